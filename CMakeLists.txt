@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.25)
+project(Fanlog VERSION 0.1.0 LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(FANLOG_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+option(FANLOG_TESTS "Build the tests" ON)
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+endif()
+
+find_program(CAPNP_PROGRAM capnp REQUIRED)
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(package capnp libzmq libsodium libpq sqlite3 liblz4 libxxhash tomlplusplus)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+set(FANLOG_GENERATED ${PROJECT_BINARY_DIR}/generated)
+include(cmake/Targets.cmake)
+
+add_library(fanlog_options INTERFACE)
+target_include_directories(fanlog_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(fanlog_options SYSTEM INTERFACE ${FANLOG_GENERATED})
+target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                       # GCC 12 reports overlaps in std::string's operator+ that cannot happen.
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                       $<$<BOOL:${FANLOG_WARNINGS_AS_ERRORS}>:-Werror>)
+
+# Each library uses only those above it.
+fanlog_library(support Threads::Threads fmt::fmt spdlog::spdlog PkgConfig::libsodium PkgConfig::libpq)
+fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4)
+fanlog_library(scheme/rules fanlog_scheme)
+fanlog_library(topology fanlog_scheme_rules PkgConfig::tomlplusplus)
+fanlog_library(relay/queue fanlog_scheme PkgConfig::libxxhash)
+fanlog_library(relay fanlog_relay_queue fanlog_topology Boost::headers PkgConfig::libzmq)
+fanlog_library(origin fanlog_relay)
+fanlog_library(origin/postgres/catalog fanlog_scheme nlohmann_json::nlohmann_json)
+fanlog_library(origin/postgres fanlog_origin fanlog_origin_postgres_catalog)
+fanlog_library(sink/batch fanlog_scheme_rules PkgConfig::libxxhash)
+fanlog_library(sink fanlog_sink_batch fanlog_relay)
+fanlog_library(sink/postgres/ddl fanlog_scheme_rules nlohmann_json::nlohmann_json)
+fanlog_library(sink/postgres fanlog_sink_batch fanlog_sink_postgres_ddl)
+fanlog_library(sink/sqlite fanlog_sink_batch PkgConfig::sqlite3 nlohmann_json::nlohmann_json)
+
+fanlog_sources(tools/fanlog program_sources)
+add_executable(fanlog ${program_sources})
+target_compile_definitions(fanlog PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(fanlog PRIVATE fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite)
+
+if(FANLOG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

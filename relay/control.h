@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "relay/report.h"
+#include "topology/topology.h"
+
+// What the operator's commands ask of a node.
+namespace fanlog {
+
+struct ControlRequest {
+  // The numbers are sent.
+  enum class Kind : uint16_t {
+    // Any node: `reports` and `document`.
+    Status = 0,
+    // Any node: adopt `document` and pass it on.
+    Activate = 1,
+    // An origin: `frame` comes after all that the source had committed when `id` was first asked.
+    Barrier = 2,
+    // An origin: tell `sink` to load `tables` again, or all if there are none. `frame` comes after the order.
+    Reload = 3,
+    // An origin: `lines` say what activating `document` would do to the source, and `error` why it cannot work.
+    Preview = 4,
+  };
+
+  Kind kind = Kind::Status;
+  // A request that is repeated with the same id is carried out once.
+  uint64_t id = 0;
+  std::string document;
+  std::string sink;
+  std::vector<std::string> tables;
+};
+
+struct ControlReply {
+  // Why the request was refused.
+  std::string error;
+  // Under way: ask again with the same id.
+  bool pending = false;
+  // The node's own and those of all nodes beneath it that it has heard of, for every stream.
+  std::vector<NodeReport> reports;
+  // The topology that governs the node; empty if that is still its file.
+  std::string document;
+  uint64_t epoch = 0;
+  FrameNumber frame = 0;
+  std::vector<std::string> lines;
+};
+
+// The operator's link to one node.
+class ControlClient {
+ public:
+  ControlClient(const Address& address, const PublicKey& node_key, const SecretKey& operator_key);
+  ~ControlClient();
+
+  // Nothing if the node did not answer in time; that is at once if the connection is refused.
+  std::optional<ControlReply> ask(const ControlRequest& request, std::chrono::milliseconds patience);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fanlog

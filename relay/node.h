@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "relay/control.h"
+#include "relay/queue/stream_queue.h"
+#include "relay/report.h"
+#include "topology/file.h"
+
+namespace fanlog {
+
+struct GoverningTopology {
+  Topology topology;
+  // Empty while the file governs.
+  std::string document;
+};
+
+// What every node is: its queues, its links to parents and children, and the topology that governs them. Capture or
+// apply runs beside it on other threads, and may call anything but `run`.
+class Node {
+ public:
+  // Locks the node's folder, recovers its queues and binds its address. An origin that has no stored topology signs
+  // its file's as version 1. Throws an Error with the remedy.
+  Node(const TopologyFile& file, const std::string& name);
+  ~Node();
+
+  // Serves links until SIGTERM, SIGINT or `stop`. Throws an Error if the disk fails.
+  void run();
+  void stop();
+
+  StreamQueue& queue(const std::string& stream);
+  std::shared_ptr<const GoverningTopology> governing() const;
+  // The key that the governing topology names for this node.
+  SecretKey key() const;
+
+  // Replaces the role's report. It goes up the tree within a second, or at once if `urgent`.
+  void publish(const std::string& stream, RoleReport report, bool urgent);
+  // This node's report and those of the nodes beneath it.
+  std::vector<NodeReport> reports(const std::string& stream) const;
+
+  // Answers the requests that only an origin can. Set it before `run`; it is called on that thread and must not block.
+  void on_request(std::function<ControlReply(const ControlRequest&)> handler);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fanlog

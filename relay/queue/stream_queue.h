@@ -1,0 +1,72 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scheme/frame.h"
+
+namespace fanlog {
+
+struct LaneState {
+  // The queue holds the frames from `first` up to but without `next`; those before `synced` survive a power cut.
+  FrameNumber first = 0;
+  FrameNumber next = 0;
+  FrameNumber synced = 0;
+  // Its last frame is here.
+  bool complete = false;
+  // Incomplete, and no parent has the rest.
+  bool abandoned = false;
+};
+
+// Reads one lane in order. For one thread at a time.
+class LaneReader {
+ public:
+  virtual ~LaneReader() = default;
+  // Nothing if the frame is not here yet. Throws an Error if it is damaged or was deleted.
+  virtual std::optional<Frame> next() = 0;
+};
+
+// One stream's lanes on this node, as capture and apply use them. Safe to call from any thread.
+class StreamQueue {
+ public:
+  virtual ~StreamQueue() = default;
+
+  // The lanes that hold a frame, but for the live one, in ascending order.
+  virtual std::vector<LaneId> side_lanes() const = 0;
+  // Nothing if the lane has no frame. A lane's newest frame is deleted only with the lane.
+  virtual std::optional<LaneState> state(LaneId lane) const = 0;
+  virtual std::optional<Frame> newest(LaneId lane) const = 0;
+  virtual std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) = 0;
+
+  // For an origin: adds the next frame of the lane that the header names, and has it synced in the background.
+  // Children get it only then.
+  virtual void append(const Frame& frame) = 0;
+  // Returns when all frames appended to the lane so far are synced.
+  virtual void sync(LaneId lane) = 0;
+
+  // Capture or apply no longer needs the lane's frames before `frame`. It is not stored: after a start, a node
+  // deletes nothing from a lane that its role reads until this is called. An origin reads only the live lane; a sink
+  // reads that and the lanes addressed to it.
+  virtual void release(LaneId lane, FrameNumber frame) = 0;
+
+  // A sink with an empty live lane takes no frames until this says where it needs them from. Nothing means that any
+  // will do. Ignored if the lane has frames.
+  virtual void start_at(std::optional<FrameNumber> frame) = 0;
+  // Why the live lane cannot go on: every parent has answered, and lacks its next frame or has another history.
+  // Empty if it can.
+  virtual std::string gap() const = 0;
+  // Deletes all lanes, and takes frames again from wherever a parent can serve them.
+  virtual void start_over() = 0;
+
+  // Counts each frame that arrives, each change of `gap` or of a lane's fate, and each `wake`.
+  virtual uint64_t activity() const = 0;
+  // Returns when `activity` is no longer `seen`, or after `patience`.
+  virtual void await_activity(uint64_t seen, std::chrono::milliseconds patience) const = 0;
+  virtual void wake() = 0;
+};
+
+}  // namespace fanlog

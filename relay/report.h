@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheme/ids.h"
+
+namespace fanlog {
+
+// The numbers are sent.
+enum class NodeState : uint16_t {
+  Starting = 0,
+  Loading = 1,
+  CatchingUp = 2,
+  Streaming = 3,
+  Paused = 4,
+  Standby = 5,
+  Halted = 6,
+  Unreachable = 7,
+};
+// As status spells it.
+std::string_view to_string(NodeState state);
+
+// A sink asks for the rows of a table.
+struct LoadWish {
+  TableId table = 0;
+  // Names this wish, so that it is served once.
+  uint64_t attempt = 0;
+  // From the last step that the sink applied; empty for all rows.
+  std::string resume_token;
+  bool in_one_piece = false;
+
+  bool operator==(const LoadWish&) const = default;
+};
+
+struct LaneProgress {
+  LaneId lane = 0;
+  FrameNumber applied = 0;
+
+  bool operator==(const LaneProgress&) const = default;
+};
+
+// What capture or apply says of itself. Wishes are states and not messages, so none can be lost.
+struct RoleReport {
+  NodeState state = NodeState::Starting;
+  std::string error;
+  uint64_t scheme_version = 0;
+  uint64_t epoch = 0;
+  // All live frames before this one are applied (a sink) or queued (an origin).
+  FrameNumber position = 0;
+  // The `total_bytes`, `total_changes` and `commit_time` of the frame before `position`.
+  uint64_t total_bytes = 0;
+  uint64_t total_changes = 0;
+  int64_t commit_time = 0;
+  // How old the oldest change is that waits here: in the source's log, or in the sink's queue.
+  double lag_seconds = 0;
+  // An origin's: the bytes of the source's log that it has not read.
+  uint64_t source_backlog_bytes = 0;
+  // Not 0 while a sink waits for the whole scheme; a new number asks again.
+  uint64_t join_wish = 0;
+  std::vector<LoadWish> load_wishes;
+  std::vector<LaneProgress> lanes;
+  uint32_t tables_loading = 0;
+  uint64_t rows_loaded = 0;
+  uint64_t rows_expected = 0;
+
+  bool operator==(const RoleReport&) const = default;
+};
+
+// One node's part in one stream. Each node passes its own and its children's up the tree.
+struct NodeReport {
+  std::string name;
+  std::string stream;
+  // Whom it takes frames from now.
+  std::string parent;
+  // The topology version that governs its links.
+  uint64_t topology_version = 0;
+  // The role's own, or for a relay one made from its queue and link. A fault of either shows here too.
+  RoleReport role;
+  // All live frames before this one are in its queue.
+  FrameNumber received = 0;
+  uint64_t queue_bytes = 0;
+  double changes_per_second = 0;
+  // How long ago the node that hands out this report last heard of it. After a few seconds it is Unreachable.
+  double silent_seconds = 0;
+};
+
+}  // namespace fanlog

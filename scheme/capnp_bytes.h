@@ -1,0 +1,48 @@
+#pragma once
+
+#include <capnp/message.h>
+#include <capnp/serialize-packed.h>
+#include <kj/io.h>
+
+#include <string>
+#include <string_view>
+
+#include "support/error.h"
+
+// Cap'n Proto messages as packed bytes. A heavy header: include it from source files only.
+namespace fanlog {
+
+inline capnp::Data::Reader as_data(std::string_view bytes) {
+  return {reinterpret_cast<const kj::byte*>(bytes.data()), bytes.size()};
+}
+inline capnp::Text::Reader as_text(const std::string& text) { return {text.c_str(), text.size()}; }
+inline std::string_view view(capnp::Data::Reader data) {
+  return {reinterpret_cast<const char*>(data.begin()), data.size()};
+}
+inline std::string to_string(capnp::Data::Reader data) { return std::string(view(data)); }
+inline std::string to_string(capnp::Text::Reader text) { return {text.cStr(), text.size()}; }
+
+// The bytes of a `Root` that `fill` has built.
+template <typename Root, typename Fill>
+std::string write_message(const Fill& fill) {
+  capnp::MallocMessageBuilder message(256);
+  fill(message.initRoot<Root>());
+  kj::VectorOutputStream out(1024);
+  capnp::writePackedMessage(out, message);
+  return to_string(capnp::Data::Reader(out.getArray()));
+}
+
+// What `read` makes of the `Root` in `bytes`. Throws an Error if they are malformed, or would unpack to more than
+// `limit` bytes; that is refused before memory is allocated.
+template <typename Root, typename Read>
+auto read_message(std::string_view bytes, size_t limit, const Read& read) {
+  try {
+    kj::ArrayInputStream in(as_data(bytes));
+    capnp::PackedMessageReader message(in, {.traversalLimitInWords = limit / sizeof(capnp::word), .nestingLimit = 16});
+    return read(message.getRoot<Root>());
+  } catch (const kj::Exception& failure) {
+    throw Error("a malformed message: {}", failure.getDescription().cStr());
+  }
+}
+
+}  // namespace fanlog

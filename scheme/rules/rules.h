@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace fanlog {
+
+// What the topology file says of one table. It also holds for the table's partitions, but for `rename`.
+struct TableRule {
+  // "name" or "schema.name"; empty keeps the name.
+  std::string rename;
+  std::string where;
+  std::vector<std::string> exclude_columns;
+  std::map<std::string, std::string> rename_columns;
+
+  bool operator==(const TableRule&) const = default;
+};
+
+// Which tables, rows and columns an origin captures or a sink keeps, and under which names.
+struct Rules {
+  // Patterns of "schema.name". No pattern is every table.
+  std::vector<std::string> tables;
+  std::vector<std::string> exclude;
+  // By "schema.name".
+  std::map<std::string, TableRule> table_rules;
+  std::map<std::string, std::string> rename_schemas;
+  // Whether the target follows owners, grants and policies.
+  bool privileges = false;
+
+  bool operator==(const Rules&) const = default;
+};
+
+}  // namespace fanlog

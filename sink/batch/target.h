@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "scheme/change.h"
+#include "scheme/rules/shape.h"
+
+namespace fanlog {
+
+struct TargetOptions {
+  // The sink's `target`, expanded.
+  std::string url;
+  // Several sinks may share a database, each with its own records and tables.
+  std::string sink;
+  // Asked during long waits. True throws Unavailable.
+  std::function<bool()> interrupted = [] { return false; };
+};
+
+// Where the source's history and the target's rows disagreed, and the source won.
+struct Drift {
+  uint64_t inserts_over_a_row = 0;
+  uint64_t updates_of_no_row = 0;
+  uint64_t deletes_of_no_row = 0;
+  // Among the updates of no row: those with an unchanged cell, from which no row could be made.
+  uint64_t rows_not_restored = 0;
+
+  uint64_t total() const { return inserts_over_a_row + updates_of_no_row + deletes_of_no_row; }
+};
+
+// What a sink has to know of a new shape, beside the shape itself.
+struct ShapeContext {
+  // Tables whose rows are missing or out of date until `finish_load`. An index or constraint that such a table's
+  // present rows might break waits for a shape in which the table is no longer loading.
+  std::set<TableId> loading;
+  // Whether a table that was not this sink's, and holds rows, may be taken over. Else that is refused.
+  bool may_overwrite = false;
+};
+
+// A database that a sink applies to. Opening one takes a lock that keeps a second instance of the sink out.
+//
+// All but `records` and `flush` happen between `begin` and `commit`, and readers see all of that or none. After any
+// exception, and to roll back, destroy the object and open another. Unavailable means that the database is down or
+// busy; any other Error is a change that it cannot take, and names the table and the reason.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  // The sink's own notes, such as its position. Keys are text and values are bytes.
+  virtual std::map<std::string, std::string> records() = 0;
+  // No value removes the record.
+  virtual void put_record(const std::string& key, const std::optional<std::string>& value) = 0;
+
+  virtual void begin() = 0;
+  // A crash of the database may undo the newest commits, but only whole and in order.
+  virtual void commit() = 0;
+  // Returns when no crash can undo the commits so far.
+  virtual void flush() = 0;
+
+  // Creates, alters and drops objects until the target has `shape`. The target remembers what it has built, by id.
+  //  - A table that is new in the shape and exists on the target is used if it has the columns.
+  //  - A table that left the catalog is dropped. One that only left the shape stays, and is no longer the sink's; it
+  //    counts as the sink's own again if it returns.
+  //  - A new column's `missing_value` goes into the rows that are there.
+  //  - What users added on the target stays.
+  // Returns the tables, beyond the loading ones, whose rows this target can only get right by a load.
+  virtual std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) = 0;
+  virtual void set_sequences(const std::vector<SequenceValue>& values) = 0;
+
+  // Brings the table to where `changes`, applied one by one, would. The source wins: an insert replaces a row of the
+  // same key, and an update of a missing row inserts it if it has every cell. During a load, this acts on the loaded rows.
+  virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
+
+  // A load: `begin_load`, any number of `load_rows`, `end_rows`, any number of `apply`, `finish_load`, over any number
+  // of transactions and openings. Until the end, rows may break any constraint but the key. A table that holds rows
+  // keeps them, readable, until `finish_load` replaces them. `begin_load` forgets what an earlier load had brought,
+  // and `reshape` forgets the load of a table that leaves the shape.
+  virtual void begin_load(const TableView& view) = 0;
+  virtual void load_rows(const TableView& view, std::span<const Row> rows) = 0;
+  virtual void end_rows(const TableView& view) = 0;
+  virtual void finish_load(const TableView& view) = 0;
+};
+
+}  // namespace fanlog

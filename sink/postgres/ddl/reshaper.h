@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sink/batch/target.h"
+#include "support/postgres.h"
+
+namespace fanlog {
+
+// The DDL of a PostgreSQL target. It works inside the caller's transaction, and keeps what it has built in tables of
+// its own in the schema `fanlog`.
+class Reshaper {
+ public:
+  // Called outside a transaction, once the schema `fanlog` exists.
+  Reshaper(pg::Connection& connection, std::string sink);
+  ~Reshaper();
+
+  // As in Target. A table that is created while it is loading gets no index and no constraint yet.
+  std::set<TableId> reshape(const Shape& shape, const ShapeContext& context);
+  void set_sequences(const std::vector<SequenceValue>& values);
+
+  // Whether the table was created for a load that has not finished, so that rows can go straight into it.
+  bool is_bare(TableId table) const;
+  // Gives a bare table the constraint or index of its key, if it has a key and lacks that.
+  void build_key(const TableView& view);
+
+  // Removes the sink's notes, and this class's tables with the last sink's.
+  static void teardown(pg::Connection& connection, const std::string& sink);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/error.h"
+
+struct pg_conn;
+struct pg_result;
+
+// The libpq wrapper. A server that is down, busy or shutting down throws Unavailable; a statement that it
+// refuses throws SqlError.
+namespace fanlog::pg {
+
+class SqlError : public Error {
+ public:
+  SqlError(std::string sqlstate, const std::string& message) : Error("{}", message), sqlstate_(std::move(sqlstate)) {}
+  const std::string& sqlstate() const { return sqlstate_; }
+
+ private:
+  std::string sqlstate_;
+};
+
+class Result {
+ public:
+  explicit Result(pg_result* result);
+
+  int rows() const;
+  int columns() const;
+  bool is_null(int row, int column) const;
+  std::string_view text(int row = 0, int column = 0) const;
+  std::string string(int row = 0, int column = 0) const { return std::string(text(row, column)); }
+  int64_t integer(int row = 0, int column = 0) const;
+  bool boolean(int row = 0, int column = 0) const { return text(row, column) == "t"; }
+  // The rows that an INSERT, UPDATE, DELETE or COPY touched.
+  uint64_t affected() const;
+
+ private:
+  std::shared_ptr<pg_result> result_;
+};
+
+// An argument of a statement. The default one is NULL.
+struct Parameter {
+  Parameter() = default;
+  Parameter(std::string text) : bytes(std::move(text)) {}  // NOLINT(google-explicit-constructor)
+  Parameter(const char* text) : bytes(text) {}             // NOLINT(google-explicit-constructor)
+  // In the type's binary format.
+  static Parameter binary(std::string value);
+
+  std::optional<std::string> bytes;
+  bool is_binary = false;
+};
+using Parameters = std::vector<Parameter>;
+
+struct ConnectionOptions {
+  std::string application_name = "fanlog";
+  // A walsender for logical replication.
+  bool replication = false;
+  // Asked several times a second during any wait. True cancels the statement and throws Unavailable.
+  std::function<bool()> interrupted;
+};
+
+// For one thread at a time. Every setting that shapes text is pinned (UTF-8, ISO dates, UTC, exact floats,
+// hex bytes, standard strings), `search_path` is `pg_catalog`, row security raises errors instead of hiding
+// rows, and no timeout of the database or role applies.
+class Connection {
+ public:
+  // `url` is a URL or a keyword string. No error repeats its password.
+  explicit Connection(const std::string& url, ConnectionOptions options = {});
+
+  // Any number of statements; the result is the last one's.
+  Result execute(const std::string& sql);
+  // One statement with $1, $2, ...
+  Result execute(const std::string& sql, const Parameters& parameters);
+  // The same, prepared on its first use and kept until `forget_prepared`.
+  Result execute_prepared(const std::string& sql, const Parameters& parameters);
+  void forget_prepared();
+
+  // Runs a statement that starts a COPY in either direction, or replication.
+  void begin_copy(const std::string& sql);
+  void put_copy(std::string_view bytes);
+  // Ends a COPY FROM STDIN.
+  Result end_copy();
+  // The next message of a COPY TO STDOUT or of replication, valid until the next call; nothing at the end.
+  std::optional<std::string_view> get_copy();
+  // The same for replication, but nothing if no message came in time. The end throws Unavailable.
+  std::optional<std::string_view> poll_copy(std::chrono::milliseconds patience);
+
+  int server_version() const;
+  bool in_transaction() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// Whether `text` is meant as a PostgreSQL URL or keyword string.
+bool is_connection_string(std::string_view text);
+
+}  // namespace fanlog::pg

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "topology/topology.h"
+
+// A document is a signed topology as bytes: what travels in the stream and over links, and what a node stores.
+namespace fanlog {
+
+// The operator signs every version but 1, which an origin signs when it first runs.
+std::string sign_topology(const Topology& topology, const SecretKey& key);
+
+// Does not check who signed. Throws an Error if the bytes are malformed.
+Topology read_document(std::string_view document);
+
+// Whether a node that knows `known` may believe the document: the operator of `known` signed it, or it is version 1
+// and an origin of `known` did.
+bool is_authentic(std::string_view document, const Topology& known);
+
+// The version after `running` that says what `wanted` says. It carries over former parents, former keys and the keys
+// that `wanted` lacks. Throws a UsageError if it would strand a node.
+Topology next_version(const Topology& running, const Topology& wanted);
+
+// How `wanted` differs from `running`, a line each, for people. Versions, former parents, former keys and keys that
+// `wanted` lacks do not count.
+std::vector<std::string> differences(const Topology& running, const Topology& wanted);
+
+}  // namespace fanlog

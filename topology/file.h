@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "topology/topology.h"
+
+namespace fanlog {
+
+// What only a node's own host reads. It may hold secrets, and never enters the stream.
+struct LocalSettings {
+  // `listen`, else `address`.
+  std::optional<Address> listen;
+  // An origin's `source` or a sink's `target`, with ${NAME} still in it.
+  std::string database;
+};
+
+struct TopologyFile {
+  // Absolute paths.
+  std::filesystem::path path;
+  std::filesystem::path data_dir;
+  std::filesystem::path keys_dir;
+  // With the public keys that `keys_dir` holds.
+  Topology topology;
+  std::map<std::string, LocalSettings> local;
+  // What is valid but worth saying, each with its file and line.
+  std::vector<std::string> warnings;
+
+  std::filesystem::path node_dir(const std::string& name) const { return data_dir / name; }
+  // The node's `database` with ${NAME} expanded, and a path in it made absolute. Throws a UsageError if a variable
+  // is not set.
+  std::string database_of(const std::string& name) const;
+};
+
+// Throws a UsageError with the file, the line and a suggestion.
+TopologyFile read_topology_file(const std::filesystem::path& path);
+
+}  // namespace fanlog

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheme/ids.h"
+#include "scheme/rules/rules.h"
+#include "support/crypto.h"
+
+namespace fanlog {
+
+enum class Role : uint16_t { Origin = 0, Relay = 1, Sink = 2 };
+std::string_view to_string(Role role);
+
+struct Address {
+  std::string host;
+  uint16_t port = 0;
+
+  // "host:port" or "[v6]:port"
+  std::string text() const;
+  bool operator==(const Address&) const = default;
+};
+
+// What every node may know of a node. It holds no secret.
+struct NodeSpec {
+  std::string name;
+  Role role = Role::Relay;
+  std::optional<Address> address;
+  // By stream, in order of preference. An origin has its own stream with no parent, and a sink has one stream.
+  std::map<std::string, std::vector<std::string>> parents;
+  // By stream: parents of earlier versions. They serve the node until it has caught up with a present one.
+  std::map<std::string, std::vector<std::string>> former_parents;
+  Rules rules;
+  std::chrono::seconds offline_ok{0};
+  // Missing if the host that made this topology had no such file.
+  std::optional<PublicKey> key;
+  // An origin's earlier keys, which signed frames that may still be queued.
+  std::vector<PublicKey> former_keys;
+
+  bool operator==(const NodeSpec&) const = default;
+};
+
+struct Topology {
+  // 0 as read from a file, 1 as an origin first runs it, and one more with each activation.
+  uint64_t version = 0;
+  std::map<std::string, NodeSpec> nodes;
+  std::optional<PublicKey> operator_key;
+
+  // Null if there is none.
+  const NodeSpec* find(const std::string& name) const;
+  // Throws a UsageError with a suggestion if there is none.
+  const NodeSpec& node(const std::string& name) const;
+  // The nodes that list `name` as a parent for `stream`.
+  std::vector<std::string> children(const std::string& name, const std::string& stream) const;
+  // `name` if it is a sink, and all sinks that `stream` can reach through it.
+  Audience sinks_beneath(const std::string& name, const std::string& stream) const;
+  std::vector<std::string> sinks_of(const std::string& stream) const;
+  std::vector<std::string> streams() const;
+  // The nodes that names or patterns such as 'shop*' choose. Throws a UsageError if one chooses nothing.
+  std::vector<std::string> select(const std::vector<std::string>& patterns) const;
+};
+
+}  // namespace fanlog
