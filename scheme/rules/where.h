@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace fanlog {
+
+constexpr size_t kMaxWhereBytes = 65536;
+// Of parentheses and NOTs within each other.
+constexpr size_t kMaxWhereDepth = 64;
+
+// Throws a UsageError that says at which character the syntax of a rule's `where` is wrong. Whether it suits the
+// table's columns is only known to `project`.
+void check_where(std::string_view text);
+
+}  // namespace fanlog
