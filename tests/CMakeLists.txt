@@ -4,8 +4,8 @@ find_package(Catch2 2.13 REQUIRED)
 add_compile_options(-O0)
 
 fanlog_library(tests/harness fanlog_support Catch2::Catch2 PkgConfig::sqlite3 nlohmann_json::nlohmann_json)
-target_compile_definitions(fanlog_tests_harness PUBLIC FANLOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                                       FANLOG_PROGRAM="${PROJECT_BINARY_DIR}/fanlog")
+set_property(SOURCE harness/paths.cpp PROPERTY COMPILE_DEFINITIONS
+             FANLOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FANLOG_PROGRAM="${PROJECT_BINARY_DIR}/fanlog")
 
 fanlog_tests(support)
 fanlog_tests(scheme fanlog_scheme)
