@@ -6,6 +6,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/error.h"
 
@@ -21,6 +22,32 @@ inline std::string_view view(capnp::Data::Reader data) {
 }
 inline std::string to_string(capnp::Data::Reader data) { return std::string(view(data)); }
 inline std::string to_string(capnp::Text::Reader text) { return {text.cStr(), text.size()}; }
+
+template <typename Number>
+kj::ArrayPtr<const Number> as_list(const std::vector<Number>& numbers) {
+  return {numbers.data(), numbers.size()};
+}
+
+// What `read` makes of each item of a list.
+template <typename List, typename Read>
+auto read_list(List list, const Read& read) {
+  std::vector<decltype(read(list[0]))> items;
+  items.reserve(list.size());
+  for (const auto item : list) items.push_back(read(item));
+  return items;
+}
+
+template <typename List>
+auto read_numbers(List list) {
+  return read_list(list, [](auto number) { return number; });
+}
+
+// Fills a list of structs that has the size of `items`.
+template <typename List, typename Items, typename Write>
+void write_list(List list, const Items& items, const Write& write) {
+  unsigned index = 0;
+  for (const auto& item : items) write(list[index++], item);
+}
 
 // The bytes of a `Root` that `fill` has built.
 template <typename Root, typename Fill>

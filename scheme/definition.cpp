@@ -1,0 +1,92 @@
+#include "scheme/definition.h"
+
+#include <algorithm>
+#include <set>
+
+namespace fanlog {
+namespace {
+
+template <typename Name>
+std::vector<Name> names_before(const Name& present, const Name& previous, std::vector<Name> earlier) {
+  if (previous != present && std::find(earlier.begin(), earlier.end(), previous) == earlier.end()) {
+    earlier.push_back(previous);
+  }
+  return earlier;
+}
+
+void carry_names(const Table& from, Table& to) {
+  to.former_names = names_before(to.name, from.name, from.former_names);
+  for (Column& column : to.columns) {
+    if (const Column* old = from.column(column.id)) {
+      column.former_names = names_before(column.name, old->name, old->former_names);
+    }
+  }
+}
+
+}  // namespace
+
+const Column* Table::column(ColumnId wanted) const {
+  const auto found = std::find_if(columns.begin(), columns.end(), [&](const Column& one) { return one.id == wanted; });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+const Table* Catalog::table(TableId id) const {
+  const auto found = tables_.find(id);
+  return found == tables_.end() ? nullptr : &*found->second->table;
+}
+
+CatalogChange Catalog::refine(CatalogChange reported) const {
+  CatalogChange refined{.born = std::move(reported.born), .rewritten = std::move(reported.rewritten)};
+  std::set<std::string> listed;
+  for (Definition& definition : reported.defined) {
+    listed.insert(definition.key);
+    const auto known = definitions_.find(definition.key);
+    if (known != definitions_.end()) {
+      if (known->second->table && definition.table) carry_names(*known->second->table, *definition.table);
+      if (*known->second == definition) continue;
+    }
+    refined.defined.push_back(std::move(definition));
+  }
+  if (reported.whole) {
+    for (const auto& [key, definition] : definitions_) {
+      if (!listed.contains(key)) refined.dropped.push_back(key);
+    }
+  }
+  for (std::string& key : reported.dropped) {
+    if (definitions_.contains(key) && !listed.contains(key)) refined.dropped.push_back(std::move(key));
+  }
+  return refined;
+}
+
+void Catalog::erase(const std::string& key) {
+  const auto found = definitions_.find(key);
+  if (found == definitions_.end()) return;
+  if (found->second->table) tables_.erase(found->second->table->id);
+  definitions_.erase(found);
+}
+
+void Catalog::apply(const CatalogChange& change) {
+  std::map<std::string, DefinitionPtr> earlier;
+  if (change.whole) {
+    earlier.swap(definitions_);
+    tables_.clear();
+  }
+  for (const std::string& key : change.dropped) erase(key);
+  for (const Definition& definition : change.defined) {
+    const auto& known = change.whole ? earlier : definitions_;
+    const auto found = known.find(definition.key);
+    const bool same = found != known.end() && *found->second == definition;
+    const DefinitionPtr kept = same ? found->second : std::make_shared<const Definition>(definition);
+    erase(definition.key);
+    definitions_[definition.key] = kept;
+    if (kept->table) tables_[kept->table->id] = kept;
+  }
+}
+
+CatalogChange Catalog::restate() const {
+  CatalogChange change{.whole = true};
+  for (const auto& [key, definition] : definitions_) change.defined.push_back(*definition);
+  return change;
+}
+
+}  // namespace fanlog
