@@ -55,7 +55,10 @@ std::string encode(const FrameHeader& header) {
     out.setAddressees(as_list(header.addressees));
     out.setEndsLane(header.ends_lane);
     auto audiences = out.initAudiences(header.audiences.size());
-    for (unsigned i = 0; i < audiences.size(); ++i) audiences.set(i, as_list(header.audiences[i]));
+    for (unsigned i = 0; i < audiences.size(); ++i) {
+      auto sinks = audiences.init(i, header.audiences[i].size());
+      for (unsigned k = 0; k < sinks.size(); ++k) sinks.set(k, header.audiences[i][k]);
+    }
     write_list(out.initSections(header.sections.size()), header.sections, write_section);
   });
 }
