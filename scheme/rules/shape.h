@@ -60,4 +60,7 @@ struct Shape {
 // A view that did not change since `previous`, which was made with the same rules, keeps its pointer.
 Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, const Shape* previous = nullptr);
 
+// The sink's rules that match no table or column of `shape`, each as a sentence. They may be misspelt, or early.
+std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink);
+
 }  // namespace fanlog

@@ -1,0 +1,284 @@
+#include "scheme/rules/bind.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+using Syntax = Expression::Kind;
+using Kind = Condition::Kind;
+
+// PostgreSQL cuts a literal down to this length before it compares it with a `name`.
+constexpr size_t kMaxNameBytes = 63;
+
+bool is_float(ValueKind kind) { return kind == ValueKind::Float32 || kind == ValueKind::Float64; }
+bool is_exact(ValueKind kind) { return kind == ValueKind::Integer || kind == ValueKind::Decimal; }
+bool is_local_moment(ValueKind kind) { return kind == ValueKind::Date || kind == ValueKind::Timestamp; }
+bool is_ordering(Relation relation) { return relation != Relation::Equal && relation != Relation::Unequal; }
+
+// IS NULL looks into the fields of a composite, and a kind does not tell which of the other types those are.
+bool may_be_composite(const Column& column) {
+  constexpr std::array<std::string_view, 28> kScalars = {
+      "bit",       "box",      "cidr",    "circle",  "daterange", "inet",     "int4range",
+      "int8range", "interval", "line",    "lseg",    "macaddr",   "macaddr8", "money",
+      "numrange",  "oid",      "path",    "pg_lsn",  "point",     "polygon",  "regclass",
+      "time",      "timetz",   "tsquery", "tsrange", "tstzrange", "tsvector", "xml"};
+  if (column.kind != ValueKind::Other || column.type.ends_with("[]")) return false;
+  const std::string first_word = column.type.substr(0, column.type.find_first_of(" ("));
+  return std::find(kScalars.begin(), kScalars.end(), first_word) == kScalars.end();
+}
+
+Reading reading_of(ValueKind kind) {
+  switch (kind) {
+    case ValueKind::Integer:
+    case ValueKind::Decimal:
+      return Reading::Exact;
+    case ValueKind::Float32:
+      return Reading::Float32;
+    case ValueKind::Float64:
+      return Reading::Float64;
+    case ValueKind::PaddedText:
+      return Reading::Trimmed;
+    case ValueKind::Date:
+      return Reading::Date;
+    case ValueKind::Time:
+      return Reading::Time;
+    case ValueKind::Timestamp:
+      return Reading::Timestamp;
+    case ValueKind::Instant:
+      return Reading::Instant;
+    default:
+      return Reading::Verbatim;
+  }
+}
+
+std::string literal_advice(const Column& column) {
+  switch (column.kind) {
+    case ValueKind::Boolean:
+      return "true or false";
+    case ValueKind::Text:
+    case ValueKind::PaddedText:
+      return "a string that fits the type, in single quotes";
+    case ValueKind::Bytes:
+      return "it like '\\x00ff'";
+    case ValueKind::Date:
+      return "it like '2030-01-31'";
+    case ValueKind::Time:
+      return "it like '23:59:00'";
+    case ValueKind::Timestamp:
+      return "it like '2030-01-31 23:59:00', with no offset";
+    case ValueKind::Instant:
+      return "it like '2030-01-31 23:59:00+01', with an offset";
+    case ValueKind::Uuid:
+      return "32 hexadecimal digits in single quotes";
+    case ValueKind::Enum:
+      return "one of its labels in single quotes: " + join(column.labels, ", ");
+    default:
+      return "a number in the type's range, without quotes";
+  }
+}
+
+std::string spelling(const Expression& literal) {
+  if (literal.kind == Syntax::Boolean) return literal.text == "t" ? "true" : "false";
+  return literal.kind == Syntax::String ? quote_text(literal.text) : literal.text;
+}
+
+std::optional<std::string> literal_text(const Column& column, const Expression& literal) {
+  const bool suits = literal.kind == Syntax::String ||
+                     (literal.kind == Syntax::Boolean ? column.kind == ValueKind::Boolean
+                                                      : is_exact(column.kind) || is_float(column.kind));
+  if (!suits || (column.type == "name" && literal.text.size() > kMaxNameBytes)) return std::nullopt;
+  if (column.kind == ValueKind::Enum && std::count(column.labels.begin(), column.labels.end(), literal.text) == 0) {
+    return std::nullopt;
+  }
+  return literal.kind == Syntax::String ? normalize_literal(column.kind, literal.text) : literal.text;
+}
+
+// A number stays a double against a float4 column, but the literals of a longer list take the column's type.
+std::string literal_key(Field field, const Expression& literal, bool in_longer_list) {
+  const Column& column = *field.column;
+  if (field.reading == Reading::Float32 && literal.kind == Syntax::Number && !in_longer_list) {
+    field.reading = Reading::Float64;
+  }
+  std::string scratch;
+  if (const std::optional<std::string> text = literal_text(column, literal)) {
+    if (const std::optional<std::string_view> key = field.key_of(*text, scratch)) return std::string(*key);
+  }
+  throw Error("{} does not suit column {} ({}); write {}", spelling(literal), column.name, column.type,
+              literal_advice(column));
+}
+
+Relation mirrored(Relation relation) {
+  switch (relation) {
+    case Relation::Less:
+      return Relation::Greater;
+    case Relation::AtMost:
+      return Relation::AtLeast;
+    case Relation::Greater:
+      return Relation::Less;
+    case Relation::AtLeast:
+      return Relation::AtMost;
+    default:
+      return relation;
+  }
+}
+
+Condition constant(bool value) { return {.truth = value ? Truth::True : Truth::False}; }
+Condition unknown() { return {.truth = Truth::Unknown}; }
+
+Condition compare_literals(const Expression& left, Relation relation, const Expression& right) {
+  if (left.kind == Syntax::Null || right.kind == Syntax::Null) return unknown();
+  const Reading reading = left.kind == Syntax::Number ? Reading::Exact : Reading::Verbatim;
+  Filter::Scratch scratch;
+  const std::optional<std::string_view> left_key = sort_key(reading, left.text, scratch.left);
+  const std::optional<std::string_view> right_key = sort_key(reading, right.text, scratch.right);
+  if (left.kind != right.kind || (left.kind == Syntax::String && is_ordering(relation)) || !left_key || !right_key) {
+    throw Error("{} cannot be compared with {}; name a column on one side, in double quotes or none", spelling(left),
+                spelling(right));
+  }
+  return constant(holds(relation, left_key->compare(*right_key)));
+}
+
+Condition compare_fields(Field left, Relation relation, Field right) {
+  const Column& one = *left.column;
+  const Column& other = *right.column;
+  if (is_float(one.kind) && other.kind == ValueKind::Integer) {
+    right.reading = Reading::Float64;
+  } else if (is_float(other.kind) && one.kind == ValueKind::Integer) {
+    left.reading = Reading::Float64;
+  } else if (!(one.kind == other.kind && one.labels == other.labels) && !(is_exact(one.kind) && is_exact(other.kind)) &&
+             !(is_float(one.kind) && is_float(other.kind)) &&
+             !(is_local_moment(one.kind) && is_local_moment(other.kind))) {
+    throw Error("column {} ({}) cannot be compared with column {} ({}); compare columns of one type", one.name,
+                one.type, other.name, other.type);
+  }
+  return {.kind = Kind::CompareFields, .relation = relation, .fields = {left, right}};
+}
+
+class Binder {
+ public:
+  Binder(const Table& table, const ColumnFinder& find) : table_(table), find_(find) {}
+
+  Condition condition(const Expression& expression) const {
+    switch (expression.kind) {
+      case Syntax::Compare:
+        return compare(expression.parts[0], expression.relation, expression.parts[1]);
+      case Syntax::In:
+        return membership(expression.parts[0], std::span(expression.parts).subspan(1));
+      case Syntax::IsNull:
+        return null_test(expression.parts[0]);
+      case Syntax::Not:
+        return combine(Kind::Not, expression);
+      case Syntax::And:
+        return combine(Kind::And, expression);
+      case Syntax::Or:
+        return combine(Kind::Or, expression);
+      default:
+        return bare(expression);
+    }
+  }
+
+ private:
+  Condition combine(Kind kind, const Expression& expression) const {
+    Condition result{.kind = kind};
+    for (const Expression& part : expression.parts) result.parts.push_back(condition(part));
+    return result;
+  }
+
+  Condition bare(const Expression& operand) const {
+    const bool is_boolean = operand.is_column() ? field(operand).column->kind == ValueKind::Boolean
+                                                : operand.kind == Syntax::Boolean || operand.kind == Syntax::Null;
+    if (!is_boolean) throw Error("{} is not a boolean; compare it with something", spelling(operand));
+    return compare(operand, Relation::Equal, {Syntax::Boolean, "t"});
+  }
+
+  Condition null_test(const Expression& operand) const {
+    if (!operand.is_column()) return constant(operand.kind == Syntax::Null);
+    const Field tested = field(operand);
+    if (may_be_composite(*tested.column)) {
+      throw Error("column {} ({}) may be a composite, whose fields IS NULL would test; filter on another column",
+                  tested.column->name, tested.column->type);
+    }
+    return {.kind = Kind::IsNull, .fields = {tested}};
+  }
+
+  Condition compare(const Expression& left, Relation relation, const Expression& right) const {
+    if (!left.is_column()) {
+      return right.is_column() ? compare(right, mirrored(relation), left) : compare_literals(left, relation, right);
+    }
+    const Field compared = comparable(left, relation);
+    if (right.is_column()) return compare_fields(compared, relation, comparable(right, relation));
+    if (right.kind == Syntax::Null) return unknown();
+    const std::string key = literal_key(compared, right, false);
+    if (is_ordering(relation))
+      return {.kind = Kind::CompareKey, .relation = relation, .fields = {compared}, .keys = {key}};
+    const Condition equal{.kind = Kind::Among, .fields = {compared}, .keys = {key}};
+    return relation == Relation::Equal ? equal : Condition{.kind = Kind::Not, .parts = {equal}};
+  }
+
+  Condition membership(const Expression& left, std::span<const Expression> items) const {
+    const auto literals = std::count_if(items.begin(), items.end(), [](const auto& item) { return !item.is_column(); });
+    Condition any{.kind = Kind::Or};
+    Condition among{.kind = Kind::Among};
+    if (left.is_column() && literals > 0) among.fields = {comparable(left, Relation::Equal)};
+    for (const Expression& item : items) {
+      if (item.is_column() || !left.is_column()) {
+        any.parts.push_back(compare(left, Relation::Equal, item));
+      } else if (item.kind == Syntax::Null) {
+        among.truth = Truth::Unknown;
+      } else {
+        among.keys.push_back(literal_key(among.fields[0], item, literals > 1));
+      }
+    }
+    std::sort(among.keys.begin(), among.keys.end());
+    among.keys.erase(std::unique(among.keys.begin(), among.keys.end()), among.keys.end());
+    if (any.parts.empty()) return among;
+    if (!among.fields.empty()) any.parts.push_back(std::move(among));
+    return any;
+  }
+
+  Field comparable(const Expression& name, Relation relation) const {
+    Field result = field(name);
+    const Column& column = *result.column;
+    const bool is_text = column.kind == ValueKind::Text || column.kind == ValueKind::PaddedText;
+    if (column.kind == ValueKind::Other || column.kind == ValueKind::Json) {
+      throw Error("values of column {} ({}) cannot be compared; filter on another column", column.name, column.type);
+    }
+    if (is_text && column.order == TextOrder::Opaque) {
+      throw Error("column {} takes different texts as equal; filter on another column", column.name);
+    }
+    if (is_text && column.order == TextOrder::Collated && is_ordering(relation)) {
+      throw Error("the order of column {} depends on its collation; use = or IN, or give it COLLATE \"C\"",
+                  column.name);
+    }
+    result.by_label_order = column.kind == ValueKind::Enum && is_ordering(relation);
+    return result;
+  }
+
+  Field field(const Expression& name) const {
+    const Column* column = find_(name.text);
+    if (column == nullptr) throw Error("there is no column {}; name one that exists", quote_name(name.text));
+    if (!column->sent) {
+      throw Error("column {} is generated, and the source does not log it; filter on the columns that it is made of",
+                  column->name);
+    }
+    const auto cell = std::count_if(table_.columns.data(), column, [](const Column& each) { return each.sent; });
+    return {column, static_cast<size_t>(cell), reading_of(column->kind)};
+  }
+
+  const Table& table_;
+  const ColumnFinder& find_;
+};
+
+}  // namespace
+
+Condition bind_where(const Expression& expression, const Table& table, const ColumnFinder& find) {
+  return Binder(table, find).condition(expression);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fanlog {
+
+enum class Relation : uint8_t { Equal, Unequal, Less, AtMost, Greater, AtLeast };
+
+// A `where` as it is written, before its names and literals are tied to a table.
+struct Expression {
+  enum class Kind : uint8_t { Column, Number, String, Boolean, Null, Compare, In, IsNull, Not, And, Or };
+
+  Kind kind = Kind::Null;
+  // A column's name, or a literal's value. A Boolean is "t" or "f".
+  std::string text;
+  Relation relation = Relation::Equal;
+  // Those of Compare, In and IsNull are columns or literals. In has its left side first.
+  std::vector<Expression> parts;
+
+  bool is_column() const { return kind == Kind::Column; }
+  bool is_operand() const { return kind <= Kind::Null; }
+};
+
+// Throws a UsageError, as `check_where` does.
+Expression parse_where(std::string_view text);
+
+}  // namespace fanlog

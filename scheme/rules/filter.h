@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheme/change.h"
+#include "scheme/definition.h"
+#include "scheme/rules/expression.h"
+#include "scheme/rules/sort_key.h"
+
+namespace fanlog {
+
+// In this order, AND is the least of its parts and OR the greatest.
+enum class Truth : uint8_t { False, Unknown, True };
+
+// A column as a condition reads it.
+struct Field {
+  const Column* column = nullptr;
+  // Among the table's sent columns.
+  size_t cell = 0;
+  Reading reading = Reading::Verbatim;
+  // The key is the label's place in its enum instead.
+  bool by_label_order = false;
+
+  // The sort key of the row's cell; nothing for NULL. Throws an Error if the cell is unchanged or malformed.
+  std::optional<std::string_view> key(std::span<const Cell> row, std::string& scratch) const;
+  // The sort key of a value's text; nothing if it is malformed.
+  std::optional<std::string_view> key_of(std::string_view text, std::string& scratch) const;
+
+  bool operator==(const Field&) const = default;
+};
+
+// An Expression that is tied to a table.
+struct Condition {
+  enum class Kind : uint8_t {
+    Constant,       // `truth`
+    Among,          // True if the field is one of `keys`, which are sorted; else `truth`
+    CompareKey,     // the field against the one key
+    CompareFields,  // two fields
+    IsNull,
+    Not,
+    And,
+    Or,
+  };
+
+  Kind kind = Kind::Constant;
+  Truth truth = Truth::False;
+  Relation relation = Relation::Equal;
+  std::vector<Field> fields;
+  std::vector<std::string> keys;
+  std::vector<Condition> parts;
+};
+
+// Whether `relation` holds between two values whose comparison gave `order`.
+bool holds(Relation relation, int order);
+
+// Chooses rows. It points into the table's definition.
+class Filter {
+ public:
+  // Only rows whose field has one of the keys can pass.
+  struct Lookup {
+    Field field;
+    std::vector<std::string> keys;
+  };
+  // Room for sort keys, so that a test allocates nothing.
+  struct Scratch {
+    std::string left;
+    std::string right;
+  };
+
+  explicit Filter(Condition condition);
+
+  // `row` has a cell for each sent column of the table. Throws an Error if one that it needs is unchanged.
+  bool passes(std::span<const Cell> row, Scratch& scratch) const;
+
+  bool reads_only(const std::vector<ColumnId>& columns) const;
+  std::vector<Lookup> lookups() const;
+  // See TableView::filter_identity.
+  std::string identity() const;
+
+ private:
+  Condition condition_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheme/definition.h"
+#include "scheme/rules/rules.h"
+
+namespace fanlog {
+
+// A table with its partitioned ancestors, and the names that they and their columns have had: all that decides which
+// rules hold for it. It points into the catalog.
+class Lineage {
+ public:
+  struct Match {
+    // The rule's key.
+    const std::string* name = nullptr;
+    const TableRule* rule = nullptr;
+    // The table or ancestor that has had the name.
+    const Table* owner = nullptr;
+  };
+
+  Lineage(const Catalog& catalog, const Table& table);
+
+  const Table& table() const { return *tables_.front(); }
+  // Whether `tables` and `exclude` keep the table.
+  bool is_kept(const Rules& rules) const;
+  // The table rules that hold, from the root's oldest name to the table's present one.
+  std::vector<Match> matches(const Rules& rules) const;
+
+  // Whether a column of the table, or its counterpart in an ancestor, has ever had `name`.
+  bool has_had(const Column& column, const std::string& name) const;
+  // The table's column that had `name` first, as `owner` knows it; null if none. Throws an Error if that is in doubt.
+  const Column* first_holder(const Table& owner, const std::string& name) const;
+
+ private:
+  // The table, then its parent, and so on.
+  std::vector<const Table*> tables_;
+};
+
+// "schema.name" of every name that the table has had, oldest first.
+std::vector<std::string> names_of(const Table& table);
+
+}  // namespace fanlog

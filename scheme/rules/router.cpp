@@ -1,0 +1,269 @@
+#include "scheme/rules/router.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "scheme/rules/filter_set.h"
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+using Cells = std::span<const Cell>;
+
+// A row's packed cells, made at most once a change however many routes take them.
+class PackedRow {
+ public:
+  // `cell_at` gives the cell for each of `places`.
+  template <typename CellAt>
+  Row get(uint64_t change, const std::vector<size_t>& places, const CellAt& cell_at) {
+    if (change != change_) pack(places, cell_at);
+    change_ = change;
+    return {buffer_.data(), size_};
+  }
+
+  // Whether no cell is unchanged.
+  bool is_whole() const { return is_whole_; }
+
+ private:
+  static constexpr size_t kMaxTagBytes = 10;
+  // A buffer that one huge row blew up beyond this is given back.
+  static constexpr size_t kKeptBytes = size_t{1} << 20U;
+
+  // Writes what `put_cell` does, without a string's checks for each byte.
+  template <typename CellAt>
+  void pack(const std::vector<size_t>& places, const CellAt& cell_at) {
+    size_t room = 0;
+    for (const size_t place : places) room += kMaxTagBytes + cell_at(place).bytes.size();
+    if (room > buffer_.size() || (buffer_.size() > kKeptBytes && room < kKeptBytes / 2)) {
+      buffer_ = std::vector<char>(room + std::min(room, kKeptBytes / 2));
+    }
+    char* out = buffer_.data();
+    is_whole_ = true;
+    for (const size_t place : places) {
+      const Cell cell = cell_at(place);
+      is_whole_ = is_whole_ && !cell.is_unchanged();
+      uint64_t tag = static_cast<uint64_t>(cell.state) + cell.bytes.size();
+      for (; tag >= 0x80; tag >>= 7U) *out++ = static_cast<char>(tag | 0x80U);
+      *out++ = static_cast<char>(tag);
+      if (!cell.bytes.empty()) std::memcpy(out, cell.bytes.data(), cell.bytes.size());
+      out += cell.bytes.size();
+    }
+    size_ = out - buffer_.data();
+  }
+
+  std::vector<char> buffer_;
+  size_t size_ = 0;
+  uint64_t change_ = 0;
+  bool is_whole_ = true;
+};
+
+// A distinct choice of columns.
+struct Projection {
+  // Indexes into the table's cells.
+  std::vector<size_t> places;
+  bool keyed = false;
+  PackedRow before;
+  PackedRow after;
+};
+
+}  // namespace
+
+struct TableRouter::State {
+  explicit State(const std::vector<std::pair<SinkId, TableViewPtr>>& all_views);
+
+  const Table& table() const { return views.front()->table(); }
+  void describe_table();
+  void add_route(const TableViewPtr& view, std::vector<ColumnId> columns);
+
+  void route(Operation operation, RouteOutput& out);
+  void fill_unchanged();
+  void route_filtered_update(RouteOutput& out);
+  void put(size_t index, Operation operation, RouteOutput& out);
+  Row old_row(Projection& projection);
+  Row new_row(Projection& projection, bool must_be_whole);
+  void require_key(Cells row) const;
+  [[noreturn]] void lacks(std::string_view what) const;
+
+  // One of each for a route.
+  std::vector<Route> routes;
+  std::vector<TableViewPtr> views;
+  std::vector<size_t> projection_of;
+
+  std::vector<Projection> projections;
+  // Set if any route has a filter.
+  std::optional<FilterSet> filters;
+  bool filters_read_only_key = true;
+  // One of each for a cell of the table.
+  std::vector<ColumnId> sent;
+  std::vector<char> in_key;
+  std::vector<size_t> key_places;
+
+  // The change at hand.
+  uint64_t change = 0;
+  Cells before;
+  Cells after;
+  bool key_changed = false;
+  std::vector<Cell> filled;
+  std::vector<uint32_t> old_routes;
+  std::vector<uint32_t> new_routes;
+};
+
+TableRouter::State::State(const std::vector<std::pair<SinkId, TableViewPtr>>& all_views) {
+  std::map<std::pair<std::vector<ColumnId>, std::string>, size_t> known;
+  for (const auto& [sink, view] : all_views) {
+    if (!view->flows()) continue;
+    std::vector<ColumnId> columns;
+    for (const TableView::Kept& kept : view->cells) columns.push_back(kept.column->id);
+    const auto [entry, is_new] = known.try_emplace({columns, view->filter_identity}, routes.size());
+    if (is_new) add_route(view, std::move(columns));
+    routes[entry->second].audience.push_back(sink);
+  }
+  std::vector<const Filter*> route_filters;
+  bool any_filter = false;
+  for (size_t i = 0; i < routes.size(); ++i) {
+    std::sort(routes[i].audience.begin(), routes[i].audience.end());
+    const Filter* filter = route_filters.emplace_back(views[i]->filter.get());
+    if (filter == nullptr) continue;
+    any_filter = true;
+    filters_read_only_key = filters_read_only_key && filter->reads_only(table().key);
+  }
+  if (any_filter) filters.emplace(std::move(route_filters));
+}
+
+void TableRouter::State::describe_table() {
+  for (const Column& column : table().columns) {
+    if (!column.sent) continue;
+    const bool is_key = std::find(table().key.begin(), table().key.end(), column.id) != table().key.end();
+    if (is_key) key_places.push_back(sent.size());
+    in_key.push_back(static_cast<char>(is_key));
+    sent.push_back(column.id);
+  }
+}
+
+void TableRouter::State::add_route(const TableViewPtr& view, std::vector<ColumnId> columns) {
+  views.push_back(view);
+  if (views.size() == 1) describe_table();
+  std::vector<size_t> places;
+  for (size_t place = 0; place < sent.size() && places.size() < columns.size(); ++place) {
+    if (sent[place] == columns[places.size()]) places.push_back(place);
+  }
+  FANLOG_ASSERT(places.size() == columns.size());
+  const auto same = std::find_if(projections.begin(), projections.end(),
+                                 [&](const Projection& projection) { return projection.places == places; });
+  projection_of.push_back(same - projections.begin());
+  if (same == projections.end()) projections.push_back({std::move(places), !view->key.empty()});
+  routes.push_back({view->id(), {}, std::move(columns)});
+}
+
+void TableRouter::State::route(Operation operation, RouteOutput& out) {
+  ++change;
+  const bool has_before = operation == Operation::Delete || (operation == Operation::Update && !before.empty());
+  const bool has_after = operation == Operation::Insert || operation == Operation::Update;
+  if ((has_before && before.size() != sent.size()) || (has_after && after.size() != sent.size())) {
+    throw Error("table {} has {} columns, but the source gave a row of another width", table().name.text(),
+                sent.size());
+  }
+  if (operation == Operation::Update) {
+    if (has_before) fill_unchanged();
+    key_changed = has_before && std::any_of(key_places.begin(), key_places.end(),
+                                            [&](size_t place) { return before[place] != after[place]; });
+    require_key(after);
+  }
+  if (!filters || operation == Operation::Truncate) {
+    for (size_t i = 0; i < routes.size(); ++i) put(i, operation, out);
+  } else if (operation == Operation::Update) {
+    route_filtered_update(out);
+  } else {
+    filters->select(has_after ? after : before, new_routes);
+    for (const uint32_t index : new_routes) put(index, operation, out);
+  }
+}
+
+void TableRouter::State::fill_unchanged() {
+  if (std::none_of(after.begin(), after.end(), [](Cell cell) { return cell.is_unchanged(); })) return;
+  filled.assign(after.begin(), after.end());
+  for (size_t i = 0; i < filled.size(); ++i) {
+    if (filled[i].is_unchanged()) filled[i] = before[i];
+  }
+  after = filled;
+}
+
+void TableRouter::State::route_filtered_update(RouteOutput& out) {
+  filters->select(after, new_routes);
+  if (filters_read_only_key && !key_changed) {
+    for (const uint32_t index : new_routes) put(index, Operation::Update, out);
+    return;
+  }
+  if (before.empty()) lacks("the old row of an update");
+  filters->select(before, old_routes);
+  std::sort(old_routes.begin(), old_routes.end());
+  std::sort(new_routes.begin(), new_routes.end());
+  for (const uint32_t index : old_routes) {
+    if (!std::binary_search(new_routes.begin(), new_routes.end(), index)) put(index, Operation::Delete, out);
+  }
+  for (const uint32_t index : new_routes) {
+    const bool stays = std::binary_search(old_routes.begin(), old_routes.end(), index);
+    put(index, stays ? Operation::Update : Operation::Insert, out);
+  }
+}
+
+void TableRouter::State::put(size_t index, Operation operation, RouteOutput& out) {
+  Projection& projection = projections[projection_of[index]];
+  Change routed{operation};
+  if (operation == Operation::Delete || (operation == Operation::Update && (key_changed || !projection.keyed))) {
+    routed.before = old_row(projection);
+  }
+  if (operation == Operation::Insert || operation == Operation::Update) {
+    routed.after = new_row(projection, operation == Operation::Insert || !projection.keyed);
+  }
+  out.put(routes[index], routed);
+}
+
+Row TableRouter::State::old_row(Projection& projection) {
+  if (before.size() != sent.size()) lacks("the old row of an update");
+  if (projection.keyed) {
+    require_key(before);
+    return projection.before.get(change, projection.places,
+                                 [&](size_t place) { return in_key[place] != 0 ? before[place] : Cell::unchanged(); });
+  }
+  const Row row = projection.before.get(change, projection.places, [&](size_t place) { return before[place]; });
+  if (!projection.before.is_whole()) lacks("part of an old row");
+  return row;
+}
+
+Row TableRouter::State::new_row(Projection& projection, bool must_be_whole) {
+  const Row row = projection.after.get(change, projection.places, [&](size_t place) { return after[place]; });
+  if (must_be_whole && !projection.after.is_whole()) lacks("part of a new row");
+  return row;
+}
+
+void TableRouter::State::require_key(Cells row) const {
+  for (const size_t place : key_places) {
+    if (row[place].is_unchanged()) lacks("part of a key");
+  }
+}
+
+void TableRouter::State::lacks(std::string_view what) const {
+  throw Error("the source did not log {} of table {}; check the table's replica identity", what, table().name.text());
+}
+
+TableRouter::TableRouter(const std::vector<std::pair<SinkId, TableViewPtr>>& views)
+    : state_(std::make_unique<State>(views)) {}
+
+TableRouter::~TableRouter() = default;
+
+const std::vector<Route>& TableRouter::routes() const { return state_->routes; }
+
+void TableRouter::route(Operation operation, const std::vector<Cell>& before, const std::vector<Cell>& after,
+                        RouteOutput& out) {
+  if (state_->routes.empty()) return;
+  state_->before = before;
+  state_->after = after;
+  state_->route(operation, out);
+}
+
+}  // namespace fanlog

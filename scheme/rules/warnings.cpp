@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <set>
+
+#include "scheme/rules/lineage.h"
+#include "scheme/rules/shape.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+void warn_of_patterns(const Shape& shape, const Rules& sink, std::vector<std::string>& warnings) {
+  std::vector<std::string> names;
+  std::set<std::string> schemas;
+  for (const auto& [id, definition] : shape.catalog.tables()) {
+    for (std::string& name : names_of(*definition->table)) names.push_back(std::move(name));
+    schemas.insert(definition->table->name.schema);
+  }
+  const auto check = [&](std::string_view key, const std::string& pattern) {
+    if (std::any_of(names.begin(), names.end(), [&](const std::string& name) { return glob_matches(pattern, name); })) {
+      return;
+    }
+    warnings.push_back(fmt::format("`{}` has {}, which matches no table; write it as schema.name", key, pattern));
+  };
+  for (const std::string& pattern : sink.tables) check("tables", pattern);
+  for (const std::string& pattern : sink.exclude) check("exclude", pattern);
+  for (const auto& [schema, renamed] : sink.rename_schemas) {
+    if (schemas.contains(schema)) continue;
+    warnings.push_back(fmt::format("schema {} is renamed, but has no table; check its spelling", schema));
+  }
+}
+
+void warn_of_columns(const std::string& name, const TableRule& rule, const std::vector<Lineage>& tables,
+                     std::vector<std::string>& warnings) {
+  const auto check = [&](std::string_view key, const std::string& column_name) {
+    for (const Lineage& lineage : tables) {
+      for (const Column& column : lineage.table().columns) {
+        if (lineage.has_had(column, column_name)) return;
+      }
+    }
+    warnings.push_back(
+        fmt::format("`{}` of table {} has {}, which matches no column; check its spelling", key, name, column_name));
+  };
+  for (const std::string& column : rule.exclude_columns) check("exclude_columns", column);
+  for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
+}
+
+}  // namespace
+
+std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink) {
+  std::vector<std::string> warnings;
+  warn_of_patterns(shape, sink, warnings);
+  std::map<std::string, std::vector<Lineage>> governed;
+  for (const auto& [id, view] : shape.tables) {
+    const Lineage lineage(shape.catalog, view->table());
+    for (const Lineage::Match& match : lineage.matches(sink)) governed[*match.name].push_back(lineage);
+  }
+  for (const auto& [name, rule] : sink.table_rules) {
+    if (governed.contains(name)) {
+      warn_of_columns(name, rule, governed[name], warnings);
+    } else {
+      warnings.push_back(fmt::format(
+          "the rules of table {} match no table that the sink keeps; check the name, `tables` and `exclude`", name));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace fanlog
