@@ -9,6 +9,12 @@
 // A document is a signed topology as bytes: what travels in the stream and over links, and what a node stores.
 namespace fanlog {
 
+// Of a document when it is unpacked.
+constexpr size_t kMaxDocumentBytes = size_t{16} << 20U;
+// For each stream of a node, and for each origin. The newest are kept, and come first.
+constexpr size_t kMaxFormerParents = 4;
+constexpr size_t kMaxFormerKeys = 16;
+
 // The operator signs every version but 1, which an origin signs when it first runs.
 std::string sign_topology(const Topology& topology, const SecretKey& key);
 
@@ -24,7 +30,7 @@ bool is_authentic(std::string_view document, const Topology& known);
 Topology next_version(const Topology& running, const Topology& wanted);
 
 // How `wanted` differs from `running`, a line each, for people. Versions, former parents, former keys and keys that
-// `wanted` lacks do not count.
+// `wanted` lacks do not count. Lines that start with "warning: " follow the changes that they are about.
 std::vector<std::string> differences(const Topology& running, const Topology& wanted);
 
 }  // namespace fanlog

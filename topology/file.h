@@ -10,6 +10,9 @@
 
 namespace fanlog {
 
+constexpr size_t kMaxTopologyFileBytes = size_t{4} << 20U;
+constexpr size_t kMaxNodes = 4096;
+
 // What only a node's own host reads. It may hold secrets, and never enters the stream.
 struct LocalSettings {
   // `listen`, else `address`.
@@ -31,7 +34,7 @@ struct TopologyFile {
 
   std::filesystem::path node_dir(const std::string& name) const { return data_dir / name; }
   // The node's `database` with ${NAME} expanded, and a path in it made absolute. Throws a UsageError if a variable
-  // is not set.
+  // is not set. The result is a PostgreSQL connection string or "sqlite:/absolute/path".
   std::string database_of(const std::string& name) const;
 };
 

@@ -23,6 +23,8 @@ struct Address {
 
   // "host:port" or "[v6]:port"
   std::string text() const;
+  // The reverse of `text`. Nothing if the host or the port is missing or malformed.
+  static std::optional<Address> parse(std::string_view text);
   bool operator==(const Address&) const = default;
 };
 
@@ -57,8 +59,10 @@ struct Topology {
   const NodeSpec& node(const std::string& name) const;
   // The nodes that list `name` as a parent for `stream`.
   std::vector<std::string> children(const std::string& name, const std::string& stream) const;
-  // `name` if it is a sink, and all sinks that `stream` can reach through it.
+  // `name` if it is a sink, and all sinks that `stream` can reach through it. Former parents do not count.
   Audience sinks_beneath(const std::string& name, const std::string& stream) const;
+  // `name` and all nodes that `stream` can reach through it, each after a parent of its own.
+  std::vector<std::string> subtree(const std::string& name, const std::string& stream) const;
   std::vector<std::string> sinks_of(const std::string& stream) const;
   std::vector<std::string> streams() const;
   // The nodes that names or patterns such as 'shop*' choose. Throws a UsageError if one chooses nothing.

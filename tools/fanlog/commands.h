@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+// One function a command. Each returns the exit status, or throws: a UsageError exits with 2, any other with 1.
+namespace fanlog {
+
+struct InitOptions {
+  std::filesystem::path config;
+  std::string source;
+  std::vector<std::string> targets;
+};
+int init_command(const InitOptions& options);
+
+struct KeysOptions {
+  std::filesystem::path config;
+  // Names or patterns. None is every node and the operator.
+  std::vector<std::string> nodes;
+};
+int keys_command(const KeysOptions& options);
+
+int check_command(const std::filesystem::path& config);
+
+int run_command(const std::filesystem::path& config, const std::string& node);
+
+struct UpOptions {
+  std::filesystem::path config;
+};
+int up_command(const UpOptions& options);
+
+struct StatusOptions {
+  std::filesystem::path config;
+  bool json = false;
+  bool watch = false;
+  // Asked along with the origins; may be empty.
+  std::string node;
+};
+int status_command(const StatusOptions& options);
+
+struct WaitOptions {
+  std::filesystem::path config;
+  // Names or patterns. None is every sink.
+  std::vector<std::string> nodes;
+  std::chrono::milliseconds timeout{};
+};
+int wait_command(const WaitOptions& options);
+
+struct ReloadOptions {
+  std::filesystem::path config;
+  std::vector<std::string> sinks;
+  std::vector<std::string> tables;
+  std::chrono::milliseconds timeout{};
+};
+int reload_command(const ReloadOptions& options);
+
+struct ActivateOptions {
+  std::filesystem::path config;
+  bool dry_run = false;
+  std::chrono::milliseconds timeout{};
+};
+int activate_command(const ActivateOptions& options);
+
+int teardown_command(const std::filesystem::path& config, const std::string& node);
+
+}  // namespace fanlog

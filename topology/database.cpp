@@ -1,0 +1,111 @@
+#include "topology/database.h"
+
+#include <cctype>
+#include <cstdlib>
+
+#include "support/error.h"
+#include "support/postgres.h"
+
+namespace fanlog {
+namespace {
+
+constexpr std::string_view kSqlite = "sqlite:";
+constexpr std::string_view kPasswordKey = "password=";
+constexpr size_t kNone = std::string_view::npos;
+
+// The name in the ${NAME} that starts at `start`.
+std::string variable_at(std::string_view text, size_t start) {
+  const size_t end =
+      text.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", start + 2);
+  if (end == kNone || end == start + 2 || text[end] != '}') {
+    throw UsageError("a variable is malformed. Write ${{NAME}}, with letters, digits and _ in the name.");
+  }
+  return std::string(text.substr(start + 2, end - start - 2));
+}
+
+// The part of `text` that is a password, in a URL or a keyword string; empty if there is none.
+std::string_view password_in(std::string_view text) {
+  const size_t scheme_end = text.find("://");
+  if (scheme_end != kNone) {
+    const std::string_view rest = text.substr(scheme_end + 3);
+    const std::string_view authority = rest.substr(0, rest.find('/'));
+    const size_t colon = authority.find(':');
+    const size_t at = authority.rfind('@');
+    if (at != kNone && colon < at) return authority.substr(colon + 1, at - colon - 1);
+  }
+  const size_t key = text.find(kPasswordKey);
+  if (key == kNone) return text.substr(text.size());
+  const std::string_view value = text.substr(key + kPasswordKey.size());
+  return value.substr(0, value.find_first_of("& "));
+}
+
+std::string percent_encoded(std::string_view text) {
+  std::string result;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    result += std::isalnum(byte) != 0 ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+  }
+  return result;
+}
+
+void check_sqlite_path(std::string_view path) {
+  if (path.empty() || path.ends_with('/') || (path.starts_with("//") && !path.starts_with("///"))) {
+    throw UsageError("an SQLite target names a file. Write \"sqlite:copy.db\" or \"sqlite:/var/lib/copy.db\".");
+  }
+  if (path.starts_with("~/")) throw UsageError("~ is not expanded. Write \"sqlite:${{HOME}}/copy.db\".");
+}
+
+void check_kind(Role role, std::string_view text) {
+  if (role == Role::Sink && text.starts_with(kSqlite)) return check_sqlite_path(text.substr(kSqlite.size()));
+  if (role == Role::Sink && (text.starts_with("kafka:") || text.starts_with("jsonl:"))) {
+    throw UsageError("{} targets are not in this version. Write \"postgresql://host/database\" or \"sqlite:copy.db\".",
+                     text.starts_with("kafka:") ? "Kafka" : "JSON Lines");
+  }
+  if (pg::is_connection_string(text)) return;
+  if (role == Role::Origin) {
+    throw UsageError("a source is a PostgreSQL database. Write \"postgresql://user@host/database\".");
+  }
+  throw UsageError("this is no known kind of target. Write \"postgresql://host/database\" or \"sqlite:copy.db\".");
+}
+
+}  // namespace
+
+std::string expand_variables(std::string_view text) {
+  const std::string_view password = password_in(text);
+  const auto password_start = static_cast<size_t>(password.data() - text.data());
+  const bool is_url = text.find("://") != kNone;
+  std::string result;
+  size_t done = 0;
+  for (size_t start = text.find("${"); start != kNone; start = text.find("${", done)) {
+    const std::string name = variable_at(text, start);
+    const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): nothing sets variables
+    if (value == nullptr) throw UsageError("the variable {0} is not set. Run: export {0}=...", name);
+    const bool in_password = start >= password_start && start < password_start + password.size();
+    result += text.substr(done, start - done);
+    result += is_url && in_password ? percent_encoded(value) : value;
+    done = start + name.size() + 3;
+  }
+  return result.append(text.substr(done));
+}
+
+void check_database(Role role, std::string_view text) {
+  for (size_t start = text.find("${"); start != kNone; start = text.find("${", start + 2)) variable_at(text, start);
+  if (!text.starts_with("${")) check_kind(role, text);
+}
+
+std::string resolve_database(Role role, std::string_view text, const std::filesystem::path& folder) {
+  std::string expanded = expand_variables(text);
+  check_kind(role, expanded);
+  if (!expanded.starts_with(kSqlite)) return expanded;
+  std::string_view path = std::string_view(expanded).substr(kSqlite.size());
+  if (path.starts_with("///")) path.remove_prefix(2);
+  return std::string(kSqlite) + (folder / path).lexically_normal().string();
+}
+
+bool holds_password(std::string_view text) {
+  const std::string_view password = password_in(text);
+  if (password.empty()) return text.find("password ") != kNone;
+  return !password.starts_with("${") || password.find('}') + 1 != password.size();
+}
+
+}  // namespace fanlog

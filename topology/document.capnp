@@ -1,0 +1,48 @@
+@0xc210a5fe1a2e6de9;
+$import "/capnp/c++.capnp".namespace("fanlog::stored");
+
+# The body of a topology document. See topology.h for what the fields mean.
+struct TopologyBody {
+  version @0 :UInt64;
+  nodes @1 :List(Node);
+  operatorKey @2 :Data;  # empty if unknown, like a node's key
+
+  struct Node {
+    name @0 :Text;
+    role @1 :UInt16;
+    host @2 :Text;  # empty if the node has no address
+    port @3 :UInt16;
+    parents @4 :List(Parents);
+    formerParents @5 :List(Parents);
+    rules @6 :Rules;
+    offlineOkSeconds @7 :Int64;
+    key @8 :Data;
+    formerKeys @9 :List(Data);
+  }
+
+  struct Parents {
+    stream @0 :Text;
+    names @1 :List(Text);
+  }
+
+  struct Rules {
+    tables @0 :List(Text);
+    exclude @1 :List(Text);
+    tableRules @2 :List(TableRule);
+    renameSchemas @3 :List(Rename);
+    privileges @4 :Bool;
+  }
+
+  struct TableRule {
+    table @0 :Text;
+    rename @1 :Text;
+    where @2 :Text;
+    excludeColumns @3 :List(Text);
+    renameColumns @4 :List(Rename);
+  }
+
+  struct Rename {
+    from @0 :Text;
+    to @1 :Text;
+  }
+}

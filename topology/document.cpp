@@ -1,0 +1,210 @@
+#include "topology/document.h"
+
+#include <algorithm>
+
+#include "scheme/capnp_bytes.h"
+#include "support/bytes.h"
+#include "support/units.h"
+#include "topology/document.capnp.h"
+#include "topology/names.h"
+
+// A document is one byte of format, 64 of signature, and the packed body.
+namespace fanlog {
+namespace {
+
+using Body = stored::TopologyBody;
+using ParentMap = std::map<std::string, std::vector<std::string>>;
+using RenameMap = std::map<std::string, std::string>;
+
+constexpr uint8_t kFormat = 1;
+
+// An origin's key signs frames too, so the signed bytes say what they are.
+std::string signed_bytes(std::string_view body) {
+  return fmt::format("fanlog topology document, format {}\n{}", kFormat, body);
+}
+
+struct Envelope {
+  std::string_view signature;
+  std::string_view body;
+};
+
+Envelope open_envelope(std::string_view document) {
+  if (document.size() <= 1 + sizeof(Signature) || document.size() > kMaxDocumentBytes) {
+    throw Error("a topology document of {} bytes is malformed", document.size());
+  }
+  ByteReader reader(document);
+  if (const uint8_t format = reader.byte(); format != kFormat) {
+    throw Error("a topology document has format {}, and this version reads {}. Upgrade Fanlog here.", format, kFormat);
+  }
+  const std::string_view signature = reader.take(sizeof(Signature));
+  return {signature, reader.rest()};
+}
+
+void write_texts(const std::vector<std::string>& texts, capnp::List<capnp::Text>::Builder out) {
+  for (unsigned i = 0; i < out.size(); ++i) out.set(i, as_text(texts[i]));
+}
+
+void write_parents(const ParentMap& parents, capnp::List<Body::Parents>::Builder out) {
+  unsigned index = 0;
+  for (const auto& [stream, names] : parents) {
+    auto entry = out[index++];
+    entry.setStream(as_text(stream));
+    write_texts(names, entry.initNames(names.size()));
+  }
+}
+
+void write_renames(const RenameMap& renames, capnp::List<Body::Rename>::Builder out) {
+  unsigned index = 0;
+  for (const auto& [from, to] : renames) {
+    auto entry = out[index++];
+    entry.setFrom(as_text(from));
+    entry.setTo(as_text(to));
+  }
+}
+
+void write_rules(const Rules& rules, Body::Rules::Builder out) {
+  write_texts(rules.tables, out.initTables(rules.tables.size()));
+  write_texts(rules.exclude, out.initExclude(rules.exclude.size()));
+  write_renames(rules.rename_schemas, out.initRenameSchemas(rules.rename_schemas.size()));
+  out.setPrivileges(rules.privileges);
+  auto entries = out.initTableRules(rules.table_rules.size());
+  unsigned index = 0;
+  for (const auto& [table, rule] : rules.table_rules) {
+    auto entry = entries[index++];
+    entry.setTable(as_text(table));
+    entry.setRename(as_text(rule.rename));
+    entry.setWhere(as_text(rule.where));
+    write_texts(rule.exclude_columns, entry.initExcludeColumns(rule.exclude_columns.size()));
+    write_renames(rule.rename_columns, entry.initRenameColumns(rule.rename_columns.size()));
+  }
+}
+
+void write_node(const NodeSpec& spec, Body::Node::Builder out) {
+  out.setName(as_text(spec.name));
+  out.setRole(static_cast<uint16_t>(spec.role));
+  if (spec.address) {
+    out.setHost(as_text(spec.address->host));
+    out.setPort(spec.address->port);
+  }
+  write_parents(spec.parents, out.initParents(spec.parents.size()));
+  write_parents(spec.former_parents, out.initFormerParents(spec.former_parents.size()));
+  write_rules(spec.rules, out.initRules());
+  out.setOfflineOkSeconds(spec.offline_ok.count());
+  if (spec.key) out.setKey(as_data(view(spec.key->bytes)));
+  auto keys = out.initFormerKeys(spec.former_keys.size());
+  for (unsigned i = 0; i < keys.size(); ++i) keys.set(i, as_data(view(spec.former_keys[i].bytes)));
+}
+
+std::vector<std::string> read_texts(capnp::List<capnp::Text>::Reader in) {
+  std::vector<std::string> texts;
+  for (const auto text : in) texts.push_back(to_string(text));
+  return texts;
+}
+
+// Names become paths on every node that adopts the document.
+std::string read_name(capnp::Text::Reader in) {
+  std::string name = to_string(in);
+  if (!is_node_name(name)) throw Error("a topology document is malformed: {} is no node's name", shown(name));
+  return name;
+}
+
+ParentMap read_parents(capnp::List<Body::Parents>::Reader in) {
+  ParentMap parents;
+  for (const auto entry : in) {
+    std::vector<std::string>& names = parents[read_name(entry.getStream())];
+    for (const auto name : entry.getNames()) names.push_back(read_name(name));
+  }
+  return parents;
+}
+
+RenameMap read_renames(capnp::List<Body::Rename>::Reader in) {
+  RenameMap renames;
+  for (const auto entry : in) renames[to_string(entry.getFrom())] = to_string(entry.getTo());
+  return renames;
+}
+
+Rules read_rules(Body::Rules::Reader in) {
+  Rules rules{.tables = read_texts(in.getTables()),
+              .exclude = read_texts(in.getExclude()),
+              .rename_schemas = read_renames(in.getRenameSchemas()),
+              .privileges = in.getPrivileges()};
+  for (const auto entry : in.getTableRules()) {
+    rules.table_rules[to_string(entry.getTable())] = {.rename = to_string(entry.getRename()),
+                                                      .where = to_string(entry.getWhere()),
+                                                      .exclude_columns = read_texts(entry.getExcludeColumns()),
+                                                      .rename_columns = read_renames(entry.getRenameColumns())};
+  }
+  return rules;
+}
+
+std::optional<PublicKey> read_key(capnp::Data::Reader in) {
+  if (in.size() == 0) return std::nullopt;
+  return PublicKey{to_bytes32(view(in))};
+}
+
+NodeSpec read_node(Body::Node::Reader in) {
+  if (in.getRole() > static_cast<uint16_t>(Role::Sink)) {
+    throw Error("a topology document has the unknown role {}. Upgrade Fanlog here.", in.getRole());
+  }
+  NodeSpec spec{.name = read_name(in.getName()),
+                .role = static_cast<Role>(in.getRole()),
+                .parents = read_parents(in.getParents()),
+                .former_parents = read_parents(in.getFormerParents()),
+                .rules = read_rules(in.getRules()),
+                .offline_ok = std::chrono::seconds(in.getOfflineOkSeconds()),
+                .key = read_key(in.getKey())};
+  if (std::string host = to_string(in.getHost()); !host.empty()) spec.address = Address{std::move(host), in.getPort()};
+  for (const auto key : in.getFormerKeys()) spec.former_keys.push_back({to_bytes32(view(key))});
+  return spec;
+}
+
+bool signed_by_an_origin(const Topology& known, std::string_view message, std::string_view signature) {
+  const auto verifies = [&](const PublicKey& key) { return key.verifies(message, signature); };
+  return std::any_of(known.nodes.begin(), known.nodes.end(), [&](const auto& entry) {
+    const NodeSpec& spec = entry.second;
+    return spec.role == Role::Origin && ((spec.key && verifies(*spec.key)) ||
+                                         std::any_of(spec.former_keys.begin(), spec.former_keys.end(), verifies));
+  });
+}
+
+}  // namespace
+
+std::string sign_topology(const Topology& topology, const SecretKey& key) {
+  const std::string body = write_message<Body>([&](Body::Builder out) {
+    out.setVersion(topology.version);
+    if (topology.operator_key) out.setOperatorKey(as_data(view(topology.operator_key->bytes)));
+    auto nodes = out.initNodes(topology.nodes.size());
+    unsigned index = 0;
+    for (const auto& entry : topology.nodes) write_node(entry.second, nodes[index++]);
+    // Half, because a message also holds the padding and pointers between its segments.
+    if (out.totalSize().wordCount * sizeof(capnp::word) > kMaxDocumentBytes / 2) {
+      throw UsageError("the topology with all its rules is larger than {}. Use patterns, or split the file.",
+                       format_size(kMaxDocumentBytes / 2));
+    }
+  });
+  return static_cast<char>(kFormat) + std::string(view(key.sign(signed_bytes(body)))) + body;
+}
+
+Topology read_document(std::string_view document) {
+  return read_message<Body>(open_envelope(document).body, kMaxDocumentBytes, [](Body::Reader in) {
+    Topology topology{.version = in.getVersion(), .operator_key = read_key(in.getOperatorKey())};
+    for (const auto node : in.getNodes()) {
+      const NodeSpec spec = read_node(node);
+      topology.nodes[spec.name] = spec;
+    }
+    return topology;
+  });
+}
+
+bool is_authentic(std::string_view document, const Topology& known) {
+  try {
+    const Envelope envelope = open_envelope(document);
+    const std::string message = signed_bytes(envelope.body);
+    if (known.operator_key && known.operator_key->verifies(message, envelope.signature)) return true;
+    return signed_by_an_origin(known, message, envelope.signature) && read_document(document).version == 1;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace fanlog

@@ -1,0 +1,174 @@
+#include "topology/file.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "support/text.h"
+#include "topology/database.h"
+#include "topology/keys.h"
+#include "topology/names.h"
+#include "topology/parents.h"
+#include "topology/small_file.h"
+
+namespace fanlog {
+namespace {
+
+namespace fs = std::filesystem;
+using Drafts = std::map<std::string, NodeDraft>;
+
+std::optional<Role> role_named(std::string_view word) {
+  for (const Role role : {Role::Origin, Role::Relay, Role::Sink}) {
+    if (word == to_string(role)) return role;
+  }
+  return std::nullopt;
+}
+
+fs::path read_folder(const Setting& setting, const fs::path& base) {
+  const std::string& text = setting.as_text(R"("/var/lib/fanlog")");
+  if (text.starts_with("~/")) setting.refuse("~ is not expanded. Write ${{HOME}} in its place.");
+  try {
+    return (base / expand_variables(text)).lexically_normal();
+  } catch (const UsageError& failure) {
+    setting.refuse("{}", failure.what());
+  }
+}
+
+// Reads all but the nodes, and returns [defaults] if it is there.
+const Setting* read_top_level(const Setting& root, TopologyFile& file) {
+  const fs::path base = file.path.parent_path();
+  file.data_dir = base / "data";
+  file.keys_dir = base / "keys";
+  const Setting* defaults = nullptr;
+  for (const Setting& setting : root.items) {
+    if (setting.key == "data_dir") {
+      file.data_dir = read_folder(setting, base);
+    } else if (setting.key == "keys_dir") {
+      file.keys_dir = read_folder(setting, base);
+    } else if (setting.key == "defaults") {
+      check_defaults(setting);
+      warn_of_idle_keys(setting, file.warnings);
+      defaults = &setting;
+    } else if (!role_named(setting.key)) {
+      setting.refuse("unknown {} {}. {}", setting.type == Setting::Type::Section ? "section" : "top-level key",
+                     shown(setting.key),
+                     suggestion(setting.key, {"data_dir", "keys_dir", "defaults", "origin", "relay", "sink"}));
+    }
+  }
+  return defaults;
+}
+
+// A misspelt name in a rule would let through the very rows and columns that the rule is to hold back.
+void warn_of_idle_rules(const NodeDraft& node, std::vector<std::string>& warnings) {
+  const std::vector<std::string>& patterns = node.spec.rules.tables;
+  for (const Setting& setting : node.section->items) {
+    if (setting.key != "table" || patterns.empty()) continue;
+    for (const Setting& table : setting.items) {
+      const auto matches = [&](const std::string& pattern) { return glob_matches(pattern, table.key); };
+      if (std::any_of(patterns.begin(), patterns.end(), matches)) continue;
+      warnings.push_back(fmt::format("{}: {} has a rule for {}, which its `tables` do not list. Check the spelling.",
+                                     table.place, node.spec.name, shown(table.key)));
+    }
+  }
+}
+
+Drafts read_nodes(const Setting& root, const Setting* defaults, std::vector<std::string>& warnings) {
+  Drafts nodes;
+  for (const Setting& group : root.items) {
+    const auto role = role_named(group.key);
+    if (!role) continue;
+    for (const Setting& section : group.as_section(fmt::format("[{}.NAME]", group.key))) {
+      const auto [entry, is_new] = nodes.emplace(section.key, read_node(*role, section, defaults));
+      if (!is_new) {
+        section.refuse("the name {} is taken by the node at {}. Rename one.", section.key,
+                       entry->second.section->place);
+      }
+      if (nodes.size() > kMaxNodes) section.refuse("a file holds at most {} nodes. Split it.", kMaxNodes);
+      warn_of_idle_keys(section, warnings);
+      warn_of_idle_rules(entry->second, warnings);
+    }
+  }
+  return nodes;
+}
+
+std::string canonical_text(Address address) {
+  for (char& letter : address.host) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (address.host == "localhost") address.host = "127.0.0.1";
+  return address.text();
+}
+
+void refuse_clashes(const Drafts& nodes) {
+  std::map<std::string, std::string> addresses;
+  std::map<std::string, std::string> slots;
+  std::map<SinkId, std::string> ids;
+  for (const auto& [name, node] : nodes) {
+    if (node.spec.address) {
+      const std::string& holder = addresses.emplace(canonical_text(*node.spec.address), name).first->second;
+      if (holder != name) {
+        node.address->refuse("{} has the address of {} at {}. Give one of them another port.", name, holder,
+                             nodes.at(holder).address->place);
+      }
+    }
+    if (node.spec.role == Role::Origin) {
+      const std::string& holder = slots.emplace(slot_name_of(name), name).first->second;
+      if (holder != name) {
+        node.section->refuse("{} and {} would share the slot {}. Rename one.", name, holder, slot_name_of(name));
+      }
+    }
+    const std::string& holder = ids.emplace(sink_id(name), name).first->second;
+    if (holder != name) {
+      node.section->refuse("the names {} and {} happen to have the same id in frames. Rename one.", name, holder);
+    }
+  }
+}
+
+// Links tell nodes apart by their keys.
+void read_public_keys(TopologyFile& file) {
+  std::map<Bytes32, std::string> owners;
+  const auto read = [&](const std::string& name) {
+    const auto key = read_public_key(file.keys_dir, name);
+    if (key && !owners.emplace(key->bytes, name).second) {
+      throw UsageError(
+          "{0}.pub and {1}.pub in {2} are the same key. Remove {0}.pub and {0}.key, and run `fanlog keys`.", name,
+          owners.at(key->bytes), file.keys_dir.string());
+    }
+    return key;
+  };
+  file.topology.operator_key = read(kOperator);
+  for (auto& [name, spec] : file.topology.nodes) spec.key = read(name);
+}
+
+}  // namespace
+
+std::string TopologyFile::database_of(const std::string& name) const {
+  const Role role = topology.node(name).role;
+  if (role == Role::Relay) throw UsageError("{} is a relay, and has no database. Name an origin or a sink.", name);
+  try {
+    return resolve_database(role, local.at(name).database, path.parent_path());
+  } catch (const UsageError& failure) {
+    throw UsageError("{}: the {} of {}: {}", path.string(), role == Role::Origin ? "source" : "target", name,
+                     failure.what());
+  }
+}
+
+TopologyFile read_topology_file(const fs::path& path) {
+  const auto text = read_small_file(path, kMaxTopologyFileBytes);
+  if (!text) {
+    throw UsageError("there is no topology file {}. Name one with -c FILE, or write one with `fanlog init`.",
+                     path.string());
+  }
+  const Setting root = parse_settings(*text, path.string());
+  TopologyFile file{.path = fs::absolute(path).lexically_normal()};
+  const Setting* defaults = read_top_level(root, file);
+  Drafts nodes = read_nodes(root, defaults, file.warnings);
+  if (nodes.empty()) root.refuse("the file has no nodes. Start with [origin.NAME], its `address` and its `source`.");
+  refuse_clashes(nodes);
+  resolve_parents(nodes);
+  for (auto& [name, node] : nodes) {
+    file.topology.nodes.emplace(name, std::move(node.spec));
+    file.local.emplace(name, std::move(node.local));
+  }
+  read_public_keys(file);
+  return file;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,89 @@
+#include "topology/keys.h"
+
+#include <sstream>
+
+#include "support/bytes.h"
+#include "support/error.h"
+#include "topology/small_file.h"
+
+namespace fanlog {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A key file is one line: a label, which ends in the format's version, and 32 bytes in hexadecimal.
+constexpr std::string_view kSecretLabel = "fanlog-secret-key-1";
+constexpr std::string_view kPublicLabel = "fanlog-public-key-1";
+constexpr size_t kMaxKeyFileBytes = 4096;
+
+std::string key_line(std::string_view label, const Bytes32& bytes) {
+  return fmt::format("{} {}\n", label, to_hex(view(bytes)));
+}
+
+[[noreturn]] void refuse_key_file(const fs::path& path, std::string_view label) {
+  throw UsageError(
+      "{} is not a key file, which is one line of \"{}\" and 64 hexadecimal digits. Copy it again from the host that "
+      "made it.",
+      path.string(), label);
+}
+
+std::optional<Bytes32> read_key_file(const fs::path& path, std::string_view label) {
+  const auto text = read_small_file(path, kMaxKeyFileBytes);
+  if (!text) return std::nullopt;
+  std::istringstream words(*text);
+  std::string first;
+  std::string hex;
+  std::string more;
+  words >> first >> hex >> more;
+  if (first != label || !more.empty()) refuse_key_file(path, label);
+  try {
+    return to_bytes32(from_hex(hex));
+  } catch (const Error&) {
+    refuse_key_file(path, label);
+  }
+}
+
+void create_private_folder(const fs::path& folder) {
+  std::error_code failure;
+  if (fs::create_directories(folder, failure)) fs::permissions(folder, fs::perms::owner_all, failure);
+  if (failure) throw Error("cannot create {}: {}", folder.string(), failure.message());
+}
+
+}  // namespace
+
+bool create_key_pair(const fs::path& keys_dir, const std::string& name) {
+  // A public key alone is the usual sight of a node that lives on another host.
+  if (read_public_key(keys_dir, name)) return false;
+  create_private_folder(keys_dir);
+  create_small_file(keys_dir / (name + ".key"), key_line(kSecretLabel, SecretKey::generate().seed()), kOwnerOnly);
+  const PublicKey key = read_secret_key(keys_dir, name).public_key();
+  return create_small_file(keys_dir / (name + ".pub"), key_line(kPublicLabel, key.bytes), kWorldReadable);
+}
+
+SecretKey read_secret_key(const fs::path& keys_dir, const std::string& name) {
+  const fs::path path = keys_dir / (name + ".key");
+  const auto seed = read_key_file(path, kSecretLabel);
+  if (!seed && fs::exists(keys_dir / (name + ".pub"))) {
+    throw UsageError("{} is missing. Copy it from the host that made {}.pub.", path.string(), name);
+  }
+  if (!seed) throw UsageError("{} is missing. Create it with `fanlog keys`.", path.string());
+  if ((fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none) {
+    throw UsageError("{0} is open to other users. Run: chmod 600 {0}", path.string());
+  }
+  return SecretKey(*seed);
+}
+
+std::optional<PublicKey> read_public_key(const fs::path& keys_dir, const std::string& name) {
+  const fs::path path = keys_dir / (name + ".pub");
+  const auto bytes = read_key_file(path, kPublicLabel);
+  if (!bytes) return std::nullopt;
+  const PublicKey key{*bytes};
+  try {
+    key.curve();
+  } catch (const Error&) {
+    refuse_key_file(path, kPublicLabel);
+  }
+  return key;
+}
+
+}  // namespace fanlog

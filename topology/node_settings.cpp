@@ -1,0 +1,203 @@
+#include "topology/node_settings.h"
+
+#include <algorithm>
+#include <array>
+
+#include "support/units.h"
+#include "topology/database.h"
+#include "topology/names.h"
+#include "topology/rule_settings.h"
+
+namespace fanlog {
+namespace {
+
+Address parse_address(const Setting& setting, const std::string& text) {
+  if (const auto address = Address::parse(text)) return *address;
+  if (text.find("${") != std::string::npos) {
+    setting.refuse("variables are not expanded in `{}`. Write the host and the port.", setting.key);
+  }
+  setting.refuse(R"({} is not HOST:PORT. Write "hq.example.org:7400", "10.0.0.5:7400" or "[::1]:7400".)", shown(text));
+}
+
+void read_address(const Setting& setting, NodeDraft& node) {
+  const Address address = parse_address(setting, setting.as_text(R"("hq.example.org:7400")"));
+  if (address.host == "0.0.0.0" || address.host == "::") {
+    setting.refuse("other nodes cannot dial {0}. Give this host's name as `address`, and add listen = \"{0}\".",
+                   address.text());
+  }
+  node.spec.address = address;
+  node.address = &setting;
+}
+
+void read_listen(const Setting& setting, NodeDraft& node) {
+  std::string text = setting.as_text(R"("0.0.0.0:7400")");
+  if (text.starts_with(':') || text.starts_with("*:")) text = "0.0.0.0" + text.substr(text.find(':'));
+  node.local.listen = parse_address(setting, text);
+}
+
+void read_database(const Setting& setting, NodeDraft& node) {
+  node.local.database = setting.as_text(R"("postgresql://localhost/shop")");
+  try {
+    check_database(setting.key == "source" ? Role::Origin : Role::Sink, node.local.database);
+  } catch (const UsageError& failure) {
+    setting.refuse("{}", failure.what());
+  }
+}
+
+std::chrono::milliseconds read_duration(const Setting& setting) {
+  const std::string& text = setting.as_text(R"("12h")");
+  if (const auto duration = parse_duration(text)) return *duration;
+  setting.refuse(R"({} is not a duration. Write a number and its unit, such as "90s", "1h30m" or "7d".)", shown(text));
+}
+
+void read_offline_ok(const Setting& setting, NodeDraft& node) {
+  node.spec.offline_ok = std::chrono::ceil<std::chrono::seconds>(read_duration(setting));
+}
+
+void check_size(const Setting& setting) {
+  const std::string& text = setting.type == Setting::Type::Integer ? setting.text : setting.as_text(R"("10GiB")");
+  if (parse_size(text).value_or(0) == 0) {
+    setting.refuse(R"({} is not a size above zero. Write one such as "500MB" or "10GiB".)", shown(text));
+  }
+}
+
+void check_choice(const Setting& setting, const std::vector<std::string>& choices) {
+  const std::string& text = setting.as_text(shown(choices.front()));
+  if (std::count(choices.begin(), choices.end(), text) == 0) {
+    setting.refuse("`{}` cannot be {}. {}", setting.key, shown(text), suggestion(text, choices));
+  }
+}
+
+constexpr unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
+constexpr unsigned kOrigins = bit(Role::Origin);
+constexpr unsigned kRelays = bit(Role::Relay);
+constexpr unsigned kSinks = bit(Role::Sink);
+constexpr unsigned kAllRoles = kOrigins | kRelays | kSinks;
+
+struct Key {
+  std::string_view name;
+  unsigned roles;
+  void (*read)(const Setting&, NodeDraft&);
+  bool enforced = true;
+};
+
+constexpr std::array<Key, 15> kKeys{{
+    {"address", kAllRoles, read_address},
+    {"listen", kAllRoles, read_listen},
+    {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
+    {"source", kOrigins, read_database},
+    {"target", kSinks, read_database},
+    {"tables", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_tables(s, node.spec.rules); }},
+    {"exclude", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_exclude(s, node.spec.rules); }},
+    {"table", kSinks, [](const Setting& s, NodeDraft& node) { read_table_rules(s, node.spec.rules); }},
+    {"rename_schemas", kSinks, [](const Setting& s, NodeDraft& node) { read_rename_schemas(s, node.spec.rules); }},
+    {"privileges", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.rules.privileges = s.as_flag(); }},
+    {"offline_ok", kAllRoles, read_offline_ok},
+    {"max_queue", kAllRoles, [](const Setting& s, NodeDraft&) { check_size(s); }, false},
+    {"when_full", kAllRoles,
+     [](const Setting& s, NodeDraft&) {
+       check_choice(s, {"evict", "block"});
+     },
+     false},
+    {"retention", kAllRoles,
+     [](const Setting& s, NodeDraft&) {
+       check_choice(s, {"circular", "linear"});
+     },
+     false},
+    {"keep", kAllRoles, [](const Setting& s, NodeDraft&) { read_duration(s); }, false},
+}};
+
+std::vector<std::string> key_names(unsigned roles) {
+  std::vector<std::string> names;
+  for (const Key& key : kKeys) {
+    if ((key.roles & roles) != 0) names.emplace_back(key.name);
+  }
+  return names;
+}
+
+// Refuses a key that none of `roles` takes.
+const Key& find_key(const Setting& setting, unsigned roles, std::string_view section) {
+  for (const Key& key : kKeys) {
+    if (key.name != setting.key) continue;
+    if ((key.roles & roles) != 0) return key;
+    setting.refuse("`{}` is not for {}. Move it to {}.", key.name, section,
+                   key.roles == kOrigins ? "an origin" : "a sink or remove it");
+  }
+  if (setting.key == "data_dir" || setting.key == "keys_dir") {
+    setting.refuse("`{}` is not for {}. Move it above the first section.", setting.key, section);
+  }
+  if (setting.key == "where" || setting.key == "rename" || setting.key.ends_with("_columns")) {
+    setting.refuse("{} is not for {}. Move it under [sink.NAME.table.\"SCHEMA.TABLE\"].", shown(setting.key), section);
+  }
+  setting.refuse("unknown key {} in {}. {}", shown(setting.key), section, suggestion(setting.key, key_names(roles)));
+}
+
+void check_complete(const NodeDraft& node, const std::string& title) {
+  const Setting& section = *node.section;
+  const Role role = node.spec.role;
+  if (role == Role::Origin && node.local.database.empty()) {
+    section.refuse("{} has no source. Add one, such as source = \"postgresql://localhost/shop\".", title);
+  }
+  if (role == Role::Sink && node.local.database.empty()) {
+    section.refuse("{} has no target. Add one, such as target = \"sqlite:copy.db\".", title);
+  }
+  if (role != Role::Origin && node.from == nullptr) {
+    section.refuse("{} has no parent. Add from = \"NAME\", with the name of an origin or a relay.", title);
+  }
+  if (role != Role::Sink && !node.spec.address) {
+    section.refuse(
+        "{} has no address, and a parent that dials its children is not in this version. Add address = \"HOST:PORT\".",
+        title);
+  }
+}
+
+}  // namespace
+
+void check_defaults(const Setting& defaults) {
+  NodeDraft unused;
+  for (const Setting& setting : defaults.as_section("[defaults]")) {
+    find_key(setting, kAllRoles, "[defaults]").read(setting, unused);
+  }
+}
+
+NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) {
+  if (section.type != Setting::Type::Section) {
+    section.refuse("{0} is not a node. Each node has a section with its name, such as [{1}.NAME].", shown(section.key),
+                   to_string(role));
+  }
+  if (!is_node_name(section.key)) {
+    section.refuse(
+        "a node cannot be named {}. Use up to {} lower-case letters, digits, _ and -, starting with a letter or digit; "
+        "\"operator\" is taken.",
+        shown(section.key), kMaxNodeNameLength);
+  }
+  NodeDraft node{.spec = {.name = section.key, .role = role}, .section = &section};
+  const std::string title = fmt::format("[{}.{}]", to_string(role), section.key);
+  if (defaults != nullptr) {
+    for (const Setting& setting : defaults->items) {
+      const Key& key = find_key(setting, kAllRoles, "[defaults]");
+      if ((key.roles & bit(role)) != 0) key.read(setting, node);
+    }
+  }
+  for (const Setting& setting : section.items) find_key(setting, bit(role), title).read(setting, node);
+  check_complete(node, title);
+
+  for (const Setting& setting : section.items) {
+    if (setting.key == "listen" && !node.spec.address) {
+      setting.refuse("{} listens, but has no address for others to dial. Add address = \"HOST:PORT\".", title);
+    }
+  }
+  if (!node.spec.address || !node.local.listen) node.local.listen = node.spec.address;
+  return node;
+}
+
+void warn_of_idle_keys(const Setting& section, std::vector<std::string>& warnings) {
+  for (const Setting& setting : section.items) {
+    if (find_key(setting, kAllRoles, section.key).enforced) continue;
+    warnings.push_back(fmt::format(
+        "{}: this version does not enforce `{}`. A queue keeps each frame until every child has it, with no limit.",
+        setting.place, setting.key));
+  }
+}
+
+}  // namespace fanlog

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "topology/file.h"
+#include "topology/setting.h"
+
+namespace fanlog {
+
+// A node as its own section describes it, before its parents are looked up. It points into the file's settings.
+struct NodeDraft {
+  NodeSpec spec;
+  LocalSettings local;
+  const Setting* section = nullptr;
+  const Setting* address = nullptr;
+  const Setting* from = nullptr;
+};
+
+// Checks the keys of [defaults], also those that no node uses.
+void check_defaults(const Setting& defaults);
+
+// `defaults` may be null.
+NodeDraft read_node(Role role, const Setting& section, const Setting* defaults);
+
+// Adds a line for each key of `section` that is valid and has no effect.
+void warn_of_idle_keys(const Setting& section, std::vector<std::string>& warnings);
+
+}  // namespace fanlog

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/error.h"
+
+namespace fanlog {
+
+// A key of the topology file with its value, and where it stands. Each `as_` function refuses a value of another type.
+struct Setting {
+  enum class Type { Text, Flag, Integer, List, Section, Other };
+
+  Type type = Type::Other;
+  // An item of a list has the list's key.
+  std::string key;
+  // "FILE:LINE"
+  std::string place;
+  // A text, or a flag or integer spelt out.
+  std::string text;
+  // Of a list or a section, in the file's order.
+  std::vector<Setting> items;
+
+  // Not empty. `example` is a good value as the file would spell it.
+  const std::string& as_text(std::string_view example) const;
+  // A list of texts, or a single one.
+  std::vector<std::string> as_texts(std::string_view example) const;
+  bool as_flag() const;
+  const std::vector<Setting>& as_section(std::string_view example) const;
+
+  template <typename... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
+    throw UsageError("{}: {}", place, fmt::format(format, std::forward<Args>(args)...));
+  }
+};
+
+// The whole file as one section. Throws a UsageError if it is not TOML.
+Setting parse_settings(std::string_view toml, const std::string& file_name);
+
+}  // namespace fanlog
