@@ -37,7 +37,8 @@ bool Reducer::needs_order(const Change& change, const std::vector<size_t>& key) 
 }
 
 const NetChanges& Reducer::reduce(std::span<const Change> changes, const std::vector<size_t>& key) {
-  for (auto* rows : {&net_.deletes, &net_.strays, &net_.updates, &net_.patches, &net_.inserts}) rows->clear();
+  for (auto* rows : {&net_.deletes, &net_.strays, &net_.updates, &net_.patches, &net_.inserts, &net_.keys})
+    rows->clear();
   net_.replacements.clear();
   net_.drift = {};
   arena_.release();
@@ -138,6 +139,7 @@ void Reducer::note_write(Row row, Operation operation, uint32_t index) {
 }
 
 void Reducer::conclude(const History& history, std::span<const Change> changes) {
+  net_.keys.push_back(history.was_deleted ? history.deleted : changes[history.last_write].after);
   if (history.was_deleted) (history.began_with_insert ? net_.strays : net_.deletes).push_back(history.deleted);
   if (history.last_write == kNone) return;
   Row row = changes[history.last_write].after;

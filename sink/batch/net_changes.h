@@ -46,6 +46,8 @@ struct NetChanges {
   // Whole rows that should not be there. With a key, one that is there is written over.
   std::vector<Row> inserts;
 
+  // One row for each key that the changes touch.
+  std::vector<Row> keys;
   // Where the changes disagree among themselves.
   Drift drift;
 };

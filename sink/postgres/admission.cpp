@@ -1,0 +1,113 @@
+#include "sink/postgres/admission.h"
+
+#include "support/crypto.h"
+#include "support/text.h"
+
+namespace fanlog::pg {
+namespace {
+
+constexpr int kOldestVersion = 140000;
+constexpr int kFirstVersionWithGrantSet = 150000;
+
+// Every release must work out the same number, or two of them could run one sink at once.
+int64_t lock_number(std::string_view name) {
+  const Hash hash = hash_of(name);
+  return static_cast<int64_t>(ByteReader(view(hash)).big_endian<uint64_t>() >> 1U);
+}
+
+int64_t shared_objects_lock() { return lock_number("fanlog sinks"); }
+
+// False if the server refused `sql` with one of `sqlstates`.
+bool attempt(Connection& connection, const std::string& sql, std::initializer_list<std::string_view> sqlstates) {
+  try {
+    connection.execute(sql);
+    return true;
+  } catch (const SqlError& error) {
+    for (const std::string_view sqlstate : sqlstates) {
+      if (error.sqlstate() == sqlstate) return false;
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+Connection connect_sink(const TargetOptions& options) {
+  return Connection(options.url, {.application_name = "fanlog_" + options.sink, .interrupted = options.interrupted});
+}
+
+std::vector<Obstacle> find_obstacles(Connection& connection) {
+  enum { kVersion, kUser, kDatabase, kStandby, kReadOnly, kHasSchema, kMayCreate };
+  const Result facts = connection.execute(R"(
+    select current_setting('server_version'), current_user, current_database(), pg_is_in_recovery(),
+           current_setting('transaction_read_only')::bool, schema is not null,
+           coalesce(has_schema_privilege(schema, 'create') and has_schema_privilege(schema, 'usage'),
+                    has_database_privilege(current_database(), 'create'))
+    from (select to_regnamespace('fanlog')::oid) as own (schema))");
+  const std::string user = quote_name(facts.text(0, kUser));
+  const std::string database = quote_name(facts.text(0, kDatabase));
+
+  std::vector<Obstacle> obstacles;
+  if (connection.server_version() < kOldestVersion) {
+    obstacles.push_back(
+        {fmt::format("the target runs PostgreSQL {}; upgrade it to 14 or later", facts.text(0, kVersion))});
+  }
+  if (facts.boolean(0, kStandby)) {
+    obstacles.push_back({"the target is a standby; point `target` at its primary, or promote it", true});
+  } else if (facts.boolean(0, kReadOnly)) {
+    obstacles.push_back({fmt::format("the target is read-only for role {0}; run there: ALTER ROLE {0} IN DATABASE {1} "
+                                     "SET default_transaction_read_only = off",
+                                     user, database),
+                         true});
+  }
+  if (!attempt(connection, "select set_config('session_replication_role', 'replica', true)", {"42501"})) {
+    obstacles.push_back({fmt::format(
+        "role {} may not set session_replication_role, which keeps the target's triggers and foreign keys quiet; "
+        "run there as a superuser: {}",
+        user,
+        connection.server_version() >= kFirstVersionWithGrantSet
+            ? "GRANT SET ON PARAMETER session_replication_role TO " + user
+            : "ALTER ROLE " + user + " SUPERUSER")});
+  }
+  if (!facts.boolean(0, kMayCreate)) {
+    obstacles.push_back({fmt::format(
+        "role {0} may not create the sink's tables in the target's schema fanlog; run there: GRANT {1} TO {0}", user,
+        facts.boolean(0, kHasSchema) ? "USAGE, CREATE ON SCHEMA fanlog" : "CREATE ON DATABASE " + database)});
+  }
+  return obstacles;
+}
+
+void lock_sink(Connection& connection, const std::string& sink) {
+  // So that the server lets go of the lock soon after the sink or its host dies. Not every platform can check.
+  connection.execute("set tcp_keepalives_idle = 15; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 3");
+  attempt(connection, "set client_connection_check_interval = '500ms'", {"22023"});
+  const std::string lock =
+      fmt::format("set local lock_timeout = '2s'; select pg_advisory_lock({})", lock_number("fanlog sink " + sink));
+  if (!attempt(connection, lock, {"55P03"})) {
+    throw Unavailable("sink {} is already running against this target; stop that instance first", sink);
+  }
+}
+
+void lock_shared_objects(Connection& connection) {
+  connection.execute(fmt::format("select pg_advisory_lock({})", shared_objects_lock()));
+}
+
+void unlock_shared_objects(Connection& connection) {
+  connection.execute(fmt::format("select pg_advisory_unlock({})", shared_objects_lock()));
+}
+
+bool has_own_schema(Connection& connection) {
+  return connection.execute("select from pg_namespace where nspname = 'fanlog'").rows() > 0;
+}
+
+// An origin on the same database may be creating it too.
+void create_own_schema(Connection& connection) {
+  if (!has_own_schema(connection)) attempt(connection, "create schema fanlog", {"42P06", "23505"});
+}
+
+// One that another role owns is not ours to drop.
+void drop_own_schema_if_empty(Connection& connection) {
+  attempt(connection, "drop schema if exists fanlog restrict", {"2BP01", "42501"});
+}
+
+}  // namespace fanlog::pg

@@ -1,0 +1,127 @@
+#include "sink/postgres/cell_text.h"
+
+#include <algorithm>
+#include <array>
+
+#include "support/text.h"
+
+namespace fanlog::pg {
+namespace {
+
+// Small enough that the server works on one piece while we write the next.
+constexpr size_t kCopyPieceBytes = size_t{64} << 10U;
+
+// For each byte, the letter that stands for it after the escape character, or 0 if it stands for itself.
+using Escapes = std::array<char, 256>;
+
+constexpr Escapes escapes(std::string_view bytes, std::string_view letters) {
+  Escapes table{};
+  for (size_t i = 0; i < bytes.size(); ++i) table[static_cast<uint8_t>(bytes[i])] = letters[i];
+  return table;
+}
+
+constexpr Escapes kInLiteral = escapes("'", "'");
+constexpr Escapes kInArray = escapes("\\\"", "\\\"");
+constexpr Escapes kInCopy = escapes("\\\t\n\r", "\\tnr");
+
+void append_escaped(std::string& out, std::string_view value, char escape, const Escapes& table) {
+  size_t plain_from = 0;
+  for (size_t i = 0; i < value.size(); ++i) {
+    const char letter = table[static_cast<uint8_t>(value[i])];
+    if (letter == 0) continue;
+    out.append(value.data() + plain_from, i - plain_from);
+    out += escape;
+    out += letter;
+    plain_from = i + 1;
+  }
+  out.append(value.data() + plain_from, value.size() - plain_from);
+}
+
+void append_element(std::string& array, Cell cell, const Layout::Field& field) {
+  if (array.size() > 1) array += field.array_delimiter;
+  if (cell.state != Cell::State::Value) {
+    array += "NULL";
+    return;
+  }
+  array += '"';
+  append_escaped(array, cell.bytes, '\\', kInArray);
+  array += '"';
+}
+
+void append_line(std::string& out, Row row) {
+  for (ByteReader reader(row); !reader.done();) {
+    const Cell cell = take_cell(reader);
+    FANLOG_ASSERT(!cell.is_unchanged());
+    if (cell.is_null()) {
+      out += "\\N";
+    } else {
+      append_escaped(out, cell.bytes, '\\', kInCopy);
+    }
+    out += reader.done() ? '\n' : '\t';
+  }
+}
+
+}  // namespace
+
+void append_mask(std::string& out, std::span<const Cell> cells) {
+  for (const Cell& cell : cells) out += cell.is_unchanged() ? kUnchangedMark : '-';
+}
+
+void append_literal(std::string& sql, Cell cell) {
+  if (cell.state != Cell::State::Value) {
+    sql += "null";
+    return;
+  }
+  sql += '\'';
+  append_escaped(sql, cell.bytes, '\'', kInLiteral);
+  sql += '\'';
+}
+
+Parameters to_arrays(const Layout& layout, const std::vector<size_t>& cells, std::span<const Row> rows, bool masked) {
+  std::vector<std::string> arrays(cells.size() + (masked ? 1 : 0), "{");
+  std::vector<Cell> unpacked;
+  for (const Row row : rows) {
+    unpack(row, unpacked);
+    FANLOG_ASSERT(unpacked.size() == layout.cells.size());
+    for (size_t i = 0; i < cells.size(); ++i) append_element(arrays[i], unpacked[cells[i]], layout.cells[cells[i]]);
+    if (!masked) continue;
+    if (arrays.back().size() > 1) arrays.back() += ',';
+    append_mask(arrays.back(), unpacked);
+  }
+  Parameters parameters;
+  for (std::string& array : arrays) parameters.emplace_back(std::move(array += '}'));
+  return parameters;
+}
+
+void copy_rows(Session& session, const std::string& table, const std::vector<std::string>& columns,
+               std::span<const Row> rows) {
+  if (rows.empty()) return;
+  if (columns.empty()) {
+    session.execute(fmt::format("insert into {} select from generate_series(1, {})", table, rows.size()));
+    return;
+  }
+  Connection& connection = session.connection();
+  connection.begin_copy(fmt::format("copy {} ({}) from stdin", table, join(columns, ", ")));
+  std::string piece;
+  for (const Row row : rows) {
+    append_line(piece, row);
+    if (piece.size() < kCopyPieceBytes) continue;
+    connection.put_copy(piece);
+    piece.clear();
+  }
+  connection.put_copy(piece);
+  connection.end_copy();
+}
+
+std::span<const Row> take_chunk(std::span<const Row>& rows, size_t most_bytes) {
+  size_t count = 1;
+  for (size_t bytes = rows.front().size(); count < rows.size(); ++count) {
+    bytes += rows[count].size();
+    if (bytes > most_bytes) break;
+  }
+  const std::span<const Row> chunk = rows.first(count);
+  rows = rows.subspan(count);
+  return chunk;
+}
+
+}  // namespace fanlog::pg

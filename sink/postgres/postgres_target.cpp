@@ -1,0 +1,222 @@
+#include "sink/postgres/postgres_target.h"
+
+#include <unordered_map>
+
+#include "sink/postgres/admission.h"
+#include "sink/postgres/cell_text.h"
+#include "sink/postgres/ddl/reshaper.h"
+#include "sink/postgres/records.h"
+#include "sink/postgres/staging.h"
+#include "sink/postgres/table_writer.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+// Deadlocks, cancelled statements, a full disk, a server turned read-only: the same work may succeed later.
+bool may_pass(const std::string& sqlstate) {
+  return sqlstate.starts_with("40") || sqlstate.starts_with("53") || sqlstate == "55P03" || sqlstate == "57014" ||
+         sqlstate == "25006";
+}
+
+// Runs `work`, and says in any refusal what was being done, and to which table if there is one.
+template <typename Work>
+auto doing(std::string_view what, const TableView* view, const Work& work) {
+  try {
+    return work();
+  } catch (const pg::SqlError& error) {
+    const std::string text = fmt::format("cannot {}{} on the target: {}", what,
+                                         view == nullptr ? "" : " table " + view->name.text(), error.what());
+    if (may_pass(error.sqlstate())) throw Unavailable("{}", text);
+    throw Error("{}", text);
+  }
+}
+
+// The connection holds the sink's lock, and still that of the shared objects.
+pg::Connection admit(const TargetOptions& options) {
+  pg::Connection connection = pg::connect_sink(options);
+  for (const pg::Obstacle& obstacle : pg::find_obstacles(connection)) {
+    if (obstacle.passing) throw Unavailable("{}", obstacle.text);
+    throw Error("{}", obstacle.text);
+  }
+  pg::lock_sink(connection, options.sink);
+  pg::lock_shared_objects(connection);
+  pg::create_own_schema(connection);
+  pg::Records::install(connection, options.sink);
+  return connection;
+}
+
+class PostgresTarget final : public Target {
+ public:
+  explicit PostgresTarget(const TargetOptions& options)
+      : connection_(admit(options)),
+        reshaper_(connection_, options.sink),
+        staging_(connection_, options.sink),
+        session_(connection_),
+        records_(session_, options.sink) {
+    pg::unlock_shared_objects(connection_);
+  }
+
+  std::map<std::string, std::string> records() override {
+    return doing("read the sink's records", nullptr, [&] { return records_.read(); });
+  }
+
+  void put_record(const std::string& key, const std::optional<std::string>& value) override {
+    records_.put(key, value);
+  }
+
+  void begin() override { session_.begin(); }
+
+  void commit() override {
+    doing("commit", nullptr, [&] {
+      records_.write();
+      session_.commit();
+    });
+    flushed_ = false;
+  }
+
+  void flush() override {
+    if (!flushed_) doing("flush the log", nullptr, [&] { session_.commit_durably(records_.touch()); });
+    flushed_ = true;
+  }
+
+  std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    return doing("change the scheme", nullptr, [&] {
+      writers_.clear();
+      session_.plan(pg::Planner::Free);
+      session_.forget_prepared();
+      std::set<TableId> to_load = staging_.drop_stale(session_.connection(), shape);
+      to_load.merge(reshaper_.reshape(shape, context));
+      session_.forget_prepared();
+      return to_load;
+    });
+  }
+
+  void set_sequences(const std::vector<SequenceValue>& values) override {
+    doing("set sequences", nullptr, [&] { ready_reshaper().set_sequences(values); });
+  }
+
+  Drift apply(const TableView& view, std::span<const Change> changes) override {
+    return doing("apply changes to", &view, [&] {
+      std::unique_ptr<pg::TableWriter>& writer = writers_[view.id()];
+      if (!writer) writer = std::make_unique<pg::TableWriter>(session_, reducer_, destination_of(view));
+      return writer->apply(changes);
+    });
+  }
+
+  void begin_load(const TableView& view) override {
+    doing("begin the load of", &view, [&] {
+      writers_.erase(view.id());
+      if (ready_reshaper().is_bare(view.id())) {
+        staging_.drop(session_.connection(), view.id());
+        pg::empty_table(session_, destination_of(view).table);
+      } else {
+        staging_.create(session_, view);
+      }
+    });
+  }
+
+  void load_rows(const TableView& view, std::span<const Row> rows) override {
+    doing("load", &view, [&] {
+      require_load(view);
+      pg::Destination destination = destination_of(view);
+      for (std::string& column : destination.columns) column = quote_name(column);
+      pg::copy_rows(session_, destination.table, destination.columns, rows);
+    });
+  }
+
+  void end_rows(const TableView& view) override {
+    doing("index the loaded rows of", &view, [&] {
+      require_load(view);
+      writers_.erase(view.id());
+      if (staging_.find(view)) {
+        staging_.index(session_, view);
+      } else {
+        ready_reshaper().build_key(view);
+      }
+    });
+  }
+
+  void finish_load(const TableView& view) override {
+    doing("finish the load of", &view, [&] {
+      require_load(view);
+      writers_.erase(view.id());
+      if (staging_.find(view)) staging_.move_in(session_, view);
+      sample(view);
+    });
+  }
+
+ private:
+  // The reshaper uses the connection by itself, so what the session has deferred must go first.
+  Reshaper& ready_reshaper() {
+    session_.plan(pg::Planner::Free);
+    session_.connection();
+    return reshaper_;
+  }
+
+  pg::Destination destination_of(const TableView& view) const {
+    std::optional<pg::Destination> staged = staging_.find(view);
+    return staged ? std::move(*staged) : pg::destination_of(view);
+  }
+
+  void require_load(const TableView& view) {
+    if (staging_.find(view) || ready_reshaper().is_bare(view.id())) return;
+    throw Error("the rows loaded so far for table {} are gone from the target; run `fanlog reload` for it",
+                view.name.text());
+  }
+
+  // A small sample tells readers' plans the table's size at once. Naming a column leaves autovacuum's own, thorough
+  // ANALYZE due.
+  void sample(const TableView& view) {
+    if (view.cells.empty()) return;
+    session_.execute(fmt::format(
+        "set local default_statistics_target = 10; analyze (skip_locked) {} ({}); reset default_statistics_target",
+        quote_name(view.name.schema, view.name.name),
+        quote_name(view.cells[view.key.empty() ? 0 : view.key.front()].name)));
+  }
+
+  pg::Connection connection_;
+  Reshaper reshaper_;
+  pg::Staging staging_;
+  pg::Session session_;
+  pg::Records records_;
+  Reducer reducer_;
+  std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
+  // An earlier instance may have left commits that are not on disk.
+  bool flushed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_postgres_target(const TargetOptions& options) {
+  return doing("set the sink up", nullptr, [&] { return std::make_unique<PostgresTarget>(options); });
+}
+
+std::vector<std::string> check_postgres_target(const TargetOptions& options) {
+  std::vector<std::string> findings;
+  try {
+    pg::Connection connection = pg::connect_sink(options);
+    for (pg::Obstacle& obstacle : pg::find_obstacles(connection)) findings.push_back(std::move(obstacle.text));
+  } catch (const Error& error) {
+    findings.push_back(fmt::format(
+        "cannot reach the target: {}; start its server, create the database or correct `target`", error.what()));
+  }
+  return findings;
+}
+
+void teardown_postgres_target(const TargetOptions& options) {
+  doing("remove the sink's objects", nullptr, [&] {
+    pg::Connection connection = pg::connect_sink(options);
+    pg::lock_sink(connection, options.sink);
+    pg::lock_shared_objects(connection);
+    if (!pg::has_own_schema(connection)) return;
+    connection.execute("begin");
+    pg::Staging(connection, options.sink).drop_stale(connection, Shape{});
+    Reshaper::teardown(connection, options.sink);
+    pg::Records::remove(connection, options.sink);
+    connection.execute("commit");
+    pg::drop_own_schema_if_empty(connection);
+  });
+}
+
+}  // namespace fanlog

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sink/batch/target.h"
+
+namespace fanlog {
+
+// Throws Unavailable if the database is down or the sink is already running there.
+//
+// A change of a loading table's columns, their types or text forms, or its key can void the rows loaded so far.
+// `reshape` then returns that table, and its load must start again with `begin_load`.
+std::unique_ptr<Target> open_postgres_target(const TargetOptions& options);
+
+// What would keep the sink from running, each with its remedy. Changes nothing and takes no lock.
+std::vector<std::string> check_postgres_target(const TargetOptions& options);
+
+// Removes the sink's records and staging tables, and the schema `fanlog` once nothing is left in it. The replicated
+// tables stay. Throws Unavailable while the sink runs.
+void teardown_postgres_target(const TargetOptions& options);
+
+}  // namespace fanlog

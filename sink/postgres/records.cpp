@@ -1,0 +1,73 @@
+#include "sink/postgres/records.h"
+
+#include "support/bytes.h"
+#include "support/text.h"
+
+namespace fanlog::pg {
+namespace {
+
+constexpr int64_t kFormat = 1;
+
+bool is_installed(Connection& connection) {
+  return connection.execute("select to_regclass('fanlog.sink') is not null").boolean();
+}
+
+}  // namespace
+
+void Records::install(Connection& connection, const std::string& sink) {
+  if (!is_installed(connection)) {
+    connection.execute(R"(
+      create table fanlog.sink (name text collate "C" primary key, format integer not null);
+      create table fanlog.sink_record (
+        sink text collate "C", key text collate "C", value bytea not null, primary key (sink, key)))");
+  }
+  const Result format = connection.execute("select format from fanlog.sink where name = $1", {sink});
+  if (format.rows() == 0) {
+    connection.execute("insert into fanlog.sink values ($1, $2)", {sink, std::to_string(kFormat)});
+  } else if (format.integer() != kFormat) {
+    throw Error("the target holds records of sink {} in format {}, and this release reads format {}; upgrade Fanlog",
+                sink, format.integer(), kFormat);
+  }
+}
+
+void Records::remove(Connection& connection, const std::string& sink) {
+  if (!is_installed(connection)) return;
+  connection.execute("delete from fanlog.sink_record where sink = $1", {sink});
+  connection.execute("delete from fanlog.sink where name = $1", {sink});
+  if (connection.execute("select from fanlog.sink").rows() == 0) {
+    connection.execute("drop table fanlog.sink_record, fanlog.sink");
+  }
+}
+
+std::map<std::string, std::string> Records::read() {
+  write();
+  const Result found = session_.connection().execute(
+      "select key, encode(value, 'hex') from fanlog.sink_record where sink = $1", {sink_});
+  std::map<std::string, std::string> records;
+  for (int row = 0; row < found.rows(); ++row) records[found.string(row, 0)] = from_hex(found.text(row, 1));
+  return records;
+}
+
+void Records::write() {
+  for (const auto& [key, value] : unwritten_) {
+    if (value) {
+      const std::string& put = session_.prepare(
+          {"text", "text", "bytea"},
+          "insert into fanlog.sink_record values ($1, $2, $3) on conflict (sink, key) do update set value = $3");
+      session_.defer(
+          fmt::format("execute {}({}, {}, '\\x{}')", put, quote_text(sink_), quote_text(key), to_hex(*value)));
+    } else {
+      session_.defer(fmt::format("delete from fanlog.sink_record where sink = {} and key = {}", quote_text(sink_),
+                                 quote_text(key)));
+    }
+  }
+  unwritten_.clear();
+}
+
+std::string Records::touch() const {
+  return fmt::format(
+      "insert into fanlog.sink values ({}, {}) on conflict (name) do update set format = excluded.format",
+      quote_text(sink_), kFormat);
+}
+
+}  // namespace fanlog::pg

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "sink/postgres/session.h"
+
+namespace fanlog::pg {
+
+// A sink's records, in fanlog.sink_record. Its row in fanlog.sink says which format they and its staging tables have.
+class Records {
+ public:
+  // Creates what is missing, and refuses a later format. The caller keeps other sinks from doing so meanwhile.
+  static void install(Connection& connection, const std::string& sink);
+  // Removes the sink's rows, and the tables with the last sink's.
+  static void remove(Connection& connection, const std::string& sink);
+
+  // `session` must outlive this object.
+  Records(Session& session, std::string sink) : session_(session), sink_(std::move(sink)) {}
+
+  std::map<std::string, std::string> read();
+  void put(const std::string& key, const std::optional<std::string>& value) { unwritten_[key] = value; }
+  // Hands what was put to the session, to go with its next statement.
+  void write();
+
+  // A statement that writes to the log and changes nothing.
+  std::string touch() const;
+
+ private:
+  Session& session_;
+  std::string sink_;
+  std::map<std::string, std::optional<std::string>> unwritten_;
+};
+
+}  // namespace fanlog::pg

@@ -1,0 +1,109 @@
+#include "sink/postgres/session.h"
+
+#include <utility>
+
+#include "support/text.h"
+
+namespace fanlog::pg {
+namespace {
+
+// A backend advertises 64 subtransactions. Beyond that, readers must look each one up in pg_subtrans.
+constexpr unsigned kManySavepoints = 48;
+
+std::string planner_settings(Planner planner, std::string_view scope) {
+  const auto settings = [&](std::string_view scans, std::string_view loops, std::string_view cache) {
+    return fmt::format(
+        "set {0} enable_seqscan = {1}; set {0} enable_bitmapscan = {1}; set {0} enable_nestloop = {2}; "
+        "set {0} plan_cache_mode = {3}",
+        scope, scans, loops, cache);
+  };
+  if (planner == Planner::ByIndex) return settings("off", "on", "force_generic_plan");
+  if (planner == Planner::ByScan) return settings("on", "off", "force_custom_plan");
+  return settings("default", "default", "default");
+}
+
+}  // namespace
+
+Session::Session(Connection& connection) : connection_(connection) {
+  durable_commit_ = connection_.execute("show synchronous_commit").string();
+  if (durable_commit_ == "off") durable_commit_ = "local";
+  connection_.execute(
+      "set session_replication_role = replica; set synchronous_commit = off; set jit = off; "
+      "set enable_indexscan = on; set enable_tidscan = on; set fanlog.drift = ''; " +
+      planner_settings(Planner::ByIndex, "session"));
+}
+
+void Session::begin() {
+  FANLOG_ASSERT(!in_transaction_);
+  in_transaction_ = true;
+  savepoints_ = 0;
+  defer("begin");
+}
+
+void Session::commit() {
+  FANLOG_ASSERT(in_transaction_);
+  execute("commit");
+  in_transaction_ = false;
+  planner_ = Planner::ByIndex;
+}
+
+void Session::commit_durably(const std::string& write) {
+  begin();
+  defer("set local synchronous_commit = " + quote_text(durable_commit_));
+  defer(write);
+  commit();
+}
+
+void Session::defer(std::string_view sql) {
+  deferred_.append(sql);
+  deferred_ += ';';
+}
+
+Result Session::execute(std::string_view sql) {
+  deferred_.append(sql);
+  return connection_.execute(std::exchange(deferred_, {}));
+}
+
+Connection& Session::connection() {
+  if (!deferred_.empty()) execute("");
+  return connection_;
+}
+
+void Session::plan(Planner planner) {
+  FANLOG_ASSERT(in_transaction_);
+  if (planner_ != planner) defer(planner_settings(planner, "local"));
+  planner_ = planner;
+}
+
+const std::string& Session::prepare(const std::vector<std::string>& parameter_types, const std::string& sql) {
+  std::string definition = (parameter_types.empty() ? "" : "(" + join(parameter_types, ", ") + ")") + " as " + sql;
+  auto found = prepared_.find(definition);
+  if (found == prepared_.end()) {
+    std::string name = fmt::format("fanlog_{}", prepared_.size());
+    execute("prepare " + name + definition);
+    found = prepared_.emplace(std::move(definition), std::move(name)).first;
+  }
+  return found->second;
+}
+
+void Session::forget_prepared() {
+  connection().forget_prepared();
+  if (!prepared_.empty()) execute("deallocate all");
+  prepared_.clear();
+}
+
+void Session::set_savepoint() {
+  ++savepoints_;
+  defer("savepoint batch");
+}
+
+void Session::release_savepoint() { defer("release batch"); }
+
+void Session::roll_back_savepoint() {
+  execute("rollback to batch; release batch");
+  planner_.reset();
+}
+
+bool Session::has_many_savepoints() const { return savepoints_ >= kManySavepoints; }
+
+}  // namespace fanlog::pg

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "support/postgres.h"
+
+namespace fanlog::pg {
+
+// What the planner is allowed. Statistics of a table that is being filled are missing or stale, so we do not leave
+// the choice to them.
+enum class Planner {
+  ByIndex,  // plans are kept, and read a table only through an index
+  ByScan,   // each statement is planned for its arguments, and reads a table once at most
+  Free,     // as the server is set up
+};
+
+// A target's connection, which saves round trips: statements whose results do not matter wait for the next one.
+class Session {
+ public:
+  // Sets the connection up for applying. It must outlive this object.
+  explicit Session(Connection& connection);
+
+  void begin();
+  void commit();
+  // Returns when the commits so far are on disk. `write` is a statement that changes a row.
+  void commit_durably(const std::string& write);
+
+  void defer(std::string_view sql);
+  // Runs what was deferred and `sql` in one round trip.
+  Result execute(std::string_view sql);
+  // Runs what was deferred first.
+  Connection& connection();
+
+  // Holds until the next call or the end of the transaction, which starts with ByIndex.
+  void plan(Planner planner);
+
+  // The name by which EXECUTE runs `sql`, until `forget_prepared`.
+  const std::string& prepare(const std::vector<std::string>& parameter_types, const std::string& sql);
+  void forget_prepared();
+
+  // Savepoints do not nest.
+  void set_savepoint();
+  void release_savepoint();
+  void roll_back_savepoint();
+  // Whether this transaction is near the number of savepoints at which every reader of the server slows down.
+  bool has_many_savepoints() const;
+
+ private:
+  Connection& connection_;
+  std::string durable_commit_;
+  std::string deferred_;
+  std::optional<Planner> planner_ = Planner::ByIndex;
+  std::unordered_map<std::string, std::string> prepared_;
+  unsigned savepoints_ = 0;
+  bool in_transaction_ = false;
+};
+
+}  // namespace fanlog::pg
