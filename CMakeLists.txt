@@ -53,7 +53,7 @@ fanlog_library(sink/batch fanlog_scheme_rules PkgConfig::libxxhash)
 fanlog_library(sink fanlog_sink_batch fanlog_relay)
 fanlog_library(sink/postgres/ddl fanlog_scheme_rules nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres fanlog_sink_batch fanlog_sink_postgres_ddl)
-fanlog_library(sink/sqlite fanlog_sink_batch PkgConfig::sqlite3 nlohmann_json::nlohmann_json)
+fanlog_library(sink/sqlite fanlog_sink_batch PkgConfig::sqlite3)
 
 fanlog_sources(tools/fanlog program_sources)
 add_executable(fanlog ${program_sources})

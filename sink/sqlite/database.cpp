@@ -1,0 +1,187 @@
+#include "sink/sqlite/database.h"
+
+#include <sqlite3.h>
+
+#include <thread>
+#include <utility>
+
+#include "support/error.h"
+
+namespace fanlog::sqlite {
+namespace {
+
+constexpr std::chrono::seconds kBusyPatience{5};
+// Short, to catch the gap between two transactions of another sink.
+constexpr std::chrono::microseconds kBusyNap{500};
+constexpr int kStepsBetweenInterrupts = 10'000'000;
+
+// SQLite takes a null pointer for NULL, and an empty view may have one.
+const char* data_of(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
+
+}  // namespace
+
+void Statement::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Statement::Statement(Database& database, std::string_view sql) : database_(&database) {
+  sqlite3_stmt* prepared = nullptr;
+  checked(sqlite3_prepare_v2(database.connection_.get(), sql.data(), static_cast<int>(sql.size()), &prepared, nullptr));
+  statement_.reset(prepared);
+}
+
+Statement& Statement::checked(int code) {
+  if (code != SQLITE_OK) database_->fail(code);
+  return *this;
+}
+
+Statement& Statement::bind_null(int parameter) { return checked(sqlite3_bind_null(statement_.get(), parameter)); }
+
+Statement& Statement::bind_integer(int parameter, int64_t value) {
+  return checked(sqlite3_bind_int64(statement_.get(), parameter, value));
+}
+
+Statement& Statement::bind_real(int parameter, double value) {
+  return checked(sqlite3_bind_double(statement_.get(), parameter, value));
+}
+
+Statement& Statement::bind_text(int parameter, std::string_view text) {
+  return checked(
+      sqlite3_bind_text64(statement_.get(), parameter, data_of(text), text.size(), SQLITE_STATIC, SQLITE_UTF8));
+}
+
+Statement& Statement::bind_blob(int parameter, std::string_view bytes) {
+  return checked(sqlite3_bind_blob64(statement_.get(), parameter, data_of(bytes), bytes.size(), SQLITE_STATIC));
+}
+
+bool Statement::next() {
+  if (sqlite3_step(statement_.get()) == SQLITE_ROW) return true;
+  reset();
+  return false;
+}
+
+// A reset reports the failure of the last step.
+void Statement::reset() { checked(sqlite3_reset(statement_.get())); }
+
+int64_t Statement::run() {
+  FANLOG_ASSERT(!next());
+  return sqlite3_changes64(database_->connection_.get());
+}
+
+int64_t Statement::integer(int column) const { return sqlite3_column_int64(statement_.get(), column); }
+
+double Statement::real(int column) const { return sqlite3_column_double(statement_.get(), column); }
+
+std::string Statement::text(int column) const {
+  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column));
+  return bytes == nullptr ? std::string() : std::string(bytes, sqlite3_column_bytes(statement_.get(), column));
+}
+
+std::string Statement::blob(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+  return bytes == nullptr ? std::string() : std::string(bytes, sqlite3_column_bytes(statement_.get(), column));
+}
+
+void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+
+Database::Database(std::string path, Mode mode, std::function<bool()> interrupted)
+    : path_(std::move(path)), interrupted_(std::move(interrupted)) {
+  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::Create ? SQLITE_OPEN_CREATE : 0);
+  sqlite3* opened = nullptr;
+  const int code = sqlite3_open_v2(path_.c_str(), &opened, flags, nullptr);
+  connection_.reset(opened);
+  if (code != SQLITE_OK) fail(code);
+  sqlite3_busy_handler(
+      opened, [](void* self, int attempts) { return static_cast<Database*>(self)->keep_waiting(attempts) ? 1 : 0; },
+      this);
+  sqlite3_progress_handler(
+      opened, kStepsBetweenInterrupts, [](void* self) { return static_cast<Database*>(self)->interrupted_() ? 1 : 0; },
+      this);
+  // Without the last two, the quoted name of a missing column would be read as a string.
+  for (const int feature : {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_FKEY, SQLITE_DBCONFIG_DQS_DDL,
+                            SQLITE_DBCONFIG_DQS_DML}) {
+    sqlite3_db_config(opened, feature, 0, nullptr);
+  }
+}
+
+bool Database::keep_waiting(int attempts) {
+  const auto now = std::chrono::steady_clock::now();
+  if (attempts == 0) busy_since_ = now;
+  if (now - busy_since_ > kBusyPatience || interrupted_()) return false;
+  std::this_thread::sleep_for(kBusyNap);
+  return true;
+}
+
+void Database::execute(const std::string& sql) {
+  const int code = sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr);
+  if (code != SQLITE_OK) fail(code);
+}
+
+int64_t Database::integer(const std::string& sql) {
+  Statement query(*this, sql);
+  return query.next() ? query.integer(0) : 0;
+}
+
+std::vector<std::string> Database::texts(const std::string& sql) {
+  std::vector<std::string> result;
+  for (Statement query(*this, sql); query.next();) result.push_back(query.text(0));
+  return result;
+}
+
+void Database::use_write_ahead_log() {
+  // Changing the mode does not wait for a lock by itself, and sinks that share a new file start together.
+  const std::string sql = "PRAGMA journal_mode = WAL";
+  const auto deadline = std::chrono::steady_clock::now() + kBusyPatience;
+  int code = SQLITE_OK;
+  while ((code = sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr)) != SQLITE_OK) {
+    if (code != SQLITE_BUSY || std::chrono::steady_clock::now() > deadline || !keep_waiting(0)) fail(code);
+  }
+  if (texts(sql).at(0) != "wal") throw Error("{} cannot use a write-ahead log; put it on a local disk", path_);
+  // 64 MiB of cache, and of log between checkpoints.
+  execute(
+      "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -65536;"
+      "PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = 134217728");
+}
+
+void Database::begin() {
+  int moved = 0;
+  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  if (moved != 0) throw Unavailable("{} was moved or deleted while it was open", path_);
+  execute("BEGIN IMMEDIATE");
+}
+
+// A checkpoint would sync too, but a reader can keep it from doing anything. The main file is synced in case another
+// program has checkpointed without that. SQLite's own handles are used, as closing another would drop its locks.
+void Database::sync() {
+  for (const int pointer : {SQLITE_FCNTL_JOURNAL_POINTER, SQLITE_FCNTL_FILE_POINTER}) {
+    sqlite3_file* file = nullptr;
+    sqlite3_file_control(connection_.get(), "main", pointer, static_cast<void*>(&file));
+    FANLOG_ASSERT(file != nullptr && file->pMethods != nullptr);
+    if (file->pMethods->xSync(file, SQLITE_SYNC_FULL) != SQLITE_OK) {
+      throw Unavailable("cannot sync {}; check its disk", path_);
+    }
+  }
+}
+
+void Database::fail(int code) const {
+  const std::string reason =
+      sqlite3_errcode(connection_.get()) == code ? sqlite3_errmsg(connection_.get()) : sqlite3_errstr(code);
+  switch (code) {
+    case SQLITE_BUSY:
+    case SQLITE_PROTOCOL:
+      throw Unavailable("{} is locked by another program; end its transaction", path_);
+    case SQLITE_INTERRUPT:
+      throw Unavailable("work on {} was interrupted", path_);
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+    case SQLITE_NOMEM:
+    case SQLITE_CANTOPEN:
+    case SQLITE_READONLY:
+      throw Unavailable("{}: {}; check its disk, folder and permissions", path_, reason);
+    case SQLITE_NOTADB:
+    case SQLITE_CORRUPT:
+      throw Error("{}: {}; move it away, or choose another `target`", path_, reason);
+    default:
+      throw Error("{}", reason);
+  }
+}
+
+}  // namespace fanlog::sqlite

@@ -1,0 +1,66 @@
+#include "sink/sqlite/partition_view.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "sink/sqlite/layout.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace fanlog::sqlite {
+namespace {
+
+// SQLite's default limit for the terms of a compound SELECT, which every reader has to meet.
+constexpr size_t kMaxPartitions = 500;
+
+// A partition's columns have the names of its parent's at the source, but their own ids and order.
+std::optional<std::string> select_from(const TableView& partition, const TableView& parent, const Layout& whole) {
+  const Layout part = layout_of(partition);
+  std::vector<std::string> items;
+  for (size_t i = 0; i < parent.cells.size(); ++i) {
+    const auto cell = std::find_if(partition.cells.begin(), partition.cells.end(), [&](const TableView::Kept& kept) {
+      return kept.column->name == parent.cells[i].column->name;
+    });
+    if (cell == partition.cells.end()) return std::nullopt;
+    items.push_back(fmt::format("{} AS {}", part.names({cell->column->id}), quote_name(whole.columns[i].name)));
+  }
+  return fmt::format("SELECT {} FROM {}", join(items, ", "), quote_name(part.name));
+}
+
+std::optional<std::string> query_of(const TableView& parent, const std::vector<const TableView*>& partitions) {
+  if (parent.cells.empty() || partitions.size() > kMaxPartitions) return std::nullopt;
+  const Layout whole = layout_of(parent);
+  std::vector<std::string> parts;
+  if (partitions.empty()) {
+    for (const StoredColumn& column : whole.columns) parts.push_back("NULL AS " + quote_name(column.name));
+    return fmt::format("SELECT {} LIMIT 0", join(parts, ", "));
+  }
+  for (const TableView* partition : partitions) {
+    const std::optional<std::string> select = select_from(*partition, parent, whole);
+    if (!select) return std::nullopt;
+    parts.push_back(*select);
+  }
+  return join(parts, " UNION ALL ");
+}
+
+}  // namespace
+
+std::map<TableId, std::string> partition_queries(const Shape& shape) {
+  std::map<TableId, std::vector<const TableView*>> partitions;
+  for (const auto& [id, view] : shape.tables) {
+    if (!view->table().holds_rows) continue;
+    for (const Table* above = shape.catalog.table(view->table().partition_of); above != nullptr;
+         above = shape.catalog.table(above->partition_of)) {
+      partitions[above->id].push_back(view.get());
+    }
+  }
+  std::map<TableId, std::string> queries;
+  for (const auto& [id, view] : shape.tables) {
+    if (view->table().holds_rows) continue;
+    if (const std::optional<std::string> query = query_of(*view, partitions[id])) queries[id] = *query;
+  }
+  return queries;
+}
+
+}  // namespace fanlog::sqlite

@@ -1,0 +1,209 @@
+#include "sink/sqlite/reshape.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sink/sqlite/on_table.h"
+#include "sink/sqlite/partition_view.h"
+#include "sink/sqlite/table_builder.h"
+#include "sink/sqlite/table_ddl.h"
+#include "support/text.h"
+
+namespace fanlog::sqlite {
+namespace {
+
+// So that the ledger can change while they are gone through.
+std::vector<TableId> built_ids(const Ledger& ledger) {
+  std::vector<TableId> ids;
+  for (const auto& [id, built] : ledger.tables()) ids.push_back(id);
+  return ids;
+}
+
+void drop_view(Database& database, Ledger& ledger, TableId id) {
+  database.execute("DROP VIEW IF EXISTS " + quote_name(ledger.find(id)->live.name));
+  ledger.erase(id);
+}
+
+// One pass from what the ledger says to a shape. Names are freed before any is taken, so they can be swapped and
+// reused.
+class Pass {
+ public:
+  Pass(Database& database, Ledger& ledger, const Shape& shape, const ShapeContext& context)
+      : database_(database),
+        ledger_(ledger),
+        shape_(shape),
+        context_(context),
+        others_(ledger.others_tables()),
+        queries_(partition_queries(shape)) {}
+
+  std::set<TableId> run(const std::set<TableId>& settled) {
+    check_names();
+    list_objects();
+    for (const TableId id : built_ids(ledger_)) retire(id);
+    rename_tables();
+    std::set<TableId> needing_load;
+    for (const auto& entry : shape_.tables) {
+      const TableView& view = *entry.second;
+      if (!view.table().holds_rows || (settled.contains(view.id()) && !vanished_.contains(view.id()))) continue;
+      const bool needs_load = on_table(view, [&] { return build(view); });
+      if (needs_load && !context_.loading.contains(view.id())) needing_load.insert(view.id());
+    }
+    create_views();
+    forget_superseded();
+    return needing_load;
+  }
+
+ private:
+  void check_names() {
+    for (const auto& [id, view] : shape_.tables) {
+      const std::string name = table_name(view->name);
+      const std::string key = folded(name);
+      const std::string source = view->table().name.text();
+      if (key.starts_with("sqlite_") || key.starts_with(kOwnPrefix)) {
+        throw Error("table {} would be {} in SQLite, which is a reserved name; give it a `rename`, or exclude it",
+                    source, name);
+      }
+      if (const auto owner = others_.find(key); owner != others_.end()) {
+        throw Error("table {} would be {} in {}, which belongs to sink {}; give it a `rename`, or exclude it", source,
+                    name, database_.path(), owner->second);
+      }
+      if (const auto [claim, is_new] = claims_.emplace(key, view.get()); !is_new) {
+        throw Error(
+            "tables {} and {} would both be {} in SQLite, which ignores case; give one a `rename`, or exclude it",
+            claim->second->table().name.text(), source, name);
+      }
+    }
+  }
+
+  void list_objects() {
+    Statement query(database_,
+                    "SELECT name, CASE WHEN type = 'table' AND rootpage = 0 THEN 'virtual table' ELSE type END "
+                    "FROM sqlite_schema WHERE type <> 'trigger'");
+    while (query.next()) objects_[folded(query.text(0))] = query.text(1);
+  }
+
+  // Empty if the name is free.
+  std::string type_of(const std::string& name) const {
+    const auto found = objects_.find(folded(name));
+    return found == objects_.end() ? "" : found->second;
+  }
+
+  // A user may have dropped a table, and another sink may have taken one that was released.
+  bool is_there(TableId id) const {
+    const Built* built = ledger_.find(id);
+    return built != nullptr && type_of(built->live.name) == "table" && !others_.contains(folded(built->live.name));
+  }
+
+  void retire(TableId id) {
+    const Built& built = *ledger_.find(id);
+    const std::string name = built.live.name;
+    const auto view = shape_.tables.find(id);
+    if (!built.view_query.empty()) {
+      const auto query = queries_.find(id);
+      if (query != queries_.end() && query->second == built.view_query && table_name(view->second->name) == name)
+        return;
+      drop_view(database_, ledger_, id);
+      objects_.erase(folded(name));
+    } else if (view != shape_.tables.end()) {
+      if (!is_there(id)) vanished_.insert(id);
+    } else if (shape_.catalog.table(id) != nullptr) {
+      if (!built.released) TableBuilder(database_, ledger_, id).release();
+    } else if (built.released) {
+      ledger_.erase(id);
+    } else {
+      TableBuilder(database_, ledger_, id).drop();
+      objects_.erase(folded(name));
+    }
+  }
+
+  void rename(TableId id, const std::string& name) {
+    Built built = *ledger_.find(id);
+    objects_.erase(folded(built.live.name));
+    if (const std::string type = type_of(name); !type.empty()) {
+      throw Error("its new name {} is taken by a {} in {}; rename or drop that", name, type, database_.path());
+    }
+    rename_table(database_, built.live, name);
+    objects_[folded(name)] = "table";
+    ledger_.put(id, built);
+  }
+
+  void rename_tables() {
+    std::vector<const TableView*> moving;
+    for (const auto& entry : shape_.tables) {
+      const TableView& view = *entry.second;
+      const Built* built = ledger_.find(view.id());
+      if (built == nullptr || vanished_.contains(view.id()) || built->live.name == table_name(view.name)) continue;
+      moving.push_back(&view);
+      if (claims_.contains(folded(built->live.name))) {
+        on_table(view, [&] { rename(view.id(), ledger_.own_name("aside", view.id())); });
+      }
+    }
+    for (const TableView* view : moving) on_table(*view, [&] { rename(view->id(), table_name(view->name)); });
+  }
+
+  // Returns whether the table needs a load.
+  bool build(const TableView& view) {
+    TableBuilder builder(database_, ledger_, view.id());
+    const bool vanished = vanished_.contains(view.id());
+    if (ledger_.find(view.id()) != nullptr && !vanished) {
+      return builder.follow(view, context_.loading.contains(view.id()));
+    }
+    const std::string name = table_name(view.name);
+    const std::string type = type_of(name);
+    if (type == "table") return builder.adopt(view, context_.may_overwrite) || vanished;
+    if (!type.empty())
+      throw Error("its name {} is taken by a {} in {}; rename or drop that", name, type, database_.path());
+    builder.create(view);
+    return vanished;
+  }
+
+  // A view is only a convenience, so it yields to whatever has its name.
+  void create_views() {
+    for (const auto& [id, query] : queries_) {
+      const std::string name = table_name(shape_.tables.at(id)->name);
+      if (!type_of(name).empty()) continue;
+      database_.execute(fmt::format("CREATE VIEW {} AS {}", quote_name(name), query));
+      ledger_.put(id, {.live = {name}, .view_query = query});
+    }
+  }
+
+  // A released table whose name has gone to another is not this sink's again if it returns.
+  void forget_superseded() {
+    for (const TableId id : built_ids(ledger_)) {
+      const Built& built = *ledger_.find(id);
+      if (built.released && claims_.contains(folded(built.live.name))) ledger_.erase(id);
+    }
+  }
+
+  Database& database_;
+  Ledger& ledger_;
+  const Shape& shape_;
+  const ShapeContext& context_;
+  // These three go by folded name.
+  std::map<std::string, std::string> others_;
+  std::map<std::string, const TableView*> claims_;
+  std::map<std::string, std::string> objects_;
+  std::map<TableId, std::string> queries_;
+  std::set<TableId> vanished_;
+};
+
+}  // namespace
+
+std::set<TableId> reshape(Database& database, Ledger& ledger, const Shape& shape, const ShapeContext& context,
+                          const std::set<TableId>& settled) {
+  return Pass(database, ledger, shape, context).run(settled);
+}
+
+void dismantle(Database& database, Ledger& ledger) {
+  for (const TableId id : built_ids(ledger)) {
+    if (ledger.find(id)->view_query.empty()) {
+      TableBuilder(database, ledger, id).release();
+    } else {
+      drop_view(database, ledger, id);
+    }
+  }
+  ledger.uninstall();
+}
+
+}  // namespace fanlog::sqlite

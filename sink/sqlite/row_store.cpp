@@ -1,0 +1,153 @@
+#include "sink/sqlite/row_store.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "sink/sqlite/values.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace fanlog::sqlite {
+namespace {
+
+// Each mix of unchanged cells has its own statement.
+constexpr size_t kMaxPartialUpdates = 64;
+
+std::string parameters(size_t count) { return join(std::vector<std::string>(count, "?"), ", "); }
+
+}  // namespace
+
+RowStore::RowStore(Database& database, Layout layout, std::string row_index)
+    : database_(database),
+      layout_(std::move(layout)),
+      table_(quote_name(layout_.name)),
+      row_index_(std::move(row_index)),
+      buffers_(layout_.columns.size() + layout_.key.size()) {
+  for (size_t place = 0; place < layout_.columns.size(); ++place) {
+    const StoredColumn& column = layout_.columns[place];
+    all_.push_back(place);
+    (std::count(layout_.key.begin(), layout_.key.end(), column.id) > 0 ? key_ : outside_key_).push_back(place);
+    if (is_float(column.kind) && layout_.key.empty()) floats_.push_back(place);
+  }
+}
+
+std::string RowStore::names(const std::vector<size_t>& places) const {
+  std::vector<std::string> quoted;
+  quoted.reserve(places.size());
+  for (const size_t place : places) quoted.push_back(quote_name(layout_.columns[place].name));
+  return join(quoted, ", ");
+}
+
+// As a row value, since a chain of ANDs is limited to a thousand terms.
+std::string RowStore::match(const std::vector<size_t>& places) const {
+  if (places.empty()) return "1";
+  return fmt::format("({}) {} ({})", names(places), key_.empty() ? "IS" : "=", parameters(places.size()));
+}
+
+int RowStore::bind(Statement& statement, int first, const Cells& row, const std::vector<size_t>& places) {
+  for (const size_t place : places) {
+    bind_cell(statement, first, layout_.columns[place].kind, row[place], buffers_[first - 1]);
+    ++first;
+  }
+  return first;
+}
+
+bool RowStore::insert(const Cells& row) {
+  if (!insert_) {
+    const std::string values =
+        all_.empty() ? "DEFAULT VALUES" : fmt::format("({}) VALUES ({})", names(all_), parameters(all_.size()));
+    const std::string conflict = key_.empty() ? "" : fmt::format(" ON CONFLICT ({}) DO NOTHING", names(key_));
+    insert_ = Statement(database_, fmt::format("INSERT OR ABORT INTO {} {}{}", table_, values, conflict));
+  }
+  // SQLite would make up a rowid for it.
+  if (key_.size() == 1 && row[key_[0]].is_null()) throw Error("the source sent a row whose key is NULL");
+  bind(insert_, 1, row, all_);
+  return insert_.run() > 0;
+}
+
+Statement RowStore::prepare_update(const std::vector<size_t>& places, bool by_rowid) {
+  return {database_, fmt::format("UPDATE OR ABORT {} SET ({}) = ({}) WHERE {}", table_, names(places),
+                                 parameters(places.size()), by_rowid ? "_rowid_ = ?" : match(key_))};
+}
+
+Statement& RowStore::partial_update(const Cells& row, const std::vector<size_t>& places, bool by_rowid) {
+  changed_.clear();
+  std::copy_if(places.begin(), places.end(), std::back_inserter(changed_),
+               [&](size_t place) { return !row[place].is_unchanged(); });
+  // With nothing to set, the statement still tells whether the row is there.
+  if (changed_.empty()) changed_.push_back(key_.at(0));
+  auto& known = by_rowid ? updates_by_rowid_ : updates_by_key_;
+  if (const auto found = known.find(changed_); found != known.end()) return found->second;
+  if (known.size() == kMaxPartialUpdates) known.clear();
+  return known[changed_] = prepare_update(changed_, by_rowid);
+}
+
+bool RowStore::update(const Cells& row) {
+  const bool is_whole =
+      !outside_key_.empty() && std::none_of(row.begin(), row.end(), [](Cell cell) { return cell.is_unchanged(); });
+  if (is_whole && !update_) update_ = prepare_update(outside_key_, false);
+  Statement& statement = is_whole ? update_ : partial_update(row, outside_key_, false);
+  bind(statement, bind(statement, 1, row, is_whole ? outside_key_ : changed_), row, key_);
+  return statement.run() > 0;
+}
+
+void RowStore::update_at(int64_t rowid, const Cells& row) {
+  if (all_.empty()) return;
+  Statement& statement = partial_update(row, all_, true);
+  statement.bind_integer(bind(statement, 1, row, changed_), rowid).run();
+}
+
+bool RowStore::remove(const Cells& row) {
+  if (key_.empty()) {
+    const std::optional<int64_t> rowid = find(row);
+    if (rowid) remove_at(*rowid);
+    return rowid.has_value();
+  }
+  if (!remove_) remove_ = Statement(database_, fmt::format("DELETE FROM {} WHERE {}", table_, match(key_)));
+  bind(remove_, 1, row, key_);
+  return remove_.run() > 0;
+}
+
+void RowStore::remove_at(int64_t rowid) {
+  if (!remove_at_) remove_at_ = Statement(database_, fmt::format("DELETE FROM {} WHERE _rowid_ = ?", table_));
+  remove_at_.bind_integer(1, rowid).run();
+}
+
+void RowStore::clear() { database_.execute("DELETE FROM " + table_); }
+
+Statement RowStore::prepare_find() {
+  std::string source = table_;
+  if (key_.empty() && !all_.empty()) {
+    database_.execute(fmt::format("CREATE INDEX IF NOT EXISTS {} ON {} ({})", row_index_, table_, names(all_)));
+    source += " INDEXED BY " + row_index_;
+  }
+  return {database_, fmt::format("SELECT _rowid_{}{} FROM {} WHERE {}", floats_.empty() ? "" : ", ", names(floats_),
+                                 source, match(key_.empty() ? all_ : key_))};
+}
+
+// SQLite takes 0 and -0 as equal, but they are different rows.
+bool RowStore::has_same_zeros(const Cells& row) const {
+  int column = 0;
+  return std::all_of(floats_.begin(), floats_.end(), [&](size_t place) {
+    return std::signbit(find_.real(++column)) == row[place].bytes.starts_with('-');
+  });
+}
+
+std::optional<int64_t> RowStore::find(const Cells& row) {
+  if (!find_) find_ = prepare_find();
+  bind(find_, 1, row, key_.empty() ? all_ : key_);
+  while (find_.next()) {
+    if (!has_same_zeros(row)) continue;
+    const int64_t rowid = find_.integer(0);
+    find_.reset();
+    return rowid;
+  }
+  return std::nullopt;
+}
+
+void RowStore::trim() {
+  for (std::string& buffer : buffers_) std::string().swap(buffer);
+}
+
+}  // namespace fanlog::sqlite

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scheme/change.h"
+#include "sink/sqlite/database.h"
+#include "sink/sqlite/layout.h"
+
+namespace fanlog::sqlite {
+
+// Reads and writes single rows of one table, by statements that are prepared on first use. Rows have a cell for each
+// column of the layout. A row is found by its key or, without one, by all of its cells.
+class RowStore {
+ public:
+  using Cells = std::vector<Cell>;
+
+  // `row_index` names the index to build if rows have to be found without a key.
+  RowStore(Database& database, Layout layout, std::string row_index);
+
+  const Layout& layout() const { return layout_; }
+
+  // False if there is a row of that key, which stays.
+  bool insert(const Cells& row);
+  // Sets the cells that are not unchanged in the row of the same key. False if there is none.
+  bool update(const Cells& row);
+  // False if there is no row of that key.
+  bool remove(const Cells& row);
+  void clear();
+
+  // The rowid of one such row.
+  std::optional<int64_t> find(const Cells& row);
+  // Sets the cells that are not unchanged, also those of the key.
+  void update_at(int64_t rowid, const Cells& row);
+  void remove_at(int64_t rowid);
+
+  // Frees the copies that large values needed.
+  void trim();
+
+ private:
+  // Binds the cells at `places` from parameter `first` on, and returns the next parameter.
+  int bind(Statement& statement, int first, const Cells& row, const std::vector<size_t>& places);
+  // Prepares an update of the cells at `places` that are not unchanged, and leaves those in `changed_`.
+  Statement& partial_update(const Cells& row, const std::vector<size_t>& places, bool by_rowid);
+  Statement prepare_update(const std::vector<size_t>& places, bool by_rowid);
+  Statement prepare_find();
+  bool has_same_zeros(const Cells& row) const;
+  std::string names(const std::vector<size_t>& places) const;
+  std::string match(const std::vector<size_t>& places) const;
+
+  Database& database_;
+  Layout layout_;
+  std::string table_;
+  std::string row_index_;
+  // Indexes into a row's cells.
+  std::vector<size_t> all_;
+  std::vector<size_t> key_;
+  std::vector<size_t> outside_key_;
+  std::vector<size_t> floats_;
+  std::vector<size_t> changed_;
+  // One for each parameter.
+  std::vector<std::string> buffers_;
+
+  Statement insert_;
+  Statement update_;
+  Statement remove_;
+  Statement find_;
+  Statement remove_at_;
+  std::map<std::vector<size_t>, Statement> updates_by_key_;
+  std::map<std::vector<size_t>, Statement> updates_by_rowid_;
+};
+
+}  // namespace fanlog::sqlite

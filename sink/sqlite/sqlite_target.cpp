@@ -1,0 +1,199 @@
+#include "sink/sqlite/sqlite_target.h"
+
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "sink/sqlite/ledger.h"
+#include "sink/sqlite/on_table.h"
+#include "sink/sqlite/reshape.h"
+#include "sink/sqlite/sink_lock.h"
+#include "sink/sqlite/table_builder.h"
+#include "sink/sqlite/table_writer.h"
+
+namespace fanlog {
+namespace {
+
+using sqlite::Database;
+using sqlite::Ledger;
+using sqlite::on_table;
+using sqlite::TableBuilder;
+using sqlite::TableWriter;
+
+// The first in which ALTER TABLE can overlook broken views.
+constexpr int kOldestSqlite = 3'038'000;
+
+std::string path_of(const TargetOptions& options) {
+  constexpr std::string_view kScheme = "sqlite:";
+  if (!options.url.starts_with("sqlite:/")) {
+    throw UsageError("the target of sink {} is no SQLite file; write it as sqlite:PATH", options.sink);
+  }
+  if (sqlite3_libversion_number() < kOldestSqlite) {
+    throw Error("SQLite {} is too old; install 3.38 or later", sqlite3_libversion());
+  }
+  return options.url.substr(kScheme.size());
+}
+
+bool is_missing(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::status(path, ignored).type() == std::filesystem::file_type::not_found;
+}
+
+Database& in_wal_mode(Database& database) {
+  database.use_write_ahead_log();
+  return database;
+}
+
+class SqliteTarget : public Target {
+ public:
+  explicit SqliteTarget(const TargetOptions& options)
+      : lock_(path_of(options), options.sink),
+        database_(path_of(options), Database::Mode::Create, options.interrupted),
+        ledger_(in_wal_mode(database_), options.sink) {}
+
+  std::map<std::string, std::string> records() override { return ledger_.records(); }
+
+  void put_record(const std::string& key, const std::optional<std::string>& value) override {
+    ledger_.put_record(key, value);
+  }
+
+  void begin() override {
+    database_.begin();
+    if (schema_version() == committed_schema_) return;
+    // Someone else has changed the file's tables.
+    writers_.clear();
+    settled_.clear();
+  }
+
+  void commit() override {
+    committed_schema_ = schema_version();
+    database_.execute("COMMIT");
+  }
+
+  void flush() override { database_.sync(); }
+
+  std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    std::set<TableId> settled;
+    for (const auto& [id, view] : shape.tables) {
+      const auto known = settled_.find(id);
+      if (known != settled_.end() && known->second == std::pair(view, context.loading.contains(id))) settled.insert(id);
+    }
+    std::erase_if(writers_, [&](const auto& entry) { return !settled.contains(entry.first); });
+    std::erase_if(settled_, [&](const auto& entry) { return !settled.contains(entry.first); });
+    std::set<TableId> needing_load = sqlite::reshape(database_, ledger_, shape, context, settled);
+    for (const auto& [id, view] : shape.tables) settled_.try_emplace(id, view, context.loading.contains(id));
+    return needing_load;
+  }
+
+  // SQLite has no sequences.
+  void set_sequences(const std::vector<SequenceValue>& /*values*/) override {}
+
+  Drift apply(const TableView& view, std::span<const Change> changes) override {
+    if (changes.empty()) return {};
+    return on_table(view, [&] { return writer(view).apply(changes, reducer_); });
+  }
+
+  void begin_load(const TableView& view) override {
+    on_table(view, [&] { builder(view).begin_load(view); });
+  }
+
+  void load_rows(const TableView& view, std::span<const Row> rows) override {
+    on_table(view, [&] {
+      if (!built(view).staging) throw Error("rows came for a load that has not begun");
+      writer(view).load(rows);
+    });
+  }
+
+  // The load's table has had its key from the start.
+  void end_rows(const TableView& /*view*/) override {}
+
+  void finish_load(const TableView& view) override {
+    on_table(view, [&] { builder(view).finish_load(); });
+    settled_.erase(view.id());
+  }
+
+ private:
+  int64_t schema_version() { return database_.integer("PRAGMA schema_version"); }
+
+  const sqlite::Built& built(const TableView& view) const {
+    const sqlite::Built* found = ledger_.find(view.id());
+    if (found == nullptr || found->released || !found->view_query.empty()) throw Error("the sink has not built it");
+    return *found;
+  }
+
+  TableBuilder builder(const TableView& view) {
+    built(view);
+    writers_.erase(view.id());
+    return {database_, ledger_, view.id()};
+  }
+
+  TableWriter& writer(const TableView& view) {
+    if (const auto known = writers_.find(view.id()); known != writers_.end() && known->second.suits(view)) {
+      return known->second;
+    }
+    writers_.erase(view.id());
+    const sqlite::Built& table = built(view);
+    return writers_
+        .try_emplace(view.id(), database_, view, table.staging ? *table.staging : table.live,
+                     TableBuilder::row_index(ledger_, view.id(), table.staging.has_value()))
+        .first->second;
+  }
+
+  sqlite::SinkLock lock_;
+  Database database_;
+  Ledger ledger_;
+  int64_t committed_schema_ = -1;
+  // The view that each table was last shaped by, and whether it was loading then.
+  std::map<TableId, std::pair<TableViewPtr, bool>> settled_;
+  std::map<TableId, TableWriter> writers_;
+  Reducer reducer_;
+};
+
+std::string find_obstacle(const TargetOptions& options) {
+  const std::string path = path_of(options);
+  const std::string folder = std::filesystem::path(path).parent_path();
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(folder, ignored)) return fmt::format("there is no folder {}; create it", folder);
+  if (::access(folder.c_str(), W_OK | X_OK) != 0) {
+    return fmt::format("SQLite has to create files in {}; let this user write there", folder);
+  }
+  if (is_missing(path)) return "";
+  if (!std::filesystem::is_regular_file(path, ignored))
+    return fmt::format("{} is no file; choose another `target`", path);
+  if (::access(path.c_str(), R_OK | W_OK) != 0)
+    return fmt::format("cannot change {}; let this user read and write it", path);
+  Database database(path, Database::Mode::Existing, options.interrupted);
+  Ledger::is_installed(database);
+  return "";
+}
+
+}  // namespace
+
+std::unique_ptr<Target> open_sqlite_target(const TargetOptions& options) {
+  return std::make_unique<SqliteTarget>(options);
+}
+
+std::vector<std::string> check_sqlite_target(const TargetOptions& options) {
+  try {
+    const std::string obstacle = find_obstacle(options);
+    if (obstacle.empty()) return {};
+    return {obstacle};
+  } catch (const Error& error) {
+    return {error.what()};
+  }
+}
+
+void teardown_sqlite_target(const TargetOptions& options) {
+  const std::string path = path_of(options);
+  if (is_missing(path)) return;
+  const sqlite::SinkLock lock(path, options.sink);
+  Database database(path, Database::Mode::Existing, options.interrupted);
+  if (!Ledger::is_installed(database)) return;
+  Ledger ledger(database, options.sink);
+  database.begin();
+  sqlite::dismantle(database, ledger);
+  database.execute("COMMIT");
+}
+
+}  // namespace fanlog

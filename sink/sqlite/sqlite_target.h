@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sink/batch/target.h"
+
+// A SQLite file as a target. The options' `url` is "sqlite:/absolute/path".
+namespace fanlog {
+
+// Creates the file if need be. Throws Unavailable while another instance of the sink has it open.
+std::unique_ptr<Target> open_sqlite_target(const TargetOptions& options);
+
+// What would keep the sink from working, each with its remedy. Changes nothing.
+std::vector<std::string> check_sqlite_target(const TargetOptions& options);
+
+// Removes all of the sink's own objects, and leaves its tables. Throws an Error while the sink runs.
+void teardown_sqlite_target(const TargetOptions& options);
+
+}  // namespace fanlog

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sink/batch/net_changes.h"
+#include "sink/sqlite/row_store.h"
+
+namespace fanlog::sqlite {
+
+// Applies changes to one table, as net_changes.h defines it. Valid until the table's definition changes.
+class TableWriter {
+ public:
+  // `stored` is the table to write to, and has every column of the view.
+  TableWriter(Database& database, const TableView& view, const Layout& stored, std::string row_index);
+
+  // Whether it was made for a view with these cells.
+  bool suits(const TableView& view) const;
+
+  Drift apply(std::span<const Change> changes, Reducer& reducer);
+  void load(std::span<const Row> rows);
+
+ private:
+  void apply_net(const NetChanges& net);
+  void apply_one(const Change& change);
+  void insert(Row row);
+  void update(Row row);
+  void move(Row before, Row after);
+  void restore(Row row);
+  const std::vector<Cell>& cells(Row row);
+
+  RowStore store_;
+  // As in TableView.
+  std::vector<size_t> key_;
+  bool in_order_ = false;
+  Drift drift_;
+  std::vector<Cell> cells_;
+};
+
+}  // namespace fanlog::sqlite
