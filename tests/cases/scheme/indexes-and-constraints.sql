@@ -1,0 +1,22 @@
+-- Indexes and constraints come, change and go.
+-- setup
+CREATE TABLE owner (id int PRIMARY KEY, name text);
+CREATE TABLE pet (id int PRIMARY KEY, owner int, age int, doc jsonb);
+INSERT INTO owner VALUES (1,'a');
+INSERT INTO pet VALUES (1,1,-1,'{}'), (2,9,3,'{"a":1}');
+-- changes
+ALTER TABLE pet ADD CONSTRAINT born CHECK (age >= 0) NOT VALID;
+ALTER TABLE pet ADD CONSTRAINT owned FOREIGN KEY (owner) REFERENCES owner NOT VALID;
+UPDATE pet SET owner = 1 WHERE id = 2;
+ALTER TABLE pet VALIDATE CONSTRAINT owned;
+ALTER TABLE pet ALTER CONSTRAINT owned DEFERRABLE INITIALLY DEFERRED;
+ALTER TABLE pet RENAME CONSTRAINT owned TO has_owner;
+CREATE INDEX CONCURRENTLY pet_doc ON pet USING gin (doc);
+CREATE INDEX pet_age ON pet (age DESC NULLS LAST) WHERE age > 1;
+CREATE UNIQUE INDEX CONCURRENTLY owner_name ON owner (name);
+ALTER TABLE owner ADD CONSTRAINT named UNIQUE USING INDEX owner_name;
+REINDEX INDEX CONCURRENTLY pet_age;
+REINDEX TABLE CONCURRENTLY owner;
+DROP INDEX CONCURRENTLY pet_doc;
+ALTER TABLE owner DROP CONSTRAINT named;
+INSERT INTO owner VALUES (2,'a');

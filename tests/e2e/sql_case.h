@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace fanlog::test {
+
+// A file under tests/cases: a comment, then `-- setup` and `-- changes`, each followed by a psql script.
+struct SqlCase {
+  std::string name;
+  // From a line such as `-- source encoding: LATIN1` in the comment.
+  std::string encoding = "UTF8";
+  std::string setup;
+  std::string changes;
+};
+
+// The cases in these folders of tests/cases, by name. Throws if a folder has none.
+std::vector<SqlCase> read_cases(const std::vector<std::string>& folders);
+
+}  // namespace fanlog::test

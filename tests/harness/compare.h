@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "tests/harness/postgres_server.h"
+#include "tests/harness/sqlite_file.h"
+
+// Each returns how a target differs from its source, or nothing if they are equal. A source without tables throws.
+namespace fanlog::test {
+
+// Schemas, extensions, types, functions, sequences, tables, indexes, constraints, views, triggers and rows.
+std::string difference(const Database& source, const Database& target);
+
+// Tables, column names, and the storage class and bytes of every value, by the type table of docs/sqlite-target.md.
+std::string difference(const Database& source, const SqliteFile& target);
+
+}  // namespace fanlog::test
