@@ -1,5 +1,6 @@
 #include "sink/postgres/admission.h"
 
+#include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "sink/postgres/clauses.h"
+#include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
 
