@@ -23,6 +23,8 @@ const Column* column_named(const Table& table, const std::string& name) {
   return found == table.columns.end() ? nullptr : &*found;
 }
 
+}  // namespace
+
 // A column that gave the name up had it before one that only has it now. Of several that gave it up, the oldest
 // had it first if it was born with it; else the histories do not tell.
 const Column* first_holder_in(const Table& table, const std::string& name) {
@@ -38,8 +40,6 @@ const Column* first_holder_in(const Table& table, const std::string& name) {
   }
   return first != nullptr ? first : column_named(table, name);
 }
-
-}  // namespace
 
 std::vector<std::string> names_of(const Table& table) {
   std::vector<std::string> names;

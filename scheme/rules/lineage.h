@@ -30,13 +30,16 @@ class Lineage {
 
   // Whether a column of the table, or its counterpart in an ancestor, has ever had `name`.
   bool has_had(const Column& column, const std::string& name) const;
-  // The table's column that had `name` first, as `owner` knows it; null if none. Throws an Error if that is in doubt.
+  // The table's column that had `name` first, as `owner` knows it. See `first_holder_in`.
   const Column* first_holder(const Table& owner, const std::string& name) const;
 
  private:
   // The table, then its parent, and so on.
   std::vector<const Table*> tables_;
 };
+
+// The column that had `name` first; null if none. Throws an Error if that is in doubt.
+const Column* first_holder_in(const Table& table, const std::string& name);
 
 // "schema.name" of every name that the table has had, oldest first.
 std::vector<std::string> names_of(const Table& table);

@@ -60,7 +60,8 @@ struct Shape {
 // A view that did not change since `previous`, which was made with the same rules, keeps its pointer.
 Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, const Shape* previous = nullptr);
 
-// The sink's rules that match no table or column of `shape`, each as a sentence. They may be misspelt, or early.
+// A sentence for each of the sink's rules that matches no table or column of `shape`, being misspelt or early, or that
+// stays with a column whose name another has taken.
 std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink);
 
 }  // namespace fanlog

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "scheme/rules/expression.h"
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/shape.h"
 #include "support/error.h"
@@ -45,16 +46,40 @@ void warn_of_columns(const std::string& name, const TableRule& rule, const std::
   for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
 }
 
+void collect_columns(const Expression& expression, std::set<std::string>& names) {
+  if (expression.is_column()) names.insert(expression.text);
+  for (const Expression& part : expression.parts) collect_columns(part, names);
+}
+
+// After `a` was renamed and another column took the name, a rule's `a` is not the one that its author may see.
+void warn_of_reused_names(const Lineage::Match& match, std::set<std::string>& warnings) {
+  std::set<std::string> names;
+  for (const auto& [column, renamed] : match.rule->rename_columns) names.insert(column);
+  if (!match.rule->where.empty()) collect_columns(parse_where(match.rule->where), names);
+  for (const Column& present : match.owner->columns) {
+    if (!names.contains(present.name)) continue;
+    const Column* first = first_holder_in(*match.owner, present.name);
+    if (first == &present) continue;
+    warnings.insert(fmt::format("in the rules of table {}, {} means the column that had this name first, now called {}",
+                                *match.name, present.name, first->name));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink) {
   std::vector<std::string> warnings;
   warn_of_patterns(shape, sink, warnings);
   std::map<std::string, std::vector<Lineage>> governed;
+  std::set<std::string> reuses;
   for (const auto& [id, view] : shape.tables) {
     const Lineage lineage(shape.catalog, view->table());
-    for (const Lineage::Match& match : lineage.matches(sink)) governed[*match.name].push_back(lineage);
+    for (const Lineage::Match& match : lineage.matches(sink)) {
+      governed[*match.name].push_back(lineage);
+      if (view->problem.empty()) warn_of_reused_names(match, reuses);
+    }
   }
+  warnings.insert(warnings.end(), reuses.begin(), reuses.end());
   for (const auto& [name, rule] : sink.table_rules) {
     if (governed.contains(name)) {
       warn_of_columns(name, rule, governed[name], warnings);
