@@ -9,6 +9,7 @@
 #include <memory>
 #include <system_error>
 
+#include "support/crypto.h"
 #include "support/error.h"
 #include "support/units.h"
 
@@ -52,6 +53,15 @@ bool create_small_file(const std::filesystem::path& path, std::string_view bytes
   const std::string reason = last_failure();
   ::unlink(path.c_str());
   throw Error("cannot write {}: {}", path.string(), reason);
+}
+
+void replace_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode) {
+  const std::string draft = fmt::format("{}.{:016x}", path.string(), random_id());
+  if (!create_small_file(draft, bytes, mode)) throw Error("cannot create {}: it exists", draft);
+  if (std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const std::string reason = last_failure();
+  ::unlink(draft.c_str());
+  throw Error("cannot replace {}: {}", path.string(), reason);
 }
 
 }  // namespace fanlog

@@ -17,4 +17,7 @@ std::optional<std::string> read_small_file(const std::filesystem::path& path, si
 // Writes and syncs the file, unless it exists, and says whether it did.
 bool create_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode);
 
+// A reader sees the old file or the new one, never a part.
+void replace_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode);
+
 }  // namespace fanlog
