@@ -1,1 +1,190 @@
-int main() { return 2; }
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "support/error.h"
+#include "support/units.h"
+#include "tools/fanlog/commands.h"
+#include "tools/fanlog/output.h"
+#include "topology/names.h"
+
+namespace fanlog {
+namespace {
+
+// What the words of any command are read into.
+struct Arguments {
+  std::string config = "fanlog.toml";
+  std::string node;
+  std::vector<std::string> nodes;
+  std::vector<std::string> tables;
+  std::string source;
+  std::vector<std::string> targets;
+  std::string timeout = "60s";
+  bool json = false;
+  bool watch = false;
+  bool dry_run = false;
+};
+
+// A bare number is seconds, as it is for timeout(1).
+std::chrono::milliseconds parse_timeout(const std::string& text) {
+  if (const auto duration = parse_duration(text)) return *duration;
+  if (text.find_first_not_of("0123456789.") == std::string::npos) {
+    if (const auto duration = parse_duration(text + "s")) return *duration;
+  }
+  throw UsageError("--timeout {} is not a duration. Write one such as 90s, 5m or 1h30m.", shown(text));
+}
+
+class Program {
+ public:
+  Program() {
+    app_.set_version_flag("--version", std::string("fanlog ") + FANLOG_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.allow_extras();
+    app_.footer(
+        "Example:\n"
+        "  fanlog init --source postgresql://localhost/shop --target sqlite:copy.db\n"
+        "  fanlog up &\n"
+        "  fanlog wait && fanlog status\n\n"
+        "Exit status: 0 good; 1 unhealthy or timed out; 2 a wrong call or file.");
+    add_config(app_);
+    add_commands_to_set_up();
+    add_commands_to_watch();
+    add_commands_to_change();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& failure) {
+      throw UsageError("{}. See `{} --help`.", failure.what(), call());
+    }
+    refuse_extra_words();
+    if (app_.get_subcommands().empty()) {
+      fmt::print(stderr, "{}", app_.help());
+      return 2;
+    }
+    return actions_.at(app_.get_subcommands().front()->get_name())();
+  }
+
+ private:
+  std::string call() const {
+    const auto chosen = app_.get_subcommands();
+    return chosen.empty() ? "fanlog" : "fanlog " + chosen.front()->get_name();
+  }
+
+  // CLI11's own message would repeat them all, and one may be a URL with a password.
+  void refuse_extra_words() const {
+    const std::vector<std::string> extra = app_.remaining(true);
+    if (extra.empty()) return;
+    if (!app_.get_subcommands().empty() || extra.front().starts_with('-')) {
+      throw UsageError("unexpected argument {}. See `{} --help`.", shown(extra.front()), call());
+    }
+    std::vector<std::string> names;
+    for (const auto& entry : actions_) names.push_back(entry.first);
+    throw UsageError("unknown command {}. {}", shown(extra.front()), suggestion(extra.front(), names));
+  }
+
+  void add_config(CLI::App& command) {
+    command.add_option("-c,--config", given_.config, "The topology file (default: fanlog.toml)")->type_name("FILE");
+  }
+
+  void add_timeout(CLI::App& command) {
+    command.add_option("--timeout", given_.timeout, "Give up after this long (default: 60s)")->type_name("DURATION");
+  }
+
+  CLI::App& add(const std::string& name, const std::string& summary, const std::string& example,
+                std::function<int()> action) {
+    CLI::App& command = *app_.add_subcommand(name, summary);
+    command.group("Commands")->footer("Example:\n  " + example);
+    add_config(command);
+    actions_[name] = std::move(action);
+    return command;
+  }
+
+  void add_commands_to_set_up() {
+    CLI::App& init = add("init", "Write a commented topology file and its keys",
+                         "fanlog init --source postgresql://localhost/shop --target sqlite:copy.db", [this] {
+                           return init_command({given_.config, given_.source, given_.targets});
+                         });
+    init.add_option("--source", given_.source, "The PostgreSQL database to replicate")->required()->type_name("URL");
+    init.add_option("--target", given_.targets, "postgresql://host/database or sqlite:FILE; one sink each")
+        ->required()
+        ->type_name("URL");
+
+    add("keys", "Create the missing key pairs", "fanlog keys paris 'shop*'", [this] {
+      return keys_command({given_.config, given_.nodes});
+    }).add_option("NODE", given_.nodes, "Names or patterns (default: every node and the operator)");
+
+    add("check", "Validate the file and what this host can reach", "fanlog check -c /etc/fanlog/fanlog.toml",
+        [this] { return check_command(given_.config); });
+
+    CLI::App& run_node = add("run", "Run one node in the foreground", "fanlog run paris",
+                             [this] { return run_command(given_.config, given_.node); });
+    run_node.add_option("NODE", given_.node, "The node's name in the file")->required();
+
+    add("up", "Run every node of the file on this machine", "fanlog up 2> fanlog.log",
+        [this] { return up_command({given_.config}); });
+  }
+
+  void add_commands_to_watch() {
+    CLI::App& status = add("status", "Show the tree with state, lag and backlog", "fanlog status --watch", [this] {
+      return status_command({given_.config, given_.json, given_.watch, given_.node});
+    });
+    status.add_flag("--json", given_.json, "Print one line of JSON");
+    status.add_flag("--watch", given_.watch, "Show it again every second");
+    status.add_option("--node", given_.node, "Ask this node first-hand, along with the origins")->type_name("NODE");
+
+    CLI::App& wait = add("wait", "Return when the sinks hold all that the source has committed",
+                         "fanlog wait 'shop*' --timeout 10m", [this] {
+                           return wait_command({given_.config, given_.nodes, parse_timeout(given_.timeout)});
+                         });
+    wait.add_option("NODE", given_.nodes, "Names or patterns (default: every sink)");
+    add_timeout(wait);
+  }
+
+  void add_commands_to_change() {
+    CLI::App& activate =
+        add("activate", "Show how the file differs from the running scheme, and put it into the stream",
+            "fanlog activate --dry-run", [this] {
+              return activate_command({given_.config, given_.dry_run, parse_timeout(given_.timeout)});
+            });
+    activate.add_flag("--dry-run", given_.dry_run, "Only show the differences");
+    add_timeout(activate);
+
+    CLI::App& reload =
+        add("reload", "Load a sink or some of its tables again", "fanlog reload paris --table public.orders", [this] {
+          return reload_command({given_.config, given_.nodes, given_.tables, parse_timeout(given_.timeout)});
+        });
+    reload.add_option("SINK", given_.nodes, "Names or patterns")->required();
+    reload.add_option("--table", given_.tables, "SCHEMA.NAME on the source, or NAME in public; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("TABLE");
+    add_timeout(reload);
+
+    CLI::App& teardown = add("teardown", "Remove all that Fanlog put into a node's database, user data aside",
+                             "fanlog teardown hq", [this] { return teardown_command(given_.config, given_.node); });
+    teardown.add_option("NODE", given_.node, "An origin or a sink")->required();
+  }
+
+  CLI::App app_{"Fanlog replicates PostgreSQL through a tree of relays into PostgreSQL and SQLite.", "fanlog"};
+  Arguments given_;
+  std::map<std::string, std::function<int()>> actions_;
+};
+
+}  // namespace
+}  // namespace fanlog
+
+int main(int argc, char** argv) {
+  try {
+    return fanlog::Program().run(argc, argv);
+  } catch (const fanlog::UsageError& failure) {
+    fanlog::remark("fanlog: {}", failure.what());
+    return 2;
+  } catch (const std::exception& failure) {
+    fanlog::remark("fanlog: {}", failure.what());
+    return 1;
+  }
+}

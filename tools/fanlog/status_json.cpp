@@ -1,0 +1,53 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "tools/fanlog/status_rows.h"
+
+namespace fanlog {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+double to_thousandths(double value) { return std::round(value * 1e3) / 1e3; }
+
+Json load_json(const RoleReport& role) {
+  if (role.tables_loading == 0) return nullptr;
+  return {{"tables", role.tables_loading}, {"rows_loaded", role.rows_loaded}, {"rows_expected", role.rows_expected}};
+}
+
+Json row_json(const StatusRow& row) {
+  const std::optional<NodeReport>& report = row.report;
+  return {
+      {"name", row.name},
+      {"role", to_string(row.role)},
+      {"stream", row.stream},
+      {"parent", text_or_null(row.parent)},
+      {"state", to_string(row.state)},
+      {"scheme_version", report ? Json(report->role.scheme_version) : Json()},
+      {"lag_seconds", row.lag_seconds ? Json(to_thousandths(*row.lag_seconds)) : Json()},
+      {"backlog_bytes", row.backlog_bytes ? Json(*row.backlog_bytes) : Json()},
+      {"queue_bytes", report ? Json(report->queue_bytes) : Json()},
+      {"error", text_or_null(row.error)},
+      {"healthy", row.healthy},
+      {"changes_per_second", report ? Json(to_thousandths(report->changes_per_second)) : Json()},
+      {"silent_seconds", report ? Json(to_thousandths(report->silent_seconds)) : Json()},
+      {"load", report ? load_json(report->role) : Json()},
+  };
+}
+
+}  // namespace
+
+std::string to_json(const TreeStatus& status) {
+  Json nodes = Json::array();
+  for (const StatusRow& row : status.rows) nodes.push_back(row_json(row));
+  const Json whole{{"nodes", nodes},
+                   {"healthy", status.healthy},
+                   {"topology_version", status.topology_version == 0 ? Json() : Json(status.topology_version)},
+                   {"file_differs", status.file_differs}};
+  // An error may quote any bytes of a row, and this may be printed on a terminal.
+  return whole.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace fanlog

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "tools/fanlog/switchboard.h"
+
+namespace fanlog {
+
+// What the nodes say of the tree at one moment.
+class Survey {
+ public:
+  explicit Survey(Switchboard& board) : board_(&board) {}
+
+  // Asks those of `nodes` that have not been asked.
+  void ask(const std::vector<std::string>& nodes);
+  // Asks the nodes that no answer so far vouches for: those beneath a silent one.
+  void ask_the_unheard();
+
+  // The newest that a node runs on, else the file's.
+  const Topology& topology() const { return running_ ? *running_ : board_->file().topology; }
+  bool file_differs() const;
+  bool answered(const std::string& node) const { return answered_.contains(node); }
+  std::vector<std::string> answerers() const { return {answered_.begin(), answered_.end()}; }
+  // The freshest; null if nobody has heard of the node.
+  const NodeReport* report(const std::string& node, const std::string& stream) const;
+  bool is_reachable(const std::string& node, const std::string& stream) const;
+
+ private:
+  void take(const std::string& node, Answer answer);
+
+  Switchboard* board_;
+  TopologyPtr running_;
+  std::set<std::string> asked_;
+  std::set<std::string> answered_;
+  std::map<std::pair<std::string, std::string>, NodeReport> reports_;
+};
+
+// "3 tables, 1.2M of 4.0M rows (30%)"
+std::string describe_load(const RoleReport& role);
+
+}  // namespace fanlog

@@ -1,0 +1,200 @@
+#include <algorithm>
+#include <thread>
+
+#include "support/error.h"
+#include "support/units.h"
+#include "tools/fanlog/commands.h"
+#include "tools/fanlog/output.h"
+#include "tools/fanlog/survey.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Steady = std::chrono::steady_clock;
+
+// A sink that is starting along with the others looks like one that is offline, but not for this long.
+constexpr Steady::duration kTimeToShowUp = 5s;
+constexpr Steady::duration kProgressInterval = 5s;
+constexpr Steady::duration kShortestPause = 10ms;
+constexpr Steady::duration kLongestPause = 250ms;
+
+// A frame that comes after all that a source had committed when the wait began.
+struct Barrier {
+  uint64_t id = random_id();
+  uint64_t epoch = 0;
+  std::optional<FrameNumber> frame;
+  Steady::time_point placed;
+  std::string error;
+};
+
+// A node and a stream that it carries.
+using Goal = std::pair<const NodeSpec*, std::string>;
+
+class Waiter {
+ public:
+  Waiter(const TopologyFile& file, const WaitOptions& options) : options_(options), board_(file), survey_(board_) {}
+
+  int run() {
+    const auto start = Steady::now();
+    auto next_progress = start + kProgressInterval;
+    while (true) {
+      look();
+      const std::vector<Goal> goals = choose_goals();
+      place_barriers(goals);
+      if (std::all_of(goals.begin(), goals.end(), [this](const Goal& goal) { return obstacle(goal).empty(); })) {
+        return succeed(goals);
+      }
+      const auto now = Steady::now();
+      if (now - start >= options_.timeout) return give_up();
+      if (now >= next_progress) {
+        show_progress(goals);
+        next_progress = now + kProgressInterval;
+      }
+      std::this_thread::sleep_for(std::clamp((now - start) / 200, kShortestPause, kLongestPause));
+    }
+  }
+
+ private:
+  // Once it is known which origins matter, a silent one that does not must not slow every look.
+  void look() {
+    std::vector<std::string> origins;
+    for (const auto& entry : barriers_) origins.push_back(entry.first);
+    const bool knew_the_tree = !survey_.answerers().empty();
+    survey_ = Survey(board_);
+    survey_.ask(knew_the_tree && !origins.empty() ? origins : board_.origins());
+  }
+
+  std::vector<std::string> named_nodes() const {
+    const Topology& topology = survey_.topology();
+    for (const std::string& name : options_.nodes) {
+      if (topology.find(name) == nullptr && board_.file().topology.find(name) != nullptr) {
+        throw UsageError("{} is in the file, but not in the running topology. Run `fanlog activate`.", name);
+      }
+    }
+    return topology.select(options_.nodes);
+  }
+
+  std::vector<Goal> choose_goals() const {
+    const Topology& topology = survey_.topology();
+    std::vector<std::string> names = named_nodes();
+    if (options_.nodes.empty()) {
+      for (const auto& [name, spec] : topology.nodes) {
+        if (spec.role == Role::Sink) names.push_back(name);
+      }
+    }
+    if (names.empty()) names = topology.streams();
+    std::vector<Goal> goals;
+    for (const std::string& name : names) {
+      const NodeSpec& spec = topology.node(name);
+      for (const auto& entry : spec.parents) goals.emplace_back(&spec, entry.first);
+    }
+    return goals;
+  }
+
+  void place_barriers(const std::vector<Goal>& goals) {
+    for (const Goal& goal : goals) barriers_.try_emplace(goal.second);
+    for (auto& [stream, barrier] : barriers_) {
+      const NodeReport* origin = survey_.report(stream, stream);
+      if (origin == nullptr) continue;
+      if (barrier.frame && origin->role.epoch != 0 && origin->role.epoch != barrier.epoch) barrier = Barrier();
+      // A version that is activated must be in the stream before the barrier is.
+      if (barrier.frame || origin->role.scheme_version < origin->topology_version) continue;
+      const auto answer = board_.ask(stream, {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
+      if (!answer) continue;
+      barrier.error = answer->reply.error;
+      if (answer->reply.pending || !barrier.error.empty()) continue;
+      barrier.epoch = answer->reply.epoch;
+      barrier.frame = answer->reply.frame;
+      barrier.placed = Steady::now();
+    }
+  }
+
+  bool is_passed_over(const Goal& goal) const {
+    const auto& [spec, stream] = goal;
+    const Barrier& barrier = barriers_.at(stream);
+    if (!options_.nodes.empty() || !barrier.frame || !survey_.answered(stream)) return false;
+    if (survey_.is_reachable(spec->name, stream)) return false;
+    const NodeReport* report = survey_.report(spec->name, stream);
+    std::chrono::duration<double> silence = Steady::now() - barrier.placed;
+    if (report != nullptr) silence = std::chrono::duration<double>(report->silent_seconds);
+    return silence >= kTimeToShowUp && silence < spec->offline_ok;
+  }
+
+  static std::string sink_obstacle(const RoleReport& role, const Barrier& barrier, FrameNumber frame) {
+    if (role.state == NodeState::Halted) return "is halted";
+    if (role.state == NodeState::Starting) return "is starting";
+    if (role.join_wish != 0) return "waits for the scheme";
+    if (role.state == NodeState::Loading || role.tables_loading > 0) return "is loading " + describe_load(role);
+    if (role.epoch != barrier.epoch) return "is in another epoch than its origin";
+    if (role.position <= frame) return fmt::format("has applied {} of {} frames", role.position, frame + 1);
+    return "";
+  }
+
+  // Empty if there is none.
+  std::string obstacle(const Goal& goal) const {
+    const auto& [spec, stream] = goal;
+    const Barrier& barrier = barriers_.at(stream);
+    if (!barrier.frame || !survey_.answered(stream)) return fmt::format("waits for the origin {}", stream);
+    if (spec->role == Role::Origin || is_passed_over(goal)) return "";
+    if (!survey_.is_reachable(spec->name, stream)) return "is unreachable";
+    const NodeReport& report = *survey_.report(spec->name, stream);
+    if (spec->role == Role::Sink) return sink_obstacle(report.role, barrier, *barrier.frame);
+    if (report.received > *barrier.frame) return "";
+    return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
+  }
+
+  void show_progress(const std::vector<Goal>& goals) const {
+    for (const auto& [spec, stream] : goals) {
+      const NodeReport* report = survey_.report(spec->name, stream);
+      if (report == nullptr || report->role.state == NodeState::Unreachable || report->role.tables_loading == 0)
+        continue;
+      remark("{} is loading {}", spec->name, describe_load(report->role));
+    }
+  }
+
+  int succeed(const std::vector<Goal>& goals) const {
+    for (const Goal& goal : goals) {
+      if (is_passed_over(goal)) remark("{} is offline within its offline_ok, and was passed over.", goal.first->name);
+    }
+    if (survey_.file_differs()) remark("The file differs from the running topology. See `fanlog activate --dry-run`.");
+    return 0;
+  }
+
+  // The cause is often above the nodes that are waited for.
+  void explain_stream(const std::string& stream, const Barrier& barrier) const {
+    if (!survey_.answered(stream)) return remark("  {}", board_.explain_silence(stream));
+    if (!barrier.error.empty()) remark("  {}: {}", stream, barrier.error);
+    if (!barrier.frame) remark("  {} has not read its source up to the start of this wait", stream);
+    for (const std::string& name : survey_.topology().subtree(stream, stream)) {
+      const NodeReport* report = survey_.report(name, stream);
+      if (report != nullptr && !report->role.error.empty()) remark("  {}: {}", name, report->role.error);
+      const bool is_relay = survey_.topology().node(name).role == Role::Relay;
+      if (is_relay && !survey_.is_reachable(name, stream)) remark("  the relay {} is unreachable", name);
+    }
+  }
+
+  int give_up() const {
+    remark("fanlog: timed out after {}. See `fanlog status`, or allow more with --timeout.",
+           format_duration(options_.timeout));
+    for (const Goal& goal : choose_goals()) {
+      if (const std::string what = obstacle(goal); !what.empty()) remark("  {} {}", goal.first->name, what);
+    }
+    for (const auto& [stream, barrier] : barriers_) explain_stream(stream, barrier);
+    return 1;
+  }
+
+  const WaitOptions& options_;
+  Switchboard board_;
+  Survey survey_;
+  std::map<std::string, Barrier> barriers_;
+};
+
+}  // namespace
+
+int wait_command(const WaitOptions& options) {
+  const TopologyFile file = read_topology_file(options.config);
+  return Waiter(file, options).run();
+}
+
+}  // namespace fanlog
