@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "topology/topology.h"
+
+namespace fanlog::link {
+
+// A node's place in one stream, former parents and children included.
+struct Family {
+  struct Parent {
+    std::string name;
+    bool former = false;
+
+    bool operator==(const Parent&) const = default;
+  };
+
+  struct Child {
+    bool former = false;
+    // The child itself if it is a sink.
+    Audience own;
+    // The child and all that the stream can reach through it, and the sinks among them.
+    std::set<std::string> nodes;
+    Audience sinks;
+  };
+
+  // `name` must be in the topology.
+  static Family of(const Topology& topology, const std::string& name, const std::string& stream);
+
+  uint64_t version = 0;
+  Role role = Role::Relay;
+  // This node if it is a sink.
+  Audience own;
+  // In order of preference.
+  std::vector<Parent> parents;
+  std::map<std::string, Child> children;
+};
+
+}  // namespace fanlog::link

@@ -1,0 +1,182 @@
+#include "relay/feeder.h"
+
+#include <algorithm>
+
+#include "relay/network.h"
+#include "relay/queue/record.h"
+#include "support/log.h"
+
+namespace fanlog::link {
+namespace {
+
+// What is in flight may sit in this node's memory, so all children share a budget. Each feed may take half of what
+// the others leave of it, and in any case the least window. Past the ceiling only the newest frame is sent, whose
+// bytes the children share.
+constexpr uint64_t kBudget = uint64_t{16} << 20U;
+constexpr uint64_t kCeiling = uint64_t{24} << 20U;
+constexpr uint64_t kLeastWindow = uint64_t{256} << 10U;
+
+constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
+
+Audience common(const Audience& some, const Audience& others) {
+  Audience both;
+  std::set_intersection(some.begin(), some.end(), others.begin(), others.end(), std::back_inserter(both));
+  return both;
+}
+
+bool covers(const Frame& frame, const LaneSummary& lane, const Audience& sinks) {
+  if (frame.header().lane == kLiveLane) return sinks.empty() || frame.covers(sinks);
+  const Audience addressed = common(sinks, *lane.addressees);
+  return addressed.empty() || frame.covers(addressed);
+}
+
+}  // namespace
+
+Feeder::Feeder(DiskQueue& queue, const Family& family, const Clock& clock, Send send)
+    : queue_(queue), family_(family), clock_(clock), send_(std::move(send)), retention_(queue, family) {}
+
+void Feeder::on_family_changed() {
+  std::erase_if(children_, [this](const auto& child) { return !family_.children.contains(child.first); });
+  for (auto& [name, child] : children_) child.offer_due = true;
+  retention_.on_family_changed();
+}
+
+void Feeder::on_message(const std::string& child_name, const Body& body) {
+  Child& child = children_[child_name];
+  child.heard_at = clock_.now();
+  if (std::holds_alternative<Ping>(body)) {
+    child.offer_due = true;
+  } else if (const auto* pull = std::get_if<Pull>(&body)) {
+    child.feeds[pull->lane] = Feed{.pull = *pull, .next = pull->from.value_or(0)};
+  } else if (const auto* cancel = std::get_if<Cancel>(&body)) {
+    child.feeds.erase(cancel->lane);
+  } else if (const auto* credit = std::get_if<Credit>(&body)) {
+    const auto found = child.feeds.find(credit->lane);
+    if (found == child.feeds.end() || found->second.pull.id != credit->pull) return;
+    found->second.consumed = std::clamp(credit->consumed, found->second.consumed, found->second.sent);
+  } else if (const auto* progress = std::get_if<Progress>(&body)) {
+    retention_.on_progress(child_name, *progress);
+  }
+}
+
+bool Feeder::advance(const Settled& settled) {
+  const uint64_t lanes_version = queue_.lanes_version();
+  const bool news = lanes_version != offered_lanes_version_ || settled != settled_;
+  offered_lanes_version_ = lanes_version;
+  settled_ = settled;
+
+  std::vector<Turn> turns = plan_turns();
+  const uint64_t pause_at = in_flight_ + kBytesPerAdvance;
+  while (!turns.empty() && in_flight_ < pause_at) {
+    size_t kept = 0;
+    for (const Turn& turn : turns) {
+      const Outcome outcome = take_turn(turn);
+      if (outcome == Outcome::Sent) turns[kept++] = turn;
+      if (outcome == Outcome::Refused) turn.child->feeds.erase(LaneId{turn.feed->pull.lane});
+    }
+    turns.resize(kept);
+  }
+  // After the frames, so that a child that keeps up never looks behind.
+  for (auto& [name, child] : children_) {
+    if (news || child.offer_due) send_offer(name, child);
+  }
+  return !turns.empty();
+}
+
+// Live lanes first, then whoever has waited longest.
+std::vector<Feeder::Turn> Feeder::plan_turns() {
+  const Instant answering_since = clock_.now() - 2 * kHeartbeat;
+  std::vector<Turn> turns;
+  in_flight_ = 0;
+  for (auto& [name, child] : children_) {
+    // A frozen child gets no more, and what it holds does not count against its siblings.
+    if (child.heard_at < answering_since) continue;
+    for (auto& [lane, feed] : child.feeds) {
+      in_flight_ += feed.in_flight();
+      turns.push_back({&name, &child, &feed});
+    }
+  }
+  const auto order = [](const Turn& turn) {
+    return std::pair(turn.feed->pull.lane != kLiveLane, turn.feed->last_turn);
+  };
+  std::stable_sort(turns.begin(), turns.end(), [&](const Turn& a, const Turn& b) { return order(a) < order(b); });
+  return turns;
+}
+
+bool Feeder::has_room(const Feed& feed, bool caught_up) const {
+  if (in_flight_ >= kCeiling && !caught_up) return false;
+  const uint64_t others = in_flight_ - feed.in_flight();
+  const uint64_t share = std::max(kLeastWindow, (kBudget - std::min(kBudget, others)) / 2);
+  return feed.in_flight() < std::min(share, feed.pull.window);
+}
+
+Feeder::Outcome Feeder::take_turn(const Turn& turn) {
+  Feed& feed = *turn.feed;
+  const LaneId id = feed.pull.lane;
+  const Family::Child& child = family_.children.at(*turn.name);
+  const std::optional<LaneSummary> lane = queue_.summary(id);
+  if (id != kLiveLane && (!lane || !intersects(*lane->addressees, child.sinks))) {
+    return refuse(turn, Refusal::Reason::Missing);
+  }
+  if (!lane) return Outcome::Idle;
+  if (!feed.reader) {
+    feed.next = feed.pull.from.value_or(lane->first);
+    feed.reader = queue_.read(id, feed.next);
+  }
+  if (feed.next < lane->first) return refuse(turn, Refusal::Reason::Missing);
+  const FrameNumber end = end_of(*lane);
+  if (feed.next >= end || !has_room(feed, id == kLiveLane && feed.next + 1 == end)) return Outcome::Idle;
+
+  std::optional<Frame> frame;
+  try {
+    frame = feed.reader->next();
+  } catch (const FrameLost& loss) {
+    log::error("cannot serve {}: {}. Check the disk", *turn.name, loss.what());
+    return refuse(turn, Refusal::Reason::Missing);
+  }
+  if (!frame) return Outcome::Idle;
+  if (!covers(*frame, *lane, feed.pull.partial ? child.own : child.sinks)) {
+    return refuse(turn, Refusal::Reason::Uncovered);
+  }
+  send_frame(turn, frame->only_for(child.sinks));
+  return Outcome::Sent;
+}
+
+Feeder::Outcome Feeder::refuse(const Turn& turn, Refusal::Reason reason) {
+  send_offer(*turn.name, *turn.child);
+  send_(*turn.name, Refusal{turn.feed->pull.lane, turn.feed->pull.id, turn.feed->next, reason});
+  return Outcome::Refused;
+}
+
+void Feeder::send_frame(const Turn& turn, const Frame& frame) {
+  Feed& feed = *turn.feed;
+  const std::string_view bytes = frame.bytes();
+  for (size_t at = 0; at < bytes.size(); at += Piece::kMaxBytes) {
+    Piece piece{feed.pull.lane, feed.pull.id, static_cast<uint32_t>(bytes.size()), bytes.substr(at, Piece::kMaxBytes),
+                frame};
+    feed.sent += piece.cost();
+    in_flight_ += piece.cost();
+    send_(*turn.name, std::move(piece));
+  }
+  ++feed.next;
+  feed.last_turn = ++turns_;
+}
+
+void Feeder::send_offer(const std::string& name, Child& child) {
+  Offer offer{.settled = settled_};
+  if (const auto live = queue_.summary(kLiveLane); live && end_of(*live) > live->first) {
+    offer.epoch = live->epoch;
+    offer.commit_time = live->commit_time;
+    offer.lanes.push_back({kLiveLane, live->first, end_of(*live), false});
+  }
+  for (const LaneId id : queue_.side_lanes()) {
+    const std::optional<LaneSummary> lane = queue_.summary(id);
+    if (!lane || end_of(*lane) == lane->first || retention_.is_done(name, id)) continue;
+    if (!intersects(*lane->addressees, family_.children.at(name).sinks)) continue;
+    offer.lanes.push_back({id, lane->first, end_of(*lane), lane->abandoned});
+  }
+  child.offer_due = false;
+  send_(name, std::move(offer));
+}
+
+}  // namespace fanlog::link

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "relay/family.h"
+#include "relay/message.h"
+#include "relay/queue/disk_queue.h"
+#include "relay/retention.h"
+#include "support/clock.h"
+
+namespace fanlog::link {
+
+// The parent's side of one stream: it offers lanes, and sends each child the frames that it pulls.
+class Feeder {
+ public:
+  // `family` must outlive it.
+  Feeder(DiskQueue& queue, const Family& family, const Clock& clock, Send send);
+
+  void on_family_changed();
+  // The child must be in the family. Its first message starts its session, which lasts until `on_closed`.
+  void on_message(const std::string& child_name, const Body& body);
+  void on_closed(const std::string& child) { children_.erase(child); }
+
+  // Sends what it can, and says whether it stopped early to let others run.
+  bool advance(const Settled& settled);
+
+  Retention& retention() { return retention_; }
+
+ private:
+  struct Feed {
+    Pull pull;
+    // Null until the first frame is known.
+    std::unique_ptr<LaneReader> reader;
+    FrameNumber next = 0;
+    uint64_t sent = 0;
+    uint64_t consumed = 0;
+    uint64_t last_turn = 0;
+
+    uint64_t in_flight() const { return sent - consumed; }
+  };
+
+  struct Child {
+    std::map<LaneId, Feed> feeds;
+    Instant heard_at;
+    bool offer_due = true;
+  };
+
+  struct Turn {
+    const std::string* name;
+    Child* child;
+    Feed* feed;
+  };
+
+  enum class Outcome { Sent, Idle, Refused };
+
+  std::vector<Turn> plan_turns();
+  bool has_room(const Feed& feed, bool caught_up) const;
+  Outcome take_turn(const Turn& turn);
+  Outcome refuse(const Turn& turn, Refusal::Reason reason);
+  void send_frame(const Turn& turn, const Frame& frame);
+  void send_offer(const std::string& name, Child& child);
+  // An origin shows only what is synced, or a crash could number other frames alike.
+  FrameNumber end_of(const LaneSummary& lane) const { return family_.role == Role::Origin ? lane.synced : lane.next; }
+
+  DiskQueue& queue_;
+  const Family& family_;
+  const Clock& clock_;
+  const Send send_;
+  Retention retention_;
+  std::map<std::string, Child> children_;
+  Settled settled_;
+  uint64_t offered_lanes_version_ = 0;
+  uint64_t turns_ = 0;
+  // To the children that answer. It is counted anew in each `advance`.
+  uint64_t in_flight_ = 0;
+};
+
+}  // namespace fanlog::link

@@ -1,0 +1,352 @@
+#include "relay/fetcher.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "relay/network.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace fanlog::link {
+namespace {
+
+// A side lane's window is the smaller, because live frames wait behind it on the wire.
+constexpr uint64_t kLiveWindow = uint64_t{8} << 20U;
+constexpr uint64_t kSideWindow = uint64_t{4} << 20U;
+constexpr uint64_t kCreditStep = uint64_t{128} << 10U;
+
+}  // namespace
+
+Fetcher::Fetcher(DiskQueue& queue, const Family& family, const Clock& clock, Verify verify, Send send)
+    : queue_(queue), family_(family), clock_(clock), verify_(std::move(verify)), send_(std::move(send)) {}
+
+void Fetcher::on_family_changed() {
+  std::vector<Supplier> suppliers;
+  for (const Family::Parent& parent : family_.parents) {
+    const Supplier* known = find(parent.name);
+    if (known == nullptr || known->former != parent.former) caught_up_ = false;
+    suppliers.push_back(known != nullptr ? *known : Supplier{.name = parent.name, .silent_since = clock_.now()});
+    suppliers.back().former = parent.former;
+    suppliers.back().setbacks.clear();
+    suppliers.back().told.reset();
+  }
+  suppliers_ = std::move(suppliers);
+  std::vector<LaneId> orphans;
+  for (const auto& [lane, fetch] : fetches_) {
+    if (find(fetch.parent) == nullptr) orphans.push_back(lane);
+  }
+  for (const LaneId lane : orphans) cancel(lane);
+  plan_due_ = true;
+}
+
+Supplier* Fetcher::find(const std::string& name) {
+  const auto found =
+      std::find_if(suppliers_.begin(), suppliers_.end(), [&](const Supplier& each) { return each.name == name; });
+  return found == suppliers_.end() ? nullptr : &*found;
+}
+
+Fetcher::Fetch* Fetcher::find_fetch(const Supplier& supplier, LaneId lane, uint64_t pull) {
+  const auto found = fetches_.find(lane);
+  const bool current =
+      found != fetches_.end() && found->second.pull.id == pull && found->second.parent == supplier.name;
+  return current ? &found->second : nullptr;
+}
+
+void Fetcher::on_message(const std::string& parent, const Body& body) {
+  Supplier* supplier = find(parent);
+  if (supplier == nullptr) return;
+  if (const auto* piece = std::get_if<Piece>(&body)) on_piece(*supplier, *piece);
+  if (const auto* offer = std::get_if<Offer>(&body)) on_offer(*supplier, *offer);
+  if (const auto* refusal = std::get_if<Refusal>(&body)) on_refusal(*supplier, *refusal);
+}
+
+void Fetcher::on_closed(const std::string& parent) {
+  Supplier* supplier = find(parent);
+  if (supplier == nullptr || !supplier->offer) return;
+  *supplier = {.name = parent, .former = supplier->former, .silent_since = clock_.now()};
+  std::erase_if(fetches_, [&](const auto& fetch) { return fetch.second.parent == parent; });
+  plan_due_ = true;
+}
+
+void Fetcher::on_offer(Supplier& supplier, const Offer& offer) {
+  supplier.offer = offer;
+  std::erase_if(supplier.setbacks, [&](const auto& setback) { return offer.find(setback.first) == nullptr; });
+  // It holds for the children only if this node filters by that version too.
+  if (offer.settled.version > settled_.version && offer.settled.version <= family_.version) settled_ = offer.settled;
+  plan_due_ = true;
+}
+
+void Fetcher::on_refusal(Supplier& supplier, const Refusal& refusal) {
+  const Fetch* fetch = find_fetch(supplier, refusal.lane, refusal.pull);
+  if (fetch == nullptr) return;
+  Setback::Kind kind = Setback::Kind::Missing;
+  if (refusal.reason == Refusal::Reason::Uncovered) {
+    const bool asked_for_own = fetch->pull.partial || family_.children.empty();
+    kind = asked_for_own ? Setback::Kind::UncoveredHere : Setback::Kind::Uncovered;
+  }
+  set_back(supplier, refusal.lane, {kind, refusal.frame});
+}
+
+void Fetcher::on_piece(Supplier& supplier, const Piece& piece) {
+  Fetch* fetch = find_fetch(supplier, piece.lane, piece.pull);
+  if (fetch == nullptr) return;
+  fetch->consumed += piece.cost();
+  fetch->frame.reserve(piece.frame_size);
+  fetch->frame.append(piece.bytes);
+  if (fetch->frame.size() >= piece.frame_size) take_frame(supplier, *fetch);
+}
+
+void Fetcher::take_frame(Supplier& supplier, Fetch& fetch) {
+  const LaneId lane = fetch.pull.lane;
+  const FrameNumber expected = fetch.pull.from.value_or(0);
+  std::optional<Frame> frame;
+  try {
+    frame = Frame::parse(std::exchange(fetch.frame, {}));
+    if (!verify_(*frame)) throw Error("the origin's key did not sign it");
+    const FrameHeader& header = frame->header();
+    if (header.lane != lane || (fetch.pull.from && header.number != expected)) throw Error("it is another frame");
+    const bool for_me = !family_.own.empty() && (lane == kLiveLane || intersects(header.addressees, family_.own));
+    if (for_me && !frame->covers(family_.own)) throw Error("it lacks this sink's rows");
+  } catch (const Error& flaw) {
+    std::string fault = fmt::format("rejected frame {} of lane {} from {}: {}. Run `fanlog check` on both hosts",
+                                    expected, lane, supplier.name, flaw.what());
+    if (fault != fault_) log::error("{}", fault);
+    fault_ = std::move(fault);
+    return set_back(supplier, lane, {Setback::Kind::Invalid, expected});
+  }
+
+  const FrameHeader& header = frame->header();
+  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const auto receipt = live && live->epoch != header.epoch ? DiskQueue::Receipt::DoesNotFollow
+                                                           : queue_.receive(*frame, intake_.generation);
+  if (receipt == DiskQueue::Receipt::Outdated) return cancel(lane);
+  if (receipt == DiskQueue::Receipt::DoesNotFollow) {
+    return set_back(supplier, lane, {Setback::Kind::OtherHistory, header.number});
+  }
+  fault_.clear();
+  fetch.pull.from = header.number + 1;
+  for (OfferedLane& offered : supplier.offer->lanes) {
+    if (offered.id != lane) continue;
+    offered.next = std::max(offered.next, header.number + 1);
+    plan_due_ = plan_due_ || offered.abandoned;
+  }
+  if (header.ends_lane || !live) plan_due_ = true;
+}
+
+void Fetcher::set_back(Supplier& supplier, LaneId lane, Setback setback) {
+  supplier.setbacks[lane] = setback;
+  cancel(lane);
+}
+
+void Fetcher::cancel(LaneId lane) {
+  const auto removed = fetches_.extract(lane);
+  if (!removed) return;
+  send_(removed.mapped().parent, Cancel{lane});
+  plan_due_ = true;
+}
+
+void Fetcher::advance() {
+  if (const DiskQueue::Intake intake = queue_.intake(); intake.generation != intake_.generation) {
+    intake_ = intake;
+    while (!fetches_.empty()) cancel(fetches_.begin()->first);
+    for (Supplier& supplier : suppliers_) supplier.setbacks.clear();
+    wants_oldest_ = false;
+    recent_head_ = earlier_head_ = 0;
+    plan_due_ = true;
+  }
+  if (plan_due_) plan();
+  grant_credit(kCreditStep);
+}
+
+void Fetcher::tick() {
+  if (clock_.now() >= note_heads_at_) note_heads();
+  plan_due_ = true;
+  advance();
+  grant_credit(1);
+  for (Supplier& supplier : suppliers_) {
+    if (!supplier.offer) continue;
+    Progress progress = progress_for(supplier);
+    if (supplier.told == progress) continue;
+    supplier.told = progress;
+    send_(supplier.name, std::move(progress));
+  }
+}
+
+// The earlier head is between a half and a whole kSilence old. A rejected frame is asked for again as often.
+void Fetcher::note_heads() {
+  note_heads_at_ = clock_.now() + kSilence / 2;
+  earlier_head_ = recent_head_;
+  const Need need = need_of(kLiveLane);
+  recent_head_ = need.next;
+  for (Supplier& supplier : suppliers_) {
+    std::erase_if(supplier.setbacks, [](const auto& setback) { return setback.second.kind == Setback::Kind::Invalid; });
+    const OfferedLane* live = supplier.offer ? supplier.offer->find(kLiveLane) : nullptr;
+    if (live != nullptr && assess(supplier, need).fitness < Fitness::Unable) {
+      recent_head_ = std::max(recent_head_, live->next);
+    }
+  }
+}
+
+void Fetcher::grant_credit(uint64_t least) {
+  for (auto& [lane, fetch] : fetches_) {
+    if (fetch.consumed - fetch.credited < least) continue;
+    fetch.credited = fetch.consumed;
+    send_(fetch.parent, Credit{lane, fetch.pull.id, fetch.consumed});
+  }
+}
+
+bool Fetcher::may_start() const { return family_.role == Role::Relay || intake_.told || queue_.summary(kLiveLane); }
+
+bool Fetcher::awaits_a_parent() const {
+  return std::any_of(suppliers_.begin(), suppliers_.end(), [this](const Supplier& supplier) {
+    return !supplier.offer && clock_.now() < supplier.silent_since + kSilence;
+  });
+}
+
+Need Fetcher::need_of(LaneId lane) const {
+  Need need{.lane = lane, .takes_partial = !awaits_a_parent()};
+  if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) need.epoch = live->epoch;
+  const std::optional<LaneSummary> held = queue_.summary(lane);
+  if (held) need.next = held->next;
+  if (lane != kLiveLane) return need;
+
+  need.earlier_head = earlier_head_;
+  if (settled_.version >= family_.version) need.settled_from = settled_.from;
+  if (held) return need;
+  if (intake_.start) {
+    need.next = *intake_.start;
+  } else {
+    const bool oldest = family_.role == Role::Relay || !family_.children.empty() || wants_oldest_;
+    need.start = oldest ? Need::Start::AtOldest : Need::Start::AtNewest;
+  }
+  return need;
+}
+
+bool Fetcher::wants_side_lane(LaneId lane) const {
+  const std::optional<LaneSummary> held = queue_.summary(lane);
+  return held ? !held->complete && !held->abandoned : !queue_.is_finished(lane);
+}
+
+void Fetcher::plan() {
+  if (may_start()) {
+    plan_live_lane();
+    std::set<LaneId> lanes;
+    for (const LaneId lane : queue_.side_lanes()) lanes.insert(lane);
+    for (const auto& [lane, fetch] : fetches_) lanes.insert(lane);
+    for (const Supplier& supplier : suppliers_) {
+      if (!supplier.offer) continue;
+      for (const OfferedLane& lane : supplier.offer->lanes) lanes.insert(lane.id);
+    }
+    lanes.erase(kLiveLane);
+    for (const LaneId lane : lanes) plan_side_lane(lane);
+  }
+  plan_due_ = false;
+}
+
+void Fetcher::plan_live_lane() {
+  const Need need = need_of(kLiveLane);
+  const Choice choice = choose(suppliers_, need);
+  follow(choice, kLiveLane);
+  queue_.set_gap(choice.supplier == nullptr ? describe_gap(need) : "", intake_.generation);
+  if (choice.supplier == nullptr) return;
+  if (!choice.from) wants_oldest_ = true;
+
+  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const bool past_the_move = live && need.settled_from && live->synced >= *need.settled_from;
+  if (past_the_move && choice.fitness == Fitness::Good && !choice.supplier->former) caught_up_ = true;
+}
+
+std::string Fetcher::describe_gap(const Need& need) {
+  if (need.start != Need::Start::AtNext) return {};
+  std::vector<std::string> reasons;
+  for (Supplier& supplier : suppliers_) {
+    if (assess(supplier, need).fitness == Fitness::Unable) {
+      reasons.push_back(explain(supplier, need));
+    } else if (!supplier.former || !caught_up_) {
+      return {};
+    }
+  }
+  return reasons.empty() ? "" : fmt::format("no parent can serve frame {}: {}", need.next, join(reasons, ", "));
+}
+
+void Fetcher::plan_side_lane(LaneId lane) {
+  if (!wants_side_lane(lane)) return cancel(lane);
+  const Need need = need_of(lane);
+  const Choice choice = choose(suppliers_, need);
+  follow(choice, lane);
+  if (choice.supplier != nullptr || awaits_a_parent() || connected().empty()) return;
+  for (Supplier& supplier : suppliers_) {
+    if (supplier.offer && assess(supplier, need).fitness != Fitness::Unable) return;
+  }
+  log::warning("no parent has frame {} of lane {}; giving the lane up", need.next, lane);
+  if (queue_.summary(lane)) {
+    queue_.abandon(lane);
+  } else {
+    queue_.finish(lane);
+  }
+}
+
+void Fetcher::follow(const Choice& choice, LaneId lane) {
+  const bool partial = choice.fitness == Fitness::Partial;
+  const auto current = fetches_.find(lane);
+  if (current != fetches_.end() && choice.supplier != nullptr && current->second.parent == choice.supplier->name) {
+    // A partial pull lasts until whole frames can be expected, as each new pull throws away what is in flight.
+    const bool was_partial = current->second.pull.partial;
+    if (was_partial ? choice.fitness != Fitness::Good : !partial) return;
+  }
+  cancel(lane);
+  if (choice.supplier == nullptr) return;
+  const Pull pull{lane, ++pulls_, choice.from, partial, lane == kLiveLane ? kLiveWindow : kSideWindow};
+  log::debug("pulling lane {} from {} at frame {}", lane, choice.supplier->name, choice.from.value_or(0));
+  fetches_[lane] = {.parent = choice.supplier->name, .pull = pull};
+  send_(choice.supplier->name, pull);
+}
+
+Progress Fetcher::progress_for(const Supplier& supplier) const {
+  Progress progress{.moved_on = supplier.former && caught_up_};
+  if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) {
+    progress.epoch = live->epoch;
+    progress.lanes.push_back({kLiveLane, live->synced, false});
+  } else if (intake_.start) {
+    progress.lanes.push_back({kLiveLane, *intake_.start, false});
+  }
+  for (const OfferedLane& offered : supplier.offer->lanes) {
+    if (offered.id == kLiveLane) continue;
+    LaneAck ack{offered.id, 0, queue_.is_finished(offered.id)};
+    if (const std::optional<LaneSummary> held = queue_.summary(offered.id)) {
+      ack = {offered.id, held->synced, held->abandoned || (held->complete && held->synced == held->next)};
+    }
+    progress.lanes.push_back(ack);
+    progress.moved_on = progress.moved_on && ack.done;
+  }
+  return progress;
+}
+
+std::vector<std::string> Fetcher::connected() const {
+  std::vector<std::string> names;
+  for (const Supplier& supplier : suppliers_) {
+    if (supplier.offer) names.push_back(supplier.name);
+  }
+  return names;
+}
+
+Fetcher::Status Fetcher::status() const {
+  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  Status status{.positioned = live || intake_.start || wants_oldest_, .fault = fault_};
+  const auto fetch = fetches_.find(kLiveLane);
+  if (fetch == fetches_.end()) return status;
+  status.parent = fetch->second.parent;
+  for (const Supplier& supplier : suppliers_) {
+    const OfferedLane* offered = supplier.name == status.parent ? supplier.offer->find(kLiveLane) : nullptr;
+    if (offered == nullptr) continue;
+    status.behind = !live || live->next < offered->next;
+    if (!live || !status.behind || live->commit_time == 0) continue;
+    const double micros = static_cast<double>(supplier.offer->commit_time) - static_cast<double>(live->commit_time);
+    status.lag_seconds = std::max(0.0, micros / 1e6);
+  }
+  return status;
+}
+
+}  // namespace fanlog::link

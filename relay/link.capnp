@@ -1,0 +1,148 @@
+# What travels over a link. relay/message.h says what the fields mean.
+@0xd3b1f6a24c7e9185;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("fanlog::wire::link");
+
+struct Message {
+  protocol @0 :UInt16;
+  session @1 :UInt64;
+  topologyVersion @2 :UInt64;
+  stream @3 :Text;
+  union {
+    ping @4 :Void;
+    hello @5 :Void;
+    reset @6 :Void;
+    document @7 :Data;
+    offer @8 :Offer;
+    pull @9 :Pull;
+    cancel @10 :UInt64;
+    credit @11 :Credit;
+    piece @12 :Piece;
+    refusal @13 :Refusal;
+    progress @14 :Progress;
+    reports @15 :List(PassedReport);
+    request @16 :Request;
+    reply @17 :Reply;
+  }
+}
+
+struct Offer {
+  epoch @0 :UInt64;
+  commitTime @1 :Int64;
+  settledVersion @2 :UInt64;
+  settledFrom @3 :UInt64;
+  lanes @4 :List(Lane);
+
+  struct Lane {
+    id @0 :UInt64;
+    first @1 :UInt64;
+    next @2 :UInt64;
+    abandoned @3 :Bool;
+  }
+}
+
+struct Pull {
+  lane @0 :UInt64;
+  id @1 :UInt64;
+  from @2 :UInt64;
+  fromOldest @3 :Bool;
+  partial @4 :Bool;
+  window @5 :UInt64;
+}
+
+struct Credit {
+  lane @0 :UInt64;
+  pull @1 :UInt64;
+  consumed @2 :UInt64;
+}
+
+# The bytes follow as a message part of their own.
+struct Piece {
+  lane @0 :UInt64;
+  pull @1 :UInt64;
+  frameSize @2 :UInt32;
+}
+
+struct Refusal {
+  lane @0 :UInt64;
+  pull @1 :UInt64;
+  frame @2 :UInt64;
+  reason @3 :UInt16;
+}
+
+struct Progress {
+  epoch @0 :UInt64;
+  movedOn @1 :Bool;
+  lanes @2 :List(Lane);
+
+  struct Lane {
+    id @0 :UInt64;
+    synced @1 :UInt64;
+    done @2 :Bool;
+  }
+}
+
+struct Report {
+  name @0 :Text;
+  stream @1 :Text;
+  parent @2 :Text;
+  topologyVersion @3 :UInt64;
+  received @4 :UInt64;
+  queueBytes @5 :UInt64;
+  changesPerSecond @6 :Float64;
+  silentSeconds @7 :Float64;
+
+  state @8 :UInt16;
+  error @9 :Text;
+  schemeVersion @10 :UInt64;
+  epoch @11 :UInt64;
+  position @12 :UInt64;
+  totalBytes @13 :UInt64;
+  totalChanges @14 :UInt64;
+  commitTime @15 :Int64;
+  lagSeconds @16 :Float64;
+  sourceBacklogBytes @17 :UInt64;
+  joinWish @18 :UInt64;
+  loadWishes @19 :List(LoadWish);
+  lanes @20 :List(Lane);
+  tablesLoading @21 :UInt32;
+  rowsLoaded @22 :UInt64;
+  rowsExpected @23 :UInt64;
+
+  struct LoadWish {
+    table @0 :UInt64;
+    attempt @1 :UInt64;
+    resumeToken @2 :Data;
+    inOnePiece @3 :Bool;
+  }
+
+  struct Lane {
+    id @0 :UInt64;
+    applied @1 :UInt64;
+  }
+}
+
+struct PassedReport {
+  report @0 :Report;
+  stamp @1 :Int64;
+  urgent @2 :Bool;
+}
+
+struct Request {
+  kind @0 :UInt16;
+  id @1 :UInt64;
+  document @2 :Data;
+  sink @3 :Text;
+  tables @4 :List(Text);
+}
+
+struct Reply {
+  error @0 :Text;
+  pending @1 :Bool;
+  reports @2 :List(Report);
+  document @3 :Data;
+  epoch @4 :UInt64;
+  frame @5 :UInt64;
+  lines @6 :List(Text);
+}

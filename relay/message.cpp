@@ -1,0 +1,319 @@
+#include "relay/message.h"
+
+#include <algorithm>
+
+#include "relay/link.capnp.h"
+#include "scheme/capnp_bytes.h"
+
+namespace fanlog::link {
+namespace {
+
+namespace wire = fanlog::wire::link;
+using Out = wire::Message::Builder;
+
+template <typename Items>
+unsigned count(const Items& items) {
+  return static_cast<unsigned>(items.size());
+}
+
+template <typename List, typename Item, typename Put>
+void put_each(List list, const std::vector<Item>& items, const Put& put_item) {
+  for (unsigned i = 0; i < items.size(); ++i) put_item(list[i], items[i]);
+}
+
+template <typename List, typename Get>
+auto get_each(List list, const Get& get_item) {
+  std::vector<decltype(get_item(list[0]))> items;
+  for (const auto item : list) items.push_back(get_item(item));
+  return items;
+}
+
+void put_texts(capnp::List<capnp::Text>::Builder list, const std::vector<std::string>& texts) {
+  for (unsigned i = 0; i < texts.size(); ++i) list.set(i, as_text(texts[i]));
+}
+
+std::vector<std::string> get_texts(capnp::List<capnp::Text>::Reader list) {
+  return get_each(list, [](capnp::Text::Reader text) { return to_string(text); });
+}
+
+void put_role(wire::Report::Builder out, const RoleReport& role) {
+  out.setState(static_cast<uint16_t>(role.state));
+  out.setError(as_text(role.error));
+  out.setSchemeVersion(role.scheme_version);
+  out.setEpoch(role.epoch);
+  out.setPosition(role.position);
+  out.setTotalBytes(role.total_bytes);
+  out.setTotalChanges(role.total_changes);
+  out.setCommitTime(role.commit_time);
+  out.setLagSeconds(role.lag_seconds);
+  out.setSourceBacklogBytes(role.source_backlog_bytes);
+  out.setJoinWish(role.join_wish);
+  put_each(out.initLoadWishes(count(role.load_wishes)), role.load_wishes, [](auto item, const LoadWish& wish) {
+    item.setTable(wish.table);
+    item.setAttempt(wish.attempt);
+    item.setResumeToken(as_data(wish.resume_token));
+    item.setInOnePiece(wish.in_one_piece);
+  });
+  put_each(out.initLanes(count(role.lanes)), role.lanes, [](auto item, const LaneProgress& lane) {
+    item.setId(lane.lane);
+    item.setApplied(lane.applied);
+  });
+  out.setTablesLoading(role.tables_loading);
+  out.setRowsLoaded(role.rows_loaded);
+  out.setRowsExpected(role.rows_expected);
+}
+
+RoleReport get_role(wire::Report::Reader in) {
+  RoleReport role;
+  role.state = static_cast<NodeState>(in.getState());
+  role.error = to_string(in.getError());
+  role.scheme_version = in.getSchemeVersion();
+  role.epoch = in.getEpoch();
+  role.position = in.getPosition();
+  role.total_bytes = in.getTotalBytes();
+  role.total_changes = in.getTotalChanges();
+  role.commit_time = in.getCommitTime();
+  role.lag_seconds = in.getLagSeconds();
+  role.source_backlog_bytes = in.getSourceBacklogBytes();
+  role.join_wish = in.getJoinWish();
+  role.load_wishes = get_each(in.getLoadWishes(), [](auto item) {
+    return LoadWish{item.getTable(), item.getAttempt(), to_string(item.getResumeToken()), item.getInOnePiece()};
+  });
+  role.lanes = get_each(in.getLanes(), [](auto item) { return LaneProgress{item.getId(), item.getApplied()}; });
+  role.tables_loading = in.getTablesLoading();
+  role.rows_loaded = in.getRowsLoaded();
+  role.rows_expected = in.getRowsExpected();
+  return role;
+}
+
+void put_report(wire::Report::Builder out, const NodeReport& report) {
+  out.setName(as_text(report.name));
+  out.setStream(as_text(report.stream));
+  out.setParent(as_text(report.parent));
+  out.setTopologyVersion(report.topology_version);
+  out.setReceived(report.received);
+  out.setQueueBytes(report.queue_bytes);
+  out.setChangesPerSecond(report.changes_per_second);
+  out.setSilentSeconds(report.silent_seconds);
+  put_role(out, report.role);
+}
+
+NodeReport get_report(wire::Report::Reader in) {
+  return {.name = to_string(in.getName()),
+          .stream = to_string(in.getStream()),
+          .parent = to_string(in.getParent()),
+          .topology_version = in.getTopologyVersion(),
+          .role = get_role(in),
+          .received = in.getReceived(),
+          .queue_bytes = in.getQueueBytes(),
+          .changes_per_second = in.getChangesPerSecond(),
+          .silent_seconds = in.getSilentSeconds()};
+}
+
+void put(Out out, const Ping& /*ping*/) { out.setPing(); }
+void put(Out out, const Hello& /*hello*/) { out.setHello(); }
+void put(Out out, const Reset& /*reset*/) { out.setReset(); }
+void put(Out out, const Document& document) { out.setDocument(as_data(document.bytes)); }
+void put(Out out, const Cancel& cancel) { out.setCancel(cancel.lane); }
+
+void put(Out message, const Offer& offer) {
+  auto out = message.initOffer();
+  out.setEpoch(offer.epoch);
+  out.setCommitTime(offer.commit_time);
+  out.setSettledVersion(offer.settled.version);
+  out.setSettledFrom(offer.settled.from);
+  put_each(out.initLanes(count(offer.lanes)), offer.lanes, [](auto item, const OfferedLane& lane) {
+    item.setId(lane.id);
+    item.setFirst(lane.first);
+    item.setNext(lane.next);
+    item.setAbandoned(lane.abandoned);
+  });
+}
+
+Offer get(wire::Offer::Reader in) {
+  const auto get_lane = [](auto item) {
+    return OfferedLane{item.getId(), item.getFirst(), item.getNext(), item.getAbandoned()};
+  };
+  return {in.getEpoch(),
+          in.getCommitTime(),
+          {in.getSettledVersion(), in.getSettledFrom()},
+          get_each(in.getLanes(), get_lane)};
+}
+
+void put(Out message, const Pull& pull) {
+  auto out = message.initPull();
+  out.setLane(pull.lane);
+  out.setId(pull.id);
+  out.setFrom(pull.from.value_or(0));
+  out.setFromOldest(!pull.from);
+  out.setPartial(pull.partial);
+  out.setWindow(pull.window);
+}
+
+Pull get(wire::Pull::Reader in) {
+  Pull pull{.lane = in.getLane(), .id = in.getId(), .partial = in.getPartial(), .window = in.getWindow()};
+  if (!in.getFromOldest()) pull.from = in.getFrom();
+  return pull;
+}
+
+void put(Out message, const Credit& credit) {
+  auto out = message.initCredit();
+  out.setLane(credit.lane);
+  out.setPull(credit.pull);
+  out.setConsumed(credit.consumed);
+}
+
+Credit get(wire::Credit::Reader in) { return {in.getLane(), in.getPull(), in.getConsumed()}; }
+
+void put(Out message, const Piece& piece) {
+  auto out = message.initPiece();
+  out.setLane(piece.lane);
+  out.setPull(piece.pull);
+  out.setFrameSize(piece.frame_size);
+}
+
+Piece get(wire::Piece::Reader in, std::string_view attachment) {
+  if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
+  return {in.getLane(), in.getPull(), in.getFrameSize(), attachment, std::nullopt};
+}
+
+void put(Out message, const Refusal& refusal) {
+  auto out = message.initRefusal();
+  out.setLane(refusal.lane);
+  out.setPull(refusal.pull);
+  out.setFrame(refusal.frame);
+  out.setReason(static_cast<uint16_t>(refusal.reason));
+}
+
+Refusal get(wire::Refusal::Reader in) {
+  return {in.getLane(), in.getPull(), in.getFrame(), static_cast<Refusal::Reason>(in.getReason())};
+}
+
+void put(Out message, const Progress& progress) {
+  auto out = message.initProgress();
+  out.setEpoch(progress.epoch);
+  out.setMovedOn(progress.moved_on);
+  put_each(out.initLanes(count(progress.lanes)), progress.lanes, [](auto item, const LaneAck& lane) {
+    item.setId(lane.id);
+    item.setSynced(lane.synced);
+    item.setDone(lane.done);
+  });
+}
+
+Progress get(wire::Progress::Reader in) {
+  const auto get_lane = [](auto item) { return LaneAck{item.getId(), item.getSynced(), item.getDone()}; };
+  return {in.getEpoch(), in.getMovedOn(), get_each(in.getLanes(), get_lane)};
+}
+
+void put(Out out, const Reports& reports) {
+  put_each(out.initReports(count(reports.reports)), reports.reports, [](auto item, const PassedReport& passed) {
+    put_report(item.initReport(), passed.report);
+    item.setStamp(passed.stamp);
+    item.setUrgent(passed.urgent);
+  });
+}
+
+PassedReport get_passed_report(wire::PassedReport::Reader in) {
+  return {get_report(in.getReport()), in.getStamp(), in.getUrgent()};
+}
+
+void put(Out message, const ControlRequest& request) {
+  auto out = message.initRequest();
+  out.setKind(static_cast<uint16_t>(request.kind));
+  out.setId(request.id);
+  out.setDocument(as_data(request.document));
+  out.setSink(as_text(request.sink));
+  put_texts(out.initTables(count(request.tables)), request.tables);
+}
+
+ControlRequest get(wire::Request::Reader in) {
+  return {.kind = static_cast<ControlRequest::Kind>(in.getKind()),
+          .id = in.getId(),
+          .document = to_string(in.getDocument()),
+          .sink = to_string(in.getSink()),
+          .tables = get_texts(in.getTables())};
+}
+
+void put(Out message, const ControlReply& reply) {
+  auto out = message.initReply();
+  out.setError(as_text(reply.error));
+  out.setPending(reply.pending);
+  put_each(out.initReports(count(reply.reports)), reply.reports, put_report);
+  out.setDocument(as_data(reply.document));
+  out.setEpoch(reply.epoch);
+  out.setFrame(reply.frame);
+  put_texts(out.initLines(count(reply.lines)), reply.lines);
+}
+
+ControlReply get(wire::Reply::Reader in) {
+  return {.error = to_string(in.getError()),
+          .pending = in.getPending(),
+          .reports = get_each(in.getReports(), get_report),
+          .document = to_string(in.getDocument()),
+          .epoch = in.getEpoch(),
+          .frame = in.getFrame(),
+          .lines = get_texts(in.getLines())};
+}
+
+Body get_body(wire::Message::Reader in, std::string_view attachment) {
+  switch (in.which()) {
+    case wire::Message::PING:
+      return Ping{};
+    case wire::Message::HELLO:
+      return Hello{};
+    case wire::Message::RESET:
+      return Reset{};
+    case wire::Message::DOCUMENT:
+      return Document{to_string(in.getDocument())};
+    case wire::Message::OFFER:
+      return get(in.getOffer());
+    case wire::Message::PULL:
+      return get(in.getPull());
+    case wire::Message::CANCEL:
+      return Cancel{in.getCancel()};
+    case wire::Message::CREDIT:
+      return get(in.getCredit());
+    case wire::Message::PIECE:
+      return get(in.getPiece(), attachment);
+    case wire::Message::REFUSAL:
+      return get(in.getRefusal());
+    case wire::Message::PROGRESS:
+      return get(in.getProgress());
+    case wire::Message::REPORTS:
+      return Reports{get_each(in.getReports(), get_passed_report)};
+    case wire::Message::REQUEST:
+      return get(in.getRequest());
+    case wire::Message::REPLY:
+      return get(in.getReply());
+  }
+  throw Error("a message of an unknown kind; run the same release of Fanlog on both ends");
+}
+
+}  // namespace
+
+const OfferedLane* Offer::find(LaneId lane) const {
+  const auto found = std::lower_bound(lanes.begin(), lanes.end(), lane,
+                                      [](const OfferedLane& offered, LaneId id) { return offered.id < id; });
+  return found != lanes.end() && found->id == lane ? &*found : nullptr;
+}
+
+std::string encode(const Message& message) {
+  return write_message<wire::Message>([&](Out out) {
+    out.setProtocol(kProtocol);
+    out.setSession(message.session);
+    out.setTopologyVersion(message.topology_version);
+    out.setStream(as_text(message.stream));
+    std::visit([&](const auto& body) { put(out, body); }, message.body);
+  });
+}
+
+Message decode(std::string_view bytes, std::string_view attachment) {
+  return read_message<wire::Message>(bytes, kMaxMessageBytes, [&](wire::Message::Reader in) {
+    if (in.getProtocol() != kProtocol) {
+      throw Error("it speaks link protocol {}, not {}; upgrade the older Fanlog", in.getProtocol(), kProtocol);
+    }
+    return Message{in.getSession(), in.getTopologyVersion(), to_string(in.getStream()), get_body(in, attachment)};
+  });
+}
+
+}  // namespace fanlog::link

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "relay/control.h"
+#include "relay/report.h"
+#include "scheme/frame.h"
+
+// What travels over a link. docs/link.md tells how the messages work together.
+namespace fanlog::link {
+
+constexpr uint16_t kProtocol = 1;
+constexpr size_t kMaxMessageBytes = size_t{32} << 20U;
+
+// Starts a session.
+struct Hello {};
+// The dialling end sends one a second, and the other end answers it.
+struct Ping {};
+// There is no such session: dial again.
+struct Reset {};
+
+struct Document {
+  std::string bytes;
+};
+
+// Live frames from `from` on left the origin after it had topology `version`. A document goes ahead of frames on every
+// link, so nobody has dropped from them what a sink of that version needs.
+struct Settled {
+  uint64_t version = 0;
+  FrameNumber from = 0;
+
+  bool operator==(const Settled&) const = default;
+};
+
+struct OfferedLane {
+  LaneId id = 0;
+  FrameNumber first = 0;
+  FrameNumber next = 0;
+  bool abandoned = false;
+};
+
+// What a parent has for a child.
+struct Offer {
+  // Of the newest live frame.
+  uint64_t epoch = 0;
+  int64_t commit_time = 0;
+  Settled settled;
+  // In ascending order, and only those with a frame.
+  std::vector<OfferedLane> lanes;
+
+  // Null if it is not offered.
+  const OfferedLane* find(LaneId lane) const;
+};
+
+// Asks for a lane's frames, in place of any earlier pull of that lane.
+struct Pull {
+  LaneId lane = 0;
+  uint64_t id = 0;
+  // Nothing means the oldest.
+  std::optional<FrameNumber> from;
+  // A frame will do even if it lacks sections of sinks beneath the child.
+  bool partial = false;
+  // The parent starts no frame while this much of what it has sent is not consumed.
+  uint64_t window = 0;
+};
+
+struct Cancel {
+  LaneId lane = 0;
+};
+
+struct Credit {
+  LaneId lane = 0;
+  uint64_t pull = 0;
+  // The cost of all pieces of the pull that have arrived.
+  uint64_t consumed = 0;
+};
+
+// Frames travel in pieces, so that a large frame on a thin link is not taken for silence.
+struct Piece {
+  static constexpr size_t kMaxBytes = size_t{64} << 10U;
+
+  LaneId lane = 0;
+  uint64_t pull = 0;
+  uint32_t frame_size = 0;
+  std::string_view bytes;
+  // On the sending side, keeps `bytes` alive.
+  std::optional<Frame> owner;
+
+  // With what a message takes in memory, so that a window also bounds the number of small frames.
+  uint64_t cost() const { return bytes.size() + 512; }
+};
+
+// Ends a pull.
+struct Refusal {
+  // The numbers are sent.
+  enum class Reason : uint16_t { Missing = 0, Uncovered = 1 };
+
+  LaneId lane = 0;
+  uint64_t pull = 0;
+  FrameNumber frame = 0;
+  Reason reason = Reason::Missing;
+};
+
+struct LaneAck {
+  LaneId id = 0;
+  // The child needs no frame before this one.
+  FrameNumber synced = 0;
+  // Nor any other of this side lane.
+  bool done = false;
+
+  bool operator==(const LaneAck&) const = default;
+};
+
+struct Progress {
+  // 0 while the child has no live frame.
+  uint64_t epoch = 0;
+  // To a former parent: the child has caught up with a present one.
+  bool moved_on = false;
+  std::vector<LaneAck> lanes;
+
+  bool operator==(const Progress&) const = default;
+};
+
+struct PassedReport {
+  NodeReport report;
+  // Rises with each report of its node.
+  int64_t stamp = 0;
+  bool urgent = false;
+};
+
+struct Reports {
+  std::vector<PassedReport> reports;
+};
+
+using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Piece, Refusal, Progress, Reports,
+                          ControlRequest, ControlReply>;
+
+struct Message {
+  // Chosen by the dialling end for each connection; the operator chooses one for each request.
+  uint64_t session = 0;
+  // The version that governs the sender.
+  uint64_t topology_version = 0;
+  // Empty unless the body is about a stream.
+  std::string stream;
+  Body body;
+};
+
+// Sends a body about one stream to a parent or child, or drops it if there is no session.
+using Send = std::function<void(const std::string& peer, Body body)>;
+
+// Without a piece's bytes.
+std::string encode(const Message& message);
+// A piece sees its bytes in `attachment`. Throws an Error if the message is malformed or of another protocol.
+Message decode(std::string_view bytes, std::string_view attachment);
+
+}  // namespace fanlog::link

@@ -1,0 +1,104 @@
+#include "relay/node.h"
+
+#include "relay/event_loop.h"
+#include "relay/governor.h"
+#include "relay/protocol.h"
+#include "relay/queue/disk_queue.h"
+#include "relay/queue/worker.h"
+#include "support/error.h"
+#include "topology/keys.h"
+
+namespace fanlog {
+namespace {
+
+// Frames wait only for an origin's sync. Elsewhere, rarer syncs leave the disk to those that matter.
+constexpr std::chrono::milliseconds kLazySyncInterval{100};
+
+// A queue with its threads. The live lane has its own, so that no load or deletion delays it.
+class RunningQueue {
+ public:
+  RunningQueue(const FileSystem::Path& folder, bool is_origin, link::EventLoop& loop)
+      : queue_(real_file_system(), folder,
+               {.wants_sync_live = [this] { syncer_.request(); },
+                .wants_tidy = [this] { tidier_.request(); },
+                .wants_links = [&loop] { loop.wake(); }}),
+        syncer_([this] { queue_.sync_live(); }, is_origin ? std::chrono::milliseconds(0) : kLazySyncInterval),
+        tidier_([this] { queue_.tidy(); }, is_origin ? std::chrono::milliseconds(0) : kLazySyncInterval) {}
+
+  DiskQueue& queue() { return queue_; }
+
+ private:
+  DiskQueue queue_;
+  Worker syncer_;
+  Worker tidier_;
+};
+
+std::unique_ptr<File> lock_folder(const TopologyFile& file, const std::string& name) {
+  const FileSystem::Path folder = file.node_dir(name);
+  real_file_system().make_folder(folder);
+  std::unique_ptr<File> lock = real_file_system().create(folder / "lock");
+  if (!lock->try_lock()) {
+    throw Error("{} is already running: another process holds {}. Stop that one first", name, folder.native());
+  }
+  return lock;
+}
+
+}  // namespace
+
+struct Node::State {
+  State(const TopologyFile& file, const std::string& name, const SecretKey& key)
+      : lock(lock_folder(file, name)),
+        streams_folder(file.node_dir(name) / "streams"),
+        governor(file, name, key, real_file_system(), real_clock()),
+        loop(governor.key()),
+        protocol(governor, loop, real_clock(),
+                 [this](const std::string& stream) -> DiskQueue& { return open(stream); }) {}
+
+  DiskQueue& open(const std::string& stream) {
+    queues.push_back(std::make_unique<RunningQueue>(streams_folder / stream, stream == governor.name(), loop));
+    return queues.back()->queue();
+  }
+
+  std::unique_ptr<File> lock;
+  FileSystem::Path streams_folder;
+  link::Governor governor;
+  link::EventLoop loop;
+  std::vector<std::unique_ptr<RunningQueue>> queues;
+  link::Protocol protocol;
+};
+
+Node::Node(const TopologyFile& file, const std::string& name) {
+  const NodeSpec& spec = file.topology.node(name);
+  state_ = std::make_unique<State>(file, spec.name, read_secret_key(file.keys_dir, name));
+  const auto local = file.local.find(name);
+  if (local != file.local.end() && local->second.listen) state_->loop.listen(*local->second.listen);
+}
+
+Node::~Node() = default;
+
+void Node::run() {
+  state_->loop.run(state_->protocol, [this] { return state_->protocol.dismissed(); });
+  state_->protocol.shut_down();
+}
+
+void Node::stop() { state_->loop.stop(); }
+
+StreamQueue& Node::queue(const std::string& stream) { return state_->protocol.stream(stream).queue(); }
+
+std::shared_ptr<const GoverningTopology> Node::governing() const { return state_->governor.governing(); }
+
+SecretKey Node::key() const { return state_->governor.key(); }
+
+void Node::publish(const std::string& stream, RoleReport report, bool urgent) {
+  if (state_->protocol.stream(stream).board().publish(std::move(report), urgent)) state_->loop.wake();
+}
+
+std::vector<NodeReport> Node::reports(const std::string& stream) const {
+  return state_->protocol.stream(stream).board().reports();
+}
+
+void Node::on_request(std::function<ControlReply(const ControlRequest&)> handler) {
+  state_->protocol.on_request(std::move(handler));
+}
+
+}  // namespace fanlog

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "relay/queue/lane.h"
+#include "relay/queue/stream_queue.h"
+
+namespace fanlog {
+
+// A stream's lanes in one folder. It starts no thread: its owner calls `sync_live` and `tidy` when the hooks ask.
+// Safe to call from any thread.
+class DiskQueue final : public StreamQueue {
+ public:
+  struct Options {
+    uint64_t segment_bytes = uint64_t{16} << 20U;
+    size_t cache_bytes = size_t{4} << 20U;
+    size_t zeros_ahead = size_t{256} << 10U;
+    // Called from any thread. They must not block or call the queue.
+    std::function<void()> wants_sync_live = [] {};
+    std::function<void()> wants_tidy = [] {};
+    // The links have something to do: frames were synced, the intake changed or the disk failed.
+    std::function<void()> wants_links = [] {};
+  };
+
+  // Where an empty live lane is to start.
+  struct Intake {
+    // Changes with each `start_at` and `start_over`, which void what the link has decided before.
+    uint64_t generation = 0;
+    bool told = false;
+    std::optional<FrameNumber> start;
+  };
+
+  enum class Receipt { Taken, Outdated, DoesNotFollow };
+
+  // Makes or recovers the folder. Throws an Error with the remedy if it is damaged.
+  DiskQueue(FileSystem& disk, FileSystem::Path folder, Options options);
+
+  std::vector<LaneId> side_lanes() const override;
+  std::optional<LaneState> state(LaneId lane) const override;
+  std::optional<Frame> newest(LaneId lane) const override;
+  std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) override;
+  void append(const Frame& frame) override;
+  void sync(LaneId lane) override;
+  void release(LaneId lane, FrameNumber frame) override;
+  void start_at(std::optional<FrameNumber> frame) override;
+  std::string gap() const override;
+  void start_over() override;
+  uint64_t activity() const override;
+  void await_activity(uint64_t seen, std::chrono::milliseconds patience) const override;
+  void wake() override;
+
+  const FileSystem::Path& folder() const { return folder_; }
+  std::optional<LaneSummary> summary(LaneId lane) const;
+  uint64_t disk_bytes() const;
+  // Changes when a lane appears, is first synced, is abandoned or goes.
+  uint64_t lanes_version() const { return lanes_version_; }
+  // What the role last gave to `release`, else 0.
+  FrameNumber released(LaneId lane) const;
+
+  Intake intake() const;
+  // Appends a frame from a parent.
+  Receipt receive(const Frame& frame, uint64_t generation);
+  void set_gap(const std::string& gap, uint64_t generation);
+  void abandon(LaneId lane);
+
+  // Has the lane's segments before `frame` deleted.
+  void trim(LaneId lane, FrameNumber frame);
+  // Has a side lane deleted, if it is here, and remembers that it is not to be fetched again.
+  void finish(LaneId lane);
+  bool is_finished(LaneId lane) const;
+
+  // The children's cursors, which are opaque here. They are stored lazily; empty if there are none or they are damaged.
+  std::string load_cursors() const;
+  void store_cursors(std::string cursors);
+
+  // The slow work. They throw nothing, but leave a failure for `throw_if_failed`.
+  void sync_live();
+  // Syncs side lanes, deletes, and stores the small files.
+  void tidy();
+  void throw_if_failed() const;
+
+ private:
+  class Reader;
+
+  void open_lanes();
+  void load_finished();
+  std::string encode_finished() const;
+  std::shared_ptr<Lane> open_lane(LaneId lane) const;
+  std::shared_ptr<Lane> find(LaneId lane) const;
+  bool add(const Frame& frame);
+  void sweep();
+  void fail(const std::string& failure);
+
+  FileSystem& disk_;
+  const FileSystem::Path folder_;
+  const Options options_;
+  std::atomic<uint64_t> lanes_version_ = 0;
+
+  // They keep `start_over` apart from `receive` and from `tidy`, and are taken before `mutex_`.
+  std::mutex intake_mutex_;
+  std::mutex tidy_mutex_;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable activity_changed_;
+  uint64_t activity_ = 0;
+  std::map<LaneId, std::shared_ptr<Lane>> lanes_;
+  std::map<LaneId, FrameNumber> released_;
+  Intake intake_;
+  std::string gap_;
+  std::string failure_;
+  // The newest finished lanes. One that is not here and is no newer than `forgotten_` counts as finished too.
+  std::set<LaneId> finished_;
+  LaneId forgotten_ = 0;
+
+  // Work for `tidy`.
+  std::map<LaneId, FrameNumber> trims_;
+  std::vector<std::shared_ptr<Lane>> doomed_;
+  std::map<std::string, std::string> notes_;
+};
+
+}  // namespace fanlog

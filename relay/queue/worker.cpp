@@ -1,0 +1,40 @@
+#include "relay/queue/worker.h"
+
+namespace fanlog {
+
+Worker::Worker(std::function<void()> job, std::chrono::milliseconds rest)
+    : job_(std::move(job)), rest_(rest), thread_([this] { serve(); }) {}
+
+void Worker::request() {
+  std::unique_lock lock(mutex_);
+  requested_ = true;
+  const bool asleep = idle_;
+  lock.unlock();
+  if (asleep) changed_.notify_one();
+}
+
+void Worker::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Worker::serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    idle_ = true;
+    changed_.wait(lock, [this] { return requested_ || stopping_; });
+    idle_ = false;
+    if (!requested_) return;
+    requested_ = false;
+    lock.unlock();
+    job_();
+    lock.lock();
+    if (rest_.count() != 0) changed_.wait_for(lock, rest_, [this] { return stopping_; });
+  }
+}
+
+}  // namespace fanlog

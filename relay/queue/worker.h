@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace fanlog {
+
+// A thread that runs one job on request. Requests that come during a run, or the rest after it, share the next run.
+class Worker {
+ public:
+  // `job` must not throw.
+  Worker(std::function<void()> job, std::chrono::milliseconds rest);
+  ~Worker() { stop(); }
+
+  void request();
+  // Returns when the runs that were requested are over. Later requests do nothing.
+  void stop();
+
+ private:
+  void serve();
+
+  const std::function<void()> job_;
+  const std::chrono::milliseconds rest_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool requested_ = false;
+  bool idle_ = false;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,159 @@
+#include "relay/stream.h"
+
+#include <algorithm>
+
+#include "support/log.h"
+#include "support/text.h"
+
+namespace fanlog::link {
+namespace {
+
+// Keeps a message far below the limit, however many nodes and wishes there are.
+constexpr size_t kReportsPerMessage = 32;
+
+}  // namespace
+
+Stream::Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& uplinks, Downlinks& downlinks,
+               const Clock& clock)
+    : name_(std::move(name)),
+      queue_(queue),
+      governor_(governor),
+      uplinks_(uplinks),
+      clock_(clock),
+      fetcher_(
+          queue, family_, clock, [this](const Frame& frame) { return governor_.signed_by_origin(frame, name_); },
+          [this](const std::string& peer, Body body) { uplinks_.send(peer, name_, std::move(body)); }),
+      feeder_(queue, family_, clock,
+              [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
+      board_(clock) {}
+
+void Stream::on_topology_changed() {
+  const Topology& topology = governor_.topology();
+  carried_ = topology.node(governor_.name()).parents.contains(name_);
+  family_ = Family::of(topology, governor_.name(), name_);
+  const std::optional<LaneState> live = queue_.state(kLiveLane);
+  settled_ = {topology.version, live ? live->next : 0};
+
+  std::set<std::string> beneath;
+  for (const auto& [name, child] : family_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
+  board_.keep_only(beneath);
+  fetcher_.on_family_changed();
+  feeder_.on_family_changed();
+  report_at_ = {};
+  refresh_report();
+  queue_.wake();
+}
+
+void Stream::on_parent_message(const std::string& parent, const Body& body) {
+  const bool is_offer = std::holds_alternative<Offer>(body);
+  const size_t connected = is_offer ? fetcher_.connected().size() : 0;
+  fetcher_.on_message(parent, body);
+  if (is_offer && fetcher_.connected().size() > connected) {
+    ever_connected_ = true;
+    report_at_ = {};
+  }
+}
+
+void Stream::on_child_message(const std::string& child, const Body& body) {
+  const auto known = family_.children.find(child);
+  if (known == family_.children.end()) return;
+  feeder_.on_message(child, body);
+  const auto* reports = std::get_if<Reports>(&body);
+  if (reports == nullptr) return;
+  bool changed = false;
+  for (const PassedReport& passed : reports->reports) {
+    if (passed.report.stream != name_ || !known->second.nodes.contains(passed.report.name)) continue;
+    changed = board_.take(child, passed) || changed;
+  }
+  if (changed && family_.role == Role::Origin) queue_.wake();
+}
+
+void Stream::on_parent_closed(const std::string& parent) { fetcher_.on_closed(parent); }
+
+void Stream::on_child_closed(const std::string& child) {
+  feeder_.on_closed(child);
+  board_.on_closed(child);
+}
+
+Instant Stream::advance() {
+  queue_.throw_if_failed();
+  fetcher_.advance();
+  const bool more = feeder_.advance(family_.role == Role::Origin ? settled_ : fetcher_.settled());
+
+  const Instant now = clock_.now();
+  const Fetcher::Status status = fetcher_.status();
+  if (status.positioned != reported_.positioned || status.parent != reported_.parent) refresh_report();
+  if (now >= report_at_) {
+    report_at_ = now + kHeartbeat;
+    send_reports(true);
+  } else if (now >= board_.urgent_at()) {
+    send_reports(false);
+  }
+  return more ? now : std::min(report_at_, board_.urgent_at());
+}
+
+void Stream::tick() {
+  fetcher_.tick();
+  feeder_.retention().tick(clock_.now());
+  refresh_report();
+  if (std::string gap = queue_.gap(); gap != logged_gap_) {
+    if (!gap.empty()) log::error("{}", link_error(reported_));
+    logged_gap_ = std::move(gap);
+  }
+}
+
+std::string Stream::link_error(const Fetcher::Status& status) const {
+  if (const std::string gap = queue_.gap(); !gap.empty()) {
+    if (family_.role != Role::Relay) return gap;
+    return fmt::format("{}. Stop {}, delete {} and start it again; the sinks beneath it then load again", gap,
+                       governor_.name(), queue_.folder().native());
+  }
+  if (!status.fault.empty() || !status.parent.empty()) return status.fault;
+  std::vector<std::string> troubles;
+  for (const Family::Parent& parent : family_.parents) {
+    if (std::string trouble = uplinks_.trouble(parent.name); !trouble.empty()) troubles.push_back(std::move(trouble));
+  }
+  return join(troubles, "; ");
+}
+
+void Stream::refresh_report() {
+  reported_ = fetcher_.status();
+  const LaneSummary live = queue_.summary(kLiveLane).value_or(LaneSummary{});
+  NodeReport report{.name = governor_.name(),
+                    .stream = name_,
+                    .parent = reported_.parent,
+                    .topology_version = family_.version,
+                    .received = live.next,
+                    .queue_bytes = queue_.disk_bytes()};
+  RoleReport& role = report.role;
+  role.error = link_error(reported_);
+  if (family_.role == Role::Relay) {
+    role.state = reported_.behind || reported_.parent.empty() ? NodeState::CatchingUp : NodeState::Streaming;
+    if (!ever_connected_) role.state = NodeState::Starting;
+    if (!queue_.gap().empty()) role.state = NodeState::Halted;
+    role.scheme_version = family_.version;
+    role.epoch = live.epoch;
+    role.position = live.next;
+    role.total_bytes = live.total_bytes;
+    role.total_changes = live.total_changes;
+    role.commit_time = live.commit_time;
+    role.lag_seconds = reported_.lag_seconds;
+  }
+  board_.set_own(std::move(report), family_.role == Role::Relay, reported_.positioned);
+}
+
+void Stream::send_reports(bool all) {
+  refresh_report();
+  const std::vector<PassedReport> reports = board_.collect(all);
+  for (const std::string& parent : fetcher_.connected()) {
+    Reports message;
+    for (const PassedReport& report : reports) {
+      message.reports.push_back(report);
+      if (message.reports.size() < kReportsPerMessage && &report != &reports.back()) continue;
+      uplinks_.send(parent, name_, message);
+      message.reports.clear();
+    }
+  }
+}
+
+}  // namespace fanlog::link

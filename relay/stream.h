@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+
+#include "relay/downlinks.h"
+#include "relay/family.h"
+#include "relay/feeder.h"
+#include "relay/fetcher.h"
+#include "relay/governor.h"
+#include "relay/report_board.h"
+#include "relay/uplinks.h"
+
+namespace fanlog::link {
+
+// One stream on one node: frames from a parent, frames to the children, and reports the other way.
+class Stream {
+ public:
+  Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& uplinks, Downlinks& downlinks,
+         const Clock& clock);
+
+  void on_topology_changed();
+  // Messages of nodes that are not this stream's parents or children are ignored.
+  void on_parent_message(const std::string& parent, const Body& body);
+  void on_child_message(const std::string& child, const Body& body);
+  void on_parent_closed(const std::string& parent);
+  void on_child_closed(const std::string& child);
+
+  // Returns when it next has something to do, ticks aside. Throws an Error if the disk has failed.
+  Instant advance();
+  void tick();
+  void refresh_report();
+  void store_cursors() { feeder_.retention().store(); }
+
+  // False once an activation has taken the stream from this node.
+  bool carried() const { return carried_; }
+  const Family& family() const { return family_; }
+  // Whether it has parents, and none answers.
+  bool cut_off() const { return !family_.parents.empty() && fetcher_.connected().empty(); }
+
+  // For any thread.
+  DiskQueue& queue() { return queue_; }
+  ReportBoard& board() { return board_; }
+
+ private:
+  std::string link_error(const Fetcher::Status& status) const;
+  void send_reports(bool all);
+
+  const std::string name_;
+  DiskQueue& queue_;
+  Governor& governor_;
+  Uplinks& uplinks_;
+  const Clock& clock_;
+  Family family_;
+  Fetcher fetcher_;
+  Feeder feeder_;
+  ReportBoard board_;
+  bool carried_ = false;
+  // An origin's.
+  Settled settled_;
+  Instant report_at_;
+  Fetcher::Status reported_;
+  bool ever_connected_ = false;
+  std::string logged_gap_;
+};
+
+}  // namespace fanlog::link

@@ -1,0 +1,170 @@
+#include "support/file_system.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+using Path = FileSystem::Path;
+
+[[noreturn]] void fail(std::string_view verb, const Path& path) {
+  throw_errno(fmt::format("cannot {} {}", verb, path.native()));
+}
+
+void check(const std::error_code& failure, std::string_view verb, const Path& path) {
+  if (failure) throw Error("cannot {} {}: {}", verb, path.native(), failure.message());
+}
+
+template <typename Call>
+auto uninterrupted(const Call& call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+int open_descriptor(const Path& path, int flags) {
+  return uninterrupted([&] { return ::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR); });
+}
+
+class PosixFile final : public File {
+ public:
+  PosixFile(int descriptor, Path path) : descriptor_(descriptor), path_(std::move(path)) {}
+  PosixFile(const PosixFile&) = delete;
+  PosixFile& operator=(const PosixFile&) = delete;
+  ~PosixFile() override { ::close(descriptor_); }
+
+  uint64_t size() const override {
+    struct stat status {};
+    if (::fstat(descriptor_, &status) != 0) fail("measure", path_);
+    return static_cast<uint64_t>(status.st_size);
+  }
+
+  std::string read(uint64_t offset, size_t count) const override {
+    std::string bytes(count, '\0');
+    size_t done = 0;
+    while (done < count) {
+      const ssize_t got = uninterrupted(
+          [&] { return ::pread(descriptor_, bytes.data() + done, count - done, static_cast<off_t>(offset + done)); });
+      if (got < 0) fail("read", path_);
+      if (got == 0) break;
+      done += static_cast<size_t>(got);
+    }
+    bytes.resize(done);
+    return bytes;
+  }
+
+  void write(uint64_t offset, std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t put =
+          uninterrupted([&] { return ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)); });
+      if (put < 0) fail("write", path_);
+      bytes.remove_prefix(static_cast<size_t>(put));
+      offset += static_cast<uint64_t>(put);
+    }
+  }
+
+  void truncate(uint64_t size) override {
+    if (uninterrupted([&] { return ::ftruncate(descriptor_, static_cast<off_t>(size)); }) != 0) fail("cut", path_);
+  }
+
+  void sync() override {
+    if (uninterrupted([&] { return ::fdatasync(descriptor_); }) != 0) fail("sync", path_);
+  }
+
+  void sync_with_metadata() {
+    if (uninterrupted([&] { return ::fsync(descriptor_); }) != 0) fail("sync", path_);
+  }
+
+  bool try_lock() override {
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+    if (errno != EWOULDBLOCK) fail("lock", path_);
+    return false;
+  }
+
+ private:
+  int descriptor_;
+  Path path_;
+};
+
+class PosixFileSystem final : public FileSystem {
+ public:
+  std::unique_ptr<File> open(const Path& path) override {
+    int descriptor = open_descriptor(path, O_RDWR);
+    // A file that someone else put here may be only readable.
+    if (descriptor < 0 && errno == EACCES) descriptor = open_descriptor(path, O_RDONLY);
+    if (descriptor >= 0) return std::make_unique<PosixFile>(descriptor, path);
+    if (errno != ENOENT) fail("open", path);
+    return nullptr;
+  }
+
+  std::unique_ptr<File> create(const Path& path) override {
+    const int descriptor = open_descriptor(path, O_RDWR | O_CREAT | O_TRUNC);
+    if (descriptor < 0) fail("create", path);
+    return std::make_unique<PosixFile>(descriptor, path);
+  }
+
+  void rename(const Path& from, const Path& to) override {
+    if (::rename(from.c_str(), to.c_str()) != 0) fail("rename", from);
+  }
+
+  void remove(const Path& path) override {
+    std::error_code failure;
+    std::filesystem::remove_all(path, failure);
+    check(failure, "delete", path);
+  }
+
+  void make_folder(const Path& path) override {
+    if (::access(path.c_str(), F_OK) == 0) return;
+    const Path parent = path.has_parent_path() ? path.parent_path() : Path(".");
+    make_folder(parent);
+    if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail("create", path);
+    sync_folder(parent);
+  }
+
+  std::vector<FolderEntry> list(const Path& folder) override {
+    std::error_code failure;
+    std::vector<FolderEntry> entries;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, failure)) {
+      entries.push_back({entry.path().filename(), entry.is_regular_file() ? entry.file_size() : 0});
+    }
+    check(failure, "list", folder);
+    return entries;
+  }
+
+  void sync_folder(const Path& folder) override {
+    const int descriptor = open_descriptor(folder, O_RDONLY | O_DIRECTORY);
+    if (descriptor < 0) fail("open", folder);
+    PosixFile(descriptor, folder).sync_with_metadata();
+  }
+};
+
+}  // namespace
+
+std::optional<std::string> FileSystem::read_file(const Path& path) {
+  const std::unique_ptr<File> file = open(path);
+  if (!file) return std::nullopt;
+  return file->read(0, file->size());
+}
+
+void FileSystem::replace_file(const Path& path, std::string_view bytes) {
+  const Path draft = path.native() + ".draft";
+  const std::unique_ptr<File> file = create(draft);
+  file->write(0, bytes);
+  file->sync();
+  rename(draft, path);
+  sync_folder(path.parent_path());
+}
+
+FileSystem& real_file_system() {
+  static PosixFileSystem disk;
+  return disk;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The disk, so that a simulator can supply its own. Every call throws an Error when the disk fails.
+//
+// What a power cut may leave: each sector written since the file's last `sync` has its old or its new bytes, on its
+// own. Each name made, changed or removed since the folder's last `sync_folder` is as before or as after.
+namespace fanlog {
+
+// Safe to use from several threads.
+class File {
+ public:
+  virtual ~File() = default;
+
+  virtual uint64_t size() const = 0;
+  // Shorter than `count` only at the end of the file.
+  virtual std::string read(uint64_t offset, size_t count) const = 0;
+  virtual void write(uint64_t offset, std::string_view bytes) = 0;
+  virtual void truncate(uint64_t size) = 0;
+  // After a failure, what was written before may be lost even if a later call succeeds.
+  virtual void sync() = 0;
+  // Whether this is now the only holder of the file's lock, which lasts until it is closed.
+  virtual bool try_lock() = 0;
+};
+
+struct FolderEntry {
+  std::string name;
+  uint64_t size = 0;
+};
+
+// What it makes is private to its user.
+class FileSystem {
+ public:
+  using Path = std::filesystem::path;
+
+  virtual ~FileSystem() = default;
+
+  // Null if there is no such file.
+  virtual std::unique_ptr<File> open(const Path& path) = 0;
+  // An empty file, in place of any that is there.
+  virtual std::unique_ptr<File> create(const Path& path) = 0;
+  virtual void rename(const Path& from, const Path& to) = 0;
+  // A file, or a folder with all that it holds. It need not exist.
+  virtual void remove(const Path& path) = 0;
+
+  // Makes the folder and those above it where they are missing. They survive a power cut.
+  virtual void make_folder(const Path& path) = 0;
+  // In no order.
+  virtual std::vector<FolderEntry> list(const Path& folder) = 0;
+  virtual void sync_folder(const Path& folder) = 0;
+
+  // Nothing if there is no such file.
+  std::optional<std::string> read_file(const Path& path);
+  // A power cut leaves the old contents or the new, and after the call the new.
+  void replace_file(const Path& path, std::string_view bytes);
+};
+
+FileSystem& real_file_system();
+
+}  // namespace fanlog
