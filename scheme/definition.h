@@ -139,7 +139,8 @@ class Catalog {
   // Null if there is none.
   const Table* table(TableId id) const;
 
-  // Turns what the source reported into what the stream says: fills in former names, and leaves out what did not change.
+  // Turns what the source reported into what the stream says: fills in former names, and leaves out what did not
+  // change.
   CatalogChange refine(CatalogChange reported) const;
   void apply(const CatalogChange& change);
   // A whole change that rebuilds this catalog.

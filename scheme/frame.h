@@ -26,7 +26,7 @@ enum class Part : uint16_t {
   Abort = 4,  // the pieces so far are void
 };
 
-enum class SectionKind : uint16_t { Rows = 0, Event = 1 };
+enum class SectionKind : uint16_t { Rows = 0, Control = 1 };
 enum class Compression : uint16_t { None = 0, Lz4 = 1 };
 
 // What the signed header says of a section.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+#include <exception>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -34,6 +36,18 @@ void warning(fmt::format_string<Args...> format, Args&&... args) {
 template <typename... Args>
 void error(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::Error, fmt::format(format, std::forward<Args>(args)...));
+}
+
+// Runs `work`. If that throws, logs why and ends the process with status 1, as a crash would: for failures after
+// which a node cannot trust what it holds in memory.
+template <typename Work>
+void or_die(const Work& work) noexcept {
+  try {
+    work();
+  } catch (const std::exception& failure) {
+    write(Level::Error, failure.what());
+    std::_Exit(1);
+  }
 }
 
 }  // namespace fanlog::log

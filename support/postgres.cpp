@@ -291,6 +291,13 @@ std::optional<std::string_view> Connection::poll_copy(milliseconds patience) {
   throw Unavailable("PostgreSQL ended the replication stream");
 }
 
+void Connection::end_replication() {
+  state_->require(PQputCopyEnd(state_->handle(), nullptr) > 0);
+  state_->flush();
+  while (get_copy()) {
+  }
+}
+
 int Connection::server_version() const { return PQserverVersion(state_->handle()); }
 
 bool Connection::in_transaction() const { return PQtransactionStatus(state_->handle()) != PQTRANS_IDLE; }

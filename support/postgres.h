@@ -91,6 +91,8 @@ class Connection {
   std::optional<std::string_view> get_copy();
   // The same for replication, but nothing if no message came in time. The end throws Unavailable.
   std::optional<std::string_view> poll_copy(std::chrono::milliseconds patience);
+  // Returns once the server has let go of the slot. What it still sends is dropped.
+  void end_replication();
 
   int server_version() const;
   bool in_transaction() const;

@@ -1,0 +1,178 @@
+#include "origin/lane_writer.h"
+
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+// A frame can pass this by one transaction or change of the same size.
+constexpr size_t kFullFrameBytes = size_t{1} << 20U;
+static_assert(kFullFrameBytes * 4 <= kMaxFrameBytes);
+
+// Upper bounds of what a section and a change add to a frame, beside the rows.
+size_t overhead_of(const Route& route) { return 160 + 5 * (route.audience.size() + route.columns.size()); }
+constexpr size_t kChangeOverhead = 12;
+
+}  // namespace
+
+LaneWriter::LaneWriter(FrameHeader first, Output output)
+    : output_(std::move(output)), next_(std::move(first)), position_(next_.source_position) {}
+
+LaneWriter::LaneWriter(const Frame& newest, Output output) : LaneWriter(newest.header(), std::move(output)) {
+  ++next_.number;
+  next_.previous = newest.hash();
+  if (next_.part == Part::First || next_.part == Part::Middle) write_frame(Part::Abort, {});
+}
+
+void LaneWriter::begin(Commit commit) {
+  FANLOG_ASSERT(!open_);
+  open_ = std::move(commit);
+}
+
+void LaneWriter::put(const Route& route, const Change& change) {
+  const size_t size = change.before.size() + change.after.size();
+  if (!piecewise_) {
+    held_bytes_ += size + kChangeOverhead + (held_.empty() || held_.back().route != &route ? overhead_of(route) : 0);
+    if (held_bytes_ < kFullFrameBytes) {
+      held_.push_back({&route, change.operation, change.before.size(), change.after.size()});
+      held_rows_.append(change.before).append(change.after);
+      return;
+    }
+    go_piecewise();
+  }
+  if (size >= kFullFrameBytes) {
+    RowSectionWriter writer(route.columns);
+    writer.add(*open_, 0, change);
+    ++next_.total_changes;
+    write_alone({SectionKind::Rows, route.table, route.audience, writer.take()});
+    return;
+  }
+  add_to_frame(route, change);
+  if (frame_bytes_ >= kFullFrameBytes) write_sections(next_piece());
+}
+
+void LaneWriter::put_event(const Event& event, const Audience& audience) {
+  if (!piecewise_) go_piecewise();
+  write_alone({SectionKind::Control, 0, audience, static_cast<char>(Cut::Whole) + encode_event(event)});
+}
+
+void LaneWriter::commit(std::string_view end) {
+  position_ = end;
+  next_.commit_time = std::max(next_.commit_time, open_->time);
+  if (piecewise_) {
+    write_sections(first_piece_ ? Part::Last : Part::Whole);
+  } else if (!held_.empty()) {
+    open_->index = commits_++;
+    release_held();
+    if (frame_bytes_ >= kFullFrameBytes) write_sections(Part::Whole);
+  }
+  abort();
+}
+
+void LaneWriter::abort() {
+  if (piecewise_) {
+    sections_.clear();
+    changes_ = 0;
+    if (first_piece_) write_sections(Part::Abort);
+    section_of_.clear();
+    frame_bytes_ = 0;
+  }
+  held_.clear();
+  held_rows_.clear();
+  held_bytes_ = 0;
+  piecewise_ = false;
+  open_.reset();
+}
+
+void LaneWriter::advance(std::string_view position) {
+  FANLOG_ASSERT(!open_);
+  if (position > position_) position_ = position;
+}
+
+void LaneWriter::flush() {
+  if (!piecewise_ && !sections_.empty()) write_sections(Part::Whole);
+}
+
+FrameNumber LaneWriter::mark() {
+  FANLOG_ASSERT(!open_);
+  flush();
+  write_frame(Part::Whole, {});
+  return next_.number - 1;
+}
+
+void LaneWriter::end_lane() {
+  abort();
+  flush();
+  next_.ends_lane = true;
+  write_frame(Part::Whole, {});
+}
+
+void LaneWriter::add_to_frame(const Route& route, const Change& change) {
+  const auto [found, is_new] = section_of_.try_emplace(&route, sections_.size());
+  if (is_new) {
+    sections_.push_back({route.table, route.audience, RowSectionWriter(route.columns)});
+    frame_bytes_ += overhead_of(route);
+  }
+  RowSectionWriter& writer = sections_[found->second].writer;
+  const size_t size_before = writer.size();
+  writer.add(*open_, changes_++, change);
+  frame_bytes_ += writer.size() - size_before;
+}
+
+void LaneWriter::release_held() {
+  ByteReader rows(held_rows_);
+  for (const Held& held : held_) {
+    const Row before = rows.take(held.before_size);
+    add_to_frame(*held.route, {held.operation, before, rows.take(held.after_size)});
+  }
+  held_.clear();
+}
+
+void LaneWriter::go_piecewise() {
+  flush();
+  piecewise_ = true;
+  release_held();
+}
+
+void LaneWriter::write_sections(Part part) {
+  std::vector<SectionDraft> drafts;
+  drafts.reserve(sections_.size());
+  for (Section& section : sections_) {
+    drafts.push_back({SectionKind::Rows, section.table, std::move(section.audience), section.writer.take()});
+  }
+  next_.total_changes += changes_;
+  sections_.clear();
+  section_of_.clear();
+  frame_bytes_ = changes_ = commits_ = 0;
+  write_frame(part, drafts);
+}
+
+void LaneWriter::write_alone(SectionDraft section) {
+  if (!sections_.empty()) write_sections(next_piece());
+  const std::string whole = std::move(section.bytes);
+  std::string_view rest = std::string_view(whole).substr(1);
+  for (bool first = true; first || !rest.empty(); first = false) {
+    const std::string_view cut = rest.substr(0, kFullFrameBytes);
+    rest.remove_prefix(cut.size());
+    const Cut mark = rest.empty() ? (first ? Cut::Whole : Cut::Last) : (first ? Cut::First : Cut::Middle);
+    section.bytes.assign(1, static_cast<char>(mark)).append(cut);
+    write_frame(next_piece(), {section});
+  }
+}
+
+void LaneWriter::write_frame(Part part, const std::vector<SectionDraft>& sections) {
+  if (part == Part::First) first_piece_ = next_.number;
+  if (part == Part::Last || part == Part::Abort) first_piece_.reset();
+  if (part == Part::Whole) next_.transaction = 0;
+  if (part == Part::First) next_.transaction = open_->transaction;
+  next_.part = part;
+  next_.oldest_open = first_piece_.value_or(next_.number + 1);
+  next_.source_position = position_;
+  const Frame frame = Frame::seal(next_, sections, output_.key());
+  ++next_.number;
+  next_.previous = frame.hash();
+  next_.total_bytes = frame.header().total_bytes;
+  output_.take(frame);
+}
+
+}  // namespace fanlog

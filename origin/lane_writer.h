@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "scheme/rules/router.h"
+#include "scheme/section.h"
+
+namespace fanlog {
+
+// Cuts one lane's transactions into signed frames. Small transactions are bundled until `flush` or until the frame
+// is full. A large one, or one with an event, gets frames of its own, and an event has a frame to itself, so that
+// every row of a frame belongs to one scheme.
+class LaneWriter final : public RouteOutput {
+ public:
+  struct Output {
+    std::function<SecretKey()> key;
+    std::function<void(const Frame&)> take;
+  };
+
+  // Starts a lane. Of `first`, the epoch, lane, addressees and source position count.
+  LaneWriter(FrameHeader first, Output output);
+  // Goes on after `newest`, and aborts the transaction that it left open.
+  LaneWriter(const Frame& newest, Output output);
+
+  void begin(Commit commit);
+  // The route must live until the next event, flush or abort.
+  void put(const Route& route, const Change& change) override;
+  void put_event(const Event& event, const Audience& audience);
+  // `end` is the source position after the commit.
+  void commit(std::string_view end);
+  // Voids the open transaction, if there is one.
+  void abort();
+
+  // Between transactions: says that no commit before `position` is missing.
+  void advance(std::string_view position);
+  // Writes the bundled transactions, if there are any.
+  void flush();
+  // Between transactions: flushes, then writes a frame with no section, and returns its number.
+  FrameNumber mark();
+  void end_lane();
+
+  bool in_transaction() const { return open_.has_value(); }
+  size_t bundled_changes() const { return changes_; }
+  // The position of the last commit or advance, which may not be in a frame yet.
+  const std::string& source_position() const { return position_; }
+  FrameNumber next_frame() const { return next_.number; }
+
+ private:
+  struct Section {
+    TableId table;
+    Audience audience;
+    RowSectionWriter writer;
+  };
+  struct Held {
+    const Route* route;
+    Operation operation;
+    size_t before_size;
+    size_t after_size;
+  };
+
+  void add_to_frame(const Route& route, const Change& change);
+  void release_held();
+  void go_piecewise();
+  void write_sections(Part part);
+  void write_alone(SectionDraft section);
+  void write_frame(Part part, const std::vector<SectionDraft>& sections);
+  Part next_piece() const { return first_piece_ ? Part::Middle : Part::First; }
+
+  Output output_;
+  // The next frame's header, as far as it is known.
+  FrameHeader next_;
+  std::string position_;
+
+  // The frame that is being filled.
+  std::vector<Section> sections_;
+  std::unordered_map<const Route*, size_t> section_of_;
+  size_t frame_bytes_ = 0;
+  uint32_t changes_ = 0;
+  uint32_t commits_ = 0;
+
+  // The open transaction. Its changes are held back until it is known whether it fits into a bundle.
+  std::optional<Commit> open_;
+  std::vector<Held> held_;
+  std::string held_rows_;
+  size_t held_bytes_ = 0;
+  bool piecewise_ = false;
+  std::optional<FrameNumber> first_piece_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,160 @@
+#include "origin/postgres/log_reader.h"
+
+#include <thread>
+
+#include "origin/postgres/setup.h"
+#include "support/log.h"
+#include "support/pacing.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Lsn kMiB = Lsn{1} << 20U;
+constexpr Lsn kBacklogForBulk = 4 * kMiB;
+// Leaving the walsender costs a second decoding, so it takes more than that to do so.
+constexpr Lsn kBacklogToLeaveStream = 64 * kMiB;
+constexpr Lsn kFirstStretch = 32 * kMiB;
+// The source builds a stretch's whole result in a temporary file.
+constexpr Lsn kLongestStretch = 512 * kMiB;
+constexpr Lsn kLongestRedecoding = 1024 * kMiB;
+// From this many changes at one look, the source is busy enough that a nap makes reading cheaper.
+constexpr size_t kBusyChanges = 64;
+constexpr size_t kCopyHeaderBytes = 19;
+
+// Only a walsender releases the commits that wait for a synchronous standby.
+bool may_be_synchronous_standby(pg::Connection& source, const std::string& name) {
+  return source
+      .execute(
+          "select strpos(names, '*') + strpos(names, $1) > 0 from lower(current_setting('synchronous_standby_names')) "
+          "names",
+          {name})
+      .boolean();
+}
+
+uint64_t recent_transaction(pg::Connection& source) {
+  return static_cast<uint64_t>(source.execute("select pg_snapshot_xmax(pg_current_snapshot())").integer());
+}
+
+}  // namespace
+
+LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_token stop)
+    : shared_(shared),
+      live_(shared.live),
+      source_(source),
+      stop_(std::move(stop)),
+      decoder_(live_, shared.markers, shared.recent_commits, recent_transaction(source)) {
+  source_.execute("set work_mem = '64MB'");
+}
+
+void LogReader::run() {
+  while (!stop_.stop_requested()) {
+    const Lsn until = plan_bulk_read(kBacklogForBulk);
+    until != 0 ? read_bulk(until) : stream();
+  }
+}
+
+Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
+  const Lsn end = flushed_lsn(source_);
+  shared_.status.set_progress(position(), end);
+  if (end < position() + least_backlog || !may_read_in_bulk_) return 0;
+  const std::optional<Slot> slot = find_slot(source_, shared_.slot);
+  if (!slot || may_be_synchronous_standby(source_, shared_.slot)) return 0;
+  const Lsn redecoding = position() - std::min(position(), slot->restart);
+  if (redecoding > kLongestRedecoding || redecoding > 16 * (end - position())) return 0;
+  stretch_ = std::clamp(std::max(stretch_ * 4, redecoding * 2), kFirstStretch, kLongestStretch);
+  // A short rest is not worth a call of its own.
+  return end - position() < stretch_ * 3 / 2 ? end : position() + stretch_;
+}
+
+void LogReader::read_bulk(Lsn until) {
+  log::debug("reading the log in bulk from {} to {}", lsn_text(position()), lsn_text(until));
+  try {
+    source_.begin_copy(fmt::format(
+        "copy (select data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '1', "
+        "'publication_names', {0}, 'messages', 'true')) to stdout (format binary)",
+        quote_text(shared_.slot), lsn_text(until)));
+    size_t header = kCopyHeaderBytes;
+    while (const std::optional<std::string_view> row = source_.get_copy()) {
+      if (stop_.stop_requested()) throw Unavailable("interrupted");
+      ByteReader reader(*row);
+      reader.take(std::exchange(header, 0));
+      if (reader.big_endian<uint16_t>() == 1) decoder_.read(reader.take(reader.big_endian<uint32_t>()));
+    }
+  } catch (const pg::SqlError& refusal) {
+    const bool lacks_room = refusal.sqlstate().starts_with("53") || refusal.sqlstate().starts_with("54");
+    if (!lacks_room || decoder_.in_transaction()) throw;
+    log::warning("the source has no room for bulk reads, so the origin streams instead: {}", refusal.what());
+    may_read_in_bulk_ = false;
+    return;
+  }
+  live_.lane().advance(to_source_position(until));
+  live_.lane().mark();
+  source_.execute("select pg_replication_slot_advance($1, $2)", {shared_.slot, lsn_text(to_lsn(live_.sync()))});
+}
+
+// True if the server asks for an answer.
+bool LogReader::read_stream_message(std::string_view message) {
+  ByteReader reader(message);
+  const uint8_t kind = reader.byte();
+  if (kind == 'w') {
+    reader.take(3 * sizeof(uint64_t));
+    decoder_.read(reader.rest());
+    return false;
+  }
+  if (kind != 'k') throw Error("the source sent a replication message of the unknown kind {}", kind);
+  const std::string_view sent = reader.take(sizeof(Lsn));
+  if (!decoder_.in_transaction()) live_.lane().advance(sent);
+  reader.take(sizeof(uint64_t));
+  return reader.byte() != 0;
+}
+
+void LogReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress) {
+  confirmed_ = to_lsn(live_.sync());
+  if (with_idle_progress && confirmed_ < position() && !decoder_.in_transaction()) {
+    // The slot never passes the newest frame, so a slot that has done so has been read by someone else.
+    live_.lane().mark();
+    confirmed_ = to_lsn(live_.sync());
+  }
+  std::string answer = "r";
+  for (const Lsn lsn : {position(), confirmed_, confirmed_}) put_big_endian(answer, lsn);
+  put_big_endian(answer, static_cast<uint64_t>(microseconds_since_1970() - kMicrosecondsFrom1970To2000));
+  answer += '\0';
+  walsender.put_copy(answer);
+}
+
+void LogReader::stream() {
+  pg::Connection walsender = shared_.connect(stop_, true);
+  walsender.begin_copy(
+      fmt::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names {}, messages 'true')",
+                  quote_name(shared_.slot), lsn_text(position()), quote_text(shared_.slot)));
+  const bool synchronous = may_be_synchronous_standby(source_, shared_.slot);
+  stretch_ = 0;
+  Every look_up(500ms);
+  Every idle_progress(5s);
+  bool behind = false;
+  while (!stop_.stop_requested() && !(behind && !decoder_.in_transaction())) {
+    const FrameNumber frame = live_.lane().next_frame();
+    bool asked = false;
+    size_t messages = 0;
+    for (auto message = walsender.poll_copy(200ms); message; message = walsender.poll_copy(0ms)) {
+      asked |= read_stream_message(*message);
+      if (++messages % 1024 == 0 && live_.lane().next_frame() > frame + 8) break;
+      if (messages == size_t{1} << 20U) break;
+    }
+    const bool looks_up = look_up.due();
+    // The sync is the clock: what arrives during one is the next frame.
+    if (looks_up || asked || synchronous || live_.lane().bundled_changes() > 0 || live_.lane().next_frame() != frame) {
+      sync_and_confirm(walsender, asked || synchronous || (looks_up && idle_progress.due()));
+    }
+    if (looks_up) behind = plan_bulk_read(kBacklogToLeaveStream) != 0;
+    if (messages >= kBusyChanges && !synchronous) std::this_thread::sleep_for(1ms);
+  }
+  sync_and_confirm(walsender, false);
+  stretch_ = 0;
+  walsender.end_replication();
+}
+
+}  // namespace fanlog

@@ -1,0 +1,172 @@
+#include "origin/postgres/pgoutput.h"
+
+#include <charconv>
+
+#include "origin/postgres/catalog/capture.h"
+#include "support/log.h"
+
+namespace fanlog {
+
+void PgOutput::read(std::string_view message) {
+  ByteReader reader(message);
+  const uint8_t kind = reader.byte();
+  if (skipping_ && kind != 'R' && kind != 'C') return;
+  switch (kind) {
+    case 'B':
+      return begin(reader);
+    case 'C':
+      return commit(reader);
+    case 'R':
+      return describe(reader);
+    case 'I':
+      return change(Operation::Insert, reader);
+    case 'U':
+      return change(Operation::Update, reader);
+    case 'D':
+      return change(Operation::Delete, reader);
+    case 'T':
+      return truncate(reader);
+    case 'M':
+      return note_marker(reader);
+    case 'O':  // the replication origin
+    case 'Y':  // a type's name
+      return;
+    default:
+      throw Error("the source sent a message of the unknown kind {}", kind);
+  }
+}
+
+void PgOutput::begin(ByteReader message) {
+  Commit commit{.source_position = std::string(message.take(sizeof(Lsn)))};
+  commit.time = static_cast<int64_t>(message.big_endian<uint64_t>()) + kMicrosecondsFrom1970To2000;
+  const auto distance = static_cast<int32_t>(message.big_endian<uint32_t>() - static_cast<uint32_t>(transaction_));
+  transaction_ += static_cast<uint64_t>(int64_t{distance});
+  commit.transaction = transaction_;
+  in_transaction_ = true;
+  skipping_ = commit.source_position < live_.lane().source_position();
+  if (skipping_) return;
+  recent_.add(transaction_);
+  live_.lane().begin(std::move(commit));
+}
+
+void PgOutput::commit(ByteReader message) {
+  in_transaction_ = false;
+  if (std::exchange(skipping_, false)) return;
+  message.take(1 + sizeof(Lsn));
+  live_.commit(message.take(sizeof(Lsn)));
+  if (marker_ == 0) return;
+  if (const Markers::Action action = markers_.take(std::exchange(marker_, 0))) action(live_);
+}
+
+void PgOutput::describe(ByteReader message) {
+  Relation& relation = relations_[message.big_endian<uint32_t>()] = {};
+  const std::string_view schema = message.zero_terminated();
+  relation.holds_events = message.zero_terminated() == catalog::kEventTable && schema == catalog::kEventSchema;
+  message.byte();  // the kind of replica identity
+  relation.fields.resize(message.big_endian<uint16_t>());
+  for (Relation::Field& field : relation.fields) {
+    field.in_identity = (message.byte() & 1U) != 0;
+    field.name = message.zero_terminated();
+    message.take(2 * sizeof(uint32_t));  // the type and its modifier
+  }
+}
+
+PgOutput::Relation& PgOutput::relation(uint32_t oid) {
+  const auto found = relations_.find(oid);
+  if (found == relations_.end()) throw Error("the source sent rows of table {} without describing it", oid);
+  if (found->second.generation != live_.generation()) bind(oid, found->second);
+  return found->second;
+}
+
+// A table that the catalog lacks is not replicated, or is loaded once its definition arrives.
+void PgOutput::bind(uint32_t oid, Relation& relation) {
+  relation.generation = live_.generation();
+  relation.router = nullptr;
+  const Table* table = live_.scheme().catalog.table(oid);
+  if (table == nullptr || live_.scheme().doubted.contains(oid) || live_.router(oid).routes().empty()) return;
+
+  auto field = relation.fields.begin();
+  for (const Column& column : table->columns) {
+    if (field != relation.fields.end() && field->name == column.name) {
+      (field++)->is_sent = column.sent;
+    } else if (column.sent) {
+      return doubt(oid, fmt::format("its rows lack the column {}", column.name));
+    }
+  }
+  if (field != relation.fields.end())
+    return doubt(oid, fmt::format("its rows have the unknown column {}", field->name));
+  relation.router = &live_.router(oid);
+}
+
+void PgOutput::doubt(TableId table, std::string_view reason) {
+  log::warning("{} changed without a scheme event ({}), so its sinks will load it again",
+               live_.scheme().catalog.table(table)->name.text(), reason);
+  live_.put_event(SchemeChange{.change = {.rewritten = {table}}, .doubted = {table}, .raises_doubt = true});
+}
+
+void PgOutput::read_row(ByteReader& message, const Relation& relation, bool identity_only, std::vector<Cell>& cells) {
+  if (message.big_endian<uint16_t>() != relation.fields.size()) throw Error("the source sent a row of the wrong width");
+  for (const Relation::Field& field : relation.fields) {
+    const uint8_t kind = message.byte();
+    Cell cell = Cell::null();
+    if (kind == 't') {
+      cell = Cell::value(message.take(message.big_endian<uint32_t>()));
+    } else if (kind == 'u' || (identity_only && !field.in_identity)) {
+      cell = Cell::unchanged();
+    } else if (kind != 'n') {
+      throw Error("the source sent a value of the unknown kind {}", kind);
+    }
+    if (field.is_sent) cells.push_back(cell);
+  }
+}
+
+void PgOutput::change(Operation operation, ByteReader message) {
+  const auto oid = message.big_endian<uint32_t>();
+  const Relation& changed = relation(oid);
+  const bool is_event = changed.holds_events && operation == Operation::Insert;
+  if (changed.router == nullptr && !is_event) return;
+  before_.clear();
+  after_.clear();
+  while (!message.done()) {
+    const uint8_t kind = message.byte();
+    read_row(message, changed, kind == 'K', kind == 'N' ? after_ : before_);
+  }
+  if (is_event) return scheme_event(after_.at(0).bytes);
+  route(oid, changed, operation);
+}
+
+void PgOutput::truncate(ByteReader message) {
+  before_.clear();
+  after_.clear();
+  message.take(sizeof(uint32_t) + 1);  // the number of tables, and the statement's options
+  while (!message.done()) {
+    const auto oid = message.big_endian<uint32_t>();
+    const Relation& emptied = relation(oid);
+    if (emptied.router != nullptr) route(oid, emptied, Operation::Truncate);
+  }
+}
+
+void PgOutput::route(uint32_t oid, const Relation& relation, Operation operation) {
+  try {
+    relation.router->route(operation, before_, after_, live_.lane());
+  } catch (const Error& misfit) {
+    doubt(oid, misfit.what());
+  }
+}
+
+void PgOutput::note_marker(ByteReader message) {
+  message.take(1 + sizeof(Lsn));
+  if (!in_transaction_ || message.zero_terminated() != kMarkerPrefix) return;
+  const std::string_view digits = message.take(message.big_endian<uint32_t>());
+  std::from_chars(digits.begin(), digits.end(), marker_);
+}
+
+void PgOutput::scheme_event(std::string_view text) {
+  catalog::Event event = catalog::parse_event(text, live_.scheme().catalog);
+  SchemeChange change = live_.scheme().change_for(std::move(event.change));
+  if (!event.failure.empty()) log::warning("the source could not describe a change of its scheme: {}", event.failure);
+  change.raises_doubt = event.outdated || !event.failure.empty();
+  if (!change.change.empty() || change.raises_doubt || change.ends_doubt) live_.put_event(change);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "origin/live_writer.h"
+#include "origin/markers.h"
+#include "origin/postgres/lsn.h"
+#include "origin/recent_commits.h"
+
+namespace fanlog {
+
+// Of the logical messages that hold a marker's id.
+constexpr std::string_view kMarkerPrefix = "fanlog";
+
+// Turns the messages of the pgoutput plugin, protocol 1, into the live lane. It passes over transactions that the
+// lane has already.
+class PgOutput {
+ public:
+  // `recent_transaction` is any 64-bit id of about this time, as messages hold only the low half of theirs.
+  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction)
+      : live_(live), markers_(markers), recent_(recent), transaction_(recent_transaction) {}
+
+  void read(std::string_view message);
+  bool in_transaction() const { return in_transaction_; }
+
+ private:
+  struct Relation {
+    struct Field {
+      std::string name;
+      bool in_identity = false;
+      // False for a generated column, which the stream leaves out.
+      bool is_sent = true;
+    };
+
+    std::vector<Field> fields;
+    bool holds_events = false;
+    // Of the scheme in which `router` was looked up.
+    uint64_t generation = 0;
+    // Null if nobody gets its rows.
+    TableRouter* router = nullptr;
+  };
+
+  void begin(ByteReader message);
+  void commit(ByteReader message);
+  void describe(ByteReader message);
+  void change(Operation operation, ByteReader message);
+  void truncate(ByteReader message);
+  void note_marker(ByteReader message);
+  void scheme_event(std::string_view text);
+
+  Relation& relation(uint32_t oid);
+  void bind(uint32_t oid, Relation& relation);
+  void route(uint32_t oid, const Relation& relation, Operation operation);
+  void doubt(TableId table, std::string_view reason);
+  static void read_row(ByteReader& message, const Relation& relation, bool identity_only, std::vector<Cell>& cells);
+
+  LiveWriter& live_;
+  Markers& markers_;
+  RecentCommits& recent_;
+  std::unordered_map<uint32_t, Relation> relations_;
+  uint64_t transaction_;
+  bool in_transaction_ = false;
+  bool skipping_ = false;
+  // Of the open transaction, or 0.
+  uint64_t marker_ = 0;
+  std::vector<Cell> before_;
+  std::vector<Cell> after_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,149 @@
+#include "origin/postgres/setup.h"
+
+#include <algorithm>
+
+#include "origin/postgres/catalog/capture.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+constexpr int kOldestVersion = 140000;
+constexpr int kFirstToPublishGeneratedColumns = 180000;
+
+bool has_publication(pg::Connection& source, const std::string& name) {
+  return source.execute("select from pg_publication where pubname = $1", {name}).rows() > 0;
+}
+
+void add_setting_obstacles(pg::Connection& source, const std::string& name, std::vector<std::string>& found) {
+  const pg::Result server = source.execute(R"(
+    select current_setting('wal_level'), pg_is_in_recovery(), current_setting('max_wal_senders')::int,
+           current_setting('max_replication_slots')::int, (select count(*) from pg_replication_slots))");
+  if (server.text(0, 0) != "logical") {
+    found.push_back(
+        fmt::format("wal_level is '{}' on the source: run ALTER SYSTEM SET wal_level = logical; and restart PostgreSQL",
+                    server.text(0, 0)));
+  }
+  if (server.boolean(0, 1)) found.emplace_back("the source is a standby: point `source` at the primary");
+  if (server.integer(0, 2) == 0) {
+    found.emplace_back("max_wal_senders is 0: run ALTER SYSTEM SET max_wal_senders = 10; and restart PostgreSQL");
+  }
+  const std::optional<Slot> slot = find_slot(source, name);
+  if (!slot && server.integer(0, 4) >= server.integer(0, 3)) {
+    found.push_back(
+        fmt::format("the source has no free replication slot: run ALTER SYSTEM SET max_replication_slots = {}; and "
+                    "restart PostgreSQL",
+                    server.integer(0, 3) + 4));
+  }
+  if (slot && !slot->is_ours) {
+    found.push_back(
+        fmt::format("the slot {} belongs to another database of this server: give the origin another name", name));
+  }
+}
+
+void add_role_obstacles(pg::Connection& source, const std::string& name, std::vector<std::string>& found) {
+  const pg::Result role =
+      source.execute("select rolname, rolsuper, rolreplication from pg_roles where rolname = current_user");
+  if (role.boolean(0, 1)) return;
+  const std::string quoted = quote_name(role.text());
+  if (!role.boolean(0, 2)) {
+    found.push_back(fmt::format("the role {0} may not read the source's log: run ALTER ROLE {0} REPLICATION;", quoted));
+  }
+  if (!has_publication(source, name) || !catalog::is_installed(source)) {
+    found.push_back(fmt::format(
+        "only a superuser may create Fanlog's event triggers and publication: run ALTER ROLE {} SUPERUSER;", quoted));
+  }
+}
+
+// A transaction that began before the triggers were there may still create a table that they never see.
+void outlast_open_transactions(pg::Connection& source, const std::function<void(const std::string&)>& wait) {
+  const std::string ours = source.execute("select pg_current_xact_id()").string();
+  while (!source.execute("select pg_snapshot_xmin(pg_current_snapshot()) > $1::xid8", {ours}).boolean()) {
+    wait("waiting for the source's open transactions to end");
+  }
+}
+
+}  // namespace
+
+std::string slot_name(const std::string& origin) {
+  std::string name = "fanlog_" + origin;
+  std::replace(name.begin(), name.end(), '-', '_');
+  return name;
+}
+
+std::optional<Slot> find_slot(pg::Connection& source, const std::string& name) {
+  const pg::Result slot = source.execute(R"(
+    select coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0),
+           database is not distinct from current_database() and plugin = 'pgoutput',
+           wal_status = 'lost' or restart_lsn is null
+    from pg_replication_slots where slot_name = $1)",
+                                         {name});
+  if (slot.rows() == 0) return std::nullopt;
+  return Slot{static_cast<Lsn>(slot.integer(0, 0)), static_cast<Lsn>(slot.integer(0, 1)), slot.boolean(0, 2),
+              slot.boolean(0, 3)};
+}
+
+Lsn flushed_lsn(pg::Connection& source) {
+  return static_cast<Lsn>(source.execute("select pg_current_wal_flush_lsn() - '0/0'").integer());
+}
+
+std::string source_identity(pg::Connection& source) {
+  return source
+      .execute(R"(select format('postgresql/%s/%s', system_identifier, d.oid)
+                  from pg_control_system(), pg_database d where datname = current_database())")
+      .string();
+}
+
+std::vector<std::string> obstacles(pg::Connection& source, const std::string& name) {
+  if (source.server_version() < kOldestVersion) return {"the source is older than PostgreSQL 14: upgrade it"};
+  std::vector<std::string> found;
+  add_setting_obstacles(source, name, found);
+  add_role_obstacles(source, name, found);
+  return found;
+}
+
+bool try_lock_origin(pg::Connection& source, const std::string& name) {
+  // Else the server would finish a killed origin's bulk read before it lets go.
+  source.execute("set client_connection_check_interval = '500ms'");
+  return source.execute("select pg_try_advisory_lock(hashtextextended('origin ' || $1, 0))", {name}).boolean();
+}
+
+void set_up_source(pg::Connection& source, const std::string& name,
+                   const std::function<void(const std::string&)>& wait) {
+  catalog::install(source);
+  if (!has_publication(source, name)) {
+    outlast_open_transactions(source, wait);
+    for (auto busy = catalog::give_identities(source); !busy.empty(); busy = catalog::give_identities(source)) {
+      wait("waiting for a quiet moment to give a replica identity to " + join(busy, ", "));
+    }
+    // All tables, so that none is missed and none refuses SET UNLOGGED. The origin does the choosing.
+    const bool generated = source.server_version() >= kFirstToPublishGeneratedColumns;
+    source.execute(fmt::format("create publication {} for all tables {}", quote_name(name),
+                               generated ? "with (publish_generated_columns = stored)" : ""));
+  }
+  if (!find_slot(source, name)) {
+    source.execute("select pg_create_logical_replication_slot($1, 'pgoutput')", {name});
+    log::info("created the slot and publication {}", name);
+  }
+}
+
+bool publication_is_whole(pg::Connection& source, const std::string& name) {
+  return source
+             .execute(R"(select from pg_publication where pubname = $1 and puballtables and pubinsert and pubupdate
+                         and pubdelete and pubtruncate and not pubviaroot)",
+                      {name})
+             .rows() > 0;
+}
+
+void tear_down_source(pg::Connection& source, const std::string& name) {
+  if (const std::optional<Slot> slot = find_slot(source, name); slot && slot->is_ours) {
+    source.execute("select pg_drop_replication_slot($1)", {name});
+  }
+  source.execute("drop publication if exists " + quote_name(name));
+  if (source.execute("select from pg_publication where starts_with(pubname, 'fanlog_')").rows() == 0) {
+    catalog::uninstall(source);
+  }
+}
+
+}  // namespace fanlog

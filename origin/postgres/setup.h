@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "origin/postgres/lsn.h"
+#include "support/postgres.h"
+
+// An origin's slot and publication, and what the source must offer for them.
+namespace fanlog {
+
+// Of the origin's slot, publication and connections.
+std::string slot_name(const std::string& origin);
+
+struct Slot {
+  Lsn restart = 0;
+  Lsn confirmed = 0;
+  bool is_ours = false;
+  bool is_lost = false;
+};
+std::optional<Slot> find_slot(pg::Connection& source, const std::string& name);
+
+Lsn flushed_lsn(pg::Connection& source);
+
+// Tells this database from any other, also in another cluster.
+std::string source_identity(pg::Connection& source);
+
+// What keeps the origin from working, each with its remedy. Changes nothing.
+std::vector<std::string> obstacles(pg::Connection& source, const std::string& name);
+
+// Takes the origin's lock for as long as the connection lives. The slot alone would not do: it is free between bulk
+// reads.
+bool try_lock_origin(pg::Connection& source, const std::string& name);
+
+// Makes what is missing of the triggers, replica identities, publication and slot, in the order that keeps the
+// application's statements working. Calls `wait` with the reason whenever it has to try a step again.
+void set_up_source(pg::Connection& source, const std::string& name,
+                   const std::function<void(const std::string&)>& wait);
+
+// Whether the publication still has every table and every kind of change.
+bool publication_is_whole(pg::Connection& source, const std::string& name);
+
+// Removes the slot and the publication, and with the last origin's all else.
+void tear_down_source(pg::Connection& source, const std::string& name);
+
+}  // namespace fanlog

@@ -1,0 +1,220 @@
+#include "origin/postgres/upkeep.h"
+
+#include <list>
+#include <thread>
+
+#include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/loader.h"
+#include "origin/postgres/pgoutput.h"
+#include "support/log.h"
+#include "support/pacing.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMostLoadsAtOnce = 4;
+
+// Set while a marker is under way, so that its work is not ordered twice.
+using Pending = std::shared_ptr<std::atomic<bool>>;
+
+class Upkeep {
+ public:
+  Upkeep(OriginShared& shared, std::stop_token stop) : shared_(shared), stop_(std::move(stop)), routing_(shared.name) {}
+
+  void disconnect() { source_.reset(); }
+
+  // The order matters: a barrier comes after all that was due when it was asked for.
+  void make_round() {
+    if (!source_) source_ = shared_.connect(stop_);
+    if (auto newest = shared_.live.committed_scheme(); newest != scheme_) {
+      scheme_ = std::move(newest);
+      routed_ = false;
+      sent_sequences_.clear();
+    }
+    if (inspection_.due()) inspect_source();
+    if (scheme_->in_doubt || missed_ddl_) return order_whole_catalog();
+
+    const std::vector<ControlRequest> requests = shared_.requests.take_new();
+    try {
+      const std::vector<NodeReport> reports = shared_.node.reports(shared_.name);
+      order_activation();
+      log_old_rows();
+      order_joins(reports);
+      if (sequence_poll_.due() || !requests.empty()) order_sequences();
+      for (const ControlRequest& request : requests) order_request(request);
+      if (shared_.wants_marker.exchange(false)) order([](LiveWriter& live) { live.lane().mark(); });
+      start_load(reports);
+    } catch (const Error&) {
+      for (const ControlRequest& request : requests) shared_.requests.retry(request.id);
+      shared_.wants_marker = true;
+      throw;
+    }
+  }
+
+ private:
+  struct RunningLoad {
+    std::atomic<bool> done = false;
+    std::jthread thread;
+  };
+
+  void order(Markers::Action action) {
+    const uint64_t id = shared_.markers.add(std::move(action));
+    try {
+      source_->execute("select pg_logical_emit_message(true, $1, $2::text)",
+                       {std::string(kMarkerPrefix), std::to_string(id)});
+    } catch (const Error&) {
+      shared_.markers.take(id);
+      throw;
+    }
+  }
+
+  Pending order_once(const Markers::Action& action) {
+    auto pending = std::make_shared<std::atomic<bool>>(true);
+    order([action, pending](LiveWriter& live) {
+      action(live);
+      *pending = false;
+    });
+    return pending;
+  }
+
+  static bool is_under_way(const Pending& pending) { return pending && *pending; }
+
+  void inspect_source() {
+    if (catalog::is_installed(*source_)) return;
+    log::warning("Fanlog's event triggers on the source are missing, disabled or of another version: installing them");
+    catalog::install(*source_);
+    missed_ddl_ = true;
+  }
+
+  void order_whole_catalog() {
+    if (is_under_way(whole_catalog_) || scheme_ != shared_.live.committed_scheme()) return;
+    if (!catalog::give_identities(*source_).empty() || !catalog::record_whole_catalog(*source_)) return;
+    missed_ddl_ = false;
+    whole_catalog_ = order_once([](LiveWriter& live) { live.lane().mark(); });
+  }
+
+  void order_activation() {
+    const std::shared_ptr<const GoverningTopology> governing = shared_.node.governing();
+    const uint64_t version = governing->topology.version;
+    if (version <= std::max(scheme_->topology.version, ordered_version_)) return;
+    if (governing->topology.find(shared_.name) == nullptr) return;
+    order([governing](LiveWriter& live) {
+      live.announce(Activation{governing->document});
+      log::info("scheme version {} is in the stream", governing->topology.version);
+    });
+    ordered_version_ = version;
+  }
+
+  void log_old_rows() {
+    if (!routed_) {
+      routing_.update(*scheme_);
+      awaiting_old_rows_ = routing_.awaiting_old_rows();
+      routed_ = true;
+    }
+    if (awaiting_old_rows_.empty() || !lock_attempt_.due()) return;
+    std::erase_if(awaiting_old_rows_, [&](const DefinitionPtr& definition) {
+      if (!catalog::log_old_rows(*source_, *definition->table)) return false;
+      log::info("set the replica identity of {} to FULL, as a rule needs its old rows", definition->table->name.text());
+      return true;
+    });
+  }
+
+  void order_joins(const std::vector<NodeReport>& reports) {
+    if (is_under_way(joins_)) return;
+    std::map<std::string, uint64_t> wishes;
+    std::set<SinkId> joining;
+    for (const NodeReport& report : reports) {
+      if (report.role.join_wish == 0 || scheme_->topology.find(report.name) == nullptr) continue;
+      wishes[report.name] = report.role.join_wish;
+      if (served_joins_[report.name] != report.role.join_wish) joining.insert(sink_id(report.name));
+    }
+    if (joining.empty()) return;
+    joins_ = order_once([audience = Audience(joining.begin(), joining.end())](LiveWriter& live) {
+      live.announce(Restatement{live.scheme().catalog.restate(), live.scheme().document}, audience);
+    });
+    served_joins_ = std::move(wishes);
+    sent_sequences_.clear();
+  }
+
+  void order_sequences() {
+    std::map<std::string, SequenceValue> now;
+    SequenceValues changed;
+    for (const SequenceValue& sequence : catalog::read_sequences(*source_)) {
+      const auto sent = sent_sequences_.find(sequence.key);
+      if (sent == sent_sequences_.end() || sent->second != sequence) changed.values.push_back(sequence);
+      now.emplace(sequence.key, sequence);
+    }
+    if (!changed.values.empty()) order([changed](LiveWriter& live) { live.announce(changed); });
+    sent_sequences_ = std::move(now);
+  }
+
+  void order_request(const ControlRequest& request) {
+    order([&shared = shared_, request](LiveWriter& live) { shared.requests.carry_out(request, live, shared.epoch()); });
+    if (request.kind == ControlRequest::Kind::Reload) sent_sequences_.clear();
+  }
+
+  void start_load(const std::vector<NodeReport>& reports) {
+    loads_.remove_if([](const RunningLoad& load) { return load.done.load(); });
+    if (loads_.size() >= kMostLoadsAtOnce) return;
+    std::vector<LoadJob> jobs = shared_.planner.plan(reports, *scheme_, std::chrono::steady_clock::now());
+    if (jobs.empty()) return;
+    const std::vector<LaneId> lanes = shared_.queue.side_lanes();
+    last_lane_ = std::max(
+        {last_lane_ + 1, static_cast<LaneId>(microseconds_since_1970()), lanes.empty() ? 0 : lanes.back() + 1});
+    RunningLoad& load = loads_.emplace_back();
+    load.thread = std::jthread([this, &load, lane = last_lane_, planned = std::move(jobs)] {
+      log::or_die([&] { run_load(shared_, lane, planned, stop_); });
+      load.done = true;
+    });
+  }
+
+  OriginShared& shared_;
+  std::stop_token stop_;
+  std::optional<pg::Connection> source_;
+  std::shared_ptr<const StreamScheme> scheme_;
+  Routing routing_;
+  bool routed_ = false;
+  std::vector<DefinitionPtr> awaiting_old_rows_;
+  bool missed_ddl_ = false;
+  uint64_t ordered_version_ = 0;
+  Pending whole_catalog_;
+  Pending joins_;
+  std::map<std::string, uint64_t> served_joins_;
+  std::map<std::string, SequenceValue> sent_sequences_;
+  Every inspection_{10s};
+  Every sequence_poll_{5s};
+  Every lock_attempt_{500ms};
+  LaneId last_lane_ = 0;
+  // Last, so that the loads end before what they use.
+  std::list<RunningLoad> loads_;
+};
+
+}  // namespace
+
+void run_upkeep(OriginShared& shared, const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [&] { shared.queue.wake(); });
+  Upkeep upkeep(shared, stop);
+  Backoff backoff(2s);
+  while (!stop.stop_requested()) {
+    const uint64_t activity = shared.queue.activity();
+    try {
+      if (shared.status.is_capturing()) upkeep.make_round();
+      shared.status.clear_trouble(OriginStatus::Job::Upkeep);
+      backoff.reset();
+    } catch (const Error& trouble) {
+      if (stop.stop_requested()) return;
+      upkeep.disconnect();
+      shared.status.set_trouble(OriginStatus::Job::Upkeep, fmt::format("the source: {}", trouble.what()), false);
+      rest(stop, backoff.next());
+    }
+    shared.status.publish();
+    // Every frame counts as activity, so this bounds the rounds of a busy origin.
+    rest(stop, 15ms);
+    const bool soon = shared.planner.is_gathering() || !shared.status.is_capturing();
+    if (!soon) shared.queue.await_activity(activity, 250ms);
+  }
+}
+
+}  // namespace fanlog

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "origin/live_writer.h"
+#include "relay/control.h"
+
+namespace fanlog {
+
+// The operator's barriers and reloads, from their arrival until a frame answers them. For any thread.
+class Requests {
+ public:
+  // Notes a new request, and gives what is known of it so far.
+  ControlReply ask(const ControlRequest& request);
+
+  // The requests that have no marker under way. They count as having one until `retry`.
+  std::vector<ControlRequest> take_new();
+  void retry(uint64_t id);
+
+  // At the request's marker: writes what it orders into the stream, and answers it.
+  void carry_out(const ControlRequest& request, LiveWriter& live, uint64_t epoch);
+
+ private:
+  struct Entry {
+    ControlRequest request;
+    ControlReply reply{.pending = true};
+    bool under_way = false;
+    std::chrono::steady_clock::time_point asked_at;
+  };
+
+  std::mutex mutex_;
+  std::map<uint64_t, Entry> entries_;
+};
+
+// What activating `document` would do to the source, or why its rules cannot hold.
+ControlReply preview(const std::string& document, const std::string& stream, const StreamScheme& running);
+
+}  // namespace fanlog

@@ -1,0 +1,61 @@
+#include "origin/status.h"
+
+#include "support/log.h"
+#include "support/pacing.h"
+
+namespace fanlog {
+namespace {
+
+// A busy source is always this far ahead for a moment.
+constexpr uint64_t kBacklogThatCounts = uint64_t{4} << 20U;
+
+}  // namespace
+
+void OriginStatus::set_trouble(Job job, const std::string& trouble, bool halts) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (job == Job::Capture && !trouble.empty()) capturing_ = false;
+    if (troubles_[job] == trouble) return;
+    troubles_[job] = trouble;
+    halts_[job] = halts;
+  }
+  if (!trouble.empty()) log::write(halts ? log::Level::Error : log::Level::Warning, trouble);
+  publish(true);
+}
+
+void OriginStatus::set_progress(uint64_t read, uint64_t written) {
+  clear_trouble(Job::Capture);
+  const std::lock_guard lock(mutex_);
+  capturing_ = true;
+  backlog_ = written - std::min(read, written);
+}
+
+bool OriginStatus::is_capturing() const {
+  const std::lock_guard lock(mutex_);
+  return capturing_;
+}
+
+void OriginStatus::publish(bool urgent) {
+  const std::shared_ptr<const StreamScheme> scheme = live_.committed_scheme();
+  RoleReport report{.scheme_version = scheme->topology.version};
+  if (const std::optional<Frame> newest = node_.queue(live_.stream()).newest(kLiveLane)) {
+    const FrameHeader& header = newest->header();
+    report.epoch = header.epoch;
+    report.position = header.number + 1;
+    report.total_bytes = header.total_bytes;
+    report.total_changes = header.total_changes;
+    report.commit_time = header.commit_time;
+  }
+  const std::lock_guard lock(mutex_);
+  const bool behind = backlog_ >= kBacklogThatCounts;
+  const Job troubled = troubles_[Job::Capture].empty() ? Job::Upkeep : Job::Capture;
+  report.error = troubles_[troubled];
+  report.source_backlog_bytes = backlog_;
+  if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
+  if (capturing_ && !scheme->catalog.definitions().empty())
+    report.state = behind ? NodeState::CatchingUp : NodeState::Streaming;
+  if (halts_[troubled]) report.state = NodeState::Halted;
+  node_.publish(live_.stream(), std::move(report), urgent);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "origin/live_writer.h"
+#include "relay/node.h"
+
+namespace fanlog {
+
+// Gathers what an origin's threads know into its report. For any thread.
+class OriginStatus {
+ public:
+  enum class Job { Capture, Upkeep };
+
+  OriginStatus(Node& node, const LiveWriter& live) : node_(node), live_(live) {}
+
+  // Logs the trouble if it is new. `halts` if waiting will not mend it.
+  void set_trouble(Job job, const std::string& trouble, bool halts);
+  void clear_trouble(Job job) { set_trouble(job, "", false); }
+  // How far the source's log is read and written, in bytes. Capture is running from then on.
+  void set_progress(uint64_t read, uint64_t written);
+  bool is_capturing() const;
+
+  void publish(bool urgent = false);
+
+ private:
+  Node& node_;
+  const LiveWriter& live_;
+  mutable std::mutex mutex_;
+  std::map<Job, std::string> troubles_;
+  std::map<Job, bool> halts_;
+  bool capturing_ = false;
+  uint64_t backlog_ = 0;
+};
+
+}  // namespace fanlog

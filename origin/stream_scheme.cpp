@@ -1,0 +1,45 @@
+#include "origin/stream_scheme.h"
+
+#include "topology/document.h"
+
+namespace fanlog {
+
+void StreamScheme::apply(const Event& event) {
+  if (const auto* start = std::get_if<EpochStart>(&event)) {
+    source_identity = start->source_identity;
+  } else if (const auto* activation = std::get_if<Activation>(&event)) {
+    document = activation->document;
+    topology = read_document(document);
+  } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
+    catalog.apply(scheme->change);
+    if (scheme->ends_doubt) doubted.clear();
+    doubted.insert(scheme->doubted.begin(), scheme->doubted.end());
+    in_doubt = (in_doubt && !scheme->ends_doubt) || scheme->raises_doubt;
+  }
+}
+
+std::vector<Event> StreamScheme::as_events() const {
+  return {EpochStart{.source_identity = source_identity}, Activation{document},
+          SchemeChange{.change = catalog.restate(),
+                       .doubted = {doubted.begin(), doubted.end()},
+                       .ends_doubt = true,
+                       .raises_doubt = in_doubt}};
+}
+
+SchemeChange StreamScheme::change_for(CatalogChange reported) const {
+  SchemeChange result{.ends_doubt = reported.whole && in_doubt};
+  const bool whole = reported.whole;
+  result.change = catalog.refine(std::move(reported));
+  if (!whole) return result;
+
+  // No event told of these differences, so nobody knows what they did to the rows.
+  std::set<TableId> suspects = doubted;
+  for (const Definition& definition : result.change.defined) {
+    const Table* old = definition.table ? catalog.table(definition.table->id) : nullptr;
+    if (old != nullptr && old->columns != definition.table->columns) suspects.insert(old->id);
+  }
+  result.change.rewritten.insert(result.change.rewritten.end(), suspects.begin(), suspects.end());
+  return result;
+}
+
+}  // namespace fanlog

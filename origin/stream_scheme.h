@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "scheme/event.h"
+#include "topology/topology.h"
+
+namespace fanlog {
+
+// What an origin's events add up to at one position of its stream.
+struct StreamScheme {
+  std::string source_identity;
+  Catalog catalog;
+  // The topology whose rules hold here, and its document.
+  Topology topology;
+  std::string document;
+  // The catalog may be wrong until the source's whole catalog has been read.
+  bool in_doubt = true;
+  std::set<TableId> doubted;
+
+  void apply(const Event& event);
+  // Events that rebuild this from nothing.
+  std::vector<Event> as_events() const;
+  // The event for what the source reported.
+  SchemeChange change_for(CatalogChange reported) const;
+};
+
+}  // namespace fanlog

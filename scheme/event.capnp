@@ -1,0 +1,109 @@
+@0xcca171e25e23cbc2;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("fanlog::wire");
+
+# See scheme/definition.h and scheme/event.h for what the fields mean.
+
+struct Column {
+  id @0 :UInt32;
+  sourceId @1 :UInt64;
+  name @2 :Text;
+  formerNames @3 :List(Text);
+  type @4 :Text;
+  kind @5 :UInt16;
+  order @6 :UInt16;
+  notNull @7 :Bool;
+  sent @8 :Bool;
+  missingValue @9 :Data;  # absent: NULL
+  textForm @10 :Text;
+  labels @11 :List(Text);
+  encoding @12 :Encoding;
+
+  enum Encoding {
+    text @0;
+    binary @1;
+  }
+}
+
+struct Index {
+  name @0 :Text;
+  columns @1 :List(UInt32);
+  unique @2 :Bool;
+}
+
+struct TableName {
+  schema @0 :Text;
+  name @1 :Text;
+}
+
+struct Table {
+  id @0 :UInt64;
+  sourceId @1 :UInt64;
+  name @2 :TableName;
+  formerNames @3 :List(TableName);
+  columns @4 :List(Column);
+  key @5 :List(UInt32);
+  indexes @6 :List(Index);
+  holdsRows @7 :Bool;
+  logsOldRows @8 :Bool;
+  partitionOf @9 :UInt64;
+}
+
+struct Definition {
+  key @0 :Text;
+  native @1 :Data;
+  table @2 :Table;  # absent: not a table
+}
+
+struct CatalogChange {
+  defined @0 :List(Definition);
+  dropped @1 :List(Text);
+  born @2 :List(UInt64);
+  rewritten @3 :List(UInt64);
+  whole @4 :Bool;
+}
+
+struct SequenceValue {
+  key @0 :Text;
+  value @1 :Int64;
+  called @2 :Bool;
+}
+
+struct Event {
+  union {
+    epochStart :group {
+      forkEpoch @0 :UInt64;
+      forkFrame @1 :UInt64;
+      forkCommit @2 :UInt32;
+      signingKey @3 :Data;
+      sourceIdentity @4 :Data;
+    }
+    schemeChange :group {
+      change @5 :CatalogChange;
+      doubted @6 :List(UInt64);
+      endsDoubt @7 :Bool;
+      raisesDoubt @8 :Bool;
+    }
+    activation @9 :Data;
+    restatement :group {
+      catalog @10 :CatalogChange;
+      document @11 :Data;
+      isReload @12 :Bool;
+    }
+    tableReload @13 :List(UInt64);
+    sequenceValues @14 :List(SequenceValue);
+    loadStep :group {
+      table @15 :UInt64;
+      attempts @16 :List(UInt64);
+      index @17 :UInt64;
+      firstUnseen @18 :UInt64;
+      open @19 :List(UInt64);
+      anchor @20 :Data;
+      resumeToken @21 :Data;
+      rowsExpected @22 :UInt64;
+      endsTable @23 :Bool;
+      failure @24 :Text;
+    }
+  }
+}

@@ -1,0 +1,254 @@
+#include "scheme/event.h"
+
+#include <algorithm>
+
+#include "scheme/capnp_bytes.h"
+#include "scheme/event.capnp.h"
+
+namespace fanlog {
+namespace {
+
+constexpr size_t kMaxEventBytes = size_t{1} << 30U;
+
+void write_texts(capnp::List<capnp::Text>::Builder out, const std::vector<std::string>& texts) {
+  for (unsigned i = 0; i < out.size(); ++i) out.set(i, as_text(texts[i]));
+}
+
+std::vector<std::string> read_texts(capnp::List<capnp::Text>::Reader in) {
+  return read_list(in, [](capnp::Text::Reader text) { return to_string(text); });
+}
+
+void write_column(wire::Column::Builder out, const Column& column) {
+  out.setId(column.id);
+  out.setSourceId(column.source_id);
+  out.setName(as_text(column.name));
+  write_texts(out.initFormerNames(column.former_names.size()), column.former_names);
+  out.setType(as_text(column.type));
+  out.setKind(static_cast<uint16_t>(column.kind));
+  out.setOrder(static_cast<uint16_t>(column.order));
+  out.setNotNull(column.not_null);
+  out.setSent(column.sent);
+  if (column.missing_value) out.setMissingValue(as_data(*column.missing_value));
+  out.setTextForm(as_text(column.text_form));
+  write_texts(out.initLabels(column.labels.size()), column.labels);
+}
+
+Column read_column(wire::Column::Reader in) {
+  if (in.getEncoding() != wire::Column::Encoding::TEXT) {
+    throw Error("column {} is not sent as text, and this program reads nothing else: upgrade it", in.getName().cStr());
+  }
+  Column column{.id = in.getId(),
+                .source_id = in.getSourceId(),
+                .name = to_string(in.getName()),
+                .former_names = read_texts(in.getFormerNames()),
+                .type = to_string(in.getType()),
+                .kind = static_cast<ValueKind>(in.getKind()),
+                .order = static_cast<TextOrder>(in.getOrder()),
+                .not_null = in.getNotNull(),
+                .sent = in.getSent(),
+                .text_form = to_string(in.getTextForm()),
+                .labels = read_texts(in.getLabels())};
+  if (in.hasMissingValue()) column.missing_value = to_string(in.getMissingValue());
+  return column;
+}
+
+void write_index(wire::Index::Builder out, const Index& index) {
+  out.setName(as_text(index.name));
+  out.setColumns(as_list(index.columns));
+  out.setUnique(index.unique);
+}
+
+Index read_index(wire::Index::Reader in) {
+  return {.name = to_string(in.getName()), .columns = read_numbers(in.getColumns()), .unique = in.getUnique()};
+}
+
+void write_name(wire::TableName::Builder out, const TableName& name) {
+  out.setSchema(as_text(name.schema));
+  out.setName(as_text(name.name));
+}
+
+TableName read_name(wire::TableName::Reader in) { return {to_string(in.getSchema()), to_string(in.getName())}; }
+
+void write_table(wire::Table::Builder out, const Table& table) {
+  out.setId(table.id);
+  out.setSourceId(table.source_id);
+  write_name(out.initName(), table.name);
+  write_list(out.initFormerNames(table.former_names.size()), table.former_names, write_name);
+  write_list(out.initColumns(table.columns.size()), table.columns, write_column);
+  out.setKey(as_list(table.key));
+  write_list(out.initIndexes(table.indexes.size()), table.indexes, write_index);
+  out.setHoldsRows(table.holds_rows);
+  out.setLogsOldRows(table.logs_old_rows);
+  out.setPartitionOf(table.partition_of);
+}
+
+Table read_table(wire::Table::Reader in) {
+  return {.id = in.getId(),
+          .source_id = in.getSourceId(),
+          .name = read_name(in.getName()),
+          .former_names = read_list(in.getFormerNames(), read_name),
+          .columns = read_list(in.getColumns(), read_column),
+          .key = read_numbers(in.getKey()),
+          .indexes = read_list(in.getIndexes(), read_index),
+          .holds_rows = in.getHoldsRows(),
+          .logs_old_rows = in.getLogsOldRows(),
+          .partition_of = in.getPartitionOf()};
+}
+
+void write_definition(wire::Definition::Builder out, const Definition& definition) {
+  out.setKey(as_text(definition.key));
+  out.setNative(as_data(definition.native));
+  if (definition.table) write_table(out.initTable(), *definition.table);
+}
+
+Definition read_definition(wire::Definition::Reader in) {
+  Definition definition{.key = to_string(in.getKey()), .native = to_string(in.getNative())};
+  if (in.hasTable()) definition.table = read_table(in.getTable());
+  return definition;
+}
+
+void write_change(wire::CatalogChange::Builder out, const CatalogChange& change) {
+  write_list(out.initDefined(change.defined.size()), change.defined, write_definition);
+  write_texts(out.initDropped(change.dropped.size()), change.dropped);
+  out.setBorn(as_list(change.born));
+  out.setRewritten(as_list(change.rewritten));
+  out.setWhole(change.whole);
+}
+
+CatalogChange read_change(wire::CatalogChange::Reader in) {
+  return {.defined = read_list(in.getDefined(), read_definition),
+          .dropped = read_texts(in.getDropped()),
+          .born = read_numbers(in.getBorn()),
+          .rewritten = read_numbers(in.getRewritten()),
+          .whole = in.getWhole()};
+}
+
+void write(wire::Event::Builder event, const EpochStart& start) {
+  auto out = event.initEpochStart();
+  out.setForkEpoch(start.fork.epoch);
+  out.setForkFrame(start.fork.frame);
+  out.setForkCommit(start.fork.commit);
+  out.setSigningKey(as_data(view(start.signing_key.bytes)));
+  out.setSourceIdentity(as_data(start.source_identity));
+}
+
+EpochStart read(wire::Event::EpochStart::Reader in) {
+  return {.fork = {in.getForkEpoch(), in.getForkFrame(), in.getForkCommit()},
+          .signing_key = {to_bytes32(view(in.getSigningKey()))},
+          .source_identity = to_string(in.getSourceIdentity())};
+}
+
+void write(wire::Event::Builder event, const SchemeChange& scheme) {
+  auto out = event.initSchemeChange();
+  write_change(out.initChange(), scheme.change);
+  out.setDoubted(as_list(scheme.doubted));
+  out.setEndsDoubt(scheme.ends_doubt);
+  out.setRaisesDoubt(scheme.raises_doubt);
+}
+
+SchemeChange read(wire::Event::SchemeChange::Reader in) {
+  return {.change = read_change(in.getChange()),
+          .doubted = read_numbers(in.getDoubted()),
+          .ends_doubt = in.getEndsDoubt(),
+          .raises_doubt = in.getRaisesDoubt()};
+}
+
+void write(wire::Event::Builder event, const Activation& activation) {
+  event.setActivation(as_data(activation.document));
+}
+
+void write(wire::Event::Builder event, const Restatement& restatement) {
+  auto out = event.initRestatement();
+  write_change(out.initCatalog(), restatement.catalog);
+  out.setDocument(as_data(restatement.document));
+  out.setIsReload(restatement.is_reload);
+}
+
+Restatement read(wire::Event::Restatement::Reader in) {
+  return {
+      .catalog = read_change(in.getCatalog()), .document = to_string(in.getDocument()), .is_reload = in.getIsReload()};
+}
+
+void write(wire::Event::Builder event, const TableReload& reload) { event.setTableReload(as_list(reload.tables)); }
+
+void write(wire::Event::Builder event, const SequenceValues& sequences) {
+  write_list(event.initSequenceValues(sequences.values.size()), sequences.values,
+             [](wire::SequenceValue::Builder out, const SequenceValue& sequence) {
+               out.setKey(as_text(sequence.key));
+               out.setValue(sequence.value);
+               out.setCalled(sequence.called);
+             });
+}
+
+SequenceValue read_sequence(wire::SequenceValue::Reader in) {
+  return {.key = to_string(in.getKey()), .value = in.getValue(), .called = in.getCalled()};
+}
+
+void write(wire::Event::Builder event, const LoadStep& step) {
+  auto out = event.initLoadStep();
+  out.setTable(step.table);
+  out.setAttempts(as_list(step.attempts));
+  out.setIndex(step.index);
+  out.setFirstUnseen(step.snapshot.first_unseen);
+  out.setOpen(as_list(step.snapshot.open));
+  out.setAnchor(as_data(step.anchor));
+  out.setResumeToken(as_data(step.resume_token));
+  out.setRowsExpected(step.rows_expected);
+  out.setEndsTable(step.ends_table);
+  out.setFailure(as_text(step.failure));
+}
+
+LoadStep read(wire::Event::LoadStep::Reader in) {
+  return {.table = in.getTable(),
+          .attempts = read_numbers(in.getAttempts()),
+          .index = in.getIndex(),
+          .snapshot = {in.getFirstUnseen(), read_numbers(in.getOpen())},
+          .anchor = to_string(in.getAnchor()),
+          .resume_token = to_string(in.getResumeToken()),
+          .rows_expected = in.getRowsExpected(),
+          .ends_table = in.getEndsTable(),
+          .failure = to_string(in.getFailure())};
+}
+
+Event read_event(wire::Event::Reader in) {
+  switch (in.which()) {
+    case wire::Event::EPOCH_START:
+      return read(in.getEpochStart());
+    case wire::Event::SCHEME_CHANGE:
+      return read(in.getSchemeChange());
+    case wire::Event::ACTIVATION:
+      return Activation{to_string(in.getActivation())};
+    case wire::Event::RESTATEMENT:
+      return read(in.getRestatement());
+    case wire::Event::TABLE_RELOAD:
+      return TableReload{read_numbers(in.getTableReload())};
+    case wire::Event::SEQUENCE_VALUES:
+      return SequenceValues{read_list(in.getSequenceValues(), read_sequence)};
+    case wire::Event::LOAD_STEP:
+      return read(in.getLoadStep());
+  }
+  throw Error("the stream holds an event that this program does not know: upgrade it");
+}
+
+}  // namespace
+
+bool Snapshot::saw(uint64_t transaction) const {
+  return transaction < first_unseen && !std::binary_search(open.begin(), open.end(), transaction);
+}
+
+std::string encode_event(const Event& event) {
+  return write_message<wire::Event>(
+      [&](wire::Event::Builder out) { std::visit([&](const auto& some) { write(out, some); }, event); });
+}
+
+Event decode_event(std::string_view bytes) { return read_message<wire::Event>(bytes, kMaxEventBytes, read_event); }
+
+std::string encode_definition(const Definition& definition) {
+  return write_message<wire::Definition>([&](wire::Definition::Builder out) { write_definition(out, definition); });
+}
+
+Definition decode_definition(std::string_view bytes) {
+  return read_message<wire::Definition>(bytes, kMaxEventBytes, read_definition);
+}
+
+}  // namespace fanlog

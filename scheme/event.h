@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "scheme/definition.h"
+#include "support/crypto.h"
+
+// What a stream says besides rows. An event takes effect at its position, with the transaction that holds it.
+namespace fanlog {
+
+// Opens an epoch. A stream's first epoch forks from epoch 0.
+struct EpochStart {
+  Position fork;
+  PublicKey signing_key;
+  // Tells the source database from any other. Opaque.
+  std::string source_identity;
+
+  bool operator==(const EpochStart&) const = default;
+};
+
+struct SchemeChange {
+  CatalogChange change;
+  // Tables whose rows no longer fit their definitions. The origin sends none until it has read the source's whole
+  // catalog again, and then lists them as rewritten.
+  std::vector<TableId> doubted;
+  // The origin has just read the whole catalog, which ends all doubt.
+  bool ends_doubt = false;
+  // The source changed in some way that it could not describe.
+  bool raises_doubt = false;
+};
+
+// New rules: a signed topology.
+struct Activation {
+  std::string document;
+};
+
+// The whole scheme, for sinks that join the stream here and load every table.
+struct Restatement {
+  CatalogChange catalog;
+  std::string document;
+  // The operator ordered this, so it holds for a sink that has already joined, and may replace a target's rows.
+  bool is_reload = false;
+};
+
+// The operator orders the section's sinks to load these tables again.
+struct TableReload {
+  std::vector<TableId> tables;
+};
+
+struct SequenceValues {
+  std::vector<SequenceValue> values;
+};
+
+// Which transactions a read of the source saw.
+struct Snapshot {
+  uint64_t first_unseen = 0;
+  // Those below `first_unseen` that it did not see either, in ascending order.
+  std::vector<uint64_t> open;
+
+  bool saw(uint64_t transaction) const;
+  bool operator==(const Snapshot&) const = default;
+};
+
+// Ends a run of one table's rows in a load lane.
+struct LoadStep {
+  TableId table = 0;
+  // The wishes that it serves.
+  std::vector<uint64_t> attempts;
+  // Counts an attempt's steps from 0.
+  uint64_t index = 0;
+  Snapshot snapshot;
+  // A source position after every transaction that the snapshot saw.
+  std::string anchor;
+  // Asks for the rows after these. Empty if the table cannot be read in pieces.
+  std::string resume_token;
+  uint64_t rows_expected = 0;
+  bool ends_table = false;
+  // Why the source refused the read, which ends the attempt.
+  std::string failure;
+};
+
+using Event = std::variant<EpochStart, SchemeChange, Activation, Restatement, TableReload, SequenceValues, LoadStep>;
+
+std::string encode_event(const Event& event);
+// Throws an Error if the bytes are malformed, or an event of a later version.
+Event decode_event(std::string_view bytes);
+
+std::string encode_definition(const Definition& definition);
+Definition decode_definition(std::string_view bytes);
+
+}  // namespace fanlog

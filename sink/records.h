@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "scheme/event.h"
+#include "scheme/frame.h"
+
+// What a sink notes in its target, in the same transactions as the rows.
+namespace fanlog {
+
+// How far the live lane is applied.
+struct Progress {
+  Position position;
+  // The hash of the frame before the position, and what its header said.
+  Hash previous{};
+  std::string source_position;
+  int64_t commit_time = 0;
+  uint64_t total_bytes = 0;
+  uint64_t total_changes = 0;
+
+  static Progress after(const Frame& frame);
+};
+
+// A table that is being loaded. Its rows come through a load lane while the live lane passes it over. Then the live
+// lane's changes from `merge_from` on, but for those that the first snapshot saw, are merged into the rows.
+struct TableLoad {
+  // The present wish, and the lane that serves it once its first step has come.
+  uint64_t attempt = 0;
+  bool in_one_piece = false;
+  LaneId lane = 0;
+  uint64_t steps = 0;
+
+  // The target has some of the rows, from this attempt or earlier ones.
+  bool begun = false;
+  std::string resume_token;
+  Snapshot first_snapshot;
+  bool many_snapshots = false;
+  // The newest step's.
+  std::string anchor;
+  bool has_all_rows = false;
+
+  // Nothing until the transaction that began the load commits.
+  std::optional<FrameNumber> merge_from;
+  uint64_t rows = 0;
+  uint64_t rows_expected = 0;
+};
+
+std::string encode_progress(const Progress& progress);
+Progress decode_progress(std::string_view bytes);
+std::string encode_load(const TableLoad& load);
+TableLoad decode_load(std::string_view bytes);
+
+}  // namespace fanlog

@@ -1,0 +1,214 @@
+#include "sink/replica.h"
+
+#include "sink/staleness.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "topology/document.h"
+
+namespace fanlog {
+namespace {
+
+const std::string kFormatRecord = "format";
+const std::string kFormat = "1";
+const std::string kProgressRecord = "progress";
+const std::string kTopologyRecord = "topology";
+const std::string kDefinitionPrefix = "definition/";
+const std::string kLoadPrefix = "load/";
+
+bool takes_rows(const TableView& view) { return view.table().holds_rows && view.problem.empty(); }
+
+}  // namespace
+
+Replica::Replica(std::unique_ptr<Target> target, std::string sink, std::string stream)
+    : target_(std::move(target)), sink_(std::move(sink)), stream_(std::move(stream)) {
+  read_records();
+  if (progress_) shape_ = project_anew(false);
+  note_problems();
+}
+
+void Replica::read_records() {
+  std::map<std::string, std::string> records = target_->records();
+  if (!records.contains(kProgressRecord)) return;
+  if (records[kFormatRecord] != kFormat) throw Error("a later version of Fanlog wrote this target: run that version");
+  progress_ = decode_progress(records[kProgressRecord]);
+  topology_ = read_document(records[kTopologyRecord]);
+  CatalogChange whole{.whole = true};
+  for (const auto& [key, value] : records) {
+    if (key.starts_with(kDefinitionPrefix)) whole.defined.push_back(decode_definition(value));
+    if (key.starts_with(kLoadPrefix)) loads_[std::stoull(key.substr(kLoadPrefix.size()))] = decode_load(value);
+  }
+  catalog_.apply(whole);
+}
+
+const TableView* Replica::view(TableId table) const {
+  const auto found = shape_.tables.find(table);
+  return found == shape_.tables.end() || !found->second->problem.empty() ? nullptr : found->second.get();
+}
+
+FrameNumber Replica::oldest_needed_frame() const {
+  FrameNumber needed = progress_.value().position.frame;
+  for (const auto& [table, load] : loads_) needed = std::min(needed, load.merge_from.value_or(needed));
+  return needed;
+}
+
+Target& Replica::target() {
+  if (!std::exchange(in_transaction_, true)) target_->begin();
+  return *target_;
+}
+
+void Replica::set_progress(Progress progress) {
+  progress_ = std::move(progress);
+  progress_changed_ = true;
+}
+
+void Replica::commit() {
+  if (std::exchange(progress_changed_, false)) target().put_record(kProgressRecord, encode_progress(*progress_));
+  for (const TableId table : std::exchange(changed_loads_, {})) {
+    std::optional<std::string> record;
+    if (const auto found = loads_.find(table); found != loads_.end()) {
+      if (!found->second.merge_from) found->second.merge_from = progress_->position.frame;
+      record = encode_load(found->second);
+    }
+    target().put_record(kLoadPrefix + std::to_string(table), record);
+  }
+  if (!std::exchange(in_transaction_, false)) return;
+  target_->commit();
+  unflushed_ = true;
+}
+
+void Replica::flush() {
+  FANLOG_ASSERT(!in_transaction_);
+  if (std::exchange(unflushed_, false)) target_->flush();
+}
+
+void Replica::set_document(const std::string& document) {
+  topology_ = read_document(document);
+  const NodeSpec* self = topology_.find(sink_);
+  if (self == nullptr || self->role != Role::Sink) {
+    throw Error(
+        "scheme version {0} has no sink {1}, so the stream holds nothing for it from here on. Once it is "
+        "activated again, run `fanlog reload {1}`",
+        topology_.version, sink_);
+  }
+  target().put_record(kTopologyRecord, document);
+}
+
+void Replica::apply_to_catalog(const CatalogChange& change) {
+  std::vector<std::string> candidates = change.dropped;
+  if (change.whole) {
+    for (const auto& [key, definition] : catalog_.definitions()) candidates.push_back(key);
+  }
+  catalog_.apply(change);
+  for (const std::string& key : candidates) {
+    if (!catalog_.definitions().contains(key)) target().put_record(kDefinitionPrefix + key, std::nullopt);
+  }
+  for (const Definition& definition : change.defined) {
+    target().put_record(kDefinitionPrefix + definition.key, encode_definition(definition));
+  }
+}
+
+Shape Replica::project_anew(bool same_rules) const {
+  const NodeSpec* origin = topology_.find(stream_);
+  if (origin == nullptr)
+    throw Error("the target holds another stream than {}: run `fanlog teardown {}`", stream_, sink_);
+  return project(catalog_, origin->rules, topology_.node(sink_).rules, same_rules ? &shape_ : nullptr);
+}
+
+void Replica::join(const Restatement& restatement) {
+  target().put_record(kFormatRecord, kFormat);
+  set_document(restatement.document);
+  apply_to_catalog(restatement.catalog);
+  shape_ = {};
+  adopt(project_anew(false), {}, {});
+  reshape(restatement.is_reload);
+  log::info("joined the stream {} at scheme version {}, with {} tables to load", stream_, topology_.version,
+            loads_.size());
+}
+
+void Replica::change_scheme(const CatalogChange& change) {
+  apply_to_catalog(change);
+  adopt(project_anew(true), {change.born.begin(), change.born.end()},
+        {change.rewritten.begin(), change.rewritten.end()});
+  reshape();
+}
+
+void Replica::activate(const std::string& document) {
+  set_document(document);
+  adopt(project_anew(false), {}, {});
+  reshape();
+  log::info("reached scheme version {}", topology_.version);
+}
+
+void Replica::reload(const std::vector<TableId>& tables) {
+  for (const TableId table : tables) {
+    if (const TableView* kept = view(table); kept != nullptr && takes_rows(*kept)) restart_load(table);
+  }
+  reshape();
+}
+
+void Replica::adopt(Shape shape, const std::set<TableId>& born, const std::set<TableId>& rewritten) {
+  for (const auto& [id, after] : shape.tables) {
+    if (!takes_rows(*after)) continue;
+    const auto found = shape_.tables.find(id);
+    const TableView* before = found == shape_.tables.end() ? nullptr : found->second.get();
+    bool stale = rewritten.contains(id);
+    if (before == nullptr) {
+      stale |= !born.contains(id) || !after->flows();
+    } else if (before != after.get()) {
+      stale |= misses_rows(*before, *after) || (loads_.contains(id) && !has_same_cells(*before, *after));
+    }
+    if (stale) restart_load(id);
+  }
+  shape_ = std::move(shape);
+  std::vector<TableId> gone;
+  for (const auto& [id, load] : loads_) {
+    if (view(id) == nullptr) gone.push_back(id);
+  }
+  for (const TableId id : gone) drop_load(id);
+  note_problems();
+}
+
+void Replica::note_problems() {
+  problems_.clear();
+  for (const auto& [id, kept] : shape_.tables) {
+    if (!kept->problem.empty()) problems_.push_back(kept->problem);
+  }
+}
+
+void Replica::reshape(bool may_overwrite) {
+  std::optional<Shape> usable;
+  if (!problems_.empty()) {
+    usable = shape_;
+    std::erase_if(usable->tables, [](const auto& entry) { return !entry.second->problem.empty(); });
+  }
+  ShapeContext context{.may_overwrite = may_overwrite};
+  for (const auto& [id, load] : loads_) context.loading.insert(id);
+  for (const TableId id : target().reshape(usable ? *usable : shape_, context)) {
+    if (const TableView* kept = view(id); kept != nullptr && takes_rows(*kept)) restart_load(id);
+  }
+}
+
+TableLoad& Replica::edit_load(TableId table) {
+  changed_loads_.insert(table);
+  return loads_.at(table);
+}
+
+void Replica::restart_load(TableId table, bool in_one_piece) {
+  loads_[table] = {.attempt = random_id(), .in_one_piece = in_one_piece};
+  changed_loads_.insert(table);
+}
+
+void Replica::drop_load(TableId table) {
+  loads_.erase(table);
+  changed_loads_.insert(table);
+}
+
+void Replica::finish_loads(const std::vector<TableId>& tables) {
+  for (const TableId table : tables) {
+    target().finish_load(*view(table));
+    drop_load(table);
+  }
+  reshape();
+}
+
+}  // namespace fanlog

@@ -1,0 +1,42 @@
+#include <catch2/catch.hpp>
+
+#include "origin/load_planner.h"
+#include "origin/postgres/copy_text.h"
+#include "support/error.h"
+
+namespace fanlog {
+
+TEST_CASE("COPY's text is split into exact values") {
+  std::string unescaped;
+  std::vector<Cell> cells;
+  parse_copy_line("a\\tb\\\\\t\\N\t\\\\N\t\n", 4, unescaped, cells);
+  CHECK(cells == std::vector<Cell>{Cell::value("a\tb\\"), Cell::null(), Cell::value("\\N"), Cell::value("")});
+  parse_copy_line("\n", 1, unescaped, cells);
+  CHECK(cells == std::vector<Cell>{Cell::value("")});
+  parse_copy_line("\n", 0, unescaped, cells);
+  CHECK(cells.empty());
+  CHECK_THROWS_AS(parse_copy_line("a\tb\n", 1, unescaped, cells), Error);
+}
+
+TEST_CASE("sinks that ask together share one read, and a wish is served once") {
+  StreamScheme scheme;
+  scheme.catalog.apply({.defined = {{.key = "t", .table = Table{.id = 1}}}});
+  const std::vector<NodeReport> reports{{.name = "a", .role = {.load_wishes = {{1, 101}, {2, 102}}}},
+                                        {.name = "b", .role = {.load_wishes = {{1, 103}}}},
+                                        {.name = "c", .role = {.load_wishes = {{1, 104, "further on"}}}}};
+  LoadPlanner planner;
+  LoadPlanner::Time now;
+  const auto plan_later = [&] {
+    CHECK(planner.plan(reports, scheme, now).empty());
+    return planner.plan(reports, scheme, now += std::chrono::seconds(1));
+  };
+  const std::vector<LoadJob> jobs = plan_later();
+  REQUIRE(jobs.size() == 2);
+  CHECK(jobs[0].attempts == std::vector<uint64_t>{101, 103});
+  CHECK(jobs[1].resume_token == "further on");
+  CHECK(plan_later().empty());
+  planner.give_back(jobs[1]);
+  CHECK(plan_later().size() == 1);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,97 @@
+#include <catch2/catch.hpp>
+
+#include "scheme/section.h"
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+Frame three_sections(const SecretKey& key) {
+  return Frame::seal({.epoch = 7, .number = 3, .source_position = "here"},
+                     {{SectionKind::Rows, 10, {1, 2}, std::string(1000, 'a')},
+                      {SectionKind::Rows, 11, {3}, "only for three"},
+                      {SectionKind::Control, 0, {}, "for all"}},
+                     key);
+}
+
+Definition table_named(const std::string& name, const std::string& column) {
+  return {.key = "table:1", .table = Table{.id = 1, .name = {"public", name}, .columns = {{.id = 1, .name = column}}}};
+}
+
+}  // namespace
+
+TEST_CASE("a frame without some sections still verifies") {
+  const SecretKey key = SecretKey::generate();
+  const Frame whole = three_sections(key);
+  const Frame part = Frame::parse(std::string(whole.only_for({2}).bytes()));
+  CHECK(part.verify(key.public_key()));
+  CHECK(part.hash() == whole.hash());
+  CHECK(part.open_section(0) == std::string(1000, 'a'));
+  CHECK(part.open_section(2) == "for all");
+  CHECK(part.bytes().find("only for three") == std::string_view::npos);
+  CHECK(part.covers({1, 2}));
+  CHECK_FALSE(part.covers({2, 3}));
+  CHECK_FALSE(whole.verify(SecretKey::generate().public_key()));
+}
+
+TEST_CASE("no changed or missing byte of a frame goes unnoticed") {
+  const SecretKey key = SecretKey::generate();
+  const std::string bytes(three_sections(key).bytes());
+  const auto is_accepted = [&](const std::string& damaged) {
+    try {
+      return Frame::parse(damaged).verify(key.public_key());
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  REQUIRE(is_accepted(bytes));
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    std::string damaged = bytes;
+    damaged[i] = static_cast<char>(damaged[i] ^ 1);
+    CHECK_FALSE(is_accepted(damaged));
+    CHECK_FALSE(is_accepted(bytes.substr(0, i)));
+  }
+}
+
+TEST_CASE("a definition comes back whole, and an empty missing value is not NULL") {
+  Definition definition = table_named("t", "c");
+  definition.native = std::string("a\0b", 3);
+  definition.table->columns.push_back({.id = 5,
+                                       .source_id = 6,
+                                       .name = "e",
+                                       .former_names = {"d"},
+                                       .type = "mood",
+                                       .kind = ValueKind::Enum,
+                                       .order = TextOrder::Opaque,
+                                       .not_null = true,
+                                       .sent = false,
+                                       .missing_value = "",
+                                       .text_form = "x",
+                                       .labels = {"", "glad"}});
+  definition.table->key = {5, 1};
+  definition.table->indexes = {{"i", {1}, true}};
+  definition.table->former_names = {{"s", "u"}};
+  definition.table->partition_of = 9;
+  CHECK(decode_definition(encode_definition(definition)) == definition);
+}
+
+TEST_CASE("the catalog remembers former names and drops what did not change") {
+  Catalog catalog;
+  catalog.apply({.defined = {table_named("a", "x"), {.key = "type:2"}}});
+  catalog.apply(catalog.refine({.defined = {table_named("b", "y")}}));
+  CHECK(catalog.table(1)->former_names == std::vector<TableName>{{"public", "a"}});
+  CHECK(catalog.table(1)->columns[0].former_names == std::vector<std::string>{"x"});
+
+  const CatalogChange change = catalog.refine({.defined = {table_named("b", "y")}, .whole = true});
+  CHECK(change.defined.empty());
+  CHECK(change.dropped == std::vector<std::string>{"type:2"});
+}
+
+TEST_CASE("a snapshot saw what had ended before it") {
+  const Snapshot snapshot{.first_unseen = 10, .open = {4, 7}};
+  CHECK(snapshot.saw(5));
+  CHECK_FALSE(snapshot.saw(7));
+  CHECK_FALSE(snapshot.saw(10));
+}
+
+}  // namespace fanlog

@@ -1,0 +1,113 @@
+#include <functional>
+
+#include "origin/postgres/origin.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "tools/fanlog/commands.h"
+#include "tools/fanlog/survey.h"
+#include "tools/fanlog/targets.h"
+#include "topology/keys.h"
+
+namespace fanlog {
+namespace {
+
+class Checklist {
+ public:
+  // `look` returns its findings, or throws one.
+  void check(const std::string& subject, const std::string& if_good,
+             const std::function<std::vector<std::string>()>& look) {
+    std::vector<std::string> findings;
+    try {
+      findings = look();
+    } catch (const Unavailable& silence) {
+      findings = {fmt::format("cannot connect: {}. Start the database, or correct its URL", silence.what())};
+    } catch (const Error& failure) {
+      findings = {failure.what()};
+    }
+    if (findings.empty()) print("ok", subject, if_good);
+    for (const std::string& finding : findings) print("problem", subject, finding);
+    problems_ += findings.size();
+  }
+
+  static void print(std::string_view verdict, const std::string& subject, const std::string& text) {
+    fmt::print("{:<8} {}\n", verdict, printable(subject.empty() ? text : subject + ": " + text));
+  }
+
+  size_t problems() const { return problems_; }
+
+ private:
+  size_t problems_ = 0;
+};
+
+bool runs_here(const TopologyFile& file, const std::string& name) {
+  return std::filesystem::exists(file.keys_dir / (name + ".key"));
+}
+
+std::vector<std::string> key_findings(const TopologyFile& file) {
+  std::vector<std::string> missing;
+  for (const auto& [name, node] : file.topology.nodes) {
+    if (!node.key) missing.push_back(name);
+    if (runs_here(file, name)) read_secret_key(file.keys_dir, name);
+  }
+  if (!file.topology.operator_key) missing.push_back(kOperator);
+  if (missing.empty()) return {};
+  return {fmt::format("no public key for {}: run `fanlog keys`, or copy the .pub files from their hosts",
+                      join(missing, ", "))};
+}
+
+void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& node) {
+  // A node with no key anywhere has not been given to another host either.
+  if (node.key && !runs_here(file, node.name)) {
+    return Checklist::print("skipped", node.name, "its private key is not here, so run `fanlog check` on its host");
+  }
+  if (node.role == Role::Sink) {
+    return list.check(node.name, "the target is ready", [&] {
+      const std::string url = file.database_of(node.name);
+      return target_kind(url).check({url, node.name});
+    });
+  }
+  SourceFindings findings;
+  list.check(node.name, "the source is ready", [&] {
+    findings = check_postgres_source(file.topology, node.name, file.database_of(node.name));
+    return findings.obstacles;
+  });
+  for (const std::string& advice : findings.advice) Checklist::print("note", node.name, advice);
+}
+
+void note_running_nodes(const TopologyFile& file) {
+  if (!runs_here(file, kOperator)) return;
+  std::vector<std::string> addressed;
+  for (const auto& [name, node] : file.topology.nodes) {
+    if (node.address && node.key) addressed.push_back(name);
+  }
+  Switchboard board(file);
+  Survey survey(board);
+  survey.ask(addressed);
+  for (const std::string& name : addressed) {
+    const std::string address = file.topology.node(name).address->text();
+    survey.answered(name)
+        ? Checklist::print("ok", name, "answers at " + address)
+        : Checklist::print("note", name,
+                           fmt::format("does not answer at {}; `fanlog run {}` starts it", address, name));
+  }
+  if (survey.file_differs())
+    Checklist::print("note", "", "the file differs from the running scheme; see `fanlog activate --dry-run`");
+}
+
+}  // namespace
+
+int check_command(const std::filesystem::path& config) {
+  const TopologyFile file = read_topology_file(config);
+  Checklist list;
+  Checklist::print("ok", config.string(), fmt::format("a valid topology of {} nodes", file.topology.nodes.size()));
+  for (const std::string& warning : file.warnings) Checklist::print("note", "", warning);
+  list.check("keys", "all are there", [&] { return key_findings(file); });
+  const bool has_keys = list.problems() == 0;
+  for (const auto& [name, node] : file.topology.nodes) {
+    if (node.role != Role::Relay) check_database(list, file, node);
+  }
+  if (has_keys) note_running_nodes(file);
+  return list.problems() == 0 ? 0 : 1;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,32 @@
+#include <csignal>
+#include <thread>
+
+#include "origin/postgres/origin.h"
+#include "support/log.h"
+#include "tools/fanlog/commands.h"
+#include "tools/fanlog/targets.h"
+
+namespace fanlog {
+
+int run_command(const std::filesystem::path& config, const std::string& node) {
+  const TopologyFile file = read_topology_file(config);
+  const Role role = file.topology.node(node).role;
+  const std::string database = role == Role::Relay ? "" : file.database_of(node);
+  log::set_name(node);
+  for (const std::string& warning : file.warnings) log::warning("{}", warning);
+  std::signal(SIGPIPE, SIG_IGN);
+
+  Node host(file, node);
+  std::optional<PostgresOrigin> origin;
+  std::jthread sink;
+  if (role == Role::Origin) origin.emplace(host, node, database, file.node_dir(node));
+  if (role == Role::Sink) {
+    sink = std::jthread([&](const std::stop_token& stop) {
+      log::or_die([&] { run_sink(host, node, database, target_kind(database).open, stop); });
+    });
+  }
+  host.run();
+  return 0;
+}
+
+}  // namespace fanlog
