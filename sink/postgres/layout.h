@@ -27,7 +27,7 @@ struct Layout {
     std::string type;
     // With its length, to compare a value as it would be stored.
     std::string stored_type;
-    // False if it is an array itself.
+    // False if it is an array itself, and so travels in an array of text.
     bool has_array_type = true;
     char array_delimiter = ',';
     bool always_identity = false;
