@@ -29,7 +29,7 @@ bool log_old_rows(pg::Connection& source, const Table& table);
 // Commits an event with every definition, which no concurrent DDL can outdate. False if DDL was in the way.
 bool record_whole_catalog(pg::Connection& source);
 
-// Every definition as it is now, as a whole change.
+// Every definition as it is now, as a whole change. Needs `install`. Throws Unavailable if DDL is in the way.
 CatalogChange describe(pg::Connection& source);
 
 // Reads the inserts into fanlog.scheme_event, whose one column is text.
@@ -40,12 +40,20 @@ struct Event {
   CatalogChange change;
   // The trigger could not describe what a statement did, and this is why. Only a whole catalog makes up for it.
   std::string failure;
+  // `change` holds and rows are safe, but other definitions may be behind: after GRANT, or when DDL transactions
+  // overlapped. Call `give_identities` and `record_whole_catalog` soon.
+  bool outdated = false;
 };
-Event parse_event(std::string_view text);
+// A rewrite is an event of its own, just before the one with the table's new definition.
+//
+// `known` is the catalog that the earlier events made. With it, a definition that was read before another
+// transaction's newer one committed is left out, and a new enum label leaves `text_form` alone.
+Event parse_event(std::string_view text, const Catalog& known = {});
 
 std::vector<SequenceValue> read_sequences(pg::Connection& source);
 
-// Undoes `install`, and gives tables back the replica identities that they had. Call it with no Fanlog publication left.
+// Undoes `install`, and gives tables back the replica identities that they had. Call it with no Fanlog publication
+// left.
 void uninstall(pg::Connection& source);
 
 }  // namespace fanlog::catalog

@@ -1,0 +1,170 @@
+-- A table's definition. Columns of catalogs that some supported version lacks are read through to_jsonb.
+
+create function fanlog.ddl_grants(acl aclitem[], owner oid) returns jsonb language plpgsql stable strict as $$
+begin
+  if cardinality(acl) = 0 then return null; end if;
+  return (select jsonb_agg(jsonb_build_object('to', case when grantee = 0 then '' else pg_get_userbyid(grantee) end,
+                                              'what', privilege_type, 'onward', is_grantable)
+                           order by grantee, privilege_type)
+          from aclexplode(acl) where grantee <> owner);
+end $$;
+
+create function fanlog.ddl_base_type(id oid) returns oid language plpgsql stable as $$
+begin
+  return coalesce((select fanlog.ddl_base_type(typbasetype) from pg_type where oid = id and typtype = 'd'), id);
+end $$;
+
+-- The facts that decide how a type's stored values read as text. Values keep their text while none is taken away.
+create function fanlog.ddl_text_facts(id oid) returns text[] language plpgsql stable as $$
+declare
+  t pg_type;
+begin
+  select * into t from pg_type where oid = id;
+  return case
+    when id in ('text'::regtype, 'varchar'::regtype) then array['text']
+    when t.typtype = 'd' then fanlog.ddl_text_facts(t.typbasetype)
+    when t.typtype = 'e' then
+      array(select format('%s=%s', oid, enumlabel) from pg_enum where enumtypid = id order by oid)
+    when t.typtype = 'r' then (select fanlog.ddl_text_facts(rngsubtype) from pg_range where rngtypid = id)
+    when t.typtype = 'm' then (select fanlog.ddl_text_facts(rngsubtype) from pg_range where rngmultitypid = id)
+    when t.typtype = 'c' then
+      array(select format('%s(%s)', id, string_agg(attnum::text, ',' order by attnum))
+            from pg_attribute where attrelid = t.typrelid and attnum > 0 and not attisdropped)
+      || array(select fact from pg_attribute, unnest(fanlog.ddl_text_facts(atttypid)) fact
+               where attrelid = t.typrelid and attnum > 0 and not attisdropped order by attnum, fact collate "C")
+    when t.typelem <> 0 and t.typlen = -1 then fanlog.ddl_text_facts(t.typelem)
+    else array[t.typoutput::oid::text] end;
+end $$;
+
+create function fanlog.ddl_text_order(id oid) returns text language plpgsql stable as $$
+declare
+  locale jsonb;
+begin
+  if id = 'pg_catalog."default"'::regcollation then
+    select jsonb_build_object('provider', coalesce(to_jsonb(d) ->> 'datlocprovider', 'c'), 'name', datcollate)
+    into locale from pg_database d where datname = current_database();
+  else
+    select jsonb_build_object('provider', collprovider::text, 'name', collcollate, 'exact', collisdeterministic)
+    into locale from pg_collation where oid = id;
+  end if;
+  return case
+    when locale ->> 'exact' = 'false' then 'opaque'
+    when getdatabaseencoding() not in ('UTF8', 'LATIN1', 'SQL_ASCII') then 'collated'
+    when locale ->> 'provider' = 'b' or (locale ->> 'provider' = 'c' and locale ->> 'name' in ('C', 'POSIX'))
+      then 'bytewise'
+    else 'collated' end;
+end $$;
+
+-- Also the attributes of a composite type and the columns of a view.
+create function fanlog.ddl_columns(id oid, owner oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_agg(jsonb_build_object(
+      'id', a.attnum, 'name', a.attname,
+      'type', format_type(a.atttypid, a.atttypmod),
+      'type_id', format('%s %s %s', a.atttypid, a.atttypmod, a.attcollation),
+      'collation', case when a.attcollation <> t.typcollation then a.attcollation::regcollation::text end,
+      'base', base.typname, 'builtin', base.oid < 10000,
+      'order', case when a.attcollation <> 0 then fanlog.ddl_text_order(a.attcollation) end,
+      'text_facts', fanlog.ddl_text_facts(a.atttypid),
+      'labels', case when base.typtype = 'e'
+                then array(select enumlabel from pg_enum where enumtypid = base.oid order by enumsortorder) end,
+      'not_null', a.attnotnull and not exists (
+        select from pg_constraint where conrelid = id and contype = 'n' and not convalidated and conkey[1] = a.attnum),
+      'identity', nullif(a.attidentity::text, ''), 'generated', nullif(a.attgenerated::text, ''),
+      'missing', case when a.atthasmissing then array_to_string(a.attmissingval, '') end,
+      'storage', nullif(a.attstorage, t.typstorage)::text, 'compression', nullif(a.attcompression::text, ''),
+      'grants', fanlog.ddl_grants(a.attacl, owner),
+      'needs', fanlog.ddl_needs('pg_class'::regclass, id, a.attnum),
+      'default', (select jsonb_build_object('text', pg_get_expr(d.adbin, id), 'id', md5(d.adbin::text),
+                                            'needs', fanlog.ddl_needs('pg_attrdef'::regclass, d.oid))
+                  from pg_attrdef d where a.atthasdef and d.adrelid = id and d.adnum = a.attnum))
+      order by a.attnum)
+    from pg_attribute a
+    cross join lateral (select * from pg_type where oid = a.atttypid offset 0) t
+    cross join lateral (select * from pg_type
+                        where oid = case when t.typtype = 'd' then fanlog.ddl_base_type(t.oid) else t.oid end
+                        offset 0) base
+    where a.attrelid = id and a.attnum > 0 and not a.attisdropped);
+end $$;
+
+-- With the primary keys, unique constraints and exclusion constraints that they serve.
+create function fanlog.ddl_indexes(id oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_agg(jsonb_build_object(
+      'id', i.indexrelid::int8, 'name', c.relname, 'unique', i.indisunique, 'immediate', i.indimmediate,
+      'constraint', pg_get_constraintdef(k.oid),
+      'text', substr(pg_get_indexdef(i.indexrelid),
+                     length(format('CREATE %sINDEX %I ON %s%s ', case when i.indisunique then 'UNIQUE ' end, c.relname,
+                                   case when c.relkind = 'I' then 'ONLY ' end, id::regclass)) + 1),
+      'columns', case when i.indexprs is null and i.indpred is null and i.indisvalid
+                           and (i.indisunique or c.relam = (select oid from pg_am where amname = 'btree'))
+                 then (i.indkey::int2[])[0:i.indnkeyatts - 1] end,
+      'parent', (select inhparent::int8 from pg_inherits where inhrelid = i.indexrelid),
+      'needs', fanlog.ddl_needs('pg_class'::regclass, i.indexrelid) || fanlog.ddl_needs('pg_constraint'::regclass, k.oid))
+      order by i.indexrelid)
+    from pg_index i
+    cross join lateral (select * from pg_class where oid = i.indexrelid offset 0) c
+    left join pg_constraint k on k.conrelid = id and k.conindid = i.indexrelid and k.contype in ('p', 'u', 'x')
+    where i.indrelid = id and (i.indisvalid or c.relkind = 'I'));
+end $$;
+
+-- Checks and foreign keys, without the copies that a foreign key has for each partition that it refers to.
+create function fanlog.ddl_constraints(relation oid, domain_type oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_agg(jsonb_build_object(
+      'id', k.oid::int8, 'name', k.conname, 'text', pg_get_constraintdef(k.oid), 'valid', k.convalidated,
+      'references', 'pg_class:' || nullif(k.confrelid, 0)::text, 'inherited', k.conparentid <> 0,
+      'timing', case when k.condeferred then 'DEFERRABLE INITIALLY DEFERRED'
+                     when k.condeferrable then 'DEFERRABLE INITIALLY IMMEDIATE' else 'NOT DEFERRABLE' end,
+      'needs', fanlog.ddl_needs('pg_constraint'::regclass, k.oid)) order by k.oid)
+    from pg_constraint k
+    where k.conrelid = relation and k.contypid = domain_type and k.contype in ('c', 'f')
+      and (select p.conrelid from pg_constraint p where p.oid = k.conparentid) is distinct from relation);
+end $$;
+
+create function fanlog.ddl_triggers(id oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_agg(jsonb_build_object(
+      'id', oid::int8, 'name', tgname, 'text', pg_get_triggerdef(oid), 'enabled', tgenabled::text,
+      'inherited', tgparentid <> 0, 'needs', fanlog.ddl_needs('pg_trigger'::regclass, oid)) order by oid)
+    from pg_trigger where tgrelid = id and not tgisinternal);
+end $$;
+
+create function fanlog.ddl_policies(id oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_agg(jsonb_build_object(
+      'id', oid::int8, 'name', polname, 'permissive', polpermissive,
+      'command', case polcmd when 'r' then 'SELECT' when 'a' then 'INSERT' when 'w' then 'UPDATE'
+                             when 'd' then 'DELETE' else 'ALL' end,
+      'roles', array(select case when r = 0 then '' else pg_get_userbyid(r) end from unnest(polroles) r),
+      'text', concat(' USING (' || pg_get_expr(polqual, id) || ')',
+                     ' WITH CHECK (' || pg_get_expr(polwithcheck, id) || ')'),
+      'needs', fanlog.ddl_needs('pg_policy'::regclass, oid)) order by oid)
+    from pg_policy where polrelid = id);
+end $$;
+
+create function fanlog.ddl_table(c pg_class) returns jsonb language plpgsql stable as $$
+begin
+  return jsonb_build_object(
+    'kind', 'table', 'id', c.oid::int8, 'options', c.reloptions,
+    'columns', fanlog.ddl_columns(c.oid, c.relowner),
+    'indexes', fanlog.ddl_indexes(c.oid),
+    'constraints', fanlog.ddl_constraints(c.oid, 0),
+    'triggers', fanlog.ddl_triggers(c.oid),
+    'policies', fanlog.ddl_policies(c.oid),
+    'row_security', c.relrowsecurity, 'forced_row_security', c.relforcerowsecurity,
+    'logs_old_rows', c.relreplident = 'f',
+    'key', case when c.relreplident = 'f' or c.relkind = 'p' then fanlog.ddl_best_key(c.oid)
+                else fanlog.ddl_identity_index(c.oid, c.relreplident) end::int8,
+    'parents', array(select inhparent::int8 from pg_inherits where inhrelid = c.oid order by inhseqno),
+    'bound', pg_get_expr(c.relpartbound, c.oid),
+    'partitioning', case when c.relkind = 'p' then pg_get_partkeydef(c.oid) end,
+    'partitioning_columns', array(select objsubid from pg_depend
+                                  where classid = 'pg_class'::regclass and objid = c.oid and objsubid > 0
+                                    and deptype = 'i' and refobjid = c.oid order by 1));
+end $$;

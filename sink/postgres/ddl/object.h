@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A definition becomes one or more objects on a target: a table's defaults, indexes and constraints are each one.
+namespace fanlog::ddl {
+
+// In the order of creation, as far as needs leave a choice. Parts of tables are dropped in the opposite order.
+enum class Kind : uint8_t {
+  Schema,
+  Extension,
+  Collation,
+  Enum,
+  Range,
+  Domain,
+  Composite,
+  Sequence,
+  Table,
+  Function,
+  Operator,
+  Cast,
+  DomainCheck,
+  Ownership,  // of a sequence by a column
+  Identity,   // with its sequence
+  Default,
+  Check,
+  Index,
+  Key,         // a primary key, or a unique or exclusion constraint
+  Attachment,  // of a partition or an inheritor to one parent
+  IndexLink,   // of a partition's index to its parent's
+  ForeignKey,
+  View,
+  Trigger,
+  Policy,
+  Privileges,
+};
+
+struct KindInfo {
+  // In the ledger and in messages.
+  std::string_view name;
+  // After ALTER and DROP.
+  std::string_view word;
+  std::string_view catalog;
+};
+const KindInfo& info(Kind kind);
+// Throws an Error if there is none.
+Kind kind_named(std::string_view name);
+
+// Neither a table nor a part of something. Several sinks, and the target's users, may share such an object.
+bool is_standalone(Kind kind);
+
+// A column, an attribute of a composite type, or a label of an enum.
+struct Field {
+  // The source's, which stays through renames.
+  uint64_t id = 0;
+  std::string name;
+  std::string type;
+  std::string collation;
+  // Changes with the type or the collation, but not with their names. Likewise for the generation expression.
+  std::string type_id;
+  std::string generation;
+  std::string generation_id;
+  bool is_virtual = false;
+  bool not_null = false;
+  // In the key or an identity, so NOT NULL even while the table is bare.
+  bool essential = false;
+  std::optional<std::string> missing;
+  std::string storage;
+  std::string compression;
+
+  bool operator==(const Field&) const = default;
+};
+
+// All names and text are the target's.
+struct Object {
+  // The key of its definition, and for a part "/" and more.
+  std::string key;
+  Kind kind = Kind::Schema;
+  std::string schema;
+  std::string name;
+  // Of a part: the key and the quoted name of the table, view or domain, and the column if it has one.
+  std::string host_key;
+  std::string host;
+  std::string column;
+  // Of a function, an operator or a cast.
+  std::vector<std::string> arguments;
+  // SQL whose place in a statement depends on the kind.
+  std::string text;
+  std::map<std::string, std::string> traits;
+  std::vector<Field> fields;
+  // Keys of definitions, and "key.attnum" for columns.
+  std::vector<std::string> needs;
+  // How many ancestors its table has.
+  int depth = 0;
+
+  // Empty if it has none.
+  const std::string& trait(const std::string& wanted) const;
+  bool has(const std::string& wanted) const { return traits.contains(wanted); }
+  const Field* field(uint64_t id) const;
+  // Quoted, with its schema.
+  std::string path() const;
+  // For messages: "index public.t_idx".
+  std::string title() const;
+
+  bool operator==(const Object&) const = default;
+};
+
+// An object that the target has.
+struct Built {
+  Object object;
+  // False if it was there before any sink.
+  bool created = true;
+  // Of a table: made for a load that has not finished.
+  bool bare = false;
+  // Of a table: some NOT NULL may be waiting for a load.
+  bool unfinished = false;
+  // Of a table: the rules no longer choose it.
+  bool released = false;
+
+  bool operator==(const Built&) const = default;
+};
+
+// The definition that an object's key or a need belongs to.
+std::string definition_key(std::string_view key);
+
+}  // namespace fanlog::ddl

@@ -1,0 +1,191 @@
+#include "sink/postgres/ddl/reshaper.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "sink/postgres/ddl/ledger.h"
+#include "sink/postgres/ddl/migration.h"
+#include "sink/postgres/ddl/natives.h"
+#include "sink/postgres/ddl/planner.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+using ddl::Keys;
+
+template <typename Set>
+Set in_just_one(const Set& some, const Set& others) {
+  Set found;
+  std::set_symmetric_difference(some.begin(), some.end(), others.begin(), others.end(),
+                                std::inserter(found, found.end()));
+  return found;
+}
+
+}  // namespace
+
+// Remembers the last shape, so that only the definitions that changed, and those that need them, are looked at.
+struct Reshaper::State {
+  State(pg::Connection& target, std::string name) : connection(target), sink(std::move(name)), ledger(target, sink) {}
+
+  // Returns the keys of the tables that came, went or are kept differently.
+  Keys update_views(const Shape& shape) {
+    Keys changed;
+    if (shape.tables == tables) return changed;
+    for (const auto& entry : in_just_one(tables, shape.tables)) {
+      const std::string& key = entry.second->definition->key;
+      changed.insert(key);
+      views.erase(key);
+      if (const auto now = shape.tables.find(entry.first); now != shape.tables.end()) views[key] = now->second;
+    }
+    tables = shape.tables;
+    return changed;
+  }
+
+  // Returns the keys that came to be needed or are no longer.
+  Keys update_needed() {
+    Keys kept;
+    for (const auto& entry : views) kept.insert(kept.end(), entry.first);
+    Keys now = natives.needed_by(kept);
+    std::swap(needed, now);
+    return in_just_one(needed, now);
+  }
+
+  Keys everything(const Shape& shape) const {
+    Keys keys;
+    for (const auto& entry : shape.catalog.definitions()) keys.insert(entry.first);
+    for (const auto& entry : ledger.entries()) keys.insert(ddl::definition_key(entry.first));
+    return keys;
+  }
+
+  // The goal with all but what is wanted. Its scope is empty if nothing changed.
+  ddl::Goal find_scope(const Shape& shape, const ShapeContext& context) {
+    ddl::Goal goal{.may_overwrite = context.may_overwrite};
+    goal.scope = natives.update(shape.catalog);
+    const Keys changed_views = update_views(shape);
+    for (const TableId id : context.loading) {
+      if (const auto view = tables.find(id); view != tables.end()) goal.loading.insert(view->second->definition->key);
+    }
+    goal.doubted = in_just_one(loading, goal.loading);
+    loading = goal.loading;
+    // A partition's load holds back its ancestors' constraints, and the foreign keys to them.
+    goal.scope.merge(natives.lineage(goal.doubted));
+    goal.scope.insert(changed_views.begin(), changed_views.end());
+    if (!begun || shape.rename_schemas != rename_schemas || shape.privileges != privileges ||
+        shape.partial != partial) {
+      goal.scope = everything(shape);
+    }
+    if (!begun) goal.verified = goal.scope;
+    begun = true;
+    rename_schemas = shape.rename_schemas;
+    privileges = shape.privileges;
+    partial = shape.partial;
+    if (goal.scope.empty()) return goal;
+    // Whether a foreign key can refer to a partitioned table depends on the rules for its partitions.
+    if (partial) goal.scope.merge(natives.lineage(changed_views));
+    if (!goal.doubted.empty()) goal.scope.merge(unattached);
+    natives.add_dependents(goal.scope);
+    if (partial) goal.scope.merge(update_needed());
+    goal.incomplete = natives.lineage(goal.loading);
+    return goal;
+  }
+
+  void plan(ddl::Goal& goal) {
+    ddl::Planner planner(natives, views, rename_schemas, privileges);
+    for (const std::string& key : goal.scope) {
+      const ddl::Native* native = natives.find(key);
+      if (native == nullptr || (partial && !needed.contains(key) && ledger.find(key) == nullptr)) continue;
+      std::vector<ddl::Object> objects = planner.plan(key);
+      if (objects.empty() && native->definition->table) goal.unchosen.insert(key);
+      std::move(objects.begin(), objects.end(), std::back_inserter(goal.wanted));
+    }
+  }
+
+  // Sets the sequences that the target has. The other values are kept for when it does.
+  void set_pending_sequences() {
+    std::vector<std::string> rows;
+    std::erase_if(pending_sequences, [&](const auto& entry) {
+      const ddl::Built* built = ledger.find(entry.first);
+      if (built == nullptr) return natives.find(entry.first) == nullptr;
+      rows.push_back(fmt::format("({}, '{}'::int8, {})", quote_text(built->object.path()), entry.second.value,
+                                 entry.second.called));
+      return true;
+    });
+    if (rows.empty()) return;
+    // A value may be newer than the sequence's bounds.
+    connection.execute(
+        fmt::format("select setval(seqrelid, greatest(seqmin, least(seqmax, value)), called) "
+                    "from (values {}) sent(name, value, called) join pg_sequence on seqrelid = to_regclass(name)",
+                    join(rows, ", ")));
+  }
+
+  pg::Connection& connection;
+  std::string sink;
+  ddl::Ledger ledger;
+  ddl::Natives natives;
+  std::map<TableId, TableViewPtr> tables;
+  ddl::Views views;
+  std::map<std::string, std::string> rename_schemas;
+  bool privileges = false;
+  bool partial = false;
+  bool begun = false;
+  Keys loading;
+  // Under `partial`, all that the kept tables need.
+  Keys needed;
+  // Partitions that wait for the load of another table.
+  Keys unattached;
+  std::map<std::string, SequenceValue> pending_sequences;
+};
+
+Reshaper::Reshaper(pg::Connection& connection, std::string sink)
+    : state_(std::make_unique<State>(connection, std::move(sink))) {}
+
+Reshaper::~Reshaper() = default;
+
+std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& context) {
+  ddl::Goal goal = state_->find_scope(shape, context);
+  if (goal.scope.empty()) return {};
+  state_->plan(goal);
+  ddl::Outcome outcome = ddl::Migration(state_->connection, state_->ledger, state_->sink, std::move(goal)).run();
+  state_->unattached.merge(outcome.unattached);
+  state_->set_pending_sequences();
+  std::set<TableId> to_load;
+  for (const std::string& key : outcome.needs_load) to_load.insert(state_->views.at(key)->id());
+  return to_load;
+}
+
+void Reshaper::set_sequences(const std::vector<SequenceValue>& values) {
+  for (const SequenceValue& value : values) state_->pending_sequences[value.key] = value;
+  state_->set_pending_sequences();
+}
+
+bool Reshaper::is_bare(TableId table) const {
+  // Before the first shape, the id is taken to be the source's.
+  const auto view = state_->tables.find(table);
+  const ddl::Built* built = state_->ledger.find(view != state_->tables.end() ? view->second->definition->key
+                                                                             : fmt::format("pg_class:{}", table));
+  return built != nullptr && built->bare;
+}
+
+void Reshaper::build_key(const TableView& view) {
+  // The view alone tells enough, so this works before the first shape too.
+  const std::string& key = view.definition->key;
+  if (view.key.empty()) return;
+  ddl::Natives alone;
+  Catalog catalog;
+  if (!state_->begun) {
+    catalog.apply({.defined = {*view.definition}});
+    alone.update(catalog);
+  }
+  const ddl::Views views = {{key, std::make_shared<const TableView>(view)}};
+  ddl::Planner planner(state_->begun ? state_->natives : alone, views, state_->rename_schemas, false);
+  for (const ddl::Object& object : planner.plan(key)) {
+    if (object.has("is_key")) ddl::Migration(state_->connection, state_->ledger, state_->sink, {}).build_now(object);
+  }
+}
+
+void Reshaper::teardown(pg::Connection& connection, const std::string& sink) {
+  ddl::Ledger::teardown(connection, sink);
+}
+
+}  // namespace fanlog
