@@ -135,10 +135,10 @@ void Database::use_write_ahead_log() {
     if (code != SQLITE_BUSY || std::chrono::steady_clock::now() > deadline || !keep_waiting(0)) fail(code);
   }
   if (texts(sql).at(0) != "wal") throw Error("{} cannot use a write-ahead log; put it on a local disk", path_);
-  // 64 MiB of cache, and of log between checkpoints.
+  // 64 MiB of cache, and 256 MiB of log between checkpoints, so that a page that many commits write is copied once.
   execute(
       "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -65536;"
-      "PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = 134217728");
+      "PRAGMA wal_autocheckpoint = 65536; PRAGMA journal_size_limit = 335544320");
 }
 
 void Database::begin() {

@@ -1,6 +1,7 @@
 #include "sink/sqlite/table_writer.h"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "sink/sqlite/additions.h"
@@ -68,15 +69,39 @@ void TableWriter::apply_net(const NetChanges& net) {
   drift_.updates_of_no_row += net.drift.updates_of_no_row;
   drift_.deletes_of_no_row += net.drift.deletes_of_no_row;
   drift_.rows_not_restored += net.drift.rows_not_restored;
-  for (const Row row : net.deletes) drift_.deletes_of_no_row += store_.remove(cells(row)) ? 0 : 1;
+  for (const auto& [lead, row] : sorted(net.deletes)) drift_.deletes_of_no_row += store_.remove(cells(row)) ? 0 : 1;
   for (const Row row : net.strays) drift_.inserts_over_a_row += store_.remove(cells(row)) ? 1 : 0;
-  for (const Row row : net.updates) update(row);
+  for (const auto& [lead, row] : sorted(net.updates)) update(row);
   for (const Row row : net.patches) {
     if (store_.update(cells(row))) continue;
     ++drift_.updates_of_no_row;
     ++drift_.rows_not_restored;
   }
-  for (const Row row : net.inserts) insert(row);
+  for (const auto& [lead, row] : sorted(net.inserts)) insert(row);
+}
+
+// Roughly in the key's order, so that rows on one page are written together.
+TableWriter::SortedRows TableWriter::sorted(const std::vector<Row>& rows) const {
+  SortedRows result;
+  result.reserve(rows.size());
+  for (const Row row : rows) result.emplace_back(lead_of(row), row);
+  const auto by_lead = [](const auto& one, const auto& other) { return one.first < other.first; };
+  if (!std::is_sorted(result.begin(), result.end(), by_lead)) std::stable_sort(result.begin(), result.end(), by_lead);
+  return result;
+}
+
+// The key's first integer, or its first seven bytes.
+int64_t TableWriter::lead_of(Row row) const {
+  ByteReader reader(row);
+  for (size_t place = 0; place < key_.front(); ++place) take_cell(reader);
+  const std::string_view text = take_cell(reader).bytes;
+  int64_t lead = 0;
+  if (store_.layout().columns[key_.front()].kind == ValueKind::Integer) {
+    std::from_chars(text.data(), text.data() + text.size(), lead);
+  } else {
+    for (size_t i = 0; i < 7; ++i) lead = lead * 256 + (i < text.size() ? static_cast<uint8_t>(text[i]) : 0);
+  }
+  return lead;
 }
 
 void TableWriter::apply_one(const Change& change) {

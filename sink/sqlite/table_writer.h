@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "sink/batch/net_changes.h"
@@ -21,7 +22,11 @@ class TableWriter {
   void load(std::span<const Row> rows);
 
  private:
+  using SortedRows = std::vector<std::pair<int64_t, Row>>;
+
   void apply_net(const NetChanges& net);
+  SortedRows sorted(const std::vector<Row>& rows) const;
+  int64_t lead_of(Row row) const;
   void apply_one(const Change& change);
   void insert(Row row);
   void update(Row row);
