@@ -15,8 +15,6 @@ struct Destination {
   std::vector<std::string> columns;
   // As in TableView.
   std::vector<size_t> key;
-
-  bool operator==(const Destination&) const = default;
 };
 
 // What the target's own catalog says of a Destination. Names and operators are ready to go into SQL.

@@ -230,6 +230,29 @@ TEST_CASE("children, triggers and foreign keys of a table are left alone") {
   CHECK(rig.rows("line") == Rows{{"1", "1"}});
 }
 
+TEST_CASE("a partition takes its own column order, and a large one is truncated") {
+  Rig rig(Kind::Postgres);
+  rig.create(R"(create table whole (id int primary key, v text) partition by range (id);
+                create table t (v text, id int not null); alter table whole attach partition t default)");
+  rig.query("insert into whole select g, repeat('x', 1000) from generate_series(1, 10000) g");
+  rig.apply(Script().insert({"lost", "0"}).truncate().insert({"a", "1"}));
+  CHECK(rig.rows("whole") == Rows{{"1", "a"}});
+  CHECK(rig.query("select pg_relation_size('t') < 100000") == Rows{{"t"}});
+}
+
+TEST_CASE("values that swap under a unique constraint are applied in order, batch after batch") {
+  Rig rig(Kind::Postgres);
+  rig.create("create table t (id int primary key, v text unique)");
+  rig.apply(Script().insert({"1", "a"}).insert({"2", "b"}));
+  Script swaps;
+  for (int i = 0; i < 303; ++i) {
+    const bool back = i % 2 == 1;
+    swaps.update({"1", "parked"}).update({"2", back ? "b" : "a"}).update({"1", back ? "a" : "b"});
+  }
+  CHECK(apply_in_batches(rig, swaps, 9, "t") == 0);
+  CHECK(rig.rows() == Rows{{"1", "b"}, {"2", "a"}});
+}
+
 TEST_CASE("a table with a deferrable key takes changes that pass through duplicates") {
   Rig rig(Kind::Postgres);
   rig.create("create table t (id int primary key deferrable, v text)");
