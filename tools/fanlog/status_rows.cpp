@@ -25,16 +25,18 @@ double lag_of(const NodeReport& node, const NodeReport& origin) {
   return origin.role.lag_seconds + std::max(node.role.lag_seconds, commit_gap(node, origin) - age_of_report);
 }
 
-bool needs_another_look(const Survey& first, const Survey& latest) {
+// A report ages by up to a second in each tier, so the parent has the freshest.
+std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Survey& latest) {
+  std::vector<std::string> parents;
   for (const auto& [name, spec] : latest.topology().nodes) {
     for (const auto& entry : spec.parents) {
       const NodeReport* origin = first.report(entry.first, entry.first);
       const NodeReport* node = latest.report(name, entry.first);
       if (origin == nullptr || node == nullptr || node->role.state != NodeState::Streaming) continue;
-      if (commit_gap(*node, *origin) > kFarBehindSeconds) return true;
+      if (commit_gap(*node, *origin) > kFarBehindSeconds) parents.push_back(node->parent);
     }
   }
-  return false;
+  return parents;
 }
 
 class RowBuilder {
@@ -115,10 +117,15 @@ TreeStatus gather_status(Switchboard& board, const std::string& also) {
 
   Survey latest = first;
   const auto deadline = std::chrono::steady_clock::now() + kTimeForAReport;
-  while (needs_another_look(first, latest) && std::chrono::steady_clock::now() < deadline) {
+  nodes = first.answerers();
+  while (std::chrono::steady_clock::now() < deadline) {
+    const std::vector<std::string> parents = parents_of_the_far_behind(first, latest);
+    if (parents.empty()) break;
+    nodes.insert(nodes.end(), parents.begin(), parents.end());
     std::this_thread::sleep_for(100ms);
     latest = Survey(board);
-    latest.ask(first.answerers());
+    latest.ask(nodes);
+    nodes = latest.answerers();
   }
 
   TreeStatus status{.topology_version = latest.topology().version, .file_differs = latest.file_differs()};

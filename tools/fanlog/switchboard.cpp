@@ -21,6 +21,16 @@ constexpr auto kPatience = 2s;
 // Enough for a node to start.
 constexpr auto kLongestSilence = 10s;
 constexpr size_t kMaxCallsAtOnce = 32;
+// A client looks a host's name up for IPv6 only on its third try.
+constexpr int kTriesWhenRefused = 3;
+
+std::optional<ControlReply> dial_and_ask(ControlClient& client, const ControlRequest& request) {
+  const auto deadline = Steady::now() + kPatience;
+  for (int i = 0; i < kTriesWhenRefused && Steady::now() < deadline; ++i) {
+    if (auto reply = client.ask(request, kPatience)) return reply;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -74,7 +84,7 @@ std::vector<std::string> Switchboard::origins() const {
 std::optional<ControlReply> Switchboard::try_lines(Lines& lines, const ControlRequest& request) const {
   for (Line& line : lines) {
     if (!line.client) line.client = std::make_unique<ControlClient>(line.address, line.key, operator_key_);
-    if (auto reply = line.client->ask(request, kPatience)) {
+    if (auto reply = dial_and_ask(*line.client, request)) {
       if (&line != &lines.front()) std::swap(line, lines.front());
       return reply;
     }

@@ -170,7 +170,8 @@ class Waiter {
       const NodeReport* report = survey_.report(name, stream);
       if (report != nullptr && !report->role.error.empty()) remark("  {}: {}", name, report->role.error);
       const bool is_relay = survey_.topology().node(name).role == Role::Relay;
-      if (is_relay && !survey_.is_reachable(name, stream)) remark("  the relay {} is unreachable", name);
+      const bool is_parent = !survey_.topology().children(name, stream).empty();
+      if (is_relay && is_parent && !survey_.is_reachable(name, stream)) remark("  the relay {} is unreachable", name);
     }
   }
 
