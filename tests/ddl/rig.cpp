@@ -21,7 +21,7 @@ std::multiset<std::string> lines_of(const std::string& text) {
 }  // namespace
 
 CapturedSource::CapturedSource(const std::string& setup)
-    : database(PostgresServer::shared().create_database()), connection(database.url()) {
+    : database(PostgresServer::shared().create_database()), connection(database.url()), reader_(database.url()) {
   if (!setup.empty()) database.sql(setup);
   catalog::install(connection);
   catalog::give_identities(connection);
@@ -30,7 +30,7 @@ CapturedSource::CapturedSource(const std::string& setup)
     connection.execute("alter publication everything set (publish_generated_columns = stored)");
   }
   connection.execute("create publication events for table fanlog.scheme_event with (publish = 'insert')");
-  connection.execute("select pg_create_logical_replication_slot(current_database(), 'pgoutput', true)");
+  reader_.execute("select pg_create_logical_replication_slot(current_database(), 'pgoutput', true)");
   if (!catalog::record_whole_catalog(connection)) throw Error("DDL was in the way");
   take_events();
 }
@@ -38,7 +38,7 @@ CapturedSource::CapturedSource(const std::string& setup)
 std::vector<std::string> CapturedSource::take_texts() {
   // Only what is flushed gets decoded.
   connection.execute("set synchronous_commit = on; select pg_logical_emit_message(true, 'flush', '')");
-  const pg::Result messages = connection.execute(R"(
+  const pg::Result messages = reader_.execute(R"(
       select encode(data, 'hex') from pg_logical_slot_get_binary_changes(
         current_database(), null, null, 'proto_version', '1', 'publication_names', 'events')
       where get_byte(data, 0) = ascii('I'))");

@@ -28,6 +28,10 @@ class CapturedSource {
   Database database;
   pg::Connection connection;
   Catalog catalog;
+
+ private:
+  // Its slot is temporary, and would go with any error of `connection`.
+  pg::Connection reader_;
 };
 
 // A target that follows a source's definitions, but gets no rows.

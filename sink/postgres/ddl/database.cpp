@@ -153,7 +153,9 @@ std::vector<std::string> Database::labels(const std::string& type) {
 
 void Database::ensure_schema(const std::string& name) {
   if (name.empty() || !schemas_.insert(name).second) return;
-  if (!holds("exists (select from pg_namespace where nspname = $1)", {name})) run("CREATE SCHEMA {}", quote_name(name));
+  if (holds("exists (select from pg_namespace where nspname = $1)", {name})) return;
+  run("CREATE SCHEMA {}", quote_name(name));
+  made_schemas_.insert(name);
 }
 
 void Database::ensure_role(const std::string& name) {

@@ -62,6 +62,8 @@ class Database {
   std::vector<std::string> labels(const std::string& type);
 
   void ensure_schema(const std::string& name);
+  // Whether `ensure_schema` had to create it.
+  bool made_schema(const std::string& name) const { return made_schemas_.contains(name); }
   void ensure_role(const std::string& name);
   // Call it when a schema goes or gets another name.
   void forget_schemas() { schemas_.clear(); }
@@ -72,6 +74,7 @@ class Database {
 
   pg::Connection& connection_;
   std::set<std::string> schemas_;
+  std::set<std::string> made_schemas_;
   std::set<std::string> roles_;
 };
 

@@ -1,15 +1,26 @@
 #include "sink/postgres/ddl/migration.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace fanlog::ddl {
+namespace {
+
+// Parents come first, but trees are joined from the leaves up: a partition's index only serves its parent's once it is
+// linked to those below.
+std::tuple<Kind, int, Kind> turn_of(const Object& object) {
+  if (object.kind == Kind::Attachment || object.kind == Kind::IndexLink)
+    return {Kind::Attachment, -object.depth, object.kind};
+  return {object.kind, object.depth, object.kind};
+}
+
+}  // namespace
 
 Migration::Migration(pg::Connection& connection, Ledger& ledger, std::string sink, Goal goal)
     : target_(connection), ledger_(ledger), sink_(std::move(sink)), goal_(std::move(goal)) {
-  std::stable_sort(goal_.wanted.begin(), goal_.wanted.end(), [](const Object& one, const Object& other) {
-    return std::pair(one.kind, one.depth) < std::pair(other.kind, other.depth);
-  });
+  std::stable_sort(goal_.wanted.begin(), goal_.wanted.end(),
+                   [](const Object& one, const Object& other) { return turn_of(one) < turn_of(other); });
   for (const Object& object : goal_.wanted) wanted_[object.key] = &object;
 }
 
@@ -126,7 +137,8 @@ void Migration::mark_stale(const std::string& table) {
     if (!stale_.insert(next).second) continue;
     for (const std::string& key : ledger_.keys_of(next)) {
       const Object& part = ledger_.find(key)->object;
-      if (part.kind == Kind::Attachment) pending.push_back(part.trait("parent_key"));
+      const bool stays = wanted(key) != nullptr || !goal_.scope.contains(next);
+      if (part.kind == Kind::Attachment && stays) pending.push_back(part.trait("parent_key"));
     }
   }
 }

@@ -15,13 +15,14 @@ constexpr std::array<KindInfo, static_cast<size_t>(Kind::Privileges) + 1> kKinds
     {"enum", "TYPE", "pg_type"},
     {"range", "TYPE", "pg_type"},
     {"domain", "DOMAIN", "pg_type"},
+    {"domain check", "CONSTRAINT", "pg_constraint"},
     {"composite", "TYPE", "pg_type"},
     {"sequence", "SEQUENCE", "pg_class"},
     {"table", "TABLE", "pg_class"},
     {"function", "ROUTINE", "pg_proc"},
     {"operator", "OPERATOR", "pg_operator"},
     {"cast", "CAST", "pg_cast"},
-    {"domain check", "CONSTRAINT", "pg_constraint"},
+
     {"owned sequence", "", ""},
     {"identity", "SEQUENCE", "pg_class"},
     {"default", "", ""},
@@ -48,7 +49,9 @@ Kind kind_named(std::string_view name) {
   throw Error("this Fanlog does not know objects of the kind '{}'. Upgrade this sink", name);
 }
 
-bool is_standalone(Kind kind) { return (kind <= Kind::Cast && kind != Kind::Table) || kind == Kind::View; }
+bool is_standalone(Kind kind) {
+  return (kind <= Kind::Cast && kind != Kind::Table && kind != Kind::DomainCheck) || kind == Kind::View;
+}
 
 const std::string& Object::trait(const std::string& wanted) const {
   static const std::string none;

@@ -18,13 +18,13 @@ enum class Kind : uint8_t {
   Enum,
   Range,
   Domain,
+  DomainCheck,
   Composite,
   Sequence,
   Table,
   Function,
   Operator,
   Cast,
-  DomainCheck,
   Ownership,  // of a sequence by a column
   Identity,   // with its sequence
   Default,

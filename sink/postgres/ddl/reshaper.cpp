@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "sink/postgres/ddl/ledger.h"
 #include "sink/postgres/ddl/migration.h"
@@ -51,6 +52,11 @@ struct Reshaper::State {
     return in_just_one(needed, now);
   }
 
+  bool has_same_rules(const Shape& shape) const {
+    return begun && shape.rename_schemas == rename_schemas && shape.privileges == privileges &&
+           shape.partial == partial;
+  }
+
   Keys everything(const Shape& shape) const {
     Keys keys;
     for (const auto& entry : shape.catalog.definitions()) keys.insert(entry.first);
@@ -68,25 +74,24 @@ struct Reshaper::State {
     }
     goal.doubted = in_just_one(loading, goal.loading);
     loading = goal.loading;
+    if (goal.scope.empty() && changed_views.empty() && goal.doubted.empty() && has_same_rules(shape)) return goal;
+
     // A partition's load holds back its ancestors' constraints, and the foreign keys to them.
+    goal.incomplete = natives.lineage(loading);
+    goal.scope.merge(in_just_one(incomplete, goal.incomplete));
     goal.scope.merge(natives.lineage(goal.doubted));
     goal.scope.insert(changed_views.begin(), changed_views.end());
-    if (!begun || shape.rename_schemas != rename_schemas || shape.privileges != privileges ||
-        shape.partial != partial) {
-      goal.scope = everything(shape);
-    }
+    if (!has_same_rules(shape)) goal.scope = everything(shape);
     if (!begun) goal.verified = goal.scope;
     begun = true;
     rename_schemas = shape.rename_schemas;
     privileges = shape.privileges;
     partial = shape.partial;
-    if (goal.scope.empty()) return goal;
     // Whether a foreign key can refer to a partitioned table depends on the rules for its partitions.
     if (partial) goal.scope.merge(natives.lineage(changed_views));
-    if (!goal.doubted.empty()) goal.scope.merge(unattached);
+    if (!goal.doubted.empty()) goal.scope.merge(std::exchange(unattached, {}));
     natives.add_dependents(goal.scope);
     if (partial) goal.scope.merge(update_needed());
-    goal.incomplete = natives.lineage(goal.loading);
     return goal;
   }
 
@@ -129,7 +134,10 @@ struct Reshaper::State {
   bool privileges = false;
   bool partial = false;
   bool begun = false;
+  // With the tables that the last call found to need a load.
   Keys loading;
+  // `loading` with its ancestors.
+  Keys incomplete;
   // Under `partial`, all that the kept tables need.
   Keys needed;
   // Partitions that wait for the load of another table.
@@ -148,6 +156,8 @@ std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& cont
   state_->plan(goal);
   ddl::Outcome outcome = ddl::Migration(state_->connection, state_->ledger, state_->sink, std::move(goal)).run();
   state_->unattached.merge(outcome.unattached);
+  state_->loading.insert(outcome.needs_load.begin(), outcome.needs_load.end());
+  state_->incomplete = state_->natives.lineage(state_->loading);
   state_->set_pending_sequences();
   std::set<TableId> to_load;
   for (const std::string& key : outcome.needs_load) to_load.insert(state_->views.at(key)->id());

@@ -70,7 +70,9 @@ void Migration::build_standalone(const Object& object) {
     alter_standalone(former_.at(object.key), object);
   } else {
     const auto claim = ledger_.other_claim(object);
-    built.created = (claim && claim->created) || (object.kind == Kind::Schema && successors_.contains(object.name));
+    built.created =
+        (claim && claim->created) ||
+        (object.kind == Kind::Schema && (successors_.contains(object.name) || target_.made_schema(object.name)));
     if (object.kind == Kind::Enum) add_labels(object);
   }
   ledger_.put(std::move(built));

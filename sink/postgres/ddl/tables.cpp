@@ -128,8 +128,9 @@ void Migration::set_options(const Object& former, const Object& table) {
 std::vector<const Object*> Migration::attached_below(const std::string& table) const {
   std::vector<const Object*> below;
   std::set<std::string> reached = {table};
-  // They are in the order of their depth.
-  for (const Object& part : goal_.wanted) {
+  // The deepest attachments are listed first.
+  for (auto at = goal_.wanted.rbegin(); at != goal_.wanted.rend(); ++at) {
+    const Object& part = *at;
     if (part.kind != Kind::Attachment || !reached.contains(part.trait("parent_key"))) continue;
     if (ledger_.find(part.key) != nullptr && reached.insert(part.host_key).second)
       below.push_back(wanted(part.host_key));

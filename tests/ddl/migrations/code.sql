@@ -25,6 +25,7 @@ CREATE OR REPLACE VIEW named AS SELECT label AS name, id FROM priced;
 CREATE OR REPLACE PROCEDURE clear(INOUT n int) LANGUAGE plpgsql AS $$ BEGIN DELETE FROM article; END $$;
 
 DROP VIEW priced CASCADE;
+DROP FUNCTION price_of CASCADE;
 ALTER TABLE article ALTER name TYPE text;
 CREATE VIEW priced AS SELECT name FROM article;
 DROP TRIGGER mark ON article;
