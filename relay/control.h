@@ -26,6 +26,12 @@ struct ControlRequest {
     Reload = 3,
     // An origin: `lines` say what activating `document` would do to the source, and `error` why it cannot work.
     Preview = 4,
+    // An origin: tell `sinks` to audit `tables`, or all, under the request's id. `frame` comes after the order.
+    Compare = 5,
+    // An origin: tell `sink` to take over its target as it is, and then audit and repair it under the request's id.
+    Adopt = 6,
+    // An origin: tell `sink` to pass over the transaction at `position`.
+    Skip = 7,
   };
 
   Kind kind = Kind::Status;
@@ -34,6 +40,9 @@ struct ControlRequest {
   std::string document;
   std::string sink;
   std::vector<std::string> tables;
+  std::vector<std::string> sinks;
+  bool repair = false;
+  Position position;
 };
 
 struct ControlReply {

@@ -109,6 +109,11 @@ struct Report {
   tablesLoading @21 :UInt32;
   rowsLoaded @22 :UInt64;
   rowsExpected @23 :UInt64;
+  commit @24 :UInt32;
+  warnings @25 :List(Text);
+  conflicts @26 :UInt64;
+  outOfSync @27 :List(Text);
+  audit @28 :Data;
 
   struct LoadWish {
     table @0 :UInt64;
@@ -135,6 +140,11 @@ struct Request {
   document @2 :Data;
   sink @3 :Text;
   tables @4 :List(Text);
+  sinks @5 :List(Text);
+  repair @6 :Bool;
+  epoch @7 :UInt64;
+  frame @8 :UInt64;
+  commit @9 :UInt32;
 }
 
 struct Reply {

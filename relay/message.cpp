@@ -61,6 +61,11 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setTablesLoading(role.tables_loading);
   out.setRowsLoaded(role.rows_loaded);
   out.setRowsExpected(role.rows_expected);
+  out.setCommit(role.commit);
+  put_texts(out.initWarnings(count(role.warnings)), role.warnings);
+  out.setConflicts(role.conflicts);
+  put_texts(out.initOutOfSync(count(role.out_of_sync)), role.out_of_sync);
+  out.setAudit(as_data(role.audit));
 }
 
 RoleReport get_role(wire::Report::Reader in) {
@@ -83,6 +88,11 @@ RoleReport get_role(wire::Report::Reader in) {
   role.tables_loading = in.getTablesLoading();
   role.rows_loaded = in.getRowsLoaded();
   role.rows_expected = in.getRowsExpected();
+  role.commit = in.getCommit();
+  role.warnings = get_texts(in.getWarnings());
+  role.conflicts = in.getConflicts();
+  role.out_of_sync = get_texts(in.getOutOfSync());
+  role.audit = to_string(in.getAudit());
   return role;
 }
 
@@ -224,6 +234,11 @@ void put(Out message, const ControlRequest& request) {
   out.setDocument(as_data(request.document));
   out.setSink(as_text(request.sink));
   put_texts(out.initTables(count(request.tables)), request.tables);
+  put_texts(out.initSinks(count(request.sinks)), request.sinks);
+  out.setRepair(request.repair);
+  out.setEpoch(request.position.epoch);
+  out.setFrame(request.position.frame);
+  out.setCommit(request.position.commit);
 }
 
 ControlRequest get(wire::Request::Reader in) {
@@ -231,7 +246,10 @@ ControlRequest get(wire::Request::Reader in) {
           .id = in.getId(),
           .document = to_string(in.getDocument()),
           .sink = to_string(in.getSink()),
-          .tables = get_texts(in.getTables())};
+          .tables = get_texts(in.getTables()),
+          .sinks = get_texts(in.getSinks()),
+          .repair = in.getRepair(),
+          .position = {in.getEpoch(), in.getFrame(), in.getCommit()}};
 }
 
 void put(Out message, const ControlReply& reply) {

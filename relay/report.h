@@ -65,6 +65,15 @@ struct RoleReport {
   uint32_t tables_loading = 0;
   uint64_t rows_loaded = 0;
   uint64_t rows_expected = 0;
+  // The commits of frame `position` that a sink has applied.
+  uint32_t commit = 0;
+  // What the operator should know before it becomes an error.
+  std::vector<std::string> warnings;
+  // How often the target's rows disagreed with a change, and the tables that are not known to be equal since.
+  uint64_t conflicts = 0;
+  std::vector<std::string> out_of_sync;
+  // An encoded AuditReport, which relays only pass on.
+  std::string audit;
 
   bool operator==(const RoleReport&) const = default;
 };

@@ -13,7 +13,7 @@ constexpr std::chrono::milliseconds kUrgentInterval{10};
 constexpr double kLongestSilence = 1e9;
 
 bool wishes_differ(const RoleReport& a, const RoleReport& b) {
-  return a.join_wish != b.join_wish || a.load_wishes != b.load_wishes || a.lanes != b.lanes;
+  return a.join_wish != b.join_wish || a.load_wishes != b.load_wishes || a.lanes != b.lanes || a.audit != b.audit;
 }
 
 bool differs_notably(const RoleReport& a, const RoleReport& b) {

@@ -97,6 +97,9 @@ struct Table {
   bool logs_old_rows = false;
   // The partitioned table that this one is a partition of, or 0.
   TableId partition_of = 0;
+  // Every name of the tables that it was once a partition of, at any depth. Their rules go on holding for it, and its
+  // columns keep their columns' former names.
+  std::vector<TableName> former_ancestors;
 
   const Column* column(ColumnId wanted) const;
   bool operator==(const Table&) const = default;

@@ -48,6 +48,7 @@ struct Table {
   holdsRows @7 :Bool;
   logsOldRows @8 :Bool;
   partitionOf @9 :UInt64;
+  formerAncestors @10 :List(TableName);
 }
 
 struct Definition {

@@ -80,6 +80,7 @@ void write_table(wire::Table::Builder out, const Table& table) {
   out.setHoldsRows(table.holds_rows);
   out.setLogsOldRows(table.logs_old_rows);
   out.setPartitionOf(table.partition_of);
+  write_list(out.initFormerAncestors(table.former_ancestors.size()), table.former_ancestors, write_name);
 }
 
 Table read_table(wire::Table::Reader in) {
@@ -92,7 +93,8 @@ Table read_table(wire::Table::Reader in) {
           .indexes = read_list(in.getIndexes(), read_index),
           .holds_rows = in.getHoldsRows(),
           .logs_old_rows = in.getLogsOldRows(),
-          .partition_of = in.getPartitionOf()};
+          .partition_of = in.getPartitionOf(),
+          .former_ancestors = read_list(in.getFormerAncestors(), read_name)};
 }
 
 void write_definition(wire::Definition::Builder out, const Definition& definition) {

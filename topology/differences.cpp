@@ -41,6 +41,22 @@ void spell_rules(const Rules& rules, Spelling& out) {
   }
 }
 
+void spell_policies(const NodeSpec& spec, Spelling& out) {
+  const auto spell_time = [&](const char* key, std::chrono::seconds time) {
+    if (time.count() != 0) out[key] = fmt::format("\"{}s\"", time.count());
+  };
+  spell_time("offline_ok", spec.offline_ok);
+  spell_time("keep", spec.queue.keep);
+  spell_time("audit_every", spec.policy.audit_every);
+  if (spec.queue.max_bytes != 0) out["max_queue"] = std::to_string(spec.queue.max_bytes);
+  if (spec.queue.blocks) out["when_full"] = in_quotes("block");
+  if (spec.queue.linear) out["retention"] = in_quotes("linear");
+  if (!spec.queue.archive.empty()) out["archive"] = in_quotes(spec.queue.archive);
+  if (spec.policy.halts_on_conflict) out["on_conflict"] = in_quotes("halt");
+  if (spec.policy.audit_repairs) out["audit_repair"] = "true";
+  if (spec.seal) out["seal"] = "true";
+}
+
 Spelling spell(const NodeSpec& spec, bool name_streams) {
   Spelling out;
   if (spec.address) out["address"] = in_quotes(spec.address->text());
@@ -48,7 +64,7 @@ Spelling spell(const NodeSpec& spec, bool name_streams) {
     if (parents.empty()) continue;
     out[name_streams ? "from." + stream : "from"] = parents.size() == 1 ? in_quotes(parents[0]) : spell(parents);
   }
-  if (spec.offline_ok.count() != 0) out["offline_ok"] = fmt::format("\"{}s\"", spec.offline_ok.count());
+  spell_policies(spec, out);
   spell_rules(spec.rules, out);
   return out;
 }

@@ -18,6 +18,15 @@ struct TopologyBody {
     offlineOkSeconds @7 :Int64;
     key @8 :Data;
     formerKeys @9 :List(Data);
+    maxQueueBytes @10 :UInt64;
+    blocks @11 :Bool;
+    linear @12 :Bool;
+    keepSeconds @13 :Int64;
+    archive @14 :Text;
+    haltsOnConflict @15 :Bool;
+    auditEverySeconds @16 :Int64;
+    auditRepairs @17 :Bool;
+    seal @18 :Bool;
   }
 
   struct Parents {

@@ -90,6 +90,15 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   write_parents(spec.former_parents, out.initFormerParents(spec.former_parents.size()));
   write_rules(spec.rules, out.initRules());
   out.setOfflineOkSeconds(spec.offline_ok.count());
+  out.setMaxQueueBytes(spec.queue.max_bytes);
+  out.setBlocks(spec.queue.blocks);
+  out.setLinear(spec.queue.linear);
+  out.setKeepSeconds(spec.queue.keep.count());
+  out.setArchive(as_text(spec.queue.archive));
+  out.setHaltsOnConflict(spec.policy.halts_on_conflict);
+  out.setAuditEverySeconds(spec.policy.audit_every.count());
+  out.setAuditRepairs(spec.policy.audit_repairs);
+  out.setSeal(spec.seal);
   if (spec.key) out.setKey(as_data(view(spec.key->bytes)));
   auto keys = out.initFormerKeys(spec.former_keys.size());
   for (unsigned i = 0; i < keys.size(); ++i) keys.set(i, as_data(view(spec.former_keys[i].bytes)));
@@ -146,13 +155,18 @@ NodeSpec read_node(Body::Node::Reader in) {
   if (in.getRole() > static_cast<uint16_t>(Role::Sink)) {
     throw Error("a topology document has the unknown role {}. Upgrade Fanlog here.", in.getRole());
   }
-  NodeSpec spec{.name = read_name(in.getName()),
-                .role = static_cast<Role>(in.getRole()),
-                .parents = read_parents(in.getParents()),
-                .former_parents = read_parents(in.getFormerParents()),
-                .rules = read_rules(in.getRules()),
-                .offline_ok = std::chrono::seconds(in.getOfflineOkSeconds()),
-                .key = read_key(in.getKey())};
+  NodeSpec spec{
+      .name = read_name(in.getName()),
+      .role = static_cast<Role>(in.getRole()),
+      .parents = read_parents(in.getParents()),
+      .former_parents = read_parents(in.getFormerParents()),
+      .rules = read_rules(in.getRules()),
+      .offline_ok = std::chrono::seconds(in.getOfflineOkSeconds()),
+      .queue = {in.getMaxQueueBytes(), in.getBlocks(), in.getLinear(), std::chrono::seconds(in.getKeepSeconds()),
+                to_string(in.getArchive())},
+      .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs()},
+      .seal = in.getSeal(),
+      .key = read_key(in.getKey())};
   if (std::string host = to_string(in.getHost()); !host.empty()) spec.address = Address{std::move(host), in.getPort()};
   for (const auto key : in.getFormerKeys()) spec.former_keys.push_back({to_bytes32(view(key))});
   return spec;

@@ -46,7 +46,6 @@ const Setting* read_top_level(const Setting& root, TopologyFile& file) {
       file.keys_dir = read_folder(setting, base);
     } else if (setting.key == "defaults") {
       check_defaults(setting);
-      warn_of_idle_keys(setting, file.warnings);
       defaults = &setting;
     } else if (!role_named(setting.key)) {
       setting.refuse("unknown {} {}. {}", setting.type == Setting::Type::Section ? "section" : "top-level key",
@@ -83,7 +82,6 @@ Drafts read_nodes(const Setting& root, const Setting* defaults, std::vector<std:
                        entry->second.section->place);
       }
       if (nodes.size() > kMaxNodes) section.refuse("a file holds at most {} nodes. Split it.", kMaxNodes);
-      warn_of_idle_keys(section, warnings);
       warn_of_idle_rules(entry->second, warnings);
     }
   }

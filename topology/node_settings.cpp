@@ -44,28 +44,25 @@ void read_database(const Setting& setting, NodeDraft& node) {
   }
 }
 
-std::chrono::milliseconds read_duration(const Setting& setting) {
+std::chrono::seconds read_duration(const Setting& setting) {
   const std::string& text = setting.as_text(R"("12h")");
-  if (const auto duration = parse_duration(text)) return *duration;
+  if (const auto duration = parse_duration(text)) return std::chrono::ceil<std::chrono::seconds>(*duration);
   setting.refuse(R"({} is not a duration. Write a number and its unit, such as "90s", "1h30m" or "7d".)", shown(text));
 }
 
-void read_offline_ok(const Setting& setting, NodeDraft& node) {
-  node.spec.offline_ok = std::chrono::ceil<std::chrono::seconds>(read_duration(setting));
-}
-
-void check_size(const Setting& setting) {
+uint64_t read_size(const Setting& setting) {
   const std::string& text = setting.type == Setting::Type::Integer ? setting.text : setting.as_text(R"("10GiB")");
-  if (parse_size(text).value_or(0) == 0) {
-    setting.refuse(R"({} is not a size above zero. Write one such as "500MB" or "10GiB".)", shown(text));
-  }
+  if (const uint64_t size = parse_size(text).value_or(0); size != 0) return size;
+  setting.refuse(R"({} is not a size above zero. Write one such as "500MB" or "10GiB".)", shown(text));
 }
 
-void check_choice(const Setting& setting, const std::vector<std::string>& choices) {
-  const std::string& text = setting.as_text(shown(choices.front()));
-  if (std::count(choices.begin(), choices.end(), text) == 0) {
-    setting.refuse("`{}` cannot be {}. {}", setting.key, shown(text), suggestion(text, choices));
+// Whether the setting is `other` and not `usual`.
+bool read_choice(const Setting& setting, const std::string& usual, const std::string& other) {
+  const std::string& text = setting.as_text(shown(usual));
+  if (text != usual && text != other) {
+    setting.refuse("`{}` cannot be {}. {}", setting.key, shown(text), suggestion(text, {usual, other}));
   }
+  return text == other;
 }
 
 constexpr unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
@@ -78,10 +75,9 @@ struct Key {
   std::string_view name;
   unsigned roles;
   void (*read)(const Setting&, NodeDraft&);
-  bool enforced = true;
 };
 
-constexpr std::array<Key, 15> kKeys{{
+constexpr std::array<Key, 20> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -92,19 +88,22 @@ constexpr std::array<Key, 15> kKeys{{
     {"table", kSinks, [](const Setting& s, NodeDraft& node) { read_table_rules(s, node.spec.rules); }},
     {"rename_schemas", kSinks, [](const Setting& s, NodeDraft& node) { read_rename_schemas(s, node.spec.rules); }},
     {"privileges", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.rules.privileges = s.as_flag(); }},
-    {"offline_ok", kAllRoles, read_offline_ok},
-    {"max_queue", kAllRoles, [](const Setting& s, NodeDraft&) { check_size(s); }, false},
+    {"offline_ok", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.offline_ok = read_duration(s); }},
+    {"max_queue", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.queue.max_bytes = read_size(s); }},
     {"when_full", kAllRoles,
-     [](const Setting& s, NodeDraft&) {
-       check_choice(s, {"evict", "block"});
-     },
-     false},
+     [](const Setting& s, NodeDraft& node) { node.spec.queue.blocks = read_choice(s, "evict", "block"); }},
     {"retention", kAllRoles,
-     [](const Setting& s, NodeDraft&) {
-       check_choice(s, {"circular", "linear"});
-     },
-     false},
-    {"keep", kAllRoles, [](const Setting& s, NodeDraft&) { read_duration(s); }, false},
+     [](const Setting& s, NodeDraft& node) { node.spec.queue.linear = read_choice(s, "circular", "linear"); }},
+    {"keep", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.queue.keep = read_duration(s); }},
+    {"archive", kAllRoles,
+     [](const Setting& s, NodeDraft& node) { node.spec.queue.archive = s.as_text(R"("/srv/archive")"); }},
+    {"on_conflict", kSinks,
+     [](const Setting& s, NodeDraft& node) {
+       node.spec.policy.halts_on_conflict = read_choice(s, "source-wins", "halt");
+     }},
+    {"audit_every", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_every = read_duration(s); }},
+    {"audit_repair", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_repairs = s.as_flag(); }},
+    {"seal", kOrigins, [](const Setting& s, NodeDraft& node) { node.spec.seal = s.as_flag(); }},
 }};
 
 std::vector<std::string> key_names(unsigned roles) {
@@ -189,15 +188,6 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) 
   }
   if (!node.spec.address || !node.local.listen) node.local.listen = node.spec.address;
   return node;
-}
-
-void warn_of_idle_keys(const Setting& section, std::vector<std::string>& warnings) {
-  for (const Setting& setting : section.items) {
-    if (find_key(setting, kAllRoles, section.key).enforced) continue;
-    warnings.push_back(fmt::format(
-        "{}: this version does not enforce `{}`. A queue keeps each frame until every child has it, with no limit.",
-        setting.place, setting.key));
-  }
 }
 
 }  // namespace fanlog

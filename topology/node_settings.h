@@ -23,7 +23,4 @@ void check_defaults(const Setting& defaults);
 // `defaults` may be null.
 NodeDraft read_node(Role role, const Setting& section, const Setting* defaults);
 
-// Adds a line for each key of `section` that is valid and has no effect.
-void warn_of_idle_keys(const Setting& section, std::vector<std::string>& warnings);
-
 }  // namespace fanlog

@@ -28,6 +28,32 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+// What a node keeps of each stream, and what it does when it has no more room.
+struct QueuePolicy {
+  // For all of the node's queues together. 0: only the disk is a limit.
+  uint64_t max_bytes = 0;
+  // Stop taking frames when full, instead of giving up on the child furthest behind.
+  bool blocks = false;
+  // Keep frames for `keep` also when every child has them.
+  bool linear = false;
+  std::chrono::seconds keep{0};
+  // Where linear segments go after `keep`, as the file spells it. Empty: they are deleted.
+  std::string archive;
+
+  bool operator==(const QueuePolicy&) const = default;
+};
+
+// How a sink keeps its target equal to the source.
+struct SinkPolicy {
+  // Halt where the target's rows disagree with a change, instead of letting the source win.
+  bool halts_on_conflict = false;
+  // 0: only when the operator asks.
+  std::chrono::seconds audit_every{0};
+  bool audit_repairs = false;
+
+  bool operator==(const SinkPolicy&) const = default;
+};
+
 // What every node may know of a node. It holds no secret.
 struct NodeSpec {
   std::string name;
@@ -39,6 +65,10 @@ struct NodeSpec {
   std::map<std::string, std::vector<std::string>> former_parents;
   Rules rules;
   std::chrono::seconds offline_ok{0};
+  QueuePolicy queue;
+  SinkPolicy policy;
+  // An origin's: only a section's own sinks can read its rows.
+  bool seal = false;
   // Missing if the host that made this topology had no such file.
   std::optional<PublicKey> key;
   // An origin's earlier keys, which signed frames that may still be queued.

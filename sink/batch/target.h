@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -42,6 +43,18 @@ struct ShapeContext {
   bool may_overwrite = false;
 };
 
+// A table's rows as they were at one moment, read on a connection of its own. For one thread at a time, which need not
+// be the target's. It may outlive the target.
+class RowScan {
+ public:
+  virtual ~RowScan() = default;
+
+  // Calls `take` once for each row, in any order, with a cell for each of the view's `cells`. Values are the text that
+  // the source would send for them, but a float need only parse to the same number. Call it once at most. It blocks
+  // neither `apply` nor, until it is called, `reshape`. Throws an Error if the table or a column is missing.
+  virtual void run(const std::function<void(const std::vector<Cell>&)>& take) = 0;
+};
+
 // A database that a sink applies to. Opening one takes a lock that keeps a second instance of the sink out.
 //
 // All but `records` and `flush` happen between `begin` and `commit`, and readers see all of that or none. After any
@@ -73,7 +86,8 @@ class Target {
   virtual void set_sequences(const std::vector<SequenceValue>& values) = 0;
 
   // Brings the table to where `changes`, applied one by one, would. The source wins: an insert replaces a row of the
-  // same key, and an update of a missing row inserts it if it has every cell. During a load, this acts on the loaded rows.
+  // same key, and an update of a missing row inserts it if it has every cell. During a load, this acts on the loaded
+  // rows.
   virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
 
   // A load: `begin_load`, any number of `load_rows`, `end_rows`, any number of `apply`, `finish_load`, over any number
@@ -84,6 +98,12 @@ class Target {
   virtual void load_rows(const TableView& view, std::span<const Row> rows) = 0;
   virtual void end_rows(const TableView& view) = 0;
   virtual void finish_load(const TableView& view) = 0;
+
+  // Between transactions: the rows of a table that is not loading, as of the last commit. `interrupted` is asked on
+  // the scan's thread.
+  virtual std::unique_ptr<RowScan> open_scan(const TableView& /*view*/, std::function<bool()> /*interrupted*/) {
+    return {};
+  }
 };
 
 }  // namespace fanlog

@@ -72,7 +72,7 @@ std::string from_hex(std::string_view digits) {
 std::string expected_cell(const std::string& type, const std::optional<std::string>& text) {
   if (!text) return "null ";
   if (type == "boolean") return cell("integer", *text == "t" ? "1" : "0");
-  if (type == "smallint" || type == "integer" || type == "bigint") return cell("integer", *text);
+  if (type == "smallint" || type == "integer" || type == "bigint" || type == "oid") return cell("integer", *text);
   if (type == "bytea") return cell("blob", from_hex(std::string_view(*text).substr(2)));
   if ((type == "real" || type == "double precision") && *text != "NaN") {
     return real_cell(std::strtod(text->c_str(), nullptr));

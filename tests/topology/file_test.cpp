@@ -75,8 +75,9 @@ TEST_CASE("every key of the file is read") {
   CHECK(topology.node("paris").rules == Rules{.rename_schemas = {{"public", "hq"}}, .privileges = true});
   CHECK(topology.node("till").rules.table_rules.at("public.orders") ==
         TableRule{"sales", "region = 'eu'", {"card_number"}, {{"created_at", "sold_at"}}});
-  REQUIRE(file.warnings.size() == 4);
-  CHECK_THAT(file.warnings[0], Contains("fanlog.toml:5: this version does not enforce `max_queue`"));
+  CHECK(topology.node("us").queue ==
+        QueuePolicy{.max_bytes = uint64_t{10} << 30U, .linear = true, .keep = std::chrono::hours(7 * 24)});
+  CHECK(file.warnings.empty());
 }
 
 TEST_CASE("a topology knows who is beneath whom") {
