@@ -30,7 +30,7 @@ with space as (
             where not tgisinternal and tgrelid in (select oid from relation)
   union all select format('sequence %s %s %s', seqrelid::regclass, to_jsonb(s) - 'seqrelid',
                           (select pg_describe_object(refclassid, refobjid, refobjsubid) from pg_depend
-                           where objid = seqrelid and refobjsubid > 0))
+                           where objid = seqrelid and refobjsubid > 0 and refobjid in (select oid from relation)))
             from pg_sequence s where seqrelid in (select oid from relation)
   union all select format('type %s %s %s %s %s', oid::regtype, format_type(typbasetype, typtypmod), typnotnull,
                           pg_get_expr(typdefaultbin, 0),

@@ -43,7 +43,7 @@ void Migration::alter_columns(const Object& former, const Object& table) {
       take_over_column(table, field, *actual);
     } else {
       if (generation_differs(was, field, *actual) && change_generation(table, field, *actual)) continue;
-      if (type_differs && !actual->inherited) change_type(table, field, *actual);
+      if (type_differs && !actual->inherited) change_type(table, field);
     }
   }
   set_nullability(table);
@@ -84,10 +84,15 @@ void Migration::take_over_column(const Object& table, const Field& field, const 
 
 // Without a rewrite on the source, a cast gives the source's values. After one the table is loading, and any value
 // does.
-void Migration::change_type(const Object& table, const Field& field, const ActualColumn& actual) {
+void Migration::change_type(const Object& table, const Field& field) {
   const std::string name = quote_name(field.name);
   const bool generated = !field.generation.empty();
-  if (!generated && !actual.identity) target_.run("ALTER TABLE {} ALTER {} DROP DEFAULT", table.path(), name);
+  std::vector<const Object*> tree = attached_below(table.key);
+  tree.insert(tree.begin(), &table);
+  for (const Object* member : tree) {
+    if (target_.locate({.kind = Kind::Default, .host = member->path(), .column = field.name}) == 0) continue;
+    target_.run("ALTER TABLE ONLY {} ALTER {} DROP DEFAULT", member->path(), name);
+  }
   const std::string alter = fmt::format("ALTER TABLE {} ALTER {} TYPE {}", table.path(), name, full_type(field));
   const auto casts = [&] {
     if (generated) return !target_.refusal_of("{}", alter);
@@ -95,8 +100,6 @@ void Migration::change_type(const Object& table, const Field& field, const Actua
            (stale_.contains(table.key) && !target_.refusal_of("{} USING {}::text::{}", alter, name, field.type));
   };
   if (casts()) return;
-  std::vector<const Object*> tree = attached_below(table.key);
-  tree.insert(tree.begin(), &table);
   const auto clear = [&](bool indexes_too) {
     for (const Object* member : tree) {
       for (const Field& other : member->fields) {

@@ -128,6 +128,10 @@ std::optional<ActualName> Database::name_of(Kind kind, Oid oid) {
   return ActualName{found.string(0, 0), found.string(0, 1), found.string(0, 2)};
 }
 
+bool Database::is_inherited_check(Oid constraint) {
+  return holds("contype = 'c' and coninhcount > 0 from pg_constraint where oid = $1", {std::to_string(constraint)});
+}
+
 std::vector<ActualColumn> Database::columns(const std::string& relation) {
   const pg::Result rows = query(R"(
       select attnum, attname, format_type(atttypid, atttypmod), attnotnull, attinhcount > 0, attgenerated <> '',

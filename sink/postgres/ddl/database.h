@@ -57,6 +57,8 @@ class Database {
   Oid locate(const Object& object);
   // Nothing if the object is gone.
   std::optional<ActualName> name_of(Kind kind, Oid oid);
+  // Such a check is renamed and dropped with its parent's, and only so.
+  bool is_inherited_check(Oid constraint);
   // Of a table, a view or a composite type.
   std::vector<ActualColumn> columns(const std::string& relation);
   std::vector<std::string> labels(const std::string& type);

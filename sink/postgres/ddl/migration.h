@@ -105,7 +105,7 @@ class Migration {
   void alter_columns(const Object& former, const Object& table);
   void add_column(const Object& table, const Field& field);
   void take_over_column(const Object& table, const Field& field, const ActualColumn& actual);
-  void change_type(const Object& table, const Field& field, const ActualColumn& actual);
+  void change_type(const Object& table, const Field& field);
   bool change_generation(const Object& table, const Field& field, const ActualColumn& actual);
   void mark_tree_stale(const Object& table);
   void run_or_empty(const Object& table, const std::string& sql);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "sink/postgres/ddl/migration.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace fanlog::ddl {
@@ -84,12 +85,11 @@ bool Migration::create_part(const Object& part) {
     }
     case Kind::Identity:
       // A bare table may have gained the column with its rows yet to come.
-      if (target_.refusal_of("ALTER TABLE {} ALTER {} SET NOT NULL", part.host, column) &&
-          stale_.contains(part.host_key)) {
+      if (!column_named(target_.columns(part.host), part.column)->not_null && stale_.contains(part.host_key))
         return false;
-      }
       target_.run(
-          "ALTER TABLE {0} ALTER {1} DROP DEFAULT; ALTER TABLE {0} ALTER {1} ADD GENERATED {2} AS IDENTITY (SEQUENCE "
+          "ALTER TABLE ONLY {0} ALTER {1} DROP DEFAULT; ALTER TABLE {0} ALTER {1} ADD GENERATED {2} AS IDENTITY "
+          "(SEQUENCE "
           "NAME {3} {4})",
           part.host, column, part.trait("when"), part.path(), part.text);
       break;
@@ -123,15 +123,25 @@ bool Migration::create_part(const Object& part) {
 
 bool Migration::attach(const Object& attachment) {
   const std::string& parent = attachment.trait("parent");
-  if (attachment.text.empty()) {
-    target_.run("ALTER TABLE {} INHERIT {}", attachment.host, parent);
-    return true;
-  }
-  // A partition must have the columns that a user added to its parent.
+  // A table must have the columns that a user added to its parent.
   const std::vector<ActualColumn> columns = target_.columns(attachment.host);
+  std::string relax;
+  std::string tighten;
   for (const ActualColumn& column : target_.columns(parent)) {
-    if (column_named(columns, column.name) != nullptr) continue;
-    target_.run("ALTER TABLE {} ADD {} {}", attachment.host, quote_name(column.name), column.type);
+    const std::string name = quote_name(column.name);
+    const ActualColumn* own = column_named(columns, column.name);
+    if (own == nullptr) target_.run("ALTER TABLE {} ADD {} {}", attachment.host, name, column.type);
+    if (!column.not_null || (own != nullptr && own->not_null)) continue;
+    relax += fmt::format("ALTER TABLE ONLY {} ALTER {} DROP NOT NULL;", parent, name);
+    tighten += fmt::format(";ALTER TABLE ONLY {} ALTER {} SET NOT NULL", parent, name);
+  }
+  if (attachment.text.empty()) {
+    // Before 18 an inheritor may drop its parent's NOT NULL, but cannot begin to inherit without it. It holds its rows
+    // just as well on its own.
+    const auto refusal = target_.refusal_of("{}ALTER TABLE {} INHERIT {}{}", relax, attachment.host, parent, tighten);
+    if (refusal)
+      log::warning("{} does not inherit from {} on the target: {}", attachment.host, parent, refusal->what());
+    return !refusal;
   }
   const auto refusal =
       target_.refusal_of("ALTER TABLE {} ATTACH PARTITION {} {}", parent, attachment.host, attachment.text);

@@ -71,7 +71,8 @@ bool Migration::must_be_remade(const Object& former, const Object& object) const
 void Migration::drop_part(const Object& listed) {
   const Object part = listed;  // `listed` may be the ledger's.
   ledger_.erase(part.key);
-  if (part.kind == Kind::Privileges || part.kind == Kind::IndexLink || target_.locate(part) == 0) return;
+  const Oid oid = part.kind == Kind::IndexLink ? 0 : target_.locate(part);
+  if (oid == 0 || (part.kind == Kind::Check && target_.is_inherited_check(oid))) return;
   const Built* host = ledger_.find(part.host_key);
   // What goes from a parent goes from its partitions, but inheritors may keep it.
   const std::string table = (host != nullptr && host->object.text.empty() ? "ONLY " : "") + part.host;

@@ -1,5 +1,5 @@
-// Everything is found by its old name before anything is renamed. Where several things are renamed at once, each
-// first gets a passing name, as the new name of one may be the old name of another.
+// Everything is found by its old name before anything is renamed. The new name of one thing may be the old
+// name of another, which then gets a passing name first.
 
 #include <algorithm>
 
@@ -29,22 +29,17 @@ const ActualColumn* numbered(const std::vector<ActualColumn>& columns, const Num
   return nullptr;
 }
 
-void rename_columns(Database& target, const Object& former, const Object& object, const Numbers& numbers) {
+// Gives each column that lacks its name a passing one if `passed` counts them, and else its own.
+void rename_columns(Database& target, const Object& former, const Object& object, const Numbers& numbers,
+                    int64_t* passed) {
   const std::vector<ActualColumn> columns = target.columns(former.path());
-  std::vector<std::pair<ActualColumn, std::string>> renames;
   for (const Field& field : object.fields) {
     const ActualColumn* column = numbered(columns, numbers, field.id);
-    if (column != nullptr && column->name != field.name) renames.emplace_back(*column, field.name);
-  }
-  const auto rename = [&](ActualColumn& column, const std::string& name) {
+    if (column == nullptr || column->inherited || column->name == field.name) continue;
     target.run("ALTER {} {} RENAME {} {} TO {}", info(object.kind).word, former.path(),
-               object.kind == Kind::Composite ? "ATTRIBUTE" : "COLUMN", quote_name(column.name), quote_name(name));
-    column.name = name;
-  };
-  if (renames.size() > 1) {
-    for (auto& entry : renames) rename(entry.first, passing_name(entry.first.number));
+               object.kind == Kind::Composite ? "ATTRIBUTE" : "COLUMN", quote_name(column->name),
+               quote_name(passed != nullptr ? passing_name(++*passed) : field.name));
   }
-  for (auto& entry : renames) rename(entry.first, entry.second);
 }
 
 void rename_labels(Database& target, const Object& former, const Object& type) {
@@ -83,9 +78,12 @@ void Migration::drop_and_rename_fields() {
   for (const auto& relation : relations) {
     about(*relation.first, [&] { drop_fields(former_.at(relation.first->key), *relation.first); });
   }
-  for (const auto& relation : relations) {
-    const Object& object = *relation.first;
-    about(object, [&] { rename_columns(target_, former_.at(object.key), object, relation.second); });
+  int64_t passed = 0;
+  for (int64_t* counter : {&passed, static_cast<int64_t*>(nullptr)}) {
+    for (const auto& relation : relations) {
+      const Object& object = *relation.first;
+      about(object, [&] { rename_columns(target_, former_.at(object.key), object, relation.second, counter); });
+    }
   }
 }
 
@@ -114,11 +112,7 @@ void Migration::move(Kind kind, Oid oid, const std::string& schema, const std::s
   if (!actual) return;
   const std::string_view word = info(kind).word;
   if (is_constraint(kind)) {
-    // An inherited check takes its name from its parent's.
-    if (actual->name == name ||
-        target_.holds("contype = 'c' and coninhcount > 0 from pg_constraint where oid = $1", {std::to_string(oid)})) {
-      return;
-    }
+    if (actual->name == name || target_.is_inherited_check(oid)) return;
     return target_.run("ALTER TABLE {} RENAME CONSTRAINT {} TO {}", actual->identity, quote_name(actual->name),
                        quote_name(name));
   }
@@ -183,9 +177,15 @@ void Migration::rename_all() {
   // An owned sequence may only move with its table.
   std::stable_partition(renames.begin(), renames.end(),
                         [](const auto& entry) { return entry.first->kind != Kind::Sequence; });
+  std::set<std::string> destinations;
+  for (const auto& entry : renames) destinations.insert(entry.first->path());
   for (const auto& entry : renames) {
     const Object& object = *entry.first;
-    if (renames.size() == 1 || object.name == former_.at(object.key).name) continue;
+    const Object& former = former_.at(object.key);
+    // On its way, an object has its old name in its new schema.
+    const bool may_collide =
+        destinations.contains(former.path()) || (former.schema != object.schema && former.name != object.name);
+    if (!may_collide || object.kind == Kind::Operator || object.kind == Kind::Extension) continue;
     about(object, [&] { move(object.kind, entry.second, "", passing_name(entry.second)); });
   }
   for (const auto& entry : renames) {

@@ -68,14 +68,16 @@ Built Migration::take_over(const Object& table) {
     throw Error("{} exists on the target, but is not a {} table as on the source. Drop or rename it there", name,
                 table.text.empty() ? "plain" : "partitioned");
   }
-  if (target_.holds(fmt::format("exists (select from only {})", table.path()))) {
+  const bool holds_rows = target_.holds(fmt::format("exists (select from only {})", table.path()));
+  if (holds_rows) {
     if (!goal_.may_overwrite) {
       throw Error(
           "the table {} already holds rows on the target. To replace them with the source's, run "
           "`fanlog reload {}`",
           name, sink_);
     }
-    mark_stale(table.key);
+    // With nothing loading, the rows are adopted as they are.
+    if (!goal_.loading.empty()) mark_stale(table.key);
   }
   Built built{.object = table, .created = false};
   const std::vector<ActualColumn> columns = target_.columns(table.path());
@@ -91,6 +93,7 @@ Built Migration::take_over(const Object& table) {
           name, field.name, field.type, sink_);
     }
     field.type_id.clear();
+    if (holds_rows) mark_stale(table.key);
   }
   for (const ActualColumn& column : columns) {
     const bool is_extra = std::none_of(table.fields.begin(), table.fields.end(),

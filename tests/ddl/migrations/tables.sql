@@ -19,6 +19,7 @@ ALTER TABLE customer ADD CONSTRAINT positive CHECK (n > 0) NOT VALID;
 CREATE INDEX ON customer (twice) INCLUDE (tier) WHERE n > 5;
 ALTER TABLE purchase ALTER id SET GENERATED ALWAYS, ALTER id SET INCREMENT 5;
 
+REINDEX TABLE customer;
 ALTER TABLE customer VALIDATE CONSTRAINT positive;
 ALTER TABLE customer RENAME CONSTRAINT positive TO above_zero;
 ALTER TABLE customer RENAME n TO number;
