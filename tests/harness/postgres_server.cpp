@@ -143,6 +143,17 @@ void PostgresServer::restart() {
   start();
 }
 
+void PostgresServer::back_up() const {
+  FANLOG_ASSERT(!process_);
+  output_of({.words = {"cp", "-a", home_.path() / "data", home_.path() / "backup"}});
+}
+
+void PostgresServer::restore() const {
+  FANLOG_ASSERT(!process_);
+  std::filesystem::remove_all(home_.path() / "data");
+  std::filesystem::rename(home_.path() / "backup", home_.path() / "data");
+}
+
 void PostgresServer::end_with(int signal) {
   FANLOG_ASSERT(process_);
   process_->send(signal);

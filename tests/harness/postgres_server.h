@@ -60,6 +60,9 @@ class PostgresServer {
   // Stops without a checkpoint, losing what the server has not written yet.
   void crash();
   void restart();
+  // Both work on the files of a stopped server, slots and all, as a snapshot of its disk does.
+  void back_up() const;
+  void restore() const;
 
  private:
   void end_with(int signal);

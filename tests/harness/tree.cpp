@@ -44,6 +44,13 @@ Tree::Node& Tree::add_sink(const std::string& name, const std::string& parent, c
   return nodes_[name] = {.role = "sink", .place = fmt::format("target = \"{}\"\n", target), .from = '"' + parent + '"'};
 }
 
+void Tree::put_behind(const std::string& name, uint16_t dialled, uint16_t port) {
+  std::string& place = node(name).place;
+  FANLOG_ASSERT(place.starts_with("address"));
+  place.replace(0, place.find('\n'),
+                fmt::format("address = \"127.0.0.1:{}\"\nlisten = \"127.0.0.1:{}\"", dialled, port));
+}
+
 void Tree::save() {
   std::string text;
   for (const auto& [name, node] : nodes_) {
@@ -87,6 +94,18 @@ void Tree::kill(const std::string& name) {
   require_nodes_running();
   FANLOG_ASSERT(processes_.contains(name));
   processes_.erase(name);
+}
+
+std::map<std::string, int> Tree::revive() {
+  std::map<std::string, int> ended;
+  for (const auto& [name, process] : processes_) {
+    if (!process->running()) ended[name] = process->wait().status;
+  }
+  for (const auto& [name, status] : ended) {
+    processes_.erase(name);
+    launch(name);
+  }
+  return ended;
 }
 
 Command Tree::command(Words words) const {

@@ -52,10 +52,13 @@ class Tree {
   Node& add_relay(const std::string& name, const std::string& parent);
   Node& add_sink(const std::string& name, const std::string& parent, const std::string& target);
   Node& node(const std::string& name) { return nodes_.at(name); }
+  // Has the node listen on `port`, while others dial `dialled`.
+  void put_behind(const std::string& name, uint16_t dialled, uint16_t port);
   void remove(const std::string& name) { nodes_.erase(name); }
 
   const std::filesystem::path& folder() const { return home_.path(); }
   std::filesystem::path file() const { return folder() / "fanlog.toml"; }
+  std::filesystem::path data_of(const std::string& name) const { return folder() / "data" / name; }
   // Writes the file and creates the missing keys.
   void save();
   // Saves, and returns what `activate` printed.
@@ -68,6 +71,9 @@ class Tree {
   // Throws unless SIGTERM ends the node cleanly.
   void stop(const std::string& name);
   void kill(const std::string& name);
+  void send(const std::string& name, int signal) const { processes_.at(name)->send(signal); }
+  // Launches again the nodes that have ended by themselves, as a service manager would, and returns how each ended.
+  std::map<std::string, int> revive();
 
   // `fanlog WORDS -c FILE`, in the tree's folder.
   Command command(Words words) const;
