@@ -26,12 +26,6 @@ bool changes_key(const Change& change, const std::vector<size_t>& key) {
   return false;
 }
 
-std::span<const Change> after_last_truncate(std::span<const Change> changes) {
-  const auto last = std::find_if(changes.rbegin(), changes.rend(),
-                                 [](const Change& change) { return change.operation == Operation::Truncate; });
-  return changes.last(static_cast<size_t>(last - changes.rbegin()));
-}
-
 bool Reducer::needs_order(const Change& change, const std::vector<size_t>& key) {
   return change.operation == Operation::Truncate || (changes_key(change, key) && has_unchanged_cell(change.after));
 }

@@ -28,9 +28,6 @@ bool has_unchanged_cell(Row row);
 // Whether `change` is an update that gives a row another key. `key` is as in TableView.
 bool changes_key(const Change& change, const std::vector<size_t>& key);
 
-// The changes after the last truncate; all of them if there is none.
-std::span<const Change> after_last_truncate(std::span<const Change> changes);
-
 // To be applied in the order of its members.
 struct NetChanges {
   // Rows to remove, of which only the key counts.

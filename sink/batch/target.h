@@ -23,7 +23,8 @@ struct TargetOptions {
   std::function<bool()> interrupted = [] { return false; };
 };
 
-// Where the source's history and the target's rows disagreed, and the source won.
+// Where the source's history and the target's rows disagreed, and the source won. The total is zero exactly if no
+// change met a missing row or one in its way. Several such changes of one row may count as one, of either's kind.
 struct Drift {
   uint64_t inserts_over_a_row = 0;
   uint64_t updates_of_no_row = 0;
@@ -32,6 +33,14 @@ struct Drift {
   uint64_t rows_not_restored = 0;
 
   uint64_t total() const { return inserts_over_a_row + updates_of_no_row + deletes_of_no_row; }
+
+  Drift& operator+=(const Drift& more) {
+    inserts_over_a_row += more.inserts_over_a_row;
+    updates_of_no_row += more.updates_of_no_row;
+    deletes_of_no_row += more.deletes_of_no_row;
+    rows_not_restored += more.rows_not_restored;
+    return *this;
+  }
 };
 
 // What a sink has to know of a new shape, beside the shape itself.
@@ -41,6 +50,9 @@ struct ShapeContext {
   std::set<TableId> loading;
   // Whether a table that was not this sink's, and holds rows, may be taken over. Else that is refused.
   bool may_overwrite = false;
+
+  // Whether such a table's rows are taken to be the source's, so that it needs no load.
+  bool adopts() const { return may_overwrite && loading.empty(); }
 };
 
 // A table's rows as they were at one moment, read on a connection of its own. For one thread at a time, which need not
@@ -51,7 +63,9 @@ class RowScan {
 
   // Calls `take` once for each row, in any order, with a cell for each of the view's `cells`. Values are the text that
   // the source would send for them, but a float need only parse to the same number. Call it once at most. It blocks
-  // neither `apply` nor, until it is called, `reshape`. Throws an Error if the table or a column is missing.
+  // neither `apply` nor, until it is called, `reshape`. Throws an Error if the table or a column is missing, and
+  // Unavailable if the moment's rows are gone, as after a truncate. A stored value that the source cannot have sent
+  // begins with a zero byte. A Delete of a row as given here finds it.
   virtual void run(const std::function<void(const std::vector<Cell>&)>& take) = 0;
 };
 
@@ -101,9 +115,7 @@ class Target {
 
   // Between transactions: the rows of a table that is not loading, as of the last commit. `interrupted` is asked on
   // the scan's thread.
-  virtual std::unique_ptr<RowScan> open_scan(const TableView& /*view*/, std::function<bool()> /*interrupted*/) {
-    return {};
-  }
+  virtual std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) = 0;
 };
 
 }  // namespace fanlog

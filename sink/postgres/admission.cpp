@@ -1,7 +1,9 @@
 #include "sink/postgres/admission.h"
 
+#include "sink/postgres/session.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
+#include "support/psql_script.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
@@ -31,13 +33,27 @@ bool attempt(Connection& connection, const std::string& sql, std::initializer_li
   }
 }
 
+std::string database_of(Connection& connection) {
+  return quote_name(connection.execute("select current_database()").text());
+}
+
+// Where no role can be allowed to set it, a superuser can make it the default of the role's sessions.
+std::string replica_role_grant(Connection& connection) {
+  const std::string role = role_of(connection);
+  if (connection.server_version() >= kFirstVersionWithGrantSet) {
+    return "GRANT SET ON PARAMETER session_replication_role TO " + role;
+  }
+  return fmt::format("ALTER ROLE {} IN DATABASE {} SET session_replication_role = replica", role,
+                     database_of(connection));
+}
+
 }  // namespace
 
 Connection connect_sink(const TargetOptions& options) {
   return Connection(options.url, {.application_name = "fanlog_" + options.sink, .interrupted = options.interrupted});
 }
 
-std::vector<Obstacle> find_obstacles(Connection& connection) {
+std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& sink) {
   enum { kVersion, kUser, kDatabase, kStandby, kReadOnly, kHasSchema, kMayCreate };
   const Result facts = connection.execute(R"(
     select current_setting('server_version'), current_user, current_database(), pg_is_in_recovery(),
@@ -61,21 +77,42 @@ std::vector<Obstacle> find_obstacles(Connection& connection) {
                                      user, database),
                          true});
   }
-  if (!attempt(connection, "select set_config('session_replication_role', 'replica', true)", {"42501"})) {
+  const std::string script = fmt::format("`fanlog check --sql {}` prints all that the role needs", sink);
+  if (!attempt(connection, quiet_triggers_sql(true), {"42501"})) {
     obstacles.push_back({fmt::format(
         "role {} may not set session_replication_role, which keeps the target's triggers and foreign keys quiet; "
-        "run there as a superuser: {}",
-        user,
-        connection.server_version() >= kFirstVersionWithGrantSet
-            ? "GRANT SET ON PARAMETER session_replication_role TO " + user
-            : "ALTER ROLE " + user + " SUPERUSER")});
+        "run there as a superuser: {}; {}",
+        user, replica_role_grant(connection), script)});
   }
   if (!facts.boolean(0, kMayCreate)) {
     obstacles.push_back({fmt::format(
-        "role {0} may not create the sink's tables in the target's schema fanlog; run there: GRANT {1} TO {0}", user,
-        facts.boolean(0, kHasSchema) ? "USAGE, CREATE ON SCHEMA fanlog" : "CREATE ON DATABASE " + database)});
+        "role {0} may not create the sink's tables in the target's schema fanlog; run there: GRANT {1} TO {0}; {2}",
+        user, facts.boolean(0, kHasSchema) ? "USAGE, CREATE ON SCHEMA fanlog" : "CREATE ON DATABASE " + database,
+        script)});
   }
   return obstacles;
+}
+
+std::string setup_script(Connection& connection, const std::string& sink) {
+  const std::string role = role_of(connection);
+  std::string script = script_opening(connection, fmt::format("Prepares the target of the Fanlog sink {}.", sink));
+  if (is_superuser(connection)) return script;
+  script += fmt::format(R"(
+-- The target's triggers and foreign keys stay quiet for the sink's writes.
+{0};
+
+-- The sink creates the source's schemas, and its own.
+GRANT CREATE ON DATABASE {1} TO {2};
+
+-- Any other schema that exists, and that the source has too, needs the same grant. The role must own the replicated
+-- tables that exist.
+)",
+                        replica_role_grant(connection), database_of(connection), role);
+  const Result schemas = connection.execute("select nspname from pg_namespace where nspname in ('public', 'fanlog')");
+  for (int row = 0; row < schemas.rows(); ++row) {
+    script += fmt::format("GRANT USAGE, CREATE ON SCHEMA {} TO {};\n", schemas.text(row), role);
+  }
+  return script;
 }
 
 void lock_sink(Connection& connection, const std::string& sink) {

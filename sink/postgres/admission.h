@@ -18,7 +18,9 @@ struct Obstacle {
   bool passing = false;
 };
 // Changes nothing and takes no lock.
-std::vector<Obstacle> find_obstacles(Connection& connection);
+std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& sink);
+// The grants that the connection's role needs, as a script for psql.
+std::string setup_script(Connection& connection, const std::string& sink);
 
 // Keeps other instances of the sink out for as long as the connection lasts. Throws Unavailable if one is running.
 void lock_sink(Connection& connection, const std::string& sink);

@@ -92,10 +92,14 @@ Drift KeyedWriter::apply(const NetChanges& net) {
 uint64_t KeyedWriter::remove(const std::vector<Row>& rows) {
   const std::vector<Row> sorted = in_index_order(rows);
   uint64_t removed = 0;
+  Found found;
   for (std::span<const Row> rest = sorted; !rest.empty();) {
-    removed += run(delete_, to_arrays(layout_, layout_.key, take_chunk(rest, chunk_bytes(layout_)))).affected();
+    const std::span<const Row> chunk = take_chunk(rest, chunk_bytes(layout_));
+    // Two rows of one key must not make up for a missing one.
+    if (!layout_.key_is_enforced) find(chunk, found);
+    removed += run(delete_, to_arrays(layout_, layout_.key, chunk)).affected();
   }
-  return std::min<uint64_t>(removed, rows.size());
+  return layout_.key_is_enforced ? removed : found.present.size();
 }
 
 std::vector<Row> KeyedWriter::write(const std::vector<Row>& rows, bool masked) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "sink/postgres/narrowing.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
@@ -23,8 +24,29 @@ struct Numbered {
 };
 using Numbers = std::map<int64_t, Numbered>;
 
+void refuse_rounding(const Destination& destination, size_t cell, std::string_view type) {
+  if (destination.source_types.empty() || !rounds(destination.source_types[cell], type)) return;
+  throw Error(
+      "column {1} of the target's table {0} is {2}, which would change the source's values of type {3}; run there: "
+      "ALTER TABLE {0} ALTER {1} TYPE {3}, then reload the table",
+      destination.table, quote_name(destination.columns[cell]), type, destination.source_types[cell]);
+}
+
 Numbers read_columns(Session& session, const Destination& destination, Layout& layout) {
-  enum { kNumber, kName, kType, kStored, kHasArray, kDelimiter, kIdentity, kGenerated, kInteger, kBytewise, kFilters };
+  enum {
+    kNumber,
+    kName,
+    kType,
+    kStored,
+    kHasArray,
+    kDelimiter,
+    kIdentity,
+    kGenerated,
+    kInteger,
+    kBytewise,
+    kFilters,
+    kDeclared
+  };
   std::map<std::string_view, size_t> wanted;
   for (const std::string& name : destination.columns) wanted.emplace(name, wanted.size());
   layout.cells.resize(destination.columns.size());
@@ -37,6 +59,7 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
       if (!found.boolean(row, kGenerated)) layout.extras.push_back(quote_name(found.text(row, kName)));
       continue;
     }
+    refuse_rounding(destination, match->second, found.text(row, kDeclared));
     numbers[found.integer(row, kNumber)] = {match->second, found.boolean(row, kBytewise)};
     layout.cells[match->second] = {.name = quote_name(match->first),
                                    .type = found.string(row, kType),

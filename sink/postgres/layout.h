@@ -15,6 +15,8 @@ struct Destination {
   std::vector<std::string> columns;
   // As in TableView.
   std::vector<size_t> key;
+  // The source's type of each cell. Empty for a table of the sink's own.
+  std::vector<std::string> source_types;
 };
 
 // What the target's own catalog says of a Destination. Names and operators are ready to go into SQL.
@@ -66,7 +68,7 @@ struct Layout {
   Planner planner() const { return index.empty() ? Planner::ByScan : Planner::ByIndex; }
 };
 
-// Throws an Error if a column is missing.
+// Throws an Error if a column is missing, or would round the source's values.
 Layout read_layout(Session& session, const Destination& destination);
 
 // Cheap to read, and changes when a user adds or drops a column or an index.

@@ -7,6 +7,7 @@
 #include "sink/postgres/ddl/reshaper.h"
 #include "sink/postgres/records.h"
 #include "sink/postgres/staging.h"
+#include "sink/postgres/table_scan.h"
 #include "sink/postgres/table_writer.h"
 #include "support/text.h"
 
@@ -35,7 +36,7 @@ auto doing(std::string_view what, const TableView* view, const Work& work) {
 // The connection holds the sink's lock, and still that of the shared objects.
 pg::Connection admit(const TargetOptions& options) {
   pg::Connection connection = pg::connect_sink(options);
-  for (const pg::Obstacle& obstacle : pg::find_obstacles(connection)) {
+  for (const pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink)) {
     if (obstacle.passing) throw Unavailable("{}", obstacle.text);
     throw Error("{}", obstacle.text);
   }
@@ -49,7 +50,8 @@ pg::Connection admit(const TargetOptions& options) {
 class PostgresTarget final : public Target {
  public:
   explicit PostgresTarget(const TargetOptions& options)
-      : connection_(admit(options)),
+      : url_(options.url),
+        connection_(admit(options)),
         reshaper_(connection_, options.sink),
         staging_(connection_, options.sink),
         session_(connection_),
@@ -146,6 +148,10 @@ class PostgresTarget final : public Target {
     });
   }
 
+  std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) override {
+    return doing("read", &view, [&] { return pg::open_table_scan({.url = url_, .interrupted = interrupted}, view); });
+  }
+
  private:
   // The reshaper uses the connection by itself, so what the session has deferred must go first.
   Reshaper& ready_reshaper() {
@@ -175,6 +181,7 @@ class PostgresTarget final : public Target {
         quote_name(view.cells[view.key.empty() ? 0 : view.key.front()].name)));
   }
 
+  std::string url_;
   pg::Connection connection_;
   Reshaper reshaper_;
   pg::Staging staging_;
@@ -196,12 +203,18 @@ std::vector<std::string> check_postgres_target(const TargetOptions& options) {
   std::vector<std::string> findings;
   try {
     pg::Connection connection = pg::connect_sink(options);
-    for (pg::Obstacle& obstacle : pg::find_obstacles(connection)) findings.push_back(std::move(obstacle.text));
+    for (pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink))
+      findings.push_back(std::move(obstacle.text));
   } catch (const Error& error) {
     findings.push_back(fmt::format(
         "cannot reach the target: {}; start its server, create the database or correct `target`", error.what()));
   }
   return findings;
+}
+
+std::string target_setup_script(const TargetOptions& options) {
+  pg::Connection connection = pg::connect_sink(options);
+  return pg::setup_script(connection, options.sink);
 }
 
 void teardown_postgres_target(const TargetOptions& options) {

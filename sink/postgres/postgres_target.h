@@ -17,6 +17,9 @@ std::unique_ptr<Target> open_postgres_target(const TargetOptions& options);
 // What would keep the sink from running, each with its remedy. Changes nothing and takes no lock.
 std::vector<std::string> check_postgres_target(const TargetOptions& options);
 
+// What a superuser runs through psql for a sink whose role is none. Changes nothing.
+std::string target_setup_script(const TargetOptions& options);
+
 // Removes the sink's records and staging tables, and the schema `fanlog` once nothing is left in it. The replicated
 // tables stay. Throws Unavailable while the sink runs.
 void teardown_postgres_target(const TargetOptions& options);

@@ -24,13 +24,20 @@ std::string planner_settings(Planner planner, std::string_view scope) {
 
 }  // namespace
 
+std::string quiet_triggers_sql(bool in_this_transaction) {
+  return fmt::format(
+      "select set_config('session_replication_role', 'replica', {}) "
+      "where current_setting('session_replication_role') <> 'replica'",
+      in_this_transaction);
+}
+
 Session::Session(Connection& connection) : connection_(connection) {
   durable_commit_ = connection_.execute("show synchronous_commit").string();
   if (durable_commit_ == "off") durable_commit_ = "local";
-  connection_.execute(
-      "set session_replication_role = replica; set synchronous_commit = off; set jit = off; "
-      "set enable_indexscan = on; set enable_tidscan = on; set fanlog.drift = ''; " +
-      planner_settings(Planner::ByIndex, "session"));
+  connection_.execute(quiet_triggers_sql(false) +
+                      "; set synchronous_commit = off; set jit = off; "
+                      "set enable_indexscan = on; set enable_tidscan = on; set fanlog.drift = ''; " +
+                      planner_settings(Planner::ByIndex, "session"));
 }
 
 void Session::begin() {

@@ -18,6 +18,9 @@ enum class Planner {
   Free,     // as the server is set up
 };
 
+// A statement that keeps triggers and foreign keys quiet. It takes no privilege if they are quiet already.
+std::string quiet_triggers_sql(bool in_this_transaction);
+
 // A target's connection, which saves round trips: statements whose results do not matter wait for the next one.
 class Session {
  public:

@@ -51,7 +51,10 @@ void replace_keeping_extras(Session& session, const Layout& layout, const std::s
 
 Destination destination_of(const TableView& view) {
   Destination destination{.table = quote_name(view.name.schema, view.name.name), .key = view.key};
-  for (const TableView::Kept& cell : view.cells) destination.columns.push_back(cell.name);
+  for (const TableView::Kept& cell : view.cells) {
+    destination.columns.push_back(cell.name);
+    destination.source_types.push_back(cell.column->type);
+  }
   return destination;
 }
 

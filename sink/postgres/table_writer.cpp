@@ -32,10 +32,21 @@ void TableWriter::read_table() {
   if (!layout_.key.empty()) keyed_.emplace(session_, layout_);
 }
 
+// Changes that a truncate wipes out are applied all the same, as only that shows their drift.
 Drift TableWriter::apply(std::span<const Change> changes) {
-  std::span<const Change> rest = after_last_truncate(changes);
-  if (rest.size() < changes.size()) empty_table(session_, layout_.table);
+  while (!changes.empty()) {
+    const auto truncate = std::find_if(changes.begin(), changes.end(),
+                                       [](const Change& change) { return change.operation == Operation::Truncate; });
+    apply_rows({changes.begin(), truncate});
+    if (truncate == changes.end()) break;
+    empty_table(session_, layout_.table);
+    changes = {truncate + 1, changes.end()};
+  }
+  return std::exchange(drift_, {});
+}
 
+void TableWriter::apply_rows(std::span<const Change> changes) {
+  std::span<const Change> rest = changes;
   // Single statements that update in place are right whatever users have added to the table since it was read.
   const bool in_place =
       suits_one_by_one(rest) && std::none_of(rest.begin(), rest.end(), [&](const Change& change) {
@@ -51,8 +62,7 @@ Drift TableWriter::apply(std::span<const Change> changes) {
     ordered_->add(rest.subspan(length, 1));
     rest = rest.subspan(length + 1);
   }
-  count(ordered_->finish());
-  return std::exchange(drift_, {});
+  drift_ += ordered_->finish();
 }
 
 bool TableWriter::suits_one_by_one(std::span<const Change> changes) const {
@@ -71,7 +81,7 @@ void TableWriter::apply_stretch(std::span<const Change> changes) {
   if (suits_one_by_one(changes)) {
     ordered_->add(changes);
   } else if (layout_.key.empty()) {
-    count(apply_without_key(session_, layout_, reducer_.reduce(changes, layout_.key)));
+    drift_ += apply_without_key(session_, layout_, reducer_.reduce(changes, layout_.key));
   } else if (!try_arrays(changes)) {
     ordered_->add(changes);
   }
@@ -85,17 +95,17 @@ bool TableWriter::try_arrays(std::span<const Change> changes) {
   }
   if (layout_.order_matters && session_.has_many_savepoints() && changes.size() < kManyChanges) return false;
 
-  count(ordered_->finish());
+  drift_ += ordered_->finish();
   const NetChanges& net = reducer_.reduce(changes, layout_.key);
   if (!keyed_->tells_apart(net.keys)) return false;
   if (!layout_.order_matters) {
-    count(keyed_->apply(net));
+    drift_ += keyed_->apply(net);
     return true;
   }
 
   session_.set_savepoint();
   try {
-    count(keyed_->apply(net));
+    drift_ += keyed_->apply(net);
   } catch (const SqlError& error) {
     if (!is_conflict(error)) throw;
     session_.roll_back_savepoint();
@@ -109,20 +119,15 @@ bool TableWriter::try_arrays(std::span<const Change> changes) {
   return true;
 }
 
-void TableWriter::count(const Drift& drift) {
-  drift_.inserts_over_a_row += drift.inserts_over_a_row;
-  drift_.updates_of_no_row += drift.updates_of_no_row;
-  drift_.deletes_of_no_row += drift.deletes_of_no_row;
-  drift_.rows_not_restored += drift.rows_not_restored;
-}
-
-// TRUNCATE waits for readers and blocks them, and refuses a table that a foreign key refers to.
+// TRUNCATE waits for readers, such as an audit, and blocks them, and refuses a table that a foreign key refers to.
 void empty_table(Session& session, const std::string& table) {
   session.plan(Planner::Free);
   const Result truncates = session.connection().execute(
       R"(select pg_table_size($1::regclass) >= $2::int8 and has_table_privilege($1::regclass, 'truncate') and
-                not exists (select from pg_constraint where confrelid = $1::regclass and conrelid <> confrelid))",
-      {table, std::to_string(kTruncateFromBytes)});
+                not exists (select from pg_constraint where confrelid = $1::regclass and conrelid <> confrelid) and
+                not exists (select from pg_locks join pg_stat_activity using (pid)
+                            where relation = $1::regclass and application_name = $3))",
+      {table, std::to_string(kTruncateFromBytes), kScanApplication});
   session.execute((truncates.boolean() ? "truncate only " : "delete from only ") + table);
 }
 

@@ -23,11 +23,11 @@ class TableWriter {
 
  private:
   void read_table();
+  void apply_rows(std::span<const Change> changes);
   bool suits_one_by_one(std::span<const Change> changes) const;
   bool needs_order(const Change& change) const;
   void apply_stretch(std::span<const Change> changes);
   bool try_arrays(std::span<const Change> changes);
-  void count(const Drift& drift);
 
   Session& session_;
   Reducer& reducer_;
@@ -40,6 +40,9 @@ class TableWriter {
   unsigned batches_in_order_ = 0;
   unsigned next_pause_ = 1;
 };
+
+// The application name of the connections on which audits read.
+constexpr const char* kScanApplication = "fanlog audit";
 
 // Removes every row of the quoted `table`, but not of its children.
 void empty_table(Session& session, const std::string& table);

@@ -1,5 +1,6 @@
 #include "sink/sqlite/additions.h"
 
+#include <algorithm>
 #include <set>
 
 #include "support/error.h"
@@ -38,6 +39,12 @@ std::vector<std::string> split_definitions(std::string_view sql) {
   return definitions;
 }
 
+std::string creation_of(Database& database, const std::string& table) {
+  return database
+      .texts("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name COLLATE NOCASE = " + quote_text(table))
+      .at(0);
+}
+
 }  // namespace
 
 std::vector<std::string> column_names(Database& database, const std::string& table) {
@@ -53,14 +60,45 @@ std::vector<AddedColumn> added_columns(Database& database, const Layout& layout)
   for (Statement query(database, fmt::format("SELECT cid, name, hidden FROM pragma_table_xinfo({})", table));
        query.next();) {
     if (own.contains(folded(query.text(1)))) continue;
-    if (definitions.empty()) {
-      definitions = split_definitions(
-          database.texts("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name COLLATE NOCASE = " + table)
-              .at(0));
-    }
+    if (definitions.empty()) definitions = split_definitions(creation_of(database, layout.name));
     added.push_back({query.text(1), definitions.at(query.integer(0)), query.integer(2) != 0});
   }
   return added;
+}
+
+bool is_declared_as(Database& database, const Layout& layout) {
+  const std::string sql = creation_of(database, layout.name);
+  std::vector<std::string> definitions = split_definitions(sql);
+  for (std::string& definition : definitions) definition.erase(0, definition.find_first_not_of(' '));
+  const std::vector<std::string> defaults = database.texts(fmt::format(
+      "SELECT coalesce(' DEFAULT ' || dflt_value, '') FROM pragma_table_xinfo({})", quote_text(layout.name)));
+
+  std::set<std::string> columns;
+  for (size_t i = 0; i < defaults.size(); ++i) {
+    const std::string& definition = definitions.at(i);
+    if (definition.ends_with(defaults[i])) columns.insert(definition.substr(0, definition.size() - defaults[i].size()));
+  }
+  const auto is_there = [&](const StoredColumn& column) { return columns.contains(definition_of(column)); };
+  std::vector<std::string> key;
+  if (!layout.key.empty()) key.push_back(fmt::format("PRIMARY KEY ({})", layout.names(layout.key)));
+  return sql.ends_with(')') && !layout.columns.empty() &&
+         std::all_of(layout.columns.begin(), layout.columns.end(), is_there) &&
+         std::equal(key.begin(), key.end(), definitions.begin() + std::ssize(defaults), definitions.end());
+}
+
+std::string find_index(Database& database, const Layout& layout, const std::vector<ColumnId>& columns,
+                       const std::string& prefix) {
+  // The prefix of one index's name may also begin another's.
+  constexpr size_t kHashDigits = 8;
+  for (const std::string& index : database.texts(fmt::format(
+           R"(SELECT name FROM pragma_index_list({}) WHERE NOT "unique" AND NOT partial)", quote_text(layout.name)))) {
+    if (!index.starts_with(prefix) || index.size() != prefix.size() + kHashDigits) continue;
+    std::vector<std::string> names =
+        database.texts(fmt::format("SELECT name FROM pragma_index_info({}) ORDER BY seqno", quote_text(index)));
+    for (std::string& name : names) name = quote_name(name);
+    if (join(names, ", ") == layout.names(columns)) return index;
+  }
+  return "";
 }
 
 bool has_unique_index(Database& database, const std::string& table) {

@@ -66,6 +66,21 @@ int64_t Statement::run() {
   return sqlite3_changes64(database_->connection_.get());
 }
 
+Statement::Storage Statement::storage(int column) const {
+  switch (sqlite3_column_type(statement_.get(), column)) {
+    case SQLITE_INTEGER:
+      return Storage::Integer;
+    case SQLITE_FLOAT:
+      return Storage::Real;
+    case SQLITE_TEXT:
+      return Storage::Text;
+    case SQLITE_BLOB:
+      return Storage::Blob;
+    default:
+      return Storage::Null;
+  }
+}
+
 int64_t Statement::integer(int column) const { return sqlite3_column_int64(statement_.get(), column); }
 
 double Statement::real(int column) const { return sqlite3_column_double(statement_.get(), column); }

@@ -38,6 +38,8 @@ class Statement {
   // Runs an INSERT, UPDATE or DELETE, and returns how many rows it touched.
   int64_t run();
 
+  enum class Storage { Null, Integer, Real, Text, Blob };
+  Storage storage(int column) const;
   int64_t integer(int column) const;
   double real(int column) const;
   std::string text(int column) const;

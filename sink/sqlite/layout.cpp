@@ -72,6 +72,11 @@ Layout layout_of(const TableView& view) {
   return layout;
 }
 
+std::string definition_of(const StoredColumn& column) {
+  const std::string_view type = declared_type(column.kind);
+  return quote_name(column.name) + (type.empty() ? "" : " ") + std::string(type);
+}
+
 std::string table_name(const TableName& name) {
   return name.schema == "public" ? name.name : name.schema + '_' + name.name;
 }

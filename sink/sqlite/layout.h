@@ -43,6 +43,9 @@ struct Layout {
 // The layout that a view calls for. Its columns are in the order of the view's cells.
 Layout layout_of(const TableView& view);
 
+// As in CREATE TABLE.
+std::string definition_of(const StoredColumn& column);
+
 std::string table_name(const TableName& name);
 
 // SQLite takes names as equal if this makes them so.

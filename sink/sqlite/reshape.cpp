@@ -151,7 +151,7 @@ class Pass {
     }
     const std::string name = table_name(view.name);
     const std::string type = type_of(name);
-    if (type == "table") return builder.adopt(view, context_.may_overwrite) || vanished;
+    if (type == "table") return builder.adopt(view, context_) || vanished;
     if (!type.empty())
       throw Error("its name {} is taken by a {} in {}; rename or drop that", name, type, database_.path());
     builder.create(view);

@@ -104,6 +104,13 @@ bool RowStore::remove(const Cells& row) {
     if (rowid) remove_at(*rowid);
     return rowid.has_value();
   }
+  // SQLite lets a user put NULL into a key.
+  if (std::any_of(key_.begin(), key_.end(), [&](size_t place) { return row[place].is_null(); })) {
+    Statement remove(database_,
+                     fmt::format("DELETE FROM {} WHERE ({}) IS ({})", table_, names(key_), parameters(key_.size())));
+    bind(remove, 1, row, key_);
+    return remove.run() > 0;
+  }
   if (!remove_) remove_ = Statement(database_, fmt::format("DELETE FROM {} WHERE {}", table_, match(key_)));
   bind(remove_, 1, row, key_);
   return remove_.run() > 0;
@@ -126,11 +133,15 @@ Statement RowStore::prepare_find() {
                                  source, match(key_.empty() ? all_ : key_))};
 }
 
-// SQLite takes 0 and -0 as equal, but they are different rows.
-bool RowStore::has_same_zeros(const Cells& row) const {
+// SQLite takes 0, 0.0 and -0.0 as equal, but they are different rows.
+bool RowStore::has_same_floats(const Cells& row) const {
   int column = 0;
   return std::all_of(floats_.begin(), floats_.end(), [&](size_t place) {
-    return std::signbit(find_.real(++column)) == row[place].bytes.starts_with('-');
+    std::string buffer;
+    ++column;
+    if (is_alien(row[place])) return read_cell(find_, column, layout_.columns[place].kind, buffer) == row[place];
+    return find_.storage(column) != Statement::Storage::Integer &&
+           std::signbit(find_.real(column)) == row[place].bytes.starts_with('-');
   });
 }
 
@@ -138,7 +149,7 @@ std::optional<int64_t> RowStore::find(const Cells& row) {
   if (!find_) find_ = prepare_find();
   bind(find_, 1, row, key_.empty() ? all_ : key_);
   while (find_.next()) {
-    if (!has_same_zeros(row)) continue;
+    if (!has_same_floats(row)) continue;
     const int64_t rowid = find_.integer(0);
     find_.reset();
     return rowid;

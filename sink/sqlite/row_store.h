@@ -46,7 +46,7 @@ class RowStore {
   Statement& partial_update(const Cells& row, const std::vector<size_t>& places, bool by_rowid);
   Statement prepare_update(const std::vector<size_t>& places, bool by_rowid);
   Statement prepare_find();
-  bool has_same_zeros(const Cells& row) const;
+  bool has_same_floats(const Cells& row) const;
   std::string names(const std::vector<size_t>& places) const;
   std::string match(const std::vector<size_t>& places) const;
 

@@ -10,6 +10,7 @@
 #include "sink/sqlite/reshape.h"
 #include "sink/sqlite/sink_lock.h"
 #include "sink/sqlite/table_builder.h"
+#include "sink/sqlite/table_scan.h"
 #include "sink/sqlite/table_writer.h"
 
 namespace fanlog {
@@ -111,6 +112,10 @@ class SqliteTarget : public Target {
   void finish_load(const TableView& view) override {
     on_table(view, [&] { builder(view).finish_load(); });
     settled_.erase(view.id());
+  }
+
+  std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) override {
+    return sqlite::open_table_scan(database_.path(), view, std::move(interrupted));
   }
 
  private:

@@ -42,10 +42,10 @@ void TableBuilder::create(const TableView& view) {
   follow_key_and_indexes(view, layout_of(view), false);
 }
 
-bool TableBuilder::adopt(const TableView& view, bool may_overwrite) {
+bool TableBuilder::adopt(const TableView& view, const ShapeContext& context) {
   const Layout wanted = layout_of(view);
   const bool holds_rows = has_rows(database_, wanted.name);
-  if (holds_rows && !may_overwrite) {
+  if (holds_rows && !context.may_overwrite) {
     throw Error("{} already holds rows in {}; drop or empty it, or run `fanlog reload {}` to overwrite it", wanted.name,
                 database_.path(), ledger_.sink());
   }
@@ -57,8 +57,8 @@ bool TableBuilder::adopt(const TableView& view, bool may_overwrite) {
   }
   // Its own types and constraints might change or refuse what the source took.
   built_ = {.live = wanted, .staging = built_.staging};
-  follow_key_and_indexes(view, wanted, true);
-  return holds_rows;
+  follow_key_and_indexes(view, wanted, !is_declared_as(database_, wanted));
+  return holds_rows && (!context.adopts() || built_.live.key != wanted.key);
 }
 
 bool TableBuilder::follow(const TableView& view, bool loading) {
@@ -117,10 +117,13 @@ std::map<std::string, std::vector<ColumnId>> TableBuilder::wanted_indexes(const 
     const auto is_kept = [&](ColumnId id) { return wanted.column(id) != nullptr; };
     if (index.columns.empty() || index.columns == wanted.key) continue;
     if (!std::all_of(index.columns.begin(), index.columns.end(), is_kept)) continue;
+    // An earlier sink may have left it, under another hash.
+    const std::string prefix = fmt::format("ix_{}_", index.name);
+    const std::string present = find_index(database_, wanted, index.columns, prefix);
     std::string identity = ledger_.own_name(index.name, id_);
     for (const ColumnId id : index.columns) put_varint(identity, id);
     const Hash hash = hash_of(identity);
-    indexes[fmt::format("ix_{}_{}", index.name, to_hex({hash.data(), 4}))] = index.columns;
+    indexes[present.empty() ? prefix + to_hex({hash.data(), 4}) : present] = index.columns;
   }
   return indexes;
 }
@@ -136,6 +139,7 @@ void TableBuilder::follow_key_and_indexes(const TableView& view, const Layout& w
   built_.live.columns = wanted.columns;
   for (const auto& [name, columns] : indexes) {
     if (!built_.indexes.insert(name).second) continue;
+    if (find_index(database_, wanted, columns, name.substr(0, name.rfind('_') + 1)) == name) continue;
     drop_index(database_, name);
     database_.execute(
         fmt::format("CREATE INDEX {} ON {} ({})", quote_name(name), quote_name(wanted.name), wanted.names(columns)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scheme/rules/shape.h"
+#include "sink/batch/target.h"
 #include "sink/sqlite/database.h"
 #include "sink/sqlite/ledger.h"
 
@@ -15,8 +16,8 @@ class TableBuilder {
   static std::string row_index(const Ledger& ledger, TableId id, bool staging);
 
   void create(const TableView& view);
-  // Takes over a table of the view's name. Returns whether it holds rows.
-  bool adopt(const TableView& view, bool may_overwrite);
+  // Takes over a table of the view's name. Returns whether its rows must give way to a load.
+  bool adopt(const TableView& view, const ShapeContext& context);
   // Follows the view's columns, key and indexes. Returns whether only a load can make the rows right.
   bool follow(const TableView& view, bool loading);
   // Leaves the table to its users.

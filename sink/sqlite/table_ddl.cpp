@@ -18,11 +18,6 @@ constexpr const char* kSuccessor = "_fanlog_successor";
 // Renaming a table makes SQLite parse the whole schema, so with many tables it is cheaper to copy this many rows.
 constexpr int64_t kFewRows = 10'000;
 
-std::string definition_of(const StoredColumn& column) {
-  const std::string_view type = declared_type(column.kind);
-  return quote_name(column.name) + (type.empty() ? "" : " ") + std::string(type);
-}
-
 void create_as(Database& database, const std::string& name, const Layout& layout,
                const std::vector<AddedColumn>& added) {
   std::vector<std::string> parts;

@@ -43,11 +43,9 @@ bool TableWriter::suits(const TableView& view) const {
 
 Drift TableWriter::apply(std::span<const Change> changes, Reducer& reducer) {
   drift_ = {};
-  const std::span<const Change> surviving = after_last_truncate(changes);
-  if (surviving.size() < changes.size()) store_.clear();
-  for (auto next = surviving.begin(); next != surviving.end();) {
+  for (auto next = changes.begin(); next != changes.end();) {
     const auto end = std::find_if(
-        next, surviving.end(), [&](const Change& change) { return in_order_ || Reducer::needs_order(change, key_); });
+        next, changes.end(), [&](const Change& change) { return in_order_ || Reducer::needs_order(change, key_); });
     if (end - next > 1) {
       apply_net(reducer.reduce({next, end}, key_));
       next = end;
@@ -65,10 +63,7 @@ void TableWriter::load(std::span<const Row> rows) {
 }
 
 void TableWriter::apply_net(const NetChanges& net) {
-  drift_.inserts_over_a_row += net.drift.inserts_over_a_row;
-  drift_.updates_of_no_row += net.drift.updates_of_no_row;
-  drift_.deletes_of_no_row += net.drift.deletes_of_no_row;
-  drift_.rows_not_restored += net.drift.rows_not_restored;
+  drift_ += net.drift;
   for (const auto& [lead, row] : sorted(net.deletes)) drift_.deletes_of_no_row += store_.remove(cells(row)) ? 0 : 1;
   for (const Row row : net.strays) drift_.inserts_over_a_row += store_.remove(cells(row)) ? 1 : 0;
   for (const auto& [lead, row] : sorted(net.updates)) update(row);
@@ -105,7 +100,9 @@ int64_t TableWriter::lead_of(Row row) const {
 }
 
 void TableWriter::apply_one(const Change& change) {
-  if (change.operation == Operation::Insert) {
+  if (change.operation == Operation::Truncate) {
+    store_.clear();
+  } else if (change.operation == Operation::Insert) {
     insert(change.after);
   } else if (change.operation == Operation::Delete) {
     drift_.deletes_of_no_row += store_.remove(cells(change.before)) ? 0 : 1;

@@ -18,6 +18,13 @@ inline bool is_float(ValueKind kind) { return kind == ValueKind::Float32 || kind
 // `cell` is not unchanged. It and `buffer` must last until the statement has run.
 void bind_cell(Statement& statement, int parameter, ValueKind kind, Cell cell, std::string& buffer);
 
+// The opposite of `bind_cell`. The result points into `buffer`. A value that `bind_cell` makes of no text of the source
+// is alien: a zero byte, which the source never sends, a letter for its storage class, and the value. `bind_cell` turns
+// that back too.
+Cell read_cell(const Statement& statement, int column, ValueKind kind, std::string& buffer);
+
+inline bool is_alien(Cell cell) { return cell.bytes.size() >= 2 && cell.bytes.front() == '\0'; }
+
 // A value as SQL. Not for floats, which SQLite does not parse exactly.
 std::string literal_of(ValueKind kind, std::string_view text);
 

@@ -28,8 +28,7 @@ void apply_net(const NetChanges& net, RowModel& table) {
 }
 
 void apply_reduced(Reducer& reducer, std::span<const Change> changes, RowModel& table) {
-  std::span<const Change> rest = after_last_truncate(changes);
-  if (rest.size() < changes.size()) table.rows.clear();
+  std::span<const Change> rest = changes;
   while (!rest.empty()) {
     size_t length = 0;
     while (length < rest.size() && !Reducer::needs_order(rest[length], table.key)) ++length;

@@ -62,6 +62,8 @@ class Script {
 struct RowModel {
   std::vector<size_t> key;
   std::vector<Cells> rows;
+  // How many changes met a missing row, or one in their way.
+  size_t disagreements = 0;
 
   std::vector<Cells>::iterator find(const Cells& wanted) {
     return std::find_if(rows.begin(), rows.end(), [&](const Cells& row) {
@@ -82,9 +84,12 @@ struct RowModel {
     Cells row = cells_of(change.after);
     std::optional<Cells> old;
     if (!change.before.empty()) old = take(cells_of(change.before));
+    if (!change.before.empty() && !old) ++disagreements;
     if (change.operation == Operation::Truncate) rows.clear();
     if (change.operation == Operation::Truncate || change.operation == Operation::Delete) return;
     const std::optional<Cells> in_the_way = key.empty() ? std::nullopt : take(row);
+    const bool expects_a_row = change.operation == Operation::Update && change.before.empty();
+    if (in_the_way.has_value() != expects_a_row) ++disagreements;
     if (!old) old = in_the_way;
     for (size_t cell = 0; cell < row.size(); ++cell) {
       if (row[cell] != kSame) continue;

@@ -194,7 +194,7 @@ TEST_CASE("a table that exists is used if it is empty and has the columns") {
     rig.sql("DELETE FROM note");
     CHECK(rig.reshape({}).empty());
   }
-  SECTION("overwritten") { CHECK(rig.reshape({}, {.may_overwrite = true}) == Ids{1}); }
+  SECTION("overwritten") { CHECK(rig.reshape({}, {.loading = {1}, .may_overwrite = true}).empty()); }
   rig.insert(1, {{"1", "01.10"}});
   CHECK(rig.sql("SELECT body, mine FROM note WHERE id = 1") == "01.10|");
 }

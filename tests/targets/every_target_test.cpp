@@ -243,5 +243,59 @@ TEST_CASE("batched apply equals row-by-row apply") {
   }
 }
 
+TEST_CASE("drift is reported exactly when a change meets a row that disagrees") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+  CAPTURE(kind);
+  Rig rig(kind);
+  const std::vector<Form> forms{
+      {"one_key", ", primary key (a)", {0}}, {"two_keys", ", primary key (c, a)", {2, 0}}, {"no_key", "", {}}};
+  for (const Form& form : forms) {
+    rig.create("create table " + form.name + " (a int, b int, c int, d text, e text" + form.constraints + ")");
+    std::set<bool> outcomes;
+    for (unsigned seed = 0; seed < 60; ++seed) {
+      CAPTURE(form.name, seed);
+      RandomSource source(seed, form.key);
+      RowModel model{form.key, {}};
+      const auto apply = [&](const Script& script) {
+        model.disagreements = 0;
+        model.apply(script.changes());
+        REQUIRE((rig.apply(script, form.name).total() > 0) == (model.disagreements > 0));
+      };
+      apply(Script().truncate());
+      apply(source.next(40));
+      // A single fault, so that no other can stand in for it.
+      if (seed % 2 == 0 && !model.rows.empty()) {
+        apply(Script().remove(model.rows[source.below(model.rows.size())]));
+      } else {
+        apply(Script().insert(source.any_row()));
+      }
+      apply(source.next(1 + source.below(seed % 3 == 0 ? 8 : 200)));
+      outcomes.insert(model.disagreements > 0);
+    }
+    CHECK(outcomes.size() == 2);
+  }
+}
+
+TEST_CASE("later changes of a batch do not hide the drift of earlier ones") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+  CAPTURE(kind);
+  Rig rig(kind);
+  rig.create(kTable);
+  const Cells there{"1", "a"};
+  const Cells missing{"2", "a"};
+  const auto drifts = [&](Script& script) {
+    for (int id = 10; id < 30; ++id) script.insert({std::to_string(id), "filler"});
+    rig.apply(Script().truncate().insert(there));
+    return rig.apply(script).total() > 0;
+  };
+  CHECK(drifts(Script().insert(there).remove(there)));
+  CHECK(drifts(Script().insert(there).update(there)));
+  CHECK(drifts(Script().insert(there).truncate()));
+  CHECK(drifts(Script().update(missing).remove(missing).insert(missing)));
+  CHECK(drifts(Script().update({"2", kSame}).insert(missing)));
+  CHECK(drifts(Script().remove(missing).insert(missing)));
+  CHECK_FALSE(drifts(Script().remove(there).insert(there).insert(missing).remove(missing)));
+}
+
 }  // namespace
 }  // namespace fanlog::test

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "sink/batch/target.h"
+
+namespace fanlog::sqlite {
+
+// As Target::open_scan. The log of the file at `path` cannot be reused until the scan has run or is destroyed.
+std::unique_ptr<RowScan> open_table_scan(const std::string& path, const TableView& view,
+                                         std::function<bool()> interrupted);
+
+}  // namespace fanlog::sqlite
