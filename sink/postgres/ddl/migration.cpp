@@ -46,6 +46,8 @@ void Migration::about(const Object& object, const std::function<void()>& work) {
     work();
   } catch (const pg::SqlError& refusal) {
     std::string reason = refusal.what();
+    if (refusal.sqlstate() == "42501")
+      reason += fmt::format(" (`fanlog check --sql {}` tells the role's needs)", sink_);
     for (const std::string& need : object.needs) {
       if (const auto found = left_out_.find(definition_key(need)); found != left_out_.end()) reason = found->second;
     }

@@ -114,9 +114,18 @@ bool Migration::create_part(const Object& part) {
       for (const std::string& role : part.arguments) target_.ensure_role(role);
       target_.run("CREATE POLICY {} ON {} {}", name, part.host, part.text);
       break;
-    default:
-      target_.run("ALTER TABLE {} ADD CONSTRAINT {} {}{}", part.host, name, part.text,
-                  part.has("valid") ? "" : " NOT VALID");
+    default: {
+      const std::string add = fmt::format("ALTER TABLE {} ADD CONSTRAINT {} {}", part.host, name, part.text);
+      // Adopted rows may break it until an audit has repaired them.
+      const bool adopts = part.has("valid") && goal_.may_overwrite && goal_.loading.empty();
+      if (adopts && !target_.refusal_of("{}", add)) break;
+      target_.run("{}{}", add, part.has("valid") && !adopts ? "" : " NOT VALID");
+      if (adopts) {
+        log::warning(
+            "adopted rows break {}; after their repair, run on the target: ALTER TABLE {} VALIDATE CONSTRAINT {}",
+            part.title(), part.host, name);
+      }
+    }
   }
   return true;
 }

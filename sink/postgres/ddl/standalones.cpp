@@ -87,6 +87,9 @@ bool Migration::run_or_leave_out(const Object& object, const std::string& sql) {
   const auto refusal = target_.refusal_of("{}", sql);
   if (!refusal) return true;
   left_out_[object.key] = fmt::format("{} is left out: {}", object.title(), refusal->what());
+  if (object.kind == Kind::Extension && refusal->sqlstate() == "42501") {
+    left_out_[object.key] += ". The sink's role may create only trusted extensions; run there as a superuser: " + sql;
+  }
   // A view may rest on a primary key that waits for its table's load. It is tried again then.
   if (object.kind != Kind::View || refusal->sqlstate() != "42803") log::warning("{}", left_out_[object.key]);
   return false;
