@@ -206,7 +206,7 @@ bool Fetcher::awaits_a_parent() const {
 }
 
 Need Fetcher::need_of(LaneId lane) const {
-  Need need{.lane = lane, .takes_partial = !awaits_a_parent()};
+  Need need{.lane = lane, .epoch = intake_.epoch, .takes_partial = !awaits_a_parent()};
   if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) need.epoch = live->epoch;
   const std::optional<LaneSummary> held = queue_.summary(lane);
   if (held) need.next = held->next;

@@ -19,7 +19,8 @@ class RunningQueue {
  public:
   RunningQueue(const FileSystem::Path& folder, bool is_origin, link::EventLoop& loop)
       : queue_(real_file_system(), folder,
-               {.wants_sync_live = [this] { syncer_.request(); },
+               {.is_origin = is_origin,
+                .wants_sync_live = [this] { syncer_.request(); },
                 .wants_tidy = [this] { tidier_.request(); },
                 .wants_links = [&loop] { loop.wake(); }}),
         syncer_([this] { queue_.sync_live(); }, is_origin ? std::chrono::milliseconds(0) : kLazySyncInterval),

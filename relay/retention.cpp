@@ -15,7 +15,7 @@ constexpr std::chrono::seconds kStoreInterval{5};
 }  // namespace
 
 Retention::Retention(DiskQueue& queue, const Family& family)
-    : queue_(queue), family_(family), stored_(queue.load_cursors()) {
+    : queue_(queue), family_(family), stored_(queue.load_note("children")) {
   for (ByteReader reader(stored_); !reader.done();) {
     Cursor& cursor = cursors_[std::string(reader.sized())];
     cursor.live = reader.varint();
@@ -77,7 +77,7 @@ void Retention::store() {
   }
   if (bytes == stored_) return;
   stored_ = bytes;
-  queue_.store_cursors(std::move(bytes));
+  queue_.store_note("children", std::move(bytes));
 }
 
 void Retention::trim_live() {

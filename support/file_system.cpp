@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -132,7 +133,10 @@ class PosixFileSystem final : public FileSystem {
     std::error_code failure;
     std::vector<FolderEntry> entries;
     for (const auto& entry : std::filesystem::directory_iterator(folder, failure)) {
-      entries.push_back({entry.path().filename(), entry.is_regular_file() ? entry.file_size() : 0});
+      struct stat status {};
+      if (::stat(entry.path().c_str(), &status) != 0 && errno != ENOENT) fail("measure", entry.path());
+      const uint64_t size = S_ISREG(status.st_mode) ? static_cast<uint64_t>(status.st_size) : 0;
+      entries.push_back({entry.path().filename(), size, int64_t{status.st_mtim.tv_sec} * 1'000'000});
     }
     check(failure, "list", folder);
     return entries;
@@ -142,6 +146,12 @@ class PosixFileSystem final : public FileSystem {
     const int descriptor = open_descriptor(folder, O_RDONLY | O_DIRECTORY);
     if (descriptor < 0) fail("open", folder);
     PosixFile(descriptor, folder).sync_with_metadata();
+  }
+
+  std::optional<DiskSpace> space(const Path& folder) override {
+    struct statvfs status {};
+    if (::statvfs(folder.c_str(), &status) != 0 || status.f_blocks == 0) return std::nullopt;
+    return DiskSpace{uint64_t{status.f_blocks} * status.f_frsize, uint64_t{status.f_bavail} * status.f_frsize};
   }
 };
 

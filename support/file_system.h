@@ -33,6 +33,13 @@ class File {
 struct FolderEntry {
   std::string name;
   uint64_t size = 0;
+  // Microseconds since 1970; 0 if it is not known.
+  int64_t written_at = 0;
+};
+
+struct DiskSpace {
+  uint64_t capacity = 0;
+  uint64_t free = 0;
 };
 
 // What it makes is private to its user.
@@ -55,6 +62,8 @@ class FileSystem {
   // In no order.
   virtual std::vector<FolderEntry> list(const Path& folder) = 0;
   virtual void sync_folder(const Path& folder) = 0;
+  // Of the disk that holds the folder. Nothing if it does not tell.
+  virtual std::optional<DiskSpace> space(const Path& /*folder*/) { return std::nullopt; }
 
   // Nothing if there is no such file.
   std::optional<std::string> read_file(const Path& path);

@@ -1,5 +1,6 @@
 #include "relay/queue/disk_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "relay/queue/record.h"
@@ -11,10 +12,9 @@ namespace {
 
 constexpr const char* kLiveFolder = "live";
 constexpr const char* kFinishedNote = "finished";
-constexpr const char* kCursorsNote = "children";
 constexpr size_t kFinishedLanesKept = 4096;
 
-// Both notes only save work, so a node can do without a damaged one.
+// Notes only save work, so a node can do without a damaged one.
 std::string read_note(FileSystem& disk, const FileSystem::Path& path) {
   const std::optional<std::string> bytes = disk.read_file(path);
   if (!bytes) return {};
@@ -49,14 +49,16 @@ class DiskQueue::Reader final : public LaneReader {
 };
 
 DiskQueue::DiskQueue(FileSystem& disk, FileSystem::Path folder, Options options)
-    : disk_(disk), folder_(std::move(folder)), options_(std::move(options)) {
+    : disk_(disk), folder_(std::move(folder)), options_(std::move(options)), segment_bytes_(options_.segment_bytes) {
   disk_.make_folder(folder_);
   load_finished();
   try {
     open_lanes();
   } catch (const FrameLost& damage) {
-    throw FrameLost("{}. Check the disk, then delete {} and start the node again; sinks that miss frames load again",
-                    damage.what(), folder_.native());
+    throw FrameLost(
+        "{}, and an origin cannot make it again. Check the disk, then delete {} and start the node again; it begins a "
+        "new stream, and its sinks load again",
+        damage.what(), folder_.native());
   }
 }
 
@@ -66,8 +68,8 @@ void DiskQueue::open_lanes() {
     if (entry.name.ends_with(Lane::kDeletedSuffix) || (id && finished_.contains(*id))) {
       disk_.remove(folder_ / entry.name);
     } else if (id) {
-      std::shared_ptr<Lane> lane = open_lane(*id);
-      if (lane->summary()) {
+      std::shared_ptr<Lane> lane = recover(*id);
+      if (lane && lane->summary()) {
         lanes_[*id] = std::move(lane);
       } else {
         disk_.remove(folder_ / entry.name);
@@ -75,6 +77,17 @@ void DiskQueue::open_lanes() {
     }
   }
   disk_.sync_folder(folder_);
+}
+
+// An origin drops a damaged side lane, which makes its children give the lane up.
+std::shared_ptr<Lane> DiskQueue::recover(LaneId lane) const {
+  try {
+    return open_lane(lane);
+  } catch (const FrameLost& damage) {
+    if (lane == kLiveLane) throw;
+    log::error("{}; the lane is given up. Check the disk", damage.what());
+    return nullptr;
+  }
 }
 
 void DiskQueue::load_finished() {
@@ -93,11 +106,12 @@ std::string DiskQueue::encode_finished() const {
 
 // Only the live lane is on the latency path, and there may be any number of the others.
 std::shared_ptr<Lane> DiskQueue::open_lane(LaneId lane) const {
+  const OnDamage on_damage = options_.is_origin ? OnDamage::Throw : OnDamage::Cut;
   if (lane != kLiveLane) {
-    return std::make_shared<Lane>(disk_, folder_ / std::to_string(lane), Lane::Limits{options_.segment_bytes, 0, 0});
+    return std::make_shared<Lane>(disk_, folder_ / std::to_string(lane), Lane::Limits{segment_bytes_, 0, 0}, on_damage);
   }
-  const Lane::Limits limits{options_.segment_bytes, options_.cache_bytes, options_.zeros_ahead};
-  return std::make_shared<Lane>(disk_, folder_ / kLiveFolder, limits);
+  const Lane::Limits limits{segment_bytes_, options_.cache_bytes, options_.zeros_ahead};
+  return std::make_shared<Lane>(disk_, folder_ / kLiveFolder, limits, on_damage);
 }
 
 std::shared_ptr<Lane> DiskQueue::find(LaneId lane) const {
@@ -123,13 +137,6 @@ std::optional<LaneState> DiskQueue::state(LaneId lane) const { return summary(la
 std::optional<Frame> DiskQueue::newest(LaneId lane) const {
   const std::shared_ptr<Lane> found = find(lane);
   return found ? found->newest() : std::nullopt;
-}
-
-uint64_t DiskQueue::disk_bytes() const {
-  const std::lock_guard lock(mutex_);
-  uint64_t bytes = 0;
-  for (const auto& [id, lane] : lanes_) bytes += lane->disk_bytes();
-  return bytes;
 }
 
 std::unique_ptr<LaneReader> DiskQueue::read(LaneId lane, FrameNumber from) {
@@ -170,6 +177,12 @@ DiskQueue::Receipt DiskQueue::receive(const Frame& frame, uint64_t generation) {
   return add(frame) ? Receipt::Taken : Receipt::DoesNotFollow;
 }
 
+void DiskQueue::mend(const std::vector<Frame>& frames, uint64_t generation) {
+  const std::lock_guard receiving(intake_mutex_);
+  const std::shared_ptr<Lane> live = find(kLiveLane);
+  if (live && intake().generation == generation) live->mend(frames);
+}
+
 void DiskQueue::sync(LaneId lane) {
   const std::shared_ptr<Lane> found = find(lane);
   if (!found) return;
@@ -201,14 +214,31 @@ DiskQueue::Intake DiskQueue::intake() const {
   return intake_;
 }
 
-void DiskQueue::start_at(std::optional<FrameNumber> frame) {
+void DiskQueue::start_at(std::optional<FrameNumber> frame, uint64_t epoch) {
   {
     const std::scoped_lock lock(intake_mutex_, mutex_);
-    if (lanes_.contains(kLiveLane) || (intake_.told && intake_.start == frame)) return;
-    intake_ = {intake_.generation + 1, true, frame};
+    if (lanes_.contains(kLiveLane) || (intake_.told && intake_.start == frame && intake_.epoch == epoch)) return;
+    intake_ = {intake_.generation + 1, true, frame, epoch};
     gap_.clear();
   }
   options_.wants_links();
+}
+
+void DiskQueue::fetch_again(FrameNumber from) {
+  const std::scoped_lock alone(intake_mutex_, tidy_mutex_);
+  const std::shared_ptr<Lane> live = find(kLiveLane);
+  {
+    const std::lock_guard lock(mutex_);
+    intake_ = {intake_.generation + 1, true, from, live ? live->summary().value().epoch : intake_.epoch};
+    lanes_.erase(kLiveLane);
+    released_.erase(kLiveLane);
+    trims_.erase(kLiveLane);
+    gap_.clear();
+    ++lanes_version_;
+  }
+  if (live) live->destroy();
+  options_.wants_links();
+  wake();
 }
 
 std::string DiskQueue::gap() const {
@@ -254,12 +284,12 @@ void DiskQueue::abandon(LaneId lane) {
   wake();
 }
 
-void DiskQueue::trim(LaneId lane, FrameNumber frame) {
+void DiskQueue::trim(LaneId lane, FrameNumber frame, bool urgent) {
   {
     const std::lock_guard lock(mutex_);
     const auto found = lanes_.find(lane);
-    if (found == lanes_.end() || !found->second->can_trim(frame)) return;
-    trims_[lane] = frame;
+    if (found == lanes_.end() || found->second->bytes_before(frame) == 0) return;
+    trims_[lane] = {frame, urgent};
   }
   options_.wants_tidy();
 }
@@ -286,12 +316,12 @@ bool DiskQueue::is_finished(LaneId lane) const {
   return lane != kLiveLane && !lanes_.contains(lane) && (lane <= forgotten_ || finished_.contains(lane));
 }
 
-std::string DiskQueue::load_cursors() const { return read_note(disk_, folder_ / kCursorsNote); }
+std::string DiskQueue::load_note(const std::string& name) const { return read_note(disk_, folder_ / name); }
 
-void DiskQueue::store_cursors(std::string cursors) {
+void DiskQueue::store_note(const std::string& name, std::string note) {
   {
     const std::lock_guard lock(mutex_);
-    notes_[kCursorsNote] = std::move(cursors);
+    notes_[name] = std::move(note);
   }
   options_.wants_tidy();
 }
@@ -319,12 +349,33 @@ void DiskQueue::sweep() {
   const auto notes = std::exchange(notes_, {});
   const auto doomed = std::exchange(doomed_, {});
   const auto trims = std::exchange(trims_, {});
+  const FileSystem::Path archive = archive_;
   lock.unlock();
+  if (const std::shared_ptr<Lane> live = find(kLiveLane)) {
+    live->check_tail();
+    live->use_archive(archive);
+  }
   // A lane is noted as finished before it goes, or a crash between the two would have it fetched again.
-  for (const auto& [name, note] : notes) disk_.replace_file(folder_ / name, wrap_note(note));
+  write_notes(notes);
   for (const std::shared_ptr<Lane>& lane : doomed) lane->destroy();
-  for (const auto& [id, before] : trims) {
-    if (const std::shared_ptr<Lane> lane = find(id)) lane->trim(before);
+  for (const auto& [id, trim] : trims) {
+    if (const std::shared_ptr<Lane> lane = find(id)) lane->trim(trim.before, trim.urgent);
+  }
+  if (doomed.empty() && trims.empty()) return;
+  options_.wants_links();
+  wake();
+}
+
+// A full disk must not keep the node from deleting, so a note that cannot be written waits for the next time.
+void DiskQueue::write_notes(const std::map<std::string, std::string>& notes) {
+  for (const auto& [name, note] : notes) {
+    try {
+      disk_.replace_file(folder_ / name, wrap_note(note));
+    } catch (const Error& failure) {
+      log::debug("{}", failure.what());
+      const std::lock_guard lock(mutex_);
+      notes_.try_emplace(name, note);
+    }
   }
 }
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "relay/queue/record.h"
-#include "relay/queue/recovery.h"
+#include "support/log.h"
 
 namespace fanlog {
 namespace {
@@ -13,53 +13,34 @@ namespace {
 // latency, overwrite zeros that were written ahead. For large ones that would only double the writing.
 constexpr size_t kSmallFrameBytes = size_t{16} << 10U;
 
-constexpr size_t kSeekBlockBytes = size_t{64} << 10U;
 // About what a parsed frame takes in memory beside its bytes.
 constexpr size_t kCachedFrameOverhead = 1024;
 
-// Where the record of `wanted` starts in a segment. Nothing if a header on the way is damaged.
-std::optional<uint64_t> seek(const File& file, FrameNumber first, FrameNumber wanted) {
-  std::string block;
-  uint64_t block_offset = 0;
-  uint64_t offset = 0;
-  for (FrameNumber number = first; number < wanted; ++number) {
-    if (offset + kRecordHeaderBytes > block_offset + block.size()) {
-      block_offset = offset;
-      block = file.read(offset, kSeekBlockBytes);
-    }
-    const auto header = decode_record_header(std::string_view(block).substr(offset - block_offset), offset);
-    if (!header || header->number != number) return std::nullopt;
-    offset += kRecordHeaderBytes + header->size;
-  }
-  return offset;
-}
-
-std::optional<std::string> read_record(const File& file, uint64_t offset, FrameNumber number) {
-  const auto header = decode_record_header(file.read(offset, kRecordHeaderBytes), offset);
-  if (!header || header->number != number || header->size == 0 || header->size > kMaxFrameBytes) return std::nullopt;
-  std::string bytes = file.read(offset + kRecordHeaderBytes, header->size);
-  if (checksum_of(bytes) != header->checksum) return std::nullopt;
-  return bytes;
-}
-
 }  // namespace
 
-Lane::Lane(FileSystem& disk, FileSystem::Path folder, Limits limits)
+Lane::Lane(FileSystem& disk, FileSystem::Path folder, Limits limits, OnDamage on_damage)
     : disk_(disk), folder_(std::move(folder)), limits_(limits) {
   disk_.make_folder(folder_);
-  RecoveredLane recovered = recover_lane(disk_, folder_);
+  RecoveredLane recovered = recover_lane(disk_, folder_, on_damage);
   segments_ = std::move(recovered.segments);
   if (segments_.empty()) return;
 
   const FrameNumber last = segments_.rbegin()->first;
   newest_ = {recovered.next - 1, last, recovered.newest_offset};
   Cursor cursor = newest_;
-  note_newest(read_from_disk(cursor, last));
-  summary_.first = segments_.begin()->first;
+  const Frame newest = read_from_disk(cursor, folder_, last);
+  note_newest(newest);
+  count_segments();
   summary_.synced = summary_.next;
   tail_ = disk_.open(folder_ / segment_name(last));
   tail_end_ = cursor.offset;
-  write_mark();
+  remember(newest);
+  try {
+    write_mark();
+  } catch (const Error& failure) {
+    // The disk may be full, and only a node that runs can make room.
+    log::warning("{}", failure.what());
+  }
 }
 
 std::optional<LaneSummary> Lane::summary() const {
@@ -68,7 +49,7 @@ std::optional<LaneSummary> Lane::summary() const {
   return summary_;
 }
 
-std::optional<Frame> Lane::newest() const {
+std::optional<Frame> Lane::newest() {
   std::unique_lock lock(mutex_);
   if (segments_.empty()) return std::nullopt;
   Cursor cursor = newest_;
@@ -76,14 +57,7 @@ std::optional<Frame> Lane::newest() const {
   return read(cursor);
 }
 
-uint64_t Lane::disk_bytes() const {
-  const std::lock_guard lock(mutex_);
-  uint64_t bytes = 0;
-  for (const auto& [first, size] : segments_) bytes += size;
-  return bytes;
-}
-
-std::optional<Frame> Lane::read(Cursor& cursor) const {
+std::optional<Frame> Lane::read(Cursor& cursor) {
   std::unique_lock lock(mutex_);
   if (segments_.empty() || cursor.number >= summary_.next) return std::nullopt;
   if (cursor.number < summary_.first) {
@@ -94,21 +68,36 @@ std::optional<Frame> Lane::read(Cursor& cursor) const {
     cursor = cached.after;
     return cached.frame;
   }
-  const FrameNumber segment = std::prev(segments_.upper_bound(cursor.number))->first;
+  const bool archived = cursor.number < segments_.begin()->first;
+  const FrameNumber segment = std::prev((archived ? archived_ : segments_).upper_bound(cursor.number))->first;
+  const FileSystem::Path folder = archived ? archive_ : folder_;
   lock.unlock();
-  return read_from_disk(cursor, segment);
+  try {
+    return read_from_disk(cursor, folder, segment);
+  } catch (const FrameLost&) {
+    lock.lock();
+    if (!segments_.empty() && segments_.rbegin()->first == segment) tail_closed_ = true;
+    if (archived || !archived_.contains(segment)) throw;
+  }
+  // It was archived just now.
+  const FileSystem::Path archive = archive_;
+  lock.unlock();
+  return read_from_disk(cursor, archive, segment);
 }
 
 // The file is opened for each frame, so that a reader holds no descriptor.
-Frame Lane::read_from_disk(Cursor& cursor, FrameNumber segment) const {
-  const FileSystem::Path path = folder_ / segment_name(segment);
-  const std::unique_ptr<File> file = disk_.open(path);
-  if (!file) throw FrameLost("frame {} is gone with {}", cursor.number, path.native());
-  const auto offset = cursor.segment == segment ? cursor.offset : seek(*file, segment, cursor.number);
-  std::optional<std::string> bytes = offset ? read_record(*file, *offset, cursor.number) : std::nullopt;
-  if (!bytes) throw FrameLost("frame {} in {} is damaged or gone", cursor.number, path.native());
-  cursor = {cursor.number + 1, segment, *offset + kRecordHeaderBytes + bytes->size()};
-  return Frame::parse(std::move(*bytes));
+Frame Lane::read_from_disk(Cursor& cursor, const FileSystem::Path& folder, FrameNumber segment) const {
+  const FileSystem::Path path = folder / segment_name(segment);
+  const auto hint = cursor.segment == segment ? std::optional(cursor.offset) : std::nullopt;
+  std::optional<StoredFrame> stored;
+  try {
+    if (const std::unique_ptr<File> file = disk_.open(path)) stored = read_frame(*file, segment, cursor.number, hint);
+  } catch (const Error& failure) {
+    throw FrameLost("frame {} is unreadable: {}", cursor.number, failure.what());
+  }
+  if (!stored) throw FrameLost("frame {} in {} is damaged or gone", cursor.number, path.native());
+  cursor = {cursor.number + 1, segment, stored->end};
+  return Frame::parse(std::move(stored->bytes));
 }
 
 bool Lane::append(const Frame& frame) {
@@ -119,7 +108,7 @@ bool Lane::append(const Frame& frame) {
   if (!first && !follows(frame.header())) return false;
   try {
     if (first) summary_.first = summary_.next = summary_.synced = number;
-    if (first || tail_end_ >= limits_.segment_bytes) start_segment(number);
+    if (first || tail_closed_ || tail_end_ >= limits_.segment_bytes) start_segment(number);
     write_record(frame);
   } catch (const Error& failure) {
     failure_ = failure.what();
@@ -136,30 +125,45 @@ bool Lane::follows(const FrameHeader& header) const {
 }
 
 void Lane::start_segment(FrameNumber first) {
-  tail_ = disk_.create(folder_ / segment_name(first));
+  std::shared_ptr<File> file = disk_.create(folder_ / segment_name(first));
+  if (tail_) ended_.emplace_back(tail_, tail_end_);
+  if (!segments_.empty()) segments_.rbegin()->second.written_at = 0;
+  tail_ = std::move(file);
   tail_end_ = 0;
+  tail_closed_ = false;
   // Recovery could not notice that a crash took the very first segment and left the second.
   if (segments_.empty()) disk_.sync_folder(folder_);
   folder_unsynced_ = !segments_.empty();
-  segments_[first] = 0;
+  segments_[first] = {};
+  ++summary_.segments;
+}
+
+void Lane::count_segments() {
+  summary_.first = (archived_.empty() ? segments_ : archived_).begin()->first;
+  summary_.segments = segments_.size();
+  summary_.disk_bytes = 0;
+  for (const auto& [first, segment] : segments_) summary_.disk_bytes += segment.size;
 }
 
 void Lane::write_record(const Frame& frame) {
   const std::string_view bytes = frame.bytes();
   const FrameNumber number = frame.header().number;
-  auto& [segment, file_size] = *segments_.rbegin();
+  const FrameNumber segment = segments_.rbegin()->first;
+  uint64_t& file_size = segments_.rbegin()->second.size;
   const uint64_t end = tail_end_ + kRecordHeaderBytes + bytes.size();
   std::string record = encode_record_header(
       {static_cast<uint32_t>(bytes.size()), number, summary_.synced, checksum_of(bytes)}, tail_end_);
   if (bytes.size() < kSmallFrameBytes) {
     record.append(bytes);
     const bool grows = end + kRecordHeaderBytes > file_size;
-    if (grows) record.append(limits_.zeros_ahead, '\0');
+    if (grows) record.append(std::min(limits_.zeros_ahead, limits_.segment_bytes / 4), '\0');
   } else {
     tail_->write(tail_end_ + kRecordHeaderBytes, bytes);
   }
   tail_->write(tail_end_, record);
-  file_size = std::max({file_size, end, tail_end_ + record.size()});
+  const uint64_t growth = std::max({file_size, end, tail_end_ + record.size()}) - file_size;
+  file_size += growth;
+  summary_.disk_bytes += growth;
   newest_ = {number, segment, tail_end_};
   tail_end_ = end;
   if (unsynced_files_.empty() || unsynced_files_.back() != tail_) unsynced_files_.push_back(tail_);
@@ -177,6 +181,7 @@ void Lane::note_newest(const Frame& frame) {
   summary_.next = header.number + 1;
   summary_.complete = header.ends_lane;
   summary_.epoch = header.epoch;
+  summary_.in_transaction = header.part == Part::First || header.part == Part::Middle;
   summary_.total_bytes = header.total_bytes;
   summary_.total_changes = header.total_changes;
   summary_.commit_time = header.commit_time;
@@ -202,11 +207,14 @@ bool Lane::sync() {
   if (unsynced_files_.empty()) return false;
   const FrameNumber goal = summary_.next;
   const std::vector<std::shared_ptr<File>> files = std::exchange(unsynced_files_, {});
+  const auto ended = std::exchange(ended_, {});
   const bool with_folder = std::exchange(folder_unsynced_, false);
   lock.unlock();
   try {
     for (const std::shared_ptr<File>& file : files) file->sync();
     if (with_folder) disk_.sync_folder(folder_);
+    // These marks show it if all later segments go missing.
+    for (const auto& [file, end] : ended) file->write(end, encode_record_header({0, goal, goal, 0}, end));
     lock.lock();
     summary_.synced = goal;
     write_mark();
@@ -227,30 +235,51 @@ void Lane::abandon() {
   summary_.abandoned = !summary_.complete;
 }
 
-bool Lane::oldest_segment_is_before(FrameNumber frame) const {
-  if (segments_.size() < 2) return false;
-  const FrameNumber second = std::next(segments_.begin())->first;
-  return second <= frame && second < summary_.synced;
-}
-
-bool Lane::can_trim(FrameNumber before) const {
+void Lane::set_segment_bytes(uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  return oldest_segment_is_before(before);
+  limits_.segment_bytes = bytes;
 }
 
-void Lane::trim(FrameNumber before) {
-  const std::lock_guard one_trim(trim_mutex_);
+void Lane::check_tail() {
+  const std::lock_guard no_deletion(trim_mutex_);
   std::unique_lock lock(mutex_);
-  while (oldest_segment_is_before(before)) {
-    const FrameNumber oldest = segments_.begin()->first;
-    segments_.erase(oldest);
-    summary_.first = segments_.begin()->first;
-    lock.unlock();
-    // One at a time, so that a crash leaves no hole.
-    disk_.remove(folder_ / segment_name(oldest));
-    disk_.sync_folder(folder_);
-    lock.lock();
-  }
+  if (segments_.empty() || tail_closed_) return;
+  const FileSystem::Path path = folder_ / segment_name(segments_.rbegin()->first);
+  lock.unlock();
+  if (disk_.open(path)) return;
+  log::error("{} was deleted while it was in use; the queue goes on in a new segment", path.native());
+  disk_.make_folder(folder_);
+  lock.lock();
+  tail_closed_ = true;
+}
+
+// A new last segment must reach the lane's end, as frames are appended to it.
+bool Lane::can_mend(const std::vector<Frame>& frames) const {
+  const std::lock_guard lock(mutex_);
+  const FrameNumber end = frames.back().header().number + 1;
+  const auto later = segments_.upper_bound(frames.front().header().number);
+  if (later == segments_.end()) return end >= summary_.next;
+  return end >= later->first ||
+         frames.back().header().total_bytes - frames.front().header().total_bytes >= limits_.segment_bytes;
+}
+
+void Lane::mend(const std::vector<Frame>& frames) {
+  sync();
+  const std::scoped_lock idle(sync_mutex_, trim_mutex_);
+  const FrameNumber first = frames.front().header().number;
+  const std::string bytes = encode_segment(frames);
+  disk_.make_folder(folder_);
+  disk_.replace_file(folder_ / segment_name(first), bytes);
+
+  const std::lock_guard lock(mutex_);
+  segments_[first] = {.size = bytes.size()};
+  // What is archived stays the older part of the lane.
+  archived_.erase(archived_.lower_bound(first), archived_.end());
+  count_segments();
+  if (segments_.rbegin()->first != first) return;
+  tail_ = disk_.open(folder_ / segment_name(first));
+  tail_end_ = bytes.size();
+  tail_closed_ = false;
 }
 
 void Lane::destroy() {
@@ -259,10 +288,13 @@ void Lane::destroy() {
     const std::lock_guard lock(mutex_);
     segments_.clear();
     unsynced_files_.clear();
+    ended_.clear();
     cache_.clear();
     tail_.reset();
   }
   const FileSystem::Path deleted = folder_.native() + std::string(kDeletedSuffix);
+  // Someone may have deleted it already.
+  disk_.make_folder(folder_);
   disk_.rename(folder_, deleted);
   disk_.sync_folder(folder_.parent_path());
   disk_.remove(deleted);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "relay/queue/recovery.h"
 #include "relay/queue/stream_queue.h"
 #include "support/file_system.h"
 
@@ -15,10 +16,14 @@ namespace fanlog {
 // A lane's state, and what its newest frame says.
 struct LaneSummary : LaneState {
   uint64_t epoch = 0;
+  bool in_transaction = false;
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;
   int64_t commit_time = 0;
   std::shared_ptr<const Audience> addressees;
+  // Of the segments that are not archived.
+  uint64_t disk_bytes = 0;
+  size_t segments = 0;
 };
 
 // One lane's frames, in a folder of segments. Safe to call from any thread. After a write or sync has failed, every
@@ -36,21 +41,20 @@ class Lane {
   // A reader's place.
   struct Cursor {
     FrameNumber number = 0;
-    // If `segment` holds the frame, its record starts at `offset`.
+    // If `segment` holds the frame, its record is likely to start at `offset`.
     std::optional<FrameNumber> segment;
     uint64_t offset = 0;
   };
 
-  // Makes or recovers the folder. Throws FrameLost if it is damaged.
-  Lane(FileSystem& disk, FileSystem::Path folder, Limits limits);
+  // Makes or recovers the folder. May throw FrameLost if it is damaged.
+  Lane(FileSystem& disk, FileSystem::Path folder, Limits limits, OnDamage on_damage);
 
   // Nothing if it has no frame.
   std::optional<LaneSummary> summary() const;
-  std::optional<Frame> newest() const;
-  uint64_t disk_bytes() const;
+  std::optional<Frame> newest();
 
   // Returns the cursor's frame and steps on, or nothing if it is not here yet. Throws FrameLost.
-  std::optional<Frame> read(Cursor& cursor) const;
+  std::optional<Frame> read(Cursor& cursor);
 
   // False, and nothing changes, unless the frame is the first or follows the newest in number, epoch and hash.
   [[nodiscard]] bool append(const Frame& frame);
@@ -58,10 +62,32 @@ class Lane {
   bool sync();
   void abandon();
 
-  // Whether `trim` would delete anything.
-  bool can_trim(FrameNumber before) const;
-  // Deletes the segments that hold only frames before `before`, but never the newest synced frame.
-  void trim(FrameNumber before);
+  void set_segment_bytes(uint64_t bytes);
+  // Has the next frame start a segment if the last one's file is gone.
+  void check_tail();
+
+  // Whether these frames, which stand in for lost ones, are enough for `mend`.
+  bool can_mend(const std::vector<Frame>& frames) const;
+  // Stores them as a segment. No frame may be appended meanwhile.
+  void mend(const std::vector<Frame>& frames);
+
+  // What `trim` would free.
+  uint64_t bytes_before(FrameNumber before) const;
+  // The least that `trim` must be given to free `bytes`, or as much as it can.
+  FrameNumber frame_after_bytes(uint64_t bytes) const;
+  // The first frame of the oldest segment that was written less than `keep` ago. Call it often, as it also dates the
+  // segments and ends one that has been open for long. Times are in microseconds.
+  FrameNumber first_to_keep(int64_t now, int64_t keep);
+  // Deletes or archives the segments that hold only frames before `before`, but never the newest synced frame.
+  // If the archive fails, they stay unless `urgent`.
+  void trim(FrameNumber before, bool urgent);
+
+  // From now on `trim` moves segments to a subfolder of `archive`, and those that are there can be read. An empty path
+  // ends that. The lane must have a frame.
+  void use_archive(const FileSystem::Path& archive);
+  // Empty while the archive works.
+  std::string archive_trouble() const;
+
   // Deletes the folder: a crash leaves all of it, or a folder with kDeletedSuffix.
   void destroy();
 
@@ -75,7 +101,8 @@ class Lane {
 
   // These need `mutex_`.
   bool follows(const FrameHeader& header) const;
-  bool oldest_segment_is_before(FrameNumber frame) const;
+  bool ends_before(Segments::const_iterator segment, FrameNumber frame) const;
+  void count_segments();
   void start_segment(FrameNumber first);
   void write_record(const Frame& frame);
   void write_mark();
@@ -83,25 +110,32 @@ class Lane {
   void remember(const Frame& frame);
   void throw_if_failed() const;
 
-  Frame read_from_disk(Cursor& cursor, FrameNumber segment) const;
+  Frame read_from_disk(Cursor& cursor, const FileSystem::Path& folder, FrameNumber segment) const;
+  bool copy_to_archive(FrameNumber segment);
 
   FileSystem& disk_;
   const FileSystem::Path folder_;
-  const Limits limits_;
 
   // Each is held across slow calls to the disk, and taken before `mutex_`.
   std::mutex sync_mutex_;
   std::mutex trim_mutex_;
 
   mutable std::mutex mutex_;
-  // The size of each segment's file, by its first frame.
-  std::map<FrameNumber, uint64_t> segments_;
+  Limits limits_;
+  Segments segments_;
+  // Changes only under `trim_mutex_` too.
+  FileSystem::Path archive_;
+  Segments archived_;
+  std::string archive_trouble_;
   LaneSummary summary_;
   Hash newest_hash_{};
   Cursor newest_;
   // The last segment, until no frame can follow, and where its records end.
   std::shared_ptr<File> tail_;
   uint64_t tail_end_ = 0;
+  bool tail_closed_ = false;
+  // Segments that have ended since the last sync, and where.
+  std::vector<std::pair<std::shared_ptr<File>, uint64_t>> ended_;
   std::vector<std::shared_ptr<File>> unsynced_files_;
   bool folder_unsynced_ = false;
   std::string failure_;

@@ -53,13 +53,9 @@ void harden(FileSystem& disk, const Path& folder, const Scan& scan, FrameNumber 
   file->sync();
 }
 
-}  // namespace
-
-RecoveredLane recover_lane(FileSystem& disk, const Path& folder) {
-  RecoveredLane lane;
-  for (const FolderEntry& entry : disk.list(folder)) {
-    if (const auto first = parse_segment_name(entry.name)) lane.segments[*first] = entry.size;
-  }
+// Nothing if it has cut off all that it read, so that earlier segments have to be looked at.
+std::optional<RecoveredLane> recover_tail(FileSystem& disk, const Path& folder, OnDamage on_damage) {
+  RecoveredLane lane{.segments = list_segments(disk, folder)};
   if (lane.segments.empty()) return lane;
 
   std::deque<Scan> scans;
@@ -76,7 +72,11 @@ RecoveredLane recover_lane(FileSystem& disk, const Path& folder) {
   while (kept < scans.size() && scans[kept].first == lane.next && !scans[kept].offsets.empty()) {
     lane.next = scans[kept++].next();
   }
-  if (synced > lane.next) throw FrameLost("frame {} in {} is damaged", lane.next, folder.native());
+  if (synced > lane.next) {
+    if (on_damage == OnDamage::Throw) throw FrameLost("frame {} in {} is damaged or gone", lane.next, folder.native());
+    log::error("frame {} in {} is damaged or gone; it is fetched again with all after it. Check the disk", lane.next,
+               folder.native());
+  }
 
   for (size_t i = kept; i < scans.size(); ++i) {
     log::debug("cutting the torn segment {} from {}", scans[i].first, folder.native());
@@ -85,11 +85,20 @@ RecoveredLane recover_lane(FileSystem& disk, const Path& folder) {
   }
   for (size_t i = 0; i < kept; ++i) {
     harden(disk, folder, scans[i], synced);
-    lane.segments[scans[i].first] = scans[i].end;
+    lane.segments[scans[i].first].size = scans[i].end;
     lane.newest_offset = scans[i].offsets.back();
   }
   disk.sync_folder(folder);
+  if (kept == 0) return std::nullopt;
   return lane;
+}
+
+}  // namespace
+
+RecoveredLane recover_lane(FileSystem& disk, const Path& folder, OnDamage on_damage) {
+  while (true) {
+    if (std::optional<RecoveredLane> lane = recover_tail(disk, folder, on_damage)) return std::move(*lane);
+  }
 }
 
 }  // namespace fanlog

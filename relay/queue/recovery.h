@@ -1,28 +1,28 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 
-#include "scheme/ids.h"
-#include "support/file_system.h"
+#include "relay/queue/segment.h"
 
 // After a crash, the first record that does not check is either a torn write, which nobody relies on, or damage to
 // a frame that was acknowledged. Every record says how far the lane was synced, so a later record tells them apart.
 //
-//   a later record or mark says that the frame was synced    damage: throw
+//   a later record or mark says that the frame was synced    damage: throw, or cut if it can be fetched again
 //   none does                                                torn: cut it and all that follows
 namespace fanlog {
 
+enum class OnDamage { Throw, Cut };
+
 struct RecoveredLane {
-  // The size of each segment's file, by its first frame. Empty if the lane has no frame.
-  std::map<FrameNumber, uint64_t> segments;
+  // Empty if the lane has no frame.
+  Segments segments;
   FrameNumber next = 0;
   // Where the newest frame's record starts in the last segment, whose file ends with it.
   uint64_t newest_offset = 0;
 };
 
 // Reads only the segments that may hold unsynced frames, as a rule the last. All that it leaves is synced.
-// Throws FrameLost on damage.
-RecoveredLane recover_lane(FileSystem& disk, const FileSystem::Path& folder);
+// What it throws on damage is FrameLost.
+RecoveredLane recover_lane(FileSystem& disk, const FileSystem::Path& folder, OnDamage on_damage);
 
 }  // namespace fanlog

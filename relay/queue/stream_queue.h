@@ -45,6 +45,9 @@ class StreamQueue {
   // For an origin: adds the next frame of the lane that the header names, and has it synced in the background.
   // Children get it only then.
   virtual void append(const Frame& frame) = 0;
+  // Whether the lane should take another frame now. `append` never refuses for lack of room, so an origin waits for
+  // this between frames. `activity` changes when it turns true.
+  virtual bool has_room(LaneId lane) const = 0;
   // Returns when all frames appended to the lane so far are synced.
   virtual void sync(LaneId lane) = 0;
 
@@ -54,15 +57,19 @@ class StreamQueue {
   virtual void release(LaneId lane, FrameNumber frame) = 0;
 
   // A sink with an empty live lane takes no frames until this says where it needs them from. Nothing means that any
-  // will do. Ignored if the lane has frames.
-  virtual void start_at(std::optional<FrameNumber> frame) = 0;
+  // will do. Parents of another `epoch`, unless that is 0, make a gap. Ignored if the lane has frames.
+  virtual void start_at(std::optional<FrameNumber> frame, uint64_t epoch) = 0;
+  void start_at(std::optional<FrameNumber> frame) { start_at(frame, 0); }
+  // For a sink whose reader has thrown FrameLost: deletes the live lane and takes it again from `from` on, in the same
+  // epoch. There is a `gap` if no parent has that frame.
+  virtual void fetch_again(FrameNumber from) = 0;
   // Why the live lane cannot go on: every parent has answered, and lacks its next frame or has another history.
   // Empty if it can.
   virtual std::string gap() const = 0;
   // Deletes all lanes, and takes frames again from wherever a parent can serve them.
   virtual void start_over() = 0;
 
-  // Counts each frame that arrives, each change of `gap` or of a lane's fate, and each `wake`.
+  // Counts each frame that arrives, each change of `gap`, of room or of a lane's fate, and each `wake`.
   virtual uint64_t activity() const = 0;
   // Returns when `activity` is no longer `seen`, or after `patience`.
   virtual void await_activity(uint64_t seen, std::chrono::milliseconds patience) const = 0;

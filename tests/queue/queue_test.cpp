@@ -17,7 +17,7 @@ struct SmallQueue {
 
   void reopen() {
     queue.reset();
-    queue.emplace(disk, "/q", DiskQueue::Options{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 1000});
+    queue.emplace(disk, "/q", DiskQueue::Options{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 1000, .is_origin = is_origin});
   }
 
   void append(int count) {
@@ -33,6 +33,7 @@ struct SmallQueue {
 
   SecretKey key = SecretKey::generate();
   FrameMaker live{key};
+  bool is_origin = true;
   MemoryDisk disk;
   std::optional<DiskQueue> queue;
 };
@@ -192,11 +193,11 @@ TEST_CASE_METHOD(SmallQueue, "starting over deletes all lanes and voids frames u
 }
 
 TEST_CASE_METHOD(SmallQueue, "damaged cursors count as none") {
-  queue->store_cursors("abc");
+  queue->store_note("children", "abc");
   queue->tidy();
-  CHECK(queue->load_cursors() == "abc");
+  CHECK(queue->load_note("children") == "abc");
   disk.contents("/q/children").now.back() ^= 1;
-  CHECK(queue->load_cursors().empty());
+  CHECK(queue->load_note("children").empty());
 }
 
 TEST_CASE("a reader on another thread follows a writer on a real disk") {

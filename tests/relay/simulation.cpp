@@ -43,7 +43,7 @@ class Simulation::Host final : public link::Network {
 
  private:
   DiskQueue& open(const std::string& stream) {
-    const DiskQueue::Options small{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 500};
+    const DiskQueue::Options small{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 500, .is_origin = stream == name_};
     return queues.try_emplace(stream, world_.disk(name_), "/streams/" + stream, small).first->second;
   }
 

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scheme/frame.h"
+#include "support/file_system.h"
+
+// One file of a lane.
+namespace fanlog {
+
+struct Segment {
+  uint64_t size = 0;
+  // When it was last written, in microseconds since 1970; 0 if that is not known yet.
+  int64_t written_at = 0;
+};
+
+// By their first frame. Each is read up to where the next begins.
+using Segments = std::map<FrameNumber, Segment>;
+
+Segments list_segments(FileSystem& disk, const FileSystem::Path& folder);
+
+struct StoredFrame {
+  std::string bytes;
+  // Where the next record starts.
+  uint64_t end = 0;
+};
+
+// Reads frame `number` of the segment that begins with `first`. It looks at `hint` before it searches. Nothing if the
+// frame, or a header on the way to it, is damaged.
+std::optional<StoredFrame> read_frame(const File& file, FrameNumber first, FrameNumber number,
+                                      std::optional<uint64_t> hint);
+
+// A whole segment that calls its frames synced, so it must be before it gets its name.
+std::string encode_segment(const std::vector<Frame>& frames);
+
+}  // namespace fanlog
