@@ -139,8 +139,8 @@ TEST_CASE_METHOD(SmallTree, "the tables of an interrupted reload go live togethe
   REQUIRE(totals == std::set<std::string>{"100"});
 }
 
-TEST_CASE_METHOD(SmallTree, "an origin that freezes during a load lets go of the table", "[.freeze]") {
-  start_with("CREATE TABLE note (pad text); CREATE TABLE small (n int)");
+TEST_CASE_METHOD(SmallTree, "an origin that freezes during a load lets go of the table", "[outage][slow]") {
+  start_with("CREATE TABLE note (pad text)");
   source.sql("INSERT INTO note SELECT repeat('x', 1000) FROM generate_series(1, 30000)");
   tree.wait();
   Session session(source);

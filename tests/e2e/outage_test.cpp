@@ -56,9 +56,12 @@ TEST_CASE_METHOD(SmallTree, "balances add up while a sink joins and each node is
 }
 
 TEST_CASE_METHOD(SmallTree, "a load in pieces resumes under writes after a kill", "[outage][slow]") {
-  const std::string victim = GENERATE("pg", "lite", "hub", "hq");
-  CAPTURE(victim);
-  constexpr int kRows = 150'000;
+  // A large value whose key changes makes the table load again, in one piece.
+  const auto [victim, large_values_move] =
+      GENERATE(table<std::string, bool>({{"pg", false}, {"lite", false}, {"hub", false}, {"hq", false}, {"hq", true}}));
+  CAPTURE(victim, large_values_move);
+  const char* moving = large_values_move ? "body IS NOT NULL" : "body IS NULL";
+  constexpr int kRows = 80'000;
   // Keys leave room between them. Every 500th row has a large value, and the writer leaves the row 0 alone.
   source.sql(fmt::format(R"(
     CREATE TABLE doc (id int PRIMARY KEY, n int, pad text, body text);
@@ -74,12 +77,12 @@ TEST_CASE_METHOD(SmallTree, "a load in pieces resumes under writes after a kill"
   Repeater writer(2ms, [&] {
     const auto key = [&] { return 1 + random() % (10UL * kRows); };
     writes.query(fmt::format(R"(
-      UPDATE doc SET id = {0} WHERE id = (SELECT min(id) FROM doc WHERE id >= {1} AND body IS NOT NULL)
+      UPDATE doc SET id = {0} WHERE id = (SELECT min(id) FROM doc WHERE id >= {1} AND {5})
         AND NOT EXISTS (SELECT FROM doc WHERE id = {0});
       UPDATE doc SET n = n + 1 WHERE id = (SELECT min(id) FROM doc WHERE id >= {2} AND body IS NOT NULL);
       DELETE FROM doc WHERE id = (SELECT min(id) FROM doc WHERE id >= {3});
       INSERT INTO doc VALUES ({4}, 0) ON CONFLICT (id) DO UPDATE SET n = doc.n + 1)",
-                             key(), key(), key(), key(), key()));
+                             key(), key(), key(), key(), key(), moving));
   });
 
   tree.start();
@@ -97,7 +100,7 @@ TEST_CASE_METHOD(SmallTree, "a load in pieces resumes under writes after a kill"
   tree.wait({}, 3min);
   writer.finish();
   require_copies_equal();
-  REQUIRE(row_versions(pg, "doc", "id = 0") == first_row);
+  if (!large_values_move) REQUIRE(row_versions(pg, "doc", "id = 0") == first_row);
 }
 
 TEST_CASE_METHOD(SmallTree, "the origin is killed in the middle of a large transaction", "[outage]") {

@@ -25,6 +25,15 @@ void Repeater::finish() {
   if (rounds_.get() == 0) throw Error("the work beside the test never ran");
 }
 
+void Repeater::check(const std::string& name) {
+  if (rounds_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  try {
+    finish();
+  } catch (const std::exception& error) {
+    throw Error("{} failed: {}", name, error.what());
+  }
+}
+
 void Pgbench::create_tables(const Database& source) {
   output_of({.words = {postgres_program("pgbench"), "--initialize", "--quiet", source.url()}});
 }
@@ -32,7 +41,7 @@ void Pgbench::create_tables(const Database& source) {
 Pgbench::Pgbench(const Database& source)
     : source_(source),
       process_({.words = {postgres_program("pgbench"), "--no-vacuum", "--client=2", "--rate=500", "--time=900",
-                          source.url()}}) {}
+                          "--define=scale=1", source.url()}}) {}
 
 void Pgbench::await_transfers() const {
   constexpr int kTransfers = 200;

@@ -20,6 +20,8 @@ class Repeater {
 
   // Throws what a round threw, or that none was made.
   void finish();
+  // Throws, with `name`, if a round has thrown by now.
+  void check(const std::string& name);
 
  private:
   std::atomic<bool> stopping_ = false;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <deque>
+#include <exception>
 #include <fstream>
 #include <sstream>
 
@@ -16,6 +17,10 @@ TempDir::TempDir() {
 }
 
 TempDir::~TempDir() {
+  if (std::uncaught_exceptions() > 0 && std::getenv("FANLOG_KEEP") != nullptr) {
+    fmt::print("kept {}\n", path_.string());
+    return;
+  }
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }

@@ -6,7 +6,7 @@
 
 namespace fanlog::test {
 
-// A new empty folder, removed with all that it holds.
+// A new empty folder, removed with all that it holds. With FANLOG_KEEP set, that of a failed test stays.
 class TempDir {
  public:
   TempDir();
