@@ -162,7 +162,7 @@ TEST_CASE("a role without Fanlog's privileges runs DDL, but cannot write an even
   const Database other = PostgresServer::shared().create_database();
   other.sql("create schema fanlog authorization ddl_app");
   pg::Connection installer(other.url());
-  CHECK_THROWS_WITH(catalog::install(installer), Contains("belongs to the role \"ddl_app\""));
+  CHECK_THROWS_WITH(catalog::install(installer), Contains("ddl_app") && Contains("could forge"));
 }
 
 TEST_CASE("overlapping DDL neither waits for Fanlog nor leaves an old definition over a new one") {
