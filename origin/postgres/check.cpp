@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/origin.h"
 #include "origin/postgres/setup.h"
 #include "scheme/rules/shape.h"
 #include "support/text.h"
+#include "support/units.h"
 
 namespace fanlog {
 namespace {
@@ -32,6 +35,35 @@ void check_read_access(pg::Connection& source, SourceFindings& findings) {
   }
 }
 
+// Before the origin's first run, the functions that describe exist only in a transaction that nobody else sees.
+Catalog describe_source(pg::Connection& source) {
+  source.execute("begin; set local lock_timeout = '1s'");
+  catalog::install(source);
+  Catalog described;
+  described.apply(catalog::describe(source));
+  source.execute("rollback");
+  return described;
+}
+
+void advise_on_log_limit(pg::Connection& source, SourceFindings& findings) {
+  constexpr int64_t kGigabyte = int64_t{1} << 30U;
+  constexpr int64_t kLeastGigabytes = 10;
+  const pg::Result log = source.execute(R"(
+    select pg_size_bytes(current_setting('max_slot_wal_keep_size')), current_setting('max_slot_wal_keep_size'),
+           (wal_bytes * 86400 / greatest(3600, extract(epoch from now() - stats_reset)))::int8
+    from pg_stat_wal)");
+  const int64_t limit = log.integer(0, 0);
+  const int64_t daily = log.integer(0, 2);
+  if (limit >= daily) return;
+  findings.advice.push_back(fmt::format(
+      "the source writes about {} of log a day. While the origin is down, it keeps {}. To keep at least a day's, if "
+      "pg_wal has the room, run ALTER SYSTEM SET max_slot_wal_keep_size = '{}GB'; SELECT pg_reload_conf();",
+      format_size(static_cast<uint64_t>(daily)),
+      limit < 0 ? "all of it, until its disk is full"
+                : fmt::format("{}, and beyond that every sink must load again", log.text(0, 1)),
+      std::max(kLeastGigabytes, daily / kGigabyte + 1)));
+}
+
 void check_rules(const Catalog& catalog, const Topology& topology, const std::string& name, SourceFindings& findings) {
   for (const std::string& sink : topology.sinks_of(name)) {
     const Shape shape = project(catalog, topology.node(name).rules, topology.node(sink).rules);
@@ -49,18 +81,11 @@ void check_rules(const Catalog& catalog, const Topology& topology, const std::st
 SourceFindings check_postgres_source(const Topology& topology, const std::string& name, const std::string& url) {
   const std::string slot = slot_name(name);
   pg::Connection source(url, {.application_name = slot});
-  SourceFindings findings{.obstacles = obstacles(source, slot)};
+  SourceFindings findings{.obstacles = obstacles(source, slot, name)};
   if (findings.obstacles.empty()) check_replication_login(url, slot, findings);
   check_read_access(source, findings);
-  if (findings.obstacles.empty() && catalog::is_installed(source)) {
-    Catalog described;
-    described.apply(catalog::describe(source));
-    check_rules(described, topology, name, findings);
-  }
-  if (source.execute("select current_setting('max_slot_wal_keep_size')").text() == "-1") {
-    findings.advice.emplace_back(
-        "the source keeps its log without limit while the origin is down; max_slot_wal_keep_size sets one");
-  }
+  if (findings.obstacles.empty()) check_rules(describe_source(source), topology, name, findings);
+  advise_on_log_limit(source, findings);
   return findings;
 }
 

@@ -4,6 +4,7 @@
 
 #include "origin/postgres/catalog/capture.h"
 #include "support/log.h"
+#include "support/psql_script.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -42,18 +43,25 @@ void add_setting_obstacles(pg::Connection& source, const std::string& name, std:
   }
 }
 
-void add_role_obstacles(pg::Connection& source, const std::string& name, std::vector<std::string>& found) {
-  const pg::Result role =
-      source.execute("select rolname, rolsuper, rolreplication from pg_roles where rolname = current_user");
-  if (role.boolean(0, 1)) return;
-  const std::string quoted = quote_name(role.text());
-  if (!role.boolean(0, 2)) {
-    found.push_back(fmt::format("the role {0} may not read the source's log: run ALTER ROLE {0} REPLICATION;", quoted));
+bool may_call_functions(pg::Connection& source) {
+  return source
+      .execute(
+          R"(select bool_and(has_function_privilege(oid, 'execute') and has_schema_privilege(pronamespace, 'usage'))
+                  from pg_proc where pronamespace = to_regnamespace('fanlog') and starts_with(proname, 'ddl_origin_'))")
+      .boolean();
+}
+
+void add_role_obstacles(pg::Connection& source, const std::string& origin, std::vector<std::string>& found) {
+  if (pg::is_superuser(source)) return;
+  const std::string role = pg::role_of(source);
+  if (!source.execute("select rolreplication from pg_roles where rolname = current_user").boolean()) {
+    found.push_back(fmt::format("the role {0} may not read the source's log: run ALTER ROLE {0} REPLICATION;", role));
   }
-  if (!has_publication(source, name) || !catalog::is_installed(source)) {
-    found.push_back(fmt::format(
-        "only a superuser may create Fanlog's event triggers and publication: run ALTER ROLE {} SUPERUSER;", quoted));
-  }
+  const bool is_set_up = has_publication(source, slot_name(origin)) && catalog::is_installed(source);
+  if (is_set_up && may_call_functions(source)) return;
+  found.push_back(fmt::format("the role {} may not {}: pipe `fanlog check --sql {}` to psql as a superuser", role,
+                              is_set_up ? "call Fanlog's functions" : "create Fanlog's event triggers and publication",
+                              origin));
 }
 
 // A transaction that began before the triggers were there may still create a table that they never see.
@@ -95,11 +103,11 @@ std::string source_identity(pg::Connection& source) {
       .string();
 }
 
-std::vector<std::string> obstacles(pg::Connection& source, const std::string& name) {
+std::vector<std::string> obstacles(pg::Connection& source, const std::string& name, const std::string& origin) {
   if (source.server_version() < kOldestVersion) return {"the source is older than PostgreSQL 14: upgrade it"};
   std::vector<std::string> found;
   add_setting_obstacles(source, name, found);
-  add_role_obstacles(source, name, found);
+  add_role_obstacles(source, origin, found);
   return found;
 }
 
@@ -107,6 +115,13 @@ bool try_lock_origin(pg::Connection& source, const std::string& name) {
   // Else the server would finish a killed origin's bulk read before it lets go.
   source.execute("set client_connection_check_interval = '500ms'");
   return source.execute("select pg_try_advisory_lock(hashtextextended('origin ' || $1, 0))", {name}).boolean();
+}
+
+// All tables, so that none is missed and none refuses SET UNLOGGED. The origin does the choosing.
+std::string publication_sql(pg::Connection& source, const std::string& name) {
+  const bool generated = source.server_version() >= kFirstToPublishGeneratedColumns;
+  return fmt::format("create publication {} for all tables{}", quote_name(name),
+                     generated ? " with (publish_generated_columns = stored)" : "");
 }
 
 void set_up_source(pg::Connection& source, const std::string& name,
@@ -117,29 +132,19 @@ void set_up_source(pg::Connection& source, const std::string& name,
     for (auto busy = catalog::give_identities(source); !busy.empty(); busy = catalog::give_identities(source)) {
       wait("waiting for a quiet moment to give a replica identity to " + join(busy, ", "));
     }
-    // All tables, so that none is missed and none refuses SET UNLOGGED. The origin does the choosing.
-    const bool generated = source.server_version() >= kFirstToPublishGeneratedColumns;
-    source.execute(fmt::format("create publication {} for all tables {}", quote_name(name),
-                               generated ? "with (publish_generated_columns = stored)" : ""));
+    source.execute(publication_sql(source, name));
   }
   if (!find_slot(source, name)) {
     source.execute("select pg_create_logical_replication_slot($1, 'pgoutput')", {name});
-    log::info("created the slot and publication {}", name);
+    log::info("created the slot {}", name);
   }
-}
-
-bool publication_is_whole(pg::Connection& source, const std::string& name) {
-  return source
-             .execute(R"(select from pg_publication where pubname = $1 and puballtables and pubinsert and pubupdate
-                         and pubdelete and pubtruncate and not pubviaroot)",
-                      {name})
-             .rows() > 0;
 }
 
 void tear_down_source(pg::Connection& source, const std::string& name) {
   if (const std::optional<Slot> slot = find_slot(source, name); slot && slot->is_ours) {
     source.execute("select pg_drop_replication_slot($1)", {name});
   }
+  if (!pg::is_superuser(source)) return;
   source.execute("drop publication if exists " + quote_name(name));
   if (source.execute("select from pg_publication where starts_with(pubname, 'fanlog_')").rows() == 0) {
     catalog::uninstall(source);

@@ -28,21 +28,21 @@ Lsn flushed_lsn(pg::Connection& source);
 std::string source_identity(pg::Connection& source);
 
 // What keeps the origin from working, each with its remedy. Changes nothing.
-std::vector<std::string> obstacles(pg::Connection& source, const std::string& name);
+std::vector<std::string> obstacles(pg::Connection& source, const std::string& name, const std::string& origin);
 
 // Takes the origin's lock for as long as the connection lives. The slot alone would not do: it is free between bulk
 // reads.
 bool try_lock_origin(pg::Connection& source, const std::string& name);
+
+std::string publication_sql(pg::Connection& source, const std::string& name);
 
 // Makes what is missing of the triggers, replica identities, publication and slot, in the order that keeps the
 // application's statements working. Calls `wait` with the reason whenever it has to try a step again.
 void set_up_source(pg::Connection& source, const std::string& name,
                    const std::function<void(const std::string&)>& wait);
 
-// Whether the publication still has every table and every kind of change.
-bool publication_is_whole(pg::Connection& source, const std::string& name);
-
-// Removes the slot and the publication, and with the last origin's all else.
+// Removes the slot and the publication, and with the last origin's all else. A role that is no superuser removes only
+// the slot.
 void tear_down_source(pg::Connection& source, const std::string& name);
 
 }  // namespace fanlog

@@ -1,6 +1,8 @@
 #include <functional>
 
+#include "origin/postgres/admin_scripts.h"
 #include "origin/postgres/origin.h"
+#include "sink/postgres/postgres_target.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "tools/fanlog/commands.h"
@@ -108,6 +110,17 @@ int check_command(const std::filesystem::path& config) {
   }
   if (has_keys) note_running_nodes(file);
   return list.problems() == 0 ? 0 : 1;
+}
+
+int check_sql_command(const std::filesystem::path& config, const std::string& node) {
+  const TopologyFile file = read_topology_file(config);
+  const Role role = file.topology.node(node).role;
+  if (role == Role::Relay || file.database_of(node).starts_with("sqlite:")) {
+    throw UsageError("{} has no PostgreSQL database to prepare; name an origin, or a sink that has one", node);
+  }
+  const std::string url = file.database_of(node);
+  fmt::print("{}", role == Role::Origin ? source_setup_script(node, url) : target_setup_script({url, node}));
+  return 0;
 }
 
 }  // namespace fanlog

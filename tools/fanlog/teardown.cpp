@@ -1,3 +1,4 @@
+#include "origin/postgres/admin_scripts.h"
 #include "origin/postgres/origin.h"
 #include "support/error.h"
 #include "tools/fanlog/commands.h"
@@ -12,7 +13,9 @@ int teardown_command(const std::filesystem::path& config, const std::string& nod
   const std::string database = file.database_of(node);
   if (role == Role::Origin) {
     teardown_postgres_source(node, database, file.node_dir(node));
-    fmt::print("Removed the slot of {} and all else that it put into its source.\n", node);
+    const std::string rest = source_teardown_script(node, database);
+    if (rest.empty()) fmt::print("Removed the slot of {} and all else that it put into its source.\n", node);
+    fmt::print("{}", rest);
   } else {
     target_kind(database).teardown({database, node});
     fmt::print("Removed the notes of {} from its target. The tables and their rows stay.\n", node);

@@ -16,6 +16,10 @@ namespace fanlog::catalog {
 // quick, if they are current. From then on DDL leaves no table without a replica identity.
 void install(pg::Connection& source);
 
+// What `install` runs, for a superuser's transaction. It takes back all grants on Fanlog's functions. The other calls
+// here, but `uninstall`, need only EXECUTE on the functions fanlog.ddl_origin_*.
+std::string install_script();
+
 // Whether all that `install` makes is there and enabled.
 bool is_installed(pg::Connection& source);
 
@@ -55,5 +59,7 @@ std::vector<SequenceValue> read_sequences(pg::Connection& source);
 // Undoes `install`, and gives tables back the replica identities that they had. Call it with no Fanlog publication
 // left.
 void uninstall(pg::Connection& source);
+// The same as a script for psql.
+std::string uninstall_script(pg::Connection& source);
 
 }  // namespace fanlog::catalog
