@@ -17,6 +17,10 @@ struct ControlClient::State {
   std::unique_ptr<link::WatchedSocket> socket;
   uint64_t requests = 0;
   unsigned failures = 0;
+  // Empty unless the requests are for the node's parent.
+  std::string parent;
+  PublicKey parent_key;
+  uint64_t ticket = 0;
 
   void connect() {
     try {
@@ -36,20 +40,37 @@ struct ControlClient::State {
   }
 
   // Nothing if the connection ends or the time is up.
-  std::optional<ControlReply> exchange(const ControlRequest& request, Instant deadline) {
-    socket->send("", {.session = ++requests, .body = request});
+  template <typename Reply>
+  std::optional<Reply> exchange(link::Body request, Instant deadline) {
+    socket->send("", {.session = ++requests, .body = std::move(request)});
     do {
       await_input(deadline);
       const link::Parts parts = link::receive_parts(socket->data());
       if (parts.empty() && socket->next_event()) break;
       if (parts.empty()) continue;
       link::Message message = link::decode_parts(parts, 0);
-      auto* reply = std::get_if<ControlReply>(&message.body);
+      auto* reply = std::get_if<Reply>(&message.body);
       if (reply == nullptr) break;
       if (message.session == requests) return std::move(*reply);
     } while (real_clock().now() < deadline);
     socket.reset();
     ++failures;
+    return std::nullopt;
+  }
+
+  // The first try may only fetch a ticket.
+  std::optional<ControlReply> ask_parent(const ControlRequest& request, Instant deadline) {
+    for (int tries = 0; tries < 2; ++tries) {
+      link::Errand errand{
+          .node = parent, .id = random_id(), .ticket = ticket, .contents = link::encode({.body = request})};
+      errand.sign(key);
+      const std::optional<link::Errand> answer = exchange<link::Errand>(errand, deadline);
+      if (!answer || !answer->is_answer || answer->id != errand.id || !answer->is_signed_by(parent_key)) break;
+      ticket = answer->ticket;
+      if (answer->contents.empty()) continue;
+      link::Message message = link::decode(answer->contents, "");
+      if (auto* reply = std::get_if<ControlReply>(&message.body)) return std::move(*reply);
+    }
     return std::nullopt;
   }
 };
@@ -59,10 +80,16 @@ ControlClient::ControlClient(const Address& address, const PublicKey& node_key, 
 
 ControlClient::~ControlClient() = default;
 
+void ControlClient::reach_parent(const std::string& name, const PublicKey& key) {
+  state_->parent = name;
+  state_->parent_key = key;
+}
+
 std::optional<ControlReply> ControlClient::ask(const ControlRequest& request, std::chrono::milliseconds patience) {
   const Instant deadline = real_clock().now() + patience;
   if (!state_->socket || state_->socket->next_event()) state_->connect();
-  return state_->exchange(request, deadline);
+  if (!state_->parent.empty()) return state_->ask_parent(request, deadline);
+  return state_->exchange<ControlReply>(request, deadline);
 }
 
 }  // namespace fanlog

@@ -65,6 +65,9 @@ class ControlClient {
   ControlClient(const Address& address, const PublicKey& node_key, const SecretKey& operator_key);
   ~ControlClient();
 
+  // Has the node pass all requests on to its parent, which has no address.
+  void reach_parent(const std::string& name, const PublicKey& key);
+
   // Nothing if the node did not answer in time; that is at once if the connection is refused.
   std::optional<ControlReply> ask(const ControlRequest& request, std::chrono::milliseconds patience);
 

@@ -39,6 +39,12 @@ void Downlinks::on_closed(const Route& route) {
   if (found != sessions_.end()) end(found);
 }
 
+void Downlinks::on_traffic(const Route& route) {
+  for (auto& [peer, session] : sessions_) {
+    if (session.route == route) session.heard_at = clock_.now();
+  }
+}
+
 void Downlinks::review() {
   const Instant now = clock_.now();
   for (auto entry = sessions_.begin(); entry != sessions_.end();) {

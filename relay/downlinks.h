@@ -19,6 +19,8 @@ class Downlinks {
   // Whether the message belongs to the peer's session, which a Hello starts. Answers pings.
   bool on_message(const std::string& peer, const Route& route, const Bytes32& key, const Message& message);
   void on_closed(const Route& route);
+  // Something else has come over the connection, so it is not silent.
+  void on_traffic(const Route& route);
   // Ends the sessions that are silent, or whose key is no longer their node's.
   void review();
 

@@ -42,7 +42,8 @@ Audience sinks_among(const Topology& topology, const std::set<std::string>& name
 
 Family Family::of(const Topology& topology, const std::string& name, const std::string& stream) {
   const NodeSpec& self = topology.node(name);
-  Family family{.version = topology.version, .role = self.role, .own = sinks_among(topology, {name})};
+  Family family{
+      .version = topology.version, .role = self.role, .policy = self.queue, .own = sinks_among(topology, {name})};
   for (Parent& parent : parents_of(self, stream)) {
     if (topology.find(parent.name) != nullptr) family.parents.push_back(std::move(parent));
   }

@@ -32,6 +32,7 @@ struct Family {
 
   uint64_t version = 0;
   Role role = Role::Relay;
+  QueuePolicy policy;
   // This node if it is a sink.
   Audience own;
   // In order of preference.

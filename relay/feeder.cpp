@@ -17,6 +17,8 @@ constexpr uint64_t kCeiling = uint64_t{24} << 20U;
 constexpr uint64_t kLeastWindow = uint64_t{256} << 10U;
 
 constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
+// After this, the child does better to try another parent.
+constexpr std::chrono::seconds kPatienceWithMending{2};
 
 Audience common(const Audience& some, const Audience& others) {
   Audience both;
@@ -32,18 +34,26 @@ bool covers(const Frame& frame, const LaneSummary& lane, const Audience& sinks) 
 
 }  // namespace
 
-Feeder::Feeder(DiskQueue& queue, const Family& family, const Clock& clock, Send send)
-    : queue_(queue), family_(family), clock_(clock), send_(std::move(send)), retention_(queue, family) {}
+Feeder::Feeder(DiskQueue& queue, const Family& family, Cursors& cursors, const Retention& retention, Mender& mender,
+               RefusalLog& refusals, const Clock& clock, Send send)
+    : queue_(queue),
+      family_(family),
+      cursors_(cursors),
+      retention_(retention),
+      mender_(mender),
+      refusals_(refusals),
+      clock_(clock),
+      send_(std::move(send)) {}
 
 void Feeder::on_family_changed() {
   std::erase_if(children_, [this](const auto& child) { return !family_.children.contains(child.first); });
   for (auto& [name, child] : children_) child.offer_due = true;
-  retention_.on_family_changed();
 }
 
 void Feeder::on_message(const std::string& child_name, const Body& body) {
   Child& child = children_[child_name];
   child.heard_at = clock_.now();
+  cursors_.on_heard(child_name);
   if (std::holds_alternative<Ping>(body)) {
     child.offer_due = true;
   } else if (const auto* pull = std::get_if<Pull>(&body)) {
@@ -55,7 +65,7 @@ void Feeder::on_message(const std::string& child_name, const Body& body) {
     if (found == child.feeds.end() || found->second.pull.id != credit->pull) return;
     found->second.consumed = std::clamp(credit->consumed, found->second.consumed, found->second.sent);
   } else if (const auto* progress = std::get_if<Progress>(&body)) {
-    retention_.on_progress(child_name, *progress);
+    cursors_.on_progress(child_name, *progress);
   }
 }
 
@@ -116,14 +126,17 @@ Feeder::Outcome Feeder::take_turn(const Turn& turn) {
   const Family::Child& child = family_.children.at(*turn.name);
   const std::optional<LaneSummary> lane = queue_.summary(id);
   if (id != kLiveLane && (!lane || !intersects(*lane->addressees, child.sinks))) {
+    if (lane) refusals_.write(fmt::format("refused {} a lane that is for other sinks", *turn.name));
     return refuse(turn, Refusal::Reason::Missing);
   }
   if (!lane) return Outcome::Idle;
   if (!feed.reader) {
-    feed.next = feed.pull.from.value_or(lane->first);
+    feed.next = feed.pull.from ? *feed.pull.from : id == kLiveLane ? retention_.start_for_empty_child() : lane->first;
     feed.reader = queue_.read(id, feed.next);
+    if (id == kLiveLane && feed.next >= first_of(*lane)) cursors_.on_pull(*turn.name, feed.next);
   }
-  if (feed.next < lane->first) return refuse(turn, Refusal::Reason::Missing);
+  if (feed.next < (id == kLiveLane ? first_of(*lane) : lane->first)) return refuse(turn, Refusal::Reason::Missing);
+  if (feed.next < lane->first || (feed.lacking_since && mender_.busy())) return lack_frame(turn);
   const FrameNumber end = end_of(*lane);
   if (feed.next >= end || !has_room(feed, id == kLiveLane && feed.next + 1 == end)) return Outcome::Idle;
 
@@ -131,15 +144,27 @@ Feeder::Outcome Feeder::take_turn(const Turn& turn) {
   try {
     frame = feed.reader->next();
   } catch (const FrameLost& loss) {
-    log::error("cannot serve {}: {}. Check the disk", *turn.name, loss.what());
-    return refuse(turn, Refusal::Reason::Missing);
+    if (!feed.lacking_since && !mender_.busy())
+      log::error("cannot serve {}: {}. Check the disk", *turn.name, loss.what());
+    return lack_frame(turn);
   }
+  feed.lacking_since.reset();
   if (!frame) return Outcome::Idle;
   if (!covers(*frame, *lane, feed.pull.partial ? child.own : child.sinks)) {
     return refuse(turn, Refusal::Reason::Uncovered);
   }
   send_frame(turn, frame->only_for(child.sinks));
   return Outcome::Sent;
+}
+
+Feeder::Outcome Feeder::lack_frame(const Turn& turn) {
+  Feed& feed = *turn.feed;
+  if (feed.pull.lane != kLiveLane || family_.parents.empty() || !mender_.ask_for(feed.next)) {
+    return refuse(turn, Refusal::Reason::Missing);
+  }
+  if (!feed.lacking_since) feed.lacking_since = clock_.now();
+  if (clock_.now() < *feed.lacking_since + kPatienceWithMending) return Outcome::Idle;
+  return refuse(turn, Refusal::Reason::Later);
 }
 
 Feeder::Outcome Feeder::refuse(const Turn& turn, Refusal::Reason reason) {
@@ -167,11 +192,11 @@ void Feeder::send_offer(const std::string& name, Child& child) {
   if (const auto live = queue_.summary(kLiveLane); live && end_of(*live) > live->first) {
     offer.epoch = live->epoch;
     offer.commit_time = live->commit_time;
-    offer.lanes.push_back({kLiveLane, live->first, end_of(*live), false});
+    offer.lanes.push_back({kLiveLane, first_of(*live), end_of(*live), false, retention_.start_for_empty_child()});
   }
   for (const LaneId id : queue_.side_lanes()) {
     const std::optional<LaneSummary> lane = queue_.summary(id);
-    if (!lane || end_of(*lane) == lane->first || retention_.is_done(name, id)) continue;
+    if (!lane || end_of(*lane) == lane->first || cursors_.all().at(name).is_done(id)) continue;
     if (!intersects(*lane->addressees, family_.children.at(name).sinks)) continue;
     offer.lanes.push_back({id, lane->first, end_of(*lane), lane->abandoned});
   }

@@ -5,8 +5,10 @@
 #include <string>
 
 #include "relay/family.h"
+#include "relay/mender.h"
 #include "relay/message.h"
 #include "relay/queue/disk_queue.h"
+#include "relay/refusal_log.h"
 #include "relay/retention.h"
 #include "support/clock.h"
 
@@ -15,8 +17,9 @@ namespace fanlog::link {
 // The parent's side of one stream: it offers lanes, and sends each child the frames that it pulls.
 class Feeder {
  public:
-  // `family` must outlive it.
-  Feeder(DiskQueue& queue, const Family& family, const Clock& clock, Send send);
+  // The references must outlive it.
+  Feeder(DiskQueue& queue, const Family& family, Cursors& cursors, const Retention& retention, Mender& mender,
+         RefusalLog& refusals, const Clock& clock, Send send);
 
   void on_family_changed();
   // The child must be in the family. Its first message starts its session, which lasts until `on_closed`.
@@ -25,8 +28,6 @@ class Feeder {
 
   // Sends what it can, and says whether it stopped early to let others run.
   bool advance(const Settled& settled);
-
-  Retention& retention() { return retention_; }
 
  private:
   struct Feed {
@@ -37,6 +38,8 @@ class Feeder {
     uint64_t sent = 0;
     uint64_t consumed = 0;
     uint64_t last_turn = 0;
+    // Since when it waits for a frame that is being fetched again.
+    std::optional<Instant> lacking_since;
 
     uint64_t in_flight() const { return sent - consumed; }
   };
@@ -58,17 +61,25 @@ class Feeder {
   std::vector<Turn> plan_turns();
   bool has_room(const Feed& feed, bool caught_up) const;
   Outcome take_turn(const Turn& turn);
+  Outcome lack_frame(const Turn& turn);
   Outcome refuse(const Turn& turn, Refusal::Reason reason);
   void send_frame(const Turn& turn, const Frame& frame);
   void send_offer(const std::string& name, Child& child);
+  // With what a parent can give again.
+  FrameNumber first_of(const LaneSummary& live) const {
+    return std::min(live.first, mender_.reach().value_or(live.first));
+  }
   // An origin shows only what is synced, or a crash could number other frames alike.
   FrameNumber end_of(const LaneSummary& lane) const { return family_.role == Role::Origin ? lane.synced : lane.next; }
 
   DiskQueue& queue_;
   const Family& family_;
+  Cursors& cursors_;
+  const Retention& retention_;
+  Mender& mender_;
+  RefusalLog& refusals_;
   const Clock& clock_;
   const Send send_;
-  Retention retention_;
   std::map<std::string, Child> children_;
   Settled settled_;
   uint64_t offered_lanes_version_ = 0;

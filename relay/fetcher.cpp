@@ -1,26 +1,26 @@
 #include "relay/fetcher.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "relay/network.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/text.h"
 
 namespace fanlog::link {
 namespace {
 
-// A side lane's window is the smaller, because live frames wait behind it on the wire.
-constexpr uint64_t kLiveWindow = uint64_t{8} << 20U;
-constexpr uint64_t kSideWindow = uint64_t{4} << 20U;
 constexpr uint64_t kCreditStep = uint64_t{128} << 10U;
 
 }  // namespace
 
-Fetcher::Fetcher(DiskQueue& queue, const Family& family, const Clock& clock, Verify verify, Send send)
-    : queue_(queue), family_(family), clock_(clock), verify_(std::move(verify)), send_(std::move(send)) {}
+Fetcher::Fetcher(DiskQueue& queue, const Family& family, Mender& mender, const Clock& clock, Verify verify, Send send)
+    : queue_(queue),
+      family_(family),
+      mender_(mender),
+      clock_(clock),
+      verify_(std::move(verify)),
+      send_(std::move(send)) {}
 
 void Fetcher::on_family_changed() {
   std::vector<Supplier> suppliers;
@@ -49,8 +49,8 @@ Supplier* Fetcher::find(const std::string& name) {
 
 Fetcher::Fetch* Fetcher::find_fetch(const Supplier& supplier, LaneId lane, uint64_t pull) {
   const auto found = fetches_.find(lane);
-  const bool current =
-      found != fetches_.end() && found->second.pull.id == pull && found->second.parent == supplier.name;
+  const bool current = found != fetches_.end() && !found->second.paused() && found->second.pull.id == pull &&
+                       found->second.parent == supplier.name;
   return current ? &found->second : nullptr;
 }
 
@@ -75,13 +75,26 @@ void Fetcher::on_offer(Supplier& supplier, const Offer& offer) {
   std::erase_if(supplier.setbacks, [&](const auto& setback) { return offer.find(setback.first) == nullptr; });
   // It holds for the children only if this node filters by that version too.
   if (offer.settled.version > settled_.version && offer.settled.version <= family_.version) settled_ = offer.settled;
+  note_reach();
   plan_due_ = true;
+}
+
+// Former parents do not count: they may be beneath this node by now, and only repeat what it offers.
+void Fetcher::note_reach() {
+  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  std::optional<FrameNumber> reach;
+  for (const Supplier& supplier : suppliers_) {
+    const OfferedLane* lane = supplier.offer && !supplier.former ? supplier.offer->find(kLiveLane) : nullptr;
+    if (lane == nullptr || (live && live->epoch != supplier.offer->epoch)) continue;
+    reach = std::min(lane->first, reach.value_or(lane->first));
+  }
+  mender_.set_reach(reach);
 }
 
 void Fetcher::on_refusal(Supplier& supplier, const Refusal& refusal) {
   const Fetch* fetch = find_fetch(supplier, refusal.lane, refusal.pull);
   if (fetch == nullptr) return;
-  Setback::Kind kind = Setback::Kind::Missing;
+  Setback::Kind kind = refusal.reason == Refusal::Reason::Later ? Setback::Kind::Invalid : Setback::Kind::Missing;
   if (refusal.reason == Refusal::Reason::Uncovered) {
     const bool asked_for_own = fetch->pull.partial || family_.children.empty();
     kind = asked_for_own ? Setback::Kind::UncoveredHere : Setback::Kind::Uncovered;
@@ -93,6 +106,7 @@ void Fetcher::on_piece(Supplier& supplier, const Piece& piece) {
   Fetch* fetch = find_fetch(supplier, piece.lane, piece.pull);
   if (fetch == nullptr) return;
   fetch->consumed += piece.cost();
+  fetch->fed_at = clock_.now();
   fetch->frame.reserve(piece.frame_size);
   fetch->frame.append(piece.bytes);
   if (fetch->frame.size() >= piece.frame_size) take_frame(supplier, *fetch);
@@ -119,8 +133,17 @@ void Fetcher::take_frame(Supplier& supplier, Fetch& fetch) {
 
   const FrameHeader& header = frame->header();
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  const auto receipt = live && live->epoch != header.epoch ? DiskQueue::Receipt::DoesNotFollow
-                                                           : queue_.receive(*frame, intake_.generation);
+  const uint64_t epoch = live ? live->epoch : intake_.epoch;
+  if (epoch != 0 && epoch != header.epoch)
+    return set_back(supplier, lane, {Setback::Kind::OtherHistory, header.number});
+  if (queue_.disk_bytes() >= queue_.room().ceiling) return pause(fetch);
+  if (fetch.mends) {
+    fetch.pull.from = header.number + 1;
+    mender_.take(*frame, intake_.generation);
+    if (!mender_.busy()) cancel(lane);
+    return;
+  }
+  const DiskQueue::Receipt receipt = queue_.receive(*frame, intake_.generation);
   if (receipt == DiskQueue::Receipt::Outdated) return cancel(lane);
   if (receipt == DiskQueue::Receipt::DoesNotFollow) {
     return set_back(supplier, lane, {Setback::Kind::OtherHistory, header.number});
@@ -140,6 +163,11 @@ void Fetcher::set_back(Supplier& supplier, LaneId lane, Setback setback) {
   cancel(lane);
 }
 
+void Fetcher::pause(Fetch& fetch) {
+  send_(fetch.parent, Cancel{fetch.pull.lane});
+  fetch = {.parent = fetch.parent, .pull = {.lane = fetch.pull.lane}, .mends = fetch.mends};
+}
+
 void Fetcher::cancel(LaneId lane) {
   const auto removed = fetches_.extract(lane);
   if (!removed) return;
@@ -152,6 +180,8 @@ void Fetcher::advance() {
     intake_ = intake;
     while (!fetches_.empty()) cancel(fetches_.begin()->first);
     for (Supplier& supplier : suppliers_) supplier.setbacks.clear();
+    mender_.reset();
+    note_reach();
     wants_oldest_ = false;
     recent_head_ = earlier_head_ = 0;
     plan_due_ = true;
@@ -165,6 +195,11 @@ void Fetcher::tick() {
   plan_due_ = true;
   advance();
   grant_credit(1);
+  // A full queue first gives no credit. What the parent has sent then counts against its other children, until this.
+  for (auto& [lane, fetch] : fetches_) {
+    if (fetch.consumed > fetch.credited && fetch.frame.empty() && clock_.now() > fetch.fed_at + kHeartbeat)
+      pause(fetch);
+  }
   for (Supplier& supplier : suppliers_) {
     if (!supplier.offer) continue;
     Progress progress = progress_for(supplier);
@@ -191,117 +226,10 @@ void Fetcher::note_heads() {
 
 void Fetcher::grant_credit(uint64_t least) {
   for (auto& [lane, fetch] : fetches_) {
-    if (fetch.consumed - fetch.credited < least) continue;
+    if (fetch.consumed - fetch.credited < least || !(fetch.mends || queue_.has_room(lane))) continue;
     fetch.credited = fetch.consumed;
     send_(fetch.parent, Credit{lane, fetch.pull.id, fetch.consumed});
   }
-}
-
-bool Fetcher::may_start() const { return family_.role == Role::Relay || intake_.told || queue_.summary(kLiveLane); }
-
-bool Fetcher::awaits_a_parent() const {
-  return std::any_of(suppliers_.begin(), suppliers_.end(), [this](const Supplier& supplier) {
-    return !supplier.offer && clock_.now() < supplier.silent_since + kSilence;
-  });
-}
-
-Need Fetcher::need_of(LaneId lane) const {
-  Need need{.lane = lane, .epoch = intake_.epoch, .takes_partial = !awaits_a_parent()};
-  if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) need.epoch = live->epoch;
-  const std::optional<LaneSummary> held = queue_.summary(lane);
-  if (held) need.next = held->next;
-  if (lane != kLiveLane) return need;
-
-  need.earlier_head = earlier_head_;
-  if (settled_.version >= family_.version) need.settled_from = settled_.from;
-  if (held) return need;
-  if (intake_.start) {
-    need.next = *intake_.start;
-  } else {
-    const bool oldest = family_.role == Role::Relay || !family_.children.empty() || wants_oldest_;
-    need.start = oldest ? Need::Start::AtOldest : Need::Start::AtNewest;
-  }
-  return need;
-}
-
-bool Fetcher::wants_side_lane(LaneId lane) const {
-  const std::optional<LaneSummary> held = queue_.summary(lane);
-  return held ? !held->complete && !held->abandoned : !queue_.is_finished(lane);
-}
-
-void Fetcher::plan() {
-  if (may_start()) {
-    plan_live_lane();
-    std::set<LaneId> lanes;
-    for (const LaneId lane : queue_.side_lanes()) lanes.insert(lane);
-    for (const auto& [lane, fetch] : fetches_) lanes.insert(lane);
-    for (const Supplier& supplier : suppliers_) {
-      if (!supplier.offer) continue;
-      for (const OfferedLane& lane : supplier.offer->lanes) lanes.insert(lane.id);
-    }
-    lanes.erase(kLiveLane);
-    for (const LaneId lane : lanes) plan_side_lane(lane);
-  }
-  plan_due_ = false;
-}
-
-void Fetcher::plan_live_lane() {
-  const Need need = need_of(kLiveLane);
-  const Choice choice = choose(suppliers_, need);
-  follow(choice, kLiveLane);
-  queue_.set_gap(choice.supplier == nullptr ? describe_gap(need) : "", intake_.generation);
-  if (choice.supplier == nullptr) return;
-  if (!choice.from) wants_oldest_ = true;
-
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  const bool past_the_move = live && need.settled_from && live->synced >= *need.settled_from;
-  if (past_the_move && choice.fitness == Fitness::Good && !choice.supplier->former) caught_up_ = true;
-}
-
-std::string Fetcher::describe_gap(const Need& need) {
-  if (need.start != Need::Start::AtNext) return {};
-  std::vector<std::string> reasons;
-  for (Supplier& supplier : suppliers_) {
-    if (assess(supplier, need).fitness == Fitness::Unable) {
-      reasons.push_back(explain(supplier, need));
-    } else if (!supplier.former || !caught_up_) {
-      return {};
-    }
-  }
-  return reasons.empty() ? "" : fmt::format("no parent can serve frame {}: {}", need.next, join(reasons, ", "));
-}
-
-void Fetcher::plan_side_lane(LaneId lane) {
-  if (!wants_side_lane(lane)) return cancel(lane);
-  const Need need = need_of(lane);
-  const Choice choice = choose(suppliers_, need);
-  follow(choice, lane);
-  if (choice.supplier != nullptr || awaits_a_parent() || connected().empty()) return;
-  for (Supplier& supplier : suppliers_) {
-    if (supplier.offer && assess(supplier, need).fitness != Fitness::Unable) return;
-  }
-  log::warning("no parent has frame {} of lane {}; giving the lane up", need.next, lane);
-  if (queue_.summary(lane)) {
-    queue_.abandon(lane);
-  } else {
-    queue_.finish(lane);
-  }
-}
-
-void Fetcher::follow(const Choice& choice, LaneId lane) {
-  const bool partial = choice.fitness == Fitness::Partial;
-  const auto current = fetches_.find(lane);
-  if (current != fetches_.end() && choice.supplier != nullptr && current->second.parent == choice.supplier->name) {
-    // A partial pull lasts until whole frames can be expected, as each new pull throws away what is in flight.
-    const bool was_partial = current->second.pull.partial;
-    if (was_partial ? choice.fitness != Fitness::Good : !partial) return;
-  }
-  cancel(lane);
-  if (choice.supplier == nullptr) return;
-  const Pull pull{lane, ++pulls_, choice.from, partial, lane == kLiveLane ? kLiveWindow : kSideWindow};
-  log::debug("pulling lane {} from {} at frame {}", lane, choice.supplier->name, choice.from.value_or(0));
-  fetches_[lane] = {.parent = choice.supplier->name, .pull = pull};
-  send_(choice.supplier->name, pull);
 }
 
 Progress Fetcher::progress_for(const Supplier& supplier) const {
@@ -310,6 +238,7 @@ Progress Fetcher::progress_for(const Supplier& supplier) const {
     progress.epoch = live->epoch;
     progress.lanes.push_back({kLiveLane, live->synced, false});
   } else if (intake_.start) {
+    progress.epoch = intake_.epoch;
     progress.lanes.push_back({kLiveLane, *intake_.start, false});
   }
   for (const OfferedLane& offered : supplier.offer->lanes) {

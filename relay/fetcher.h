@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "relay/family.h"
+#include "relay/mender.h"
 #include "relay/queue/disk_queue.h"
 #include "relay/supplier.h"
 #include "support/clock.h"
@@ -30,8 +31,8 @@ class Fetcher {
     std::string fault;
   };
 
-  // `family` must outlive it.
-  Fetcher(DiskQueue& queue, const Family& family, const Clock& clock, Verify verify, Send send);
+  // The references must outlive it.
+  Fetcher(DiskQueue& queue, const Family& family, Mender& mender, const Clock& clock, Verify verify, Send send);
 
   void on_family_changed();
   // Ignores a node that is no parent.
@@ -56,6 +57,12 @@ class Fetcher {
     std::string frame;
     uint64_t consumed = 0;
     uint64_t credited = 0;
+    // Its frames are for the mender.
+    bool mends = false;
+    Instant fed_at;
+
+    // The parent has no such pull, as the queue is full.
+    bool paused() const { return pull.id == 0; }
   };
 
   Supplier* find(const std::string& name);
@@ -71,18 +78,23 @@ class Fetcher {
   bool awaits_a_parent() const;
   bool wants_side_lane(LaneId lane) const;
   void plan();
+  bool plan_mending();
   void plan_live_lane();
   void plan_side_lane(LaneId lane);
   void follow(const Choice& choice, LaneId lane);
+  void pull(const Supplier& supplier, Pull pull, bool mends);
+  void pause(Fetch& fetch);
   void cancel(LaneId lane);
   std::string describe_gap(const Need& need);
 
   void grant_credit(uint64_t least);
   void note_heads();
+  void note_reach();
   Progress progress_for(const Supplier& supplier) const;
 
   DiskQueue& queue_;
   const Family& family_;
+  Mender& mender_;
   const Clock& clock_;
   const Verify verify_;
   const Send send_;

@@ -213,7 +213,7 @@ std::vector<Endpoint> Governor::endpoints(const std::string& peer) {
   std::vector<PublicKey> keys;
   for (const Topology* source : {&topology(), &file_.topology}) {
     const NodeSpec* node = source->find(peer);
-    if (node != nullptr && node->address) addresses.push_back(*node->address);
+    if (node != nullptr) addresses.push_back(node->address.value_or(Address{}));
     if (node != nullptr && node->key && keys.empty()) keys.push_back(*node->key);
   }
   if (const std::optional<PublicKey> key = key_on_disk(peer)) keys.push_back(*key);

@@ -33,6 +33,11 @@ class Governor {
   std::shared_ptr<const GoverningTopology> governing() const;
   const Topology& topology() const { return governing_->topology; }
   SecretKey key() const;
+  const std::optional<PublicKey>& operator_key() const { return keyed_.operator_key; }
+  // This node's part of its `archive`.
+  FileSystem::Path archive_folder() const {
+    return file_.path.parent_path() / topology().node(name_).queue.archive / name_;
+  }
 
   // The newest document and its version, which peers are to get. Unlike `governing`, it may have removed this node.
   const std::string& document() const { return document_; }
@@ -49,7 +54,7 @@ class Governor {
   // The name of the node with this CURVE key, or kOperator. Null for a stranger.
   const std::string* identify(const Bytes32& curve_key);
   bool signed_by_origin(const Frame& frame, const std::string& stream);
-  // The ways to try to reach a node, the topology's first.
+  // The ways to try to reach a node, the topology's first. One with an empty host means that the node dials this one.
   std::vector<Endpoint> endpoints(const std::string& peer);
   // Whom to ask for a newer document when no parent answers.
   std::set<std::string> informants() const;

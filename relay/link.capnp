@@ -24,7 +24,9 @@ struct Message {
     reports @15 :List(PassedReport);
     request @16 :Request;
     reply @17 :Reply;
+    errand @19 :Errand;
   }
+  reversed @18 :Bool;
 }
 
 struct Offer {
@@ -39,6 +41,7 @@ struct Offer {
     first @1 :UInt64;
     next @2 :UInt64;
     abandoned @3 :Bool;
+    start @4 :UInt64;
   }
 }
 
@@ -145,6 +148,15 @@ struct Request {
   epoch @7 :UInt64;
   frame @8 :UInt64;
   commit @9 :UInt32;
+}
+
+struct Errand {
+  node @0 :Text;
+  id @1 :UInt64;
+  ticket @2 :UInt64;
+  isAnswer @3 :Bool;
+  contents @4 :Data;
+  signature @5 :Data;
 }
 
 struct Reply {

@@ -4,6 +4,7 @@
 
 #include "relay/link.capnp.h"
 #include "scheme/capnp_bytes.h"
+#include "support/bytes.h"
 
 namespace fanlog::link {
 namespace {
@@ -23,7 +24,10 @@ void put_each(List list, const std::vector<Item>& items, const Put& put_item) {
 
 template <typename List, typename Get>
 auto get_each(List list, const Get& get_item) {
-  std::vector<decltype(get_item(list[0]))> items;
+  using Item = decltype(get_item(list[0]));
+  // An item that takes no bytes in a message still takes them here.
+  if (list.size() > kMaxMessageBytes / sizeof(Item)) throw Error("a list of {} items is over the limit", list.size());
+  std::vector<Item> items;
   for (const auto item : list) items.push_back(get_item(item));
   return items;
 }
@@ -137,12 +141,13 @@ void put(Out message, const Offer& offer) {
     item.setFirst(lane.first);
     item.setNext(lane.next);
     item.setAbandoned(lane.abandoned);
+    item.setStart(lane.start);
   });
 }
 
 Offer get(wire::Offer::Reader in) {
   const auto get_lane = [](auto item) {
-    return OfferedLane{item.getId(), item.getFirst(), item.getNext(), item.getAbandoned()};
+    return OfferedLane{item.getId(), item.getFirst(), item.getNext(), item.getAbandoned(), item.getStart()};
   };
   return {in.getEpoch(),
           in.getCommitTime(),
@@ -184,6 +189,7 @@ void put(Out message, const Piece& piece) {
 
 Piece get(wire::Piece::Reader in, std::string_view attachment) {
   if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
+  if (attachment.size() > Piece::kMaxBytes) throw Error("a piece of {} bytes is over the limit", attachment.size());
   return {in.getLane(), in.getPull(), in.getFrameSize(), attachment, std::nullopt};
 }
 
@@ -273,6 +279,30 @@ ControlReply get(wire::Reply::Reader in) {
           .lines = get_texts(in.getLines())};
 }
 
+void put(Out message, const Errand& errand) {
+  auto out = message.initErrand();
+  out.setNode(as_text(errand.node));
+  out.setId(errand.id);
+  out.setTicket(errand.ticket);
+  out.setIsAnswer(errand.is_answer);
+  out.setContents(as_data(errand.contents));
+  out.setSignature(as_data(errand.signature));
+}
+
+Errand get(wire::Errand::Reader in) {
+  return {to_string(in.getNode()),     in.getId(), in.getTicket(), in.getIsAnswer(), to_string(in.getContents()),
+          to_string(in.getSignature())};
+}
+
+std::string signed_part(const Errand& errand) {
+  std::string bytes = "fanlog errand, format 1\n";
+  put_sized(bytes, errand.node);
+  put_varint(bytes, errand.id);
+  put_varint(bytes, errand.ticket);
+  put_varint(bytes, errand.is_answer ? 1 : 0);
+  return bytes.append(errand.contents);
+}
+
 Body get_body(wire::Message::Reader in, std::string_view attachment) {
   switch (in.which()) {
     case wire::Message::PING:
@@ -303,6 +333,8 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
       return get(in.getRequest());
     case wire::Message::REPLY:
       return get(in.getReply());
+    case wire::Message::ERRAND:
+      return get(in.getErrand());
   }
   throw Error("a message of an unknown kind; run the same release of Fanlog on both ends");
 }
@@ -315,12 +347,17 @@ const OfferedLane* Offer::find(LaneId lane) const {
   return found != lanes.end() && found->id == lane ? &*found : nullptr;
 }
 
+void Errand::sign(const SecretKey& key) { signature = fanlog::view(key.sign(signed_part(*this))); }
+
+bool Errand::is_signed_by(const PublicKey& key) const { return key.verifies(signed_part(*this), signature); }
+
 std::string encode(const Message& message) {
   return write_message<wire::Message>([&](Out out) {
     out.setProtocol(kProtocol);
     out.setSession(message.session);
     out.setTopologyVersion(message.topology_version);
     out.setStream(as_text(message.stream));
+    out.setReversed(message.reversed);
     std::visit([&](const auto& body) { put(out, body); }, message.body);
   });
 }
@@ -330,7 +367,8 @@ Message decode(std::string_view bytes, std::string_view attachment) {
     if (in.getProtocol() != kProtocol) {
       throw Error("it speaks link protocol {}, not {}; upgrade the older Fanlog", in.getProtocol(), kProtocol);
     }
-    return Message{in.getSession(), in.getTopologyVersion(), to_string(in.getStream()), get_body(in, attachment)};
+    return Message{in.getSession(), in.getTopologyVersion(), to_string(in.getStream()), get_body(in, attachment),
+                   in.getReversed()};
   });
 }
 

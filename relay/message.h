@@ -43,6 +43,8 @@ struct OfferedLane {
   FrameNumber first = 0;
   FrameNumber next = 0;
   bool abandoned = false;
+  // Where a child starts that has no frame and needs none in particular.
+  FrameNumber start = 0;
 };
 
 // What a parent has for a child.
@@ -99,7 +101,12 @@ struct Piece {
 // Ends a pull.
 struct Refusal {
   // The numbers are sent.
-  enum class Reason : uint16_t { Missing = 0, Uncovered = 1 };
+  enum class Reason : uint16_t {
+    Missing = 0,
+    Uncovered = 1,
+    // The parent is fetching the frame again.
+    Later = 2,
+  };
 
   LaneId lane = 0;
   uint64_t pull = 0;
@@ -138,8 +145,24 @@ struct Reports {
   std::vector<PassedReport> reports;
 };
 
+// The operator's request to a node that has no address, or its answer. A child passes it on, and cannot change it.
+struct Errand {
+  std::string node;
+  // The operator's random number, which the answer repeats.
+  uint64_t id = 0;
+  // Each answer gives a ticket that is good for one request, so that none can be played again.
+  uint64_t ticket = 0;
+  bool is_answer = false;
+  // An encoded Message. An answer has none if the request's ticket was not good.
+  std::string contents;
+  std::string signature;
+
+  void sign(const SecretKey& key);
+  bool is_signed_by(const PublicKey& key) const;
+};
+
 using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Piece, Refusal, Progress, Reports,
-                          ControlRequest, ControlReply>;
+                          ControlRequest, ControlReply, Errand>;
 
 struct Message {
   // Chosen by the dialling end for each connection; the operator chooses one for each request.
@@ -149,6 +172,8 @@ struct Message {
   // Empty unless the body is about a stream.
   std::string stream;
   Body body;
+  // It belongs to a child's session inside a connection that the parent has dialled.
+  bool reversed = false;
 };
 
 // Sends a body about one stream to a parent or child, or drops it if there is no session.

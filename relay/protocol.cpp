@@ -12,8 +12,6 @@ namespace {
 // For acknowledging, deleting and noticing silence. No frame waits for it.
 constexpr std::chrono::milliseconds kTickInterval{200};
 constexpr std::chrono::seconds kAskOthersAfter{1};
-constexpr std::chrono::minutes kWarningInterval{1};
-constexpr size_t kWarningsPerInterval = 20;
 
 }  // namespace
 
@@ -22,11 +20,13 @@ Protocol::Protocol(Governor& governor, Network& network, const Clock& clock, Ope
       network_(network),
       clock_(clock),
       open_queue_(std::move(open_queue)),
-      uplinks_(governor, network, clock,
+      refusals_(clock),
+      errands_(governor, clock),
+      uplinks_(governor, network_, clock,
                [this](const std::string& parent) {
                  for (auto& [name, stream] : streams_) stream->on_parent_closed(parent);
                }),
-      downlinks_(governor, network, clock,
+      downlinks_(governor, network_, clock,
                  [this](const std::string& child) {
                    for (auto& [name, stream] : streams_) stream->on_child_closed(child);
                  }),
@@ -43,24 +43,52 @@ Stream& Protocol::stream(const std::string& name) const {
 
 bool Protocol::admits(const Bytes32& key, const std::string& address) {
   if (governor_.identify(key) != nullptr) return true;
-  warn_once(
+  refusals_.write(
       fmt::format("refused a key from {} that is not in the topology; for a new node, run `fanlog activate`", address));
   return false;
 }
 
 void Protocol::on_accepted_message(const Route& route, const Bytes32& key, const Message& message) {
+  if (!message.reversed) {
+    if (std::holds_alternative<Hello>(message.body)) network_.on_hello(route, key);
+    on_call(route, key, message);
+  } else if (network_.runs_through(message.session, route)) {
+    downlinks_.on_traffic(route);
+    on_answer(message.session, message);
+  }
+}
+
+void Protocol::on_accepted_closed(const Route& route) {
+  downlinks_.on_closed(route);
+  network_.on_accepted_closed(route);
+}
+
+void Protocol::on_dialled_message(LinkId link, const Message& message) {
+  if (!message.reversed) return on_answer(link, message);
+  // The connection's own pings may wait behind frames.
+  uplinks_.on_message(link, {.session = link, .topology_version = message.topology_version});
+  if (const auto sender = network_.sender_on(link)) on_call(sender->first, sender->second, message);
+}
+
+// From the end that began the session.
+void Protocol::on_call(const Route& route, const Bytes32& key, const Message& message) {
   const auto reply = [&](Body body) {
     network_.send_down(route, {message.session, governor_.version(), "", std::move(body)});
   };
   const std::string* owner = governor_.identify(key);
+  if (owner == nullptr) refusals_.write("refused a peer whose key is no longer in the topology");
   if (owner == nullptr || dismissed_) return reply(Reset{});
   const std::string peer = *owner;
-  if (const auto* request = std::get_if<ControlRequest>(&message.body)) {
-    if (peer == kOperator) return reply(answer(*request));
-    warn_once(fmt::format("refused a command from {}, which is not the operator", peer));
+  if (peer == kOperator) return on_operator_message(route, message);
+  if (std::holds_alternative<ControlRequest>(message.body)) {
+    refusals_.write(fmt::format("refused a command from {}, which is not the operator", peer));
     return reply(ControlReply{.error = "only the operator's key may control a node; use operator.key"});
   }
-  if (peer == kOperator || !downlinks_.on_message(peer, route, key, message)) return;
+  if (!downlinks_.on_message(peer, route, key, message)) return;
+  if (const auto* errand = std::get_if<Errand>(&message.body)) return on_errand(peer, *errand);
+  if (!message.stream.empty() && !streams_.contains(message.stream)) {
+    return refusals_.write(fmt::format("refused {} a stream that this node does not carry", peer));
+  }
 
   if (const auto* document = std::get_if<Document>(&message.body)) on_document(peer, *document);
   for (auto& [name, stream] : streams_) {
@@ -70,9 +98,32 @@ void Protocol::on_accepted_message(const Route& route, const Bytes32& key, const
   }
 }
 
-void Protocol::on_dialled_message(LinkId link, const Message& message) {
+void Protocol::on_operator_message(const Route& route, const Message& message) {
+  const auto* errand = std::get_if<Errand>(&message.body);
+  if (errand != nullptr && uplinks_.has_session(errand->node)) {
+    errands_.remember({errand->id, route, message.session});
+    return uplinks_.send(errand->node, "", *errand);
+  }
+  const auto* request = std::get_if<ControlRequest>(&message.body);
+  Body body = request != nullptr ? Body(answer(*request)) : Body(Reset{});
+  network_.send_down(route, {message.session, governor_.version(), "", std::move(body)});
+}
+
+void Protocol::on_errand(const std::string& child, const Errand& errand) {
+  const auto result = errands_.run(errand, [this](const ControlRequest& request) { return answer(request); });
+  if (result) return downlinks_.send(child, "", *result);
+  refusals_.write(fmt::format("refused a command through {} that the operator has not signed", child));
+}
+
+// From the other end of a session that this node began.
+void Protocol::on_answer(LinkId link, const Message& message) {
   const std::optional<std::string> peer = uplinks_.on_message(link, message);
   if (!peer || dismissed_) return;
+  if (const auto* errand = std::get_if<Errand>(&message.body)) {
+    const std::optional<Errands::Caller> caller = errands_.take_caller(errand->id);
+    if (caller) network_.send_down(caller->route, {caller->session, governor_.version(), "", *errand});
+    return;
+  }
   if (const auto* document = std::get_if<Document>(&message.body)) return on_document(*peer, *document);
   const auto found = streams_.find(message.stream);
   if (found != streams_.end()) found->second->on_parent_message(*peer, message.body);
@@ -83,7 +134,7 @@ void Protocol::on_document(const std::string& peer, const Document& document) {
   const Governor::Verdict verdict = governor_.consider(document.bytes);
   if (verdict.adopted) on_adopted();
   if (!verdict.refusal.empty()) {
-    warn_once(fmt::format("staying with topology {} despite {}: {}", version, peer, verdict.refusal));
+    refusals_.write(fmt::format("staying with topology {} despite {}: {}", version, peer, verdict.refusal));
   }
 }
 
@@ -106,11 +157,12 @@ void Protocol::on_adopted() {
 void Protocol::follow_topology() {
   for (const auto& [name, parents] : governor_.topology().node(governor_.name()).parents) {
     if (streams_.contains(name)) continue;
-    auto stream = std::make_unique<Stream>(name, open_queue_(name), governor_, uplinks_, downlinks_, clock_);
+    auto stream = std::make_unique<Stream>(name, open_queue_(name), governor_, uplinks_, downlinks_, refusals_, clock_);
     const std::lock_guard lock(mutex_);
     streams_[name] = std::move(stream);
   }
   for (auto& [name, stream] : streams_) stream->on_topology_changed();
+  tick_streams();
   choose_uplinks();
 }
 
@@ -121,20 +173,27 @@ void Protocol::renew_key() {
 }
 
 void Protocol::choose_uplinks() {
-  std::set<std::string> parents;
+  const bool dials_children = !governor_.topology().node(governor_.name()).address;
+  std::set<std::string> peers;
   bool cut_off = false;
   for (const auto& [name, stream] : streams_) {
-    for (const Family::Parent& parent : stream->family().parents) parents.insert(parent.name);
+    for (const Family::Parent& parent : stream->family().parents) peers.insert(parent.name);
+    for (const auto& [child, place] : stream->family().children) {
+      if (dials_children && governor_.topology().node(child).address) peers.insert(child);
+    }
     cut_off = cut_off || stream->cut_off();
   }
   if (!cut_off) connected_at_ = clock_.now();
   const bool ask_others = clock_.now() >= connected_at_ + kAskOthersAfter;
-  uplinks_.want(parents, ask_others ? governor_.informants() : std::set<std::string>{});
+  uplinks_.want(peers, ask_others ? governor_.informants() : std::set<std::string>{});
 }
 
 Instant Protocol::advance() {
   if (!dismissed_ && clock_.now() >= tick_at_) tick();
   if (dismissed_) return Instant::max();
+  const Tunnels::Closed closed = network_.take_closed();
+  for (const Route& route : closed.accepted) downlinks_.on_closed(route);
+  for (const LinkId link : closed.dialled) uplinks_.on_closed(link, "it has no address, and has not dialled this node");
   Instant next = std::min(tick_at_, uplinks_.advance());
   for (auto& [name, stream] : streams_) next = std::min(next, stream->advance());
   return next;
@@ -151,7 +210,17 @@ void Protocol::tick() {
     downlinks_.review();
   }
   choose_uplinks();
-  for (auto& [name, stream] : streams_) stream->tick();
+  tick_streams();
+}
+
+void Protocol::tick_streams() {
+  for (auto& [name, stream] : streams_) {
+    Gauge::Others others;
+    for (auto& [other_name, other] : streams_) {
+      if (other_name != name) others = {others.count + 1, others.bytes + other->queue().disk_bytes()};
+    }
+    stream->tick(others);
+  }
 }
 
 ControlReply Protocol::answer(const ControlRequest& request) {
@@ -181,17 +250,9 @@ ControlReply Protocol::answer(const ControlRequest& request) {
 
 void Protocol::shut_down() {
   for (auto& [name, stream] : streams_) {
-    stream->store_cursors();
+    stream->store_notes();
     stream->queue().wake();
   }
-}
-
-void Protocol::warn_once(const std::string& line) {
-  if (clock_.now() >= forget_warnings_at_) {
-    forget_warnings_at_ = clock_.now() + kWarningInterval;
-    recent_warnings_.clear();
-  }
-  if (recent_warnings_.size() < kWarningsPerInterval && recent_warnings_.insert(line).second) log::warning("{}", line);
 }
 
 }  // namespace fanlog::link

@@ -4,13 +4,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 
 #include "relay/downlinks.h"
+#include "relay/errands.h"
 #include "relay/governor.h"
 #include "relay/network.h"
 #include "relay/stream.h"
+#include "relay/tunnels.h"
 #include "relay/uplinks.h"
 
 namespace fanlog::link {
@@ -27,7 +28,7 @@ class Protocol final : public NetworkEvents {
 
   bool admits(const Bytes32& key, const std::string& address) override;
   void on_accepted_message(const Route& route, const Bytes32& key, const Message& message) override;
-  void on_accepted_closed(const Route& route) override { downlinks_.on_closed(route); }
+  void on_accepted_closed(const Route& route) override;
   void on_dialled_message(LinkId link, const Message& message) override;
   void on_dialled_closed(LinkId link, const std::string& why) override { uplinks_.on_closed(link, why); }
   Instant advance() override;
@@ -41,20 +42,26 @@ class Protocol final : public NetworkEvents {
   void shut_down();
 
  private:
+  void on_call(const Route& route, const Bytes32& key, const Message& message);
+  void on_answer(LinkId link, const Message& message);
+  void on_operator_message(const Route& route, const Message& message);
+  void on_errand(const std::string& child, const Errand& errand);
   void on_document(const std::string& peer, const Document& document);
   void on_adopted();
   void follow_topology();
   void renew_key();
   void choose_uplinks();
   void tick();
+  void tick_streams();
   ControlReply answer(const ControlRequest& request);
-  void warn_once(const std::string& line);
 
   Governor& governor_;
-  Network& network_;
+  Tunnels network_;
   const Clock& clock_;
   const OpenQueue open_queue_;
   RequestHandler handler_;
+  RefusalLog refusals_;
+  Errands errands_;
   Uplinks uplinks_;
   Downlinks downlinks_;
 
@@ -67,8 +74,6 @@ class Protocol final : public NetworkEvents {
   Instant look_at_files_at_;
   // When every stream last had a parent that answered.
   Instant connected_at_;
-  std::set<std::string> recent_warnings_;
-  Instant forget_warnings_at_;
 };
 
 }  // namespace fanlog::link

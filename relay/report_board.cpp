@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "relay/network.h"
+#include "support/bytes.h"
 
 namespace fanlog::link {
 namespace {
@@ -11,6 +12,9 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr std::chrono::milliseconds kUrgentInterval{10};
 constexpr double kLongestSilence = 1e9;
+// A node that answers is noted as heard in steps of this many seconds.
+constexpr int64_t kHearingStep = 30;
+constexpr int64_t kMicroseconds = 1'000'000;
 
 bool wishes_differ(const RoleReport& a, const RoleReport& b) {
   return a.join_wish != b.join_wish || a.load_wishes != b.load_wishes || a.lanes != b.lanes || a.audit != b.audit;
@@ -30,7 +34,10 @@ void ReportBoard::set_own(NodeReport report, bool is_relay, bool positioned) {
                 report.topology_version != own_.topology_version || positioned != positioned_;
   own_ = std::move(report);
   positioned_ = positioned;
-  if (is_relay) role_ = own_.role;
+  if (is_relay) {
+    role_ = own_.role;
+    role_.warnings.clear();
+  }
   measure_rate();
 }
 
@@ -55,6 +62,8 @@ void ReportBoard::measure_rate() {
 
 bool ReportBoard::supersedes(const PassedReport& passed, const std::string& child, const Entry& entry) const {
   if (passed.stamp > entry.stamp) return true;
+  // Of two that were only recalled, the later counts.
+  if (entry.stamp == 0) return passed.report.silent_seconds + 2 < aged(entry).silent_seconds;
   if (passed.stamp == entry.stamp) return child == entry.via;
   // The node has started again with its clock set back.
   const NodeReport known = aged(entry);
@@ -74,6 +83,7 @@ bool ReportBoard::take(const std::string& child, const PassedReport& passed) {
   const Instant now = clock_.now();
   const Seconds age(passed.report.silent_seconds > 0 ? std::min(passed.report.silent_seconds, kLongestSilence) : 0);
   entry = {passed.report, passed.stamp, child, now - std::chrono::duration_cast<Instant::duration>(age), now, urgent};
+  entry.heard_at = clock_.wall_time() / kMicroseconds - static_cast<int64_t>(age.count());
   any_urgent_ = any_urgent_ || urgent;
   return wishes_changed || returned;
 }
@@ -92,10 +102,41 @@ void ReportBoard::keep_only(const std::set<std::string>& nodes) {
   std::erase_if(beneath_, [&](const auto& entry) { return !nodes.contains(entry.first); });
 }
 
+std::string ReportBoard::times_heard() const {
+  const std::lock_guard lock(mutex_);
+  const int64_t now = clock_.wall_time() / kMicroseconds;
+  std::string times;
+  for (const auto& [name, entry] : beneath_) {
+    put_sized(times, name);
+    put_signed_varint(times, is_unreachable(aged(entry)) ? entry.heard_at : now - now % kHearingStep + kHearingStep);
+  }
+  return times;
+}
+
+void ReportBoard::recall(std::string_view times, const std::string& stream) {
+  const std::lock_guard lock(mutex_);
+  for (ByteReader reader(times); !reader.done();) {
+    const std::string name(reader.sized());
+    const int64_t heard_at = reader.signed_varint();
+    const int64_t silence = std::max<int64_t>(0, clock_.wall_time() / kMicroseconds - heard_at);
+    beneath_[name] = {.report = {.name = name, .stream = stream, .role = {.state = NodeState::Unreachable}},
+                      .made_at = clock_.now() - std::chrono::seconds(silence),
+                      .heard_at = heard_at};
+  }
+}
+
+RoleReport ReportBoard::own_role() const {
+  const std::lock_guard lock(mutex_);
+  return role_;
+}
+
 NodeReport ReportBoard::own_report() const {
   NodeReport report = own_;
   report.role = role_;
+  std::vector<std::string>& warnings = report.role.warnings;
   if (report.role.error.empty()) report.role.error = own_.role.error;
+  if (report.role.error != own_.role.error && !own_.role.error.empty()) warnings.push_back(own_.role.error);
+  warnings.insert(warnings.end(), own_.role.warnings.begin(), own_.role.warnings.end());
   report.changes_per_second = changes_per_second_;
   return report;
 }

@@ -17,7 +17,8 @@ class ReportBoard {
   explicit ReportBoard(const Clock& clock) : clock_(clock) {}
 
   // Sets the part of this node's report that its queue and links know. A relay's `role` is all there; of another's
-  // only the error counts. Until the node is `positioned`, a wish to join stays here, as the answer could be missed.
+  // only the error and warnings count. Until the node is `positioned`, a wish to join stays here, as the answer could
+  // be missed.
   void set_own(NodeReport report, bool is_relay, bool positioned);
   // Says whether it has to go up at once.
   bool publish(RoleReport role, bool urgent);
@@ -28,6 +29,12 @@ class ReportBoard {
   void on_closed(const std::string& child);
   void keep_only(const std::set<std::string>& nodes);
 
+  // When each node beneath was last heard of, to be stored. It is the same for a while if nothing has happened.
+  std::string times_heard() const;
+  // Takes what `times_heard` gave before a restart. Such a report is unreachable, and has no topology version.
+  void recall(std::string_view times, const std::string& stream);
+
+  RoleReport own_role() const;
   // This node's comes first.
   std::vector<NodeReport> reports() const;
 
@@ -45,6 +52,8 @@ class ReportBoard {
     // When `via` last vouched for it. Each tier adds up to a heartbeat to a report's age, so age would not do.
     Instant passed_at;
     bool urgent = false;
+    // `made_at` in seconds since 1970.
+    int64_t heard_at = 0;
   };
 
   NodeReport own_report() const;

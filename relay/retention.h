@@ -1,48 +1,67 @@
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "relay/family.h"
-#include "relay/message.h"
-#include "relay/queue/disk_queue.h"
-#include "support/clock.h"
+#include "relay/cursors.h"
+#include "relay/gauge.h"
 
 namespace fanlog::link {
 
-// Knows how far each child is, and deletes what neither a child nor the node's role needs. A child that it has never
-// heard of needs everything.
+// Deletes what neither a child, the node's role nor `keep` needs, and makes room when the queue is full.
 class Retention {
  public:
   // `family` must outlive it.
-  Retention(DiskQueue& queue, const Family& family);
+  Retention(DiskQueue& queue, const Family& family, Cursors& cursors, const Clock& clock);
 
-  void on_family_changed();
-  void on_progress(const std::string& child, const Progress& progress);
-  // Whether the child has said that it needs no more of a side lane.
-  bool is_done(const std::string& child, LaneId lane) const;
+  // Call it a few times a second, and before the first frame is taken. See DiskQueue::Room for `role_needs_more`.
+  void tick(const Gauge::Others& others, bool role_needs_more);
 
-  // Deletes, and now and then stores the cursors.
-  void tick(Instant now);
-  void store();
+  // Where a child that has no frame does best to start: it needs none of those that only `keep` holds.
+  FrameNumber start_for_empty_child() const;
+  // Whether the children that answer have all live frames, or take no more.
+  bool is_drained() const;
+
+  // Why the queue takes no frames; empty if it does.
+  const std::string& stoppage() const { return stoppage_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  struct Cursor {
-    FrameNumber live = 0;
-    // A former child that has caught up elsewhere.
-    bool moved_on = false;
-    // Not stored: a child tells again when it connects.
-    std::map<LaneId, LaneAck> side;
+  // What could be deleted but for one child.
+  struct Burden {
+    std::string child;
+    uint64_t live = 0;
+    uint64_t side = 0;
   };
 
-  void trim_live();
+  FrameNumber role_need(LaneId lane, const LaneSummary& held) const;
+  bool archives(const Lane& live) const { return !family_.policy.archive.empty() && live.archive_trouble().empty(); }
+  // Says whether it frees anything.
+  bool trim_live();
   void trim_side(LaneId lane);
+
+  // The heaviest first.
+  std::vector<Burden> weigh_children() const;
+  bool has_had_its_time(const Burden& burden, bool has_rival) const;
+  void evict();
+
+  void describe();
+  std::string name_the_cause() const;
 
   DiskQueue& queue_;
   const Family& family_;
-  std::map<std::string, Cursor> cursors_;
-  std::string stored_;
-  Instant store_at_;
+  Cursors& cursors_;
+  const Clock& clock_;
+  Gauge gauge_;
+
+  // A spell of being full lasts through short breaks.
+  Instant spell_from_;
+  Instant spell_until_;
+  Instant had_room_at_;
+  Instant tidy_at_;
+  std::string stoppage_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace fanlog::link

@@ -1,6 +1,7 @@
 #include "relay/stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/log.h"
 #include "support/text.h"
@@ -10,22 +11,35 @@ namespace {
 
 // Keeps a message far below the limit, however many nodes and wishes there are.
 constexpr size_t kReportsPerMessage = 32;
+constexpr const char* kTimesNote = "heard";
+// Parents may all say no for a moment while a new topology spreads, and children need time to connect.
+constexpr std::chrono::seconds kPatienceWithGap{3};
+constexpr std::chrono::minutes kMemoryOfStartingOver{10};
 
 }  // namespace
 
 Stream::Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& uplinks, Downlinks& downlinks,
-               const Clock& clock)
+               RefusalLog& refusals, const Clock& clock)
     : name_(std::move(name)),
       queue_(queue),
       governor_(governor),
       uplinks_(uplinks),
+      refusals_(refusals),
       clock_(clock),
+      cursors_(queue, family_, clock),
+      retention_(queue, family_, cursors_, clock),
+      mender_(queue, clock),
       fetcher_(
-          queue, family_, clock, [this](const Frame& frame) { return governor_.signed_by_origin(frame, name_); },
+          queue, family_, mender_, clock,
+          [this](const Frame& frame) { return governor_.signed_by_origin(frame, name_); },
           [this](const std::string& peer, Body body) { uplinks_.send(peer, name_, std::move(body)); }),
-      feeder_(queue, family_, clock,
+      feeder_(queue, family_, cursors_, retention_, mender_, refusals, clock,
               [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
-      board_(clock) {}
+      board_(clock),
+      unbroken_at_(clock.now()),
+      stored_times_(queue.load_note(kTimesNote)) {
+  board_.recall(stored_times_, name_);
+}
 
 void Stream::on_topology_changed() {
   const Topology& topology = governor_.topology();
@@ -37,6 +51,8 @@ void Stream::on_topology_changed() {
   std::set<std::string> beneath;
   for (const auto& [name, child] : family_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
   board_.keep_only(beneath);
+  queue_.set_archive(family_.policy.archive.empty() ? "" : governor_.archive_folder() / name_);
+  cursors_.on_family_changed();
   fetcher_.on_family_changed();
   feeder_.on_family_changed();
   report_at_ = {};
@@ -56,14 +72,22 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
 
 void Stream::on_child_message(const std::string& child, const Body& body) {
   const auto known = family_.children.find(child);
-  if (known == family_.children.end()) return;
+  if (known == family_.children.end()) {
+    if (std::holds_alternative<Pull>(body)) {
+      refusals_.write(fmt::format("refused {} the stream {}, as it is not this node's child for it", child, name_));
+    }
+    return;
+  }
   feeder_.on_message(child, body);
   const auto* reports = std::get_if<Reports>(&body);
   if (reports == nullptr) return;
   bool changed = false;
   for (const PassedReport& passed : reports->reports) {
-    if (passed.report.stream != name_ || !known->second.nodes.contains(passed.report.name)) continue;
-    changed = board_.take(child, passed) || changed;
+    if (passed.report.stream != name_ || !known->second.nodes.contains(passed.report.name)) {
+      refusals_.write(fmt::format("refused a report from {} about a node that is not beneath it", child));
+    } else {
+      changed = board_.take(child, passed) || changed;
+    }
   }
   if (changed && family_.role == Role::Origin) queue_.wake();
 }
@@ -92,22 +116,45 @@ Instant Stream::advance() {
   return more ? now : std::min(report_at_, board_.urgent_at());
 }
 
-void Stream::tick() {
+void Stream::tick(const Gauge::Others& others) {
+  // An origin releases frames only as it goes on, and a sink holds changes until its loads have ended.
+  const RoleReport role = board_.own_role();
+  const bool loads = role.tables_loading > 0 && role.error.empty();
+  retention_.tick(others, family_.role == Role::Origin || loads);
   fetcher_.tick();
-  feeder_.retention().tick(clock_.now());
+  watch_for_gap();
   refresh_report();
-  if (std::string gap = queue_.gap(); gap != logged_gap_) {
-    if (!gap.empty()) log::error("{}", link_error(reported_));
-    logged_gap_ = std::move(gap);
-  }
+  if (clock_.now() >= store_times_at_) store_times_heard();
+}
+
+// A sink's apply decides for itself.
+void Stream::watch_for_gap() {
+  const std::string gap = queue_.gap();
+  if (gap != std::exchange(logged_gap_, gap) && !gap.empty()) log::error("{}", gap);
+  if (gap.empty()) unbroken_at_ = clock_.now();
+  if (family_.role != Role::Relay || clock_.now() < unbroken_at_ + kPatienceWithGap || !retention_.is_drained()) return;
+  log::error("starting the queue of {} over, as {}. The sinks beneath this relay load again", name_, gap);
+  queue_.start_over();
+  started_over_at_ = unbroken_at_ = clock_.now();
+}
+
+void Stream::store_times_heard() {
+  store_times_at_ = clock_.now() + 5 * kHeartbeat;
+  const std::string times = board_.times_heard();
+  if (times != std::exchange(stored_times_, times)) queue_.store_note(kTimesNote, times);
+}
+
+void Stream::store_notes() {
+  cursors_.store();
+  store_times_heard();
 }
 
 std::string Stream::link_error(const Fetcher::Status& status) const {
-  if (const std::string gap = queue_.gap(); !gap.empty()) {
+  if (std::string gap = queue_.gap(); !gap.empty()) {
     if (family_.role != Role::Relay) return gap;
-    return fmt::format("{}. Stop {}, delete {} and start it again; the sinks beneath it then load again", gap,
-                       governor_.name(), queue_.folder().native());
+    return gap + ". The relay starts over once its children have what it holds; the sinks beneath it then load again";
   }
+  if (!retention_.stoppage().empty()) return retention_.stoppage();
   if (!status.fault.empty() || !status.parent.empty()) return status.fault;
   std::vector<std::string> troubles;
   for (const Family::Parent& parent : family_.parents) {
@@ -127,6 +174,10 @@ void Stream::refresh_report() {
                     .queue_bytes = queue_.disk_bytes()};
   RoleReport& role = report.role;
   role.error = link_error(reported_);
+  role.warnings = retention_.warnings();
+  if (started_over_at_ && clock_.now() < *started_over_at_ + kMemoryOfStartingOver) {
+    role.warnings.emplace_back("started its queue over after a gap, so the sinks beneath it load again");
+  }
   if (family_.role == Role::Relay) {
     role.state = reported_.behind || reported_.parent.empty() ? NodeState::CatchingUp : NodeState::Streaming;
     if (!ever_connected_) role.state = NodeState::Starting;

@@ -16,7 +16,7 @@ namespace fanlog::link {
 class Stream {
  public:
   Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& uplinks, Downlinks& downlinks,
-         const Clock& clock);
+         RefusalLog& refusals, const Clock& clock);
 
   void on_topology_changed();
   // Messages of nodes that are not this stream's parents or children are ignored.
@@ -27,9 +27,9 @@ class Stream {
 
   // Returns when it next has something to do, ticks aside. Throws an Error if the disk has failed.
   Instant advance();
-  void tick();
+  void tick(const Gauge::Others& others);
   void refresh_report();
-  void store_cursors() { feeder_.retention().store(); }
+  void store_notes();
 
   // False once an activation has taken the stream from this node.
   bool carried() const { return carried_; }
@@ -44,13 +44,19 @@ class Stream {
  private:
   std::string link_error(const Fetcher::Status& status) const;
   void send_reports(bool all);
+  void watch_for_gap();
+  void store_times_heard();
 
   const std::string name_;
   DiskQueue& queue_;
   Governor& governor_;
   Uplinks& uplinks_;
+  RefusalLog& refusals_;
   const Clock& clock_;
   Family family_;
+  Cursors cursors_;
+  Retention retention_;
+  Mender mender_;
   Fetcher fetcher_;
   Feeder feeder_;
   ReportBoard board_;
@@ -61,6 +67,11 @@ class Stream {
   Fetcher::Status reported_;
   bool ever_connected_ = false;
   std::string logged_gap_;
+  // When there last was no gap.
+  Instant unbroken_at_;
+  std::optional<Instant> started_over_at_;
+  std::string stored_times_;
+  Instant store_times_at_;
 };
 
 }  // namespace fanlog::link

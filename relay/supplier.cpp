@@ -1,5 +1,7 @@
 #include "relay/supplier.h"
 
+#include <algorithm>
+
 #include "support/error.h"
 
 namespace fanlog::link {
@@ -16,9 +18,9 @@ bool has_other_epoch(const Offer& offer, const Need& need) {
 
 FrameNumber start_in(const OfferedLane& lane, const Need& need, const Setback* setback) {
   if (need.start == Need::Start::AtNext) return need.next;
-  const bool oldest_fails =
-      setback != nullptr && setback->frame >= lane.first && setback->kind != Setback::Kind::Uncovered;
-  return need.start == Need::Start::AtOldest && !oldest_fails ? lane.first : lane.next - 1;
+  const FrameNumber oldest = std::max(lane.first, std::min(lane.start, lane.next - 1));
+  const bool oldest_fails = setback != nullptr && setback->frame >= oldest && setback->kind != Setback::Kind::Uncovered;
+  return need.start == Need::Start::AtOldest && !oldest_fails ? oldest : lane.next - 1;
 }
 
 Fitness fitness_after(Setback::Kind setback, const Need& need) {

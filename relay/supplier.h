@@ -20,7 +20,7 @@ struct Setback {
     // It lacks sections of this very node.
     UncoveredHere,
     OtherHistory,
-    // It does not verify. That says nothing of the stream, so it makes no gap.
+    // It does not verify, or is to come later. That says nothing of the stream, so it makes no gap.
     Invalid,
   };
 

@@ -16,6 +16,10 @@ constexpr Instant::duration kLongestBackOff = std::chrono::seconds(1);
 // Nodes start in any order, so a short absence is no trouble.
 constexpr std::chrono::seconds kTroubleAfter{2};
 
+std::string with_address(const std::string& peer, const Endpoint& endpoint) {
+  return endpoint.address.host.empty() ? peer : fmt::format("{} at {}", peer, endpoint.address.text());
+}
+
 }  // namespace
 
 Uplinks::Uplinks(Governor& governor, Network& network, const Clock& clock,
@@ -26,15 +30,15 @@ Uplinks::Uplinks(Governor& governor, Network& network, const Clock& clock,
       on_closed_(std::move(on_closed)),
       last_id_(static_cast<LinkId>(clock.wall_time())) {}
 
-void Uplinks::want(const std::set<std::string>& parents, const std::set<std::string>& informants) {
+void Uplinks::want(const std::set<std::string>& peers, const std::set<std::string>& informants) {
   for (auto entry = links_.begin(); entry != links_.end();) {
-    const bool wanted = parents.contains(entry->first) || informants.contains(entry->first);
+    const bool wanted = peers.contains(entry->first) || informants.contains(entry->first);
     if (!wanted && entry->second.id != 0) close(entry->first, entry->second, "it is no longer needed");
     entry = wanted ? std::next(entry) : links_.erase(entry);
   }
-  for (const std::set<std::string>* peers : {&informants, &parents}) {
-    for (const std::string& peer : *peers) {
-      links_.try_emplace(peer, Link{.down_since = clock_.now()}).first->second.is_parent = peers == &parents;
+  for (const std::set<std::string>* group : {&informants, &peers}) {
+    for (const std::string& peer : *group) {
+      links_.try_emplace(peer, Link{.down_since = clock_.now()}).first->second.is_needed = group == &peers;
     }
   }
 }
@@ -61,7 +65,7 @@ std::optional<std::string> Uplinks::on_message(LinkId id, const Message& message
     close(peer, link, "it ended the session");
     return std::nullopt;
   }
-  if (!link.answered && link.is_parent) log::info("connected to {} at {}", peer, link.endpoint.address.text());
+  if (!link.answered && link.is_needed) log::info("connected to {}", with_address(peer, link.endpoint));
   link.answered = true;
   link.trouble_logged = false;
   link.heard_at = clock_.now();
@@ -86,7 +90,7 @@ Instant Uplinks::advance() {
       link.due_at = now + kHeartbeat;
       transmit(link, "", Ping{});
     }
-    if (link.is_parent && !link.answered && !link.trouble_logged && !trouble(peer).empty()) {
+    if (link.is_needed && !link.answered && !link.trouble_logged && !trouble(peer).empty()) {
       log::warning("{}; still trying", link.trouble);
       link.trouble_logged = true;
     }
@@ -98,7 +102,7 @@ Instant Uplinks::advance() {
 void Uplinks::dial(const std::string& peer, Link& link) {
   const std::vector<Endpoint> endpoints = governor_.endpoints(peer);
   if (endpoints.empty()) {
-    return back_off(link, fmt::format("cannot reach {0}: it has no address, or {0}.pub is not in keys_dir", peer));
+    return back_off(link, fmt::format("cannot reach {0}: {0}.pub is not in keys_dir", peer));
   }
   link.id = ++last_id_;
   link.endpoint = endpoints[link.attempts++ % endpoints.size()];
@@ -115,12 +119,12 @@ void Uplinks::close(const std::string& peer, Link& link, const std::string& why)
   const bool had_session = link.answered;
   link.answered = false;
   if (had_session) {
-    if (link.is_parent) log::info("the link to {} is closed: {}", peer, why);
+    if (link.is_needed) log::info("the link to {} is closed: {}", peer, why);
     link.down_since = link.heard_at;
     // What worked last is tried first.
     --link.attempts;
   }
-  back_off(link, fmt::format("cannot reach {} at {}: {}", peer, link.endpoint.address.text(), why));
+  back_off(link, fmt::format("cannot reach {}: {}", with_address(peer, link.endpoint), why));
   if (had_session) on_closed_(peer);
 }
 
@@ -128,6 +132,11 @@ void Uplinks::back_off(Link& link, std::string trouble) {
   const Instant now = clock_.now();
   link.trouble = std::move(trouble);
   link.due_at = now + std::clamp((now - link.down_since) / kBackOffDivisor, kShortestBackOff, kLongestBackOff);
+}
+
+bool Uplinks::has_session(const std::string& peer) const {
+  const auto entry = links_.find(peer);
+  return entry != links_.end() && entry->second.answered;
 }
 
 void Uplinks::send(const std::string& peer, const std::string& stream, Body body) {

@@ -18,7 +18,7 @@ class Uplinks {
   Uplinks(Governor& governor, Network& network, const Clock& clock, std::function<void(const std::string&)> on_closed);
 
   // Keeps a link to just these. Informants are only asked for documents, so their silence is not logged.
-  void want(const std::set<std::string>& parents, const std::set<std::string>& informants);
+  void want(const std::set<std::string>& peers, const std::set<std::string>& informants);
   // Ends the sessions whose address or key no longer holds, or all of them.
   void review(bool end_all);
 
@@ -28,6 +28,7 @@ class Uplinks {
   // Returns when it next has something to do.
   Instant advance();
 
+  bool has_session(const std::string& peer) const;
   void send(const std::string& peer, const std::string& stream, Body body);
   // Sends the document to each peer that has an older one.
   void spread_document();
@@ -37,7 +38,7 @@ class Uplinks {
 
  private:
   struct Link {
-    bool is_parent = false;
+    bool is_needed = false;
     // 0 between attempts.
     LinkId id = 0;
     Endpoint endpoint;

@@ -96,7 +96,7 @@ void warn_of_lost_parents(const NodeSpec& before, const Topology& wanted, Lines&
     if (!after.parents.contains(stream)) continue;
     for (const std::string& name : parents) {
       const NodeSpec* parent = wanted.find(name);
-      if (parent != nullptr && parent->address && parent->parents.contains(stream)) continue;
+      if (parent != nullptr && (parent->address || after.address) && parent->parents.contains(stream)) continue;
       lines.push_back(fmt::format(
           "warning: {0} no longer serves {1}. If {1} is behind, what it lacks may be gone, and its sinks need "
           "`fanlog reload`. If {0} still runs, move {1} first and take {0} away later.",

@@ -45,7 +45,8 @@ std::vector<std::string> former_parents(const NodeSpec& before, const std::strin
     if (found == by_stream->end()) continue;
     for (const std::string& name : found->second) {
       const NodeSpec* parent = next.find(name);
-      if (parent == nullptr || !parent->address || !parent->parents.contains(stream)) continue;
+      if (parent == nullptr || !parent->parents.contains(stream)) continue;
+      if (!parent->address && !next.nodes.at(before.name).address) continue;
       if (contains(present, name) || contains(kept, name) || kept.size() == kMaxFormerParents) continue;
       if (!contains(next.subtree(before.name, stream), name)) kept.push_back(name);
     }

@@ -94,7 +94,11 @@ constexpr std::array<Key, 20> kKeys{{
      [](const Setting& s, NodeDraft& node) { node.spec.queue.blocks = read_choice(s, "evict", "block"); }},
     {"retention", kAllRoles,
      [](const Setting& s, NodeDraft& node) { node.spec.queue.linear = read_choice(s, "circular", "linear"); }},
-    {"keep", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.queue.keep = read_duration(s); }},
+    {"keep", kAllRoles,
+     [](const Setting& s, NodeDraft& node) {
+       node.spec.queue.keep = read_duration(s);
+       node.has_keep = true;
+     }},
     {"archive", kAllRoles,
      [](const Setting& s, NodeDraft& node) { node.spec.queue.archive = s.as_text(R"("/srv/archive")"); }},
     {"on_conflict", kSinks,
@@ -143,11 +147,24 @@ void check_complete(const NodeDraft& node, const std::string& title) {
   if (role != Role::Origin && node.from == nullptr) {
     section.refuse("{} has no parent. Add from = \"NAME\", with the name of an origin or a relay.", title);
   }
-  if (role != Role::Sink && !node.spec.address) {
-    section.refuse(
-        "{} has no address, and a parent that dials its children is not in this version. Add address = \"HOST:PORT\".",
-        title);
+}
+
+// A key from [defaults] that does not suit the node's other keys is left out, and the node's own is refused.
+void check_together(NodeDraft& node, const std::string& title) {
+  QueuePolicy& queue = node.spec.queue;
+  SinkPolicy& policy = node.spec.policy;
+  for (const Setting& setting : node.section->items) {
+    if ((setting.key == "keep" || setting.key == "archive") && !queue.linear) {
+      setting.refuse("`{}` needs linear retention. Add retention = \"linear\" to {}.", setting.key, title);
+    }
+    if (setting.key == "audit_repair" && policy.audit_repairs && policy.audit_every.count() == 0) {
+      setting.refuse("`audit_repair` is for audits that run by themselves. Add audit_every = \"24h\" to {}.", title);
+    }
   }
+  if (queue.linear && !node.has_keep) {
+    node.section->refuse("{} has linear retention, but does not say for how long. Add keep = \"7d\".", title);
+  }
+  if (!queue.linear) queue = {.max_bytes = queue.max_bytes, .blocks = queue.blocks};
 }
 
 }  // namespace
@@ -180,6 +197,7 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) 
   }
   for (const Setting& setting : section.items) find_key(setting, bit(role), title).read(setting, node);
   check_complete(node, title);
+  check_together(node, title);
 
   for (const Setting& setting : section.items) {
     if (setting.key == "listen" && !node.spec.address) {

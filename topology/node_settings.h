@@ -15,6 +15,7 @@ struct NodeDraft {
   const Setting* section = nullptr;
   const Setting* address = nullptr;
   const Setting* from = nullptr;
+  bool has_keep = false;
 };
 
 // Checks the keys of [defaults], also those that no node uses.

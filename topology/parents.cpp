@@ -18,6 +18,7 @@ class ParentResolver {
     for (const auto& [name, node] : nodes_) {
       for (const auto& entry : node.spec.parents) follow_to_origin(node, entry.first);
     }
+    for (const auto& [name, node] : nodes_) check_links(node);
   }
 
  private:
@@ -36,13 +37,9 @@ class ParentResolver {
       const auto found = nodes_.find(parent);
       if (found == nodes_.end()) {
         setting.refuse("there is no node {} to be a parent. {}", shown(parent),
-                       suggestion(parent, names_where([](const NodeSpec& spec) { return spec.address.has_value(); })));
-      }
-      if (!found->second.spec.address) {
-        setting.refuse(
-            "the parent {0} has no address, and a parent that dials its children is not in this version. Add "
-            "address = \"HOST:PORT\" to [sink.{0}].",
-            parent);
+                       suggestion(parent, names_where([](const NodeSpec& spec) {
+                                    return spec.address || spec.role != Role::Sink;
+                                  })));
       }
       if (std::count(parents.begin(), parents.end(), parent) > 1) {
         setting.refuse("the parent {} is listed twice. Remove one.", parent);
@@ -119,6 +116,28 @@ class ParentResolver {
     }
     path_.pop_back();
     followed_.emplace(node.spec.name, stream);
+  }
+
+  // One end of each link dials the other, and commands reach an origin with no address through a child.
+  void check_links(const NodeDraft& node) const {
+    if (node.spec.address) return;
+    const std::string& name = node.spec.name;
+    for (const auto& [stream, parents] : node.spec.parents) {
+      for (const std::string& parent : parents) {
+        if (nodes_.at(parent).spec.address) continue;
+        node.from->refuse(
+            "the parent {0} has no address, and {1} has none that {0} could dial. Add address = "
+            "\"HOST:PORT\" to one of them.",
+            parent, name);
+      }
+    }
+    const auto carries_it = [&](const auto& other) {
+      return other.first != name && other.second.spec.parents.contains(name);
+    };
+    if (node.spec.role == Role::Origin && std::none_of(nodes_.begin(), nodes_.end(), carries_it)) {
+      node.section->refuse("{} has no address and no child, so nothing can reach it. Add address = \"HOST:PORT\".",
+                           name);
+    }
   }
 
   void enter(const NodeDraft& node) {

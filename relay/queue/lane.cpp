@@ -16,6 +16,11 @@ constexpr size_t kSmallFrameBytes = size_t{16} << 10U;
 // About what a parsed frame takes in memory beside its bytes.
 constexpr size_t kCachedFrameOverhead = 1024;
 
+std::optional<FrameNumber> segment_of(const Segments& segments, FrameNumber frame) {
+  const auto later = segments.upper_bound(frame);
+  return later == segments.begin() ? std::nullopt : std::optional(std::prev(later)->first);
+}
+
 }  // namespace
 
 Lane::Lane(FileSystem& disk, FileSystem::Path folder, Limits limits, OnDamage on_damage)
@@ -68,8 +73,10 @@ std::optional<Frame> Lane::read(Cursor& cursor) {
     cursor = cached.after;
     return cached.frame;
   }
-  const bool archived = cursor.number < segments_.begin()->first;
-  const FrameNumber segment = std::prev((archived ? archived_ : segments_).upper_bound(cursor.number))->first;
+  const std::optional<FrameNumber> here = segment_of(segments_, cursor.number);
+  const std::optional<FrameNumber> away = segment_of(archived_, cursor.number);
+  const bool archived = away > here;
+  const FrameNumber segment = std::max(here, away).value();
   const FileSystem::Path folder = archived ? archive_ : folder_;
   lock.unlock();
   try {
@@ -139,7 +146,8 @@ void Lane::start_segment(FrameNumber first) {
 }
 
 void Lane::count_segments() {
-  summary_.first = (archived_.empty() ? segments_ : archived_).begin()->first;
+  summary_.first = segments_.begin()->first;
+  if (!archived_.empty()) summary_.first = std::min(summary_.first, archived_.begin()->first);
   summary_.segments = segments_.size();
   summary_.disk_bytes = 0;
   for (const auto& [first, segment] : segments_) summary_.disk_bytes += segment.size;
@@ -273,8 +281,6 @@ void Lane::mend(const std::vector<Frame>& frames) {
 
   const std::lock_guard lock(mutex_);
   segments_[first] = {.size = bytes.size()};
-  // What is archived stays the older part of the lane.
-  archived_.erase(archived_.lower_bound(first), archived_.end());
   count_segments();
   if (segments_.rbegin()->first != first) return;
   tail_ = disk_.open(folder_ / segment_name(first));

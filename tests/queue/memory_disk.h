@@ -63,6 +63,17 @@ class MemoryDisk final : public FileSystem {
     }
   }
 
+  std::optional<DiskSpace> space(const Path& /*folder*/) override {
+    if (capacity == 0) return std::nullopt;
+    return DiskSpace{capacity, capacity - std::min(capacity, used())};
+  }
+
+  uint64_t used() const {
+    uint64_t bytes = 0;
+    for (const auto& [path, contents] : files_) bytes += contents->now.size();
+    return bytes;
+  }
+
   // Keeps or loses each unsynced name and sector on its own. No file may be open.
   void lose_power(std::mt19937& random) {
     for (const auto& [path, contents] : files_) {
@@ -74,6 +85,8 @@ class MemoryDisk final : public FileSystem {
 
   Contents& contents(const Path& path) { return *files_.at(path); }
 
+  // 0 for a disk with no end.
+  uint64_t capacity = 0;
   bool syncs_fail = false;
   uint64_t bytes_read = 0;
 
@@ -91,6 +104,10 @@ class MemoryDisk final : public FileSystem {
       return bytes;
     }
     void write(uint64_t offset, std::string_view bytes) override {
+      if (disk_.capacity != 0 && offset + bytes.size() > size() &&
+          disk_.used() + offset + bytes.size() - size() > disk_.capacity) {
+        throw Error("no space left");
+      }
       truncate(std::max(size(), offset + bytes.size()));
       contents_->now.replace(offset, bytes.size(), bytes);
     }

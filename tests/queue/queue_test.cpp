@@ -17,7 +17,9 @@ struct SmallQueue {
 
   void reopen() {
     queue.reset();
-    queue.emplace(disk, "/q", DiskQueue::Options{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 1000, .is_origin = is_origin});
+    queue.emplace(
+        disk, "/q",
+        DiskQueue::Options{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 1000, .is_origin = is_origin});
   }
 
   void append(int count) {
@@ -129,6 +131,55 @@ TEST_CASE_METHOD(SmallQueue, "a start reads only the tail, and older damage show
   CHECK_THROWS_AS(queue->read(kLiveLane, 0)->next(), FrameLost);
   CHECK_THROWS_AS(live.is_held_by(*queue, 1), FrameLost);
   CHECK(live.is_held_by(*queue, 100));
+}
+
+TEST_CASE_METHOD(SmallQueue, "an origin notices that its last segment is gone") {
+  append(60);
+  disk.remove("/q/live/" + disk.list("/q/live").back().name);
+  CHECK_THROWS_WITH(reopen(), Contains("is damaged or gone"));
+}
+
+TEST_CASE_METHOD(SmallQueue, "other nodes cut a damaged tail, to fetch it again") {
+  is_origin = false;
+  append(60);
+  last_segment()[GENERATE(0U, 100U)] ^= 1;
+  reopen();
+  CHECK((state().next > 30 && state().next < 60));
+  CHECK(queue->newest(kLiveLane)->header().number == state().next - 1);
+}
+
+TEST_CASE_METHOD(SmallQueue, "a lane goes on in a new segment when its last one is deleted") {
+  append(3);
+  disk.remove("/q/live");
+  queue->tidy();
+  append(1);
+  reopen();
+  CHECK(live.is_held_by(*queue, 3));
+}
+
+TEST_CASE_METHOD(SmallQueue, "a start on a full disk works") {
+  append(60);
+  disk.capacity = 1;
+  reopen();
+  queue->store_note("children", "abc");
+  queue->trim(kLiveLane, 50);
+  queue->tidy();
+  CHECK_NOTHROW(queue->throw_if_failed());
+  CHECK(state().first > 30);
+}
+
+TEST_CASE_METHOD(SmallQueue, "a full lane takes the rest of a transaction that its role waits for") {
+  const Part part = GENERATE(Part::Whole, Part::Middle);
+  live = FrameMaker(key, {.epoch = 7, .part = part});
+  append(60);
+  queue->set_room({.limit = 5000, .has_role = true});
+  CHECK(queue->has_room(kLiveLane) == (part == Part::Middle));
+  CHECK(queue->has_room(9));
+  queue->set_room({.limit = 5000, .ceiling = 6000, .has_role = true});
+  CHECK_FALSE(queue->has_room(kLiveLane));
+  const uint64_t activity = queue->activity();
+  queue->set_room({});
+  CHECK(queue->activity() != activity);
 }
 
 TEST_CASE_METHOD(SmallQueue, "a failed sync is final") {

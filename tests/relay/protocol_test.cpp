@@ -114,7 +114,7 @@ TEST_CASE_METHOD(Chain, "a gap is named, and starting over ends it") {
   CHECK(first("paris") == 99);
 }
 
-TEST_CASE_METHOD(Chain, "another history halts a relay") {
+TEST_CASE_METHOD(Chain, "another history makes a relay start over, and gives its sinks a gap") {
   start_all();
   append(5);
   run_for(1s);
@@ -126,7 +126,10 @@ TEST_CASE_METHOD(Chain, "another history halts a relay") {
   run_for(2s);
   CHECK(queue("eu").state(kLiveLane)->next == 5);
   CHECK(report("eu", "hq").role.state == NodeState::Halted);
-  CHECK_THAT(report("eu", "hq").role.error, Contains("hq has another history") && Contains("delete"));
+  CHECK_THAT(report("eu", "hq").role.error, Contains("hq has another history"));
+  run_for(5s);
+  CHECK(live.is_held_by(queue("eu")));
+  CHECK_THAT(queue("paris").gap(), Contains("eu has another history"));
 }
 
 TEST_CASE_METHOD(Chain, "a frame that the origin did not sign is rejected, and is no gap") {

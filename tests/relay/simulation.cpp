@@ -28,7 +28,9 @@ class Simulation::Host final : public link::Network {
   }
 
   void send_up(link::LinkId id, const link::Message& message) override {
-    if (Connection* connection = find(id)) connection->up.push_back({link::encode(message), ""});
+    const auto* piece = std::get_if<link::Piece>(&message.body);
+    if (Connection* connection = find(id))
+      connection->up.push_back({link::encode(message), std::string(piece != nullptr ? piece->bytes : "")});
   }
 
   void send_down(const link::Route& route, const link::Message& message) override {
@@ -43,7 +45,8 @@ class Simulation::Host final : public link::Network {
 
  private:
   DiskQueue& open(const std::string& stream) {
-    const DiskQueue::Options small{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 500, .is_origin = stream == name_};
+    const DiskQueue::Options small{
+        .segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 500, .is_origin = stream == name_};
     return queues.try_emplace(stream, world_.disk(name_), "/streams/" + stream, small).first->second;
   }
 
@@ -170,7 +173,7 @@ void Simulation::deliver(const link::Route& route, Connection& connection) {
   if (parent == nullptr || connection.up.empty()) return;
   const Bytes32 sender = key(connection.child).public_key().curve();
   for (const Packet& packet : std::exchange(connection.up, {})) {
-    parent->protocol.on_accepted_message(route, sender, link::decode(packet.message, ""));
+    parent->protocol.on_accepted_message(route, sender, link::decode(packet.message, packet.attachment));
   }
 }
 

@@ -33,6 +33,9 @@ Json row_json(const StatusRow& row) {
       {"healthy", row.healthy},
       {"changes_per_second", report ? Json(to_thousandths(report->changes_per_second)) : Json()},
       {"silent_seconds", report ? Json(to_thousandths(report->silent_seconds)) : Json()},
+      {"warnings", row.warnings},
+      {"conflicts", row.conflicts},
+      {"out_of_sync", row.out_of_sync},
       {"load", report ? load_json(report->role) : Json()},
   };
 }

@@ -84,17 +84,20 @@ class RowBuilder {
       row.report = *report;
       row.state = report->role.state;
       row.error = report->role.error;
+      row.conflicts = report->role.conflicts;
+      row.out_of_sync = report->role.out_of_sync;
       if (!report->parent.empty()) row.parent = report->parent;
       measure(*report, row);
     }
     if (row.state != NodeState::Unreachable) {
-      row.healthy = row.state != NodeState::Halted && row.error.empty();
+      row.warnings = row.report->role.warnings;
+      row.healthy = row.state != NodeState::Halted && row.error.empty() && row.out_of_sync.empty();
       return row;
     }
     // With nobody above it to tell for how long, silence cannot be excused.
     const std::chrono::duration<double> silence(row.report ? row.report->silent_seconds : 0);
     row.healthy = is_watched && silence < spec.offline_ok;
-    if (!row.healthy && spec.address) row.error = board_.explain_silence(spec.name);
+    if (!row.healthy && (spec.address || spec.role == Role::Origin)) row.error = board_.explain_silence(spec.name);
     return row;
   }
 

@@ -24,6 +24,9 @@ struct StatusRow {
   std::optional<double> lag_seconds;
   std::optional<uint64_t> backlog_bytes;
   std::string error;
+  std::vector<std::string> warnings;
+  uint64_t conflicts = 0;
+  std::vector<std::string> out_of_sync;
   bool healthy = false;
 };
 

@@ -24,7 +24,22 @@ std::string note_on(const StatusRow& row) {
     return row.healthy ? silence + ", within offline_ok" : silence;
   }
   if (row.report && row.report->role.tables_loading > 0) return "loading " + describe_load(row.report->role);
-  return row.error.empty() ? "" : "see below";
+  if (!row.out_of_sync.empty()) return "out of sync, see below";
+  if (!row.error.empty()) return "see below";
+  if (!row.warnings.empty()) return "warning, see below";
+  return row.conflicts == 0 ? "" : fmt::format("conflicts: {}", row.conflicts);
+}
+
+std::string notes_below(const StatusRow& row) {
+  std::string notes;
+  if (!row.error.empty()) notes += fmt::format("{}: {}\n", row.name, printable(row.error));
+  if (!row.out_of_sync.empty()) {
+    notes += fmt::format("{0}: out of sync: {1} (conflicts: {2}). Run `fanlog compare {0} --repair`.\n", row.name,
+                         printable(join(row.out_of_sync, ", ")), row.conflicts);
+  }
+  for (const std::string& warning : row.warnings)
+    notes += fmt::format("{}: warning: {}\n", row.name, printable(warning));
+  return notes;
 }
 
 Cells cells_of(const StatusRow& row) {
@@ -66,7 +81,7 @@ std::string to_table(const TreeStatus& status) {
   std::string notes;
   for (const StatusRow& row : status.rows) {
     table.push_back(cells_of(row));
-    if (!row.error.empty()) notes += fmt::format("{}: {}\n", row.name, printable(row.error));
+    notes += notes_below(row);
   }
   if (status.file_differs) {
     notes += fmt::format("The file differs from the running topology, version {}. See `fanlog activate --dry-run`.\n",

@@ -56,10 +56,23 @@ void Switchboard::add_lines(const Topology& topology) {
   for (const auto& entry : topology.nodes) {
     const NodeSpec& spec = entry.second;
     if (!spec.address || !spec.key) continue;
-    Lines& lines = lines_[spec.name];
-    const auto is_same = [&](const Line& line) { return line.address == spec.address && line.key == spec.key; };
-    if (std::none_of(lines.begin(), lines.end(), is_same)) lines.push_back({*spec.address, *spec.key, nullptr});
+    add_line(spec.name, {*spec.address, *spec.key});
+    for (const auto& [stream, parents] : spec.parents) {
+      for (const std::string& name : parents) {
+        const NodeSpec* parent = topology.find(name);
+        if (parent != nullptr && !parent->address && parent->key)
+          add_line(name, {*spec.address, *spec.key, name, *parent->key});
+      }
+    }
   }
+}
+
+void Switchboard::add_line(const std::string& node, Line line) {
+  Lines& lines = lines_[node];
+  const auto is_same = [&](const Line& other) {
+    return other.address == line.address && other.key == line.key && other.parent_key == line.parent_key;
+  };
+  if (std::none_of(lines.begin(), lines.end(), is_same)) lines.push_back(std::move(line));
 }
 
 TopologyPtr Switchboard::learn(const std::string& document) {
@@ -84,6 +97,7 @@ std::vector<std::string> Switchboard::origins() const {
 std::optional<ControlReply> Switchboard::try_lines(Lines& lines, const ControlRequest& request) const {
   for (Line& line : lines) {
     if (!line.client) line.client = std::make_unique<ControlClient>(line.address, line.key, operator_key_);
+    if (!line.parent.empty()) line.client->reach_parent(line.parent, line.parent_key);
     if (auto reply = dial_and_ask(*line.client, request)) {
       if (&line != &lines.front()) std::swap(line, lines.front());
       return reply;
@@ -144,6 +158,11 @@ std::string Switchboard::explain_silence(const std::string& node) const {
   if (lines == lines_.end() || lines->second.empty()) {
     return fmt::format("{0} cannot be asked without its public key. Copy {0}.pub into {1}.", node,
                        file_.keys_dir.string());
+  }
+  if (const Line& line = lines->second.front(); !line.parent.empty()) {
+    return fmt::format(
+        "{0} has no address, and does not answer through its child at {1}. Start both with `fanlog run`.", node,
+        line.address.text());
   }
   return fmt::format(
       "{0} does not answer at {1}. Start it with `fanlog run {0}`; if it runs, compare {0}.pub and operator.pub with "

@@ -116,9 +116,11 @@ class Waiter {
     if (!options_.nodes.empty() || !barrier.frame || !survey_.answered(stream)) return false;
     if (survey_.is_reachable(spec->name, stream)) return false;
     const NodeReport* report = survey_.report(spec->name, stream);
-    std::chrono::duration<double> silence = Steady::now() - barrier.placed;
-    if (report != nullptr) silence = std::chrono::duration<double>(report->silent_seconds);
-    return silence >= kTimeToShowUp && silence < spec->offline_ok;
+    const std::chrono::duration<double> waited = Steady::now() - barrier.placed;
+    const auto silence = report != nullptr ? std::chrono::duration<double>(report->silent_seconds) : waited;
+    // A report with no version is recalled from before its parent started.
+    const bool is_recalled = report != nullptr && report->topology_version == 0;
+    return (is_recalled ? waited : silence) >= kTimeToShowUp && silence < spec->offline_ok;
   }
 
   static std::string sink_obstacle(const RoleReport& role, const Barrier& barrier, FrameNumber frame) {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "relay/queue/disk_queue.h"
+#include "support/clock.h"
+
+namespace fanlog::link {
+
+// Works out how large a queue may be, by `max_queue` and by its disk, and how soon it will be.
+class Gauge {
+ public:
+  // The node's other queues.
+  struct Others {
+    size_t count = 0;
+    uint64_t bytes = 0;
+  };
+
+  void measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others);
+
+  const DiskQueue::Usage& used() const { return used_; }
+  // See DiskQueue::Room.
+  uint64_t limit() const { return std::min(by_setting_, by_disk_); }
+  uint64_t ceiling() const { return ceiling_; }
+  bool is_full() const { return used_.all >= limit(); }
+
+  // "its queue has 7 MiB, and max_queue is 8 MiB"
+  std::string describe() const;
+  // What gives more room.
+  std::string remedy() const;
+  // Empty while the limit is far.
+  std::string forecast() const;
+
+ private:
+  void measure_growth(Instant now);
+
+  DiskQueue::Usage used_;
+  uint64_t max_queue_ = 0;
+  DiskSpace space_;
+  uint64_t by_setting_ = UINT64_MAX;
+  uint64_t by_disk_ = UINT64_MAX;
+  uint64_t ceiling_ = UINT64_MAX;
+
+  // How fast the room shrinks, in bytes a second.
+  double rate_ = 0;
+  std::optional<Instant> sampled_at_;
+  double sampled_room_ = 0;
+};
+
+}  // namespace fanlog::link

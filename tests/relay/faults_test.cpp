@@ -1,0 +1,293 @@
+// Full queues, damaged disks and parents with no address.
+#include <catch2/catch.hpp>
+
+#include "support/text.h"
+#include "tests/relay/simulation.h"
+#include "topology/keys.h"
+
+namespace fanlog::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Catch::Contains;
+
+constexpr uint64_t kMaxQueue = 200'000;
+constexpr const char* kLiveFolder = "/streams/hq/live/";
+
+// hq -> eu -> paris and rome
+struct Shops : Simulation {
+  Shops() {
+    add("eu", Role::Relay, {"hq"});
+    add("paris", Role::Sink, {"eu"});
+    add("rome", Role::Sink, {"eu"});
+  }
+
+  QueuePolicy& policy(const std::string& name) { return file.topology.nodes.at(name).queue; }
+  LaneState lane(const std::string& name) { return queue(name).state(kLiveLane).value(); }
+  std::string warnings(const std::string& name) { return join(report(name, "hq").role.warnings, "; "); }
+
+  // About 35 kB a second.
+  void flow(std::chrono::seconds time) {
+    for (int i = 0; i < time.count() * 5; ++i) {
+      append(5, 1000);
+      run_for(200ms);
+    }
+  }
+
+  void restart(const std::string& name) {
+    stop(name);
+    start(name);
+  }
+
+  // `index` counts from the end if it is negative.
+  std::string segment(const std::string& name, int index) {
+    const std::vector<FolderEntry> entries = disk(name).list("/streams/hq/live");
+    return kLiveFolder + (index < 0 ? entries.end() : entries.begin())[index].name;
+  }
+};
+
+TEST_CASE_METHOD(Shops, "a full relay warns, evicts the dead child, remembers that, and takes it back") {
+  const bool by_disk = GENERATE(false, true);
+  (by_disk ? disk("eu").capacity : policy("eu").max_bytes) = kMaxQueue;
+  start_all();
+  flow(1s);
+  stop("rome");
+  queue("hq").append(FrameMaker::side_lane(key("hq"), 1, {"rome"}).last());
+  flow(4s);
+  CHECK_THAT(warnings("eu"), Contains(by_disk ? "its disk" : "max_queue is") && Contains("at this rate"));
+  for (int i = 0; i < 10; ++i) {
+    flow(1s);
+    REQUIRE(queue("eu").disk_bytes() < kMaxQueue);
+  }
+  CHECK(has_all_frames("paris"));
+  CHECK(queue("eu").side_lanes().empty());
+  restart("eu");
+  flow(2s);
+  CHECK_THAT(warnings("eu"), Contains("evicted rome"));
+  CHECK(queue("eu").disk_bytes() < kMaxQueue / 4);
+
+  start("rome");
+  run_for(2s);
+  CHECK_THAT(queue("rome").gap(), Contains("eu starts at"));
+  queue("rome").start_over();
+  flow(2s);
+  CHECK(lane("rome").next == live.count());
+  CHECK_THAT(warnings("eu"), !Contains("evicted"));
+}
+
+TEST_CASE_METHOD(Shops, "a burst or load that is larger than the queue evicts no child that keeps up") {
+  policy("eu").max_bytes = kMaxQueue;
+  start_all();
+  append(1000, 1000);
+  FrameMaker load = FrameMaker::side_lane(key("hq"), 1, {"paris"});
+  for (int i = 0; i < 500; ++i) queue("hq").append(load.next(1000));
+  run_for(30s);
+  CHECK(has_all_frames("paris"));
+  CHECK(has_all_frames("rome"));
+  CHECK(load.is_held_by(queue("paris")));
+}
+
+TEST_CASE_METHOD(Shops, "a relay that blocks names the child, and goes on when it returns") {
+  policy("eu") = {.max_bytes = kMaxQueue, .blocks = true};
+  start_all();
+  flow(1s);
+  stop("rome");
+  flow(20s);
+  CHECK(queue("eu").disk_bytes() < kMaxQueue);
+  CHECK_THAT(report("eu", "hq").role.error, Contains("blocked") && Contains("waits for rome"));
+  CHECK(report("eu", "hq").parent == "hq");
+  start("rome");
+  run_for(10s);
+  CHECK(has_all_frames("paris"));
+  CHECK(has_all_frames("rome"));
+  CHECK(report("eu", "hq").role.error.empty());
+}
+
+TEST_CASE_METHOD(Shops, "a sink keeps what it has not applied, blocks, and is evicted unless it is loading") {
+  policy("eu").max_bytes = policy("rome").max_bytes = kMaxQueue;
+  const bool loading = GENERATE(false, true);
+  start_all();
+  board("rome").publish({.tables_loading = loading ? 1U : 0U}, true);
+  flow(30s);
+  CHECK(lane("rome").first == 0);
+  CHECK(has_all_frames("paris"));
+  if (loading) {
+    CHECK(has_all_frames("rome"));
+    CHECK_THAT(warnings("rome"), Contains("goes over"));
+  } else {
+    CHECK(queue("rome").disk_bytes() < kMaxQueue);
+    CHECK_THAT(warnings("eu"), Contains("evicted rome"));
+    CHECK_THAT(queue("rome").gap(), Contains("eu starts at"));
+  }
+}
+
+TEST_CASE_METHOD(Shops, "an evicted relay lets its children drain it, and starts over") {
+  policy("hq").max_bytes = kMaxQueue;
+  start_all();
+  flow(1s);
+  stop("paris");
+  flow(1s);
+  const FrameNumber held = lane("eu").next;
+  stop("eu");
+  flow(10s);
+  start("eu");
+  start("paris");
+  run_for(7s);
+  CHECK(lane("paris").next == held);
+  CHECK(lane("eu").next == live.count());
+  CHECK_THAT(queue("paris").gap(), Contains("eu starts at"));
+}
+
+TEST_CASE_METHOD(Shops, "linear retention keeps frames for its time, or as long as there is room") {
+  const bool is_small = GENERATE(false, true);
+  policy("eu") = {.max_bytes = is_small ? kMaxQueue : 0, .linear = true, .keep = 20s};
+  start_all();
+  flow(15s);
+  CHECK((lane("eu").first > 0) == is_small);
+  CHECK(lane("eu").first < live.count() - 50);
+  CHECK(has_all_frames("rome"));
+  run_for(22s, 100ms);
+  CHECK(lane("eu").first > live.count() - 5);
+}
+
+TEST_CASE_METHOD(Shops, "an archive serves a late child after a restart, and a new relay does not drag it") {
+  policy("hq") = {.linear = true, .keep = 1s, .archive = "old"};
+  start("hq");
+  flow(5s);
+  CHECK(queue("hq").disk_bytes() < 60'000);
+  CHECK_FALSE(disk("hq").list("/old/hq/hq").empty());
+  restart("hq");
+  append(1);
+  start("eu");
+  run_for(1s);
+  CHECK(lane("eu").first > 50);
+  start("paris");
+  run_for(6s);
+  CHECK(has_all_frames("paris"));
+}
+
+TEST_CASE_METHOD(Shops, "what a relay loses is fetched again from its parent") {
+  const std::string loss = GENERATE("damage", "deletion", "disk");
+  const int index = GENERATE(0, 3, -1);
+  const bool while_running = GENERATE(false, true);
+  CAPTURE(loss, index, while_running);
+  policy("hq") = {.linear = true, .keep = 1h};
+  start_all();
+  stop("rome");
+  flow(2s);
+  if (while_running) restart("eu");
+  if (!while_running) stop("eu");
+  if (loss == "damage") disk("eu").contents(segment("eu", index)).now[100] ^= 1;
+  if (loss != "damage") disk("eu").remove(loss == "disk" ? "/streams/hq/live" : segment("eu", index));
+  if (!while_running) start("eu");
+  flow(1s);
+  start("rome");
+  run_for(5s);
+  CHECK(has_all_frames("paris"));
+  CHECK(has_all_frames("rome"));
+}
+
+TEST_CASE_METHOD(Shops, "damage that no parent can mend is a gap for the child that needs it") {
+  start_all();
+  stop("rome");
+  flow(2s);
+  disk("eu").remove(segment("eu", 2));
+  start("rome");
+  flow(3s);
+  CHECK_THAT(queue("rome").gap(), Contains("eu has lost it"));
+  CHECK(has_all_frames("paris"));
+}
+
+TEST_CASE_METHOD(Shops, "a sink fetches its own frames again, or has a gap") {
+  const bool kept = GENERATE(true, false);
+  if (kept) policy("hq") = {.linear = true, .keep = 1h};
+  start_all();
+  flow(2s);
+  queue("paris").fetch_again(10);
+  run_for(4s);
+  CHECK(live.is_held_by(queue("paris"), 10) == kept);
+  CHECK(queue("paris").gap().empty() == kept);
+}
+
+TEST_CASE_METHOD(Shops, "a sink that waits for a frame of another epoch has a gap") {
+  for (const char* name : {"hq", "eu"}) start(name);
+  start("paris", true);
+  append(3);
+  queue("paris").start_at(500, 99);
+  run_for(2s);
+  CHECK_THAT(queue("paris").gap(), Contains("another history"));
+}
+
+TEST_CASE_METHOD(Shops, "silence counts across restarts") {
+  start_all();
+  flow(1s);
+  stop("rome");
+  run_for(60s, 200ms);
+  for (const char* name : {"hq", "eu"}) restart(name);
+  run_for(2s);
+  CHECK(report("rome", "hq").role.state == NodeState::Unreachable);
+  CHECK(report("rome", "hq").silent_seconds == Approx(62).margin(3));
+  CHECK(report("paris", "hq").role.state == NodeState::Starting);
+}
+
+TEST_CASE_METHOD(Shops, "a parent with no address dials its children") {
+  file.topology.nodes.at(GENERATE("hq", "eu")).address.reset();
+  start_all();
+  for (const char* victim : {"hq", "eu", "paris"}) {
+    flow(1s);
+    restart(victim);
+    run_for(2s);
+    CHECK(has_all_frames("paris"));
+    CHECK(report("paris", "hq").parent == "eu");
+  }
+}
+
+TEST_CASE_METHOD(Shops, "an errand runs once, and only if the operator has signed it for this node") {
+  link::Governor governor(file, "hq", key("hq"), disk("hq"), real_clock());
+  link::Errands errands(governor, real_clock());
+  int runs = 0;
+  const auto run = [&](link::Errand errand, const std::string& signer) {
+    errand.sign(key(signer));
+    return errands.run(errand,
+                       [&](const ControlRequest& /*request*/) { return ControlReply{.frame = FrameNumber(++runs)}; });
+  };
+  link::Errand errand{.node = "hq", .id = 1, .contents = link::encode({.body = ControlRequest{}})};
+  errand.ticket = run(errand, kOperator).value().ticket;
+  CHECK_FALSE(run(errand, "eu"));
+  CHECK_FALSE(run({.node = "eu", .ticket = errand.ticket, .contents = errand.contents}, kOperator));
+  CHECK(runs == 0);
+  CHECK(run(errand, kOperator)->is_signed_by(key("hq").public_key()));
+  CHECK(run(errand, kOperator)->contents.empty());
+  CHECK(runs == 1);
+}
+
+TEST_CASE_METHOD(Shops, "a node gets nothing from one that is not its parent, or once it is removed") {
+  start_all();
+  flow(1s);
+  stop("eu");
+  run_for(3s);
+  const uint64_t sent = bytes_sent_to["rome"];
+  inject("rome", "hq", link::Pull{.id = 1, .window = 100'000});
+  flow(1s);
+  CHECK(bytes_sent_to["rome"] == sent);
+
+  stop("rome");
+  const NodeSpec rome = file.topology.nodes.extract("rome").mapped();
+  activate();
+  start("eu");
+  flow(1s);
+  file.topology.nodes["rome"] = rome;
+  start("rome");
+  flow(2s);
+  CHECK(bytes_sent_to["rome"] == sent);
+}
+
+TEST_CASE("messages over the limits are refused") {
+  const std::string bytes(link::Piece::kMaxBytes + 1, 'x');
+  CHECK_THROWS_WITH(link::decode(link::encode({.body = link::Piece{.frame_size = 1U << 30U}}), ""), Contains("limit"));
+  CHECK_THROWS_WITH(link::decode(link::encode({.body = link::Piece{.frame_size = 9}}), bytes), Contains("limit"));
+  CHECK_THROWS(link::decode(link::encode({.body = link::Document{std::string(link::kMaxMessageBytes, '\0')}}), ""));
+}
+
+}  // namespace
+}  // namespace fanlog::test
