@@ -41,7 +41,7 @@ target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-miss
 
 # Each library uses only those above it.
 fanlog_library(support Threads::Threads fmt::fmt spdlog::spdlog PkgConfig::libsodium PkgConfig::libpq)
-fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4)
+fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4 PkgConfig::libxxhash)
 fanlog_library(scheme/rules fanlog_scheme)
 fanlog_library(topology fanlog_scheme_rules PkgConfig::tomlplusplus)
 fanlog_library(relay/queue fanlog_scheme PkgConfig::libxxhash)
@@ -50,7 +50,7 @@ fanlog_library(origin fanlog_relay)
 fanlog_library(origin/postgres/catalog fanlog_scheme nlohmann_json::nlohmann_json)
 fanlog_library(origin/postgres fanlog_origin fanlog_origin_postgres_catalog)
 fanlog_library(sink/batch fanlog_scheme_rules PkgConfig::libxxhash)
-fanlog_library(sink fanlog_sink_batch fanlog_relay)
+fanlog_library(sink fanlog_sink_batch fanlog_relay nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres/ddl fanlog_scheme_rules nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres fanlog_sink_batch fanlog_sink_postgres_ddl)
 fanlog_library(sink/sqlite fanlog_sink_batch PkgConfig::sqlite3)

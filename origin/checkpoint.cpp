@@ -51,7 +51,7 @@ StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queu
   const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, std::max(saved, lane.first));
   while (const std::optional<Frame> frame = reader->next()) {
     const FrameHeader& header = frame->header();
-    if (header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control) {
+    if (header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && header.audiences[0].empty()) {
       if (std::optional<Event> event = decoder.event(*frame, 0)) open.push_back(std::move(*event));
     }
     if (header.part == Part::Last) {

@@ -1,5 +1,7 @@
 #include "origin/lane_writer.h"
 
+#include <map>
+
 #include "support/error.h"
 
 namespace fanlog {
@@ -144,7 +146,7 @@ void LaneWriter::write_sections(Part part) {
   sections_.clear();
   section_of_.clear();
   frame_bytes_ = changes_ = commits_ = 0;
-  write_frame(part, drafts);
+  write_frame(part, std::move(drafts));
 }
 
 void LaneWriter::write_alone(SectionDraft section) {
@@ -160,7 +162,11 @@ void LaneWriter::write_alone(SectionDraft section) {
   }
 }
 
-void LaneWriter::write_frame(Part part, const std::vector<SectionDraft>& sections) {
+void LaneWriter::write_frame(Part part, std::vector<SectionDraft> sections) {
+  std::map<Audience, std::shared_ptr<const RouteKey>> keys;
+  for (SectionDraft& section : sections) {
+    section.key = keys.try_emplace(section.audience, output_.route_key(section.audience)).first->second;
+  }
   if (part == Part::First) first_piece_ = next_.number;
   if (part == Part::Last || part == Part::Abort) first_piece_.reset();
   if (part == Part::Whole) next_.transaction = 0;

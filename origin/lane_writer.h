@@ -19,6 +19,8 @@ class LaneWriter final : public RouteOutput {
   struct Output {
     std::function<SecretKey()> key;
     std::function<void(const Frame&)> take;
+    // Null where sections are not sealed.
+    std::function<std::shared_ptr<const RouteKey>(const Audience&)> route_key = [](const Audience&) { return nullptr; };
   };
 
   // Starts a lane. Of `first`, the epoch, lane, addressees and source position count.
@@ -47,6 +49,7 @@ class LaneWriter final : public RouteOutput {
   size_t bundled_changes() const { return changes_; }
   // The position of the last commit or advance, which may not be in a frame yet.
   const std::string& source_position() const { return position_; }
+  int64_t commit_time() const { return next_.commit_time; }
   FrameNumber next_frame() const { return next_.number; }
 
  private:
@@ -67,7 +70,7 @@ class LaneWriter final : public RouteOutput {
   void go_piecewise();
   void write_sections(Part part);
   void write_alone(SectionDraft section);
-  void write_frame(Part part, const std::vector<SectionDraft>& sections);
+  void write_frame(Part part, std::vector<SectionDraft> sections);
   Part next_piece() const { return first_piece_ ? Part::Middle : Part::First; }
 
   Output output_;

@@ -1,6 +1,7 @@
 #include "origin/live_writer.h"
 
 #include "origin/checkpoint.h"
+#include "origin/frame_output.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -25,15 +26,12 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
       routing_(stream_) {
   const std::optional<Frame> newest = queue_.newest(kLiveLane);
   adopt(newest ? recover_scheme(checkpoint_path_, queue_) : StreamScheme());
-  if (newest) lane_.emplace(*newest, output());
-}
-
-LaneWriter::Output LiveWriter::output() {
-  return {[this] { return node_.key(); }, [this](const Frame& frame) { log::or_die([&] { queue_.append(frame); }); }};
+  if (newest) lane_.emplace(*newest, queue_output(node_, stream_));
 }
 
 void LiveWriter::begin_stream(const std::string& source_identity, const std::string& source_position) {
-  if (!lane_) lane_.emplace(FrameHeader{.epoch = random_id(), .source_position = source_position}, output());
+  if (!lane_)
+    lane_.emplace(FrameHeader{.epoch = random_id(), .source_position = source_position}, queue_output(node_, stream_));
   lane_->begin({.source_position = source_position});
   put_event(EpochStart{.signing_key = node_.key().public_key(), .source_identity = source_identity});
   put_event(Activation{node_.governing()->document});
@@ -90,7 +88,7 @@ std::string LiveWriter::sync() {
   lane_->flush();
   log::or_die([&] { queue_.sync(kLiveLane); });
   const Frame newest = queue_.newest(kLiveLane).value();
-  if (!lane_->in_transaction()) checkpoint(newest.header());
+  if (!scheme_uncommitted_) checkpoint(newest.header());
   return newest.header().source_position;
 }
 

@@ -42,7 +42,6 @@ class LiveWriter {
   std::string sync();
 
  private:
-  LaneWriter::Output output();
   void adopt(StreamScheme scheme);
   void checkpoint(const FrameHeader& newest);
 

@@ -23,25 +23,64 @@ bool is_or_lies_within(const Table* table, const std::string& name, const Catalo
   return false;
 }
 
-Event reload_order(const ControlRequest& request, const std::string& stream, const StreamScheme& scheme) {
+void require_sink(const std::string& sink, const std::string& stream, const StreamScheme& scheme) {
   const std::vector<std::string> sinks = scheme.topology.sinks_of(stream);
-  if (std::find(sinks.begin(), sinks.end(), request.sink) == sinks.end()) {
-    throw UsageError("{} is not a sink of {} in the running scheme; `fanlog activate` adds it", request.sink, stream);
+  if (std::find(sinks.begin(), sinks.end(), sink) == sinks.end()) {
+    throw UsageError("{} is not a sink of {} in the running scheme; `fanlog activate` adds it", sink, stream);
   }
-  if (request.tables.empty()) return Restatement{scheme.catalog.restate(), scheme.document, true};
+}
 
-  const Shape shape = shape_of(request.sink, stream, scheme.topology, scheme.catalog);
-  TableReload order;
-  for (const std::string& name : request.tables) {
-    const size_t before = order.tables.size();
-    for (const auto& [id, view] : shape.tables) {
-      if (is_or_lies_within(&view->table(), name, scheme.catalog)) order.tables.push_back(id);
-    }
-    if (order.tables.size() == before) {
-      throw UsageError("{} keeps no table {}; name it as the source does, as schema.name", request.sink, name);
+// The named tables and their partitions, of those that any of the sinks keeps.
+std::vector<TableId> tables_named(const std::vector<std::string>& names, const std::vector<std::string>& sinks,
+                                  const std::string& stream, const StreamScheme& scheme) {
+  std::set<TableId> found;
+  std::set<std::string> missing(names.begin(), names.end());
+  for (const std::string& sink : names.empty() ? std::vector<std::string>() : sinks) {
+    for (const auto& [id, view] : shape_of(sink, stream, scheme.topology, scheme.catalog).tables) {
+      for (const std::string& name : names) {
+        if (!is_or_lies_within(&view->table(), name, scheme.catalog)) continue;
+        found.insert(id);
+        missing.erase(name);
+      }
     }
   }
-  return order;
+  if (!missing.empty()) {
+    throw UsageError("no table {} is kept by {}; name it as the source does, as schema.name", *missing.begin(),
+                     join(sinks, ", "));
+  }
+  return {found.begin(), found.end()};
+}
+
+void announce_order(const ControlRequest& request, LiveWriter& live) {
+  using Kind = ControlRequest::Kind;
+  const StreamScheme& scheme = live.scheme();
+  const std::vector<std::string> sinks = request.kind == Kind::Compare ? request.sinks : std::vector{request.sink};
+  if (sinks.empty()) throw UsageError("the order names no sink");
+  std::set<SinkId> ids;
+  for (const std::string& sink : sinks) {
+    require_sink(sink, live.stream(), scheme);
+    ids.insert(sink_id(sink));
+  }
+  const Audience audience(ids.begin(), ids.end());
+  const std::vector<TableId> tables = tables_named(request.tables, sinks, live.stream(), scheme);
+  const auto give = [&](const Event& order, std::string_view verb) {
+    live.announce(order, audience);
+    log::info("ordered {} to {}", join(sinks, ", "), verb);
+  };
+  const std::string which = tables.empty() ? "every table" : join(request.tables, ", ");
+  switch (request.kind) {
+    case Kind::Compare:
+      return give(AuditOrder{request.id, tables, request.repair}, "audit " + which);
+    case Kind::Skip:
+      return give(SkipOrder{request.position}, "skip " + to_string(request.position));
+    case Kind::Adopt:
+      return give(Restatement{scheme.catalog.restate(), scheme.document, true, request.id}, "adopt its target");
+    case Kind::Reload:
+      if (!tables.empty()) return give(TableReload{tables}, "reload " + which);
+      return give(Restatement{scheme.catalog.restate(), scheme.document, true}, "reload " + which);
+    default:
+      throw UsageError("this origin does not know that order: upgrade it");
+  }
 }
 
 }  // namespace
@@ -73,14 +112,10 @@ void Requests::retry(uint64_t id) {
 void Requests::carry_out(const ControlRequest& request, LiveWriter& live, uint64_t epoch) {
   if (live.scheme().in_doubt) return retry(request.id);
   ControlReply reply{.epoch = epoch};
-  if (request.kind == ControlRequest::Kind::Reload) {
-    try {
-      live.announce(reload_order(request, live.stream(), live.scheme()), {sink_id(request.sink)});
-      log::info("ordered {} to load {} again", request.sink,
-                request.tables.empty() ? "every table" : join(request.tables, ", "));
-    } catch (const UsageError& refusal) {
-      reply.error = refusal.what();
-    }
+  try {
+    if (request.kind != ControlRequest::Kind::Barrier) announce_order(request, live);
+  } catch (const UsageError& refusal) {
+    reply.error = refusal.what();
   }
   reply.frame = live.lane().mark();
   live.sync();

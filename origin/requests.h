@@ -10,7 +10,7 @@
 
 namespace fanlog {
 
-// The operator's barriers and reloads, from their arrival until a frame answers them. For any thread.
+// The operator's barriers and orders, from their arrival until a frame answers them. For any thread.
 class Requests {
  public:
   // Notes a new request, and gives what is known of it so far.

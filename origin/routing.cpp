@@ -34,6 +34,14 @@ Routing::Views Routing::views(TableId table) const {
   return views;
 }
 
+Routing::Views Routing::flowing_views(TableId table, const Audience& sinks) const {
+  Views flowing = views(table);
+  std::erase_if(flowing, [&](const auto& view) {
+    return !view.second->flows() || !std::binary_search(sinks.begin(), sinks.end(), view.first);
+  });
+  return flowing;
+}
+
 TableRouter& Routing::router(TableId table) {
   std::unique_ptr<TableRouter>& router = routers_[table];
   if (!router) router = std::make_unique<TableRouter>(views(table));

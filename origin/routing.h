@@ -23,6 +23,8 @@ class Routing {
 
   // The sinks that keep the table, each with its view.
   Views views(TableId table) const;
+  // Those of `sinks` to which its rows flow.
+  Views flowing_views(TableId table, const Audience& sinks) const;
   TableRouter& router(TableId table);
   // The tables of which some rule needs old rows that the source does not log yet.
   std::vector<DefinitionPtr> awaiting_old_rows() const;

@@ -35,6 +35,12 @@ bool OriginStatus::is_capturing() const {
   return capturing_;
 }
 
+void OriginStatus::set_warning(std::string warning) {
+  const std::lock_guard lock(mutex_);
+  if (warning_.empty() && !warning.empty()) log::warning("{}", warning);
+  warning_ = std::move(warning);
+}
+
 void OriginStatus::publish(bool urgent) {
   const std::shared_ptr<const StreamScheme> scheme = live_.committed_scheme();
   RoleReport report{.scheme_version = scheme->topology.version};
@@ -50,9 +56,10 @@ void OriginStatus::publish(bool urgent) {
   const bool behind = backlog_ >= kBacklogThatCounts;
   const Job troubled = troubles_[Job::Capture].empty() ? Job::Upkeep : Job::Capture;
   report.error = troubles_[troubled];
+  if (!warning_.empty()) report.warnings.push_back(warning_);
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
-  if (capturing_ && !scheme->catalog.definitions().empty())
+  if (capturing_ && (!scheme->in_doubt || !scheme->catalog.definitions().empty()))
     report.state = behind ? NodeState::CatchingUp : NodeState::Streaming;
   if (halts_[troubled]) report.state = NodeState::Halted;
   node_.publish(live_.stream(), std::move(report), urgent);

@@ -26,6 +26,13 @@ std::vector<Event> StreamScheme::as_events() const {
                        .raises_doubt = in_doubt}};
 }
 
+SchemeChange StreamScheme::doubt_all() const {
+  SchemeChange result{.raises_doubt = true};
+  for (const auto& [id, definition] : catalog.tables()) result.doubted.push_back(id);
+  result.change.rewritten = result.doubted;
+  return result;
+}
+
 SchemeChange StreamScheme::change_for(CatalogChange reported) const {
   SchemeChange result{.ends_doubt = reported.whole && in_doubt};
   const bool whole = reported.whole;

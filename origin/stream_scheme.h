@@ -24,6 +24,8 @@ struct StreamScheme {
   std::vector<Event> as_events() const;
   // The event for what the source reported.
   SchemeChange change_for(CatalogChange reported) const;
+  // The event for a source that may have changed anything unseen. It has every table loaded again.
+  SchemeChange doubt_all() const;
 };
 
 }  // namespace fanlog

@@ -4,6 +4,7 @@
 #include <capnp/serialize-packed.h>
 #include <kj/io.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,9 +61,11 @@ std::string write_message(const Fill& fill) {
 }
 
 // What `read` makes of the `Root` in `bytes`. Throws an Error if they are malformed, or would unpack to more than
-// `limit` bytes; that is refused before memory is allocated.
+// `limit` bytes; that is refused before memory is allocated. So is a claim of more than `bytes` can unpack to.
 template <typename Root, typename Read>
 auto read_message(std::string_view bytes, size_t limit, const Read& read) {
+  // At best a byte packs 1,024 zeros, and a part that is read twice counts twice.
+  limit = std::min(limit, 2048 * (bytes.size() + 1));
   try {
     kj::ArrayInputStream in(as_data(bytes));
     capnp::PackedMessageReader message(in, {.traversalLimitInWords = limit / sizeof(capnp::word), .nestingLimit = 16});

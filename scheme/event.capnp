@@ -91,6 +91,7 @@ struct Event {
       catalog @10 :CatalogChange;
       document @11 :Data;
       isReload @12 :Bool;
+      adoption @25 :UInt64;
     }
     tableReload @13 :List(UInt64);
     sequenceValues @14 :List(SequenceValue);
@@ -105,6 +106,31 @@ struct Event {
       rowsExpected @22 :UInt64;
       endsTable @23 :Bool;
       failure @24 :Text;
+    }
+    auditOrder :group {
+      id @26 :UInt64;
+      tables @27 :List(UInt64);
+      repair @28 :Bool;
+    }
+    auditPoint :group {
+      id @29 :UInt64;
+      table @30 :UInt64;
+      attempts @31 :List(UInt64);
+    }
+    auditResult :group {
+      point @32 :UInt64;
+      table @33 :UInt64;
+      firstUnseen @34 :UInt64;
+      open @35 :List(UInt64);
+      digests @36 :List(UInt64);
+      rows @37 :Data;
+      tooManyRows @38 :Bool;
+      failure @39 :Text;
+    }
+    skipOrder :group {
+      epoch @40 :UInt64;
+      frame @41 :UInt64;
+      commit @42 :UInt32;
     }
   }
 }

@@ -164,11 +164,14 @@ void write(wire::Event::Builder event, const Restatement& restatement) {
   write_change(out.initCatalog(), restatement.catalog);
   out.setDocument(as_data(restatement.document));
   out.setIsReload(restatement.is_reload);
+  out.setAdoption(restatement.adoption);
 }
 
 Restatement read(wire::Event::Restatement::Reader in) {
-  return {
-      .catalog = read_change(in.getCatalog()), .document = to_string(in.getDocument()), .is_reload = in.getIsReload()};
+  return {.catalog = read_change(in.getCatalog()),
+          .document = to_string(in.getDocument()),
+          .is_reload = in.getIsReload(),
+          .adoption = in.getAdoption()};
 }
 
 void write(wire::Event::Builder event, const TableReload& reload) { event.setTableReload(as_list(reload.tables)); }
@@ -212,6 +215,59 @@ LoadStep read(wire::Event::LoadStep::Reader in) {
           .failure = to_string(in.getFailure())};
 }
 
+void write(wire::Event::Builder event, const AuditOrder& order) {
+  auto out = event.initAuditOrder();
+  out.setId(order.id);
+  out.setTables(as_list(order.tables));
+  out.setRepair(order.repair);
+}
+
+AuditOrder read(wire::Event::AuditOrder::Reader in) {
+  return {in.getId(), read_numbers(in.getTables()), in.getRepair()};
+}
+
+void write(wire::Event::Builder event, const AuditPoint& point) {
+  auto out = event.initAuditPoint();
+  out.setId(point.id);
+  out.setTable(point.table);
+  out.setAttempts(as_list(point.attempts));
+}
+
+AuditPoint read(wire::Event::AuditPoint::Reader in) {
+  return {in.getId(), in.getTable(), read_numbers(in.getAttempts())};
+}
+
+void write(wire::Event::Builder event, const AuditResult& result) {
+  auto out = event.initAuditResult();
+  out.setPoint(result.point);
+  out.setTable(result.table);
+  out.setFirstUnseen(result.snapshot.first_unseen);
+  out.setOpen(as_list(result.snapshot.open));
+  out.setDigests(as_list(result.digests));
+  out.setRows(as_data(result.rows));
+  out.setTooManyRows(result.too_many_rows);
+  out.setFailure(as_text(result.failure));
+}
+
+AuditResult read(wire::Event::AuditResult::Reader in) {
+  return {.point = in.getPoint(),
+          .table = in.getTable(),
+          .snapshot = {in.getFirstUnseen(), read_numbers(in.getOpen())},
+          .digests = read_numbers(in.getDigests()),
+          .rows = to_string(in.getRows()),
+          .too_many_rows = in.getTooManyRows(),
+          .failure = to_string(in.getFailure())};
+}
+
+void write(wire::Event::Builder event, const SkipOrder& order) {
+  auto out = event.initSkipOrder();
+  out.setEpoch(order.position.epoch);
+  out.setFrame(order.position.frame);
+  out.setCommit(order.position.commit);
+}
+
+SkipOrder read(wire::Event::SkipOrder::Reader in) { return {{in.getEpoch(), in.getFrame(), in.getCommit()}}; }
+
 Event read_event(wire::Event::Reader in) {
   switch (in.which()) {
     case wire::Event::EPOCH_START:
@@ -228,6 +284,14 @@ Event read_event(wire::Event::Reader in) {
       return SequenceValues{read_list(in.getSequenceValues(), read_sequence)};
     case wire::Event::LOAD_STEP:
       return read(in.getLoadStep());
+    case wire::Event::AUDIT_ORDER:
+      return read(in.getAuditOrder());
+    case wire::Event::AUDIT_POINT:
+      return read(in.getAuditPoint());
+    case wire::Event::AUDIT_RESULT:
+      return read(in.getAuditResult());
+    case wire::Event::SKIP_ORDER:
+      return read(in.getSkipOrder());
   }
   throw Error("the stream holds an event that this program does not know: upgrade it");
 }

@@ -44,6 +44,8 @@ struct Restatement {
   std::string document;
   // The operator ordered this, so it holds for a sink that has already joined, and may replace a target's rows.
   bool is_reload = false;
+  // With an order to adopt the target's rows instead of loading them: the id of the audit that repairs them.
+  uint64_t adoption = 0;
 };
 
 // The operator orders the section's sinks to load these tables again.
@@ -83,7 +85,41 @@ struct LoadStep {
   std::string failure;
 };
 
-using Event = std::variant<EpochStart, SchemeChange, Activation, Restatement, TableReload, SequenceValues, LoadStep>;
+// The operator orders the section's sinks to audit these tables, or all if there are none.
+struct AuditOrder {
+  uint64_t id = 0;
+  std::vector<TableId> tables;
+  bool repair = false;
+};
+
+// The sinks with these wishes hold on to the table's rows as they are here. The source is read afterwards.
+struct AuditPoint {
+  uint64_t id = 0;
+  TableId table = 0;
+  std::vector<uint64_t> attempts;
+};
+
+// What the source held, for one route.
+struct AuditResult {
+  uint64_t point = 0;
+  TableId table = 0;
+  // It saw every transaction before the point, and perhaps some after it.
+  Snapshot snapshot;
+  // One for each range, if the wish named none.
+  std::vector<uint64_t> digests;
+  // Else the rows of the named ranges, each sized, unless they were too many.
+  std::string rows;
+  bool too_many_rows = false;
+  std::string failure;
+};
+
+// The operator orders the section's sink to pass over the transaction at which it is halted.
+struct SkipOrder {
+  Position position;
+};
+
+using Event = std::variant<EpochStart, SchemeChange, Activation, Restatement, TableReload, SequenceValues, LoadStep,
+                           AuditOrder, AuditPoint, AuditResult, SkipOrder>;
 
 std::string encode_event(const Event& event);
 // Throws an Error if the bytes are malformed, or an event of a later version.

@@ -21,6 +21,7 @@ struct FrameHeader {
   endsLane @12 :Bool;
   audiences @13 :List(List(UInt32));
   sections @14 :List(Section);
+  wrappedKeys @15 :List(Data);
 
   struct Section {
     kind @0 :UInt16;

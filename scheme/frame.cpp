@@ -7,6 +7,7 @@
 
 #include "scheme/capnp_bytes.h"
 #include "scheme/frame.capnp.h"
+#include "scheme/seal.h"
 #include "support/bytes.h"
 
 namespace fanlog {
@@ -60,26 +61,31 @@ std::string encode(const FrameHeader& header) {
       for (unsigned k = 0; k < sinks.size(); ++k) sinks.set(k, header.audiences[i][k]);
     }
     write_list(out.initSections(header.sections.size()), header.sections, write_section);
+    if (header.wrapped_keys.empty()) return;
+    auto keys = out.initWrappedKeys(header.wrapped_keys.size());
+    for (unsigned i = 0; i < keys.size(); ++i) keys.set(i, as_data(header.wrapped_keys[i]));
   });
 }
 
 FrameHeader decode(std::string_view bytes) {
   return read_message<wire::FrameHeader>(bytes, kMaxFrameBytes, [](wire::FrameHeader::Reader in) {
-    return FrameHeader{.epoch = in.getEpoch(),
-                       .lane = in.getLane(),
-                       .number = in.getNumber(),
-                       .previous = to_bytes32(view(in.getPrevious())),
-                       .part = static_cast<Part>(in.getPart()),
-                       .oldest_open = in.getOldestOpen(),
-                       .transaction = in.getTransaction(),
-                       .source_position = to_string(in.getSourcePosition()),
-                       .commit_time = in.getCommitTime(),
-                       .total_changes = in.getTotalChanges(),
-                       .total_bytes = in.getTotalBytes(),
-                       .addressees = read_numbers(in.getAddressees()),
-                       .ends_lane = in.getEndsLane(),
-                       .audiences = read_list(in.getAudiences(), [](auto sinks) { return read_numbers(sinks); }),
-                       .sections = read_list(in.getSections(), read_section)};
+    return FrameHeader{
+        .epoch = in.getEpoch(),
+        .lane = in.getLane(),
+        .number = in.getNumber(),
+        .previous = to_bytes32(view(in.getPrevious())),
+        .part = static_cast<Part>(in.getPart()),
+        .oldest_open = in.getOldestOpen(),
+        .transaction = in.getTransaction(),
+        .source_position = to_string(in.getSourcePosition()),
+        .commit_time = in.getCommitTime(),
+        .total_changes = in.getTotalChanges(),
+        .total_bytes = in.getTotalBytes(),
+        .addressees = read_numbers(in.getAddressees()),
+        .ends_lane = in.getEndsLane(),
+        .audiences = read_list(in.getAudiences(), [](auto sinks) { return read_numbers(sinks); }),
+        .sections = read_list(in.getSections(), read_section),
+        .wrapped_keys = read_list(in.getWrappedKeys(), [](capnp::Data::Reader key) { return to_string(key); })};
   });
 }
 
@@ -130,12 +136,18 @@ Frame Frame::seal(FrameHeader header, const std::vector<SectionDraft>& sections,
   std::map<Audience, uint32_t> audiences;
   header.audiences.clear();
   header.sections.clear();
+  header.wrapped_keys.clear();
   for (const SectionDraft& draft : sections) {
     FANLOG_ASSERT(draft.bytes.size() <= kMaxFrameBytes);
     const auto [audience, is_new] = audiences.emplace(draft.audience, header.audiences.size());
     if (is_new) header.audiences.push_back(draft.audience);
     const size_t start = body.size();
     const Compression compression = store(draft.bytes, body);
+    if (draft.key) {
+      body.replace(start, std::string::npos, encrypt_section(std::string_view(body).substr(start), draft.key->secret));
+      header.wrapped_keys.resize(header.audiences.size());
+      if (is_new) header.wrapped_keys.back() = draft.key->wrapped;
+    }
     header.sections.push_back({.kind = draft.kind,
                                .table = draft.table,
                                .audience = audience->second,
@@ -219,10 +231,15 @@ Frame Frame::only_for(const Audience& sinks) const {
   return parse(std::move(kept));
 }
 
-std::string Frame::open_section(size_t index) const {
+std::string Frame::open_section(size_t index, Recipient* recipient) const {
   FANLOG_ASSERT(has_section(index));
   const SectionInfo& section = header().sections[index];
-  const std::string_view stored = data_->stored(index);
+  std::string_view stored = data_->stored(index);
+  std::string decrypted;
+  if (section.audience < header().wrapped_keys.size() && !header().wrapped_keys[section.audience].empty()) {
+    if (recipient == nullptr) throw Error("frame {} is sealed, and only its sinks can read it", header().number);
+    stored = decrypted = recipient->decrypt(header(), section, stored);
+  }
   if (section.compression == Compression::None) return std::string(stored);
   if (section.compression != Compression::Lz4) {
     throw Error("frame {} is compressed in a way that this program does not know: upgrade it", header().number);

@@ -12,6 +12,9 @@
 
 namespace fanlog {
 
+class Recipient;
+struct RouteKey;
+
 constexpr uint8_t kFrameFormat = 1;
 
 // No frame is larger, and no section unpacks to more. Frames are cut at about a quarter of this.
@@ -66,6 +69,8 @@ struct FrameHeader {
   // An empty audience is every sink.
   std::vector<Audience> audiences;
   std::vector<SectionInfo> sections;
+  // None, or for each audience the key that seals its sections; empty where they are not sealed. See scheme/seal.h.
+  std::vector<std::string> wrapped_keys;
 
   // Whether one of `sinks` needs the section.
   bool is_for(const SectionInfo& section, const Audience& sinks) const;
@@ -77,6 +82,8 @@ struct SectionDraft {
   TableId table = 0;
   Audience audience;
   std::string bytes;
+  // Encrypts the section if set. Sections of one audience have the same.
+  std::shared_ptr<const RouteKey> key;
 };
 
 // A signed header and some or all of its sections, as the same bytes on the wire and on disk. Immutable; copies
@@ -103,8 +110,8 @@ class Frame {
   bool covers(const Audience& sinks) const;
   // This frame without the sections that none of `sinks` needs. Copies nothing if that is none.
   Frame only_for(const Audience& sinks) const;
-  // The unpacked bytes of a section that is here.
-  std::string open_section(size_t index) const;
+  // The unpacked bytes of a section that is here. A sealed one needs its recipient.
+  std::string open_section(size_t index, Recipient* recipient = nullptr) const;
 
  private:
   struct Data;

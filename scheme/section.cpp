@@ -93,7 +93,7 @@ std::optional<std::string> SectionDecoder::join(std::string section) {
 }
 
 std::optional<RowSection> SectionDecoder::rows(const Frame& frame, size_t index) {
-  std::optional<std::string> bytes = join(frame.open_section(index));
+  std::optional<std::string> bytes = join(frame.open_section(index, recipient_));
   if (!bytes) return std::nullopt;
   RowSection section{.table = frame.header().sections[index].table,
                      .bytes = std::make_unique<const std::string>(std::move(*bytes))};
@@ -102,7 +102,7 @@ std::optional<RowSection> SectionDecoder::rows(const Frame& frame, size_t index)
 }
 
 std::optional<Event> SectionDecoder::event(const Frame& frame, size_t index) {
-  const std::optional<std::string> bytes = join(frame.open_section(index));
+  const std::optional<std::string> bytes = join(frame.open_section(index, recipient_));
   if (!bytes) return std::nullopt;
   return decode_event(std::string_view(*bytes).substr(1));
 }

@@ -75,12 +75,15 @@ struct RowSection {
 // and nothing for contents whose first cut it did not see. Malformed contents throw an Error.
 class SectionDecoder {
  public:
+  explicit SectionDecoder(Recipient* recipient = nullptr) : recipient_(recipient) {}
+
   std::optional<RowSection> rows(const Frame& frame, size_t index);
   std::optional<Event> event(const Frame& frame, size_t index);
 
  private:
   std::optional<std::string> join(std::string section);
 
+  Recipient* recipient_;
   std::string begun_;
 };
 

@@ -1,7 +1,7 @@
 #include "sink/live_applier.h"
 
+#include "relay/queue/record.h"
 #include "sink/live_lane.h"
-#include "support/log.h"
 
 namespace fanlog {
 namespace {
@@ -11,15 +11,22 @@ constexpr std::chrono::seconds kPatienceWithPieces{5};
 // Keeps reports coming while a sink runs through frames that hold little for it.
 constexpr size_t kMostFramesInBatch = 20'000;
 
+[[noreturn]] void refuse_other_stream() {
+  throw OtherHistory("the target was filled from another stream than the one that arrives now");
+}
+
 }  // namespace
 
-LiveApplier::LiveApplier(Replica& replica, StreamQueue& queue, std::string sink, ApplyMemory& memory)
+LiveApplier::LiveApplier(Replica& replica, Auditor& auditor, StreamQueue& queue, Recipient& recipient,
+                         ApplyMemory& memory, const std::filesystem::path& folder)
     : replica_(replica),
+      auditor_(auditor),
       queue_(queue),
-      sink_(std::move(sink)),
-      self_{sink_id(sink_)},
+      recipient_(recipient),
       memory_(memory),
-      joining_(!replica.progress() || memory.join_from) {
+      joining_(!replica.progress() || replica.is_lost() || memory.join_from),
+      decoder_(&recipient),
+      rows_(replica, memory.search, folder) {
   if (!joining_) read_ = replica.progress();
   if (joining_ && !memory_.join_from) {
     // An older restatement may be an order to overwrite a target that is no longer this one.
@@ -29,18 +36,18 @@ LiveApplier::LiveApplier(Replica& replica, StreamQueue& queue, std::string sink,
 
 bool LiveApplier::open_reader() {
   const std::optional<LaneState> lane = queue_.state(kLiveLane);
-  if (!lane) return false;
-  const FrameNumber start = joining_ ? std::max(*memory_.join_from, lane->first) : read_->position.frame;
+  const std::optional<Frame> newest = queue_.newest(kLiveLane);
+  if (!lane || !newest) return false;
   if (!joining_) {
-    if (queue_.newest(kLiveLane).value().header().epoch != read_->position.epoch) {
-      throw Gap(sink_, "the target was filled from another stream than the one that arrives now");
-    }
+    if (newest->header().epoch != read_->position.epoch) refuse_other_stream();
     if (const FrameNumber needed = replica_.oldest_needed_frame(); needed < lane->first) {
-      throw Gap(sink_, fmt::format("the target needs the stream from frame {}, and the queue begins at frame {}",
-                                   needed, lane->first));
+      throw FrameLost(
+          "the target needs frame {}, and the queue begins at frame {}: the target was restored from a "
+          "backup, or files of the queue were deleted",
+          needed, lane->first);
     }
   }
-  reader_ = queue_.read(kLiveLane, start);
+  reader_ = queue_.read(kLiveLane, joining_ ? std::max(*memory_.join_from, lane->first) : read_->position.frame);
   return true;
 }
 
@@ -50,35 +57,36 @@ std::optional<Frame> LiveApplier::next_frame() {
   if (!frame || frame->header().number != memory_.wary_of) return frame;
   const std::optional<bool> aborted = was_aborted(queue_, frame->header().number);
   if (!aborted) held_back_.swap(frame);
-  skipping_pieces_ = aborted.value_or(false);
+  in_aborted_pieces_ = aborted.value_or(false);
   return frame;
 }
 
 void LiveApplier::check_continuity(const Frame& frame) const {
   if (joining_) return;
   if (frame.header().previous != read_->previous) {
-    throw Gap(sink_, fmt::format("frame {} does not follow what the target has applied", frame.header().number));
+    throw OtherHistory("frame {} does not follow what the target has applied", frame.header().number);
   }
-  if (!frame.covers(self_)) {
-    throw Gap(sink_, fmt::format("frame {} came without this sink's rows", frame.header().number));
-  }
+  if (!frame.covers(recipient_.self())) throw Gap("frame {} came without this sink's rows", frame.header().number);
+}
+
+void LiveApplier::commit() {
+  rows_.flush();
+  replica_.commit();
 }
 
 bool LiveApplier::work() {
   passed_marker_ = false;
   batch_time_ = 0;
   size_t frames = 0;
-  for (; frames < kMostFramesInBatch && !batch_.is_full(); ++frames) {
+  for (; frames < kMostFramesInBatch && !rows_.is_full(); ++frames) {
     const std::optional<Frame> frame = next_frame();
     if (!frame) break;
     read_frame(*frame);
   }
-  apply_batch();
+  in_pieces() ? rows_.flush() : commit();
   const auto now = std::chrono::steady_clock::now();
   if (frames > 0) last_frame_at_ = now;
-  if (!in_pieces()) {
-    replica_.commit();
-  } else if (now - last_frame_at_ > kPatienceWithPieces) {
+  if (in_pieces() && now - last_frame_at_ > kPatienceWithPieces) {
     memory_.wary_of = first_piece_;
     throw Rollback();
   }
@@ -91,42 +99,50 @@ void LiveApplier::read_frame(const Frame& frame) {
   read_ = Progress::after(frame);
   if (header.part == Part::First) {
     // Whatever becomes of this transaction, the earlier ones stand.
-    apply_batch();
-    replica_.commit();
+    commit();
     first_piece_ = header.number;
+    if (!in_aborted_pieces_) rows_.begin_transaction({header.epoch, header.number});
   }
-  if (header.part == Part::Abort && first_piece_ && !skipping_pieces_) {
+  if (header.part == Part::Abort && first_piece_ && !in_aborted_pieces_) {
     memory_.wary_of = first_piece_;
     throw Rollback();
   }
-  for (size_t i = 0; !skipping_pieces_ && i < header.sections.size(); ++i) {
-    const SectionInfo& section = header.sections[i];
-    if (!frame.has_section(i) || !header.is_for(section, self_)) continue;
-    if (section.kind == SectionKind::Rows) {
-      if (!joining_ && !replica_.loads().contains(section.table)) read_rows(frame, i);
-    } else if (const std::optional<Event> event = decoder_.event(frame, i)) {
-      read_event(*event);
-    }
-  }
+  if (!in_aborted_pieces_) read_sections(frame);
   if (header.part != Part::First && header.part != Part::Middle) end_transactions(frame);
 }
 
-void LiveApplier::read_rows(const Frame& frame, size_t index) {
-  std::optional<RowSection> section = decoder_.rows(frame, index);
-  if (!section || section->changes.empty()) return;
-  require_fit(*section, replica_.view(section->table));
-  if (batch_time_ == 0) batch_time_ = section->transactions.front().commit.time;
-  batch_.add(std::move(*section));
+void LiveApplier::read_sections(const Frame& frame) {
+  const FrameHeader& header = frame.header();
+  std::vector<RowSection> sections;
+  for (size_t i = 0; i < header.sections.size(); ++i) {
+    if (!recipient_.reads(frame, i)) continue;
+    if (header.sections[i].kind != SectionKind::Rows) {
+      if (const std::optional<Event> event = decoder_.event(frame, i)) read_event(*event);
+    } else if (!joining_ && !replica_.loads().contains(header.sections[i].table)) {
+      if (std::optional<RowSection> section = decoder_.rows(frame, i)) sections.push_back(std::move(*section));
+    }
+  }
+  if (sections.empty()) return;
+  if (batch_time_ == 0 && !sections[0].transactions.empty()) batch_time_ = sections[0].transactions[0].commit.time;
+  rows_.add(header, std::move(sections));
+}
+
+void LiveApplier::join(const Restatement& restatement) {
+  if (!joining_ && !restatement.is_reload) return;
+  const std::optional<Progress>& progress = replica_.progress();
+  if (!restatement.is_reload && progress && progress->position.epoch != read_->position.epoch) refuse_other_stream();
+  replica_.join(restatement);
+  if (restatement.adoption != 0) auditor_.take(AuditOrder{.id = restatement.adoption, .repair = true}, 0);
+  joining_ = false;
 }
 
 void LiveApplier::read_event(const Event& event) {
-  const auto* restatement = std::get_if<Restatement>(&event);
-  if (joining_ && restatement == nullptr) return;
-  apply_batch();
+  // Without a first piece, a joining sink has begun to read in the middle of a transaction.
+  if (!first_piece_ || (joining_ && !std::holds_alternative<Restatement>(event))) return;
+  rows_.flush();
   had_event_ = true;
-  if (restatement != nullptr) {
-    if (joining_ || restatement->is_reload) replica_.join(*restatement);
-    joining_ = false;
+  if (const auto* restatement = std::get_if<Restatement>(&event)) {
+    join(*restatement);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
     if (!scheme->change.empty()) replica_.change_scheme(scheme->change);
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
@@ -135,12 +151,19 @@ void LiveApplier::read_event(const Event& event) {
     replica_.reload(reload->tables);
   } else if (const auto* sequences = std::get_if<SequenceValues>(&event)) {
     replica_.target().set_sequences(sequences->values);
+  } else if (const auto* order = std::get_if<AuditOrder>(&event)) {
+    auditor_.take(*order, *first_piece_);
+  } else if (const auto* point = std::get_if<AuditPoint>(&event)) {
+    auditor_.take(*point, *first_piece_);
+  } else if (const auto* result = std::get_if<AuditResult>(&event)) {
+    auditor_.take(*result, *first_piece_);
   }
 }
 
 void LiveApplier::end_transactions(const Frame& frame) {
+  rows_.end_transaction();
   first_piece_.reset();
-  skipping_pieces_ = false;
+  in_aborted_pieces_ = false;
   passed_marker_ |= frame.header().part == Part::Whole && frame.header().sections.empty();
   if (joining_) {
     memory_.join_from = read_->position.frame;
@@ -148,20 +171,9 @@ void LiveApplier::end_transactions(const Frame& frame) {
   }
   replica_.set_progress(*read_);
   // What DDL made, such as an enum's label, may be usable only after a commit.
-  if (!std::exchange(had_event_, false)) return;
-  apply_batch();
-  replica_.commit();
+  if (!std::exchange(had_event_, false) && !rows_.is_searching(frame.header().number)) return;
+  commit();
   memory_.join_from.reset();
-}
-
-void LiveApplier::apply_batch() {
-  for (const auto& [table, drift] : batch_.apply(replica_)) {
-    log::warning(
-        "{0} had been changed on the target, and the source wins: {1} inserts met a row, {2} updates and {3} "
-        "deletes found none, and {4} rows could not be restored. `fanlog reload {5} --table {0}` mends it",
-        replica_.view(table)->table().name.text(), drift.inserts_over_a_row, drift.updates_of_no_row,
-        drift.deletes_of_no_row, drift.rows_not_restored, sink_);
-  }
 }
 
 bool LiveApplier::has_backlog() const {

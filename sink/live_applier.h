@@ -1,41 +1,48 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "relay/queue/stream_queue.h"
-#include "sink/change_batch.h"
+#include "scheme/seal.h"
+#include "sink/auditor.h"
+#include "sink/row_applier.h"
 #include "support/error.h"
-#include "support/pacing.h"
 
 namespace fanlog {
 
-// The stream cannot bring the target any further, and only a reload can.
-class Gap : public Error {
+// What arrives is not what the target was filled from. Only the operator may decide to overwrite it.
+class OtherHistory : public Error {
  public:
-  Gap(const std::string& sink, const std::string& reason)
-      : Error("{}. Run `fanlog reload {}` to load the target again", reason, sink) {}
+  using Error::Error;
 };
 
-// Asks for the target's open transaction to be rolled back, and for a new start.
-struct Rollback {};
+// The stream has gone on without this sink's rows, so only a load can bring the target further.
+class Gap : public Error {
+ public:
+  using Error::Error;
+};
 
 // What outlives a connection to the target.
 struct ApplyMemory {
-  // Where to look for a restatement. If the target has joined the stream already, an order to reload is there.
+  // Where to look for a restatement. If the target has joined the stream already, an order to rejoin is there.
   std::optional<FrameNumber> join_from;
   // The first piece of a transaction that is not begun again until its end is in the queue.
   std::optional<FrameNumber> wary_of;
+  Search search;
 };
 
-// Applies the live lane. A commit of the target always ends on a commit of the source.
+// Follows the live lane. A commit of the target always ends on a commit of the source.
 class LiveApplier {
  public:
-  LiveApplier(Replica& replica, StreamQueue& queue, std::string sink, ApplyMemory& memory);
+  LiveApplier(Replica& replica, Auditor& auditor, StreamQueue& queue, Recipient& recipient, ApplyMemory& memory,
+              const std::filesystem::path& folder);
 
-  // Applies one batch: all frames that have come, up to a limit. False if there was none.
+  // Applies one batch: all frames that have come, up to a limit. False if there was none. Throws FrameLost if the
+  // queue lacks a frame that the target needs.
   bool work();
 
   bool has_joined() const { return !joining_; }
@@ -52,15 +59,16 @@ class LiveApplier {
   std::optional<Frame> next_frame();
   void check_continuity(const Frame& frame) const;
   void read_frame(const Frame& frame);
-  void read_rows(const Frame& frame, size_t index);
+  void read_sections(const Frame& frame);
   void read_event(const Event& event);
+  void join(const Restatement& restatement);
   void end_transactions(const Frame& frame);
-  void apply_batch();
+  void commit();
 
   Replica& replica_;
+  Auditor& auditor_;
   StreamQueue& queue_;
-  std::string sink_;
-  Audience self_;
+  Recipient& recipient_;
   ApplyMemory& memory_;
   bool joining_;
 
@@ -69,9 +77,9 @@ class LiveApplier {
   // After the last frame that was read.
   std::optional<Progress> read_;
   SectionDecoder decoder_;
-  ChangeBatch batch_;
+  RowApplier rows_;
   std::optional<FrameNumber> first_piece_;
-  bool skipping_pieces_ = false;
+  bool in_aborted_pieces_ = false;
   bool had_event_ = false;
   std::chrono::steady_clock::time_point last_frame_at_;
   bool passed_marker_ = false;

@@ -1,38 +1,85 @@
 #include "sink/live_lane.h"
 
+#include "support/error.h"
+
 namespace fanlog {
+namespace {
+
+Frame require_next(LaneReader& reader) {
+  std::optional<Frame> frame = reader.next();
+  if (!frame) throw Unavailable("the queue is fetching frames again that the sink has already passed");
+  return *frame;
+}
+
+FrameNumber oldest_open(const StreamQueue& queue) {
+  const std::optional<Frame> newest = queue.newest(kLiveLane);
+  return newest ? newest->header().oldest_open : 0;
+}
+
+void note_order(const Event& event, FrameNumber first, Orders& orders) {
+  if (const auto* restatement = std::get_if<Restatement>(&event)) {
+    if (restatement->is_reload) orders = {.rejoin = first};
+  } else if (const auto* reload = std::get_if<TableReload>(&event)) {
+    orders.reloads.insert(orders.reloads.end(), reload->tables.begin(), reload->tables.end());
+  } else if (const auto* skip = std::get_if<SkipOrder>(&event)) {
+    orders.skips.push_back(skip->position);
+  }
+}
+
+}  // namespace
 
 std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first) {
-  if (queue.newest(kLiveLane).value().header().oldest_open <= first) return std::nullopt;
+  if (oldest_open(queue) <= first) return std::nullopt;
   const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, first);
   Part part = Part::First;
-  while (part != Part::Last && part != Part::Abort) part = reader->next().value().header().part;
+  while (part != Part::Last && part != Part::Abort) part = require_next(*reader).header().part;
   return part == Part::Abort;
 }
 
-ReloadOrders find_reload_orders(StreamQueue& queue, SinkId sink, FrameNumber& cursor) {
-  ReloadOrders orders;
+std::vector<RowSection> Replay::read(const std::function<bool(TableId)>& wanted) {
+  const Frame frame = require_next(*reader_);
+  const FrameHeader& header = frame.header();
+  if (!frame.covers(recipient_.self())) throw Error("frame {} lacks this sink's rows", header.number);
+  in_transaction_ = header.part == Part::First || header.part == Part::Middle;
+  if (header.part == Part::Whole) aborted_ = false;
+  if (header.part == Part::First) {
+    const std::optional<bool> aborted = was_aborted(queue_, header.number);
+    if (!aborted) throw Unavailable("the queue is fetching frames again that the sink has already passed");
+    aborted_ = *aborted;
+  }
+  std::vector<RowSection> sections;
+  for (size_t i = 0; !aborted_ && i < header.sections.size(); ++i) {
+    const SectionInfo& info = header.sections[i];
+    if (info.kind != SectionKind::Rows || !recipient_.reads(frame, i) || !wanted(info.table)) continue;
+    if (std::optional<RowSection> section = decoder_.rows(frame, i)) sections.push_back(std::move(*section));
+  }
+  ++next_;
+  return sections;
+}
+
+Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor) {
+  Orders orders;
   const std::optional<LaneState> lane = queue.state(kLiveLane);
   if (!lane) return orders;
   cursor = std::max(cursor, lane->first);
-  const FrameNumber end = queue.newest(kLiveLane).value().header().oldest_open;
-  const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, cursor);
-  SectionDecoder decoder;
+  const FrameNumber end = oldest_open(queue);
+  std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, cursor);
+  SectionDecoder decoder(&recipient);
   std::optional<Event> event;
   for (FrameNumber first = cursor; cursor < end; ++cursor) {
-    const Frame frame = reader->next().value();
-    const FrameHeader& header = frame.header();
-    if (header.part == Part::First) first = header.number;
-    if (header.part == Part::Last && event) {
-      const auto* restatement = std::get_if<Restatement>(&*event);
-      if (restatement != nullptr && restatement->is_reload) orders = {.whole = first};
-      if (const auto* reload = std::get_if<TableReload>(&*event)) {
-        orders.tables.insert(orders.tables.end(), reload->tables.begin(), reload->tables.end());
-      }
+    try {
+      const Frame frame = require_next(*reader);
+      const FrameHeader& header = frame.header();
+      if (header.part == Part::First) first = header.number;
+      if (header.part == Part::Last && event) note_order(*event, first, orders);
+      const bool has_event =
+          header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && recipient.reads(frame, 0);
+      event = has_event ? decoder.event(frame, 0) : std::nullopt;
+    } catch (const Error&) {
+      // What cannot be read may be the very reason for the halt, and a later order is the way past it.
+      event.reset();
+      reader = queue.read(kLiveLane, cursor + 1);
     }
-    const bool has_event = header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control &&
-                           frame.has_section(0) && header.is_for(header.sections[0], {sink});
-    event = has_event ? decoder.event(frame, 0) : std::nullopt;
   }
   return orders;
 }

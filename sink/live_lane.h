@@ -1,27 +1,59 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "relay/queue/stream_queue.h"
+#include "scheme/seal.h"
 #include "scheme/section.h"
 
-// Looking ahead in a sink's own copy of the live lane.
+// Looking ahead and back in a sink's own copy of the live lane.
 namespace fanlog {
 
 // Whether the transaction whose first piece is frame `first` was aborted; nothing if its end has not come yet.
 std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first);
 
-// The operator's orders to reload, which must reach a sink also when it is halted before them.
-struct ReloadOrders {
-  // Where the newest order to reload everything begins.
-  std::optional<FrameNumber> whole;
-  std::vector<TableId> tables;
+// Reads again what the sink has passed, without the aborted transactions.
+class Replay {
+ public:
+  // Both frames are outside transactions.
+  Replay(StreamQueue& queue, Recipient& recipient, FrameNumber from, FrameNumber until)
+      : queue_(queue),
+        recipient_(recipient),
+        reader_(queue.read(kLiveLane, from)),
+        decoder_(&recipient),
+        next_(from),
+        until_(until) {}
 
-  bool empty() const { return !whole && tables.empty(); }
+  bool done() const { return next_ >= until_; }
+  bool in_transaction() const { return in_transaction_; }
+  FrameNumber next_frame() const { return next_; }
+  // The next frame's rows of the tables that are `wanted`.
+  std::vector<RowSection> read(const std::function<bool(TableId)>& wanted);
+
+ private:
+  StreamQueue& queue_;
+  Recipient& recipient_;
+  std::unique_ptr<LaneReader> reader_;
+  SectionDecoder decoder_;
+  FrameNumber next_;
+  FrameNumber until_;
+  bool in_transaction_ = false;
+  bool aborted_ = false;
+};
+
+// The operator's orders that must reach a sink also when it is halted before them.
+struct Orders {
+  // Where the newest order to reload or adopt everything begins.
+  std::optional<FrameNumber> rejoin;
+  std::vector<TableId> reloads;
+  std::vector<Position> skips;
+
+  bool empty() const { return !rejoin && reloads.empty() && skips.empty(); }
 };
 
 // Reads the whole transactions from frame `cursor` on, and moves the cursor past them.
-ReloadOrders find_reload_orders(StreamQueue& queue, SinkId sink, FrameNumber& cursor);
+Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor);
 
 }  // namespace fanlog

@@ -4,7 +4,6 @@
 
 #include "sink/change_batch.h"
 #include "sink/live_lane.h"
-#include "support/error.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -30,51 +29,39 @@ bool defeats_pieces(const RowSection& section, const TableLoad& load) {
 
 class Merger {
  public:
-  Merger(Replica& replica, SinkId sink, const std::vector<TableId>& tables)
-      : replica_(replica), self_{sink}, tables_(tables.begin(), tables.end()) {}
+  Merger(Replica& replica, const std::vector<TableId>& tables)
+      : replica_(replica), tables_(tables.begin(), tables.end()) {}
 
-  void run(StreamQueue& queue) {
+  void run(StreamQueue& queue, Recipient& recipient) {
     const FrameNumber end = replica_.progress()->position.frame;
-    FrameNumber cursor = end;
-    for (const TableId table : tables_) cursor = std::min(cursor, *replica_.loads().at(table).merge_from);
-    const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, cursor);
-    bool aborted = false;
-    for (bool enough = false, open = false; cursor < end && (open || !enough); ++cursor) {
-      const Frame frame = reader->next().value();
-      const Part part = frame.header().part;
-      open = part == Part::First || part == Part::Middle;
-      if (part == Part::First) aborted = was_aborted(queue, cursor).value();
-      if (part == Part::Whole || !aborted) gather(frame);
+    FrameNumber from = end;
+    for (const TableId table : tables_) from = std::min(from, *replica_.loads().at(table).merge_from);
+    Replay replay(queue, recipient, from, end);
+    const auto wanted = [&](TableId table) {
+      return tables_.contains(table) && replay.next_frame() >= *replica_.loads().at(table).merge_from;
+    };
+    for (bool enough = false; !replay.done() && (replay.in_transaction() || !enough);) {
+      for (RowSection& section : replay.read(wanted)) gather(std::move(section));
       if (!batch_.is_full()) continue;
       batch_.apply(replica_);
       enough = true;
     }
     batch_.apply(replica_);
-    cursor == end ? finish() : note_progress(cursor);
+    replay.done() && !restarted_ ? finish() : note_progress(replay.next_frame());
     replica_.commit();
   }
 
  private:
-  void gather(const Frame& frame) {
-    const FrameHeader& header = frame.header();
-    for (size_t i = 0; i < header.sections.size(); ++i) {
-      const SectionInfo& info = header.sections[i];
-      if (info.kind != SectionKind::Rows || !tables_.contains(info.table) || !header.is_for(info, self_)) continue;
-      const TableLoad& load = replica_.loads().at(info.table);
-      if (header.number < *load.merge_from) continue;
-      if (!frame.has_section(i)) throw Error("frame {} lacks rows that a load needs", header.number);
-      std::optional<RowSection> section = decoder_.rows(frame, i);
-      if (!section) continue;
-      require_fit(*section, replica_.view(info.table));
-      if (defeats_pieces(*section, load)) {
-        log::info("loading {} again in one piece, as keys of rows with large values changed during its load",
-                  replica_.view(info.table)->table().name.text());
-        replica_.restart_load(info.table, true);
-        tables_.erase(info.table);
-      } else {
-        batch_.add(std::move(*section), load.first_snapshot);
-      }
-    }
+  void gather(RowSection section) {
+    const TableId table = section.table;
+    const TableLoad& load = replica_.loads().at(table);
+    require_fit(section, replica_.view(table));
+    if (!defeats_pieces(section, load)) return batch_.add(std::move(section), load.first_snapshot);
+    log::info("loading {} again in one piece, as keys of rows with large values changed during its load",
+              replica_.view(table)->table().name.text());
+    replica_.restart_load(table, true);
+    tables_.erase(table);
+    restarted_ = true;
   }
 
   void note_progress(FrameNumber cursor) {
@@ -85,7 +72,6 @@ class Merger {
   }
 
   void finish() {
-    if (tables_.empty()) return;
     uint64_t rows = 0;
     for (const TableId table : tables_) rows += replica_.loads().at(table).rows;
     replica_.finish_loads({tables_.begin(), tables_.end()});
@@ -95,16 +81,16 @@ class Merger {
   }
 
   Replica& replica_;
-  Audience self_;
   std::set<TableId> tables_;
-  SectionDecoder decoder_;
   ChangeBatch batch_;
+  // The others then wait for that table.
+  bool restarted_ = false;
 };
 
 }  // namespace
 
-void merge_loads(Replica& replica, StreamQueue& queue, SinkId sink, const std::vector<TableId>& tables) {
-  Merger(replica, sink, tables).run(queue);
+void merge_loads(Replica& replica, StreamQueue& queue, Recipient& recipient, const std::vector<TableId>& tables) {
+  Merger(replica, tables).run(queue, recipient);
 }
 
 }  // namespace fanlog

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sink/change_batch.h"
+#include "support/error.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -26,8 +27,11 @@ void LoadReceiver::find_lanes() {
     if (lanes_.contains(id)) continue;
     const std::optional<Frame> newest = queue_.newest(id);
     const std::optional<LaneState> state = queue_.state(id);
-    if (!newest || !state || !intersects(newest->header().addressees, self_)) continue;
-    lanes_[id] = {.reader = queue_.read(id, state->first), .next = state->first, .applied = state->first};
+    if (!newest || !state || !intersects(newest->header().addressees, recipient_.self())) continue;
+    lanes_[id] = {.reader = queue_.read(id, state->first),
+                  .next = state->first,
+                  .applied = state->first,
+                  .decoder = SectionDecoder(&recipient_)};
   }
 }
 
@@ -41,9 +45,9 @@ void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
     lane.step.reset();
   }
   // A step that lacks a part is dropped. The next one then does not follow, and the rows are asked for again.
-  lane.in_step &= frame.covers(self_);
+  lane.in_step &= frame.covers(recipient_.self());
   for (size_t i = 0; lane.in_step && i < header.sections.size(); ++i) {
-    if (!header.is_for(header.sections[i], self_)) continue;
+    if (!recipient_.reads(frame, i)) continue;
     if (header.sections[i].kind == SectionKind::Rows) {
       if (std::optional<RowSection> rows = lane.decoder.rows(frame, i)) lane.rows.push_back(std::move(*rows));
     } else if (std::optional<Event> event = lane.decoder.event(frame, i)) {
@@ -58,11 +62,15 @@ bool LoadReceiver::read_step(LaneId id, Lane& lane) {
     if (!lane.in_step) lane.applied = lane.next;
     const std::optional<LaneState> state = queue_.state(id);
     if (!state || (state->abandoned && lane.next >= state->next)) lane.ended = true;
-    const std::optional<Frame> frame = lane.ended ? std::nullopt : lane.reader->next();
-    if (!frame) break;
-    read_frame(*frame, lane);
+    try {
+      const std::optional<Frame> frame = lane.ended ? std::nullopt : lane.reader->next();
+      if (!frame) break;
+      read_frame(*frame, lane);
+    } catch (const Error& damage) {
+      log::warning("the rest of a load is asked for again: {}", damage.what());
+      lane.ended = true;
+    }
   }
-  if (lane.ended) lane.applied = lane.next;
   return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= replica_.progress()->source_position;
 }
 
@@ -139,15 +147,22 @@ bool LoadReceiver::work() {
 }
 
 std::vector<TableId> LoadReceiver::ready_to_merge() const {
+  std::set<FrameNumber> incomplete;
+  for (const auto& [table, load] : replica_.loads()) {
+    const bool is_stuck = refusals_.contains(table) || !replica_.view(table)->flows();
+    if (!load.has_all_rows && !is_stuck) incomplete.insert(load.group.value());
+  }
   std::vector<TableId> ready;
   for (const auto& [table, load] : replica_.loads()) {
-    if (load.has_all_rows && !is_flowing(load.lane)) ready.push_back(table);
+    if (load.has_all_rows && !incomplete.contains(load.group.value())) ready.push_back(table);
   }
   return ready;
 }
 
 void LoadReceiver::release_lanes() {
-  for (const auto& [id, lane] : lanes_) queue_.release(id, lane.applied);
+  for (const auto& [id, lane] : lanes_) {
+    queue_.release(id, lane.ended ? queue_.state(id).value_or(LaneState()).next : lane.applied);
+  }
 }
 
 void LoadReceiver::describe(RoleReport& report) const {
@@ -160,7 +175,9 @@ void LoadReceiver::describe(RoleReport& report) const {
     if (refusal != refusals_.end()) report.error = refusal->second.reason;
     const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
     if (load.lane == 0 && !pauses && replica_.view(table)->flows()) {
-      report.load_wishes.push_back({table, load.attempt, load.resume_token, load.in_one_piece});
+      // Without a key, a change cannot be replayed over a piece that already holds it.
+      const bool in_one_piece = load.in_one_piece || replica_.view(table)->key.empty();
+      report.load_wishes.push_back({table, load.attempt, load.resume_token, in_one_piece});
     }
   }
   for (const auto& [id, lane] : lanes_) {

@@ -9,6 +9,7 @@
 
 #include "relay/queue/stream_queue.h"
 #include "relay/report.h"
+#include "scheme/seal.h"
 #include "scheme/section.h"
 #include "sink/replica.h"
 
@@ -18,13 +19,13 @@ namespace fanlog {
 // the live lane has passed its anchor, so the target already has every type and column that the step's read saw.
 class LoadReceiver {
  public:
-  LoadReceiver(Replica& replica, StreamQueue& queue, SinkId sink) : replica_(replica), queue_(queue), self_{sink} {}
+  LoadReceiver(Replica& replica, StreamQueue& queue, Recipient& recipient)
+      : replica_(replica), queue_(queue), recipient_(recipient) {}
 
   // Applies and commits a bounded number of steps, between live transactions. False if there was nothing to do.
   bool work();
 
-  // The tables that have all their rows, from a lane that has ended. So those that were asked for together go live
-  // together.
+  // The tables that have all their rows, as do the others of their group.
   std::vector<TableId> ready_to_merge() const;
 
   // Call it when all commits are durable.
@@ -39,7 +40,7 @@ class LoadReceiver {
     FrameNumber next = 0;
     FrameNumber applied = 0;
     bool ended = false;
-    SectionDecoder decoder;
+    SectionDecoder decoder{nullptr};
     // The step that is being read.
     bool in_step = false;
     std::vector<RowSection> rows;
@@ -60,7 +61,7 @@ class LoadReceiver {
 
   Replica& replica_;
   StreamQueue& queue_;
-  Audience self_;
+  Recipient& recipient_;
   std::map<LaneId, Lane> lanes_;
   std::map<TableId, Refusal> refusals_;
   Time last_sign_of_life_ = std::chrono::steady_clock::now();

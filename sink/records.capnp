@@ -31,4 +31,5 @@ struct TableLoad {
   mergeFrom @11 :UInt64;
   rows @12 :UInt64;
   rowsExpected @13 :UInt64;
+  group @14 :UInt64;
 }

@@ -30,8 +30,7 @@ std::string encode_progress(const Progress& progress) {
 
 Progress decode_progress(std::string_view bytes) {
   return read_message<wire::Progress>(bytes, kMaxFrameBytes, [](wire::Progress::Reader in) {
-    if (in.getCommit() != 0) throw Error("a later version of Fanlog left this target inside a frame: run that version");
-    return Progress{.position = {in.getEpoch(), in.getFrame()},
+    return Progress{.position = {in.getEpoch(), in.getFrame(), in.getCommit()},
                     .previous = to_bytes32(view(in.getPrevious())),
                     .source_position = to_string(in.getSourcePosition()),
                     .commit_time = in.getCommitTime(),
@@ -53,6 +52,7 @@ std::string encode_load(const TableLoad& load) {
     out.setManySnapshots(load.many_snapshots);
     out.setAnchor(as_data(load.anchor));
     out.setHasAllRows(load.has_all_rows);
+    out.setGroup(load.group.value());
     out.setMergeFrom(load.merge_from.value());
     out.setRows(load.rows);
     out.setRowsExpected(load.rows_expected);
@@ -71,6 +71,7 @@ TableLoad decode_load(std::string_view bytes) {
                      .many_snapshots = in.getManySnapshots(),
                      .anchor = to_string(in.getAnchor()),
                      .has_all_rows = in.getHasAllRows(),
+                     .group = in.getGroup(),
                      .merge_from = in.getMergeFrom(),
                      .rows = in.getRows(),
                      .rows_expected = in.getRowsExpected()};

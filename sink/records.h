@@ -41,7 +41,9 @@ struct TableLoad {
   std::string anchor;
   bool has_all_rows = false;
 
-  // Nothing until the transaction that began the load commits.
+  // Nothing until the transaction that began the load commits. Loads that began together share a group, which stays
+  // when one starts again, and go live together.
+  std::optional<FrameNumber> group;
   std::optional<FrameNumber> merge_from;
   uint64_t rows = 0;
   uint64_t rows_expected = 0;

@@ -14,6 +14,9 @@ const std::string kProgressRecord = "progress";
 const std::string kTopologyRecord = "topology";
 const std::string kDefinitionPrefix = "definition/";
 const std::string kLoadPrefix = "load/";
+const std::string kNotePrefix = "note/";
+const std::string kLostNote = "lost";
+const std::string kDriftNote = "drift";
 
 bool takes_rows(const TableView& view) { return view.table().holds_rows && view.problem.empty(); }
 
@@ -30,14 +33,40 @@ void Replica::read_records() {
   std::map<std::string, std::string> records = target_->records();
   if (!records.contains(kProgressRecord)) return;
   if (records[kFormatRecord] != kFormat) throw Error("a later version of Fanlog wrote this target: run that version");
-  progress_ = decode_progress(records[kProgressRecord]);
+  progress_ = committed_progress_ = decode_progress(records[kProgressRecord]);
   topology_ = read_document(records[kTopologyRecord]);
   CatalogChange whole{.whole = true};
   for (const auto& [key, value] : records) {
     if (key.starts_with(kDefinitionPrefix)) whole.defined.push_back(decode_definition(value));
     if (key.starts_with(kLoadPrefix)) loads_[std::stoull(key.substr(kLoadPrefix.size()))] = decode_load(value);
+    if (key.starts_with(kNotePrefix)) notes_[key.substr(kNotePrefix.size())] = value;
   }
   catalog_.apply(whole);
+  drift_ = DriftLedger::decode(note(kDriftNote));
+}
+
+std::string Replica::note(const std::string& name) const {
+  const auto found = notes_.find(name);
+  return found == notes_.end() ? "" : found->second;
+}
+
+void Replica::set_note(const std::string& name, const std::string& value) {
+  if (value == std::exchange(notes_[name], value)) return;
+  target().put_record(kNotePrefix + name, value.empty() ? std::nullopt : std::optional(value));
+}
+
+bool Replica::is_lost() const { return !note(kLostNote).empty(); }
+
+void Replica::set_lost() { set_note(kLostNote, "yes"); }
+
+DriftLedger& Replica::edit_drift() {
+  drift_changed_ = true;
+  return drift_;
+}
+
+std::unique_ptr<RowScan> Replica::open_scan(const TableView& view, std::function<bool()> interrupted) {
+  FANLOG_ASSERT(!in_transaction_);
+  return target_->open_scan(view, std::move(interrupted));
 }
 
 const TableView* Replica::view(TableId table) const {
@@ -46,7 +75,7 @@ const TableView* Replica::view(TableId table) const {
 }
 
 FrameNumber Replica::oldest_needed_frame() const {
-  FrameNumber needed = progress_.value().position.frame;
+  FrameNumber needed = progress_.value_or(Progress()).position.frame;
   for (const auto& [table, load] : loads_) needed = std::min(needed, load.merge_from.value_or(needed));
   return needed;
 }
@@ -62,17 +91,20 @@ void Replica::set_progress(Progress progress) {
 }
 
 void Replica::commit() {
+  if (std::exchange(drift_changed_, false)) set_note(kDriftNote, drift_.encode());
   if (std::exchange(progress_changed_, false)) target().put_record(kProgressRecord, encode_progress(*progress_));
   for (const TableId table : std::exchange(changed_loads_, {})) {
     std::optional<std::string> record;
     if (const auto found = loads_.find(table); found != loads_.end()) {
       if (!found->second.merge_from) found->second.merge_from = progress_->position.frame;
+      if (!found->second.group) found->second.group = progress_->position.frame;
       record = encode_load(found->second);
     }
     target().put_record(kLoadPrefix + std::to_string(table), record);
   }
   if (!std::exchange(in_transaction_, false)) return;
   target_->commit();
+  committed_progress_ = progress_.value_or(Progress());
   unflushed_ = true;
 }
 
@@ -118,23 +150,33 @@ void Replica::join(const Restatement& restatement) {
   target().put_record(kFormatRecord, kFormat);
   set_document(restatement.document);
   apply_to_catalog(restatement.catalog);
+  set_note(kLostNote, "");
+  edit_drift().tables.clear();
   shape_ = {};
-  adopt(project_anew(false), {}, {});
+  Shape shape = project_anew(false);
+  std::set<TableId> adopted;
+  for (const auto& [id, kept] : shape.tables) {
+    if (restatement.adoption == 0 || !kept->flows() || loads_.contains(id)) continue;
+    adopted.insert(id);
+    drift_.tables[id] = 0;
+  }
+  for (auto& [id, load] : loads_) load.group.reset();
+  take_shape(std::move(shape), adopted, {});
   reshape(restatement.is_reload);
-  log::info("joined the stream {} at scheme version {}, with {} tables to load", stream_, topology_.version,
-            loads_.size());
+  log::info("joined the stream {} at scheme version {}, with {} tables to load{}", stream_, topology_.version,
+            loads_.size(), adopted.empty() ? "" : fmt::format(" and {} to audit", adopted.size()));
 }
 
 void Replica::change_scheme(const CatalogChange& change) {
   apply_to_catalog(change);
-  adopt(project_anew(true), {change.born.begin(), change.born.end()},
-        {change.rewritten.begin(), change.rewritten.end()});
+  take_shape(project_anew(true), {change.born.begin(), change.born.end()},
+             {change.rewritten.begin(), change.rewritten.end()});
   reshape();
 }
 
 void Replica::activate(const std::string& document) {
   set_document(document);
-  adopt(project_anew(false), {}, {});
+  take_shape(project_anew(false), {}, {});
   reshape();
   log::info("reached scheme version {}", topology_.version);
 }
@@ -146,14 +188,14 @@ void Replica::reload(const std::vector<TableId>& tables) {
   reshape();
 }
 
-void Replica::adopt(Shape shape, const std::set<TableId>& born, const std::set<TableId>& rewritten) {
+void Replica::take_shape(Shape shape, const std::set<TableId>& needing_no_load, const std::set<TableId>& rewritten) {
   for (const auto& [id, after] : shape.tables) {
     if (!takes_rows(*after)) continue;
     const auto found = shape_.tables.find(id);
     const TableView* before = found == shape_.tables.end() ? nullptr : found->second.get();
     bool stale = rewritten.contains(id);
     if (before == nullptr) {
-      stale |= !born.contains(id) || !after->flows();
+      stale |= !needing_no_load.contains(id) || !after->flows();
     } else if (before != after.get()) {
       stale |= misses_rows(*before, *after) || (loads_.contains(id) && !has_same_cells(*before, *after));
     }
@@ -194,7 +236,8 @@ TableLoad& Replica::edit_load(TableId table) {
 }
 
 void Replica::restart_load(TableId table, bool in_one_piece) {
-  loads_[table] = {.attempt = random_id(), .in_one_piece = in_one_piece};
+  TableLoad& load = loads_[table];
+  load = {.attempt = random_id(), .in_one_piece = in_one_piece, .group = load.group};
   changed_loads_.insert(table);
 }
 
@@ -207,6 +250,7 @@ void Replica::finish_loads(const std::vector<TableId>& tables) {
   for (const TableId table : tables) {
     target().finish_load(*view(table));
     drop_load(table);
+    if (drift_.of(table)) edit_drift().tables.erase(table);
   }
   reshape();
 }

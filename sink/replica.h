@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sink/batch/target.h"
+#include "sink/drift_ledger.h"
 #include "sink/records.h"
 #include "topology/topology.h"
 
@@ -21,7 +22,16 @@ class Replica {
 
   // Nothing until the sink has joined the stream.
   const std::optional<Progress>& progress() const { return progress_; }
+  // Without the open transaction; all zeros if there is none.
+  const Progress& committed_progress() const { return committed_progress_; }
+  // Changes are missing after its progress, so the sink must join the stream again.
+  bool is_lost() const;
   uint64_t scheme_version() const { return topology_.version; }
+  const SinkPolicy& policy() const { return topology_.node(sink_).policy; }
+  const std::map<TableId, TableViewPtr>& tables() const { return shape_.tables; }
+  const DriftLedger& drift() const { return drift_; }
+  // What others keep here. Empty if there is no such note.
+  std::string note(const std::string& name) const;
   // Null for a table that the sink does not keep.
   const TableView* view(TableId table) const;
   // Why rules cannot hold for some tables, which are left as they are meanwhile.
@@ -33,9 +43,14 @@ class Replica {
   // In the open transaction, which begins if need be.
   Target& target();
   void set_progress(Progress progress);
+  void set_lost();
+  void set_note(const std::string& name, const std::string& value);
+  DriftLedger& edit_drift();
   void commit();
   // Makes the commits so far durable.
   void flush();
+  // Between transactions. As in Target.
+  std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted);
 
   void join(const Restatement& restatement);
   void change_scheme(const CatalogChange& change);
@@ -54,7 +69,7 @@ class Replica {
   void set_document(const std::string& document);
   void apply_to_catalog(const CatalogChange& change);
   Shape project_anew(bool same_rules) const;
-  void adopt(Shape shape, const std::set<TableId>& born, const std::set<TableId>& rewritten);
+  void take_shape(Shape shape, const std::set<TableId>& needing_no_load, const std::set<TableId>& rewritten);
   void note_problems();
   void reshape(bool may_overwrite = false);
   void drop_load(TableId table);
@@ -66,7 +81,11 @@ class Replica {
   bool unflushed_ = true;
 
   std::optional<Progress> progress_;
+  Progress committed_progress_;
   bool progress_changed_ = false;
+  std::map<std::string, std::string> notes_;
+  DriftLedger drift_;
+  bool drift_changed_ = false;
   Topology topology_;
   Catalog catalog_;
   Shape shape_;

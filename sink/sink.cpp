@@ -1,11 +1,10 @@
 #include "sink/sink.h"
 
-#include "sink/live_applier.h"
+#include "relay/queue/record.h"
 #include "sink/live_lane.h"
 #include "sink/load_merger.h"
-#include "sink/load_receiver.h"
+#include "sink/reporter.h"
 #include "support/log.h"
-#include "support/text.h"
 
 namespace fanlog {
 namespace {
@@ -13,77 +12,118 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr double kLagOfCatchingUp = 2;
 // Parents may all say no for a moment while a new topology spreads.
 constexpr auto kPatienceWithGap = 3s;
+// A halted sink spends at most about this share of its time on trying again.
+constexpr int kPausePerTry = 4;
+constexpr std::chrono::milliseconds kLongestPause = 60s;
 
 class Sink {
  public:
-  Sink(Node& node, std::string name, std::stop_token stop)
-      : node_(node),
-        name_(std::move(name)),
+  Sink(Node& node, const SinkOptions& options, std::stop_token stop)
+      : options_(options),
+        name_(options.name),
         stream_(node.governing()->topology.node(name_).parents.begin()->first),
         queue_(node.queue(stream_)),
-        stop_(std::move(stop)) {}
+        stop_(std::move(stop)),
+        recipient_(name_, [&node] { return node.key(); }),
+        reporter_(node, stream_) {}
 
-  void run(const std::string& url, const OpenTarget& open) {
+  void run() {
     const std::stop_callback wake(stop_, [&] { queue_.wake(); });
     while (!stop_.stop_requested()) {
       try {
-        Replica replica(open({url, name_, [this] { return stop_.stop_requested(); }}), name_, stream_);
-        apply(replica);
+        last_success_ = Clock::now();
+        Replica replica(options_.open({options_.url, name_, [this] { return stop_.stop_requested(); }}), name_,
+                        stream_);
+        try {
+          follow(replica);
+        } catch (...) {
+          reporter_.note_progress(replica);
+          needed_ = std::min(replica.committed_progress().position.frame, replica.oldest_needed_frame());
+          throw;
+        }
       } catch (const Rollback&) {
         continue;
-      } catch (const Unavailable& trouble) {
-        report_trouble(NodeState::CatchingUp, fmt::format("the target is unavailable: {}", trouble.what()));
-        rest(stop_, backoff_.next());
-      } catch (const Gap& gap) {
-        halt(gap.what());
-      } catch (const Error& refusal) {
-        halt(fmt::format(
-            "at position {0}: {1}. The sink tries again by itself once the cause is gone; `fanlog reload {2}` "
-            "loads the target again instead",
-            to_string({report_.epoch, report_.position}), refusal.what(), name_));
+      } catch (const Error& trouble) {
+        if (!stop_.stop_requested()) recover_from(trouble);
       }
     }
   }
 
  private:
-  void apply(Replica& replica) {
-    LiveApplier live(replica, queue_, name_, memory_);
-    LoadReceiver loads(replica, queue_, sink_id(name_));
-    prepare(replica, live);
+  template <typename Kind>
+  static bool is(const Error& trouble) {
+    return dynamic_cast<const Kind*>(&trouble) != nullptr;
+  }
+
+  void recover_from(const Error& trouble) {
+    const std::string position = to_string(reporter_.position());
+    if (is<Unavailable>(trouble)) {
+      reporter_.set_trouble(fmt::format("the target is unavailable: {}", trouble.what()), false);
+      rest(stop_, backoff_.next());
+    } else if (is<Gap>(trouble) || (is<FrameLost>(trouble) && memory_.join_from)) {
+      start_over(trouble.what());
+    } else if (is<FrameLost>(trouble)) {
+      log::warning("{}. Fetching the frames again", trouble.what());
+      queue_.fetch_again(needed_);
+      rest(stop_, backoff_.next());
+    } else if (is<OtherHistory>(trouble)) {
+      halt(fmt::format("{0}. `fanlog reload {1}` loads it again, and `fanlog adopt {1}` repairs it", trouble.what(),
+                       name_));
+    } else if (is<BadChange>(trouble)) {
+      halt(fmt::format(
+          "at position {0}, {1}. Mend the target and the sink goes on by itself; or run `fanlog skip {2} {0}`, "
+          "or `fanlog reload {2}`",
+          position, trouble.what(), name_));
+    } else {
+      halt(fmt::format(
+          "at position {}: {}. The sink tries again by itself; `fanlog reload {}` loads the target again instead",
+          position, trouble.what(), name_));
+    }
+  }
+
+  void follow(Replica& replica) {
+    prepare(replica);
+    Auditor auditor(replica, queue_, recipient_, audit_memory_);
+    LiveApplier live(replica, auditor, queue_, recipient_, memory_, options_.folder);
+    LoadReceiver loads(replica, queue_, recipient_);
+    live.has_joined() ? queue_.start_at(replica.oldest_needed_frame(), replica.progress()->position.epoch)
+                      : queue_.start_at(std::nullopt);
+    if (live.has_joined() && !ordered_reloads_.empty()) {
+      replica.reload(std::exchange(ordered_reloads_, {}));
+      replica.commit();
+    }
     Every flush(1s);
     Every publication(200ms);
     while (!stop_.stop_requested()) {
       const uint64_t activity = queue_.activity();
       const bool applied = live.work();
-      const bool loaded = live.has_joined() && !live.in_pieces() && work_on_loads(replica, loads);
-      const bool awaited = live.passed_marker() || loaded;
+      const bool at_rest = live.has_joined() && !live.in_pieces() && replica.progress()->position.commit == 0;
+      const bool loaded = at_rest && work_on_loads(replica, loads);
+      const bool audited = at_rest && auditor.work();
+      const bool awaited = live.passed_marker() || loaded || audited;
       if (!live.in_pieces()) {
-        if (flush.due() || (awaited && replica.loads().empty())) release(replica, live, loads);
-        trouble_.clear();
+        if (flush.due() || (awaited && replica.loads().empty())) release(replica, live, loads, auditor);
+        reporter_.clear_trouble();
         backoff_.reset();
+        last_success_ = Clock::now();
       }
-      if (trouble_.empty() && (publication.due() || awaited || !applied || !replica.loads().empty())) {
-        publish(replica, live, loads, awaited);
+      if (publication.due() || awaited || !applied || !replica.loads().empty()) {
+        reporter_.publish(replica, live, loads, auditor, awaited);
       }
-      if (applied || loaded) continue;
-      watch_for_gap(live);
+      if (applied || loaded || audited) continue;
+      if (const std::string gap = lasting_gap(); !gap.empty()) throw Gap("{}", gap);
       queue_.await_activity(activity, 250ms);
     }
     if (!live.in_pieces()) replica.flush();
   }
 
-  void prepare(Replica& replica, const LiveApplier& live) {
-    describe_progress(replica);
-    if (!live.has_joined()) return queue_.start_at(std::nullopt);
-    if (!gap_.empty()) throw Gap(name_, gap_);
-    queue_.start_at(replica.oldest_needed_frame());
-    if (ordered_tables_.empty()) return;
-    replica.reload(ordered_tables_);
+  void prepare(Replica& replica) {
+    reporter_.note_progress(replica);
+    if (!std::exchange(started_over_, false) || !replica.progress()) return;
+    replica.set_lost();
     replica.commit();
-    ordered_tables_.clear();
   }
 
   bool work_on_loads(Replica& replica, LoadReceiver& loads) {
@@ -91,130 +131,77 @@ class Sink {
     const std::vector<TableId> ready = loads.ready_to_merge();
     const std::optional<LaneState> lane = queue_.state(kLiveLane);
     if (ready.empty() || !lane || lane->next < replica.progress()->position.frame) return received;
-    merge_loads(replica, queue_, sink_id(name_), ready);
+    merge_loads(replica, queue_, recipient_, ready);
     return true;
   }
 
-  // The queue keeps what a crash of the target could undo, and what loads have yet to merge.
-  void release(Replica& replica, const LiveApplier& live, LoadReceiver& loads) {
+  // The queue keeps what a crash of the target could undo, and what loads and audits will read again.
+  void release(Replica& replica, const LiveApplier& live, LoadReceiver& loads, const Auditor& auditor) {
     if (!live.has_joined()) return queue_.release(kLiveLane, *memory_.join_from);
     replica.flush();
-    queue_.release(kLiveLane, replica.oldest_needed_frame());
+    const FrameNumber needed = replica.oldest_needed_frame();
+    queue_.release(kLiveLane, std::min(needed, auditor.oldest_needed_frame().value_or(needed)));
     loads.release_lanes();
   }
 
-  void watch_for_gap(const LiveApplier& live) {
-    const std::string gap = queue_.gap();
+  std::string lasting_gap() {
+    std::string gap = queue_.gap();
     if (gap.empty()) gap_since_.reset();
     if (!gap.empty() && !gap_since_) gap_since_ = Clock::now();
-    if (!gap_since_ || Clock::now() - *gap_since_ < kPatienceWithGap) return;
-    // Only frames from the stream's head can bring a restatement or the order to reload.
+    return gap_since_ && Clock::now() - *gap_since_ >= kPatienceWithGap ? gap : "";
+  }
+
+  // Only frames from the stream's head can bring a restatement.
+  void start_over(const std::string& reason) {
+    log::error("{}. Changes are missing, so this sink loads every table again", reason);
+    reporter_.set_reason_for_reload(reason);
     queue_.start_over();
+    started_over_ = true;
     gap_since_.reset();
-    memory_ = {};
+    memory_ = {.join_from = 0};
     order_cursor_ = 0;
-    if (live.has_joined()) gap_ = gap;
-    throw Rollback();
   }
 
-  void describe_progress(const Replica& replica) {
-    const Progress progress = replica.progress().value_or(Progress());
-    report_ = {.scheme_version = replica.scheme_version(),
-               .epoch = progress.position.epoch,
-               .position = progress.position.frame,
-               .total_bytes = progress.total_bytes,
-               .total_changes = progress.total_changes,
-               .commit_time = progress.commit_time};
-  }
-
-  uint64_t join_wish() {
-    if (Clock::now() >= next_join_wish_) {
-      join_wish_ = random_id();
-      next_join_wish_ = Clock::now() + 1s + join_backoff_.next() * 10;
-    }
-    return join_wish_;
-  }
-
-  void publish(const Replica& replica, const LiveApplier& live, const LoadReceiver& loads, bool urgent) {
-    const NodeState before = report_.state;
-    describe_progress(replica);
-    if (live.has_backlog() && live.batch_time() != 0) report_.lag_seconds = seconds_since(live.batch_time());
-    if (!live.has_joined()) {
-      report_.join_wish = join_wish();
-    } else if (live.in_pieces()) {
-      // The open transaction's loads and scheme are not yet real.
-      report_.state = before == NodeState::Loading ? before : NodeState::CatchingUp;
-      report_.tables_loading = static_cast<uint32_t>(replica.loads().size());
-    } else {
-      loads.describe(report_);
-      if (!replica.problems().empty()) report_.error = join(replica.problems(), "; ");
-      report_.state = report_.lag_seconds > kLagOfCatchingUp ? NodeState::CatchingUp : NodeState::Streaming;
-      if (report_.tables_loading > 0) report_.state = NodeState::Loading;
-      if (!report_.error.empty()) report_.state = NodeState::Halted;
-      if (report_.error != std::exchange(logged_problem_, report_.error) && !report_.error.empty()) {
-        log::error("{}", report_.error);
-      }
-    }
-    node_.publish(stream_, report_, urgent || report_.state != before);
-  }
-
-  void report_trouble(NodeState state, const std::string& trouble) {
-    if (stop_.stop_requested()) return;
-    if (trouble != std::exchange(trouble_, trouble)) {
-      log::write(state == NodeState::Halted ? log::Level::Error : log::Level::Warning, trouble);
-    }
-    report_.state = report_.epoch == 0 && state != NodeState::Halted ? NodeState::Starting : state;
-    report_.error = trouble;
-    report_.join_wish = 0;
-    report_.load_wishes.clear();
-    node_.publish(stream_, report_, true);
-  }
-
-  // Waits until it is time to try again, or until the operator orders a reload.
+  // Waits until it is time to try again, or until the operator orders a way on.
   void halt(const std::string& reason) {
-    report_trouble(NodeState::Halted, reason);
+    reporter_.set_trouble(reason, true);
+    const Position position = reporter_.position();
     const std::optional<Frame> newest = queue_.newest(kLiveLane);
-    if (newest && newest->header().epoch == report_.epoch) order_cursor_ = std::max(order_cursor_, report_.position);
+    if (newest && newest->header().epoch == position.epoch) order_cursor_ = std::max(order_cursor_, position.frame);
     if (memory_.join_from) order_cursor_ = std::max(order_cursor_, *memory_.join_from + 1);
-    const auto deadline = Clock::now() + backoff_.next();
+    const auto spent = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - last_success_);
+    const auto deadline = Clock::now() + std::clamp(spent * kPausePerTry, backoff_.next(), kLongestPause);
     do {
-      const ReloadOrders orders = find_reload_orders(queue_, sink_id(name_), order_cursor_);
-      ordered_tables_.insert(ordered_tables_.end(), orders.tables.begin(), orders.tables.end());
-      if (orders.whole) {
-        memory_ = {.join_from = orders.whole};
-        gap_.clear();
-      }
+      if (const std::string gap = lasting_gap(); !gap.empty()) return start_over(gap);
+      const Orders orders = find_orders(queue_, recipient_, order_cursor_);
+      if (orders.rejoin) memory_ = {.join_from = orders.rejoin};
+      ordered_reloads_.insert(ordered_reloads_.end(), orders.reloads.begin(), orders.reloads.end());
+      memory_.search.skips.insert(memory_.search.skips.end(), orders.skips.begin(), orders.skips.end());
       if (!orders.empty()) return;
     } while (rest(stop_, 50ms) && Clock::now() < deadline);
   }
 
-  Node& node_;
+  const SinkOptions& options_;
   std::string name_;
   std::string stream_;
   StreamQueue& queue_;
   std::stop_token stop_;
+  Recipient recipient_;
+  Reporter reporter_;
 
   ApplyMemory memory_;
-  RoleReport report_;
-  std::string trouble_;
-  std::string logged_problem_;
+  AuditMemory audit_memory_;
   Backoff backoff_{3s};
-
-  uint64_t join_wish_ = 0;
-  Clock::time_point next_join_wish_;
-  Backoff join_backoff_{3s};
-
+  Clock::time_point last_success_;
+  FrameNumber needed_ = 0;
   std::optional<Clock::time_point> gap_since_;
-  std::string gap_;
+  bool started_over_ = false;
   FrameNumber order_cursor_ = 0;
-  std::vector<TableId> ordered_tables_;
+  std::vector<TableId> ordered_reloads_;
 };
 
 }  // namespace
 
-void run_sink(Node& node, const std::string& name, const std::string& url, const OpenTarget& open,
-              const std::stop_token& stop) {
-  Sink(node, name, stop).run(url, open);
-}
+void run_sink(Node& node, const SinkOptions& options, const std::stop_token& stop) { Sink(node, options, stop).run(); }
 
 }  // namespace fanlog

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -10,11 +11,16 @@
 
 namespace fanlog {
 
-using OpenTarget = std::function<std::unique_ptr<Target>(const TargetOptions&)>;
+struct SinkOptions {
+  std::string name;
+  std::filesystem::path folder;
+  // The sink's `target`, expanded, and what opens it.
+  std::string url;
+  std::function<std::unique_ptr<Target>(const TargetOptions&)> open;
+};
 
 // Applies a node's queue to its target until a stop. Trouble with the target shows in the node's report, and is tried
 // again; the node goes on queuing meanwhile.
-void run_sink(Node& node, const std::string& name, const std::string& url, const OpenTarget& open,
-              const std::stop_token& stop);
+void run_sink(Node& node, const SinkOptions& options, const std::stop_token& stop);
 
 }  // namespace fanlog

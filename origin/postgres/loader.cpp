@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "origin/frame_output.h"
 #include "origin/postgres/table_reader.h"
+#include "origin/postgres/visibility.h"
 #include "support/log.h"
 #include "support/pacing.h"
 
@@ -15,11 +17,6 @@ constexpr size_t kStepBytes = size_t{768} << 10U;
 // How far a lane may run ahead of its fastest sink. A step is three frames.
 constexpr FrameNumber kLeadFrames = 1024;
 constexpr auto kPatienceWithSinks = 60s;
-
-LaneWriter::Output output_of(OriginShared& shared) {
-  return {[&shared] { return shared.node.key(); },
-          [&shared](const Frame& frame) { log::or_die([&] { shared.queue.append(frame); }); }};
-}
 
 Audience all_sinks(const std::vector<LoadJob>& jobs) {
   std::set<SinkId> sinks;
@@ -35,17 +32,15 @@ class Load {
         writer_(writer),
         stop_(stop),
         source_(shared.connect(stop)),
+        second_(shared.connect(stop)),
         routing_(shared.name) {
-    await_visible_commits();
+    await_visible_commits(source_, shared.recent_commits, stop);
   }
 
   // False if no sink of the job wants the table in the present scheme.
   bool serve(const LoadJob& job) {
     if (auto newest = shared_.live.committed_scheme(); newest != scheme_) routing_.update(*(scheme_ = newest));
-    Routing::Views views = routing_.views(job.table);
-    std::erase_if(views, [&](const auto& view) {
-      return !view.second->flows() || !std::binary_search(job.audience.begin(), job.audience.end(), view.first);
-    });
+    const Routing::Views views = routing_.flowing_views(job.table, job.audience);
     if (views.size() != job.audience.size()) return false;
 
     const Table& table = views.front().second->table();
@@ -65,6 +60,7 @@ class Load {
 
   // Holds the source's rows back until a sink can take them, so that a load does not fill the queues on its way.
   void await_sinks() const {
+    await_room();
     const auto deadline = std::chrono::steady_clock::now() + kPatienceWithSinks;
     while (writer_.next_frame() > kLeadFrames && writer_.next_frame() > fastest_sink() + kLeadFrames) {
       if (std::chrono::steady_clock::now() > deadline) throw Unavailable("its sinks are not taking the rows");
@@ -73,6 +69,16 @@ class Load {
   }
 
  private:
+  // The wait is bounded, as a snapshot may be open.
+  void await_room() const {
+    const auto deadline = std::chrono::steady_clock::now() + kPatienceWithSinks;
+    while (!stop_.stop_requested() && !shared_.queue.has_room(lane_)) {
+      if (std::chrono::steady_clock::now() > deadline) throw Unavailable("the origin's queue is full");
+      rest(stop_, 10ms);
+    }
+    if (stop_.stop_requested()) throw Unavailable("interrupted");
+  }
+
   FrameNumber fastest_sink() const {
     FrameNumber fastest = 0;
     for (const NodeReport& report : shared_.node.reports(shared_.name)) {
@@ -83,20 +89,10 @@ class Load {
     return fastest;
   }
 
-  // See RecentCommits. Those that wait for a synchronous standby may be older than this run of the origin.
-  void await_visible_commits() {
-    std::vector<uint64_t> unseen = shared_.recent_commits.list();
-    const pg::Result waiting = source_.execute(R"(
-      select open from pg_stat_activity join (select pg_snapshot_xmax(pg_current_snapshot())::text::int8 as near) n on true,
-        lateral (select near + ((backend_xid::text::int8 - near + 2147483648) & 4294967295) - 2147483648 as open) o
-      where wait_event = 'SyncRep' and backend_xid is not null)");
-    for (int row = 0; row < waiting.rows(); ++row) unseen.push_back(static_cast<uint64_t>(waiting.integer(row)));
-    while (true) {
-      const Snapshot snapshot = current_snapshot(source_);
-      std::erase_if(unseen, [&](uint64_t transaction) { return snapshot.saw(transaction); });
-      if (unseen.empty()) return;
-      if (!rest(stop_, 20ms)) throw Unavailable("interrupted");
-    }
+  // The marker brings the live lane past the anchor. It also flushes the source's log, so that no crash can take back a
+  // commit that the snapshot saw.
+  void pass_anchor() {
+    shared_.order(second_, [](LiveWriter& live) { live.lane().mark(); });
   }
 
   // Sealed, because the key may be of a row that the sink's rules keep from it.
@@ -121,7 +117,7 @@ class Load {
     TableReader reader(source_, table, open_token(job), job.in_one_piece);
     while (!reader.done()) {
       const TableReader::Piece piece = reader.begin_piece();
-      shared_.nudge();
+      pass_anchor();
       step_.snapshot = piece.snapshot;
       step_.anchor = piece.anchor;
       step_.rows_expected = piece.rows_expected;
@@ -137,7 +133,7 @@ class Load {
         for (const Cell& cell : *row) bytes += cell.bytes.size() + 1;
         if (++bytes < kStepBytes) continue;
         end_step();
-        if (stop_.stop_requested()) throw Unavailable("interrupted");
+        await_room();
         bytes = 0;
         writer_.begin({});
       }
@@ -166,7 +162,7 @@ class Load {
     step_.anchor =
         to_source_position(static_cast<Lsn>(source_.execute("select pg_current_wal_insert_lsn() - '0/0'").integer()));
     log::warning("{}", step_.failure);
-    shared_.nudge();
+    pass_anchor();
     writer_.begin({});
     write_step(job);
   }
@@ -176,6 +172,8 @@ class Load {
   LaneWriter& writer_;
   std::stop_token stop_;
   pg::Connection source_;
+  // For markers, while the first is busy with a read.
+  pg::Connection second_;
   std::shared_ptr<const StreamScheme> scheme_;
   Routing routing_;
   LoadStep step_;
@@ -184,7 +182,8 @@ class Load {
 }  // namespace
 
 void run_load(OriginShared& shared, LaneId lane, std::vector<LoadJob> jobs, const std::stop_token& stop) {
-  LaneWriter writer({.epoch = shared.epoch(), .lane = lane, .addressees = all_sinks(jobs)}, output_of(shared));
+  LaneWriter writer({.epoch = shared.epoch(), .lane = lane, .addressees = all_sinks(jobs)},
+                    queue_output(shared.node, shared.name));
   log::info("loading {} tables for {} sinks", jobs.size(), all_sinks(jobs).size());
   auto job = jobs.begin();
   try {
@@ -204,7 +203,7 @@ void run_load(OriginShared& shared, LaneId lane, std::vector<LoadJob> jobs, cons
 void end_unfinished_lanes(OriginShared& shared) {
   for (const LaneId lane : shared.queue.side_lanes()) {
     const std::optional<Frame> newest = shared.queue.newest(lane);
-    if (newest && !newest->header().ends_lane) LaneWriter(*newest, output_of(shared)).end_lane();
+    if (newest && !newest->header().ends_lane) LaneWriter(*newest, queue_output(shared.node, shared.name)).end_lane();
   }
 }
 

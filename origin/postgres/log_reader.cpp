@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "origin/postgres/setup.h"
+#include "origin/postgres/visibility.h"
 #include "support/log.h"
 #include "support/pacing.h"
 #include "support/text.h"
@@ -34,10 +35,6 @@ bool may_be_synchronous_standby(pg::Connection& source, const std::string& name)
       .boolean();
 }
 
-uint64_t recent_transaction(pg::Connection& source) {
-  return static_cast<uint64_t>(source.execute("select pg_snapshot_xmax(pg_current_snapshot())").integer());
-}
-
 }  // namespace
 
 LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_token stop)
@@ -45,12 +42,13 @@ LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_tok
       live_(shared.live),
       source_(source),
       stop_(std::move(stop)),
-      decoder_(live_, shared.markers, shared.recent_commits, recent_transaction(source)) {
+      decoder_(live_, shared.markers, shared.recent_commits, current_snapshot(source).first_unseen) {
   source_.execute("set work_mem = '64MB'");
 }
 
 void LogReader::run() {
   while (!stop_.stop_requested()) {
+    decoder_.resume_at(find_slot(source_, shared_.slot).value_or(Slot()).confirmed);
     const Lsn until = plan_bulk_read(kBacklogForBulk);
     until != 0 ? read_bulk(until) : stream();
   }
@@ -77,8 +75,9 @@ void LogReader::read_bulk(Lsn until) {
         "'publication_names', {0}, 'messages', 'true')) to stdout (format binary)",
         quote_text(shared_.slot), lsn_text(until)));
     size_t header = kCopyHeaderBytes;
+    FrameNumber frame = 0;
     while (const std::optional<std::string_view> row = source_.get_copy()) {
-      if (stop_.stop_requested()) throw Unavailable("interrupted");
+      if (const FrameNumber next = live_.lane().next_frame(); next != std::exchange(frame, next)) await_room(nullptr);
       ByteReader reader(*row);
       reader.take(std::exchange(header, 0));
       if (reader.big_endian<uint16_t>() == 1) decoder_.read(reader.take(reader.big_endian<uint32_t>()));
@@ -90,7 +89,7 @@ void LogReader::read_bulk(Lsn until) {
     may_read_in_bulk_ = false;
     return;
   }
-  live_.lane().advance(to_source_position(until));
+  decoder_.advance(until);
   live_.lane().mark();
   source_.execute("select pg_replication_slot_advance($1, $2)", {shared_.slot, lsn_text(to_lsn(live_.sync()))});
 }
@@ -105,43 +104,57 @@ bool LogReader::read_stream_message(std::string_view message) {
     return false;
   }
   if (kind != 'k') throw Error("the source sent a replication message of the unknown kind {}", kind);
-  const std::string_view sent = reader.take(sizeof(Lsn));
-  if (!decoder_.in_transaction()) live_.lane().advance(sent);
+  const auto sent = reader.big_endian<Lsn>();
+  if (!decoder_.in_transaction()) decoder_.advance(sent);
   reader.take(sizeof(uint64_t));
   return reader.byte() != 0;
 }
 
 void LogReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress) {
-  confirmed_ = to_lsn(live_.sync());
-  if (with_idle_progress && confirmed_ < position() && !decoder_.in_transaction()) {
+  Lsn confirmed = to_lsn(live_.sync());
+  if (with_idle_progress && confirmed < position() && !decoder_.in_transaction()) {
     // The slot never passes the newest frame, so a slot that has done so has been read by someone else.
     live_.lane().mark();
-    confirmed_ = to_lsn(live_.sync());
+    confirmed = to_lsn(live_.sync());
   }
+  // Until the history is known to be the same, the slot stays where it can show that.
+  if (decoder_.is_checking_history()) confirmed = 0;
   std::string answer = "r";
-  for (const Lsn lsn : {position(), confirmed_, confirmed_}) put_big_endian(answer, lsn);
+  for (const Lsn lsn : {position(), confirmed, confirmed}) put_big_endian(answer, lsn);
   put_big_endian(answer, static_cast<uint64_t>(microseconds_since_1970() - kMicrosecondsFrom1970To2000));
   answer += '\0';
   walsender.put_copy(answer);
 }
 
+void LogReader::await_room(pg::Connection* walsender) {
+  Every look_up(500ms);
+  while (!stop_.stop_requested() && !shared_.queue.has_room(kLiveLane)) {
+    // Children and the queue's own deletion can only go on with what is synced.
+    walsender != nullptr ? sync_and_confirm(*walsender, false) : static_cast<void>(live_.sync());
+    if (walsender != nullptr && look_up.due()) shared_.status.set_progress(position(), flushed_lsn(source_));
+    shared_.queue.await_activity(shared_.queue.activity(), 50ms);
+  }
+  if (walsender == nullptr && stop_.stop_requested()) throw Unavailable("interrupted");
+}
+
 void LogReader::stream() {
   pg::Connection walsender = shared_.connect(stop_, true);
   walsender.begin_copy(
-      fmt::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names {}, messages 'true')",
-                  quote_name(shared_.slot), lsn_text(position()), quote_text(shared_.slot)));
+      fmt::format("START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '1', publication_names {}, messages 'true')",
+                  quote_name(shared_.slot), quote_text(shared_.slot)));
   const bool synchronous = may_be_synchronous_standby(source_, shared_.slot);
   stretch_ = 0;
   Every look_up(500ms);
   Every idle_progress(5s);
   bool behind = false;
   while (!stop_.stop_requested() && !(behind && !decoder_.in_transaction())) {
+    await_room(&walsender);
     const FrameNumber frame = live_.lane().next_frame();
     bool asked = false;
     size_t messages = 0;
     for (auto message = walsender.poll_copy(200ms); message; message = walsender.poll_copy(0ms)) {
       asked |= read_stream_message(*message);
-      if (++messages % 1024 == 0 && live_.lane().next_frame() > frame + 8) break;
+      if (++messages % 1024 == 0 && live_.lane().next_frame() > frame + 1) break;
       if (messages == size_t{1} << 20U) break;
     }
     const bool looks_up = look_up.due();

@@ -31,6 +31,8 @@ class LogReader {
   void read_bulk(Lsn until);
   // Returns when it has fallen far enough behind for a bulk read.
   void stream();
+  // Leaves the log on the source while the queue is full. `walsender` is null in a bulk read.
+  void await_room(pg::Connection* walsender);
   bool read_stream_message(std::string_view message);
   void sync_and_confirm(pg::Connection& walsender, bool with_idle_progress);
 
@@ -41,7 +43,6 @@ class LogReader {
   PgOutput decoder_;
   bool may_read_in_bulk_ = true;
   Lsn stretch_ = 0;
-  Lsn confirmed_ = 0;
 };
 
 }  // namespace fanlog

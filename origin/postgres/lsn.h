@@ -22,6 +22,17 @@ inline std::string to_source_position(Lsn lsn) {
   return bytes;
 }
 
+// A frame's position: how far the log is read, then where the last commit in it ended.
+inline std::string to_source_position(Lsn read, Lsn last_commit) {
+  return to_source_position(read) + to_source_position(last_commit);
+}
+
+// 0 if the position does not say.
+inline Lsn last_commit_of(std::string_view source_position) {
+  return source_position.size() < 2 * sizeof(Lsn) ? 0
+                                                  : ByteReader(source_position.substr(sizeof(Lsn))).big_endian<Lsn>();
+}
+
 inline Lsn to_lsn(std::string_view source_position) { return ByteReader(source_position).big_endian<Lsn>(); }
 
 inline std::string lsn_text(Lsn lsn) { return fmt::format("{:X}/{:X}", lsn >> 32U, lsn & 0xffffffffU); }

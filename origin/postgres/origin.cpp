@@ -1,8 +1,8 @@
 #include "origin/postgres/origin.h"
 
-#include <fstream>
 #include <thread>
 
+#include "origin/postgres/continuity.h"
 #include "origin/postgres/loader.h"
 #include "origin/postgres/log_reader.h"
 #include "origin/postgres/upkeep.h"
@@ -16,27 +16,10 @@ namespace {
 using namespace std::chrono_literals;
 using Job = OriginStatus::Job;
 
-// Its presence is the operator's word that the stream may go on from a new slot.
-std::filesystem::path teardown_note(const std::filesystem::path& folder) { return folder / "torn-down"; }
-
-// Why the slot cannot give every change after the stream's end; empty if it can.
-std::string gap_in_source(pg::Connection& source, const std::string& name, Lsn position) {
-  const std::optional<Slot> slot = find_slot(source, name);
-  if (!slot) return fmt::format("the slot {} is gone from the source", name);
-  if (slot->is_lost) return fmt::format("the source has invalidated the slot {} (see max_slot_wal_keep_size)", name);
-  if (slot->confirmed > position) {
-    return fmt::format("the slot {} is at {}, beyond the queue's end at {}: it was recreated, or someone else read it",
-                       name, lsn_text(slot->confirmed), lsn_text(position));
-  }
-  if (flushed_lsn(source) < position) return "the source's log ends before the queue's end: it was restored";
-  if (!publication_is_whole(source, name)) return fmt::format("the publication {} was dropped or altered", name);
-  return "";
-}
-
 class Capture {
  public:
-  Capture(OriginShared& shared, std::filesystem::path folder, std::stop_token stop)
-      : shared_(shared), live_(shared.live), folder_(std::move(folder)), stop_(std::move(stop)) {}
+  Capture(OriginShared& shared, std::stop_token stop)
+      : shared_(shared), live_(shared.live), notes_(shared.folder), stop_(std::move(stop)) {}
 
   void run() {
     Backoff backoff(2s);
@@ -61,28 +44,34 @@ class Capture {
 
   void connect_and_read() {
     pg::Connection source = shared_.connect(stop_);
-    if (const auto found = obstacles(source, shared_.slot); !found.empty()) throw Error("{}", join(found, "; "));
+    if (const auto found = obstacles(source, shared_.slot, shared_.name); !found.empty())
+      throw Error("{}", join(found, "; "));
     if (!try_lock_origin(source, shared_.slot)) throw Unavailable("another process is reading it as {}", shared_.name);
     const std::string identity = source_identity(source);
     if (!live_.has_begun()) {
       live_.begin_stream(identity, set_up(source));
+      notes_.forget_gaps();
     } else if (identity != live_.scheme().source_identity) {
       throw Error(
           "it is another database than the one that this stream came from. Point `source` back at that one; or, to "
           "start a new stream, delete the folders of this origin and its relays and run `fanlog reload '*'`");
-    } else if (std::filesystem::exists(teardown_note(folder_))) {
+    } else if (notes_.is_torn_down()) {
       go_on_from_new_slot(set_up(source));
     }
     live_.sync();
-    std::filesystem::remove(teardown_note(folder_));
-    const std::string gap = gap_in_source(source, shared_.slot, to_lsn(live_.lane().source_position()));
+    const std::string gap = gap_in_source(source, shared_.slot, to_lsn(live_.lane().source_position()), notes_);
     if (!gap.empty()) {
       throw Error(
           "{}, so changes may be missing. Stop the origin, run `fanlog teardown {}` and start it: every sink "
           "then loads its tables again",
           gap, shared_.name);
     }
-    LogReader(shared_, source, stop_).run();
+    try {
+      LogReader(shared_, source, stop_).run();
+    } catch (const ForkedLog& fork) {
+      notes_.set_fork(fork.what());
+      throw;
+    }
   }
 
   // Returns the slot's position.
@@ -93,22 +82,22 @@ class Capture {
       if (remark.due()) shared_.status.set_trouble(Job::Capture, reason, false);
       if (!rest(stop_, 100ms)) throw Unavailable("interrupted");
     });
+    notes_.set_publication_version(publication_version(source, shared_.slot));
     return to_source_position(find_slot(source, shared_.slot).value_or(Slot()).confirmed);
   }
 
   void go_on_from_new_slot(const std::string& position) {
     log::warning("going on from a new slot, so every sink loads its tables again");
-    SchemeChange change{.raises_doubt = true};
-    for (const auto& [id, definition] : live_.scheme().catalog.tables()) change.doubted.push_back(id);
-    change.change.rewritten = change.doubted;
     live_.lane().begin({.source_position = position});
-    live_.put_event(change);
+    live_.put_event(live_.scheme().doubt_all());
     live_.commit(position);
+    live_.sync();
+    notes_.forget_gaps();
   }
 
   OriginShared& shared_;
   LiveWriter& live_;
-  std::filesystem::path folder_;
+  SourceNotes notes_;
   std::stop_token stop_;
 };
 
@@ -139,8 +128,8 @@ PostgresOrigin::PostgresOrigin(Node& node, const std::string& name, const std::s
   OriginShared& shared = state_->shared;
   end_unfinished_lanes(shared);
   node.on_request([&shared](const ControlRequest& request) { return answer(shared, request); });
-  state_->capture = std::jthread(
-      [&shared, folder](const std::stop_token& stop) { log::or_die([&] { Capture(shared, folder, stop).run(); }); });
+  state_->capture =
+      std::jthread([&shared](const std::stop_token& stop) { log::or_die([&] { Capture(shared, stop).run(); }); });
   state_->upkeep =
       std::jthread([&shared](const std::stop_token& stop) { log::or_die([&] { run_upkeep(shared, stop); }); });
 }
@@ -156,8 +145,7 @@ void teardown_postgres_source(const std::string& name, const std::string& url, c
     std::this_thread::sleep_for(100ms);
   }
   tear_down_source(source, slot);
-  if (std::filesystem::exists(folder) && !std::ofstream(teardown_note(folder)))
-    throw_errno(teardown_note(folder).string());
+  if (std::filesystem::exists(folder)) SourceNotes(folder).set_torn_down();
 }
 
 }  // namespace fanlog

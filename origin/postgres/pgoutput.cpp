@@ -3,9 +3,25 @@
 #include <charconv>
 
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/visibility.h"
 #include "support/log.h"
 
 namespace fanlog {
+
+void PgOutput::resume_at(Lsn confirmed) {
+  const Lsn last_commit = last_commit_of(live_.lane().source_position());
+  awaited_commit_ = last_commit > confirmed ? last_commit : 0;
+}
+
+void PgOutput::require_same_history(bool same) const {
+  if (!same)
+    throw ForkedLog("the source's log up to {} is not what the origin has read: it was restored", lsn_text(position()));
+}
+
+void PgOutput::advance(Lsn lsn) {
+  require_same_history(awaited_commit_ == 0 || lsn < awaited_commit_);
+  live_.lane().advance(to_source_position(lsn, last_commit_of(live_.lane().source_position())));
+}
 
 void PgOutput::read(std::string_view message) {
   ByteReader reader(message);
@@ -39,11 +55,11 @@ void PgOutput::read(std::string_view message) {
 void PgOutput::begin(ByteReader message) {
   Commit commit{.source_position = std::string(message.take(sizeof(Lsn)))};
   commit.time = static_cast<int64_t>(message.big_endian<uint64_t>()) + kMicrosecondsFrom1970To2000;
-  const auto distance = static_cast<int32_t>(message.big_endian<uint32_t>() - static_cast<uint32_t>(transaction_));
-  transaction_ += static_cast<uint64_t>(int64_t{distance});
+  transaction_ = widen_transaction(message.big_endian<uint32_t>(), transaction_);
   commit.transaction = transaction_;
   in_transaction_ = true;
-  skipping_ = commit.source_position < live_.lane().source_position();
+  skipping_ = to_lsn(commit.source_position) < position();
+  require_same_history(skipping_ ? commit.time <= live_.lane().commit_time() : awaited_commit_ == 0);
   if (skipping_) return;
   recent_.add(transaction_);
   live_.lane().begin(std::move(commit));
@@ -51,17 +67,23 @@ void PgOutput::begin(ByteReader message) {
 
 void PgOutput::commit(ByteReader message) {
   in_transaction_ = false;
-  if (std::exchange(skipping_, false)) return;
   message.take(1 + sizeof(Lsn));
-  live_.commit(message.take(sizeof(Lsn)));
+  const auto end = message.big_endian<Lsn>();
+  if (end == awaited_commit_) awaited_commit_ = 0;
+  if (std::exchange(skipping_, false)) return;
+  // Either the table is not replicated, or it was made while the triggers were off.
+  if (!unknown_.empty()) live_.put_event(SchemeChange{.raises_doubt = true});
+  searched_for_.merge(unknown_);
+  unknown_.clear();
+  live_.commit(to_source_position(end, end));
   if (marker_ == 0) return;
   if (const Markers::Action action = markers_.take(std::exchange(marker_, 0))) action(live_);
 }
 
 void PgOutput::describe(ByteReader message) {
   Relation& relation = relations_[message.big_endian<uint32_t>()] = {};
-  const std::string_view schema = message.zero_terminated();
-  relation.holds_events = message.zero_terminated() == catalog::kEventTable && schema == catalog::kEventSchema;
+  relation.is_fanlogs = message.zero_terminated() == catalog::kEventSchema;
+  relation.holds_events = message.zero_terminated() == catalog::kEventTable && relation.is_fanlogs;
   message.byte();  // the kind of replica identity
   relation.fields.resize(message.big_endian<uint16_t>());
   for (Relation::Field& field : relation.fields) {
@@ -83,6 +105,7 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
   relation.generation = live_.generation();
   relation.router = nullptr;
   const Table* table = live_.scheme().catalog.table(oid);
+  if (table == nullptr && !relation.is_fanlogs && !searched_for_.contains(oid)) unknown_.insert(oid);
   if (table == nullptr || live_.scheme().doubted.contains(oid) || live_.router(oid).routes().empty()) return;
 
   auto field = relation.fields.begin();
@@ -163,6 +186,9 @@ void PgOutput::note_marker(ByteReader message) {
 
 void PgOutput::scheme_event(std::string_view text) {
   catalog::Event event = catalog::parse_event(text, live_.scheme().catalog);
+  for (const Definition& definition : event.change.defined) {
+    if (definition.table) unknown_.erase(static_cast<uint32_t>(definition.table->source_id));
+  }
   SchemeChange change = live_.scheme().change_for(std::move(event.change));
   if (!event.failure.empty()) log::warning("the source could not describe a change of its scheme: {}", event.failure);
   change.raises_doubt = event.outdated || !event.failure.empty();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -10,11 +11,18 @@
 #include "origin/markers.h"
 #include "origin/postgres/lsn.h"
 #include "origin/recent_commits.h"
+#include "support/error.h"
 
 namespace fanlog {
 
 // Of the logical messages that hold a marker's id.
-constexpr std::string_view kMarkerPrefix = "fanlog";
+constexpr const char* kMarkerPrefix = "fanlog";
+
+// The source's log is not the one that the lane was read from.
+class ForkedLog : public Error {
+ public:
+  using Error::Error;
+};
 
 // Turns the messages of the pgoutput plugin, protocol 1, into the live lane. It passes over transactions that the
 // lane has already.
@@ -24,7 +32,12 @@ class PgOutput {
   PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction)
       : live_(live), markers_(markers), recent_(recent), transaction_(recent_transaction) {}
 
+  // The next messages start at the slot's position. What they repeat of the lane must be the same history.
+  void resume_at(Lsn confirmed);
   void read(std::string_view message);
+  // Between transactions: the source has sent every commit before `lsn`.
+  void advance(Lsn lsn);
+  bool is_checking_history() const { return awaited_commit_ != 0; }
   bool in_transaction() const { return in_transaction_; }
 
  private:
@@ -37,6 +50,7 @@ class PgOutput {
     };
 
     std::vector<Field> fields;
+    bool is_fanlogs = false;
     bool holds_events = false;
     // Of the scheme in which `router` was looked up.
     uint64_t generation = 0;
@@ -44,6 +58,8 @@ class PgOutput {
     TableRouter* router = nullptr;
   };
 
+  Lsn position() const { return to_lsn(live_.lane().source_position()); }
+  void require_same_history(bool same) const;
   void begin(ByteReader message);
   void commit(ByteReader message);
   void describe(ByteReader message);
@@ -65,6 +81,11 @@ class PgOutput {
   uint64_t transaction_;
   bool in_transaction_ = false;
   bool skipping_ = false;
+  // The end of the lane's last commit, while that has yet to come by again.
+  Lsn awaited_commit_ = 0;
+  // Tables with rows in the open transaction but no definition, and those that the catalog was searched for before.
+  std::set<uint32_t> unknown_;
+  std::set<uint32_t> searched_for_;
   // Of the open transaction, or 0.
   uint64_t marker_ = 0;
   std::vector<Cell> before_;

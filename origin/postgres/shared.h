@@ -1,12 +1,13 @@
 #pragma once
 
-#include <atomic>
 #include <stop_token>
 #include <string>
 
+#include "origin/audit_planner.h"
 #include "origin/live_writer.h"
 #include "origin/load_planner.h"
 #include "origin/markers.h"
+#include "origin/postgres/pgoutput.h"
 #include "origin/postgres/setup.h"
 #include "origin/recent_commits.h"
 #include "origin/requests.h"
@@ -16,11 +17,12 @@ namespace fanlog {
 
 // What an origin's threads share: capture, which alone writes to `live`, upkeep, and one for each load.
 struct OriginShared {
-  OriginShared(Node& host, const std::string& origin, std::string source_url, const std::filesystem::path& folder)
+  OriginShared(Node& host, const std::string& origin, std::string source_url, const std::filesystem::path& node_folder)
       : node(host),
         name(origin),
         slot(slot_name(origin)),
         url(std::move(source_url)),
+        folder(node_folder),
         queue(host.queue(origin)),
         live(host, origin, folder),
         status(host, live) {}
@@ -34,16 +36,22 @@ struct OriginShared {
 
   uint64_t epoch() const { return queue.newest(kLiveLane).value().header().epoch; }
 
-  // Has upkeep write a marker soon, so that the live lane passes the source's present position.
-  void nudge() {
-    wants_marker = true;
-    queue.wake();
+  // Writes a marker into the source's log, and has the capture thread call `action` when it gets there.
+  void order(pg::Connection& source, Markers::Action action) {
+    const uint64_t id = markers.add(std::move(action));
+    try {
+      source.execute("select pg_logical_emit_message(true, $1, $2::text)", {kMarkerPrefix, std::to_string(id)});
+    } catch (const Error&) {
+      markers.take(id);
+      throw;
+    }
   }
 
   Node& node;
   const std::string name;
   const std::string slot;
   const std::string url;
+  const std::filesystem::path folder;
   StreamQueue& queue;
   LiveWriter live;
   OriginStatus status;
@@ -51,8 +59,7 @@ struct OriginShared {
   Requests requests;
   RecentCommits recent_commits;
   LoadPlanner planner;
-  // At first for the loads that the last run left waiting.
-  std::atomic<bool> wants_marker = true;
+  AuditPlanner audit_planner;
 };
 
 }  // namespace fanlog

@@ -6,6 +6,7 @@
 
 #include "origin/postgres/copy_text.h"
 #include "origin/postgres/lsn.h"
+#include "origin/postgres/visibility.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -20,16 +21,6 @@ uint64_t piece_bytes() {
 constexpr uint64_t kGuessedRowBytes = 4096;
 
 }  // namespace
-
-Snapshot current_snapshot(pg::Connection& source) {
-  const pg::Result rows = source.execute(R"(
-    select pg_snapshot_xmax(s), open from pg_current_snapshot() s left join pg_snapshot_xip(s) open on true order by 2)");
-  Snapshot snapshot{.first_unseen = static_cast<uint64_t>(rows.integer())};
-  for (int row = 0; row < rows.rows(); ++row) {
-    if (!rows.is_null(row, 1)) snapshot.open.push_back(static_cast<uint64_t>(rows.integer(row, 1)));
-  }
-  return snapshot;
-}
 
 TableReader::TableReader(pg::Connection& source, const Table& table, Key after, bool in_one_piece)
     : source_(source), table_(table), last_key_(std::move(after)), in_one_piece_(in_one_piece) {
@@ -103,7 +94,8 @@ TableReader::Piece TableReader::begin_piece() {
                                            {std::to_string(table_.source_id)});
   piece.anchor = to_source_position(static_cast<Lsn>(facts.integer(0, 0)));
   piece.rows_expected = static_cast<uint64_t>(std::max<int64_t>(0, facts.integer(0, 2)));
-  const bool large = static_cast<uint64_t>(facts.integer(0, 1)) > piece_bytes();
+  piece.table_bytes = static_cast<uint64_t>(facts.integer(0, 1));
+  const bool large = piece.table_bytes > piece_bytes();
   ordered_ = piece.ordered = !last_key_.empty() || (large && !in_one_piece_ && key_has_builtin_order());
 
   const uint64_t row_bytes = piece_rows_ == 0 ? kGuessedRowBytes : piece_bytes_ / piece_rows_ + 1;

@@ -11,8 +11,6 @@
 
 namespace fanlog {
 
-Snapshot current_snapshot(pg::Connection& source);
-
 // Reads a table's rows for a load.
 //
 // A snapshot holds back vacuum and dies with its connection, so a large table is read in pieces: ranges of its key,
@@ -25,6 +23,7 @@ class TableReader {
     // A source position after every transaction that the snapshot saw.
     std::string anchor;
     uint64_t rows_expected = 0;
+    uint64_t table_bytes = 0;
     // Whether rows come in the key's order, so that a read can go on after any of them.
     bool ordered = false;
   };

@@ -3,9 +3,11 @@
 #include <list>
 #include <thread>
 
+#include "origin/postgres/auditor.h"
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/continuity.h"
 #include "origin/postgres/loader.h"
-#include "origin/postgres/pgoutput.h"
+#include "origin/postgres/log_budget.h"
 #include "support/log.h"
 #include "support/pacing.h"
 
@@ -15,6 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMostLoadsAtOnce = 4;
+constexpr size_t kMostAuditsAtOnce = 2;
+constexpr auto kInspectionInterval = 5s;
 
 // Set while a marker is under way, so that its work is not ordered twice.
 using Pending = std::shared_ptr<std::atomic<bool>>;
@@ -25,7 +29,6 @@ class Upkeep {
 
   void disconnect() { source_.reset(); }
 
-  // The order matters: a barrier comes after all that was due when it was asked for.
   void make_round() {
     if (!source_) source_ = shared_.connect(stop_);
     if (auto newest = shared_.live.committed_scheme(); newest != scheme_) {
@@ -33,42 +36,42 @@ class Upkeep {
       routed_ = false;
       sent_sequences_.clear();
     }
-    if (inspection_.due()) inspect_source();
-    if (scheme_->in_doubt || missed_ddl_) return order_whole_catalog();
-
+    if (budget_check_.due()) shared_.status.set_warning(log_budget_.inspect(*source_, shared_.slot));
     const std::vector<ControlRequest> requests = shared_.requests.take_new();
     try {
-      const std::vector<NodeReport> reports = shared_.node.reports(shared_.name);
-      order_activation();
-      log_old_rows();
-      order_joins(reports);
-      if (sequence_poll_.due() || !requests.empty()) order_sequences();
-      for (const ControlRequest& request : requests) order_request(request);
-      if (shared_.wants_marker.exchange(false)) order([](LiveWriter& live) { live.lane().mark(); });
-      start_load(reports);
+      if (inspection_.due() || !requests.empty()) inspect_source();
+      if (!scheme_->in_doubt && !missed_ddl_) return serve(requests);
+      order_whole_catalog();
     } catch (const Error&) {
-      for (const ControlRequest& request : requests) shared_.requests.retry(request.id);
-      shared_.wants_marker = true;
+      put_off(requests);
       throw;
     }
+    put_off(requests);
   }
 
  private:
-  struct RunningLoad {
+  struct Read {
     std::atomic<bool> done = false;
     std::jthread thread;
   };
 
-  void order(Markers::Action action) {
-    const uint64_t id = shared_.markers.add(std::move(action));
-    try {
-      source_->execute("select pg_logical_emit_message(true, $1, $2::text)",
-                       {std::string(kMarkerPrefix), std::to_string(id)});
-    } catch (const Error&) {
-      shared_.markers.take(id);
-      throw;
-    }
+  // The order matters: a barrier comes after all that was due when it was asked for.
+  void serve(const std::vector<ControlRequest>& requests) {
+    const std::vector<NodeReport> reports = shared_.node.reports(shared_.name);
+    order_activation();
+    log_old_rows();
+    order_joins(reports);
+    if (sequence_poll_.due() || !requests.empty()) order_sequences();
+    for (const ControlRequest& request : requests) order_request(request);
+    start_load(reports);
+    start_audit(reports);
   }
+
+  void put_off(const std::vector<ControlRequest>& requests) {
+    for (const ControlRequest& request : requests) shared_.requests.retry(request.id);
+  }
+
+  void order(Markers::Action action) { shared_.order(*source_, std::move(action)); }
 
   Pending order_once(const Markers::Action& action) {
     auto pending = std::make_shared<std::atomic<bool>>(true);
@@ -81,7 +84,29 @@ class Upkeep {
 
   static bool is_under_way(const Pending& pending) { return pending && *pending; }
 
+  // The log is decoded with the publication of its time, so one that was altered and put right has still lost changes.
+  void inspect_publication() {
+    const std::string present = publication_version(*source_, shared_.slot);
+    if (present.empty()) {
+      inspection_ = Every(kInspectionInterval);
+      throw Error(
+          "the publication {0} was altered, so changes are missing. Run ALTER PUBLICATION {0} SET (publish = "
+          "'insert, update, delete, truncate', publish_via_partition_root = false); every sink then loads its "
+          "tables again",
+          shared_.slot);
+    }
+    const SourceNotes notes(shared_.folder);
+    if (is_under_way(republication_) || notes.publication_version() == present) return;
+    republication_ = order_once([notes, present](LiveWriter& live) {
+      log::warning("the publication was altered for a time, so every sink loads its tables again");
+      live.announce(live.scheme().doubt_all());
+      live.sync();
+      notes.set_publication_version(present);
+    });
+  }
+
   void inspect_source() {
+    inspect_publication();
     if (catalog::is_installed(*source_)) return;
     log::warning("Fanlog's event triggers on the source are missing, disabled or of another version: installing them");
     catalog::install(*source_);
@@ -152,21 +177,32 @@ class Upkeep {
 
   void order_request(const ControlRequest& request) {
     order([&shared = shared_, request](LiveWriter& live) { shared.requests.carry_out(request, live, shared.epoch()); });
-    if (request.kind == ControlRequest::Kind::Reload) sent_sequences_.clear();
+    if (request.kind != ControlRequest::Kind::Barrier) sent_sequences_.clear();
   }
 
   void start_load(const std::vector<NodeReport>& reports) {
-    loads_.remove_if([](const RunningLoad& load) { return load.done.load(); });
+    loads_.remove_if([](const Read& load) { return load.done.load(); });
     if (loads_.size() >= kMostLoadsAtOnce) return;
     std::vector<LoadJob> jobs = shared_.planner.plan(reports, *scheme_, std::chrono::steady_clock::now());
     if (jobs.empty()) return;
     const std::vector<LaneId> lanes = shared_.queue.side_lanes();
     last_lane_ = std::max(
         {last_lane_ + 1, static_cast<LaneId>(microseconds_since_1970()), lanes.empty() ? 0 : lanes.back() + 1});
-    RunningLoad& load = loads_.emplace_back();
-    load.thread = std::jthread([this, &load, lane = last_lane_, planned = std::move(jobs)] {
-      log::or_die([&] { run_load(shared_, lane, planned, stop_); });
-      load.done = true;
+    start(loads_, [this, lane = last_lane_, planned = std::move(jobs)] { run_load(shared_, lane, planned, stop_); });
+  }
+
+  void start_audit(const std::vector<NodeReport>& reports) {
+    audits_.remove_if([](const Read& audit) { return audit.done.load(); });
+    if (audits_.size() >= kMostAuditsAtOnce) return;
+    std::vector<AuditJob> jobs = shared_.audit_planner.plan(reports, std::chrono::steady_clock::now());
+    if (!jobs.empty()) start(audits_, [this, planned = std::move(jobs)] { run_audit(shared_, planned, stop_); });
+  }
+
+  static void start(std::list<Read>& reads, const std::function<void()>& work) {
+    Read& read = reads.emplace_back();
+    read.thread = std::jthread([&read, work] {
+      log::or_die(work);
+      read.done = true;
     });
   }
 
@@ -181,14 +217,18 @@ class Upkeep {
   uint64_t ordered_version_ = 0;
   Pending whole_catalog_;
   Pending joins_;
+  Pending republication_;
   std::map<std::string, uint64_t> served_joins_;
   std::map<std::string, SequenceValue> sent_sequences_;
-  Every inspection_{10s};
+  Every inspection_{kInspectionInterval};
   Every sequence_poll_{5s};
   Every lock_attempt_{500ms};
   LaneId last_lane_ = 0;
-  // Last, so that the loads end before what they use.
-  std::list<RunningLoad> loads_;
+  LogBudget log_budget_;
+  Every budget_check_{2s};
+  // Last, so that their threads end before what they use.
+  std::list<Read> loads_;
+  std::list<Read> audits_;
 };
 
 }  // namespace

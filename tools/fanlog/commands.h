@@ -23,6 +23,7 @@ struct KeysOptions {
 int keys_command(const KeysOptions& options);
 
 int check_command(const std::filesystem::path& config);
+int check_sql_command(const std::filesystem::path& config, const std::string& node);
 
 int run_command(const std::filesystem::path& config, const std::string& node);
 
@@ -55,6 +56,31 @@ struct ReloadOptions {
   std::chrono::milliseconds timeout{};
 };
 int reload_command(const ReloadOptions& options);
+
+struct CompareOptions {
+  std::filesystem::path config;
+  // Names or patterns. None is every sink.
+  std::vector<std::string> sinks;
+  std::vector<std::string> tables;
+  bool repair = false;
+  std::chrono::milliseconds timeout{};
+};
+int compare_command(const CompareOptions& options);
+
+struct AdoptOptions {
+  std::filesystem::path config;
+  std::vector<std::string> sinks;
+  std::chrono::milliseconds timeout{};
+};
+int adopt_command(const AdoptOptions& options);
+
+struct SkipOptions {
+  std::filesystem::path config;
+  std::string sink;
+  std::string position;
+  std::chrono::milliseconds timeout{};
+};
+int skip_command(const SkipOptions& options);
 
 struct ActivateOptions {
   std::filesystem::path config;

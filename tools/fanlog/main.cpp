@@ -24,6 +24,9 @@ struct Arguments {
   bool json = false;
   bool watch = false;
   bool dry_run = false;
+  bool repair = false;
+  std::string position;
+  std::string audit_timeout = "24h";
 };
 
 // A bare number is seconds, as it is for timeout(1).
@@ -46,11 +49,12 @@ class Program {
         "  fanlog init --source postgresql://localhost/shop --target sqlite:copy.db\n"
         "  fanlog up &\n"
         "  fanlog wait && fanlog status\n\n"
-        "Exit status: 0 good; 1 unhealthy or timed out; 2 a wrong call or file.");
+        "Exit status: 0 good; 1 unhealthy, different or timed out; 2 a wrong call or file.");
     add_config(app_);
     add_commands_to_set_up();
     add_commands_to_watch();
     add_commands_to_change();
+    add_commands_to_mend();
   }
 
   int run(int argc, char** argv) {
@@ -95,6 +99,17 @@ class Program {
     command.add_option("--timeout", given_.timeout, "Give up after this long (default: 60s)")->type_name("DURATION");
   }
 
+  void add_audit_timeout(CLI::App& command) {
+    command.add_option("--timeout", given_.audit_timeout, "Stop waiting after this long (default: 24h)")
+        ->type_name("DURATION");
+  }
+
+  void add_tables(CLI::App& command) {
+    command.add_option("--table", given_.tables, "SCHEMA.NAME on the source, or NAME in public; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("TABLE");
+  }
+
   CLI::App& add(const std::string& name, const std::string& summary, const std::string& example,
                 std::function<int()> action) {
     CLI::App& command = *app_.add_subcommand(name, summary);
@@ -119,7 +134,11 @@ class Program {
     }).add_option("NODE", given_.nodes, "Names or patterns (default: every node and the operator)");
 
     add("check", "Validate the file and what this host can reach", "fanlog check -c /etc/fanlog/fanlog.toml",
-        [this] { return check_command(given_.config); });
+        [this] {
+          return given_.node.empty() ? check_command(given_.config) : check_sql_command(given_.config, given_.node);
+        })
+        .add_option("--sql", given_.node, "Print the SQL that lets this node run without a superuser, for psql")
+        ->type_name("NODE");
 
     CLI::App& run_node = add("run", "Run one node in the foreground", "fanlog run paris",
                              [this] { return run_command(given_.config, given_.node); });
@@ -159,14 +178,41 @@ class Program {
           return reload_command({given_.config, given_.nodes, given_.tables, parse_timeout(given_.timeout)});
         });
     reload.add_option("SINK", given_.nodes, "Names or patterns")->required();
-    reload.add_option("--table", given_.tables, "SCHEMA.NAME on the source, or NAME in public; may be repeated")
-        ->allow_extra_args(false)
-        ->type_name("TABLE");
+    add_tables(reload);
     add_timeout(reload);
 
     CLI::App& teardown = add("teardown", "Remove all that Fanlog put into a node's database, user data aside",
                              "fanlog teardown hq", [this] { return teardown_command(given_.config, given_.node); });
     teardown.add_option("NODE", given_.node, "An origin or a sink")->required();
+  }
+
+  void add_commands_to_mend() {
+    CLI::App& compare = add("compare", "Audit sinks against the source while it is being written",
+                            "fanlog compare 'shop*' --table public.orders --repair", [this] {
+                              return compare_command({given_.config, given_.nodes, given_.tables, given_.repair,
+                                                      parse_timeout(given_.audit_timeout)});
+                            });
+    compare.add_option("SINK", given_.nodes, "Names or patterns (default: every sink)");
+    add_tables(compare);
+    compare.add_flag("--repair", given_.repair, "Mend the rows that differ");
+    add_audit_timeout(compare);
+
+    CLI::App& adopt =
+        add("adopt", "Take over a target that already holds the data: audit and repair it instead of loading it",
+            "fanlog adopt paris", [this] {
+              return adopt_command({given_.config, given_.nodes, parse_timeout(given_.audit_timeout)});
+            });
+    adopt.add_option("SINK", given_.nodes, "Names or patterns")->required();
+    add_audit_timeout(adopt);
+
+    CLI::App& skip =
+        add("skip", "Pass over the transaction at which a sink is halted, and save it to a file",
+            "fanlog skip paris 5be1c07a93d2f468/1207/3", [this] {
+              return skip_command({given_.config, given_.node, given_.position, parse_timeout(given_.timeout)});
+            });
+    skip.add_option("SINK", given_.node, "The halted sink")->required();
+    skip.add_option("POSITION", given_.position, "As the sink's error names it")->required();
+    add_timeout(skip);
   }
 
   CLI::App app_{"Fanlog replicates PostgreSQL through a tree of relays into PostgreSQL and SQLite.", "fanlog"};

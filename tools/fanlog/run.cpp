@@ -22,7 +22,7 @@ int run_command(const std::filesystem::path& config, const std::string& node) {
   if (role == Role::Origin) origin.emplace(host, node, database, file.node_dir(node));
   if (role == Role::Sink) {
     sink = std::jthread([&](const std::stop_token& stop) {
-      log::or_die([&] { run_sink(host, node, database, target_kind(database).open, stop); });
+      log::or_die([&] { run_sink(host, {node, file.node_dir(node), database, target_kind(database).open}, stop); });
     });
   }
   host.run();

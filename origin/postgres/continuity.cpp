@@ -1,0 +1,49 @@
+#include "origin/postgres/continuity.h"
+
+#include "origin/postgres/setup.h"
+#include "topology/small_file.h"
+
+namespace fanlog {
+
+std::string SourceNotes::read(const char* name) const {
+  constexpr size_t kMaxBytes = 4096;
+  return read_small_file(folder_ / name, kMaxBytes).value_or("");
+}
+
+void SourceNotes::write(const char* name, const std::string& text) const {
+  replace_small_file(folder_ / name, text, kOwnerOnly);
+}
+
+void SourceNotes::forget_gaps() const {
+  for (const char* name : {"forked", "torn-down"}) {
+    if (!read(name).empty()) write(name, "");
+  }
+}
+
+std::string publication_version(pg::Connection& source, const std::string& name) {
+  const pg::Result found = source.execute(R"(
+    select format('%s/%s', oid, xmin) from pg_publication where pubname = $1
+      and puballtables and pubinsert and pubupdate and pubdelete and pubtruncate and not pubviaroot)",
+                                          {name});
+  return found.rows() == 0 ? "" : found.string();
+}
+
+std::string gap_in_source(pg::Connection& source, const std::string& name, Lsn position, const SourceNotes& notes) {
+  if (flushed_lsn(source) < position) notes.set_fork("the source's log ended before the queue's end: it was restored");
+  if (std::string fork = notes.fork(); !fork.empty()) return fork;
+  const std::optional<Slot> slot = find_slot(source, name);
+  if (!slot) return fmt::format("the slot {} is gone from the source", name);
+  if (slot->is_lost) return fmt::format("the source has invalidated the slot {} (see max_slot_wal_keep_size)", name);
+  if (slot->confirmed > position) {
+    return fmt::format("the slot {} is at {}, beyond the queue's end at {}: it was recreated, or someone else read it",
+                       name, lsn_text(slot->confirmed), lsn_text(position));
+  }
+  // Made anew, it is missing for the log in between, which the source then refuses to decode.
+  const pg::Result publication = source.execute("select oid || '/' from pg_publication where pubname = $1", {name});
+  if (publication.rows() == 0 || !notes.publication_version().starts_with(publication.text())) {
+    return fmt::format("the publication {} was dropped", name);
+  }
+  return "";
+}
+
+}  // namespace fanlog

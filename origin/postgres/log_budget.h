@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "support/postgres.h"
+
+namespace fanlog {
+
+// Watches how much log the source keeps for a slot.
+class LogBudget {
+ public:
+  // A warning with the time left at the present rate; empty if all is well.
+  std::string inspect(pg::Connection& source, const std::string& slot);
+
+ private:
+  struct Sample {
+    std::chrono::steady_clock::time_point time;
+    int64_t retained = 0;
+  };
+  std::optional<Sample> last_;
+};
+
+}  // namespace fanlog

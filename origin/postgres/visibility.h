@@ -1,0 +1,21 @@
+#pragma once
+
+#include <stop_token>
+
+#include "origin/recent_commits.h"
+#include "scheme/event.h"
+#include "support/postgres.h"
+
+namespace fanlog {
+
+// The 64-bit id whose low half is `low`, given any id of about the same time.
+inline uint64_t widen_transaction(uint32_t low, uint64_t near) {
+  return near + static_cast<uint64_t>(int64_t{static_cast<int32_t>(low - static_cast<uint32_t>(near))});
+}
+
+Snapshot current_snapshot(pg::Connection& source);
+
+// Returns when every later snapshot will see all that the stream holds now. Call it outside a transaction.
+void await_visible_commits(pg::Connection& source, const RecentCommits& recent, const std::stop_token& stop);
+
+}  // namespace fanlog

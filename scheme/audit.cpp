@@ -1,0 +1,111 @@
+#include "scheme/audit.h"
+
+#include <xxhash.h>
+
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "scheme/audit.capnp.h"
+#include "scheme/capnp_bytes.h"
+
+namespace fanlog {
+namespace {
+
+constexpr size_t kMaxReportBytes = size_t{32} << 20U;
+
+void write_wish(wire::AuditReport::Wish::Builder out, const AuditWish& wish) {
+  out.setTable(wish.table);
+  out.setAttempt(wish.attempt);
+  out.setRangeCount(wish.range_count);
+  out.setRanges(as_list(wish.ranges));
+}
+
+AuditWish read_wish(wire::AuditReport::Wish::Reader in) {
+  return {in.getTable(), in.getAttempt(), in.getRangeCount(), read_numbers(in.getRanges())};
+}
+
+void write_finding(wire::AuditReport::Finding::Builder out, const AuditFinding& finding) {
+  out.setTable(as_text(finding.table));
+  out.setVerdict(static_cast<uint16_t>(finding.verdict));
+  out.setSummary(as_text(finding.summary));
+  auto rows = out.initRows(finding.rows.size());
+  for (unsigned i = 0; i < rows.size(); ++i) rows.set(i, as_text(finding.rows[i]));
+}
+
+AuditFinding read_finding(wire::AuditReport::Finding::Reader in) {
+  return {to_string(in.getTable()), static_cast<AuditFinding::Verdict>(in.getVerdict()), to_string(in.getSummary()),
+          read_list(in.getRows(), [](capnp::Text::Reader row) { return to_string(row); })};
+}
+
+void write_outcome(wire::AuditReport::Outcome::Builder out, const AuditOutcome& outcome) {
+  out.setId(outcome.id);
+  out.setDone(outcome.done);
+  out.setTables(outcome.tables);
+  out.setTablesDone(outcome.tables_done);
+  out.setTablesUnequal(outcome.tables_unequal);
+  out.setRows(outcome.rows);
+  out.setBytes(outcome.bytes);
+  write_list(out.initFindings(outcome.findings.size()), outcome.findings, write_finding);
+}
+
+AuditOutcome read_outcome(wire::AuditReport::Outcome::Reader in) {
+  return {in.getId(),
+          in.getDone(),
+          in.getTables(),
+          in.getTablesDone(),
+          in.getTablesUnequal(),
+          in.getRows(),
+          in.getBytes(),
+          read_list(in.getFindings(), read_finding)};
+}
+
+}  // namespace
+
+// A float counts as its number, since targets spell one in their own ways.
+void RowHasher::add(std::span<const Cell> cells, size_t index) {
+  const Cell cell = cells[index];
+  if (cell.state == Cell::State::Value &&
+      (kinds_[index] == ValueKind::Float32 || kinds_[index] == ValueKind::Float64)) {
+    double number = 0;
+    const auto parsed = std::from_chars(cell.bytes.begin(), cell.bytes.end(), number);
+    if (parsed.ec == std::errc() && parsed.ptr == cell.bytes.end() && !std::isnan(number)) {
+      bytes_.push_back('n');
+      return put_big_endian(bytes_, std::bit_cast<uint64_t>(number));
+    }
+    bytes_.push_back('t');
+  }
+  put_cell(bytes_, cell);
+}
+
+uint64_t RowHasher::row_hash(std::span<const Cell> cells) {
+  if (cells.size() != kinds_.size()) throw Error("a row has {} cells instead of {}", cells.size(), kinds_.size());
+  bytes_.clear();
+  for (size_t index = 0; index < cells.size(); ++index) add(cells, index);
+  return XXH3_64bits(bytes_.data(), bytes_.size());
+}
+
+uint64_t RowHasher::key_hash(std::span<const Cell> cells) {
+  if (key_.empty() || cells.size() != kinds_.size()) return row_hash(cells);
+  bytes_.clear();
+  for (const size_t index : key_) add(cells, index);
+  return XXH3_64bits(bytes_.data(), bytes_.size());
+}
+
+std::string encode_audit_report(const AuditReport& report) {
+  return write_message<wire::AuditReport>([&](wire::AuditReport::Builder out) {
+    write_list(out.initOutcomes(report.outcomes.size()), report.outcomes, write_outcome);
+    write_list(out.initWishes(report.wishes.size()), report.wishes, write_wish);
+    out.setOrderedAt(report.ordered_at);
+  });
+}
+
+AuditReport decode_audit_report(std::string_view bytes) {
+  if (bytes.empty()) return {};
+  return read_message<wire::AuditReport>(bytes, kMaxReportBytes, [](wire::AuditReport::Reader in) {
+    return AuditReport{read_list(in.getOutcomes(), read_outcome), read_list(in.getWishes(), read_wish),
+                       in.getOrderedAt()};
+  });
+}
+
+}  // namespace fanlog

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheme/change.h"
+#include "scheme/definition.h"
+
+// What an origin and its sinks share in an audit, beside the events. docs/audit.md tells how one runs.
+namespace fanlog {
+
+// An audit names the rows of differing ranges up to this size. Beyond it, a load is the better repair.
+constexpr size_t kMostAuditedRowBytes = size_t{64} << 20U;
+
+// Hashes rows alike on both sides. A range is the rows whose key hashes end in the same bits, so that no target needs
+// the source's collation, and its digest is the sum of their row hashes, so that no side needs to sort.
+class RowHasher {
+ public:
+  // `key` indexes the cells. Without one, the whole row is the key.
+  RowHasher(std::vector<ValueKind> kinds, std::vector<size_t> key) : kinds_(std::move(kinds)), key_(std::move(key)) {}
+
+  uint64_t row_hash(std::span<const Cell> cells);
+  uint64_t key_hash(std::span<const Cell> cells);
+  bool has_key() const { return !key_.empty(); }
+
+ private:
+  void add(std::span<const Cell> cells, size_t index);
+
+  std::vector<ValueKind> kinds_;
+  std::vector<size_t> key_;
+  std::string bytes_;
+};
+
+// A sink asks for a table's digests, or for the rows of the ranges whose digests differed.
+struct AuditWish {
+  TableId table = 0;
+  uint64_t attempt = 0;
+  // A power of two, or 0 to ask for digests.
+  uint32_t range_count = 0;
+  std::vector<uint32_t> ranges;
+};
+
+struct AuditFinding {
+  // The numbers are sent.
+  enum class Verdict : uint16_t { Differs = 0, Repaired = 1, Reloading = 2, Failed = 3 };
+
+  std::string table;
+  Verdict verdict = Verdict::Differs;
+  std::string summary;
+  // The first few rows that differ, a line each.
+  std::vector<std::string> rows;
+};
+
+struct AuditOutcome {
+  uint64_t id = 0;
+  bool done = false;
+  uint32_t tables = 0;
+  uint32_t tables_done = 0;
+  // Tables that may still differ. `findings` may not list them all.
+  uint32_t tables_unequal = 0;
+  uint64_t rows = 0;
+  // Of the digests and rows that came for it.
+  uint64_t bytes = 0;
+  std::vector<AuditFinding> findings;
+};
+
+// A sink's part in audits, inside its report.
+struct AuditReport {
+  // The last few, the running one and those that wait.
+  std::vector<AuditOutcome> outcomes;
+  std::vector<AuditWish> wishes;
+  // Where the running audit's order is in the live lane; 0 if it has none.
+  FrameNumber ordered_at = 0;
+};
+
+std::string encode_audit_report(const AuditReport& report);
+// No bytes are an empty report. Throws an Error if they are malformed.
+AuditReport decode_audit_report(std::string_view bytes);
+
+}  // namespace fanlog

@@ -1,0 +1,84 @@
+#include "sink/reporter.h"
+
+#include "support/log.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+constexpr double kLagOfCatchingUp = 2;
+constexpr size_t kMostNamedTables = 100;
+
+}  // namespace
+
+void Reporter::note_progress(const Replica& replica) {
+  const Progress& progress = replica.committed_progress();
+  report_.epoch = progress.position.epoch;
+  report_.position = progress.position.frame;
+  report_.commit = progress.position.commit;
+  report_.total_bytes = progress.total_bytes;
+  report_.total_changes = progress.total_changes;
+  report_.commit_time = progress.commit_time;
+}
+
+// The restatement may have passed the parent before this sink was listening, so it is asked for again, ever more
+// rarely.
+uint64_t Reporter::join_wish() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now >= next_join_wish_) {
+    join_wish_ = random_id();
+    next_join_wish_ = now + std::chrono::seconds(1) + join_backoff_.next() * 10;
+  }
+  return join_wish_;
+}
+
+void Reporter::describe_tables(const Replica& replica, const LoadReceiver& loads) {
+  loads.describe(report_);
+  report_.scheme_version = replica.scheme_version();
+  report_.conflicts = replica.drift().conflicts;
+  for (const auto& [table, count] : replica.drift().tables) {
+    const TableView* view = replica.view(table);
+    if (view == nullptr) continue;
+    if (count == 0) ++report_.tables_loading;
+    if (count != 0 && report_.out_of_sync.size() < kMostNamedTables)
+      report_.out_of_sync.push_back(view->table().name.text());
+  }
+  if (!replica.problems().empty()) report_.error = join(replica.problems(), "; ");
+  if (report_.error != std::exchange(logged_problem_, report_.error) && !report_.error.empty()) {
+    log::error("{}", report_.error);
+  }
+  if (report_.tables_loading == 0) reload_reason_.clear();
+}
+
+void Reporter::publish(const Replica& replica, const LiveApplier& live, const LoadReceiver& loads,
+                       const Auditor& auditor, bool urgent) {
+  if (!trouble_.empty()) return;
+  const NodeState before = report_.state;
+  // Within a transaction, the tables are as they were last described.
+  if (!live.in_pieces()) {
+    report_ = {};
+    live.has_joined() ? describe_tables(replica, loads) : static_cast<void>(report_.join_wish = join_wish());
+    auditor.describe(report_);
+    if (!reload_reason_.empty()) report_.warnings.push_back("loading every table again: " + reload_reason_);
+  }
+  note_progress(replica);
+  report_.lag_seconds = live.has_backlog() && live.batch_time() != 0 ? seconds_since(live.batch_time()) : 0;
+  report_.state = report_.lag_seconds > kLagOfCatchingUp ? NodeState::CatchingUp : NodeState::Streaming;
+  if (report_.tables_loading > 0) report_.state = NodeState::Loading;
+  if (!report_.error.empty()) report_.state = NodeState::Halted;
+  if (report_.join_wish != 0 || report_.scheme_version == 0) report_.state = NodeState::Starting;
+  node_.publish(stream_, report_, urgent || report_.state != before);
+}
+
+void Reporter::set_trouble(const std::string& trouble, bool halts) {
+  if (trouble != std::exchange(trouble_, trouble)) log::write(halts ? log::Level::Error : log::Level::Warning, trouble);
+  const NodeState waiting = report_.epoch == 0 ? NodeState::Starting : NodeState::CatchingUp;
+  report_.state = halts ? NodeState::Halted : waiting;
+  report_.error = trouble;
+  report_.join_wish = 0;
+  report_.load_wishes.clear();
+  report_.audit.clear();
+  node_.publish(stream_, report_, true);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "relay/node.h"
+#include "sink/live_applier.h"
+#include "sink/load_receiver.h"
+#include "support/pacing.h"
+
+namespace fanlog {
+
+// Makes a sink's report, and logs what is new in it.
+class Reporter {
+ public:
+  Reporter(Node& node, std::string stream) : node_(node), stream_(std::move(stream)) {}
+
+  // Takes note of what the target has committed.
+  void note_progress(const Replica& replica);
+  Position position() const { return {report_.epoch, report_.position, report_.commit}; }
+
+  void publish(const Replica& replica, const LiveApplier& live, const LoadReceiver& loads, const Auditor& auditor,
+               bool urgent);
+  // The trouble stays in the report until `clear_trouble`. `halts` if waiting will not mend it.
+  void set_trouble(const std::string& trouble, bool halts);
+  void clear_trouble() { trouble_.clear(); }
+  // Shown until the sink has loaded its tables again.
+  void set_reason_for_reload(std::string reason) { reload_reason_ = std::move(reason); }
+
+ private:
+  uint64_t join_wish();
+  void describe_tables(const Replica& replica, const LoadReceiver& loads);
+
+  Node& node_;
+  std::string stream_;
+  RoleReport report_;
+  std::string trouble_;
+  std::string logged_problem_;
+  std::string reload_reason_;
+
+  uint64_t join_wish_ = 0;
+  std::chrono::steady_clock::time_point next_join_wish_;
+  Backoff join_backoff_{std::chrono::seconds(3)};
+};
+
+}  // namespace fanlog

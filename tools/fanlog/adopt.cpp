@@ -1,0 +1,17 @@
+#include "tools/fanlog/audit_watch.h"
+#include "tools/fanlog/commands.h"
+
+namespace fanlog {
+
+int adopt_command(const AdoptOptions& options) {
+  OrderDesk desk(options.config, options.timeout);
+  std::vector<OrderedAudit> audits;
+  for (const std::string& sink : desk.choose_sinks(options.sinks)) {
+    const ControlRequest request{.kind = ControlRequest::Kind::Adopt, .id = random_id(), .sink = sink};
+    desk.await_sink(sink);
+    audits.push_back({sink, request.id, desk.give(desk.origin_of(sink), request)});
+  }
+  return watch_audits(desk, std::move(audits));
+}
+
+}  // namespace fanlog

@@ -1,0 +1,108 @@
+#include "tools/fanlog/audit_watch.h"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "scheme/audit.h"
+#include "support/pacing.h"
+#include "support/units.h"
+#include "tools/fanlog/output.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Steady = std::chrono::steady_clock;
+using Verdict = AuditFinding::Verdict;
+
+// A sink that restarts, or takes an order while it is halted, looks stuck for a moment.
+constexpr auto kPatienceWithSink = 8s;
+
+std::string_view ending_of(Verdict verdict) {
+  if (verdict == Verdict::Repaired) return "; repaired";
+  return verdict == Verdict::Reloading ? "; loaded again" : "";
+}
+
+void print(const std::string& sink, const AuditOutcome& outcome) {
+  for (const AuditFinding& finding : outcome.findings) {
+    say("{}: {}: {}{}", sink, finding.table, finding.summary, ending_of(finding.verdict));
+    for (const std::string& row : finding.rows) say("    {}", row);
+  }
+  const std::string verdict = outcome.tables_unequal > 0 ? fmt::format("DIFFERS in {} of", outcome.tables_unequal)
+                                                         : (outcome.findings.empty() ? "equal," : "repaired,");
+  say("{}: {} {} tables ({} rows compared, {} moved)", sink, verdict, outcome.tables, outcome.rows,
+      format_size(outcome.bytes));
+}
+
+std::optional<AuditOutcome> outcome_of(const NodeReport* report, uint64_t id) {
+  if (report == nullptr) return std::nullopt;
+  for (AuditOutcome& outcome : decode_audit_report(report->role.audit).outcomes) {
+    if (outcome.id == id) return std::move(outcome);
+  }
+  return std::nullopt;
+}
+
+// Why the audit cannot be under way; empty if it can.
+std::string hindrance(const NodeReport* report, const OrderedAudit& audit, bool is_known) {
+  if (report == nullptr || report->role.state == NodeState::Unreachable) return "it is unreachable";
+  if (!report->role.error.empty()) return report->role.error;
+  return !is_known && report->role.position > audit.frame ? "it was restarted or reloaded meanwhile" : "";
+}
+
+class Watch {
+ public:
+  explicit Watch(OrderDesk& desk) : desk_(desk) { progress_.due(); }
+
+  int run(std::vector<OrderedAudit> audits) {
+    std::set<std::string> origins;
+    for (const OrderedAudit& audit : audits) origins.insert(desk_.origin_of(audit.sink));
+    while (!audits.empty()) {
+      std::this_thread::sleep_for(50ms);
+      Survey survey(desk_.board());
+      survey.ask({origins.begin(), origins.end()});
+      const bool shows_progress = progress_.due();
+      std::erase_if(audits, [&](const OrderedAudit& audit) {
+        return has_ended(audit, survey.report(audit.sink, desk_.origin_of(audit.sink)), shows_progress);
+      });
+    }
+    return all_equal_ ? 0 : 1;
+  }
+
+ private:
+  bool has_ended(const OrderedAudit& audit, const NodeReport* report, bool shows_progress) {
+    const std::optional<AuditOutcome> outcome = outcome_of(report, audit.id);
+    const auto reloads = [](const AuditFinding& finding) { return finding.verdict == Verdict::Reloading; };
+    if (outcome && outcome->done &&
+        (report->role.tables_loading == 0 ||
+         std::none_of(outcome->findings.begin(), outcome->findings.end(), reloads))) {
+      print(audit.sink, *outcome);
+      all_equal_ &= outcome->tables_unequal == 0;
+      return true;
+    }
+    if (outcome && shows_progress)
+      remark("{}: {} of {} tables compared", audit.sink, outcome->tables_done, outcome->tables);
+    std::string reason = hindrance(report, audit, outcome.has_value());
+    const auto now = Steady::now();
+    if (reason.empty()) hindered_since_.erase(audit.sink);
+    if (!reason.empty() && now - hindered_since_.try_emplace(audit.sink, now).first->second < kPatienceWithSink)
+      reason.clear();
+    if (reason.empty() && now > desk_.deadline())
+      reason = "timed out, though the audit goes on; `fanlog status` will show its result";
+    if (reason.empty()) return false;
+    say("{}: NOT COMPARED: {}", audit.sink, reason);
+    all_equal_ = false;
+    return true;
+  }
+
+  OrderDesk& desk_;
+  Every progress_{5s};
+  std::map<std::string, Steady::time_point> hindered_since_;
+  bool all_equal_ = true;
+};
+
+}  // namespace
+
+int watch_audits(OrderDesk& desk, std::vector<OrderedAudit> audits) { return Watch(desk).run(std::move(audits)); }
+
+}  // namespace fanlog

@@ -1,0 +1,66 @@
+#include "tools/fanlog/orders.h"
+
+#include <thread>
+
+#include "support/error.h"
+
+namespace fanlog {
+
+std::vector<std::string> qualified(std::vector<std::string> tables) {
+  for (std::string& table : tables) {
+    if (table.empty()) throw UsageError("--table is empty. Write SCHEMA.NAME, or leave it out for every table.");
+    if (table.find('.') == std::string::npos) table.insert(0, "public.");
+  }
+  return tables;
+}
+
+OrderDesk::OrderDesk(const std::filesystem::path& config, std::chrono::milliseconds timeout)
+    : deadline_(std::chrono::steady_clock::now() + timeout),
+      file_(read_topology_file(config)),
+      board_(file_),
+      survey_(board_) {
+  survey_.ask(board_.origins());
+}
+
+std::set<std::string> OrderDesk::choose_sinks(const std::vector<std::string>& patterns) const {
+  const Topology& running = survey_.topology();
+  std::set<std::string> sinks;
+  for (const std::string& pattern : patterns.empty() ? std::vector<std::string>{"*"} : patterns) {
+    if (running.find(pattern) == nullptr && file_.topology.find(pattern) != nullptr) {
+      throw UsageError("{} is in the file, but not in the running topology. Run `fanlog activate`.", pattern);
+    }
+    std::vector<std::string> names = running.select({pattern});
+    std::erase_if(names, [&](const std::string& name) { return running.node(name).role != Role::Sink; });
+    if (names.empty()) throw UsageError("{} is not a sink. `fanlog status` lists the sinks.", pattern);
+    sinks.insert(names.begin(), names.end());
+  }
+  return sinks;
+}
+
+const std::string& OrderDesk::origin_of(const std::string& sink) const {
+  return survey_.topology().node(sink).parents.begin()->first;
+}
+
+NodeReport OrderDesk::await_sink(const std::string& sink) {
+  const Deadline deadline = std::min(deadline_, std::chrono::steady_clock::now() + std::chrono::seconds(15));
+  const std::string& origin = origin_of(sink);
+  do {
+    Survey survey(board_);
+    survey.ask({origin});
+    const NodeReport* report = survey.report(sink, origin);
+    if (survey.is_reachable(sink, origin) && report->role.state != NodeState::Starting) return *report;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  } while (std::chrono::steady_clock::now() < deadline);
+  throw Error(
+      "{0} is not running, or cannot reach its target or its parent. Start it with `fanlog run {0}`, and see `fanlog "
+      "status`.",
+      sink);
+}
+
+FrameNumber OrderDesk::give(const std::string& origin, const ControlRequest& request) {
+  const Answer answer = board_.insist(origin, request, deadline_);
+  if (!answer.reply.error.empty()) throw UsageError("{} refuses: {}", origin, answer.reply.error);
+  return answer.reply.frame;
+}
+
+}  // namespace fanlog

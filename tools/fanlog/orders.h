@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tools/fanlog/survey.h"
+
+namespace fanlog {
+
+// "name" becomes "public.name".
+std::vector<std::string> qualified(std::vector<std::string> tables);
+
+// The operator's orders to sinks. An order goes to the sink's origin, which puts it into the stream.
+class OrderDesk {
+ public:
+  // Asks the origins for the running topology.
+  OrderDesk(const std::filesystem::path& config, std::chrono::milliseconds timeout);
+
+  Switchboard& board() { return board_; }
+  Deadline deadline() const { return deadline_; }
+
+  // No pattern is every sink. Throws a UsageError if one chooses none.
+  std::set<std::string> choose_sinks(const std::vector<std::string>& patterns) const;
+  const std::string& origin_of(const std::string& sink) const;
+  // The sink's report, once it is running and listens to the stream. Throws an Error if that takes some seconds.
+  NodeReport await_sink(const std::string& sink);
+
+  // Returns the frame that comes after the order. Throws a UsageError if the origin refuses it.
+  FrameNumber give(const std::string& origin, const ControlRequest& request);
+
+ private:
+  Deadline deadline_;
+  TopologyFile file_;
+  Switchboard board_;
+  Survey survey_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,44 @@
+#include <thread>
+
+#include "support/error.h"
+#include "tools/fanlog/commands.h"
+#include "tools/fanlog/orders.h"
+#include "tools/fanlog/output.h"
+
+namespace fanlog {
+namespace {
+
+Position position_of(const RoleReport& role) { return {role.epoch, role.position, role.commit}; }
+
+}  // namespace
+
+int skip_command(const SkipOptions& options) {
+  OrderDesk desk(options.config, options.timeout);
+  const std::set<std::string> sinks = desk.choose_sinks({options.sink});
+  if (sinks.size() != 1) throw UsageError("{} names several sinks, and a position belongs to one.", options.sink);
+  const std::string& sink = *sinks.begin();
+  const RoleReport halted = desk.await_sink(sink).role;
+  const Position position = position_of(halted);
+  if (halted.state != NodeState::Halted) throw UsageError("{} is not halted, so there is nothing to skip.", sink);
+  if (to_string(position) != options.position) {
+    throw UsageError("{} is halted at {}, not at {}. See `fanlog status`.", sink, to_string(position),
+                     options.position);
+  }
+  if (halted.error.find("fanlog skip") == std::string::npos) {
+    throw UsageError("{} is not halted by a row, and only rows can be skipped: {}", sink, halted.error);
+  }
+
+  desk.give(desk.origin_of(sink),
+            {.kind = ControlRequest::Kind::Skip, .id = random_id(), .sink = sink, .position = position});
+  while (position_of(desk.await_sink(sink).role) == position) {
+    if (std::chrono::steady_clock::now() > desk.deadline())
+      throw Error("{} has not moved on. See `fanlog status`.", sink);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  say("{} skipped the transaction at {}, and saved it in the folder `skipped` beside its queue.", sink,
+      options.position);
+  say("Its tables are out of sync until `fanlog compare {} --repair` has mended them.", sink);
+  return 0;
+}
+
+}  // namespace fanlog
