@@ -14,12 +14,42 @@ std::vector<Name> names_before(const Name& present, const Name& previous, std::v
   return earlier;
 }
 
-void carry_names(const Table& from, Table& to) {
+// Leaves `names` with all of `older` first, and no name twice.
+template <typename Name>
+void put_before(std::vector<Name> older, std::vector<Name>& names) {
+  older.insert(older.end(), names.begin(), names.end());
+  names.clear();
+  for (Name& name : older) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(std::move(name));
+  }
+}
+
+// `from` is the table as it was below `ancestor`, where their columns had the same names.
+void carry_ancestor(const Table& ancestor, const Table& from, Table& to) {
+  put_before({ancestor.name}, to.former_ancestors);
+  put_before(ancestor.former_names, to.former_ancestors);
+  put_before(ancestor.former_ancestors, to.former_ancestors);
+  for (Column& column : to.columns) {
+    const Column* old = from.column(column.id);
+    for (const Column& counterpart : ancestor.columns) {
+      if (old != nullptr && counterpart.name == old->name) put_before(counterpart.former_names, column.former_names);
+    }
+  }
+}
+
+void carry_names(const Catalog& before, const Table& from, Table& to) {
   to.former_names = names_before(to.name, from.name, from.former_names);
   for (Column& column : to.columns) {
     if (const Column* old = from.column(column.id)) {
       column.former_names = names_before(column.name, old->name, old->former_names);
     }
+  }
+  to.former_ancestors = from.former_ancestors;
+  if (to.partition_of == from.partition_of) return;
+  const Table* ancestor = before.table(from.partition_of);
+  for (size_t depth = 0; ancestor != nullptr && depth < before.tables().size(); ++depth) {
+    carry_ancestor(*ancestor, from, to);
+    ancestor = before.table(ancestor->partition_of);
   }
 }
 
@@ -42,7 +72,7 @@ CatalogChange Catalog::refine(CatalogChange reported) const {
     listed.insert(definition.key);
     const auto known = definitions_.find(definition.key);
     if (known != definitions_.end()) {
-      if (known->second->table && definition.table) carry_names(*known->second->table, *definition.table);
+      if (known->second->table && definition.table) carry_names(*this, *known->second->table, *definition.table);
       if (*known->second == definition) continue;
     }
     refined.defined.push_back(std::move(definition));

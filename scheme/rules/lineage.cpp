@@ -23,6 +23,14 @@ const Column* column_named(const Table& table, const std::string& name) {
   return found == table.columns.end() ? nullptr : &*found;
 }
 
+// The names by which rules hold for the table, oldest first.
+std::vector<std::string> ruling_names(const Table& table) {
+  std::vector<std::string> names;
+  for (const TableName& ancestor : table.former_ancestors) names.push_back(ancestor.text());
+  for (std::string& name : names_of(table)) names.push_back(std::move(name));
+  return names;
+}
+
 }  // namespace
 
 // A column that gave the name up had it before one that only has it now. Of several that gave it up, the oldest
@@ -60,7 +68,7 @@ bool Lineage::is_kept(const Rules& rules) const {
   if (wanted && rules.exclude.empty()) return true;
   for (const Table* member : tables_) {
     if (matches_any(rules.exclude, member->name.text())) return false;
-    for (const std::string& name : names_of(*member)) {
+    for (const std::string& name : ruling_names(*member)) {
       if (name.find('*') == std::string::npos && contains(rules.exclude, name)) return false;
       wanted = wanted || matches_any(rules.tables, name);
     }
@@ -72,7 +80,7 @@ std::vector<Lineage::Match> Lineage::matches(const Rules& rules) const {
   std::vector<Match> found;
   if (rules.table_rules.empty()) return found;
   for (auto member = tables_.rbegin(); member != tables_.rend(); ++member) {
-    for (const std::string& name : names_of(**member)) {
+    for (const std::string& name : ruling_names(**member)) {
       const auto rule = rules.table_rules.find(name);
       if (rule == rules.table_rules.end()) continue;
       std::erase_if(found, [&](const Match& earlier) { return earlier.rule == &rule->second; });

@@ -77,6 +77,40 @@ TEST_CASE("partitions follow their ancestors' rules") {
   CHECK(project(follower.catalog, {}, {.exclude = {"public.orders"}}).tables.empty());
 }
 
+TEST_CASE("a detached partition keeps its ancestors' rules") {
+  Rules rules = rule_for("public.orders", {.rename = "sales", .where = "store = 1", .exclude_columns = {"card"}});
+  rules.tables = {"public.orders"};
+  Follower follower(rules);
+  Table root = orders();
+  follower.after({root});
+  root.name.name = "bills";
+  root.columns[1].name = "shop";
+  root.columns[2].name = "pan";
+  follower.after({root});
+  Table middle = sketch_table(2, "m", {{"pan", Kind::Text}, {"shop", Kind::Integer}, {"id", Kind::Integer}}, {3});
+  middle.partition_of = 1;
+  Table leaf = middle;
+  leaf.id = 3;
+  leaf.name.name = "l";
+  leaf.partition_of = 2;
+  const std::string all = "1:public.sales(id,shop)? 2:public.m(shop,id)? 3:public.l(shop,id)?";
+  CHECK(follower.after({middle, leaf}) == all);
+  const std::string identity = follower.shape.tables.at(3)->filter_identity;
+
+  const bool leaf_first = GENERATE(false, true);
+  for (Table* detached : {leaf_first ? &leaf : &middle, leaf_first ? &middle : &leaf}) {
+    detached->partition_of = 0;
+    CHECK(follower.after({*detached}) == all);
+  }
+  undefine(follower.catalog, 1);
+  undefine(follower.catalog, 2);
+  leaf.columns[0].name = "number";
+  CHECK(follower.after({leaf}) == "3:public.l(shop,id)?");
+  CHECK(follower.shape.tables.at(3)->filter_identity == identity);
+  CHECK(project(follower.catalog, {}, {.exclude = {"public.orders"}}).tables.empty());
+  CHECK(project(follower.catalog, {}, {.exclude = {"public.ord*"}}).tables.size() == 1);
+}
+
 TEST_CASE("no rename leaks an excluded column") {
   Follower follower(rule_for("public.orders", {.exclude_columns = {"card", "pin"}}));
   Table table = orders();
