@@ -28,7 +28,8 @@ constexpr const char* kPinnedSettings = R"(
     ('standard_conforming_strings', 'on'), ('array_nulls', 'on'), ('quote_all_identifiers', 'off'),
     ('transform_null_equals', 'off'), ('row_security', 'off'), ('client_min_messages', 'warning'),
     ('statement_timeout', '0'), ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
-    ('idle_session_timeout', '0'), ('transaction_timeout', '0'), ('default_transaction_isolation', 'read committed')
+    ('idle_session_timeout', '0'), ('transaction_timeout', '0'), ('default_transaction_isolation', 'read committed'),
+    ('tcp_keepalives_idle', '15'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
   ) pinned(name, value) where pg_catalog.current_setting(name, true) is not null)";
 
 std::string one_line(const char* message) {
@@ -47,6 +48,10 @@ std::string one_line(const char* message) {
   if (sqlstate.empty()) throw Unavailable("{}", one_line(PQresultErrorMessage(result)));
   std::string message = one_line(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
   if (const char* detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL)) message += " (" + one_line(detail) + ")";
+  // "Out of shared memory" means nothing without its hint, which names the setting to raise.
+  if (const char* hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT); hint != nullptr && sqlstate == "53200") {
+    message += " (" + one_line(hint) + ")";
+  }
   if (sqlstate.starts_with("08") || sqlstate.starts_with("57P") || sqlstate == "53300") {
     throw Unavailable("{}", message);
   }
