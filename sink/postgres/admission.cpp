@@ -77,18 +77,17 @@ std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& 
                                      user, database),
                          true});
   }
-  const std::string script = fmt::format("`fanlog check --sql {}` prints all that the role needs", sink);
+  const std::string remedy = fmt::format("pipe `fanlog check --sql {}` to psql as a superuser, or run there", sink);
   if (!attempt(connection, quiet_triggers_sql(true), {"42501"})) {
-    obstacles.push_back({fmt::format(
-        "role {} may not set session_replication_role, which keeps the target's triggers and foreign keys quiet; "
-        "run there as a superuser: {}; {}",
-        user, replica_role_grant(connection), script)});
+    obstacles.push_back(
+        {fmt::format("role {} may not set session_replication_role, which keeps the target's triggers and foreign keys "
+                     "quiet; {}: {}",
+                     user, remedy, replica_role_grant(connection))});
   }
   if (!facts.boolean(0, kMayCreate)) {
     obstacles.push_back({fmt::format(
-        "role {0} may not create the sink's tables in the target's schema fanlog; run there: GRANT {1} TO {0}; {2}",
-        user, facts.boolean(0, kHasSchema) ? "USAGE, CREATE ON SCHEMA fanlog" : "CREATE ON DATABASE " + database,
-        script)});
+        "role {0} may not create the sink's tables in the target's schema fanlog; {1}: GRANT {2} TO {0}", user, remedy,
+        facts.boolean(0, kHasSchema) ? "USAGE, CREATE ON SCHEMA fanlog" : "CREATE ON DATABASE " + database)});
   }
   return obstacles;
 }

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "origin/postgres/catalog/capture.h"
 #include "sink/postgres/narrowing.h"
 #include "sink/sqlite/sqlite_target.h"
 #include "tests/targets/rig.h"
@@ -163,6 +164,13 @@ std::set<TableId> adopt(Rig& rig, const std::string& sink = "till") {
 TEST_CASE("adoption takes a restored database as it is, and creates what it lacks") {
   Rig rig(Kind::Postgres);
   rig.query(kShop);
+  // A dump of a source brings what an origin has put there.
+  if (GENERATE(false, true)) {
+    pg::Connection target(rig.database().url());
+    catalog::install(target);
+    catalog::give_identities(target);
+    target.execute("create publication fanlog_hq for all tables");
+  }
   const std::string objects = R"(
     select relname::text, oid, relfilenode from pg_class
     where relnamespace = 'public'::regnamespace and relkind <> 'S' and relname !~ '^late'
