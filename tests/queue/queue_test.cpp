@@ -5,7 +5,7 @@
 #include "relay/queue/record.h"
 #include "tests/harness/temp_dir.h"
 #include "tests/queue/frame_maker.h"
-#include "tests/queue/memory_disk.h"
+#include "tests/simulation/fakes/memory_disk.h"
 
 namespace fanlog::test {
 namespace {
