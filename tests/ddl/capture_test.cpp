@@ -206,6 +206,7 @@ TEST_CASE("DDL goes through when it cannot be described") {
       run(source, "drop function fanlog.ddl_columns; create table t (n int); update t set n = 1");
   CHECK_THAT(event.failure, Contains("ddl_columns"));
   CHECK_THAT(catalog::parse_event("{").failure, Contains("malformed"));
+  CHECK_THAT(catalog::parse_event(R"({"v": 1, "born": [9e128]})").failure, Contains("malformed"));
   CHECK_THROWS_WITH(catalog::parse_event(R"({"v": 2})"), Contains("Upgrade"));
 }
 

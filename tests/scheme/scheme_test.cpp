@@ -20,6 +20,10 @@ Definition table_named(const std::string& name, const std::string& column) {
 
 }  // namespace
 
+TEST_CASE("a few bytes that claim to unpack to 800 MB are refused before memory is allocated") {
+  CHECK_THROWS_WITH(decode_event("\xf0\xef\xaf\xfb\x05"), Catch::Contains("too large"));
+}
+
 TEST_CASE("a frame without some sections still verifies") {
   const SecretKey key = SecretKey::generate();
   const Frame whole = three_sections(key);

@@ -27,6 +27,11 @@ const Json& list(const Json& object, const char* name) {
   return found == object.end() ? empty : *found;
 }
 
+// Events have none, and reading a large one as an integer would be undefined.
+bool has_fraction(const Json& json) {
+  return json.is_structured() ? std::any_of(json.begin(), json.end(), has_fraction) : json.is_number_float();
+}
+
 ValueKind kind_of(const Json& column) {
   static const std::map<std::string, ValueKind> builtin = {
       {"bool", ValueKind::Boolean},        {"int2", ValueKind::Integer},        {"int4", ValueKind::Integer},
@@ -229,10 +234,11 @@ class EventReader {
 Event parse_event(std::string_view text, const Catalog& known) {
   try {
     const Json json = Json::parse(text);
-    const int format = json.at("v").get<int>();
+    const int format = json.at("v").is_number_integer() ? json.at("v").get<int>() : 0;
     if (format > kEventFormat) {
       throw Error("a newer Fanlog wrote a scheme event of format {} on the source. Upgrade this origin", format);
     }
+    if (format == 0 || has_fraction(json)) return {.failure = "a malformed scheme event: a number is not whole"};
     return EventReader(json, known).read();
   } catch (const Json::exception& failure) {
     return {.failure = fmt::format("a malformed scheme event: {}", failure.what())};
