@@ -2,6 +2,7 @@
 
 #include "support/log.h"
 #include "support/pacing.h"
+#include "support/text.h"
 
 namespace fanlog {
 namespace {
@@ -35,10 +36,11 @@ bool OriginStatus::is_capturing() const {
   return capturing_;
 }
 
-void OriginStatus::set_warning(std::string warning) {
+void OriginStatus::set_warnings(std::vector<std::string> warnings) {
   const std::lock_guard lock(mutex_);
-  if (warning_.empty() && !warning.empty()) log::warning("{}", warning);
-  warning_ = std::move(warning);
+  // Their figures change all the time, so only a new one is logged.
+  if (warnings.size() > warnings_.size()) log::warning("{}", join(warnings, "; "));
+  warnings_ = std::move(warnings);
 }
 
 void OriginStatus::publish(bool urgent) {
@@ -56,7 +58,7 @@ void OriginStatus::publish(bool urgent) {
   const bool behind = backlog_ >= kBacklogThatCounts;
   const Job troubled = troubles_[Job::Capture].empty() ? Job::Upkeep : Job::Capture;
   report.error = troubles_[troubled];
-  if (!warning_.empty()) report.warnings.push_back(warning_);
+  report.warnings = warnings_;
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
   if (capturing_ && (!scheme->in_doubt || !scheme->catalog.definitions().empty()))

@@ -23,8 +23,7 @@ class OriginStatus {
   // How far the source's log is read and written, in bytes. Capture is running from then on.
   void set_progress(uint64_t read, uint64_t written);
   bool is_capturing() const;
-  // Empty if there is none.
-  void set_warning(std::string warning);
+  void set_warnings(std::vector<std::string> warnings);
 
   void publish(bool urgent = false);
 
@@ -34,7 +33,7 @@ class OriginStatus {
   mutable std::mutex mutex_;
   std::map<Job, std::string> troubles_;
   std::map<Job, bool> halts_;
-  std::string warning_;
+  std::vector<std::string> warnings_;
   bool capturing_ = false;
   uint64_t backlog_ = 0;
 };

@@ -20,7 +20,7 @@ constexpr uint64_t kGuessedRowBytes = 256;
 class Audit {
  public:
   Audit(OriginShared& shared, const std::stop_token& stop)
-      : shared_(shared), stop_(stop), source_(shared.connect(stop)), routing_(shared.name) {}
+      : shared_(shared), stop_(stop), source_(shared.connect_on_a_leash(stop)), routing_(shared.name) {}
 
   void serve(const AuditJob& job) {
     const AuditPoint point{random_id(), job.table, job.attempts};
@@ -32,7 +32,7 @@ class Audit {
     } catch (const Unavailable&) {
       throw;
     } catch (const Error& refusal) {
-      source_ = shared_.connect(stop_);
+      source_ = shared_.connect_on_a_leash(stop_);
       results = {{job.audience, AuditResult{.failure = fmt::format("the source cannot read it: {}", refusal.what())}}};
     }
     for (auto& [audience, result] : results) {

@@ -31,8 +31,8 @@ class Load {
         lane_(lane),
         writer_(writer),
         stop_(stop),
-        source_(shared.connect(stop)),
-        second_(shared.connect(stop)),
+        source_(shared.connect_on_a_leash(stop)),
+        second_(shared.connect_on_a_leash(stop)),
         routing_(shared.name) {
     await_visible_commits(source_, shared.recent_commits, stop);
   }
@@ -150,7 +150,7 @@ class Load {
 
   // The anchor lets a sink first apply the DDL that may have been the cause.
   void report_refusal(const LoadJob& job, const Table& table, const Error& refusal) {
-    source_ = shared_.connect(stop_);
+    source_ = shared_.connect_on_a_leash(stop_);
     const std::string_view reason = refusal.what();
     std::string remedy;
     if (reason.find("row-level security") != std::string_view::npos) {

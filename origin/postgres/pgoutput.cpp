@@ -154,7 +154,8 @@ void PgOutput::change(Operation operation, ByteReader message) {
     const uint8_t kind = message.byte();
     read_row(message, changed, kind == 'K', kind == 'N' ? after_ : before_);
   }
-  if (is_event) return scheme_event(after_.at(0).bytes);
+  if (is_event && after_.empty()) throw Error("the source sent a scheme event with no text");
+  if (is_event) return scheme_event(after_[0].bytes);
   route(oid, changed, operation);
 }
 

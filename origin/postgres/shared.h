@@ -34,6 +34,14 @@ struct OriginShared {
     return connection;
   }
 
+  // For work that takes locks on the application's tables: the source ends it soon if this process freezes or its
+  // network fails.
+  pg::Connection connect_on_a_leash(const std::stop_token& stop) const {
+    pg::Connection connection = connect(stop);
+    connection.execute("set tcp_user_timeout = '20s'; set idle_in_transaction_session_timeout = '20s'");
+    return connection;
+  }
+
   uint64_t epoch() const { return queue.newest(kLiveLane).value().header().epoch; }
 
   // Writes a marker into the source's log, and has the capture thread call `action` when it gets there.

@@ -10,6 +10,7 @@
 #include "origin/postgres/log_budget.h"
 #include "support/log.h"
 #include "support/pacing.h"
+#include "support/text.h"
 
 namespace fanlog {
 namespace {
@@ -30,13 +31,13 @@ class Upkeep {
   void disconnect() { source_.reset(); }
 
   void make_round() {
-    if (!source_) source_ = shared_.connect(stop_);
+    if (!source_) source_ = shared_.connect_on_a_leash(stop_);
     if (auto newest = shared_.live.committed_scheme(); newest != scheme_) {
       scheme_ = std::move(newest);
       routed_ = false;
       sent_sequences_.clear();
     }
-    if (budget_check_.due()) shared_.status.set_warning(log_budget_.inspect(*source_, shared_.slot));
+    if (budget_check_.due()) publish_warnings();
     const std::vector<ControlRequest> requests = shared_.requests.take_new();
     try {
       if (inspection_.due() || !requests.empty()) inspect_source();
@@ -57,6 +58,7 @@ class Upkeep {
 
   // The order matters: a barrier comes after all that was due when it was asked for.
   void serve(const std::vector<ControlRequest>& requests) {
+    catalog_hindrance_.clear();
     const std::vector<NodeReport> reports = shared_.node.reports(shared_.name);
     order_activation();
     log_old_rows();
@@ -65,6 +67,19 @@ class Upkeep {
     for (const ControlRequest& request : requests) order_request(request);
     start_load(reports);
     start_audit(reports);
+  }
+
+  void publish_warnings() {
+    std::vector<std::string> warnings;
+    if (std::string retained = log_budget_.inspect(*source_, shared_.slot); !retained.empty())
+      warnings.push_back(retained);
+    if (!catalog_hindrance_.empty()) {
+      warnings.push_back(
+          fmt::format("loads, orders and `fanlog wait` are held up until the source's catalog can be read, "
+                      "which waits for {}",
+                      catalog_hindrance_));
+    }
+    shared_.status.set_warnings(std::move(warnings));
   }
 
   void put_off(const std::vector<ControlRequest>& requests) {
@@ -115,7 +130,10 @@ class Upkeep {
 
   void order_whole_catalog() {
     if (is_under_way(whole_catalog_) || scheme_ != shared_.live.committed_scheme()) return;
-    if (!catalog::give_identities(*source_).empty() || !catalog::record_whole_catalog(*source_)) return;
+    const std::vector<std::string> busy = catalog::give_identities(*source_);
+    catalog_hindrance_ = busy.empty() ? "open transactions with DDL to end" : "a lock on " + join(busy, ", ");
+    if (!busy.empty() || !catalog::record_whole_catalog(*source_)) return;
+    catalog_hindrance_.clear();
     missed_ddl_ = false;
     whole_catalog_ = order_once([](LiveWriter& live) { live.lane().mark(); });
   }
@@ -214,6 +232,7 @@ class Upkeep {
   bool routed_ = false;
   std::vector<DefinitionPtr> awaiting_old_rows_;
   bool missed_ddl_ = false;
+  std::string catalog_hindrance_;
   uint64_t ordered_version_ = 0;
   Pending whole_catalog_;
   Pending joins_;
