@@ -176,9 +176,14 @@ Feeder::Outcome Feeder::refuse(const Turn& turn, Refusal::Reason reason) {
 void Feeder::send_frame(const Turn& turn, const Frame& frame) {
   Feed& feed = *turn.feed;
   const std::string_view bytes = frame.bytes();
-  for (size_t at = 0; at < bytes.size(); at += Piece::kMaxBytes) {
-    Piece piece{feed.pull.lane, feed.pull.id, static_cast<uint32_t>(bytes.size()), bytes.substr(at, Piece::kMaxBytes),
-                frame};
+  const bool resumes = feed.sent == 0 && feed.pull.held_of == bytes.size() && feed.pull.held_bytes < bytes.size();
+  for (size_t at = resumes ? feed.pull.held_bytes : 0; at < bytes.size(); at += Piece::kMaxBytes) {
+    Piece piece{feed.pull.lane,
+                feed.pull.id,
+                static_cast<uint32_t>(bytes.size()),
+                bytes.substr(at, Piece::kMaxBytes),
+                frame,
+                static_cast<uint32_t>(at)};
     feed.sent += piece.cost();
     in_flight_ += piece.cost();
     send_(*turn.name, std::move(piece));

@@ -66,6 +66,9 @@ void Fetcher::on_closed(const std::string& parent) {
   Supplier* supplier = find(parent);
   if (supplier == nullptr || !supplier->offer) return;
   *supplier = {.name = parent, .former = supplier->former, .silent_since = clock_.now()};
+  for (const auto& [lane, fetch] : fetches_) {
+    if (fetch.parent == parent && fetch.pull.from && !fetch.frame.empty()) cut_off_[lane] = fetch;
+  }
   std::erase_if(fetches_, [&](const auto& fetch) { return fetch.second.parent == parent; });
   plan_due_ = true;
 }
@@ -88,7 +91,8 @@ void Fetcher::note_reach() {
     if (lane == nullptr || (live && live->epoch != supplier.offer->epoch)) continue;
     reach = std::min(lane->first, reach.value_or(lane->first));
   }
-  mender_.set_reach(reach);
+  // A child is not to see a gap only because this node has yet to hear what it could fetch.
+  mender_.set_reach(awaits_a_parent() ? 0 : reach);
 }
 
 void Fetcher::on_refusal(Supplier& supplier, const Refusal& refusal) {
@@ -107,6 +111,8 @@ void Fetcher::on_piece(Supplier& supplier, const Piece& piece) {
   if (fetch == nullptr) return;
   fetch->consumed += piece.cost();
   fetch->fed_at = clock_.now();
+  if (piece.offset == 0) fetch->frame.clear();
+  fetch->frame_size = piece.frame_size;
   fetch->frame.reserve(piece.frame_size);
   fetch->frame.append(piece.bytes);
   if (fetch->frame.size() >= piece.frame_size) take_frame(supplier, *fetch);
@@ -115,6 +121,7 @@ void Fetcher::on_piece(Supplier& supplier, const Piece& piece) {
 void Fetcher::take_frame(Supplier& supplier, Fetch& fetch) {
   const LaneId lane = fetch.pull.lane;
   const FrameNumber expected = fetch.pull.from.value_or(0);
+  const bool was_resumed = std::exchange(fetch.pull.held_bytes, 0) != 0;
   std::optional<Frame> frame;
   try {
     frame = Frame::parse(std::exchange(fetch.frame, {}));
@@ -124,6 +131,8 @@ void Fetcher::take_frame(Supplier& supplier, Fetch& fetch) {
     const bool for_me = !family_.own.empty() && (lane == kLiveLane || intersects(header.addressees, family_.own));
     if (for_me && !frame->covers(family_.own)) throw Error("it lacks this sink's rows");
   } catch (const Error& flaw) {
+    // Its two parts may have had different sections.
+    if (was_resumed) return cancel(lane);
     std::string fault = fmt::format("rejected frame {} of lane {} from {}: {}. Run `fanlog check` on both hosts",
                                     expected, lane, supplier.name, flaw.what());
     if (fault != fault_) log::error("{}", fault);
@@ -175,23 +184,34 @@ void Fetcher::cancel(LaneId lane) {
   plan_due_ = true;
 }
 
+void Fetcher::follow_intake() {
+  const DiskQueue::Intake intake = queue_.intake();
+  if (intake.generation == intake_.generation) return;
+  intake_ = intake;
+  while (!fetches_.empty()) cancel(fetches_.begin()->first);
+  cut_off_.clear();
+  // A node that starts over must not start before the frame that its parent has lost, and meet that gap again.
+  const auto is_void = [&](const auto& setback) {
+    return intake.start || setback.first != kLiveLane || setback.second.kind == Setback::Kind::OtherHistory;
+  };
+  for (Supplier& supplier : suppliers_) std::erase_if(supplier.setbacks, is_void);
+  mender_.reset();
+  note_reach();
+  wants_oldest_ = false;
+  recent_head_ = earlier_head_ = 0;
+  plan_due_ = true;
+}
+
 void Fetcher::advance() {
-  if (const DiskQueue::Intake intake = queue_.intake(); intake.generation != intake_.generation) {
-    intake_ = intake;
-    while (!fetches_.empty()) cancel(fetches_.begin()->first);
-    for (Supplier& supplier : suppliers_) supplier.setbacks.clear();
-    mender_.reset();
-    note_reach();
-    wants_oldest_ = false;
-    recent_head_ = earlier_head_ = 0;
-    plan_due_ = true;
-  }
+  follow_intake();
   if (plan_due_) plan();
   grant_credit(kCreditStep);
 }
 
 void Fetcher::tick() {
   if (clock_.now() >= note_heads_at_) note_heads();
+  note_reach();
+  std::erase_if(cut_off_, [this](const auto& fetch) { return !wants_side_lane(fetch.first); });
   plan_due_ = true;
   advance();
   grant_credit(1);
@@ -237,7 +257,7 @@ Progress Fetcher::progress_for(const Supplier& supplier) const {
   if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) {
     progress.epoch = live->epoch;
     progress.lanes.push_back({kLiveLane, live->synced, false});
-  } else if (intake_.start) {
+  } else if (intake_.start && family_.children.empty()) {
     progress.epoch = intake_.epoch;
     progress.lanes.push_back({kLiveLane, *intake_.start, false});
   }

@@ -55,6 +55,7 @@ class Fetcher {
     Pull pull;
     // The pieces so far of the next frame.
     std::string frame;
+    uint32_t frame_size = 0;
     uint64_t consumed = 0;
     uint64_t credited = 0;
     // Its frames are for the mender.
@@ -88,6 +89,7 @@ class Fetcher {
   std::string describe_gap(const Need& need);
 
   void grant_credit(uint64_t least);
+  void follow_intake();
   void note_heads();
   void note_reach();
   Progress progress_for(const Supplier& supplier) const;
@@ -101,6 +103,8 @@ class Fetcher {
 
   std::vector<Supplier> suppliers_;
   std::map<LaneId, Fetch> fetches_;
+  // Those that a closed link cut off in the middle of a frame.
+  std::map<LaneId, Fetch> cut_off_;
   uint64_t pulls_ = 0;
   bool plan_due_ = true;
   DiskQueue::Intake intake_;

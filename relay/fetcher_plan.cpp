@@ -37,6 +37,7 @@ Need Fetcher::need_of(LaneId lane) const {
   if (held) return need;
   if (intake_.start) {
     need.next = *intake_.start;
+    need.wants_earlier = !family_.children.empty();
   } else {
     const bool oldest = family_.role == Role::Relay || !family_.children.empty() || wants_oldest_;
     need.start = oldest ? Need::Start::AtOldest : Need::Start::AtNewest;
@@ -142,12 +143,19 @@ void Fetcher::pull(const Supplier& supplier, Pull pull, bool mends) {
   cancel(pull.lane);
   // What is under way arrives also when the queue is full, so a small queue has small windows.
   pull.window = std::clamp(queue_.room().limit / 8, kLeastWindow, pull.lane == kLiveLane ? kLiveWindow : kSideWindow);
+  Fetch fetch{.parent = supplier.name, .mends = mends};
   if (mends || queue_.has_room(pull.lane)) {
+    if (auto earlier = cut_off_.extract(pull.lane); earlier && earlier.mapped().pull.from == pull.from) {
+      fetch.frame = std::move(earlier.mapped().frame);
+      pull.held_bytes = static_cast<uint32_t>(fetch.frame.size());
+      pull.held_of = fetch.frame_size = earlier.mapped().frame_size;
+    }
     pull.id = ++pulls_;
     log::debug("pulling lane {} from {} at frame {}", pull.lane, supplier.name, pull.from.value_or(0));
     send_(supplier.name, pull);
   }
-  fetches_[pull.lane] = {.parent = supplier.name, .pull = pull, .mends = mends};
+  fetch.pull = pull;
+  fetches_[pull.lane] = std::move(fetch);
 }
 
 }  // namespace fanlog::link

@@ -52,6 +52,8 @@ struct Pull {
   fromOldest @3 :Bool;
   partial @4 :Bool;
   window @5 :UInt64;
+  heldBytes @6 :UInt32;
+  heldOf @7 :UInt32;
 }
 
 struct Credit {
@@ -65,6 +67,7 @@ struct Piece {
   lane @0 :UInt64;
   pull @1 :UInt64;
   frameSize @2 :UInt32;
+  offset @3 :UInt32;
 }
 
 struct Refusal {

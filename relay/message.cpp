@@ -163,10 +163,17 @@ void put(Out message, const Pull& pull) {
   out.setFromOldest(!pull.from);
   out.setPartial(pull.partial);
   out.setWindow(pull.window);
+  out.setHeldBytes(pull.held_bytes);
+  out.setHeldOf(pull.held_of);
 }
 
 Pull get(wire::Pull::Reader in) {
-  Pull pull{.lane = in.getLane(), .id = in.getId(), .partial = in.getPartial(), .window = in.getWindow()};
+  Pull pull{.lane = in.getLane(),
+            .id = in.getId(),
+            .partial = in.getPartial(),
+            .window = in.getWindow(),
+            .held_bytes = in.getHeldBytes(),
+            .held_of = in.getHeldOf()};
   if (!in.getFromOldest()) pull.from = in.getFrom();
   return pull;
 }
@@ -185,12 +192,13 @@ void put(Out message, const Piece& piece) {
   out.setLane(piece.lane);
   out.setPull(piece.pull);
   out.setFrameSize(piece.frame_size);
+  out.setOffset(piece.offset);
 }
 
 Piece get(wire::Piece::Reader in, std::string_view attachment) {
   if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
   if (attachment.size() > Piece::kMaxBytes) throw Error("a piece of {} bytes is over the limit", attachment.size());
-  return {in.getLane(), in.getPull(), in.getFrameSize(), attachment, std::nullopt};
+  return {in.getLane(), in.getPull(), in.getFrameSize(), attachment, std::nullopt, in.getOffset()};
 }
 
 void put(Out message, const Refusal& refusal) {

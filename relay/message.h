@@ -70,6 +70,9 @@ struct Pull {
   bool partial = false;
   // The parent starts no frame while this much of what it has sent is not consumed.
   uint64_t window = 0;
+  // The child has so many bytes of frame `from` already, if that has the size `held_of`.
+  uint32_t held_bytes = 0;
+  uint32_t held_of = 0;
 };
 
 struct Cancel {
@@ -93,6 +96,8 @@ struct Piece {
   std::string_view bytes;
   // On the sending side, keeps `bytes` alive.
   std::optional<Frame> owner;
+  // Where `bytes` start in the frame.
+  uint32_t offset = 0;
 
   // With what a message takes in memory, so that a window also bounds the number of small frames.
   uint64_t cost() const { return bytes.size() + 512; }

@@ -17,9 +17,11 @@ bool has_other_epoch(const Offer& offer, const Need& need) {
 }
 
 FrameNumber start_in(const OfferedLane& lane, const Need& need, const Setback* setback) {
-  if (need.start == Need::Start::AtNext) return need.next;
   const FrameNumber oldest = std::max(lane.first, std::min(lane.start, lane.next - 1));
   const bool oldest_fails = setback != nullptr && setback->frame >= oldest && setback->kind != Setback::Kind::Uncovered;
+  if (need.start == Need::Start::AtNext) {
+    return need.wants_earlier && !oldest_fails ? std::min(oldest, need.next) : need.next;
+  }
   return need.start == Need::Start::AtOldest && !oldest_fails ? oldest : lane.next - 1;
 }
 
@@ -51,7 +53,7 @@ Choice assess(Supplier& supplier, const Need& need) {
   if (need.lane != kLiveLane) return {&supplier, Fitness::Unable};
   // It may hold frames that it does not offer yet; asking again at once would only be refused again.
   if (setback != nullptr) return {&supplier, Fitness::Unknown};
-  if (need.start != Need::Start::AtNext) return {&supplier, Fitness::Behind};
+  if (need.start != Need::Start::AtNext || need.wants_earlier) return {&supplier, Fitness::Behind};
   return {&supplier, Fitness::Behind, need.next};
 }
 

@@ -55,6 +55,8 @@ struct Need {
   FrameNumber earlier_head = 0;
   // Whether a frame that lacks sections of sinks beneath is better than none.
   bool takes_partial = false;
+  // With AtNext: children may be further behind, so the oldest frame is better.
+  bool wants_earlier = false;
 };
 
 // From best to worst.

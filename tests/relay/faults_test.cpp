@@ -198,6 +198,52 @@ TEST_CASE_METHOD(Shops, "damage that no parent can mend is a gap for the child t
   CHECK(has_all_frames("paris"));
 }
 
+TEST_CASE_METHOD(Shops, "a relay starts over beyond the frames that its origin has lost") {
+  start("hq");
+  flow(2s);
+  disk("hq").remove(segment("hq", 2));
+  start("eu");
+  flow(6s);
+  CHECK(lane("eu").next == live.count());
+}
+
+TEST_CASE_METHOD(Shops, "an empty sink starts early enough for its child") {
+  move("rome", {"paris"});
+  for (const char* name : {"hq", "eu"}) start(name);
+  flow(2s);
+  start("paris", true);
+  queue("paris").start_at(40);
+  flow(2s);
+  start("rome");
+  run_for(2s);
+  CHECK(has_all_frames("rome"));
+}
+
+TEST_CASE("a frame that was cut off goes on where it was") {
+  const SecretKey key = SecretKey::generate();
+  const Frame frame = FrameMaker(key).next(1000);
+  const auto size = static_cast<uint32_t>(frame.bytes().size());
+  MemoryDisk disk;
+  DiskQueue queue(disk, "/q", {});
+  const link::Family family{.parents = {{"hq"}}};
+  link::Mender mender(queue, real_clock());
+  link::Pull pull;
+  const auto note_pull = [&](const std::string& /*peer*/, const link::Body& body) {
+    if (const auto* sent = std::get_if<link::Pull>(&body)) pull = *sent;
+  };
+  link::Fetcher fetcher(
+      queue, family, mender, real_clock(), [&](const Frame& got) { return got.verify(key.public_key()); }, note_pull);
+  fetcher.on_family_changed();
+  for (uint32_t offset = 0; offset < size; offset += 400) {
+    fetcher.on_message("hq", link::Offer{.epoch = 7, .lanes = {{.next = 1}}});
+    fetcher.advance();
+    REQUIRE(pull.held_bytes == offset);
+    fetcher.on_message("hq", link::Piece{kLiveLane, pull.id, size, frame.bytes().substr(offset, 400), {}, offset});
+    fetcher.on_closed("hq");
+  }
+  CHECK(queue.newest(kLiveLane).value().hash() == frame.hash());
+}
+
 TEST_CASE_METHOD(Shops, "a sink fetches its own frames again, or has a gap") {
   const bool kept = GENERATE(true, false);
   if (kept) policy("hq") = {.linear = true, .keep = 1h};
