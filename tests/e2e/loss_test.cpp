@@ -103,7 +103,8 @@ TEST_CASE("a load does not keep rows that a crash of the source undoes", "[loss]
   for (const Session::Record& record : Session(small.source)
                                            .query(fmt::format(R"(
          SELECT pid FROM pg_stat_activity WHERE backend_type IN ('walwriter', 'background writer')
-           OR (application_name = 'fanlog_hq' AND backend_type = 'client backend' AND pid <> {}))",
+           OR (application_name = 'fanlog_hq' AND backend_type = 'client backend'
+               AND backend_start < (SELECT backend_start FROM pg_stat_activity WHERE pid = {})))",
                                                               loader))) {
     frozen.push_back(std::stoi(*record[0]));
   }
