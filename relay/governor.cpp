@@ -101,6 +101,8 @@ Governor::Verdict Governor::consider(const std::string& document) {
   if (!document.empty() && document == document_) return {};
   std::optional<Topology> offered = try_to_read(document);
   if (!offered) return {false, "the topology is malformed or from a later release of Fanlog"};
+  // Each origin signs the same file as its version 1.
+  if (offered->version == version_ && !removed() && differences(topology(), *offered).empty()) return {};
   if (offered->version <= version_) {
     return {false, fmt::format("{} has topology {} already, so it refuses this version {}; run `fanlog activate` again",
                                name_, version_, offered->version)};
