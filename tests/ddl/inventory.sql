@@ -23,7 +23,7 @@ with space as (
   union all select format('%s %s', pg_get_indexdef(indexrelid), indisvalid)
             from pg_index where indrelid in (select oid from relation)
   union all select format('constraint %s %s %s %s', conrelid::regclass, contypid::regtype,
-                          case when conparentid = 0 or contype <> 'f' then conname end, pg_get_constraintdef(oid))
+                          conname, pg_get_constraintdef(oid))
             from pg_constraint where contype <> 'n'
               and (conrelid in (select oid from relation) or contypid in (select oid from kind))
   union all select format('%s %s', pg_get_triggerdef(oid), tgenabled) from pg_trigger

@@ -3,12 +3,27 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "support/error.h"
 #include "tests/e2e/small_tree.h"
 
 namespace fanlog::test {
 namespace {
 
 constexpr int kSteps = 50;
+
+// Does not wait for a sink that has halted.
+void require_copies_equal(const SmallTree& small) {
+  const auto arrived = [&] {
+    if (small.tree.call({"wait", "--timeout", "3s"}).status == 0) return true;
+    for (const NodeStatus& node : small.tree.status()) {
+      if (node.state == "halted") throw Error("{} has halted: {}", node.name, node.error);
+    }
+    return false;
+  };
+  eventually(arrived, "the sinks to catch up", std::chrono::seconds(40));
+  require_equal(small.source, small.pg);
+  require_equal(small.source, small.lite);
+}
 
 // The seed also chooses what the tree is doing meanwhile.
 void run_steps(SmallTree& small, Generator& generator, uint32_t seed) {
@@ -22,26 +37,27 @@ void run_steps(SmallTree& small, Generator& generator, uint32_t seed) {
     small.tree.kill("lite");
   }
   generator.run(kSteps / 2);
-  if (circumstance == kStreaming) small.require_copies_equal();
+  if (circumstance == kStreaming) require_copies_equal(small);
   generator.run(kSteps / 2);
   small.tree.start();
-  small.require_copies_equal();
+  require_copies_equal(small);
+}
+
+void run_seed(uint32_t seed) {
+  SmallTree small;
+  Generator generator(small.source, seed);
+  try {
+    run_steps(small, generator, seed);
+  } catch (const std::exception&) {
+    // Not through Catch, which would wrap the lines.
+    std::printf("-- The script of FANLOG_SEEDS=%u\n%s", seed, generator.script().c_str());
+    throw;
+  }
 }
 
 void run_seeds(uint32_t first, uint32_t last) {
   for (uint32_t seed = first; seed <= last; ++seed) {
-    DYNAMIC_SECTION("seed " << seed) {
-      SmallTree small;
-      Generator generator(small.source, seed);
-      try {
-        run_steps(small, generator, seed);
-      } catch (const std::exception& error) {
-        // Not through Catch, which would wrap the lines.
-        std::printf("-- The script of FANLOG_SEEDS=%u\n%s", seed, generator.script().c_str());
-        FAIL(error.what());
-      }
-      SUCCEED();
-    }
+    DYNAMIC_SECTION("seed " << seed) { CHECK_NOTHROW(run_seed(seed)); }
   }
 }
 

@@ -100,6 +100,24 @@ TEST_CASE_METHOD(Shop, "renamed tables and columns follow DDL", "[rules]") {
   REQUIRE(on_targets("SELECT id, area, n FROM sales ORDER BY id") == "1|eu|4\n2|us|4\n3|jp|4");
 }
 
+TEST_CASE_METHOD(Shop, "a detached partition keeps its parent's rules", "[rules]") {
+  set_sink_rules("[sink.SINK.table.\"public.bill\"]\nwhere = \"region = 'eu'\"\nexclude_columns = [\"card\"]");
+  start_with("CREATE TABLE bill (id int PRIMARY KEY, region text, card text) PARTITION BY RANGE (id)");
+  source.sql(R"(
+      ALTER TABLE bill RENAME card TO pan;
+      CREATE TABLE early PARTITION OF bill FOR VALUES FROM (0) TO (10);
+      INSERT INTO bill VALUES (1, 'eu', 'secret'), (2, 'us', 'secret');
+      ALTER TABLE bill DETACH PARTITION early;
+      DROP TABLE bill;
+      INSERT INTO early VALUES (3, 'eu', 'secret'), (4, 'us', 'secret'))");
+  tree.wait();
+  tree.stop("hq");
+  tree.launch("hq");
+  source.sql("INSERT INTO early VALUES (5, 'eu', 'secret'), (6, 'us', 'secret')");
+  tree.wait();
+  REQUIRE(on_targets("SELECT * FROM early ORDER BY id") == "1|eu\n3|eu\n5|eu");
+}
+
 TEST_CASE_METHOD(Shop, "an excluded column never reaches a sink even when renamed", "[rules]") {
   set_sink_rules("[sink.SINK.table.\"public.orders\"]\nexclude_columns = [\"card\"]");
   tree.add_sink("whole", "hub", sqlite_file("whole").url());

@@ -9,7 +9,7 @@ namespace fanlog::catalog {
 namespace {
 
 // Raise it with any change of the scripts.
-constexpr int kScriptsVersion = 1;
+constexpr int kScriptsVersion = 2;
 
 constexpr const char* kDropFunctions =
 #include "origin/postgres/catalog/drop_functions.sql.inc"

@@ -121,6 +121,17 @@ begin
                select id from tree);
 end $$;
 
+-- The tables with a foreign key to a partitioned table among `ids` or above them.
+create function fanlog.ddl_referrers(ids oid[]) returns oid[] language plpgsql stable as $$
+begin
+  return array(
+    select distinct k.conrelid from unnest(fanlog.ddl_ancestors(ids)) id
+    cross join lateral (select objid from pg_depend
+                        where refclassid = 'pg_class'::regclass and refobjid = id and classid = 'pg_constraint'::regclass
+                          and exists (select from pg_partitioned_table where partrelid = id) offset 0) d
+    cross join lateral (select conrelid from pg_constraint where oid = d.objid and confrelid = id offset 0) k);
+end $$;
+
 -- The relations that this transaction has locked for more than reading or writing rows.
 create function fanlog.ddl_locked() returns oid[] language plpgsql as $$
 begin

@@ -125,6 +125,15 @@ begin
       and (select p.conrelid from pg_constraint p where p.oid = k.conparentid) is distinct from relation);
 end $$;
 
+-- The foreign keys that PostgreSQL made for partitions, on either side. Only their names are news to a target.
+create function fanlog.ddl_derived_keys(id oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_agg(jsonb_build_object('name', conname, 'references', 'pg_class:' || confrelid::text,
+                                        'text', split_part(pg_get_constraintdef(oid), ' REFERENCES ', 1)) order by oid)
+    from pg_constraint where conrelid = id and contype = 'f' and conparentid <> 0);
+end $$;
+
 create function fanlog.ddl_triggers(id oid) returns jsonb language plpgsql stable as $$
 begin
   return (
@@ -155,6 +164,7 @@ begin
     'columns', fanlog.ddl_columns(c.oid, c.relowner),
     'indexes', fanlog.ddl_indexes(c.oid),
     'constraints', fanlog.ddl_constraints(c.oid, 0),
+    'derived_keys', fanlog.ddl_derived_keys(c.oid),
     'triggers', fanlog.ddl_triggers(c.oid),
     'policies', fanlog.ddl_policies(c.oid),
     'row_security', c.relrowsecurity, 'forced_row_security', c.relforcerowsecurity,

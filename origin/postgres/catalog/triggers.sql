@@ -125,6 +125,10 @@ begin
     end if;
     relation := fanlog.ddl_oid_of(home);
     if command.tag = 'CREATE TABLE' and relation = command.id then born := born || relation::int8; end if;
+    -- They gain and lose a derived foreign key with each partition.
+    if command.tag in ('CREATE TABLE', 'ALTER TABLE') and relation = command.id then
+      touched := touched || fanlog.ddl_relation_keys(fanlog.ddl_referrers(array[relation]));
+    end if;
     if command.class <> 'pg_class'::regclass or relation <> command.id then
       touched := touched || home || fanlog.ddl_relation_keys(
         case when command.tag = 'ALTER INDEX' then fanlog.ddl_reached(command.id, command.children)

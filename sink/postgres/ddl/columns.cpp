@@ -75,8 +75,8 @@ void Migration::take_over_column(const Object& table, const Field& field, const 
         target_.holds(fmt::format("exists (select from {} where num_nonnulls({}) > 0)", table.path(), name))))) {
     throw Error(
         "the source adds the column {} to {}.{}, and the target has a column of its own by that name. Rename or "
-        "drop it there, then start the sink {} again",
-        field.name, table.schema, table.name, sink_);
+        "drop it there",
+        field.name, table.schema, table.name);
   }
   if (actual.generated || !table.text.empty() || stale_.contains(table.key) || actual.missing == field.missing) return;
   target_.run("UPDATE ONLY {} SET {} = {}", table.path(), name, literal(field.missing, field));
@@ -92,6 +92,12 @@ void Migration::change_type(const Object& table, const Field& field) {
   for (const Object* member : tree) {
     if (target_.locate({.kind = Kind::Default, .host = member->path(), .column = field.name}) == 0) continue;
     target_.run("ALTER TABLE ONLY {} ALTER {} DROP DEFAULT", member->path(), name);
+  }
+  // An xml value is written without its declaration, which a cast to text brings to light.
+  if (target_.holds("typoutput = 'xml_out'::regproc from pg_attribute join pg_type t on t.oid = atttypid "
+                    "where attrelid = to_regclass($1) and attname = $2",
+                    {table.path(), field.name})) {
+    mark_tree_stale(table);
   }
   const std::string alter = fmt::format("ALTER TABLE {} ALTER {} TYPE {}", table.path(), name, full_type(field));
   const auto casts = [&] {

@@ -5,6 +5,8 @@
 namespace fanlog::ddl {
 namespace {
 
+constexpr const char* kSettle = "delete from fanlog.built where false";
+
 // The ids of `types` with spaces between them, as an oidvector is spelled.
 std::string type_ids(const std::vector<std::string>& types) {
   std::string sql = "concat_ws(' ', null::text";
@@ -22,8 +24,10 @@ bool Database::holds(const std::string& condition, const pg::Parameters& paramet
   return query("select " + condition, parameters).boolean();
 }
 
+void Database::settle() { connection_.execute(kSettle); }
+
 std::optional<pg::SqlError> Database::attempt(const std::string& sql) {
-  connection_.execute("savepoint attempt");
+  connection_.execute(std::string(kSettle) + "; savepoint attempt");
   try {
     connection_.execute(sql + "\n;release attempt");
     return std::nullopt;

@@ -53,6 +53,10 @@ class Database {
     return attempt(fmt::format(format, std::forward<Args>(args)...));
   }
 
+  // DDL that changes no catalog row can leave cache invalidations queued until the next statement that writes, and
+  // PostgreSQL refuses DDL under a savepoint meanwhile. This is such a statement.
+  void settle();
+
   // Finds an object by its names. 0 if it is not there.
   Oid locate(const Object& object);
   // Nothing if the object is gone.

@@ -51,8 +51,7 @@ void Migration::about(const Object& object, const std::function<void()>& work) {
     for (const std::string& need : object.needs) {
       if (const auto found = left_out_.find(definition_key(need)); found != left_out_.end()) reason = found->second;
     }
-    throw Error("the target cannot take the change of {}: {}. Mend that on the target, then start the sink {} again",
-                object.title(), reason, sink_);
+    throw Error("the target cannot take the change of {}: {}", object.title(), reason);
   }
 }
 
@@ -68,8 +67,13 @@ Outcome Migration::run() {
     cleared_ = false;
     for (const Object& object : goal_.wanted) ensure(object.key);
   } while (cleared_);
+  for (const Object& table : goal_.wanted) {
+    if (table.kind == Kind::Table && ledger_.find(table.key) != nullptr)
+      about(table, [&] { name_derived_keys(table); });
+  }
   drop_standalones(true);
   ledger_.save();
+  target_.settle();
   return outcome_;
 }
 
@@ -77,6 +81,7 @@ void Migration::build_now(const Object& object) {
   if (ledger_.find(object.key) != nullptr) return;
   about(object, [&] { build_part(object); });
   ledger_.save();
+  target_.settle();
 }
 
 void Migration::forget_lost_tables() {

@@ -118,7 +118,14 @@ class Migration {
   Oid find_equivalent(const Object& part);
   bool is_spoken_for(const std::string& table, const std::string& name) const;
   bool attach(const Object& attachment);
+  void add_constraint(const Object& constraint);
+  void validate(const Object& constraint, Oid oid);
   void grant(const Object& privileges);
+
+  // In derived_keys.cpp.
+  // If a derived foreign key has the name, it gets another.
+  void free_constraint_name(const std::string& table, const std::string& name);
+  void name_derived_keys(const Object& table);
 
   Database target_;
   Ledger& ledger_;

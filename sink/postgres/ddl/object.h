@@ -110,6 +110,10 @@ struct Object {
   bool operator==(const Object&) const = default;
 };
 
+// A table has a trait of this prefix and a name for each foreign key that the source derived from another. Its value is
+// the key of the table referred to, a space, and "FOREIGN KEY (columns)".
+inline constexpr std::string_view kDerivedKey = "derived key ";
+
 // An object that the target has.
 struct Built {
   Object object;

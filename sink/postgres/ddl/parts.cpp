@@ -30,6 +30,7 @@ Oid Migration::find_equivalent(const Object& part) {
   const bool is_index = part.kind == Kind::Index;
   const bool is_constraint = part.kind == Kind::Key || part.kind == Kind::Check || part.kind == Kind::ForeignKey;
   if (!is_index && !is_constraint) return target_.locate(part);
+  if (is_constraint) free_constraint_name(part.host, part.name);
   const pg::Result found = is_index ? target_.query(R"(
       select indexrelid, relname, substr(d, strpos(d, indrelid::regclass::text || ' USING ') + length(indrelid::regclass::text) + 1),
              relispartition
@@ -40,7 +41,9 @@ Oid Migration::find_equivalent(const Object& part) {
                                                     {part.host, part.name, part.has("unique") ? "t" : "f"})
                                     : target_.query(R"(
       select oid, conname, regexp_replace(pg_get_constraintdef(oid), ' NOT VALID$', ''), coninhcount > 0
-      from pg_constraint where conrelid = to_regclass($1) order by conname <> $2)",
+      from pg_constraint k
+      where conrelid = to_regclass($1) and not exists (select from pg_constraint where oid = k.conparentid and conrelid = k.conrelid)
+      order by conname <> $2)",
                                                     {part.host, part.name});
   for (int row = 0; row < found.rows(); ++row) {
     const std::string name = found.string(row, 1);
@@ -114,20 +117,39 @@ bool Migration::create_part(const Object& part) {
       for (const std::string& role : part.arguments) target_.ensure_role(role);
       target_.run("CREATE POLICY {} ON {} {}", name, part.host, part.text);
       break;
-    default: {
-      const std::string add = fmt::format("ALTER TABLE {} ADD CONSTRAINT {} {}", part.host, name, part.text);
-      // Adopted rows may break it until an audit has repaired them.
-      const bool adopts = part.has("valid") && goal_.may_overwrite && goal_.loading.empty();
-      if (adopts && !target_.refusal_of("{}", add)) break;
-      target_.run("{}{}", add, part.has("valid") && !adopts ? "" : " NOT VALID");
-      if (adopts) {
-        log::warning(
-            "adopted rows break {}; after their repair, run on the target: ALTER TABLE {} VALIDATE CONSTRAINT {}",
-            part.title(), part.host, name);
-      }
-    }
+    default:
+      add_constraint(part);
   }
   return true;
+}
+
+void Migration::add_constraint(const Object& constraint) {
+  const std::string name = quote_name(constraint.name);
+  const std::string add = fmt::format("ALTER TABLE {} ADD CONSTRAINT {} {}", constraint.host, name, constraint.text);
+  if (!constraint.has("valid")) return target_.run("{} NOT VALID", add);
+  // Adopted rows may break it until an audit has repaired them.
+  const bool adopts = goal_.may_overwrite && goal_.loading.empty();
+  if (!adopts && constraint.kind == Kind::ForeignKey) return target_.run("{}", add);
+  if (!target_.refusal_of("{}", add)) return;
+  target_.run("{} NOT VALID", add);
+  if (!adopts) return validate(constraint, target_.locate(constraint));
+  log::warning("adopted rows break {}; after their repair, run on the target: ALTER TABLE {} VALIDATE CONSTRAINT {}",
+               constraint.title(), constraint.host, name);
+}
+
+// The source's own rows may have come to break a check that reads the time or calls a user's function.
+void Migration::validate(const Object& constraint, Oid oid) {
+  const auto refusal =
+      target_.refusal_of("ALTER TABLE {} VALIDATE CONSTRAINT {}", constraint.host, quote_name(constraint.name));
+  if (!refusal) return;
+  const bool has_aged = refusal->sqlstate() == "23514" && target_.holds(R"(
+      conbin::text ~ 'SQLVALUEFUNCTION' or exists (
+        select from regexp_matches(conbin::text, 'funcid (\d+)', 'g') called join pg_proc p on p.oid = called[1]::oid
+        where provolatile <> 'i' or p.oid >= 16384)
+      from pg_constraint where oid = $1)",
+                                                                        {std::to_string(oid)});
+  if (!has_aged) throw pg::SqlError(*refusal);
+  log::warning("{} is NOT VALID on the target, as old rows no longer pass it", constraint.title());
 }
 
 bool Migration::attach(const Object& attachment) {
@@ -164,7 +186,14 @@ bool Migration::attach(const Object& attachment) {
 // `former` is empty for a part that was found.
 void Migration::alter_part(const Object& former, const Object& part, Oid oid) {
   const std::string name = quote_name(part.name);
-  if (part.kind == Kind::Default && (former.text != part.text || altered_.contains(part.host_key))) create_part(part);
+  if (part.kind == Kind::Default && (former.text != part.text || altered_.contains(part.host_key))) {
+    // Its text follows a rename or a type's new attribute on the target too.
+    const bool is_right = target_.holds(R"(
+        pg_get_expr(adbin, adrelid) = $3 from pg_attrdef join pg_attribute on (attrelid, attnum) = (adrelid, adnum)
+        where adrelid = $1 and attname = $2)",
+                                        {std::to_string(oid), part.column, part.text});
+    if (!is_right) create_part(part);
+  }
   if (part.kind == Kind::Identity && former != part) {
     move(part.kind, oid, "", part.name);
     target_.run("ALTER TABLE {} ALTER {} SET GENERATED {}", part.host, quote_name(part.column), part.trait("when"));
@@ -174,7 +203,7 @@ void Migration::alter_part(const Object& former, const Object& part, Oid oid) {
     target_.run("ALTER TABLE {} ALTER CONSTRAINT {} {}", part.host, name, part.trait("timing"));
   }
   if (part.has("valid") && !target_.holds("convalidated from pg_constraint where oid = $1", {std::to_string(oid)})) {
-    target_.run("ALTER TABLE {} VALIDATE CONSTRAINT {}", part.host, name);
+    validate(part, oid);
   }
 }
 

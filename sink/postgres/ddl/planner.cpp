@@ -222,6 +222,13 @@ void Planner::plan_standalone(const std::string& key, const Json& json) {
     // One that is not valid would refuse the old values that a load brings.
     if (flag(check, "valid") && all_possible(part.needs)) objects_.push_back(std::move(part));
   }
+  for (const Json& column : list(json, "columns")) {
+    if (!column.contains("default")) continue;
+    Object part = part_of(object, Kind::Default, "default:" + column.at("id").dump(), column.at("default"));
+    part.column = text(column, "name");
+    part.text = respell(text(column.at("default"), "text"), names_);
+    if (all_possible(part.needs)) objects_.push_back(std::move(part));
+  }
   plan_triggers(object, json, false);
   plan_privileges(object, json);
 }

@@ -113,6 +113,7 @@ void Migration::move(Kind kind, Oid oid, const std::string& schema, const std::s
   const std::string_view word = info(kind).word;
   if (is_constraint(kind)) {
     if (actual->name == name || target_.is_inherited_check(oid)) return;
+    free_constraint_name(actual->identity, name);
     return target_.run("ALTER TABLE {} RENAME CONSTRAINT {} TO {}", actual->identity, quote_name(actual->name),
                        quote_name(name));
   }

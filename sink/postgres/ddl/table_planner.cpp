@@ -36,6 +36,10 @@ void Planner::plan_table(const std::string& key, const Json& json) {
     const size_t equals = option.find('=');
     table.traits["option " + option.substr(0, equals)] = option.substr(equals + 1);
   }
+  for (const Json& derived : list(json, "derived_keys")) {
+    table.traits[std::string(kDerivedKey) + text(derived, "name")] =
+        text(derived, "references") + ' ' + text(derived, "text");
+  }
   // A kept column that is older than the newest one has values that only a load can bring.
   const Json& columns = list(json, "columns");
   table.traits["newest_column"] = columns.empty() ? "0" : columns.back().at("id").dump();
