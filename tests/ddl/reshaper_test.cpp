@@ -131,6 +131,15 @@ TEST_CASE("rows that are out of date stop no change") {
   CHECK(target.reshape(source.catalog) == std::set{source.table("child").id});
 }
 
+// Not among the cases, as no statement gives a new table the bare NULL that this default is then spelled with.
+TEST_CASE("a default of a composite type gains a field with the type") {
+  CapturedSource source("create type pair as (n int, t text); create table t (p pair default row(1, 'a'))");
+  Follower target;
+  target.reshape(source.catalog);
+  migrate(source, target, "alter type pair add attribute more int");
+  CHECK(differences(source, target) == "");
+}
+
 TEST_CASE("a check that the source's own rows have outlived does not stop a load") {
   CapturedSource source("create table t (n int check (n > 0), until date check (until > current_date))");
   Follower target;
