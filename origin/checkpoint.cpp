@@ -41,9 +41,9 @@ StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queu
   const LaneState lane = queue.state(kLiveLane).value();
   if ((saved == 0 && lane.first > 0) || saved > lane.next) {
     throw Error(
-        "{} is missing or does not fit the queue beside it. To start a new stream, delete the folders of this "
-        "origin and its relays, and run `fanlog reload '*'`",
-        path.string());
+        "{} is missing or does not fit the queue beside it. To start a new stream, delete {}, start the origin "
+        "and run `fanlog adopt '*'`",
+        path.string(), (path.parent_path() / "streams").string());
   }
   SectionDecoder decoder;
   std::vector<Event> open;

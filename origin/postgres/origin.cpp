@@ -54,7 +54,8 @@ class Capture {
     } else if (identity != live_.scheme().source_identity) {
       throw Error(
           "it is another database than the one that this stream came from. Point `source` back at that one; or, to "
-          "start a new stream, delete the folders of this origin and its relays and run `fanlog reload '*'`");
+          "start a new stream, stop the origin, delete {} and run `fanlog reload '*'` once it runs again",
+          (shared_.folder / "streams").string());
     } else if (notes_.is_torn_down()) {
       go_on_from_new_slot(set_up(source));
     }

@@ -24,6 +24,17 @@ uint64_t setting(const char* name, uint64_t otherwise) {
   return chosen != nullptr && *chosen != '\0' ? std::stoull(chosen) : otherwise;
 }
 
+// As with any migration, a sink that alters several tables at once can deadlock with a reader, who then reads again.
+std::string read_despite_deadlocks(Session& session, const std::string& query) {
+  while (true) {
+    try {
+      return session.sql(query);
+    } catch (const Error& error) {
+      if (!contains(error.what(), "deadlock detected")) throw;
+    }
+  }
+}
+
 //   hq -> a, b -> near (PostgreSQL)
 //              -> mid -> far (PostgreSQL), lite (SQLite)
 struct BankTree {
@@ -47,7 +58,7 @@ struct BankTree {
     return {100ms, [this, target, session = std::shared_ptr<Session>(), seen = 0]() mutable {
               targets.use(seen, [&] {
                 std::shared_ptr<Session> used = session ? std::move(session) : std::make_shared<Session>(target);
-                Bank::check_books([&](const std::string& query) { return used->sql(query); });
+                Bank::check_books([&](const std::string& query) { return read_despite_deadlocks(*used, query); });
                 session = std::move(used);
               });
             }};

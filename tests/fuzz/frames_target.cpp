@@ -104,7 +104,8 @@ Target frames_target() {
   std::string cut;
   put_sized(cut, static_cast<char>(Cut::First) + rows.substr(1, 20));
   put_sized(cut, static_cast<char>(Cut::Last) + rows.substr(21));
-  const TableLoad load{.attempt = 1, .resume_token = "(4,1)", .first_snapshot = {10, {7}}, .merge_from = 5};
+  TableLoad load{.attempt = 1, .resume_token = "(4,1)", .first_snapshot = {10, {7}}, .merge_from = 5};
+  load.group = 5;
   return {
       {"frame",
        parse_frame,
