@@ -24,7 +24,7 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package capnp libzmq libsodium libpq sqlite3 liblz4 libxxhash tomlplusplus)
+foreach(package capnp libzmq libsodium libpq sqlite3 liblz4 libzstd libxxhash tomlplusplus)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -41,7 +41,7 @@ target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-miss
 
 # Each library uses only those above it.
 fanlog_library(support Threads::Threads fmt::fmt spdlog::spdlog PkgConfig::libsodium PkgConfig::libpq)
-fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4 PkgConfig::libxxhash)
+fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::libxxhash)
 fanlog_library(scheme/rules fanlog_scheme)
 fanlog_library(topology fanlog_scheme_rules PkgConfig::tomlplusplus)
 fanlog_library(relay/queue fanlog_scheme PkgConfig::libxxhash)

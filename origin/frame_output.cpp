@@ -43,7 +43,13 @@ LaneWriter::Output queue_output(Node& node, const std::string& stream) {
   return {.key = [&node] { return node.key(); },
           .take = [&queue = node.queue(stream)](const Frame& frame) { log::or_die([&] { queue.append(frame); }); },
           .route_key = [&node, stream, keys = RouteKeys()](
-                           const Audience& audience) mutable { return keys.key_for(audience, node, stream); }};
+                           const Audience& audience) mutable { return keys.key_for(audience, node, stream); },
+          .compression =
+              [&node, stream] {
+                const auto governing = node.governing();
+                const NodeSpec* origin = governing->topology.find(stream);
+                return origin == nullptr ? Compression::Lz4 : origin->compression;
+              }};
 }
 
 }  // namespace fanlog

@@ -1,6 +1,6 @@
 #include "origin/lane_writer.h"
 
-#include <map>
+#include <algorithm>
 
 #include "support/error.h"
 
@@ -14,6 +14,8 @@ static_assert(kFullFrameBytes * 4 <= kMaxFrameBytes);
 // Upper bounds of what a section and a change add to a frame, beside the rows.
 size_t overhead_of(const Route& route) { return 160 + 5 * (route.audience.size() + route.columns.size()); }
 constexpr size_t kChangeOverhead = 12;
+// Sinks keep all frames from an early transaction's first on, so one that stays open for long goes in order after all.
+constexpr uint64_t kMostBytesPastEarly = uint64_t{256} << 20U;
 
 }  // namespace
 
@@ -23,7 +25,11 @@ LaneWriter::LaneWriter(FrameHeader first, Output output)
 LaneWriter::LaneWriter(const Frame& newest, Output output) : LaneWriter(newest.header(), std::move(output)) {
   ++next_.number;
   next_.previous = newest.hash();
-  if (next_.part == Part::First || next_.part == Part::Middle) write_frame(Part::Abort, {});
+  if (next_.is_continued()) {
+    write_frame(Part::Abort, {});
+  } else if (!next_.open_early.empty()) {
+    write_frame(Part::Whole, {});
+  }
 }
 
 void LaneWriter::begin(Commit commit) {
@@ -54,6 +60,8 @@ void LaneWriter::put(const Route& route, const Change& change) {
 }
 
 void LaneWriter::put_event(const Event& event, const Audience& audience) {
+  FANLOG_ASSERT(!in_early_);
+  if (!std::holds_alternative<SequenceValues>(event)) early_.clear();
   if (!piecewise_) go_piecewise();
   write_alone({SectionKind::Control, 0, audience, static_cast<char>(Cut::Whole) + encode_event(event)});
 }
@@ -82,8 +90,45 @@ void LaneWriter::abort() {
   held_.clear();
   held_rows_.clear();
   held_bytes_ = 0;
+  if (std::exchange(in_early_, false)) early_.erase(open_->transaction);
   piecewise_ = false;
   open_.reset();
+}
+
+void LaneWriter::resume_early(uint64_t transaction) {
+  FANLOG_ASSERT(is_early(transaction) && sections_.empty());
+  begin({.transaction = transaction});
+  go_piecewise();
+  in_early_ = true;
+}
+
+void LaneWriter::pause_early() {
+  if (!sections_.empty()) write_sections(Part::Early);
+  in_early_ = false;
+  abort();
+}
+
+void LaneWriter::commit_early(const Commit& commit, std::string_view end) {
+  FANLOG_ASSERT(!open_ && sections_.empty());
+  const std::optional<FrameNumber> first = early_.extract(commit.transaction).mapped().first_piece;
+  position_ = end;
+  next_.commit_time = std::max(next_.commit_time, commit.time);
+  if (!first) return;
+  next_.transaction = commit.transaction;
+  next_.first_piece = *first;
+  next_.early_commit_time = commit.time;
+  next_.early_commit_position = commit.source_position;
+  write_frame(Part::EarlyCommit, {});
+}
+
+void LaneWriter::void_all_early() {
+  early_.clear();
+  if (!next_.open_early.empty()) mark();
+}
+
+void LaneWriter::void_early(uint64_t transaction) {
+  early_.erase(transaction);
+  if (!next_.open_early.empty()) mark();
 }
 
 void LaneWriter::advance(std::string_view position) {
@@ -162,19 +207,48 @@ void LaneWriter::write_alone(SectionDraft section) {
   }
 }
 
+void LaneWriter::place_in_transactions(Part part) {
+  next_.part = part;
+  if (part == Part::First) first_piece_ = next_.number;
+  if (part == Part::Last || part == Part::Abort) first_piece_.reset();
+  if (part == Part::Whole) next_.transaction = next_.first_piece = 0;
+  if (part == Part::First || part == Part::Early) {
+    std::optional<FrameNumber>& first = in_early_ ? early_.at(open_->transaction).first_piece : first_piece_;
+    if (!first) first = next_.number;
+    next_.transaction = open_->transaction;
+    next_.first_piece = *first;
+  }
+  if (part != Part::EarlyCommit) {
+    next_.early_commit_time = 0;
+    next_.early_commit_position.clear();
+  }
+  next_.open_early.clear();
+  for (const auto& [transaction, early] : early_) {
+    if (early.first_piece) next_.open_early.push_back(*early.first_piece);
+  }
+  std::sort(next_.open_early.begin(), next_.open_early.end());
+  next_.oldest_open = first_piece_.value_or(next_.number + 1);
+  if (!next_.open_early.empty()) next_.oldest_open = std::min(next_.oldest_open, next_.open_early.front());
+}
+
+void LaneWriter::age_early(const Frame& frame) {
+  for (auto& [transaction, early] : early_) {
+    if (early.first_piece && transaction != next_.transaction) early.bytes_passed += frame.bytes().size();
+  }
+  std::erase_if(early_, [](const auto& entry) { return entry.second.bytes_passed > kMostBytesPastEarly; });
+}
+
 void LaneWriter::write_frame(Part part, std::vector<SectionDraft> sections) {
+  const Compression compression = output_.compression();
   std::map<Audience, std::shared_ptr<const RouteKey>> keys;
   for (SectionDraft& section : sections) {
     section.key = keys.try_emplace(section.audience, output_.route_key(section.audience)).first->second;
+    section.compression = compression;
   }
-  if (part == Part::First) first_piece_ = next_.number;
-  if (part == Part::Last || part == Part::Abort) first_piece_.reset();
-  if (part == Part::Whole) next_.transaction = 0;
-  if (part == Part::First) next_.transaction = open_->transaction;
-  next_.part = part;
-  next_.oldest_open = first_piece_.value_or(next_.number + 1);
+  place_in_transactions(part);
   next_.source_position = position_;
   const Frame frame = Frame::seal(next_, sections, output_.key());
+  age_early(frame);
   ++next_.number;
   next_.previous = frame.hash();
   next_.total_bytes = frame.header().total_bytes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -21,6 +22,7 @@ class LaneWriter final : public RouteOutput {
     std::function<void(const Frame&)> take;
     // Null where sections are not sealed.
     std::function<std::shared_ptr<const RouteKey>(const Audience&)> route_key = [](const Audience&) { return nullptr; };
+    std::function<Compression()> compression = [] { return Compression::Lz4; };
   };
 
   // Starts a lane. Of `first`, the epoch, lane, addressees and source position count.
@@ -36,6 +38,20 @@ class LaneWriter final : public RouteOutput {
   void commit(std::string_view end);
   // Voids the open transaction, if there is one.
   void abort();
+
+  // An early transaction travels while it is open, in stretches between the other transactions. A stretch is `put`s
+  // between `resume_early` and `pause_early`. Any event but sequence values voids all early transactions, so that their
+  // pieces belong to one scheme and reach every sink that is there at the commit. So may any other frame, so
+  // `flush` and ask `is_early` before `resume_early` and `commit_early`.
+  void begin_early(uint64_t transaction) { early_[transaction]; }
+  bool is_early(uint64_t transaction) const { return early_.contains(transaction); }
+  size_t early_count() const { return early_.size(); }
+  void resume_early(uint64_t transaction);
+  void pause_early();
+  void commit_early(const Commit& commit, std::string_view end);
+  // Between transactions.
+  void void_early(uint64_t transaction);
+  void void_all_early();
 
   // Between transactions: says that no commit before `position` is missing.
   void advance(std::string_view position);
@@ -65,13 +81,21 @@ class LaneWriter final : public RouteOutput {
     size_t after_size;
   };
 
+  struct EarlyTransaction {
+    std::optional<FrameNumber> first_piece;
+    // Of other frames since the first piece.
+    uint64_t bytes_passed = 0;
+  };
+
   void add_to_frame(const Route& route, const Change& change);
   void release_held();
   void go_piecewise();
   void write_sections(Part part);
   void write_alone(SectionDraft section);
   void write_frame(Part part, std::vector<SectionDraft> sections);
-  Part next_piece() const { return first_piece_ ? Part::Middle : Part::First; }
+  void place_in_transactions(Part part);
+  void age_early(const Frame& frame);
+  Part next_piece() const { return in_early_ ? Part::Early : (first_piece_ ? Part::Middle : Part::First); }
 
   Output output_;
   // The next frame's header, as far as it is known.
@@ -92,6 +116,10 @@ class LaneWriter final : public RouteOutput {
   size_t held_bytes_ = 0;
   bool piecewise_ = false;
   std::optional<FrameNumber> first_piece_;
+
+  std::map<uint64_t, EarlyTransaction> early_;
+  // The open transaction is one of them.
+  bool in_early_ = false;
 };
 
 }  // namespace fanlog

@@ -71,7 +71,9 @@ void LiveWriter::commit(std::string_view end) {
 }
 
 void LiveWriter::abort() {
-  if (lane_) lane_->abort();
+  if (!lane_) return;
+  lane_->abort();
+  lane_->void_all_early();
   if (!scheme_uncommitted_) return;
   adopt(*committed_scheme());
   ++generation_;

@@ -34,6 +34,7 @@ class LiveWriter {
   // Within the lane's open transaction.
   void put_event(const Event& event, const Audience& audience = {});
   void commit(std::string_view end);
+  // Also voids the early transactions.
   void abort();
   // Between transactions: an event in a transaction of its own.
   void announce(const Event& event, const Audience& audience = {});

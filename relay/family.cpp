@@ -57,6 +57,7 @@ Family Family::of(const Topology& topology, const std::string& name, const std::
   }
   for (auto& [other, child] : family.children) {
     collect(offspring, name, other, child.nodes);
+    child.max_rate = topology.node(other).max_rate;
     child.own = sinks_among(topology, {other});
     child.sinks = sinks_among(topology, child.nodes);
   }

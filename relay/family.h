@@ -20,6 +20,7 @@ struct Family {
 
   struct Child {
     bool former = false;
+    uint64_t max_rate = 0;
     // The child itself if it is a sink.
     Audience own;
     // The child and all that the stream can reach through it, and the sinks among them.

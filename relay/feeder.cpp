@@ -17,6 +17,8 @@ constexpr uint64_t kCeiling = uint64_t{24} << 20U;
 constexpr uint64_t kLeastWindow = uint64_t{256} << 10U;
 
 constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
+// Makes up for a timer that fires late.
+constexpr std::chrono::milliseconds kSavedUpRate{50};
 // After this, the child does better to try another parent.
 constexpr std::chrono::seconds kPatienceWithMending{2};
 
@@ -69,12 +71,13 @@ void Feeder::on_message(const std::string& child_name, const Body& body) {
   }
 }
 
-bool Feeder::advance(const Settled& settled) {
+std::optional<Instant> Feeder::advance(const Settled& settled) {
   const uint64_t lanes_version = queue_.lanes_version();
   const bool news = lanes_version != offered_lanes_version_ || settled != settled_;
   offered_lanes_version_ = lanes_version;
   settled_ = settled;
 
+  rate_allows_at_.reset();
   std::vector<Turn> turns = plan_turns();
   const uint64_t pause_at = in_flight_ + kBytesPerAdvance;
   while (!turns.empty() && in_flight_ < pause_at) {
@@ -90,7 +93,7 @@ bool Feeder::advance(const Settled& settled) {
   for (auto& [name, child] : children_) {
     if (news || child.offer_due) send_offer(name, child);
   }
-  return !turns.empty();
+  return turns.empty() ? rate_allows_at_ : clock_.now();
 }
 
 // Live lanes first, then whoever has waited longest.
@@ -122,6 +125,11 @@ bool Feeder::has_room(const Feed& feed, bool caught_up) const {
 
 Feeder::Outcome Feeder::take_turn(const Turn& turn) {
   Feed& feed = *turn.feed;
+  if (feed.begun) {
+    if (waits_for_rate(*turn.child)) return Outcome::Idle;
+    send_pieces(turn);
+    return Outcome::Sent;
+  }
   const LaneId id = feed.pull.lane;
   const Family::Child& child = family_.children.at(*turn.name);
   const std::optional<LaneSummary> lane = queue_.summary(id);
@@ -139,6 +147,7 @@ Feeder::Outcome Feeder::take_turn(const Turn& turn) {
   if (feed.next < lane->first || (feed.lacking_since && mender_.busy())) return lack_frame(turn);
   const FrameNumber end = end_of(*lane);
   if (feed.next >= end || !has_room(feed, id == kLiveLane && feed.next + 1 == end)) return Outcome::Idle;
+  if (waits_for_rate(*turn.child)) return Outcome::Idle;
 
   std::optional<Frame> frame;
   try {
@@ -153,7 +162,7 @@ Feeder::Outcome Feeder::take_turn(const Turn& turn) {
   if (!covers(*frame, *lane, feed.pull.partial ? child.own : child.sinks)) {
     return refuse(turn, Refusal::Reason::Uncovered);
   }
-  send_frame(turn, frame->only_for(child.sinks));
+  begin_frame(turn, frame->only_for(child.sinks));
   return Outcome::Sent;
 }
 
@@ -173,22 +182,45 @@ Feeder::Outcome Feeder::refuse(const Turn& turn, Refusal::Reason reason) {
   return Outcome::Refused;
 }
 
-void Feeder::send_frame(const Turn& turn, const Frame& frame) {
+bool Feeder::waits_for_rate(const Child& child) {
+  if (child.paid_at <= clock_.now()) return false;
+  rate_allows_at_ = std::min(child.paid_at, rate_allows_at_.value_or(child.paid_at));
+  return true;
+}
+
+void Feeder::begin_frame(const Turn& turn, const Frame& frame) {
   Feed& feed = *turn.feed;
-  const std::string_view bytes = frame.bytes();
-  const bool resumes = feed.sent == 0 && feed.pull.held_of == bytes.size() && feed.pull.held_bytes < bytes.size();
-  for (size_t at = resumes ? feed.pull.held_bytes : 0; at < bytes.size(); at += Piece::kMaxBytes) {
+  const size_t size = frame.bytes().size();
+  const bool resumes = feed.sent == 0 && feed.pull.held_of == size && feed.pull.held_bytes < size;
+  feed.begun = frame;
+  feed.begun_bytes = resumes ? feed.pull.held_bytes : 0;
+  ++feed.next;
+  send_pieces(turn);
+}
+
+// Under a rate, one piece at a time, and no larger than a tenth of a second's worth.
+void Feeder::send_pieces(const Turn& turn) {
+  Feed& feed = *turn.feed;
+  const uint64_t rate = family_.children.at(*turn.name).max_rate;
+  const size_t most = rate == 0 ? Piece::kMaxBytes : std::clamp<size_t>(rate / 10, 1, Piece::kMaxBytes);
+  const std::string_view bytes = feed.begun->bytes();
+  do {
     Piece piece{feed.pull.lane,
                 feed.pull.id,
                 static_cast<uint32_t>(bytes.size()),
-                bytes.substr(at, Piece::kMaxBytes),
-                frame,
-                static_cast<uint32_t>(at)};
+                bytes.substr(feed.begun_bytes, most),
+                *feed.begun,
+                static_cast<uint32_t>(feed.begun_bytes)};
+    feed.begun_bytes = std::min(bytes.size(), feed.begun_bytes + most);
     feed.sent += piece.cost();
     in_flight_ += piece.cost();
+    if (rate != 0) {
+      turn.child->paid_at = std::max(turn.child->paid_at, clock_.now() - kSavedUpRate) +
+                            std::chrono::microseconds(piece.cost() * 1'000'000 / rate);
+    }
     send_(*turn.name, std::move(piece));
-  }
-  ++feed.next;
+  } while (rate == 0 && feed.begun_bytes < bytes.size());
+  if (feed.begun_bytes == bytes.size()) feed.begun.reset();
   feed.last_turn = ++turns_;
 }
 

@@ -26,8 +26,8 @@ class Feeder {
   void on_message(const std::string& child_name, const Body& body);
   void on_closed(const std::string& child) { children_.erase(child); }
 
-  // Sends what it can, and says whether it stopped early to let others run.
-  bool advance(const Settled& settled);
+  // Sends what it can. Returns when to go on, if it stopped to let others run or to keep to a child's rate.
+  std::optional<Instant> advance(const Settled& settled);
 
  private:
   struct Feed {
@@ -38,6 +38,9 @@ class Feeder {
     uint64_t sent = 0;
     uint64_t consumed = 0;
     uint64_t last_turn = 0;
+    // The frame that a rate has stopped, and how much of it is sent.
+    std::optional<Frame> begun;
+    size_t begun_bytes = 0;
     // Since when it waits for a frame that is being fetched again.
     std::optional<Instant> lacking_since;
 
@@ -47,6 +50,8 @@ class Feeder {
   struct Child {
     std::map<LaneId, Feed> feeds;
     Instant heard_at;
+    // When what was sent so far is paid for, at the child's `max_rate`.
+    Instant paid_at;
     bool offer_due = true;
   };
 
@@ -63,7 +68,9 @@ class Feeder {
   Outcome take_turn(const Turn& turn);
   Outcome lack_frame(const Turn& turn);
   Outcome refuse(const Turn& turn, Refusal::Reason reason);
-  void send_frame(const Turn& turn, const Frame& frame);
+  bool waits_for_rate(const Child& child);
+  void begin_frame(const Turn& turn, const Frame& frame);
+  void send_pieces(const Turn& turn);
   void send_offer(const std::string& name, Child& child);
   // With what a parent can give again.
   FrameNumber first_of(const LaneSummary& live) const {
@@ -86,6 +93,7 @@ class Feeder {
   uint64_t turns_ = 0;
   // To the children that answer. It is counted anew in each `advance`.
   uint64_t in_flight_ = 0;
+  std::optional<Instant> rate_allows_at_;
 };
 
 }  // namespace fanlog::link

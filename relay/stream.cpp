@@ -102,7 +102,7 @@ void Stream::on_child_closed(const std::string& child) {
 Instant Stream::advance() {
   queue_.throw_if_failed();
   fetcher_.advance();
-  const bool more = feeder_.advance(family_.role == Role::Origin ? settled_ : fetcher_.settled());
+  const std::optional<Instant> more = feeder_.advance(family_.role == Role::Origin ? settled_ : fetcher_.settled());
 
   const Instant now = clock_.now();
   const Fetcher::Status status = fetcher_.status();
@@ -113,7 +113,7 @@ Instant Stream::advance() {
   } else if (now >= board_.urgent_at()) {
     send_reports(false);
   }
-  return more ? now : std::min(report_at_, board_.urgent_at());
+  return std::min({more.value_or(report_at_), report_at_, board_.urgent_at()});
 }
 
 void Stream::tick(const Gauge::Others& others) {

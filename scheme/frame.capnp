@@ -22,6 +22,10 @@ struct FrameHeader {
   audiences @13 :List(List(UInt32));
   sections @14 :List(Section);
   wrappedKeys @15 :List(Data);
+  firstPiece @16 :UInt64;
+  openEarly @17 :List(UInt64);
+  earlyCommitTime @18 :Int64;
+  earlyCommitPosition @19 :Data;
 
   struct Section {
     kind @0 :UInt16;

@@ -1,7 +1,5 @@
 #include "scheme/frame.h"
 
-#include <lz4.h>
-
 #include <algorithm>
 #include <map>
 
@@ -14,7 +12,6 @@ namespace fanlog {
 namespace {
 
 constexpr size_t kAbsent = 0;
-constexpr size_t kSmallestCompressed = 128;
 constexpr size_t kSignatureBytes = sizeof(Signature);
 
 // Keeps a frame's signature from standing for anything else that the same key signs.
@@ -49,6 +46,10 @@ std::string encode(const FrameHeader& header) {
     out.setPart(static_cast<uint16_t>(header.part));
     out.setOldestOpen(header.oldest_open);
     out.setTransaction(header.transaction);
+    out.setFirstPiece(header.first_piece);
+    out.setOpenEarly(as_list(header.open_early));
+    out.setEarlyCommitTime(header.early_commit_time);
+    out.setEarlyCommitPosition(as_data(header.early_commit_position));
     out.setSourcePosition(as_data(header.source_position));
     out.setCommitTime(header.commit_time);
     out.setTotalChanges(header.total_changes);
@@ -77,6 +78,10 @@ FrameHeader decode(std::string_view bytes) {
         .part = static_cast<Part>(in.getPart()),
         .oldest_open = in.getOldestOpen(),
         .transaction = in.getTransaction(),
+        .first_piece = in.getFirstPiece(),
+        .open_early = read_numbers(in.getOpenEarly()),
+        .early_commit_time = in.getEarlyCommitTime(),
+        .early_commit_position = to_string(in.getEarlyCommitPosition()),
         .source_position = to_string(in.getSourcePosition()),
         .commit_time = in.getCommitTime(),
         .total_changes = in.getTotalChanges(),
@@ -87,20 +92,6 @@ FrameHeader decode(std::string_view bytes) {
         .sections = read_list(in.getSections(), read_section),
         .wrapped_keys = read_list(in.getWrappedKeys(), [](capnp::Data::Reader key) { return to_string(key); })};
   });
-}
-
-// Appends `raw` to `body`, compressed if that makes it smaller.
-Compression store(std::string_view raw, std::string& body) {
-  const size_t start = body.size();
-  if (raw.size() >= kSmallestCompressed) {
-    body.resize(start + raw.size() - 1);
-    const auto size = static_cast<int>(raw.size());
-    const int packed = LZ4_compress_default(raw.data(), body.data() + start, size, size - 1);
-    body.resize(start + static_cast<size_t>(packed));
-    if (packed > 0) return Compression::Lz4;
-  }
-  body.append(raw);
-  return Compression::None;
 }
 
 }  // namespace
@@ -142,7 +133,7 @@ Frame Frame::seal(FrameHeader header, const std::vector<SectionDraft>& sections,
     const auto [audience, is_new] = audiences.emplace(draft.audience, header.audiences.size());
     if (is_new) header.audiences.push_back(draft.audience);
     const size_t start = body.size();
-    const Compression compression = store(draft.bytes, body);
+    const Compression compression = append_compressed(draft.bytes, draft.compression, body);
     if (draft.key) {
       body.replace(start, std::string::npos, encrypt_section(std::string_view(body).substr(start), draft.key->secret));
       header.wrapped_keys.resize(header.audiences.size());
@@ -240,16 +231,12 @@ std::string Frame::open_section(size_t index, Recipient* recipient) const {
     if (recipient == nullptr) throw Error("frame {} is sealed, and only its sinks can read it", header().number);
     stored = decrypted = recipient->decrypt(header(), section, stored);
   }
-  if (section.compression == Compression::None) return std::string(stored);
-  if (section.compression != Compression::Lz4) {
+  if (section.compression > Compression::Zstd) {
     throw Error("frame {} is compressed in a way that this program does not know: upgrade it", header().number);
   }
-  std::string raw(section.raw_size, '\0');
-  const auto size = static_cast<int>(raw.size());
-  if (LZ4_decompress_safe(stored.data(), raw.data(), static_cast<int>(stored.size()), size) != size) {
-    throw Error("frame {} has a section that does not unpack", header().number);
-  }
-  return raw;
+  std::optional<std::string> raw = decompress(stored, section.compression, section.raw_size);
+  if (!raw) throw Error("frame {} has a section that does not unpack", header().number);
+  return std::move(*raw);
 }
 
 }  // namespace fanlog

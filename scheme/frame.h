@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheme/compression.h"
 #include "scheme/ids.h"
 #include "support/crypto.h"
 
@@ -26,11 +27,12 @@ enum class Part : uint16_t {
   First = 1,  // the pieces of one transaction
   Middle = 2,
   Last = 3,
-  Abort = 4,  // the pieces so far are void
+  Abort = 4,        // the pieces so far are void
+  Early = 5,        // a piece of a transaction that is still open; other frames may lie between its pieces
+  EarlyCommit = 6,  // no rows; that transaction takes its place in the order here
 };
 
 enum class SectionKind : uint16_t { Rows = 0, Control = 1 };
-enum class Compression : uint16_t { None = 0, Lz4 = 1 };
 
 // What the signed header says of a section.
 struct SectionInfo {
@@ -53,8 +55,15 @@ struct FrameHeader {
   Part part = Part::Whole;
   // The first frame of the oldest transaction that is open after this frame, else the next frame's number.
   FrameNumber oldest_open = 0;
-  // The transaction that a piece belongs to.
+  // Unless the frame is whole: its transaction, and that transaction's first frame.
   uint64_t transaction = 0;
+  FrameNumber first_piece = 0;
+  // The first frames of the early transactions that are open after this frame, ascending. One that leaves the list
+  // without an EarlyCommit is void.
+  std::vector<FrameNumber> open_early;
+  // Of an EarlyCommit: what its pieces could not know.
+  int64_t early_commit_time = 0;
+  std::string early_commit_position;
   // Every commit up to here is in this frame or an earlier one. Opaque, but later positions sort later as bytes.
   std::string source_position;
   // Microseconds since 1970, by the source's clock, of the newest commit so far.
@@ -72,6 +81,8 @@ struct FrameHeader {
   // None, or for each audience the key that seals its sections; empty where they are not sealed. See scheme/seal.h.
   std::vector<std::string> wrapped_keys;
 
+  // Whether the next frame is a piece of the same transaction.
+  bool is_continued() const { return part == Part::First || part == Part::Middle; }
   // Whether one of `sinks` needs the section.
   bool is_for(const SectionInfo& section, const Audience& sinks) const;
 };
@@ -84,6 +95,8 @@ struct SectionDraft {
   std::string bytes;
   // Encrypts the section if set. Sections of one audience have the same.
   std::shared_ptr<const RouteKey> key;
+  // Used if it makes the section smaller.
+  Compression compression = Compression::Lz4;
 };
 
 // A signed header and some or all of its sections, as the same bytes on the wire and on disk. Immutable; copies

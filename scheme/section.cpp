@@ -78,6 +78,13 @@ void RowSectionWriter::add(const Commit& commit, uint32_t order, const Change& c
   put_sized(bytes_, change.after);
 }
 
+void stamp(RowSection& section, const FrameHeader& early_commit) {
+  for (RowSection::Transaction& transaction : section.transactions) {
+    transaction.commit.time = early_commit.early_commit_time;
+    transaction.commit.source_position = early_commit.early_commit_position;
+  }
+}
+
 std::optional<std::string> SectionDecoder::join(std::string section) {
   const auto cut = static_cast<Cut>(ByteReader(section).byte());
   if (cut > Cut::Last) throw Error("a section is cut in a way that this program does not know: upgrade it");

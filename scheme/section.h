@@ -71,6 +71,9 @@ struct RowSection {
   }
 };
 
+// Gives a section of an early piece the time and the position from its transaction's EarlyCommit.
+void stamp(RowSection& section, const FrameHeader& early_commit);
+
 // Opens the sections of one lane, in order, and joins those that were cut. It gives nothing until the last cut,
 // and nothing for contents whose first cut it did not see. Malformed contents throw an Error.
 class SectionDecoder {

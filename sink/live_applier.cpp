@@ -26,7 +26,8 @@ LiveApplier::LiveApplier(Replica& replica, Auditor& auditor, StreamQueue& queue,
       memory_(memory),
       joining_(!replica.progress() || replica.is_lost() || memory.join_from),
       decoder_(&recipient),
-      rows_(replica, memory.search, folder) {
+      rows_(replica, memory.search, folder),
+      early_(replica, queue, recipient, memory.early_untried_from) {
   if (!joining_) read_ = replica.progress();
   if (joining_ && !memory_.join_from) {
     // An older restatement may be an order to overwrite a target that is no longer this one.
@@ -66,6 +67,10 @@ void LiveApplier::check_continuity(const Frame& frame) const {
   if (frame.header().previous != read_->previous) {
     throw OtherHistory("frame {} does not follow what the target has applied", frame.header().number);
   }
+  require_cover(frame);
+}
+
+void LiveApplier::require_cover(const Frame& frame) const {
   if (!frame.covers(recipient_.self())) throw Gap("frame {} came without this sink's rows", frame.header().number);
 }
 
@@ -79,9 +84,13 @@ bool LiveApplier::work() {
   batch_time_ = 0;
   size_t frames = 0;
   for (; frames < kMostFramesInBatch && !rows_.is_full(); ++frames) {
-    const std::optional<Frame> frame = next_frame();
-    if (!frame) break;
-    read_frame(*frame);
+    if (early_commit_) {
+      read_early_piece();
+    } else if (const std::optional<Frame> frame = next_frame()) {
+      read_frame(*frame);
+    } else {
+      break;
+    }
   }
   in_pieces() ? rows_.flush() : commit();
   const auto now = std::chrono::steady_clock::now();
@@ -90,25 +99,52 @@ bool LiveApplier::work() {
     memory_.wary_of = first_piece_;
     throw Rollback();
   }
-  return frames > 0;
+  const bool applied_early = !joining_ && !in_pieces() && early_.work();
+  return frames > 0 || applied_early;
+}
+
+void LiveApplier::begin_pieces(const FrameHeader& header) {
+  first_piece_ = header.number;
+  if (!in_aborted_pieces_) rows_.begin_transaction({header.epoch, header.number});
+}
+
+void LiveApplier::read_early_commit(const Frame& frame) {
+  commit();
+  const bool is_applied = early_.commit(frame);
+  early_.keep_open_ones(frame.header());
+  if (is_applied) return;
+  begin_pieces(frame.header());
+  early_commit_ = frame;
+  early_pieces_.emplace(queue_, frame.header().first_piece);
+}
+
+void LiveApplier::read_early_piece() {
+  const std::optional<Frame> piece = early_pieces_->next(early_commit_->header().number);
+  if (!piece) return end_transactions(*std::exchange(early_commit_, {}));
+  require_cover(*piece);
+  read_sections(*piece);
 }
 
 void LiveApplier::read_frame(const Frame& frame) {
   const FrameHeader& header = frame.header();
   check_continuity(frame);
   read_ = Progress::after(frame);
+  if (header.part > Part::EarlyCommit) {
+    throw Error("frame {} is of a kind that this program does not know: upgrade it", header.number);
+  }
+  if (header.part == Part::EarlyCommit && !joining_) return read_early_commit(frame);
+  early_.keep_open_ones(header);
   if (header.part == Part::First) {
     // Whatever becomes of this transaction, the earlier ones stand.
     commit();
-    first_piece_ = header.number;
-    if (!in_aborted_pieces_) rows_.begin_transaction({header.epoch, header.number});
+    begin_pieces(header);
   }
   if (header.part == Part::Abort && first_piece_ && !in_aborted_pieces_) {
     memory_.wary_of = first_piece_;
     throw Rollback();
   }
-  if (!in_aborted_pieces_) read_sections(frame);
-  if (header.part != Part::First && header.part != Part::Middle) end_transactions(frame);
+  if (!in_aborted_pieces_ && header.part != Part::Early) read_sections(frame);
+  if (!header.is_continued()) end_transactions(frame);
 }
 
 void LiveApplier::read_sections(const Frame& frame) {
@@ -123,6 +159,9 @@ void LiveApplier::read_sections(const Frame& frame) {
     }
   }
   if (sections.empty()) return;
+  if (early_commit_) {
+    for (RowSection& section : sections) stamp(section, early_commit_->header());
+  }
   if (batch_time_ == 0 && !sections[0].transactions.empty()) batch_time_ = sections[0].transactions[0].commit.time;
   rows_.add(header, std::move(sections));
 }

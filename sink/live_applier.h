@@ -9,6 +9,7 @@
 #include "relay/queue/stream_queue.h"
 #include "scheme/seal.h"
 #include "sink/auditor.h"
+#include "sink/early_applier.h"
 #include "sink/row_applier.h"
 #include "support/error.h"
 
@@ -32,6 +33,7 @@ struct ApplyMemory {
   std::optional<FrameNumber> join_from;
   // The first piece of a transaction that is not begun again until its end is in the queue.
   std::optional<FrameNumber> wary_of;
+  FrameNumber early_untried_from = 0;
   Search search;
 };
 
@@ -48,6 +50,8 @@ class LiveApplier {
   bool has_joined() const { return !joining_; }
   // Whether the target's transaction is open, and waits for more pieces.
   bool in_pieces() const { return first_piece_.has_value(); }
+  // Whether a side transaction may hold locks on the target.
+  bool applies_early() const { return early_.is_active(); }
   // Whether the last batch had a frame that somebody may be waiting for.
   bool passed_marker() const { return passed_marker_; }
   bool has_backlog() const;
@@ -58,7 +62,11 @@ class LiveApplier {
   bool open_reader();
   std::optional<Frame> next_frame();
   void check_continuity(const Frame& frame) const;
+  void require_cover(const Frame& frame) const;
   void read_frame(const Frame& frame);
+  void begin_pieces(const FrameHeader& header);
+  void read_early_commit(const Frame& frame);
+  void read_early_piece();
   void read_sections(const Frame& frame);
   void read_event(const Event& event);
   void join(const Restatement& restatement);
@@ -78,6 +86,10 @@ class LiveApplier {
   std::optional<Progress> read_;
   SectionDecoder decoder_;
   RowApplier rows_;
+  EarlyApplier early_;
+  // The commit of an early transaction that is being applied in order, and its pieces.
+  std::optional<Frame> early_commit_;
+  std::optional<EarlyPieces> early_pieces_;
   std::optional<FrameNumber> first_piece_;
   bool in_aborted_pieces_ = false;
   bool had_event_ = false;

@@ -11,9 +11,11 @@ Frame require_next(LaneReader& reader) {
   return *frame;
 }
 
-FrameNumber oldest_open(const StreamQueue& queue) {
+// Early transactions aside, all before this frame have ended.
+FrameNumber end_of_ended(const StreamQueue& queue) {
   const std::optional<Frame> newest = queue.newest(kLiveLane);
-  return newest ? newest->header().oldest_open : 0;
+  if (!newest) return 0;
+  return newest->header().is_continued() ? newest->header().first_piece : newest->header().number + 1;
 }
 
 void note_order(const Event& event, FrameNumber first, Orders& orders) {
@@ -29,7 +31,7 @@ void note_order(const Event& event, FrameNumber first, Orders& orders) {
 }  // namespace
 
 std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first) {
-  if (oldest_open(queue) <= first) return std::nullopt;
+  if (end_of_ended(queue) <= first) return std::nullopt;
   const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, first);
   Part part = Part::First;
   while (part != Part::Last && part != Part::Abort) part = require_next(*reader).header().part;
@@ -37,24 +39,54 @@ std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first) {
 }
 
 std::vector<RowSection> Replay::read(const std::function<bool(TableId)>& wanted) {
+  if (early_commit_) return read_early_piece(wanted);
   const Frame frame = require_next(*reader_);
   const FrameHeader& header = frame.header();
-  if (!frame.covers(recipient_.self())) throw Error("frame {} lacks this sink's rows", header.number);
-  in_transaction_ = header.part == Part::First || header.part == Part::Middle;
-  if (header.part == Part::Whole) aborted_ = false;
+  if (header.part == Part::EarlyCommit) {
+    early_commit_ = frame;
+    early_pieces_.emplace(queue_, header.first_piece);
+    in_transaction_ = true;
+    return {};
+  }
   if (header.part == Part::First) {
     const std::optional<bool> aborted = was_aborted(queue_, header.number);
     if (!aborted) throw Unavailable("the queue is fetching frames again that the sink has already passed");
     aborted_ = *aborted;
   }
   std::vector<RowSection> sections;
-  for (size_t i = 0; !aborted_ && i < header.sections.size(); ++i) {
+  if (!aborted_ && header.part != Part::Early) sections = rows_of(frame, wanted);
+  pass(header);
+  return sections;
+}
+
+std::vector<RowSection> Replay::read_early_piece(const std::function<bool(TableId)>& wanted) {
+  std::vector<RowSection> sections;
+  if (const std::optional<Frame> piece = early_pieces_->next(next_)) {
+    sections = rows_of(*piece, wanted);
+    for (RowSection& section : sections) stamp(section, early_commit_->header());
+  } else {
+    pass(std::exchange(early_commit_, {})->header());
+  }
+  return sections;
+}
+
+std::vector<RowSection> Replay::rows_of(const Frame& frame, const std::function<bool(TableId)>& wanted) {
+  const FrameHeader& header = frame.header();
+  if (!frame.covers(recipient_.self())) throw Error("frame {} lacks this sink's rows", header.number);
+  std::vector<RowSection> sections;
+  for (size_t i = 0; i < header.sections.size(); ++i) {
     const SectionInfo& info = header.sections[i];
     if (info.kind != SectionKind::Rows || !recipient_.reads(frame, i) || !wanted(info.table)) continue;
     if (std::optional<RowSection> section = decoder_.rows(frame, i)) sections.push_back(std::move(*section));
   }
-  ++next_;
   return sections;
+}
+
+void Replay::pass(const FrameHeader& header) {
+  in_transaction_ = header.is_continued();
+  aborted_ &= in_transaction_;
+  oldest_open_ = header.oldest_open;
+  ++next_;
 }
 
 Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor) {
@@ -62,7 +94,7 @@ Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor
   const std::optional<LaneState> lane = queue.state(kLiveLane);
   if (!lane) return orders;
   cursor = std::max(cursor, lane->first);
-  const FrameNumber end = oldest_open(queue);
+  const FrameNumber end = end_of_ended(queue);
   std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, cursor);
   SectionDecoder decoder(&recipient);
   std::optional<Event> event;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "relay/queue/early_pieces.h"
 #include "relay/queue/stream_queue.h"
 #include "scheme/seal.h"
 #include "scheme/section.h"
@@ -14,7 +15,7 @@ namespace fanlog {
 // Whether the transaction whose first piece is frame `first` was aborted; nothing if its end has not come yet.
 std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first);
 
-// Reads again what the sink has passed, without the aborted transactions.
+// Reads again what the sink has passed, in the order of the commits and without the aborted transactions.
 class Replay {
  public:
   // Both frames are outside transactions.
@@ -29,16 +30,25 @@ class Replay {
   bool done() const { return next_ >= until_; }
   bool in_transaction() const { return in_transaction_; }
   FrameNumber next_frame() const { return next_; }
+  // As the header before `next_frame` has it, or 0 before the first read.
+  FrameNumber oldest_open() const { return oldest_open_; }
   // The next frame's rows of the tables that are `wanted`.
   std::vector<RowSection> read(const std::function<bool(TableId)>& wanted);
 
  private:
+  std::vector<RowSection> rows_of(const Frame& frame, const std::function<bool(TableId)>& wanted);
+  std::vector<RowSection> read_early_piece(const std::function<bool(TableId)>& wanted);
+  void pass(const FrameHeader& header);
+
   StreamQueue& queue_;
   Recipient& recipient_;
   std::unique_ptr<LaneReader> reader_;
   SectionDecoder decoder_;
   FrameNumber next_;
   FrameNumber until_;
+  FrameNumber oldest_open_ = 0;
+  std::optional<Frame> early_commit_;
+  std::optional<EarlyPieces> early_pieces_;
   bool in_transaction_ = false;
   bool aborted_ = false;
 };

@@ -47,7 +47,7 @@ class Merger {
       enough = true;
     }
     batch_.apply(replica_);
-    replay.done() && !restarted_ ? finish() : note_progress(replay.next_frame());
+    replay.done() && !restarted_ ? finish() : note_progress(replay);
     replica_.commit();
   }
 
@@ -64,10 +64,11 @@ class Merger {
     restarted_ = true;
   }
 
-  void note_progress(FrameNumber cursor) {
+  void note_progress(const Replay& replay) {
     for (const TableId table : tables_) {
       TableLoad& load = replica_.edit_load(table);
-      load.merge_from = std::max(*load.merge_from, cursor);
+      load.merge_from = std::max(*load.merge_from, replay.next_frame());
+      load.keep_from = std::max(load.keep_from, replay.oldest_open());
     }
   }
 

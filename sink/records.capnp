@@ -14,6 +14,7 @@ struct Progress {
   commitTime @5 :Int64;
   totalBytes @6 :UInt64;
   totalChanges @7 :UInt64;
+  oldestOpen @8 :UInt64;
 }
 
 struct TableLoad {
@@ -32,4 +33,5 @@ struct TableLoad {
   rows @12 :UInt64;
   rowsExpected @13 :UInt64;
   group @14 :UInt64;
+  keepFrom @15 :UInt64;
 }

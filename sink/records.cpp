@@ -12,7 +12,8 @@ Progress Progress::after(const Frame& frame) {
           .source_position = header.source_position,
           .commit_time = header.commit_time,
           .total_bytes = header.total_bytes,
-          .total_changes = header.total_changes};
+          .total_changes = header.total_changes,
+          .oldest_open = header.oldest_open};
 }
 
 std::string encode_progress(const Progress& progress) {
@@ -25,6 +26,7 @@ std::string encode_progress(const Progress& progress) {
     out.setCommitTime(progress.commit_time);
     out.setTotalBytes(progress.total_bytes);
     out.setTotalChanges(progress.total_changes);
+    out.setOldestOpen(progress.oldest_open);
   });
 }
 
@@ -35,7 +37,8 @@ Progress decode_progress(std::string_view bytes) {
                     .source_position = to_string(in.getSourcePosition()),
                     .commit_time = in.getCommitTime(),
                     .total_bytes = in.getTotalBytes(),
-                    .total_changes = in.getTotalChanges()};
+                    .total_changes = in.getTotalChanges(),
+                    .oldest_open = in.getOldestOpen()};
   });
 }
 
@@ -54,6 +57,7 @@ std::string encode_load(const TableLoad& load) {
     out.setHasAllRows(load.has_all_rows);
     out.setGroup(load.group.value());
     out.setMergeFrom(load.merge_from.value());
+    out.setKeepFrom(load.keep_from);
     out.setRows(load.rows);
     out.setRowsExpected(load.rows_expected);
   });
@@ -73,6 +77,7 @@ TableLoad decode_load(std::string_view bytes) {
                      .has_all_rows = in.getHasAllRows(),
                      .group = in.getGroup(),
                      .merge_from = in.getMergeFrom(),
+                     .keep_from = in.getKeepFrom(),
                      .rows = in.getRows(),
                      .rows_expected = in.getRowsExpected()};
   });

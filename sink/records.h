@@ -19,6 +19,7 @@ struct Progress {
   int64_t commit_time = 0;
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;
+  FrameNumber oldest_open = 0;
 
   static Progress after(const Frame& frame);
 };
@@ -45,6 +46,8 @@ struct TableLoad {
   // when one starts again, and go live together.
   std::optional<FrameNumber> group;
   std::optional<FrameNumber> merge_from;
+  // The first piece of the oldest transaction that was open at `merge_from`.
+  FrameNumber keep_from = 0;
   uint64_t rows = 0;
   uint64_t rows_expected = 0;
 };

@@ -75,8 +75,8 @@ const TableView* Replica::view(TableId table) const {
 }
 
 FrameNumber Replica::oldest_needed_frame() const {
-  FrameNumber needed = progress_.value_or(Progress()).position.frame;
-  for (const auto& [table, load] : loads_) needed = std::min(needed, load.merge_from.value_or(needed));
+  FrameNumber needed = progress_.value_or(Progress()).oldest_open;
+  for (const auto& [table, load] : loads_) needed = std::min(needed, load.merge_from ? load.keep_from : needed);
   return needed;
 }
 
@@ -96,7 +96,10 @@ void Replica::commit() {
   for (const TableId table : std::exchange(changed_loads_, {})) {
     std::optional<std::string> record;
     if (const auto found = loads_.find(table); found != loads_.end()) {
-      if (!found->second.merge_from) found->second.merge_from = progress_->position.frame;
+      if (!found->second.merge_from) {
+        found->second.merge_from = progress_->position.frame;
+        found->second.keep_from = progress_->oldest_open;
+      }
       if (!found->second.group) found->second.group = progress_->position.frame;
       record = encode_load(found->second);
     }
@@ -105,6 +108,13 @@ void Replica::commit() {
   if (!std::exchange(in_transaction_, false)) return;
   target_->commit();
   committed_progress_ = progress_.value_or(Progress());
+  unflushed_ = true;
+}
+
+void Replica::commit_with(SideTransaction& side, Progress progress) {
+  FANLOG_ASSERT(!in_transaction_);
+  side.commit(kProgressRecord, encode_progress(committed_progress_), encode_progress(progress));
+  progress_ = committed_progress_ = std::move(progress);
   unflushed_ = true;
 }
 

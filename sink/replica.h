@@ -37,7 +37,7 @@ class Replica {
   // Why rules cannot hold for some tables, which are left as they are meanwhile.
   const std::vector<std::string>& problems() const { return problems_; }
   const std::map<TableId, TableLoad>& loads() const { return loads_; }
-  // The position's frame, or an earlier one that a load has yet to merge.
+  // The position's frame, or an earlier one of an open transaction or that a load has yet to merge.
   FrameNumber oldest_needed_frame() const;
 
   // In the open transaction, which begins if need be.
@@ -47,6 +47,9 @@ class Replica {
   void set_note(const std::string& name, const std::string& value);
   DriftLedger& edit_drift();
   void commit();
+  // Both between transactions. As in Target.
+  std::unique_ptr<SideTransaction> open_side_transaction() { return target_->open_side_transaction(); }
+  void commit_with(SideTransaction& side, Progress progress);
   // Makes the commits so far durable.
   void flush();
   // Between transactions. As in Target.

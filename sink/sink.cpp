@@ -40,7 +40,7 @@ class Sink {
           follow(replica);
         } catch (...) {
           reporter_.note_progress(replica);
-          needed_ = std::min(replica.committed_progress().position.frame, replica.oldest_needed_frame());
+          needed_ = std::min(replica.committed_progress().oldest_open, replica.oldest_needed_frame());
           throw;
         }
       } catch (const Rollback&) {
@@ -98,10 +98,20 @@ class Sink {
     Every publication(200ms);
     while (!stop_.stop_requested()) {
       const uint64_t activity = queue_.activity();
-      const bool applied = live.work();
-      const bool at_rest = live.has_joined() && !live.in_pieces() && replica.progress()->position.commit == 0;
-      const bool loaded = at_rest && work_on_loads(replica, loads);
-      const bool audited = at_rest && auditor.work();
+      bool applied = false;
+      bool loaded = false;
+      bool audited = false;
+      try {
+        applied = live.work();
+        const bool at_rest = live.has_joined() && !live.in_pieces() && replica.progress()->position.commit == 0;
+        loaded = at_rest && work_on_loads(replica, loads);
+        audited = at_rest && auditor.work();
+      } catch (const Unavailable& trouble) {
+        // It may have been a side transaction's lock.
+        if (!live.applies_early()) throw;
+        log::info("large transactions that are open now will be applied after their commit: {}", trouble.what());
+        throw Rollback();
+      }
       const bool awaited = live.passed_marker() || loaded || audited;
       if (!live.in_pieces()) {
         if (flush.due() || (awaited && replica.loads().empty())) release(replica, live, loads, auditor);

@@ -55,6 +55,8 @@ void spell_policies(const NodeSpec& spec, Spelling& out) {
   if (spec.policy.halts_on_conflict) out["on_conflict"] = in_quotes("halt");
   if (spec.policy.audit_repairs) out["audit_repair"] = "true";
   if (spec.seal) out["seal"] = "true";
+  if (spec.compression == Compression::Zstd) out["compression"] = in_quotes("zstd");
+  if (spec.max_rate != 0) out["max_rate"] = in_quotes(fmt::format("{}B/s", spec.max_rate));
 }
 
 Spelling spell(const NodeSpec& spec, bool name_streams) {

@@ -27,6 +27,8 @@ struct TopologyBody {
     auditEverySeconds @16 :Int64;
     auditRepairs @17 :Bool;
     seal @18 :Bool;
+    zstd @19 :Bool;
+    maxRate @20 :UInt64;
   }
 
   struct Parents {

@@ -99,6 +99,8 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setAuditEverySeconds(spec.policy.audit_every.count());
   out.setAuditRepairs(spec.policy.audit_repairs);
   out.setSeal(spec.seal);
+  out.setZstd(spec.compression == Compression::Zstd);
+  out.setMaxRate(spec.max_rate);
   if (spec.key) out.setKey(as_data(view(spec.key->bytes)));
   auto keys = out.initFormerKeys(spec.former_keys.size());
   for (unsigned i = 0; i < keys.size(); ++i) keys.set(i, as_data(view(spec.former_keys[i].bytes)));
@@ -166,6 +168,8 @@ NodeSpec read_node(Body::Node::Reader in) {
                 to_string(in.getArchive())},
       .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs()},
       .seal = in.getSeal(),
+      .compression = in.getZstd() ? Compression::Zstd : Compression::Lz4,
+      .max_rate = in.getMaxRate(),
       .key = read_key(in.getKey())};
   if (std::string host = to_string(in.getHost()); !host.empty()) spec.address = Address{std::move(host), in.getPort()};
   for (const auto key : in.getFormerKeys()) spec.former_keys.push_back({to_bytes32(view(key))});

@@ -56,6 +56,15 @@ uint64_t read_size(const Setting& setting) {
   setting.refuse(R"({} is not a size above zero. Write one such as "500MB" or "10GiB".)", shown(text));
 }
 
+// "Mb/s" is as often meant as bits as it is as bytes.
+uint64_t read_rate(const Setting& setting) {
+  const std::string& text = setting.as_text(R"("2MB/s")");
+  const uint64_t rate = text.ends_with("B/s") ? parse_size(text.substr(0, text.size() - 2)).value_or(0) : 0;
+  if (rate >= 1000) return rate;
+  setting.refuse(R"({} is not a rate of at least 1kB/s. Write bytes a second, such as "500kB/s" or "2MiB/s".)",
+                 shown(text));
+}
+
 // Whether the setting is `other` and not `usual`.
 bool read_choice(const Setting& setting, const std::string& usual, const std::string& other) {
   const std::string& text = setting.as_text(shown(usual));
@@ -77,7 +86,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 20> kKeys{{
+constexpr std::array<Key, 22> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -108,6 +117,11 @@ constexpr std::array<Key, 20> kKeys{{
     {"audit_every", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_every = read_duration(s); }},
     {"audit_repair", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_repairs = s.as_flag(); }},
     {"seal", kOrigins, [](const Setting& s, NodeDraft& node) { node.spec.seal = s.as_flag(); }},
+    {"compression", kOrigins,
+     [](const Setting& s, NodeDraft& node) {
+       node.spec.compression = read_choice(s, "lz4", "zstd") ? Compression::Zstd : Compression::Lz4;
+     }},
+    {"max_rate", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.spec.max_rate = read_rate(s); }},
 }};
 
 std::vector<std::string> key_names(unsigned roles) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheme/compression.h"
 #include "scheme/ids.h"
 #include "scheme/rules/rules.h"
 #include "support/crypto.h"
@@ -69,6 +70,9 @@ struct NodeSpec {
   SinkPolicy policy;
   // An origin's: only a section's own sinks can read its rows.
   bool seal = false;
+  Compression compression = Compression::Lz4;
+  // The bytes a second that a parent may send this node, of each stream. 0: any number.
+  uint64_t max_rate = 0;
   // Missing if the host that made this topology had no such file.
   std::optional<PublicKey> key;
   // An origin's earlier keys, which signed frames that may still be queued.

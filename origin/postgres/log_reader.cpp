@@ -17,6 +17,8 @@ constexpr Lsn kMiB = Lsn{1} << 20U;
 constexpr Lsn kBacklogForBulk = 4 * kMiB;
 // Leaving the walsender costs a second decoding, so it takes more than that to do so.
 constexpr Lsn kBacklogToLeaveStream = 64 * kMiB;
+// It also voids the open transactions, which have travelled for nothing.
+constexpr Lsn kBacklogToLeaveOpenTransactions = 512 * kMiB;
 constexpr Lsn kFirstStretch = 32 * kMiB;
 // The source builds a stretch's whole result in a temporary file.
 constexpr Lsn kLongestStretch = 512 * kMiB;
@@ -50,14 +52,21 @@ void LogReader::run() {
   while (!stop_.stop_requested()) {
     decoder_.resume_at(find_slot(source_, shared_.slot).value_or(Slot()).confirmed);
     const Lsn until = plan_bulk_read(kBacklogForBulk);
-    until != 0 ? read_bulk(until) : stream();
+    try {
+      until != 0 ? read_bulk(until) : stream();
+    } catch (const SpoolFull& full) {
+      log::warning("{}. Until the origin restarts, transactions travel only after their commit", full.what());
+      shared_.takes_open_transactions = false;
+      throw;
+    }
   }
 }
 
 Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
   const Lsn end = flushed_lsn(source_);
-  shared_.status.set_progress(position(), end);
-  if (end < position() + least_backlog || !may_read_in_bulk_) return 0;
+  const Lsn read = std::max(position(), decoded_);
+  shared_.status.set_progress(read, end);
+  if (end < read + least_backlog || !may_read_in_bulk_) return 0;
   const std::optional<Slot> slot = find_slot(source_, shared_.slot);
   if (!slot || may_be_synchronous_standby(source_, shared_.slot)) return 0;
   const Lsn redecoding = position() - std::min(position(), slot->restart);
@@ -94,25 +103,41 @@ void LogReader::read_bulk(Lsn until) {
   source_.execute("select pg_replication_slot_advance($1, $2)", {shared_.slot, lsn_text(to_lsn(live_.sync()))});
 }
 
-// True if the server asks for an answer.
-bool LogReader::read_stream_message(std::string_view message) {
+void LogReader::read_stream_message(std::string_view message) {
   ByteReader reader(message);
   const uint8_t kind = reader.byte();
-  if (kind == 'w') {
-    reader.take(3 * sizeof(uint64_t));
-    decoder_.read(reader.rest());
-    return false;
-  }
-  if (kind != 'k') throw Error("the source sent a replication message of the unknown kind {}", kind);
+  if (kind != 'w' && kind != 'k') throw Error("the source sent a replication message of the unknown kind {}", kind);
   const auto sent = reader.big_endian<Lsn>();
-  if (!decoder_.in_transaction()) decoder_.advance(sent);
+  if (kind == 'w') {
+    reader.take(2 * sizeof(uint64_t));
+    open_->read(reader.rest());
+    if (open_->any()) decoded_ = std::max(decoded_, sent);
+    return;
+  }
+  if (is_at_rest()) decoder_.advance(sent);
   reader.take(sizeof(uint64_t));
-  return reader.byte() != 0;
+  answer_due_ |= reader.byte() != 0;
+}
+
+size_t LogReader::read_messages(pg::Connection& walsender) {
+  const FrameNumber frame = live_.lane().next_frame();
+  size_t messages = 0;
+  while (messages < size_t{1} << 20U) {
+    if (open_->is_replaying()) {
+      open_->replay_one_message();
+    } else if (const auto message = walsender.poll_copy(messages == 0 ? 200ms : 0ms)) {
+      read_stream_message(*message);
+    } else {
+      break;
+    }
+    if (++messages % 1024 == 0 && live_.lane().next_frame() > frame + 1) break;
+  }
+  return messages;
 }
 
 void LogReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress) {
   Lsn confirmed = to_lsn(live_.sync());
-  if (with_idle_progress && confirmed < position() && !decoder_.in_transaction()) {
+  if (with_idle_progress && confirmed < position() && is_at_rest()) {
     // The slot never passes the newest frame, so a slot that has done so has been read by someone else.
     live_.lane().mark();
     confirmed = to_lsn(live_.sync());
@@ -137,36 +162,44 @@ void LogReader::await_room(pg::Connection* walsender) {
   if (walsender == nullptr && stop_.stop_requested()) throw Unavailable("interrupted");
 }
 
-void LogReader::stream() {
+pg::Connection LogReader::start_walsender() {
   pg::Connection walsender = shared_.connect(stop_, true);
+  // The walsender lets an open transaction go when it holds this much, so at most this much is left at the commit.
+  if (shared_.takes_open_transactions) walsender.execute("set logical_decoding_work_mem = '4MB'");
   walsender.begin_copy(
-      fmt::format("START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '1', publication_names {}, messages 'true')",
-                  quote_name(shared_.slot), quote_text(shared_.slot)));
+      fmt::format("START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '2', publication_names {}, messages 'true', "
+                  "streaming '{}')",
+                  quote_name(shared_.slot), quote_text(shared_.slot), shared_.takes_open_transactions));
+  open_.emplace(decoder_, live_.lane(), shared_.folder,
+                [this](const std::vector<uint64_t>& asked) { return aborted_among(source_, asked); });
+  return walsender;
+}
+
+void LogReader::stream() {
+  pg::Connection walsender = start_walsender();
   const bool synchronous = may_be_synchronous_standby(source_, shared_.slot);
   stretch_ = 0;
   Every look_up(500ms);
   Every idle_progress(5s);
   bool behind = false;
-  while (!stop_.stop_requested() && !(behind && !decoder_.in_transaction())) {
+  while (!stop_.stop_requested() && !(behind && is_at_rest())) {
     await_room(&walsender);
     const FrameNumber frame = live_.lane().next_frame();
-    bool asked = false;
-    size_t messages = 0;
-    for (auto message = walsender.poll_copy(200ms); message; message = walsender.poll_copy(0ms)) {
-      asked |= read_stream_message(*message);
-      if (++messages % 1024 == 0 && live_.lane().next_frame() > frame + 1) break;
-      if (messages == size_t{1} << 20U) break;
-    }
+    const size_t messages = read_messages(walsender);
+    const bool asked = std::exchange(answer_due_, false);
     const bool looks_up = look_up.due();
     // The sync is the clock: what arrives during one is the next frame.
     if (looks_up || asked || synchronous || live_.lane().bundled_changes() > 0 || live_.lane().next_frame() != frame) {
       sync_and_confirm(walsender, asked || synchronous || (looks_up && idle_progress.due()));
     }
-    if (looks_up) behind = plan_bulk_read(kBacklogToLeaveStream) != 0;
-    if (messages >= kBusyChanges && !synchronous) std::this_thread::sleep_for(1ms);
+    if (looks_up) behind = plan_bulk_read(open_->any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeaveStream) != 0;
+    if (messages >= kBusyChanges && !synchronous && !open_->is_replaying()) std::this_thread::sleep_for(1ms);
   }
+  // The next reader gets the open transactions from their start.
+  live_.abort();
+  open_.reset();
   sync_and_confirm(walsender, false);
-  stretch_ = 0;
+  stretch_ = decoded_ = 0;
   walsender.end_replication();
 }
 

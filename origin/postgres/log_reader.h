@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 
+#include "origin/postgres/open_transactions.h"
 #include "origin/postgres/pgoutput.h"
 #include "origin/postgres/shared.h"
 #include "support/postgres.h"
@@ -33,7 +34,11 @@ class LogReader {
   void stream();
   // Leaves the log on the source while the queue is full. `walsender` is null in a bulk read.
   void await_room(pg::Connection* walsender);
-  bool read_stream_message(std::string_view message);
+  pg::Connection start_walsender();
+  // Until the walsender has no more for now or a frame is full. Returns how many there were.
+  size_t read_messages(pg::Connection& walsender);
+  void read_stream_message(std::string_view message);
+  bool is_at_rest() const { return open_ ? open_->is_at_rest() : !decoder_.in_transaction(); }
   void sync_and_confirm(pg::Connection& walsender, bool with_idle_progress);
 
   OriginShared& shared_;
@@ -41,6 +46,10 @@ class LogReader {
   pg::Connection& source_;
   std::stop_token stop_;
   PgOutput decoder_;
+  // Of the present walsender.
+  std::optional<OpenTransactions> open_;
+  Lsn decoded_ = 0;
+  bool answer_due_ = false;
   bool may_read_in_bulk_ = true;
   Lsn stretch_ = 0;
 };

@@ -7,6 +7,16 @@
 #include "support/log.h"
 
 namespace fanlog {
+namespace {
+
+struct NeedsOrder {};
+
+Lsn end_of_commit(ByteReader message) {
+  message.take(1 + sizeof(Lsn));
+  return message.big_endian<Lsn>();
+}
+
+}  // namespace
 
 void PgOutput::resume_at(Lsn confirmed) {
   const Lsn last_commit = last_commit_of(live_.lane().source_position());
@@ -26,6 +36,41 @@ void PgOutput::advance(Lsn lsn) {
 void PgOutput::read(std::string_view message) {
   ByteReader reader(message);
   const uint8_t kind = reader.byte();
+  read(kind, reader);
+}
+
+bool PgOutput::read_early(uint8_t kind, ByteReader message, Relations& described) {
+  bool taken = true;
+  relations_.swap(described);
+  early_ = true;
+  try {
+    read(kind, message);
+  } catch (const NeedsOrder&) {
+    taken = false;
+  }
+  early_ = false;
+  relations_.swap(described);
+  return taken;
+}
+
+void PgOutput::refuse_if_early() const {
+  if (early_) throw NeedsOrder();
+}
+
+// The source takes a committed transaction's descriptions as known.
+bool PgOutput::commit_early(ByteReader begin, ByteReader commit, Relations& described) {
+  const Commit committed = read_begin(begin);
+  if (awaited_commit_ != 0 || to_lsn(committed.source_position) < position()) return false;
+  for (auto& [oid, description] : described) relations_[oid] = std::move(description);
+  recent_.add(committed.transaction);
+  const Lsn end = end_of_commit(commit);
+  live_.lane().commit_early(committed, to_source_position(end, end));
+  return true;
+}
+
+uint64_t PgOutput::widen(uint32_t transaction) const { return widen_transaction(transaction, transaction_); }
+
+void PgOutput::read(uint8_t kind, ByteReader reader) {
   if (skipping_ && kind != 'R' && kind != 'C') return;
   switch (kind) {
     case 'B':
@@ -52,11 +97,15 @@ void PgOutput::read(std::string_view message) {
   }
 }
 
-void PgOutput::begin(ByteReader message) {
+Commit PgOutput::read_begin(ByteReader message) {
   Commit commit{.source_position = std::string(message.take(sizeof(Lsn)))};
   commit.time = static_cast<int64_t>(message.big_endian<uint64_t>()) + kMicrosecondsFrom1970To2000;
-  transaction_ = widen_transaction(message.big_endian<uint32_t>(), transaction_);
-  commit.transaction = transaction_;
+  commit.transaction = transaction_ = widen(message.big_endian<uint32_t>());
+  return commit;
+}
+
+void PgOutput::begin(ByteReader message) {
+  Commit commit = read_begin(message);
   in_transaction_ = true;
   skipping_ = to_lsn(commit.source_position) < position();
   require_same_history(skipping_ ? commit.time <= live_.lane().commit_time() : awaited_commit_ == 0);
@@ -67,8 +116,7 @@ void PgOutput::begin(ByteReader message) {
 
 void PgOutput::commit(ByteReader message) {
   in_transaction_ = false;
-  message.take(1 + sizeof(Lsn));
-  const auto end = message.big_endian<Lsn>();
+  const Lsn end = end_of_commit(message);
   if (end == awaited_commit_) awaited_commit_ = 0;
   if (std::exchange(skipping_, false)) return;
   // Either the table is not replicated, or it was made while the triggers were off.
@@ -105,7 +153,10 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
   relation.generation = live_.generation();
   relation.router = nullptr;
   const Table* table = live_.scheme().catalog.table(oid);
-  if (table == nullptr && !relation.is_fanlogs && !searched_for_.contains(oid)) unknown_.insert(oid);
+  if (table == nullptr && !relation.is_fanlogs && !searched_for_.contains(oid)) {
+    refuse_if_early();
+    unknown_.insert(oid);
+  }
   if (table == nullptr || live_.scheme().doubted.contains(oid) || live_.router(oid).routes().empty()) return;
 
   auto field = relation.fields.begin();
@@ -122,6 +173,7 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
 }
 
 void PgOutput::doubt(TableId table, std::string_view reason) {
+  refuse_if_early();
   log::warning("{} changed without a scheme event ({}), so its sinks will load it again",
                live_.scheme().catalog.table(table)->name.text(), reason);
   live_.put_event(SchemeChange{.change = {.rewritten = {table}}, .doubted = {table}, .raises_doubt = true});
@@ -180,12 +232,14 @@ void PgOutput::route(uint32_t oid, const Relation& relation, Operation operation
 
 void PgOutput::note_marker(ByteReader message) {
   message.take(1 + sizeof(Lsn));
-  if (!in_transaction_ || message.zero_terminated() != kMarkerPrefix) return;
+  if (!(in_transaction_ || early_) || message.zero_terminated() != kMarkerPrefix) return;
+  refuse_if_early();
   const std::string_view digits = message.take(message.big_endian<uint32_t>());
   std::from_chars(digits.begin(), digits.end(), marker_);
 }
 
 void PgOutput::scheme_event(std::string_view text) {
+  refuse_if_early();
   catalog::Event event = catalog::parse_event(text, live_.scheme().catalog);
   for (const Definition& definition : event.change.defined) {
     if (definition.table) unknown_.erase(static_cast<uint32_t>(definition.table->source_id));

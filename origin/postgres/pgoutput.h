@@ -24,23 +24,10 @@ class ForkedLog : public Error {
   using Error::Error;
 };
 
-// Turns the messages of the pgoutput plugin, protocol 1, into the live lane. It passes over transactions that the
+// Turns the messages of the pgoutput plugin into the live lane. It passes over transactions that the
 // lane has already.
 class PgOutput {
  public:
-  // `recent_transaction` is any 64-bit id of about this time, as messages hold only the low half of theirs.
-  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction)
-      : live_(live), markers_(markers), recent_(recent), transaction_(recent_transaction) {}
-
-  // The next messages start at the slot's position. What they repeat of the lane must be the same history.
-  void resume_at(Lsn confirmed);
-  void read(std::string_view message);
-  // Between transactions: the source has sent every commit before `lsn`.
-  void advance(Lsn lsn);
-  bool is_checking_history() const { return awaited_commit_ != 0; }
-  bool in_transaction() const { return in_transaction_; }
-
- private:
   struct Relation {
     struct Field {
       std::string name;
@@ -58,11 +45,36 @@ class PgOutput {
     TableRouter* router = nullptr;
   };
 
+  using Relations = std::unordered_map<uint32_t, Relation>;
+
+  // `recent_transaction` is any 64-bit id of about this time, as messages hold only the low half of theirs.
+  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction)
+      : live_(live), markers_(markers), recent_(recent), transaction_(recent_transaction) {}
+
+  // The next messages start at the slot's position. What they repeat of the lane must be the same history.
+  void resume_at(Lsn confirmed);
+  void read(std::string_view message);
+  void read(uint8_t kind, ByteReader reader);
+  // Puts a message of an open transaction, which has descriptions of its own, into the lane's early stretch. False if
+  // the message needs an event or a marker, and so its transaction must wait for its commit.
+  bool read_early(uint8_t kind, ByteReader message, Relations& described);
+  // `begin` and `commit` are the bodies of the messages that the transaction would have had. False if it must go in
+  // order.
+  bool commit_early(ByteReader begin, ByteReader commit, Relations& described);
+  uint64_t widen(uint32_t transaction) const;
+  // Between transactions: the source has sent every commit before `lsn`.
+  void advance(Lsn lsn);
+  bool is_checking_history() const { return awaited_commit_ != 0; }
+  bool in_transaction() const { return in_transaction_; }
+
+ private:
   Lsn position() const { return to_lsn(live_.lane().source_position()); }
   void require_same_history(bool same) const;
+  Commit read_begin(ByteReader message);
   void begin(ByteReader message);
   void commit(ByteReader message);
   void describe(ByteReader message);
+  void refuse_if_early() const;
   void change(Operation operation, ByteReader message);
   void truncate(ByteReader message);
   void note_marker(ByteReader message);
@@ -77,7 +89,8 @@ class PgOutput {
   LiveWriter& live_;
   Markers& markers_;
   RecentCommits& recent_;
-  std::unordered_map<uint32_t, Relation> relations_;
+  Relations relations_;
+  bool early_ = false;
   uint64_t transaction_;
   bool in_transaction_ = false;
   bool skipping_ = false;

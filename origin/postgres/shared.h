@@ -68,6 +68,8 @@ struct OriginShared {
   RecentCommits recent_commits;
   LoadPlanner planner;
   AuditPlanner audit_planner;
+  // Capture's own. Until the disk has had no room for an open transaction.
+  bool takes_open_transactions = true;
 };
 
 }  // namespace fanlog

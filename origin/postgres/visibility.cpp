@@ -1,5 +1,7 @@
 #include "origin/postgres/visibility.h"
 
+#include <fmt/format.h>
+
 #include "support/pacing.h"
 
 namespace fanlog {
@@ -12,6 +14,14 @@ Snapshot current_snapshot(pg::Connection& source) {
     if (!rows.is_null(row, 1)) snapshot.open.push_back(static_cast<uint64_t>(rows.integer(row, 1)));
   }
   return snapshot;
+}
+
+std::vector<uint64_t> aborted_among(pg::Connection& source, const std::vector<uint64_t>& transactions) {
+  const pg::Result rows = source.execute("select id from unnest($1::xid8[]) id where pg_xact_status(id) = 'aborted'",
+                                         {fmt::format("{{{}}}", fmt::join(transactions, ","))});
+  std::vector<uint64_t> aborted;
+  for (int row = 0; row < rows.rows(); ++row) aborted.push_back(static_cast<uint64_t>(rows.integer(row)));
+  return aborted;
 }
 
 void await_visible_commits(pg::Connection& source, const RecentCommits& recent, const std::stop_token& stop) {

@@ -15,6 +15,8 @@ inline uint64_t widen_transaction(uint32_t low, uint64_t near) {
 
 Snapshot current_snapshot(pg::Connection& source);
 
+std::vector<uint64_t> aborted_among(pg::Connection& source, const std::vector<uint64_t>& transactions);
+
 // Returns when every later snapshot will see all that the stream holds now. Call it outside a transaction.
 void await_visible_commits(pg::Connection& source, const RecentCommits& recent, const std::stop_token& stop);
 

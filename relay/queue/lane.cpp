@@ -189,7 +189,7 @@ void Lane::note_newest(const Frame& frame) {
   summary_.next = header.number + 1;
   summary_.complete = header.ends_lane;
   summary_.epoch = header.epoch;
-  summary_.in_transaction = header.part == Part::First || header.part == Part::Middle;
+  summary_.in_transaction = header.is_continued() || !header.open_early.empty();
   summary_.total_bytes = header.total_bytes;
   summary_.total_changes = header.total_changes;
   summary_.commit_time = header.commit_time;

@@ -69,6 +69,19 @@ class RowScan {
   virtual void run(const std::function<void(const std::vector<Cell>&)>& take) = 0;
 };
 
+// A transaction on a connection of its own, which stays open while the target's other transactions come and go. It is
+// rolled back when it is destroyed, which must be before its target is. While it lives, neither it nor the target waits
+// long for a lock, as that may be the other's.
+class SideTransaction {
+ public:
+  virtual ~SideTransaction() = default;
+
+  // As in Target, but never with a truncate or for a table that is loading.
+  virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
+  // Commits together with a change of the record `key`. Throws Unavailable unless that had the value `before`.
+  virtual void commit(const std::string& key, const std::string& before, const std::string& after) = 0;
+};
+
 // A database that a sink applies to. Opening one takes a lock that keeps a second instance of the sink out.
 //
 // All but `records` and `flush` happen between `begin` and `commit`, and readers see all of that or none. After any
@@ -116,6 +129,8 @@ class Target {
   // Between transactions: the rows of a table that is not loading, as of the last commit. `interrupted` is asked on
   // the scan's thread.
   virtual std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) = 0;
+  // Between transactions. Null if the target takes one transaction at a time.
+  virtual std::unique_ptr<SideTransaction> open_side_transaction() { return nullptr; }
 };
 
 }  // namespace fanlog

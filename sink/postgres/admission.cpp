@@ -20,6 +20,8 @@ int64_t lock_number(std::string_view name) {
 
 int64_t shared_objects_lock() { return lock_number("fanlog sinks"); }
 
+int64_t side_transactions_lock(const std::string& sink) { return lock_number("fanlog side of sink " + sink); }
+
 // False if the server refused `sql` with one of `sqlstates`.
 bool attempt(Connection& connection, const std::string& sql, std::initializer_list<std::string_view> sqlstates) {
   try {
@@ -118,11 +120,17 @@ void lock_sink(Connection& connection, const std::string& sink) {
   // So that the server lets go of the lock soon after the sink or its host dies. Not every platform can check.
   connection.execute("set tcp_keepalives_idle = 15; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 3");
   attempt(connection, "set client_connection_check_interval = '500ms'", {"22023"});
+  // An earlier instance's side transaction may still be committing.
   const std::string lock =
-      fmt::format("set local lock_timeout = '2s'; select pg_advisory_lock({})", lock_number("fanlog sink " + sink));
+      fmt::format("set local lock_timeout = '2s'; select pg_advisory_lock({}); select pg_advisory_xact_lock({})",
+                  lock_number("fanlog sink " + sink), side_transactions_lock(sink));
   if (!attempt(connection, lock, {"55P03"})) {
     throw Unavailable("sink {} is already running against this target; stop that instance first", sink);
   }
+}
+
+void lock_side_transaction(Connection& connection, const std::string& sink) {
+  connection.execute(fmt::format("select pg_advisory_xact_lock_shared({})", side_transactions_lock(sink)));
 }
 
 void lock_shared_objects(Connection& connection) {

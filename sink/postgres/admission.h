@@ -25,6 +25,9 @@ std::string setup_script(Connection& connection, const std::string& sink);
 // Keeps other instances of the sink out for as long as the connection lasts. Throws Unavailable if one is running.
 void lock_sink(Connection& connection, const std::string& sink);
 
+// Until the transaction ends, `lock_sink` waits.
+void lock_side_transaction(Connection& connection, const std::string& sink);
+
 // Between these, no other sink creates or drops the objects that sinks share.
 void lock_shared_objects(Connection& connection);
 void unlock_shared_objects(Connection& connection);

@@ -6,6 +6,7 @@
 #include "sink/postgres/cell_text.h"
 #include "sink/postgres/ddl/reshaper.h"
 #include "sink/postgres/records.h"
+#include "sink/postgres/side_transaction.h"
 #include "sink/postgres/staging.h"
 #include "sink/postgres/table_scan.h"
 #include "sink/postgres/table_writer.h"
@@ -50,7 +51,7 @@ pg::Connection admit(const TargetOptions& options) {
 class PostgresTarget final : public Target {
  public:
   explicit PostgresTarget(const TargetOptions& options)
-      : url_(options.url),
+      : options_(options),
         connection_(admit(options)),
         reshaper_(connection_, options.sink),
         staging_(connection_, options.sink),
@@ -67,7 +68,10 @@ class PostgresTarget final : public Target {
     records_.put(key, value);
   }
 
-  void begin() override { session_.begin(); }
+  void begin() override {
+    session_.begin();
+    if (sides_.use_count() > 1) session_.defer(pg::kImpatience);
+  }
 
   void commit() override {
     doing("commit", nullptr, [&] {
@@ -149,7 +153,13 @@ class PostgresTarget final : public Target {
   }
 
   std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) override {
-    return doing("read", &view, [&] { return pg::open_table_scan({.url = url_, .interrupted = interrupted}, view); });
+    return doing("read", &view,
+                 [&] { return pg::open_table_scan({.url = options_.url, .interrupted = interrupted}, view); });
+  }
+
+  // A flush of this connection's commit takes all earlier ones along.
+  std::unique_ptr<SideTransaction> open_side_transaction() override {
+    return pg::open_side_transaction(options_, [this, alive = sides_] { flushed_ = false; });
   }
 
  private:
@@ -181,7 +191,7 @@ class PostgresTarget final : public Target {
         quote_name(view.cells[view.key.empty() ? 0 : view.key.front()].name)));
   }
 
-  std::string url_;
+  TargetOptions options_;
   pg::Connection connection_;
   Reshaper reshaper_;
   pg::Staging staging_;
@@ -191,6 +201,8 @@ class PostgresTarget final : public Target {
   std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
   // An earlier instance may have left commits that are not on disk.
   bool flushed_ = false;
+  // Each side transaction has a share.
+  std::shared_ptr<const bool> sides_ = std::make_shared<const bool>();
 };
 
 }  // namespace

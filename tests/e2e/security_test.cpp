@@ -136,7 +136,7 @@ TEST_CASE_METHOD(SmallTree, "check finds a wrong rule before the origin's first 
   source.sql(kShop);
   set_sink_rules("[sink.SINK.table.\"crm.customer\"]\nwhere = \"country = 'eu'\"");
   tree.save();
-  REQUIRE_THAT(tree.call({"check"}).said(), Contains("country") && Contains("max_slot_wal_keep_size = '10GB'"));
+  REQUIRE_THAT(tree.call({"check"}).said(), Contains("country") && Contains("SET max_slot_wal_keep_size = '"));
   REQUIRE(source.sql("SELECT to_regnamespace('fanlog')").empty());
 }
 

@@ -4,7 +4,7 @@
 
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/copy_text.h"
-#include "origin/postgres/pgoutput.h"
+#include "origin/postgres/open_transactions.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 #include "tests/harness/temp_dir.h"
@@ -44,6 +44,7 @@ void parse_events(std::string_view text) {
 struct IdleOrigin {
   static TopologyFile make_file(const std::filesystem::path& folder) {
     TopologyFile file{folder / "fanlog.toml", folder / "data", folder / "keys", sample_topology()};
+    file.topology.version = 0;
     create_key_pair(file.keys_dir, "hq");
     file.topology.nodes.at("hq").key = read_public_key(file.keys_dir, "hq");
     return file;
@@ -62,7 +63,11 @@ void parse_pgoutput(std::string_view bytes) {
   Markers markers;
   RecentCommits recent;
   PgOutput output(live, markers, recent, 1);
-  for (ByteReader reader(bytes); !reader.done();) output.read(reader.sized());
+  OpenTransactions open(output, live.lane(), origin.folder.path(), [](const auto&) { return std::vector<uint64_t>(); });
+  for (ByteReader reader(bytes); !reader.done();) {
+    open.read(reader.sized());
+    while (open.is_replaying()) open.replay_one_message();
+  }
 }
 
 std::string number(uint64_t value, size_t size) {
@@ -100,12 +105,28 @@ std::string sample_transaction() {
   return bytes;
 }
 
+// One commits early, and the other is replayed without a subtransaction.
+std::string sample_open_transactions() {
+  std::string bytes = sample_transaction();
+  for (const uint32_t id : {20U, 30U}) {
+    const std::string top = number(id, 4);
+    const std::string sub = number(id + 1, 4);
+    for (const std::string& message :
+         {'S' + top + '\1', relation(1, "public", "item", {"int", "json"}).insert(1, top),
+          'I' + sub + number(1, 4) + tuple('N', {"1", "sad"}), std::string("E"), 'A' + number(30, 4) + sub,
+          'c' + top + '\0' + number(id, 8) + number(id + 1, 8) + number(0, 8)}) {
+      put_sized(bytes, message);
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Target source_target() {
   return {{"copy", parse_copy, {"1\t\\N\ta\\tb\\\\\\n\t\n"}},
           {"event", parse_events, {fmt::format("{}\n{}\n{}", kWholeEvent, kEvent, kEvent)}},
-          {"pgoutput", parse_pgoutput, {sample_transaction()}}};
+          {"pgoutput", parse_pgoutput, {sample_transaction(), sample_open_transactions()}}};
 }
 
 }  // namespace fanlog::fuzz
