@@ -40,9 +40,7 @@ std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports,
       } else if (report.role.state != NodeState::Unreachable && std::popcount(wish.range_count) <= 1) {
         AuditJob& job =
             jobs.try_emplace({wish.table, wish.range_count}, AuditJob{wish.table, wish.range_count}).first->second;
-        job.ranges.insert(wish.ranges.begin(), wish.ranges.end());
-        job.audience.push_back(sink_id(report.name));
-        job.attempts.push_back(wish.attempt);
+        job.wishes[sink_id(report.name)] = wish;
         ordered_at = std::max(ordered_at, audit.ordered_at);
       }
     }
@@ -58,8 +56,7 @@ std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports,
   gathering_since_.reset();
   std::vector<AuditJob> planned;
   for (auto& [key, job] : jobs) {
-    std::sort(job.audience.begin(), job.audience.end());
-    served_.insert(job.attempts.begin(), job.attempts.end());
+    for (const auto& [sink, wish] : job.wishes) served_.insert(wish.attempt);
     planned.push_back(std::move(job));
   }
   return planned;
@@ -67,7 +64,7 @@ std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports,
 
 void AuditPlanner::give_back(const AuditJob& job) {
   const std::lock_guard lock(mutex_);
-  for (const uint64_t attempt : job.attempts) served_.erase(attempt);
+  for (const auto& [sink, wish] : job.wishes) served_.erase(wish.attempt);
 }
 
 }  // namespace fanlog

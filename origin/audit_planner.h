@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -14,11 +15,9 @@ namespace fanlog {
 // One read of one table, for all the sinks that audit it.
 struct AuditJob {
   TableId table = 0;
-  // As in AuditWish, with the ranges of all the sinks.
+  // As in all of the wishes.
   uint32_t range_count = 0;
-  std::set<uint32_t> ranges;
-  Audience audience;
-  std::vector<uint64_t> attempts;
+  std::map<SinkId, AuditWish> wishes;
 };
 
 // Turns the audit wishes in sinks' reports into jobs, each wish once. For any thread.

@@ -11,13 +11,24 @@ namespace {
 // A digest is 8 bytes, so digests cost a sixteenth of a byte a row, and a differing row brings about this many others.
 constexpr uint64_t kRowsInRange = 128;
 constexpr uint64_t kMostRanges = uint64_t{1} << 18U;
+constexpr size_t kMostFullAnswersHeld = 4;
 
 size_t ranges_for(uint64_t rows) { return std::bit_ceil(std::clamp<uint64_t>(rows / kRowsInRange, 1, kMostRanges)); }
 
+// A route may have fewer rows than the table was thought to have.
+void fold(std::vector<uint64_t>& digests, uint64_t rows) {
+  const size_t count = std::min(digests.size(), ranges_for(rows));
+  for (size_t range = count; range < digests.size(); ++range) digests[range & (count - 1)] += digests[range];
+  digests.resize(count);
+}
+
 }  // namespace
 
-AuditTally::AuditTally(const AuditJob& job, const Routing::Views& views, uint64_t rows_expected)
-    : job_(job), views_(views), range_count_(job.range_count != 0 ? job.range_count : ranges_for(rows_expected)) {}
+AuditTally::AuditTally(const AuditJob& job, const Routing::Views& views, uint64_t rows_expected, size_t most_bytes)
+    : job_(job),
+      views_(views),
+      range_count_(job.range_count != 0 ? job.range_count : ranges_for(rows_expected)),
+      most_bytes_(most_bytes) {}
 
 AuditTally::Sum& AuditTally::sum_of(const Route& route) {
   auto found = sums_.find(&route);
@@ -25,7 +36,13 @@ AuditTally::Sum& AuditTally::sum_of(const Route& route) {
   const auto view =
       std::find_if(views_.begin(), views_.end(), [&](const auto& one) { return one.first == route.audience.front(); });
   Sum& sum = sums_.emplace(&route, Sum{.hasher = hasher_for(*view->second)}).first->second;
-  if (job_.range_count == 0) sum.result.digests.resize(range_count_);
+  for (const SinkId sink : route.audience) {
+    std::vector<uint32_t> ranges = job_.wishes.at(sink).ranges;
+    std::sort(ranges.begin(), ranges.end());
+    Share& share = sum.shares[ranges];
+    share.audience.push_back(sink);
+    if (job_.range_count == 0) share.result.digests.resize(range_count_);
+  }
   return sum;
 }
 
@@ -34,24 +51,36 @@ void AuditTally::put(const Route& route, const Change& change) {
   unpack(change.after, cells_);
   const auto range = static_cast<uint32_t>(sum.hasher.key_hash(cells_) & (range_count_ - 1));
   ++sum.rows;
-  if (job_.range_count == 0) {
-    sum.result.digests[range] += sum.hasher.row_hash(cells_);
-  } else if (job_.ranges.contains(range)) {
-    row_bytes_ += change.after.size();
-    sum.result.too_many_rows |= row_bytes_ > kMostAuditedRowBytes;
-    if (!sum.result.too_many_rows) put_sized(sum.result.rows, change.after);
+  for (auto& [ranges, share] : sum.shares) {
+    if (job_.range_count == 0) {
+      share.result.digests[range] += sum.hasher.row_hash(cells_);
+    } else if (std::binary_search(ranges.begin(), ranges.end(), range)) {
+      add_row(share, change.after);
+    }
   }
 }
 
-AuditResult AuditTally::take(const Route& route) {
-  Sum& sum = sum_of(route);
-  std::vector<uint64_t>& digests = sum.result.digests;
-  // The route may have fewer rows than the table was thought to have.
-  const size_t count = std::min(digests.size(), ranges_for(sum.rows));
-  for (size_t range = count; range < digests.size(); ++range) digests[range & (count - 1)] += digests[range];
-  digests.resize(count);
-  if (sum.result.too_many_rows) sum.result.rows.clear();
-  return std::move(sum.result);
+void AuditTally::add_row(Share& share, Row row) {
+  if (share.result.too_many_rows || share.put_off) return;
+  std::string& rows = share.result.rows;
+  const size_t held_by_others = held_bytes_ - rows.size();
+  put_sized(rows, row);
+  share.result.too_many_rows = rows.size() > most_bytes_;
+  share.put_off = !share.result.too_many_rows && held_by_others + rows.size() > kMostFullAnswersHeld * most_bytes_;
+  if (share.result.too_many_rows || share.put_off) std::string().swap(rows);
+  held_bytes_ = held_by_others + rows.size();
+}
+
+AuditAnswers AuditTally::take(const std::vector<Route>& routes) {
+  AuditAnswers answers;
+  for (const Route& route : routes) {
+    Sum& sum = sum_of(route);
+    for (auto& [ranges, share] : sum.shares) {
+      fold(share.result.digests, sum.rows);
+      if (!share.put_off) answers.emplace_back(std::move(share.audience), std::move(share.result));
+    }
+  }
+  return answers;
 }
 
 }  // namespace fanlog

@@ -5,6 +5,7 @@
 
 #include "sink/change_batch.h"
 #include "sink/live_lane.h"
+#include "sink/row_applier.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/pacing.h"
@@ -22,7 +23,7 @@ constexpr size_t kMostRememberedOutcomes = 4;
 // Each holds a connection and a snapshot of the target.
 constexpr size_t kMostScansAtOnce = 2;
 constexpr size_t kMostRangesAsked = size_t{1} << 15U;
-constexpr int kMostRepairs = 3;
+constexpr int kMostRounds = 3;
 
 bool is_ready(const std::future<Difference>& comparison) {
   return comparison.valid() && comparison.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
@@ -88,6 +89,7 @@ void Auditor::end_audit() {
             outcome_->tables_unequal);
   memory_.finished.push_back(*std::exchange(outcome_, {}));
   if (memory_.finished.size() > kMostRememberedOutcomes) memory_.finished.pop_front();
+  memory_.trails.clear();
   orders_.pop_front();
   save_orders();
 }
@@ -95,7 +97,7 @@ void Auditor::end_audit() {
 void Auditor::ask(TableId table, uint32_t range_count, std::vector<uint32_t> ranges) {
   Check& check = checks_[table];
   check.stop.request_stop();
-  check = {.wish = {table, random_id(), range_count, std::move(ranges)}, .repairs = check.repairs};
+  check = {.wish = {table, random_id(), range_count, std::move(ranges)}, .rows_counted = check.rows_counted};
   has_news_ = true;
 }
 
@@ -139,7 +141,7 @@ void Auditor::take(const AuditResult& result, FrameNumber frame) {
   std::optional<std::vector<RowSection>> since_point = changes_since_point(check, frame);
   if (!since_point) return ask(result.table);
   if (!result.failure.empty()) return fail(result.table, result.failure);
-  if (result.too_many_rows) return settle(result.table, {.too_many_rows = true}, {});
+  if (result.too_many_rows) return give_up_on_rows(result.table, describe_difference(*check.view, {}));
   if ((check.wish.range_count == 0) != std::has_single_bit(result.digests.size())) {
     return fail(result.table, "the origin's answer does not fit the question");
   }
@@ -167,43 +169,80 @@ void Auditor::conclude(TableId table) {
   } catch (const Error& refusal) {
     failure = refusal.what();
   }
-  if (check.wish.range_count == 0 && check.repairs == 0) outcome_->rows += difference.rows_read;
+  const bool by_digests = check.wish.range_count == 0;
+  if (by_digests && !std::exchange(check.rows_counted, true)) outcome_->rows += difference.rows_read;
+  AuditTrail& trail = memory_.trails[table];
+  if (!by_digests && (orders_.front().repair || difference.empty())) ++trail.rounds;
   if (failure.empty() && difference.empty() && replica_.view(table) != nullptr)
-    return finish(table, std::nullopt, true);
+    return by_digests ? finish(table, trail.finding, true) : ask(table);
   // DDL and TRUNCATE do not spare a reader's snapshot, so they may be the whole difference.
   const auto since_point = changes_since_point(check, replica_.progress()->position.frame);
   if (!since_point) return ask(table);
-  if (!failure.empty()) return fail(table, "the target cannot read it: " + failure);
-  if (!difference.ranges.empty() && difference.ranges.size() <= kMostRangesAsked) {
-    return ask(table, static_cast<uint32_t>(check.range_count), std::move(difference.ranges));
+  if (!failure.empty())
+    return give_up_on_rows(table, finding_of(table, Verdict::Failed, "the target cannot read it: " + failure));
+  if (difference.too_many_rows || difference.ranges.size() > kMostRangesAsked) {
+    return give_up_on_rows(table, describe_difference(*check.view, {}));
   }
-  settle(table, difference, *since_point);
+  if (!by_digests) {
+    if (orders_.front().repair) return repair(table, difference, *since_point);
+    return finish(table, describe_difference(*check.view, difference), false);
+  }
+  if (trail.rounds >= kMostRounds || (trail.finding && trail.finding->verdict == Verdict::Reloading)) {
+    return give_up_on_rows(table, trail.finding.value_or(finding_of(table, Verdict::Differs,
+                                                                    "rows differ, and change too often to name them")));
+  }
+  ask(table, static_cast<uint32_t>(check.range_count), std::move(difference.ranges));
 }
 
-void Auditor::settle(TableId table, const Difference& difference, const std::vector<RowSection>& since_point) {
-  Check& check = checks_.at(table);
-  AuditFinding finding = describe_difference(*check.view, difference);
-  if (!orders_.front().repair) return finish(table, std::move(finding), false);
-  const bool is_named = !difference.surplus.empty() || !difference.lacking.empty();
-  if (!is_named || check.repairs == kMostRepairs || !memory_.beyond_repair.insert(table).second) {
-    memory_.beyond_repair.erase(table);
-    replica_.reload({table});
-    finding.verdict = Verdict::Reloading;
-    return finish(table, std::move(finding), false);
+void Auditor::repair(TableId table, const Difference& difference, const std::vector<RowSection>& since_point) {
+  const Check& check = checks_.at(table);
+  AuditTrail& trail = memory_.trails[table];
+  if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
+  try {
+    replica_.target().apply(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
+    replica_.commit();
+  } catch (const Unavailable&) {
+    throw;
+  } catch (const Error& refusal) {
+    // A unique value of the source's row may have gone to another row since.
+    const bool may_pass = !since_point.empty() && trail.rounds < kMostRounds && !replica_.drift().is_unverified(table);
+    if (may_pass) throw Rollback();
+    throw TableRefused{table, refusal.what()};
   }
-  const Repair repair = plan_repair(*check.view, difference, since_point, check.snapshot);
-  replica_.target().apply(*check.view, repair.changes);
-  replica_.commit();
-  memory_.beyond_repair.erase(table);
-  finding.verdict = Verdict::Repaired;
-  if (repair.is_complete && replica_.drift().of(table) == check.drift) return finish(table, std::move(finding), true);
-  if (check.repairs++ == 0 && outcome_->findings.size() < kMostFindings)
-    outcome_->findings.push_back(std::move(finding));
   ask(table);
 }
 
+void Auditor::give_up_on_rows(TableId table, AuditFinding finding) {
+  const std::optional<AuditFinding>& earlier = memory_.trails[table].finding;
+  if (earlier && earlier->verdict == Verdict::Reloading)
+    return fail(table, "even after a load, it is not equal: " + finding.summary);
+  if (!orders_.front().repair) return finish(table, std::move(finding), false);
+  reload(table, std::move(finding));
+  ask(table);
+}
+
+void Auditor::reload(TableId table, AuditFinding finding) {
+  log::warning("audit of {}: {}; loading it again", finding.table, finding.summary);
+  ++replica_.edit_drift().tables[table];
+  replica_.reload({table});
+  replica_.commit();
+  finding.verdict = Verdict::Reloading;
+  memory_.trails[table] = {.finding = std::move(finding)};
+}
+
+void Auditor::reload_refused_adoptions() {
+  for (const auto& [table, trail] : memory_.trails) {
+    if (trail.refusal.empty() || !replica_.drift().is_unverified(table) || replica_.view(table) == nullptr) continue;
+    reload(table, finding_of(table, Verdict::Differs, "its old rows are in the way: " + trail.refusal));
+  }
+}
+
+AuditFinding Auditor::finding_of(TableId table, Verdict verdict, std::string summary) const {
+  return {replica_.tables().at(table)->table().name.text(), verdict, std::move(summary)};
+}
+
 void Auditor::fail(TableId table, const std::string& reason) {
-  finish(table, AuditFinding{replica_.tables().at(table)->table().name.text(), Verdict::Failed, reason}, false);
+  finish(table, finding_of(table, Verdict::Failed, reason), false);
 }
 
 void Auditor::finish(TableId table, std::optional<AuditFinding> finding, bool equal) {
@@ -211,9 +250,10 @@ void Auditor::finish(TableId table, std::optional<AuditFinding> finding, bool eq
     replica_.edit_drift().tables.erase(table);
   }
   if (finding) {
+    if (equal && finding->verdict != Verdict::Reloading) finding->verdict = Verdict::Repaired;
     log::warning("audit of {}: {}{}", finding->table, finding->summary, equal ? "; repaired" : "");
     if (!equal) ++replica_.edit_drift().tables[table];
-    if (!equal && finding->verdict != Verdict::Reloading) ++outcome_->tables_unequal;
+    if (!equal) ++outcome_->tables_unequal;
     if (outcome_->findings.size() < kMostFindings) outcome_->findings.push_back(std::move(*finding));
   }
   checks_.at(table).stop.request_stop();
@@ -232,6 +272,8 @@ bool Auditor::work() {
       finish(TableId{table}, std::nullopt, false);
     } else if (!kept->second->problem.empty()) {
       fail(TableId{table}, kept->second->problem);
+    } else if (const std::string& refusal = memory_.trails[table].refusal; !refusal.empty()) {
+      fail(TableId{table}, "the target refuses its repair: " + refusal);
     } else if (is_ready(check.comparison)) {
       conclude(TableId{table});
     }

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <stop_token>
 
 #include "relay/queue/stream_queue.h"
@@ -16,15 +15,25 @@
 
 namespace fanlog {
 
+// What the running audit has done about a table so far.
+struct AuditTrail {
+  // How often differing rows were repaired, or had moved away before they could be named.
+  int rounds = 0;
+  // What was found first, or why the table was loaded again.
+  std::optional<AuditFinding> finding;
+  // Why the target refused to change the table; empty if it has not.
+  std::string refusal;
+};
+
 // What outlives a connection to the target.
 struct AuditMemory {
   std::deque<AuditOutcome> finished;
-  // Tables whose repair the target did not commit. A load repairs them instead.
-  std::set<TableId> beyond_repair;
+  std::map<TableId, AuditTrail> trails;
 };
 
 // Runs a sink's audits, one after the other, while the live lane goes on. For each table it asks for digests, then for
-// the rows of the ranges that differ. The target is scanned on another thread. Orders are noted in the target, so an
+// the rows of the ranges that differ. Rows can move between the two, and a repair can miss, so only digests that agree
+// end a table as equal or repaired. The target is scanned on another thread. Orders are noted in the target, so an
 // audit starts again after a restart.
 class Auditor {
  public:
@@ -36,6 +45,8 @@ class Auditor {
   void take(const AuditPoint& point, FrameNumber frame);
   void take(const AuditResult& result, FrameNumber frame);
 
+  // Before the live lane goes on: loads the adopted tables whose old rows were in the way of a change.
+  void reload_refused_adoptions();
   // Between live transactions: starts what is due, and concludes finished comparisons. True if there is news.
   bool work();
 
@@ -46,7 +57,7 @@ class Auditor {
  private:
   struct Check {
     AuditWish wish;
-    int repairs = 0;
+    bool rows_counted = false;
     // From the point on.
     uint64_t point = 0;
     FrameNumber frame = 0;
@@ -68,9 +79,13 @@ class Auditor {
   // Nothing if the table was truncated, or is no longer what it was at the point.
   std::optional<std::vector<RowSection>> changes_since_point(const Check& check, FrameNumber until);
   void conclude(TableId table);
-  void settle(TableId table, const Difference& difference, const std::vector<RowSection>& since_point);
-  // `equal`: the table is now known to equal the source.
+  void repair(TableId table, const Difference& difference, const std::vector<RowSection>& since_point);
+  // For a difference that cannot be mended row by row.
+  void give_up_on_rows(TableId table, AuditFinding finding);
+  void reload(TableId table, AuditFinding finding);
+  // `equal`: the table's digests agree.
   void finish(TableId table, std::optional<AuditFinding> finding, bool equal);
+  AuditFinding finding_of(TableId table, AuditFinding::Verdict verdict, std::string summary) const;
   void fail(TableId table, const std::string& reason);
 
   Replica& replica_;

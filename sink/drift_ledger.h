@@ -11,6 +11,13 @@
 
 namespace fanlog {
 
+// The target has refused a repair of the table, or a change that adopted rows may be in the way of. Asks for a
+// rollback, after which the auditor decides.
+struct TableRefused {
+  TableId table = 0;
+  std::string reason;
+};
+
 // Where a target's rows are known or feared to differ from the source's.
 struct DriftLedger {
   // How often the rows disagreed with a change, since the sink first joined.

@@ -15,6 +15,7 @@ struct Progress {
   totalBytes @6 :UInt64;
   totalChanges @7 :UInt64;
   oldestOpen @8 :UInt64;
+  stamp @9 :UInt64;
 }
 
 struct TableLoad {

@@ -27,6 +27,7 @@ std::string encode_progress(const Progress& progress) {
     out.setTotalBytes(progress.total_bytes);
     out.setTotalChanges(progress.total_changes);
     out.setOldestOpen(progress.oldest_open);
+    out.setStamp(progress.stamp);
   });
 }
 
@@ -38,7 +39,8 @@ Progress decode_progress(std::string_view bytes) {
                     .commit_time = in.getCommitTime(),
                     .total_bytes = in.getTotalBytes(),
                     .total_changes = in.getTotalChanges(),
-                    .oldest_open = in.getOldestOpen()};
+                    .oldest_open = in.getOldestOpen(),
+                    .stamp = in.getStamp()};
   });
 }
 

@@ -20,6 +20,8 @@ struct Progress {
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;
   FrameNumber oldest_open = 0;
+  // New with every commit of the target, also one that leaves the position as it is.
+  uint64_t stamp = 0;
 
   static Progress after(const Frame& frame);
 };

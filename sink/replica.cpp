@@ -1,6 +1,7 @@
 #include "sink/replica.h"
 
 #include "sink/staleness.h"
+#include "support/crypto.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "topology/document.h"
@@ -33,7 +34,8 @@ void Replica::read_records() {
   std::map<std::string, std::string> records = target_->records();
   if (!records.contains(kProgressRecord)) return;
   if (records[kFormatRecord] != kFormat) throw Error("a later version of Fanlog wrote this target: run that version");
-  progress_ = committed_progress_ = decode_progress(records[kProgressRecord]);
+  progress_record_ = records[kProgressRecord];
+  progress_ = committed_progress_ = decode_progress(*progress_record_);
   topology_ = read_document(records[kTopologyRecord]);
   CatalogChange whole{.whole = true};
   for (const auto& [key, value] : records) {
@@ -92,7 +94,6 @@ void Replica::set_progress(Progress progress) {
 
 void Replica::commit() {
   if (std::exchange(drift_changed_, false)) set_note(kDriftNote, drift_.encode());
-  if (std::exchange(progress_changed_, false)) target().put_record(kProgressRecord, encode_progress(*progress_));
   for (const TableId table : std::exchange(changed_loads_, {})) {
     std::optional<std::string> record;
     if (const auto found = loads_.find(table); found != loads_.end()) {
@@ -105,7 +106,13 @@ void Replica::commit() {
     }
     target().put_record(kLoadPrefix + std::to_string(table), record);
   }
-  if (!std::exchange(in_transaction_, false)) return;
+  if (!std::exchange(progress_changed_, false) && !in_transaction_) return;
+  if (progress_) {
+    progress_->stamp = random_id();
+    const std::string record = encode_progress(*progress_);
+    target().replace_record(kProgressRecord, std::exchange(progress_record_, record), record);
+  }
+  in_transaction_ = false;
   target_->commit();
   committed_progress_ = progress_.value_or(Progress());
   unflushed_ = true;
@@ -113,7 +120,9 @@ void Replica::commit() {
 
 void Replica::commit_with(SideTransaction& side, Progress progress) {
   FANLOG_ASSERT(!in_transaction_);
-  side.commit(kProgressRecord, encode_progress(committed_progress_), encode_progress(progress));
+  progress.stamp = random_id();
+  const std::string record = encode_progress(progress);
+  side.commit(kProgressRecord, std::exchange(progress_record_, record).value(), record);
   progress_ = committed_progress_ = std::move(progress);
   unflushed_ = true;
 }

@@ -46,6 +46,7 @@ class Replica {
   void set_lost();
   void set_note(const std::string& name, const std::string& value);
   DriftLedger& edit_drift();
+  // Throws TargetRestored if the target is no longer where the last commit left it.
   void commit();
   // Both between transactions. As in Target.
   std::unique_ptr<SideTransaction> open_side_transaction() { return target_->open_side_transaction(); }
@@ -85,6 +86,7 @@ class Replica {
 
   std::optional<Progress> progress_;
   Progress committed_progress_;
+  std::optional<std::string> progress_record_;
   bool progress_changed_ = false;
   std::map<std::string, std::string> notes_;
   DriftLedger drift_;

@@ -96,6 +96,7 @@ void RowApplier::apply_or_skip(const Step& step) {
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
+    if (replica_.drift().is_unverified(step.table)) throw TableRefused{step.table, refusal.what()};
     throw BadChange("{} fails: {}", describe_change(view, step.change), refusal.what());
   }
 }

@@ -18,6 +18,10 @@ constexpr auto kPatienceWithGap = 3s;
 constexpr int kPausePerTry = 4;
 constexpr std::chrono::milliseconds kLongestPause = 60s;
 
+bool names_a_command(const Error& trouble) {
+  return std::string_view(trouble.what()).find("`fanlog ") != std::string_view::npos;
+}
+
 class Sink {
  public:
   Sink(Node& node, const SinkOptions& options, std::stop_token stop)
@@ -45,6 +49,8 @@ class Sink {
         }
       } catch (const Rollback&) {
         continue;
+      } catch (const TableRefused& refused) {
+        audit_memory_.trails[refused.table].refusal = refused.reason;
       } catch (const Error& trouble) {
         if (!stop_.stop_requested()) recover_from(trouble);
       }
@@ -76,6 +82,8 @@ class Sink {
           "at position {0}, {1}. Mend the target and the sink goes on by itself; or run `fanlog skip {2} {0}`, "
           "or `fanlog reload {2}`",
           position, trouble.what(), name_));
+    } else if (names_a_command(trouble)) {
+      halt(fmt::format("at position {}: {}. The sink tries again by itself", position, trouble.what()));
     } else {
       halt(fmt::format(
           "at position {}: {}. The sink tries again by itself; `fanlog reload {}` loads the target again instead",
@@ -94,6 +102,7 @@ class Sink {
       replica.reload(std::exchange(ordered_reloads_, {}));
       replica.commit();
     }
+    if (live.has_joined()) auditor.reload_refused_adoptions();
     Every flush(1s);
     Every publication(200ms);
     while (!stop_.stop_requested()) {

@@ -127,14 +127,9 @@ Difference compare_table(const TableView& view, RowScan& scan, const std::vector
   Balance balance(view, wish, source);
   RowHasher hasher = hasher_for(view);
   Keys keys(view);
-  std::vector<Change> seen = changes_that(source.snapshot, true, since_point);
-  if (!hasher.has_key()) {
-    for (const Change& change : std::exchange(seen, {})) {
-      if (change.operation != Operation::Insert) balance.count(change.before, -1);
-      if (change.operation != Operation::Delete) balance.count(change.after, 1);
-    }
-  }
-  std::unordered_map<uint64_t, std::optional<std::string>> touched;
+  const std::vector<Change> seen = changes_that(source.snapshot, true, since_point);
+  // The rows that those changes touch: one for a key, or without a key all that are alike.
+  std::unordered_map<uint64_t, std::vector<std::string>> touched;
   for (const Change& change : seen) {
     const auto [before, after] = keys.of(change);
     touched[before];
@@ -145,16 +140,23 @@ Difference compare_table(const TableView& view, RowScan& scan, const std::vector
   scan.run([&](const std::vector<Cell>& cells) {
     ++difference.rows_read;
     const auto held = touched.empty() ? touched.end() : touched.find(hasher.key_hash(cells));
-    if (held == touched.end() || held->second) return balance.count(cells, 1);
-    held->second = pack(cells);
+    if (held == touched.end() || (hasher.has_key() && !held->second.empty())) return balance.count(cells, 1);
+    held->second.push_back(pack(cells));
   });
+  // As the target applies them: a row that is not there is not deleted.
   for (const Change& change : seen) {
     const auto [before, after] = keys.of(change);
-    const std::optional<std::string> old = std::exchange(touched[before], std::nullopt);
-    if (change.operation != Operation::Delete) touched[after] = completed(change.after, old);
+    std::optional<std::string> old;
+    if (std::vector<std::string>& rows = touched[before]; change.operation != Operation::Insert && !rows.empty()) {
+      old = std::move(rows.back());
+      rows.pop_back();
+    }
+    if (change.operation == Operation::Delete) continue;
+    if (hasher.has_key()) touched[after].clear();
+    touched[after].push_back(completed(change.after, old));
   }
-  for (const auto& [key, row] : touched) {
-    if (row) balance.count(*row, 1);
+  for (const auto& [key, rows] : touched) {
+    for (const std::string& row : rows) balance.count(row, 1);
   }
   balance.settle(difference);
   return difference;
@@ -186,29 +188,30 @@ AuditFinding describe_difference(const TableView& view, const Difference& differ
   return finding;
 }
 
-Repair plan_repair(const TableView& view, const Difference& difference, const std::vector<RowSection>& since_point,
-                   const Snapshot& snapshot) {
+std::vector<Change> plan_repair(const TableView& view, const Difference& difference,
+                                const std::vector<RowSection>& since_point, const Snapshot& snapshot) {
   Keys keys(view);
   std::unordered_set<uint64_t> wrong;
   for (const std::string& row : difference.surplus) wrong.insert(keys.of(row));
   for (const std::string& row : difference.lacking) wrong.insert(keys.of(row));
 
   // A change that involves two rows cannot be repeated for one of them, nor can one that finds its row by value.
-  Repair repair;
   const std::vector<Change> later = changes_that(snapshot, false, since_point);
   for (const Change& change : later) {
     const auto [before, after] = keys.of(change);
-    if ((before != after || view.key.empty()) && wrong.erase(before) + wrong.erase(after) > 0)
-      repair.is_complete = false;
+    if (before == after && !view.key.empty()) continue;
+    wrong.erase(before);
+    wrong.erase(after);
   }
+  std::vector<Change> repair;
   for (const std::string& row : difference.surplus) {
-    if (wrong.contains(keys.of(row))) repair.changes.push_back({Operation::Delete, row, {}});
+    if (wrong.contains(keys.of(row))) repair.push_back({Operation::Delete, row, {}});
   }
   for (const std::string& row : difference.lacking) {
-    if (wrong.contains(keys.of(row))) repair.changes.push_back({Operation::Insert, {}, row});
+    if (wrong.contains(keys.of(row))) repair.push_back({Operation::Insert, {}, row});
   }
   for (const Change& change : later) {
-    if (wrong.contains(keys.of(change).first)) repair.changes.push_back(change);
+    if (wrong.contains(keys.of(change).first)) repair.push_back(change);
   }
   return repair;
 }

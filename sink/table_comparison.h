@@ -31,15 +31,9 @@ Difference compare_table(const TableView& view, RowScan& scan, const std::vector
 // The finding's summary and rows.
 AuditFinding describe_difference(const TableView& view, const Difference& difference);
 
-struct Repair {
-  // They point into the difference and the sections.
-  std::vector<Change> changes;
-  // False if some rows were left alone, as their keys have changed since.
-  bool is_complete = true;
-};
-
-// What brings the differing rows to where the live lane is now: the source's rows, then their changes since.
-Repair plan_repair(const TableView& view, const Difference& difference, const std::vector<RowSection>& since_point,
-                   const Snapshot& snapshot);
+// What brings the differing rows to where the live lane is now: the source's rows, then their changes since. Rows whose
+// keys have changed since are left alone. The changes point into the difference and the sections.
+std::vector<Change> plan_repair(const TableView& view, const Difference& difference,
+                                const std::vector<RowSection>& since_point, const Snapshot& snapshot);
 
 }  // namespace fanlog

@@ -22,27 +22,42 @@ class Audit {
   Audit(OriginShared& shared, const std::stop_token& stop)
       : shared_(shared), stop_(stop), source_(shared.connect_on_a_leash(stop)), routing_(shared.name) {}
 
-  void serve(const AuditJob& job) {
-    const AuditPoint point{random_id(), job.table, job.attempts};
-    if (auto scheme = announce(point, job.audience); scheme != scheme_) routing_.update(*(scheme_ = scheme));
-    await_visible_commits(source_, shared_.recent_commits, stop_);
-    std::vector<std::pair<Audience, AuditResult>> results;
-    try {
-      results = read(job);
-    } catch (const Unavailable&) {
-      throw;
-    } catch (const Error& refusal) {
-      source_ = shared_.connect_on_a_leash(stop_);
-      results = {{job.audience, AuditResult{.failure = fmt::format("the source cannot read it: {}", refusal.what())}}};
+  // Takes the wishes that it answers out of the job.
+  void serve(AuditJob& job) {
+    AuditPoint point{random_id(), job.table};
+    Audience audience;
+    for (const auto& [sink, wish] : job.wishes) {
+      audience.push_back(sink);
+      point.attempts.push_back(wish.attempt);
     }
-    for (auto& [audience, result] : results) {
+    if (auto scheme = announce(point, audience); scheme != scheme_) routing_.update(*(scheme_ = scheme));
+    await_visible_commits(source_, shared_.recent_commits, stop_);
+    for (auto& [sinks, result] : answer(job, audience)) {
       result.point = point.id;
       result.table = job.table;
-      announce(std::move(result), audience);
+      announce(std::move(result), sinks);
+      for (const SinkId sink : sinks) job.wishes.erase(sink);
     }
   }
 
  private:
+  AuditAnswers answer(const AuditJob& job, const Audience& audience) {
+    const Routing::Views views = routing_.flowing_views(job.table, audience);
+    Audience left_out = audience;
+    for (const auto& view : views) std::erase(left_out, view.first);
+    AuditAnswers answers;
+    try {
+      if (!views.empty()) answers = read(job, views);
+    } catch (const Unavailable&) {
+      throw;
+    } catch (const Error& refusal) {
+      source_ = shared_.connect_on_a_leash(stop_);
+      return {{audience, AuditResult{.failure = fmt::format("the source cannot read it: {}", refusal.what())}}};
+    }
+    if (!left_out.empty()) answers.emplace_back(left_out, AuditResult{.failure = "its rows no longer go to this sink"});
+    return answers;
+  }
+
   // Returns once the event is in the live lane, with the scheme that holds there.
   std::shared_ptr<const StreamScheme> announce(Event event, const Audience& audience) {
     auto written = std::make_shared<std::promise<std::shared_ptr<const StreamScheme>>>();
@@ -57,9 +72,7 @@ class Audit {
     return scheme.get();
   }
 
-  std::vector<std::pair<Audience, AuditResult>> read(const AuditJob& job) {
-    const Routing::Views views = routing_.flowing_views(job.table, job.audience);
-    if (views.size() != job.audience.size()) throw Error("the scheme changed");
+  AuditAnswers read(const AuditJob& job, const Routing::Views& views) {
     TableRouter router(views);
     TableReader reader(source_, views.front().second->table(), {}, true);
     const TableReader::Piece piece = reader.begin_piece();
@@ -68,11 +81,9 @@ class Audit {
       if (stop_.stop_requested()) throw Unavailable("interrupted");
       router.route(Operation::Insert, {}, *row, tally);
     }
-    std::vector<std::pair<Audience, AuditResult>> results;
-    for (const Route& route : router.routes()) {
-      results.emplace_back(route.audience, tally.take(route)).second.snapshot = piece.snapshot;
-    }
-    return results;
+    AuditAnswers answers = tally.take(router.routes());
+    for (auto& [sinks, result] : answers) result.snapshot = piece.snapshot;
+    return answers;
   }
 
   OriginShared& shared_;
@@ -86,15 +97,17 @@ class Audit {
 
 void run_audit(OriginShared& shared, const std::vector<AuditJob>& jobs, const std::stop_token& stop) {
   log::info("auditing {} tables", jobs.size());
-  auto job = jobs.begin();
+  std::vector<AuditJob> open = jobs;
   try {
     Audit audit(shared, stop);
-    for (; job != jobs.end(); ++job) audit.serve(*job);
+    for (AuditJob& job : open) {
+      while (!job.wishes.empty()) audit.serve(job);
+    }
   } catch (const Error& trouble) {
     if (!stop.stop_requested()) log::warning("an audit pauses: {}", trouble.what());
     rest(stop, 1s);
   }
-  std::for_each(job, jobs.end(), [&](const AuditJob& left) { shared.audit_planner.give_back(left); });
+  for (const AuditJob& job : open) shared.audit_planner.give_back(job);
 }
 
 }  // namespace fanlog

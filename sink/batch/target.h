@@ -11,6 +11,7 @@
 
 #include "scheme/change.h"
 #include "scheme/rules/shape.h"
+#include "support/error.h"
 
 namespace fanlog {
 
@@ -55,6 +56,13 @@ struct ShapeContext {
   bool adopts() const { return may_overwrite && loading.empty(); }
 };
 
+// A record is not what the sink last wrote. Opening the target again shows where it stands.
+class TargetRestored : public Unavailable {
+ public:
+  TargetRestored()
+      : Unavailable("its position is not the one that this sink wrote, as after a restore from a backup") {}
+};
+
 // A table's rows as they were at one moment, read on a connection of its own. For one thread at a time, which need not
 // be the target's. It may outlive the target.
 class RowScan {
@@ -95,6 +103,12 @@ class Target {
   virtual std::map<std::string, std::string> records() = 0;
   // No value removes the record.
   virtual void put_record(const std::string& key, const std::optional<std::string>& value) = 0;
+  // As `put_record`, but this or `commit` throws TargetRestored unless the record still is `former`. Only a target that
+  // cannot be restored while it is open may leave the check out.
+  virtual void replace_record(const std::string& key, const std::optional<std::string>& /*former*/,
+                              const std::string& value) {
+    put_record(key, value);
+  }
 
   virtual void begin() = 0;
   // A crash of the database may undo the newest commits, but only whole and in order.

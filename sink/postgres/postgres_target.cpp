@@ -27,6 +27,7 @@ auto doing(std::string_view what, const TableView* view, const Work& work) {
   try {
     return work();
   } catch (const pg::SqlError& error) {
+    if (pg::Records::is_failed_replace(error)) throw TargetRestored();
     const std::string text = fmt::format("cannot {}{} on the target: {}", what,
                                          view == nullptr ? "" : " table " + view->name.text(), error.what());
     if (may_pass(error.sqlstate())) throw Unavailable("{}", text);
@@ -66,6 +67,11 @@ class PostgresTarget final : public Target {
 
   void put_record(const std::string& key, const std::optional<std::string>& value) override {
     records_.put(key, value);
+  }
+
+  void replace_record(const std::string& key, const std::optional<std::string>& former,
+                      const std::string& value) override {
+    doing("write the sink's records", nullptr, [&] { records_.replace(key, former, value); });
   }
 
   void begin() override {

@@ -12,6 +12,10 @@ bool is_installed(Connection& connection) {
   return connection.execute("select to_regclass('fanlog.sink') is not null").boolean();
 }
 
+std::string bytes_literal(const std::optional<std::string>& bytes) {
+  return bytes ? fmt::format("'\\x{}'", to_hex(*bytes)) : "null";
+}
+
 }  // namespace
 
 void Records::install(Connection& connection, const std::string& sink) {
@@ -55,13 +59,29 @@ void Records::write() {
           {"text", "text", "bytea"},
           "insert into fanlog.sink_record values ($1, $2, $3) on conflict (sink, key) do update set value = $3");
       session_.defer(
-          fmt::format("execute {}({}, {}, '\\x{}')", put, quote_text(sink_), quote_text(key), to_hex(*value)));
+          fmt::format("execute {}({}, {}, {})", put, quote_text(sink_), quote_text(key), bytes_literal(value)));
     } else {
       session_.defer(fmt::format("delete from fanlog.sink_record where sink = {} and key = {}", quote_text(sink_),
                                  quote_text(key)));
     }
   }
   unwritten_.clear();
+}
+
+// A mismatch makes the value NULL, so the server itself stops before the COMMIT of the same round trip. ON CONFLICT
+// needs the primary key, which a dump brings back only after the rows of all tables.
+void Records::replace(const std::string& key, const std::optional<std::string>& former, const std::string& value) {
+  write();
+  const std::string& statement = session_.prepare({"text", "text", "bytea", "bytea"}, R"(
+      insert into fanlog.sink_record as stored
+      select $1, $2, case when $4 is null or exists (select from fanlog.sink_record where sink = $1 and key = $2) then $3 end
+      on conflict (sink, key) do update set value = case when stored.value = $4 then $3 end)");
+  session_.defer(fmt::format("execute {}({}, {}, {}, {})", statement, quote_text(sink_), quote_text(key),
+                             bytes_literal(value), bytes_literal(former)));
+}
+
+bool Records::is_failed_replace(const SqlError& error) {
+  return error.sqlstate() == "23502" && std::string_view(error.what()).find("sink_record") != std::string_view::npos;
 }
 
 std::string Records::touch() const {

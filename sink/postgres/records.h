@@ -21,6 +21,9 @@ class Records {
 
   std::map<std::string, std::string> read();
   void put(const std::string& key, const std::optional<std::string>& value) { unwritten_[key] = value; }
+  // Goes with the session's next statement, which fails unless the record is `former`.
+  void replace(const std::string& key, const std::optional<std::string>& former, const std::string& value);
+  static bool is_failed_replace(const SqlError& error);
   // Hands what was put to the session, to go with its next statement.
   void write();
 

@@ -105,6 +105,8 @@ Ledger::Ledger(Database& database, std::string sink) : database_(database), sink
   put_record_ = Statement(database_,
                           "INSERT INTO _fanlog_records VALUES (?1, ?2, ?3) "
                           "ON CONFLICT (sink, key) DO UPDATE SET value = ?3");
+  replace_record_ =
+      Statement(database_, "UPDATE _fanlog_records SET value = ?3 WHERE sink = ?1 AND key = ?2 AND value = ?4");
 }
 
 std::map<std::string, std::string> Ledger::records() {
@@ -123,6 +125,16 @@ void Ledger::put_record(const std::string& key, const std::optional<std::string>
         .bind_text(2, key)
         .run();
   }
+}
+
+bool Ledger::replace_record(const std::string& key, const std::optional<std::string>& former,
+                            const std::string& value) {
+  const auto writes = [&](Statement& statement) {
+    return statement.bind_text(1, sink_).bind_text(2, key).bind_blob(3, value).run() == 1;
+  };
+  if (former) return writes(replace_record_.bind_blob(4, *former));
+  Statement insert(database_, "INSERT INTO _fanlog_records VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING");
+  return writes(insert);
 }
 
 const Built* Ledger::find(TableId id) const {

@@ -41,6 +41,8 @@ class Ledger {
 
   std::map<std::string, std::string> records();
   void put_record(const std::string& key, const std::optional<std::string>& value);
+  // False, and nothing is written, unless the record is `former`.
+  bool replace_record(const std::string& key, const std::optional<std::string>& former, const std::string& value);
 
   const std::map<TableId, Built>& tables() const { return tables_; }
   // Null if there is none.
@@ -62,6 +64,7 @@ class Ledger {
   std::string sink_;
   std::map<TableId, Built> tables_;
   Statement put_record_;
+  Statement replace_record_;
 };
 
 }  // namespace fanlog::sqlite

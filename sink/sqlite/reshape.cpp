@@ -65,8 +65,12 @@ class Pass {
                     source, name);
       }
       if (const auto owner = others_.find(key); owner != others_.end()) {
-        throw Error("table {} would be {} in {}, which belongs to sink {}; give it a `rename`, or exclude it", source,
-                    name, database_.path(), owner->second);
+        throw Error(
+            "table {0} would be {1} in {2}, which belongs to sink {3}. If this file is only a copy of that sink's, run "
+            "`DELETE FROM _fanlog_tables WHERE sink = '{3}'; DELETE FROM _fanlog_records WHERE sink = '{3}'` in the "
+            "copy, "
+            "then `fanlog adopt {4}`. Else give the table a `rename`, or exclude it",
+            source, name, database_.path(), owner->second, ledger_.sink());
       }
       if (const auto [claim, is_new] = claims_.emplace(key, view.get()); !is_new) {
         throw Error(

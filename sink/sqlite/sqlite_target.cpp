@@ -59,6 +59,11 @@ class SqliteTarget : public Target {
     ledger_.put_record(key, value);
   }
 
+  void replace_record(const std::string& key, const std::optional<std::string>& former,
+                      const std::string& value) override {
+    if (!ledger_.replace_record(key, former, value)) throw TargetRestored();
+  }
+
   void begin() override {
     database_.begin();
     if (schema_version() == committed_schema_) return;

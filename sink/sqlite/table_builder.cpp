@@ -46,8 +46,10 @@ bool TableBuilder::adopt(const TableView& view, const ShapeContext& context) {
   const Layout wanted = layout_of(view);
   const bool holds_rows = has_rows(database_, wanted.name);
   if (holds_rows && !context.may_overwrite) {
-    throw Error("{} already holds rows in {}; drop or empty it, or run `fanlog reload {}` to overwrite it", wanted.name,
-                database_.path(), ledger_.sink());
+    throw Error(
+        "{0} already holds rows in {1}. `fanlog adopt {2}` keeps and repairs them, and `fanlog reload {2}` replaces "
+        "them",
+        wanted.name, database_.path(), ledger_.sink());
   }
   const std::set<std::string> present = folded_columns(database_, wanted.name);
   for (const StoredColumn& column : wanted.columns) {

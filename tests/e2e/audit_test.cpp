@@ -67,8 +67,8 @@ TEST_CASE("compare names the keys that differ, and repairs them under writes", "
   const Outcome found = rig.tree.call({"compare"});
   CHECK(found.status == 1);
   CHECK_THAT(found.out, Contains("(id)=(5) differs") && Contains("(id)=(1500) is missing") &&
-                               Contains("(id)=(9000) is only on the target") &&
-                               Contains("lite: public.tally: 0 changed, 4 missing"));
+                            Contains("(id)=(9000) is only on the target") &&
+                            Contains("lite: public.tally: 0 changed, 4 missing"));
   CHECK(rig.tree.call({"status"}).status == 1);
 
   CHECK_THAT(rig.tree.run({"compare", "--repair"}), Contains("pg: repaired") && Contains("lite: repaired"));
@@ -80,13 +80,23 @@ TEST_CASE("compare names the keys that differ, and repairs them under writes", "
 TEST_CASE("compare names a table that is gone from the target, and a sink that is down", "[audit]") {
   SmallTree rig;
   rig.start_with(kItems);
-  rig.pg.sql("DROP TABLE tally");
+  tamper(rig, "DROP TABLE tally");
   CHECK(rig.tree.call({"compare", "pg", "--table", "item"}).status == 0);
   CHECK(rig.tree.call({"compare", "--table", "nowhere"}).status == 2);
   rig.tree.stop("lite");
-  const Outcome found = rig.tree.call({"compare", "--timeout", "5s"});
+  const Outcome found = rig.tree.call({"compare", "--timeout", "20s"});
   CHECK(found.status == 1);
-  CHECK_THAT(found.out, Contains("pg: public.tally: the target cannot read it") && Contains("lite: NOT COMPARED"));
+  CHECK_THAT(found.out, Contains("pg: public.tally: the target cannot read it") &&
+                            Contains("lite: NOT COMPARED: it is unreachable. The order stands"));
+  rig.tree.launch("lite");
+  eventually([&] { return contains(contents_of(rig.tree.log_of("lite")), "1 are not equal"); }, "the audit");
+
+  tamper(rig, "ALTER TABLE item DROP COLUMN n");
+  CHECK_THAT(rig.tree.run({"compare", "--repair"}),
+             Contains("loaded again") && Contains("pg: repaired") && Contains("lite: repaired"));
+  CHECK(rig.on_targets("SELECT count(*), sum(n) FROM item") == "3000|4501500");
+  CHECK(rig.on_targets("SELECT count(*) FROM tally") == "200");
+  CHECK(rig.tree.call({"status"}).status == 0);
 }
 
 TEST_CASE("a scheduled audit repairs by itself", "[audit]") {
@@ -99,15 +109,17 @@ TEST_CASE("a scheduled audit repairs by itself", "[audit]") {
   rig.require_copies_equal();
 }
 
-TEST_CASE("adopt takes over an outdated copy without loading it", "[audit]") {
+TEST_CASE("adopt takes over an outdated dump without loading it", "[audit]") {
   SmallTree rig;
   rig.source.sql(kItems);
-  rig.pg.sql(kItems);
+  rig.pg.sql(output_of({.words = {postgres_program("pg_dump"), rig.source.url()}}));
   const std::string untouched = row_versions(rig.pg, "item", "id BETWEEN 100 AND 1000");
   rig.source.sql(
       "UPDATE item SET n = -1 WHERE id = 2500; DELETE FROM item WHERE id = 2501; CREATE TABLE late AS SELECT 1 AS a");
   rig.tree.start();
-  CHECK_THAT(rig.tree.await_error("pg", "reload"), Contains("item") || Contains("tally"));
+  const std::string error = rig.tree.await_error("pg", "`fanlog adopt pg`");
+  CHECK_THAT(error, Contains("item") || Contains("tally"));
+  CHECK(error.find("fanlog reload") == error.rfind("fanlog reload"));
   Repeater writer = writer_of_items(rig.source);
   CHECK_THAT(rig.tree.run({"adopt", "pg"}), Contains("pg: repaired"));
   writer.finish();
@@ -125,8 +137,8 @@ TEST_CASE("three rows among a million are found and mended with under 1% of the 
                       UPDATE big SET n = n + 1 WHERE id = k; COMMIT; END LOOP; END $$)");
   });
   CHECK_THAT(rig.tree.call({"compare"}).out, Contains("pg: public.big: 3 changed, 0 missing, 0 only") &&
-                                                    Contains("lite: public.big: 3 changed, 0 missing, 0 only") &&
-                                                    Contains("(id)=(500000) differs"));
+                                                 Contains("lite: public.big: 3 changed, 0 missing, 0 only") &&
+                                                 Contains("(id)=(500000) differs"));
   const uint64_t moved = bytes_moved(rig.tree.run({"compare", "--repair"}));
   writer.finish();
   const uint64_t table = std::stoull(rig.source.sql("SELECT sum(length(big::text)) FROM big"));
@@ -178,6 +190,14 @@ TEST_CASE("a bad row halts its sink alone at its transaction, which skip saves",
   saved << std::ifstream(std::filesystem::directory_iterator(rig.tree.folder() / "data/pg/skipped")->path()).rdbuf();
   CHECK(contains(saved.str(), R"("after":{"id":"2","v":"x)"));
   CHECK(contains(saved.str(), R"("after":{"id":"3","v":"bad"})"));
+
+  if (large || conflict) return;
+  const Outcome repair = rig.tree.call({"compare", "pg", "--repair"});
+  CHECK(repair.status == 1);
+  CHECK_THAT(repair.out, Contains("the target refuses its repair") && Contains("t_id_check"));
+  rig.source.sql("INSERT INTO t VALUES (5, 'later')");
+  rig.tree.wait();
+  CHECK(rig.pg.sql(rows) == "1,4,5");
 }
 
 TEST_CASE("a halted sink goes on by itself once the target is mended", "[drift]") {

@@ -4,6 +4,7 @@
 #include <catch2/catch.hpp>
 #include <set>
 
+#include "tests/e2e/lock_waiter.h"
 #include "tests/e2e/small_tree.h"
 #include "tests/e2e/workload.h"
 
@@ -16,16 +17,6 @@ using namespace std::chrono_literals;
 void require_named_or_mended(const SmallTree& small) {
   if (small.tree.call({"wait", "--timeout", "6s"}).status != 0 && !small.tree.status_of("hq").error.empty()) return;
   REQUIRE_NOTHROW(small.require_copies_equal());
-}
-
-// The process id of a load that waits for the lock of `table`.
-std::string await_blocked_load(const Database& source, const std::string& table, const std::string& other_than = "0") {
-  Session session(source);
-  const std::string query = fmt::format(
-      "SELECT min(pid) FROM pg_locks WHERE relation = '{}'::regclass AND NOT granted AND pid <> {}", table, other_than);
-  std::string pid;
-  eventually([&] { return !(pid = session.sql(query)).empty(); }, "a load to wait for " + table);
-  return pid;
 }
 
 TEST_CASE_METHOD(SmallTree, "a large table whose key a rule excludes is loaded under writes", "[loss]") {
@@ -96,7 +87,7 @@ TEST_CASE("a load does not keep rows that a crash of the source undoes", "[loss]
   Session session(small.source);
   session.query("SET synchronous_commit = off; BEGIN; LOCK note");
   small.tree.run({"reload", "pg"});
-  const std::string loader = await_blocked_load(small.source, "note");
+  const std::string loader = await_lock_waiter(small.source, "note");
 
   // Until the crash, nobody but the load itself can flush the source's log.
   std::vector<pid_t> frozen;
@@ -125,14 +116,14 @@ TEST_CASE_METHOD(SmallTree, "the tables of an interrupted reload go live togethe
   Session gate(source);
   gate.query("BEGIN; LOCK gate");
   tree.run({"reload", "pg"});
-  const std::string loader = await_blocked_load(source, "gate");
+  const std::string loader = await_lock_waiter(source, "gate");
   source.sql("BEGIN; UPDATE checking SET balance = 0; UPDATE savings SET balance = 100; COMMIT");
 
   Session copy(pg);
   std::set<std::string> totals;
   Repeater reader(5ms, [&] { totals.insert(copy.sql("SELECT c.balance + s.balance FROM checking c, savings s")); });
   source.sql("SELECT pg_terminate_backend(" + loader + ")");
-  await_blocked_load(source, "gate", loader);
+  await_lock_waiter(source, "gate", loader);
   tree.wait({"lite"});
   gate.query("COMMIT");
   require_copies_equal();
@@ -147,7 +138,7 @@ TEST_CASE_METHOD(SmallTree, "an origin that freezes during a load lets go of the
   Session session(source);
   session.query("BEGIN; LOCK note");
   tree.run({"reload", "pg"});
-  await_blocked_load(source, "note");
+  await_lock_waiter(source, "note");
   tree.send("hq", SIGSTOP);
   session.query("COMMIT");
   CHECK_NOTHROW(session.query("SET lock_timeout = '40s'; ALTER TABLE note ADD n int"));

@@ -1,3 +1,5 @@
+#include <sqlite3.h>
+
 #include <catch2/catch.hpp>
 
 #include "tests/e2e/small_tree.h"
@@ -14,6 +16,22 @@ constexpr const char* kNotes =
 constexpr const char* kManyNotes = R"(
   INSERT INTO note SELECT g, (SELECT string_agg(md5(g || '/' || i), '') FROM generate_series(1, 60) i)
   FROM generate_series(1000, 12000) g)";
+
+// As the shell's `.restore` does.
+void restore_sqlite(const std::filesystem::path& backup, const std::filesystem::path& file) {
+  const auto open = [](const std::filesystem::path& path) {
+    sqlite3* database = nullptr;
+    sqlite3_open(path.c_str(), &database);
+    sqlite3_busy_timeout(database, 10'000);
+    return std::unique_ptr<sqlite3, int (*)(sqlite3*)>(database, sqlite3_close);
+  };
+  const auto from = open(backup);
+  const auto to = open(file);
+  sqlite3_backup* copy = sqlite3_backup_init(to.get(), "main", from.get(), "main");
+  REQUIRE(copy != nullptr);
+  CHECK(sqlite3_backup_step(copy, -1) == SQLITE_DONE);
+  sqlite3_backup_finish(copy);
+}
 
 }  // namespace
 
@@ -81,6 +99,44 @@ TEST_CASE("a target that was restored from a backup catches up", "[recovery]") {
   rig.source.sql("UPDATE note SET body = 'later' WHERE id = 200");
   rig.require_copies_equal();
   CHECK(contains(contents_of(rig.tree.log_of("pg")), "loads every table again") == frames_are_gone);
+}
+
+TEST_CASE_METHOD(SmallTree, "a backup that is restored under a running sink is noticed", "[recovery]") {
+  start_with(kNotes);
+  const std::string dump = output_of({.words = {postgres_program("pg_dump"), "--clean", pg.url()}});
+  lite.sql("VACUUM INTO '" + (tree.folder() / "backup.db").string() + "'");
+  source.sql("DELETE FROM note WHERE id < 100");
+  tree.wait();
+  pg.sql("BEGIN;\n" + dump + "\nCOMMIT;");
+  restore_sqlite(tree.folder() / "backup.db", tree.folder() / "lite.db");
+  source.sql("UPDATE note SET body = 'later' WHERE id = 200");
+  require_copies_equal();
+  for (const char* sink : {"pg", "lite"}) CHECK(contains(contents_of(tree.log_of(sink)), "restore from a backup"));
+}
+
+TEST_CASE_METHOD(SmallTree, "a copy of another sink's target is adopted as its halt advises", "[recovery]") {
+  start_with(kNotes);
+  const ScratchDatabase twin(target_server());
+  twin.sql(output_of({.words = {postgres_program("pg_dump"), pg.url()}}));
+  const SqliteFile double_file = sqlite_file("double");
+  lite.sql("VACUUM INTO '" + (tree.folder() / "double.db").string() + "'");
+  source.sql("DELETE FROM note WHERE id = 1");
+  tree.add_sink("twin", "hub", twin.url());
+  tree.add_sink("double", "hub", double_file.url());
+  tree.activate();
+  tree.start();
+  const auto advice_of = [&](const std::string& sink) {
+    const std::string error = tree.await_error(sink, "only a copy");
+    const size_t start = error.find('`') + 1;
+    return error.substr(start, error.find('`', start) - start);
+  };
+  twin.sql(advice_of("twin"));
+  double_file.sql(advice_of("double"));
+  CHECK_THAT(tree.run({"adopt", "twin", "double"}),
+             Catch::Contains("twin: repaired") && Catch::Contains("double: repaired"));
+  require_equal(source, twin);
+  require_equal(source, double_file);
+  tree.stop("twin");
 }
 
 }  // namespace fanlog::test

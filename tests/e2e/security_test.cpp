@@ -140,6 +140,27 @@ TEST_CASE_METHOD(SmallTree, "check finds a wrong rule before the origin's first 
   REQUIRE(source.sql("SELECT to_regnamespace('fanlog')").empty());
 }
 
+TEST_CASE_METHOD(SmallTree, "a stranger and a removed node are refused in the log", "[security]") {
+  start_with(kShop);
+  const auto await_refusal = [&](const std::string& parent) {
+    const auto logged = [&] { return contains(contents_of(tree.log_of(parent)), "refused a key from 127.0.0.1"); };
+    eventually(logged, "a refusal by " + parent);
+  };
+  tree.stop("lite");
+  fs::copy_file(tree.file(), tree.folder() / "former.toml");
+  tree.remove("lite");
+  tree.activate();
+  tree.wait();
+  CHECK_FALSE(contains(contents_of(tree.log_of("hq")) + contents_of(tree.log_of("hub")), "refused"));
+  tree.launch("lite", tree.folder() / "former.toml");
+  await_refusal("hub");
+
+  tree.add_sink("stranger", "hq", sqlite_file("stranger").url());
+  tree.save();
+  tree.launch("stranger");
+  await_refusal("hq");
+}
+
 TEST_CASE_METHOD(SmallTree, "queues and keys are private, and no password leaves the file", "[security]") {
   tree.add_origin("hq", source.url("postgres:swordfish"));
   tree.add_sink("pg", "hub", pg.url("postgres:swordfish"));

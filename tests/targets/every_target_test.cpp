@@ -31,6 +31,26 @@ TEST_CASE("records are bytes, survive reopening and belong to one sink") {
   CHECK(rig.open("other")->records().empty());
 }
 
+TEST_CASE("a record is replaced only if it is as expected, and else nothing is committed") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+  CAPTURE(kind);
+  Rig rig(kind);
+  const auto replace = [&](const std::optional<std::string>& former, const std::string& value) {
+    rig.close();
+    rig.transaction([&](Target& target) {
+      target.put_record("beside", value);
+      target.replace_record("position", former, value);
+    });
+  };
+  CHECK_THROWS_AS(replace("0", "1"), TargetRestored);
+  replace(std::nullopt, "1");
+  replace("1", "2");
+  CHECK_THROWS_AS(replace("1", "3"), TargetRestored);
+  CHECK_THROWS_AS(replace(std::nullopt, "3"), TargetRestored);
+  rig.close();
+  CHECK(rig.target().records() == Records{{"beside", "2"}, {"position", "2"}});
+}
+
 TEST_CASE("rows, records and tables appear together or not at all") {
   const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
   CAPTURE(kind);

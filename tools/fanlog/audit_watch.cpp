@@ -1,6 +1,5 @@
 #include "tools/fanlog/audit_watch.h"
 
-#include <algorithm>
 #include <map>
 #include <thread>
 
@@ -45,8 +44,14 @@ std::optional<AuditOutcome> outcome_of(const NodeReport* report, uint64_t id) {
 
 // Why the audit cannot be under way; empty if it can.
 std::string hindrance(const NodeReport* report, const OrderedAudit& audit, bool is_known) {
-  if (report == nullptr || report->role.state == NodeState::Unreachable) return "it is unreachable";
-  if (!report->role.error.empty()) return report->role.error;
+  const auto postponed = [](std::string_view reason) {
+    return fmt::format(
+        "{}. The order stands: the sink carries it out, with any repair, when it can go on, and `fanlog status` will "
+        "show the result",
+        reason);
+  };
+  if (report == nullptr || report->role.state == NodeState::Unreachable) return postponed("it is unreachable");
+  if (!report->role.error.empty()) return postponed(report->role.error);
   return !is_known && report->role.position > audit.frame ? "it was restarted or reloaded meanwhile" : "";
 }
 
@@ -72,10 +77,7 @@ class Watch {
  private:
   bool has_ended(const OrderedAudit& audit, const NodeReport* report, bool shows_progress) {
     const std::optional<AuditOutcome> outcome = outcome_of(report, audit.id);
-    const auto reloads = [](const AuditFinding& finding) { return finding.verdict == Verdict::Reloading; };
-    if (outcome && outcome->done &&
-        (report->role.tables_loading == 0 ||
-         std::none_of(outcome->findings.begin(), outcome->findings.end(), reloads))) {
+    if (outcome && outcome->done) {
       print(audit.sink, *outcome);
       all_equal_ &= outcome->tables_unequal == 0;
       return true;
@@ -88,7 +90,7 @@ class Watch {
     if (!reason.empty() && now - hindered_since_.try_emplace(audit.sink, now).first->second < kPatienceWithSink)
       reason.clear();
     if (reason.empty() && now > desk_.deadline())
-      reason = "timed out, though the audit goes on; `fanlog status` will show its result";
+      reason = "timed out. The order stands, and `fanlog status` will show the result";
     if (reason.empty()) return false;
     say("{}: NOT COMPARED: {}", audit.sink, reason);
     all_equal_ = false;

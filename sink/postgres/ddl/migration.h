@@ -25,6 +25,8 @@ struct Goal {
   std::set<std::string> verified;
   std::set<std::string> doubted;
   bool may_overwrite = false;
+
+  bool adopts() const { return may_overwrite && loading.empty(); }
 };
 
 struct Outcome {
@@ -118,6 +120,7 @@ class Migration {
   Oid find_equivalent(const Object& part);
   bool is_spoken_for(const std::string& table, const std::string& name) const;
   bool attach(const Object& attachment);
+  bool add_index(const Object& index, const std::string& sql);
   void add_constraint(const Object& constraint);
   void validate(const Object& constraint, Oid oid);
   void grant(const Object& privileges);

@@ -100,11 +100,10 @@ bool Migration::create_part(const Object& part) {
       target_.run("ALTER TABLE ONLY {} ALTER {} SET DEFAULT {}", part.host, column, part.text);
       break;
     case Kind::Index:
-      target_.run("CREATE {}INDEX {} ON ONLY {} {}", part.has("unique") ? "UNIQUE " : "", name, part.host, part.text);
-      break;
+      return add_index(part, fmt::format("CREATE {}INDEX {} ON ONLY {} {}", part.has("unique") ? "UNIQUE " : "", name,
+                                         part.host, part.text));
     case Kind::Key:
-      target_.run("ALTER TABLE ONLY {} ADD CONSTRAINT {} {}", part.host, name, part.text);
-      break;
+      return add_index(part, fmt::format("ALTER TABLE ONLY {} ADD CONSTRAINT {} {}", part.host, name, part.text));
     case Kind::Attachment:
       return attach(part);
     case Kind::IndexLink:
@@ -123,12 +122,26 @@ bool Migration::create_part(const Object& part) {
   return true;
 }
 
+// False if adopted rows break it. It then comes after the table's load.
+bool Migration::add_index(const Object& index, const std::string& sql) {
+  if (!goal_.adopts()) {
+    target_.run("{}", sql);
+    return true;
+  }
+  const auto refusal = target_.refusal_of("{}", sql);
+  if (!refusal) return true;
+  if (!refusal->sqlstate().starts_with("23")) throw pg::SqlError(*refusal);
+  log::warning("adopted rows break {}, so its table is loaded instead", index.title());
+  mark_stale(index.host_key);
+  return false;
+}
+
 void Migration::add_constraint(const Object& constraint) {
   const std::string name = quote_name(constraint.name);
   const std::string add = fmt::format("ALTER TABLE {} ADD CONSTRAINT {} {}", constraint.host, name, constraint.text);
   if (!constraint.has("valid")) return target_.run("{} NOT VALID", add);
   // Adopted rows may break it until an audit has repaired them.
-  const bool adopts = goal_.may_overwrite && goal_.loading.empty();
+  const bool adopts = goal_.adopts();
   if (!adopts && constraint.kind == Kind::ForeignKey) return target_.run("{}", add);
   if (!target_.refusal_of("{}", add)) return;
   target_.run("{} NOT VALID", add);

@@ -59,9 +59,10 @@ Built Migration::take_over(const Object& table) {
   const std::string name = table.schema + '.' + table.name;
   if (const auto claim = ledger_.other_claim(table)) {
     throw Error(
-        "the sink {} already writes the table {} on this target. Give one of the two another name with `rename` "
-        "or `rename_schemas`, or run `fanlog teardown {}`",
-        claim->sink, name, claim->sink);
+        "the sink {0} already writes the table {1} on this target. If this database is only a copy of that sink's, run "
+        "`DROP SCHEMA fanlog CASCADE` in the copy, then `fanlog adopt {2}`. Else give one of the two another name with "
+        "`rename` or `rename_schemas`, or run `fanlog teardown {0}`",
+        claim->sink, name, sink_);
   }
   if (!target_.holds("relkind::text = $2 from pg_class where oid = to_regclass($1)",
                      {table.path(), table.text.empty() ? "r" : "p"})) {
@@ -72,8 +73,8 @@ Built Migration::take_over(const Object& table) {
   if (holds_rows) {
     if (!goal_.may_overwrite) {
       throw Error(
-          "the table {} already holds rows on the target. To replace them with the source's, run "
-          "`fanlog reload {}`",
+          "the table {0} already holds rows on the target. `fanlog adopt {1}` keeps and repairs them, and "
+          "`fanlog reload {1}` replaces them",
           name, sink_);
     }
     // With nothing loading, the rows are adopted as they are.
