@@ -84,10 +84,10 @@ TEST_CASE("compare names a table that is gone from the target, and a sink that i
   CHECK(rig.tree.call({"compare", "pg", "--table", "item"}).status == 0);
   CHECK(rig.tree.call({"compare", "--table", "nowhere"}).status == 2);
   rig.tree.stop("lite");
-  const Outcome found = rig.tree.call({"compare", "--timeout", "20s"});
+  CHECK_THAT(rig.tree.call({"compare", "pg"}).out, Contains("pg: public.tally: the target cannot read it"));
+  const Outcome found = rig.tree.call({"compare", "lite", "--timeout", "3s"});
   CHECK(found.status == 1);
-  CHECK_THAT(found.out, Contains("pg: public.tally: the target cannot read it") &&
-                            Contains("lite: NOT COMPARED: it is unreachable. The order stands"));
+  CHECK_THAT(found.out, Contains("lite: NOT COMPARED: it is unreachable. The order stands"));
   rig.tree.launch("lite");
   eventually([&] { return contains(contents_of(rig.tree.log_of("lite")), "1 are not equal"); }, "the audit");
 

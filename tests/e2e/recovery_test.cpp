@@ -136,7 +136,6 @@ TEST_CASE_METHOD(SmallTree, "a copy of another sink's target is adopted as its h
              Catch::Contains("twin: repaired") && Catch::Contains("double: repaired"));
   require_equal(source, twin);
   require_equal(source, double_file);
-  tree.stop("twin");
 }
 
 }  // namespace fanlog::test

@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 
 #include "tests/e2e/small_tree.h"
+#include "tests/harness/paths.h"
 
 namespace fanlog::test {
 namespace {
@@ -152,7 +153,7 @@ TEST_CASE_METHOD(SmallTree, "a stranger and a removed node are refused in the lo
   tree.activate();
   tree.wait();
   CHECK_FALSE(contains(contents_of(tree.log_of("hq")) + contents_of(tree.log_of("hub")), "refused"));
-  tree.launch("lite", tree.folder() / "former.toml");
+  const Process removed({.words = {fanlog_program(), "run", "lite", "-c", tree.folder() / "former.toml"}});
   await_refusal("hub");
 
   tree.add_sink("stranger", "hq", sqlite_file("stranger").url());

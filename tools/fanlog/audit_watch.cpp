@@ -87,10 +87,11 @@ class Watch {
     std::string reason = hindrance(report, audit, outcome.has_value());
     const auto now = Steady::now();
     if (reason.empty()) hindered_since_.erase(audit.sink);
-    if (!reason.empty() && now - hindered_since_.try_emplace(audit.sink, now).first->second < kPatienceWithSink)
+    const bool timed_out = now > desk_.deadline();
+    if (!reason.empty() && !timed_out &&
+        now - hindered_since_.try_emplace(audit.sink, now).first->second < kPatienceWithSink)
       reason.clear();
-    if (reason.empty() && now > desk_.deadline())
-      reason = "timed out. The order stands, and `fanlog status` will show the result";
+    if (reason.empty() && timed_out) reason = "timed out. The order stands, and `fanlog status` will show the result";
     if (reason.empty()) return false;
     say("{}: NOT COMPARED: {}", audit.sink, reason);
     all_equal_ = false;
