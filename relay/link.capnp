@@ -120,6 +120,7 @@ struct Report {
   conflicts @26 :UInt64;
   outOfSync @27 :List(Text);
   audit @28 :Data;
+  receivedEpoch @29 :UInt64;
 
   struct LoadWish {
     table @0 :UInt64;

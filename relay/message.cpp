@@ -106,6 +106,7 @@ void put_report(wire::Report::Builder out, const NodeReport& report) {
   out.setParent(as_text(report.parent));
   out.setTopologyVersion(report.topology_version);
   out.setReceived(report.received);
+  out.setReceivedEpoch(report.received_epoch);
   out.setQueueBytes(report.queue_bytes);
   out.setChangesPerSecond(report.changes_per_second);
   out.setSilentSeconds(report.silent_seconds);
@@ -119,6 +120,7 @@ NodeReport get_report(wire::Report::Reader in) {
           .topology_version = in.getTopologyVersion(),
           .role = get_role(in),
           .received = in.getReceived(),
+          .received_epoch = in.getReceivedEpoch(),
           .queue_bytes = in.getQueueBytes(),
           .changes_per_second = in.getChangesPerSecond(),
           .silent_seconds = in.getSilentSeconds()};

@@ -90,6 +90,8 @@ struct NodeReport {
   RoleReport role;
   // All live frames before this one are in its queue.
   FrameNumber received = 0;
+  // Of those frames; 0 if there are none.
+  uint64_t received_epoch = 0;
   uint64_t queue_bytes = 0;
   double changes_per_second = 0;
   // How long ago the node that hands out this report last heard of it. After a few seconds it is Unreachable.

@@ -171,6 +171,7 @@ void Stream::refresh_report() {
                     .parent = reported_.parent,
                     .topology_version = family_.version,
                     .received = live.next,
+                    .received_epoch = live.epoch,
                     .queue_bytes = queue_.disk_bytes()};
   RoleReport& role = report.role;
   role.error = link_error(reported_);

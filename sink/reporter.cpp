@@ -78,6 +78,7 @@ void Reporter::set_trouble(const std::string& trouble, bool halts) {
   report_.join_wish = 0;
   report_.load_wishes.clear();
   report_.audit.clear();
+  if (halts) report_.warnings.clear();
   node_.publish(stream_, report_, true);
 }
 

@@ -72,9 +72,11 @@ TEST_CASE_METHOD(SmallTree, "sinks refuse a new stream until they are adopted", 
   std::filesystem::remove_all(tree.folder() / "data/hq/streams");
   source.sql("UPDATE note SET body = 'missed' WHERE id = 1");
   tree.launch("hq");
-  tree.await_error("pg", "another stream");
+  // Given at once, before the sink has turned to the new stream.
+  tree.run({"adopt", "pg"});
+  CHECK(contains(contents_of(tree.log_of("pg")), "another history"));
   tree.await_error("lite", "another stream");
-  tree.run({"adopt", "*"});
+  tree.run({"adopt", "lite"});
   require_copies_equal();
   CHECK(row_versions(pg, "note", "id > 1") == untouched);
 }

@@ -9,6 +9,7 @@ int adopt_command(const AdoptOptions& options) {
   for (const std::string& sink : desk.choose_sinks(options.sinks)) {
     const ControlRequest request{.kind = ControlRequest::Kind::Adopt, .id = random_id(), .sink = sink};
     desk.await_sink(sink);
+    desk.await_present_stream(sink);
     audits.push_back({sink, request.id, desk.give(desk.origin_of(sink), request)});
   }
   return watch_audits(desk, std::move(audits));

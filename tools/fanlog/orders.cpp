@@ -1,5 +1,6 @@
 #include "tools/fanlog/orders.h"
 
+#include <optional>
 #include <thread>
 
 #include "support/error.h"
@@ -55,6 +56,25 @@ NodeReport OrderDesk::await_sink(const std::string& sink) {
       "{0} is not running, or cannot reach its target or its parent. Start it with `fanlog run {0}`, and see `fanlog "
       "status`.",
       sink);
+}
+
+void OrderDesk::await_present_stream(const std::string& sink) {
+  // A queue is empty for a moment between two streams, but for good if its sink has never reached its target.
+  constexpr std::chrono::seconds kPatienceWithEmptyQueue{5};
+  const Deadline deadline = std::min(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
+  std::optional<Deadline> empty_until;
+  const std::string& origin = origin_of(sink);
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+    Survey survey(board_);
+    survey.ask({origin});
+    if (!survey.is_reachable(sink, origin) || !survey.is_reachable(origin, origin)) return;
+    const uint64_t epoch = survey.report(sink, origin)->received_epoch;
+    const auto now = std::chrono::steady_clock::now();
+    if (epoch == 0 && !empty_until) empty_until = now + kPatienceWithEmptyQueue;
+    if (epoch == 0 ? now > *empty_until : epoch == survey.report(origin, origin)->received_epoch) return;
+    if (now > deadline)
+      throw Error("{} does not receive the present stream of {} yet. See `fanlog status`.", sink, origin);
+  }
 }
 
 FrameNumber OrderDesk::give(const std::string& origin, const ControlRequest& request) {

@@ -27,6 +27,9 @@ class OrderDesk {
   const std::string& origin_of(const std::string& sink) const;
   // The sink's report, once it is running and listens to the stream. Throws an Error if that takes some seconds.
   NodeReport await_sink(const std::string& sink);
+  // A sink takes a new stream up at its head, and would miss an order given before. Returns once it receives its
+  // origin's present stream, or cannot be reached. Throws an Error after a minute.
+  void await_present_stream(const std::string& sink);
 
   // Returns the frame that comes after the order. Throws a UsageError if the origin refuses it.
   FrameNumber give(const std::string& origin, const ControlRequest& request);

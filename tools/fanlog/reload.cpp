@@ -8,6 +8,7 @@ int reload_command(const ReloadOptions& options) {
   const std::vector<std::string> tables = qualified(options.tables);
   OrderDesk desk(options.config, options.timeout);
   for (const std::string& sink : desk.choose_sinks(options.sinks)) {
+    desk.await_present_stream(sink);
     desk.give(desk.origin_of(sink),
               {.kind = ControlRequest::Kind::Reload, .id = random_id(), .sink = sink, .tables = tables});
     say("{0} loads {1} again. `fanlog wait {0}` returns when it is done.", sink,
