@@ -22,6 +22,8 @@ constexpr Lsn kBacklogToLeaveOpenTransactions = 512 * kMiB;
 constexpr Lsn kFirstStretch = 32 * kMiB;
 // The source builds a stretch's whole result in a temporary file.
 constexpr Lsn kLongestStretch = 512 * kMiB;
+// A transaction that a stretch cuts is decoded again.
+constexpr uint64_t kTransactionsInStretch = 256;
 constexpr Lsn kLongestRedecoding = 1024 * kMiB;
 // From this many changes at one look, the source is busy enough that a nap makes reading cheaper.
 constexpr size_t kBusyChanges = 64;
@@ -45,7 +47,7 @@ LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_tok
       source_(source),
       stop_(std::move(stop)),
       decoder_(live_, shared.markers, shared.recent_commits, current_snapshot(source).first_unseen) {
-  source_.execute("set work_mem = '64MB'");
+  source_.execute("set work_mem = '4MB'");
 }
 
 void LogReader::run() {
@@ -71,33 +73,69 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
   if (!slot || may_be_synchronous_standby(source_, shared_.slot)) return 0;
   const Lsn redecoding = position() - std::min(position(), slot->restart);
   if (redecoding > kLongestRedecoding || redecoding > 16 * (end - position())) return 0;
-  stretch_ = std::clamp(std::max(stretch_ * 4, redecoding * 2), kFirstStretch, kLongestStretch);
+  const Lsn mean_transaction = (end - std::min(end, slot->restart)) / slot->transactions;
+  stretch_ = std::clamp(std::max({stretch_ * 4, redecoding * 2, mean_transaction * kTransactionsInStretch}),
+                        kFirstStretch, kLongestStretch);
   // A short rest is not worth a call of its own.
-  return end - position() < stretch_ * 3 / 2 ? end : position() + stretch_;
+  stretch_reaches_end_ = end - position() < stretch_ * 3 / 2;
+  return stretch_reaches_end_ ? end : position() + stretch_;
+}
+
+// The source lets an open transaction go when it holds this much, so no more is left at the commit. One that it may not
+// let go, it writes to disk and reads back, which triples the cost of decoding.
+std::string LogReader::decoding_memory() const {
+  return shared_.takes_open_transactions ? "set logical_decoding_work_mem = '4MB'" : "reset logical_decoding_work_mem";
+}
+
+void LogReader::begin_reading() {
+  open_.emplace(decoder_, live_.lane(), shared_.folder, [this](const std::vector<uint64_t>& asked) {
+    if (!second_) second_ = shared_.connect(stop_);
+    return aborted_among(*second_, asked);
+  });
+}
+
+void LogReader::end_reading() {
+  left_open_ = open_->any();
+  open_.reset();
+  live_.abort();
+  decoded_ = 0;
+}
+
+void LogReader::read_bulk_result() {
+  size_t header = kCopyHeaderBytes;
+  for (FrameNumber frame = 0;;) {
+    if (const FrameNumber next = live_.lane().next_frame(); next != std::exchange(frame, next)) await_room(nullptr);
+    if (open_->is_replaying()) {
+      open_->replay_one_message();
+      continue;
+    }
+    const std::optional<std::string_view> row = source_.get_copy();
+    if (!row) return;
+    ByteReader reader(*row);
+    reader.take(std::exchange(header, 0));
+    if (reader.big_endian<uint16_t>() == 1) open_->read(reader.take(reader.big_endian<uint32_t>()));
+  }
 }
 
 void LogReader::read_bulk(Lsn until) {
   log::debug("reading the log in bulk from {} to {}", lsn_text(position()), lsn_text(until));
+  begin_reading();
+  if (left_open_ || !stretch_reaches_end_) open_->send_none_early();
   try {
+    source_.execute(decoding_memory());
     source_.begin_copy(fmt::format(
-        "copy (select data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '1', "
-        "'publication_names', {0}, 'messages', 'true')) to stdout (format binary)",
-        quote_text(shared_.slot), lsn_text(until)));
-    size_t header = kCopyHeaderBytes;
-    FrameNumber frame = 0;
-    while (const std::optional<std::string_view> row = source_.get_copy()) {
-      if (const FrameNumber next = live_.lane().next_frame(); next != std::exchange(frame, next)) await_room(nullptr);
-      ByteReader reader(*row);
-      reader.take(std::exchange(header, 0));
-      if (reader.big_endian<uint16_t>() == 1) decoder_.read(reader.take(reader.big_endian<uint32_t>()));
-    }
+        "copy (select data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '2', "
+        "'publication_names', {0}, 'messages', 'true', 'streaming', '{2}')) to stdout (format binary)",
+        quote_text(shared_.slot), lsn_text(until), shared_.takes_open_transactions));
+    read_bulk_result();
   } catch (const pg::SqlError& refusal) {
     const bool lacks_room = refusal.sqlstate().starts_with("53") || refusal.sqlstate().starts_with("54");
-    if (!lacks_room || decoder_.in_transaction()) throw;
+    if (!lacks_room || !is_at_rest()) throw;
     log::warning("the source has no room for bulk reads, so the origin streams instead: {}", refusal.what());
     may_read_in_bulk_ = false;
-    return;
+    return end_reading();
   }
+  end_reading();
   decoder_.advance(until);
   live_.lane().mark();
   source_.execute("select pg_replication_slot_advance($1, $2)", {shared_.slot, lsn_text(to_lsn(live_.sync()))});
@@ -164,19 +202,17 @@ void LogReader::await_room(pg::Connection* walsender) {
 
 pg::Connection LogReader::start_walsender() {
   pg::Connection walsender = shared_.connect(stop_, true);
-  // The walsender lets an open transaction go when it holds this much, so at most this much is left at the commit.
-  if (shared_.takes_open_transactions) walsender.execute("set logical_decoding_work_mem = '4MB'");
+  walsender.execute(decoding_memory());
   walsender.begin_copy(
       fmt::format("START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '2', publication_names {}, messages 'true', "
                   "streaming '{}')",
                   quote_name(shared_.slot), quote_text(shared_.slot), shared_.takes_open_transactions));
-  open_.emplace(decoder_, live_.lane(), shared_.folder,
-                [this](const std::vector<uint64_t>& asked) { return aborted_among(source_, asked); });
   return walsender;
 }
 
 void LogReader::stream() {
   pg::Connection walsender = start_walsender();
+  begin_reading();
   const bool synchronous = may_be_synchronous_standby(source_, shared_.slot);
   stretch_ = 0;
   Every look_up(500ms);
@@ -195,11 +231,9 @@ void LogReader::stream() {
     if (looks_up) behind = plan_bulk_read(open_->any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeaveStream) != 0;
     if (messages >= kBusyChanges && !synchronous && !open_->is_replaying()) std::this_thread::sleep_for(1ms);
   }
-  // The next reader gets the open transactions from their start.
-  live_.abort();
-  open_.reset();
+  end_reading();
   sync_and_confirm(walsender, false);
-  stretch_ = decoded_ = 0;
+  stretch_ = 0;
   walsender.end_replication();
 }
 

@@ -30,6 +30,11 @@ class LogReader {
   // The end of the next stretch if a bulk read would pay, else 0.
   Lsn plan_bulk_read(Lsn least_backlog);
   void read_bulk(Lsn until);
+  void read_bulk_result();
+  std::string decoding_memory() const;
+  // Around each walsender and bulk read, as each sends the open transactions from their start.
+  void begin_reading();
+  void end_reading();
   // Returns when it has fallen far enough behind for a bulk read.
   void stream();
   // Leaves the log on the source while the queue is full. `walsender` is null in a bulk read.
@@ -38,7 +43,7 @@ class LogReader {
   // Until the walsender has no more for now or a frame is full. Returns how many there were.
   size_t read_messages(pg::Connection& walsender);
   void read_stream_message(std::string_view message);
-  bool is_at_rest() const { return open_ ? open_->is_at_rest() : !decoder_.in_transaction(); }
+  bool is_at_rest() const { return !open_ || open_->is_at_rest(); }
   void sync_and_confirm(pg::Connection& walsender, bool with_idle_progress);
 
   OriginShared& shared_;
@@ -46,11 +51,15 @@ class LogReader {
   pg::Connection& source_;
   std::stop_token stop_;
   PgOutput decoder_;
-  // Of the present walsender.
+  // For questions while the first connection is busy with a bulk read.
+  std::optional<pg::Connection> second_;
+  // Of the present read.
   std::optional<OpenTransactions> open_;
   Lsn decoded_ = 0;
   bool answer_due_ = false;
   bool may_read_in_bulk_ = true;
+  bool left_open_ = false;
+  bool stretch_reaches_end_ = false;
   Lsn stretch_ = 0;
 };
 

@@ -39,7 +39,7 @@ void OpenTransactions::start_stretch(ByteReader message) {
     if (!open_.emplace(transaction, Open{.id = id, .spool = Spool(folder_)}).second) {
       throw Error("the source began transaction {} twice", transaction);
     }
-    if (lane_.early_count() < kMostEarlyAtOnce) lane_.begin_early(id);
+    if (sends_early_ && lane_.early_count() < kMostEarlyAtOnce) lane_.begin_early(id);
   }
   stretch_ = &find(transaction);
   lane_.flush();

@@ -12,7 +12,8 @@
 
 namespace fanlog {
 
-// Reads one walsender's messages, among which are stretches of large transactions that are still open.
+// Reads the messages of one walsender or bulk read, among which are stretches of large transactions that are still
+// open.
 //
 // Such a transaction goes into the lane early, and also into a spool. When the early copy cannot stand, as after DDL
 // or a rollback to a savepoint, it is voided, and the spool is replayed at the commit like any other transaction. So
@@ -25,6 +26,8 @@ class OpenTransactions {
   OpenTransactions(PgOutput& decoder, LaneWriter& lane, std::filesystem::path folder, FindAborted find_aborted)
       : decoder_(decoder), lane_(lane), folder_(std::move(folder)), find_aborted_(std::move(find_aborted)) {}
 
+  // For a read that may end before its transactions do, so that they would travel for nothing.
+  void send_none_early() { sends_early_ = false; }
   // Not while it is replaying.
   void read(std::string_view message);
   bool is_replaying() const { return replayed_.has_value(); }
@@ -59,6 +62,7 @@ class OpenTransactions {
   FindAborted find_aborted_;
   std::map<uint32_t, Open> open_;
   Open* stretch_ = nullptr;
+  bool sends_early_ = true;
   bool stretch_is_early_ = false;
   std::optional<Open> replayed_;
 };

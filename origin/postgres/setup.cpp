@@ -84,12 +84,12 @@ std::optional<Slot> find_slot(pg::Connection& source, const std::string& name) {
   const pg::Result slot = source.execute(R"(
     select coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0),
            database is not distinct from current_database() and plugin = 'pgoutput',
-           wal_status = 'lost' or restart_lsn is null
+           wal_status = 'lost' or restart_lsn is null, greatest(age(catalog_xmin), 1)
     from pg_replication_slots where slot_name = $1)",
                                          {name});
   if (slot.rows() == 0) return std::nullopt;
   return Slot{static_cast<Lsn>(slot.integer(0, 0)), static_cast<Lsn>(slot.integer(0, 1)), slot.boolean(0, 2),
-              slot.boolean(0, 3)};
+              slot.boolean(0, 3), static_cast<uint64_t>(slot.integer(0, 4))};
 }
 
 Lsn flushed_lsn(pg::Connection& source) {

@@ -19,6 +19,8 @@ struct Slot {
   Lsn confirmed = 0;
   bool is_ours = false;
   bool is_lost = false;
+  // About how many have begun since its restart position.
+  uint64_t transactions = 0;
 };
 std::optional<Slot> find_slot(pg::Connection& source, const std::string& name);
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "sink/postgres/binary_copy.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
 namespace {
 
-// Small enough that the server works on one piece while we write the next.
-constexpr size_t kCopyPieceBytes = size_t{64} << 10U;
+// From here, the binary format is worth a look at the columns' types.
+constexpr size_t kRowsForBinary = 200;
 
 // For each byte, the letter that stands for it after the escape character, or 0 if it stands for itself.
 using Escapes = std::array<char, 256>;
@@ -95,6 +96,7 @@ Parameters to_arrays(const Layout& layout, const std::vector<size_t>& cells, std
 
 void copy_rows(Session& session, const std::string& table, const std::vector<std::string>& columns,
                std::span<const Row> rows) {
+  if (rows.size() >= kRowsForBinary && !columns.empty()) rows = copy_in_binary(session, table, columns, rows);
   if (rows.empty()) return;
   if (columns.empty()) {
     session.execute(fmt::format("insert into {} select from generate_series(1, {})", table, rows.size()));

@@ -10,6 +10,9 @@
 // Cells as PostgreSQL reads them: in statements, in arrays and in COPY.
 namespace fanlog::pg {
 
+// Small enough that the server works on one piece while we write the next.
+constexpr size_t kCopyPieceBytes = size_t{64} << 10U;
+
 // A mask has a byte for each cell of a row, which is this one where the cell is unchanged.
 constexpr char kUnchangedMark = 'u';
 void append_mask(std::string& out, std::span<const Cell> cells);
