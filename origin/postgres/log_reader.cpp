@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "origin/postgres/restart_point.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/visibility.h"
 #include "support/log.h"
@@ -118,6 +119,11 @@ void LogReader::read_bulk_result() {
 }
 
 void LogReader::read_bulk(Lsn until) {
+  const bool ends_backlog = stretch_reaches_end_ && until - position() >= kFirstStretch / 2;
+  if (ends_backlog) {
+    log_restart_point(source_, shared_.slot);
+    until = flushed_lsn(source_);
+  }
   log::debug("reading the log in bulk from {} to {}", lsn_text(position()), lsn_text(until));
   begin_reading();
   if (left_open_ || !stretch_reaches_end_) open_->send_none_early();
@@ -138,7 +144,7 @@ void LogReader::read_bulk(Lsn until) {
   end_reading();
   decoder_.advance(until);
   live_.lane().mark();
-  source_.execute("select pg_replication_slot_advance($1, $2)", {shared_.slot, lsn_text(to_lsn(live_.sync()))});
+  advance_slot(source_, shared_.slot, to_lsn(live_.sync()), ends_backlog && !left_open_);
 }
 
 void LogReader::read_stream_message(std::string_view message) {

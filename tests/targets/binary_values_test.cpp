@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <catch2/catch.hpp>
 
 #include "tests/targets/rig.h"
@@ -64,7 +65,14 @@ TEST_CASE("rows that go in binary arrive as the source has them", "[binary]") {
 
   rig.transaction([&](Target& target) { target.begin_load(rig.view()); });
   rig.load_rows(rows);
-  REQUIRE(rig.rows() == rows);
+  rig.transaction([&](Target& target) {
+    target.end_rows(rig.view());
+    target.finish_load(rig.view());
+  });
+  const std::vector<Cells> stored = rig.rows();
+  REQUIRE(stored.size() == rows.size());
+  const auto [ours, theirs] = std::mismatch(stored.begin(), stored.end(), rows.begin());
+  if (ours != stored.end()) REQUIRE(*ours == *theirs);
 }
 
 TEST_CASE("text that a type would not print is left to the server", "[binary]") {

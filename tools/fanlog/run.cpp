@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <csignal>
 #include <thread>
 
@@ -7,6 +9,15 @@
 #include "tools/fanlog/targets.h"
 
 namespace fanlog {
+namespace {
+
+// Frames come and go by the megabyte, and memory that is given back each time must be faulted in again.
+void keep_freed_frames() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+}
+
+}  // namespace
 
 int run_command(const std::filesystem::path& config, const std::string& node) {
   const TopologyFile file = read_topology_file(config);
@@ -15,6 +26,7 @@ int run_command(const std::filesystem::path& config, const std::string& node) {
   log::set_name(node);
   for (const std::string& warning : file.warnings) log::warning("{}", warning);
   std::signal(SIGPIPE, SIG_IGN);
+  keep_freed_frames();
 
   Node host(file, node);
   std::optional<PostgresOrigin> origin;
