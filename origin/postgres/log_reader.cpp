@@ -85,7 +85,9 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
 // The source lets an open transaction go when it holds this much, so no more is left at the commit. One that it may not
 // let go, it writes to disk and reads back, which triples the cost of decoding.
 std::string LogReader::decoding_memory() const {
-  return shared_.takes_open_transactions ? "set logical_decoding_work_mem = '4MB'" : "reset logical_decoding_work_mem";
+  if (!shared_.takes_open_transactions) return "reset logical_decoding_work_mem";
+  return "select set_config(name, least(reset_val::int, 4096)::text, false) from pg_settings "
+         "where name = 'logical_decoding_work_mem'";
 }
 
 void LogReader::begin_reading() {

@@ -10,8 +10,8 @@
 namespace fanlog::test {
 namespace {
 
-// The walsender holds 4 MB of an open transaction, which is about 5,000 of these rows.
-std::string wide_rows(const std::string& table, int first, int count = 12'000) {
+// Far more than the test's server lets a walsender hold, and several frames.
+std::string wide_rows(const std::string& table, int first, int count = 4'000) {
   return fmt::format("INSERT INTO {} SELECT g, repeat(md5(g::text), 20) FROM generate_series({}, {}) g;", table, first,
                      first + count - 1);
 }
