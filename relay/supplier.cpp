@@ -53,7 +53,7 @@ Choice assess(Supplier& supplier, const Need& need) {
   if (need.lane != kLiveLane) return {&supplier, Fitness::Unable};
   // It may hold frames that it does not offer yet; asking again at once would only be refused again.
   if (setback != nullptr) return {&supplier, Fitness::Unknown};
-  if (need.start != Need::Start::AtNext || need.wants_earlier) return {&supplier, Fitness::Behind};
+  if (need.start != Need::Start::AtNext) return {&supplier, Fitness::Behind};
   return {&supplier, Fitness::Behind, need.next};
 }
 
@@ -61,7 +61,10 @@ Choice choose(std::vector<Supplier>& suppliers, const Need& need) {
   Choice best{nullptr, Fitness::Unable};
   for (Supplier& supplier : suppliers) {
     const Choice choice = assess(supplier, need);
-    if (choice.fitness < best.fitness) best = choice;
+    // What an empty node passes over, all its parents take as received.
+    const bool starts_earlier = need.start == Need::Start::AtOldest && choice.fitness == Fitness::Good &&
+                                best.fitness == Fitness::Good && choice.from < best.from;
+    if (choice.fitness < best.fitness || starts_earlier) best = choice;
   }
   return best;
 }

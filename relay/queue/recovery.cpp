@@ -78,9 +78,11 @@ std::optional<RecoveredLane> recover_tail(FileSystem& disk, const Path& folder, 
                folder.native());
   }
 
-  for (size_t i = kept; i < scans.size(); ++i) {
+  // From the end and one at a time, or a power cut could leave a later segment to pass for the lane's start.
+  for (size_t i = scans.size(); i-- > kept;) {
     log::debug("cutting the torn segment {} from {}", scans[i].first, folder.native());
     disk.remove(folder / segment_name(scans[i].first));
+    disk.sync_folder(folder);
     lane.segments.erase(scans[i].first);
   }
   for (size_t i = 0; i < kept; ++i) {

@@ -42,6 +42,12 @@ TEST_CASE("every sink gets the origin's frames through random faults, and all no
   for (const auto& [what, count] : counts) std::printf("%9s  %s\n", std::to_string(count).c_str(), what.c_str());
 }
 
+TEST_CASE("seeds beyond the usual ones, with an empty node or a power cut during recovery") {
+  const uint32_t seed = GENERATE(3836U, 5254U, 5970U, 9469U);
+  CAPTURE(seed);
+  CHECK(simulate(seed).violation == "");
+}
+
 TEST_CASE("a seed gives the same run twice") {
   for (uint32_t seed = 1; seed <= 10; ++seed) {
     const Outcome once = simulate(seed);

@@ -47,11 +47,21 @@ void World::act_as(const std::string& name, const std::function<void()>& action)
 
 void World::take_turn(const std::string& name, Node& node) {
   if (!cluster_.is_up(name)) start(name, node);
+  const bool was_empty = !cluster_.queue(name).state(kLiveLane);
   cluster_.deliver(name);
+  if (was_empty) note_first_frame(name, node);
   play_role(name, node);
   cluster_.advance(name);
   sync(name, node);
   if (dice_.one_in(20)) cluster_.disk(name).write_back(dice_.engine);
+}
+
+// Beneath a linear queue, an empty node starts with the parent's other children instead of fetching all history.
+void World::note_first_frame(const std::string& name, const Node& node) {
+  if (cluster_.queue(name).state(kLiveLane).value_or(LaneState()).first == 0) return;
+  for (const std::string& parent : node.parents) {
+    if (cluster_.file.topology.node(parent).queue.linear) allow_gaps(name);
+  }
 }
 
 void World::start(const std::string& name, Node& node) {
@@ -60,10 +70,6 @@ void World::start(const std::string& name, Node& node) {
   DiskQueue& queue = cluster_.queue(name);
   const FrameNumber next = queue.state(kLiveLane).value_or(LaneState()).next;
   trace_.expect(node.may_have_gaps || next >= node.synced, "lost live frame {}, which was synced", next);
-  // Beneath a linear queue, an empty node starts with the parent's other children instead of fetching all history.
-  for (const std::string& parent : node.parents) {
-    if (next == 0 && source.head() > 0 && cluster_.file.topology.node(parent).queue.linear) allow_gaps(name);
-  }
   if (name == kOrigin) source.resume(queue);
   if (node.target) node.target->resume(queue);
 }

@@ -59,6 +59,7 @@ class World {
   // Runs the node's code, which may crash or fail.
   void act_as(const std::string& name, const std::function<void()>& action);
   void take_turn(const std::string& name, Node& node);
+  void note_first_frame(const std::string& name, const Node& node);
   void start(const std::string& name, Node& node);
   void play_role(const std::string& name, Node& node);
   void sync(const std::string& name, Node& node);
