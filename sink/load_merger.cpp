@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sink/change_batch.h"
+#include "sink/feed_batch.h"
 #include "sink/live_lane.h"
 #include "support/log.h"
 
@@ -40,28 +41,45 @@ class Merger {
     const auto wanted = [&](TableId table) {
       return tables_.contains(table) && replay.next_frame() >= *replica_.loads().at(table).merge_from;
     };
+    Position start = replica_.progress()->position;
     for (bool enough = false; !replay.done() && (replay.in_transaction() || !enough);) {
-      for (RowSection& section : replay.read(wanted)) gather(std::move(section));
-      if (!batch_.is_full()) continue;
-      batch_.apply(replica_);
+      if (!replay.in_transaction()) start.frame = replay.next_frame();
+      gather(start, replay.read(wanted));
+      if (!batch_.is_full() && !feed_batch_.is_full()) continue;
+      apply();
       enough = true;
     }
-    batch_.apply(replica_);
+    apply();
     replay.done() && !restarted_ ? finish() : note_progress(replay);
     replica_.commit();
   }
 
  private:
-  void gather(RowSection section) {
+  void gather(const Position& start, std::vector<RowSection> sections) {
+    std::erase_if(sections, [&](const RowSection& section) { return !admit(section); });
+    if (replica_.is_feed()) return feed_batch_.add_unseen(start, std::move(sections), replica_);
+    for (RowSection& section : sections) {
+      const Snapshot& known = replica_.loads().at(section.table).first_snapshot;
+      batch_.add(std::move(section), known);
+    }
+  }
+
+  void apply() {
+    feed_batch_.publish(replica_);
+    batch_.apply(replica_);
+  }
+
+  bool admit(const RowSection& section) {
     const TableId table = section.table;
     const TableLoad& load = replica_.loads().at(table);
     require_fit(section, replica_.view(table));
-    if (!defeats_pieces(section, load)) return batch_.add(std::move(section), load.first_snapshot);
+    if (!defeats_pieces(section, load)) return true;
     log::info("loading {} again in one piece, as keys of rows with large values changed during its load",
               replica_.view(table)->table().name.text());
     replica_.restart_load(table, true);
     tables_.erase(table);
     restarted_ = true;
+    return false;
   }
 
   void note_progress(const Replay& replay) {
@@ -84,6 +102,7 @@ class Merger {
   Replica& replica_;
   std::set<TableId> tables_;
   ChangeBatch batch_;
+  FeedBatch feed_batch_;
   // The others then wait for that table.
   bool restarted_ = false;
 };

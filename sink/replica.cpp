@@ -242,7 +242,7 @@ void Replica::reshape(bool may_overwrite) {
     usable = shape_;
     std::erase_if(usable->tables, [](const auto& entry) { return !entry.second->problem.empty(); });
   }
-  ShapeContext context{.may_overwrite = may_overwrite};
+  ShapeContext context{.may_overwrite = may_overwrite, .position = progress_.value_or(Progress()).position};
   for (const auto& [id, load] : loads_) context.loading.insert(id);
   for (const TableId id : target().reshape(usable ? *usable : shape_, context)) {
     if (const TableView* kept = view(id); kept != nullptr && takes_rows(*kept)) restart_load(id);

@@ -29,6 +29,7 @@ class Replica {
   uint64_t scheme_version() const { return topology_.version; }
   const SinkPolicy& policy() const { return topology_.node(sink_).policy; }
   const std::map<TableId, TableViewPtr>& tables() const { return shape_.tables; }
+  bool is_feed() const { return target_->feed() != nullptr; }
   const DriftLedger& drift() const { return drift_; }
   // What others keep here. Empty if there is no such note.
   std::string note(const std::string& name) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sink/batch/feed.h"
 #include "sink/row_text.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -31,12 +32,14 @@ void RowApplier::add(const FrameHeader& header, std::vector<RowSection> sections
     flush();
     return apply_one_by_one(header, in_source_order(sections));
   }
+  if (replica_.is_feed()) feed_batch_.add(position, std::exchange(sections, {}));
   for (RowSection& section : sections) batch_.add(std::move(section));
   if (is_searching(header.number)) flush();
 }
 
 void RowApplier::flush() {
   try {
+    feed_batch_.publish(replica_);
     for (const auto& [table, drift] : batch_.apply(replica_)) count_conflicts(table, drift);
   } catch (const Unavailable&) {
     throw;
@@ -53,7 +56,8 @@ std::vector<RowApplier::Step> RowApplier::in_source_order(const std::vector<RowS
   for (const RowSection& section : sections) {
     for (const RowSection::Transaction& transaction : section.transactions) {
       for (size_t i = transaction.first; i < transaction.first + transaction.count; ++i) {
-        by_order.emplace(section.order[i], Step{transaction.commit.index, section.table, section.changes[i]});
+        by_order.emplace(section.order[i],
+                         Step{transaction.commit.index, section.table, section.changes[i], &transaction.commit});
       }
     }
   }
@@ -92,6 +96,10 @@ void RowApplier::apply_or_skip(const Step& step) {
     return;
   }
   try {
+    if (Feed* feed = replica_.target().feed()) {
+      feed->publish(view, replica_.progress()->position, *step.source, step.change);
+      return feed->await_delivery();
+    }
     count_conflicts(step.table, replica_.target().apply(view, {&step.change, 1}));
   } catch (const Unavailable&) {
     throw;

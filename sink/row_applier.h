@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sink/change_batch.h"
+#include "sink/feed_batch.h"
 #include "sink/skipped_file.h"
 #include "support/error.h"
 
@@ -46,13 +47,14 @@ class RowApplier {
 
   // Whether each frame is to be committed by itself.
   bool is_searching(FrameNumber frame) const { return frame < search_.until; }
-  bool is_full() const { return batch_.is_full(); }
+  bool is_full() const { return batch_.is_full() || feed_batch_.is_full(); }
 
  private:
   struct Step {
     uint32_t commit;
     TableId table;
     Change change;
+    const Commit* source;
   };
 
   static std::vector<Step> in_source_order(const std::vector<RowSection>& sections);
@@ -64,6 +66,7 @@ class RowApplier {
   Search& search_;
   std::filesystem::path folder_;
   ChangeBatch batch_;
+  FeedBatch feed_batch_;
   FrameNumber last_frame_ = 0;
   std::optional<SkippedFile> skipped_;
   std::set<TableId> skipped_tables_;

@@ -15,6 +15,8 @@
 
 namespace fanlog {
 
+class Feed;
+
 struct TargetOptions {
   // The sink's `target`, expanded.
   std::string url;
@@ -51,6 +53,8 @@ struct ShapeContext {
   std::set<TableId> loading;
   // Whether a table that was not this sink's, and holds rows, may be taken over. Else that is refused.
   bool may_overwrite = false;
+  // Of the transaction that brings the shape. All zeros when the sink first joins the stream.
+  Position position;
 
   // Whether such a table's rows are taken to be the source's, so that it needs no load.
   bool adopts() const { return may_overwrite && loading.empty(); }
@@ -130,6 +134,9 @@ class Target {
   // same key, and an update of a missing row inserts it if it has every cell. During a load, this acts on the loaded
   // rows.
   virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
+
+  // Not null for a target that keeps no rows. Changes then go there, and never to `apply`.
+  virtual Feed* feed() { return nullptr; }
 
   // A load: `begin_load`, any number of `load_rows`, `end_rows`, any number of `apply`, `finish_load`, over any number
   // of transactions and openings. Until the end, rows may break any constraint but the key. A table that holds rows
