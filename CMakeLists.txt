@@ -28,6 +28,10 @@ foreach(package capnp libzmq libsodium libpq sqlite3 liblz4 libzstd libxxhash to
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
+foreach(package rdkafka avro-c libcurl)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
 set(FANLOG_GENERATED ${PROJECT_BINARY_DIR}/generated)
 include(cmake/Targets.cmake)
 
@@ -54,11 +58,17 @@ fanlog_library(sink fanlog_sink_batch fanlog_relay nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres/ddl fanlog_scheme_rules nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres fanlog_sink_batch fanlog_sink_postgres_ddl)
 fanlog_library(sink/sqlite fanlog_sink_batch PkgConfig::sqlite3)
+fanlog_library(sink/envelope fanlog_sink_batch)
+target_compile_definitions(fanlog_sink_envelope PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
+fanlog_library(sink/jsonl fanlog_sink_envelope)
+fanlog_library(sink/kafka fanlog_sink_envelope fanlog_topology nlohmann_json::nlohmann_json PkgConfig::rdkafka
+               PkgConfig::avro-c PkgConfig::libcurl)
 
 fanlog_sources(tools/fanlog program_sources)
 add_executable(fanlog ${program_sources})
 target_compile_definitions(fanlog PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fanlog PRIVATE fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite)
+target_link_libraries(fanlog PRIVATE fanlog_sink_jsonl fanlog_sink_kafka)
 
 if(FANLOG_TESTS)
   enable_testing()

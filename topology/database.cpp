@@ -55,20 +55,38 @@ void check_sqlite_path(std::string_view path) {
   if (path.starts_with("~/")) throw UsageError("~ is not expanded. Write \"sqlite:${{HOME}}/copy.db\".");
 }
 
+void check_jsonl_path(std::string_view path) {
+  if (path.empty() || (path.starts_with("//") && !path.starts_with("///"))) {
+    throw UsageError("a JSON Lines target names a folder. Write \"jsonl:changes\" or \"jsonl:/var/lib/changes\".");
+  }
+  if (path.starts_with("~/")) throw UsageError("~ is not expanded. Write \"jsonl:${{HOME}}/changes\".");
+}
+
+void check_brokers(std::string_view text) {
+  if (text.starts_with(kKafkaScheme) && text != kKafkaScheme &&
+      text.find_first_of("/@? ", kKafkaScheme.size()) == kNone)
+    return;
+  throw UsageError(
+      "a Kafka target names only brokers. Write \"kafka://host:9092\" or \"kafka://one:9092,two:9092\", and put "
+      "passwords and other settings under [sink.NAME.kafka].");
+}
+
 void check_kind(Role role, std::string_view text) {
   if (role == Role::Sink && text.starts_with(kSqlite)) return check_sqlite_path(text.substr(kSqlite.size()));
-  if (role == Role::Sink && (text.starts_with("kafka:") || text.starts_with("jsonl:"))) {
-    throw UsageError("{} targets are not in this version. Write \"postgresql://host/database\" or \"sqlite:copy.db\".",
-                     text.starts_with("kafka:") ? "Kafka" : "JSON Lines");
-  }
+  if (role == Role::Sink && text.starts_with(kJsonlScheme)) return check_jsonl_path(text.substr(kJsonlScheme.size()));
+  if (role == Role::Sink && text.starts_with("kafka:")) return check_brokers(text);
   if (pg::is_connection_string(text)) return;
   if (role == Role::Origin) {
     throw UsageError("a source is a PostgreSQL database. Write \"postgresql://user@host/database\".");
   }
-  throw UsageError("this is no known kind of target. Write \"postgresql://host/database\" or \"sqlite:copy.db\".");
+  throw UsageError(
+      "this is no known kind of target. Write \"postgresql://host/database\", \"sqlite:copy.db\", "
+      "\"kafka://host:9092\" or \"jsonl:folder\".");
 }
 
 }  // namespace
+
+bool is_feed(std::string_view target) { return target.starts_with(kKafkaScheme) || target.starts_with(kJsonlScheme); }
 
 std::string expand_variables(std::string_view text) {
   const std::string_view password = password_in(text);
@@ -96,10 +114,15 @@ void check_database(Role role, std::string_view text) {
 std::string resolve_database(Role role, std::string_view text, const std::filesystem::path& folder) {
   std::string expanded = expand_variables(text);
   check_kind(role, expanded);
-  if (!expanded.starts_with(kSqlite)) return expanded;
-  std::string_view path = std::string_view(expanded).substr(kSqlite.size());
+  if (is_feed(expanded) && !is_feed(text)) {
+    throw UsageError(
+        "other hosts must know this kind of target. Write \"kafka://${{BROKERS}}\" or \"jsonl:${{FOLDER}}\".");
+  }
+  const std::string_view scheme = expanded.starts_with(kSqlite) ? kSqlite : kJsonlScheme;
+  if (!expanded.starts_with(scheme)) return expanded;
+  std::string_view path = std::string_view(expanded).substr(scheme.size());
   if (path.starts_with("///")) path.remove_prefix(2);
-  return std::string(kSqlite) + (folder / path).lexically_normal().string();
+  return std::string(scheme) + (folder / path).lexically_normal().string();
 }
 
 bool holds_password(std::string_view text) {

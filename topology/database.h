@@ -9,6 +9,12 @@
 // An origin's `source` and a sink's `target`. These functions throw a UsageError that never repeats the text.
 namespace fanlog {
 
+constexpr std::string_view kKafkaScheme = "kafka://";
+constexpr std::string_view kJsonlScheme = "jsonl:";
+
+// Whether the target passes changes on and keeps no rows. The file always spells that out.
+bool is_feed(std::string_view target);
+
 // `text` with each ${NAME} replaced from the environment. A value that stands for a URL's password is percent-encoded.
 std::string expand_variables(std::string_view text);
 

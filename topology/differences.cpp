@@ -31,6 +31,7 @@ void spell_rules(const Rules& rules, Spelling& out) {
   if (!rules.tables.empty()) out["tables"] = spell(rules.tables);
   if (!rules.exclude.empty()) out["exclude"] = spell(rules.exclude);
   if (!rules.rename_schemas.empty()) out["rename_schemas"] = spell(rules.rename_schemas);
+  if (rules.feed) out["target"] = "Kafka or JSON Lines";
   if (rules.privileges) out["privileges"] = "true";
   for (const auto& [table, rule] : rules.table_rules) {
     const std::string prefix = "table." + in_quotes(table) + ".";

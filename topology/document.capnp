@@ -42,6 +42,7 @@ struct TopologyBody {
     tableRules @2 :List(TableRule);
     renameSchemas @3 :List(Rename);
     privileges @4 :Bool;
+    feed @5 :Bool;
   }
 
   struct TableRule {

@@ -67,6 +67,7 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
   write_texts(rules.exclude, out.initExclude(rules.exclude.size()));
   write_renames(rules.rename_schemas, out.initRenameSchemas(rules.rename_schemas.size()));
   out.setPrivileges(rules.privileges);
+  out.setFeed(rules.feed);
   auto entries = out.initTableRules(rules.table_rules.size());
   unsigned index = 0;
   for (const auto& [table, rule] : rules.table_rules) {
@@ -138,7 +139,8 @@ Rules read_rules(Body::Rules::Reader in) {
   Rules rules{.tables = read_texts(in.getTables()),
               .exclude = read_texts(in.getExclude()),
               .rename_schemas = read_renames(in.getRenameSchemas()),
-              .privileges = in.getPrivileges()};
+              .privileges = in.getPrivileges(),
+              .feed = in.getFeed()};
   for (const auto entry : in.getTableRules()) {
     rules.table_rules[to_string(entry.getTable())] = {.rename = to_string(entry.getRename()),
                                                       .where = to_string(entry.getWhere()),

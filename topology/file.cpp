@@ -148,6 +148,17 @@ std::string TopologyFile::database_of(const std::string& name) const {
   }
 }
 
+FeedSettings TopologyFile::feed_of(const std::string& name) const {
+  FeedSettings feed = local.at(name).feed;
+  try {
+    feed.schema_registry = expand_variables(feed.schema_registry);
+    for (auto& [property, value] : feed.kafka) value = expand_variables(value);
+  } catch (const UsageError& failure) {
+    throw UsageError("{}: the settings of {}: {}", path.string(), name, failure.what());
+  }
+  return feed;
+}
+
 TopologyFile read_topology_file(const fs::path& path) {
   const auto text = read_small_file(path, kMaxTopologyFileBytes);
   if (!text) {

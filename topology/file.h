@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "topology/feed_settings.h"
 #include "topology/topology.h"
 
 namespace fanlog {
@@ -19,6 +20,8 @@ struct LocalSettings {
   std::optional<Address> listen;
   // An origin's `source` or a sink's `target`, with ${NAME} still in it.
   std::string database;
+  // With ${NAME} still in them.
+  FeedSettings feed;
 };
 
 struct TopologyFile {
@@ -34,8 +37,10 @@ struct TopologyFile {
 
   std::filesystem::path node_dir(const std::string& name) const { return data_dir / name; }
   // The node's `database` with ${NAME} expanded, and a path in it made absolute. Throws a UsageError if a variable
-  // is not set. The result is a PostgreSQL connection string or "sqlite:/absolute/path".
+  // is not set. The result is a PostgreSQL connection string, "kafka://BROKERS", "sqlite:/PATH" or "jsonl:/PATH".
   std::string database_of(const std::string& name) const;
+  // The sink's `feed`, expanded likewise.
+  FeedSettings feed_of(const std::string& name) const;
 };
 
 // Throws a UsageError with the file, the line and a suggestion.

@@ -86,7 +86,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 22> kKeys{{
+constexpr std::array<Key, 30> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -122,6 +122,20 @@ constexpr std::array<Key, 22> kKeys{{
        node.spec.compression = read_choice(s, "lz4", "zstd") ? Compression::Zstd : Compression::Lz4;
      }},
     {"max_rate", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.spec.max_rate = read_rate(s); }},
+    {"format", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.local.feed.avro = read_choice(s, "json", "avro"); }},
+    {"delivery", kSinks,
+     [](const Setting& s, NodeDraft& node) {
+       node.local.feed.exactly_once = !read_choice(s, "exactly-once", "at-least-once");
+     }},
+    {"topic", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.topic = read_topic(s, true); }},
+    {"load_topic", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.load_topic = read_topic(s, true); }},
+    {"scheme_topic", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.local.feed.scheme_topic = read_topic(s, false); }},
+    {"schema_registry", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.local.feed.schema_registry = read_registry(s); }},
+    {"kafka", kSinks, [](const Setting& s, NodeDraft& node) { read_kafka_properties(s, node.local.feed); }},
+    {"rotate_at", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.rotate_at = read_size(s); }},
 }};
 
 std::vector<std::string> key_names(unsigned roles) {
@@ -181,6 +195,16 @@ void check_together(NodeDraft& node, const std::string& title) {
   if (!queue.linear) queue = {.max_bytes = queue.max_bytes, .blocks = queue.blocks};
 }
 
+void check_feed(NodeDraft& node, const std::string& title) {
+  const std::string& target = node.local.database;
+  node.spec.rules.feed = is_feed(target);
+  for (const Setting& setting : node.section->items) check_fits_target(setting, target);
+  if (node.spec.rules.feed) node.spec.policy = {};
+  if (target.starts_with(kKafkaScheme) && node.local.feed.avro && node.local.feed.schema_registry.empty()) {
+    node.section->refuse("{} writes Avro, which needs a registry. Add schema_registry = \"http://host:8081\".", title);
+  }
+}
+
 }  // namespace
 
 void check_defaults(const Setting& defaults) {
@@ -211,6 +235,7 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) 
   }
   for (const Setting& setting : section.items) find_key(setting, bit(role), title).read(setting, node);
   check_complete(node, title);
+  if (role == Role::Sink) check_feed(node, title);
   check_together(node, title);
 
   for (const Setting& setting : section.items) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <tuple>
 
 #include "scheme/rules/filter_set.h"
 #include "support/error.h"
@@ -66,6 +67,7 @@ struct Projection {
   // Indexes into the table's cells.
   std::vector<size_t> places;
   bool keyed = false;
+  bool keeps_old_rows = false;
   PackedRow before;
   PackedRow after;
 };
@@ -113,12 +115,13 @@ struct TableRouter::State {
 };
 
 TableRouter::State::State(const std::vector<std::pair<SinkId, TableViewPtr>>& all_views) {
-  std::map<std::pair<std::vector<ColumnId>, std::string>, size_t> known;
+  std::map<std::tuple<std::vector<ColumnId>, std::string, bool>, size_t> known;
   for (const auto& [sink, view] : all_views) {
     if (!view->flows()) continue;
     std::vector<ColumnId> columns;
     for (const TableView::Kept& kept : view->cells) columns.push_back(kept.column->id);
-    const auto [entry, is_new] = known.try_emplace({columns, view->filter_identity}, routes.size());
+    const auto [entry, is_new] =
+        known.try_emplace({columns, view->filter_identity, view->keeps_old_rows}, routes.size());
     if (is_new) add_route(view, std::move(columns));
     routes[entry->second].audience.push_back(sink);
   }
@@ -152,10 +155,11 @@ void TableRouter::State::add_route(const TableViewPtr& view, std::vector<ColumnI
     if (sent[place] == columns[places.size()]) places.push_back(place);
   }
   FANLOG_ASSERT(places.size() == columns.size());
-  const auto same = std::find_if(projections.begin(), projections.end(),
-                                 [&](const Projection& projection) { return projection.places == places; });
+  const auto same = std::find_if(projections.begin(), projections.end(), [&](const Projection& projection) {
+    return projection.places == places && projection.keeps_old_rows == view->keeps_old_rows;
+  });
   projection_of.push_back(same - projections.begin());
-  if (same == projections.end()) projections.push_back({std::move(places), !view->key.empty()});
+  if (same == projections.end()) projections.push_back({std::move(places), !view->key.empty(), view->keeps_old_rows});
   routes.push_back({view->id(), {}, std::move(columns)});
 }
 
@@ -214,7 +218,8 @@ void TableRouter::State::route_filtered_update(RouteOutput& out) {
 void TableRouter::State::put(size_t index, Operation operation, RouteOutput& out) {
   Projection& projection = projections[projection_of[index]];
   Change routed{operation};
-  if (operation == Operation::Delete || (operation == Operation::Update && (key_changed || !projection.keyed))) {
+  const bool shows_old_row = key_changed || !projection.keyed || (projection.keeps_old_rows && !before.empty());
+  if (operation == Operation::Delete || (operation == Operation::Update && shows_old_row)) {
     routed.before = old_row(projection);
   }
   if (operation == Operation::Insert || operation == Operation::Update) {
@@ -227,8 +232,9 @@ Row TableRouter::State::old_row(Projection& projection) {
   if (before.size() != sent.size()) lacks("the old row of an update");
   if (projection.keyed) {
     require_key(before);
-    return projection.before.get(change, projection.places,
-                                 [&](size_t place) { return in_key[place] != 0 ? before[place] : Cell::unchanged(); });
+    return projection.before.get(change, projection.places, [&](size_t place) {
+      return in_key[place] != 0 || projection.keeps_old_rows ? before[place] : Cell::unchanged();
+    });
   }
   const Row row = projection.before.get(change, projection.places, [&](size_t place) { return before[place]; });
   if (!projection.before.is_whole()) lacks("part of an old row");

@@ -27,6 +27,8 @@ struct Rules {
   std::map<std::string, std::string> rename_schemas;
   // Whether the target follows owners, grants and policies.
   bool privileges = false;
+  // The target passes changes on and keeps no rows. It gets whole old rows where the source logs them.
+  bool feed = false;
 
   bool operator==(const Rules&) const = default;
 };

@@ -158,6 +158,7 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
         table.name.text(), candidate.rival->name.text(), view.name.text());
   }
   view.awaits_old_rows = table.holds_rows && !table.logs_old_rows && needs_old_rows(view);
+  view.keeps_old_rows = rules.feed && table.logs_old_rows && !view.key.empty();
   return view;
 }
 

@@ -36,6 +36,8 @@ struct TableView {
   std::string filter_identity;
   // The rules need whole old rows and the source does not log them yet. No rows are sent until it does.
   bool awaits_old_rows = false;
+  // Updates and deletes carry the whole old row, though the key would identify it.
+  bool keeps_old_rows = false;
   // Why the rules cannot hold for this table, with the remedy. No rows are sent while there is a reason.
   std::string problem;
 

@@ -6,7 +6,7 @@ namespace fanlog {
 int adopt_command(const AdoptOptions& options) {
   OrderDesk desk(options.config, options.timeout);
   std::vector<OrderedAudit> audits;
-  for (const std::string& sink : desk.choose_sinks(options.sinks)) {
+  for (const std::string& sink : desk.choose_sinks_with_rows(options.sinks)) {
     const ControlRequest request{.kind = ControlRequest::Kind::Adopt, .id = random_id(), .sink = sink};
     desk.await_sink(sink);
     desk.await_present_stream(sink);

@@ -65,7 +65,7 @@ void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& n
   if (node.role == Role::Sink) {
     return list.check(node.name, "the target is ready", [&] {
       const std::string url = file.database_of(node.name);
-      return target_kind(url).check({url, node.name});
+      return target_kind(file, node.name).check({url, node.name});
     });
   }
   SourceFindings findings;
@@ -115,7 +115,7 @@ int check_command(const std::filesystem::path& config) {
 int check_sql_command(const std::filesystem::path& config, const std::string& node) {
   const TopologyFile file = read_topology_file(config);
   const Role role = file.topology.node(node).role;
-  if (role == Role::Relay || file.database_of(node).starts_with("sqlite:")) {
+  if (role == Role::Relay || file.topology.node(node).rules.feed || file.database_of(node).starts_with("sqlite:")) {
     throw UsageError("{} has no PostgreSQL database to prepare; name an origin, or a sink that has one", node);
   }
   const std::string url = file.database_of(node);

@@ -125,7 +125,8 @@ class Program {
                            return init_command({given_.config, given_.source, given_.targets});
                          });
     init.add_option("--source", given_.source, "The PostgreSQL database to replicate")->required()->type_name("URL");
-    init.add_option("--target", given_.targets, "postgresql://host/database or sqlite:FILE; one sink each")
+    init.add_option("--target", given_.targets,
+                    "postgresql://host/database, sqlite:FILE, kafka://HOST:PORT or jsonl:FOLDER; one sink each")
         ->required()
         ->type_name("URL");
 
@@ -215,7 +216,8 @@ class Program {
     add_timeout(skip);
   }
 
-  CLI::App app_{"Fanlog replicates PostgreSQL through a tree of relays into PostgreSQL and SQLite.", "fanlog"};
+  CLI::App app_{"Fanlog replicates PostgreSQL through a tree of relays into PostgreSQL, SQLite, Kafka and JSON Lines.",
+                "fanlog"};
   Arguments given_;
   std::map<std::string, std::function<int()>> actions_;
 };

@@ -1,9 +1,11 @@
 #include "tools/fanlog/orders.h"
 
+#include <algorithm>
 #include <optional>
 #include <thread>
 
 #include "support/error.h"
+#include "tools/fanlog/output.h"
 
 namespace fanlog {
 
@@ -34,6 +36,22 @@ std::set<std::string> OrderDesk::choose_sinks(const std::vector<std::string>& pa
     std::erase_if(names, [&](const std::string& name) { return running.node(name).role != Role::Sink; });
     if (names.empty()) throw UsageError("{} is not a sink. `fanlog status` lists the sinks.", pattern);
     sinks.insert(names.begin(), names.end());
+  }
+  return sinks;
+}
+
+std::set<std::string> OrderDesk::choose_sinks_with_rows(const std::vector<std::string>& patterns) const {
+  const std::set<std::string> all = choose_sinks(patterns);
+  std::set<std::string> sinks = all;
+  std::erase_if(sinks, [&](const std::string& sink) { return survey_.topology().node(sink).rules.feed; });
+  for (const std::string& sink : all) {
+    if (sinks.contains(sink)) continue;
+    if (sinks.empty() || std::find(patterns.begin(), patterns.end(), sink) != patterns.end()) {
+      throw UsageError(
+          "{0} passes changes on, and keeps no rows to compare or adopt. `fanlog reload {0}` sends all rows again.",
+          sink);
+    }
+    remark("{}: left out, as it keeps no rows", sink);
   }
   return sinks;
 }

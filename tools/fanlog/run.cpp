@@ -23,6 +23,7 @@ int run_command(const std::filesystem::path& config, const std::string& node) {
   const TopologyFile file = read_topology_file(config);
   const Role role = file.topology.node(node).role;
   const std::string database = role == Role::Relay ? "" : file.database_of(node);
+  const TargetKind target = role == Role::Sink ? target_kind(file, node) : TargetKind();
   log::set_name(node);
   for (const std::string& warning : file.warnings) log::warning("{}", warning);
   std::signal(SIGPIPE, SIG_IGN);
@@ -34,7 +35,7 @@ int run_command(const std::filesystem::path& config, const std::string& node) {
   if (role == Role::Origin) origin.emplace(host, node, database, file.node_dir(node));
   if (role == Role::Sink) {
     sink = std::jthread([&](const std::stop_token& stop) {
-      log::or_die([&] { run_sink(host, {node, file.node_dir(node), database, target_kind(database).open}, stop); });
+      log::or_die([&] { run_sink(host, {node, file.node_dir(node), database, target.open}, stop); });
     });
   }
   host.run();

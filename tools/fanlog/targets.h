@@ -1,20 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "sink/sink.h"
+#include "topology/file.h"
 
 namespace fanlog {
 
 // What the commands need of one kind of target.
 struct TargetKind {
-  std::unique_ptr<Target> (*open)(const TargetOptions&);
-  std::vector<std::string> (*check)(const TargetOptions&);
-  void (*teardown)(const TargetOptions&);
+  std::function<std::unique_ptr<Target>(const TargetOptions&)> open;
+  std::function<std::vector<std::string>(const TargetOptions&)> check;
+  std::function<void(const TargetOptions&)> teardown;
 };
 
-// `url` is a sink's target that the topology has accepted.
-TargetKind target_kind(const std::string& url);
+// Throws a UsageError if a variable in the sink's settings is not set.
+TargetKind target_kind(const TopologyFile& file, const std::string& sink);
 
 }  // namespace fanlog

@@ -17,8 +17,9 @@ int teardown_command(const std::filesystem::path& config, const std::string& nod
     if (rest.empty()) fmt::print("Removed the slot of {} and all else that it put into its source.\n", node);
     fmt::print("{}", rest);
   } else {
-    target_kind(database).teardown({database, node});
-    fmt::print("Removed the notes of {} from its target. The tables and their rows stay.\n", node);
+    target_kind(file, node).teardown({database, node});
+    fmt::print("Removed the notes of {} from its target. {} stay.\n", node,
+               file.topology.node(node).rules.feed ? "The messages" : "The tables and their rows");
   }
   return 0;
 }

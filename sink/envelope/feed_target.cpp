@@ -1,0 +1,213 @@
+// A reader that folds a topic by key must end with the table's rows. So wherever rows go or change without a change of
+// their own (a load, a drop, a rename, another key), the topic first gets a truncate, and what remains is loaded again.
+#include <utility>
+
+#include "sink/batch/feed.h"
+#include "sink/envelope/json_encoder.h"
+#include "sink/envelope/outlet.h"
+#include "support/error.h"
+
+namespace fanlog::envelope {
+namespace {
+
+const std::string kTablePrefix = "table/";
+// Marks a topic with rows after its last truncate.
+const std::string kFilledPrefix = "filled/";
+
+// The commands refuse audits of a feed, but a file that was never activated can make one of any sink.
+class NoRows final : public RowScan {
+ public:
+  void run(const std::function<void(const std::vector<Cell>&)>& /*take*/) override {
+    throw Error("it passes changes on and keeps no rows. Run `fanlog activate`");
+  }
+};
+
+class FeedTarget final : public Target, Feed {
+ public:
+  FeedTarget(std::string stream, std::unique_ptr<Outlet> outlet)
+      : stream_(std::move(stream)), outlet_(std::move(outlet)), records_(outlet_->take_records()) {
+    for (const auto& [key, value] : records_) {
+      if (key.starts_with(kFilledPrefix)) filled_.insert(key.substr(kFilledPrefix.size()));
+      if (key.starts_with(kTablePrefix)) enter(decode_layout(value));
+    }
+  }
+
+  Records records() override { return records_; }
+
+  void put_record(const std::string& key, const std::optional<std::string>& value) override { changes_[key] = value; }
+
+  void begin() override {
+    composer_.begin();
+    outlet_->begin();
+  }
+
+  void commit() override {
+    outlet_->commit(changes_);
+    apply_changes(std::exchange(changes_, {}), records_);
+  }
+
+  void flush() override {}
+
+  std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    std::map<TableId, Layout> changed;
+    for (const auto& [id, view] : shape.tables) {
+      const auto known = tables_.find(id);
+      if (!view->table().holds_rows || (known != tables_.end() && known->second.view == view)) continue;
+      Layout layout = layout_of(*view);
+      if (known == tables_.end() || known->second.layout != layout) changed[id] = std::move(layout);
+    }
+    give_up_tables(shape, context.position);
+    std::set<TableId> needing_load;
+    // All leave their topics before any takes one, as tables may swap names.
+    for (const auto& [id, layout] : changed) {
+      if (leave_topic(layout, context)) needing_load.insert(id);
+    }
+    for (auto& [id, layout] : changed) take_topic(std::move(layout), context);
+    for (auto& [id, table] : tables_) {
+      table.view = shape.tables.at(id);
+      if (context.adopts()) needing_load.insert(id);
+    }
+    return needing_load;
+  }
+
+  void set_sequences(const std::vector<SequenceValue>& /*values*/) override {}
+
+  Drift apply(const TableView& view, std::span<const Change> /*changes*/) override {
+    throw Error("the target keeps no rows of {} that could be repaired", view.name.text());
+  }
+
+  Feed* feed() override { return this; }
+
+  void publish(const TableView& view, const Position& position, const Commit& commit, const Change& change) override {
+    Table& table = find(view);
+    composer_.put_change(channel_of(table), table.layout, position, commit, change);
+    set_filled(table, change.operation != Operation::Truncate);
+  }
+
+  void await_delivery() override { outlet_->await_delivery(); }
+
+  void begin_load(const TableView& view) override { empty(find(view), {}); }
+
+  void load_rows(const TableView& view, std::span<const Row> rows) override {
+    Table& table = find(view);
+    composer_.put_rows(channel_of(table), table.layout, rows);
+    set_filled(table, true);
+  }
+
+  void end_rows(const TableView& /*view*/) override {}
+  void finish_load(const TableView& /*view*/) override {}
+
+  std::unique_ptr<RowScan> open_scan(const TableView& /*view*/, std::function<bool()> /*interrupted*/) override {
+    return std::make_unique<NoRows>();
+  }
+
+ private:
+  struct Table {
+    Layout layout;
+    std::string topic;
+    bool is_filled = false;
+    // Null until they are needed.
+    TableViewPtr view;
+    std::unique_ptr<Channel> channel;
+  };
+
+  Table& enter(Layout layout) {
+    std::string topic = outlet_->topic_of(layout.name);
+    const TableId id = layout.id;
+    if (const TableId holder = holders_.try_emplace(topic, id).first->second; holder != id) {
+      throw Error("tables {} and {} would share the topic {}; give one a `rename`, and run `fanlog activate`",
+                  tables_.at(holder).layout.name.text(), layout.name.text(), topic);
+    }
+    const bool is_filled = filled_.contains(topic);
+    return tables_[id] = {std::move(layout), std::move(topic), is_filled};
+  }
+
+  Table& find(const TableView& view) {
+    const auto found = tables_.find(view.id());
+    if (found == tables_.end()) throw Error("the target has no record of the table {}", view.name.text());
+    return found->second;
+  }
+
+  Channel& channel_of(Table& table) {
+    if (!table.channel) table.channel = outlet_->open_channel(table.layout);
+    return *table.channel;
+  }
+
+  void set_filled(Table& table, bool is_filled) {
+    if (std::exchange(table.is_filled, is_filled) == is_filled) return;
+    if (is_filled) filled_.insert(table.topic);
+    if (!is_filled) filled_.erase(table.topic);
+    put_record(kFilledPrefix + table.topic, is_filled ? std::optional<std::string>("yes") : std::nullopt);
+  }
+
+  void empty(Table& table, const Position& position) {
+    if (!table.is_filled && !channel_of(table).may_hold_messages()) return;
+    const Source source = Composer::own_source(position);
+    channel_of(table).put({Op::Truncate, &source});
+    set_filled(table, false);
+  }
+
+  void announce(TableId id, const Layout* before, const Layout* after, const Position& position) {
+    outlet_->put_scheme_change(id, JsonEncoder::scheme_change(stream_, before, after, position));
+    put_record(kTablePrefix + std::to_string(id),
+               after == nullptr ? std::nullopt : std::optional(encode_layout(*after)));
+  }
+
+  // A table that only the rules no longer keep still has its rows, so its topic stays as it is.
+  void give_up_tables(const Shape& shape, const Position& position) {
+    std::vector<TableId> gone;
+    for (auto& [id, table] : tables_) {
+      const auto kept = shape.tables.find(id);
+      if (kept != shape.tables.end() && kept->second->table().holds_rows) continue;
+      if (shape.catalog.table(id) == nullptr && table.is_filled) empty(table, position);
+      announce(id, &table.layout, nullptr, position);
+      holders_.erase(table.topic);
+      gone.push_back(id);
+    }
+    for (const TableId id : gone) tables_.erase(id);
+  }
+
+  // Returns whether the rows so far must be sent again.
+  bool leave_topic(const Layout& next, const ShapeContext& context) {
+    const auto known = tables_.find(next.id);
+    if (known == tables_.end()) return false;
+    Table& table = known->second;
+    const bool moves = table.topic != outlet_->topic_of(next.name);
+    const bool is_stale = table.is_filled && (moves || outdates_rows(table.layout, next));
+    if (!moves) return is_stale;
+    if (table.is_filled) empty(table, context.position);
+    holders_.erase(table.topic);
+    return is_stale;
+  }
+
+  void take_topic(Layout layout, const ShapeContext& context) {
+    const TableId id = layout.id;
+    const auto known = tables_.find(id);
+    announce(id, known == tables_.end() ? nullptr : &known->second.layout, &layout, context.position);
+    const std::string former_topic = known == tables_.end() ? "" : known->second.topic;
+    Table& table = enter(std::move(layout));
+    // This makes the topic and registers the schemas, so that a refusal shows at the statement that caused it.
+    channel_of(table);
+    if (table.topic != former_topic && (!context.loading.contains(id) || !former_topic.empty())) {
+      empty(table, context.position);
+    }
+  }
+
+  std::string stream_;
+  std::unique_ptr<Outlet> outlet_;
+  Records records_;
+  RecordChanges changes_;
+  std::map<TableId, Table> tables_;
+  // By topic.
+  std::map<std::string, TableId> holders_;
+  std::set<std::string> filled_;
+  Composer composer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> make_feed_target(const std::string& stream, std::unique_ptr<Outlet> outlet) {
+  return std::make_unique<FeedTarget>(stream, std::move(outlet));
+}
+
+}  // namespace fanlog::envelope

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct rd_kafka_s;
+struct rd_kafka_message_s;
+struct rd_kafka_topic_s;
+
+namespace fanlog::kafka {
+
+using Properties = std::map<std::string, std::string>;
+
+struct Cluster {
+  std::string brokers;
+  // The user's.
+  Properties properties;
+  // Asked during long waits. True throws Unavailable.
+  std::function<bool()> interrupted;
+};
+
+using TopicHandle = std::unique_ptr<rd_kafka_topic_s, void (*)(rd_kafka_topic_s*)>;
+
+// Whether trying again cannot help with this librdkafka error, until someone changes a setting.
+bool is_refusal(int code);
+
+// One librdkafka producer or consumer, and the patience with its brokers. For one thread.
+class Client {
+ public:
+  enum class Kind { Producer, Consumer };
+  using Reporter = std::function<void(const rd_kafka_message_s&)>;
+
+  // The user's properties go over `defaults`, and may not contradict `fixed`. `reporter` takes delivery reports.
+  Client(Kind kind, const Cluster& cluster, Properties defaults, const Properties& fixed, Reporter reporter = {});
+  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  rd_kafka_s* handle() const { return handle_; }
+  TopicHandle open_topic(const std::string& name);
+
+  // A wait begins, or the brokers have answered.
+  void renew_patience();
+  // Serves reports. Throws if the brokers have been silent for too long, or the sink is to stop.
+  void keep_waiting(std::string_view doing, std::chrono::milliseconds pause = {});
+  // Repeats `attempt`, which returns an error code, until that is 0 or a refusal.
+  void insist(std::string_view doing, const std::function<int()>& attempt);
+
+  // Throws an Error for a refusal, else Unavailable.
+  [[noreturn]] void fail(std::string_view doing, int code, std::string_view detail = "") const;
+
+ private:
+  void note_error(int code, const char* reason);
+
+  std::function<bool()> interrupted_;
+  Reporter reporter_;
+  rd_kafka_s* handle_ = nullptr;
+  std::chrono::steady_clock::time_point heard_at_;
+  bool all_down_ = false;
+  int last_code_ = 0;
+  std::string last_reason_;
+};
+
+}  // namespace fanlog::kafka
