@@ -61,6 +61,7 @@ fanlog_library(sink/sqlite fanlog_sink_batch PkgConfig::sqlite3)
 fanlog_library(sink/envelope fanlog_sink_batch)
 target_compile_definitions(fanlog_sink_envelope PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
 fanlog_library(sink/jsonl fanlog_sink_envelope)
+fanlog_library(sink/tail fanlog_sink fanlog_sink_envelope)
 fanlog_library(sink/kafka fanlog_sink_envelope fanlog_topology nlohmann_json::nlohmann_json PkgConfig::rdkafka
                PkgConfig::avro-c PkgConfig::libcurl)
 
@@ -68,7 +69,7 @@ fanlog_sources(tools/fanlog program_sources)
 add_executable(fanlog ${program_sources})
 target_compile_definitions(fanlog PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fanlog PRIVATE fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite)
-target_link_libraries(fanlog PRIVATE fanlog_sink_jsonl fanlog_sink_kafka)
+target_link_libraries(fanlog PRIVATE fanlog_sink_jsonl fanlog_sink_kafka fanlog_sink_tail)
 
 if(FANLOG_TESTS)
   enable_testing()

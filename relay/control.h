@@ -32,6 +32,8 @@ struct ControlRequest {
     Adopt = 6,
     // An origin: tell `sink` to pass over the transaction at `position`.
     Skip = 7,
+    // An origin: `event` is a restatement of its present scheme.
+    Describe = 8,
   };
 
   Kind kind = Kind::Status;
@@ -57,6 +59,7 @@ struct ControlReply {
   uint64_t epoch = 0;
   FrameNumber frame = 0;
   std::vector<std::string> lines;
+  std::string event;
 };
 
 // The operator's link to one node.

@@ -171,4 +171,5 @@ struct Reply {
   epoch @4 :UInt64;
   frame @5 :UInt64;
   lines @6 :List(Text);
+  event @7 :Data;
 }

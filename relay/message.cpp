@@ -277,6 +277,7 @@ void put(Out message, const ControlReply& reply) {
   out.setEpoch(reply.epoch);
   out.setFrame(reply.frame);
   put_texts(out.initLines(count(reply.lines)), reply.lines);
+  out.setEvent(as_data(reply.event));
 }
 
 ControlReply get(wire::Reply::Reader in) {
@@ -286,7 +287,8 @@ ControlReply get(wire::Reply::Reader in) {
           .document = to_string(in.getDocument()),
           .epoch = in.getEpoch(),
           .frame = in.getFrame(),
-          .lines = get_texts(in.getLines())};
+          .lines = get_texts(in.getLines()),
+          .event = to_string(in.getEvent())};
 }
 
 void put(Out message, const Errand& errand) {

@@ -110,6 +110,10 @@ ControlReply answer(OriginShared& shared, const ControlRequest& request) {
       return {.error = malformed.what()};
     }
   }
+  if (request.kind == ControlRequest::Kind::Describe) {
+    const std::shared_ptr<const StreamScheme> scheme = shared.live.committed_scheme();
+    return {.event = encode_event(Restatement{scheme->catalog.restate(), scheme->document})};
+  }
   ControlReply reply = shared.requests.ask(request);
   if (reply.pending) shared.queue.wake();
   return reply;

@@ -24,6 +24,8 @@ std::optional<uint64_t> seek(const File& file, FrameNumber first, FrameNumber wa
   return offset;
 }
 
+}  // namespace
+
 std::optional<StoredFrame> read_record(const File& file, std::optional<uint64_t> offset, FrameNumber number) {
   if (!offset) return std::nullopt;
   const auto header = decode_record_header(file.read(*offset, kRecordHeaderBytes), *offset);
@@ -32,8 +34,6 @@ std::optional<StoredFrame> read_record(const File& file, std::optional<uint64_t>
   if (checksum_of(bytes) != header->checksum) return std::nullopt;
   return StoredFrame{std::move(bytes), *offset + kRecordHeaderBytes + header->size};
 }
-
-}  // namespace
 
 Segments list_segments(FileSystem& disk, const FileSystem::Path& folder) {
   Segments segments;

@@ -29,6 +29,9 @@ struct StoredFrame {
   uint64_t end = 0;
 };
 
+// Nothing unless frame `number` is there, whole, at `offset`.
+std::optional<StoredFrame> read_record(const File& file, std::optional<uint64_t> offset, FrameNumber number);
+
 // Reads frame `number` of the segment that begins with `first`. It looks at `hint` before it searches. Nothing if the
 // frame, or a header on the way to it, is damaged.
 std::optional<StoredFrame> read_frame(const File& file, FrameNumber first, FrameNumber number,

@@ -49,6 +49,17 @@ struct WaitOptions {
 };
 int wait_command(const WaitOptions& options);
 
+struct TailOptions {
+  std::filesystem::path config;
+  std::string node;
+  // These three may be empty.
+  std::string stream;
+  std::vector<std::string> tables;
+  std::string from;
+  bool follow = false;
+};
+int tail_command(const TailOptions& options);
+
 struct ReloadOptions {
   std::filesystem::path config;
   std::vector<std::string> sinks;

@@ -26,6 +26,8 @@ struct Arguments {
   bool dry_run = false;
   bool repair = false;
   std::string position;
+  std::string stream;
+  bool follow = false;
   std::string audit_timeout = "24h";
 };
 
@@ -163,6 +165,18 @@ class Program {
                          });
     wait.add_option("NODE", given_.nodes, "Names or patterns (default: every sink)");
     add_timeout(wait);
+
+    CLI::App& tail = add("tail", "Print the changes in a node's queue as JSON Lines",
+                         "fanlog tail paris --table orders --follow", [this] {
+                           return tail_command({given_.config, given_.node, given_.stream, given_.tables,
+                                                given_.position, given_.follow});
+                         });
+    tail.add_option("NODE", given_.node, "A node on this host")->required();
+    add_tables(tail);
+    tail.add_option("--from", given_.position, "Begin with this transaction (default: the oldest)")
+        ->type_name("POSITION");
+    tail.add_flag("--follow", given_.follow, "Go on as changes arrive");
+    tail.add_option("--stream", given_.stream, "Which stream, if the node carries several")->type_name("ORIGIN");
   }
 
   void add_commands_to_change() {

@@ -1,0 +1,106 @@
+#include "sink/tail/walker.h"
+
+#include "support/error.h"
+
+namespace fanlog::tail {
+
+Walker::Walker(std::filesystem::path folder, FrameNumber first, Recipient* sink, std::optional<Position> from,
+               Printer& printer)
+    : folder_(std::move(folder)),
+      viewer_(real_file_system(), folder_, first),
+      sink_(sink),
+      from_(from),
+      printer_(printer) {}
+
+// Pieces are read again at their commit, so that nothing of an aborted transaction is printed.
+bool Walker::step() {
+  const std::optional<Frame> frame = viewer_.next();
+  if (!frame) return false;
+  const FrameHeader& header = frame->header();
+  if (from_ && from_->epoch != header.epoch) {
+    throw UsageError("{} is a position of another stream; this one's begin with {:x}/.", to_string(*from_),
+                     header.epoch);
+  }
+  if (header.part == Part::Whole) {
+    read_transactions({header.epoch, header.number}, [&](const Visitor& visit) { visit(*frame); });
+  } else if (header.part == Part::First) {
+    first_piece_ = header.number;
+  } else if (header.part == Part::Last && first_piece_) {
+    read_transactions({header.epoch, *first_piece_}, [&](const Visitor& visit) { visit_pieces(header, visit); });
+  } else if (header.part > Part::Abort) {
+    throw Error("frame {} is of a kind that this program does not know: upgrade it", header.number);
+  }
+  return true;
+}
+
+void Walker::visit_pieces(const FrameHeader& last, const Visitor& visit) const {
+  LaneViewer pieces(real_file_system(), folder_, *first_piece_);
+  for (FrameNumber number = *first_piece_; number <= last.number; ++number) {
+    const std::optional<Frame> piece = pieces.next();
+    if (!piece) throw Error("the node has taken frame {} back; try again", number);
+    visit(*piece);
+  }
+}
+
+bool Walker::is_readable(const Frame& frame, size_t section) const {
+  if (sink_ != nullptr) return sink_->reads(frame, section);
+  const FrameHeader& header = frame.header();
+  const SectionInfo& info = header.sections[section];
+  // Sealed rows are refused when they are opened. A sealed event is an order to some sink.
+  const bool is_sealed = info.audience < header.wrapped_keys.size() && !header.wrapped_keys[info.audience].empty();
+  return frame.has_section(section) && (info.kind == SectionKind::Rows || !is_sealed);
+}
+
+// A queue holds a change once for each route. One route with every row makes the others needless.
+std::map<TableId, Audience> Walker::choose_readers(const Routes& routes) {
+  std::map<TableId, Audience> readers;
+  for (const auto& [table, audiences] : routes) {
+    if (audiences.size() < 2) continue;
+    std::set<SinkId> sinks;
+    for (const Audience& audience : audiences) sinks.insert(audience.begin(), audience.end());
+    if (const std::optional<SinkId> best = printer_.best_reader(table, sinks)) readers[table] = {*best};
+  }
+  return readers;
+}
+
+void Walker::read_transactions(Position start, const std::function<void(const Visitor&)>& frames) {
+  const bool is_due = !from_ || start.frame >= from_->frame;
+  if (from_ && start.frame == from_->frame) start.commit = from_->commit;
+  Routes routes;
+  if (is_due && sink_ == nullptr) {
+    frames([&](const Frame& frame) {
+      for (size_t i = 0; i < frame.header().sections.size(); ++i) {
+        const SectionInfo& info = frame.header().sections[i];
+        if (info.kind != SectionKind::Rows || !frame.has_section(i)) continue;
+        routes[info.table].insert(frame.header().audiences[info.audience]);
+      }
+    });
+  }
+  SectionDecoder decoder(sink_);
+  std::optional<std::map<TableId, Audience>> readers;
+  frames([&](const Frame& frame) {
+    const FrameHeader& header = frame.header();
+    std::vector<RowSection> sections;
+    for (size_t i = 0; i < header.sections.size(); ++i) {
+      const SectionInfo& info = header.sections[i];
+      if (!is_readable(frame, i)) continue;
+      if (info.kind == SectionKind::Control) {
+        if (const std::optional<Event> event = decoder.event(frame, i)) {
+          printer_.take(*event, is_due && start.commit == 0 ? std::optional(start) : std::nullopt);
+          readers.reset();
+        }
+        continue;
+      }
+      passed_rows_ |= is_due && !printer_.knows_scheme();
+      if (!is_due || !printer_.knows_scheme()) continue;
+      if (!readers) readers = choose_readers(routes);
+      if (const auto reader = readers->find(info.table);
+          reader != readers->end() && !header.is_for(info, reader->second))
+        continue;
+      if (std::optional<RowSection> section = decoder.rows(frame, i)) sections.push_back(std::move(*section));
+    }
+    printer_.print(start, sections);
+  });
+}
+
+}  // namespace fanlog::tail
