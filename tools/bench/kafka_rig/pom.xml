@@ -21,5 +21,10 @@
       <artifactId>debezium-connector-postgres</artifactId>
       <version>3.1.3.Final</version>
     </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
   </dependencies>
 </project>

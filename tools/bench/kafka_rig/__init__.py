@@ -1,0 +1,1 @@
+"""Private servers on loopback for the Kafka tests and the Kafka benchmark."""

@@ -1,0 +1,174 @@
+"""Apache Kafka and Debezium, from the jars that pom.xml names."""
+
+import base64
+import hashlib
+import shutil
+import subprocess
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from .nodes import Database
+from .processes import ROOT, Process, Words, free_port, output_of
+
+HERE = Path(__file__).parent
+# Starts soonest, and runs slower.
+QUICK_JVM = ["-Xmx512M", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+# The heaps and the collector of Kafka's own start scripts.
+BROKER_JVM = ["-Xms1G", "-Xmx1G", "-XX:+UseG1GC"]
+CONNECT_JVM = ["-Xms256M", "-Xmx2G", "-XX:+UseG1GC"]
+
+
+@cache
+def class_path() -> str:
+    """Fetches the jars and compiles the reader, unless that is done."""
+    inputs = (HERE / "pom.xml").read_bytes() + (HERE / "Reader.java").read_bytes()
+    folder = ROOT / "build/kafka"
+    stamp = folder / hashlib.sha256(inputs).hexdigest()
+    if not stamp.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        output_of(["mvn", "-qB", "-f", HERE / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder}"])
+        output_of(["javac", "-cp", f"{folder}/*", "-d", folder, HERE / "Reader.java"])
+        stamp.touch()
+    return f"{folder}/*:{folder}"
+
+
+def java(options: list[str], *words: str | Path) -> Words:
+    return ["java", *options, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", class_path(), *words]
+
+
+def write_properties(path: Path, properties: Mapping[str, object]) -> Path:
+    path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+    return path
+
+
+class Record(NamedTuple):
+    topic: str
+    partition: int
+    # Where Kafka's Java producer would put the key; -1 with no key.
+    home: int
+    key: bytes | None
+    value: bytes | None
+    headers: dict[str, bytes | None]
+
+
+def decoded(text: str) -> bytes | None:
+    return None if text == "-" else base64.b64decode(text)
+
+
+class Broker:
+    """One node in KRaft mode, and a Java client of it. Topics are chosen by regular expressions."""
+
+    def __init__(self, folder: Path, jvm: list[str], more: Mapping[str, object] = {}, secure_port: int = 0) -> None:
+        self.address = f"127.0.0.1:{free_port()}"
+        self.url = f"kafka://{self.address}"
+        controller = f"127.0.0.1:{free_port()}"
+        listeners = f"PLAINTEXT://{self.address}" + (f",SASL_SSL://127.0.0.1:{secure_port}" if secure_port else "")
+        settings = write_properties(folder / "broker.properties", {
+            "node.id": 1,
+            "process.roles": "broker,controller",
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"{listeners},CONTROLLER://{controller}",
+            "advertised.listeners": listeners,
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+            "log.dirs": folder / "broker",
+            "num.partitions": 3,
+            "offsets.topic.replication.factor": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            # A killed broker cannot return before its session has expired.
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 4000,
+            **more,
+        })
+        output_of(java(QUICK_JVM, "kafka.tools.StorageTool", "format", "-t", "ZmFubG9nLWNsdXN0ZXItMQ", "-c", settings))
+        self._words = java(jvm, "kafka.Kafka", settings)
+        self._log = folder / "broker.log"
+        self._reader = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", *java(QUICK_JVM, "-Dorg.slf4j.simpleLogger.log.org=error", "Reader", self.address)],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+        )
+        self.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        self._reader.kill()
+        self._reader.communicate()
+
+    def start(self) -> None:
+        """Returns once it answers."""
+        self._process = Process(self._words, self._log)
+        self.read("none")
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def _ask(self, *words: str) -> list[list[str]]:
+        assert self._reader.stdin and self._reader.stdout
+        print(*words, file=self._reader.stdin, flush=True)
+        lines: list[list[str]] = []
+        for line in self._reader.stdout:
+            if line == "\n":
+                return lines
+            lines.append(line[:-1].split(" "))
+        raise RuntimeError(f"the Java client has failed. The broker's log ends with:\n{self._log.read_text()[-3000:]}")
+
+    def read(self, topics: str, isolation: str = "read_committed") -> list[Record]:
+        return [
+            Record(topic, int(partition), int(home), decoded(key), decoded(value), dict(zip(rest[::2], map(decoded, rest[1::2]), strict=True)))
+            for topic, partition, home, key, value, *rest in self._ask("read", topics, isolation)
+        ]
+
+    def measure(self, topics: str) -> tuple[int, int]:
+        """The number of messages, and the bytes of their keys and values."""
+        count, size = self._ask("measure", topics)[0]
+        return int(count), int(size)
+
+    def await_message(self, topics: str) -> None:
+        self._ask("await", topics)
+
+    def configure(self, topic: str, name: str, value: object) -> None:
+        self._ask("configure", topic, name, str(value))
+
+
+class Debezium(Process):
+    """Debezium's PostgreSQL connector in a standalone Kafka Connect. Its slot and its topics' prefix are `name`."""
+
+    def __init__(self, folder: Path, name: str, broker: Broker, source: Database, jvm: list[str], more: Mapping[str, object]) -> None:
+        worker = write_properties(folder / f"{name}-worker.properties", {
+            "bootstrap.servers": broker.address,
+            "listeners": f"http://127.0.0.1:{free_port()}",
+            "plugin.discovery": "service_load",
+            "offset.storage.file.filename": folder / f"{name}.offsets",
+            "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "key.converter.schemas.enable": "false",
+            "value.converter.schemas.enable": "false",
+            "producer.compression.type": "lz4",
+            "producer.linger.ms": 20,
+            "producer.batch.size": 524288,
+        })
+        connector = write_properties(folder / f"{name}.properties", {
+            "name": name,
+            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            "database.hostname": "127.0.0.1",
+            "database.port": source.port,
+            "database.user": "postgres",
+            "database.dbname": source.name,
+            "plugin.name": "pgoutput",
+            "slot.name": name,
+            "topic.prefix": name,
+            "schema.include.list": "public",
+            "decimal.handling.mode": "string",
+            **more,
+        })
+        main = "org.apache.kafka.connect.cli.ConnectStandalone"
+        super().__init__(java(jvm, main, worker, connector), folder / f"{name}-connect.log")
+        streams = f"SELECT 1 FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid WHERE slot_name = '{name}' AND state IN ('catchup', 'streaming')"
+        self.await_that(lambda: source.sql(streams), "Debezium to read its slot")
