@@ -26,6 +26,7 @@ fanlog_tests(ddl fanlog_origin_postgres_catalog fanlog_sink_postgres_ddl)
 fanlog_tests(batch fanlog_sink_batch)
 fanlog_tests(sqlite fanlog_sink_sqlite)
 fanlog_tests(targets fanlog_origin_postgres_catalog fanlog_sink_postgres fanlog_sink_sqlite)
+fanlog_tests(feeds fanlog_sink_jsonl fanlog_tests_simulation_fakes)
 
 add_subdirectory(fuzz)
 

@@ -7,6 +7,7 @@ namespace fanlog::tail {
 Walker::Walker(std::filesystem::path folder, FrameNumber first, Recipient* sink, std::optional<Position> from,
                Printer& printer)
     : folder_(std::move(folder)),
+      first_(first),
       viewer_(real_file_system(), folder_, first),
       sink_(sink),
       from_(from),
@@ -21,24 +22,26 @@ bool Walker::step() {
     throw UsageError("{} is a position of another stream; this one's begin with {:x}/.", to_string(*from_),
                      header.epoch);
   }
+  const auto pieces = [&](const Visitor& visit) { visit_pieces(header, visit); };
   if (header.part == Part::Whole) {
     read_transactions({header.epoch, header.number}, [&](const Visitor& visit) { visit(*frame); });
-  } else if (header.part == Part::First) {
-    first_piece_ = header.number;
-  } else if (header.part == Part::Last && first_piece_) {
-    read_transactions({header.epoch, *first_piece_}, [&](const Visitor& visit) { visit_pieces(header, visit); });
-  } else if (header.part > Part::Abort) {
+  } else if (header.part == Part::Last && header.first_piece >= first_) {
+    read_transactions({header.epoch, header.first_piece}, pieces);
+  } else if (header.part == Part::EarlyCommit &&
+             (from_ ? header.number >= from_->frame : header.first_piece >= first_)) {
+    read_transactions({header.epoch, header.number}, pieces, &header);
+  } else if (header.part > Part::EarlyCommit) {
     throw Error("frame {} is of a kind that this program does not know: upgrade it", header.number);
   }
   return true;
 }
 
 void Walker::visit_pieces(const FrameHeader& last, const Visitor& visit) const {
-  LaneViewer pieces(real_file_system(), folder_, *first_piece_);
-  for (FrameNumber number = *first_piece_; number <= last.number; ++number) {
-    const std::optional<Frame> piece = pieces.next();
-    if (!piece) throw Error("the node has taken frame {} back; try again", number);
-    visit(*piece);
+  LaneViewer frames(real_file_system(), folder_, last.first_piece);
+  for (FrameNumber number = last.first_piece; number <= last.number; ++number) {
+    const std::optional<Frame> frame = frames.next();
+    if (!frame) throw Error("the node has taken frame {} back; try again", number);
+    if (frame->header().part != Part::Whole && frame->header().first_piece == last.first_piece) visit(*frame);
   }
 }
 
@@ -63,7 +66,8 @@ std::map<TableId, Audience> Walker::choose_readers(const Routes& routes) {
   return readers;
 }
 
-void Walker::read_transactions(Position start, const std::function<void(const Visitor&)>& frames) {
+void Walker::read_transactions(Position start, const std::function<void(const Visitor&)>& frames,
+                               const FrameHeader* early_commit) {
   const bool is_due = !from_ || start.frame >= from_->frame;
   if (from_ && start.frame == from_->frame) start.commit = from_->commit;
   Routes routes;
@@ -98,6 +102,9 @@ void Walker::read_transactions(Position start, const std::function<void(const Vi
           reader != readers->end() && !header.is_for(info, reader->second))
         continue;
       if (std::optional<RowSection> section = decoder.rows(frame, i)) sections.push_back(std::move(*section));
+    }
+    if (early_commit != nullptr) {
+      for (RowSection& section : sections) stamp(section, *early_commit);
     }
     printer_.print(start, sections);
   });

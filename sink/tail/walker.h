@@ -29,16 +29,17 @@ class Walker {
   using Routes = std::map<TableId, std::set<Audience>>;
 
   void visit_pieces(const FrameHeader& last, const Visitor& visit) const;
-  void read_transactions(Position start, const std::function<void(const Visitor&)>& frames);
+  void read_transactions(Position start, const std::function<void(const Visitor&)>& frames,
+                         const FrameHeader* early_commit = nullptr);
   bool is_readable(const Frame& frame, size_t section) const;
   std::map<TableId, Audience> choose_readers(const Routes& routes);
 
   std::filesystem::path folder_;
+  FrameNumber first_;
   LaneViewer viewer_;
   Recipient* sink_;
   std::optional<Position> from_;
   Printer& printer_;
-  std::optional<FrameNumber> first_piece_;
   bool passed_rows_ = false;
 };
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from folding import assert_same_rows, fold, fold_lines, fold_topics, from_avro, from_json, partitions_of
-from kafka_rig.nodes import Tree
-from kafka_rig.processes import eventually
+from kafka_rig.nodes import Tree, postgres_program
+from kafka_rig.processes import Process, eventually
 
 CASES = [file.read_text() for file in sorted((Path(__file__).parents[1] / "cases/rows").glob("*.sql"))]
 
@@ -110,3 +110,26 @@ def test_schemas_evolve_and_loads_have_their_own_topics(folder, postgres, broker
         topics = partitions_of(broker.read(r"grow\.(load|public)\.item"), from_avro(registry))
         assert fold(topics["grow.public.item"]) == []
         assert_same_rows(source, {("public", "item"): fold(topics["grow.load.item"])})
+
+
+def test_a_load_in_pieces_merges_with_live_changes(folder, postgres, broker, registry):
+    source = postgres.create_database("busy")
+    source.sql("""CREATE TABLE stock (id int PRIMARY KEY, n int); CREATE TABLE visit (n int);
+                  INSERT INTO stock SELECT generate_series(1, 5000), 0; ANALYZE stock""")
+    (folder / "busy.sql").write_text(r"""
+        \set id random(1, 5000)
+        INSERT INTO stock VALUES (:id, 0) ON CONFLICT (id) DO UPDATE SET n = stock.n + 1;
+        UPDATE stock SET id = -id WHERE id = :id + 1 AND NOT EXISTS (SELECT FROM stock WHERE id = -1 - :id);
+        DELETE FROM stock WHERE id = :id + 2;
+        INSERT INTO visit VALUES (:id % 10);""")
+    pgbench = [postgres_program("pgbench"), "-nf", folder / "busy.sql", "-R200", "-T3600", source.url]
+    with Tree(folder, "busy", source, every_format(broker, registry)) as tree:
+        tree.environment["FANLOG_LOAD_PIECE_BYTES"] = "16384"
+        with Process(pgbench, folder / "busy.log"):
+            tree.start()
+            tree.wait()
+            tree.run("reload", "*")
+            tree.wait()
+        eventually(lambda: not source.sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"), "its end")
+        assert_same_rows(source, *fold_all(tree, broker, registry))
+        assert source.sql("SELECT min(id) < 0 FROM stock") == "t"

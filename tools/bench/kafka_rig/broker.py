@@ -28,7 +28,7 @@ def class_path() -> str:
     stamp = folder / hashlib.sha256(inputs).hexdigest()
     if not stamp.exists():
         shutil.rmtree(folder, ignore_errors=True)
-        output_of(["mvn", "-qB", "-f", HERE / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder}"])
+        output_of(["mvn", "-q", "-B", "-f", HERE / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder}"])
         output_of(["javac", "-cp", f"{folder}/*", "-d", folder, HERE / "Reader.java"])
         stamp.touch()
     return f"{folder}/*:{folder}"
