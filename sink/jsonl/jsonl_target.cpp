@@ -58,7 +58,7 @@ class LinesOutlet final : public envelope::Outlet {
         folder_(folder_of(target)),
         lock_(lock_lines_folder(disk_, folder_)),
         journal_(disk_, folder_ / ".fanlog/journal") {
-    if (journal_.exists()) recover();
+    journal_.exists() ? recover() : sync_new_folders();
     const std::string newest = newest_lines_file(disk_, folder_);
     if (newest > lines_file_name(number_) || (newest == lines_file_name(number_) && !journal_.exists())) {
       refuse_leftovers(folder_);
@@ -168,6 +168,13 @@ class LinesOutlet final : public envelope::Outlet {
       file.write(size_, entry->body);
       size_ += entry->body.size();
     }
+  }
+
+  // An earlier start may have made them, and crashed before it synced their names.
+  void sync_new_folders() {
+    disk_.sync_folder(folder_);
+    const fs::path parent = (folder_ / "..").lexically_normal();
+    if (::access(parent.c_str(), R_OK) == 0) disk_.sync_folder(parent);
   }
 
   void recover() {

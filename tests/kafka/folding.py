@@ -56,6 +56,13 @@ def fold_step(rows, deleted, key, message):
     source, after = message["source"], message["after"]
     if message["op"] == "t":
         rows.clear()
+    elif message["op"] == "s":
+        old_names = {column["id"]: column["name"] for column in message["before"]["columns"]}
+        for place, row in rows.items():
+            rows[place] = {
+                column["name"]: row[old_names[column["id"]]] if column["id"] in old_names else column["missing"]
+                for column in after["columns"]
+            }
     elif key is None:
         if message["before"] is not None:
             del rows[next(place for place, row in rows.items() if repr(row) == repr(message["before"]))]
@@ -85,13 +92,15 @@ def fold(partitions):
 
 
 def fold_lines(folder):
-    """Each table's rows by (schema, table). The scheme's lines say what its key is."""
+    """Each table's rows by (schema, table). The scheme's lines give its key, and reshape the rows so far."""
     keys, messages = {}, defaultdict(list)
     for file in sorted(folder.glob("*.jsonl")):
         for message in map(from_json, file.read_bytes().splitlines()):
             table = message["source"]["schema"], message["source"]["table"]
             if message["op"] == "s":
                 keys[table] = message["after"] and message["after"]["key"]
+                if message["before"] and message["after"]:
+                    messages[table].append((None, message))
                 continue
             row = message["after"] or message["before"]
             key = repr([row[name] for name in keys[table]]) if row and keys[table] else None
@@ -128,11 +137,11 @@ AS_TEXT = "CASE WHEN num_nulls({0}) = 0 THEN format('%s', {0}) END"
 ELEMENTS = {*EXPECTED, "numeric", "text", "varchar", "bpchar", "uuid", "json", "jsonb"}
 TABLES = """
   SELECT json_agg(json_build_array(nspname, relname, c.oid::regclass::text, (
-    SELECT coalesce(json_agg(json_build_array(quote_ident(attname), typname) ORDER BY attnum), '[]')
-    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+    SELECT coalesce(json_agg(json_build_array(quote_ident(attname), t.typname) ORDER BY attnum), '[]')
+    FROM pg_attribute JOIN pg_type d ON d.oid = atttypid JOIN pg_type t ON t.oid IN (d.oid, d.typbasetype) AND t.typtype <> 'd'
     WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '')))
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-  WHERE relkind = 'r' AND nspname !~ '^(pg_|information_schema|fanlog)'"""
+  WHERE relkind = 'r' AND relpersistence = 'p' AND nspname !~ '^(pg_|information_schema|fanlog)'"""
 SETTINGS = "SET search_path = ''; SET TimeZone = UTC; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = postgres;"
 
 

@@ -63,6 +63,8 @@ def histories(broker, prefix):
     """By table and key, byte for byte. Debezium scatters the messages of a table without a key, so those are sorted."""
     result = defaultdict(list)
     for record in broker.read(rf"{prefix}\.public\..*"):
+        if (prefix, record.key, record.value) == ("theirs", None, None):
+            continue  # the tombstone of a row without a key
         message = record.value and comparable(record.value, prefix == "ours")
         partition = record.partition if record.key else None
         result[record.topic.removeprefix(prefix), record.key, partition].append((message, record.headers))

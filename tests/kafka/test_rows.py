@@ -9,6 +9,7 @@ from kafka_rig.nodes import Tree, postgres_program
 from kafka_rig.processes import Process, eventually
 
 CASES = [file.read_text() for file in sorted((Path(__file__).parents[1] / "cases/rows").glob("*.sql"))]
+SCHEME_CASES = sorted((Path(__file__).parents[1] / "cases/scheme").glob("*.sql"))
 
 
 def encoding_of(case):
@@ -47,6 +48,19 @@ def test_row_cases_streamed_and_loaded(folder, postgres, broker, registry, encod
         assert assert_same_rows(source, *fold_all(tree, broker, registry)) >= len(cases)
         tree.run("reload", "*")
         assert_same_rows(source, *fold_all(tree, broker, registry))
+
+
+@pytest.mark.parametrize("file", SCHEME_CASES, ids=lambda file: file.stem)
+def test_scheme_cases_as_lines(folder, postgres, file):
+    setup, changes = file.read_text().split("\n-- changes\n")
+    source = postgres.create_database("case_" + file.stem.replace("-", "_"))
+    source.sql(setup)
+    with Tree(folder, source.name, source, {"lines": 'target = "jsonl:lines"'}) as tree:
+        tree.start()
+        tree.wait()
+        source.sql(changes)
+        tree.wait()
+        assert_same_rows(source, fold_lines(tree.folder / "lines"))
 
 
 def test_rows_that_go_without_a_change_do_not_survive(folder, postgres, broker, registry):

@@ -43,7 +43,7 @@ class Postgres(Process):
             user = [f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"]
         output_of(["setpriv", *user, postgres_program("initdb"), "-NU", "postgres", "--locale=C", "-EUTF8", data])
         settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"port={self.port}", "wal_level=logical",
-                    "fsync=off", "max_prepared_transactions=5", "max_replication_slots=20", "max_wal_size=8GB"]
+                    "fsync=off", "max_prepared_transactions=5", "max_replication_slots=100", "max_wal_size=8GB"]
         words: Words = [postgres_program("postgres"), "-D", data, *(f"--{setting}" for setting in settings)]
         super().__init__(words, folder / "postgres.log", last_signal="QUIT", user=user)
         probe: Words = [postgres_program("pg_isready"), "-qh", "127.0.0.1", "-p", str(self.port)]
