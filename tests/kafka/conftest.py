@@ -1,4 +1,3 @@
-import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,10 +5,6 @@ from types import SimpleNamespace
 import avro.compatibility
 import avro.schema
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[2] / "tools/bench"))
-pytest.register_assert_rewrite("folding")
-
 from kafka_rig.broker import QUICK_JVM, Broker
 from kafka_rig.nodes import Postgres
 from kafka_rig.processes import free_port, output_of
@@ -32,8 +27,24 @@ def postgres(folder):
 def secure(folder):
     """The broker's second listener, which wants TLS and a password."""
     key, certificate = folder / "key.pem", folder / "certificate.pem"
-    output_of(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=127.0.0.1",
-               "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate])
+    output_of(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            "-subj",
+            "/CN=127.0.0.1",
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+            "-keyout",
+            key,
+            "-out",
+            certificate,
+        ]
+    )
     (folder / "broker.pem").write_text(key.read_text() + certificate.read_text())
     return SimpleNamespace(port=free_port(), certificate=certificate, password="open-sesame")
 

@@ -123,7 +123,11 @@ INSTANT = """CASE WHEN NOT isfinite({0}) THEN {0}::text ELSE
   || to_char({0}, '-MM-DD"T"HH24:MI:SS.US"Z"') END"""
 # By type: the SQL for a value as `plain` gives it.
 EXPECTED = {
-    "bool": "{0}", "int2": "{0}", "int4": "{0}", "int8": "{0}", "oid": "{0}::int8",
+    "bool": "{0}",
+    "int2": "{0}",
+    "int4": "{0}",
+    "int8": "{0}",
+    "oid": "{0}::int8",
     "float4": "encode(float4send({0}), 'hex')",
     "float8": "encode(float8send({0}), 'hex')",
     "bytea": "translate(encode({0}, 'base64'), E'\\n', '')",
@@ -138,10 +142,12 @@ ELEMENTS = {*EXPECTED, "numeric", "text", "varchar", "bpchar", "uuid", "json", "
 TABLES = """
   SELECT json_agg(json_build_array(nspname, relname, c.oid::regclass::text, (
     SELECT coalesce(json_agg(json_build_array(quote_ident(attname), t.typname) ORDER BY attnum), '[]')
-    FROM pg_attribute JOIN pg_type d ON d.oid = atttypid JOIN pg_type t ON t.oid IN (d.oid, d.typbasetype) AND t.typtype <> 'd'
+    FROM pg_attribute JOIN pg_type d ON d.oid = atttypid
+    JOIN pg_type t ON t.oid IN (d.oid, d.typbasetype) AND t.typtype <> 'd'
     WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '')))
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
   WHERE relkind = 'r' AND relpersistence = 'p' AND nspname !~ '^(pg_|information_schema|fanlog)'"""
+ROWS = "SELECT coalesce(jsonb_agg(ARRAY[{}]::jsonb[]), '[]') FROM ONLY {};"
 SETTINGS = "SET search_path = ''; SET TimeZone = UTC; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = postgres;"
 
 
@@ -168,8 +174,7 @@ def assert_same_rows(source, *folds):
     """Returns the number of the source's rows."""
     tables = json.loads(source.sql(SETTINGS + TABLES))
     queries = [
-        f"SELECT coalesce(jsonb_agg(ARRAY[{', '.join(expected_sql(*column) for column in columns)}]::jsonb[]), '[]') FROM ONLY {name};"
-        for _, _, name, columns in tables
+        ROWS.format(", ".join(expected_sql(*column) for column in columns), name) for _, _, name, columns in tables
     ]
     answers = [json.loads(line) for line in source.sql(SETTINGS + "".join(queries)).split("\n")]
     for folded in folds:

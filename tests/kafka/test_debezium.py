@@ -47,7 +47,9 @@ def comparable(value, is_fanlogs):
     """Without the listed differences. A field that is removed here must be there."""
     message = from_json(value)
     source = message["source"]
-    own = [(source, name) for name in ("version", "name", "db", "sequence", "lsn")] + [(message, name) for name in CLOCK]
+    own = [(source, name) for name in ("version", "name", "db", "sequence", "lsn")] + [
+        (message, name) for name in CLOCK
+    ]
     if is_fanlogs:
         own += [(source, "position"), (source, "index")]
         assert message.pop("unchanged", ["large"]) == ["large"]

@@ -48,10 +48,15 @@ def histories(messages):
 
 def test_kills_lose_and_repeat_nothing(folder, postgres, broker):
     source = postgres.create_database("kills")
-    source.sql("""CREATE TABLE counter (id int PRIMARY KEY, n int); CREATE TABLE entry (id serial PRIMARY KEY, pad text);
+    source.sql("""CREATE TABLE counter (id int PRIMARY KEY, n int);
+                  CREATE TABLE entry (id serial PRIMARY KEY, pad text);
                   INSERT INTO counter SELECT generate_series(1, 50), 0""")
     kafka = f'target = "{broker.url}"\ntopic = "{{sink}}.{{table}}"\n'
-    sinks = {"once": kafka, "again": kafka + 'delivery = "at-least-once"', "lines": 'target = "jsonl:lines"\nrotate_at = "1MB"'}
+    sinks = {
+        "once": kafka,
+        "again": kafka + 'delivery = "at-least-once"',
+        "lines": 'target = "jsonl:lines"\nrotate_at = "1MB"',
+    }
     dice = random.Random(1)
     (folder / "workload.sql").write_text(WORKLOAD)
     with Tree(folder, "kills", source, sinks) as tree:
@@ -67,12 +72,16 @@ def test_kills_lose_and_repeat_nothing(folder, postgres, broker):
                 if victim == "broker":
                     broker.kill()
                     assert await_error(tree, "once", "unavailable")["state"] == "catching-up"
+                    tree.stop("again")
+                    tree.start()
                     broker.start()
                 else:
                     for sink in sinks:
                         tree.kill(sink)
                     tree.start()
-        eventually(lambda: not source.sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"), "its end")
+        eventually(
+            lambda: not source.sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"), "its end"
+        )
         tree.wait()
 
     counts = [line.split("|") for line in source.sql("SELECT id, n FROM counter").split()]
@@ -86,7 +95,10 @@ def test_kills_lose_and_repeat_nothing(folder, postgres, broker):
 
     files = sorted((tree.folder / "lines").glob("*.jsonl"))
     assert len(files) > 1
-    assert histories(from_json(line) for file in files for line in file.read_bytes().splitlines()) == (counters, entries)
+    assert histories(from_json(line) for file in files for line in file.read_bytes().splitlines()) == (
+        counters,
+        entries,
+    )
 
     # Repeats are told by their position and index. Load rows have neither.
     firsts = {}
@@ -111,8 +123,17 @@ def test_an_oversized_message_halts_the_sink_until_it_fits(folder, postgres, bro
         assert [message["after"]["id"] for message in values_of(broker, "large.public.doc")] == [1]
         broker.configure("large.public.doc", "max.message.bytes", 8_000_000)
         tree.wait()
-        sizes = sorted((message["after"]["id"], len(message["after"]["body"])) for message in values_of(broker, "large.public.doc"))
+        sizes = sorted(
+            (message["after"]["id"], len(message["after"]["body"])) for message in values_of(broker, "large.public.doc")
+        )
         assert sizes == [(1, 5), (2, 32 * 80000), (3, 5)]
+
+        source.sql("INSERT INTO doc SELECT 4, string_agg(md5(g::text), '') FROM generate_series(1, 400000) g")
+        position = await_error(tree, "sink", "(id)=(4)")["error"].split("fanlog skip sink ")[1].split("`")[0]
+        assert "fanlog reload sink" in tree.run("skip", "sink", position)
+        source.sql("INSERT INTO doc VALUES (5, 'small')")
+        tree.wait()
+        assert sorted(message["after"]["id"] for message in values_of(broker, "large.public.doc")) == [1, 2, 3, 5]
 
         tree.stop("sink")
         tree.sinks["sink"] += '\ntopic = "other.{table}"'
@@ -166,4 +187,6 @@ def test_tls_and_sasl_take_their_password_from_the_environment(folder, postgres,
         tree.wait()
         assert "sink: the target is ready" in tree.run("check")
         assert [message["after"] for message in values_of(broker, "safe.public.entry")] == [{"id": 1}]
-    assert not [file for file in tree.folder.rglob("*") if file.is_file() and secure.password.encode() in file.read_bytes()]
+    assert not [
+        file for file in tree.folder.rglob("*") if file.is_file() and secure.password.encode() in file.read_bytes()
+    ]

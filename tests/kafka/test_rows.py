@@ -18,7 +18,8 @@ def encoding_of(case):
 
 
 def every_format(broker, registry):
-    kafka = f'target = "{broker.url}"\ntopic = "{{stream}}.{{sink}}.{{schema}}.{{table}}"\nscheme_topic = "{{stream}}.scheme.{{sink}}"\n'
+    kafka = f'target = "{broker.url}"\ntopic = "{{stream}}.{{sink}}.{{schema}}.{{table}}"\n'
+    kafka += 'scheme_topic = "{stream}.scheme.{sink}"\n'
     return {
         "json": kafka,
         "avro": f'{kafka}format = "avro"\nschema_registry = "{registry.url}"',
@@ -94,7 +95,8 @@ def test_rows_that_go_without_a_change_do_not_survive(folder, postgres, broker, 
 def test_schemas_evolve_and_loads_have_their_own_topics(folder, postgres, broker, registry):
     source = postgres.create_database("grow")
     source.sql("CREATE TABLE item (id int PRIMARY KEY, old text NOT NULL, n int); INSERT INTO item VALUES (1, 'a', 1)")
-    keys = f'target = "{broker.url}"\nformat = "avro"\nschema_registry = "{registry.url}"\nload_topic = "grow.load.{{table}}"'
+    keys = f'target = "{broker.url}"\nformat = "avro"\nschema_registry = "{registry.url}"\n'
+    keys += 'load_topic = "grow.load.{table}"'
     with Tree(folder, "grow", source, {"avro": keys}) as tree:
         tree.start()
         tree.wait()
@@ -144,6 +146,8 @@ def test_a_load_in_pieces_merges_with_live_changes(folder, postgres, broker, reg
             tree.wait()
             tree.run("reload", "*")
             tree.wait()
-        eventually(lambda: not source.sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"), "its end")
+        eventually(
+            lambda: not source.sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"), "its end"
+        )
         assert_same_rows(source, *fold_all(tree, broker, registry))
         assert source.sql("SELECT min(id) < 0 FROM stock") == "t"

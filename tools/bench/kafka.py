@@ -36,7 +36,12 @@ SET synchronous_commit = on;
 INSERT INTO finish VALUES (1);
 CHECKPOINT;
 """
-DEBEZIUM_SETTINGS = {"snapshot.mode": "no_data", "max.batch.size": 8192, "max.queue.size": 32768, "poll.interval.ms": 10}
+DEBEZIUM_SETTINGS = {
+    "snapshot.mode": "no_data",
+    "max.batch.size": 8192,
+    "max.queue.size": 32768,
+    "poll.interval.ms": 10,
+}
 
 
 class Result(NamedTuple):
@@ -73,7 +78,9 @@ def run(folder: Path, transactions: int) -> list[Result]:
         broker = stack.enter_context(Broker(folder, BROKER_JVM))
         registry = stack.enter_context(Registry())
         # Loaded rows stay out of the measured topics. Loading them also warms the broker up.
-        keys = f'target = "{broker.url}"\nload_topic = "load.{{stream}}.{{table}}"\nschema_registry = "{registry.url}"\n'
+        keys = (
+            f'target = "{broker.url}"\nload_topic = "load.{{stream}}.{{table}}"\nschema_registry = "{registry.url}"\n'
+        )
         trees = [
             stack.enter_context(Tree(folder, stream, source, {"kafka": f'{keys}format = "{stream}"'}))
             for stream in ("json", "avro")

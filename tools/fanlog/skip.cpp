@@ -37,7 +37,10 @@ int skip_command(const SkipOptions& options) {
   }
   say("{} skipped the transaction at {}, and saved it in the folder `skipped` beside its queue.", sink,
       options.position);
-  say("Its tables are out of sync until `fanlog compare {} --repair` has mended them.", sink);
+  const NodeSpec* spec = desk.board().file().topology.find(sink);
+  const bool is_feed = spec != nullptr && spec->rules.feed;
+  say("Its tables are out of sync until `fanlog {}` has mended them.",
+      is_feed ? "reload " + sink : "compare " + sink + " --repair");
   return 0;
 }
 

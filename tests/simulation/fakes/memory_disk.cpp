@@ -57,7 +57,8 @@ void tear_folder(Contents& folder, std::mt19937& random) {
   }
   std::erase_if(stored, [&](const auto& old) {
     const auto is_it = [&](const auto& entry) { return entry.second == old.second; };
-    return std::none_of(folder.entries.begin(), folder.entries.end(), is_it) && random() % 2 == 0;
+    return std::none_of(folder.entries.begin(), folder.entries.end(), is_it) && random() % 2 == 0 &&
+           !old.second->is_replaced;
   });
   folder.entries = stored;
 }
@@ -171,7 +172,8 @@ void MemoryDisk::rename(const Path& from, const Path& to) {
   Contents& destination = folder_at(to.parent_path());
   const auto moved = folder_at(from.parent_path()).entries.extract(from.filename());
   if (!moved) throw Error("cannot rename {}: it is not there", from.native());
-  destination.entries[to.filename()] = moved.mapped();
+  const std::shared_ptr<Contents> replaced = std::exchange(destination.entries[to.filename()], moved.mapped());
+  if (replaced) replaced->is_replaced = true;
 }
 
 void MemoryDisk::remove(const Path& path) {

@@ -22,6 +22,8 @@ class MemoryDisk final : public FileSystem {
     using Entries = std::map<std::string, std::shared_ptr<Contents>>;
 
     bool is_folder = false;
+    // A rename has taken its name, which therefore goes only together with that rename.
+    bool is_replaced = false;
     // What reads see, what the medium holds, and the pages that a sync would write.
     std::string now;
     std::string stored;

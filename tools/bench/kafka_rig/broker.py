@@ -28,7 +28,9 @@ def class_path() -> str:
     stamp = folder / hashlib.sha256(inputs).hexdigest()
     if not stamp.exists():
         shutil.rmtree(folder, ignore_errors=True)
-        output_of(["mvn", "-q", "-B", "-f", HERE / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder}"])
+        output_of(
+            ["mvn", "-q", "-B", "-f", HERE / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+        )
         output_of(["javac", "-cp", f"{folder}/*", "-d", folder, HERE / "Reader.java"])
         stamp.touch()
     return f"{folder}/*:{folder}"
@@ -65,31 +67,41 @@ class Broker:
         self.url = f"kafka://{self.address}"
         controller = f"127.0.0.1:{free_port()}"
         listeners = f"PLAINTEXT://{self.address}" + (f",SASL_SSL://127.0.0.1:{secure_port}" if secure_port else "")
-        settings = write_properties(folder / "broker.properties", {
-            "node.id": 1,
-            "process.roles": "broker,controller",
-            "controller.quorum.voters": f"1@{controller}",
-            "controller.listener.names": "CONTROLLER",
-            "listeners": f"{listeners},CONTROLLER://{controller}",
-            "advertised.listeners": listeners,
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
-            "log.dirs": folder / "broker",
-            "num.partitions": 3,
-            "offsets.topic.replication.factor": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
-            "transaction.state.log.num.partitions": 1,
-            # A killed broker cannot return before its session has expired.
-            "broker.heartbeat.interval.ms": 500,
-            "broker.session.timeout.ms": 4000,
-            **more,
-        })
+        settings = write_properties(
+            folder / "broker.properties",
+            {
+                "node.id": 1,
+                "process.roles": "broker,controller",
+                "controller.quorum.voters": f"1@{controller}",
+                "controller.listener.names": "CONTROLLER",
+                "listeners": f"{listeners},CONTROLLER://{controller}",
+                "advertised.listeners": listeners,
+                "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+                "log.dirs": folder / "broker",
+                "num.partitions": 3,
+                "offsets.topic.replication.factor": 1,
+                "transaction.state.log.replication.factor": 1,
+                "transaction.state.log.min.isr": 1,
+                "transaction.state.log.num.partitions": 1,
+                # A killed broker cannot return before its session has expired.
+                "broker.heartbeat.interval.ms": 500,
+                "broker.session.timeout.ms": 4000,
+                **more,
+            },
+        )
         output_of(java(QUICK_JVM, "kafka.tools.StorageTool", "format", "-t", "ZmFubG9nLWNsdXN0ZXItMQ", "-c", settings))
         self._words = java(jvm, "kafka.Kafka", settings)
         self._log = folder / "broker.log"
         self._reader = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", *java(QUICK_JVM, "-Dorg.slf4j.simpleLogger.log.org=error", "Reader", self.address)],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+            [
+                "setpriv",
+                "--pdeathsig",
+                "KILL",
+                *java(QUICK_JVM, "-Dorg.slf4j.simpleLogger.log.org=error", "Reader", self.address),
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
         self.start()
 
@@ -121,7 +133,14 @@ class Broker:
 
     def read(self, topics: str, isolation: str = "read_committed") -> list[Record]:
         return [
-            Record(topic, int(partition), int(home), decoded(key), decoded(value), dict(zip(rest[::2], map(decoded, rest[1::2]), strict=True)))
+            Record(
+                topic,
+                int(partition),
+                int(home),
+                decoded(key),
+                decoded(value),
+                dict(zip(rest[::2], map(decoded, rest[1::2]), strict=True)),
+            )
             for topic, partition, home, key, value, *rest in self._ask("read", topics, isolation)
         ]
 
@@ -140,35 +159,44 @@ class Broker:
 class Debezium(Process):
     """Debezium's PostgreSQL connector in a standalone Kafka Connect. Its slot and its topics' prefix are `name`."""
 
-    def __init__(self, folder: Path, name: str, broker: Broker, source: Database, jvm: list[str], more: Mapping[str, object]) -> None:
-        worker = write_properties(folder / f"{name}-worker.properties", {
-            "bootstrap.servers": broker.address,
-            "listeners": f"http://127.0.0.1:{free_port()}",
-            "plugin.discovery": "service_load",
-            "offset.storage.file.filename": folder / f"{name}.offsets",
-            "key.converter": "org.apache.kafka.connect.json.JsonConverter",
-            "value.converter": "org.apache.kafka.connect.json.JsonConverter",
-            "key.converter.schemas.enable": "false",
-            "value.converter.schemas.enable": "false",
-            "producer.compression.type": "lz4",
-            "producer.linger.ms": 20,
-            "producer.batch.size": 524288,
-        })
-        connector = write_properties(folder / f"{name}.properties", {
-            "name": name,
-            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-            "database.hostname": "127.0.0.1",
-            "database.port": source.port,
-            "database.user": "postgres",
-            "database.dbname": source.name,
-            "plugin.name": "pgoutput",
-            "slot.name": name,
-            "topic.prefix": name,
-            "schema.include.list": "public",
-            "decimal.handling.mode": "string",
-            **more,
-        })
+    def __init__(
+        self, folder: Path, name: str, broker: Broker, source: Database, jvm: list[str], more: Mapping[str, object]
+    ) -> None:
+        worker = write_properties(
+            folder / f"{name}-worker.properties",
+            {
+                "bootstrap.servers": broker.address,
+                "listeners": f"http://127.0.0.1:{free_port()}",
+                "plugin.discovery": "service_load",
+                "offset.storage.file.filename": folder / f"{name}.offsets",
+                "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+                "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+                "key.converter.schemas.enable": "false",
+                "value.converter.schemas.enable": "false",
+                "producer.compression.type": "lz4",
+                "producer.linger.ms": 20,
+                "producer.batch.size": 524288,
+            },
+        )
+        connector = write_properties(
+            folder / f"{name}.properties",
+            {
+                "name": name,
+                "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+                "database.hostname": "127.0.0.1",
+                "database.port": source.port,
+                "database.user": "postgres",
+                "database.dbname": source.name,
+                "plugin.name": "pgoutput",
+                "slot.name": name,
+                "topic.prefix": name,
+                "schema.include.list": "public",
+                "decimal.handling.mode": "string",
+                **more,
+            },
+        )
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
         super().__init__(java(jvm, main, worker, connector), folder / f"{name}-connect.log")
-        streams = f"SELECT 1 FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid WHERE slot_name = '{name}' AND state IN ('catchup', 'streaming')"
+        streams = f"""SELECT 1 FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
+                      WHERE slot_name = '{name}' AND state IN ('catchup', 'streaming')"""
         self.await_that(lambda: source.sql(streams), "Debezium to read its slot")

@@ -42,8 +42,16 @@ class Postgres(Process):
             os.chown(data, account.pw_uid, account.pw_gid)
             user = [f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"]
         output_of(["setpriv", *user, postgres_program("initdb"), "-NU", "postgres", "--locale=C", "-EUTF8", data])
-        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"port={self.port}", "wal_level=logical",
-                    "fsync=off", "max_prepared_transactions=5", "max_replication_slots=100", "max_wal_size=8GB"]
+        settings = [
+            "listen_addresses=127.0.0.1",
+            "unix_socket_directories=",
+            f"port={self.port}",
+            "wal_level=logical",
+            "fsync=off",
+            "max_prepared_transactions=5",
+            "max_replication_slots=100",
+            "max_wal_size=8GB",
+        ]
         words: Words = [postgres_program("postgres"), "-D", data, *(f"--{setting}" for setting in settings)]
         super().__init__(words, folder / "postgres.log", last_signal="QUIT", user=user)
         probe: Words = [postgres_program("pg_isready"), "-qh", "127.0.0.1", "-p", str(self.port)]
@@ -105,4 +113,5 @@ class Tree:
 
     def status_of(self, name: str) -> dict[str, Any]:
         done = subprocess.run([FANLOG, "status", "--json", "-c", self.file], capture_output=True, check=False)
-        return next(node for node in json.loads(done.stdout)["nodes"] if node["name"] == name)
+        nodes: list[dict[str, Any]] = json.loads(done.stdout)["nodes"]
+        return next(node for node in nodes if node["name"] == name)

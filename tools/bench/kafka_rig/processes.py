@@ -47,14 +47,19 @@ def output_of(words: Words, script: str = "", environment: Mapping[str, str] = {
 class Process:
     """The kernel sends it `last_signal` if its owner dies first."""
 
-    def __init__(self, words: Words, log: Path, environment: Mapping[str, str] = {}, last_signal: str = "KILL",
-                 user: Words = ()) -> None:
+    def __init__(
+        self, words: Words, log: Path, environment: Mapping[str, str] = {}, last_signal: str = "KILL", user: Words = ()
+    ) -> None:
         self.log = log
         self._last_signal = signal.Signals["SIG" + last_signal]
         with log.open("ab") as output:
             self._child = subprocess.Popen(
                 ["setpriv", *user, "--pdeathsig", last_signal, *words],
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output, env={**os.environ, **environment}, cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, **environment},
+                cwd="/",
             )
 
     def __enter__(self) -> Self:
