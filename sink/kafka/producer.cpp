@@ -141,7 +141,10 @@ void Producer::fence_others() {
 
 void Producer::begin() {
   if (!is_transactional_) return;
-  transact("begin a transaction", [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); });
+  // This asks no broker, so its success must not count as a sign of life.
+  if (const KafkaError error{rd_kafka_begin_transaction(client_.handle()), rd_kafka_error_destroy}) {
+    client_.fail("begin a transaction", rd_kafka_error_code(error.get()), rd_kafka_error_string(error.get()));
+  }
   in_transaction_ = true;
 }
 
