@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import avro.compatibility
 import avro.schema
 import pytest
-from kafka_rig.broker import QUICK_JVM, Broker
-from kafka_rig.nodes import Postgres
-from kafka_rig.processes import free_port, output_of
-from kafka_rig.registry import Registry
+from rig.broker import QUICK_JVM, Broker
+from rig.nodes import Postgres
+from rig.processes import free_port, output_of
+from rig.registry import Registry
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from folding import from_json
-from kafka_rig.broker import QUICK_JVM, Debezium
-from kafka_rig.nodes import Tree
+from rig.broker import QUICK_JVM, Debezium
+from rig.nodes import Tree
 
 SETUP = r"""
 CREATE TYPE mood AS ENUM ('glad', 'sad');

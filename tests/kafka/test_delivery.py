@@ -8,8 +8,8 @@ from collections import defaultdict
 
 import pytest
 from folding import from_json
-from kafka_rig.nodes import FANLOG, Tree, postgres_program
-from kafka_rig.processes import Process, eventually, output_of
+from rig.nodes import FANLOG, Tree, postgres_program
+from rig.processes import Process, eventually, output_of
 
 SINK_KILLS = int(os.environ.get("FANLOG_SINK_KILLS", "20"))
 BROKER_KILLS = int(os.environ.get("FANLOG_BROKER_KILLS", "3"))

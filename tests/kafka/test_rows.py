@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from folding import assert_same_rows, fold, fold_lines, fold_topics, from_avro, from_json, partitions_of
-from kafka_rig.nodes import Tree, postgres_program
-from kafka_rig.processes import Process, eventually
+from rig.nodes import Tree, postgres_program
+from rig.processes import Process, eventually
 
 CASES = [file.read_text() for file in sorted((Path(__file__).parents[1] / "cases/rows").glob("*.sql"))]
 SCHEME_CASES = sorted((Path(__file__).parents[1] / "cases/scheme").glob("*.sql"))

@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from kafka_rig.broker import BROKER_JVM, CONNECT_JVM, Broker, Debezium
-from kafka_rig.nodes import Database, Postgres, Tree, postgres_program
-from kafka_rig.processes import Process, output_of
-from kafka_rig.registry import Registry
+from rig.broker import BROKER_JVM, CONNECT_JVM, Broker, Debezium
+from rig.nodes import Database, Postgres, Tree, postgres_program
+from rig.processes import Process, output_of
+from rig.registry import Registry
 
 CHANGES_A_TRANSACTION = 4
 # pgbench's own transaction, run inside the server so that the backlog is soon made.
@@ -62,11 +62,6 @@ def prepare_source(postgres: Postgres) -> Database:
     return source
 
 
-def stop_nodes(tree: Tree) -> None:
-    for name in list(tree.nodes):
-        tree.stop(name)
-
-
 def await_drain(broker: Broker, prefix: str, start: float, processes: Iterable[Process]) -> tuple[float, int]:
     broker.await_message(f"{prefix}.public.finish")
     return time.monotonic() - start, sum(process.peak_bytes() for process in processes)
@@ -88,7 +83,7 @@ def run(folder: Path, transactions: int) -> list[Result]:
         for tree in trees:
             tree.start()
             tree.wait()
-            stop_nodes(tree)
+            tree.stop_all()
         source.sql(WRITE_BACKLOG.format(transactions=transactions))
 
         drains = {}
@@ -96,7 +91,7 @@ def run(folder: Path, transactions: int) -> list[Result]:
             start = time.monotonic()
             tree.start()
             drains[f"Fanlog, {tree.stream}", tree.stream] = await_drain(broker, tree.stream, start, tree.nodes.values())
-            stop_nodes(tree)
+            tree.stop_all()
         # Its clock starts when it reads the slot, so the start of its JVM does not count.
         with Debezium(folder, "debezium", broker, source, CONNECT_JVM, DEBEZIUM_SETTINGS) as debezium:
             drains["Debezium, json", "debezium"] = await_drain(broker, "debezium", time.monotonic(), [debezium])

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -80,6 +81,20 @@ class Process:
         """The most resident memory that it has had."""
         status = Path(f"/proc/{self._child.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    def cpu_seconds(self) -> float:
+        """With that of its children, running or ended."""
+        pid = str(self._child.pid)
+        ticks = 0
+        for folder in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                _, parent, *fields = (folder / "stat").read_text().rsplit(")", 1)[1].split()
+                if pid in (folder.name, parent):
+                    ticks += sum(int(field) for field in fields[9:13])
+        return ticks / os.sysconf("SC_CLK_TCK")
+
+    def send(self, number: signal.Signals) -> None:
+        self._child.send_signal(number)
 
     def stop(self) -> int:
         self._child.terminate()

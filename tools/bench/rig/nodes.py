@@ -4,7 +4,8 @@ import json
 import os
 import pwd
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,11 +30,16 @@ class Database:
         words: Words = [postgres_program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", "-f", "-", self.url]
         return output_of(words, script, {"PGCLIENTENCODING": "UTF8"})
 
+    def await_that(self, condition: str) -> None:
+        """Polls inside the server, which costs far less than a psql each time."""
+        loop = f"LOOP EXIT WHEN {condition}; COMMIT; PERFORM pg_sleep(0.005); END LOOP"
+        self.sql(f"SET statement_timeout = '10min'; DO $$ BEGIN {loop}; END $$")
+
 
 class Postgres(Process):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, more_settings: Sequence[str] = (), name: str = "postgres") -> None:
         self.port = free_port()
-        data = folder / "postgres"
+        data = folder / name
         data.mkdir()
         user = []
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
@@ -51,9 +57,10 @@ class Postgres(Process):
             "max_prepared_transactions=5",
             "max_replication_slots=100",
             "max_wal_size=8GB",
+            *more_settings,
         ]
         words: Words = [postgres_program("postgres"), "-D", data, *(f"--{setting}" for setting in settings)]
-        super().__init__(words, folder / "postgres.log", last_signal="QUIT", user=user)
+        super().__init__(words, folder / f"{name}.log", last_signal="QUIT", user=user)
         probe: Words = [postgres_program("pg_isready"), "-qh", "127.0.0.1", "-p", str(self.port)]
         self.await_that(lambda: subprocess.run(probe, check=False).returncode == 0, "PostgreSQL to start")
 
@@ -63,14 +70,18 @@ class Postgres(Process):
 
 
 class Tree:
-    """The origin `stream` and its sinks, each given as the TOML of its section."""
+    """The origin `stream` and its sinks, each given as the TOML of its section. They are dealt out to any `relays`."""
 
-    def __init__(self, folder: Path, stream: str, source: Database, sinks: Mapping[str, str]) -> None:
+    def __init__(
+        self, folder: Path, stream: str, source: Database, sinks: Mapping[str, str], relays: Sequence[str] = ()
+    ) -> None:
         self.folder = folder / stream
         self.folder.mkdir()
         self.file = self.folder / "fanlog.toml"
         self.stream = stream
         self.sinks = dict(sinks)
+        self.relays = dict.fromkeys(relays, "")
+        self.ports = {name: free_port() for name in relays}
         self.environment: dict[str, str] = {"no_proxy": "127.0.0.1"}
         self.nodes: dict[str, Process] = {}
         self._origin = f'[origin.{stream}]\naddress = "127.0.0.1:{free_port()}"\nsource = "{source.url}"\n'
@@ -86,16 +97,24 @@ class Tree:
                 print(f"--- {node.log.name}\n{node.log.read_text()[-1500:]}")
 
     def save(self) -> None:
-        sections = [f'[sink.{name}]\nfrom = "{self.stream}"\n{keys}\n' for name, keys in self.sinks.items()]
+        sections = [
+            f'[relay.{name}]\nfrom = "{self.stream}"\naddress = "127.0.0.1:{self.ports[name]}"\n{keys}\n'
+            for name, keys in self.relays.items()
+        ]
+        for (name, keys), parent in zip(self.sinks.items(), cycle(self.relays or [self.stream]), strict=False):
+            sections.append(f'[sink.{name}]\nfrom = "{parent}"\n{keys}\n')
         self.file.write_text("\n".join([self._origin, *sections]))
         self.run("keys")
 
     def start(self) -> None:
         """Launches the nodes that are not running."""
-        for name in [self.stream, *self.sinks]:
+        for name in [self.stream, *self.relays, *self.sinks]:
             if name not in self.nodes:
-                words: Words = [FANLOG, "run", name, "-c", self.file]
-                self.nodes[name] = Process(words, self.folder / f"{name}.log", self.environment)
+                self.launch(name)
+
+    def launch(self, name: str) -> None:
+        words: Words = [FANLOG, "run", name, "-c", self.file]
+        self.nodes[name] = Process(words, self.folder / f"{name}.log", self.environment)
 
     def kill(self, name: str) -> None:
         self.nodes[name].await_that(lambda: True, "")
@@ -105,11 +124,15 @@ class Tree:
         if status := self.nodes.pop(name).stop():
             raise RuntimeError(f"{name} exited with {status} on SIGTERM")
 
+    def stop_all(self) -> None:
+        for name in list(self.nodes):
+            self.stop(name)
+
     def run(self, *words: str) -> str:
         return output_of([FANLOG, *words, "-c", self.file], environment=self.environment)
 
     def wait(self, *sinks: str) -> None:
-        self.run("wait", *sinks, "--timeout", "3m")
+        self.run("wait", *sinks, "--timeout", "5m")
 
     def status_of(self, name: str) -> dict[str, Any]:
         done = subprocess.run([FANLOG, "status", "--json", "-c", self.file], capture_output=True, check=False)

@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Measures Fanlog beside its peers and by itself, and prints the tables of docs/performance.md."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import kafka
+from contenders import all_contenders
+from races import COURSES, run_course
+from rig.nodes import Postgres
+from rig.workloads import PRODUCTION
+from scale import MEASURES
+
+ALL_PARTS = [*COURSES, *MEASURES, "kafka"]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fanlog-bench-") as folder:
+        yield Path(folder)
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_head(*titles: str) -> None:
+    print()
+    print_row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def print_races(names: list[str], rounds: int) -> None:
+    kinds = all_contenders()
+    print_head("course", "cost", *(kind.name for kind in kinds), "best peer / Fanlog")
+    for name in names:
+        costs: list[list[float]] = [[] for _ in kinds]
+        for _ in range(rounds):
+            for kind, its_costs in zip(kinds, costs, strict=True):
+                with scratch_folder() as folder:
+                    its_costs.append(run_course(COURSES[name], kind, folder))
+        ours, *theirs = map(median, costs)
+        print_row(name, COURSES[name].cost, *(f"{cost:.2f}" for cost in (ours, *theirs)), f"{min(theirs) / ours:.1f}")
+
+
+def print_measures(names: list[str]) -> None:
+    print_head("part", "what", "measured")
+    for name in names:
+        with scratch_folder() as folder, Postgres(folder, PRODUCTION) as server:
+            for what, figure in MEASURES[name](folder, server):
+                print_row(name, what, figure)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(ALL_PARTS)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=1, help="give each course the median of this many")
+    options = parser.parse_args()
+    parts = options.parts or ALL_PARTS
+    if unknown := [part for part in parts if part not in ALL_PARTS]:
+        parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(ALL_PARTS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if courses := [part for part in parts if part in COURSES]:
+        print_races(courses, options.rounds)
+    if measures := [part for part in parts if part in MEASURES]:
+        print_measures(measures)
+    if "kafka" in parts:
+        print()
+        with scratch_folder() as folder:
+            kafka.print_table(kafka.run(folder, 200_000))
+
+
+if __name__ == "__main__":
+    main()
