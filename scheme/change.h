@@ -50,7 +50,7 @@ enum class Operation : uint8_t { Insert = 1, Update = 2, Delete = 3, Truncate = 
 //
 //             before                                   after
 //   Insert    empty                                    every cell
-//   Update    empty if the key stays, else the old key every cell; large values outside the key may be unchanged
+//   Update    empty if the key stays, else the old key every cell; those outside the key may be unchanged
 //   Delete    the old key                              empty
 //   Truncate  empty                                    empty
 //

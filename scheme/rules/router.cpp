@@ -15,6 +15,9 @@ namespace {
 
 using Cells = std::span<const Cell>;
 
+// A whole row can restore one that a target has lost, which is worth this many bytes.
+constexpr size_t kBytesWorthLeavingOut = 64;
+
 // A row's packed cells, made at most once a change however many routes take them.
 class PackedRow {
  public:
@@ -70,6 +73,7 @@ struct Projection {
   bool keeps_old_rows = false;
   PackedRow before;
   PackedRow after;
+  PackedRow difference;
 };
 
 }  // namespace
@@ -87,6 +91,8 @@ struct TableRouter::State {
   void put(size_t index, Operation operation, RouteOutput& out);
   Row old_row(Projection& projection);
   Row new_row(Projection& projection, bool must_be_whole);
+  bool repeats_old_cell(size_t place) const { return in_key[place] == 0 && before[place] == after[place]; }
+  bool sends_difference(const Projection& projection) const;
   void require_key(Cells row) const;
   [[noreturn]] void lacks(std::string_view what) const;
 
@@ -222,10 +228,21 @@ void TableRouter::State::put(size_t index, Operation operation, RouteOutput& out
   if (operation == Operation::Delete || (operation == Operation::Update && shows_old_row)) {
     routed.before = old_row(projection);
   }
-  if (operation == Operation::Insert || operation == Operation::Update) {
+  if (operation == Operation::Update && !shows_old_row && sends_difference(projection)) {
+    routed.after = projection.difference.get(change, projection.places, [&](size_t place) {
+      return repeats_old_cell(place) ? Cell::unchanged() : after[place];
+    });
+  } else if (operation == Operation::Insert || operation == Operation::Update) {
     routed.after = new_row(projection, operation == Operation::Insert || !projection.keyed);
   }
   out.put(routes[index], routed);
+}
+
+bool TableRouter::State::sends_difference(const Projection& projection) const {
+  if (before.empty() || !table().logs_old_rows) return false;
+  size_t repeated = 0;
+  for (const size_t place : projection.places) repeated += repeats_old_cell(place) ? after[place].bytes.size() : 0;
+  return repeated >= kBytesWorthLeavingOut;
 }
 
 Row TableRouter::State::old_row(Projection& projection) {

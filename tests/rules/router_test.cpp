@@ -80,6 +80,15 @@ TEST_CASE("whole old rows are cut down to what each route needs") {
   CHECK(send(keyless, Operation::Update, {"1", "NULL", "x"}, {"1", "3", "="}) == "1 U 1,NULL,x>1,3,x");
 }
 
+TEST_CASE("where the old row is known, an update leaves out long values that it did not change") {
+  TableRouter router(views_of({{}, {.where = "store = 3"}, {.exclude_columns = {"id"}}}));
+  const std::string body(64, 'x');
+  CHECK(send(router, Operation::Update, {"1", "2", body}, {"1", "3", body}) ==
+        fmt::format("1 U >1,3,=; 2 I >1,3,{0}; 3 U 2,{0}>3,{0}", body));
+  CHECK(send(router, Operation::Update, {"1", "2", body}, {"7", "2", body}) ==
+        fmt::format("1 U 1,=,=>7,2,{0}; 3 U 2,{0}>2,{0}", body));
+}
+
 TEST_CASE("an update that crosses a filter is an insert or a delete") {
   TableRouter router(views_of(
       {{.where = "store = 1"}, {.where = "store IN (2, 3)", .exclude_columns = {"store"}}, {.where = "store > 1"}}));
