@@ -1,9 +1,5 @@
-#!/usr/bin/env python3
 """Has Fanlog and Debezium drain the same backlog into the same broker, one after the other."""
 
-import argparse
-import json
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -116,22 +112,3 @@ def print_table(results: list[Result]) -> None:
         f"{in_json.peak_bytes / debezium.peak_bytes:.0%} of its memory. "
         f"Avro has {in_avro.bytes_a_message / in_json.bytes_a_message:.0%} of JSON's size."
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--transactions", type=int, default=200_000, help="of four changes each (default: %(default)s)")
-    parser.add_argument("--json", action="store_true", help="print the results as one line of JSON")
-    options = parser.parse_args()
-    if options.transactions < 1:
-        parser.error("--transactions must be at least 1")
-    with tempfile.TemporaryDirectory(prefix="fanlog-bench-") as folder:
-        results = run(Path(folder), options.transactions)
-    if options.json:
-        print(json.dumps([result._asdict() for result in results]))
-    else:
-        print_table(results)
-
-
-if __name__ == "__main__":
-    main()
