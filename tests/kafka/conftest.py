@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import avro.compatibility
 import avro.schema
 import pytest
+
 from rig.broker import QUICK_JVM, Broker
 from rig.nodes import Postgres
 from rig.processes import free_port, output_of

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 
 import pytest
+
 from folding import from_json
 from rig.nodes import FANLOG, Tree, postgres_program
 from rig.processes import Process, eventually, output_of

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from folding import assert_same_rows, fold, fold_lines, fold_topics, from_avro, from_json, partitions_of
 from rig.nodes import Tree, postgres_program
 from rig.processes import Process, eventually

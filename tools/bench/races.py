@@ -1,6 +1,5 @@
 """Courses on which Fanlog and its peers do the same work, one after the other. Each gives a cost."""
 
-import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -9,13 +8,14 @@ from typing import NamedTuple
 
 from contenders import Contender
 from rig.nodes import Postgres, postgres_program
+from rig.processes import Words
 from rig.workloads import (
     BANK,
     PRODUCTION,
     TABLES,
     await_finish,
-    finish,
     fingerprint,
+    finish,
     readings,
     repeated,
     transfers,
@@ -72,8 +72,8 @@ def lag_percentile(contender: Contender, _: Postgres) -> float:
     contender.load()
     script = contender.folder / "tick.sql"
     script.write_text("INSERT INTO reading (id, taken_at) VALUES (nextval('tick'), clock_timestamp())")
-    pgbench = [postgres_program("pgbench"), "-n", "-R1000", "-t10000", "-f", script, contender.source.url]
-    with subprocess.Popen(list(map(os.fspath, pgbench)), stdout=subprocess.DEVNULL):
+    pgbench: Words = [postgres_program("pgbench"), "-n", "-R1000", "-t10000", "-f", script, contender.source.url]
+    with subprocess.Popen(pgbench, stdout=subprocess.DEVNULL):
         # The first second warms up.
         return float(
             contender.targets[0].sql("""
