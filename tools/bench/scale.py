@@ -11,7 +11,17 @@ from contenders import BuiltIn, Contender, Fanlog
 from rig.delay import DelayingProxy
 from rig.nodes import Database, Postgres, Tree, postgres_program
 from rig.processes import free_port, output_of
-from rig.workloads import BANK, PRODUCTION, TABLES, finish, readings, repeated, require_same_readings, transfers
+from rig.workloads import (
+    BANK,
+    PRODUCTION,
+    TABLES,
+    await_finish_in_file,
+    finish,
+    readings,
+    repeated,
+    require_same_readings,
+    transfers,
+)
 
 Figures = Iterator[tuple[str, str]]
 MIB = 1 << 20
@@ -59,7 +69,10 @@ def hundred_sinks(folder: Path, server: Postgres) -> Figures:
             catch_up(tree)
             tree.stop(tree.stream)
             finish(source, repeated(20_000, readings("step * 10", 10)))
-            catch_up(tree)
+            tree.start()
+            # `fanlog wait` would have the origin list every node's state many times a second.
+            for name in tree.sinks:
+                await_finish_in_file(tree.folder / f"{name}.db")
             cpu[sinks] = tree.nodes[tree.stream].cpu_seconds()
             require_equal(tree, source)
             slots = source.sql("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()")

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from .nodes import Database
+from .processes import eventually
 
 # Durable, and with no checkpoint or vacuum in the middle of a measurement.
 PRODUCTION = [
@@ -65,6 +66,11 @@ def finish(source: Database, work: str) -> None:
 
 def await_finish(target: Database) -> None:
     target.await_that("EXISTS (TABLE finish)")
+
+
+def await_finish_in_file(file: Path) -> None:
+    with closing(sqlite3.connect(file)) as copy:
+        eventually(lambda: copy.execute("SELECT 1 FROM finish").fetchall(), f"the last row in {file.name}", 600)
 
 
 def fingerprint(database: Database) -> str:
