@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "relay/queue/disk_reserve.h"
 #include "scheme/compression.h"
 #include "support/bytes.h"
+#include "support/units.h"
 
 namespace fanlog {
 namespace {
@@ -25,10 +27,15 @@ void Spool::append(std::string_view message) {
 }
 
 void Spool::write_block() {
+  // A queue that is short of disk stops the origin's reading, and only reading on can end a spool.
+  const std::optional<DiskSpace> space = disk_->space(folder_);
+  if (space && space->free < 2 * disk_reserve(*space) + unwritten_.size()) {
+    throw Error("the disk has only {} free", format_size(space->free));
+  }
   if (!file_) {
     const std::filesystem::path path = folder_ / "spool";
-    file_ = real_file_system().create(path);
-    real_file_system().remove(path);
+    file_ = disk_->create(path);
+    disk_->remove(path);
   }
   block_.assign(kSpoolHeadBytes, '\0');
   std::string head(1, static_cast<char>(append_compressed(unwritten_, Compression::Lz4, block_)));

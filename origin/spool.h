@@ -11,7 +11,7 @@
 
 namespace fanlog {
 
-// The disk took no more of a spool.
+// The disk has no room for more of a spool.
 class SpoolFull : public Unavailable {
  public:
   using Unavailable::Unavailable;
@@ -21,7 +21,8 @@ class SpoolFull : public Unavailable {
 // name, which is never synced and goes with this object or the process.
 class Spool {
  public:
-  explicit Spool(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  explicit Spool(std::filesystem::path folder, FileSystem& disk = real_file_system())
+      : folder_(std::move(folder)), disk_(&disk) {}
 
   void append(std::string_view message);
   // Valid until the next call. Nothing may be appended after the first.
@@ -32,6 +33,7 @@ class Spool {
   bool read_block();
 
   std::filesystem::path folder_;
+  FileSystem* disk_;
   std::unique_ptr<File> file_;
   uint64_t written_ = 0;
   uint64_t read_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "relay/queue/disk_reserve.h"
 #include "support/units.h"
 
 namespace fanlog::link {
@@ -13,7 +14,7 @@ using Seconds = std::chrono::duration<double>;
 
 // Frames that are under way still arrive after a queue stops asking, so it stops short of its limits.
 constexpr uint64_t kMostHeadroom = uint64_t{32} << 20U;
-constexpr uint64_t kMostReserve = uint64_t{256} << 20U;
+constexpr uint64_t kLowDisk = uint64_t{1} << 30U;
 constexpr Seconds kRateMemory{20};
 constexpr Seconds kSoon = std::chrono::hours(1);
 constexpr Seconds kNever = std::chrono::hours(24 * 365);
@@ -34,7 +35,7 @@ void Gauge::measure(Instant now, const DiskQueue& queue, uint64_t max_queue, con
   }
   if (const std::optional<DiskSpace> space = queue.disk_space()) {
     space_ = *space;
-    const uint64_t reserve = std::min(space_.capacity / 8, kMostReserve);
+    const uint64_t reserve = disk_reserve(space_);
     by_disk_ = minus(used_.all + space_.free, reserve);
     ceiling_ = minus(used_.all + space_.free, reserve / 2);
   }
@@ -63,7 +64,7 @@ std::string Gauge::forecast() const {
   const uint64_t room = minus(limit(), used_.all);
   const Seconds left = rate_ > 0 ? Seconds(static_cast<double>(room) / rate_) : kNever;
   const bool disk_is_low =
-      by_disk_ != UINT64_MAX && minus(by_disk_, used_.all) < std::min(space_.capacity / 8, 4 * kMostReserve);
+      by_disk_ != UINT64_MAX && minus(by_disk_, used_.all) < std::min(space_.capacity / 8, kLowDisk);
   const bool is_near = room <= limit() / 2 || (left < kSoon && used_.all >= limit() / 4);
   if (!is_near && !(disk_is_low && by_disk_ < by_setting_)) return {};
   if (room == 0 || left >= kNever) return describe();
