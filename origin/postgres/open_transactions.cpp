@@ -16,6 +16,15 @@ uint32_t take_subtransaction(uint8_t kind, ByteReader& message) {
 
 }  // namespace
 
+bool OpenTransactions::Open::was_aborted(uint32_t subtransaction) const {
+  return std::binary_search(aborted.begin(), aborted.end(), subtransaction);
+}
+
+bool OpenTransactions::Open::has_rows() const {
+  return has_rows_outside_subtransactions ||
+         !std::all_of(subtransactions.begin(), subtransactions.end(), [&](uint32_t one) { return was_aborted(one); });
+}
+
 void OpenTransactions::read(std::string_view message) {
   ByteReader reader(message);
   const uint8_t kind = reader.byte();
@@ -57,6 +66,11 @@ void OpenTransactions::continue_stretch(std::string_view message) {
   std::vector<uint32_t>& seen = stretch_->subtransactions;
   const bool is_sub = subtransaction != 0 && subtransaction != static_cast<uint32_t>(stretch_->id);
   if (is_sub && (seen.empty() || seen.back() != subtransaction)) seen.push_back(subtransaction);
+  if (!is_sub && std::string_view("IUDT").find(static_cast<char>(kind)) != std::string_view::npos) {
+    stretch_->has_rows_outside_subtransactions = true;
+  }
+  // Later transactions rely on the description that was sent last, whichever transaction commits last.
+  if (kind == 'R') decoder_.read(kind, reader);
   stretch_->spool.append(message);
   if (!stretch_is_early_ || decoder_.read_early(kind, reader, stretch_->described)) return;
   stretch_is_early_ = false;
@@ -81,8 +95,8 @@ void OpenTransactions::abort(ByteReader message) {
   }
 }
 
-// The walsender reports a rollback only if it has noted that it sent the subtransaction, and it can miss that for one
-// that it had spilled to disk. The source's own record decides.
+// The source reports a rollback only if it has noted that it sent the subtransaction. PostgreSQL 15 fails to note that
+// for a large one that it sent from its spill files, as after a restart of the read. Its record of commits decides.
 void OpenTransactions::find_unreported_aborts(Open& open) const {
   std::vector<uint64_t> asked;
   for (size_t i = 0; i < open.subtransactions.size(); ++i) {
@@ -108,11 +122,11 @@ void OpenTransactions::commit(ByteReader message) {
   find_unreported_aborts(open);
   lane_.flush();
   if (lane_.is_early(open.id)) {
-    if (open.aborted.empty() && decoder_.commit_early(ByteReader(begin), ByteReader(open.commit), open.described))
+    if (open.aborted.empty() && decoder_.commit_early(ByteReader(begin), ByteReader(open.commit), open.has_rows()))
       return;
     lane_.void_early(open.id);
   }
-  decoder_.read('B', ByteReader(begin));
+  decoder_.begin_replay(ByteReader(begin), open.has_rows());
   replayed_ = std::move(open);
 }
 
@@ -125,9 +139,9 @@ void OpenTransactions::replay_one_message() {
   ByteReader reader(*message);
   const uint8_t kind = reader.byte();
   const uint32_t subtransaction = take_subtransaction(kind, reader);
-  const std::vector<uint32_t>& aborted = replayed_->aborted;
   // A description may serve later rows.
-  if (kind == 'R' || !std::binary_search(aborted.begin(), aborted.end(), subtransaction)) decoder_.read(kind, reader);
+  if (kind == 'R' || !replayed_->was_aborted(subtransaction))
+    decoder_.read_replayed(kind, reader, replayed_->described);
 }
 
 }  // namespace fanlog

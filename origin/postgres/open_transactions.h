@@ -45,7 +45,12 @@ class OpenTransactions {
     // Those that have messages, with repeats, and those that were rolled back.
     std::vector<uint32_t> subtransactions;
     std::vector<uint32_t> aborted;
+    bool has_rows_outside_subtransactions = false;
     std::string commit;
+
+    // Once `aborted` is complete and sorted.
+    bool was_aborted(uint32_t subtransaction) const;
+    bool has_rows() const;
   };
 
   Open& find(uint32_t transaction);

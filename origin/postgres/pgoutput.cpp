@@ -57,15 +57,24 @@ void PgOutput::refuse_if_early() const {
   if (early_) throw NeedsOrder();
 }
 
-// The source takes a committed transaction's descriptions as known.
-bool PgOutput::commit_early(ByteReader begin, ByteReader commit, Relations& described) {
+bool PgOutput::commit_early(ByteReader begin, ByteReader commit, bool has_rows) {
   const Commit committed = read_begin(begin);
   if (awaited_commit_ != 0 || to_lsn(committed.source_position) < position()) return false;
-  for (auto& [oid, description] : described) relations_[oid] = std::move(description);
   recent_.add(committed.transaction);
-  const Lsn end = end_of_commit(commit);
-  live_.lane().commit_early(committed, to_source_position(end, end));
+  live_.lane().commit_early(committed, position_after(end_of_commit(commit), has_rows));
   return true;
+}
+
+void PgOutput::begin_replay(ByteReader begin, bool has_rows) { this->begin(begin, has_rows); }
+
+void PgOutput::read_replayed(uint8_t kind, ByteReader message, Relations& described) {
+  relations_.swap(described);
+  read(kind, message);
+  relations_.swap(described);
+}
+
+std::string PgOutput::position_after(Lsn end, bool is_in_every_read) const {
+  return to_source_position(end, is_in_every_read ? end : last_commit_of(live_.lane().source_position()));
 }
 
 uint64_t PgOutput::widen(uint32_t transaction) const { return widen_transaction(transaction, transaction_); }
@@ -74,7 +83,7 @@ void PgOutput::read(uint8_t kind, ByteReader reader) {
   if (skipping_ && kind != 'R' && kind != 'C') return;
   switch (kind) {
     case 'B':
-      return begin(reader);
+      return begin(reader, true);
     case 'C':
       return commit(reader);
     case 'R':
@@ -104,11 +113,13 @@ Commit PgOutput::read_begin(ByteReader message) {
   return commit;
 }
 
-void PgOutput::begin(ByteReader message) {
+void PgOutput::begin(ByteReader message, bool is_in_every_read) {
   Commit commit = read_begin(message);
   in_transaction_ = true;
   skipping_ = to_lsn(commit.source_position) < position();
-  require_same_history(skipping_ ? commit.time <= live_.lane().commit_time() : awaited_commit_ == 0);
+  is_in_every_read_ = is_in_every_read;
+  require_same_history(skipping_ ? !is_in_every_read || commit.time <= live_.lane().commit_time()
+                                 : awaited_commit_ == 0);
   if (skipping_) return;
   recent_.add(transaction_);
   live_.lane().begin(std::move(commit));
@@ -123,7 +134,7 @@ void PgOutput::commit(ByteReader message) {
   if (!unknown_.empty()) live_.put_event(SchemeChange{.raises_doubt = true});
   searched_for_.merge(unknown_);
   unknown_.clear();
-  live_.commit(to_source_position(end, end));
+  live_.commit(position_after(end, is_in_every_read_));
   if (marker_ == 0) return;
   if (const Markers::Action action = markers_.take(std::exchange(marker_, 0))) action(live_);
 }

@@ -60,7 +60,11 @@ class PgOutput {
   bool read_early(uint8_t kind, ByteReader message, Relations& described);
   // `begin` and `commit` are the bodies of the messages that the transaction would have had. False if it must go in
   // order.
-  bool commit_early(ByteReader begin, ByteReader commit, Relations& described);
+  bool commit_early(ByteReader begin, ByteReader commit, bool has_rows);
+  // Such a transaction in order, after its commit. Without rows it tells nothing of the history: the source sends it
+  // only if it let it go while it was open, which differs from read to read.
+  void begin_replay(ByteReader begin, bool has_rows);
+  void read_replayed(uint8_t kind, ByteReader message, Relations& described);
   uint64_t widen(uint32_t transaction) const;
   // Between transactions: the source has sent every commit before `lsn`.
   void advance(Lsn lsn);
@@ -71,7 +75,8 @@ class PgOutput {
   Lsn position() const { return to_lsn(live_.lane().source_position()); }
   void require_same_history(bool same) const;
   Commit read_begin(ByteReader message);
-  void begin(ByteReader message);
+  void begin(ByteReader message, bool is_in_every_read);
+  std::string position_after(Lsn end, bool is_in_every_read) const;
   void commit(ByteReader message);
   void describe(ByteReader message);
   void refuse_if_early() const;
@@ -94,6 +99,7 @@ class PgOutput {
   uint64_t transaction_;
   bool in_transaction_ = false;
   bool skipping_ = false;
+  bool is_in_every_read_ = true;
   // The end of the lane's last commit, while that has yet to come by again.
   Lsn awaited_commit_ = 0;
   // Tables with rows in the open transaction but no definition, and those that the catalog was searched for before.

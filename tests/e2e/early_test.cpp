@@ -20,7 +20,7 @@ struct EarlyTree : SmallTree {
   EarlyTree() {
     start_with(
         "CREATE TABLE big (id int PRIMARY KEY, v text); CREATE TABLE heap (id int, v text);"
-        "CREATE TABLE small (id serial PRIMARY KEY)");
+        "CREATE TABLE small (id serial PRIMARY KEY); CREATE TABLE aside (id int, v text)");
   }
 
   // The target's transactions that have written to `table` and are still open.
@@ -92,16 +92,22 @@ TEST_CASE_METHOD(EarlyTree, "an open transaction stays right whatever happens in
        }},
       {"a restart of the sinks", [&] { restart("pg"), restart("lite"); }},
       {"a restart of the origin", [&] { restart("hq"); }},
-      {"a rollback to a savepoint that the source had spilled",
+      {"a rollback to a savepoint that the source had spilled, and so does not report",
        [&] {
-         open.sql("SAVEPOINT s;" + rows() + rows());
+         open.sql("SAVEPOINT s;" + wide_rows("heap", 1, 5'000) + "SAVEPOINT inner_one");
          pass_by();
          tree.stop("hq");
          tree.launch("hq");
-         pass_by();
          open.sql(rows());
          pass_by();
          open.sql("ROLLBACK TO s");
+       }},
+      {"DDL beside it on a table that it has let go",
+       [&] {
+         open.sql("SAVEPOINT s;" + wide_rows("aside", 1, 500));
+         pass_by();
+         open.sql("ROLLBACK TO s");
+         source.sql("ALTER TABLE aside ADD extra int; INSERT INTO aside VALUES (1)");
        }},
   };
   for (const auto& [name, middle] : middles) {
@@ -113,9 +119,34 @@ TEST_CASE_METHOD(EarlyTree, "an open transaction stays right whatever happens in
     open.sql(rows());
     source.sql("INSERT INTO small DEFAULT VALUES");
     tree.wait();
-    open.sql("COMMIT");
+    open.sql("COMMIT; INSERT INTO aside VALUES (2)");
     pass_by();
     require_no_conflict();
+  }
+  REQUIRE_FALSE(contains(contents_of(tree.log_of("hq")), "without a scheme event"));
+}
+
+// The source leaves such a transaction out unless it sends it while open, which depends on where a read begins.
+TEST_CASE_METHOD(EarlyTree, "a large transaction with no row is no sign of a restored source", "[early]") {
+  Session session(source);
+  const std::string slot =
+      session.sql("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()");
+  for (const char* memory_after_restart : {"4MB", "64kB"}) {
+    CAPTURE(memory_after_restart);
+    session.sql(fmt::format("SELECT pg_copy_logical_replication_slot('{}', 'earlier')", slot));
+    session.sql("SELECT lo_create(0) FROM generate_series(1, 2000)");
+    const std::string is_confirmed =
+        fmt::format("SELECT confirmed_flush_lsn >= '{}' FROM pg_replication_slots WHERE slot_name = '{}'",
+                    session.sql("SELECT pg_current_wal_lsn()"), slot);
+    eventually([&] { return session.sql(is_confirmed) == "t"; }, "the slot to pass the transaction");
+    tree.stop("hq");
+    // A restart of the source may set a slot back like this.
+    source.sql(fmt::format(
+        "SELECT pg_drop_replication_slot('{0}'); SELECT pg_copy_logical_replication_slot('earlier', '{0}');"
+        "SELECT pg_drop_replication_slot('earlier'); ALTER DATABASE {1} SET logical_decoding_work_mem = '{2}'",
+        slot, source.name(), memory_after_restart));
+    tree.launch("hq");
+    pass_by();
   }
 }
 
