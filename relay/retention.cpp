@@ -199,7 +199,7 @@ void Retention::describe() {
 
   warnings_.clear();
   if (has_room && gauge_.is_full() && gauge_.used().all > family_.policy.max_bytes && family_.policy.max_bytes != 0) {
-    warnings_.push_back(gauge_.describe() + "; it goes over that until a transaction or load has ended");
+    warnings_.push_back(gauge_.describe() + "; it goes over that until a transaction, load or audit has ended");
   } else if (std::string forecast = gauge_.forecast(); !forecast.empty() && stoppage_.empty()) {
     warnings_.push_back(std::move(forecast));
   }

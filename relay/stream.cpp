@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "relay/role_needs.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -117,10 +118,8 @@ Instant Stream::advance() {
 }
 
 void Stream::tick(const Gauge::Others& others) {
-  // An origin releases frames only as it goes on, and a sink holds changes until its loads have ended.
-  const RoleReport role = board_.own_role();
-  const bool loads = role.tables_loading > 0 && role.error.empty();
-  retention_.tick(others, family_.role == Role::Origin || loads);
+  // An origin releases frames only as it goes on.
+  retention_.tick(others, family_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));
   fetcher_.tick();
   watch_for_gap();
   refresh_report();

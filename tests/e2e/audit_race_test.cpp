@@ -46,6 +46,20 @@ TEST_CASE_METHOD(SmallTree, "a bad row is found though its key moves between dig
   CHECK_THAT(audit.outcome().out, Contains("(id)=(-5) differs") && Contains("pg: DIFFERS"));
 }
 
+TEST_CASE_METHOD(SmallTree, "an audit's answer gets through behind more changes than the sink's queue holds",
+                 "[audit]") {
+  tree.node("pg").settings = "max_queue = '256KiB'";
+  start_with("CREATE TABLE doc (id int); CREATE TABLE busy (pad text)");
+  HeldAudit audit(*this, "doc", {"compare", "pg"});
+  Session writer(source);
+  for (int i = 0; i < 40; ++i) {
+    writer.query("INSERT INTO busy SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 1000)");
+  }
+  tree.wait({"pg"});
+  audit.release();
+  CHECK_THAT(audit.outcome().out, Contains("pg: equal"));
+}
+
 TEST_CASE_METHOD(SmallTree, "a repair brings no deleted row back, and leaves one row of a doubled key", "[audit]") {
   start_with(R"(CREATE TABLE tally AS SELECT g % 5 AS k FROM generate_series(1, 20) g;
                 CREATE TABLE doc (id int PRIMARY KEY, n int); INSERT INTO doc VALUES (1, 1), (2, 2))");
