@@ -79,6 +79,26 @@ TEST_CASE_METHOD(Chain, "a frozen child costs a window and does not hold up its 
   CHECK(has_all_frames("rome"));
 }
 
+TEST_CASE_METHOD(Chain, "a child gets its max_rate and no more, also after a pause, and its sibling does not wait") {
+  constexpr uint64_t kRate = 50'000;
+  const size_t frame_bytes = GENERATE(size_t{5'000}, size_t{300'000});
+  file.topology.nodes.at("rome").max_rate = kRate;
+  start_all();
+  append(1);
+  run_for(5s);
+  append(static_cast<int>(6 * kRate / frame_bytes), frame_bytes);
+  for (int second = 0; second < 5; ++second) {
+    bytes_sent_to["rome"] = 0;
+    run_for(1s);
+    CHECK(has_all_frames("paris"));
+    // A piece is a tenth of a second's worth, and a twentieth can be saved up.
+    CHECK(bytes_sent_to["rome"] <= kRate * 115 / 100);
+    CHECK(bytes_sent_to["rome"] >= kRate * 70 / 100);
+  }
+  run_for(3s);
+  CHECK(has_all_frames("rome"));
+}
+
 TEST_CASE_METHOD(Chain, "an empty sink waits to be told where to start, and wishes only once it has a place") {
   for (const char* name : {"hq", "eu"}) start(name);
   append(10);

@@ -23,6 +23,7 @@ TEST_CASE("a document holds all of a topology and none of its secrets") {
   const Folder folder;
   Topology topology = first_version(folder, kTree + R"(
     offline_ok = '1h'
+    max_rate = '5GB/s'
     tables = ['public.*']
     exclude = ['public.é']
     privileges = true
@@ -30,6 +31,7 @@ TEST_CASE("a document holds all of a topology and none of its secrets") {
     table.'public.t' = { rename = 'u', where = 'a = 1', exclude_columns = ['b'], rename_columns = { c = 'd' } })");
   topology.nodes.at("s").former_parents["hq"] = {"b"};
   topology.nodes.at("hq").former_keys = {SecretKey::generate().public_key()};
+  topology.nodes.at("hq").compression = Compression::Zstd;
   topology.nodes.at("b").key.reset();
   const std::string document = sign_topology(topology, folder.key("hq"));
   const Topology read = read_document(document);

@@ -28,6 +28,7 @@ listen  = "0.0.0.0:7401"
 source  = "postgresql://fanlog:${FANLOG_TEST_PASSWORD}@localhost/shop"
 tables  = ["public.*"]
 exclude = ["public.tmp_*"]
+compression = "zstd"
 
 [relay.eu]
 address = "eu.example.org:7400"
@@ -38,6 +39,7 @@ address   = "[2001:db8::1]:7400"
 from      = "hq"
 retention = "linear"
 keep      = "7d"
+max_rate  = "2MiB/s"
 
 [sink.paris]
 from       = ["us", "eu"]
@@ -49,6 +51,7 @@ rename_schemas = { public = "hq" }
 [sink.till]
 from   = "eu"
 target = "sqlite:till.db"
+max_rate = "500kB/s"
 tables = ["public.product", "public.orders"]
 
 [sink.till.table."public.orders"]
@@ -77,6 +80,10 @@ TEST_CASE("every key of the file is read") {
         TableRule{"sales", "region = 'eu'", {"card_number"}, {{"created_at", "sold_at"}}});
   CHECK(topology.node("us").queue ==
         QueuePolicy{.max_bytes = uint64_t{10} << 30U, .linear = true, .keep = std::chrono::hours(7 * 24)});
+  CHECK(topology.node("hq").compression == Compression::Zstd);
+  CHECK(topology.node("us").max_rate == 2 << 20);
+  CHECK(topology.node("till").max_rate == 500'000);
+  CHECK(topology.node("eu").max_rate == 0);
   CHECK(file.warnings.empty());
 }
 
@@ -148,6 +155,12 @@ TEST_CASE("a wrong file is refused with its line and a remedy") {
       {kOrigin + "offline_ok = '12'", 4, "not a duration"},
       {kOrigin + "max_queue = '1,5GB'", 4, "not a size"},
       {kOrigin + "when_full = 'evicts'", 4, "Did you mean \"evict\"?"},
+      {kOrigin + "compression = 'zst'", 4, "Did you mean \"zstd\"?"},
+      {kSmallest + "compression = 'zstd'", 7, "not for [sink.till]"},
+      {kOrigin + "max_rate = '1MB/s'", 4, "not for [origin.hq]"},
+      {kSmallest + "max_rate = '1MB'", 7, "bytes a second"},
+      {kSmallest + "max_rate = '10Mb/s'", 7, "bytes a second"},
+      {kSmallest + "max_rate = '999B/s'", 7, "at least 1kB/s"},
       {kOrigin + "listen = 'hq:70000'", 4, "HOST:PORT"},
       {kOrigin + "listen = '::1:7400'", 4, "HOST:PORT"},
       {kOrigin + "a.b.c.d.e.f.g.h.i = 1", 4, "nested"},
