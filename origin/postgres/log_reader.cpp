@@ -106,8 +106,13 @@ void LogReader::end_reading() {
 
 void LogReader::read_bulk_result() {
   size_t header = kCopyHeaderBytes;
+  Every release(100ms);
   for (FrameNumber frame = 0;;) {
-    if (const FrameNumber next = live_.lane().next_frame(); next != std::exchange(frame, next)) await_room(nullptr);
+    if (const FrameNumber next = live_.lane().next_frame(); next != std::exchange(frame, next)) {
+      // The queue deletes only what a sync has released.
+      if (release.due()) live_.sync();
+      await_room(nullptr);
+    }
     if (open_->is_replaying()) {
       open_->replay_one_message();
       continue;

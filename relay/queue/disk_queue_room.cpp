@@ -23,21 +23,21 @@ DiskQueue::Usage DiskQueue::usage() const {
   return usage;
 }
 
-bool DiskQueue::has_room(LaneId id) const {
+bool DiskQueue::has_room(LaneId lane) const {
   const Room room = this->room();
   const Usage used = usage();
-  const std::shared_ptr<Lane> lane = find(id);
-  const LaneSummary held = lane ? lane->summary().value_or(LaneSummary{}) : LaneSummary{};
+  const std::shared_ptr<Lane> found = find(lane);
+  const LaneSummary held = found ? found->summary().value_or(LaneSummary{}) : LaneSummary{};
   // A segment can go only when another follows it.
   bool fits = held.segments == 1;
-  if (id != kLiveLane) {
+  if (lane != kLiveLane) {
     // Loads leave half of the queue to changes, and have a little room of their own, as a sink may hold changes for
     // them.
     fits = fits || used.side <= room.limit / (used.all < room.limit ? 2 : 8);
-  } else if (used.all < room.limit || !lane) {
+  } else if (used.all < room.limit || !found) {
     fits = true;
   } else if (room.has_role && (room.role_needs_more || held.in_transaction)) {
-    fits = fits || lane->bytes_before(released(id)) == 0;
+    fits = fits || found->bytes_before(released(lane)) == 0;
   }
   if (fits && used.all < room.ceiling) return true;
   const std::lock_guard lock(mutex_);

@@ -19,7 +19,12 @@ constexpr int64_t kMicrosASecond = 1'000'000;
 constexpr int64_t kMicrosADay = 86'400 * kMicrosASecond;
 
 // The first byte of an exact number's or a moment's key.
-enum Rank : char { kMinusInfinity, kNegative, kZero, kPositive, kInfinity, kNotANumber };
+constexpr char kMinusInfinity = 0;
+constexpr char kNegative = 1;
+constexpr char kZero = 2;
+constexpr char kPositive = 3;
+constexpr char kInfinity = 4;
+constexpr char kNotANumber = 5;
 
 void put_ordered(std::string& key, int64_t value) { put_big_endian(key, static_cast<uint64_t>(value) ^ kSignBit); }
 

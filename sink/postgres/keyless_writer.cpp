@@ -22,8 +22,8 @@ std::string filters(const Layout& layout, std::span<const Row> rows) {
   std::vector<bool> has_null(layout.cells.size());
   for (const Row row : rows) {
     ByteReader reader(row);
-    for (size_t cell = 0; cell < has_null.size(); ++cell) {
-      if (take_cell(reader).is_null()) has_null[cell] = true;
+    for (auto&& seen : has_null) {
+      if (take_cell(reader).is_null()) seen = true;
     }
   }
   std::vector<size_t> cells = layout.all();

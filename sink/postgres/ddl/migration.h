@@ -69,7 +69,7 @@ class Migration {
   void drop_unwanted();
   bool stays_behind(const Object& object) const;
   bool must_be_remade(const Object& former, const Object& object) const;
-  void drop_part(const Object& part);
+  void drop_part(const Object& listed);
   void drop_tables(const std::vector<Built>& tables);
   void drop_standalones(bool last_chance);
   void run_clearing(const std::string& sql, const std::string& table);
