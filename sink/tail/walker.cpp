@@ -3,6 +3,21 @@
 #include "support/error.h"
 
 namespace fanlog::tail {
+namespace {
+
+// An early transaction whose first pieces are deleted would be a hole among those around its commit.
+std::optional<Position> after_incomplete_transactions(const std::filesystem::path& folder, FrameNumber first) {
+  std::optional<Position> start;
+  LaneViewer frames(real_file_system(), folder, first);
+  while (const std::optional<Frame> frame = frames.next()) {
+    const FrameHeader& header = frame->header();
+    if (header.part == Part::EarlyCommit && header.first_piece < first) start = {header.epoch, header.number + 1};
+    if (header.oldest_open >= first) break;
+  }
+  return start;
+}
+
+}  // namespace
 
 Walker::Walker(std::filesystem::path folder, FrameNumber first, Recipient* sink, std::optional<Position> from,
                Printer& printer)
@@ -10,7 +25,7 @@ Walker::Walker(std::filesystem::path folder, FrameNumber first, Recipient* sink,
       first_(first),
       viewer_(real_file_system(), folder_, first),
       sink_(sink),
-      from_(from),
+      from_(from ? from : after_incomplete_transactions(folder_, first)),
       printer_(printer) {}
 
 // Pieces are read again at their commit, so that nothing of an aborted transaction is printed.
@@ -27,8 +42,7 @@ bool Walker::step() {
     read_transactions({header.epoch, header.number}, [&](const Visitor& visit) { visit(*frame); });
   } else if (header.part == Part::Last && header.first_piece >= first_) {
     read_transactions({header.epoch, header.first_piece}, pieces);
-  } else if (header.part == Part::EarlyCommit &&
-             (from_ ? header.number >= from_->frame : header.first_piece >= first_)) {
+  } else if (header.part == Part::EarlyCommit && (!from_ || header.number >= from_->frame)) {
     read_transactions({header.epoch, header.number}, pieces, &header);
   } else if (header.part > Part::EarlyCommit) {
     throw Error("frame {} is of a kind that this program does not know: upgrade it", header.number);
