@@ -5,6 +5,7 @@
 #include "sink/load_merger.h"
 #include "sink/reporter.h"
 #include "support/log.h"
+#include "topology/database.h"
 
 namespace fanlog {
 namespace {
@@ -75,8 +76,8 @@ class Sink {
       queue_.fetch_again(needed_);
       rest(stop_, backoff_.next());
     } else if (is<OtherHistory>(trouble)) {
-      halt(fmt::format("{0}. `fanlog reload {1}` loads it again, and `fanlog adopt {1}` repairs it", trouble.what(),
-                       name_));
+      halt(fmt::format("{}. `fanlog reload {}` loads it again{}", trouble.what(), name_,
+                       is_feed(options_.url) ? "" : fmt::format(", and `fanlog adopt {}` repairs it", name_)));
     } else if (is<BadChange>(trouble)) {
       halt(fmt::format(
           "at position {0}, {1}. Mend the target and the sink goes on by itself; or run `fanlog skip {2} {0}`, "

@@ -27,6 +27,7 @@ struct StatusRow {
   std::vector<std::string> warnings;
   uint64_t conflicts = 0;
   std::vector<std::string> out_of_sync;
+  bool is_feed = false;
   bool healthy = false;
 };
 

@@ -34,8 +34,9 @@ std::string notes_below(const StatusRow& row) {
   std::string notes;
   if (!row.error.empty()) notes += fmt::format("{}: {}\n", row.name, printable(row.error));
   if (!row.out_of_sync.empty()) {
-    notes += fmt::format("{0}: out of sync: {1} (conflicts: {2}). Run `fanlog compare {0} --repair`.\n", row.name,
-                         printable(join(row.out_of_sync, ", ")), row.conflicts);
+    notes += fmt::format("{0}: out of sync: {1} (conflicts: {2}). Run `fanlog {3}`.\n", row.name,
+                         printable(join(row.out_of_sync, ", ")), row.conflicts,
+                         row.is_feed ? "reload " + row.name : "compare " + row.name + " --repair");
   }
   for (const std::string& warning : row.warnings)
     notes += fmt::format("{}: warning: {}\n", row.name, printable(warning));
