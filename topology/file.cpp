@@ -119,6 +119,28 @@ void refuse_clashes(const Drafts& nodes) {
   }
 }
 
+// Only a warning, as the same address may be another cluster on each sink's host.
+void warn_of_shared_topics(const Drafts& nodes, std::vector<std::string>& warnings) {
+  std::map<std::vector<std::string>, std::vector<std::string>> writers;
+  for (const auto& [name, node] : nodes) {
+    if (!node.local.database.starts_with(kKafkaScheme)) continue;
+    const std::map<std::string, std::string> names{{"stream", node.spec.parents.begin()->first}, {"sink", name}};
+    for (const std::string& pattern : {node.local.feed.topic, node.local.feed.load_topic}) {
+      if (pattern.empty()) continue;
+      std::vector<std::string> topics = node.spec.rules.tables;
+      topics.insert(topics.end(), {node.local.database, fill_topic(pattern, names)});
+      std::vector<std::string>& sinks = writers[topics];
+      if (!sinks.empty() && sinks.back() == name) continue;
+      sinks.push_back(name);
+      if (sinks.size() != 2) continue;
+      warnings.push_back(
+          fmt::format("{}: {} and {} both write the topics {}, so readers would get every change twice. Put {{sink}} "
+                      "in the pattern.",
+                      node.section->place, sinks.front(), name, topics.back()));
+    }
+  }
+}
+
 // Links tell nodes apart by their keys.
 void read_public_keys(TopologyFile& file) {
   std::map<Bytes32, std::string> owners;
@@ -172,6 +194,7 @@ TopologyFile read_topology_file(const fs::path& path) {
   if (nodes.empty()) root.refuse("the file has no nodes. Start with [origin.NAME], its `address` and its `source`.");
   refuse_clashes(nodes);
   resolve_parents(nodes);
+  warn_of_shared_topics(nodes, file.warnings);
   for (auto& [name, node] : nodes) {
     file.topology.nodes.emplace(name, std::move(node.spec));
     file.local.emplace(name, std::move(node.local));

@@ -126,6 +126,16 @@ TEST_CASE("a rule for a table that the sink does not list is worth a warning") {
   CHECK_THAT(file.warnings[0], Contains(":8: till has a rule for \"public.order\""));
 }
 
+TEST_CASE("two sinks that write the same topics are worth a warning") {
+  const std::string two =
+      kOrigin + "[sink.a]\nfrom = 'hq'\ntarget = 'kafka://bus'\n[sink.b]\nfrom = 'hq'\ntarget = 'kafka://bus'\n";
+  const TopologyFile file = Folder().read(two);
+  REQUIRE(file.warnings.size() == 1);
+  CHECK_THAT(file.warnings[0], Contains(":7: a and b both write the topics hq.{schema}.{table}"));
+  CHECK(Folder().read(two + "topic = '{sink}.{table}'").warnings.empty());
+  CHECK(Folder().read(two + "tables = ['other.*']").warnings.empty());
+}
+
 TEST_CASE("a file from Windows is read") {
   const std::string text = "\xef\xbb\xbf[origin.hq]\r\naddress = 'hq:1'\r\nsource = 'postgres://x'\r\n";
   CHECK(Folder().read(text).topology.streams() == Names{"hq"});
