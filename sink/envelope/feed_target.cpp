@@ -86,7 +86,10 @@ class FeedTarget final : public Target, Feed {
 
   void await_delivery() override { outlet_->await_delivery(); }
 
-  void begin_load(const TableView& view) override { empty(find(view), {}); }
+  void begin_load(const TableView& view) override {
+    Table& table = find(view);
+    outlet_->may_forget_messages() ? truncate(table, {}) : empty(table, {});
+  }
 
   void load_rows(const TableView& view, std::span<const Row> rows) override {
     Table& table = find(view);
@@ -104,6 +107,7 @@ class FeedTarget final : public Target, Feed {
  private:
   struct Table {
     Layout layout;
+    // That of its changes.
     std::string topic;
     bool is_filled = false;
     // Null until they are needed.
@@ -112,14 +116,22 @@ class FeedTarget final : public Target, Feed {
   };
 
   Table& enter(Layout layout) {
-    std::string topic = outlet_->topic_of(layout.name);
+    const std::vector<std::string> topics = outlet_->topics_of(layout.name);
     const TableId id = layout.id;
-    if (const TableId holder = holders_.try_emplace(topic, id).first->second; holder != id) {
-      throw Error("tables {} and {} would share the topic {}; give one a `rename`, and run `fanlog activate`",
-                  tables_.at(holder).layout.name.text(), layout.name.text(), topic);
+    for (const std::string& topic : topics) {
+      const TableId holder = holders_.try_emplace(topic, id).first->second;
+      if (holder == id) continue;
+      // A halted sink does not reach a later activation, but it obeys a reload.
+      throw Error(
+          "tables {} and {} would share the topic {}; give one a `rename`, run `fanlog activate`, and then "
+          "`fanlog reload` for this sink",
+          tables_.at(holder).layout.name.text(), layout.name.text(), topic);
     }
-    const bool is_filled = filled_.contains(topic);
-    return tables_[id] = {std::move(layout), std::move(topic), is_filled};
+    return tables_[id] = {std::move(layout), topics.front(), filled_.contains(topics.front())};
+  }
+
+  void free_topics(const Table& table) {
+    for (const std::string& topic : outlet_->topics_of(table.layout.name)) holders_.erase(topic);
   }
 
   Table& find(const TableView& view) {
@@ -141,7 +153,10 @@ class FeedTarget final : public Target, Feed {
   }
 
   void empty(Table& table, const Position& position) {
-    if (!table.is_filled && !channel_of(table).may_hold_messages()) return;
+    if (table.is_filled || channel_of(table).may_hold_messages()) truncate(table, position);
+  }
+
+  void truncate(Table& table, const Position& position) {
     const Source source = Composer::own_source(position);
     channel_of(table).put({Op::Truncate, &source});
     set_filled(table, false);
@@ -161,7 +176,7 @@ class FeedTarget final : public Target, Feed {
       if (kept != shape.tables.end() && kept->second->table().holds_rows) continue;
       if (shape.catalog.table(id) == nullptr && table.is_filled) empty(table, position);
       announce(id, &table.layout, nullptr, position);
-      holders_.erase(table.topic);
+      free_topics(table);
       gone.push_back(id);
     }
     for (const TableId id : gone) tables_.erase(id);
@@ -172,11 +187,12 @@ class FeedTarget final : public Target, Feed {
     const auto known = tables_.find(next.id);
     if (known == tables_.end()) return false;
     Table& table = known->second;
-    const bool moves = table.topic != outlet_->topic_of(next.name);
+    // Also if the topic stays: messages name their table, and so does the schema of an Avro key.
+    const bool moves = table.layout.name != next.name;
     const bool is_stale = table.is_filled && (moves || outdates_rows(table.layout, next));
     if (!moves) return is_stale;
     if (table.is_filled) empty(table, context.position);
-    holders_.erase(table.topic);
+    free_topics(table);
     return is_stale;
   }
 
@@ -184,13 +200,12 @@ class FeedTarget final : public Target, Feed {
     const TableId id = layout.id;
     const auto known = tables_.find(id);
     announce(id, known == tables_.end() ? nullptr : &known->second.layout, &layout, context.position);
-    const std::string former_topic = known == tables_.end() ? "" : known->second.topic;
+    const bool is_new = known == tables_.end();
+    const bool moves = !is_new && known->second.layout.name != layout.name;
     Table& table = enter(std::move(layout));
     // This makes the topic and registers the schemas, so that a refusal shows at the statement that caused it.
     channel_of(table);
-    if (table.topic != former_topic && (!context.loading.contains(id) || !former_topic.empty())) {
-      empty(table, context.position);
-    }
+    if (moves || (is_new && !context.loading.contains(id))) empty(table, context.position);
   }
 
   std::string stream_;

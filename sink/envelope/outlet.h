@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "sink/batch/target.h"
 #include "sink/envelope/message.h"
@@ -31,8 +32,11 @@ class Outlet {
   // Returns when no crash can undo it.
   virtual void commit(const RecordChanges& changes) = 0;
 
-  // Names the run of messages that a reader folds into a table. Two tables cannot share one.
-  virtual std::string topic_of(const TableName& table) const = 0;
+  // Names the runs of messages that a reader folds into a table, that of its changes first. Two tables cannot share
+  // any.
+  virtual std::vector<std::string> topics_of(const TableName& table) const = 0;
+  // Whether readers may have had messages that have left no trace.
+  virtual bool may_forget_messages() const { return false; }
   // The channel must not outlive this object.
   virtual std::unique_ptr<Channel> open_channel(const Layout& layout) = 0;
   virtual void put_scheme_change(TableId table, std::string_view json) = 0;

@@ -87,9 +87,12 @@ class LinesOutlet final : public envelope::Outlet {
     if (size_ >= options_.rotate_at || journal_.size() - checkpoint_size_ >= kJournalBytes) checkpoint();
   }
 
-  std::string topic_of(const TableName& table) const override {
-    return envelope::topic_name_part(table.schema) + '.' + envelope::topic_name_part(table.name);
+  std::vector<std::string> topics_of(const TableName& table) const override {
+    return {envelope::topic_name_part(table.schema) + '.' + envelope::topic_name_part(table.name)};
   }
+
+  // An empty folder may be one that was read and then deleted.
+  bool may_forget_messages() const override { return true; }
 
   std::unique_ptr<envelope::Channel> open_channel(const envelope::Layout& layout) override {
     return std::make_unique<Lines>(*this, layout);

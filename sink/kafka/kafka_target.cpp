@@ -79,13 +79,14 @@ class KafkaOutlet final : public envelope::Outlet {
     producer_.commit();
   }
 
-  std::string topic_of(const TableName& table) const override { return fill(settings_.topic, table); }
+  std::vector<std::string> topics_of(const TableName& table) const override {
+    std::vector<std::string> topics{fill(settings_.topic, table)};
+    std::string load_topic = fill(settings_.load_topic, table);
+    if (!load_topic.empty() && load_topic != topics.front()) topics.push_back(std::move(load_topic));
+    return topics;
+  }
 
   std::unique_ptr<envelope::Channel> open_channel(const envelope::Layout& layout) override {
-    std::vector<std::string> topics{topic_of(layout.name)};
-    if (!settings_.load_topic.empty() && settings_.load_topic != settings_.topic) {
-      topics.push_back(fill(settings_.load_topic, layout.name));
-    }
     const auto make_encoder = [&](const std::string& topic) -> std::unique_ptr<envelope::Encoder> {
       if (topic == scheme_topic_.name()) {
         throw Error("{} would go to the scheme's topic {}; give the table a `rename`", layout.name.text(), topic);
@@ -93,7 +94,7 @@ class KafkaOutlet final : public envelope::Outlet {
       if (registry_) return kafka::make_avro_encoder(stream_, layout, *registry_, topic);
       return std::make_unique<envelope::JsonEncoder>(stream_, layout);
     };
-    return std::make_unique<kafka::TableChannel>(producer_, topics, !layout.key.empty(), make_encoder);
+    return std::make_unique<kafka::TableChannel>(producer_, topics_of(layout.name), !layout.key.empty(), make_encoder);
   }
 
   void put_scheme_change(TableId table, std::string_view json) override {

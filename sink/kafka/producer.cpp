@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <array>
 #include <utility>
 
 #include "support/error.h"
@@ -47,6 +48,13 @@ void* bytes_of(const std::optional<std::string_view>& text) {
   return text ? const_cast<char*>(text->empty() ? "" : text->data()) : nullptr;
 }
 
+std::chrono::milliseconds transaction_timeout(rd_kafka_t* handle) {
+  std::array<char, 32> text{};
+  size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(handle), "transaction.timeout.ms", text.data(), &size);
+  return std::chrono::milliseconds(std::stoll(text.data()));
+}
+
 }  // namespace
 
 Producer::Producer(const Cluster& cluster, const std::string& transactional_id)
@@ -75,10 +83,23 @@ void Producer::note_failure(int code, std::string_view topic, size_t size) {
                                    : fmt::format("take a message into {}", topic);
 }
 
+// Brokers end an overdue transaction as they fence a rival, so their answer does not tell the cause.
+void Producer::fail(std::string_view doing, int code, std::string_view detail) const {
+  const std::chrono::milliseconds timeout = transaction_timeout(client_.handle());
+  if (is_refusal(code) || !began_at_ || std::chrono::steady_clock::now() - *began_at_ < timeout) {
+    client_.fail(doing, code, detail);
+  }
+  throw Unavailable(
+      "a Kafka transaction took longer than its transaction.timeout.ms of {}, and is sent again. If that goes on, "
+      "raise "
+      "it and the brokers' transaction.max.timeout.ms, and start the sink again",
+      timeout.count());
+}
+
 void Producer::throw_failure() {
   if (failure_code_ == 0) return;
   rd_kafka_flush(client_.handle(), kSliceMilliseconds);
-  if (failure_code_ != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) client_.fail(failed_doing_, failure_code_);
+  if (failure_code_ != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) fail(failed_doing_, failure_code_);
   client_.fail(failed_doing_, failure_code_,
                "it is too large for the topic's max.message.bytes or the sink's message.max.bytes");
 }
@@ -129,7 +150,7 @@ void Producer::transact(std::string_view doing, rd_kafka_error_t* (*call)(rd_kaf
   client_.insist(doing, [&] {
     const KafkaError error(call(client_.handle(), 5 * kSliceMilliseconds), rd_kafka_error_destroy);
     if (error && rd_kafka_error_is_retriable(error.get()) == 0) {
-      client_.fail(doing, rd_kafka_error_code(error.get()), rd_kafka_error_string(error.get()));
+      fail(doing, rd_kafka_error_code(error.get()), rd_kafka_error_string(error.get()));
     }
     return rd_kafka_error_code(error.get());
   });
@@ -146,6 +167,7 @@ void Producer::begin() {
     client_.fail("begin a transaction", rd_kafka_error_code(error.get()), rd_kafka_error_string(error.get()));
   }
   in_transaction_ = true;
+  began_at_ = std::chrono::steady_clock::now();
 }
 
 void Producer::commit() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,11 +44,13 @@ class Producer {
   void note_report(const rd_kafka_message_s& message);
   void note_failure(int code, std::string_view topic, size_t size);
   void throw_failure();
+  [[noreturn]] void fail(std::string_view doing, int code, std::string_view detail = "") const;
   void await_room(size_t most_under_way, bool hurry);
   void transact(std::string_view doing, rd_kafka_error_s* (*call)(rd_kafka_s*, int));
 
   bool is_transactional_;
   bool in_transaction_ = false;
+  std::optional<std::chrono::steady_clock::time_point> began_at_;
   size_t bytes_under_way_ = 0;
   int failure_code_ = 0;
   std::string failed_doing_;

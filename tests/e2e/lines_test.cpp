@@ -3,6 +3,7 @@
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <sstream>
 
 #include "tests/e2e/small_tree.h"
@@ -58,6 +59,7 @@ TEST_CASE_METHOD(LinesTree, "lines hold every change in order, and tail prints t
   const std::string lines = written();
   CHECK(summaries(lines) == LineList{
                                 "s item",
+                                "t item null null",
                                 R"(r item null {"id":1,"n":0,"secret":"s"})",
                                 "s note",
                                 R"(u item {"id":1,"n":0,"secret":"s"} {"id":1,"n":1,"secret":"s"})",
@@ -70,10 +72,11 @@ TEST_CASE_METHOD(LinesTree, "lines hold every change in order, and tail prints t
                                 "s item",
                                 R"(c item null {"id":3,"secret":"t"})",
                             });
+  const std::string after_load = lines.substr(lines.find('\n', lines.find(R"("op":"r")")) + 1);
   for (const char* node : {"hq", "hub", "out"}) {
     INFO(node);
     const std::string printed = tree.run({"tail", node});
-    CHECK(summaries(printed, "cudt", true) == summaries(lines, "cudt", true));
+    CHECK(summaries(printed, "cudt", true) == summaries(after_load, "cudt", true));
     CHECK(summaries(printed, "s") == summaries(lines, "s"));
   }
   CHECK(summaries(tree.run({"tail", "lite", "--table", "item"}), "cud") ==
@@ -94,7 +97,35 @@ TEST_CASE_METHOD(LinesTree, "lines hold every change in order, and tail prints t
   source.sql("DELETE FROM item WHERE id = 2");
   tree.run({"reload", "out"});
   CHECK(summaries(written().substr(lines.size()), "tr") ==
-        LineList{"t item null null", R"(r item null {"id":3,"secret":"t"})"});
+        LineList{"t item null null", R"(r item null {"id":3,"secret":"t"})", "t note null null"});
+}
+
+TEST_CASE_METHOD(LinesTree, "tail leaves no hole, wherever the queue begins", "[lines]") {
+  tree.node("hub").settings = "max_queue = '32MiB'\nretention = 'linear'\nkeep = '1h'";
+  tree.start();
+  tree.wait();
+  Session open(source);
+  open.sql(
+      "BEGIN; INSERT INTO item SELECT g, 0, (SELECT string_agg(md5(g || '-' || h), '') FROM generate_series(1, 1000) "
+      "h) "
+      "FROM generate_series(100, 399) g");
+  source.sql("INSERT INTO item VALUES (2)");
+  tree.wait();
+  open.sql("COMMIT");
+  source.sql("INSERT INTO item VALUES (3)");
+  const LineList all = summaries(written(), "c");
+  tree.stop("hub");
+  std::set<std::filesystem::path> segments;
+  for (const auto& file : std::filesystem::directory_iterator(tree.data_of("hub") / "streams/hq/live")) {
+    if (file.path().extension() == ".seg") segments.insert(file.path());
+  }
+  REQUIRE(segments.size() > 2);
+  CHECK(summaries(tree.run({"tail", "hub"}), "c") == all);
+  for (; segments.size() > 1; segments.erase(segments.begin())) {
+    std::filesystem::remove(*segments.begin());
+    const LineList printed = summaries(tree.run({"tail", "hub"}), "c");
+    CHECK(std::equal(printed.rbegin(), printed.rend(), all.rbegin()));
+  }
 }
 
 TEST_CASE_METHOD(LinesTree, "tail follows, prints a large transaction only at its commit, and outlasts deletion",

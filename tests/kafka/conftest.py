@@ -54,6 +54,7 @@ def secure(folder):
 def broker(folder, secure):
     login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_fanlog="{secure.password}";'
     settings = {
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 200,
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
         "sasl.enabled.mechanisms": "PLAIN",

@@ -76,7 +76,8 @@ def fold_step(rows, deleted, key, message):
             if (source["position"], source["index"] - 1) not in deleted:
                 return False
             old = deleted[source["position"], source["index"] - 1]
-        rows[key] = after | {name: old[name] for name in message.get("unchanged") or []}
+        # A load lacks a row that was gone when it read, and whose last changes still follow.
+        rows[key] = after | {name: old[name] for name in message.get("unchanged") or [] if old}
     return True
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import pytest
 
-from folding import from_json
+from folding import from_avro, from_json
 from rig.nodes import FANLOG, Tree, postgres_program
 from rig.processes import Process, eventually, output_of
 
@@ -38,7 +38,7 @@ def histories(messages):
     """The counters' values in the order read, and the entries' ids."""
     counters, entries = defaultdict(list), []
     for message in messages:
-        if message["op"] == "s":
+        if message["op"] in ("s", "t"):
             continue
         if message["source"]["table"] == "counter":
             counters[message["after"]["id"]].append(message["after"]["n"])
@@ -101,10 +101,10 @@ def test_kills_lose_and_repeat_nothing(folder, postgres, broker):
         entries,
     )
 
-    # Repeats are told by their position and index. Load rows have neither.
+    # Repeats are told by their LSN and index. Load rows have neither.
     firsts = {}
     for message in values_of(broker, r"again\..*"):
-        firsts.setdefault((message["source"]["position"], message["source"]["index"], message["after"]["id"]), message)
+        firsts.setdefault((message["source"]["lsn"], message["source"]["index"], message["after"]["id"]), message)
     assert histories(firsts.values()) == (counters, entries)
 
 
@@ -135,12 +135,38 @@ def test_an_oversized_message_halts_the_sink_until_it_fits(folder, postgres, bro
         source.sql("INSERT INTO doc VALUES (5, 'small')")
         tree.wait()
         assert sorted(message["after"]["id"] for message in values_of(broker, "large.public.doc")) == [1, 2, 3, 5]
+        with pytest.raises(RuntimeError, match="out of sync: public.doc .* Run `fanlog reload sink`"):
+            tree.run("status")
+        source.sql("DELETE FROM doc WHERE id = 4")
+        tree.run("reload", "sink")
+        tree.wait()
+        eventually(lambda: not tree.status_of("sink")["out_of_sync"], "the reload to mend the table")
 
         tree.stop("sink")
         tree.sinks["sink"] += '\ntopic = "other.{table}"'
         tree.save()
         tree.start()
         await_error(tree, "sink", "the topics were written with")
+
+
+def test_an_overdue_transaction_is_named_and_sent_again(folder, postgres, broker, registry):
+    source = postgres.create_database("slow")
+    source.sql("CREATE TABLE entry (id serial PRIMARY KEY)")
+    keys = f'target = "{broker.url}"\nformat = "avro"\nschema_registry = "{registry.url}"\n'
+    with Tree(folder, "slow", source, {"sink": keys + "kafka.transaction.timeout.ms = 1000"}) as tree:
+        tree.start()
+        tree.wait()
+        # The sink registers a schema in the middle of its transaction.
+        registry.is_compatible = lambda _old, _new: time.sleep(1.5) or True
+        for count in range(1, 20):
+            source.sql(f"BEGIN; INSERT INTO entry DEFAULT VALUES; ALTER TABLE entry ADD c{count} int; COMMIT")
+            tree.wait()
+            if "longer than its transaction.timeout.ms of 1000" in tree.nodes["sink"].log.read_text():
+                break
+        else:
+            pytest.fail("no transaction was overdue")
+    messages = [from_avro(registry)(record.value) for record in broker.read("slow.public.entry")]
+    assert sorted(message["after"]["id"] for message in messages) == list(range(1, count + 1))
 
 
 def test_a_second_instance_fences_the_first(folder, postgres, broker):

@@ -129,15 +129,44 @@ def test_schemas_evolve_and_loads_have_their_own_topics(folder, postgres, broker
         assert_same_rows(source, {("public", "item"): fold(topics["grow.load.item"])})
 
 
+def test_no_two_tables_share_a_topic_and_a_moved_one_loads_again(folder, postgres, broker, registry):
+    source = postgres.create_database("names")
+    source.sql("CREATE TABLE item (id int PRIMARY KEY, n int); INSERT INTO item VALUES (1, 0), (2, 0)")
+    keys = f'target = "{broker.url}"\nformat = "avro"\nschema_registry = "{registry.url}"\n'
+    keys += 'topic = "names.t.{table}"\nload_topic = "names.t.{table}_load"'
+    with Tree(folder, "names", source, {"sink": keys}) as tree:
+        tree.start()
+        tree.wait()
+        # The topic stays, but the Avro key gets another schema, and so other bytes.
+        source.sql("UPDATE item SET n = 1; CREATE SCHEMA other; ALTER TABLE item SET SCHEMA other")
+        tree.wait()
+        topics = partitions_of(broker.read(r"names\.t\..*"), from_avro(registry))
+        assert fold(topics["names.t.item"]) == []
+        assert_same_rows(source, {("other", "item"): fold(topics["names.t.item_load"])})
+
+        source.sql("CREATE TABLE item_load (id int PRIMARY KEY)")
+        eventually(lambda: "share the topic names.t.item_load" in (tree.status_of("sink")["error"] or ""), "a halt")
+        tree.sinks["sink"] += '\n[sink.sink.table."public.item_load"]\nrename = "cargo"'
+        tree.save()
+        tree.run("activate")
+        tree.run("reload", "sink")
+        tree.wait()
+
+
 def test_a_load_in_pieces_merges_with_live_changes(folder, postgres, broker, registry):
     source = postgres.create_database("busy")
     source.sql("""CREATE TABLE stock (id int PRIMARY KEY, n int); CREATE TABLE visit (n int);
-                  INSERT INTO stock SELECT generate_series(1, 5000), 0; ANALYZE stock""")
+                  INSERT INTO stock SELECT generate_series(1, 5000), 0;
+                  CREATE TABLE doc (id int PRIMARY KEY, n int, body text);
+                  ALTER TABLE doc ALTER body SET STORAGE EXTERNAL;
+                  INSERT INTO doc SELECT g, 0, repeat(md5(g::text), 70) FROM generate_series(1, 300) g; ANALYZE""")
     (folder / "busy.sql").write_text(r"""
         \set id random(1, 5000)
         INSERT INTO stock VALUES (:id, 0) ON CONFLICT (id) DO UPDATE SET n = stock.n + 1;
         UPDATE stock SET id = -id WHERE id = :id + 1 AND NOT EXISTS (SELECT FROM stock WHERE id = -1 - :id);
         DELETE FROM stock WHERE id = :id + 2;
+        UPDATE doc SET n = n + 1 WHERE id = :id % 300;
+        DELETE FROM doc WHERE id = :id % 300 AND :id < 500;
         INSERT INTO visit VALUES (:id % 10);""")
     pgbench = [postgres_program("pgbench"), "-nf", folder / "busy.sql", "-R200", "-T3600", source.url]
     with Tree(folder, "busy", source, every_format(broker, registry)) as tree:
