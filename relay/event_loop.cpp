@@ -84,7 +84,7 @@ struct Channel {
 
 // ZeroMQ binds no host names.
 Address resolve(asio::io_context& io, const Address& address) {
-  if (address.host == "*") return {"0.0.0.0", address.port};
+  if (address.host == "*") return address;
   error_code failure;
   std::optional<Address> found;
   for (const auto& entry : asio::ip::tcp::resolver(io).resolve(address.host, "", {}, failure)) {

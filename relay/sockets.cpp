@@ -91,7 +91,8 @@ std::unique_ptr<WatchedSocket> WatchedSocket::listen(zmq::context_t& context, co
     auto socket = std::make_unique<WatchedSocket>(context, zmq::socket_type::router, ZMQ_EVENT_DISCONNECTED);
     zmq::socket_t& data = socket->data_;
     data.set(zmq::sockopt::backlog, kBacklog);
-    data.set(zmq::sockopt::ipv6, is_ipv6(numeric));
+    // At "*" that is both families, or IPv4 where the host has no other.
+    data.set(zmq::sockopt::ipv6, !is_ipv4(numeric));
     data.set(zmq::sockopt::zap_domain, "fanlog");
     data.set(zmq::sockopt::curve_server, true);
     data.set(zmq::sockopt::curve_secretkey, buffer_of(key.curve()));

@@ -1,5 +1,6 @@
 #include "topology/database.h"
 
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 
@@ -10,7 +11,7 @@ namespace fanlog {
 namespace {
 
 constexpr std::string_view kSqlite = "sqlite:";
-constexpr std::string_view kPasswordKey = "password=";
+constexpr std::string_view kPasswordKey = "password";
 constexpr size_t kNone = std::string_view::npos;
 
 // The name in the ${NAME} that starts at `start`.
@@ -33,10 +34,40 @@ std::string_view password_in(std::string_view text) {
     const size_t at = authority.rfind('@');
     if (at != kNone && colon < at) return authority.substr(colon + 1, at - colon - 1);
   }
-  const size_t key = text.find(kPasswordKey);
-  if (key == kNone) return text.substr(text.size());
-  const std::string_view value = text.substr(key + kPasswordKey.size());
-  return value.substr(0, value.find_first_of("& "));
+  for (size_t key = text.find(kPasswordKey); key != kNone; key = text.find(kPasswordKey, key + 1)) {
+    const size_t sign = text.find_first_not_of(' ', key + kPasswordKey.size());
+    if (sign == kNone || text[sign] != '=') continue;
+    const std::string_view value = text.substr(std::min(text.size(), text.find_first_not_of(' ', sign + 1)));
+    if (value.starts_with('\'')) return value.substr(1, value.find('\'', 1) - 1);
+    return value.substr(0, value.find_first_of("& "));
+  }
+  return text.substr(text.size());
+}
+
+// As libpq reads a keyword's value, inside quotes or not.
+std::string backslashed(std::string_view text) {
+  std::string result;
+  for (const char letter : text) {
+    if (letter == '\\' || letter == '\'' || std::isspace(static_cast<unsigned char>(letter)) != 0) result += '\\';
+    result += letter;
+  }
+  return result;
+}
+
+// libpq would take a part of such a password for the host or the port, and its error would put that into the log.
+void check_postgres_url(std::string_view text) {
+  if (!text.starts_with("postgresql://") && !text.starts_with("postgres://")) return;
+  std::string_view rest = text.substr(text.find("://") + 3);
+  if (const size_t end = rest.find_first_of("@/"); end != kNone && rest[end] == '@') rest.remove_prefix(end + 1);
+  if (rest.substr(0, rest.find('?', rest.find('/'))).find('@') == kNone) return;
+  throw UsageError(
+      "the URL is ambiguous, as a name or password in it has @ or /. Write those as %40 and %2F, or take the password "
+      "from a variable: user:${{PASSWORD}}@host.");
+}
+
+void check_no_blank_ends(std::string_view path) {
+  if (!path.starts_with(' ') && !path.ends_with(' ')) return;
+  throw UsageError("the target's path begins or ends with a space. Remove it.");
 }
 
 std::string percent_encoded(std::string_view text) {
@@ -49,6 +80,7 @@ std::string percent_encoded(std::string_view text) {
 }
 
 void check_sqlite_path(std::string_view path) {
+  check_no_blank_ends(path);
   if (path.empty() || path.ends_with('/') || (path.starts_with("//") && !path.starts_with("///"))) {
     throw UsageError("an SQLite target names a file. Write \"sqlite:copy.db\" or \"sqlite:/var/lib/copy.db\".");
   }
@@ -56,6 +88,7 @@ void check_sqlite_path(std::string_view path) {
 }
 
 void check_jsonl_path(std::string_view path) {
+  check_no_blank_ends(path);
   if (path.empty() || (path.starts_with("//") && !path.starts_with("///"))) {
     throw UsageError("a JSON Lines target names a folder. Write \"jsonl:changes\" or \"jsonl:/var/lib/changes\".");
   }
@@ -75,7 +108,7 @@ void check_kind(Role role, std::string_view text) {
   if (role == Role::Sink && text.starts_with(kSqlite)) return check_sqlite_path(text.substr(kSqlite.size()));
   if (role == Role::Sink && text.starts_with(kJsonlScheme)) return check_jsonl_path(text.substr(kJsonlScheme.size()));
   if (role == Role::Sink && text.starts_with("kafka:")) return check_brokers(text);
-  if (pg::is_connection_string(text)) return;
+  if (pg::is_connection_string(text)) return check_postgres_url(text);
   if (role == Role::Origin) {
     throw UsageError("a source is a PostgreSQL database. Write \"postgresql://user@host/database\".");
   }
@@ -100,7 +133,7 @@ std::string expand_variables(std::string_view text) {
     if (value == nullptr) throw UsageError("the variable {0} is not set. Run: export {0}=...", name);
     const bool in_password = start >= password_start && start < password_start + password.size();
     result += text.substr(done, start - done);
-    result += is_url && in_password ? percent_encoded(value) : value;
+    result += !in_password ? value : is_url ? percent_encoded(value) : backslashed(value);
     done = start + name.size() + 3;
   }
   return result.append(text.substr(done));
@@ -127,7 +160,7 @@ std::string resolve_database(Role role, std::string_view text, const std::filesy
 
 bool holds_password(std::string_view text) {
   const std::string_view password = password_in(text);
-  if (password.empty()) return text.find("password ") != kNone;
+  if (password.empty()) return false;
   return !password.starts_with("${") || password.find('}') + 1 != password.size();
 }
 

@@ -15,7 +15,7 @@ constexpr std::string_view kJsonlScheme = "jsonl:";
 // Whether the target passes changes on and keeps no rows. The file always spells that out.
 bool is_feed(std::string_view target);
 
-// `text` with each ${NAME} replaced from the environment. A value that stands for a URL's password is percent-encoded.
+// `text` with each ${NAME} replaced from the environment. A value that stands for a password is escaped.
 std::string expand_variables(std::string_view text);
 
 // Checks all that can be known without the environment.

@@ -4,6 +4,7 @@
 
 #include "scheme/capnp_bytes.h"
 #include "support/bytes.h"
+#include "support/formats.h"
 #include "support/units.h"
 #include "topology/document.capnp.h"
 #include "topology/names.h"
@@ -16,11 +17,9 @@ using Body = stored::TopologyBody;
 using ParentMap = std::map<std::string, std::vector<std::string>>;
 using RenameMap = std::map<std::string, std::string>;
 
-constexpr uint8_t kFormat = 1;
-
 // An origin's key signs frames too, so the signed bytes say what they are.
 std::string signed_bytes(std::string_view body) {
-  return fmt::format("fanlog topology document, format {}\n{}", kFormat, body);
+  return fmt::format("fanlog topology document, format {}\n{}", kTopologyFormat, body);
 }
 
 struct Envelope {
@@ -33,8 +32,9 @@ Envelope open_envelope(std::string_view document) {
     throw Error("a topology document of {} bytes is malformed", document.size());
   }
   ByteReader reader(document);
-  if (const uint8_t format = reader.byte(); format != kFormat) {
-    throw Error("a topology document has format {}, and this version reads {}. Upgrade Fanlog here.", format, kFormat);
+  if (const uint8_t format = reader.byte(); format != kTopologyFormat) {
+    throw Error("a topology document has format {}, and this version reads {}. Upgrade Fanlog here.", format,
+                kTopologyFormat);
   }
   const std::string_view signature = reader.take(sizeof(Signature));
   return {signature, reader.rest()};
@@ -202,7 +202,7 @@ std::string sign_topology(const Topology& topology, const SecretKey& key) {
                        format_size(kMaxDocumentBytes / 2));
     }
   });
-  return static_cast<char>(kFormat) + std::string(view(key.sign(signed_bytes(body)))) + body;
+  return static_cast<char>(kTopologyFormat) + std::string(view(key.sign(signed_bytes(body)))) + body;
 }
 
 Topology read_document(std::string_view document) {

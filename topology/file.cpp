@@ -9,6 +9,7 @@
 #include "topology/names.h"
 #include "topology/parents.h"
 #include "topology/small_file.h"
+#include "topology/templates.h"
 
 namespace fanlog {
 namespace {
@@ -48,9 +49,9 @@ const Setting* read_top_level(const Setting& root, TopologyFile& file) {
       check_defaults(setting);
       defaults = &setting;
     } else if (!role_named(setting.key)) {
-      setting.refuse("unknown {} {}. {}", setting.type == Setting::Type::Section ? "section" : "top-level key",
-                     shown(setting.key),
-                     suggestion(setting.key, {"data_dir", "keys_dir", "defaults", "origin", "relay", "sink"}));
+      setting.refuse(
+          "unknown {} {}. {}", setting.type == Setting::Type::Section ? "section" : "top-level key", shown(setting.key),
+          suggestion(setting.key, {"data_dir", "keys_dir", "defaults", "template", "origin", "relay", "sink"}));
     }
   }
   return defaults;
@@ -64,6 +65,8 @@ void warn_of_idle_rules(const NodeDraft& node, std::vector<std::string>& warning
     for (const Setting& table : setting.items) {
       const auto matches = [&](const std::string& pattern) { return glob_matches(pattern, table.key); };
       if (std::any_of(patterns.begin(), patterns.end(), matches)) continue;
+      const auto is_about_it = [&](const std::string& warning) { return warning.starts_with(table.place + ": "); };
+      if (!table.heir.empty() && std::any_of(warnings.begin(), warnings.end(), is_about_it)) continue;
       warnings.push_back(fmt::format("{}: {} has a rule for {}, which its `tables` do not list. Check the spelling.",
                                      table.place, node.spec.name, shown(table.key)));
     }
@@ -187,8 +190,9 @@ TopologyFile read_topology_file(const fs::path& path) {
     throw UsageError("there is no topology file {}. Name one with -c FILE, or write one with `fanlog init`.",
                      path.string());
   }
-  const Setting root = parse_settings(*text, path.string());
+  Setting root = parse_settings(*text, path.string());
   TopologyFile file{.path = fs::absolute(path).lexically_normal()};
+  apply_templates(root, file.warnings);
   const Setting* defaults = read_top_level(root, file);
   Drafts nodes = read_nodes(root, defaults, file.warnings);
   if (nodes.empty()) root.refuse("the file has no nodes. Start with [origin.NAME], its `address` and its `source`.");

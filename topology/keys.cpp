@@ -1,9 +1,13 @@
 #include "topology/keys.h"
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <sstream>
 
 #include "support/bytes.h"
 #include "support/error.h"
+#include "support/formats.h"
 #include "topology/small_file.h"
 
 namespace fanlog {
@@ -12,8 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // A key file is one line: a label, which ends in the format's version, and 32 bytes in hexadecimal.
-constexpr std::string_view kSecretLabel = "fanlog-secret-key-1";
-constexpr std::string_view kPublicLabel = "fanlog-public-key-1";
+const std::string kSecretLabel = fmt::format("fanlog-secret-key-{}", kKeyFormat);
+const std::string kPublicLabel = fmt::format("fanlog-public-key-{}", kKeyFormat);
 constexpr size_t kMaxKeyFileBytes = 4096;
 
 std::string key_line(std::string_view label, const Bytes32& bytes) {
@@ -62,11 +66,14 @@ bool create_key_pair(const fs::path& keys_dir, const std::string& name) {
 
 SecretKey read_secret_key(const fs::path& keys_dir, const std::string& name) {
   const fs::path path = keys_dir / (name + ".key");
+  if (::access(path.c_str(), R_OK) != 0 && errno == EACCES) {
+    throw UsageError("{} is another user's. Run this as that user, or hand the key over with chown.", path.string());
+  }
   const auto seed = read_key_file(path, kSecretLabel);
   if (!seed && fs::exists(keys_dir / (name + ".pub"))) {
-    throw UsageError("{} is missing. Copy it from the host that made {}.pub.", path.string(), name);
+    throw UsageError("{} is missing. Run this on the host that made {}.pub, which has it.", path.string(), name);
   }
-  if (!seed) throw UsageError("{} is missing. Create it with `fanlog keys`.", path.string());
+  if (!seed) throw UsageError("{} is missing. Create it with `fanlog keys {}`.", path.string(), name);
   if ((fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none) {
     throw UsageError("{0} is open to other users. Run: chmod 600 {0}", path.string());
   }

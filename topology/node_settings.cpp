@@ -1,5 +1,7 @@
 #include "topology/node_settings.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <array>
 
@@ -46,13 +48,20 @@ void read_database(const Setting& setting, NodeDraft& node) {
 
 std::chrono::seconds read_duration(const Setting& setting) {
   const std::string& text = setting.as_text(R"("12h")");
+  if (text.ends_with('M') && parse_duration(text)) {
+    setting.refuse(R"({} may be minutes or months. Write minutes as "6m", and months as days: "180d".)", shown(text));
+  }
   if (const auto duration = parse_duration(text)) return std::chrono::ceil<std::chrono::seconds>(*duration);
   setting.refuse(R"({} is not a duration. Write a number and its unit, such as "90s", "1h30m" or "7d".)", shown(text));
 }
 
 uint64_t read_size(const Setting& setting) {
   const std::string& text = setting.type == Setting::Type::Integer ? setting.text : setting.as_text(R"("10GiB")");
-  if (const uint64_t size = parse_size(text).value_or(0); size != 0) return size;
+  const uint64_t size = parse_size(text).value_or(0);
+  if (size != 0 && size < 4096 && text.find_first_not_of("0123456789. ") == std::string::npos) {
+    setting.refuse(R"({0} has no unit, and would be {0} bytes. Write "{0}MB" or "{0}GB".)", text);
+  }
+  if (size != 0) return size;
   setting.refuse(R"({} is not a size above zero. Write one such as "500MB" or "10GiB".)", shown(text));
 }
 
@@ -205,6 +214,16 @@ void check_feed(NodeDraft& node, const std::string& title) {
   }
 }
 
+// A name may resolve late or move, and Debian resolves a host's own to loopback. So a name binds every interface.
+std::optional<Address> default_listen(const NodeSpec& spec) {
+  if (!spec.address) return std::nullopt;
+  const std::string& host = spec.address->host;
+  const bool is_number =
+      host.find(':') != std::string::npos || host.find_first_not_of("0123456789.") == std::string::npos;
+  const bool is_loopback = ::strcasecmp(host.c_str(), "localhost") == 0;
+  return is_number || is_loopback ? spec.address : Address{"*", spec.address->port};
+}
+
 }  // namespace
 
 void check_defaults(const Setting& defaults) {
@@ -243,7 +262,7 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) 
       setting.refuse("{} listens, but has no address for others to dial. Add address = \"HOST:PORT\".", title);
     }
   }
-  if (!node.spec.address || !node.local.listen) node.local.listen = node.spec.address;
+  if (!node.spec.address || !node.local.listen) node.local.listen = default_listen(node.spec);
   return node;
 }
 

@@ -48,6 +48,23 @@ Setting convert(const std::string& key, const toml::node& node, const std::strin
   return setting;
 }
 
+// The usual reasons, for which the parser has only a column.
+std::string_view likely_cause(std::string_view toml, size_t line_number) {
+  if (toml.starts_with("\xff\xfe") || toml.starts_with("\xfe\xff") || toml.find('\0') != std::string_view::npos) {
+    return "The file seems to be UTF-16. Save it as UTF-8.";
+  }
+  for (; line_number > 1 && toml.find('\n') != std::string_view::npos; --line_number) {
+    toml.remove_prefix(toml.find('\n') + 1);
+  }
+  const std::string_view line = toml.substr(0, toml.find('\n'));
+  const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
+  if (has("“") || has("”") || has("‘") || has("’")) return "The line has curly quotes. Type straight ones.";
+  if (has("\xc2\xa0")) return "The line has a no-break space. Type a plain one.";
+  if (has("\\")) return "A backslash is itself only between single quotes.";
+  if (has("=") && !has("\"") && !has("'")) return R"(Texts, sizes and durations go in quotes, as in keep = "7d".)";
+  return R"(The file is UTF-8, and its lines look like [sink.paris] or from = "hq".)";
+}
+
 }  // namespace
 
 const std::string& Setting::as_text(std::string_view example) const {
@@ -57,6 +74,10 @@ const std::string& Setting::as_text(std::string_view example) const {
 }
 
 std::vector<std::string> Setting::as_texts(std::string_view example) const {
+  if (type == Type::Text && text.find(',') != std::string::npos) {
+    refuse("{} is one text with a comma in it. Write a list, with each item in its own quotes: [\"a\", \"b\"].",
+           shown(key));
+  }
   if (type != Type::List) return {as_text(example)};
   std::vector<std::string> texts;
   texts.reserve(items.size());
@@ -78,10 +99,9 @@ Setting parse_settings(std::string_view toml, const std::string& file_name) {
   try {
     return convert("", toml::parse(toml), file_name, 0);
   } catch (const toml::parse_error& failure) {
-    throw UsageError(
-        "{}:{}: this is not TOML, at column {}: {}. The file is UTF-8, and its lines look like [sink.paris] or "
-        "from = \"hq\".",
-        file_name, failure.source().begin.line, failure.source().begin.column, failure.description());
+    const toml::source_position where = failure.source().begin;
+    throw UsageError("{}:{}: this is not TOML, at column {}: {}. {}", file_name, where.line, where.column,
+                     failure.description(), likely_cause(toml, where.line));
   }
 }
 

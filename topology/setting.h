@@ -21,6 +21,8 @@ struct Setting {
   std::string text;
   // Of a list or a section, in the file's order.
   std::vector<Setting> items;
+  // The node that has it from a template, if one does.
+  std::string heir;
 
   // Not empty. `example` is a good value as the file would spell it.
   const std::string& as_text(std::string_view example) const;
@@ -31,7 +33,8 @@ struct Setting {
 
   template <typename... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
-    throw UsageError("{}: {}", place, fmt::format(format, std::forward<Args>(args)...));
+    throw UsageError("{}: {}{}", place, heir.empty() ? "" : "for " + heir + ": ",
+                     fmt::format(format, std::forward<Args>(args)...));
   }
 };
 

@@ -5,11 +5,11 @@
 #include <charconv>
 
 #include "support/bytes.h"
+#include "support/formats.h"
 
 namespace fanlog {
 namespace {
 
-constexpr uint8_t kQueueFormat = 1;
 constexpr size_t kCheckedHeaderBytes = kRecordHeaderBytes - sizeof(uint64_t);
 constexpr std::string_view kSegmentSuffix = ".seg";
 

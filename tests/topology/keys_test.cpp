@@ -27,7 +27,7 @@ TEST_CASE("a key pair is private and is made once") {
   SECTION("a public key alone belongs to another host") {
     fs::remove(keys / "hq.key");
     CHECK_FALSE(create_key_pair(keys, "hq"));
-    CHECK_THROWS_WITH(read_secret_key(keys, "hq"), Contains("Copy it"));
+    CHECK_THROWS_WITH(read_secret_key(keys, "hq"), Contains("on the host that made hq.pub"));
   }
   SECTION("a secret key that others can read is refused") {
     fs::permissions(keys / "hq.key", fs::perms(0640));
