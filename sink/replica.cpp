@@ -3,6 +3,7 @@
 #include "sink/staleness.h"
 #include "support/crypto.h"
 #include "support/error.h"
+#include "support/formats.h"
 #include "support/log.h"
 #include "topology/document.h"
 
@@ -10,7 +11,7 @@ namespace fanlog {
 namespace {
 
 const std::string kFormatRecord = "format";
-const std::string kFormat = "1";
+const std::string kFormat = std::to_string(kTargetFormat);
 const std::string kProgressRecord = "progress";
 const std::string kTopologyRecord = "topology";
 const std::string kDefinitionPrefix = "definition/";

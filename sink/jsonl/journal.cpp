@@ -4,15 +4,15 @@
 
 #include "support/bytes.h"
 #include "support/error.h"
+#include "support/formats.h"
 
 namespace fanlog::jsonl {
 namespace {
 
-constexpr uint8_t kJournalFormat = 1;
 constexpr size_t kEntryHeaderBytes = 18;
 
 std::string entry_header(Journal::Kind kind, std::string_view body) {
-  std::string header{static_cast<char>(kJournalFormat), static_cast<char>(kind)};
+  std::string header{static_cast<char>(kTargetFormat), static_cast<char>(kind)};
   put_big_endian<uint64_t>(header, body.size());
   put_big_endian<uint64_t>(header, XXH3_64bits_withSeed(body.data(), body.size(), static_cast<uint64_t>(kind)));
   return header;
@@ -27,7 +27,7 @@ std::optional<Journal::Entry> Journal::read(uint64_t& offset) const {
   if (offset + kEntryHeaderBytes > size_) return std::nullopt;
   const std::string header = file_->read(offset, kEntryHeaderBytes);
   ByteReader in(header);
-  if (in.byte() > kJournalFormat && offset == 0) {
+  if (in.byte() > kTargetFormat && offset == 0) {
     throw Error("a later version of Fanlog wrote {}: run that version", path_.string());
   }
   const auto kind = static_cast<Kind>(in.byte());

@@ -1,12 +1,11 @@
 #include "sink/postgres/records.h"
 
 #include "support/bytes.h"
+#include "support/formats.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
 namespace {
-
-constexpr int64_t kFormat = 1;
 
 bool is_installed(Connection& connection) {
   return connection.execute("select to_regclass('fanlog.sink') is not null").boolean();
@@ -27,10 +26,10 @@ void Records::install(Connection& connection, const std::string& sink) {
   }
   const Result format = connection.execute("select format from fanlog.sink where name = $1", {sink});
   if (format.rows() == 0) {
-    connection.execute("insert into fanlog.sink values ($1, $2)", {sink, std::to_string(kFormat)});
-  } else if (format.integer() != kFormat) {
+    connection.execute("insert into fanlog.sink values ($1, $2)", {sink, std::to_string(kTargetFormat)});
+  } else if (format.integer() != kTargetFormat) {
     throw Error("the target holds records of sink {} in format {}, and this release reads format {}; upgrade Fanlog",
-                sink, format.integer(), kFormat);
+                sink, format.integer(), kTargetFormat);
   }
 }
 
@@ -87,7 +86,7 @@ bool Records::is_failed_replace(const SqlError& error) {
 std::string Records::touch() const {
   return fmt::format(
       "insert into fanlog.sink values ({}, {}) on conflict (name) do update set format = excluded.format",
-      quote_text(sink_), kFormat);
+      quote_text(sink_), kTargetFormat);
 }
 
 }  // namespace fanlog::pg

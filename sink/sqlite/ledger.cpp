@@ -4,13 +4,13 @@
 
 #include "support/bytes.h"
 #include "support/error.h"
+#include "support/formats.h"
 #include "support/text.h"
 
 namespace fanlog::sqlite {
 namespace {
 
 // Of the three tables, and of the `description` that `encode` writes.
-constexpr int64_t kFormat = 1;
 
 constexpr const char* kCreateTables = R"(
   CREATE TABLE _fanlog_version (format INTEGER NOT NULL);
@@ -79,9 +79,9 @@ Built decode(std::string_view description, bool released) {
 bool Ledger::is_installed(Database& database) {
   if (database.integer("SELECT 1 FROM sqlite_schema WHERE name = '_fanlog_version'") == 0) return false;
   const int64_t format = database.integer("SELECT format FROM _fanlog_version");
-  if (format != kFormat) {
+  if (format != kTargetFormat) {
     throw Error("Fanlog's tables in {} have format {}, and this release reads format {}; upgrade Fanlog",
-                database.path(), format, kFormat);
+                database.path(), format, kTargetFormat);
   }
   return true;
 }
@@ -90,7 +90,7 @@ Ledger::Ledger(Database& database, std::string sink) : database_(database), sink
   if (!is_installed(database_)) {
     database_.begin();
     if (!is_installed(database_)) {
-      database_.execute(fmt::format("{} INSERT INTO _fanlog_version VALUES ({})", kCreateTables, kFormat));
+      database_.execute(fmt::format("{} INSERT INTO _fanlog_version VALUES ({})", kCreateTables, kTargetFormat));
     }
     database_.execute("COMMIT");
   }

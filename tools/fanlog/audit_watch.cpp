@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "scheme/audit.h"
-#include "support/pacing.h"
 #include "support/units.h"
 #include "tools/fanlog/output.h"
+#include "tools/fanlog/progress.h"
 
 namespace fanlog {
 namespace {
@@ -55,9 +55,17 @@ std::string hindrance(const NodeReport* report, const OrderedAudit& audit, bool 
   return !is_known && report->role.position > audit.frame ? "it was restarted or reloaded meanwhile" : "";
 }
 
+ProgressLine progress_of(const std::string& sink, const std::optional<AuditOutcome>& outcome) {
+  if (!outcome || outcome->tables == 0) return {sink, "has yet to begin the audit"};
+  return {sink,
+          fmt::format("has compared {} of {} tables, {} rows", outcome->tables_done, outcome->tables,
+                      format_count(static_cast<double>(outcome->rows))),
+          static_cast<double>(outcome->tables_done) / outcome->tables};
+}
+
 class Watch {
  public:
-  explicit Watch(OrderDesk& desk) : desk_(desk) { progress_.due(); }
+  explicit Watch(OrderDesk& desk) : desk_(desk) {}
 
   int run(std::vector<OrderedAudit> audits) {
     std::set<std::string> origins;
@@ -66,24 +74,23 @@ class Watch {
       std::this_thread::sleep_for(50ms);
       Survey survey(desk_.board());
       survey.ask({origins.begin(), origins.end()});
-      const bool shows_progress = progress_.due();
       std::erase_if(audits, [&](const OrderedAudit& audit) {
-        return has_ended(audit, survey.report(audit.sink, desk_.origin_of(audit.sink)), shows_progress);
+        return has_ended(audit, survey.report(audit.sink, desk_.origin_of(audit.sink)));
       });
+      progress_.show(std::exchange(under_way_, {}));
     }
     return all_equal_ ? 0 : 1;
   }
 
  private:
-  bool has_ended(const OrderedAudit& audit, const NodeReport* report, bool shows_progress) {
+  bool has_ended(const OrderedAudit& audit, const NodeReport* report) {
     const std::optional<AuditOutcome> outcome = outcome_of(report, audit.id);
     if (outcome && outcome->done) {
+      progress_.erase();
       print(audit.sink, *outcome);
       all_equal_ &= outcome->tables_unequal == 0;
       return true;
     }
-    if (outcome && shows_progress)
-      remark("{}: {} of {} tables compared", audit.sink, outcome->tables_done, outcome->tables);
     std::string reason = hindrance(report, audit, outcome.has_value());
     const auto now = Steady::now();
     if (reason.empty()) hindered_since_.erase(audit.sink);
@@ -92,14 +99,19 @@ class Watch {
         now - hindered_since_.try_emplace(audit.sink, now).first->second < kPatienceWithSink)
       reason.clear();
     if (reason.empty() && timed_out) reason = "timed out. The order stands, and `fanlog status` will show the result";
-    if (reason.empty()) return false;
+    if (reason.empty()) {
+      under_way_.push_back(progress_of(audit.sink, outcome));
+      return false;
+    }
+    progress_.erase();
     say("{}: NOT COMPARED: {}", audit.sink, reason);
     all_equal_ = false;
     return true;
   }
 
   OrderDesk& desk_;
-  Every progress_{5s};
+  ProgressDisplay progress_;
+  std::vector<ProgressLine> under_way_;
   std::map<std::string, Steady::time_point> hindered_since_;
   bool all_equal_ = true;
 };

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <functional>
 
 #include "origin/postgres/admin_scripts.h"
@@ -45,6 +47,11 @@ bool runs_here(const TopologyFile& file, const std::string& name) {
   return std::filesystem::exists(file.keys_dir / (name + ".key"));
 }
 
+// A service's user checks its node, and may well not read the operator's key beside it.
+bool is_operator(const TopologyFile& file) {
+  return ::access((file.keys_dir / (kOperator + ".key")).c_str(), R_OK) == 0;
+}
+
 std::vector<std::string> key_findings(const TopologyFile& file) {
   std::vector<std::string> missing;
   for (const auto& [name, node] : file.topology.nodes) {
@@ -53,7 +60,7 @@ std::vector<std::string> key_findings(const TopologyFile& file) {
   }
   if (!file.topology.operator_key) missing.push_back(kOperator);
   if (missing.empty()) return {};
-  return {fmt::format("no public key for {}: run `fanlog keys`, or copy the .pub files from their hosts",
+  return {fmt::format("no public key for {}: run `fanlog keys NAME` on the host of each, and copy NAME.pub here",
                       join(missing, ", "))};
 }
 
@@ -77,7 +84,7 @@ void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& n
 }
 
 void note_running_nodes(const TopologyFile& file) {
-  if (!runs_here(file, kOperator)) return;
+  if (!is_operator(file)) return;
   std::vector<std::string> addressed;
   for (const auto& [name, node] : file.topology.nodes) {
     if (node.address && node.key) addressed.push_back(name);

@@ -25,6 +25,9 @@ int keys_command(const KeysOptions& options) {
   } else {
     say("Created keys in {} for: {}", file.keys_dir.string(), join(created, ", "));
   }
+  if (!options.nodes.empty() && !created.empty()) {
+    say("Other hosts need only {}.", created.size() == 1 ? created.front() + ".pub" : "the .pub files");
+  }
   if (!elsewhere.empty()) {
     say("Only the public key is here for: {}. To make a new pair, remove NAME.pub first.", join(elsewhere, ", "));
   }

@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/log.h"
+#include "support/log_settings.h"
 #include "support/units.h"
 #include "tools/fanlog/commands.h"
 #include "tools/fanlog/output.h"
+#include "tools/fanlog/usage.h"
 #include "topology/names.h"
 
 namespace fanlog {
@@ -15,6 +18,9 @@ namespace {
 // What the words of any command are read into.
 struct Arguments {
   std::string config = "fanlog.toml";
+  std::string log_level;
+  std::string log_format;
+  std::string shell;
   std::string node;
   std::vector<std::string> nodes;
   std::vector<std::string> tables;
@@ -40,10 +46,28 @@ std::chrono::milliseconds parse_timeout(const std::string& text) {
   throw UsageError("--timeout {} is not a duration. Write one such as 90s, 5m or 1h30m.", shown(text));
 }
 
+constexpr std::string_view kExampleHeading = "Example:\n  ";
+
+CommandUsage usage_of(const CLI::App& command) {
+  CommandUsage usage{command.get_name(), command.get_description(),
+                     command.get_footer().substr(kExampleHeading.size())};
+  for (const CLI::Option* option : command.get_options()) {
+    OptionUsage& entry = usage.options.emplace_back();
+    for (const std::string& name : option->get_snames()) entry.flags.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) entry.flags.push_back("--" + name);
+    if (option->get_items_expected_max() > 0) entry.value = option->get_type_name();
+    if (option->get_positional() && entry.value.find('|') == std::string::npos) entry.value = option->get_name(true);
+    entry.summary = option->get_description();
+    entry.required = option->get_required();
+    entry.repeats = option->get_expected_max() > 1;
+  }
+  return usage;
+}
+
 class Program {
  public:
   Program() {
-    app_.set_version_flag("--version", std::string("fanlog ") + FANLOG_VERSION);
+    app_.set_version_flag("--version", version_text());
     app_.require_subcommand(0, 1);
     app_.allow_extras();
     app_.footer(
@@ -57,9 +81,11 @@ class Program {
     add_commands_to_watch();
     add_commands_to_change();
     add_commands_to_mend();
+    add_commands_to_learn();
   }
 
   int run(int argc, char** argv) {
+    if (argc > 1 && std::string_view(argv[1]) == kCompleteWord) return complete_words(usage(), {argv + 2, argv + argc});
     try {
       app_.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -72,6 +98,7 @@ class Program {
       fmt::print(stderr, "{}", app_.help());
       return 2;
     }
+    log::configure(given_.log_level, given_.log_format);
     return actions_.at(app_.get_subcommands().front()->get_name())();
   }
 
@@ -79,6 +106,12 @@ class Program {
   std::string call() const {
     const auto chosen = app_.get_subcommands();
     return chosen.empty() ? "fanlog" : "fanlog " + chosen.front()->get_name();
+  }
+
+  Usage usage() const {
+    Usage all;
+    for (const CLI::App* command : app_.get_subcommands({})) all.push_back(usage_of(*command));
+    return all;
   }
 
   // CLI11's own message would repeat them all, and one may be a URL with a password.
@@ -95,6 +128,13 @@ class Program {
 
   void add_config(CLI::App& command) {
     command.add_option("-c,--config", given_.config, "The topology file (default: fanlog.toml)")->type_name("FILE");
+  }
+
+  void add_logging(CLI::App& command) {
+    command.add_option("--log-level", given_.log_level, "The least that is logged (default: info)")
+        ->type_name("debug|info|warning|error");
+    command.add_option("--log-format", given_.log_format, "The form of each line (default: text)")
+        ->type_name("text|json");
   }
 
   void add_timeout(CLI::App& command) {
@@ -115,7 +155,7 @@ class Program {
   CLI::App& add(const std::string& name, const std::string& summary, const std::string& example,
                 std::function<int()> action) {
     CLI::App& command = *app_.add_subcommand(name, summary);
-    command.group("Commands")->footer("Example:\n  " + example);
+    command.group("Commands")->footer(std::string(kExampleHeading) + example);
     add_config(command);
     actions_[name] = std::move(action);
     return command;
@@ -146,9 +186,10 @@ class Program {
     CLI::App& run_node = add("run", "Run one node in the foreground", "fanlog run paris",
                              [this] { return run_command(given_.config, given_.node); });
     run_node.add_option("NODE", given_.node, "The node's name in the file")->required();
+    add_logging(run_node);
 
-    add("up", "Run every node of the file on this machine", "fanlog up 2> fanlog.log",
-        [this] { return up_command({given_.config}); });
+    add_logging(add("up", "Run every node of the file on this machine", "fanlog up 2> fanlog.log",
+                    [this] { return up_command({given_.config}); }));
   }
 
   void add_commands_to_watch() {
@@ -230,11 +271,23 @@ class Program {
     add_timeout(skip);
   }
 
+  void add_commands_to_learn() {
+    CLI::App& completion = add("completion", "Print the script that completes commands and nodes in a shell",
+                               "source <(fanlog completion bash)", [this] { return completion_command(given_.shell); });
+    completion.add_option("SHELL", given_.shell, "The shell")->required()->type_name("bash|zsh|fish");
+
+    add("man", "Print the man page", "fanlog man | man -l -", [this] { return man_command(usage()); });
+  }
+
   CLI::App app_{"Fanlog replicates PostgreSQL through a tree of relays into PostgreSQL, SQLite, Kafka and JSON Lines.",
                 "fanlog"};
   Arguments given_;
   std::map<std::string, std::function<int()>> actions_;
 };
+
+void report(const std::exception& failure) {
+  log::is_structured() ? log::error("{}", failure.what()) : remark("fanlog: {}", failure.what());
+}
 
 }  // namespace
 }  // namespace fanlog
@@ -243,10 +296,10 @@ int main(int argc, char** argv) {
   try {
     return fanlog::Program().run(argc, argv);
   } catch (const fanlog::UsageError& failure) {
-    fanlog::remark("fanlog: {}", failure.what());
+    fanlog::report(failure);
     return 2;
   } catch (const std::exception& failure) {
-    fanlog::remark("fanlog: {}", failure.what());
+    fanlog::report(failure);
     return 1;
   }
 }

@@ -6,6 +6,7 @@
 #include "origin/postgres/origin.h"
 #include "support/log.h"
 #include "tools/fanlog/commands.h"
+#include "tools/fanlog/readiness.h"
 #include "tools/fanlog/targets.h"
 
 namespace fanlog {
@@ -22,9 +23,9 @@ void keep_freed_frames() {
 int run_command(const std::filesystem::path& config, const std::string& node) {
   const TopologyFile file = read_topology_file(config);
   const Role role = file.topology.node(node).role;
+  log::set_name(node);
   const std::string database = role == Role::Relay ? "" : file.database_of(node);
   const TargetKind target = role == Role::Sink ? target_kind(file, node) : TargetKind();
-  log::set_name(node);
   for (const std::string& warning : file.warnings) log::warning("{}", warning);
   std::signal(SIGPIPE, SIG_IGN);
   keep_freed_frames();
@@ -38,6 +39,7 @@ int run_command(const std::filesystem::path& config, const std::string& node) {
       log::or_die([&] { run_sink(host, {node, file.node_dir(node), database, target.open}, stop); });
     });
   }
+  announce_readiness();
   host.run();
   return 0;
 }

@@ -5,6 +5,7 @@
 #include "support/units.h"
 #include "tools/fanlog/commands.h"
 #include "tools/fanlog/output.h"
+#include "tools/fanlog/progress.h"
 #include "tools/fanlog/survey.h"
 
 namespace fanlog {
@@ -15,7 +16,6 @@ using Steady = std::chrono::steady_clock;
 
 // A sink that is starting along with the others looks like one that is offline, but not for this long.
 constexpr Steady::duration kTimeToShowUp = 5s;
-constexpr Steady::duration kProgressInterval = 5s;
 constexpr Steady::duration kShortestPause = 10ms;
 constexpr Steady::duration kLongestPause = 250ms;
 
@@ -37,20 +37,21 @@ class Waiter {
 
   int run() {
     const auto start = Steady::now();
-    auto next_progress = start + kProgressInterval;
+    ProgressDisplay progress;
     while (true) {
       look();
       const std::vector<Goal> goals = choose_goals();
       place_barriers(goals);
       if (std::all_of(goals.begin(), goals.end(), [this](const Goal& goal) { return obstacle(goal).empty(); })) {
+        progress.erase();
         return succeed(goals);
       }
       const auto now = Steady::now();
-      if (now - start >= options_.timeout) return give_up();
-      if (now >= next_progress) {
-        show_progress(goals);
-        next_progress = now + kProgressInterval;
+      if (now - start >= options_.timeout) {
+        progress.erase();
+        return give_up();
       }
+      progress.show(progress_of(goals));
       std::this_thread::sleep_for(std::clamp((now - start) / 200, kShortestPause, kLongestPause));
     }
   }
@@ -146,13 +147,31 @@ class Waiter {
     return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
   }
 
-  void show_progress(const std::vector<Goal>& goals) const {
-    for (const auto& [spec, stream] : goals) {
-      const NodeReport* report = survey_.report(spec->name, stream);
-      if (report == nullptr || report->role.state == NodeState::Unreachable || report->role.tables_loading == 0)
-        continue;
-      remark("{} is loading {}", spec->name, describe_load(report->role));
+  // Of a load, or of the frames that the node lacked when it was first seen.
+  std::optional<double> share_done(const Goal& goal) {
+    const auto& [spec, stream] = goal;
+    const Barrier& barrier = barriers_.at(stream);
+    if (!barrier.frame || !survey_.is_reachable(spec->name, stream)) return std::nullopt;
+    const NodeReport& report = *survey_.report(spec->name, stream);
+    const RoleReport& role = report.role;
+    if (role.tables_loading > 0) {
+      if (role.rows_loaded >= role.rows_expected) return std::nullopt;
+      return static_cast<double>(role.rows_loaded) / static_cast<double>(role.rows_expected);
     }
+    const FrameNumber at = spec->role == Role::Sink ? role.position : report.received;
+    if (role.state == NodeState::Starting || at > *barrier.frame) return std::nullopt;
+    FrameNumber& first = first_seen_at_.try_emplace({spec->name, stream}, at).first->second;
+    first = std::min(first, at);
+    return static_cast<double>(at - first) / static_cast<double>(*barrier.frame + 1 - first);
+  }
+
+  std::vector<ProgressLine> progress_of(const std::vector<Goal>& goals) {
+    std::vector<ProgressLine> lines;
+    for (const Goal& goal : goals) {
+      std::string text = obstacle(goal);
+      if (!text.empty()) lines.push_back({goal.first->name, std::move(text), share_done(goal)});
+    }
+    return lines;
   }
 
   int succeed(const std::vector<Goal>& goals) const {
@@ -191,6 +210,7 @@ class Waiter {
   Switchboard board_;
   Survey survey_;
   std::map<std::string, Barrier> barriers_;
+  std::map<std::pair<std::string, std::string>, FrameNumber> first_seen_at_;
 };
 
 }  // namespace
