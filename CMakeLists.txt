@@ -45,6 +45,7 @@ target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-miss
 
 # Each library uses only those above it.
 fanlog_library(support Threads::Threads fmt::fmt spdlog::spdlog PkgConfig::libsodium PkgConfig::libpq)
+target_link_libraries(fanlog_support PRIVATE nlohmann_json::nlohmann_json)
 fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::libxxhash)
 fanlog_library(scheme/rules fanlog_scheme)
 fanlog_library(topology fanlog_scheme_rules PkgConfig::tomlplusplus)
@@ -70,6 +71,8 @@ add_executable(fanlog ${program_sources})
 target_compile_definitions(fanlog PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fanlog PRIVATE fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite)
 target_link_libraries(fanlog PRIVATE fanlog_sink_jsonl fanlog_sink_kafka fanlog_sink_tail)
+
+include(cmake/Package.cmake)
 
 if(FANLOG_TESTS)
   enable_testing()
