@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +14,9 @@ from rig.processes import ROOT, output_of
 @pytest.fixture(scope="session")
 def package():
     """Built from the last commit. The clone is gone before anything is installed."""
+    if chosen := os.environ.get("FANLOG_PACKAGE"):
+        yield Path(chosen)
+        return
     with tempfile.TemporaryDirectory(prefix="fanlog-package-") as name:
         clone = Path(name) / "clone"
         output_of(["git", "clone", "--quiet", "--depth=1", ROOT.as_uri(), clone])
