@@ -15,7 +15,9 @@ ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "LANG":
 def own_cgroups() -> list[Path]:
     """This process's, in the hierarchies that systemd manages."""
     top = Path("/sys/fs/cgroup")
-    mounts = {"": top} if (top / "cgroup.controllers").exists() else {"": top / "unified", "name=systemd": top / "systemd"}
+    mounts = (
+        {"": top} if (top / "cgroup.controllers").exists() else {"": top / "unified", "name=systemd": top / "systemd"}
+    )
     entries = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
     found = (mounts[kind] / path.lstrip("/") for _, kind, path in entries if kind in mounts)
     return [cgroup for cgroup in found if cgroup.exists()]
@@ -75,7 +77,7 @@ class Host:
     def start_postgres(self) -> None:
         """As installing Debian's package leaves it."""
         self.run("""pg_createcluster "$(ls /usr/lib/postgresql | sort -n | tail -1)" main -- --no-sync
-                    systemctl daemon-reload && systemctl start postgresql""")
+                    systemctl daemon-reload; systemctl start postgresql""")
 
     def sql(self, database: str, query: str) -> str:
         return self.run(f"psql -XAtq -v ON_ERROR_STOP=1 {database} <<'END'\n{query}\nEND", "postgres")
@@ -83,15 +85,15 @@ class Host:
 
 def connect(desk: Host, hosts: list[Host]) -> None:
     """Joins all by a bridge on `desk`, names each NAME.example.org, and lets the desk in by SSH."""
-    key = desk.run("ssh-keygen -qt ed25519 -N '' -f .ssh/id_ed25519 && cat .ssh/id_ed25519.pub")
+    key = desk.run("ssh-keygen -qt ed25519 -N '' -f .ssh/id_ed25519; cat .ssh/id_ed25519.pub")
     desk.path("/root/.ssh/config").write_text("StrictHostKeyChecking accept-new\nKexAlgorithms curve25519-sha256\n")
-    desk.run("ip link add lan up type bridge && ip address add 192.0.2.1/24 dev lan")
+    desk.run("ip link add lan up type bridge; ip address add 192.0.2.1/24 dev lan")
     addresses = {host.name: f"192.0.2.{number}" for number, host in enumerate(hosts, 2)}
     for host in hosts:
         cable = f"ip link add to-{host.name} up master lan type veth peer eth0 netns {host.init}"
         output_of(["nsenter", "--net", "--target", str(desk.init), *cable.split()])
-        host.run(f"""ip link set eth0 up && ip address add {addresses[host.name]}/24 dev eth0
-                     mkdir .ssh && echo '{key}' >.ssh/authorized_keys
+        host.run(f"""ip link set eth0 up; ip address add {addresses[host.name]}/24 dev eth0
+                     mkdir -p .ssh; echo '{key}' >.ssh/authorized_keys
                      dropbearkey -t ed25519 -f /etc/dropbear/dropbear_ed25519_host_key
                      systemd-run --property=Type=forking dropbear -s""")
     for host in [desk, *hosts]:
