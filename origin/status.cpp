@@ -58,6 +58,7 @@ void OriginStatus::publish(bool urgent) {
   const bool behind = backlog_ >= kBacklogThatCounts;
   const Job troubled = troubles_[Job::Capture].empty() ? Job::Upkeep : Job::Capture;
   report.error = troubles_[troubled];
+  copies_.describe(report);
   report.warnings = warnings_;
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 
+#include "origin/copy_gate.h"
 #include "origin/live_writer.h"
 #include "relay/node.h"
 
@@ -15,7 +16,8 @@ class OriginStatus {
  public:
   enum class Job { Capture, Upkeep };
 
-  OriginStatus(Node& node, const LiveWriter& live) : node_(node), live_(live) {}
+  OriginStatus(Node& node, const LiveWriter& live, const CopyGate& copies)
+      : node_(node), live_(live), copies_(copies) {}
 
   // Logs the trouble if it is new. `halts` if waiting will not mend it.
   void set_trouble(Job job, const std::string& trouble, bool halts);
@@ -30,6 +32,7 @@ class OriginStatus {
  private:
   Node& node_;
   const LiveWriter& live_;
+  const CopyGate& copies_;
   mutable std::mutex mutex_;
   std::map<Job, std::string> troubles_;
   std::map<Job, bool> halts_;

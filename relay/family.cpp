@@ -48,6 +48,10 @@ Family Family::of(const Topology& topology, const std::string& name, const std::
     if (topology.find(parent.name) != nullptr) family.parents.push_back(std::move(parent));
   }
 
+  if (const NodeSpec* origin = topology.find(stream)) family.copies = origin->copies;
+  for (std::string& keeper : topology.keepers_of(stream)) family.keepers.insert(std::move(keeper));
+  family.is_keeper = family.keepers.contains(name);
+
   Offspring offspring;
   for (const auto& [other, node] : topology.nodes) {
     for (const Parent& parent : parents_of(node, stream)) {

@@ -39,6 +39,10 @@ struct Family {
   // In order of preference.
   std::vector<Parent> parents;
   std::map<std::string, Child> children;
+  // The origin's `copies`, the nodes that count towards it, and whether this is one of them.
+  uint32_t copies = 1;
+  std::set<std::string> keepers;
+  bool is_keeper = false;
 };
 
 }  // namespace fanlog::link

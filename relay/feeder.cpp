@@ -162,7 +162,8 @@ Feeder::Outcome Feeder::take_turn(const Turn& turn) {
   if (!covers(*frame, *lane, feed.pull.partial ? child.own : child.sinks)) {
     return refuse(turn, Refusal::Reason::Uncovered);
   }
-  begin_frame(turn, frame->only_for(child.sinks));
+  const bool whole = id == kLiveLane && family_.keepers.contains(*turn.name);
+  begin_frame(turn, whole ? *frame : frame->only_for(child.sinks));
   return Outcome::Sent;
 }
 

@@ -39,7 +39,7 @@ Need Fetcher::need_of(LaneId lane) const {
     need.next = *intake_.start;
     need.wants_earlier = !family_.children.empty();
   } else {
-    const bool oldest = family_.role == Role::Relay || !family_.children.empty() || wants_oldest_;
+    const bool oldest = family_.role == Role::Relay || !family_.children.empty() || family_.is_keeper || wants_oldest_;
     need.start = oldest ? Need::Start::AtOldest : Need::Start::AtNewest;
   }
   return need;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "relay/folder_lock.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -161,6 +162,14 @@ bool Governor::renew_key() {
   return false;
 }
 
+void Governor::look_for_standby() {
+  try {
+    has_standby_ = is_awaited(disk_, file_.node_dir(name_));
+  } catch (const Error& failure) {
+    log::debug("{}", failure.what());
+  }
+}
+
 std::optional<PublicKey> Governor::key_on_disk(const std::string& owner) const {
   try {
     return read_public_key(file_.keys_dir, owner);
@@ -215,7 +224,10 @@ std::vector<Endpoint> Governor::endpoints(const std::string& peer) {
   std::vector<PublicKey> keys;
   for (const Topology* source : {&topology(), &file_.topology}) {
     const NodeSpec* node = source->find(peer);
-    if (node != nullptr) addresses.push_back(node->address.value_or(Address{}));
+    if (node != nullptr) {
+      addresses.push_back(node->address.value_or(Address{}));
+      addresses.insert(addresses.end(), node->spare_addresses.begin(), node->spare_addresses.end());
+    }
     if (node != nullptr && node->key && keys.empty()) keys.push_back(*node->key);
   }
   if (const std::optional<PublicKey> key = key_on_disk(peer)) keys.push_back(*key);

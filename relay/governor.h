@@ -51,6 +51,9 @@ class Governor {
   // Reads this node's key again if the topology names another, and says whether it has changed.
   bool renew_key();
 
+  void look_for_standby();
+  bool has_standby() const { return has_standby_; }
+
   // The name of the node with this CURVE key, or kOperator. Null for a stranger.
   const std::string* identify(const Bytes32& curve_key);
   bool signed_by_origin(const Frame& frame, const std::string& stream);
@@ -84,6 +87,7 @@ class Governor {
   std::map<Bytes32, std::string> owners_;
   Instant look_for_keys_at_;
   bool warned_of_key_ = false;
+  bool has_standby_ = false;
   // A dropped file that could not be read. It gets a second look, as it may have been half written.
   std::string unreadable_;
 };

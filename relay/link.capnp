@@ -25,6 +25,8 @@ struct Message {
     request @16 :Request;
     reply @17 :Reply;
     errand @19 :Errand;
+    copies @20 :List(Copy);
+    keep @21 :Keep;
   }
   reversed @18 :Bool;
 }
@@ -89,6 +91,16 @@ struct Progress {
   }
 }
 
+struct Copy {
+  node @0 :Text;
+  epoch @1 :UInt64;
+  synced @2 :UInt64;
+}
+
+struct Keep {
+  from @0 :UInt64;
+}
+
 struct Report {
   name @0 :Text;
   stream @1 :Text;
@@ -121,6 +133,11 @@ struct Report {
   outOfSync @27 :List(Text);
   audit @28 :Data;
   receivedEpoch @29 :UInt64;
+  holdsCommits @30 :Bool;
+  copyWaitSeconds @31 :Float64;
+  copyWaitNodes @32 :List(Text);
+  obeyedVersion @33 :UInt64;
+  hasStandby @34 :Bool;
 
   struct LoadWish {
     table @0 :UInt64;

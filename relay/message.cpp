@@ -70,6 +70,10 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setConflicts(role.conflicts);
   put_texts(out.initOutOfSync(count(role.out_of_sync)), role.out_of_sync);
   out.setAudit(as_data(role.audit));
+  out.setHoldsCommits(role.copy_wait.holds_commits);
+  out.setCopyWaitSeconds(role.copy_wait.seconds);
+  put_texts(out.initCopyWaitNodes(count(role.copy_wait.nodes)), role.copy_wait.nodes);
+  out.setObeyedVersion(role.obeyed_version);
 }
 
 RoleReport get_role(wire::Report::Reader in) {
@@ -97,6 +101,8 @@ RoleReport get_role(wire::Report::Reader in) {
   role.conflicts = in.getConflicts();
   role.out_of_sync = get_texts(in.getOutOfSync());
   role.audit = to_string(in.getAudit());
+  role.copy_wait = {in.getHoldsCommits(), in.getCopyWaitSeconds(), get_texts(in.getCopyWaitNodes())};
+  role.obeyed_version = in.getObeyedVersion();
   return role;
 }
 
@@ -110,6 +116,7 @@ void put_report(wire::Report::Builder out, const NodeReport& report) {
   out.setQueueBytes(report.queue_bytes);
   out.setChangesPerSecond(report.changes_per_second);
   out.setSilentSeconds(report.silent_seconds);
+  out.setHasStandby(report.has_standby);
   put_role(out, report.role);
 }
 
@@ -123,7 +130,8 @@ NodeReport get_report(wire::Report::Reader in) {
           .received_epoch = in.getReceivedEpoch(),
           .queue_bytes = in.getQueueBytes(),
           .changes_per_second = in.getChangesPerSecond(),
-          .silent_seconds = in.getSilentSeconds()};
+          .silent_seconds = in.getSilentSeconds(),
+          .has_standby = in.getHasStandby()};
 }
 
 void put(Out out, const Ping& /*ping*/) { out.setPing(); }
@@ -230,6 +238,18 @@ Progress get(wire::Progress::Reader in) {
   const auto get_lane = [](auto item) { return LaneAck{item.getId(), item.getSynced(), item.getDone()}; };
   return {in.getEpoch(), in.getMovedOn(), get_each(in.getLanes(), get_lane)};
 }
+
+void put(Out out, const Copies& copies) {
+  put_each(out.initCopies(count(copies.furthest)), copies.furthest, [](auto item, const Copy& copy) {
+    item.setNode(as_text(copy.node));
+    item.setEpoch(copy.epoch);
+    item.setSynced(copy.synced);
+  });
+}
+
+Copy get_copy(wire::Copy::Reader in) { return {to_string(in.getNode()), in.getEpoch(), in.getSynced()}; }
+
+void put(Out out, const Keep& keep) { out.initKeep().setFrom(keep.from); }
 
 void put(Out out, const Reports& reports) {
   put_each(out.initReports(count(reports.reports)), reports.reports, [](auto item, const PassedReport& passed) {
@@ -347,6 +367,10 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
       return get(in.getReply());
     case wire::Message::ERRAND:
       return get(in.getErrand());
+    case wire::Message::COPIES:
+      return Copies{get_each(in.getCopies(), get_copy)};
+    case wire::Message::KEEP:
+      return Keep{in.getKeep().getFrom()};
   }
   throw Error("a message of an unknown kind; run the same release of Fanlog on both ends");
 }

@@ -139,6 +139,25 @@ struct Progress {
   bool operator==(const Progress&) const = default;
 };
 
+// A node that has synced the whole live frames before `synced`.
+struct Copy {
+  std::string node;
+  uint64_t epoch = 0;
+  FrameNumber synced = 0;
+
+  bool operator==(const Copy&) const = default;
+};
+
+// From a keeper: the furthest copies on it and beneath it.
+struct Copies {
+  std::vector<Copy> furthest;
+};
+
+// To a keeper: some node may have no other way to get the live frames from this one on, if the origin is lost.
+struct Keep {
+  FrameNumber from = 0;
+};
+
 struct PassedReport {
   NodeReport report;
   // Rises with each report of its node.
@@ -167,7 +186,7 @@ struct Errand {
 };
 
 using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Piece, Refusal, Progress, Reports,
-                          ControlRequest, ControlReply, Errand>;
+                          ControlRequest, ControlReply, Errand, Copies, Keep>;
 
 struct Message {
   // Chosen by the dialling end for each connection; the operator chooses one for each request.

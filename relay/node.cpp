@@ -1,17 +1,19 @@
 #include "relay/node.h"
 
 #include "relay/event_loop.h"
+#include "relay/folder_lock.h"
 #include "relay/governor.h"
 #include "relay/protocol.h"
 #include "relay/queue/disk_queue.h"
 #include "relay/queue/worker.h"
 #include "support/error.h"
+#include "support/text.h"
 #include "topology/keys.h"
 
 namespace fanlog {
 namespace {
 
-// Frames wait only for an origin's sync. Elsewhere, rarer syncs leave the disk to those that matter.
+// Only the syncs of an origin and of its keepers are waited for. Elsewhere, rarer ones leave the disk to those.
 constexpr std::chrono::milliseconds kLazySyncInterval{100};
 
 // A queue with its threads. The live lane has its own, so that no load or deletion delays it.
@@ -23,8 +25,14 @@ class RunningQueue {
                 .wants_sync_live = [this] { syncer_.request(); },
                 .wants_tidy = [this] { tidier_.request(); },
                 .wants_links = [&loop] { loop.wake(); }}),
-        syncer_([this] { queue_.sync_live(); }, is_origin ? std::chrono::milliseconds(0) : kLazySyncInterval),
-        tidier_([this] { queue_.tidy(); }, is_origin ? std::chrono::milliseconds(0) : kLazySyncInterval) {}
+        syncer_([this] {
+          queue_.sync_live();
+          return queue_.syncs_at_once() ? std::chrono::milliseconds(0) : kLazySyncInterval;
+        }),
+        tidier_([this, is_origin] {
+          queue_.tidy();
+          return is_origin ? std::chrono::milliseconds(0) : kLazySyncInterval;
+        }) {}
 
   DiskQueue& queue() { return queue_; }
 
@@ -36,19 +44,29 @@ class RunningQueue {
 
 std::unique_ptr<File> lock_folder(const TopologyFile& file, const std::string& name) {
   const FileSystem::Path folder = file.node_dir(name);
-  real_file_system().make_folder(folder);
-  std::unique_ptr<File> lock = real_file_system().create(folder / "lock");
-  if (!lock->try_lock()) {
-    throw Error("{} is already running: another process holds {}. Stop that one first", name, folder.native());
+  if (std::unique_ptr<File> lock = try_lock_folder(folder)) return lock;
+  throw Error("{} is already running: another process holds {}. Stop that one first, or wait for it with --standby",
+              name, folder.native());
+}
+
+// A node with several addresses is at the first that its host has.
+void listen_at_first(link::EventLoop& loop, const std::vector<Address>& addresses) {
+  std::vector<std::string> failures;
+  for (const Address& address : addresses) {
+    try {
+      return loop.listen(address);
+    } catch (const Error& failure) {
+      failures.emplace_back(failure.what());
+    }
   }
-  return lock;
+  throw Error("{}", join(failures, "; "));
 }
 
 }  // namespace
 
 struct Node::State {
-  State(const TopologyFile& file, const std::string& name, const SecretKey& key)
-      : lock(lock_folder(file, name)),
+  State(const TopologyFile& file, const std::string& name, const SecretKey& key, std::unique_ptr<File> held)
+      : lock(held ? std::move(held) : lock_folder(file, name)),
         streams_folder(file.node_dir(name) / "streams"),
         governor(file, name, key, real_file_system(), real_clock()),
         loop(governor.key()),
@@ -68,11 +86,16 @@ struct Node::State {
   link::Protocol protocol;
 };
 
-Node::Node(const TopologyFile& file, const std::string& name) {
+Node::Node(const TopologyFile& file, const std::string& name) : Node(file, name, nullptr) {}
+
+Node::Node(const TopologyFile& file, const std::string& name, std::unique_ptr<File> lock) {
   const NodeSpec& spec = file.topology.node(name);
-  state_ = std::make_unique<State>(file, spec.name, read_secret_key(file.keys_dir, name));
+  state_ = std::make_unique<State>(file, spec.name, read_secret_key(file.keys_dir, name), std::move(lock));
   const auto local = file.local.find(name);
-  if (local != file.local.end() && local->second.listen) state_->loop.listen(*local->second.listen);
+  if (local == file.local.end() || !local->second.listen) return;
+  std::vector<Address> addresses = local->second.spare_listens;
+  addresses.insert(addresses.begin(), *local->second.listen);
+  listen_at_first(state_->loop, addresses);
 }
 
 Node::~Node() = default;
@@ -87,6 +110,8 @@ void Node::stop() { state_->loop.stop(); }
 StreamQueue& Node::queue(const std::string& stream) { return state_->protocol.stream(stream).queue(); }
 
 std::shared_ptr<const GoverningTopology> Node::governing() const { return state_->governor.governing(); }
+
+CopyCount Node::copies(const std::string& stream) const { return state_->protocol.stream(stream).copies(); }
 
 SecretKey Node::key() const { return state_->governor.key(); }
 

@@ -12,10 +12,21 @@
 
 namespace fanlog {
 
+class File;
+
 struct GoverningTopology {
   Topology topology;
   // Empty while the file governs.
   std::string document;
+};
+
+// How far an origin's live lane is on as many nodes as its `copies` asks for.
+struct CopyCount {
+  uint32_t wanted = 1;
+  // All frames before this one are. The queue's `activity` changes with it.
+  FrameNumber copied = 0;
+  // The keepers that lack that frame.
+  std::vector<std::string> behind;
 };
 
 // What every node is: its queues, its links to parents and children, and the topology that governs them. Capture or
@@ -25,6 +36,8 @@ class Node {
   // Locks the node's folder, recovers its queues and binds its address. An origin that has no stored topology signs
   // its file's as version 1. Throws an Error with the remedy.
   Node(const TopologyFile& file, const std::string& name);
+  // The same for a standby, which has the `lock` already. See relay/folder_lock.h.
+  Node(const TopologyFile& file, const std::string& name, std::unique_ptr<File> lock);
   ~Node();
 
   // Serves links until SIGTERM, SIGINT or `stop`. Throws an Error if the disk fails.
@@ -33,6 +46,7 @@ class Node {
 
   StreamQueue& queue(const std::string& stream);
   std::shared_ptr<const GoverningTopology> governing() const;
+  CopyCount copies(const std::string& stream) const;
   // The key that the governing topology names for this node.
   SecretKey key() const;
 

@@ -207,6 +207,7 @@ void Protocol::tick() {
     if (governor_.consider_dropped_file()) on_adopted();
     if (dismissed_) return;
     renew_key();
+    governor_.look_for_standby();
     downlinks_.review();
   }
   choose_uplinks();

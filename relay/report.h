@@ -42,6 +42,18 @@ struct LaneProgress {
   bool operator==(const LaneProgress&) const = default;
 };
 
+// What an origin's confirmations to its source wait for.
+struct CopyWait {
+  // Whether the source's commits wait for them in turn.
+  bool holds_commits = false;
+  // The age of the oldest frame that too few nodes have synced; 0 if there is none.
+  double seconds = 0;
+  // The nodes that could be a copy of that frame, and are not.
+  std::vector<std::string> nodes;
+
+  bool operator==(const CopyWait&) const = default;
+};
+
 // What capture or apply says of itself. Wishes are states and not messages, so none can be lost.
 struct RoleReport {
   NodeState state = NodeState::Starting;
@@ -74,6 +86,9 @@ struct RoleReport {
   std::vector<std::string> out_of_sync;
   // An encoded AuditReport, which relays only pass on.
   std::string audit;
+  CopyWait copy_wait;
+  // A sink's: the topology version whose `delay` and pause it obeys.
+  uint64_t obeyed_version = 0;
 
   bool operator==(const RoleReport&) const = default;
 };
@@ -96,6 +111,8 @@ struct NodeReport {
   double changes_per_second = 0;
   // How long ago the node that hands out this report last heard of it. After a few seconds it is Unreachable.
   double silent_seconds = 0;
+  // Another process waits to take over the node's folder.
+  bool has_standby = false;
 };
 
 }  // namespace fanlog

@@ -71,6 +71,10 @@ bool Retention::trim_live() {
     if (gives_way) kept = std::max(kept, live->frame_after_bytes(gauge_.used().all - comfortable));
     needed = std::min(needed, kept);
   }
+  // A keeper's copies make way like what only `keep` holds. An origin's frames may be the only ones.
+  const FrameNumber spared =
+      gives_way && family_.is_keeper ? live->frame_after_bytes(gauge_.used().all - comfortable) : 0;
+  if (!archiving) needed = std::min(needed, std::max(copies_from_, spared));
   queue_.trim(kLiveLane, needed, gives_way && !archiving);
   return live->bytes_before(needed) != 0;
 }
@@ -158,6 +162,7 @@ FrameNumber Retention::start_for_empty_child() const {
   for (const auto& [name, cursor] : cursors_.all()) {
     if (cursor.holds() && cursor.live != 0) slowest = std::min(slowest, cursor.live - 1);
   }
+  slowest = std::min(slowest, copies_from_);
   return family_.policy.linear && slowest != kNothingNeeded ? std::max(first_here, slowest) : first_here;
 }
 
@@ -180,6 +185,9 @@ std::string Retention::name_the_cause() const {
   const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
   if (live && family_.policy.linear && live->bytes_before(role_need(kLiveLane, {})) != 0) {
     return fmt::format("It waits for `keep` to pass. Shorten that, or {}", gauge_.remedy());
+  }
+  if (live && live->bytes_before(copies_from_) < live->bytes_before(role_need(kLiveLane, {}))) {
+    return fmt::format("It keeps `copies` of frames that other nodes lack. Bring those back, or {}", gauge_.remedy());
   }
   if (family_.role == Role::Sink) return fmt::format("It waits for the target. Mend that, or {}", gauge_.remedy());
   return fmt::format("Nothing in it can be deleted, so {}", gauge_.remedy());

@@ -18,6 +18,9 @@ class Retention {
   // Call it a few times a second, and before the first frame is taken. See DiskQueue::Room for `role_needs_more`.
   void tick(const Gauge::Others& others, bool role_needs_more);
 
+  // Keeps the live frames from this one on as copies. See CopyCounter.
+  void keep_copies_from(FrameNumber frame) { copies_from_ = frame; }
+
   // Where a child that has no frame does best to start: it needs none of those that only `keep` holds.
   FrameNumber start_for_empty_child() const;
   // Whether the children that answer have all live frames, or take no more.
@@ -54,6 +57,7 @@ class Retention {
   Cursors& cursors_;
   const Clock& clock_;
   Gauge gauge_;
+  FrameNumber copies_from_ = 0;
 
   // A spell of being full lasts through short breaks.
   Instant spell_from_;

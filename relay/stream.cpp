@@ -36,6 +36,12 @@ Stream::Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& 
           [this](const std::string& peer, Body body) { uplinks_.send(peer, name_, std::move(body)); }),
       feeder_(queue, family_, cursors_, retention_, mender_, refusals, clock,
               [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
+      copies_(
+          governor.name(), queue, family_, cursors_,
+          [this](const Copies& copies) {
+            for (const std::string& parent : fetcher_.connected()) uplinks_.send(parent, name_, copies);
+          },
+          [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
       board_(clock),
       unbroken_at_(clock.now()),
       stored_times_(queue.load_note(kTimesNote)) {
@@ -56,6 +62,7 @@ void Stream::on_topology_changed() {
   cursors_.on_family_changed();
   fetcher_.on_family_changed();
   feeder_.on_family_changed();
+  copies_.on_family_changed();
   report_at_ = {};
   refresh_report();
   queue_.wake();
@@ -65,6 +72,7 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
   const bool is_offer = std::holds_alternative<Offer>(body);
   const size_t connected = is_offer ? fetcher_.connected().size() : 0;
   fetcher_.on_message(parent, body);
+  copies_.on_parent_message(parent, body);
   if (is_offer && fetcher_.connected().size() > connected) {
     ever_connected_ = true;
     report_at_ = {};
@@ -80,6 +88,7 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
     return;
   }
   feeder_.on_message(child, body);
+  copies_.on_child_message(child, body);
   const auto* reports = std::get_if<Reports>(&body);
   if (reports == nullptr) return;
   bool changed = false;
@@ -103,6 +112,7 @@ void Stream::on_child_closed(const std::string& child) {
 Instant Stream::advance() {
   queue_.throw_if_failed();
   fetcher_.advance();
+  copies_.advance();
   const std::optional<Instant> more = feeder_.advance(family_.role == Role::Origin ? settled_ : fetcher_.settled());
 
   const Instant now = clock_.now();
@@ -118,6 +128,7 @@ Instant Stream::advance() {
 }
 
 void Stream::tick(const Gauge::Others& others) {
+  retention_.keep_copies_from(copies_.needed_from());
   // An origin releases frames only as it goes on.
   retention_.tick(others, family_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));
   fetcher_.tick();
@@ -171,7 +182,8 @@ void Stream::refresh_report() {
                     .topology_version = family_.version,
                     .received = live.next,
                     .received_epoch = live.epoch,
-                    .queue_bytes = queue_.disk_bytes()};
+                    .queue_bytes = queue_.disk_bytes(),
+                    .has_standby = governor_.has_standby()};
   RoleReport& role = report.role;
   role.error = link_error(reported_);
   role.warnings = retention_.warnings();

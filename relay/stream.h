@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "relay/copy_counter.h"
 #include "relay/downlinks.h"
 #include "relay/family.h"
 #include "relay/feeder.h"
@@ -40,6 +41,7 @@ class Stream {
   // For any thread.
   DiskQueue& queue() { return queue_; }
   ReportBoard& board() { return board_; }
+  CopyCount copies() const { return copies_.count(); }
 
  private:
   std::string link_error(const Fetcher::Status& status) const;
@@ -59,6 +61,7 @@ class Stream {
   Mender mender_;
   Fetcher fetcher_;
   Feeder feeder_;
+  CopyCounter copies_;
   ReportBoard board_;
   bool carried_ = false;
   // An origin's.

@@ -121,8 +121,10 @@ void Uplinks::close(const std::string& peer, Link& link, const std::string& why)
   if (had_session) {
     if (link.is_needed) log::info("the link to {} is closed: {}", peer, why);
     link.down_since = link.heard_at;
-    // What worked last is tried first.
-    --link.attempts;
+    // What worked last is tried first, unless it fell silent and the peer may have moved to another of its addresses.
+    const NodeSpec* spec = governor_.topology().find(peer);
+    const bool has_spares = spec != nullptr && !spec->spare_addresses.empty();
+    if (!has_spares || clock_.now() <= link.heard_at + kSilence) --link.attempts;
   }
   back_off(link, fmt::format("cannot reach {}: {}", with_address(peer, link.endpoint), why));
   if (had_session) on_closed_(peer);

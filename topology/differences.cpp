@@ -49,6 +49,8 @@ void spell_policies(const NodeSpec& spec, Spelling& out) {
   spell_time("offline_ok", spec.offline_ok);
   spell_time("keep", spec.queue.keep);
   spell_time("audit_every", spec.policy.audit_every);
+  spell_time("delay", spec.delay);
+  if (spec.copies != 1) out["copies"] = std::to_string(spec.copies);
   if (spec.queue.max_bytes != 0) out["max_queue"] = std::to_string(spec.queue.max_bytes);
   if (spec.queue.blocks) out["when_full"] = in_quotes("block");
   if (spec.queue.linear) out["retention"] = in_quotes("linear");
@@ -62,7 +64,9 @@ void spell_policies(const NodeSpec& spec, Spelling& out) {
 
 Spelling spell(const NodeSpec& spec, bool name_streams) {
   Spelling out;
-  if (spec.address) out["address"] = in_quotes(spec.address->text());
+  std::vector<std::string> addresses;
+  for (const Address& address : spec.addresses()) addresses.push_back(address.text());
+  if (spec.address) out["address"] = addresses.size() == 1 ? in_quotes(addresses[0]) : spell(addresses);
   for (const auto& [stream, parents] : spec.parents) {
     if (parents.empty()) continue;
     out[name_streams ? "from." + stream : "from"] = parents.size() == 1 ? in_quotes(parents[0]) : spell(parents);

@@ -29,6 +29,27 @@ struct TopologyBody {
     seal @18 :Bool;
     zstd @19 :Bool;
     maxRate @20 :UInt64;
+    delaySeconds @21 :Int64;
+    pause @22 :Pause;  # null if it is not paused
+    spareAddresses @23 :List(Address);
+    copies @24 :UInt32 = 1;
+  }
+
+  struct Address {
+    host @0 :Text;
+    port @1 :UInt16;
+  }
+
+  struct Pause {
+    union {
+      atOnce @0 :Void;
+      time @1 :Int64;
+      position :group {
+        epoch @2 :UInt64;
+        frame @3 :UInt64;
+        commit @4 :UInt32;
+      }
+    }
   }
 
   struct Parents {

@@ -80,12 +80,26 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
   }
 }
 
+void write_pause(const Pause& pause, Body::Pause::Builder out) {
+  if (pause.time) out.setTime(*pause.time);
+  if (!pause.position) return;
+  auto position = out.initPosition();
+  position.setEpoch(pause.position->epoch);
+  position.setFrame(pause.position->frame);
+  position.setCommit(pause.position->commit);
+}
+
 void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setName(as_text(spec.name));
   out.setRole(static_cast<uint16_t>(spec.role));
   if (spec.address) {
     out.setHost(as_text(spec.address->host));
     out.setPort(spec.address->port);
+  }
+  auto spares = out.initSpareAddresses(spec.spare_addresses.size());
+  for (unsigned i = 0; i < spares.size(); ++i) {
+    spares[i].setHost(as_text(spec.spare_addresses[i].host));
+    spares[i].setPort(spec.spare_addresses[i].port);
   }
   write_parents(spec.parents, out.initParents(spec.parents.size()));
   write_parents(spec.former_parents, out.initFormerParents(spec.former_parents.size()));
@@ -102,6 +116,9 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setSeal(spec.seal);
   out.setZstd(spec.compression == Compression::Zstd);
   out.setMaxRate(spec.max_rate);
+  out.setCopies(spec.copies);
+  out.setDelaySeconds(spec.delay.count());
+  if (spec.pause) write_pause(*spec.pause, out.initPause());
   if (spec.key) out.setKey(as_data(view(spec.key->bytes)));
   auto keys = out.initFormerKeys(spec.former_keys.size());
   for (unsigned i = 0; i < keys.size(); ++i) keys.set(i, as_data(view(spec.former_keys[i].bytes)));
@@ -155,6 +172,13 @@ std::optional<PublicKey> read_key(capnp::Data::Reader in) {
   return PublicKey{to_bytes32(view(in))};
 }
 
+Pause read_pause(Body::Pause::Reader in) {
+  if (in.isTime()) return {.time = in.getTime()};
+  if (!in.isPosition()) return {};
+  const auto position = in.getPosition();
+  return {.position = Position{position.getEpoch(), position.getFrame(), position.getCommit()}};
+}
+
 NodeSpec read_node(Body::Node::Reader in) {
   if (in.getRole() > static_cast<uint16_t>(Role::Sink)) {
     throw Error("a topology document has the unknown role {}. Upgrade Fanlog here.", in.getRole());
@@ -172,8 +196,14 @@ NodeSpec read_node(Body::Node::Reader in) {
       .seal = in.getSeal(),
       .compression = in.getZstd() ? Compression::Zstd : Compression::Lz4,
       .max_rate = in.getMaxRate(),
+      .copies = in.getCopies(),
+      .delay = std::chrono::seconds(in.getDelaySeconds()),
       .key = read_key(in.getKey())};
   if (std::string host = to_string(in.getHost()); !host.empty()) spec.address = Address{std::move(host), in.getPort()};
+  for (const auto spare : in.getSpareAddresses()) {
+    spec.spare_addresses.push_back({to_string(spare.getHost()), spare.getPort()});
+  }
+  if (in.hasPause()) spec.pause = read_pause(in.getPause());
   for (const auto key : in.getFormerKeys()) spec.former_keys.push_back({to_bytes32(view(key))});
   return spec;
 }

@@ -25,12 +25,12 @@ Topology read_document(std::string_view document);
 // and an origin of `known` did.
 bool is_authentic(std::string_view document, const Topology& known);
 
-// The version after `running` that says what `wanted` says. It carries over former parents, former keys and the keys
-// that `wanted` lacks. Throws a UsageError if it would strand a node.
+// The version after `running` that says what `wanted` says. It carries over former parents, former keys, pauses
+// and the keys that `wanted` lacks. Throws a UsageError if it would strand a node.
 Topology next_version(const Topology& running, const Topology& wanted);
 
-// How `wanted` differs from `running`, a line each, for people. Versions, former parents, former keys and keys that
-// `wanted` lacks do not count. Lines that start with "warning: " follow the changes that they are about.
+// How `wanted` differs from `running`, a line each, for people. Versions, former parents, former keys, pauses and
+// keys that `wanted` lacks do not count. Lines that start with "warning: " follow the changes that they are about.
 std::vector<std::string> differences(const Topology& running, const Topology& wanted);
 
 }  // namespace fanlog

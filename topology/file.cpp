@@ -102,8 +102,8 @@ void refuse_clashes(const Drafts& nodes) {
   std::map<std::string, std::string> slots;
   std::map<SinkId, std::string> ids;
   for (const auto& [name, node] : nodes) {
-    if (node.spec.address) {
-      const std::string& holder = addresses.emplace(canonical_text(*node.spec.address), name).first->second;
+    for (const Address& address : node.spec.addresses()) {
+      const std::string& holder = addresses.emplace(canonical_text(address), name).first->second;
       if (holder != name) {
         node.address->refuse("{} has the address of {} at {}. Give one of them another port.", name, holder,
                              nodes.at(holder).address->place);
@@ -141,6 +141,18 @@ void warn_of_shared_topics(const Drafts& nodes, std::vector<std::string>& warnin
                       "in the pattern.",
                       node.section->place, sinks.front(), name, topics.back()));
     }
+  }
+}
+
+// The source would keep its log, and its commits would wait, for ever.
+void refuse_too_few_keepers(const Topology& topology, const Drafts& nodes) {
+  for (const std::string& origin : topology.streams()) {
+    const size_t possible = 1 + topology.keepers_of(origin).size();
+    if (topology.node(origin).copies <= possible) continue;
+    nodes.at(origin).section->refuse(
+        "{0} asks for {1} copies, and its tree can hold only {2}. Add a relay with from = \"{0}\", or lower `copies`. "
+        "A sink counts only if no rule keeps rows or columns from it.",
+        origin, topology.node(origin).copies, possible);
   }
 }
 
@@ -203,6 +215,7 @@ TopologyFile read_topology_file(const fs::path& path) {
     file.topology.nodes.emplace(name, std::move(node.spec));
     file.local.emplace(name, std::move(node.local));
   }
+  refuse_too_few_keepers(file.topology, nodes);
   read_public_keys(file);
   return file;
 }

@@ -18,6 +18,8 @@ constexpr size_t kMaxNodes = 4096;
 struct LocalSettings {
   // `listen`, else `address`.
   std::optional<Address> listen;
+  // Without `listen`: the same for each spare address, for a host that cannot bind the first.
+  std::vector<Address> spare_listens;
   // An origin's `source` or a sink's `target`, with ${NAME} still in it.
   std::string database;
   // With ${NAME} still in them.

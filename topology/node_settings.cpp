@@ -13,6 +13,8 @@
 namespace fanlog {
 namespace {
 
+constexpr size_t kMaxAddresses = 8;
+
 Address parse_address(const Setting& setting, const std::string& text) {
   if (const auto address = Address::parse(text)) return *address;
   if (text.find("${") != std::string::npos) {
@@ -22,13 +24,29 @@ Address parse_address(const Setting& setting, const std::string& text) {
 }
 
 void read_address(const Setting& setting, NodeDraft& node) {
-  const Address address = parse_address(setting, setting.as_text(R"("hq.example.org:7400")"));
-  if (address.host == "0.0.0.0" || address.host == "::") {
-    setting.refuse("other nodes cannot dial {0}. Give this host's name as `address`, and add listen = \"{0}\".",
-                   address.text());
+  std::vector<Address> addresses;
+  for (const std::string& text : setting.as_texts(R"("hq.example.org:7400")")) {
+    const Address& address = addresses.emplace_back(parse_address(setting, text));
+    if (address.host == "0.0.0.0" || address.host == "::") {
+      setting.refuse("other nodes cannot dial {0}. Give this host's name as `address`, and add listen = \"{0}\".",
+                     address.text());
+    }
   }
-  node.spec.address = address;
+  if (addresses.empty() || addresses.size() > kMaxAddresses) {
+    setting.refuse(R"(`address` takes 1 to {} addresses, such as ["a.example.org:7400", "b.example.org:7400"].)",
+                   kMaxAddresses);
+  }
+  node.spec.address = addresses.front();
+  node.spec.spare_addresses.assign(addresses.begin() + 1, addresses.end());
   node.address = &setting;
+}
+
+void read_copies(const Setting& setting, NodeDraft& node) {
+  if (setting.type != Setting::Type::Integer || setting.text.size() != 1 || setting.text == "0") {
+    setting.refuse(
+        "`copies` takes a number from 1 to 9, without quotes. The origin itself is one, so write copies = 2.");
+  }
+  node.spec.copies = static_cast<uint32_t>(setting.text[0] - '0');
 }
 
 void read_listen(const Setting& setting, NodeDraft& node) {
@@ -95,7 +113,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 30> kKeys{{
+constexpr std::array<Key, 32> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -131,6 +149,8 @@ constexpr std::array<Key, 30> kKeys{{
        node.spec.compression = read_choice(s, "lz4", "zstd") ? Compression::Zstd : Compression::Lz4;
      }},
     {"max_rate", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.spec.max_rate = read_rate(s); }},
+    {"copies", kOrigins, read_copies},
+    {"delay", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.delay = read_duration(s); }},
     {"format", kSinks,
      [](const Setting& s, NodeDraft& node) { node.local.feed.avro = read_choice(s, "json", "avro"); }},
     {"delivery", kSinks,
@@ -215,13 +235,12 @@ void check_feed(NodeDraft& node, const std::string& title) {
 }
 
 // A name may resolve late or move, and Debian resolves a host's own to loopback. So a name binds every interface.
-std::optional<Address> default_listen(const NodeSpec& spec) {
-  if (!spec.address) return std::nullopt;
-  const std::string& host = spec.address->host;
+Address default_listen(const Address& address) {
+  const std::string& host = address.host;
   const bool is_number =
       host.find(':') != std::string::npos || host.find_first_not_of("0123456789.") == std::string::npos;
   const bool is_loopback = ::strcasecmp(host.c_str(), "localhost") == 0;
-  return is_number || is_loopback ? spec.address : Address{"*", spec.address->port};
+  return is_number || is_loopback ? address : Address{"*", address.port};
 }
 
 }  // namespace
@@ -262,7 +281,10 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) 
       setting.refuse("{} listens, but has no address for others to dial. Add address = \"HOST:PORT\".", title);
     }
   }
-  if (!node.spec.address || !node.local.listen) node.local.listen = default_listen(node.spec);
+  if (!node.spec.address) node.local.listen.reset();
+  if (!node.spec.address || node.local.listen) return node;
+  node.local.listen = default_listen(*node.spec.address);
+  for (const Address& spare : node.spec.spare_addresses) node.local.spare_listens.push_back(default_listen(spare));
   return node;
 }
 

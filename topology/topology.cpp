@@ -6,6 +6,7 @@
 
 #include "support/error.h"
 #include "support/text.h"
+#include "support/timestamps.h"
 #include "topology/names.h"
 
 namespace fanlog {
@@ -26,6 +27,15 @@ std::optional<std::string> parse_host(std::string_view host) {
     return std::nullopt;
   }
   return std::string(host);
+}
+
+bool may_see_all(const Rules& sink, const Rules& origin) {
+  const auto holds_back = [](const auto& rule) {
+    return !rule.second.where.empty() || !rule.second.exclude_columns.empty();
+  };
+  return (sink.tables.empty() || sink.tables == origin.tables) &&
+         (sink.exclude.empty() || sink.exclude == origin.exclude) &&
+         std::none_of(sink.table_rules.begin(), sink.table_rules.end(), holds_back);
 }
 
 }  // namespace
@@ -55,6 +65,17 @@ std::optional<Address> Address::parse(std::string_view text) {
   const auto parsed = std::from_chars(text.data() + colon + 1, text.data() + text.size(), number);
   if (!name || parsed.ec != std::errc() || parsed.ptr != text.data() + text.size() || number == 0) return std::nullopt;
   return Address{*name, number};
+}
+
+std::string Pause::point() const {
+  if (time) return format_timestamp(*time);
+  return position ? to_string(*position) : "";
+}
+
+std::vector<Address> NodeSpec::addresses() const {
+  std::vector<Address> all = spare_addresses;
+  if (address) all.insert(all.begin(), *address);
+  return all;
 }
 
 const NodeSpec* Topology::find(const std::string& name) const {
@@ -116,6 +137,28 @@ std::vector<std::string> Topology::sinks_of(const std::string& stream) const {
     if (spec.role == Role::Sink && spec.parents.contains(stream)) result.push_back(name);
   }
   return result;
+}
+
+std::vector<std::string> Topology::keepers_of(const std::string& stream) const {
+  const NodeSpec* origin = find(stream);
+  if (origin == nullptr) return {};
+  std::set<std::string> keepers;
+  for (uint32_t links = 1; links < origin->copies; ++links) {
+    const size_t nearer = keepers.size();
+    for (const std::string& name : links == 1 ? std::set{stream} : std::set(keepers)) {
+      for (const std::string& child : children(name, stream)) {
+        if (may_see_all(nodes.at(child).rules, origin->rules)) keepers.insert(child);
+      }
+    }
+    if (keepers.size() == nearer) break;
+  }
+  const auto may_get_less = [&](const std::string& name) {
+    const std::vector<std::string>& parents = nodes.at(name).parents.at(stream);
+    return std::any_of(parents.begin(), parents.end(),
+                       [&](const std::string& parent) { return parent != stream && !keepers.contains(parent); });
+  };
+  while (std::erase_if(keepers, may_get_less) != 0) continue;
+  return {keepers.begin(), keepers.end()};
 }
 
 std::vector<std::string> Topology::streams() const {

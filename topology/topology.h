@@ -55,11 +55,24 @@ struct SinkPolicy {
   bool operator==(const SinkPolicy&) const = default;
 };
 
+// The operator's order that a sink stop applying: at once, or before the first commit at or after a time or position.
+struct Pause {
+  // Microseconds since 1970, by the source's clock.
+  std::optional<int64_t> time;
+  std::optional<Position> position;
+
+  // The time or the position; empty if it has neither.
+  std::string point() const;
+  bool operator==(const Pause&) const = default;
+};
+
 // What every node may know of a node. It holds no secret.
 struct NodeSpec {
   std::string name;
   Role role = Role::Relay;
   std::optional<Address> address;
+  // Where it may be instead. They are tried in turn after `address`.
+  std::vector<Address> spare_addresses;
   // By stream, in order of preference. An origin has its own stream with no parent, and a sink has one stream.
   std::map<std::string, std::vector<std::string>> parents;
   // By stream: parents of earlier versions. They serve the node until it has caught up with a present one.
@@ -73,11 +86,18 @@ struct NodeSpec {
   Compression compression = Compression::Lz4;
   // The bytes a second that a parent may send this node, of each stream. 0: any number.
   uint64_t max_rate = 0;
+  // An origin's: how many nodes, itself included, must have synced a frame before the source is told.
+  uint32_t copies = 1;
+  // A sink's: how old a commit must be before it is applied.
+  std::chrono::seconds delay{0};
+  // A sink's. It is in no file, and each version takes it over from the last.
+  std::optional<Pause> pause;
   // Missing if the host that made this topology had no such file.
   std::optional<PublicKey> key;
   // An origin's earlier keys, which signed frames that may still be queued.
   std::vector<PublicKey> former_keys;
 
+  std::vector<Address> addresses() const;
   bool operator==(const NodeSpec&) const = default;
 };
 
@@ -98,6 +118,9 @@ struct Topology {
   // `name` and all nodes that `stream` can reach through it, each after a parent of its own.
   std::vector<std::string> subtree(const std::string& name, const std::string& stream) const;
   std::vector<std::string> sinks_of(const std::string& stream) const;
+  // The nodes whose queues count towards the origin's `copies`, and which therefore get whole frames: relays and sinks
+  // that no rule keeps rows from, fewer than `copies` links away, and with no other kind of node for a parent.
+  std::vector<std::string> keepers_of(const std::string& stream) const;
   std::vector<std::string> streams() const;
   // The nodes that names or patterns such as 'shop*' choose. Throws a UsageError if one chooses nothing.
   std::vector<std::string> select(const std::vector<std::string>& patterns) const;

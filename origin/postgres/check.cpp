@@ -3,6 +3,7 @@
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/origin.h"
 #include "origin/postgres/setup.h"
+#include "origin/postgres/synchronous.h"
 #include "scheme/rules/shape.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -64,6 +65,21 @@ void advise_on_log_limit(pg::Connection& source, SourceFindings& findings) {
       std::max(kLeastGigabytes, daily / kGigabyte + 1)));
 }
 
+void advise_on_copies(pg::Connection& source, const NodeSpec& origin, SourceFindings& findings) {
+  const std::string slot = slot_name(origin.name);
+  if (origin.copies == 1) return;
+  if (!may_be_synchronous_standby(source, slot)) {
+    findings.advice.push_back(
+        fmt::format("commits do not wait for the {} copies. To lose none, once the nodes run: ALTER SYSTEM SET "
+                    "synchronous_standby_names = '{}'; SELECT pg_reload_conf();",
+                    origin.copies, slot));
+  }
+  const std::string setting = source.execute("show synchronous_commit").string();
+  if (setting == "off" || setting == "local") {
+    findings.advice.push_back(fmt::format("with synchronous_commit = {}, commits wait for no copy", setting));
+  }
+}
+
 void check_rules(const Catalog& catalog, const Topology& topology, const std::string& name, SourceFindings& findings) {
   for (const std::string& sink : topology.sinks_of(name)) {
     const Shape shape = project(catalog, topology.node(name).rules, topology.node(sink).rules);
@@ -86,6 +102,7 @@ SourceFindings check_postgres_source(const Topology& topology, const std::string
   check_read_access(source, findings);
   if (findings.obstacles.empty()) check_rules(describe_source(source), topology, name, findings);
   advise_on_log_limit(source, findings);
+  advise_on_copies(source, topology.node(name), findings);
   return findings;
 }
 

@@ -4,6 +4,7 @@
 
 #include "origin/postgres/restart_point.h"
 #include "origin/postgres/setup.h"
+#include "origin/postgres/synchronous.h"
 #include "origin/postgres/visibility.h"
 #include "support/log.h"
 #include "support/pacing.h"
@@ -29,16 +30,6 @@ constexpr Lsn kLongestRedecoding = 1024 * kMiB;
 // From this many changes at one look, the source is busy enough that a nap makes reading cheaper.
 constexpr size_t kBusyChanges = 64;
 constexpr size_t kCopyHeaderBytes = 19;
-
-// Only a walsender releases the commits that wait for a synchronous standby.
-bool may_be_synchronous_standby(pg::Connection& source, const std::string& name) {
-  return source
-      .execute(
-          "select strpos(names, '*') + strpos(names, $1) > 0 from lower(current_setting('synchronous_standby_names')) "
-          "names",
-          {name})
-      .boolean();
-}
 
 }  // namespace
 
@@ -71,7 +62,8 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
   shared_.status.set_progress(read, end);
   if (end < read + least_backlog || !may_read_in_bulk_) return 0;
   const std::optional<Slot> slot = find_slot(source_, shared_.slot);
-  if (!slot || may_be_synchronous_standby(source_, shared_.slot)) return 0;
+  // Only a walsender releases the commits that wait for a synchronous standby, and reads on beyond what is confirmed.
+  if (!slot || shared_.copies.needs_others() || may_be_synchronous_standby(source_, shared_.slot)) return 0;
   const Lsn redecoding = position() - std::min(position(), slot->restart);
   if (redecoding > kLongestRedecoding || redecoding > 16 * (end - position())) return 0;
   const Lsn mean_transaction = (end - std::min(end, slot->restart)) / slot->transactions;
@@ -170,13 +162,24 @@ void LogReader::read_stream_message(std::string_view message) {
   answer_due_ |= reader.byte() != 0;
 }
 
+// The socket and the queue cannot be waited for together, so they take turns while a confirmation is under way.
+std::chrono::milliseconds LogReader::await_copies() {
+  const uint64_t activity = shared_.queue.activity();
+  const auto waited = shared_.copies.wait();
+  if (shared_.copies.has_news()) return 0ms;
+  if (waited == 0s) return 200ms;
+  if (waited > 1s || !synchronous_ || !is_at_rest()) return 10ms;
+  shared_.queue.await_activity(activity, 1ms);
+  return 0ms;
+}
+
 size_t LogReader::read_messages(pg::Connection& walsender) {
   const FrameNumber frame = live_.lane().next_frame();
   size_t messages = 0;
   while (messages < size_t{1} << 20U) {
     if (open_->is_replaying()) {
       open_->replay_one_message();
-    } else if (const auto message = walsender.poll_copy(messages == 0 ? 200ms : 0ms)) {
+    } else if (const auto message = walsender.poll_copy(messages == 0 ? await_copies() : 0ms)) {
       read_stream_message(*message);
     } else {
       break;
@@ -186,17 +189,21 @@ size_t LogReader::read_messages(pg::Connection& walsender) {
   return messages;
 }
 
-void LogReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress) {
-  Lsn confirmed = to_lsn(live_.sync());
-  if (with_idle_progress && confirmed < position() && is_at_rest()) {
+void LogReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress, bool due) {
+  std::string synced = live_.sync();
+  if (with_idle_progress && to_lsn(synced) < position() && is_at_rest()) {
     // The slot never passes the newest frame, so a slot that has done so has been read by someone else.
     live_.lane().mark();
-    confirmed = to_lsn(live_.sync());
+    synced = live_.sync();
   }
+  const std::string copied = shared_.copies.pass(live_.lane().next_frame(), synced);
   // Until the history is known to be the same, the slot stays where it can show that.
-  if (decoder_.is_checking_history()) confirmed = 0;
+  const Lsn confirmed = decoder_.is_checking_history() || copied.empty() ? 0 : to_lsn(copied);
+  const bool needs_others = shared_.copies.needs_others();
+  if (confirmed == std::exchange(confirmed_, confirmed) && needs_others && !due) return;
   std::string answer = "r";
-  for (const Lsn lsn : {position(), confirmed, confirmed}) put_big_endian(answer, lsn);
+  // The first is what releases a commit under synchronous_commit = remote_write.
+  for (const Lsn lsn : {needs_others ? confirmed : position(), confirmed, confirmed}) put_big_endian(answer, lsn);
   put_big_endian(answer, static_cast<uint64_t>(microseconds_since_1970() - kMicrosecondsFrom1970To2000));
   answer += '\0';
   walsender.put_copy(answer);
@@ -226,7 +233,6 @@ pg::Connection LogReader::start_walsender() {
 void LogReader::stream() {
   pg::Connection walsender = start_walsender();
   begin_reading();
-  const bool synchronous = may_be_synchronous_standby(source_, shared_.slot);
   stretch_ = 0;
   Every look_up(500ms);
   Every idle_progress(5s);
@@ -237,12 +243,18 @@ void LogReader::stream() {
     const size_t messages = read_messages(walsender);
     const bool asked = std::exchange(answer_due_, false);
     const bool looks_up = look_up.due();
+    if (looks_up) {
+      synchronous_ = may_be_synchronous_standby(source_, shared_.slot);
+      shared_.copies.set_holds_commits(synchronous_ && is_synchronous_standby(source_, shared_.slot));
+    }
+    const bool has_news =
+        live_.lane().bundled_changes() > 0 || live_.lane().next_frame() != frame || shared_.copies.has_news();
     // The sync is the clock: what arrives during one is the next frame.
-    if (looks_up || asked || synchronous || live_.lane().bundled_changes() > 0 || live_.lane().next_frame() != frame) {
-      sync_and_confirm(walsender, asked || synchronous || (looks_up && idle_progress.due()));
+    if (looks_up || asked || synchronous_ || has_news) {
+      sync_and_confirm(walsender, asked || synchronous_ || (looks_up && idle_progress.due()), looks_up || asked);
     }
     if (looks_up) behind = plan_bulk_read(open_->any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeaveStream) != 0;
-    if (messages >= kBusyChanges && !synchronous && !open_->is_replaying()) std::this_thread::sleep_for(1ms);
+    if (messages >= kBusyChanges && !synchronous_ && !open_->is_replaying()) std::this_thread::sleep_for(1ms);
   }
   end_reading();
   sync_and_confirm(walsender, false);

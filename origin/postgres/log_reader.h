@@ -44,7 +44,10 @@ class LogReader {
   size_t read_messages(pg::Connection& walsender);
   void read_stream_message(std::string_view message);
   bool is_at_rest() const { return !open_ || open_->is_at_rest(); }
-  void sync_and_confirm(pg::Connection& walsender, bool with_idle_progress);
+  // Unless the answer is `due`, it is left out if it has no news: the walsender would only ask again.
+  void sync_and_confirm(pg::Connection& walsender, bool with_idle_progress, bool due = true);
+  // Returns how long to wait for the walsender's next message.
+  std::chrono::milliseconds await_copies();
 
   OriginShared& shared_;
   LiveWriter& live_;
@@ -56,7 +59,9 @@ class LogReader {
   // Of the present read.
   std::optional<OpenTransactions> open_;
   Lsn decoded_ = 0;
+  Lsn confirmed_ = 0;
   bool answer_due_ = false;
+  bool synchronous_ = false;
   bool may_read_in_bulk_ = true;
   bool left_open_ = false;
   bool stretch_reaches_end_ = false;

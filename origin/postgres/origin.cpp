@@ -5,6 +5,7 @@
 #include "origin/postgres/continuity.h"
 #include "origin/postgres/loader.h"
 #include "origin/postgres/log_reader.h"
+#include "origin/postgres/synchronous.h"
 #include "origin/postgres/upkeep.h"
 #include "support/log.h"
 #include "support/pacing.h"
@@ -148,6 +149,11 @@ void teardown_postgres_source(const std::string& name, const std::string& url, c
   for (int tries = 0; !try_lock_origin(source, slot); ++tries) {
     if (tries == 20) throw Error("{} is running: stop it first", name);
     std::this_thread::sleep_for(100ms);
+  }
+  source.execute("set synchronous_commit = local");
+  if (may_be_synchronous_standby(source, slot)) {
+    log::warning(
+        "the source's commits may wait for {} until it runs again or is taken out of synchronous_standby_names", slot);
   }
   tear_down_source(source, slot);
   if (std::filesystem::exists(folder)) SourceNotes(folder).set_torn_down();

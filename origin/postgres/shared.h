@@ -25,7 +25,8 @@ struct OriginShared {
         folder(node_folder),
         queue(host.queue(origin)),
         live(host, origin, folder),
-        status(host, live) {}
+        copies(host, origin),
+        status(host, live, copies) {}
 
   pg::Connection connect(const std::stop_token& stop, bool replication = false) const {
     pg::Connection connection(url, {slot, replication, [stop] { return stop.stop_requested(); }});
@@ -62,6 +63,7 @@ struct OriginShared {
   const std::filesystem::path folder;
   StreamQueue& queue;
   LiveWriter live;
+  CopyGate copies;
   OriginStatus status;
   Markers markers;
   Requests requests;

@@ -118,6 +118,10 @@ class DiskQueue final : public StreamQueue {
   // Has `tidy` called, also if it has nothing to do but look after the live lane's files.
   void ask_for_tidy() const { options_.wants_tidy(); }
 
+  // Whether somebody waits for each sync of the live lane, so that its owner must not put `sync_live` off.
+  bool syncs_at_once() const { return syncs_at_once_; }
+  void set_syncs_at_once(bool at_once) { syncs_at_once_ = at_once; }
+
   // The slow work. They throw nothing, but leave a failure for `throw_if_failed`.
   void sync_live();
   // Syncs side lanes, deletes, and stores the small files.
@@ -142,6 +146,7 @@ class DiskQueue final : public StreamQueue {
   const Options options_;
   std::atomic<uint64_t> lanes_version_ = 0;
   std::atomic<uint64_t> segment_bytes_;
+  std::atomic<bool> syncs_at_once_ = false;
 
   // They keep `start_over` apart from `receive` and from `tidy`, and are taken before `mutex_`.
   std::mutex intake_mutex_;

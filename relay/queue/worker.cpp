@@ -2,8 +2,7 @@
 
 namespace fanlog {
 
-Worker::Worker(std::function<void()> job, std::chrono::milliseconds rest)
-    : job_(std::move(job)), rest_(rest), thread_([this] { serve(); }) {}
+Worker::Worker(Job job) : job_(std::move(job)), thread_([this] { serve(); }) {}
 
 void Worker::request() {
   std::unique_lock lock(mutex_);
@@ -31,9 +30,9 @@ void Worker::serve() {
     if (!requested_) return;
     requested_ = false;
     lock.unlock();
-    job_();
+    const std::chrono::milliseconds rest = job_();
     lock.lock();
-    if (rest_.count() != 0) changed_.wait_for(lock, rest_, [this] { return stopping_; });
+    if (rest.count() != 0) changed_.wait_for(lock, rest, [this] { return stopping_; });
   }
 }
 

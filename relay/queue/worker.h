@@ -11,8 +11,10 @@ namespace fanlog {
 // A thread that runs one job on request. Requests that come during a run, or the rest after it, share the next run.
 class Worker {
  public:
-  // `job` must not throw.
-  Worker(std::function<void()> job, std::chrono::milliseconds rest);
+  // `job` must not throw. It returns how long to rest.
+  using Job = std::function<std::chrono::milliseconds()>;
+
+  explicit Worker(Job job);
   ~Worker() { stop(); }
 
   void request();
@@ -22,8 +24,7 @@ class Worker {
  private:
   void serve();
 
-  const std::function<void()> job_;
-  const std::chrono::milliseconds rest_;
+  const Job job_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool requested_ = false;

@@ -93,7 +93,10 @@ void note_running_nodes(const TopologyFile& file) {
   Survey survey(board);
   survey.ask(addressed);
   for (const std::string& name : addressed) {
-    const std::string address = file.topology.node(name).address->text();
+    std::string address;
+    for (const Address& each : file.topology.node(name).addresses()) {
+      address += (address.empty() ? "" : " or ") + each.text();
+    }
     survey.answered(name)
         ? Checklist::print("ok", name, "answers at " + address)
         : Checklist::print("note", name,

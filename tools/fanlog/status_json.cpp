@@ -17,6 +17,15 @@ Json load_json(const RoleReport& role) {
   return {{"tables", role.tables_loading}, {"rows_loaded", role.rows_loaded}, {"rows_expected", role.rows_expected}};
 }
 
+Json copies_json(const StatusRow& row) {
+  if (row.role != Role::Origin || !row.report) return nullptr;
+  const CopyWait& wait = row.report->role.copy_wait;
+  return {{"wanted", row.copies},
+          {"commits_wait", wait.holds_commits},
+          {"waiting_seconds", to_thousandths(wait.seconds)},
+          {"waiting_for", wait.nodes}};
+}
+
 Json row_json(const StatusRow& row) {
   const std::optional<NodeReport>& report = row.report;
   return {
@@ -37,6 +46,10 @@ Json row_json(const StatusRow& row) {
       {"conflicts", row.conflicts},
       {"out_of_sync", row.out_of_sync},
       {"load", report ? load_json(report->role) : Json()},
+      {"copies", copies_json(row)},
+      {"has_standby", report ? Json(report->has_standby) : Json()},
+      {"delay_seconds", row.delay.count()},
+      {"pause", row.pause ? Json{{"at", text_or_null(row.pause->point())}} : Json()},
   };
 }
 

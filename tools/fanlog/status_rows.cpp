@@ -81,6 +81,9 @@ class RowBuilder {
   StatusRow make_row(const NodeSpec& spec, size_t depth, bool is_watched) const {
     StatusRow row{.name = spec.name, .role = spec.role, .stream = stream_, .parent = parent_of(spec), .depth = depth};
     row.is_feed = spec.rules.feed;
+    row.copies = spec.copies;
+    row.delay = spec.delay;
+    row.pause = spec.pause;
     if (const NodeReport* report = survey_.report(spec.name, stream_)) {
       row.report = *report;
       row.state = report->role.state;

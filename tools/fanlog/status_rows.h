@@ -27,6 +27,9 @@ struct StatusRow {
   std::vector<std::string> warnings;
   uint64_t conflicts = 0;
   std::vector<std::string> out_of_sync;
+  uint32_t copies = 1;
+  std::chrono::seconds delay{0};
+  std::optional<Pause> pause;
   bool is_feed = false;
   bool healthy = false;
 };
@@ -42,6 +45,9 @@ struct TreeStatus {
 
 // Asks the origins, `also` unless it is empty, and the nodes beneath those that are silent.
 TreeStatus gather_status(Switchboard& board, const std::string& also);
+
+// A line each on the node's copies, standby, delay and pause, where it has any.
+std::vector<std::string> describe_safeguards(const StatusRow& row);
 
 // Both end in a new line.
 std::string to_table(const TreeStatus& status);

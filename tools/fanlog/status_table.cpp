@@ -40,6 +40,7 @@ std::string notes_below(const StatusRow& row) {
   }
   for (const std::string& warning : row.warnings)
     notes += fmt::format("{}: warning: {}\n", row.name, printable(warning));
+  for (const std::string& line : describe_safeguards(row)) notes += fmt::format("{}: {}\n", row.name, line);
   return notes;
 }
 

@@ -55,13 +55,15 @@ void Switchboard::read_stored_documents() {
 void Switchboard::add_lines(const Topology& topology) {
   for (const auto& entry : topology.nodes) {
     const NodeSpec& spec = entry.second;
-    if (!spec.address || !spec.key) continue;
-    add_line(spec.name, {*spec.address, *spec.key});
-    for (const auto& [stream, parents] : spec.parents) {
-      for (const std::string& name : parents) {
-        const NodeSpec* parent = topology.find(name);
-        if (parent != nullptr && !parent->address && parent->key)
-          add_line(name, {*spec.address, *spec.key, name, *parent->key});
+    if (!spec.key) continue;
+    for (const Address& address : spec.addresses()) {
+      add_line(spec.name, {address, *spec.key});
+      for (const auto& [stream, parents] : spec.parents) {
+        for (const std::string& name : parents) {
+          const NodeSpec* parent = topology.find(name);
+          if (parent != nullptr && !parent->address && parent->key)
+            add_line(name, {address, *spec.key, name, *parent->key});
+        }
       }
     }
   }

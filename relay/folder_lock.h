@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "support/file_system.h"
+
+// One process at a time runs a node from its folder. Others may stand by.
+namespace fanlog {
+
+// Makes the folder if need be. Null if another process holds it. The lock lasts until the file is closed.
+std::unique_ptr<File> try_lock_folder(const FileSystem::Path& folder);
+
+// Stands by until the folder is free. `rest` is called between the tries, and ends the wait with null by saying false.
+std::unique_ptr<File> await_folder(const FileSystem::Path& folder, const std::function<bool()>& rest);
+
+// Whether some process is in `await_folder`.
+bool is_awaited(FileSystem& disk, const FileSystem::Path& folder);
+
+}  // namespace fanlog
