@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from rig.processes import Process, eventually, output_of
+from rig.processes import Process, Words, eventually, output_of
 
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "LANG": "C.UTF-8"}
 
@@ -30,7 +30,7 @@ class Host:
         self._cgroups = [cgroup / f"fanlog-test-{os.getpid()}-{name}" for cgroup in own_cgroups()]
         for made in [folder / name, *self._cgroups]:
             made.mkdir()
-        words = ["unshare", "--mount", Path(__file__).with_name("boot"), name, folder / name, *self._cgroups]
+        words: Words = ["unshare", "--mount", Path(__file__).with_name("boot"), name, folder / name, *self._cgroups]
         self._container = Process(words, folder / f"{name}.log", last_signal="TERM")
 
     def __enter__(self) -> Self:
