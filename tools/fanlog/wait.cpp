@@ -31,6 +31,15 @@ struct Barrier {
 // A node and a stream that it carries.
 using Goal = std::pair<const NodeSpec*, std::string>;
 
+// A sink knows the size only of the tables that have begun, so each of the others counts as an average one.
+std::optional<double> share_loaded(const RoleReport& role) {
+  const bool has_rows_to_come = role.rows_loaded < role.rows_expected;
+  if (role.load_wishes.empty() && !has_rows_to_come) return std::nullopt;
+  const double begun = 1 - static_cast<double>(role.load_wishes.size()) / role.tables_loading;
+  return has_rows_to_come ? begun * static_cast<double>(role.rows_loaded) / static_cast<double>(role.rows_expected)
+                          : begun;
+}
+
 class Waiter {
  public:
   Waiter(const TopologyFile& file, const WaitOptions& options) : options_(options), board_(file), survey_(board_) {}
@@ -154,10 +163,7 @@ class Waiter {
     if (!barrier.frame || !survey_.is_reachable(spec->name, stream)) return std::nullopt;
     const NodeReport& report = *survey_.report(spec->name, stream);
     const RoleReport& role = report.role;
-    if (role.tables_loading > 0) {
-      if (role.rows_loaded >= role.rows_expected) return std::nullopt;
-      return static_cast<double>(role.rows_loaded) / static_cast<double>(role.rows_expected);
-    }
+    if (role.tables_loading > 0) return share_loaded(role);
     const FrameNumber at = spec->role == Role::Sink ? role.position : report.received;
     if (role.state == NodeState::Starting || at > *barrier.frame) return std::nullopt;
     FrameNumber& first = first_seen_at_.try_emplace({spec->name, stream}, at).first->second;
