@@ -1,5 +1,6 @@
 #include "origin/checkpoint.h"
 
+#include "scheme/epoch.h"
 #include "scheme/section.h"
 #include "support/error.h"
 #include "topology/small_file.h"
@@ -10,39 +11,42 @@ namespace {
 constexpr std::string_view kMagic = "fanlog scheme checkpoint 1\n";
 constexpr size_t kMaxBytes = size_t{1} << 30U;
 
-// Leaves `scheme` alone and gives frame 0 if there is no checkpoint of this epoch.
-FrameNumber load_checkpoint(const std::filesystem::path& path, uint64_t epoch, StreamScheme& scheme) {
+}  // namespace
+
+std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path) {
   const std::optional<std::string> bytes = read_small_file(path, kMaxBytes);
-  if (!bytes) return 0;
+  if (!bytes) return std::nullopt;
   ByteReader reader(*bytes);
   if (!bytes->starts_with(kMagic)) throw Error("{} is not a checkpoint of this version of Fanlog", path.string());
   reader.take(kMagic.size());
   const Hash checksum = to_bytes32(reader.take(sizeof(Hash)));
   if (checksum != hash_of(reader.rest())) throw Error("{} is damaged", path.string());
-  if (reader.varint() != epoch) return 0;
-  const FrameNumber frame = reader.varint();
-  while (!reader.done()) scheme.apply(decode_event(reader.sized()));
-  return frame;
+  Checkpoint checkpoint;
+  checkpoint.position = {reader.varint(), reader.varint()};
+  while (!reader.done()) checkpoint.scheme.apply(decode_event(reader.sized()));
+  return checkpoint;
 }
 
-}  // namespace
-
-void save_checkpoint(const std::filesystem::path& path, const StreamScheme& scheme, const Position& position) {
+std::string save_checkpoint(const std::filesystem::path& path, const StreamScheme& scheme, const Position& position) {
   std::string body;
   put_varint(body, position.epoch);
   put_varint(body, position.frame);
   for (const Event& event : scheme.as_events()) put_sized(body, encode_event(event));
-  replace_small_file(path, std::string(kMagic).append(view(hash_of(body))).append(body), kOwnerOnly);
+  std::string bytes = std::string(kMagic).append(view(hash_of(body))).append(body);
+  replace_small_file(path, bytes, kOwnerOnly);
+  return bytes;
 }
 
 StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue) {
-  StreamScheme scheme;
-  const FrameNumber saved = load_checkpoint(path, queue.newest(kLiveLane).value().header().epoch, scheme);
+  Checkpoint checkpoint = load_checkpoint(path).value_or(Checkpoint());
+  if (!is_same_stream(checkpoint.position.epoch, queue.newest(kLiveLane).value().header().epoch)) checkpoint = {};
+  StreamScheme scheme = std::move(checkpoint.scheme);
+  const FrameNumber saved = checkpoint.position.frame;
   const LaneState lane = queue.state(kLiveLane).value();
   if ((saved == 0 && lane.first > 0) || saved > lane.next) {
     throw Error(
-        "{} is missing or does not fit the queue beside it. To start a new stream, delete {}, start the origin "
-        "and run `fanlog adopt '*'`",
+        "{} is missing or does not fit the queue beside it. Delete {} and start the origin: it recovers the "
+        "stream from its children",
         path.string(), (path.parent_path() / "streams").string());
   }
   SectionDecoder decoder;

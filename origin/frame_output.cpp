@@ -16,7 +16,7 @@ class RouteKeys {
       governing_ = std::move(present);
       keys_.clear();
     }
-    if (audience.empty() || !governing_->topology.node(stream).seal) return nullptr;
+    if (audience.empty() || !governing_->topology.origin_of(stream).seal) return nullptr;
     std::shared_ptr<const RouteKey>& key = keys_[audience];
     if (!key) key = std::make_shared<const RouteKey>(RouteKey::generate(keys_of(audience)));
     return key;
@@ -47,7 +47,7 @@ LaneWriter::Output queue_output(Node& node, const std::string& stream) {
           .compression =
               [&node, stream] {
                 const auto governing = node.governing();
-                const NodeSpec* origin = governing->topology.find(stream);
+                const NodeSpec* origin = governing->topology.find_origin(stream);
                 return origin == nullptr ? Compression::Lz4 : origin->compression;
               }};
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "origin/stream_scheme.h"
+#include "scheme/legacy.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -20,17 +22,15 @@ constexpr uint64_t kMostBytesPastEarly = uint64_t{256} << 20U;
 }  // namespace
 
 LaneWriter::LaneWriter(FrameHeader first, Output output)
-    : output_(std::move(output)), next_(std::move(first)), position_(next_.source_position) {}
-
-LaneWriter::LaneWriter(const Frame& newest, Output output) : LaneWriter(newest.header(), std::move(output)) {
-  ++next_.number;
-  next_.previous = newest.hash();
+    : output_(std::move(output)), next_(std::move(first)), position_(next_.source_position) {
   if (next_.is_continued()) {
     write_frame(Part::Abort, {});
   } else if (!next_.open_early.empty()) {
     write_frame(Part::Whole, {});
   }
 }
+
+LaneWriter::LaneWriter(const Frame& newest, Output output) : LaneWriter(header_after(newest), std::move(output)) {}
 
 void LaneWriter::begin(Commit commit) {
   FANLOG_ASSERT(!open_);
@@ -63,6 +63,8 @@ void LaneWriter::put_event(const Event& event, const Audience& audience) {
   FANLOG_ASSERT(!in_early_);
   if (!std::holds_alternative<SequenceValues>(event)) early_.clear();
   if (!piecewise_) go_piecewise();
+  if (!sections_.empty()) write_sections(next_piece());
+  if (StreamScheme::is_changed_by(event)) next_.scheme_frame = next_.number;
   write_alone({SectionKind::Control, 0, audience, static_cast<char>(Cut::Whole) + encode_event(event)});
 }
 

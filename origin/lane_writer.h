@@ -25,7 +25,7 @@ class LaneWriter final : public RouteOutput {
     std::function<Compression()> compression = [] { return Compression::Lz4; };
   };
 
-  // Starts a lane. Of `first`, the epoch, lane, addressees and source position count.
+  // Starts a lane, or goes on in one with the header that follows its last.
   LaneWriter(FrameHeader first, Output output);
   // Goes on after `newest`, and aborts the transaction that it left open.
   LaneWriter(const Frame& newest, Output output);

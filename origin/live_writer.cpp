@@ -2,6 +2,8 @@
 
 #include "origin/checkpoint.h"
 #include "origin/frame_output.h"
+#include "scheme/epoch.h"
+#include "support/file_system.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -11,31 +13,70 @@ namespace {
 constexpr uint64_t kBytesBetweenCheckpoints = uint64_t{128} << 20U;
 constexpr std::chrono::seconds kTimeBetweenCheckpoints{2};
 
-bool changes_scheme(const Event& event) {
-  return std::holds_alternative<EpochStart>(event) || std::holds_alternative<Activation>(event) ||
-         std::holds_alternative<SchemeChange>(event);
-}
-
 }  // namespace
 
 LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder)
     : node_(node),
       stream_(std::move(stream)),
       queue_(node.queue(stream_)),
-      checkpoint_path_(folder / "scheme.checkpoint"),
+      checkpoint_path_(checkpoint_in(folder)),
+      recovery_path_(folder / "recovering"),
       routing_(stream_) {
-  const std::optional<Frame> newest = queue_.newest(kLiveLane);
+  if (std::filesystem::exists(recovery_path_)) queue_.start_over();
+  std::optional<Frame> newest = queue_.newest(kLiveLane);
+  if (newest && promoted_at() != 0 &&
+      promotions_before(load_checkpoint(checkpoint_path_).value_or(Checkpoint()).position.epoch) <
+          promotions_before(promoted_at())) {
+    newest.reset();
+  }
   adopt(newest ? recover_scheme(checkpoint_path_, queue_) : StreamScheme());
   if (newest) lane_.emplace(*newest, queue_output(node_, stream_));
 }
 
 void LiveWriter::begin_stream(const std::string& source_identity, const std::string& source_position) {
-  if (!lane_)
-    lane_.emplace(FrameHeader{.epoch = random_id(), .source_position = source_position}, queue_output(node_, stream_));
+  if (!lane_) {
+    if (queue_.state(kLiveLane)) queue_.start_over();
+    end_recovery();
+    // It keeps the count of promotions, or the keys of earlier origins would be good for it.
+    const uint64_t epoch = promoted_at() - stream_part(promoted_at()) + first_epoch();
+    lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position}, queue_output(node_, stream_));
+  }
   lane_->begin({.source_position = source_position});
   put_event(EpochStart{.signing_key = node_.key().public_key(), .source_identity = source_identity});
   put_event(Activation{node_.governing()->document});
   commit(source_position);
+}
+
+void LiveWriter::set_recovering() {
+  if (recovering_) return;
+  real_file_system().replace_file(recovery_path_, "");
+  queue_.start_over();
+  recovering_ = true;
+}
+
+void LiveWriter::end_recovery() {
+  if (!std::filesystem::exists(recovery_path_)) return;
+  real_file_system().remove(recovery_path_);
+  real_file_system().sync_folder(recovery_path_.parent_path());
+}
+
+void LiveWriter::fork(StreamScheme scheme, FrameHeader next, uint64_t epoch, EpochStart start,
+                      const std::vector<Event>& events) {
+  start.fork = {next.epoch, next.number};
+  start.signing_key = node_.key().public_key();
+  if (std::exchange(next.epoch, epoch) != epoch) next.epoch_first = next.number;
+  const std::string position = next.source_position;
+  // Half of this would leave a lane that looks begun.
+  log::or_die([&] {
+    adopt(std::move(scheme));
+    lane_.emplace(std::move(next), queue_output(node_, stream_));
+    lane_->begin({.source_position = position});
+    put_event(start);
+    for (const Event& event : events) put_event(event);
+    commit(position);
+    save();
+    end_recovery();
+  });
 }
 
 std::shared_ptr<const StreamScheme> LiveWriter::committed_scheme() const {
@@ -59,7 +100,7 @@ TableRouter& LiveWriter::router(TableId table) {
 
 void LiveWriter::put_event(const Event& event, const Audience& audience) {
   lane_->put_event(event, audience);
-  if (!changes_scheme(event)) return;
+  if (!StreamScheme::is_changed_by(event)) return;
   scheme_.apply(event);
   scheme_uncommitted_ = true;
   ++generation_;
@@ -87,11 +128,25 @@ void LiveWriter::announce(const Event& event, const Audience& audience) {
 }
 
 std::string LiveWriter::sync() {
+  if (const std::string fence = queue_.gap(); !fence.empty()) throw Halt("{}", fence);
   lane_->flush();
   log::or_die([&] { queue_.sync(kLiveLane); });
   const Frame newest = queue_.newest(kLiveLane).value();
   if (!scheme_uncommitted_) checkpoint(newest.header());
   return newest.header().source_position;
+}
+
+void LiveWriter::save() {
+  lane_->flush();
+  log::or_die([&] { queue_.sync(kLiveLane); });
+  write_checkpoint(queue_.newest(kLiveLane).value().header());
+}
+
+void LiveWriter::write_checkpoint(const FrameHeader& newest) {
+  on_checkpoint(newest.number + 1, save_checkpoint(checkpoint_path_, scheme_, {newest.epoch, newest.number + 1}));
+  saved_generation_ = generation_;
+  saved_total_bytes_ = newest.total_bytes;
+  saved_at_ = std::chrono::steady_clock::now();
 }
 
 // The queue keeps every frame whose events the checkpoint lacks.
@@ -100,10 +155,7 @@ void LiveWriter::checkpoint(const FrameHeader& newest) {
   const bool stale = saved_generation_ != generation_;
   if ((stale && now - saved_at_ >= kTimeBetweenCheckpoints) ||
       newest.total_bytes - saved_total_bytes_ >= kBytesBetweenCheckpoints) {
-    save_checkpoint(checkpoint_path_, scheme_, {newest.epoch, newest.number + 1});
-    saved_generation_ = generation_;
-    saved_total_bytes_ = newest.total_bytes;
-    saved_at_ = now;
+    write_checkpoint(newest);
   }
   if (saved_generation_ == generation_) queue_.release(kLiveLane, newest.number + 1);
 }

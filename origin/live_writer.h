@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,17 +11,30 @@
 #include "origin/lane_writer.h"
 #include "origin/routing.h"
 #include "relay/node.h"
+#include "support/error.h"
 
 namespace fanlog {
+
+// The origin may not go on, and the text says all there is to say.
+class Halt : public Error {
+ public:
+  using Error::Error;
+};
 
 // Writes the live lane, and knows the scheme at its end. Only `committed_scheme` may be called from other threads.
 class LiveWriter {
  public:
-  // Recovers the scheme from the node's folder and queue, and aborts a transaction that was left open.
+  // Recovers the scheme from the node's folder and queue, and aborts a transaction that was left open. It has not begun
+  // if the queue is empty, or if the frames in it await a `fork`.
   LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder);
 
   bool has_begun() const { return !scheme_.document.empty(); }
+  bool has_lane() const { return lane_.has_value(); }
   void begin_stream(const std::string& source_identity, const std::string& source_position);
+  // Empties the queue for frames from the children. Until a `fork` or `begin_stream`, so does each start.
+  void set_recovering();
+  // Begins `epoch` where `next` follows the last frame and `scheme` holds, with `start` and `events`, and saves it.
+  void fork(StreamScheme scheme, FrameHeader next, uint64_t epoch, EpochStart start, const std::vector<Event>& events);
 
   LaneWriter& lane() { return *lane_; }
   const std::string& stream() const { return stream_; }
@@ -41,15 +55,25 @@ class LiveWriter {
 
   // Flushes and syncs. The source may forget its log before the position that this returns.
   std::string sync();
+  // Between transactions: the same, with a checkpoint at the lane's end.
+  void save();
+
+  // Gets each checkpoint's frame and bytes.
+  std::function<void(FrameNumber, const std::string&)> on_checkpoint = [](FrameNumber, const std::string&) {};
 
  private:
+  uint64_t promoted_at() const { return node_.governing()->topology.origin_of(stream_).promoted_at(); }
+  void end_recovery();
   void adopt(StreamScheme scheme);
+  void write_checkpoint(const FrameHeader& newest);
   void checkpoint(const FrameHeader& newest);
 
   Node& node_;
   std::string stream_;
   StreamQueue& queue_;
   std::filesystem::path checkpoint_path_;
+  std::filesystem::path recovery_path_;
+  bool recovering_ = false;
   std::optional<LaneWriter> lane_;
 
   StreamScheme scheme_;

@@ -13,7 +13,7 @@ namespace {
 constexpr std::chrono::minutes kForgetAfter{5};
 
 Shape shape_of(const std::string& sink, const std::string& stream, const Topology& topology, const Catalog& catalog) {
-  return project(catalog, topology.node(stream).rules, topology.node(sink).rules);
+  return project(catalog, topology.origin_of(stream).rules, topology.node(sink).rules);
 }
 
 bool is_or_lies_within(const Table* table, const std::string& name, const Catalog& catalog) {

@@ -20,7 +20,7 @@ void Routing::update(const StreamScheme& scheme) {
   document_ = scheme.document;
   for (Group& group : groups_) {
     group.shape = std::make_unique<Shape>(
-        project(scheme.catalog, scheme.topology.node(stream_).rules, group.rules, group.shape.get()));
+        project(scheme.catalog, scheme.topology.origin_of(stream_).rules, group.rules, group.shape.get()));
   }
 }
 

@@ -36,6 +36,13 @@ bool OriginStatus::is_capturing() const {
   return capturing_;
 }
 
+void OriginStatus::remember(const std::string& event) {
+  log::error("{}", event);
+  const std::lock_guard lock(mutex_);
+  event_ = event;
+  forget_event_at_ = std::chrono::steady_clock::now() + std::chrono::hours(1);
+}
+
 void OriginStatus::set_warnings(std::vector<std::string> warnings) {
   const std::lock_guard lock(mutex_);
   // Their figures change all the time, so only a new one is logged.
@@ -60,6 +67,7 @@ void OriginStatus::publish(bool urgent) {
   report.error = troubles_[troubled];
   copies_.describe(report);
   report.warnings = warnings_;
+  if (std::chrono::steady_clock::now() < forget_event_at_) report.warnings.push_back(event_);
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
   if (capturing_ && (!scheme->in_doubt || !scheme->catalog.definitions().empty()))

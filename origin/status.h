@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -25,6 +26,8 @@ class OriginStatus {
   // How far the source's log is read and written, in bytes. Capture is running from then on.
   void set_progress(uint64_t read, uint64_t written);
   bool is_capturing() const;
+  // Logs it as an error, and shows it as a warning for an hour.
+  void remember(const std::string& event);
   void set_warnings(std::vector<std::string> warnings);
 
   void publish(bool urgent = false);
@@ -37,6 +40,8 @@ class OriginStatus {
   std::map<Job, std::string> troubles_;
   std::map<Job, bool> halts_;
   std::vector<std::string> warnings_;
+  std::string event_;
+  std::chrono::steady_clock::time_point forget_event_at_;
   bool capturing_ = false;
   uint64_t backlog_ = 0;
 };

@@ -4,9 +4,15 @@
 
 namespace fanlog {
 
+bool StreamScheme::is_changed_by(const Event& event) {
+  return std::holds_alternative<EpochStart>(event) || std::holds_alternative<Activation>(event) ||
+         std::holds_alternative<SchemeChange>(event);
+}
+
 void StreamScheme::apply(const Event& event) {
   if (const auto* start = std::get_if<EpochStart>(&event)) {
     source_identity = start->source_identity;
+    source_ids = start->source_ids;
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
     document = activation->document;
     topology = read_document(document);
@@ -19,7 +25,7 @@ void StreamScheme::apply(const Event& event) {
 }
 
 std::vector<Event> StreamScheme::as_events() const {
-  return {EpochStart{.source_identity = source_identity}, Activation{document},
+  return {EpochStart{.source_identity = source_identity, .source_ids = source_ids}, Activation{document},
           SchemeChange{.change = catalog.restate(),
                        .doubted = {doubted.begin(), doubted.end()},
                        .ends_doubt = true,

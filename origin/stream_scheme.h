@@ -11,6 +11,7 @@ namespace fanlog {
 // What an origin's events add up to at one position of its stream.
 struct StreamScheme {
   std::string source_identity;
+  std::string source_ids;
   Catalog catalog;
   // The topology whose rules hold here, and its document.
   Topology topology;
@@ -19,6 +20,7 @@ struct StreamScheme {
   bool in_doubt = true;
   std::set<TableId> doubted;
 
+  static bool is_changed_by(const Event& event);
   void apply(const Event& event);
   // Events that rebuild this from nothing.
   std::vector<Event> as_events() const;

@@ -34,6 +34,15 @@ struct ControlRequest {
     Skip = 7,
     // An origin: `event` is a restatement of its present scheme.
     Describe = 8,
+    // Any node: `frame` is where its live frames from `position` on stop holding the rows of `sink`, as far as one look
+    // goes. `event` is its newest frame, less the rows.
+    Holdings = 16,
+    // An origin or a sink: `error` says why it cannot swap roles, and `lines` warn.
+    Examine = 17,
+    // A sink: make its database read-only. An origin: the same, and then capture up to `frame` and no further.
+    Close = 18,
+    // An origin or a sink: undo Close.
+    Reopen = 19,
   };
 
   Kind kind = Kind::Status;
@@ -68,7 +77,7 @@ class ControlClient {
   ControlClient(const Address& address, const PublicKey& node_key, const SecretKey& operator_key);
   ~ControlClient();
 
-  // Has the node pass all requests on to its parent, which has no address.
+  // Has the node pass all requests on to its parent or child, which has no address.
   void reach_parent(const std::string& name, const PublicKey& key);
 
   // Nothing if the node did not answer in time; that is at once if the connection is refused.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "relay/network.h"
+#include "scheme/epoch.h"
 #include "support/bytes.h"
 #include "support/log.h"
 
@@ -48,8 +49,11 @@ void Cursors::on_family_changed() {
 
 void Cursors::follow_epoch() {
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  if (!live || live->epoch == epoch_ || std::exchange(epoch_, live->epoch) == 0) return;
-  for (auto& [name, cursor] : cursors_) cursor.live = 0;
+  if (!live || live->epoch == epoch_) return;
+  const uint64_t before = std::exchange(epoch_, live->epoch);
+  if (before == 0) return;
+  const FrameNumber shared = is_same_stream(before, epoch_) ? live->epoch_first : 0;
+  for (auto& [name, cursor] : cursors_) cursor.live = std::min(cursor.live, shared);
 }
 
 void Cursors::on_progress(const std::string& child, const Progress& progress) {
@@ -61,9 +65,10 @@ void Cursors::on_progress(const std::string& child, const Progress& progress) {
     store();
   }
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  if (live && progress.epoch != 0 && progress.epoch != live->epoch) return;
+  if (live && progress.epoch != 0 && !is_same_stream(progress.epoch, live->epoch)) return;
   for (const LaneAck& ack : progress.lanes) {
     if (ack.id == kLiveLane) {
+      if (live && Fork{live->epoch, live->epoch_first}.beats(progress.epoch, ack.synced)) continue;
       if (std::exchange(cursor.live, ack.synced) == ack.synced) continue;
       cursor.live_at = clock_.now();
       if (live && ack.synced >= live->first) welcome_back(child, cursor);

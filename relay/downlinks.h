@@ -24,6 +24,7 @@ class Downlinks {
   // Ends the sessions that are silent, or whose key is no longer their node's.
   void review();
 
+  bool has_session(const std::string& peer) const { return sessions_.contains(peer); }
   void send(const std::string& peer, const std::string& stream, Body body);
   // Sends the document to each peer that has an older one. Call it before any further frame is sent.
   void spread_document();

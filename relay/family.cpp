@@ -48,7 +48,7 @@ Family Family::of(const Topology& topology, const std::string& name, const std::
     if (topology.find(parent.name) != nullptr) family.parents.push_back(std::move(parent));
   }
 
-  if (const NodeSpec* origin = topology.find(stream)) family.copies = origin->copies;
+  if (const NodeSpec* origin = topology.find_origin(stream)) family.copies = origin->copies;
   for (std::string& keeper : topology.keepers_of(stream)) family.keepers.insert(std::move(keeper));
   family.is_keeper = family.keepers.contains(name);
 

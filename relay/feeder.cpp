@@ -229,6 +229,7 @@ void Feeder::send_offer(const std::string& name, Child& child) {
   Offer offer{.settled = settled_};
   if (const auto live = queue_.summary(kLiveLane); live && end_of(*live) > live->first) {
     offer.epoch = live->epoch;
+    offer.epoch_first = live->epoch_first;
     offer.commit_time = live->commit_time;
     offer.lanes.push_back({kLiveLane, first_of(*live), end_of(*live), false, retention_.start_for_empty_child()});
   }

@@ -88,7 +88,7 @@ void Fetcher::note_reach() {
   std::optional<FrameNumber> reach;
   for (const Supplier& supplier : suppliers_) {
     const OfferedLane* lane = supplier.offer && !supplier.former ? supplier.offer->find(kLiveLane) : nullptr;
-    if (lane == nullptr || (live && live->epoch != supplier.offer->epoch)) continue;
+    if (lane == nullptr || (live && !is_same_stream(live->epoch, supplier.offer->epoch))) continue;
     reach = std::min(lane->first, reach.value_or(lane->first));
   }
   // A child is not to see a gap only because this node has yet to hear what it could fetch.
@@ -118,6 +118,13 @@ void Fetcher::on_piece(Supplier& supplier, const Piece& piece) {
   if (fetch->frame.size() >= piece.frame_size) take_frame(supplier, *fetch);
 }
 
+// The lane checks the chain of what is appended to it, but not of what fills a hole.
+bool Fetcher::is_of_this_history(const FrameHeader& header, bool mends) const {
+  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const uint64_t epoch = live ? live->epoch : intake_.epoch;
+  return epoch == 0 || (is_same_stream(epoch, header.epoch) && (!mends || header.epoch <= epoch));
+}
+
 void Fetcher::take_frame(Supplier& supplier, Fetch& fetch) {
   const LaneId lane = fetch.pull.lane;
   const FrameNumber expected = fetch.pull.from.value_or(0);
@@ -142,8 +149,10 @@ void Fetcher::take_frame(Supplier& supplier, Fetch& fetch) {
 
   const FrameHeader& header = frame->header();
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  const uint64_t epoch = live ? live->epoch : intake_.epoch;
-  if (epoch != 0 && epoch != header.epoch)
+  if (lane == kLiveLane && latest_fork().beats(header.epoch, header.number + 1)) {
+    return set_back(supplier, lane, {Setback::Kind::Invalid, header.number});
+  }
+  if (!is_of_this_history(header, fetch.mends))
     return set_back(supplier, lane, {Setback::Kind::OtherHistory, header.number});
   if (queue_.disk_bytes() >= queue_.room().ceiling) return pause(fetch);
   if (fetch.mends) {

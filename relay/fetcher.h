@@ -75,6 +75,8 @@ class Fetcher {
   void set_back(Supplier& supplier, LaneId lane, Setback setback);
 
   bool may_start() const;
+  Fork latest_fork() const;
+  bool is_of_this_history(const FrameHeader& header, bool mends) const;
   Need need_of(LaneId lane) const;
   bool awaits_a_parent() const;
   bool wants_side_lane(LaneId lane) const;

@@ -25,8 +25,20 @@ bool Fetcher::awaits_a_parent() const {
   });
 }
 
+Fork Fetcher::latest_fork() const {
+  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  Fork latest = live ? Fork{live->epoch, live->epoch_first} : Fork{intake_.epoch, UINT64_MAX};
+  for (const Supplier& supplier : suppliers_) {
+    if (!supplier.offer || supplier.offer->epoch < latest.epoch) continue;
+    if (latest.epoch == 0 || is_same_stream(latest.epoch, supplier.offer->epoch)) {
+      latest = {supplier.offer->epoch, supplier.offer->epoch_first};
+    }
+  }
+  return latest;
+}
+
 Need Fetcher::need_of(LaneId lane) const {
-  Need need{.lane = lane, .epoch = intake_.epoch, .takes_partial = !awaits_a_parent()};
+  Need need{.lane = lane, .epoch = intake_.epoch, .takes_partial = !awaits_a_parent(), .fork = latest_fork()};
   if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) need.epoch = live->epoch;
   const std::optional<LaneSummary> held = queue_.summary(lane);
   if (held) need.next = held->next;
@@ -99,6 +111,10 @@ void Fetcher::plan_live_lane() {
 
 std::string Fetcher::describe_gap(const Need& need) {
   if (need.start != Need::Start::AtNext) return {};
+  if (need.is_on_losing_branch()) {
+    return fmt::format("this node followed the losing branch up to frame {}, and epoch {:x} forks from it at frame {}",
+                       need.next - 1, need.fork.epoch, need.fork.first);
+  }
   std::vector<std::string> reasons;
   for (Supplier& supplier : suppliers_) {
     if (assess(supplier, need).fitness == Fitness::Unable) {

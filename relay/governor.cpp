@@ -211,12 +211,17 @@ const std::string* Governor::identify(const Bytes32& curve_key) {
 }
 
 bool Governor::signed_by_origin(const Frame& frame, const std::string& stream) {
-  if (const NodeSpec* origin = keyed_.find(stream); origin != nullptr && !origin->key) look_for_missing_keys();
-  const NodeSpec* origin = keyed_.find(stream);
+  if (const NodeSpec* origin = keyed_.find_origin(stream); origin != nullptr && !origin->key) look_for_missing_keys();
+  const NodeSpec* origin = keyed_.find_origin(stream);
   if (origin == nullptr) return false;
   if (origin->key && frame.verify(*origin->key)) return true;
-  return std::any_of(origin->former_keys.begin(), origin->former_keys.end(),
-                     [&](const PublicKey& former) { return frame.verify(former); });
+  const auto any_signed = [&](const std::vector<PublicKey>& keys) {
+    return std::any_of(keys.begin(), keys.end(), [&](const PublicKey& key) { return frame.verify(key); });
+  };
+  return any_signed(origin->former_keys) ||
+         std::any_of(origin->predecessors.begin(), origin->predecessors.end(), [&](const Predecessor& predecessor) {
+           return frame.header().epoch < predecessor.end_epoch && any_signed(predecessor.keys);
+         });
 }
 
 std::vector<Endpoint> Governor::endpoints(const std::string& peer) {
@@ -247,6 +252,10 @@ std::set<std::string> Governor::informants() const {
   for (const Topology* source : {&topology(), &file_.topology}) {
     std::set<std::string> ancestors;
     add_ancestors(*source, name_, ancestors);
+    // Nobody dials an origin that was deposed while it was down.
+    if (const NodeSpec* self = source->find(name_); self != nullptr && self->role == Role::Origin) {
+      for (const std::string& child : source->children(name_, self->stream())) ancestors.insert(child);
+    }
     for (const std::string& ancestor : ancestors) {
       const NodeSpec* node = source->find(ancestor);
       if (node != nullptr && node->address && ancestor != name_) names.insert(ancestor);

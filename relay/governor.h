@@ -59,7 +59,7 @@ class Governor {
   bool signed_by_origin(const Frame& frame, const std::string& stream);
   // The ways to try to reach a node, the topology's first. One with an empty host means that the node dials this one.
   std::vector<Endpoint> endpoints(const std::string& peer);
-  // Whom to ask for a newer document when no parent answers.
+  // Whom to ask for a newer document when no parent answers, or a child of an origin is missing.
   std::set<std::string> informants() const;
 
  private:

@@ -27,6 +27,9 @@ struct Message {
     errand @19 :Errand;
     copies @20 :List(Copy);
     keep @21 :Keep;
+    keepsake @22 :Keepsake;
+    recall @23 :Recall;
+    recalled @24 :Recalled;
   }
   reversed @18 :Bool;
 }
@@ -37,6 +40,7 @@ struct Offer {
   settledVersion @2 :UInt64;
   settledFrom @3 :UInt64;
   lanes @4 :List(Lane);
+  epochFirst @5 :UInt64;
 
   struct Lane {
     id @0 :UInt64;
@@ -99,6 +103,26 @@ struct Copy {
 
 struct Keep {
   from @0 :UInt64;
+}
+
+struct Keepsake {
+  frame @0 :UInt64;
+  bytes @1 :Data;
+}
+
+struct Recall {
+  wantsFrames @0 :Bool;
+  from @1 :UInt64;
+}
+
+struct Recalled {
+  request @0 :Recall;
+  epoch @1 :UInt64;
+  first @2 :UInt64;
+  next @3 :UInt64;
+  sourcePosition @4 :Data;
+  keepsake @5 :Keepsake;
+  frames @6 :List(Data);
 }
 
 struct Report {

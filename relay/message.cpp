@@ -143,6 +143,7 @@ void put(Out out, const Cancel& cancel) { out.setCancel(cancel.lane); }
 void put(Out message, const Offer& offer) {
   auto out = message.initOffer();
   out.setEpoch(offer.epoch);
+  out.setEpochFirst(offer.epoch_first);
   out.setCommitTime(offer.commit_time);
   out.setSettledVersion(offer.settled.version);
   out.setSettledFrom(offer.settled.from);
@@ -162,7 +163,8 @@ Offer get(wire::Offer::Reader in) {
   return {in.getEpoch(),
           in.getCommitTime(),
           {in.getSettledVersion(), in.getSettledFrom()},
-          get_each(in.getLanes(), get_lane)};
+          get_each(in.getLanes(), get_lane),
+          in.getEpochFirst()};
 }
 
 void put(Out message, const Pull& pull) {
@@ -326,6 +328,43 @@ Errand get(wire::Errand::Reader in) {
           to_string(in.getSignature())};
 }
 
+void put_keepsake(wire::Keepsake::Builder out, const Keepsake& keepsake) {
+  out.setFrame(keepsake.frame);
+  out.setBytes(as_data(keepsake.bytes));
+}
+
+void put_recall(wire::Recall::Builder out, const Recall& recall) {
+  out.setWantsFrames(recall.from.has_value());
+  out.setFrom(recall.from.value_or(0));
+}
+
+void put(Out message, const Keepsake& keepsake) { put_keepsake(message.initKeepsake(), keepsake); }
+void put(Out message, const Recall& recall) { put_recall(message.initRecall(), recall); }
+Keepsake get(wire::Keepsake::Reader in) { return {in.getFrame(), to_string(in.getBytes())}; }
+Recall get(wire::Recall::Reader in) { return in.getWantsFrames() ? Recall{in.getFrom()} : Recall{}; }
+
+void put(Out message, const Recalled& recalled) {
+  auto out = message.initRecalled();
+  put_recall(out.initRequest(), {recalled.from});
+  out.setEpoch(recalled.epoch);
+  out.setFirst(recalled.first);
+  out.setNext(recalled.next);
+  out.setSourcePosition(as_data(recalled.source_position));
+  put_keepsake(out.initKeepsake(), recalled.keepsake);
+  auto frames = out.initFrames(count(recalled.frames));
+  for (unsigned i = 0; i < frames.size(); ++i) frames.set(i, as_data(recalled.frames[i]));
+}
+
+Recalled get(wire::Recalled::Reader in) {
+  return {.from = get(in.getRequest()).from,
+          .epoch = in.getEpoch(),
+          .first = in.getFirst(),
+          .next = in.getNext(),
+          .source_position = to_string(in.getSourcePosition()),
+          .keepsake = get(in.getKeepsake()),
+          .frames = get_each(in.getFrames(), [](capnp::Data::Reader frame) { return to_string(frame); })};
+}
+
 std::string signed_part(const Errand& errand) {
   std::string bytes = "fanlog errand, format 1\n";
   put_sized(bytes, errand.node);
@@ -371,6 +410,12 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
       return Copies{get_each(in.getCopies(), get_copy)};
     case wire::Message::KEEP:
       return Keep{in.getKeep().getFrom()};
+    case wire::Message::KEEPSAKE:
+      return get(in.getKeepsake());
+    case wire::Message::RECALL:
+      return get(in.getRecall());
+    case wire::Message::RECALLED:
+      return get(in.getRecalled());
   }
   throw Error("a message of an unknown kind; run the same release of Fanlog on both ends");
 }

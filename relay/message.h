@@ -55,6 +55,8 @@ struct Offer {
   Settled settled;
   // In ascending order, and only those with a frame.
   std::vector<OfferedLane> lanes;
+  // Where `epoch` began.
+  FrameNumber epoch_first = 0;
 
   // Null if it is not offered.
   const OfferedLane* find(LaneId lane) const;
@@ -158,6 +160,29 @@ struct Keep {
   FrameNumber from = 0;
 };
 
+// What an origin needs beside the live frames from `frame` on, should it lose its folder. Only it can read the bytes.
+struct Keepsake {
+  FrameNumber frame = 0;
+  std::string bytes;
+};
+
+// An origin asks a child for its live frames from `from` on, or else for the keepsake.
+struct Recall {
+  std::optional<FrameNumber> from;
+};
+
+struct Recalled {
+  // The request's.
+  std::optional<FrameNumber> from;
+  // Of the child's live lane; the epoch is 0 if it is empty.
+  uint64_t epoch = 0;
+  FrameNumber first = 0;
+  FrameNumber next = 0;
+  std::string source_position;
+  Keepsake keepsake;
+  std::vector<std::string> frames;
+};
+
 struct PassedReport {
   NodeReport report;
   // Rises with each report of its node.
@@ -169,7 +194,7 @@ struct Reports {
   std::vector<PassedReport> reports;
 };
 
-// The operator's request to a node that has no address, or its answer. A child passes it on, and cannot change it.
+// The operator's request to a node that has no address, or its answer. A neighbour passes it on, and cannot change it.
 struct Errand {
   std::string node;
   // The operator's random number, which the answer repeats.
@@ -186,7 +211,7 @@ struct Errand {
 };
 
 using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Piece, Refusal, Progress, Reports,
-                          ControlRequest, ControlReply, Errand, Copies, Keep>;
+                          ControlRequest, ControlReply, Errand, Copies, Keep, Keepsake, Recall, Recalled>;
 
 struct Message {
   // Chosen by the dialling end for each connection; the operator chooses one for each request.

@@ -74,7 +74,8 @@ struct Node::State {
                  [this](const std::string& stream) -> DiskQueue& { return open(stream); }) {}
 
   DiskQueue& open(const std::string& stream) {
-    queues.push_back(std::make_unique<RunningQueue>(streams_folder / stream, stream == governor.name(), loop));
+    const bool is_origin = governor.topology().node(governor.name()).role == Role::Origin;
+    queues.push_back(std::make_unique<RunningQueue>(streams_folder / stream, is_origin, loop));
     return queues.back()->queue();
   }
 
@@ -122,6 +123,22 @@ void Node::publish(const std::string& stream, RoleReport report, bool urgent) {
 std::vector<NodeReport> Node::reports(const std::string& stream) const {
   return state_->protocol.stream(stream).board().reports();
 }
+
+bool Node::has_new_role() const { return state_->protocol.has_new_role(); }
+
+std::unique_ptr<File> Node::pass_lock_on() { return std::move(state_->lock); }
+
+void Node::leave_keepsake(const std::string& stream, FrameNumber frame, std::string_view bytes) {
+  state_->protocol.stream(stream).salvager().keep({frame, key().seal(bytes)});
+}
+
+Salvage Node::salvage(const std::string& stream, const std::string& needed) {
+  Salvage salvage = state_->protocol.stream(stream).salvager().salvage(needed);
+  if (salvage.is_done) salvage.keepsake = key().unseal(salvage.keepsake).value_or("");
+  return salvage;
+}
+
+void Node::end_salvage(const std::string& stream) { state_->protocol.stream(stream).salvager().end(); }
 
 void Node::on_request(std::function<ControlReply(const ControlRequest&)> handler) {
   state_->protocol.on_request(std::move(handler));

@@ -8,6 +8,7 @@
 #include "relay/control.h"
 #include "relay/queue/stream_queue.h"
 #include "relay/report.h"
+#include "relay/salvage.h"
 #include "topology/file.h"
 
 namespace fanlog {
@@ -43,6 +44,10 @@ class Node {
   // Serves links until SIGTERM, SIGINT or `stop`. Throws an Error if the disk fails.
   void run();
   void stop();
+  // Whether `run` has returned because a promotion gave this node another role. A new Node then plays that.
+  bool has_new_role() const;
+  // For that Node. Call it when nothing uses this one any more.
+  std::unique_ptr<File> pass_lock_on();
 
   StreamQueue& queue(const std::string& stream);
   std::shared_ptr<const GoverningTopology> governing() const;
@@ -54,6 +59,13 @@ class Node {
   void publish(const std::string& stream, RoleReport report, bool urgent);
   // This node's report and those of the nodes beneath it.
   std::vector<NodeReport> reports(const std::string& stream) const;
+
+  // An origin's: has its children keep `bytes`, which describe the stream before `frame`. They are sealed.
+  void leave_keepsake(const std::string& stream, FrameNumber frame, std::string_view bytes);
+  // For an origin with an empty queue: fetches the live lane back. Call it until it is done, and `end_salvage` once the
+  // lane has forked. `needed` is the source position up to which the source has forgotten its log.
+  Salvage salvage(const std::string& stream, const std::string& needed);
+  void end_salvage(const std::string& stream);
 
   // Answers the requests that only an origin can. Set it before `run`; it is called on that thread and must not block.
   void on_request(std::function<ControlReply(const ControlRequest&)> handler);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "relay/queue/record.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "topology/keys.h"
@@ -17,6 +18,7 @@ constexpr std::chrono::seconds kAskOthersAfter{1};
 
 Protocol::Protocol(Governor& governor, Network& network, const Clock& clock, OpenQueue open_queue)
     : governor_(governor),
+      role_(governor.topology().node(governor.name()).role),
       network_(network),
       clock_(clock),
       open_queue_(std::move(open_queue)),
@@ -84,13 +86,17 @@ void Protocol::on_call(const Route& route, const Bytes32& key, const Message& me
     refusals_.write(fmt::format("refused a command from {}, which is not the operator", peer));
     return reply(ControlReply{.error = "only the operator's key may control a node; use operator.key"});
   }
+  if (turns_children_away()) return reply(Reset{});
   if (!downlinks_.on_message(peer, route, key, message)) return;
-  if (const auto* errand = std::get_if<Errand>(&message.body)) return on_errand(peer, *errand);
+  if (const auto* errand = std::get_if<Errand>(&message.body)) {
+    return on_errand(peer, *errand, [&](const Errand& result) { downlinks_.send(peer, "", result); });
+  }
   if (!message.stream.empty() && !streams_.contains(message.stream)) {
     return refusals_.write(fmt::format("refused {} a stream that this node does not carry", peer));
   }
 
   if (const auto* document = std::get_if<Document>(&message.body)) on_document(peer, *document);
+  if (dismissed_) return;
   for (auto& [name, stream] : streams_) {
     // Whatever concerns the whole session is answered with an offer for each stream.
     if (message.stream.empty()) stream->on_child_message(peer, Ping{});
@@ -100,8 +106,9 @@ void Protocol::on_call(const Route& route, const Bytes32& key, const Message& me
 
 void Protocol::on_operator_message(const Route& route, const Message& message) {
   const auto* errand = std::get_if<Errand>(&message.body);
-  if (errand != nullptr && uplinks_.has_session(errand->node)) {
+  if (errand != nullptr && (uplinks_.has_session(errand->node) || downlinks_.has_session(errand->node))) {
     errands_.remember({errand->id, route, message.session});
+    if (!uplinks_.has_session(errand->node)) return downlinks_.send(errand->node, "", *errand);
     return uplinks_.send(errand->node, "", *errand);
   }
   const auto* request = std::get_if<ControlRequest>(&message.body);
@@ -109,10 +116,22 @@ void Protocol::on_operator_message(const Route& route, const Message& message) {
   network_.send_down(route, {message.session, governor_.version(), "", std::move(body)});
 }
 
-void Protocol::on_errand(const std::string& child, const Errand& errand) {
+// So that they try the origin's next address.
+bool Protocol::turns_children_away() const {
+  const NodeSpec& self = governor_.topology().node(governor_.name());
+  return role_ == Role::Origin && self.address && streams_.at(self.stream())->is_fenced();
+}
+
+void Protocol::on_errand(const std::string& peer, const Errand& errand,
+                         const std::function<void(const Errand&)>& send_back) {
+  if (errand.is_answer) {
+    const std::optional<Errands::Caller> caller = errands_.take_caller(errand.id);
+    if (caller) network_.send_down(caller->route, {caller->session, governor_.version(), "", errand});
+    return;
+  }
   const auto result = errands_.run(errand, [this](const ControlRequest& request) { return answer(request); });
-  if (result) return downlinks_.send(child, "", *result);
-  refusals_.write(fmt::format("refused a command through {} that the operator has not signed", child));
+  if (result) return send_back(*result);
+  refusals_.write(fmt::format("refused a command through {} that the operator has not signed", peer));
 }
 
 // From the other end of a session that this node began.
@@ -120,9 +139,7 @@ void Protocol::on_answer(LinkId link, const Message& message) {
   const std::optional<std::string> peer = uplinks_.on_message(link, message);
   if (!peer || dismissed_) return;
   if (const auto* errand = std::get_if<Errand>(&message.body)) {
-    const std::optional<Errands::Caller> caller = errands_.take_caller(errand->id);
-    if (caller) network_.send_down(caller->route, {caller->session, governor_.version(), "", *errand});
-    return;
+    return on_errand(*peer, *errand, [&](const Errand& result) { uplinks_.send(*peer, "", result); });
   }
   if (const auto* document = std::get_if<Document>(&message.body)) return on_document(*peer, *document);
   const auto found = streams_.find(message.stream);
@@ -142,7 +159,7 @@ void Protocol::on_document(const std::string& peer, const Document& document) {
 void Protocol::on_adopted() {
   downlinks_.spread_document();
   uplinks_.spread_document();
-  dismissed_ = governor_.removed();
+  dismissed_ = governor_.removed() || has_new_role();
   if (dismissed_) return;
   downlinks_.review();
   follow_topology();
@@ -183,9 +200,14 @@ void Protocol::choose_uplinks() {
     }
     cut_off = cut_off || stream->cut_off();
   }
+  // An origin's children may have gone over to a new one.
+  cut_off = cut_off || (role_ == Role::Origin && !dials_children);
   if (!cut_off) connected_at_ = clock_.now();
   const bool ask_others = clock_.now() >= connected_at_ + kAskOthersAfter;
-  uplinks_.want(peers, ask_others ? governor_.informants() : std::set<std::string>{});
+  std::set<std::string> informants = ask_others ? governor_.informants() : std::set<std::string>{};
+  if (role_ == Role::Origin)
+    std::erase_if(informants, [this](const auto& name) { return downlinks_.has_session(name); });
+  uplinks_.want(peers, informants);
 }
 
 Instant Protocol::advance() {
@@ -236,6 +258,8 @@ ControlReply Protocol::answer(const ControlRequest& request) {
       stream->refresh_report();
       for (NodeReport& report : stream->board().reports()) reply.reports.push_back(std::move(report));
     }
+  } else if (request.kind == ControlRequest::Kind::Holdings) {
+    return describe_holdings(request);
   } else if (!handler_) {
     return {.error = fmt::format("{} is not an origin, and only an origin can do this", governor_.name())};
   } else {
@@ -246,6 +270,20 @@ ControlReply Protocol::answer(const ControlRequest& request) {
     }
   }
   reply.document = governor_.document();
+  return reply;
+}
+
+ControlReply Protocol::describe_holdings(const ControlRequest& request) {
+  const NodeSpec* sink = governor_.topology().find(request.sink);
+  const auto stream = sink == nullptr || sink->parents.empty() ? streams_.end() : streams_.find(sink->stream());
+  if (stream == streams_.end()) return {.error = fmt::format("{} has nothing for {}", governor_.name(), request.sink)};
+  DiskQueue& queue = stream->second->queue();
+  ControlReply reply{.frame = end_of_cover(queue, request.position.frame, {sink_id(request.sink)})};
+  try {
+    if (const std::optional<Frame> newest = queue.newest(kLiveLane)) reply.event = newest->only_for({}).bytes();
+  } catch (const FrameLost& loss) {
+    reply.error = loss.what();
+  }
   return reply;
 }
 

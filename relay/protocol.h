@@ -36,8 +36,9 @@ class Protocol final : public NetworkEvents {
   // Throws an Error if this node has never carried the stream. The reference lasts as long as the protocol.
   Stream& stream(const std::string& name) const;
   void on_request(RequestHandler handler) { handler_ = std::move(handler); }
-  // Whether a topology has removed this node while it ran.
+  // Whether a topology has removed this node while it ran, or given it another role. It then serves nothing.
   bool dismissed() const { return dismissed_; }
+  bool has_new_role() const { return governor_.topology().node(governor_.name()).role != role_; }
   // Call it last.
   void shut_down();
 
@@ -45,7 +46,8 @@ class Protocol final : public NetworkEvents {
   void on_call(const Route& route, const Bytes32& key, const Message& message);
   void on_answer(LinkId link, const Message& message);
   void on_operator_message(const Route& route, const Message& message);
-  void on_errand(const std::string& child, const Errand& errand);
+  void on_errand(const std::string& peer, const Errand& errand, const std::function<void(const Errand&)>& send_back);
+  bool turns_children_away() const;
   void on_document(const std::string& peer, const Document& document);
   void on_adopted();
   void follow_topology();
@@ -54,8 +56,10 @@ class Protocol final : public NetworkEvents {
   void tick();
   void tick_streams();
   ControlReply answer(const ControlRequest& request);
+  ControlReply describe_holdings(const ControlRequest& request);
 
   Governor& governor_;
+  const Role role_;
   Tunnels network_;
   const Clock& clock_;
   const OpenQueue open_queue_;

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "relay/role_needs.h"
+#include "scheme/epoch.h"
+#include "support/bytes.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -13,6 +15,7 @@ namespace {
 // Keeps a message far below the limit, however many nodes and wishes there are.
 constexpr size_t kReportsPerMessage = 32;
 constexpr const char* kTimesNote = "heard";
+constexpr const char* kFenceNote = "fenced";
 // Parents may all say no for a moment while a new topology spreads, and children need time to connect.
 constexpr std::chrono::seconds kPatienceWithGap{3};
 constexpr std::chrono::minutes kMemoryOfStartingOver{10};
@@ -42,6 +45,10 @@ Stream::Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& 
             for (const std::string& parent : fetcher_.connected()) uplinks_.send(parent, name_, copies);
           },
           [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
+      salvager_(
+          queue, family_, cursors_, clock,
+          [this](const Frame& frame) { return governor_.signed_by_origin(frame, name_); },
+          [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
       board_(clock),
       unbroken_at_(clock.now()),
       stored_times_(queue.load_note(kTimesNote)) {
@@ -63,6 +70,8 @@ void Stream::on_topology_changed() {
   fetcher_.on_family_changed();
   feeder_.on_family_changed();
   copies_.on_family_changed();
+  if (const std::string fence = queue_.load_note(kFenceNote); !fence.empty())
+    watch_for_successor(ByteReader(fence).varint());
   report_at_ = {};
   refresh_report();
   queue_.wake();
@@ -73,6 +82,11 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
   const size_t connected = is_offer ? fetcher_.connected().size() : 0;
   fetcher_.on_message(parent, body);
   copies_.on_parent_message(parent, body);
+  if (std::holds_alternative<Keepsake>(body) || std::holds_alternative<Recall>(body)) {
+    const NodeSpec* origin = governor_.topology().find_origin(name_);
+    if (origin == nullptr || origin->name != parent) return;
+    help_origin(queue_, body, [&](Body answer) { uplinks_.send(parent, name_, std::move(answer)); });
+  }
   if (is_offer && fetcher_.connected().size() > connected) {
     ever_connected_ = true;
     report_at_ = {};
@@ -87,8 +101,10 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
     }
     return;
   }
-  feeder_.on_message(child, body);
+  if (const auto* progress = std::get_if<Progress>(&body)) watch_for_successor(progress->epoch);
+  if (!is_fenced()) feeder_.on_message(child, body);
   copies_.on_child_message(child, body);
+  if (family_.role == Role::Origin) salvager_.on_message(child, body);
   const auto* reports = std::get_if<Reports>(&body);
   if (reports == nullptr) return;
   bool changed = false;
@@ -106,12 +122,13 @@ void Stream::on_parent_closed(const std::string& parent) { fetcher_.on_closed(pa
 
 void Stream::on_child_closed(const std::string& child) {
   feeder_.on_closed(child);
+  salvager_.on_closed(child);
   board_.on_closed(child);
 }
 
 Instant Stream::advance() {
   queue_.throw_if_failed();
-  fetcher_.advance();
+  if (family_.role != Role::Origin) fetcher_.advance();
   copies_.advance();
   const std::optional<Instant> more = feeder_.advance(family_.role == Role::Origin ? settled_ : fetcher_.settled());
 
@@ -131,10 +148,27 @@ void Stream::tick(const Gauge::Others& others) {
   retention_.keep_copies_from(copies_.needed_from());
   // An origin releases frames only as it goes on.
   retention_.tick(others, family_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));
-  fetcher_.tick();
+  family_.role == Role::Origin ? salvager_.tick() : fetcher_.tick();
   watch_for_gap();
   refresh_report();
   if (clock_.now() >= store_times_at_) store_times_heard();
+}
+
+// An origin that is about to fork may still be behind a child.
+void Stream::watch_for_successor(uint64_t epoch) {
+  if (family_.role != Role::Origin || is_fenced()) return;
+  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  if (!live || !is_same_stream(epoch, live->epoch) || epoch <= live->epoch) return;
+  if (salvager_.is_active() || live->epoch < governor_.topology().node(governor_.name()).promoted_at()) return;
+  fenced_by_ = epoch;
+  std::string note;
+  put_varint(note, epoch);
+  queue_.store_note(kFenceNote, note);
+  for (const auto& entry : family_.children) feeder_.on_closed(entry.first);
+  queue_.set_gap(fmt::format("this instance of {} is fenced: it wrote epoch {:x}, and another has gone on with epoch "
+                             "{:x}. Stop it. Delete its {} before it runs again",
+                             governor_.name(), live->epoch, epoch, queue_.folder().parent_path().native()),
+                 queue_.intake().generation);
 }
 
 // A sink's apply decides for itself.
@@ -143,6 +177,7 @@ void Stream::watch_for_gap() {
   if (gap != std::exchange(logged_gap_, gap) && !gap.empty()) log::error("{}", gap);
   if (gap.empty()) unbroken_at_ = clock_.now();
   if (family_.role != Role::Relay || clock_.now() < unbroken_at_ + kPatienceWithGap || !retention_.is_drained()) return;
+  started_over_for_ = gap;
   log::error("starting the queue of {} over, as {}. The sinks beneath this relay load again", name_, gap);
   queue_.start_over();
   started_over_at_ = unbroken_at_ = clock_.now();
@@ -188,7 +223,8 @@ void Stream::refresh_report() {
   role.error = link_error(reported_);
   role.warnings = retention_.warnings();
   if (started_over_at_ && clock_.now() < *started_over_at_ + kMemoryOfStartingOver) {
-    role.warnings.emplace_back("started its queue over after a gap, so the sinks beneath it load again");
+    role.warnings.push_back("started its queue over after a gap, so the sinks beneath it load again: " +
+                            started_over_for_);
   }
   if (family_.role == Role::Relay) {
     role.state = reported_.behind || reported_.parent.empty() ? NodeState::CatchingUp : NodeState::Streaming;

@@ -9,6 +9,7 @@
 #include "relay/fetcher.h"
 #include "relay/governor.h"
 #include "relay/report_board.h"
+#include "relay/salvager.h"
 #include "relay/uplinks.h"
 
 namespace fanlog::link {
@@ -38,7 +39,11 @@ class Stream {
   // Whether it has parents, and none answers.
   bool cut_off() const { return !family_.parents.empty() && fetcher_.connected().empty(); }
 
+  // Whether this is an origin whose stream has gone on in a later epoch without it. It then serves nothing.
+  bool is_fenced() const { return fenced_by_ != 0; }
+
   // For any thread.
+  Salvager& salvager() { return salvager_; }
   DiskQueue& queue() { return queue_; }
   ReportBoard& board() { return board_; }
   CopyCount copies() const { return copies_.count(); }
@@ -47,6 +52,7 @@ class Stream {
   std::string link_error(const Fetcher::Status& status) const;
   void send_reports(bool all);
   void watch_for_gap();
+  void watch_for_successor(uint64_t epoch);
   void store_times_heard();
 
   const std::string name_;
@@ -62,10 +68,12 @@ class Stream {
   Fetcher fetcher_;
   Feeder feeder_;
   CopyCounter copies_;
+  Salvager salvager_;
   ReportBoard board_;
   bool carried_ = false;
   // An origin's.
   Settled settled_;
+  uint64_t fenced_by_ = 0;
   Instant report_at_;
   Fetcher::Status reported_;
   bool ever_connected_ = false;
@@ -73,6 +81,7 @@ class Stream {
   // When there last was no gap.
   Instant unbroken_at_;
   std::optional<Instant> started_over_at_;
+  std::string started_over_for_;
   std::string stored_times_;
   Instant store_times_at_;
 };

@@ -12,8 +12,8 @@ const Setback* setback_of(const Supplier& supplier, LaneId lane) {
   return found == supplier.setbacks.end() ? nullptr : &found->second;
 }
 
-bool has_other_epoch(const Offer& offer, const Need& need) {
-  return need.epoch != 0 && offer.find(kLiveLane) != nullptr && offer.epoch != need.epoch;
+bool has_other_stream(const Offer& offer, const Need& need) {
+  return need.epoch != 0 && offer.find(kLiveLane) != nullptr && !is_same_stream(offer.epoch, need.epoch);
 }
 
 FrameNumber start_in(const OfferedLane& lane, const Need& need, const Setback* setback) {
@@ -43,7 +43,12 @@ Fitness fitness_at(FrameNumber from, const OfferedLane& lane, const Need& need, 
 
 Choice assess(Supplier& supplier, const Need& need) {
   if (!supplier.offer) return {&supplier, Fitness::Unknown};
-  if (has_other_epoch(*supplier.offer, need)) return {&supplier, Fitness::Unable};
+  if (has_other_stream(*supplier.offer, need) || need.is_on_losing_branch()) return {&supplier, Fitness::Unable};
+  // It starts over once it learns that it has lost.
+  if (const OfferedLane* live = supplier.offer->find(kLiveLane);
+      live != nullptr && need.fork.beats(supplier.offer->epoch, live->next)) {
+    return {&supplier, Fitness::Unknown};
+  }
   const OfferedLane* lane = supplier.offer->find(need.lane);
   const Setback* setback = setback_of(supplier, need.lane);
   if (lane != nullptr) {
@@ -74,7 +79,7 @@ std::string explain(const Supplier& supplier, const Need& need) {
   const OfferedLane* lane = supplier.offer->find(need.lane);
   const Setback* setback = setback_of(supplier, need.lane);
   const auto kind = setback != nullptr && setback->frame == need.next ? setback->kind : Setback::Kind::Missing;
-  if (has_other_epoch(*supplier.offer, need) || kind == Setback::Kind::OtherHistory) {
+  if (has_other_stream(*supplier.offer, need) || kind == Setback::Kind::OtherHistory) {
     return fmt::format("{} has another history", supplier.name);
   }
   if (lane != nullptr && lane->first > need.next) return fmt::format("{} starts at {}", supplier.name, lane->first);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "relay/message.h"
+#include "scheme/epoch.h"
 #include "support/clock.h"
 
 // Which parent a child pulls a lane from.
@@ -57,6 +58,10 @@ struct Need {
   bool takes_partial = false;
   // With AtNext: children may be further behind, so the oldest frame is better.
   bool wants_earlier = false;
+  // The latest that this node or a parent knows of.
+  Fork fork;
+
+  bool is_on_losing_branch() const { return lane == kLiveLane && start == Start::AtNext && fork.beats(epoch, next); }
 };
 
 // From best to worst.

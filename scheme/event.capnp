@@ -79,6 +79,7 @@ struct Event {
       forkCommit @2 :UInt32;
       signingKey @3 :Data;
       sourceIdentity @4 :Data;
+      sourceIds @43 :Data;
     }
     schemeChange :group {
       change @5 :CatalogChange;

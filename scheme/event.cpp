@@ -132,12 +132,14 @@ void write(wire::Event::Builder event, const EpochStart& start) {
   out.setForkCommit(start.fork.commit);
   out.setSigningKey(as_data(view(start.signing_key.bytes)));
   out.setSourceIdentity(as_data(start.source_identity));
+  out.setSourceIds(as_data(start.source_ids));
 }
 
 EpochStart read(wire::Event::EpochStart::Reader in) {
   return {.fork = {in.getForkEpoch(), in.getForkFrame(), in.getForkCommit()},
           .signing_key = {to_bytes32(view(in.getSigningKey()))},
-          .source_identity = to_string(in.getSourceIdentity())};
+          .source_identity = to_string(in.getSourceIdentity()),
+          .source_ids = to_string(in.getSourceIds())};
 }
 
 void write(wire::Event::Builder event, const SchemeChange& scheme) {

@@ -18,6 +18,8 @@ struct EpochStart {
   PublicKey signing_key;
   // Tells the source database from any other. Opaque.
   std::string source_identity;
+  // What the stream calls the source's objects, if that is not what the source does. Opaque.
+  std::string source_ids;
 
   bool operator==(const EpochStart&) const = default;
 };

@@ -26,6 +26,8 @@ struct FrameHeader {
   openEarly @17 :List(UInt64);
   earlyCommitTime @18 :Int64;
   earlyCommitPosition @19 :Data;
+  epochFirst @20 :UInt64;
+  schemeFrame @21 :UInt64;
 
   struct Section {
     kind @0 :UInt16;

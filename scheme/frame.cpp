@@ -42,6 +42,8 @@ std::string encode(const FrameHeader& header) {
     out.setEpoch(header.epoch);
     out.setLane(header.lane);
     out.setNumber(header.number);
+    out.setEpochFirst(header.epoch_first);
+    out.setSchemeFrame(header.scheme_frame);
     out.setPrevious(as_data(view(header.previous)));
     out.setPart(static_cast<uint16_t>(header.part));
     out.setOldestOpen(header.oldest_open);
@@ -74,6 +76,8 @@ FrameHeader decode(std::string_view bytes) {
         .epoch = in.getEpoch(),
         .lane = in.getLane(),
         .number = in.getNumber(),
+        .epoch_first = in.getEpochFirst(),
+        .scheme_frame = in.getSchemeFrame(),
         .previous = to_bytes32(view(in.getPrevious())),
         .part = static_cast<Part>(in.getPart()),
         .oldest_open = in.getOldestOpen(),

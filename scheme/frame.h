@@ -50,6 +50,9 @@ struct FrameHeader {
   uint64_t epoch = 0;
   LaneId lane = kLiveLane;
   FrameNumber number = 0;
+  // In the live lane: the epoch's first frame, and the newest frame so far with an event that changes the scheme.
+  FrameNumber epoch_first = 0;
+  FrameNumber scheme_frame = 0;
   // The hash of the lane's previous frame; zeros in frame 0.
   Hash previous{};
   Part part = Part::Whole;

@@ -1,6 +1,7 @@
 #include "sink/live_applier.h"
 
 #include "relay/queue/record.h"
+#include "scheme/epoch.h"
 #include "sink/live_lane.h"
 
 namespace fanlog {
@@ -40,7 +41,7 @@ bool LiveApplier::open_reader() {
   const std::optional<Frame> newest = queue_.newest(kLiveLane);
   if (!lane || !newest) return false;
   if (!joining_) {
-    if (newest->header().epoch != read_->position.epoch) refuse_other_stream();
+    if (!is_same_stream(newest->header().epoch, read_->position.epoch)) refuse_other_stream();
     if (const FrameNumber needed = replica_.oldest_needed_frame(); needed < lane->first) {
       throw FrameLost(
           "the target needs frame {}, and the queue begins at frame {}: the target was restored from a "
@@ -129,6 +130,7 @@ void LiveApplier::read_frame(const Frame& frame) {
   const FrameHeader& header = frame.header();
   check_continuity(frame);
   read_ = Progress::after(frame);
+  fork_ = {header.epoch, header.epoch_first};
   if (header.part > Part::EarlyCommit) {
     throw Error("frame {} is of a kind that this program does not know: upgrade it", header.number);
   }
@@ -169,10 +171,26 @@ void LiveApplier::read_sections(const Frame& frame) {
 void LiveApplier::join(const Restatement& restatement) {
   if (!joining_ && !restatement.is_reload) return;
   const std::optional<Progress>& progress = replica_.progress();
-  if (!restatement.is_reload && progress && progress->position.epoch != read_->position.epoch) refuse_other_stream();
+  if (!restatement.is_reload && progress) {
+    if (!is_same_stream(progress->position.epoch, fork_.epoch)) refuse_other_stream();
+    if (fork_.beats(progress->position.epoch, progress->position.frame)) {
+      throw OtherHistory(
+          "the target followed the losing branch up to position {}, and epoch {:x} forks from it at frame {}, so it "
+          "may "
+          "hold rows that the source lacks. Save those that you need",
+          to_string(progress->position), fork_.epoch, fork_.first);
+    }
+  }
   replica_.join(restatement);
   if (restatement.adoption != 0) auditor_.take(AuditOrder{.id = restatement.adoption, .repair = true}, 0);
   joining_ = false;
+}
+
+// Their snapshots may be another database's.
+void LiveApplier::restart_loads() {
+  std::vector<TableId> tables;
+  for (const auto& entry : replica_.loads()) tables.push_back(entry.first);
+  if (!tables.empty()) replica_.reload(tables);
 }
 
 void LiveApplier::read_event(const Event& event) {
@@ -184,6 +202,8 @@ void LiveApplier::read_event(const Event& event) {
     join(*restatement);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
     if (!scheme->change.empty()) replica_.change_scheme(scheme->change);
+  } else if (std::holds_alternative<EpochStart>(event)) {
+    restart_loads();
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
     replica_.activate(activation->document);
   } else if (const auto* reload = std::get_if<TableReload>(&event)) {

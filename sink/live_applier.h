@@ -7,6 +7,7 @@
 #include <string>
 
 #include "relay/queue/stream_queue.h"
+#include "scheme/epoch.h"
 #include "scheme/seal.h"
 #include "sink/auditor.h"
 #include "sink/early_applier.h"
@@ -70,6 +71,7 @@ class LiveApplier {
   void read_sections(const Frame& frame);
   void read_event(const Event& event);
   void join(const Restatement& restatement);
+  void restart_loads();
   void end_transactions(const Frame& frame);
   void commit();
 
@@ -84,6 +86,7 @@ class LiveApplier {
   std::optional<Frame> held_back_;
   // After the last frame that was read.
   std::optional<Progress> read_;
+  Fork fork_;
   SectionDecoder decoder_;
   RowApplier rows_;
   EarlyApplier early_;

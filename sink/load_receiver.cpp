@@ -31,6 +31,7 @@ void LoadReceiver::find_lanes() {
     lanes_[id] = {.reader = queue_.read(id, state->first),
                   .next = state->first,
                   .applied = state->first,
+                  .epoch = newest->header().epoch,
                   .decoder = SectionDecoder(&recipient_)};
   }
 }
@@ -58,6 +59,9 @@ void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
 }
 
 bool LoadReceiver::read_step(LaneId id, Lane& lane) {
+  // Anchors compare only within an epoch, and a fork starts all loads again.
+  if (lane.epoch > replica_.progress()->position.epoch) return false;
+  lane.ended |= lane.epoch < replica_.progress()->position.epoch;
   while (!lane.ended && (lane.in_step || !lane.step)) {
     if (!lane.in_step) lane.applied = lane.next;
     const std::optional<LaneState> state = queue_.state(id);

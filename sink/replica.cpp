@@ -37,7 +37,8 @@ void Replica::read_records() {
   if (records[kFormatRecord] != kFormat) throw Error("a later version of Fanlog wrote this target: run that version");
   progress_record_ = records[kProgressRecord];
   progress_ = committed_progress_ = decode_progress(*progress_record_);
-  topology_ = read_document(records[kTopologyRecord]);
+  document_ = records[kTopologyRecord];
+  topology_ = read_document(document_);
   CatalogChange whole{.whole = true};
   for (const auto& [key, value] : records) {
     if (key.starts_with(kDefinitionPrefix)) whole.defined.push_back(decode_definition(value));
@@ -134,6 +135,7 @@ void Replica::flush() {
 }
 
 void Replica::set_document(const std::string& document) {
+  document_ = document;
   topology_ = read_document(document);
   const NodeSpec* self = topology_.find(sink_);
   if (self == nullptr || self->role != Role::Sink) {
@@ -160,13 +162,13 @@ void Replica::apply_to_catalog(const CatalogChange& change) {
 }
 
 Shape Replica::project_anew(bool same_rules) const {
-  const NodeSpec* origin = topology_.find(stream_);
+  const NodeSpec* origin = topology_.find_origin(stream_);
   if (origin == nullptr)
     throw Error("the target holds another stream than {}: run `fanlog teardown {}`", stream_, sink_);
   return project(catalog_, origin->rules, topology_.node(sink_).rules, same_rules ? &shape_ : nullptr);
 }
 
-void Replica::join(const Restatement& restatement) {
+void Replica::join(const Restatement& restatement, bool vouched) {
   target().put_record(kFormatRecord, kFormat);
   set_document(restatement.document);
   apply_to_catalog(restatement.catalog);
@@ -178,13 +180,13 @@ void Replica::join(const Restatement& restatement) {
   for (const auto& [id, kept] : shape.tables) {
     if (restatement.adoption == 0 || !kept->flows() || loads_.contains(id)) continue;
     adopted.insert(id);
-    drift_.tables[id] = 0;
+    if (!vouched) drift_.tables[id] = 0;
   }
   for (auto& [id, load] : loads_) load.group.reset();
   take_shape(std::move(shape), adopted, {});
   reshape(restatement.is_reload);
   log::info("joined the stream {} at scheme version {}, with {} tables to load{}", stream_, topology_.version,
-            loads_.size(), adopted.empty() ? "" : fmt::format(" and {} to audit", adopted.size()));
+            loads_.size(), adopted.empty() || vouched ? "" : fmt::format(" and {} to audit", adopted.size()));
 }
 
 void Replica::change_scheme(const CatalogChange& change) {

@@ -30,6 +30,8 @@ class Replica {
   const SinkPolicy& policy() const { return topology_.node(sink_).policy; }
   const std::map<TableId, TableViewPtr>& tables() const { return shape_.tables; }
   bool is_feed() const { return target_->feed() != nullptr; }
+  const Catalog& catalog() const { return catalog_; }
+  const std::string& document() const { return document_; }
   const DriftLedger& drift() const { return drift_; }
   // What others keep here. Empty if there is no such note.
   std::string note(const std::string& name) const;
@@ -57,7 +59,8 @@ class Replica {
   // Between transactions. As in Target.
   std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted);
 
-  void join(const Restatement& restatement);
+  // `vouched`: the rows that it adopts need no audit.
+  void join(const Restatement& restatement, bool vouched = false);
   void change_scheme(const CatalogChange& change);
   void activate(const std::string& document);
   void reload(const std::vector<TableId>& tables);
@@ -93,6 +96,7 @@ class Replica {
   DriftLedger drift_;
   bool drift_changed_ = false;
   Topology topology_;
+  std::string document_;
   Catalog catalog_;
   Shape shape_;
   std::vector<std::string> problems_;

@@ -1,6 +1,7 @@
 #include "sink/sink.h"
 
 #include "relay/queue/record.h"
+#include "scheme/epoch.h"
 #include "sink/live_lane.h"
 #include "sink/load_merger.h"
 #include "sink/reporter.h"
@@ -184,10 +185,12 @@ class Sink {
 
   // Waits until it is time to try again, or until the operator orders a way on.
   void halt(const std::string& reason) {
-    reporter_.set_trouble(reason, true);
     const Position position = reporter_.position();
+    const bool is_explained = position.epoch == 0 && !options_.reason_for_own_rows.empty();
+    reporter_.set_trouble(is_explained ? options_.reason_for_own_rows + "; " + reason : reason, true);
     const std::optional<Frame> newest = queue_.newest(kLiveLane);
-    if (newest && newest->header().epoch == position.epoch) order_cursor_ = std::max(order_cursor_, position.frame);
+    if (newest && is_same_stream(newest->header().epoch, position.epoch) && !memory_.join_from)
+      order_cursor_ = std::max(order_cursor_, position.frame);
     if (memory_.join_from) order_cursor_ = std::max(order_cursor_, *memory_.join_from + 1);
     const auto spent = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - last_success_);
     const auto deadline = Clock::now() + std::clamp(spent * kPausePerTry, backoff_.next(), kLongestPause);

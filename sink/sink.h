@@ -17,6 +17,8 @@ struct SinkOptions {
   // The sink's `target`, expanded, and what opens it.
   std::string url;
   std::function<std::unique_ptr<Target>(const TargetOptions&)> open;
+  // Told when the sink halts before it has joined the stream; may be empty.
+  std::string reason_for_own_rows;
 };
 
 // Applies a node's queue to its target until a stop. Trouble with the target shows in the node's report, and is tried

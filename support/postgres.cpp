@@ -29,7 +29,8 @@ constexpr const char* kPinnedSettings = R"(
     ('transform_null_equals', 'off'), ('row_security', 'off'), ('client_min_messages', 'warning'),
     ('statement_timeout', '0'), ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
     ('idle_session_timeout', '0'), ('transaction_timeout', '0'), ('default_transaction_isolation', 'read committed'),
-    ('tcp_keepalives_idle', '15'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
+    ('tcp_keepalives_idle', '15'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3'),
+    (case when pg_catalog.current_setting('fanlog.closed', true) = 'on' then 'default_transaction_read_only' end, 'off')
   ) pinned(name, value) where pg_catalog.current_setting(name, true) is not null)";
 
 std::string one_line(const char* message) {

@@ -68,7 +68,7 @@ struct ConnectionOptions {
 
 // For one thread at a time. Every setting that shapes text is pinned (UTF-8, ISO dates, UTC, exact floats,
 // hex bytes, standard strings), `search_path` is `pg_catalog`, row security raises errors instead of hiding
-// rows, and no timeout of the database or role applies.
+// rows, and no timeout of the database or role applies. Nor does the read-only default that a role swap sets.
 class Connection {
  public:
   // `url` is a URL or a keyword string. No error repeats its password.

@@ -68,6 +68,7 @@ Spelling spell(const NodeSpec& spec, bool name_streams) {
   for (const Address& address : spec.addresses()) addresses.push_back(address.text());
   if (spec.address) out["address"] = addresses.size() == 1 ? in_quotes(addresses[0]) : spell(addresses);
   for (const auto& [stream, parents] : spec.parents) {
+    if (parents.empty() && stream != spec.name) out["stream"] = in_quotes(stream);
     if (parents.empty()) continue;
     out[name_streams ? "from." + stream : "from"] = parents.size() == 1 ? in_quotes(parents[0]) : spell(parents);
   }

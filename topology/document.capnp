@@ -33,6 +33,7 @@ struct TopologyBody {
     pause @22 :Pause;  # null if it is not paused
     spareAddresses @23 :List(Address);
     copies @24 :UInt32 = 1;
+    predecessors @25 :List(Predecessor);
   }
 
   struct Address {
@@ -50,6 +51,13 @@ struct TopologyBody {
         commit @4 :UInt32;
       }
     }
+  }
+
+  struct Predecessor {
+    name @0 :Text;
+    keys @1 :List(Data);
+    endEpoch @2 :UInt64;
+    forced @3 :Bool;
   }
 
   struct Parents {

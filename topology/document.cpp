@@ -89,6 +89,17 @@ void write_pause(const Pause& pause, Body::Pause::Builder out) {
   position.setCommit(pause.position->commit);
 }
 
+void write_keys(const std::vector<PublicKey>& keys, capnp::List<capnp::Data>::Builder out) {
+  for (unsigned i = 0; i < out.size(); ++i) out.set(i, as_data(view(keys[i].bytes)));
+}
+
+void write_predecessor(Body::Predecessor::Builder out, const Predecessor& predecessor) {
+  out.setName(as_text(predecessor.name));
+  write_keys(predecessor.keys, out.initKeys(predecessor.keys.size()));
+  out.setEndEpoch(predecessor.end_epoch);
+  out.setForced(predecessor.forced);
+}
+
 void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setName(as_text(spec.name));
   out.setRole(static_cast<uint16_t>(spec.role));
@@ -120,8 +131,8 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setDelaySeconds(spec.delay.count());
   if (spec.pause) write_pause(*spec.pause, out.initPause());
   if (spec.key) out.setKey(as_data(view(spec.key->bytes)));
-  auto keys = out.initFormerKeys(spec.former_keys.size());
-  for (unsigned i = 0; i < keys.size(); ++i) keys.set(i, as_data(view(spec.former_keys[i].bytes)));
+  write_keys(spec.former_keys, out.initFormerKeys(spec.former_keys.size()));
+  write_list(out.initPredecessors(spec.predecessors.size()), spec.predecessors, write_predecessor);
 }
 
 std::vector<std::string> read_texts(capnp::List<capnp::Text>::Reader in) {
@@ -179,6 +190,14 @@ Pause read_pause(Body::Pause::Reader in) {
   return {.position = Position{position.getEpoch(), position.getFrame(), position.getCommit()}};
 }
 
+std::vector<PublicKey> read_keys(capnp::List<capnp::Data>::Reader in) {
+  return read_list(in, [](capnp::Data::Reader key) { return PublicKey{to_bytes32(view(key))}; });
+}
+
+Predecessor read_predecessor(Body::Predecessor::Reader in) {
+  return {read_name(in.getName()), read_keys(in.getKeys()), in.getEndEpoch(), in.getForced()};
+}
+
 NodeSpec read_node(Body::Node::Reader in) {
   if (in.getRole() > static_cast<uint16_t>(Role::Sink)) {
     throw Error("a topology document has the unknown role {}. Upgrade Fanlog here.", in.getRole());
@@ -204,7 +223,8 @@ NodeSpec read_node(Body::Node::Reader in) {
     spec.spare_addresses.push_back({to_string(spare.getHost()), spare.getPort()});
   }
   if (in.hasPause()) spec.pause = read_pause(in.getPause());
-  for (const auto key : in.getFormerKeys()) spec.former_keys.push_back({to_bytes32(view(key))});
+  spec.former_keys = read_keys(in.getFormerKeys());
+  spec.predecessors = read_list(in.getPredecessors(), read_predecessor);
   return spec;
 }
 

@@ -146,8 +146,8 @@ void warn_of_shared_topics(const Drafts& nodes, std::vector<std::string>& warnin
 
 // The source would keep its log, and its commits would wait, for ever.
 void refuse_too_few_keepers(const Topology& topology, const Drafts& nodes) {
-  for (const std::string& origin : topology.streams()) {
-    const size_t possible = 1 + topology.keepers_of(origin).size();
+  for (const std::string& origin : topology.origins()) {
+    const size_t possible = 1 + topology.keepers_of(topology.node(origin).stream()).size();
     if (topology.node(origin).copies <= possible) continue;
     nodes.at(origin).section->refuse(
         "{0} asks for {1} copies, and its tree can hold only {2}. Add a relay with from = \"{0}\", or lower `copies`. "
@@ -202,7 +202,11 @@ TopologyFile read_topology_file(const fs::path& path) {
     throw UsageError("there is no topology file {}. Name one with -c FILE, or write one with `fanlog init`.",
                      path.string());
   }
-  Setting root = parse_settings(*text, path.string());
+  return parse_topology_file(*text, path);
+}
+
+TopologyFile parse_topology_file(std::string_view text, const fs::path& path) {
+  Setting root = parse_settings(text, path.string());
   TopologyFile file{.path = fs::absolute(path).lexically_normal()};
   apply_templates(root, file.warnings);
   const Setting* defaults = read_top_level(root, file);

@@ -47,5 +47,7 @@ struct TopologyFile {
 
 // Throws a UsageError with the file, the line and a suggestion.
 TopologyFile read_topology_file(const std::filesystem::path& path);
+// The same, as if the file held `text`.
+TopologyFile parse_topology_file(std::string_view text, const std::filesystem::path& path);
 
 }  // namespace fanlog

@@ -15,12 +15,18 @@ bool contains(const std::vector<Item>& items, const Item& item) {
 // What a node has stored belongs to its role and stream, so the name cannot pass to another.
 void refuse_new_purpose(const NodeSpec& before, const NodeSpec& after) {
   if (before.role != after.role) {
-    throw UsageError("{} cannot change its role from {} to {}. Give the new node a name of its own.", after.name,
-                     to_string(before.role), to_string(after.role));
+    throw UsageError(
+        "{} cannot change its role from {} to {}. Give the new node a name of its own. Only `fanlog promote` swaps "
+        "roles; after it, copy the file that it wrote to every host.",
+        after.name, to_string(before.role), to_string(after.role));
   }
-  if (after.role != Role::Sink || before.parents.empty() || after.parents.empty()) return;
+  if (after.role == Role::Relay || before.parents.empty() || after.parents.empty()) return;
   const std::string& old_stream = before.parents.begin()->first;
   const std::string& new_stream = after.parents.begin()->first;
+  if (old_stream != new_stream && after.role == Role::Origin) {
+    throw UsageError("the origin {0} writes the stream {1}, and cannot change to {2}. Write stream = \"{1}\".",
+                     after.name, old_stream, new_stream);
+  }
   if (old_stream != new_stream) {
     throw UsageError("the sink {} applies the stream {}, and cannot change to {}. Add a sink with another name for it.",
                      after.name, old_stream, new_stream);
@@ -30,6 +36,7 @@ void refuse_new_purpose(const NodeSpec& before, const NodeSpec& after) {
 void carry_keys(const NodeSpec& before, NodeSpec& after) {
   if (!after.key) after.key = before.key;
   after.former_keys = before.former_keys;
+  after.predecessors = before.predecessors;
   if (after.role != Role::Origin || !before.key || before.key == after.key) return;
   std::erase(after.former_keys, *after.key);
   after.former_keys.insert(after.former_keys.begin(), *before.key);
@@ -81,6 +88,9 @@ Topology next_version(const Topology& running, const Topology& wanted) {
     spec.former_parents.clear();
     const NodeSpec* before = running.find(name);
     if (before == nullptr) {
+      if (spec.role == Role::Origin && running.find_origin(spec.stream()) != nullptr) {
+        throw UsageError("the stream {} has an origin already. `fanlog promote` gives it another.", spec.stream());
+      }
       if (spec.key) continue;
       throw UsageError("the new node {0} has no public key. Run `fanlog keys {0}`, or copy {0}.pub from its host.",
                        name);

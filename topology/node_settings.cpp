@@ -64,6 +64,13 @@ void read_database(const Setting& setting, NodeDraft& node) {
   }
 }
 
+void read_stream(const Setting& setting, NodeDraft& node) {
+  const std::string& stream = setting.as_text(R"("hq")");
+  if (!is_node_name(stream))
+    setting.refuse("a stream cannot be named {}. Write its first origin's name.", shown(stream));
+  node.spec.parents = {{stream, {}}};
+}
+
 std::chrono::seconds read_duration(const Setting& setting) {
   const std::string& text = setting.as_text(R"("12h")");
   if (text.ends_with('M') && parse_duration(text)) {
@@ -113,11 +120,12 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 32> kKeys{{
+constexpr std::array<Key, 33> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
     {"source", kOrigins, read_database},
+    {"stream", kOrigins, read_stream},
     {"target", kSinks, read_database},
     {"tables", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_tables(s, node.spec.rules); }},
     {"exclude", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_exclude(s, node.spec.rules); }},
@@ -244,6 +252,11 @@ Address default_listen(const Address& address) {
 }
 
 }  // namespace
+
+bool suits_every_role(const std::string& key) {
+  return std::any_of(kKeys.begin(), kKeys.end(),
+                     [&](const Key& one) { return one.name == key && one.roles == kAllRoles; });
+}
 
 void check_defaults(const Setting& defaults) {
   NodeDraft unused;

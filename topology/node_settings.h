@@ -21,6 +21,8 @@ struct NodeDraft {
 // Checks the keys of [defaults], also those that no node uses.
 void check_defaults(const Setting& defaults);
 
+bool suits_every_role(const std::string& key);
+
 // `defaults` may be null.
 NodeDraft read_node(Role role, const Setting& section, const Setting* defaults);
 

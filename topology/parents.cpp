@@ -14,6 +14,7 @@ class ParentResolver {
   explicit ParentResolver(std::map<std::string, NodeDraft>& nodes) : nodes_(nodes) {}
 
   void resolve() {
+    for (auto& entry : nodes_) note_stream(entry.second);
     for (auto& entry : nodes_) find_streams(entry.second);
     for (const auto& [name, node] : nodes_) {
       for (const auto& entry : node.spec.parents) follow_to_origin(node, entry.first);
@@ -22,6 +23,15 @@ class ParentResolver {
   }
 
  private:
+  void note_stream(NodeDraft& node) {
+    if (node.spec.role != Role::Origin) return;
+    if (node.spec.parents.empty()) node.spec.parents[node.spec.name] = {};
+    const auto [entry, is_new] = origins_.emplace(node.spec.stream(), node.spec.name);
+    if (is_new) return;
+    node.section->refuse("{} and {} would both write the stream {}. Give one another name or `stream`.", entry->second,
+                         node.spec.name, entry->first);
+  }
+
   std::vector<std::string> names_where(bool (*suits)(const NodeSpec&)) const {
     std::vector<std::string> names;
     for (const auto& [name, node] : nodes_) {
@@ -55,9 +65,9 @@ class ParentResolver {
       from.refuse("a sink applies one stream. Write one sink for each stream; they may share a target.");
     }
     for (const Setting& stream : from.items) {
-      const auto origin = nodes_.find(stream.key);
-      if (origin == nodes_.end() || origin->second.spec.role != Role::Origin) {
-        const auto origins = names_where([](const NodeSpec& spec) { return spec.role == Role::Origin; });
+      if (!origins_.contains(stream.key)) {
+        std::vector<std::string> origins;
+        for (const auto& entry : origins_) origins.push_back(entry.first);
         stream.refuse("there is no stream {}: a stream has its origin's name. {}", shown(stream.key),
                       suggestion(stream.key, origins));
       }
@@ -94,9 +104,7 @@ class ParentResolver {
 
   void find_streams(NodeDraft& node) {
     if (!node.spec.parents.empty()) return;
-    if (node.spec.role == Role::Origin) {
-      node.spec.parents[node.spec.name] = {};
-    } else if (node.from->type == Setting::Type::Section) {
+    if (node.from->type == Setting::Type::Section) {
       read_named_streams(node);
     } else {
       infer_stream(node);
@@ -109,8 +117,8 @@ class ParentResolver {
     for (const std::string& name : node.spec.parents.at(stream)) {
       const NodeDraft& parent = nodes_.at(name);
       if (!parent.spec.parents.contains(stream)) {
-        node.from->refuse("the parent {0} does not carry the stream {1}. Choose one that does, such as {1} itself.",
-                          name, stream);
+        node.from->refuse("the parent {0} does not carry the stream {1}. Choose one that does, such as {2} itself.",
+                          name, stream, origins_.at(stream));
       }
       follow_to_origin(parent, stream);
     }
@@ -132,7 +140,7 @@ class ParentResolver {
       }
     }
     const auto carries_it = [&](const auto& other) {
-      return other.first != name && other.second.spec.parents.contains(name);
+      return other.first != name && other.second.spec.parents.contains(node.spec.stream());
     };
     if (node.spec.role == Role::Origin && std::none_of(nodes_.begin(), nodes_.end(), carries_it)) {
       node.section->refuse("{} has no address and no child, so nothing can reach it. Add address = \"HOST:PORT\".",
@@ -150,6 +158,8 @@ class ParentResolver {
   }
 
   std::map<std::string, NodeDraft>& nodes_;
+  // By stream.
+  std::map<std::string, std::string> origins_;
   // From a node up through the parents that are being looked at.
   std::vector<std::string> path_;
   std::set<std::pair<std::string, std::string>> followed_;

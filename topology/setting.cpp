@@ -23,6 +23,8 @@ std::vector<std::pair<std::string, const toml::node*>> in_file_order(const toml:
 
 Setting convert(const std::string& key, const toml::node& node, const std::string& file_name, int depth) {
   Setting setting{.key = key, .place = fmt::format("{}:{}", file_name, node.source().begin.line)};
+  setting.first_line = node.source().begin.line;
+  setting.last_line = std::max<size_t>(setting.first_line, node.source().end.line);
   if (depth > kMaxDepth) setting.refuse("{} is nested deeper than any setting. Remove it.", shown(key));
   if (const auto* table = node.as_table()) {
     setting.type = Setting::Type::Section;

@@ -17,6 +17,9 @@ struct Setting {
   std::string key;
   // "FILE:LINE"
   std::string place;
+  // Of the value, from 1.
+  size_t first_line = 0;
+  size_t last_line = 0;
   // A text, or a flag or integer spelt out.
   std::string text;
   // Of a list or a section, in the file's order.

@@ -140,12 +140,12 @@ std::vector<std::string> Topology::sinks_of(const std::string& stream) const {
 }
 
 std::vector<std::string> Topology::keepers_of(const std::string& stream) const {
-  const NodeSpec* origin = find(stream);
+  const NodeSpec* origin = find_origin(stream);
   if (origin == nullptr) return {};
   std::set<std::string> keepers;
   for (uint32_t links = 1; links < origin->copies; ++links) {
     const size_t nearer = keepers.size();
-    for (const std::string& name : links == 1 ? std::set{stream} : std::set(keepers)) {
+    for (const std::string& name : links == 1 ? std::set{origin->name} : std::set(keepers)) {
       for (const std::string& child : children(name, stream)) {
         if (may_see_all(nodes.at(child).rules, origin->rules)) keepers.insert(child);
       }
@@ -155,13 +155,37 @@ std::vector<std::string> Topology::keepers_of(const std::string& stream) const {
   const auto may_get_less = [&](const std::string& name) {
     const std::vector<std::string>& parents = nodes.at(name).parents.at(stream);
     return std::any_of(parents.begin(), parents.end(),
-                       [&](const std::string& parent) { return parent != stream && !keepers.contains(parent); });
+                       [&](const std::string& parent) { return parent != origin->name && !keepers.contains(parent); });
   };
   while (std::erase_if(keepers, may_get_less) != 0) continue;
   return {keepers.begin(), keepers.end()};
 }
 
+const NodeSpec* Topology::find_origin(const std::string& stream) const {
+  const auto writes_it = [&](const NodeSpec& spec) {
+    return spec.role == Role::Origin && spec.parents.contains(stream);
+  };
+  if (const NodeSpec* namesake = find(stream); namesake != nullptr && writes_it(*namesake)) return namesake;
+  for (const auto& entry : nodes) {
+    if (writes_it(entry.second)) return &entry.second;
+  }
+  return nullptr;
+}
+
+const NodeSpec& Topology::origin_of(const std::string& stream) const {
+  if (const NodeSpec* origin = find_origin(stream)) return *origin;
+  throw Error("the topology has no stream {}", shown(stream));
+}
+
 std::vector<std::string> Topology::streams() const {
+  std::vector<std::string> result;
+  for (const auto& [name, spec] : nodes) {
+    if (spec.role == Role::Origin && !spec.parents.empty()) result.push_back(spec.stream());
+  }
+  return result;
+}
+
+std::vector<std::string> Topology::origins() const {
   std::vector<std::string> result;
   for (const auto& [name, spec] : nodes) {
     if (spec.role == Role::Origin) result.push_back(name);

@@ -66,6 +66,18 @@ struct Pause {
   bool operator==(const Pause&) const = default;
 };
 
+// A node that was the stream's origin before a promotion.
+struct Predecessor {
+  std::string name;
+  // They are good for the frames of epochs before `end_epoch`, with which the next origin began.
+  std::vector<PublicKey> keys;
+  uint64_t end_epoch = 0;
+  // It did not hand over, so its database may hold commits that the stream lacks.
+  bool forced = false;
+
+  bool operator==(const Predecessor&) const = default;
+};
+
 // What every node may know of a node. It holds no secret.
 struct NodeSpec {
   std::string name;
@@ -96,6 +108,13 @@ struct NodeSpec {
   std::optional<PublicKey> key;
   // An origin's earlier keys, which signed frames that may still be queued.
   std::vector<PublicKey> former_keys;
+  // An origin's, the newest first.
+  std::vector<Predecessor> predecessors;
+
+  // Of an origin or a sink. A stream keeps the name of its first origin.
+  const std::string& stream() const { return parents.begin()->first; }
+  // The epoch with which a promoted origin began, else 0.
+  uint64_t promoted_at() const { return predecessors.empty() ? 0 : predecessors.front().end_epoch; }
 
   std::vector<Address> addresses() const;
   bool operator==(const NodeSpec&) const = default;
@@ -122,6 +141,12 @@ struct Topology {
   // that no rule keeps rows from, fewer than `copies` links away, and with no other kind of node for a parent.
   std::vector<std::string> keepers_of(const std::string& stream) const;
   std::vector<std::string> streams() const;
+  // The names of nodes, which differ from those of their streams after a promotion.
+  std::vector<std::string> origins() const;
+  // Null if there is no such stream.
+  const NodeSpec* find_origin(const std::string& stream) const;
+  // Throws an Error if there is none.
+  const NodeSpec& origin_of(const std::string& stream) const;
   // The nodes that names or patterns such as 'shop*' choose. Throws a UsageError if one chooses nothing.
   std::vector<std::string> select(const std::vector<std::string>& patterns) const;
 };

@@ -20,7 +20,7 @@ constexpr uint64_t kGuessedRowBytes = 256;
 class Audit {
  public:
   Audit(OriginShared& shared, const std::stop_token& stop)
-      : shared_(shared), stop_(stop), source_(shared.connect_on_a_leash(stop)), routing_(shared.name) {}
+      : shared_(shared), stop_(stop), source_(shared.connect_on_a_leash(stop)), routing_(shared.stream) {}
 
   // Takes the wishes that it answers out of the job.
   void serve(AuditJob& job) {

@@ -81,7 +81,7 @@ void advise_on_copies(pg::Connection& source, const NodeSpec& origin, SourceFind
 }
 
 void check_rules(const Catalog& catalog, const Topology& topology, const std::string& name, SourceFindings& findings) {
-  for (const std::string& sink : topology.sinks_of(name)) {
+  for (const std::string& sink : topology.sinks_of(topology.node(name).stream())) {
     const Shape shape = project(catalog, topology.node(name).rules, topology.node(sink).rules);
     for (const auto& [id, view] : shape.tables) {
       if (!view->problem.empty()) findings.obstacles.push_back(fmt::format("for {}: {}", sink, view->problem));

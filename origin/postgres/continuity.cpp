@@ -11,13 +11,17 @@ std::string SourceNotes::read(const char* name) const {
 }
 
 void SourceNotes::write(const char* name, const std::string& text) const {
-  replace_small_file(folder_ / name, text, kOwnerOnly);
+  if (text != read(name)) replace_small_file(folder_ / name, text, kOwnerOnly);
+}
+
+std::optional<FrameNumber> SourceNotes::last_frame() const {
+  const std::string digits = read("last-frame");
+  if (digits.empty()) return std::nullopt;
+  return std::strtoull(digits.c_str(), nullptr, 10);
 }
 
 void SourceNotes::forget_gaps() const {
-  for (const char* name : {"forked", "torn-down"}) {
-    if (!read(name).empty()) write(name, "");
-  }
+  for (const char* name : {"forked", "torn-down"}) write(name, "");
 }
 
 std::string publication_version(pg::Connection& source, const std::string& name) {

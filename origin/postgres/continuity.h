@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "origin/postgres/lsn.h"
+#include "scheme/ids.h"
 #include "support/postgres.h"
 
 // Whether the source still gives every change after the stream's end.
@@ -22,6 +24,17 @@ class SourceNotes {
   void set_fork(const std::string& evidence) const { write("forked", evidence); }
   std::string publication_version() const { return read("publication"); }
   void set_publication_version(const std::string& version) const { write("publication", version); }
+  // For a role swap, the old origin has made its source read-only, and then written its last frame.
+  bool is_closed() const { return !read("closed").empty(); }
+  void set_closed(bool closed) const { write("closed", closed ? "yes" : ""); }
+  std::optional<FrameNumber> last_frame() const;
+  void set_last_frame(std::optional<FrameNumber> frame) const {
+    write("last-frame", frame ? std::to_string(*frame) : "");
+  }
+  // The new origin has yet to let applications write.
+  bool is_opening() const { return !read("opening").empty(); }
+  void set_opening(bool opening) const { write("opening", opening ? "yes" : ""); }
+
   // The stream goes on from a new slot.
   void forget_gaps() const;
 

@@ -33,7 +33,7 @@ class Load {
         stop_(stop),
         source_(shared.connect_on_a_leash(stop)),
         second_(shared.connect_on_a_leash(stop)),
-        routing_(shared.name) {
+        routing_(shared.stream) {
     await_visible_commits(source_, shared.recent_commits, stop);
   }
 
@@ -81,7 +81,7 @@ class Load {
 
   FrameNumber fastest_sink() const {
     FrameNumber fastest = 0;
-    for (const NodeReport& report : shared_.node.reports(shared_.name)) {
+    for (const NodeReport& report : shared_.node.reports(shared_.stream)) {
       for (const LaneProgress& progress : report.role.lanes) {
         if (progress.lane == lane_) fastest = std::max(fastest, progress.applied);
       }
@@ -183,7 +183,7 @@ class Load {
 
 void run_load(OriginShared& shared, LaneId lane, std::vector<LoadJob> jobs, const std::stop_token& stop) {
   LaneWriter writer({.epoch = shared.epoch(), .lane = lane, .addressees = all_sinks(jobs)},
-                    queue_output(shared.node, shared.name));
+                    queue_output(shared.node, shared.stream));
   log::info("loading {} tables for {} sinks", jobs.size(), all_sinks(jobs).size());
   auto job = jobs.begin();
   try {
@@ -203,7 +203,7 @@ void run_load(OriginShared& shared, LaneId lane, std::vector<LoadJob> jobs, cons
 void end_unfinished_lanes(OriginShared& shared) {
   for (const LaneId lane : shared.queue.side_lanes()) {
     const std::optional<Frame> newest = shared.queue.newest(lane);
-    if (newest && !newest->header().ends_lane) LaneWriter(*newest, queue_output(shared.node, shared.name)).end_lane();
+    if (newest && !newest->header().ends_lane) LaneWriter(*newest, queue_output(shared.node, shared.stream)).end_lane();
   }
 }
 

@@ -3,9 +3,12 @@
 #include <thread>
 
 #include "origin/postgres/continuity.h"
+#include "origin/postgres/handover.h"
 #include "origin/postgres/loader.h"
 #include "origin/postgres/log_reader.h"
+#include "origin/postgres/lost_folder.h"
 #include "origin/postgres/synchronous.h"
+#include "origin/postgres/takeover.h"
 #include "origin/postgres/upkeep.h"
 #include "support/log.h"
 #include "support/pacing.h"
@@ -19,8 +22,8 @@ using Job = OriginStatus::Job;
 
 class Capture {
  public:
-  Capture(OriginShared& shared, std::stop_token stop)
-      : shared_(shared), live_(shared.live), notes_(shared.folder), stop_(std::move(stop)) {}
+  Capture(OriginShared& shared, const SinkPast& past, std::stop_token stop)
+      : shared_(shared), past_(past), live_(shared.live), notes_(shared.folder), stop_(std::move(stop)) {}
 
   void run() {
     Backoff backoff(2s);
@@ -37,6 +40,8 @@ class Capture {
 
  private:
   void report(const Error& trouble) {
+    if (dynamic_cast<const Halt*>(&trouble) != nullptr)
+      return shared_.status.set_trouble(Job::Capture, trouble.what(), true);
     const auto* refusal = dynamic_cast<const pg::SqlError*>(&trouble);
     const bool passes =
         dynamic_cast<const Unavailable*>(&trouble) != nullptr || (refusal != nullptr && refusal->sqlstate() == "55006");
@@ -44,14 +49,17 @@ class Capture {
   }
 
   void connect_and_read() {
+    if (live_.has_begun()) {
+      require_no_handover(shared_);
+      live_.sync();
+    }
     pg::Connection source = shared_.connect(stop_);
     if (const auto found = obstacles(source, shared_.slot, shared_.name); !found.empty())
       throw Error("{}", join(found, "; "));
     if (!try_lock_origin(source, shared_.slot)) throw Unavailable("another process is reading it as {}", shared_.name);
     const std::string identity = source_identity(source);
     if (!live_.has_begun()) {
-      live_.begin_stream(identity, set_up(source));
-      notes_.forget_gaps();
+      begin(source, identity);
     } else if (identity != live_.scheme().source_identity) {
       throw Error(
           "it is another database than the one that this stream came from. Point `source` back at that one; or, to "
@@ -61,6 +69,7 @@ class Capture {
       go_on_from_new_slot(set_up(source));
     }
     live_.sync();
+    finish_takeover(shared_, source, past_, stop_);
     const std::string gap = gap_in_source(source, shared_.slot, to_lsn(live_.lane().source_position()), notes_);
     if (!gap.empty()) {
       throw Error(
@@ -74,6 +83,13 @@ class Capture {
       notes_.set_fork(fork.what());
       throw;
     }
+  }
+
+  void begin(pg::Connection& source, const std::string& identity) {
+    if (take_over(shared_, source, past_, stop_, [&] { return set_up(source); })) return;
+    if (recover_from_children(shared_, source, stop_)) return;
+    live_.begin_stream(identity, set_up(source));
+    notes_.forget_gaps();
   }
 
   // Returns the slot's position.
@@ -98,15 +114,20 @@ class Capture {
   }
 
   OriginShared& shared_;
+  const SinkPast& past_;
   LiveWriter& live_;
   SourceNotes notes_;
   std::stop_token stop_;
 };
 
-ControlReply answer(OriginShared& shared, const ControlRequest& request) {
+ControlReply answer(OriginShared& shared, SlowRequests& slow, const ControlRequest& request) {
+  using Kind = ControlRequest::Kind;
+  if (request.kind == Kind::Examine || request.kind == Kind::Close || request.kind == Kind::Reopen) {
+    return answer_swap_request(shared, slow, request);
+  }
   if (request.kind == ControlRequest::Kind::Preview) {
     try {
-      return preview(request.document, shared.name, *shared.live.committed_scheme());
+      return preview(request.document, shared.stream, *shared.live.committed_scheme());
     } catch (const Error& malformed) {
       return {.error = malformed.what()};
     }
@@ -124,18 +145,24 @@ ControlReply answer(OriginShared& shared, const ControlRequest& request) {
 
 struct PostgresOrigin::State {
   OriginShared shared;
+  SinkPast past;
+  SlowRequests slow;
   std::jthread capture;
   std::jthread upkeep;
 };
 
 PostgresOrigin::PostgresOrigin(Node& node, const std::string& name, const std::string& url,
-                               const std::filesystem::path& folder)
-    : state_(new State{.shared = OriginShared(node, name, url, folder)}) {
+                               const std::filesystem::path& folder, SinkPast past)
+    : state_(new State{.shared = OriginShared(node, name, url, folder), .past = std::move(past)}) {
   OriginShared& shared = state_->shared;
   end_unfinished_lanes(shared);
-  node.on_request([&shared](const ControlRequest& request) { return answer(shared, request); });
-  state_->capture =
-      std::jthread([&shared](const std::stop_token& stop) { log::or_die([&] { Capture(shared, stop).run(); }); });
+  shared.live.on_checkpoint = [&shared](FrameNumber frame, const std::string& checkpoint) {
+    leave_keepsake(shared, frame, checkpoint);
+  };
+  node.on_request([this, &shared](const ControlRequest& request) { return answer(shared, state_->slow, request); });
+  state_->capture = std::jthread([this, &shared](const std::stop_token& stop) {
+    log::or_die([&] { Capture(shared, state_->past, stop).run(); });
+  });
   state_->upkeep =
       std::jthread([&shared](const std::stop_token& stop) { log::or_die([&] { run_upkeep(shared, stop); }); });
 }

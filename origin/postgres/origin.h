@@ -1,20 +1,32 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "relay/node.h"
+#include "scheme/legacy.h"
 
 namespace fanlog {
+
+// For an origin that was promoted: what it did as a sink. Both may throw an Error, and are then called again.
+struct SinkPast {
+  // Applies what is left in the queue. Nothing if the database has no position.
+  std::function<std::optional<Legacy>(const std::stop_token&)> drain;
+  // Removes the position.
+  std::function<void()> forget;
+};
 
 // Captures a PostgreSQL database into a node's queue, on threads of its own, for as long as it lives. Trouble with the
 // source shows in the node's report, and is tried again.
 class PostgresOrigin {
  public:
   // Throws an Error if the node's folder is damaged.
-  PostgresOrigin(Node& node, const std::string& name, const std::string& url, const std::filesystem::path& folder);
+  PostgresOrigin(Node& node, const std::string& name, const std::string& url, const std::filesystem::path& folder,
+                 SinkPast past);
   ~PostgresOrigin();
 
  private:

@@ -163,24 +163,24 @@ PgOutput::Relation& PgOutput::relation(uint32_t oid) {
 void PgOutput::bind(uint32_t oid, Relation& relation) {
   relation.generation = live_.generation();
   relation.router = nullptr;
-  const Table* table = live_.scheme().catalog.table(oid);
+  const TableId id = ids_.table(oid);
+  const Table* table = live_.scheme().catalog.table(id);
   if (table == nullptr && !relation.is_fanlogs && !searched_for_.contains(oid)) {
     refuse_if_early();
     unknown_.insert(oid);
   }
-  if (table == nullptr || live_.scheme().doubted.contains(oid) || live_.router(oid).routes().empty()) return;
+  if (table == nullptr || live_.scheme().doubted.contains(id) || live_.router(id).routes().empty()) return;
 
   auto field = relation.fields.begin();
   for (const Column& column : table->columns) {
     if (field != relation.fields.end() && field->name == column.name) {
       (field++)->is_sent = column.sent;
     } else if (column.sent) {
-      return doubt(oid, fmt::format("its rows lack the column {}", column.name));
+      return doubt(id, fmt::format("its rows lack the column {}", column.name));
     }
   }
-  if (field != relation.fields.end())
-    return doubt(oid, fmt::format("its rows have the unknown column {}", field->name));
-  relation.router = &live_.router(oid);
+  if (field != relation.fields.end()) return doubt(id, fmt::format("its rows have the unknown column {}", field->name));
+  relation.router = &live_.router(id);
 }
 
 void PgOutput::doubt(TableId table, std::string_view reason) {
@@ -237,7 +237,7 @@ void PgOutput::route(uint32_t oid, const Relation& relation, Operation operation
   try {
     relation.router->route(operation, before_, after_, live_.lane());
   } catch (const Error& misfit) {
-    doubt(oid, misfit.what());
+    doubt(ids_.table(oid), misfit.what());
   }
 }
 
@@ -251,7 +251,7 @@ void PgOutput::note_marker(ByteReader message) {
 
 void PgOutput::scheme_event(std::string_view text) {
   refuse_if_early();
-  catalog::Event event = catalog::parse_event(text, live_.scheme().catalog);
+  catalog::Event event = catalog::parse_event(text, live_.scheme().catalog, ids_);
   for (const Definition& definition : event.change.defined) {
     if (definition.table) unknown_.erase(static_cast<uint32_t>(definition.table->source_id));
   }

@@ -9,6 +9,7 @@
 
 #include "origin/live_writer.h"
 #include "origin/markers.h"
+#include "origin/postgres/catalog/id_map.h"
 #include "origin/postgres/lsn.h"
 #include "origin/recent_commits.h"
 #include "support/error.h"
@@ -49,7 +50,11 @@ class PgOutput {
 
   // `recent_transaction` is any 64-bit id of about this time, as messages hold only the low half of theirs.
   PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction)
-      : live_(live), markers_(markers), recent_(recent), transaction_(recent_transaction) {}
+      : live_(live),
+        markers_(markers),
+        recent_(recent),
+        ids_(live.scheme().source_ids),
+        transaction_(recent_transaction) {}
 
   // The next messages start at the slot's position. What they repeat of the lane must be the same history.
   void resume_at(Lsn confirmed);
@@ -94,6 +99,7 @@ class PgOutput {
   LiveWriter& live_;
   Markers& markers_;
   RecentCommits& recent_;
+  catalog::IdMap ids_;
   Relations relations_;
   bool early_ = false;
   uint64_t transaction_;

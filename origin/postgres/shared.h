@@ -20,12 +20,13 @@ struct OriginShared {
   OriginShared(Node& host, const std::string& origin, std::string source_url, const std::filesystem::path& node_folder)
       : node(host),
         name(origin),
+        stream(host.governing()->topology.node(origin).stream()),
         slot(slot_name(origin)),
         url(std::move(source_url)),
         folder(node_folder),
-        queue(host.queue(origin)),
-        live(host, origin, folder),
-        copies(host, origin),
+        queue(host.queue(stream)),
+        live(host, stream, folder),
+        copies(host, stream),
         status(host, live, copies) {}
 
   pg::Connection connect(const std::stop_token& stop, bool replication = false) const {
@@ -58,6 +59,7 @@ struct OriginShared {
 
   Node& node;
   const std::string name;
+  const std::string stream;
   const std::string slot;
   const std::string url;
   const std::filesystem::path folder;
@@ -70,6 +72,8 @@ struct OriginShared {
   RecentCommits recent_commits;
   LoadPlanner planner;
   AuditPlanner audit_planner;
+  // Keeps the last frame of a role swap apart from calling that off.
+  std::mutex handover_mutex;
   // Capture's own. Until the disk has had no room for an open transaction.
   bool takes_open_transactions = true;
 };

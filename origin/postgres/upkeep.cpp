@@ -6,6 +6,7 @@
 #include "origin/postgres/auditor.h"
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/continuity.h"
+#include "origin/postgres/handover.h"
 #include "origin/postgres/loader.h"
 #include "origin/postgres/log_budget.h"
 #include "support/log.h"
@@ -26,7 +27,8 @@ using Pending = std::shared_ptr<std::atomic<bool>>;
 
 class Upkeep {
  public:
-  Upkeep(OriginShared& shared, std::stop_token stop) : shared_(shared), stop_(std::move(stop)), routing_(shared.name) {}
+  Upkeep(OriginShared& shared, std::stop_token stop)
+      : shared_(shared), stop_(std::move(stop)), routing_(shared.stream) {}
 
   void disconnect() { source_.reset(); }
 
@@ -59,7 +61,7 @@ class Upkeep {
   // The order matters: a barrier comes after all that was due when it was asked for.
   void serve(const std::vector<ControlRequest>& requests) {
     catalog_hindrance_.clear();
-    const std::vector<NodeReport> reports = shared_.node.reports(shared_.name);
+    const std::vector<NodeReport> reports = shared_.node.reports(shared_.stream);
     order_activation();
     log_old_rows();
     order_joins(reports);
@@ -78,6 +80,13 @@ class Upkeep {
           fmt::format("loads, orders and `fanlog wait` are held up until the source's catalog can be read, "
                       "which waits for {}",
                       catalog_hindrance_));
+    }
+    if (SourceNotes(shared_.folder).is_closed()) {
+      warnings.push_back(
+          fmt::format("the source is read-only for a role swap. If that was interrupted, run `fanlog promote` again; "
+                      "or call it off "
+                      "with `fanlog promote {}`",
+                      shared_.name));
     }
     shared_.status.set_warnings(std::move(warnings));
   }
@@ -184,7 +193,9 @@ class Upkeep {
   void order_sequences() {
     std::map<std::string, SequenceValue> now;
     SequenceValues changed;
-    for (const SequenceValue& sequence : catalog::read_sequences(*source_)) {
+    if (!ids_) ids_.emplace(scheme_->source_ids);
+    for (SequenceValue& sequence : catalog::read_sequences(*source_)) {
+      sequence.key = ids_->key(sequence.key);
       const auto sent = sent_sequences_.find(sequence.key);
       if (sent == sent_sequences_.end() || sent->second != sequence) changed.values.push_back(sequence);
       now.emplace(sequence.key, sequence);
@@ -194,6 +205,9 @@ class Upkeep {
   }
 
   void order_request(const ControlRequest& request) {
+    if (request.kind == ControlRequest::Kind::Close) {
+      return order([&shared = shared_, request](LiveWriter&) { hand_over(shared, request); });
+    }
     order([&shared = shared_, request](LiveWriter& live) { shared.requests.carry_out(request, live, shared.epoch()); });
     if (request.kind != ControlRequest::Kind::Barrier) sent_sequences_.clear();
   }
@@ -228,6 +242,8 @@ class Upkeep {
   std::stop_token stop_;
   std::optional<pg::Connection> source_;
   std::shared_ptr<const StreamScheme> scheme_;
+  // They stay the same for as long as the origin captures.
+  std::optional<catalog::IdMap> ids_;
   Routing routing_;
   bool routed_ = false;
   std::vector<DefinitionPtr> awaiting_old_rows_;

@@ -56,8 +56,8 @@ DiskQueue::DiskQueue(FileSystem& disk, FileSystem::Path folder, Options options)
     open_lanes();
   } catch (const FrameLost& damage) {
     throw FrameLost(
-        "{}, and an origin cannot make it again. Check the disk, then delete {} and start the node again; it begins a "
-        "new stream, and its sinks load again",
+        "{}, and an origin cannot make it again. Check the disk, then delete {} and start the node again; it recovers "
+        "the stream from its children",
         damage.what(), folder_.native());
   }
 }

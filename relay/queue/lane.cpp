@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "relay/queue/record.h"
+#include "scheme/epoch.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -127,8 +128,10 @@ bool Lane::append(const Frame& frame) {
 }
 
 bool Lane::follows(const FrameHeader& header) const {
+  const bool forks = is_same_stream(header.epoch, summary_.epoch) && header.epoch > summary_.epoch &&
+                     header.epoch_first == header.number;
   return !summary_.complete && !summary_.abandoned && header.number == summary_.next &&
-         header.epoch == summary_.epoch && header.previous == newest_hash_;
+         (header.epoch == summary_.epoch || forks) && header.previous == newest_hash_;
 }
 
 void Lane::start_segment(FrameNumber first) {
@@ -189,6 +192,7 @@ void Lane::note_newest(const Frame& frame) {
   summary_.next = header.number + 1;
   summary_.complete = header.ends_lane;
   summary_.epoch = header.epoch;
+  summary_.epoch_first = header.epoch_first;
   summary_.in_transaction = header.is_continued() || !header.open_early.empty();
   summary_.total_bytes = header.total_bytes;
   summary_.total_changes = header.total_changes;

@@ -16,6 +16,7 @@ namespace fanlog {
 // A lane's state, and what its newest frame says.
 struct LaneSummary : LaneState {
   uint64_t epoch = 0;
+  FrameNumber epoch_first = 0;
   bool in_transaction = false;
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;
@@ -56,7 +57,8 @@ class Lane {
   // Returns the cursor's frame and steps on, or nothing if it is not here yet. Throws FrameLost.
   std::optional<Frame> read(Cursor& cursor);
 
-  // False, and nothing changes, unless the frame is the first or follows the newest in number, epoch and hash.
+  // False, and nothing changes, unless the frame is the first or follows the newest in number and hash, in its epoch or
+  // as the first of a later one.
   [[nodiscard]] bool append(const Frame& frame);
   // Makes all frames appended so far durable, and says whether any was not.
   bool sync();

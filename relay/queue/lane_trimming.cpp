@@ -3,6 +3,7 @@
 
 #include "relay/queue/lane.h"
 #include "relay/queue/record.h"
+#include "scheme/epoch.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -93,7 +94,8 @@ void Lane::use_archive(const FileSystem::Path& archive) {
   const std::lock_guard no_trim(trim_mutex_);
   const std::optional<LaneSummary> lane = summary();
   if (!lane) return;
-  const FileSystem::Path folder = archive.empty() ? archive : archive / fmt::format("{:016x}", lane->epoch);
+  const FileSystem::Path folder =
+      archive.empty() ? archive : archive / fmt::format("{:016x}", stream_part(lane->epoch));
   if (folder == archive_) return;
   Segments found;
   std::string trouble;

@@ -98,7 +98,7 @@ void Printer::take(const Event& event, const std::optional<Position>& position) 
 void Printer::reshape(bool same_rules) {
   const NodeSpec* self = topology_.find(node_);
   const Rules own = self != nullptr && self->role == Role::Sink ? self->rules : Rules();
-  shape_ = project(catalog_, topology_.node(stream_).rules, own, same_rules ? &shape_ : nullptr);
+  shape_ = project(catalog_, topology_.origin_of(stream_).rules, own, same_rules ? &shape_ : nullptr);
   sink_shapes_.clear();
   lines_.clear();
   for (auto table = shape_.tables.begin(); !unseen_.empty() && table != shape_.tables.end(); ++table)
@@ -138,7 +138,7 @@ std::optional<SinkId> Printer::best_reader(TableId table, const std::set<SinkId>
     const SinkId sink = sink_id(name);
     if (!sinks.contains(sink)) continue;
     const auto [shape, is_new] = sink_shapes_.try_emplace(sink);
-    if (is_new) shape->second = project(catalog_, topology_.node(stream_).rules, topology_.node(name).rules);
+    if (is_new) shape->second = project(catalog_, topology_.origin_of(stream_).rules, topology_.node(name).rules);
     const auto view = shape->second.tables.find(table);
     if (view == shape->second.tables.end() || view->second->filter) continue;
     const std::pair width(view->second->cells.size(), view->second->keeps_old_rows);

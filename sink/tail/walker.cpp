@@ -1,5 +1,6 @@
 #include "sink/tail/walker.h"
 
+#include "scheme/epoch.h"
 #include "support/error.h"
 
 namespace fanlog::tail {
@@ -33,7 +34,7 @@ bool Walker::step() {
   const std::optional<Frame> frame = viewer_.next();
   if (!frame) return false;
   const FrameHeader& header = frame->header();
-  if (from_ && from_->epoch != header.epoch) {
+  if (from_ && !is_same_stream(from_->epoch, header.epoch)) {
     throw UsageError("{} is a position of another stream; this one's begin with {:x}/.", to_string(*from_),
                      header.epoch);
   }

@@ -45,7 +45,7 @@ TEST_CASE_METHOD(SmallTree, "an origin with no address dials its relay, and take
   }
   require_equal(source, late);
   tree.stop("hq");
-  tree.await_error("hq", "through its child");
+  tree.await_error("hq", "through its neighbour");
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include "support/error.h"
 #include "tools/fanlog/commands.h"
 #include "tools/fanlog/output.h"
+#include "tools/fanlog/spreading.h"
 #include "tools/fanlog/survey.h"
 #include "topology/document.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 namespace {
@@ -68,8 +68,8 @@ class Activation {
   void ask_origins() {
     origins_ = board_.ask_all(board_.origins(), {.kind = Kind::Status});
     std::erase_if(origins_, [](const auto& entry) { return !entry.second.topology; });
-    if (origins_.empty()) insist_on(file_.topology.streams().front());
-    for (const std::string& origin : newest().topology->streams()) {
+    if (origins_.empty()) insist_on(file_.topology.origins().front());
+    for (const std::string& origin : newest().topology->origins()) {
       if (file_.topology.find(origin) != nullptr) insist_on(origin);
     }
   }
@@ -102,7 +102,7 @@ class Activation {
       if (!reply.error.empty()) throw Error("{} did not take version {}: {}", origin, next.version, reply.error);
     }
     // The stream carries it to the others. These two ways are for a node whose parent is gone.
-    leave_in_folders(document, next);
+    leave_in_folders(file_, document);
     std::vector<std::string> others;
     for (const auto& [name, spec] : running.nodes) {
       if (spec.address && !(origins_.contains(name) && next.find(name) != nullptr)) others.push_back(name);
@@ -115,28 +115,13 @@ class Activation {
     while (true) {
       Survey survey(board_);
       survey.ask({origin});
-      const NodeReport* report = survey.report(origin, origin);
+      const NodeReport* report = survey.report(origin, file_.topology.node(origin).stream());
       if (report != nullptr && report->role.scheme_version >= version) return;
       if (report == nullptr || !report->role.error.empty() || std::chrono::steady_clock::now() >= deadline_) {
         return remark("warning: {} has the version, but has yet to put it into its stream. See `fanlog status`.",
                       origin);
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    }
-  }
-
-  void leave_in_folders(const std::string& document, const Topology& next) const {
-    for (const auto& entry : next.nodes) {
-      const std::filesystem::path folder = file_.node_dir(entry.first);
-      std::error_code not_here;
-      if (!std::filesystem::is_directory(folder, not_here)) continue;
-      try {
-        if (read_small_file(folder / "topology", kMaxDocumentBytes) == document) continue;
-        // The node may run as another user than this command. A document holds no secret.
-        replace_small_file(folder / "topology.new", document, kWorldReadable);
-      } catch (const Error& failure) {
-        remark("warning: {}. {} gets the new version from its parent instead.", failure.what(), entry.first);
-      }
     }
   }
 

@@ -75,7 +75,7 @@ class Watch {
       Survey survey(desk_.board());
       survey.ask({origins.begin(), origins.end()});
       std::erase_if(audits, [&](const OrderedAudit& audit) {
-        return has_ended(audit, survey.report(audit.sink, desk_.origin_of(audit.sink)));
+        return has_ended(audit, survey.report(audit.sink, desk_.stream_of(audit.sink)));
       });
       progress_.show(std::exchange(under_way_, {}));
     }

@@ -100,6 +100,15 @@ struct ActivateOptions {
 };
 int activate_command(const ActivateOptions& options);
 
+struct PromoteOptions {
+  std::filesystem::path config;
+  std::string sink;
+  bool dry_run = false;
+  bool force = false;
+  std::chrono::milliseconds timeout{};
+};
+int promote_command(const PromoteOptions& options);
+
 int teardown_command(const std::filesystem::path& config, const std::string& node);
 
 }  // namespace fanlog

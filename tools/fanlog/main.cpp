@@ -30,6 +30,7 @@ struct Arguments {
   bool json = false;
   bool watch = false;
   bool dry_run = false;
+  bool force = false;
   bool repair = false;
   std::string position;
   std::string stream;
@@ -236,6 +237,16 @@ class Program {
     reload.add_option("SINK", given_.nodes, "Names or patterns")->required();
     add_tables(reload);
     add_timeout(reload);
+
+    CLI::App& promote =
+        add("promote", "Swap roles: the sink's database becomes the source", "fanlog promote paris --dry-run", [this] {
+          return promote_command(
+              {given_.config, given_.node, given_.dry_run, given_.force, parse_timeout(given_.timeout)});
+        });
+    promote.add_option("SINK", given_.node, "A PostgreSQL sink without rules")->required();
+    promote.add_flag("--dry-run", given_.dry_run, "Only check, and show the plan");
+    promote.add_flag("--force", given_.force, "The source is gone: go on from the newest changes that a node holds");
+    add_timeout(promote);
 
     CLI::App& teardown = add("teardown", "Remove all that Fanlog put into a node's database, user data aside",
                              "fanlog teardown hq", [this] { return teardown_command(given_.config, given_.node); });

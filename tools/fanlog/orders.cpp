@@ -56,18 +56,17 @@ std::set<std::string> OrderDesk::choose_sinks_with_rows(const std::vector<std::s
   return sinks;
 }
 
-const std::string& OrderDesk::origin_of(const std::string& sink) const {
-  return survey_.topology().node(sink).parents.begin()->first;
-}
+const std::string& OrderDesk::origin_of(const std::string& sink) const { return survey_.origin_of(stream_of(sink)); }
 
 NodeReport OrderDesk::await_sink(const std::string& sink) {
   const Deadline deadline = std::min(deadline_, std::chrono::steady_clock::now() + std::chrono::seconds(15));
   const std::string& origin = origin_of(sink);
+  const std::string& stream = stream_of(sink);
   do {
     Survey survey(board_);
     survey.ask({origin});
-    const NodeReport* report = survey.report(sink, origin);
-    if (survey.is_reachable(sink, origin) && report->role.state != NodeState::Starting) return *report;
+    const NodeReport* report = survey.report(sink, stream);
+    if (survey.is_reachable(sink, stream) && report->role.state != NodeState::Starting) return *report;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   } while (std::chrono::steady_clock::now() < deadline);
   throw Error(
@@ -82,14 +81,15 @@ void OrderDesk::await_present_stream(const std::string& sink) {
   const Deadline deadline = std::min(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
   std::optional<Deadline> empty_until;
   const std::string& origin = origin_of(sink);
+  const std::string& stream = stream_of(sink);
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
     Survey survey(board_);
     survey.ask({origin});
-    if (!survey.is_reachable(sink, origin) || !survey.is_reachable(origin, origin)) return;
-    const uint64_t epoch = survey.report(sink, origin)->received_epoch;
+    if (!survey.is_reachable(sink, stream) || !survey.is_reachable(origin, stream)) return;
+    const uint64_t epoch = survey.report(sink, stream)->received_epoch;
     const auto now = std::chrono::steady_clock::now();
     if (epoch == 0 && !empty_until) empty_until = now + kPatienceWithEmptyQueue;
-    if (epoch == 0 ? now > *empty_until : epoch == survey.report(origin, origin)->received_epoch) return;
+    if (epoch == 0 ? now > *empty_until : epoch == survey.report(origin, stream)->received_epoch) return;
     if (now > deadline)
       throw Error("{} does not receive the present stream of {} yet. See `fanlog status`.", sink, origin);
   }

@@ -26,6 +26,7 @@ class OrderDesk {
   std::set<std::string> choose_sinks(const std::vector<std::string>& patterns) const;
   // The same, but a pattern passes over Kafka and JSON Lines sinks, which cannot be audited, and their name is refused.
   std::set<std::string> choose_sinks_with_rows(const std::vector<std::string>& patterns) const;
+  const std::string& stream_of(const std::string& sink) const { return survey_.topology().node(sink).stream(); }
   const std::string& origin_of(const std::string& sink) const;
   // The sink's report, once it is running and listens to the stream. Throws an Error if that takes some seconds.
   NodeReport await_sink(const std::string& sink);

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "scheme/epoch.h"
+
 namespace fanlog {
 namespace {
 
@@ -30,7 +32,7 @@ std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Su
   std::vector<std::string> parents;
   for (const auto& [name, spec] : latest.topology().nodes) {
     for (const auto& entry : spec.parents) {
-      const NodeReport* origin = first.report(entry.first, entry.first);
+      const NodeReport* origin = first.report(latest.origin_of(entry.first), entry.first);
       const NodeReport* node = latest.report(name, entry.first);
       if (origin == nullptr || node == nullptr || node->role.state != NodeState::Streaming) continue;
       if (commit_gap(*node, *origin) > kFarBehindSeconds) parents.push_back(node->parent);
@@ -42,9 +44,9 @@ std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Su
 class RowBuilder {
  public:
   RowBuilder(const Switchboard& board, const Survey& first, const Survey& latest, const std::string& stream)
-      : board_(board), survey_(latest), stream_(stream), origin_(first.report(stream, stream)) {
+      : board_(board), survey_(latest), stream_(stream), origin_(first.report(latest.origin_of(stream), stream)) {
     for (const auto& [name, spec] : latest.topology().nodes) {
-      if (spec.parents.contains(stream) && name != stream) children_[parent_of(spec)].push_back(name);
+      if (spec.parents.contains(stream) && spec.role != Role::Origin) children_[parent_of(spec)].push_back(name);
     }
   }
 
@@ -70,7 +72,7 @@ class RowBuilder {
     if (row.role == Role::Origin) {
       row.lag_seconds = report.role.lag_seconds;
       row.backlog_bytes = report.role.source_backlog_bytes;
-    } else if (origin_ != nullptr && origin_->role.epoch == report.role.epoch) {
+    } else if (origin_ != nullptr && is_same_stream(origin_->role.epoch, report.role.epoch)) {
       row.lag_seconds = lag_of(report, *origin_);
       row.backlog_bytes = origin_->role.total_bytes - std::min(origin_->role.total_bytes, report.role.total_bytes);
     } else if (is_reachable) {
@@ -137,7 +139,7 @@ TreeStatus gather_status(Switchboard& board, const std::string& also) {
 
   TreeStatus status{.topology_version = latest.topology().version, .file_differs = latest.file_differs()};
   for (const std::string& stream : latest.topology().streams()) {
-    RowBuilder(board, first, latest, stream).add_subtree(stream, 0, false, status.rows);
+    RowBuilder(board, first, latest, stream).add_subtree(latest.origin_of(stream), 0, false, status.rows);
   }
   status.healthy = std::all_of(status.rows.begin(), status.rows.end(), [](const auto& row) { return row.healthy; });
   return status;

@@ -48,6 +48,11 @@ void Survey::ask_the_unheard() {
   }
 }
 
+const std::string& Survey::origin_of(const std::string& stream) const {
+  const NodeSpec* origin = topology().find_origin(stream);
+  return origin != nullptr ? origin->name : stream;
+}
+
 bool Survey::file_differs() const { return running_ && !differences(*running_, board_->file().topology).empty(); }
 
 const NodeReport* Survey::report(const std::string& node, const std::string& stream) const {

@@ -21,6 +21,7 @@ class Survey {
 
   // The newest that a node runs on, else the file's.
   const Topology& topology() const { return running_ ? *running_ : board_->file().topology; }
+  const std::string& origin_of(const std::string& stream) const;
   bool file_differs() const;
   bool answered(const std::string& node) const { return answered_.contains(node); }
   std::vector<std::string> answerers() const { return {answered_.begin(), answered_.end()}; }

@@ -56,17 +56,22 @@ void Switchboard::add_lines(const Topology& topology) {
   for (const auto& entry : topology.nodes) {
     const NodeSpec& spec = entry.second;
     if (!spec.key) continue;
-    for (const Address& address : spec.addresses()) {
-      add_line(spec.name, {address, *spec.key});
-      for (const auto& [stream, parents] : spec.parents) {
-        for (const std::string& name : parents) {
-          const NodeSpec* parent = topology.find(name);
-          if (parent != nullptr && !parent->address && parent->key)
-            add_line(name, {address, *spec.key, name, *parent->key});
+    for (const Address& address : spec.addresses()) add_line(spec.name, {address, *spec.key});
+    for (const auto& [stream, parents] : spec.parents) {
+      for (const std::string& name : parents) {
+        if (const NodeSpec* parent = topology.find(name); parent != nullptr && parent->key) {
+          add_lines_through(spec, *parent);
+          add_lines_through(*parent, spec);
         }
       }
     }
   }
+}
+
+void Switchboard::add_lines_through(const NodeSpec& neighbour, const NodeSpec& node) {
+  if (node.address) return;
+  for (const Address& address : neighbour.addresses())
+    add_line(node.name, {address, *neighbour.key, node.name, *node.key});
 }
 
 void Switchboard::add_line(const std::string& node, Line line) {
@@ -91,7 +96,7 @@ std::vector<std::string> Switchboard::origins() const {
   std::set<std::string> names;
   for (const Topology* topology : {&file_.topology, newest_.get()}) {
     if (topology == nullptr) continue;
-    for (std::string& name : topology->streams()) names.insert(std::move(name));
+    for (std::string& name : topology->origins()) names.insert(std::move(name));
   }
   return {names.begin(), names.end()};
 }
@@ -163,7 +168,7 @@ std::string Switchboard::explain_silence(const std::string& node) const {
   }
   if (const Line& line = lines->second.front(); !line.parent.empty()) {
     return fmt::format(
-        "{0} has no address, and does not answer through its child at {1}. Start both with `fanlog run`.", node,
+        "{0} has no address, and does not answer through its neighbour at {1}. Start both with `fanlog run`.", node,
         line.address.text());
   }
   return fmt::format(

@@ -23,7 +23,7 @@ struct Answer {
 
 // The operator's links to all nodes. The file may be ahead of what runs, or behind it, so a node is tried at each
 // address and key that it has in the file, in the documents stored on this host, and in those of earlier replies.
-// A parent with no address is asked through its children.
+// A node with no address is asked through its children and parents.
 class Switchboard {
  public:
   // Throws a UsageError if this host lacks the operator's key.
@@ -34,7 +34,7 @@ class Switchboard {
   // Those of the file and of the newest document seen.
   std::vector<std::string> origins() const;
 
-  // Nothing if the node is silent, or neither it nor a child has an address.
+  // Nothing if the node is silent, or neither it nor a neighbour has an address.
   std::optional<Answer> ask(const std::string& node, const ControlRequest& request);
   // Asks side by side, so that silent nodes share one wait. They are left out.
   std::map<std::string, Answer> ask_all(const std::vector<std::string>& nodes, const ControlRequest& request);
@@ -48,7 +48,7 @@ class Switchboard {
   struct Line {
     Address address;
     PublicKey key;
-    // If the node has no address, `address` and `key` are those of a child.
+    // If the node has no address, `address` and `key` are those of a child or parent.
     std::string parent;
     PublicKey parent_key;
     std::unique_ptr<ControlClient> client;
@@ -57,6 +57,7 @@ class Switchboard {
   using Lines = std::vector<Line>;
 
   void add_lines(const Topology& topology);
+  void add_lines_through(const NodeSpec& neighbour, const NodeSpec& node);
   void add_line(const std::string& node, Line line);
   void read_stored_documents();
   TopologyPtr learn(const std::string& document);

@@ -77,7 +77,8 @@ int tail_command(const TailOptions& options) {
                 *first);
   }
   // A lane that begins with the stream holds its whole scheme.
-  const std::string obstacle = *first == 0 ? "" : assume_present_scheme(file, stream, printer);
+  const std::string obstacle =
+      *first == 0 ? "" : assume_present_scheme(file, file.topology.origin_of(stream).name, printer);
   std::optional<Recipient> sink;
   if (node.role == Role::Sink) sink.emplace(node.name, [&] { return read_secret_key(file.keys_dir, node.name); });
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "scheme/epoch.h"
 #include "support/error.h"
 #include "support/units.h"
 #include "tools/fanlog/commands.h"
@@ -69,7 +70,7 @@ class Waiter {
   // Once it is known which origins matter, a silent one that does not must not slow every look.
   void look() {
     std::vector<std::string> origins;
-    for (const auto& entry : barriers_) origins.push_back(entry.first);
+    for (const auto& entry : barriers_) origins.push_back(survey_.origin_of(entry.first));
     const bool knew_the_tree = !survey_.answerers().empty();
     survey_ = Survey(board_);
     survey_.ask(knew_the_tree && !origins.empty() ? origins : board_.origins());
@@ -93,7 +94,7 @@ class Waiter {
         if (spec.role == Role::Sink) names.push_back(name);
       }
     }
-    if (names.empty()) names = topology.streams();
+    if (names.empty()) names = topology.origins();
     std::vector<Goal> goals;
     for (const std::string& name : names) {
       const NodeSpec& spec = topology.node(name);
@@ -105,12 +106,13 @@ class Waiter {
   void place_barriers(const std::vector<Goal>& goals) {
     for (const Goal& goal : goals) barriers_.try_emplace(goal.second);
     for (auto& [stream, barrier] : barriers_) {
-      const NodeReport* origin = survey_.report(stream, stream);
+      const NodeReport* origin = survey_.report(survey_.origin_of(stream), stream);
       if (origin == nullptr) continue;
       if (barrier.frame && origin->role.epoch != 0 && origin->role.epoch != barrier.epoch) barrier = Barrier();
       // A version that is activated must be in the stream before the barrier is.
       if (barrier.frame || origin->role.scheme_version < origin->topology_version) continue;
-      const auto answer = board_.ask(stream, {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
+      const auto answer =
+          board_.ask(survey_.origin_of(stream), {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
       if (!answer) continue;
       barrier.error = answer->reply.error;
       if (answer->reply.pending || !barrier.error.empty()) continue;
@@ -123,7 +125,7 @@ class Waiter {
   bool is_passed_over(const Goal& goal) const {
     const auto& [spec, stream] = goal;
     const Barrier& barrier = barriers_.at(stream);
-    if (!options_.nodes.empty() || !barrier.frame || !survey_.answered(stream)) return false;
+    if (!options_.nodes.empty() || !barrier.frame || !survey_.answered(survey_.origin_of(stream))) return false;
     if (survey_.is_reachable(spec->name, stream)) return false;
     const NodeReport* report = survey_.report(spec->name, stream);
     const std::chrono::duration<double> waited = Steady::now() - barrier.placed;
@@ -138,7 +140,8 @@ class Waiter {
     if (role.state == NodeState::Starting) return "is starting";
     if (role.join_wish != 0) return "waits for the scheme";
     if (role.state == NodeState::Loading || role.tables_loading > 0) return "is loading " + describe_load(role);
-    if (role.epoch != barrier.epoch) return "is in another epoch than its origin";
+    if (!is_same_stream(role.epoch, barrier.epoch) || (role.epoch != barrier.epoch && role.position > frame))
+      return "is in another epoch than its origin";
     if (role.position <= frame) return fmt::format("has applied {} of {} frames", role.position, frame + 1);
     return "";
   }
@@ -147,12 +150,13 @@ class Waiter {
   std::string obstacle(const Goal& goal) const {
     const auto& [spec, stream] = goal;
     const Barrier& barrier = barriers_.at(stream);
-    if (!barrier.frame || !survey_.answered(stream)) return fmt::format("waits for the origin {}", stream);
+    if (!barrier.frame || !survey_.answered(survey_.origin_of(stream)))
+      return fmt::format("waits for the origin {}", survey_.origin_of(stream));
     if (spec->role == Role::Origin || is_passed_over(goal)) return "";
     if (!survey_.is_reachable(spec->name, stream)) return "is unreachable";
     const NodeReport& report = *survey_.report(spec->name, stream);
     if (spec->role == Role::Sink) return sink_obstacle(report.role, barrier, *barrier.frame);
-    if (report.received > *barrier.frame) return "";
+    if (report.received > *barrier.frame && report.received_epoch == barrier.epoch) return "";
     return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
   }
 
@@ -190,10 +194,11 @@ class Waiter {
 
   // The cause is often above the nodes that are waited for.
   void explain_stream(const std::string& stream, const Barrier& barrier) const {
-    if (!survey_.answered(stream)) return remark("  {}", board_.explain_silence(stream));
+    if (!survey_.answered(survey_.origin_of(stream)))
+      return remark("  {}", board_.explain_silence(survey_.origin_of(stream)));
     if (!barrier.error.empty()) remark("  {}: {}", stream, barrier.error);
-    if (!barrier.frame) remark("  {} has not read its source up to the start of this wait", stream);
-    for (const std::string& name : survey_.topology().subtree(stream, stream)) {
+    if (!barrier.frame) remark("  {} has not read its source up to the start of this wait", survey_.origin_of(stream));
+    for (const std::string& name : survey_.topology().subtree(survey_.origin_of(stream), stream)) {
       const NodeReport* report = survey_.report(name, stream);
       if (report != nullptr && !report->role.error.empty()) remark("  {}: {}", name, report->role.error);
       const bool is_relay = survey_.topology().node(name).role == Role::Relay;

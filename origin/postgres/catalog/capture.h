@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "origin/postgres/catalog/id_map.h"
 #include "scheme/definition.h"
 #include "support/postgres.h"
 
@@ -40,7 +41,7 @@ CatalogChange describe(pg::Connection& source);
 constexpr std::string_view kEventSchema = "fanlog";
 constexpr std::string_view kEventTable = "scheme_event";
 struct Event {
-  // A table's and a column's `id` and `source_id` are its oid and attnum.
+  // A table's and a column's `source_id` is its oid or attnum, and so is its `id` until a promotion.
   CatalogChange change;
   // The trigger could not describe what a statement did, and this is why. Only a whole catalog makes up for it.
   std::string failure;
@@ -52,7 +53,7 @@ struct Event {
 //
 // `known` is the catalog that the earlier events made. With it, a definition that was read before another
 // transaction's newer one committed is left out, and a new enum label leaves `text_form` alone.
-Event parse_event(std::string_view text, const Catalog& known = {});
+Event parse_event(std::string_view text, const Catalog& known = {}, const IdMap& ids = {});
 
 std::vector<SequenceValue> read_sequences(pg::Connection& source);
 

@@ -55,7 +55,7 @@ TextOrder order_of(const Json& column) {
 Column read_column(const Json& json) {
   Column column;
   column.id = json.at("id").get<ColumnId>();
-  column.source_id = column.id;
+  column.source_id = json.value("source_id", uint64_t{column.id});
   column.name = json.at("name").get<std::string>();
   column.type = json.at("type").get<std::string>();
   column.kind = kind_of(json);
@@ -71,7 +71,7 @@ Column read_column(const Json& json) {
 Table read_table(const Json& json) {
   Table table;
   table.id = json.at("id").get<TableId>();
-  table.source_id = table.id;
+  table.source_id = json.value("source_id", table.id);
   table.name = {json.at("schema").get<std::string>(), json.at("name").get<std::string>()};
   for (const Json& column : list(json, "columns")) table.columns.push_back(read_column(column));
   for (const Json& index : list(json, "indexes")) {
@@ -102,10 +102,10 @@ void keep_text_forms(Table& table, const Json& body, const Definition& former) {
   Json former_body;
   for (Column& column : table.columns) {
     for (const Column& was : former.table->columns) {
-      if (was.source_id != column.source_id || was.text_form == column.text_form) continue;
+      if (was.id != column.id || was.text_form == column.text_form) continue;
       if (former_body.is_null()) former_body = Json::parse(former.native);
-      const auto now = text_facts(body, column.source_id);
-      const auto then = text_facts(former_body, column.source_id);
+      const auto now = text_facts(body, column.id);
+      const auto then = text_facts(former_body, column.id);
       if (std::includes(now.begin(), now.end(), then.begin(), then.end())) column.text_form = was.text_form;
     }
   }
@@ -231,14 +231,15 @@ class EventReader {
 
 }  // namespace
 
-Event parse_event(std::string_view text, const Catalog& known) {
+Event parse_event(std::string_view text, const Catalog& known, const IdMap& ids) {
   try {
-    const Json json = Json::parse(text);
+    Json json = Json::parse(text);
     const int format = json.at("v").is_number_integer() ? json.at("v").get<int>() : 0;
     if (format > kEventFormat) {
       throw Error("a newer Fanlog wrote a scheme event of format {} on the source. Upgrade this origin", format);
     }
     if (format == 0 || has_fraction(json)) return {.failure = "a malformed scheme event: a number is not whole"};
+    ids.translate_event(json);
     return EventReader(json, known).read();
   } catch (const Json::exception& failure) {
     return {.failure = fmt::format("a malformed scheme event: {}", failure.what())};

@@ -46,7 +46,7 @@ const TableView::Kept* Planner::kept_column(const std::string& key, uint64_t id)
   const TableView* view = view_of(key);
   if (view == nullptr) return nullptr;
   for (const TableView::Kept& kept : view->columns) {
-    if (kept.column->source_id == id) return &kept;
+    if (kept.column->id == id) return &kept;
   }
   return nullptr;
 }

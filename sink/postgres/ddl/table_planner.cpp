@@ -8,9 +8,8 @@
 namespace fanlog::ddl {
 namespace {
 
-bool in_key(const TableView& view, uint64_t source_id) {
-  return std::any_of(view.key.begin(), view.key.end(),
-                     [&](size_t cell) { return view.cells[cell].column->source_id == source_id; });
+bool in_key(const TableView& view, uint64_t id) {
+  return std::any_of(view.key.begin(), view.key.end(), [&](size_t cell) { return view.cells[cell].column->id == id; });
 }
 
 std::string without_suffix(std::string whole, std::string_view suffix) {

@@ -52,7 +52,7 @@ class Cluster::Host final : public link::Network {
  private:
   DiskQueue& open(const std::string& stream) {
     DiskQueue::Options own = cluster_.options;
-    own.is_origin = stream == name_;
+    own.is_origin = governor.topology().node(name_).role == Role::Origin;
     return queues.try_emplace(stream, cluster_.disk(name_), "/streams/" + stream, own).first->second;
   }
 

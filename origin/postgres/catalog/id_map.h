@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheme/definition.h"
+
+// Sinks know objects by the ids that the stream's first source gave them. A promoted database has other oids and column
+// numbers, so its origin translates them. Objects are paired by name at the promotion; later ones get ids above all
+// earlier sources'.
+namespace fanlog::catalog {
+
+class IdMap {
+ public:
+  // The source's ids are the stream's.
+  IdMap() = default;
+  // From `Succession::source_ids`. Empty is the same as above.
+  explicit IdMap(std::string_view encoded);
+
+  TableId table(uint32_t oid) const;
+  // Of a definition, with ".attnum" or without.
+  std::string key(const std::string& source_key) const;
+  void translate_event(nlohmann::json& event) const;
+
+ private:
+  class Pairs;
+
+  std::shared_ptr<const Pairs> pairs_;
+};
+
+// How a database would carry a stream on.
+struct Succession {
+  std::string source_ids;
+  // All of its definitions, under the stream's ids. Tables with other columns than the stream's are `rewritten`.
+  CatalogChange catalog;
+  // The names of the objects that have another owner, or other grants or policies.
+  std::vector<std::string> other_privileges;
+};
+
+// `definitions` is the result of fanlog.ddl_origin_catalog(), and `promotions` counts this one too.
+Succession succeed(const Catalog& stream, std::string_view definitions, uint64_t promotions);
+
+}  // namespace fanlog::catalog

@@ -1,0 +1,122 @@
+#include "origin/postgres/lost_folder.h"
+
+#include "origin/checkpoint.h"
+#include "origin/postgres/continuity.h"
+#include "scheme/epoch.h"
+#include "scheme/legacy.h"
+#include "support/log.h"
+#include "support/pacing.h"
+#include "topology/small_file.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+Salvage await_salvage(OriginShared& shared, Lsn needed, const std::stop_token& stop) {
+  Every remark(2s);
+  remark.due();
+  while (true) {
+    Salvage salvage = shared.node.salvage(shared.stream, to_source_position(needed));
+    if (salvage.is_done) return salvage;
+    if (remark.due()) {
+      shared.status.set_trouble(
+          OriginStatus::Job::Capture,
+          fmt::format(
+              "the source has a slot and this folder has no stream, so the origin recovers it, and waits for {}. "
+              "To start a new stream instead, stop it and run `fanlog teardown {}`",
+              salvage.hindrance, shared.name),
+          false);
+    }
+    if (!rest(stop, 20ms)) throw Unavailable("interrupted");
+  }
+}
+
+struct Recovered {
+  StreamScheme scheme;
+  // Else it lacks events that lay between the checkpoint and the first frame that came back.
+  bool is_exact = false;
+  std::string publication_version;
+};
+
+Recovered recover(OriginShared& shared, std::string_view keepsake) {
+  const std::filesystem::path path = checkpoint_in(shared.folder);
+  Recovered recovered;
+  if (!keepsake.empty()) {
+    ByteReader reader(keepsake);
+    recovered.publication_version = reader.sized();
+    replace_small_file(path, reader.rest(), kOwnerOnly);
+  }
+  recovered.scheme = recover_scheme(path, shared.queue);
+  const FrameHeader first = shared.queue.read(kLiveLane, shared.queue.state(kLiveLane)->first)->next().value().header();
+  const FrameNumber saved = load_checkpoint(path).value_or(Checkpoint()).position.frame;
+  recovered.is_exact = first.number <= saved || first.scheme_frame < saved;
+  return recovered;
+}
+
+// Nothing if the frames are of no use.
+std::optional<Recovered> try_to_recover(OriginShared& shared, const Salvage& salvage, const std::string& identity) {
+  if (salvage.donor.empty()) return std::nullopt;
+  try {
+    Recovered recovered = recover(shared, salvage.keepsake);
+    if (recovered.scheme.source_identity == identity) return recovered;
+    log::warning("{} holds the stream of another database, so a new stream begins", salvage.donor);
+  } catch (const Error& flaw) {
+    log::debug("{}", flaw.what());
+    log::warning("{} does not hold the stream's scheme, so a new stream begins", salvage.donor);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void leave_keepsake(OriginShared& shared, FrameNumber frame, std::string_view checkpoint) {
+  std::string keepsake;
+  put_sized(keepsake, SourceNotes(shared.folder).publication_version());
+  shared.node.leave_keepsake(shared.stream, frame, keepsake.append(checkpoint));
+}
+
+bool recover_from_children(OriginShared& shared, pg::Connection& source, const std::stop_token& stop) {
+  const std::optional<Slot> slot = find_slot(source, shared.slot);
+  if (!slot || shared.live.has_lane()) return false;
+  const std::string identity = source_identity(source);
+  const std::string publication = publication_version(source, shared.slot);
+  shared.live.set_recovering();
+  const Salvage salvage = await_salvage(shared, slot->confirmed, stop);
+  std::optional<Recovered> recovered = try_to_recover(shared, salvage, identity);
+  if (!recovered) {
+    shared.queue.start_over();
+    shared.node.end_salvage(shared.stream);
+    return false;
+  }
+
+  const SourceNotes notes(shared.folder);
+  notes.forget_gaps();
+  notes.set_publication_version(recovered->publication_version.empty() ? publication : recovered->publication_version);
+  FrameHeader next = header_after(shared.queue.newest(kLiveLane).value());
+  const Lsn end = to_lsn(next.source_position);
+  std::vector<Event> events;
+  if (end < slot->confirmed || !recovered->is_exact) {
+    SchemeChange reload = recovered->scheme.doubt_all();
+    if (!recovered->is_exact) reload.change.defined = recovered->scheme.catalog.restate().defined;
+    reload.change.whole = !recovered->is_exact;
+    events.emplace_back(std::move(reload));
+    shared.status.remember(
+        end < slot->confirmed
+            ? fmt::format("there is a gap from {} to {} of the source's log, which only the lost queue held, so every "
+                          "sink loads its tables again",
+                          lsn_text(end), lsn_text(slot->confirmed))
+            : "there is a gap in the scheme that the children kept, so every sink loads its tables again");
+  }
+  if (end < slot->confirmed) next.source_position = to_source_position(slot->confirmed);
+
+  const uint64_t epoch = epoch_after_recovery(next.epoch);
+  const EpochStart start{.source_identity = identity, .source_ids = recovered->scheme.source_ids};
+  shared.live.fork(std::move(recovered->scheme), next, epoch, start, events);
+  shared.node.end_salvage(shared.stream);
+  log::info("recovered the stream from {} up to frame {}, and goes on in epoch {:x}", salvage.donor, next.number,
+            epoch);
+  return true;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <stop_token>
+
+#include "origin/postgres/origin.h"
+#include "relay/node.h"
+#include "relay/slow_requests.h"
+#include "sink/sink.h"
+
+// Where a role swap needs both capture and apply, which do not know each other.
+namespace fanlog {
+
+// For an origin that may have been a sink. `options` must outlive it.
+SinkPast past_as_sink(Node& node, const SinkOptions& options);
+
+// A sink's answer to any request that the node itself does not know.
+ControlReply answer_as_sink(Node& node, const SinkOptions& options, SlowRequests& slow, const ControlRequest& request);
+
+// Steps down first if the node was an origin.
+void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token& stop);
+
+}  // namespace fanlog

@@ -1,0 +1,26 @@
+#include "tools/fanlog/spreading.h"
+
+#include "support/error.h"
+#include "tools/fanlog/output.h"
+#include "topology/document.h"
+#include "topology/small_file.h"
+
+namespace fanlog {
+
+void leave_in_folders(const TopologyFile& file, const std::string& document) {
+  const Topology topology = read_document(document);
+  for (const auto& entry : topology.nodes) {
+    const std::filesystem::path folder = file.node_dir(entry.first);
+    std::error_code not_here;
+    if (!std::filesystem::is_directory(folder, not_here)) continue;
+    try {
+      if (read_small_file(folder / "topology", kMaxDocumentBytes) == document) continue;
+      // The node may run as another user than this command. A document holds no secret.
+      replace_small_file(folder / "topology.new", document, kWorldReadable);
+    } catch (const Error& failure) {
+      remark("warning: {}. {} gets the new version from its parent instead.", failure.what(), entry.first);
+    }
+  }
+}
+
+}  // namespace fanlog

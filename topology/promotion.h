@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "topology/file.h"
+
+// What a role swap does to the topology. The links between the origin and the sink turn round, and all others stay. If
+// it is `forced`, the origin's other children also get a new parent.
+namespace fanlog {
+
+// Throws a UsageError unless `sink` is a sink that keeps all that its origin captures, under the same names.
+void require_promotable(const Topology& topology, const std::string& sink);
+
+// The file's `text` after the swap, with its comments. Throws a UsageError if it is not laid out in sections.
+std::string promoted_text(const std::string& text, const TopologyFile& file, const std::string& sink, bool forced);
+
+// The version after `running` in which `sink` is the origin from `epoch` on. `wanted` is the promoted text as read.
+Topology promoted_version(const Topology& running, const Topology& wanted, const std::string& sink, uint64_t epoch,
+                          bool forced);
+
+}  // namespace fanlog
