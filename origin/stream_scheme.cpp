@@ -45,6 +45,13 @@ SchemeChange StreamScheme::change_for(CatalogChange reported) const {
   result.change = catalog.refine(std::move(reported));
   if (!whole) return result;
 
+  if (doubted.contains(kUnknownTables)) {
+    Catalog present = catalog;
+    present.apply(result.change);
+    result.change = present.restate();
+    for (const auto& entry : present.tables()) result.change.rewritten.push_back(entry.first);
+    return result;
+  }
   // No event told of these differences, so nobody knows what they did to the rows.
   std::set<TableId> suspects = doubted;
   for (const Definition& definition : result.change.defined) {

@@ -69,7 +69,9 @@ void Cursors::on_progress(const std::string& child, const Progress& progress) {
   for (const LaneAck& ack : progress.lanes) {
     if (ack.id == kLiveLane) {
       if (live && Fork{live->epoch, live->epoch_first}.beats(progress.epoch, ack.synced)) continue;
-      if (std::exchange(cursor.live, ack.synced) == ack.synced) continue;
+      // A child in a later epoch needs none of what this node has.
+      const FrameNumber synced = live && progress.epoch > live->epoch ? std::max(ack.synced, live->next) : ack.synced;
+      if (std::exchange(cursor.live, synced) == synced) continue;
       cursor.live_at = clock_.now();
       if (live && ack.synced >= live->first) welcome_back(child, cursor);
     } else if (queue_.summary(ack.id) && std::exchange(cursor.side[ack.id], ack).synced != ack.synced) {

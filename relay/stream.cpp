@@ -107,10 +107,14 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
   if (family_.role == Role::Origin) salvager_.on_message(child, body);
   const auto* reports = std::get_if<Reports>(&body);
   if (reports == nullptr) return;
+  // After a role swap, a former parent is a child, and each passes the other's reports back.
+  const bool is_parent_too = std::any_of(family_.parents.begin(), family_.parents.end(),
+                                         [&](const Family::Parent& parent) { return parent.name == child; });
   bool changed = false;
   for (const PassedReport& passed : reports->reports) {
     if (passed.report.stream != name_ || !known->second.nodes.contains(passed.report.name)) {
-      refusals_.write(fmt::format("refused a report from {} about a node that is not beneath it", child));
+      if (!is_parent_too)
+        refusals_.write(fmt::format("refused a report from {} about a node that is not beneath it", child));
     } else {
       changed = board_.take(child, passed) || changed;
     }

@@ -84,10 +84,10 @@ bool was_written_after(pg::Connection& source, const std::string& slot, Lsn end)
   source.execute("select pg_logical_emit_message(true, 'fanlog', '')");
   return source
       .execute(R"(select exists (
-                    select from pg_logical_slot_peek_binary_changes($1, null, null, 'proto_version', '1',
-                                                                    'publication_names', $1)
+                    select from pg_logical_slot_peek_binary_changes($1::name, null, null, 'proto_version', '1',
+                                                                    'publication_names', $2::text)
                     where chr(get_byte(data, 0)) in ('I', 'U', 'D', 'T')))",
-               {slot})
+               {slot, slot})
       .boolean();
 }
 

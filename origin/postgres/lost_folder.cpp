@@ -98,8 +98,7 @@ bool recover_from_children(OriginShared& shared, pg::Connection& source, const s
   std::vector<Event> events;
   if (end < slot->confirmed || !recovered->is_exact) {
     SchemeChange reload = recovered->scheme.doubt_all();
-    if (!recovered->is_exact) reload.change.defined = recovered->scheme.catalog.restate().defined;
-    reload.change.whole = !recovered->is_exact;
+    if (!recovered->is_exact) reload.doubted.push_back(StreamScheme::kUnknownTables);
     events.emplace_back(std::move(reload));
     shared.status.remember(
         end < slot->confirmed

@@ -34,7 +34,11 @@ std::string follow(Tree& tree, const std::string& heading) {
 
 std::string own_address() { return fmt::format("address = \"127.0.0.1:{}\"\n", free_port()); }
 
-bool takes_writes(const Database& database) { return database.sql("SHOW default_transaction_read_only") == "off"; }
+// A swap ends all other sessions than those with such a name.
+bool takes_writes(const Database& database) {
+  return output_of({.words = {postgres_program("psql"), "-XAtc", "SHOW default_transaction_read_only",
+                              database.url() + "?application_name=fanlog_test"}}) == "off";
+}
 
 size_t loads_of(const Tree& tree, const std::string& sink) {
   const std::string log = contents_of(tree.log_of(sink));
@@ -369,6 +373,7 @@ TEST_CASE_METHOD(TwoSites, "an origin that has lost changes with its folder name
   tree.add_sink("till", "hq", till.url());
   tree.start();
   tree.wait();
+  eventually([&] { return std::filesystem::exists(tree.data_of("till") / "streams/hq/keepsake"); }, "the keepsake");
   tree.stop("till");
   hq.sql("INSERT INTO ticket (n) VALUES (1)");
   const std::string written = hq.sql("SELECT pg_current_wal_lsn()");

@@ -124,6 +124,7 @@ TEST_CASE("of two origins at once, no node takes both branches, and the losers s
   CAPTURE(seed);
   TwoOrigins sim(seed);
   sim.run(10 + sim.some_steps());
+  sim.run(10, false);
   sim.part_sites(true);
   sim.run(sim.some_steps());
   sim.promote_heir();

@@ -65,7 +65,9 @@ class Promotion {
  private:
   // A sink may have been given an address so that it can be reached without its parent.
   void require_file_as_running() {
-    desk_.running.nodes.at(sink_).address = file_.topology.node(sink_).address;
+    NodeSpec& heir = desk_.running.nodes.at(sink_);
+    heir.address = file_.topology.node(sink_).address;
+    heir.spare_addresses = file_.topology.node(sink_).spare_addresses;
     const std::vector<std::string> lines = differences(desk_.running, file_.topology);
     if (lines.empty()) return;
     throw UsageError("the file differs from the running topology ({}). Undo that, or run `fanlog activate` first.",
