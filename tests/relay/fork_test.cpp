@@ -131,7 +131,8 @@ TEST_CASE("of two origins at once, no node takes both branches, and the losers s
   sim.run(sim.some_steps());
   sim.part_sites(false);
   sim.run(20);
-  sim.run(120, false);
+  // A relay waits up to 15 s for its children before it starts over.
+  sim.run(250, false);
 
   std::set<std::string> losers{"hq", "west", "shop"};
   if (sim.joins_west()) losers.insert("both");

@@ -40,9 +40,9 @@ class Promotion {
     forced_ = options_.force && !captures(desk_.first_report(origin_));
     if (options_.force && !forced_) remark("{} is capturing, so the swap needs no force and loses nothing.", origin_);
     require_file_as_running();
+    examine();
     const std::string text = text_after_swap(forced_);
     const Topology wanted = parse_topology_file(text, file_.path).topology;
-    examine();
     show_plan(wanted);
 
     if (forced_) gather_newest_changes(desk_, options_.dry_run);
