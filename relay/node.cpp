@@ -15,6 +15,7 @@ namespace {
 
 // Only the syncs of an origin and of its keepers are waited for. Elsewhere, rarer ones leave the disk to those.
 constexpr std::chrono::milliseconds kLazySyncInterval{100};
+constexpr std::chrono::seconds kPatienceWithPort{3};
 
 // A queue with its threads. The live lane has its own, so that no load or deletion delays it.
 class RunningQueue {
@@ -50,16 +51,18 @@ std::unique_ptr<File> lock_folder(const TopologyFile& file, const std::string& n
 }
 
 // A node with several addresses is at the first that its host has.
-void listen_at_first(link::EventLoop& loop, const std::vector<Address>& addresses) {
-  std::vector<std::string> failures;
-  for (const Address& address : addresses) {
-    try {
-      return loop.listen(address);
-    } catch (const Error& failure) {
-      failures.emplace_back(failure.what());
+void listen_at_first(link::EventLoop& loop, const std::vector<Address>& addresses, Instant patient_until) {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+    std::vector<std::string> failures;
+    for (const Address& address : addresses) {
+      try {
+        return loop.listen(address);
+      } catch (const Error& failure) {
+        failures.emplace_back(failure.what());
+      }
     }
+    if (real_clock().now() >= patient_until) throw Error("{}", join(failures, "; "));
   }
-  throw Error("{}", join(failures, "; "));
 }
 
 }  // namespace
@@ -91,12 +94,14 @@ Node::Node(const TopologyFile& file, const std::string& name) : Node(file, name,
 
 Node::Node(const TopologyFile& file, const std::string& name, std::unique_ptr<File> lock) {
   const NodeSpec& spec = file.topology.node(name);
+  // A process that was killed may let go of the folder a moment before its port.
+  const Instant patient_until = real_clock().now() + (lock ? kPatienceWithPort : std::chrono::seconds(0));
   state_ = std::make_unique<State>(file, spec.name, read_secret_key(file.keys_dir, name), std::move(lock));
   const auto local = file.local.find(name);
   if (local == file.local.end() || !local->second.listen) return;
   std::vector<Address> addresses = local->second.spare_listens;
   addresses.insert(addresses.begin(), *local->second.listen);
-  listen_at_first(state_->loop, addresses);
+  listen_at_first(state_->loop, addresses, patient_until);
 }
 
 Node::~Node() = default;

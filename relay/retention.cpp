@@ -189,7 +189,8 @@ std::string Retention::name_the_cause() const {
   if (live && live->bytes_before(copies_from_) < live->bytes_before(role_need(kLiveLane, {}))) {
     return fmt::format("It keeps `copies` of frames that other nodes lack. Bring those back, or {}", gauge_.remedy());
   }
-  if (family_.role == Role::Sink) return fmt::format("It waits for the target. Mend that, or {}", gauge_.remedy());
+  if (family_.role == Role::Sink)
+    return fmt::format("It waits for the target, a `delay` or a pause. See to that, or {}", gauge_.remedy());
   return fmt::format("Nothing in it can be deleted, so {}", gauge_.remedy());
 }
 

@@ -28,7 +28,8 @@ LiveApplier::LiveApplier(Replica& replica, Auditor& auditor, StreamQueue& queue,
       joining_(!replica.progress() || replica.is_lost() || memory.join_from),
       decoder_(&recipient),
       rows_(replica, memory.search, folder),
-      early_(replica, queue, recipient, memory.early_untried_from) {
+      early_(replica, queue, recipient, memory.early_untried_from),
+      brake_(replica, queue, recipient) {
   if (!joining_) read_ = replica.progress();
   if (joining_ && !memory_.join_from) {
     // An older restatement may be an order to overwrite a target that is no longer this one.
@@ -56,11 +57,27 @@ bool LiveApplier::open_reader() {
 std::optional<Frame> LiveApplier::next_frame() {
   if (!reader_ && !open_reader()) return std::nullopt;
   std::optional<Frame> frame = held_back_ ? std::exchange(held_back_, {}) : reader_->next();
+  if (frame && !in_pieces() && brake_.stops(*frame, joining_)) {
+    stop_at(*frame);
+    return std::nullopt;
+  }
   if (!frame || frame->header().number != memory_.wary_of) return frame;
   const std::optional<bool> aborted = was_aborted(queue_, frame->header().number);
   if (!aborted) held_back_.swap(frame);
   in_aborted_pieces_ = aborted.value_or(false);
   return frame;
+}
+
+// A feed has already passed on what it has of a transaction.
+void LiveApplier::obey(const NodeSpec& sink, uint64_t version) {
+  if (brake_.obey(sink, version) && in_pieces() && !replica_.is_feed()) throw Rollback();
+}
+
+void LiveApplier::stop_at(const Frame& frame) {
+  held_back_ = frame;
+  if (joining_ || !brake_.may_split(frame)) return;
+  check_continuity(frame);
+  brake_.apply_front(frame, rows_);
 }
 
 void LiveApplier::check_continuity(const Frame& frame) const {
@@ -100,7 +117,9 @@ bool LiveApplier::work() {
     memory_.wary_of = first_piece_;
     throw Rollback();
   }
-  const bool applied_early = !joining_ && !in_pieces() && early_.work();
+  // Side transactions would hold their locks for as long as the sink waits.
+  if (brake_.holds()) early_.keep_open_ones({});
+  const bool applied_early = !joining_ && !in_pieces() && !brake_.holds() && early_.work();
   return frames > 0 || applied_early;
 }
 
@@ -182,6 +201,7 @@ void LiveApplier::join(const Restatement& restatement) {
     }
   }
   replica_.join(restatement);
+  brake_.note_join();
   if (restatement.adoption != 0) auditor_.take(AuditOrder{.id = restatement.adoption, .repair = true}, 0);
   joining_ = false;
 }

@@ -10,6 +10,7 @@
 #include "scheme/epoch.h"
 #include "scheme/seal.h"
 #include "sink/auditor.h"
+#include "sink/brake.h"
 #include "sink/early_applier.h"
 #include "sink/row_applier.h"
 #include "support/error.h"
@@ -48,6 +49,10 @@ class LiveApplier {
   // queue lacks a frame that the target needs.
   bool work();
 
+  // Takes the sink's delay and pause from the governing topology. May ask for a Rollback.
+  void obey(const NodeSpec& sink, uint64_t version);
+  const Brake& brake() const { return brake_; }
+
   bool has_joined() const { return !joining_; }
   // Whether the target's transaction is open, and waits for more pieces.
   bool in_pieces() const { return first_piece_.has_value(); }
@@ -62,6 +67,7 @@ class LiveApplier {
  private:
   bool open_reader();
   std::optional<Frame> next_frame();
+  void stop_at(const Frame& frame);
   void check_continuity(const Frame& frame) const;
   void require_cover(const Frame& frame) const;
   void read_frame(const Frame& frame);
@@ -90,6 +96,7 @@ class LiveApplier {
   SectionDecoder decoder_;
   RowApplier rows_;
   EarlyApplier early_;
+  Brake brake_;
   // The commit of an early transaction that is being applied in order, and its pieces.
   std::optional<Frame> early_commit_;
   std::optional<EarlyPieces> early_pieces_;

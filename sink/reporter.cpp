@@ -50,10 +50,31 @@ void Reporter::describe_tables(const Replica& replica, const LoadReceiver& loads
   if (report_.tables_loading == 0) reload_reason_.clear();
 }
 
+void Reporter::describe_brake(const LiveApplier& live) {
+  const Brake& brake = live.brake();
+  report_.obeyed_version = brake.version();
+  if (brake.held_time() != 0) report_.lag_seconds = seconds_since(brake.held_time());
+  const bool is_on_time =
+      brake.awaits_its_time() || report_.lag_seconds <= kLagOfCatchingUp + static_cast<double>(brake.delay().count());
+  if (report_.state == NodeState::CatchingUp && is_on_time) report_.state = NodeState::Streaming;
+  if (report_.state == NodeState::Loading && brake.awaits_its_time()) report_.state = NodeState::Streaming;
+  if (brake.is_paused() && report_.state != NodeState::Halted) report_.state = NodeState::Paused;
+  if (brake.is_paused() && !live.has_joined()) {
+    report_.join_wish = 0;
+    report_.error = "it is paused, but no queue has the changes that its target lacks. `fanlog resume` loads it";
+  }
+  if (brake.delay().count() == 0) return;
+  // The origin reads a load only a little ahead of its sinks, and this one will not apply it for a while.
+  for (LaneProgress& lane : report_.lanes) {
+    lane.applied = node_.queue(stream_).state(lane.lane).value_or(LaneState()).next;
+  }
+}
+
 void Reporter::publish(const Replica& replica, const LiveApplier& live, const LoadReceiver& loads,
                        const Auditor& auditor, bool urgent) {
   if (!trouble_.empty()) return;
   const NodeState before = report_.state;
+  const bool has_new_orders = report_.obeyed_version != live.brake().version();
   // Within a transaction, the tables are as they were last described.
   if (!live.in_pieces()) {
     report_ = {};
@@ -67,7 +88,10 @@ void Reporter::publish(const Replica& replica, const LiveApplier& live, const Lo
   if (report_.tables_loading > 0) report_.state = NodeState::Loading;
   if (!report_.error.empty()) report_.state = NodeState::Halted;
   if (report_.join_wish != 0 || report_.scheme_version == 0) report_.state = NodeState::Starting;
-  node_.publish(stream_, report_, urgent || report_.state != before);
+  describe_brake(live);
+  if (report_.state == NodeState::Paused && before != NodeState::Paused)
+    log::info("paused at {}", to_string(position()));
+  node_.publish(stream_, report_, urgent || has_new_orders || report_.state != before);
 }
 
 void Reporter::set_trouble(const std::string& trouble, bool halts) {

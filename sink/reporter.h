@@ -29,6 +29,7 @@ class Reporter {
 
  private:
   uint64_t join_wish();
+  void describe_brake(const LiveApplier& live);
   void describe_tables(const Replica& replica, const LoadReceiver& loads);
 
   Node& node_;

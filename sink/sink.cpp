@@ -27,7 +27,8 @@ bool names_a_command(const Error& trouble) {
 class Sink {
  public:
   Sink(Node& node, const SinkOptions& options, std::stop_token stop)
-      : options_(options),
+      : node_(node),
+        options_(options),
         name_(options.name),
         stream_(node.governing()->topology.node(name_).parents.begin()->first),
         queue_(node.queue(stream_)),
@@ -112,6 +113,8 @@ class Sink {
       bool applied = false;
       bool loaded = false;
       bool audited = false;
+      const std::shared_ptr<const GoverningTopology> governing = node_.governing();
+      live.obey(governing->topology.node(name_), governing->topology.version);
       try {
         applied = live.work();
         const bool at_rest = live.has_joined() && !live.in_pieces() && replica.progress()->position.commit == 0;
@@ -134,7 +137,8 @@ class Sink {
         reporter_.publish(replica, live, loads, auditor, awaited);
       }
       if (applied || loaded || audited) continue;
-      if (const std::string gap = lasting_gap(); !gap.empty()) throw Gap("{}", gap);
+      // What the queue still holds may be the very past that the operator wants.
+      if (const std::string gap = lasting_gap(); !gap.empty() && !live.brake().awaits_its_time()) throw Gap("{}", gap);
       queue_.await_activity(activity, 250ms);
     }
     if (!live.in_pieces()) replica.flush();
@@ -204,6 +208,7 @@ class Sink {
     } while (rest(stop_, 50ms) && Clock::now() < deadline);
   }
 
+  const Node& node_;
   const SinkOptions& options_;
   std::string name_;
   std::string stream_;

@@ -10,6 +10,8 @@
 #include <unordered_map>
 
 #include "support/log.h"
+#include "support/postgres_hosts.h"
+#include "support/text.h"
 
 namespace fanlog::pg {
 namespace {
@@ -57,6 +59,19 @@ std::string one_line(const char* message) {
     throw Unavailable("{}", message);
   }
   throw SqlError(sqlstate, message);
+}
+
+// libpq would try the hosts itself, but never gives up on a silent one when it is polled.
+Connection connect_to_first(const std::vector<std::string>& hosts, const ConnectionOptions& options) {
+  std::vector<std::string> failures;
+  for (const std::string& host : hosts) {
+    try {
+      return Connection(host, options);
+    } catch (const Unavailable& failure) {
+      failures.emplace_back(failure.what());
+    }
+  }
+  throw Unavailable("{}", join(failures, "; "));
 }
 
 // Parameters as the parallel arrays that libpq takes.
@@ -195,6 +210,10 @@ struct Connection::State {
 };
 
 Connection::Connection(const std::string& url, ConnectionOptions options) : state_(std::make_shared<State>()) {
+  if (const std::vector<std::string> hosts = split_hosts(url); hosts.size() > 1) {
+    *this = connect_to_first(hosts, options);
+    return;
+  }
   // libpq's own complaint quotes the string, password and all.
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(PQconninfoParse(url.c_str(), nullptr),
                                                                             PQconninfoFree);

@@ -3,6 +3,7 @@
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/origin.h"
 #include "origin/postgres/setup.h"
+#include "origin/postgres/source_server.h"
 #include "origin/postgres/synchronous.h"
 #include "scheme/rules/shape.h"
 #include "support/text.h"
@@ -103,6 +104,7 @@ SourceFindings check_postgres_source(const Topology& topology, const std::string
   if (findings.obstacles.empty()) check_rules(describe_source(source), topology, name, findings);
   advise_on_log_limit(source, findings);
   advise_on_copies(source, topology.node(name), findings);
+  for (std::string& advice : advice_on_failover(source, url)) findings.advice.push_back(std::move(advice));
   return findings;
 }
 

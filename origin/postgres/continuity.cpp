@@ -6,7 +6,7 @@
 namespace fanlog {
 
 std::string SourceNotes::read(const char* name) const {
-  constexpr size_t kMaxBytes = 4096;
+  constexpr size_t kMaxBytes = size_t{1} << 20U;
   return read_small_file(folder_ / name, kMaxBytes).value_or("");
 }
 

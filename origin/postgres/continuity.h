@@ -35,6 +35,12 @@ class SourceNotes {
   bool is_opening() const { return !read("opening").empty(); }
   void set_opening(bool opening) const { write("opening", opening ? "yes" : ""); }
 
+  // See source_server.h.
+  std::string lineage() const { return read("timelines"); }
+  void set_lineage(const std::string& lineage) const { write("timelines", lineage); }
+  std::string loaded_to() const { return read("loaded-to"); }
+  void set_loaded_to(const std::string& lsn) const { write("loaded-to", lsn); }
+
   // The stream goes on from a new slot.
   void forget_gaps() const;
 

@@ -118,6 +118,7 @@ class Load {
     while (!reader.done()) {
       const TableReader::Piece piece = reader.begin_piece();
       pass_anchor();
+      shared_.server.note_read(second_, to_lsn(piece.anchor));
       step_.snapshot = piece.snapshot;
       step_.anchor = piece.anchor;
       step_.rows_expected = piece.rows_expected;

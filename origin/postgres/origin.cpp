@@ -53,6 +53,7 @@ class Capture {
       require_no_handover(shared_);
       live_.sync();
     }
+    shared_.server.choose(shared_.options(stop_));
     pg::Connection source = shared_.connect(stop_);
     if (const auto found = obstacles(source, shared_.slot, shared_.name); !found.empty())
       throw Error("{}", join(found, "; "));
@@ -70,7 +71,8 @@ class Capture {
     }
     live_.sync();
     finish_takeover(shared_, source, past_, stop_);
-    const std::string gap = gap_in_source(source, shared_.slot, to_lsn(live_.lane().source_position()), notes_);
+    const std::string gap =
+        shared_.server.follow(source, to_lsn(live_.lane().source_position()), shared_.options(stop_));
     if (!gap.empty()) {
       throw Error(
           "{}, so changes may be missing. Stop the origin, run `fanlog teardown {}` and start it: every sink "
@@ -101,6 +103,7 @@ class Capture {
       if (!rest(stop_, 100ms)) throw Unavailable("interrupted");
     });
     notes_.set_publication_version(publication_version(source, shared_.slot));
+    shared_.server.forget_history();
     return to_source_position(find_slot(source, shared_.slot).value_or(Slot()).confirmed);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/source_server.h"
 #include "support/log.h"
 #include "support/psql_script.h"
 #include "support/text.h"
@@ -84,8 +85,9 @@ std::optional<Slot> find_slot(pg::Connection& source, const std::string& name) {
   const pg::Result slot = source.execute(R"(
     select coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0),
            database is not distinct from current_database() and plugin = 'pgoutput',
-           wal_status = 'lost' or restart_lsn is null, greatest(age(catalog_xmin), 1)
-    from pg_replication_slots where slot_name = $1)",
+           wal_status = 'lost' or restart_lsn is null or to_jsonb(s) ->> 'invalidation_reason' is not null,
+           greatest(age(catalog_xmin), 1)
+    from pg_replication_slots s where slot_name = $1)",
                                          {name});
   if (slot.rows() == 0) return std::nullopt;
   return Slot{static_cast<Lsn>(slot.integer(0, 0)), static_cast<Lsn>(slot.integer(0, 1)), slot.boolean(0, 2),
@@ -135,7 +137,9 @@ void set_up_source(pg::Connection& source, const std::string& name,
     source.execute(publication_sql(source, name));
   }
   if (!find_slot(source, name)) {
-    source.execute("select pg_create_logical_replication_slot($1, 'pgoutput')", {name});
+    source.execute(fmt::format("select pg_create_logical_replication_slot($1, 'pgoutput'{})",
+                               has_failover_slots(source) ? ", failover => true" : ""),
+                   {name});
     log::info("created the slot {}", name);
   }
 }

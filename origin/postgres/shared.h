@@ -9,6 +9,7 @@
 #include "origin/markers.h"
 #include "origin/postgres/pgoutput.h"
 #include "origin/postgres/setup.h"
+#include "origin/postgres/source_server.h"
 #include "origin/recent_commits.h"
 #include "origin/requests.h"
 #include "origin/status.h"
@@ -17,20 +18,24 @@ namespace fanlog {
 
 // What an origin's threads share: capture, which alone writes to `live`, upkeep, and one for each load.
 struct OriginShared {
-  OriginShared(Node& host, const std::string& origin, std::string source_url, const std::filesystem::path& node_folder)
+  OriginShared(Node& host, const std::string& origin, const std::string& url, const std::filesystem::path& node_folder)
       : node(host),
         name(origin),
         stream(host.governing()->topology.node(origin).stream()),
         slot(slot_name(origin)),
-        url(std::move(source_url)),
+        server(url, slot, node_folder),
         folder(node_folder),
         queue(host.queue(stream)),
         live(host, stream, folder),
         copies(host, stream),
         status(host, live, copies) {}
 
+  pg::ConnectionOptions options(const std::stop_token& stop, bool replication = false) const {
+    return {slot, replication, [stop] { return stop.stop_requested(); }};
+  }
+
   pg::Connection connect(const std::stop_token& stop, bool replication = false) const {
-    pg::Connection connection(url, {slot, replication, [stop] { return stop.stop_requested(); }});
+    pg::Connection connection(server.url(), options(stop, replication));
     // The origin may itself be the standby that a synchronous commit waits for.
     if (!replication) connection.execute("set synchronous_commit = local; set jit = off");
     return connection;
@@ -61,7 +66,7 @@ struct OriginShared {
   const std::string name;
   const std::string stream;
   const std::string slot;
-  const std::string url;
+  SourceServer server;
   const std::filesystem::path folder;
   StreamQueue& queue;
   LiveWriter live;

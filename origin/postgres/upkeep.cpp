@@ -33,6 +33,7 @@ class Upkeep {
   void disconnect() { source_.reset(); }
 
   void make_round() {
+    if (const uint64_t moves = shared_.server.moves(); moves != std::exchange(moves_, moves)) start_on_new_server();
     if (!source_) source_ = shared_.connect_on_a_leash(stop_);
     if (auto newest = shared_.live.committed_scheme(); newest != scheme_) {
       scheme_ = std::move(newest);
@@ -71,10 +72,20 @@ class Upkeep {
     start_audit(reports);
   }
 
+  // The markers that were under way may have been lost with the old one.
+  void start_on_new_server() {
+    disconnect();
+    whole_catalog_ = joins_ = republication_ = nullptr;
+    ordered_version_ = 0;
+    served_joins_.clear();
+    sent_sequences_.clear();
+  }
+
   void publish_warnings() {
     std::vector<std::string> warnings;
     if (std::string retained = log_budget_.inspect(*source_, shared_.slot); !retained.empty())
       warnings.push_back(retained);
+    if (std::string awaited = awaited_standbys(*source_); !awaited.empty()) warnings.push_back(awaited);
     if (!catalog_hindrance_.empty()) {
       warnings.push_back(
           fmt::format("loads, orders and `fanlog wait` are held up until the source's catalog can be read, "
@@ -250,6 +261,7 @@ class Upkeep {
   bool missed_ddl_ = false;
   std::string catalog_hindrance_;
   uint64_t ordered_version_ = 0;
+  uint64_t moves_ = 0;
   Pending whole_catalog_;
   Pending joins_;
   Pending republication_;

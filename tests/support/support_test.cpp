@@ -5,6 +5,7 @@
 #include "support/crypto.h"
 #include "support/postgres.h"
 #include "support/text.h"
+#include "support/timestamps.h"
 #include "tests/harness/poll.h"
 #include "tests/harness/postgres_server.h"
 
@@ -70,6 +71,29 @@ TEST_CASE("a refused statement is told from a lost server") {
   CHECK(connection.execute("select 2").integer() == 2);
   CHECK_THROWS_AS(connection.execute("select pg_terminate_backend(pg_backend_pid())"), Unavailable);
   CHECK_THROWS_AS(pg::Connection("host=127.0.0.1 port=" + std::to_string(test::free_port())), Unavailable);
+}
+
+TEST_CASE("a URL's hosts are tried in turn, with its other settings") {
+  test::PostgresServer& server = test::PostgresServer::shared();
+  pg::Connection connection(
+      fmt::format("postgresql://postgres@127.0.0.1:{},127.0.0.1:{}/postgres?options=-ca.b%3D'%5C%5C", test::free_port(),
+                  server.port()));
+  CHECK(connection.execute("show a.b").text() == "'\\");
+}
+
+TEST_CASE("times are read as PostgreSQL and ISO 8601 write them") {
+  for (const char* text : {"2026-03-01T13:05:09.25Z", "2026-03-01 14:05:09.250+01", "2026-03-01 07:35:09.25-05:30",
+                           "2026-03-01 13:05:09.25 UTC", "2026-03-01 14:05:09.2499991 +0100"}) {
+    CAPTURE(text);
+    CHECK(parse_timestamp(text) == 1'772'370'309'250'000);
+  }
+  CHECK(format_timestamp(1'772'370'309'250'000) == "2026-03-01T13:05:09.250000Z");
+  CHECK(parse_timestamp("2026-03-01 13:05Z") == 1'772'370'300'000'000);
+  for (const char* text : {"", "2026-03-01", "2026-02-29 10:00", "2026-03-01 24:00", "2026-03-01 10:00:61",
+                           "2026-03-01 10:00:00.", "2026-03-01 10:00 CET", "2026-03-01 10:00+1", "14:05"}) {
+    CAPTURE(text);
+    CHECK_FALSE(parse_timestamp(text));
+  }
 }
 
 TEST_CASE("an interruption ends a long statement") {

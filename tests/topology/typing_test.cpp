@@ -107,6 +107,29 @@ TEST_CASE("a host's name binds every interface, and a number only its own") {
   for (const std::string own : {"10.0.0.5:7", "[::1]:7", "LocalHost:7"}) CHECK(bound("address = '" + own + "'") == own);
 }
 
+TEST_CASE("every address of a list is checked, and so is the number of copies") {
+  const Folder folder;
+  const std::string origin = "[origin.hq]\nsource = 'dbname=shop'\n";
+  CHECK_THAT(folder.refusal(origin + "address = []"), Contains("1 to 8 addresses"));
+  CHECK_THAT(folder.refusal(origin + "address = ['a:1', 'b']"), Contains("not HOST:PORT"));
+  CHECK_THAT(folder.refusal(origin + "address = ['a:1', 'eu:7400']\n" + relay("eu", "'hq'")),
+             Contains("the address of"));
+  for (const std::string copies : {"0", "10", "'2'", "-1"}) {
+    CHECK_THAT(folder.refusal(kOrigin + "copies = " + copies), Contains("from 1 to 9"));
+  }
+}
+
+TEST_CASE("only nodes that get every row, near the origin, count as copies") {
+  const auto keepers = [](const std::string& copies) {
+    const std::string tree = relay("a", "'hq'") + relay("b", "'a'") + relay("c", "'b'") + sink("whole", "'hq'") +
+                             sink("part", "'hq'") + "tables = ['public.t']\n" + relay("mixed", "['c', 'hq']");
+    return Folder().read(kOrigin + "copies = " + copies + "\n" + tree).topology.keepers_of("hq");
+  };
+  CHECK(keepers("1").empty());
+  CHECK(keepers("2") == std::vector<std::string>{"a", "whole"});
+  CHECK(keepers("3") == std::vector<std::string>{"a", "b", "whole"});
+}
+
 TEST_CASE("the packaged example is a valid file") {
   const TopologyFile file = read_topology_file(source_dir() / "packaging/fanlog.toml");
   CHECK(file.topology.node("lyon").rules.table_rules.at("public.orders").where == "store_id = 12");

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,7 @@ int keys_command(const KeysOptions& options);
 int check_command(const std::filesystem::path& config);
 int check_sql_command(const std::filesystem::path& config, const std::string& node);
 
-int run_command(const std::filesystem::path& config, const std::string& node);
+int run_command(const std::filesystem::path& config, const std::string& node, bool standby);
 
 struct UpOptions {
   std::filesystem::path config;
@@ -92,6 +93,16 @@ struct SkipOptions {
   std::chrono::milliseconds timeout{};
 };
 int skip_command(const SkipOptions& options);
+
+struct PauseOptions {
+  std::filesystem::path config;
+  std::vector<std::string> sinks;
+  // A time or a position. Not for `resume`.
+  std::optional<std::string> at;
+  std::chrono::milliseconds timeout{};
+};
+int pause_command(const PauseOptions& options);
+int resume_command(const PauseOptions& options);
 
 struct ActivateOptions {
   std::filesystem::path config;

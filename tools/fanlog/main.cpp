@@ -32,6 +32,8 @@ struct Arguments {
   bool dry_run = false;
   bool force = false;
   bool repair = false;
+  bool standby = false;
+  std::optional<std::string> at;
   std::string position;
   std::string stream;
   bool follow = false;
@@ -82,6 +84,7 @@ class Program {
     add_commands_to_watch();
     add_commands_to_change();
     add_commands_to_mend();
+    add_commands_to_pause();
     add_commands_to_learn();
   }
 
@@ -185,8 +188,9 @@ class Program {
         ->type_name("NODE");
 
     CLI::App& run_node = add("run", "Run one node in the foreground", "fanlog run paris",
-                             [this] { return run_command(given_.config, given_.node); });
+                             [this] { return run_command(given_.config, given_.node, given_.standby); });
     run_node.add_option("NODE", given_.node, "The node's name in the file")->required();
+    run_node.add_flag("--standby", given_.standby, "Wait while another process runs the node, and then take over");
     add_logging(run_node);
 
     add_logging(add("up", "Run every node of the file on this machine", "fanlog up 2> fanlog.log",
@@ -280,6 +284,24 @@ class Program {
     skip.add_option("SINK", given_.node, "The halted sink")->required();
     skip.add_option("POSITION", given_.position, "As the sink's error names it")->required();
     add_timeout(skip);
+  }
+
+  void add_commands_to_pause() {
+    CLI::App& pause =
+        add("pause", "Stop a sink's apply on a commit boundary, while its queue stays current",
+            "fanlog pause paris --at '2026-03-01 14:05:00+01'", [this] {
+              return pause_command({given_.config, given_.nodes, given_.at, parse_timeout(given_.timeout)});
+            });
+    pause.add_option("SINK", given_.nodes, "Names or patterns")->required();
+    pause.add_option("--at", given_.at, "Apply the commits before this time or position first, whatever the delay")
+        ->type_name("TIME");
+    add_timeout(pause);
+
+    CLI::App& resume = add("resume", "Let a paused sink go on", "fanlog resume paris", [this] {
+      return resume_command({given_.config, given_.nodes, std::nullopt, parse_timeout(given_.timeout)});
+    });
+    resume.add_option("SINK", given_.nodes, "Names or patterns")->required();
+    add_timeout(resume);
   }
 
   void add_commands_to_learn() {

@@ -1,6 +1,7 @@
 #include "tools/fanlog/orders.h"
 
 #include <algorithm>
+#include <charconv>
 #include <optional>
 #include <thread>
 
@@ -17,6 +18,21 @@ std::vector<std::string> qualified(std::vector<std::string> tables) {
   return tables;
 }
 
+std::optional<Position> parse_position(std::string_view text) {
+  Position position;
+  const char* at = text.data();
+  const char* end = at + text.size();
+  const auto read = [&](auto& number, int base, bool is_last) {
+    const auto [stop, failure] = std::from_chars(at, end, number, base);
+    if (failure != std::errc() || (is_last ? stop != end : stop == end || *stop != '/')) return false;
+    at = stop + 1;
+    return true;
+  };
+  const bool is_whole =
+      read(position.epoch, 16, false) && read(position.frame, 10, false) && read(position.commit, 10, true);
+  return is_whole ? std::optional(position) : std::nullopt;
+}
+
 OrderDesk::OrderDesk(const std::filesystem::path& config, std::chrono::milliseconds timeout)
     : deadline_(std::chrono::steady_clock::now() + timeout),
       file_(read_topology_file(config)),
@@ -26,10 +42,14 @@ OrderDesk::OrderDesk(const std::filesystem::path& config, std::chrono::milliseco
 }
 
 std::set<std::string> OrderDesk::choose_sinks(const std::vector<std::string>& patterns) const {
-  const Topology& running = survey_.topology();
+  return select_sinks(survey_.topology(), file_.topology, patterns);
+}
+
+std::set<std::string> select_sinks(const Topology& running, const Topology& file,
+                                   const std::vector<std::string>& patterns) {
   std::set<std::string> sinks;
   for (const std::string& pattern : patterns.empty() ? std::vector<std::string>{"*"} : patterns) {
-    if (running.find(pattern) == nullptr && file_.topology.find(pattern) != nullptr) {
+    if (running.find(pattern) == nullptr && file.find(pattern) != nullptr) {
       throw UsageError("{} is in the file, but not in the running topology. Run `fanlog activate`.", pattern);
     }
     std::vector<std::string> names = running.select({pattern});
@@ -53,6 +73,15 @@ std::set<std::string> OrderDesk::choose_sinks_with_rows(const std::vector<std::s
     }
     remark("{}: left out, as it keeps no rows", sink);
   }
+  // An audit is made of several turns of the stream, and each would wait.
+  std::erase_if(sinks, [&](const std::string& sink) {
+    const NodeSpec& spec = survey_.topology().node(sink);
+    const bool is_named = std::find(patterns.begin(), patterns.end(), sink) != patterns.end();
+    if (is_named || (!spec.pause && spec.delay.count() == 0)) return false;
+    remark("{}: left out, as it is {}", sink, spec.pause ? "paused" : "delayed");
+    return true;
+  });
+  if (sinks.empty()) throw UsageError("every sink is paused or delayed. Name one, and the audit waits for it.");
   return sinks;
 }
 

@@ -13,6 +13,13 @@ namespace fanlog {
 // "name" becomes "public.name".
 std::vector<std::string> qualified(std::vector<std::string> tables);
 
+// The reverse of `to_string`.
+std::optional<Position> parse_position(std::string_view text);
+
+// The sinks that names or patterns choose. Throws a UsageError if one chooses none.
+std::set<std::string> select_sinks(const Topology& running, const Topology& file,
+                                   const std::vector<std::string>& patterns);
+
 // The operator's orders to sinks. An order goes to the sink's origin, which puts it into the stream.
 class OrderDesk {
  public:

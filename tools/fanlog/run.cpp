@@ -2,14 +2,17 @@
 
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "origin/postgres/origin.h"
-#include "support/file_system.h"
+#include "relay/folder_lock.h"
+#include "support/error.h"
 #include "support/log.h"
 #include "tools/fanlog/commands.h"
 #include "tools/fanlog/readiness.h"
 #include "tools/fanlog/role_change.h"
 #include "tools/fanlog/targets.h"
+#include "topology/keys.h"
 
 namespace fanlog {
 namespace {
@@ -41,19 +44,59 @@ void play_role(Node& host, const TopologyFile& file, const SinkOptions& options)
   host.run();
 }
 
+// Null after SIGTERM or SIGINT.
+std::unique_ptr<File> stand_by(const TopologyFile& file, const std::string& node) {
+  // What would keep it from taking over is better found now.
+  read_secret_key(file.keys_dir, node);
+  if (file.topology.node(node).role != Role::Relay) file.database_of(node);
+  sigset_t endings;
+  sigemptyset(&endings);
+  for (const int ending : {SIGTERM, SIGINT}) sigaddset(&endings, ending);
+  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+  bool waited = false;
+  std::unique_ptr<File> lock = await_folder(file.node_dir(node), [&] {
+    if (!std::exchange(waited, true)) {
+      log::info("standing by while another process holds {}", file.node_dir(node).string());
+      announce_readiness();
+    }
+    const timespec rest{.tv_nsec = 100'000'000};
+    return sigtimedwait(&endings, nullptr, &rest) < 0;
+  });
+  pthread_sigmask(SIG_UNBLOCK, &endings, nullptr);
+  if (lock && waited) log::info("taking over");
+  return lock;
+}
+
+// The file may have changed since a standby began to wait, and may be in the middle of an edit.
+TopologyFile read_again(const TopologyFile& earlier) {
+  try {
+    TopologyFile file = read_topology_file(earlier.path);
+    if (file.data_dir == earlier.data_dir) return file;
+  } catch (const UsageError& flaw) {
+    log::warning("going by the file as it was at the start: {}", flaw.what());
+  }
+  return earlier;
+}
+
 }  // namespace
 
-int run_command(const std::filesystem::path& config, const std::string& node) {
-  const TopologyFile file = read_topology_file(config);
-  const bool has_database = file.topology.node(node).role != Role::Relay;
+int run_command(const std::filesystem::path& config, const std::string& node, bool standby) {
+  TopologyFile file = read_topology_file(config);
   log::set_name(node);
+  std::unique_ptr<File> lock;
+  if (standby) {
+    lock = stand_by(file, node);
+    if (!lock) return 0;
+    file = read_again(file);
+  }
+  const bool has_database = file.topology.node(node).role != Role::Relay;
   const SinkOptions options{node, file.node_dir(node), has_database ? file.database_of(node) : "",
                             has_database ? target_kind(file, node).open : nullptr};
   for (const std::string& warning : file.warnings) log::warning("{}", warning);
   std::signal(SIGPIPE, SIG_IGN);
   keep_freed_frames();
 
-  for (std::unique_ptr<File> lock;;) {
+  while (true) {
     Node host(file, node, std::move(lock));
     play_role(host, file, options);
     if (!host.has_new_role()) return 0;

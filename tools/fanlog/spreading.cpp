@@ -7,20 +7,24 @@
 
 namespace fanlog {
 
-void leave_in_folders(const TopologyFile& file, const std::string& document) {
+std::set<std::string> leave_in_folders(const TopologyFile& file, const std::string& document) {
+  std::set<std::string> served;
   const Topology topology = read_document(document);
   for (const auto& entry : topology.nodes) {
     const std::filesystem::path folder = file.node_dir(entry.first);
     std::error_code not_here;
     if (!std::filesystem::is_directory(folder, not_here)) continue;
     try {
-      if (read_small_file(folder / "topology", kMaxDocumentBytes) == document) continue;
-      // The node may run as another user than this command. A document holds no secret.
-      replace_small_file(folder / "topology.new", document, kWorldReadable);
+      if (read_small_file(folder / "topology", kMaxDocumentBytes) != document) {
+        // The node may run as another user than this command. A document holds no secret.
+        replace_small_file(folder / "topology.new", document, kWorldReadable);
+      }
+      served.insert(entry.first);
     } catch (const Error& failure) {
       remark("warning: {}. {} gets the new version from its parent instead.", failure.what(), entry.first);
     }
   }
+  return served;
 }
 
 }  // namespace fanlog

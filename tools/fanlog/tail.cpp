@@ -1,4 +1,3 @@
-#include <charconv>
 #include <thread>
 
 #include "sink/tail/walker.h"
@@ -15,21 +14,9 @@ namespace {
 constexpr std::chrono::milliseconds kTailPause{50};
 
 Position parse_tail_position(const std::string& text) {
-  Position position;
-  const char* at = text.data();
-  const char* end = at + text.size();
-  const auto read = [&](auto& number, int base, bool is_last) {
-    const auto [stop, failure] = std::from_chars(at, end, number, base);
-    if (failure != std::errc() || (is_last ? stop != end : stop == end || *stop != '/')) {
-      throw UsageError("--from {} is not a position. Write EPOCH/FRAME/COMMIT, as in a line's source.position.",
-                       shown(text));
-    }
-    at = stop + 1;
-  };
-  read(position.epoch, 16, false);
-  read(position.frame, 10, false);
-  read(position.commit, 10, true);
-  return position;
+  if (const std::optional<Position> position = parse_position(text)) return *position;
+  throw UsageError("--from {} is not a position. Write EPOCH/FRAME/COMMIT, as in a line's source.position.",
+                   shown(text));
 }
 
 std::string stream_to_tail(const NodeSpec& node, const std::string& chosen) {

@@ -135,7 +135,17 @@ class Waiter {
     return (is_recalled ? waited : silence) >= kTimeToShowUp && silence < spec->offline_ok;
   }
 
+  // A sink that is not named, and will not apply in time on purpose, need only have the changes in its queue.
+  bool is_held_back(const Goal& goal) const {
+    const auto& [spec, stream] = goal;
+    const NodeReport* report = survey_.report(spec->name, stream);
+    if (!options_.nodes.empty() || report == nullptr) return false;
+    if (report->role.state == NodeState::Paused) return spec->pause.has_value();
+    return report->role.state == NodeState::Streaming && spec->delay.count() != 0 && spec->delay >= options_.timeout;
+  }
+
   static std::string sink_obstacle(const RoleReport& role, const Barrier& barrier, FrameNumber frame) {
+    if (role.state == NodeState::Paused) return "is paused";
     if (role.state == NodeState::Halted) return "is halted";
     if (role.state == NodeState::Starting) return "is starting";
     if (role.join_wish != 0) return "waits for the scheme";
@@ -155,7 +165,7 @@ class Waiter {
     if (spec->role == Role::Origin || is_passed_over(goal)) return "";
     if (!survey_.is_reachable(spec->name, stream)) return "is unreachable";
     const NodeReport& report = *survey_.report(spec->name, stream);
-    if (spec->role == Role::Sink) return sink_obstacle(report.role, barrier, *barrier.frame);
+    if (spec->role == Role::Sink && !is_held_back(goal)) return sink_obstacle(report.role, barrier, *barrier.frame);
     if (report.received > *barrier.frame && report.received_epoch == barrier.epoch) return "";
     return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
   }
@@ -187,6 +197,8 @@ class Waiter {
   int succeed(const std::vector<Goal>& goals) const {
     for (const Goal& goal : goals) {
       if (is_passed_over(goal)) remark("{} is offline within its offline_ok, and was passed over.", goal.first->name);
+      if (is_held_back(goal))
+        remark("{} is paused or delayed, and has the changes only in its queue.", goal.first->name);
     }
     if (survey_.file_differs()) remark("The file differs from the running topology. See `fanlog activate --dry-run`.");
     return 0;
