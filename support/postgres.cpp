@@ -1,7 +1,9 @@
 #include "support/postgres.h"
 
 #include <libpq-fe.h>
+#include <netdb.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <charconv>
@@ -72,6 +74,16 @@ Connection connect_to_first(const std::vector<std::string>& hosts, const Connect
     }
   }
   throw Unavailable("{}", join(failures, "; "));
+}
+
+// Of one end of a socket. Empty unless it is an IP address.
+std::string numeric_host(int socket, decltype(getsockname) end) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  std::array<char, NI_MAXHOST> host{};
+  if (end(socket, address, &size) != 0 || storage.ss_family == AF_UNIX) return "";
+  return getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0 ? host.data() : "";
 }
 
 // Parameters as the parallel arrays that libpq takes.
@@ -255,7 +267,8 @@ Result Connection::execute(const std::string& sql, const Parameters& parameters)
   return state_->collect();
 }
 
-Result Connection::execute_prepared(const std::string& sql, const Parameters& parameters) {
+Result Connection::execute_prepared(const std::string& sql, const Parameters& parameters,
+                                    const std::function<void()>& meanwhile) {
   const Arguments arguments(parameters);
   auto found = state_->prepared.find(sql);
   if (found == state_->prepared.end()) {
@@ -266,6 +279,8 @@ Result Connection::execute_prepared(const std::string& sql, const Parameters& pa
   }
   state_->require(PQsendQueryPrepared(state_->handle(), found->second.c_str(), arguments.count, arguments.values.data(),
                                       arguments.lengths.data(), arguments.formats.data(), 0) != 0);
+  state_->flush();
+  if (meanwhile) meanwhile();
   return state_->collect();
 }
 
@@ -321,6 +336,13 @@ void Connection::end_replication() {
   state_->flush();
   while (get_copy()) {
   }
+}
+
+bool Connection::narrow_local_window(int bytes) {
+  const int socket = PQsocket(state_->handle());
+  const std::string ours = numeric_host(socket, getsockname);
+  return !ours.empty() && ours == numeric_host(socket, getpeername) &&
+         setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes) == 0;
 }
 
 int Connection::server_version() const { return PQserverVersion(state_->handle()); }

@@ -78,8 +78,10 @@ class Connection {
   Result execute(const std::string& sql);
   // One statement with $1, $2, ...
   Result execute(const std::string& sql, const Parameters& parameters);
-  // The same, prepared on its first use and kept until `forget_prepared`.
-  Result execute_prepared(const std::string& sql, const Parameters& parameters);
+  // The same, prepared on its first use and kept until `forget_prepared`. `meanwhile` runs while the server works. It
+  // must not use the connection, which is of no more use if it throws.
+  Result execute_prepared(const std::string& sql, const Parameters& parameters,
+                          const std::function<void()>& meanwhile = {});
   void forget_prepared();
 
   // Runs a statement that starts a COPY in either direction, or replication.
@@ -93,6 +95,9 @@ class Connection {
   std::optional<std::string_view> poll_copy(std::chrono::milliseconds patience);
   // Returns once the server has let go of the slot. What it still sends is dropped.
   void end_replication();
+
+  // Bounds what the server can send before this side reads. False, and no change, unless it is TCP within one host.
+  bool narrow_local_window(int bytes);
 
   int server_version() const;
   bool in_transaction() const;

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "origin/postgres/read_pace.h"
 #include "origin/postgres/restart_point.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/synchronous.h"
@@ -27,8 +28,9 @@ constexpr Lsn kLongestStretch = 512 * kMiB;
 // A transaction that a stretch cuts is decoded again.
 constexpr uint64_t kTransactionsInStretch = 256;
 constexpr Lsn kLongestRedecoding = 1024 * kMiB;
-// From this many changes at one look, the source is busy enough that a nap makes reading cheaper.
-constexpr size_t kBusyChanges = 64;
+// A bulk read hands over nothing until its end. So that sinks have work meanwhile, this part of a backlog of large
+// transactions is read first, and then once more with the rest.
+constexpr Lsn kHeadsInBacklog = 3;
 constexpr size_t kCopyHeaderBytes = 19;
 
 }  // namespace
@@ -67,10 +69,12 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
   const Lsn redecoding = position() - std::min(position(), slot->restart);
   if (redecoding > kLongestRedecoding || redecoding > 16 * (end - position())) return 0;
   const Lsn mean_transaction = (end - std::min(end, slot->restart)) / slot->transactions;
+  const Lsn backlog = end - position();
+  reads_head_first_ = stretch_ == 0 && backlog > kFirstStretch * 3 / 2 && redecoding < backlog / 4;
   stretch_ = std::clamp(std::max({stretch_ * 4, redecoding * 2, mean_transaction * kTransactionsInStretch}),
                         kFirstStretch, kLongestStretch);
   // A short rest is not worth a call of its own.
-  stretch_reaches_end_ = end - position() < stretch_ * 3 / 2;
+  stretch_reaches_end_ = backlog < stretch_ * 3 / 2;
   return stretch_reaches_end_ ? end : position() + stretch_;
 }
 
@@ -96,7 +100,11 @@ void LogReader::end_reading() {
   decoded_ = 0;
 }
 
-void LogReader::read_bulk_result() {
+void LogReader::peek(Lsn until, RepeatedHead& head) {
+  source_.begin_copy(
+      fmt::format("copy (select data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '2', "
+                  "'publication_names', {0}, 'messages', 'true', 'streaming', '{2}')) to stdout (format binary)",
+                  quote_text(shared_.slot), lsn_text(until), shared_.takes_open_transactions));
   size_t header = kCopyHeaderBytes;
   Every release(100ms);
   for (FrameNumber frame = 0;;) {
@@ -113,7 +121,9 @@ void LogReader::read_bulk_result() {
     if (!row) return;
     ByteReader reader(*row);
     reader.take(std::exchange(header, 0));
-    if (reader.big_endian<uint16_t>() == 1) open_->read(reader.take(reader.big_endian<uint32_t>()));
+    if (reader.big_endian<uint16_t>() != 1) continue;
+    const std::string_view message = reader.take(reader.big_endian<uint32_t>());
+    if (head.judge(message) == RepeatedHead::Verdict::New) open_->read(message);
   }
 }
 
@@ -125,14 +135,18 @@ void LogReader::read_bulk(Lsn until) {
   }
   log::debug("reading the log in bulk from {} to {}", lsn_text(position()), lsn_text(until));
   begin_reading();
-  if (left_open_ || !stretch_reaches_end_) open_->send_none_early();
+  const bool sends_early = !left_open_ && stretch_reaches_end_;
+  if (!sends_early) open_->send_none_early();
+  RepeatedHead head;
   try {
     source_.execute(decoding_memory());
-    source_.begin_copy(fmt::format(
-        "copy (select data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '2', "
-        "'publication_names', {0}, 'messages', 'true', 'streaming', '{2}')) to stdout (format binary)",
-        quote_text(shared_.slot), lsn_text(until), shared_.takes_open_transactions));
-    read_bulk_result();
+    if (sends_early && reads_head_first_ && shared_.takes_open_transactions) {
+      log::debug("reading the head of the backlog first");
+      peek(position() + (until - position()) / kHeadsInBacklog, head);
+      live_.sync();
+      head.begin_second_read();
+    }
+    peek(until, head);
   } catch (const pg::SqlError& refusal) {
     const bool lacks_room = refusal.sqlstate().starts_with("53") || refusal.sqlstate().starts_with("54");
     if (!lacks_room || !is_at_rest()) throw;
@@ -141,6 +155,7 @@ void LogReader::read_bulk(Lsn until) {
     return end_reading();
   }
   end_reading();
+  if (!head.agrees()) return log::info("the source decoded its log in another way the second time: reading it again");
   decoder_.advance(until);
   live_.lane().mark();
   advance_slot(source_, shared_.slot, to_lsn(live_.sync()), ends_backlog && !left_open_);
@@ -176,12 +191,14 @@ std::chrono::milliseconds LogReader::await_copies() {
 size_t LogReader::read_messages(pg::Connection& walsender) {
   const FrameNumber frame = live_.lane().next_frame();
   size_t messages = 0;
+  drained_ = false;
   while (messages < size_t{1} << 20U) {
     if (open_->is_replaying()) {
       open_->replay_one_message();
     } else if (const auto message = walsender.poll_copy(messages == 0 ? await_copies() : 0ms)) {
       read_stream_message(*message);
     } else {
+      drained_ = true;
       break;
     }
     if (++messages % 1024 == 0 && live_.lane().next_frame() > frame + 1) break;
@@ -233,6 +250,7 @@ pg::Connection LogReader::start_walsender() {
 void LogReader::stream() {
   pg::Connection walsender = start_walsender();
   begin_reading();
+  ReadPace pace(walsender.narrow_local_window(ReadPace::kNarrowWindowBytes));
   stretch_ = 0;
   Every look_up(500ms);
   Every idle_progress(5s);
@@ -241,6 +259,7 @@ void LogReader::stream() {
     await_room(&walsender);
     const FrameNumber frame = live_.lane().next_frame();
     const size_t messages = read_messages(walsender);
+    pace.count(messages, std::chrono::steady_clock::now());
     const bool asked = std::exchange(answer_due_, false);
     const bool looks_up = look_up.due();
     if (looks_up) {
@@ -254,7 +273,7 @@ void LogReader::stream() {
       sync_and_confirm(walsender, asked || synchronous_ || (looks_up && idle_progress.due()), looks_up || asked);
     }
     if (looks_up) behind = plan_bulk_read(open_->any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeaveStream) != 0;
-    if (messages >= kBusyChanges && !synchronous_ && !open_->is_replaying()) std::this_thread::sleep_for(1ms);
+    if (drained_ && !synchronous_) std::this_thread::sleep_for(pace.nap(open_->any()));
   }
   end_reading();
   sync_and_confirm(walsender, false);

@@ -6,6 +6,7 @@
 
 #include "origin/postgres/open_transactions.h"
 #include "origin/postgres/pgoutput.h"
+#include "origin/postgres/repeated_head.h"
 #include "origin/postgres/shared.h"
 #include "support/postgres.h"
 
@@ -30,7 +31,7 @@ class LogReader {
   // The end of the next stretch if a bulk read would pay, else 0.
   Lsn plan_bulk_read(Lsn least_backlog);
   void read_bulk(Lsn until);
-  void read_bulk_result();
+  void peek(Lsn until, RepeatedHead& head);
   std::string decoding_memory() const;
   // Around each walsender and bulk read, as each sends the open transactions from their start.
   void begin_reading();
@@ -62,9 +63,12 @@ class LogReader {
   Lsn confirmed_ = 0;
   bool answer_due_ = false;
   bool synchronous_ = false;
+  // Whether the last look at the walsender left nothing waiting.
+  bool drained_ = false;
   bool may_read_in_bulk_ = true;
   bool left_open_ = false;
   bool stretch_reaches_end_ = false;
+  bool reads_head_first_ = false;
   Lsn stretch_ = 0;
 };
 

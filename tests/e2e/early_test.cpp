@@ -127,6 +127,26 @@ TEST_CASE_METHOD(EarlyTree, "an open transaction stays right whatever happens in
 }
 
 // The source leaves such a transaction out unless it sends it while open, which depends on where a read begins.
+TEST_CASE_METHOD(EarlyTree, "a backlog whose head is read twice arrives once", "[early]") {
+  tree.stop("hq");
+  Session large(source);
+  Session aborted(source);
+  // Rows without a key would show a repeat.
+  source.sql(wide_rows("heap", 1, 10));
+  aborted.sql("BEGIN;" + wide_rows("aside", 1));
+  large.sql("BEGIN;" + wide_rows("heap", 100, 10'000));
+  source.sql(wide_rows("heap", 20, 10));
+  large.sql(wide_rows("big", 1, 65'000) + wide_rows("heap", 20'000) + "COMMIT");
+  aborted.sql("ROLLBACK");
+  tree.node("hq").environment = {"FANLOG_LOG_LEVEL=debug"};
+  tree.launch("hq");
+  require_copies_equal();
+  require_no_conflict();
+  const std::string log = contents_of(tree.log_of("hq"));
+  CHECK(contains(log, "reading the head of the backlog first"));
+  CHECK_FALSE(contains(log, "in another way"));
+}
+
 TEST_CASE_METHOD(EarlyTree, "a large transaction with no row is no sign of a restored source", "[early]") {
   Session session(source);
   const std::string slot =
