@@ -11,7 +11,6 @@ namespace fanlog::pg {
 namespace {
 
 constexpr std::string_view kBinaryCopyHeader("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
-constexpr uint32_t kNullLength = UINT32_MAX;
 
 // Under the lock that COPY will take, as a value in the form of another type could pass for a wrong one.
 std::vector<ToBinary> forms_of(Session& session, const std::string& table, const std::vector<std::string>& columns) {
@@ -34,12 +33,7 @@ bool append_tuple(std::string& out, Row row, const std::vector<ToBinary>& forms)
   for (const ToBinary form : forms) {
     const Cell cell = take_cell(reader);
     FANLOG_ASSERT(!cell.is_unchanged());
-    put_big_endian(out, kNullLength);
-    if (cell.is_null()) continue;
-    const size_t start = out.size();
-    if (!form(cell.bytes, out)) return false;
-    const size_t length = out.size() - start;
-    for (size_t i = 0; i < sizeof kNullLength; ++i) out[start - 1 - i] = static_cast<char>(length >> (8 * i));
+    if (!append_binary(out, cell, form)) return false;
   }
   return reader.done();
 }

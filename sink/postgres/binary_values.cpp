@@ -1,12 +1,11 @@
 #include "sink/postgres/binary_values.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <chrono>
 #include <optional>
-
-#include "support/bytes.h"
 
 namespace fanlog::pg {
 namespace {
@@ -14,6 +13,15 @@ namespace {
 constexpr int64_t kMicrosecondsInSecond = 1'000'000;
 constexpr size_t kLongestNumeric = 1000;
 constexpr uint16_t kNegativeNumeric = 0x4000;
+constexpr uint32_t kNullLength = UINT32_MAX;
+
+// Big-endian, with one check of the string's room.
+template <typename Unsigned>
+void put_word(std::string& out, Unsigned value) {
+  std::array<char, sizeof value> bytes{};
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(value >> (8 * (bytes.size() - 1 - i)));
+  out.append(bytes.data(), bytes.size());
+}
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -33,7 +41,7 @@ template <typename Number, typename Bits>
 bool put_number(std::string_view text, std::string& out) {
   Number value{};
   const auto parsed = std::from_chars(text.begin(), text.end(), value);
-  put_big_endian(out, std::bit_cast<Bits>(value));
+  put_word(out, std::bit_cast<Bits>(value));
   return parsed.ec == std::errc() && parsed.ptr == text.end();
 }
 
@@ -82,17 +90,17 @@ bool put_numeric(std::string_view text, std::string& out) {
     return false;
   }
   const size_t whole_groups = (whole.size() + 3) / 4;
-  put_big_endian(out, static_cast<uint16_t>(whole_groups + (fraction.size() + 3) / 4));
-  put_big_endian(out, static_cast<uint16_t>(whole_groups - 1));
-  put_big_endian(out, negative ? kNegativeNumeric : uint16_t{0});
-  put_big_endian(out, static_cast<uint16_t>(fraction.size()));
+  put_word(out, static_cast<uint16_t>(whole_groups + (fraction.size() + 3) / 4));
+  put_word(out, static_cast<uint16_t>(whole_groups - 1));
+  put_word(out, negative ? kNegativeNumeric : uint16_t{0});
+  put_word(out, static_cast<uint16_t>(fraction.size()));
   for (size_t at = 0, length = (whole.size() - 1) % 4 + 1; at < whole.size(); at += length, length = 4) {
-    put_big_endian(out, static_cast<uint16_t>(value_of(whole.substr(at, length))));
+    put_word(out, static_cast<uint16_t>(value_of(whole.substr(at, length))));
   }
   for (size_t at = 0; at < fraction.size(); at += 4) {
     int group = value_of(fraction.substr(at, 4));
     for (size_t missing = fraction.size(); missing < at + 4; ++missing) group *= 10;
-    put_big_endian(out, static_cast<uint16_t>(group));
+    put_word(out, static_cast<uint16_t>(group));
   }
   return true;
 }
@@ -108,7 +116,7 @@ std::optional<int64_t> days_since_2000(std::string_view text) {
 
 bool put_date(std::string_view text, std::string& out) {
   const std::optional<int64_t> days = days_since_2000(text);
-  put_big_endian(out, static_cast<uint32_t>(days.value_or(0)));
+  put_word(out, static_cast<uint32_t>(days.value_or(0)));
   return days.has_value();
 }
 
@@ -124,7 +132,7 @@ bool put_timestamp(std::string_view text, std::string& out) {
   int64_t fraction = text.size() > kPoint ? value_of(text.substr(kPoint + 1)) : 0;
   for (size_t length = text.size(); length < kLongest.size(); ++length) fraction *= 10;
   const int64_t seconds = ((*days * 24 + hour) * 60 + minute) * 60 + second;
-  put_big_endian(out, static_cast<uint64_t>(seconds * kMicrosecondsInSecond + fraction));
+  put_word(out, static_cast<uint64_t>(seconds * kMicrosecondsInSecond + fraction));
   return true;
 }
 
@@ -133,6 +141,16 @@ bool put_instant(std::string_view text, std::string& out) {
 }
 
 }  // namespace
+
+bool append_binary(std::string& out, Cell cell, ToBinary form) {
+  put_word(out, kNullLength);
+  if (cell.state != Cell::State::Value) return true;
+  const size_t start = out.size();
+  if (!form(cell.bytes, out)) return false;
+  const size_t length = out.size() - start;
+  for (size_t i = 0; i < sizeof kNullLength; ++i) out[start - 1 - i] = static_cast<char>(length >> (8 * i));
+  return true;
+}
 
 ToBinary binary_form_of(int64_t type_oid) {
   switch (type_oid) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "sink/postgres/binary_copy.h"
+#include "sink/postgres/binary_values.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
@@ -38,16 +39,51 @@ void append_escaped(std::string& out, std::string_view value, char escape, const
   out.append(value.data() + plain_from, value.size() - plain_from);
 }
 
-void append_element(std::string& array, Cell cell, const Layout::Field& field) {
-  if (array.size() > 1) array += field.array_delimiter;
-  if (cell.state != Cell::State::Value) {
-    array += "NULL";
-    return;
+// One column's array, in binary if its type and all of its values allow that. The server checks the element type.
+class ArrayWriter {
+ public:
+  ArrayWriter(const Layout::Field& field, size_t count)
+      : form_(binary_form_of(field.type_oid)), delimiter_(field.array_delimiter) {
+    if (form_ == nullptr) return;
+    // One dimension, which may hold NULLs and counts from 1.
+    for (const size_t word : {size_t{1}, size_t{1}, static_cast<size_t>(field.type_oid), count, size_t{1}})
+      put_big_endian(bytes_, static_cast<uint32_t>(word));
   }
-  array += '"';
-  append_escaped(array, cell.bytes, '\\', kInArray);
-  array += '"';
-}
+
+  void add(Cell cell) {
+    if (form_ != nullptr) {
+      failed_ |= !append_binary(bytes_, cell, form_);
+      return;
+    }
+    bytes_ += bytes_.empty() ? '{' : delimiter_;
+    if (cell.state != Cell::State::Value) {
+      bytes_ += "NULL";
+      return;
+    }
+    bytes_ += '"';
+    append_escaped(bytes_, cell.bytes, '\\', kInArray);
+    bytes_ += '"';
+  }
+
+  bool has_failed() const { return failed_; }
+
+  void write_as_text(std::span<const Row> rows, size_t cell) {
+    form_ = nullptr;
+    bytes_.clear();
+    for (const Row row : rows) add(cell_at(row, cell));
+  }
+
+  Parameter finish() {
+    if (form_ != nullptr) return Parameter::binary(std::move(bytes_));
+    return {std::move(bytes_ += bytes_.empty() ? "{}" : "}")};
+  }
+
+ private:
+  ToBinary form_;
+  char delimiter_;
+  std::string bytes_;
+  bool failed_ = false;
+};
 
 void append_line(std::string& out, Row row) {
   for (ByteReader reader(row); !reader.done();) {
@@ -64,6 +100,12 @@ void append_line(std::string& out, Row row) {
 
 }  // namespace
 
+Cell cell_at(Row row, size_t index) {
+  ByteReader reader(row);
+  for (; index > 0; --index) take_cell(reader);
+  return take_cell(reader);
+}
+
 void append_mask(std::string& out, std::span<const Cell> cells) {
   for (const Cell& cell : cells) out += cell.is_unchanged() ? kUnchangedMark : '-';
 }
@@ -79,18 +121,25 @@ void append_literal(std::string& sql, Cell cell) {
 }
 
 Parameters to_arrays(const Layout& layout, const std::vector<size_t>& cells, std::span<const Row> rows, bool masked) {
-  std::vector<std::string> arrays(cells.size() + (masked ? 1 : 0), "{");
+  std::vector<ArrayWriter> arrays;
+  arrays.reserve(cells.size());
+  for (const size_t cell : cells) arrays.emplace_back(layout.cells[cell], rows.size());
+  std::string masks = "{";
   std::vector<Cell> unpacked;
   for (const Row row : rows) {
     unpack(row, unpacked);
     FANLOG_ASSERT(unpacked.size() == layout.cells.size());
-    for (size_t i = 0; i < cells.size(); ++i) append_element(arrays[i], unpacked[cells[i]], layout.cells[cells[i]]);
+    for (size_t i = 0; i < cells.size(); ++i) arrays[i].add(unpacked[cells[i]]);
     if (!masked) continue;
-    if (arrays.back().size() > 1) arrays.back() += ',';
-    append_mask(arrays.back(), unpacked);
+    if (masks.size() > 1) masks += ',';
+    append_mask(masks, unpacked);
   }
   Parameters parameters;
-  for (std::string& array : arrays) parameters.emplace_back(std::move(array += '}'));
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (arrays[i].has_failed()) arrays[i].write_as_text(rows, cells[i]);
+    parameters.push_back(arrays[i].finish());
+  }
+  if (masked) parameters.emplace_back(std::move(masks += '}'));
   return parameters;
 }
 

@@ -13,6 +13,8 @@ namespace fanlog::pg {
 // Small enough that the server works on one piece while we write the next.
 constexpr size_t kCopyPieceBytes = size_t{64} << 10U;
 
+Cell cell_at(Row row, size_t index);
+
 // A mask has a byte for each cell of a row, which is this one where the cell is unchanged.
 constexpr char kUnchangedMark = 'u';
 void append_mask(std::string& out, std::span<const Cell> cells);

@@ -16,7 +16,8 @@ select a.attnum,
        t.typtype = 'e'
          or t.oid = any ('{bool,int2,int4,int8,oid,uuid,date,time,timestamp,timestamptz,bytea,text,varchar}'::regtype[]),
        t.oid = any ('{int2,int4,int8,numeric,uuid,date,timestamp,timestamptz,text,varchar,bpchar}'::regtype[]),
-       format_type(a.atttypid, a.atttypmod)
+       format_type(a.atttypid, a.atttypmod),
+       t.oid
 from layer
 join pg_type t on t.oid = layer.type and t.typtype <> 'd'
 join pg_attribute a on a.attrelid = $1::regclass and a.attnum = layer.number

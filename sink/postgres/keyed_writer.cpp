@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <utility>
 
 #include "sink/postgres/cell_text.h"
 #include "sink/postgres/clauses.h"
@@ -11,14 +12,10 @@
 namespace fanlog::pg {
 namespace {
 
+constexpr size_t kRowsForRange = 200;
+
 // The server's copies of the arrays stay in its cache. Without an index, each statement costs a scan.
 size_t chunk_bytes(const Layout& layout) { return layout.index.empty() ? size_t{16} << 20U : size_t{256} << 10U; }
-
-std::string_view cell_at(Row row, size_t index) {
-  ByteReader reader(row);
-  for (; index > 0; --index) take_cell(reader);
-  return take_cell(reader).bytes;
-}
 
 std::optional<int64_t> to_integer(std::string_view text) {
   int64_t value = 0;
@@ -42,6 +39,61 @@ std::string write_sql(const Layout& layout, bool masked) {
   return write_statement(
       layout,
       {.values = rows.values, .mask = rows.mask, .from = rows.relation, .where = joins_by_key(layout, rows.values)});
+}
+
+// Its last two parameters are the least and the greatest key.
+std::string write_range_sql(const Layout& layout, bool masked) {
+  const Unnested rows = unnest(layout, layout.all(), masked);
+  const size_t arrays = layout.cells.size() + (masked ? 1 : 0);
+  const std::string where = fmt::format("{} and t.{} between ${}::int8 and ${}::int8", has_key(layout, rows.values),
+                                        layout.cells[layout.key.front()].name, arrays + 1, arrays + 2);
+  return write_statement(layout, {.values = rows.values, .mask = rows.mask, .from = rows.relation, .where = where});
+}
+
+struct KeyRange {
+  int64_t least = INT64_MAX;
+  int64_t most = INT64_MIN;
+};
+
+// Of the index's first column, if that is an integer.
+std::optional<KeyRange> range_of(const Layout& layout, std::span<const Row> rows) {
+  if (rows.empty() || layout.index.empty() || !layout.key_is_bytewise) return std::nullopt;
+  const size_t cell = layout.index.front().cell;
+  if (!layout.cells[cell].integer) return std::nullopt;
+  KeyRange range;
+  for (const Row row : rows) {
+    const std::optional<int64_t> value = to_integer(cell_at(row, cell).bytes);
+    if (!value) return std::nullopt;
+    range = {std::min(range.least, *value), std::max(range.most, *value)};
+  }
+  return range;
+}
+
+// Where most keys of a range change, one pass over it is cheaper than a descent of the index for each.
+std::optional<KeyRange> dense_range_of(const Layout& layout, std::span<const Row> rows) {
+  if (rows.size() < kRowsForRange || layout.index.size() != 1 || layout.order_matters) return std::nullopt;
+  const std::optional<KeyRange> range = range_of(layout, rows);
+  if (!range) return std::nullopt;
+  const uint64_t width = static_cast<uint64_t>(range->most) - static_cast<uint64_t>(range->least);
+  return width < 2 * rows.size() ? range : std::nullopt;
+}
+
+// The rows of one statement that writes.
+struct Chunk {
+  std::span<const Row> rows;
+  Parameters parameters;
+  bool is_range = false;
+};
+
+Chunk take_writes(const Layout& layout, std::span<const Row>& rest, bool masked) {
+  if (rest.empty()) return {};
+  Chunk chunk{.rows = take_chunk(rest, chunk_bytes(layout))};
+  chunk.parameters = to_arrays(layout, layout.all(), chunk.rows, masked);
+  if (const std::optional<KeyRange> range = dense_range_of(layout, chunk.rows)) {
+    chunk.is_range = true;
+    for (const int64_t bound : {range->least, range->most}) chunk.parameters.emplace_back(std::to_string(bound));
+  }
+  return chunk;
 }
 
 }  // namespace
@@ -106,10 +158,14 @@ std::vector<Row> KeyedWriter::write(const std::vector<Row>& rows, bool masked) {
   // The source's order is the one most likely to keep other constraints.
   const std::vector<Row> sorted = layout_.order_matters ? rows : in_index_order(rows);
   Found found;
-  for (std::span<const Row> rest = sorted; !rest.empty();) {
-    const std::span<const Row> chunk = take_chunk(rest, chunk_bytes(layout_));
-    const Result written = run(masked ? patch_ : update_, to_arrays(layout_, layout_.all(), chunk, masked));
-    if (written.affected() != chunk.size() || !layout_.key_is_enforced) find(chunk, found);
+  std::span<const Row> rest = sorted;
+  for (Chunk next = take_writes(layout_, rest, masked); !next.rows.empty();) {
+    const Chunk chunk = std::exchange(next, {});
+    session_.plan(chunk.is_range ? Planner::ByRange : layout_.planner());
+    const Result written = session_.connection().execute_prepared(
+        chunk.is_range ? write_range_sql(layout_, masked) : (masked ? patch_ : update_), chunk.parameters,
+        [&] { next = take_writes(layout_, rest, masked); });
+    if (written.affected() != chunk.rows.size() || !layout_.key_is_enforced) find(chunk.rows, found);
   }
   return found.missing;
 }
@@ -123,20 +179,11 @@ void KeyedWriter::find(std::span<const Row> rows, Found& found) {
 
 // New serial keys lie in a range where the table has no row, and one look shows that for all of them.
 bool KeyedWriter::is_beyond_the_table(const std::vector<Row>& rows) {
-  if (rows.empty() || layout_.index.empty() || !layout_.key_is_bytewise) return false;
-  const size_t cell = layout_.index.front().cell;
-  if (!layout_.cells[cell].integer) return false;
-  int64_t least = INT64_MAX;
-  int64_t most = INT64_MIN;
-  for (const Row row : rows) {
-    const std::optional<int64_t> value = to_integer(cell_at(row, cell));
-    if (!value) return false;
-    least = std::min(least, *value);
-    most = std::max(most, *value);
-  }
+  const std::optional<KeyRange> range = range_of(layout_, rows);
+  if (!range) return false;
   const std::string sql = fmt::format("select ctid from only {} where {} between $1::int8 and $2::int8 limit 1",
-                                      layout_.table, layout_.cells[cell].name);
-  return run(sql, {std::to_string(least), std::to_string(most)}).rows() == 0;
+                                      layout_.table, layout_.cells[layout_.index.front().cell].name);
+  return run(sql, {std::to_string(range->least), std::to_string(range->most)}).rows() == 0;
 }
 
 // Neighbouring keys share pages of the index, and often of the table.
@@ -145,7 +192,8 @@ std::vector<Row> KeyedWriter::in_index_order(const std::vector<Row>& rows) const
   const size_t cell = layout_.index.front().cell;
   std::vector<std::pair<int64_t, size_t>> ranks;
   ranks.reserve(rows.size());
-  for (const Row row : rows) ranks.emplace_back(rank_of(cell_at(row, cell), layout_.cells[cell].integer), ranks.size());
+  for (const Row row : rows)
+    ranks.emplace_back(rank_of(cell_at(row, cell).bytes, layout_.cells[cell].integer), ranks.size());
   if (!std::is_sorted(ranks.begin(), ranks.end())) std::sort(ranks.begin(), ranks.end());
   std::vector<Row> sorted;
   sorted.reserve(rows.size());

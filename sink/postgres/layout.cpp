@@ -45,7 +45,8 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
     kInteger,
     kBytewise,
     kFilters,
-    kDeclared
+    kDeclared,
+    kTypeOid
   };
   std::map<std::string_view, size_t> wanted;
   for (const std::string& name : destination.columns) wanted.emplace(name, wanted.size());
@@ -63,6 +64,7 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
     numbers[found.integer(row, kNumber)] = {match->second, found.boolean(row, kBytewise)};
     layout.cells[match->second] = {.name = quote_name(match->first),
                                    .type = found.string(row, kType),
+                                   .type_oid = found.integer(row, kTypeOid),
                                    .stored_type = found.string(row, kStored),
                                    .has_array_type = found.boolean(row, kHasArray),
                                    .array_delimiter = found.text(row, kDelimiter).at(0),

@@ -25,6 +25,7 @@ struct Layout {
     std::string name;
     // Without domains and lengths. A cast to those would cut a value short, whereas storing it raises an error.
     std::string type;
+    int64_t type_oid = 0;
     // With its length, to compare a value as it would be stored.
     std::string stored_type;
     // False if it is an array itself, and so travels in an array of text.

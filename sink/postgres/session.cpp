@@ -18,6 +18,7 @@ std::string planner_settings(Planner planner, std::string_view scope) {
         scope, scans, loops, cache);
   };
   if (planner == Planner::ByIndex) return settings("off", "on", "force_generic_plan");
+  if (planner == Planner::ByRange) return settings("off", "off", "force_generic_plan");
   if (planner == Planner::ByScan) return settings("on", "off", "force_custom_plan");
   return settings("default", "default", "default");
 }

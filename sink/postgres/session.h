@@ -14,6 +14,7 @@ namespace fanlog::pg {
 // the choice to them.
 enum class Planner {
   ByIndex,  // plans are kept, and read a table only through an index
+  ByRange,  // the same, but a statement reads one range of the index, once
   ByScan,   // each statement is planned for its arguments, and reads a table once at most
   Free,     // as the server is set up
 };

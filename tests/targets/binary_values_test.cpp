@@ -38,6 +38,13 @@ const std::vector<Sample> kSamples{
     {"jsonb", "jsonb_build_object('k', g)"},
 };
 
+void require_rows(Rig& rig, const std::vector<Cells>& rows) {
+  const std::vector<Cells> stored = rig.rows();
+  REQUIRE(stored.size() == rows.size());
+  const auto [ours, theirs] = std::mismatch(stored.begin(), stored.end(), rows.begin());
+  if (ours != stored.end()) REQUIRE(*ours == *theirs);
+}
+
 TEST_CASE("rows that go in binary arrive as the source has them", "[binary]") {
   Rig rig(Kind::Postgres);
   std::string columns = "id int primary key";
@@ -69,10 +76,18 @@ TEST_CASE("rows that go in binary arrive as the source has them", "[binary]") {
     target.end_rows(rig.view());
     target.finish_load(rig.view());
   });
-  const std::vector<Cells> stored = rig.rows();
-  REQUIRE(stored.size() == rows.size());
-  const auto [ours, theirs] = std::mismatch(stored.begin(), stored.end(), rows.begin());
-  if (ours != stored.end()) REQUIRE(*ours == *theirs);
+  require_rows(rig, rows);
+
+  // In arrays, each row takes the values of the next.
+  std::vector<Cells> updated = rows;
+  Script updates;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    updated[i] = rows[(i + 1) % rows.size()];
+    updated[i][0] = rows[i][0];
+    updates.update(updated[i]);
+  }
+  REQUIRE(rig.apply(updates).total() == 0);
+  require_rows(rig, updated);
 }
 
 TEST_CASE("text that a type would not print is left to the server", "[binary]") {

@@ -291,6 +291,30 @@ TEST_CASE("keys are looked up one by one although statistics say that the table 
         Rows{{"t"}});
 }
 
+TEST_CASE("updates of most keys of a range read that range once, and leave the keys between alone") {
+  Rig rig(Kind::Postgres);
+  rig.create(GENERATE(as<std::string>(), "create table t (id int2 primary key, v text, w text)",
+                      "create table t (id int8 primary key, v text, w text)"));
+  rig.query("alter table t set (autovacuum_enabled = off); analyze t");
+  rig.query("insert into t select g, 'old', 'old' from generate_series(-5000, 5000) g where g <> 7");
+  const std::string third = GENERATE(std::string("old"), kSame);
+  Script script;
+  for (int id = 300; id >= -300; --id) {
+    if (id % 3 != 0) script.update({std::to_string(id), "new", third});
+  }
+  const Drift drift = rig.apply(script);
+  CHECK(drift.updates_of_no_row == 1);
+  CHECK(drift.rows_not_restored == (third == kSame ? 1 : 0));
+  rig.close();
+  eventually([&] { return rig.query("select from pg_stat_user_tables where n_tup_upd = 399").size() == 1; },
+             "the sink's statistics");
+  // The search for the missing row adds a descent for each of the 400 keys.
+  CHECK(rig.query("select seq_tup_read + idx_tup_fetch < 1500 and idx_scan < 500 from pg_stat_user_tables where "
+                  "relname = 't'") == Rows{{"t"}});
+  CHECK(rig.query("select id from t where (v = 'new') <> (abs(id) <= 300 and id % 3 <> 0) or w <> 'old'").empty());
+  CHECK(rig.query("select count(*) from t") == Rows{{third == kSame ? "10000" : "10001"}});
+}
+
 TEST_CASE("a reload keeps the columns that a user added") {
   Rig rig(Kind::Postgres);
   rig.create("create table t (id int primary key, v text unique)");
