@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Steps are under a megabyte, so live changes wait for a fraction of a second.
-constexpr size_t kStepsInOneCommit = 16;
+constexpr size_t kStepsInOneTurn = 32;
 constexpr auto kPauseAfterRefusal = 2s;
 // The origin serves a wish once, so one whose lane was lost on the way must be made anew.
 constexpr auto kPatienceWithOrigin = 30s;
@@ -78,39 +78,44 @@ bool LoadReceiver::read_step(LaneId id, Lane& lane) {
   return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= replica_.progress()->source_position;
 }
 
-void LoadReceiver::apply_step(LaneId id, const LoadStep& step, const std::vector<RowSection>& rows) {
-  const auto found = replica_.loads().find(step.table);
-  if (found == replica_.loads().end()) return;
-  const TableLoad& known = found->second;
-  const bool is_ours = std::find(step.attempts.begin(), step.attempts.end(), known.attempt) != step.attempts.end();
-  if (!is_ours || step.index != known.steps || (known.lane != 0 && known.lane != id)) return;
+void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows) {
+  const TableLoad* known = pipeline_.load_of(step.table);
+  if (known == nullptr) return;
+  TableLoad load = *known;
+  const bool is_ours = std::find(step.attempts.begin(), step.attempts.end(), load.attempt) != step.attempts.end();
+  if (!is_ours || step.index != load.steps || (load.lane != 0 && load.lane != id)) return;
   if (!step.failure.empty()) {
     refusals_[step.table] = {step.failure, std::chrono::steady_clock::now()};
-    return replica_.restart_load(step.table, known.in_one_piece);
+    pipeline_.settle();
+    return replica_.restart_load(step.table, load.in_one_piece);
   }
   refusals_.erase(step.table);
 
   const TableView& view = *replica_.view(step.table);
-  TableLoad& load = replica_.edit_load(step.table);
-  if (!std::exchange(load.begun, true)) {
-    replica_.target().begin_load(view);
-    load.first_snapshot = step.snapshot;
-  }
-  std::vector<Row> all;
+  const bool is_first = !std::exchange(load.begun, true);
+  if (is_first) load.first_snapshot = step.snapshot;
   for (const RowSection& section : rows) {
     require_fit(section, &view);
-    for (const Change& change : section.changes) all.push_back(change.after);
+    load.rows += section.changes.size();
   }
-  if (!all.empty()) replica_.target().load_rows(view, all);
-  if (step.ends_table) replica_.target().end_rows(view);
   load.lane = id;
   ++load.steps;
   load.resume_token = step.resume_token;
   load.many_snapshots |= step.snapshot != load.first_snapshot;
   load.anchor = step.anchor;
   load.has_all_rows = step.ends_table;
-  load.rows += all.size();
   load.rows_expected = std::max(load.rows, step.rows_expected);
+  if (!is_first && !step.ends_table) return pipeline_.add(step.table, load, std::move(rows));
+
+  pipeline_.settle();
+  if (is_first) replica_.target().begin_load(view);
+  std::vector<Row> all;
+  for (const RowSection& section : rows) {
+    for (const Change& change : section.changes) all.push_back(change.after);
+  }
+  if (!all.empty()) replica_.target().load_rows(view, all);
+  if (step.ends_table) replica_.target().end_rows(view);
+  replica_.edit_load(step.table) = std::move(load);
 }
 
 bool LoadReceiver::is_flowing(LaneId lane) const {
@@ -140,10 +145,11 @@ bool LoadReceiver::work() {
   find_lanes();
   size_t steps = 0;
   for (auto& [id, lane] : lanes_) {
-    for (size_t left = kStepsInOneCommit; left > 0 && read_step(id, lane); --left, ++steps) {
+    for (size_t left = kStepsInOneTurn; left > 0 && read_step(id, lane); --left, ++steps) {
       apply_step(id, *std::exchange(lane.step, {}), std::exchange(lane.rows, {}));
     }
   }
+  pipeline_.settle();
   std::erase_if(refusals_, [&](const auto& refusal) { return !replica_.loads().contains(refusal.first); });
   ask_again();
   replica_.commit();

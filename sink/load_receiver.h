@@ -11,6 +11,7 @@
 #include "relay/report.h"
 #include "scheme/seal.h"
 #include "scheme/section.h"
+#include "sink/load_pipeline.h"
 #include "sink/replica.h"
 
 namespace fanlog {
@@ -20,7 +21,7 @@ namespace fanlog {
 class LoadReceiver {
  public:
   LoadReceiver(Replica& replica, StreamQueue& queue, Recipient& recipient)
-      : replica_(replica), queue_(queue), recipient_(recipient) {}
+      : replica_(replica), queue_(queue), recipient_(recipient), pipeline_(replica) {}
 
   // Applies and commits a bounded number of steps, between live transactions. False if there was nothing to do.
   bool work();
@@ -56,13 +57,14 @@ class LoadReceiver {
   // False if the lane has no whole step that can be applied now.
   bool read_step(LaneId id, Lane& lane);
   void read_frame(const Frame& frame, Lane& lane);
-  void apply_step(LaneId id, const LoadStep& step, const std::vector<RowSection>& rows);
+  void apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows);
   bool is_flowing(LaneId lane) const;
   void ask_again();
 
   Replica& replica_;
   StreamQueue& queue_;
   Recipient& recipient_;
+  LoadPipeline pipeline_;
   std::map<LaneId, Lane> lanes_;
   std::map<TableId, Refusal> refusals_;
   Time last_sign_of_life_ = std::chrono::steady_clock::now();

@@ -129,6 +129,22 @@ void Replica::commit_with(SideTransaction& side, Progress progress) {
   unflushed_ = true;
 }
 
+std::unique_ptr<SideLoad> Replica::start_side_load(TableId table, std::span<const Row> rows) {
+  FANLOG_ASSERT(!in_transaction_);
+  return target_->start_side_load(*view(table), rows);
+}
+
+void Replica::commit_with(SideLoad& side, TableId table, const TableLoad& load) {
+  FANLOG_ASSERT(!in_transaction_ && !progress_changed_);
+  progress_->stamp = random_id();
+  const std::string record = encode_progress(*progress_);
+  side.put_record(kLoadPrefix + std::to_string(table), encode_load(load));
+  side.commit(kProgressRecord, std::exchange(progress_record_, record).value(), record);
+  committed_progress_ = *progress_;
+  loads_.at(table) = load;
+  unflushed_ = true;
+}
+
 void Replica::flush() {
   FANLOG_ASSERT(!in_transaction_);
   if (std::exchange(unflushed_, false)) target_->flush();

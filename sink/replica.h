@@ -51,9 +51,12 @@ class Replica {
   DriftLedger& edit_drift();
   // Throws TargetRestored if the target is no longer where the last commit left it.
   void commit();
-  // Both between transactions. As in Target.
+  // All four between transactions. As in Target.
   std::unique_ptr<SideTransaction> open_side_transaction() { return target_->open_side_transaction(); }
   void commit_with(SideTransaction& side, Progress progress);
+  std::unique_ptr<SideLoad> start_side_load(TableId table, std::span<const Row> rows);
+  // `load` is the table's with the side's rows.
+  void commit_with(SideLoad& side, TableId table, const TableLoad& load);
   // Makes the commits so far durable.
   void flush();
   // Between transactions. As in Target.

@@ -37,8 +37,8 @@ class Load {
     await_visible_commits(source_, shared.recent_commits, stop);
   }
 
-  // False if no sink of the job wants the table in the present scheme.
-  bool serve(const LoadJob& job) {
+  // False if no sink of the job wants the table in the present scheme. Calls `takes_long` if the table is large.
+  bool serve(const LoadJob& job, const std::function<void()>& takes_long) {
     if (auto newest = shared_.live.committed_scheme(); newest != scheme_) routing_.update(*(scheme_ = newest));
     const Routing::Views views = routing_.flowing_views(job.table, job.audience);
     if (views.size() != job.audience.size()) return false;
@@ -47,7 +47,7 @@ class Load {
     TableRouter router(views);
     step_ = {.table = job.table, .attempts = job.attempts};
     try {
-      copy(job, table, router);
+      copy(job, table, router, takes_long);
     } catch (const Unavailable&) {
       writer_.abort();
       throw;
@@ -113,10 +113,11 @@ class Load {
     return key;
   }
 
-  void copy(const LoadJob& job, const Table& table, TableRouter& router) {
+  void copy(const LoadJob& job, const Table& table, TableRouter& router, const std::function<void()>& takes_long) {
     TableReader reader(source_, table, open_token(job), job.in_one_piece);
     while (!reader.done()) {
       const TableReader::Piece piece = reader.begin_piece();
+      if (piece.is_large) takes_long();
       pass_anchor();
       shared_.server.note_read(second_, to_lsn(piece.anchor));
       step_.snapshot = piece.snapshot;
@@ -187,18 +188,23 @@ void run_load(OriginShared& shared, LaneId lane, std::vector<LoadJob> jobs, cons
                     queue_output(shared.node, shared.stream));
   log::info("loading {} tables for {} sinks", jobs.size(), all_sinks(jobs).size());
   auto job = jobs.begin();
+  const auto give_back_from = [&](auto first) {
+    std::for_each(first, jobs.end(), [&](const LoadJob& left) { shared.planner.give_back(left); });
+    jobs.erase(first, jobs.end());
+  };
   try {
     Load load(shared, lane, writer, stop);
     for (; job != jobs.end(); ++job) {
       load.await_sinks();
-      if (!load.serve(*job)) shared.planner.give_back(*job);
+      // The tables behind a large one get a lane of their own.
+      if (!load.serve(*job, [&] { give_back_from(job + 1); })) shared.planner.give_back(*job);
     }
   } catch (const Error& trouble) {
     if (!stop.stop_requested()) log::warning("a load pauses until its sinks ask again: {}", trouble.what());
     rest(stop, 1s);
   }
   if (writer.next_frame() > 0) writer.end_lane();
-  std::for_each(job, jobs.end(), [&](const LoadJob& left) { shared.planner.give_back(left); });
+  give_back_from(job);
 }
 
 void end_unfinished_lanes(OriginShared& shared) {

@@ -95,8 +95,8 @@ TableReader::Piece TableReader::begin_piece() {
   piece.anchor = to_source_position(static_cast<Lsn>(facts.integer(0, 0)));
   piece.rows_expected = static_cast<uint64_t>(std::max<int64_t>(0, facts.integer(0, 2)));
   piece.table_bytes = static_cast<uint64_t>(facts.integer(0, 1));
-  const bool large = piece.table_bytes > piece_bytes();
-  ordered_ = piece.ordered = !last_key_.empty() || (large && !in_one_piece_ && key_has_builtin_order());
+  piece.is_large = piece.table_bytes > piece_bytes();
+  ordered_ = piece.ordered = !last_key_.empty() || (piece.is_large && !in_one_piece_ && key_has_builtin_order());
 
   const uint64_t row_bytes = piece_rows_ == 0 ? kGuessedRowBytes : piece_bytes_ / piece_rows_ + 1;
   row_limit_ = piece_bytes() / row_bytes + 1;

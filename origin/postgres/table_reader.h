@@ -24,6 +24,8 @@ class TableReader {
     std::string anchor;
     uint64_t rows_expected = 0;
     uint64_t table_bytes = 0;
+    // Whether the table is worth more than one piece.
+    bool is_large = false;
     // Whether rows come in the key's order, so that a read can go on after any of them.
     bool ordered = false;
   };

@@ -94,6 +94,20 @@ class SideTransaction {
   virtual void commit(const std::string& key, const std::string& before, const std::string& after) = 0;
 };
 
+// Rows of a load on their way into the target, in a transaction with a connection and a thread of its own. It is rolled
+// back when it is destroyed, which must be before its target and its rows are.
+class SideLoad {
+ public:
+  virtual ~SideLoad() = default;
+
+  // False if the rows did not go in, for whatever reason.
+  virtual bool await() = 0;
+  // As in Target, after `await`.
+  virtual void put_record(const std::string& key, const std::string& value) = 0;
+  // Commits together with a change of the record `key`. Throws Unavailable unless that had the value `before`.
+  virtual void commit(const std::string& key, const std::string& before, const std::string& after) = 0;
+};
+
 // A database that a sink applies to. Opening one takes a lock that keeps a second instance of the sink out.
 //
 // All but `records` and `flush` happen between `begin` and `commit`, and readers see all of that or none. After any
@@ -146,6 +160,10 @@ class Target {
   virtual void load_rows(const TableView& view, std::span<const Row> rows) = 0;
   virtual void end_rows(const TableView& view) = 0;
   virtual void finish_load(const TableView& view) = 0;
+  // Between transactions, in place of `load_rows`. Null if the target has no room for another transaction.
+  virtual std::unique_ptr<SideLoad> start_side_load(const TableView& /*view*/, std::span<const Row> /*rows*/) {
+    return nullptr;
+  }
 
   // Between transactions: the rows of a table that is not loading, as of the last commit. `interrupted` is asked on
   // the scan's thread.

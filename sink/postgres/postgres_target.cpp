@@ -3,9 +3,9 @@
 #include <unordered_map>
 
 #include "sink/postgres/admission.h"
-#include "sink/postgres/cell_text.h"
 #include "sink/postgres/ddl/reshaper.h"
 #include "sink/postgres/records.h"
+#include "sink/postgres/side_loader.h"
 #include "sink/postgres/side_transaction.h"
 #include "sink/postgres/staging.h"
 #include "sink/postgres/table_scan.h"
@@ -57,7 +57,8 @@ class PostgresTarget final : public Target {
         reshaper_(connection_, options.sink),
         staging_(connection_, options.sink),
         session_(connection_),
-        records_(session_, options.sink) {
+        records_(session_, options.sink),
+        side_loader_(options, [this] { flushed_ = false; }) {
     pg::unlock_shared_objects(connection_);
   }
 
@@ -95,6 +96,7 @@ class PostgresTarget final : public Target {
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
     return doing("change the scheme", nullptr, [&] {
       writers_.clear();
+      side_loader_.disconnect();
       session_.plan(pg::Planner::Free);
       session_.forget_prepared();
       std::set<TableId> to_load = staging_.drop_stale(session_.connection(), shape);
@@ -131,10 +133,13 @@ class PostgresTarget final : public Target {
   void load_rows(const TableView& view, std::span<const Row> rows) override {
     doing("load", &view, [&] {
       require_load(view);
-      pg::Destination destination = destination_of(view);
-      for (std::string& column : destination.columns) column = quote_name(column);
-      pg::copy_rows(session_, destination.table, destination.columns, rows);
+      pg::load_into(session_, destination_of(view), rows);
     });
+  }
+
+  std::unique_ptr<SideLoad> start_side_load(const TableView& view, std::span<const Row> rows) override {
+    const bool is_loading = doing("load", &view, [&] { return staging_.find(view) || reshaper_.is_bare(view.id()); });
+    return is_loading ? side_loader_.start(destination_of(view), rows) : nullptr;
   }
 
   void end_rows(const TableView& view) override {
@@ -203,6 +208,7 @@ class PostgresTarget final : public Target {
   pg::Staging staging_;
   pg::Session session_;
   pg::Records records_;
+  pg::SideLoader side_loader_;
   Reducer reducer_;
   std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
   // An earlier instance may have left commits that are not on disk.
