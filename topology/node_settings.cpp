@@ -243,7 +243,11 @@ void check_feed(NodeDraft& node, const std::string& title) {
 }
 
 // A name may resolve late or move, and Debian resolves a host's own to loopback. So a name binds every interface.
-Address default_listen(const Address& address) {
+// In a list with several ports, only the name tells which of them is this host's.
+Address default_listen(const NodeSpec& spec, const Address& address) {
+  for (const Address& other : spec.addresses()) {
+    if (other.port != address.port) return address;
+  }
   const std::string& host = address.host;
   const bool is_number =
       host.find(':') != std::string::npos || host.find_first_not_of("0123456789.") == std::string::npos;
@@ -296,8 +300,9 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) 
   }
   if (!node.spec.address) node.local.listen.reset();
   if (!node.spec.address || node.local.listen) return node;
-  node.local.listen = default_listen(*node.spec.address);
-  for (const Address& spare : node.spec.spare_addresses) node.local.spare_listens.push_back(default_listen(spare));
+  node.local.listen = default_listen(node.spec, *node.spec.address);
+  for (const Address& spare : node.spec.spare_addresses)
+    node.local.spare_listens.push_back(default_listen(node.spec, spare));
   return node;
 }
 

@@ -1,8 +1,9 @@
 """docs/walk.md, run as it is written."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
-from hosts import connect
+from hosts import Host, connect
 from rig.processes import ROOT
 
 ORDERS = "SELECT count(*), sum(total), max(note) FROM orders"
@@ -24,8 +25,8 @@ def test_the_walk_runs_as_written(boot):
     hosts = {host.name: host for host in machines}
     assert len({host.run("readlink /proc/self/ns/net") for host in machines}) == len(machines)
     connect(desk, [hq, eu, paris, lyon])
-    hq.start_postgres()
-    paris.start_postgres()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Host.start_postgres, [hq, paris]))
     *set_up, see, enrol, take_down = re.split(r"^## .*\n", (ROOT / "docs/walk.md").read_text(), flags=re.MULTILINE)[1:]
 
     for step in set_up:

@@ -104,6 +104,8 @@ TEST_CASE("a host's name binds every interface, and a number only its own") {
   };
   CHECK(bound("address = 'hq.example.org:7'") == "*:7");
   CHECK(bound("address = 'hq.example.org:7'\nlisten = 'inside:8'") == "inside:8");
+  CHECK(bound("address = ['a:7', 'b:7']") == "*:7");
+  CHECK(bound("address = ['a:7', 'b:8']") == "a:7");
   for (const std::string own : {"10.0.0.5:7", "[::1]:7", "LocalHost:7"}) CHECK(bound("address = '" + own + "'") == own);
 }
 
