@@ -32,6 +32,9 @@ class Salvager {
   void end();
   bool is_active() const;
 
+  // Has the child send its frames from `from` on, outside any salvage.
+  void recall_from(const std::string& child, FrameNumber from) const { send_(child, Recall{from}); }
+
   void on_message(const std::string& child, const Body& body);
   void on_closed(const std::string& child);
   void tick();

@@ -6,6 +6,7 @@
 #include "relay/role_needs.h"
 #include "scheme/epoch.h"
 #include "support/bytes.h"
+#include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -70,8 +71,8 @@ void Stream::on_topology_changed() {
   fetcher_.on_family_changed();
   feeder_.on_family_changed();
   copies_.on_family_changed();
-  if (const std::string fence = queue_.load_note(kFenceNote); !fence.empty())
-    watch_for_successor(ByteReader(fence).varint());
+  const std::string fenced = queue_.load_note(kFenceNote);
+  if (const uint64_t epoch = fenced.empty() ? 0 : ByteReader(fenced).varint(); is_overtaken_by(epoch)) fence(epoch);
   report_at_ = {};
   refresh_report();
   queue_.wake();
@@ -101,7 +102,7 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
     }
     return;
   }
-  if (const auto* progress = std::get_if<Progress>(&body)) watch_for_successor(progress->epoch);
+  watch_for_successor(child, body);
   if (!is_fenced()) feeder_.on_message(child, body);
   copies_.on_child_message(child, body);
   if (family_.role == Role::Origin) salvager_.on_message(child, body);
@@ -159,11 +160,31 @@ void Stream::tick(const Gauge::Others& others) {
 }
 
 // An origin that is about to fork may still be behind a child.
-void Stream::watch_for_successor(uint64_t epoch) {
-  if (family_.role != Role::Origin || is_fenced()) return;
+bool Stream::is_overtaken_by(uint64_t epoch) const {
+  if (family_.role != Role::Origin || is_fenced()) return false;
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  if (!live || !is_same_stream(epoch, live->epoch) || epoch <= live->epoch) return;
-  if (salvager_.is_active() || live->epoch < governor_.topology().node(governor_.name()).promoted_at()) return;
+  if (!live || !is_same_stream(epoch, live->epoch) || epoch <= live->epoch) return false;
+  return !salvager_.is_active() && live->epoch >= governor_.topology().node(governor_.name()).promoted_at();
+}
+
+// A child's word is not enough to stop an origin, so it is asked for a signed frame.
+void Stream::watch_for_successor(const std::string& child, const Body& body) {
+  if (const auto* progress = std::get_if<Progress>(&body); progress != nullptr && is_overtaken_by(progress->epoch)) {
+    for (const LaneAck& ack : progress->lanes) {
+      if (ack.id == kLiveLane) salvager_.recall_from(child, ack.synced - 1);
+    }
+  }
+  const auto* recalled = std::get_if<Recalled>(&body);
+  if (recalled == nullptr || recalled->frames.empty() || !is_overtaken_by(recalled->epoch)) return;
+  try {
+    const Frame frame = Frame::parse(recalled->frames.back());
+    if (is_overtaken_by(frame.header().epoch) && governor_.signed_by_origin(frame, name_)) fence(frame.header().epoch);
+  } catch (const Error& flaw) {
+    refusals_.write(fmt::format("refused a frame from {}: {}", child, flaw.what()));
+  }
+}
+
+void Stream::fence(uint64_t epoch) {
   fenced_by_ = epoch;
   std::string note;
   put_varint(note, epoch);
@@ -171,7 +192,8 @@ void Stream::watch_for_successor(uint64_t epoch) {
   for (const auto& entry : family_.children) feeder_.on_closed(entry.first);
   queue_.set_gap(fmt::format("this instance of {} is fenced: it wrote epoch {:x}, and another has gone on with epoch "
                              "{:x}. Stop it. Delete its {} before it runs again",
-                             governor_.name(), live->epoch, epoch, queue_.folder().parent_path().native()),
+                             governor_.name(), queue_.summary(kLiveLane).value().epoch, epoch,
+                             queue_.folder().parent_path().native()),
                  queue_.intake().generation);
 }
 

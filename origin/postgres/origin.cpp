@@ -186,7 +186,11 @@ void teardown_postgres_source(const std::string& name, const std::string& url, c
         "the source's commits may wait for {} until it runs again or is taken out of synchronous_standby_names", slot);
   }
   tear_down_source(source, slot);
-  if (std::filesystem::exists(folder)) SourceNotes(folder).set_torn_down();
+  if (!std::filesystem::exists(folder)) return;
+  const SourceNotes notes(folder);
+  notes.set_torn_down();
+  notes.set_last_frame(std::nullopt);
+  notes.set_closed(false);
 }
 
 }  // namespace fanlog

@@ -231,6 +231,10 @@ TEST_CASE_METHOD(TwoSites, "a swap is refused, called off or finished", "[swap]"
   eventually([&] { return takes_writes(paris); }, "the sink's database to be as before");
   REQUIRE(contents_of(tree.file()) == file);
 
+  // A load is under way at the fork, with a snapshot of the old source.
+  Session gate(hq);
+  gate.query("BEGIN; LOCK still");
+  tree.run({"reload", "till"});
   interrupt_swap();
   tree.kill("hq");
   tree.launch("hq");
@@ -249,6 +253,9 @@ TEST_CASE_METHOD(TwoSites, "a swap is refused, called off or finished", "[swap]"
   require_equal(paris, hq);
   require_equal(paris, till);
   REQUIRE(hq.sql("SELECT count(*) FROM ticket") == "3");
+  tree.stop("hq");
+  tree.run({"teardown", "hq"});
+  REQUIRE(takes_writes(hq));
 }
 
 TEST_CASE("every commit that a client saw succeed survives the loss of the source and the origin", "[swap]") {

@@ -150,6 +150,9 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
   append(3);
   protocol("hq").stream("hq").salvager().keep({3, "scheme"});
   run_for(2s);
+  inject("late", "hq", link::Progress{.epoch = epoch_after_recovery(7), .lanes = {{kLiveLane, 3}}});
+  run_for(1s);
+  CHECK(queue("hq").gap().empty());
   stop("late");
   append(3);
   run_for(1s);

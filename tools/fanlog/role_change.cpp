@@ -61,6 +61,16 @@ ControlReply answer_as_sink(Node& node, const SinkOptions& options, SlowRequests
   });
 }
 
+void undo_swap(const std::string& name, const std::string& url, const std::filesystem::path& folder, Role role) {
+  if (!pg::is_connection_string(url)) return;
+  pg::Connection database = connect({.name = name, .url = url}, {});
+  if (role == Role::Sink &&
+      database.execute("select from pg_publication where pubname = $1", {slot_name(name)}).rows() > 0) {
+    teardown_postgres_source(name, url, folder);
+  }
+  if (was_closed(database)) open_to_writes(database, {});
+}
+
 void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token& stop) {
   if (!was_origin(node, options.name) || !pg::is_connection_string(options.url)) return run_sink(node, options, stop);
   const NodeSpec origin = origin_above(node, options.name);

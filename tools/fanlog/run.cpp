@@ -101,6 +101,9 @@ int run_command(const std::filesystem::path& config, const std::string& node, bo
     play_role(host, file, options);
     if (!host.has_new_role()) return 0;
     log::info("this node's role is {} from now on", to_string(host.governing()->topology.node(node).role));
+    // What was read at the start is from before the swap, and the file may not be rewritten yet.
+    file.topology = host.governing()->topology;
+    file.topology.version = 0;
     lock = host.pass_lock_on();
   }
 }

@@ -15,7 +15,8 @@ std::set<std::string> leave_in_folders(const TopologyFile& file, const std::stri
     std::error_code not_here;
     if (!std::filesystem::is_directory(folder, not_here)) continue;
     try {
-      if (read_small_file(folder / "topology", kMaxDocumentBytes) != document) {
+      if (read_small_file(folder / "topology", kMaxDocumentBytes) != document ||
+          std::filesystem::exists(folder / "topology.new", not_here)) {
         // The node may run as another user than this command. A document holds no secret.
         replace_small_file(folder / "topology.new", document, kWorldReadable);
       }

@@ -2,6 +2,7 @@
 #include "origin/postgres/origin.h"
 #include "support/error.h"
 #include "tools/fanlog/commands.h"
+#include "tools/fanlog/role_change.h"
 #include "tools/fanlog/targets.h"
 
 namespace fanlog {
@@ -21,6 +22,7 @@ int teardown_command(const std::filesystem::path& config, const std::string& nod
     fmt::print("Removed the notes of {} from its target. {} stay.\n", node,
                file.topology.node(node).rules.feed ? "The messages" : "The tables and their rows");
   }
+  undo_swap(node, database, file.node_dir(node), role);
   return 0;
 }
 
