@@ -314,7 +314,7 @@ TEST_CASE_METHOD(TwoSites, "of two origins at once, each node follows one, and t
   const std::filesystem::path old_file = tree.folder() / "old.toml";
   std::filesystem::copy_file(tree.file(), old_file);
   for (const char* node : {"hq", "till"}) tree.stop(node);
-  tree.run({"promote", "paris", "--force"});
+  CHECK_THAT(tree.call({"promote", "paris", "--force"}).err, Contains("are given up: till"));
   paris.sql("INSERT INTO ticket VALUES (1, 1)");
   tree.wait({"third"});
 

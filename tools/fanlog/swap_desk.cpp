@@ -91,6 +91,15 @@ void lend_parent(Topology& next, const SwapDesk& desk, const Holder& holder) {
   }
 }
 
+void warn_of_silent_children(const SwapDesk& desk) {
+  const std::string& origin = desk.running.origin_of(desk.stream).name;
+  Names silent = desk.running.children(origin, desk.stream);
+  std::erase_if(silent, [&](const std::string& child) { return desk.first_report(child) != nullptr; });
+  if (silent.empty() || desk.first_report(origin) != nullptr) return;
+  remark("warning: these children of {} cannot be asked, so later commits that only they hold are given up: {}", origin,
+         join(silent, ", "));
+}
+
 std::string describe_commit(const FrameHeader& newest) {
   if (newest.commit_time == 0) return "none";
   const auto seconds = static_cast<std::time_t>(newest.commit_time / 1'000'000);
@@ -178,6 +187,7 @@ void require_in_sync(const NodeReport& sink) {
 }
 
 void gather_newest_changes(SwapDesk& desk, bool dry_run) {
+  warn_of_silent_children(desk);
   const Holder holder = find_best_holder(desk);
   const FrameHeader& newest = holder.newest;
   say("{} holds the newest changes for {}, up to frame {}.", holder.name, desk.sink, newest.number);
