@@ -67,7 +67,11 @@ fanlog_library(sink/kafka fanlog_sink_envelope fanlog_topology nlohmann_json::nl
                PkgConfig::avro-c PkgConfig::libcurl)
 
 fanlog_sources(tools/fanlog program_sources)
-add_executable(fanlog ${program_sources})
+fanlog_sources(tools/fanlog/monitor monitor_sources)
+add_executable(fanlog ${program_sources} ${monitor_sources})
+fanlog_embed_folder(fanlog tools/fanlog/monitor/page)
+# A request a second needs no optimising, which would double the time that these take to compile.
+set_property(SOURCE tools/fanlog/monitor/http_server.cpp tools/fanlog/monitor/page_data.cpp PROPERTY COMPILE_OPTIONS -Og)
 target_compile_definitions(fanlog PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fanlog PRIVATE fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite)
 target_link_libraries(fanlog PRIVATE fanlog_sink_jsonl fanlog_sink_kafka fanlog_sink_tail)

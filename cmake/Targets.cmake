@@ -26,6 +26,18 @@ function(fanlog_sources folder result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Builds the files of a folder into `target`, as FOLDER.inc.
+function(fanlog_embed_folder target folder)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*)
+  set(output ${FANLOG_GENERATED}/${folder}.inc)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/${folder} -DOUTPUT=${output}
+            -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFolder.cmake
+    DEPENDS ${files})
+  target_sources(${target} PRIVATE ${output})
+endfunction()
+
 # The library of a folder: `sink/postgres` becomes `fanlog_sink_postgres`.
 function(fanlog_library folder)
   string(REPLACE "/" "_" name fanlog_${folder})

@@ -21,6 +21,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
       queue_(node.queue(stream_)),
       checkpoint_path_(checkpoint_in(folder)),
       recovery_path_(folder / "recovering"),
+      history_(folder / "scheme.history"),
       routing_(stream_) {
   if (std::filesystem::exists(recovery_path_)) queue_.start_over();
   std::optional<Frame> newest = queue_.newest(kLiveLane);
@@ -30,6 +31,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
     newest.reset();
   }
   adopt(newest ? recover_scheme(checkpoint_path_, queue_) : StreamScheme());
+  if (newest) history_.load(newest->header().number + 1);
   if (newest) lane_.emplace(*newest, queue_output(node_, stream_));
 }
 
@@ -107,8 +109,10 @@ void LiveWriter::put_event(const Event& event, const Audience& audience) {
 }
 
 void LiveWriter::commit(std::string_view end) {
-  if (scheme_uncommitted_) adopt(std::move(scheme_));
+  const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? committed_scheme() : nullptr;
+  if (before) adopt(std::move(scheme_));
   lane_->commit(end);
+  if (before) history_.note(*before, scheme_, lane_->next_frame());
 }
 
 void LiveWriter::abort() {
@@ -156,6 +160,7 @@ void LiveWriter::checkpoint(const FrameHeader& newest) {
   if ((stale && now - saved_at_ >= kTimeBetweenCheckpoints) ||
       newest.total_bytes - saved_total_bytes_ >= kBytesBetweenCheckpoints) {
     write_checkpoint(newest);
+    history_.save();
   }
   if (saved_generation_ == generation_) queue_.release(kLiveLane, newest.number + 1);
 }

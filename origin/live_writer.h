@@ -10,6 +10,7 @@
 
 #include "origin/lane_writer.h"
 #include "origin/routing.h"
+#include "origin/scheme_history.h"
 #include "relay/node.h"
 #include "support/error.h"
 
@@ -21,7 +22,7 @@ class Halt : public Error {
   using Error::Error;
 };
 
-// Writes the live lane, and knows the scheme at its end. Only `committed_scheme` may be called from other threads.
+// Writes the live lane, and knows the scheme at its end. Only `committed_scheme` and `history` are for other threads.
 class LiveWriter {
  public:
   // Recovers the scheme from the node's folder and queue, and aborts a transaction that was left open. It has not begun
@@ -41,6 +42,7 @@ class LiveWriter {
   // With the open transaction's events.
   const StreamScheme& scheme() const { return scheme_; }
   std::shared_ptr<const StreamScheme> committed_scheme() const;
+  const SchemeHistory& history() const { return history_; }
   // Changes whenever `scheme` does, which ends the life of the routers.
   uint64_t generation() const { return generation_; }
   TableRouter& router(TableId table);
@@ -74,6 +76,7 @@ class LiveWriter {
   std::filesystem::path checkpoint_path_;
   std::filesystem::path recovery_path_;
   bool recovering_ = false;
+  SchemeHistory history_;
   std::optional<LaneWriter> lane_;
 
   StreamScheme scheme_;

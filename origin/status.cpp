@@ -50,6 +50,11 @@ void OriginStatus::set_warnings(std::vector<std::string> warnings) {
   warnings_ = std::move(warnings);
 }
 
+void OriginStatus::set_retained_log(const std::optional<RetainedLog>& retained) {
+  const std::lock_guard lock(mutex_);
+  retained_log_ = retained;
+}
+
 void OriginStatus::publish(bool urgent) {
   const std::shared_ptr<const StreamScheme> scheme = live_.committed_scheme();
   RoleReport report{.scheme_version = scheme->topology.version};
@@ -68,6 +73,7 @@ void OriginStatus::publish(bool urgent) {
   copies_.describe(report);
   report.warnings = warnings_;
   if (std::chrono::steady_clock::now() < forget_event_at_) report.warnings.push_back(event_);
+  if (capturing_) report.retained_log = retained_log_;
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
   if (capturing_ && (!scheme->in_doubt || !scheme->catalog.definitions().empty()))

@@ -29,6 +29,7 @@ class OriginStatus {
   // Logs it as an error, and shows it as a warning for an hour.
   void remember(const std::string& event);
   void set_warnings(std::vector<std::string> warnings);
+  void set_retained_log(const std::optional<RetainedLog>& retained);
 
   void publish(bool urgent = false);
 
@@ -42,6 +43,7 @@ class OriginStatus {
   std::vector<std::string> warnings_;
   std::string event_;
   std::chrono::steady_clock::time_point forget_event_at_;
+  std::optional<RetainedLog> retained_log_;
   bool capturing_ = false;
   uint64_t backlog_ = 0;
 };

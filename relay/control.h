@@ -34,6 +34,8 @@ struct ControlRequest {
     Skip = 7,
     // An origin: `event` is a restatement of its present scheme.
     Describe = 8,
+    // An origin: `history` is its latest changes of scheme, encoded.
+    History = 9,
     // Any node: `frame` is where its live frames from `position` on stop holding the rows of `sink`, as far as one look
     // goes. `event` is its newest frame, less the rows.
     Holdings = 16,
@@ -69,6 +71,7 @@ struct ControlReply {
   FrameNumber frame = 0;
   std::vector<std::string> lines;
   std::string event;
+  std::string history;
 };
 
 // The operator's link to one node.

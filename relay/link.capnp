@@ -162,6 +162,26 @@ struct Report {
   copyWaitNodes @32 :List(Text);
   obeyedVersion @33 :UInt64;
   hasStandby @34 :Bool;
+  receivedCommitTime @35 :Int64;
+  waitingSeconds @36 :Float64;
+  queueLimitBytes @37 :UInt64;
+  auditedAt @38 :Int64;
+  auditDueBy @39 :Int64;
+  loads @40 :List(TableProgress);
+  retainedLog @41 :RetainedLog;
+  receivedPerSecond @42 :Float64;
+
+  struct TableProgress {
+    table @0 :UInt64;
+    rowsLoaded @1 :UInt64;
+    rowsExpected @2 :UInt64;
+  }
+
+  struct RetainedLog {
+    bytes @0 :UInt64;
+    isLimited @1 :Bool;
+    roomBytes @2 :UInt64;
+  }
 
   struct LoadWish {
     table @0 :UInt64;
@@ -213,4 +233,5 @@ struct Reply {
   frame @5 :UInt64;
   lines @6 :List(Text);
   event @7 :Data;
+  history @8 :Data;
 }

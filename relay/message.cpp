@@ -74,6 +74,19 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setCopyWaitSeconds(role.copy_wait.seconds);
   put_texts(out.initCopyWaitNodes(count(role.copy_wait.nodes)), role.copy_wait.nodes);
   out.setObeyedVersion(role.obeyed_version);
+  out.setAuditedAt(role.audited_at);
+  out.setAuditDueBy(role.audit_due_by);
+  put_each(out.initLoads(count(role.loads)), role.loads, [](auto item, const TableProgress& load) {
+    item.setTable(load.table);
+    item.setRowsLoaded(load.rows_loaded);
+    item.setRowsExpected(load.rows_expected);
+  });
+  if (role.retained_log) {
+    auto log = out.initRetainedLog();
+    log.setBytes(role.retained_log->bytes);
+    log.setIsLimited(role.retained_log->room_bytes.has_value());
+    log.setRoomBytes(role.retained_log->room_bytes.value_or(0));
+  }
 }
 
 RoleReport get_role(wire::Report::Reader in) {
@@ -103,6 +116,15 @@ RoleReport get_role(wire::Report::Reader in) {
   role.audit = to_string(in.getAudit());
   role.copy_wait = {in.getHoldsCommits(), in.getCopyWaitSeconds(), get_texts(in.getCopyWaitNodes())};
   role.obeyed_version = in.getObeyedVersion();
+  role.audited_at = in.getAuditedAt();
+  role.audit_due_by = in.getAuditDueBy();
+  role.loads = get_each(in.getLoads(), [](auto item) {
+    return TableProgress{item.getTable(), item.getRowsLoaded(), item.getRowsExpected()};
+  });
+  if (in.hasRetainedLog()) {
+    const auto log = in.getRetainedLog();
+    role.retained_log = {log.getBytes(), log.getIsLimited() ? std::optional(log.getRoomBytes()) : std::nullopt};
+  }
   return role;
 }
 
@@ -117,6 +139,10 @@ void put_report(wire::Report::Builder out, const NodeReport& report) {
   out.setChangesPerSecond(report.changes_per_second);
   out.setSilentSeconds(report.silent_seconds);
   out.setHasStandby(report.has_standby);
+  out.setReceivedCommitTime(report.received_commit_time);
+  out.setWaitingSeconds(report.waiting_seconds);
+  out.setQueueLimitBytes(report.queue_limit_bytes);
+  out.setReceivedPerSecond(report.received_per_second);
   put_role(out, report.role);
 }
 
@@ -131,7 +157,11 @@ NodeReport get_report(wire::Report::Reader in) {
           .queue_bytes = in.getQueueBytes(),
           .changes_per_second = in.getChangesPerSecond(),
           .silent_seconds = in.getSilentSeconds(),
-          .has_standby = in.getHasStandby()};
+          .has_standby = in.getHasStandby(),
+          .received_commit_time = in.getReceivedCommitTime(),
+          .waiting_seconds = in.getWaitingSeconds(),
+          .queue_limit_bytes = in.getQueueLimitBytes(),
+          .received_per_second = in.getReceivedPerSecond()};
 }
 
 void put(Out out, const Ping& /*ping*/) { out.setPing(); }
@@ -300,6 +330,7 @@ void put(Out message, const ControlReply& reply) {
   out.setFrame(reply.frame);
   put_texts(out.initLines(count(reply.lines)), reply.lines);
   out.setEvent(as_data(reply.event));
+  out.setHistory(as_data(reply.history));
 }
 
 ControlReply get(wire::Reply::Reader in) {
@@ -310,7 +341,8 @@ ControlReply get(wire::Reply::Reader in) {
           .epoch = in.getEpoch(),
           .frame = in.getFrame(),
           .lines = get_texts(in.getLines()),
-          .event = to_string(in.getEvent())};
+          .event = to_string(in.getEvent()),
+          .history = to_string(in.getHistory())};
 }
 
 void put(Out message, const Errand& errand) {

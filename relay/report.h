@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,8 +55,28 @@ struct CopyWait {
   bool operator==(const CopyWait&) const = default;
 };
 
+struct TableProgress {
+  TableId table = 0;
+  uint64_t rows_loaded = 0;
+  uint64_t rows_expected = 0;
+
+  bool operator==(const TableProgress&) const = default;
+};
+
+// The log that a source keeps for an origin.
+struct RetainedLog {
+  uint64_t bytes = 0;
+  // How much more the source keeps before it gives the origin up. Nothing if it sets no limit.
+  std::optional<uint64_t> room_bytes;
+
+  bool operator==(const RetainedLog&) const = default;
+};
+
 // What capture or apply says of itself. Wishes are states and not messages, so none can be lost.
 struct RoleReport {
+  // In `out_of_sync`, and in `loads`.
+  static constexpr size_t kMostNamedTables = 100;
+
   NodeState state = NodeState::Starting;
   std::string error;
   uint64_t scheme_version = 0;
@@ -89,6 +110,13 @@ struct RoleReport {
   CopyWait copy_wait;
   // A sink's: the topology version whose `delay` and pause it obeys.
   uint64_t obeyed_version = 0;
+  // In seconds since 1970, or 0: when the last audit of every table ended, and when a scheduled one is overdue.
+  int64_t audited_at = 0;
+  int64_t audit_due_by = 0;
+  // Some of the tables that are loading, first those that have begun.
+  std::vector<TableProgress> loads;
+  // An origin's, once it has asked its source.
+  std::optional<RetainedLog> retained_log;
 
   bool operator==(const RoleReport&) const = default;
 };
@@ -113,6 +141,14 @@ struct NodeReport {
   double silent_seconds = 0;
   // Another process waits to take over the node's folder.
   bool has_standby = false;
+  // The `commit_time` of the newest frame in its queue.
+  int64_t received_commit_time = 0;
+  // How long the frame at the role's position has been in the queue, counted from the node's start at most.
+  double waiting_seconds = 0;
+  // How large the queue may be, by `max_queue` and by its disk; 0 if that is not known.
+  uint64_t queue_limit_bytes = 0;
+  // The changes that come into its queue, while `changes_per_second` are those that its role deals with.
+  double received_per_second = 0;
 };
 
 }  // namespace fanlog

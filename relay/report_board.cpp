@@ -38,6 +38,8 @@ void ReportBoard::set_own(NodeReport report, bool is_relay, bool positioned) {
     role_ = own_.role;
     role_.warnings.clear();
   }
+  arrivals_.note(own_.received, clock_.now());
+  arrivals_.forget_before(role_.position);
   measure_rate();
 }
 
@@ -52,12 +54,15 @@ bool ReportBoard::publish(RoleReport role, bool urgent) {
 void ReportBoard::measure_rate() {
   const Instant now = clock_.now();
   if (now < measured_at_ + kHeartbeat) return;
-  // The first total after a start is not a second's work.
-  const bool comparable = measured_changes_ != 0 && role_.total_changes >= measured_changes_;
-  const double changes = comparable ? static_cast<double>(role_.total_changes - measured_changes_) : 0;
-  changes_per_second_ = changes / Seconds(now - measured_at_).count();
+  changes_.measure(role_.total_changes, Seconds(now - measured_at_).count());
+  received_.measure(own_.role.total_changes, Seconds(now - measured_at_).count());
   measured_at_ = now;
-  measured_changes_ = role_.total_changes;
+}
+
+void ReportBoard::Rate::measure(uint64_t new_total, double seconds) {
+  // The first total after a start is not a second's work.
+  per_second = total != 0 && new_total >= total ? static_cast<double>(new_total - total) / seconds : 0;
+  total = new_total;
 }
 
 bool ReportBoard::supersedes(const PassedReport& passed, const std::string& child, const Entry& entry) const {
@@ -137,7 +142,11 @@ NodeReport ReportBoard::own_report() const {
   if (report.role.error.empty()) report.role.error = own_.role.error;
   if (report.role.error != own_.role.error && !own_.role.error.empty()) warnings.push_back(own_.role.error);
   warnings.insert(warnings.end(), own_.role.warnings.begin(), own_.role.warnings.end());
-  report.changes_per_second = changes_per_second_;
+  report.changes_per_second = changes_.per_second;
+  report.received_per_second = received_.per_second;
+  if (const std::optional<Instant> arrival = arrivals_.of(role_.position); arrival && role_.epoch != 0) {
+    report.waiting_seconds = Seconds(clock_.now() - *arrival).count();
+  }
   return report;
 }
 
@@ -146,7 +155,7 @@ NodeReport ReportBoard::aged(const Entry& entry) const {
   NodeReport report = entry.report;
   report.silent_seconds = Seconds(now - entry.made_at).count();
   if (now > entry.passed_at + kSilence) report.role.state = NodeState::Unreachable;
-  if (is_unreachable(report)) report.changes_per_second = 0;
+  if (is_unreachable(report)) report.changes_per_second = report.received_per_second = 0;
   return report;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "relay/arrivals.h"
 #include "relay/message.h"
 #include "support/clock.h"
 
@@ -17,8 +18,8 @@ class ReportBoard {
   explicit ReportBoard(const Clock& clock) : clock_(clock) {}
 
   // Sets the part of this node's report that its queue and links know. A relay's `role` is all there; of another's
-  // only the error and warnings count. Until the node is `positioned`, a wish to join stays here, as the answer could
-  // be missed.
+  // only the error, warnings and `total_changes` count. Until the node is `positioned`, a wish to join stays here, as
+  // the answer could be missed.
   void set_own(NodeReport report, bool is_relay, bool positioned);
   // Says whether it has to go up at once.
   bool publish(RoleReport role, bool urgent);
@@ -56,6 +57,13 @@ class ReportBoard {
     int64_t heard_at = 0;
   };
 
+  struct Rate {
+    uint64_t total = 0;
+    double per_second = 0;
+
+    void measure(uint64_t new_total, double seconds);
+  };
+
   NodeReport own_report() const;
   NodeReport aged(const Entry& entry) const;
   bool supersedes(const PassedReport& passed, const std::string& child, const Entry& entry) const;
@@ -68,14 +76,15 @@ class ReportBoard {
 
   NodeReport own_;
   RoleReport role_;
+  Arrivals arrivals_;
   bool positioned_ = false;
   bool own_urgent_ = false;
   Instant own_sent_at_;
   int64_t stamp_ = 0;
 
   Instant measured_at_;
-  uint64_t measured_changes_ = 0;
-  double changes_per_second_ = 0;
+  Rate changes_;
+  Rate received_;
 };
 
 }  // namespace fanlog::link

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ class Retention {
   // Whether the children that answer have all live frames, or take no more.
   bool is_drained() const;
 
+  // How large the queue may be; 0 if nothing limits it.
+  uint64_t limit() const { return gauge_.limit() == UINT64_MAX ? 0 : std::max<uint64_t>(1, gauge_.limit()); }
   // Why the queue takes no frames; empty if it does.
   const std::string& stoppage() const { return stoppage_; }
   const std::vector<std::string>& warnings() const { return warnings_; }

@@ -244,10 +244,13 @@ void Stream::refresh_report() {
                     .received = live.next,
                     .received_epoch = live.epoch,
                     .queue_bytes = queue_.disk_bytes(),
-                    .has_standby = governor_.has_standby()};
+                    .has_standby = governor_.has_standby(),
+                    .received_commit_time = live.commit_time,
+                    .queue_limit_bytes = retention_.limit()};
   RoleReport& role = report.role;
   role.error = link_error(reported_);
   role.warnings = retention_.warnings();
+  role.total_changes = live.total_changes;
   if (started_over_at_ && clock_.now() < *started_over_at_ + kMemoryOfStartingOver) {
     role.warnings.push_back("started its queue over after a gap, so the sinks beneath it load again: " +
                             started_over_for_);
@@ -260,7 +263,6 @@ void Stream::refresh_report() {
     role.epoch = live.epoch;
     role.position = live.next;
     role.total_bytes = live.total_bytes;
-    role.total_changes = live.total_changes;
     role.commit_time = live.commit_time;
     role.lag_seconds = reported_.lag_seconds;
   }

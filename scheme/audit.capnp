@@ -33,5 +33,6 @@ struct AuditReport {
     rows @5 :UInt64;
     bytes @6 :UInt64;
     findings @7 :List(Finding);
+    endedAt @8 :Int64;
   }
 }

@@ -47,6 +47,7 @@ void write_outcome(wire::AuditReport::Outcome::Builder out, const AuditOutcome& 
   out.setRows(outcome.rows);
   out.setBytes(outcome.bytes);
   write_list(out.initFindings(outcome.findings.size()), outcome.findings, write_finding);
+  out.setEndedAt(outcome.ended_at);
 }
 
 AuditOutcome read_outcome(wire::AuditReport::Outcome::Reader in) {
@@ -57,7 +58,8 @@ AuditOutcome read_outcome(wire::AuditReport::Outcome::Reader in) {
           in.getTablesUnequal(),
           in.getRows(),
           in.getBytes(),
-          read_list(in.getFindings(), read_finding)};
+          read_list(in.getFindings(), read_finding),
+          in.getEndedAt()};
 }
 
 }  // namespace

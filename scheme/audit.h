@@ -65,6 +65,8 @@ struct AuditOutcome {
   // Of the digests and rows that came for it.
   uint64_t bytes = 0;
   std::vector<AuditFinding> findings;
+  // In seconds since 1970, once it is done.
+  int64_t ended_at = 0;
 };
 
 // A sink's part in audits, inside its report.

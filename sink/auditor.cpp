@@ -16,7 +16,11 @@ namespace {
 using Verdict = AuditFinding::Verdict;
 
 const std::string kOrdersNote = "audits";
-const std::string kTimeNote = "audited_at";
+// Times, in seconds since 1970: when the schedule began, when it last started an audit, and when an audit of every
+// table last ended.
+const std::string kScheduleNote = "audits_from";
+const std::string kStartNote = "audit_started_at";
+const std::string kEndNote = "audited_at";
 
 constexpr size_t kMostFindings = 100;
 constexpr size_t kMostRememberedOutcomes = 4;
@@ -27,6 +31,20 @@ constexpr int kMostRounds = 3;
 
 bool is_ready(const std::future<Difference>& comparison) {
   return comparison.valid() && comparison.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+int64_t seconds_since_1970() { return microseconds_since_1970() / 1'000'000; }
+
+// 0 if there is no such note.
+int64_t noted_time(const Replica& replica, const std::string& name) {
+  const std::string note = replica.note(name);
+  return note.empty() ? 0 : ByteReader(note).signed_varint();
+}
+
+void note_time(Replica& replica, const std::string& name, int64_t time) {
+  std::string note;
+  put_signed_varint(note, time);
+  replica.set_note(name, note);
 }
 
 }  // namespace
@@ -63,13 +81,12 @@ void Auditor::take(const AuditOrder& order, FrameNumber frame) {
 void Auditor::schedule() {
   const int64_t interval = replica_.policy().audit_every.count();
   if (interval <= 0 || !orders_.empty()) return;
-  const int64_t now = microseconds_since_1970() / 1'000'000;
-  const std::string last = replica_.note(kTimeNote);
-  if (!last.empty() && ByteReader(last).signed_varint() / interval == now / interval) return;
-  std::string time;
-  put_signed_varint(time, now);
-  replica_.set_note(kTimeNote, time);
-  if (!last.empty()) take(AuditOrder{.id = random_id(), .repair = replica_.policy().audit_repairs}, 0);
+  const int64_t now = seconds_since_1970();
+  const int64_t last = noted_time(replica_, kStartNote);
+  if (last / interval == now / interval && last != 0) return;
+  note_time(replica_, kStartNote, now);
+  if (last == 0) return note_time(replica_, kScheduleNote, now);
+  take(AuditOrder{.id = random_id(), .repair = replica_.policy().audit_repairs}, 0);
 }
 
 void Auditor::begin_audit() {
@@ -85,6 +102,8 @@ void Auditor::begin_audit() {
 
 void Auditor::end_audit() {
   outcome_->done = true;
+  outcome_->ended_at = seconds_since_1970();
+  if (orders_.front().tables.empty()) note_time(replica_, kEndNote, outcome_->ended_at);
   log::info("audited {} rows in {} tables, of which {} are not equal", outcome_->rows, outcome_->tables,
             outcome_->tables_unequal);
   memory_.finished.push_back(*std::exchange(outcome_, {}));
@@ -300,6 +319,11 @@ void Auditor::describe(RoleReport& report) const {
     if (!check.comparison.valid() && !replica_.loads().contains(table)) audit.wishes.push_back(check.wish);
   }
   if (!audit.outcomes.empty()) report.audit = encode_audit_report(audit);
+  report.audited_at = noted_time(replica_, kEndNote);
+  // One interval until the next audit starts, and one for it to end.
+  const int64_t since = std::max(report.audited_at, noted_time(replica_, kScheduleNote));
+  const int64_t interval = since == 0 ? 0 : replica_.policy().audit_every.count();
+  if (interval > 0) report.audit_due_by = since + 2 * interval;
 }
 
 }  // namespace fanlog

@@ -7,7 +7,17 @@ namespace fanlog {
 namespace {
 
 constexpr double kLagOfCatchingUp = 2;
-constexpr size_t kMostNamedTables = 100;
+
+std::vector<TableProgress> progress_of(const std::map<TableId, TableLoad>& loads) {
+  std::vector<TableProgress> progress;
+  for (const bool under_way : {true, false}) {
+    for (const auto& [table, load] : loads) {
+      if (progress.size() == RoleReport::kMostNamedTables) break;
+      if ((load.begun && !load.has_all_rows) == under_way) progress.push_back({table, load.rows, load.rows_expected});
+    }
+  }
+  return progress;
+}
 
 }  // namespace
 
@@ -34,13 +44,14 @@ uint64_t Reporter::join_wish() {
 
 void Reporter::describe_tables(const Replica& replica, const LoadReceiver& loads) {
   loads.describe(report_);
+  report_.loads = progress_of(replica.loads());
   report_.scheme_version = replica.scheme_version();
   report_.conflicts = replica.drift().conflicts;
   for (const auto& [table, count] : replica.drift().tables) {
     const TableView* view = replica.view(table);
     if (view == nullptr) continue;
     if (count == 0) ++report_.tables_loading;
-    if (count != 0 && report_.out_of_sync.size() < kMostNamedTables)
+    if (count != 0 && report_.out_of_sync.size() < RoleReport::kMostNamedTables)
       report_.out_of_sync.push_back(view->table().name.text());
   }
   if (!replica.problems().empty()) report_.error = join(replica.problems(), "; ");

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "relay/report.h"
 #include "support/postgres.h"
 
 namespace fanlog {
@@ -14,6 +15,8 @@ class LogBudget {
  public:
   // A warning with the time left at the present rate; empty if all is well.
   std::string inspect(pg::Connection& source, const std::string& slot);
+  // As last inspected.
+  const std::optional<RetainedLog>& retained() const { return retained_; }
 
  private:
   struct Sample {
@@ -21,6 +24,7 @@ class LogBudget {
     int64_t retained = 0;
   };
   std::optional<Sample> last_;
+  std::optional<RetainedLog> retained_;
 };
 
 }  // namespace fanlog

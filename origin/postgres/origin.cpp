@@ -139,6 +139,7 @@ ControlReply answer(OriginShared& shared, SlowRequests& slow, const ControlReque
     const std::shared_ptr<const StreamScheme> scheme = shared.live.committed_scheme();
     return {.event = encode_event(Restatement{scheme->catalog.restate(), scheme->document})};
   }
+  if (request.kind == ControlRequest::Kind::History) return {.history = shared.live.history().encode()};
   ControlReply reply = shared.requests.ask(request);
   if (reply.pending) shared.queue.wake();
   return reply;

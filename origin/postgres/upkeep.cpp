@@ -99,6 +99,7 @@ class Upkeep {
                       "with `fanlog promote {}`",
                       shared_.name));
     }
+    shared_.status.set_retained_log(log_budget_.retained());
     shared_.status.set_warnings(std::move(warnings));
   }
 

@@ -39,8 +39,20 @@ struct StatusOptions {
   bool watch = false;
   // Asked along with the origins; may be empty.
   std::string node;
+  // Folds no sinks, even on a terminal that is too short.
+  bool all = false;
 };
 int status_command(const StatusOptions& options);
+
+struct MonitorOptions {
+  std::filesystem::path config;
+  std::string listen = "127.0.0.1:7480";
+  // Further names by which it may be asked for.
+  std::vector<std::string> hosts;
+  // May be empty.
+  std::string token_file;
+};
+int monitor_command(const MonitorOptions& options);
 
 struct WaitOptions {
   std::filesystem::path config;

@@ -29,6 +29,8 @@ struct Arguments {
   std::string timeout = "60s";
   bool json = false;
   bool watch = false;
+  bool all = false;
+  MonitorOptions monitor;
   bool dry_run = false;
   bool force = false;
   bool repair = false;
@@ -199,11 +201,26 @@ class Program {
 
   void add_commands_to_watch() {
     CLI::App& status = add("status", "Show the tree with state, lag and backlog", "fanlog status --watch", [this] {
-      return status_command({given_.config, given_.json, given_.watch, given_.node});
+      return status_command({given_.config, given_.json, given_.watch, given_.node, given_.all});
     });
     status.add_flag("--json", given_.json, "Print one line of JSON");
     status.add_flag("--watch", given_.watch, "Show it again every second");
+    status.add_flag("--all", given_.all, "List every sink, even on a terminal that is too short");
     status.add_option("--node", given_.node, "Ask this node first-hand, along with the origins")->type_name("NODE");
+
+    CLI::App& monitor = add("monitor", "Serve a live web view of the tree, /metrics and /healthz",
+                            "fanlog monitor --listen 127.0.0.1:7480", [this] {
+                              given_.monitor.config = given_.config;
+                              return monitor_command(given_.monitor);
+                            });
+    add_logging(monitor);
+    monitor.add_option("--listen", given_.monitor.listen, "Where to serve (default: 127.0.0.1:7480)")
+        ->type_name("HOST:PORT");
+    monitor.add_option("--token-file", given_.monitor.token_file, "Ask for this token; needed beyond loopback")
+        ->type_name("FILE");
+    monitor.add_option("--host", given_.monitor.hosts, "Also answer to this host's name; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("NAME");
 
     CLI::App& wait = add("wait", "Return when the sinks hold all that the source has committed",
                          "fanlog wait 'shop*' --timeout 10m", [this] {

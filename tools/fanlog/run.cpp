@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "tools/fanlog/commands.h"
+#include "tools/fanlog/local_status.h"
 #include "tools/fanlog/readiness.h"
 #include "tools/fanlog/role_change.h"
 #include "tools/fanlog/targets.h"
@@ -30,6 +31,7 @@ void play_role(Node& host, const TopologyFile& file, const SinkOptions& options)
     throw UsageError("{} has a database in the running topology, and is a relay in {}", options.name,
                      file.path.string());
   }
+  const LocalStatus local_status(host, options.name, options.folder);
   std::optional<PostgresOrigin> origin;
   SlowRequests slow;
   std::jthread sink;

@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <thread>
 
-#include "scheme/epoch.h"
+#include "support/error.h"
+#include "support/pacing.h"
+#include "support/units.h"
+#include "tools/fanlog/status_lag.h"
 
 namespace fanlog {
 namespace {
@@ -14,18 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeForAReport = 2s;
-constexpr double kFarBehindSeconds = 2;
 
-// How much older the node's newest commit is than the origin's, if the node has not even received that yet.
-double commit_gap(const NodeReport& node, const NodeReport& origin) {
-  if (node.received >= origin.role.position || node.role.commit_time == 0) return 0;
-  return std::max(0.0, static_cast<double>(origin.role.commit_time - node.role.commit_time) / 1e6);
-}
-
-double lag_of(const NodeReport& node, const NodeReport& origin) {
-  const double age_of_report = node.role.state == NodeState::Unreachable ? 0 : node.silent_seconds;
-  return origin.role.lag_seconds + std::max(node.role.lag_seconds, commit_gap(node, origin) - age_of_report);
-}
+double seconds_since_1970() { return static_cast<double>(microseconds_since_1970()) / 1e6; }
 
 // A report ages by up to a second in each tier, so the parent has the freshest.
 std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Survey& latest) {
@@ -33,29 +26,74 @@ std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Su
   for (const auto& [name, spec] : latest.topology().nodes) {
     for (const auto& entry : spec.parents) {
       const NodeReport* origin = first.report(latest.origin_of(entry.first), entry.first);
-      const NodeReport* node = latest.report(name, entry.first);
-      if (origin == nullptr || node == nullptr || node->role.state != NodeState::Streaming) continue;
-      if (commit_gap(*node, *origin) > kFarBehindSeconds) parents.push_back(node->parent);
+      if (origin == nullptr || !latest.is_reachable(name, entry.first)) continue;
+      const NodeReport& node = *latest.report(name, entry.first);
+      if (!node.parent.empty() && commit_gap(node, *origin) > kFarBehindSeconds) parents.push_back(node.parent);
     }
   }
   return parents;
 }
 
+template <typename Look>
+Survey look_again(const Survey& first, const Look& look) {
+  Survey latest = first;
+  const auto deadline = std::chrono::steady_clock::now() + kTimeForAReport;
+  while (std::chrono::steady_clock::now() < deadline) {
+    std::vector<std::string> nodes = parents_of_the_far_behind(first, latest);
+    if (nodes.empty()) break;
+    for (std::string& node : latest.answerers()) nodes.push_back(std::move(node));
+    std::this_thread::sleep_for(100ms);
+    latest = look(nodes);
+  }
+  return latest;
+}
+
+// With its origin silent, this host may be the one that is cut off.
+std::vector<std::string> unheard_of_silent_origins(const Survey& survey) {
+  std::vector<std::string> names;
+  for (const auto& [name, spec] : survey.topology().nodes) {
+    for (const auto& entry : spec.parents) {
+      const std::string& stream = entry.first;
+      if (!survey.is_reachable(survey.origin_of(stream), stream) && !survey.is_reachable(name, stream))
+        names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> warnings_of(const NodeReport& report) {
+  std::vector<std::string> warnings = report.role.warnings;
+  const std::chrono::duration<double> overdue(seconds_since_1970() - static_cast<double>(report.role.audit_due_by));
+  if (report.role.audit_due_by != 0 && overdue > 0s) {
+    warnings.push_back(fmt::format("its scheduled audit is overdue by {}. See its log, or run `fanlog compare {}`",
+                                   format_duration(overdue), report.name));
+  }
+  return warnings;
+}
+
 class RowBuilder {
  public:
-  RowBuilder(const Switchboard& board, const Survey& first, const Survey& latest, const std::string& stream)
-      : board_(board), survey_(latest), stream_(stream), origin_(first.report(latest.origin_of(stream), stream)) {
+  // Without a `board`, only branches whose top has been heard get rows.
+  RowBuilder(const Switchboard* board, const Survey& first, const Survey& latest, const std::string& stream,
+             std::vector<StatusRow>& rows)
+      : board_(board),
+        survey_(latest),
+        stream_(stream),
+        origin_(first.report(latest.origin_of(stream), stream)),
+        rows_(rows) {
     for (const auto& [name, spec] : latest.topology().nodes) {
       if (spec.parents.contains(stream) && spec.role != Role::Origin) children_[parent_of(spec)].push_back(name);
     }
   }
 
   // `is_watched`: some node above this one can be heard.
-  void add_subtree(const std::string& name, size_t depth, bool is_watched, std::vector<StatusRow>& rows) {
-    rows.push_back(make_row(survey_.topology().node(name), depth, is_watched));
-    for (const std::string& child : children_[name]) {
-      add_subtree(child, depth + 1, is_watched || survey_.is_reachable(name, stream_), rows);
-    }
+  void add_subtree(const std::string& name, const StatusRow* above, bool is_watched) {
+    const bool is_heard = survey_.is_reachable(name, stream_);
+    const StatusRow row = make_row(survey_.topology().node(name), above, is_watched);
+    const bool is_shown = board_ != nullptr || is_watched || is_heard;
+    if (is_shown) rows_.push_back(row);
+    for (const std::string& child : children_[name])
+      add_subtree(child, is_shown ? &row : nullptr, is_watched || is_heard);
   }
 
  private:
@@ -67,21 +105,9 @@ class RowBuilder {
     return parents.empty() ? "" : parents.front();
   }
 
-  void measure(const NodeReport& report, StatusRow& row) const {
-    const bool is_reachable = row.state != NodeState::Unreachable;
-    if (row.role == Role::Origin) {
-      row.lag_seconds = report.role.lag_seconds;
-      row.backlog_bytes = report.role.source_backlog_bytes;
-    } else if (origin_ != nullptr && is_same_stream(origin_->role.epoch, report.role.epoch)) {
-      row.lag_seconds = lag_of(report, *origin_);
-      row.backlog_bytes = origin_->role.total_bytes - std::min(origin_->role.total_bytes, report.role.total_bytes);
-    } else if (is_reachable) {
-      row.lag_seconds = report.role.lag_seconds;
-    }
-  }
-
-  StatusRow make_row(const NodeSpec& spec, size_t depth, bool is_watched) const {
-    StatusRow row{.name = spec.name, .role = spec.role, .stream = stream_, .parent = parent_of(spec), .depth = depth};
+  StatusRow make_row(const NodeSpec& spec, const StatusRow* above, bool is_watched) const {
+    StatusRow row{.name = spec.name, .role = spec.role, .stream = stream_, .parent = parent_of(spec)};
+    row.depth = above == nullptr ? 0 : above->depth + 1;
     row.is_feed = spec.rules.feed;
     row.copies = spec.copies;
     row.delay = spec.delay;
@@ -93,28 +119,65 @@ class RowBuilder {
       row.conflicts = report->role.conflicts;
       row.out_of_sync = report->role.out_of_sync;
       if (!report->parent.empty()) row.parent = report->parent;
-      measure(*report, row);
+      measure(row, origin_, above);
     }
     if (row.state != NodeState::Unreachable) {
-      row.warnings = row.report->role.warnings;
+      row.warnings = warnings_of(*row.report);
       row.healthy = row.state != NodeState::Halted && row.error.empty() && row.out_of_sync.empty();
       return row;
     }
     // With nobody above it to tell for how long, silence cannot be excused.
     const std::chrono::duration<double> silence(row.report ? row.report->silent_seconds : 0);
     row.healthy = is_watched && silence < spec.offline_ok;
-    if (!row.healthy && (spec.address || spec.role == Role::Origin)) row.error = board_.explain_silence(spec.name);
+    if (!row.healthy && board_ != nullptr && (spec.address || spec.role == Role::Origin)) {
+      row.error = board_->explain_silence(spec.name);
+    }
     return row;
   }
 
-  const Switchboard& board_;
+  const Switchboard* board_;
   const Survey& survey_;
   std::string stream_;
   const NodeReport* origin_;
+  std::vector<StatusRow>& rows_;
   std::map<std::string, std::vector<std::string>> children_;
 };
 
+TreeStatus status_of(const Switchboard* board, const Survey& first, const Survey& latest) {
+  TreeStatus status{.time = seconds_since_1970(),
+                    .topology_version = latest.topology().version,
+                    .file_differs = latest.file_differs(),
+                    .is_partial = board == nullptr};
+  for (const std::string& stream : latest.topology().streams()) {
+    RowBuilder(board, first, latest, stream, status.rows).add_subtree(latest.origin_of(stream), nullptr, false);
+  }
+  status.healthy = !status.rows.empty() &&
+                   std::all_of(status.rows.begin(), status.rows.end(), [](const auto& row) { return row.healthy; });
+  return status;
+}
+
 }  // namespace
+
+std::string_view to_string(Stage stage) {
+  if (stage == Stage::Capture) return "capture";
+  return stage == Stage::Link ? "link" : "apply";
+}
+
+std::vector<AuditOutcome> StatusRow::audits() const {
+  try {
+    return report ? decode_audit_report(report->role.audit).outcomes : std::vector<AuditOutcome>();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+const StatusRow* TreeStatus::bottleneck() const {
+  const StatusRow* worst = nullptr;
+  for (const StatusRow& row : rows) {
+    if (row.bottleneck && (worst == nullptr || row.bottleneck->seconds > worst->bottleneck->seconds)) worst = &row;
+  }
+  return worst;
+}
 
 TreeStatus gather_status(Switchboard& board, const std::string& also) {
   Survey first(board);
@@ -124,25 +187,26 @@ TreeStatus gather_status(Switchboard& board, const std::string& also) {
   first.ask_the_unheard();
   if (!also.empty() && board.file().topology.find(also) == nullptr) first.topology().node(also);
 
-  Survey latest = first;
-  const auto deadline = std::chrono::steady_clock::now() + kTimeForAReport;
-  nodes = first.answerers();
-  while (std::chrono::steady_clock::now() < deadline) {
-    const std::vector<std::string> parents = parents_of_the_far_behind(first, latest);
-    if (parents.empty()) break;
-    nodes.insert(nodes.end(), parents.begin(), parents.end());
-    std::this_thread::sleep_for(100ms);
-    latest = Survey(board);
-    latest.ask(nodes);
-    nodes = latest.answerers();
-  }
+  Survey latest = look_again(first, [&](const std::vector<std::string>& names) {
+    Survey survey(board);
+    survey.ask(names);
+    return survey;
+  });
+  nodes = unheard_of_silent_origins(latest);
+  if (!also.empty()) nodes.push_back(also);
+  latest.ask_on_this_host(nodes);
+  return status_of(&board, first, latest);
+}
 
-  TreeStatus status{.topology_version = latest.topology().version, .file_differs = latest.file_differs()};
-  for (const std::string& stream : latest.topology().streams()) {
-    RowBuilder(board, first, latest, stream).add_subtree(latest.origin_of(stream), 0, false, status.rows);
-  }
-  status.healthy = std::all_of(status.rows.begin(), status.rows.end(), [](const auto& row) { return row.healthy; });
-  return status;
+TreeStatus gather_local_status(const TopologyFile& file, const std::string& also) {
+  if (!also.empty()) file.topology.node(also);
+  const auto look = [&](const std::vector<std::string>& names) {
+    Survey survey(file);
+    survey.ask_on_this_host(names);
+    return survey;
+  };
+  const Survey first = look(file.topology.select({"*"}));
+  return status_of(nullptr, first, look_again(first, look));
 }
 
 }  // namespace fanlog

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "support/units.h"
+#include "tools/fanlog/local_status.h"
 #include "topology/document.h"
 
 namespace fanlog {
@@ -53,7 +54,17 @@ const std::string& Survey::origin_of(const std::string& stream) const {
   return origin != nullptr ? origin->name : stream;
 }
 
-bool Survey::file_differs() const { return running_ && !differences(*running_, board_->file().topology).empty(); }
+void Survey::ask_on_this_host(const std::vector<std::string>& nodes) {
+  for (const std::string& node : nodes) {
+    std::optional<ControlReply> reply = answered(node) ? std::nullopt : ask_local_status(file_->node_dir(node));
+    if (!reply) continue;
+    TopologyPtr topology =
+        reply->document.empty() ? nullptr : std::make_shared<Topology>(read_document(reply->document));
+    take(node, {std::move(*reply), std::move(topology)});
+  }
+}
+
+bool Survey::file_differs() const { return running_ && !differences(*running_, file_->topology).empty(); }
 
 const NodeReport* Survey::report(const std::string& node, const std::string& stream) const {
   const auto found = reports_.find({node, stream});

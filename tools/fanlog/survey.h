@@ -12,15 +12,19 @@ namespace fanlog {
 // What the nodes say of the tree at one moment.
 class Survey {
  public:
-  explicit Survey(Switchboard& board) : board_(&board) {}
+  explicit Survey(Switchboard& board) : board_(&board), file_(&board.file()) {}
+  // It can ask only on this host.
+  explicit Survey(const TopologyFile& file) : file_(&file) {}
 
   // Asks those of `nodes` that have not been asked.
   void ask(const std::vector<std::string>& nodes);
   // Asks the nodes that no answer so far vouches for: those beneath a silent one.
   void ask_the_unheard();
+  // Asks those of `nodes` that run here, through their folders.
+  void ask_on_this_host(const std::vector<std::string>& nodes);
 
   // The newest that a node runs on, else the file's.
-  const Topology& topology() const { return running_ ? *running_ : board_->file().topology; }
+  const Topology& topology() const { return running_ ? *running_ : file_->topology; }
   const std::string& origin_of(const std::string& stream) const;
   bool file_differs() const;
   bool answered(const std::string& node) const { return answered_.contains(node); }
@@ -32,7 +36,8 @@ class Survey {
  private:
   void take(const std::string& node, Answer answer);
 
-  Switchboard* board_;
+  Switchboard* board_ = nullptr;
+  const TopologyFile* file_;
   TopologyPtr running_;
   std::set<std::string> asked_;
   std::set<std::string> answered_;

@@ -1,0 +1,199 @@
+// Labels hold only nodes' names and fixed words, so none needs escaping. A figure that is not known is left out, as
+// is any of a silent node but its silence, its lag and its backlog: a stale value would pass for a present one.
+#include "tools/fanlog/monitor/metrics.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace fanlog::monitor {
+namespace {
+
+using Value = std::optional<double>;
+using Row = const StatusRow&;
+using Report = const NodeReport&;
+
+constexpr std::array kStates{NodeState::Starting, NodeState::Loading, NodeState::CatchingUp, NodeState::Streaming,
+                             NodeState::Paused,   NodeState::Standby, NodeState::Halted,     NodeState::Unreachable};
+
+template <typename Number>
+Value only_if(bool is_known, Number number) {
+  return is_known ? Value(static_cast<double>(number)) : std::nullopt;
+}
+
+Value unequal_tables(Row row) {
+  Value count;
+  for (const AuditOutcome& audit : row.audits()) {
+    if (audit.done) count = audit.tables_unequal;
+  }
+  return count;
+}
+
+class Page {
+ public:
+  explicit Page(const TreeStatus& status) : status_(status) {}
+
+  void family(std::string_view name, std::string_view help) {
+    name_ = name;
+    text_ += fmt::format("# HELP fanlog_{0} {1}\n# TYPE fanlog_{0} {2}\n", name, help,
+                         name.ends_with("_total") ? "counter" : "gauge");
+  }
+
+  void sample(const std::string& labels, Value value) {
+    if (!value || !std::isfinite(*value)) return;
+    text_ += fmt::format("fanlog_{}{} {}\n", name_, labels.empty() ? "" : '{' + labels + '}', *value);
+  }
+
+  void sample(Row row, const std::string& more_labels, Value value) {
+    sample(fmt::format(R"(node="{}",stream="{}"{})", row.name, row.stream, more_labels), value);
+  }
+
+  void of_tree(std::string_view name, std::string_view help, Value value) {
+    family(name, help);
+    sample("", value);
+  }
+
+  void of_all(std::string_view name, std::string_view help, Value (*value)(Row)) {
+    family(name, help);
+    for (Row row : status_.rows) sample(row, "", value(row));
+  }
+
+  void of_reachable(std::string_view name, std::string_view help, Value (*value)(Report)) {
+    family(name, help);
+    for (Row row : status_.rows) {
+      if (row.state != NodeState::Unreachable) sample(row, "", value(*row.report));
+    }
+  }
+
+  void of_origins(std::string_view name, std::string_view help, Value (*value)(Row)) {
+    family(name, help);
+    for (Row row : status_.rows) {
+      if (row.role == Role::Origin && row.state != NodeState::Unreachable) sample(row, "", value(row));
+    }
+  }
+
+  // Those that have read their target.
+  void of_sinks(std::string_view name, std::string_view help, Value (*value)(Row)) {
+    family(name, help);
+    for (Row row : status_.rows) {
+      const bool is_known = row.state != NodeState::Unreachable && row.report->role.scheme_version != 0;
+      if (row.role == Role::Sink && is_known) sample(row, "", value(row));
+    }
+  }
+
+  const std::vector<StatusRow>& rows() const { return status_.rows; }
+  std::string take() { return std::move(text_); }
+
+ private:
+  const TreeStatus& status_;
+  std::string_view name_;
+  std::string text_;
+};
+
+void add_tree(Page& page, const TreeStatus& status) {
+  page.family("build_info", "The version of the monitor's program.");
+  page.sample(R"(version=")" FANLOG_VERSION R"(")", 1);
+  page.of_tree("tree_healthy", "Whether every node is healthy.", status.healthy);
+  page.of_tree("topology_version", "The version of the running topology.",
+               only_if(status.topology_version != 0, status.topology_version));
+  page.of_tree("topology_file_differs", "Whether the monitor's file differs from the running topology.",
+               status.file_differs);
+}
+
+void add_health(Page& page) {
+  page.family("node_info", "The node's role, and whom it takes frames from.");
+  for (Row row : page.rows())
+    page.sample(row, fmt::format(R"(,role="{}",parent="{}")", to_string(row.role), row.parent), 1);
+  page.family("node_state", "Whether the node is in that state.");
+  for (Row row : page.rows()) {
+    for (const NodeState state : kStates)
+      page.sample(row, fmt::format(R"(,state="{}")", to_string(state)), row.state == state);
+  }
+  page.of_all("node_up", "Whether the node reports.",
+              [](Row row) -> Value { return row.state != NodeState::Unreachable; });
+  page.of_all("node_healthy", "Whether the node is healthy, which a silent one is within its offline_ok.",
+              [](Row row) -> Value { return row.healthy; });
+  page.of_all("node_silent_seconds", "The age of the node's last report.",
+              [](Row row) { return row.report ? Value(row.report->silent_seconds) : std::nullopt; });
+  page.of_reachable("node_error", "Whether the node reports an error.",
+                    [](Report node) -> Value { return !node.role.error.empty(); });
+  page.of_all("node_warnings", "The number of the node's warnings.",
+              [](Row row) { return only_if(row.state != NodeState::Unreachable, row.warnings.size()); });
+  page.of_reachable("scheme_version", "The version that the node has reached.",
+                    [](Report node) { return only_if(node.role.scheme_version != 0, node.role.scheme_version); });
+}
+
+void add_flow(Page& page) {
+  page.of_all("lag_seconds", "How far the node is behind the source.", [](Row row) { return row.lag_seconds; });
+  page.of_all("receive_lag_seconds", "How far the node's queue is behind the source.",
+              [](Row row) { return row.receive_lag_seconds; });
+  page.of_all("link_lag_seconds", "How far the node's queue is behind its parent's.",
+              [](Row row) { return row.link_lag_seconds; });
+  page.of_all("apply_lag_seconds", "How far the sink's target is behind its queue.",
+              [](Row row) { return row.apply_lag_seconds; });
+  page.of_all("backlog_bytes", "The stream between the node and its origin, or an origin's unread log.",
+              [](Row row) -> Value { return row.backlog_bytes; });
+  page.of_reachable("changes_total", "The stream's changes that the node has got through.",
+                    [](Report node) { return only_if(node.role.epoch != 0, node.role.total_changes); });
+}
+
+void add_space(Page& page) {
+  page.of_reachable("queue_bytes", "The size of the node's queue.",
+                    [](Report node) -> Value { return node.queue_bytes; });
+  page.of_reachable("queue_limit_bytes", "The size at which the queue is full, by max_queue and by its disk.",
+                    [](Report node) { return only_if(node.queue_limit_bytes != 0, node.queue_limit_bytes); });
+  page.of_reachable("source_log_retained_bytes", "The log that the source keeps for the origin.", [](Report node) {
+    return node.role.retained_log ? Value(node.role.retained_log->bytes) : std::nullopt;
+  });
+  page.of_reachable(
+      "source_log_room_bytes", "How much more log the source keeps before it gives the slot up.",
+      [](Report node) { return node.role.retained_log ? Value(node.role.retained_log->room_bytes) : std::nullopt; });
+}
+
+void add_safeguards(Page& page) {
+  page.of_all("delay_seconds", "How far the sink is meant to stay behind.",
+              [](Row row) { return only_if(row.role == Role::Sink, row.delay.count()); });
+  page.of_reachable("node_has_standby", "Whether another process is ready to take the node over.",
+                    [](Report node) -> Value { return node.has_standby; });
+  page.of_origins("copies_wanted", "How many nodes must sync a change before the source is told.",
+                  [](Row row) -> Value { return row.copies; });
+  page.of_origins("copies_hold_commits", "Whether the source's commits wait for those nodes.",
+                  [](Row row) -> Value { return row.report->role.copy_wait.holds_commits; });
+  page.of_origins("copies_wait_seconds", "The age of the oldest frame that too few nodes have synced.",
+                  [](Row row) -> Value { return row.report->role.copy_wait.seconds; });
+}
+
+void add_targets(Page& page) {
+  page.of_sinks("load_tables", "The tables that the sink is loading.",
+                [](Row row) -> Value { return row.report->role.tables_loading; });
+  page.of_sinks("load_rows", "The rows of those tables that it has loaded.",
+                [](Row row) -> Value { return row.report->role.rows_loaded; });
+  page.of_sinks("load_expected_rows", "The source's estimate of the rows of those tables.",
+                [](Row row) -> Value { return row.report->role.rows_expected; });
+  page.of_sinks("conflicts_total", "The changes that disagreed with the target's rows.",
+                [](Row row) -> Value { return row.conflicts; });
+  page.of_sinks("out_of_sync_tables", "The tables that may differ from the source, up to 100.",
+                [](Row row) -> Value { return row.out_of_sync.size(); });
+  page.of_sinks("audit_unequal_tables", "The tables that the last audit left unequal.", unequal_tables);
+  page.of_sinks("audit_end_timestamp_seconds", "When the last audit of every table ended.",
+                [](Row row) { return only_if(row.report->role.audited_at != 0, row.report->role.audited_at); });
+  page.of_sinks("audit_due_timestamp_seconds", "When the next scheduled audit is overdue.",
+                [](Row row) { return only_if(row.report->role.audit_due_by != 0, row.report->role.audit_due_by); });
+}
+
+}  // namespace
+
+std::string to_metrics(const TreeStatus& status) {
+  Page page(status);
+  add_tree(page, status);
+  add_health(page);
+  add_flow(page);
+  add_space(page);
+  add_safeguards(page);
+  add_targets(page);
+  return page.take();
+}
+
+}  // namespace fanlog::monitor

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "tools/fanlog/status_rows.h"
+
+namespace fanlog::monitor {
+
+// In Prometheus's text format. docs/monitoring.md lists the names, which are a promise.
+std::string to_metrics(const TreeStatus& status);
+
+}  // namespace fanlog::monitor
