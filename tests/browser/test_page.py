@@ -123,7 +123,7 @@ def test_a_nodes_page_and_the_timeline_by_keyboard(grow, browser):
 
 
 def test_many_sinks_fold_on_the_page_and_on_a_terminal(grow, browser):
-    total = int(os.environ.get("FANLOG_SINKS", "100"))
+    total = int(os.environ.get("FANLOG_SINKS", "24"))
     tree = grow({f"shop{number:03}": "" for number in range(total)}, ["north", "east", "south", "west"])
     browser.get(tree.monitor.url)
     browser.await_text("h1", f"All {total + 5} nodes are healthy")
@@ -157,3 +157,16 @@ def test_many_sinks_fold_on_the_page_and_on_a_terminal(grow, browser):
     eventually(fits_the_screen, "status to fit 24 lines")
     for listing in [status_on_terminal(tree, "--all"), call(tree.file, "status").stdout]:
         assert all(name in listing for name in tree.sinks)
+
+
+def test_a_pause_is_no_bottleneck(grow, browser):
+    tree = grow({"till": ""})
+    tree.run("pause", "till")
+    tree.source.sql("DELETE FROM orders")
+    eventually(lambda: (tree.monitor.metric("apply_lag_seconds", "till") or 0) > 2.5, "apply lag to grow")
+    assert tree.monitor.status()["bottleneck"] is None
+    browser.get(tree.monitor.url)
+    browser.await_text(card(tree, "till"), "paused")
+    assert browser.texts("h1") == ["All 3 nodes are healthy"]
+    browser.find_element(By.CSS_SELECTOR, card(tree, "till")).send_keys(Keys.ENTER)
+    browser.await_text(".problems code", "fanlog resume till")

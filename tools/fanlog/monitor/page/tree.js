@@ -13,7 +13,7 @@ const TONES_IN_ORDER = ["bad", "warn", "busy", "idle", "good"];
 // The pixels that a tier takes in each layout of tree.css, and that the first tier saves by having no link.
 const LAYOUTS = [
   { name: "wide", tier: 418, link: 142 },
-  { name: "tight", tier: 324, link: 94 },
+  { name: "tight", tier: 318, link: 94 },
 ];
 
 // `view` has `unfolded`, a set of folds' ids; `sought`, a part of the names to show; and the `width` that there is.
