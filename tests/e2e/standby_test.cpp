@@ -141,8 +141,11 @@ TEST_CASE_METHOD(FailoverTree, "the origin follows a promoted standby with no re
   Runbook runbook = prepare();
   const std::string versions = row_versions(pg, "journal", "n = 0");
   standby.stop();
-  eventually([&] { return contains(tree.call({"status"}).out, "until a standby uses the slot standby1"); },
-             "status to name the missing standby");
+  eventually(
+      [&] {
+        return contains(tree.call({"status", "--json"}).out, "until a standby uses the slot standby1");
+      },
+      "status to name the missing standby");
   standby.start();
 
   const Process writer({.words = {postgres_program("pgbench"), "-n", "-f", "-", "-c2", "-R500", "-T600", source.url()},
