@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 set(doc_folder ${CMAKE_INSTALL_DATADIR}/doc/fanlog)
 
 install(TARGETS fanlog)
-install(FILES packaging/fanlog@.service DESTINATION lib/systemd/system)
+install(FILES packaging/fanlog@.service packaging/fanlog-monitor.service DESTINATION lib/systemd/system)
 install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${doc_folder})
 install(FILES packaging/debian/copyright DESTINATION ${doc_folder})
 install(DIRECTORY docs DESTINATION ${doc_folder})

@@ -38,7 +38,7 @@ class Host:
 
     def __exit__(self, *_: object) -> None:
         if self.init:
-            print(f"--- {self.name}\n{self.call('journalctl -n 30 -u fanlog@*').stdout}")
+            print(f"--- {self.name}\n{self.call('journalctl -n 30 -u fanlog[-@]*').stdout}")
             os.kill(self.init, signal.SIGKILL)
         self._container.kill()
         eventually(self._remove_cgroups, f"the processes of {self.name} to end")

@@ -65,7 +65,7 @@ def test_the_package_is_whole(host):
         owner = " ".join(line.split(":")[0] for line in owners if line.endswith("/" + library))
         names = host.run(f"dpkg-query -Wf '${{Package}} ${{Provides}} ' {owner}").replace(",", " ").split()
         assert depends.intersection(names), library
-    assert host.run("systemd-analyze verify --man=no fanlog@x.service 2>&1") == ""
+    assert host.run("systemd-analyze verify --man=no fanlog@x.service fanlog-monitor.service 2>&1") == ""
     host.run("systemd-analyze security --offline=true --threshold=20 fanlog@x.service")
     assert host.run("zcat /usr/share/man/man1/fanlog.1.gz | groff -man -ww -z 2>&1") == ""
 
@@ -89,10 +89,14 @@ def test_the_package_is_whole(host):
     host.run("chown fanlog /etc/fanlog/keys/eu.key; systemctl enable --now fanlog@eu")
     assert host.run("ss -Hltn sport 7400")
 
+    host.run("chown fanlog-monitor /etc/fanlog/keys/operator.key; systemctl enable --now fanlog-monitor")
+    scrape = """python3 -c 'from urllib.request import *; print(urlopen("http://127.0.0.1:7480/metrics").read())'"""
+    eventually(lambda: 'node="lyon"' in host.call(scrape).stdout, "the monitor's metrics", 30)
+
     before = host.run("systemctl show --value -p MainPID fanlog@eu")
     host.run("dpkg --install fanlog_*.deb")
     assert host.run("systemctl show --value -p MainPID fanlog@eu") not in (before, "0")
     host.run("dpkg --purge fanlog")
-    assert host.run("ss -Hltn sport 7400") == ""
+    assert host.run("ss -Hltn") == ""
     assert host.run("find /usr/bin /usr/share/man /usr/lib/systemd /etc/systemd -name 'fanlog*'") == ""
     assert host.path("/etc/fanlog/keys/eu.key").exists()
