@@ -28,14 +28,6 @@ uint32_t first_to_wait(const Pause& pause, const std::vector<RowSection>& sectio
   return std::min(first, end);
 }
 
-void cut_before(uint32_t commit, RowSection& section) {
-  std::erase_if(section.transactions, [&](const auto& run) { return run.commit.index >= commit; });
-  const size_t kept =
-      section.transactions.empty() ? 0 : section.transactions.back().first + section.transactions.back().count;
-  section.changes.resize(kept);
-  section.order.resize(kept);
-}
-
 }  // namespace
 
 bool Brake::obey(const NodeSpec& sink, uint64_t version) {
@@ -106,10 +98,10 @@ void Brake::apply_front(const Frame& frame, RowApplier& rows) {
   if (cut <= progress.position.commit) return;
   progress.position.commit = cut;
   for (RowSection& section : sections) {
-    cut_before(cut, section);
+    std::erase_if(section.transactions, [&](const auto& run) { return run.commit.index >= cut; });
     for (const auto& run : section.transactions) progress.commit_time = std::max(progress.commit_time, run.commit.time);
   }
-  std::erase_if(sections, [](const RowSection& section) { return section.changes.empty(); });
+  std::erase_if(sections, [](const RowSection& section) { return section.transactions.empty(); });
   rows.add(header, std::move(sections));
   replica_.set_progress(std::move(progress));
 }

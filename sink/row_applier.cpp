@@ -28,9 +28,12 @@ void RowApplier::add(const FrameHeader& header, std::vector<RowSection> sections
   last_frame_ = header.number;
   const Position& position = replica_.progress()->position;
   const bool begun = position.frame == header.number && position.commit != 0;
-  if (begun || skipped_ || search_.suspect == header.number) {
+  if ((begun && !search_.skips.empty()) || skipped_ || search_.suspect == header.number) {
     flush();
     return apply_one_by_one(header, in_source_order(sections));
+  }
+  for (RowSection& section : sections) {
+    if (begun) std::erase_if(section.transactions, [&](const auto& run) { return run.commit.index < position.commit; });
   }
   if (replica_.is_feed()) feed_batch_.add(position, std::exchange(sections, {}));
   for (RowSection& section : sections) batch_.add(std::move(section));

@@ -217,3 +217,34 @@ def test_tls_and_sasl_take_their_password_from_the_environment(folder, postgres,
     assert not [
         file for file in tree.folder.rglob("*") if file.is_file() and secure.password.encode() in file.read_bytes()
     ]
+
+
+def test_a_pause_falls_between_two_commits_of_a_frame(folder, postgres, broker):
+    source = postgres.create_database("pauses")
+    source.sql("CREATE TABLE entry (id int PRIMARY KEY)")
+    sinks = {"late": f'target = "{broker.url}"\ntopic = "late.{{table}}"\nscheme_topic = "late-scheme"'}
+
+    def write(ids):
+        source.sql("".join(f"INSERT INTO entry VALUES ({n});" for n in ids))
+
+    def written():
+        return [message["after"]["id"] for message in values_of(broker, "late.entry") if message["op"] == "c"]
+
+    with Tree(folder, "pauses", source, sinks) as tree:
+        tree.start()
+        tree.wait()
+        tree.run("pause", "late")
+        # A backlog is read in bulk, which puts all these commits into one frame.
+        tree.stop("pauses")
+        write(range(20))
+        moment = source.sql("SELECT clock_timestamp()")
+        write(range(20, 40))
+        source.sql("SELECT pg_switch_wal(); CHECKPOINT; SELECT pg_switch_wal()")
+        tree.launch("pauses")
+        assert "/20, with the commits" in tree.run("pause", "late", "--at", moment)
+        assert written() == list(range(20))
+        tree.kill("late")
+        tree.launch("late")
+        tree.run("resume", "late")
+        tree.wait()
+        assert written() == list(range(40))
