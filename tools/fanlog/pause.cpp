@@ -23,8 +23,10 @@ using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
 using Kind = ControlRequest::Kind;
 
-// A sink that is starting looks like one that is stopped, but not for this long.
-constexpr auto kTimeToShowUp = 3s;
+// A node that runs takes a document from its folder within a second.
+constexpr auto kTimeToTakeDocument = 3s;
+// Enough for a sink to start and find a parent.
+constexpr auto kTimeToShowUp = 20s;
 
 Pause parse_pause(const std::string& text) {
   if (const auto position = parse_position(text)) return {.position = position};
@@ -152,10 +154,17 @@ class PauseOrder {
     });
   }
 
-  bool conclude_on_silent(const std::string& sink) const {
-    if (left_in_folders_.contains(sink)) {
+  std::optional<bool> conclude_on_silent(const std::string& sink) {
+    const auto silence = Steady::now() - last_heard_.try_emplace(sink, Steady::now()).first->second;
+    const bool has_order = left_in_folders_.contains(sink);
+    if (has_order && silence >= kTimeToTakeDocument && std::filesystem::exists(file_.node_dir(sink) / "topology.new")) {
       say("{} is not running. The order is in its folder, and holds from its start.", sink);
       return true;
+    }
+    if (silence < kTimeToShowUp) return std::nullopt;
+    if (has_order) {
+      remark("{} has the order, but cannot be reached to say where it is. See `fanlog status`.", sink);
+      return false;
     }
     remark(
         "{} cannot be reached, and gets the order only when it connects to a parent. Run this command on its host, so "
@@ -178,10 +187,7 @@ class PauseOrder {
 
   // Whether it went well; nothing while that is open.
   std::optional<bool> conclude(const std::string& sink) {
-    if (!survey_.is_reachable(sink, stream_of(sink))) {
-      const Steady::time_point silent_since = last_heard_.try_emplace(sink, Steady::now()).first->second;
-      return Steady::now() < silent_since + kTimeToShowUp ? std::nullopt : std::optional(conclude_on_silent(sink));
-    }
+    if (!survey_.is_reachable(sink, stream_of(sink))) return conclude_on_silent(sink);
     last_heard_.erase(sink);
     const NodeReport& report = *survey_.report(sink, stream_of(sink));
     const RoleReport& role = report.role;
