@@ -228,7 +228,7 @@ def test_a_pause_falls_between_two_commits_of_a_frame(folder, postgres, broker):
         source.sql("".join(f"INSERT INTO entry VALUES ({n});" for n in ids))
 
     def written():
-        return [message["after"]["id"] for message in values_of(broker, "late.entry") if message["op"] == "c"]
+        return sorted(message["after"]["id"] for message in values_of(broker, "late.entry") if message["op"] == "c")
 
     with Tree(folder, "pauses", source, sinks) as tree:
         tree.start()
