@@ -154,6 +154,8 @@ TEST_CASE_METHOD(TimeTree, "a restored target rolls forward from a linear queue,
   runbook.replace("2026-03-01 14:05:09+01", now());
   source.sql("TRUNCATE journal");
   tree.wait();
+  const std::filesystem::path oldest = tree.data_of("pg") / "streams/hq/live/00000000000000000000.seg";
+  eventually([&] { return !std::filesystem::exists(oldest); }, "the sink to delete the frames after the backup");
   tree.stop("pg");
   CHECK(contains(runbook.run(), "pg is not running. The order is in its folder"));
   tree.await_state("pg", "paused");
