@@ -151,7 +151,9 @@ void Salvager::choose_donor() {
   const std::pair<const std::string, Recalled>* best = nullptr;
   const auto rank = [this](const std::pair<const std::string, Recalled>& answer) {
     const auto& [child, held] = answer;
-    return std::tuple(held.epoch - stream_part(held.epoch), held.source_position, held.next,
+    // A filtered child may be further on, but its frames lack the rows of the others.
+    const bool is_whole = family_.keepers.contains(child) && held.source_position >= needed_;
+    return std::tuple(held.epoch - stream_part(held.epoch), is_whole, held.source_position, held.next,
                       family_.children.at(child).sinks.size(), held.keepsake.frame);
   };
   for (const auto& [name, child] : family_.children) {

@@ -23,4 +23,10 @@ uint64_t first_epoch() { return 1 + random_id() % UINT32_MAX; }
 uint64_t epoch_after_promotion(uint64_t epoch) { return counted_up(epoch, kPromotionShift); }
 uint64_t epoch_after_recovery(uint64_t epoch) { return counted_up(epoch, kRecoveryShift); }
 
+bool is_next_epoch(uint64_t epoch, uint64_t later) {
+  const uint64_t counts = later >> kRecoveryShift;
+  return counts == (epoch >> kRecoveryShift) + 1 || counts == (promotions_before(epoch) + 1)
+                                                                  << (kPromotionShift - kRecoveryShift);
+}
+
 }  // namespace fanlog

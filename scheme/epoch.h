@@ -18,6 +18,8 @@ uint64_t first_epoch();
 // Both throw an Error if the count is used up.
 uint64_t epoch_after_promotion(uint64_t epoch);
 uint64_t epoch_after_recovery(uint64_t epoch);
+// Whether one fork can lead from `epoch` to `later`. A promotion hides the recoveries before it.
+bool is_next_epoch(uint64_t epoch, uint64_t later);
 
 // Where an epoch begins in the live lane.
 struct Fork {

@@ -16,6 +16,22 @@ constexpr size_t kMostFramesInBatch = 20'000;
   throw OtherHistory("the target was filled from another stream than the one that arrives now");
 }
 
+// A load would overwrite what may be the last copy of lost commits. A frame says where only its own epoch began.
+void require_winning_branch(const Position& applied, const Fork& fork) {
+  if (fork.beats(applied.epoch, applied.frame)) {
+    throw OtherHistory(
+        "the target followed the losing branch up to position {}, and epoch {:x} forks from it at frame {}, so it may "
+        "hold rows that the source lacks. Save those that you need",
+        to_string(applied), fork.epoch, fork.first);
+  }
+  if (applied.epoch < fork.epoch && !is_next_epoch(applied.epoch, fork.epoch)) {
+    throw OtherHistory(
+        "the stream has forked more than once since position {}, so the target may have followed the losing branch, "
+        "and hold rows that the source lacks. Save those that you need",
+        to_string(applied));
+  }
+}
+
 }  // namespace
 
 LiveApplier::LiveApplier(Replica& replica, Auditor& auditor, StreamQueue& queue, Recipient& recipient,
@@ -192,13 +208,7 @@ void LiveApplier::join(const Restatement& restatement) {
   const std::optional<Progress>& progress = replica_.progress();
   if (!restatement.is_reload && progress) {
     if (!is_same_stream(progress->position.epoch, fork_.epoch)) refuse_other_stream();
-    if (fork_.beats(progress->position.epoch, progress->position.frame)) {
-      throw OtherHistory(
-          "the target followed the losing branch up to position {}, and epoch {:x} forks from it at frame {}, so it "
-          "may "
-          "hold rows that the source lacks. Save those that you need",
-          to_string(progress->position), fork_.epoch, fork_.first);
-    }
+    require_winning_branch(progress->position, fork_);
   }
   replica_.join(restatement);
   brake_.note_join();

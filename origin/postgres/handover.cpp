@@ -5,6 +5,7 @@
 #include "origin/postgres/synchronous.h"
 #include "origin/postgres/write_gate.h"
 #include "support/log.h"
+#include "support/pacing.h"
 #include "support/psql_script.h"
 #include "support/text.h"
 
@@ -28,6 +29,48 @@ std::string list_of(pg::Connection& source, std::string_view names) {
   return source.execute(fmt::format("select string_agg(name, ', ') from ({} limit 10) found(name)", names)).string();
 }
 
+// Read-only is only a default, so the slot is asked whether anybody wrote after the stream's end.
+bool was_written_after(pg::Connection& source, const std::string& slot, Lsn end) {
+  source.execute(
+      "select pg_replication_slot_advance(slot_name, $2::pg_lsn) from pg_replication_slots "
+      "where slot_name = $1 and confirmed_flush_lsn < $2::pg_lsn",
+      {slot, lsn_text(end)});
+  // Decoding stops at what is flushed, and the commit of a write flushes all before it.
+  source.execute("select pg_logical_emit_message(true, 'fanlog', '')");
+  return source
+      .execute(R"(select exists (
+                    select from pg_logical_slot_peek_binary_changes($1::name, null, null, 'proto_version', '1',
+                                                                    'publication_names', $2::text)
+                    where chr(get_byte(data, 0)) in ('I', 'U', 'D', 'T')))",
+               {slot, slot})
+      .boolean();
+}
+
+void require_no_later_write(OriginShared& shared, pg::Connection& source, FrameNumber last,
+                            const std::stop_token& stop) {
+  const std::optional<Frame> frame = shared.queue.read(kLiveLane, last)->next();
+  if (!frame) throw Error("its queue lacks the stream's last frame");
+  // The walsender lets go of the slot a moment after capture has ended.
+  while (source.execute("select from pg_replication_slots where slot_name = $1 and active", {shared.slot}).rows() > 0) {
+    if (!rest(stop, std::chrono::milliseconds(5))) throw Unavailable("interrupted");
+  }
+  source.execute("set synchronous_commit = local");
+  if (was_closed(source) && !was_written_after(source, shared.slot, to_lsn(frame->header().source_position))) return;
+  throw Error(
+      "its source has taken writes since it was made read-only, and a swap would give them up. Stop the clients that "
+      "override read-only. `fanlog promote {}` calls the swap off, and loses nothing",
+      shared.name);
+}
+
+void require_nothing_prepared(pg::Connection& source, std::string_view age) {
+  const std::string prepared = list_of(
+      source,
+      fmt::format(
+          "select gid from pg_prepared_xacts where database = current_database() and prepared <= now() - interval '{}'",
+          age));
+  if (!prepared.empty()) throw Error("prepared transactions could still commit: {}. End them first", prepared);
+}
+
 ControlReply examine(OriginShared& shared, const std::stop_token& stop) {
   pg::Connection source = shared.connect(stop);
   if (!pg::is_superuser(source)) throw Error("its role must be a superuser for a swap");
@@ -39,7 +82,10 @@ ControlReply examine(OriginShared& shared, const std::stop_token& stop) {
   if (!triggers.empty()) {
     throw Error("these triggers would fire on the rows that it gets as a sink: {}. Make them ordinary ones", triggers);
   }
-  ControlReply reply{.frame = SourceNotes(shared.folder).last_frame().value_or(0)};
+  const std::optional<FrameNumber> last = SourceNotes(shared.folder).last_frame();
+  require_nothing_prepared(source, last ? "0" : "5 seconds");
+  ControlReply reply{.frame = last.value_or(0)};
+  if (last) require_no_later_write(shared, source, *last, stop);
   const std::string writers = list_of(source, R"(
     select setrole::regrole::text from pg_db_role_setting, unnest(setconfig) setting
     where setrole <> 0 and setting ~* '^default_transaction_read_only=(of|f|n|0)'
@@ -57,8 +103,7 @@ ControlReply close(OriginShared& shared, const std::stop_token& stop) {
   SourceNotes(shared.folder).set_closed(true);
   close_to_writes(source, stop);
   log::info("the source is read-only for a role swap");
-  const std::string prepared = list_of(source, "select gid from pg_prepared_xacts where database = current_database()");
-  if (!prepared.empty()) throw Error("prepared transactions could still commit: {}. End them first", prepared);
+  require_nothing_prepared(source, "0");
   return {};
 }
 
@@ -72,23 +117,6 @@ ControlReply reopen(OriginShared& shared, const std::stop_token& stop) {
   notes.set_closed(false);
   log::info("the role swap is called off, and the source takes writes again");
   return {.lines = {fmt::format("The swap is called off, and the source of {} takes writes again.", shared.name)}};
-}
-
-// Read-only is only a default, so the slot is asked whether anybody wrote after the stream's end.
-bool was_written_after(pg::Connection& source, const std::string& slot, Lsn end) {
-  source.execute(
-      "select pg_replication_slot_advance(slot_name, $2::pg_lsn) from pg_replication_slots "
-      "where slot_name = $1 and confirmed_flush_lsn < $2::pg_lsn",
-      {slot, lsn_text(end)});
-  // Decoding stops at what is flushed, and the commit of a write flushes all before it.
-  source.execute("select pg_logical_emit_message(true, 'fanlog', '')");
-  return source
-      .execute(R"(select exists (
-                    select from pg_logical_slot_peek_binary_changes($1::name, null, null, 'proto_version', '1',
-                                                                    'publication_names', $2::text)
-                    where chr(get_byte(data, 0)) in ('I', 'U', 'D', 'T')))",
-               {slot, slot})
-      .boolean();
 }
 
 std::optional<Legacy> legacy_in(const std::filesystem::path& folder, StreamQueue& queue) {

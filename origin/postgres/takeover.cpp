@@ -6,6 +6,7 @@
 #include "scheme/epoch.h"
 #include "scheme/rules/shape.h"
 #include "support/log.h"
+#include "support/pacing.h"
 #include "support/psql_script.h"
 #include "support/text.h"
 
@@ -33,6 +34,23 @@ constexpr const char* kMoveSequenceOn = R"(
                          else greatest(seqmin, least(last_value{1})) end::numeric,
                     case when seqincrement > 0 then seqmax else seqmin end) ends(used, bound)
   where seqrelid = $1::regclass)";
+
+// A new slot waits for these, in whichever database. A sink's own end with the source's.
+constexpr const char* kOpenTransactions = R"(
+  select format('the prepared transaction %L in %I', gid, database), prepared from pg_prepared_xacts
+  union all
+  select format('the transaction of process %s in %I', pid, datname), xact_start from pg_stat_activity
+  where backend_xid is not null and not (datname = current_database() and starts_with(application_name, 'fanlog')))";
+constexpr std::chrono::seconds kPatienceWithTransactions{3};
+
+std::vector<std::string> transactions_open_since(pg::Connection& database, const std::string& time) {
+  const pg::Result open = database.execute(
+      fmt::format("select name from ({}) open(name, began) where began <= $1::timestamptz", kOpenTransactions), {time});
+  std::vector<std::string> names;
+  names.reserve(static_cast<size_t>(open.rows()));
+  for (int row = 0; row < open.rows(); ++row) names.push_back(open.string(row));
+  return names;
+}
 
 // The stream's values are some seconds old, and the lost source may have handed out more than its rows show.
 void move_sequences_on(pg::Connection& source) {
@@ -88,7 +106,7 @@ bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& pas
     past.forget();
     return false;
   }
-  if (!was_closed(source)) close_to_writes(source, stop);
+  bar_sessions(source, stop);
 
   StreamScheme scheme{.in_doubt = false};
   scheme.apply(Activation{legacy->document});
@@ -124,6 +142,18 @@ void finish_takeover(OriginShared& shared, pg::Connection& source, const SinkPas
   notes.set_opening(false);
 }
 
+void prepare_heir(pg::Connection& database, const std::stop_token& stop) {
+  bar_sessions(database, stop);
+  const std::string now = database.execute("select now()").string();
+  const auto deadline = std::chrono::steady_clock::now() + kPatienceWithTransactions;
+  for (auto open = transactions_open_since(database, now); !open.empty();
+       open = transactions_open_since(database, now)) {
+    if (std::chrono::steady_clock::now() > deadline || !rest(stop, std::chrono::milliseconds(20))) {
+      throw Error("its new slot would have to wait for {}. End that, and try again", some_of(open));
+    }
+  }
+}
+
 ControlReply examine_heir(pg::Connection& database, const std::string& name, const Catalog& catalog,
                           const Rules& captured) {
   if (!pg::is_superuser(database)) throw Error("its role must be a superuser for a swap");
@@ -155,10 +185,9 @@ ControlReply examine_heir(pg::Connection& database, const std::string& name, con
        succession.other_privileges);
   warn("has tables of its own, which every sink will load", only_in(after, before));
   warn("has other columns in these tables, so every sink will load them again", altered);
-  const pg::Result writers = database.execute(
-      "select 'process ' || pid from pg_stat_activity "
-      "where backend_xid is not null and xact_start < now() - interval '5 seconds' limit 1");
-  if (writers.rows() > 0) warn("has an old open transaction, and writes must wait for its end", {writers.string()});
+  warn("lacks these objects of the source, which stay behind", succession.missing);
+  warn("cannot capture before these end",
+       transactions_open_since(database, database.execute("select now() - interval '5 seconds'").string()));
   return reply;
 }
 

@@ -17,6 +17,9 @@ bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& pas
 // Lets applications write, if a takeover has yet to do so.
 void finish_takeover(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop);
 
+// Keeps applications out of a sink's database. Throws an Error if a slot could not be made there at once.
+void prepare_heir(pg::Connection& database, const std::stop_token& stop);
+
 // Whether a sink's database, which holds `catalog`, can become the source, and what would change. It leaves no trace.
 ControlReply examine_heir(pg::Connection& database, const std::string& name, const Catalog& catalog,
                           const Rules& captured);

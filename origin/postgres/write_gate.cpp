@@ -22,9 +22,18 @@ constexpr const char* kEndOlderSessions = R"(
   where datname = current_database() and backend_type = 'client backend' and backend_start <= $1::timestamptz
     and pid <> pg_backend_pid() and not starts_with(application_name, 'fanlog_'))";
 
+constexpr const char* kFormerLimit = R"(
+  select substring(setting from '^fanlog[.]connection_limit=(.*)')::int from pg_db_role_setting, unnest(setconfig) setting
+  where setrole = 0 and setdatabase = (select oid from pg_database where datname = current_database())
+    and starts_with(setting, 'fanlog.connection_limit='))";
+
+std::string alter_database(pg::Connection& database) {
+  return "alter database " + quote_name(database.execute("select current_database()").text());
+}
+
 void change_default(pg::Connection& database, std::string_view verb, std::string_view value,
                     const std::stop_token& stop) {
-  const std::string alter = "alter database " + quote_name(database.execute("select current_database()").text());
+  const std::string alter = alter_database(database);
   database.execute(fmt::format(
       "set local synchronous_commit = local; {0} {1} default_transaction_read_only{2}; {0} {1} fanlog.closed{2}", alter,
       verb, value));
@@ -43,6 +52,26 @@ void close_to_writes(pg::Connection& database, const std::stop_token& stop) {
 
 void open_to_writes(pg::Connection& database, const std::stop_token& stop) {
   change_default(database, "reset", "", stop);
+  admit_sessions(database);
+}
+
+void bar_sessions(pg::Connection& database, const std::stop_token& stop) {
+  if (database.execute(kFormerLimit).rows() == 0) {
+    const pg::Result limit =
+        database.execute("select datconnlimit from pg_database where datname = current_database()");
+    database.execute(fmt::format(
+        "set local synchronous_commit = local; {0} set fanlog.connection_limit = {1}; {0} connection limit 0",
+        alter_database(database), limit.integer()));
+  }
+  close_to_writes(database, stop);
+}
+
+void admit_sessions(pg::Connection& database) {
+  const pg::Result former = database.execute(kFormerLimit);
+  if (former.rows() == 0) return;
+  database.execute(
+      fmt::format("set local synchronous_commit = local; {0} connection limit {1}; {0} reset fanlog.connection_limit",
+                  alter_database(database), former.integer()));
 }
 
 bool was_closed(pg::Connection& database) {

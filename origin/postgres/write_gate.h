@@ -10,6 +10,10 @@ namespace fanlog {
 
 void close_to_writes(pg::Connection& database, const std::stop_token& stop);
 void open_to_writes(pg::Connection& database, const std::stop_token& stop);
+// Closes it to writes, and also keeps all but superusers from connecting, as no slot sees what they might write.
+void bar_sessions(pg::Connection& database, const std::stop_token& stop);
+// Puts the connection limit back, if sessions are barred. `open_to_writes` does so too.
+void admit_sessions(pg::Connection& database);
 // As it was when this connection was made.
 bool was_closed(pg::Connection& database);
 

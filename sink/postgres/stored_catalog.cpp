@@ -17,4 +17,9 @@ Catalog read_stored_catalog(pg::Connection& target, const std::string& sink) {
   return catalog;
 }
 
+void claim_adopted_objects(pg::Connection& target, const std::string& sink) {
+  target.execute(R"(update fanlog.built set entry = entry || '{"created": true}' where sink = $1 and key <> '')",
+                 {sink});
+}
+
 }  // namespace fanlog

@@ -25,6 +25,8 @@ constexpr const char* kTickets = R"(
   CREATE TABLE ticket (id serial PRIMARY KEY, n int);
   CREATE TABLE still AS SELECT 1 AS n;)";
 
+constexpr const char* kConnectionLimit = "SELECT datconnlimit FROM pg_database WHERE datname = current_database()";
+
 std::string follow(Tree& tree, const std::string& heading) {
   Runbook runbook(tree, "role-swap.md", heading);
   std::string said = runbook.run();
@@ -169,6 +171,7 @@ TEST_CASE_METHOD(TwoSites, "a swap and a swap back under pgbench lose nothing an
     ALTER TABLE visit ADD note text DEFAULT 'new';
     CREATE TABLE log_2 PARTITION OF log FOR VALUES FROM (10) TO (20);
     GRANT SELECT ON visit TO PUBLIC;
+    DROP VIEW sad;
     INSERT INTO log VALUES (1), (11);
     INSERT INTO visit (hidden, region, m) VALUES ('t', 'eu', 'glad');
     UPDATE visit SET region = 'eu' WHERE id = 2)");
@@ -180,6 +183,7 @@ TEST_CASE_METHOD(TwoSites, "a swap and a swap back under pgbench lose nothing an
   tree.wait();
   require_equal(hq, paris);
   require_equal(hq, third);
+  REQUIRE(hq.sql("SELECT to_regclass('sad') IS NULL") == "t");
   REQUIRE(hq.sql(R"(SELECT (SELECT sum(abalance) FROM pgbench_accounts) = sum(delta) FROM pgbench_history)") == "t");
   const std::string visits = "SELECT id, region, m, p, note FROM visit ORDER BY id";
   REQUIRE(till.sql(visits) == hq.sql(visits));
@@ -210,6 +214,16 @@ TEST_CASE_METHOD(TwoSites, "a swap is refused, called off or finished", "[swap]"
   CHECK_THAT(plan.err, Contains("other owners, grants") && Contains("table public.ticket"));
   REQUIRE(paris.sql("SELECT count(*) FROM pg_event_trigger") == "0");
 
+  paris.sql("ALTER DATABASE " + paris.name() + " CONNECTION LIMIT 77");
+  {
+    Session elsewhere(third);
+    elsewhere.query("BEGIN; SELECT pg_current_xact_id()");
+    CHECK_THAT(tree.call({"promote", "paris"}).err, Contains("would have to wait for the transaction of process"));
+    REQUIRE(takes_writes(hq));
+    eventually([&] { return takes_writes(paris) && paris.sql(kConnectionLimit) == "77"; },
+               "the sink's database to open");
+  }
+
   // Stops a swap where the source is read-only and the sink has yet to apply the last frame.
   const auto interrupt_swap = [&] {
     Session on_source(hq);
@@ -231,25 +245,32 @@ TEST_CASE_METHOD(TwoSites, "a swap is refused, called off or finished", "[swap]"
   eventually([&] { return takes_writes(paris); }, "the sink's database to be as before");
   REQUIRE(contents_of(tree.file()) == file);
 
-  // A load is under way at the fork, with a snapshot of the old source.
-  Session gate(hq);
-  gate.query("BEGIN; LOCK still");
-  tree.run({"reload", "till"});
   interrupt_swap();
   tree.kill("hq");
   tree.launch("hq");
   tree.await_error("hq", "capture has ended for a role swap");
   hq.sql("BEGIN READ WRITE; INSERT INTO still VALUES (2); COMMIT");
+  CHECK_THAT(tree.call({"promote", "paris"}).err, Contains("a swap would give them up"));
+  tree.run({"promote", "hq"});
+  eventually([&] { return takes_writes(paris) && paris.sql(kConnectionLimit) == "77"; }, "the sink's database to open");
+  tree.wait();
+
+  // A load is under way at the fork, with a snapshot of the old source.
+  Session gate(hq);
+  gate.query("BEGIN; LOCK still");
+  tree.run({"reload", "till"});
+  interrupt_swap();
+  REQUIRE(paris.sql(kConnectionLimit) == "0");
   tree.run({"promote", "paris"});
+  REQUIRE(paris.sql(kConnectionLimit) == "77");
   const std::string promoted = contents_of(tree.file());
   put_contents(tree.file(), file);
   tree.run({"promote", "paris"});
   REQUIRE(contents_of(tree.file()) == promoted);
 
-  tree.await_error("hq", "may hold commits that the stream lacks");
   paris.sql("INSERT INTO ticket (n) VALUES (3)");
-  tree.run({"adopt", "hq"});
   tree.wait();
+  REQUIRE(paris.sql("SELECT count(*) FROM still") == "2");
   require_equal(paris, hq);
   require_equal(paris, till);
   REQUIRE(hq.sql("SELECT count(*) FROM ticket") == "3");

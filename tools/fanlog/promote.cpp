@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "scheme/epoch.h"
+#include "support/text.h"
 #include "support/units.h"
 #include "tools/fanlog/commands.h"
 #include "tools/fanlog/output.h"
@@ -82,6 +83,18 @@ class Promotion {
     return promoted_text(read_small_file(file_.path, kMaxTopologyFileBytes).value_or(""), file_, sink_, forced);
   }
 
+  // Sinks with `privileges` take them from whichever database is the source.
+  void guard_privileges() const {
+    if (desk_.running.node(sink_).rules.privileges) return;
+    std::vector<std::string> followers = desk_.running.sinks_of(desk_.stream);
+    std::erase_if(followers, [&](const std::string& name) { return !desk_.running.node(name).rules.privileges; });
+    if (followers.empty()) return;
+    const std::string harm =
+        fmt::format("{} would lose the grants, policies and row security that {} lacks", join(followers, ", "), sink_);
+    if (forced_) return remark("warning: {}. Set them up on the new source.", harm);
+    throw Error("{}. Set `privileges = true` on {}, and run `fanlog activate` first.", harm, sink_);
+  }
+
   void examine() {
     if (!forced_ && desk_.first_report(origin_) == nullptr) {
       throw Error("{} If its source is gone for good, add --force.", desk_.board.explain_silence(origin_));
@@ -93,6 +106,7 @@ class Promotion {
     }
     require_in_sync(*heir);
     for (const std::string& line : desk_.ask(sink_, {.kind = Kind::Examine}).lines) remark("warning: {}", line);
+    guard_privileges();
     if (forced_) return;
 
     const NodeReport* origin = desk_.first_report(origin_);
@@ -100,8 +114,9 @@ class Promotion {
         desk_.board.insist(origin_, {.kind = Kind::Examine, .id = random_id()}, desk_.deadline).reply;
     has_handed_over_ = reply.frame != 0;
     if (!has_handed_over_ && !captures(origin)) {
+      const std::string& reason = reply.error.empty() ? origin->role.error : reply.error;
       throw Error("{} is not capturing: {}. If its source is gone for good, add --force.", origin_,
-                  origin->role.error.empty() ? "it is starting" : origin->role.error);
+                  reason.empty() ? "it is starting" : reason);
     }
     if (!reply.error.empty()) throw Error("{} refuses: {}", origin_, reply.error);
     for (const std::string& line : reply.lines) remark("warning: {}", line);
@@ -136,6 +151,7 @@ class Promotion {
     try {
       desk_.ask(sink_, {.kind = Kind::Close});
       await_applied(desk_.ask(origin_, {.kind = Kind::Close}));
+      desk_.ask(origin_, {.kind = Kind::Examine});
     } catch (const Error& failure) {
       remark("fanlog: {}", failure.what());
       desk_.deadline = Steady::now() + kTimeToCallOff;
@@ -182,6 +198,9 @@ class Promotion {
           format_duration(std::chrono::ceil<std::chrono::milliseconds>(Steady::now() - closed_at_)));
     }
     say("Point applications at it, and copy {} to the other hosts.", file_.path.string());
+    if (forced_) return;
+    say("A client that says BEGIN READ WRITE can still write to {0}, and only `fanlog compare {0}` shows that.",
+        origin_);
   }
 
   int finish_earlier_call() {

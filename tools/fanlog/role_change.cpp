@@ -55,7 +55,8 @@ ControlReply answer_as_sink(Node& node, const SinkOptions& options, SlowRequests
       const Catalog catalog = read_stored_catalog(target, options.name);
       return examine_heir(target, options.name, catalog, origin_above(node, options.name).rules);
     }
-    if (kind == Kind::Close && !was_closed(target)) close_to_writes(target, stop);
+    if (kind == Kind::Close) prepare_heir(target, stop);
+    if (kind == Kind::Reopen) admit_sessions(target);
     if (kind == Kind::Reopen && was_closed(target) && !was_origin(node, options.name)) open_to_writes(target, stop);
     return {};
   });
@@ -68,6 +69,7 @@ void undo_swap(const std::string& name, const std::string& url, const std::files
       database.execute("select from pg_publication where pubname = $1", {slot_name(name)}).rows() > 0) {
     teardown_postgres_source(name, url, folder);
   }
+  admit_sessions(database);
   if (was_closed(database)) open_to_writes(database, {});
 }
 
@@ -78,8 +80,10 @@ void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token&
   for (Backoff backoff(std::chrono::seconds(2));;) {
     try {
       pg::Connection database = connect(options, stop);
-      step_down(database, options.name, options.folder, node.queue(origin.stream()), stop,
-                [&](const Legacy& legacy) { join_in_place(node, options, legacy, stop); });
+      step_down(database, options.name, options.folder, node.queue(origin.stream()), stop, [&](const Legacy& legacy) {
+        join_in_place(node, options, legacy, stop);
+        claim_adopted_objects(database, options.name);
+      });
       break;
     } catch (const Error& trouble) {
       const std::string error = fmt::format("cannot turn the old source into a target: {}", trouble.what());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "support/text.h"
 #include "support/units.h"
 #include "tools/fanlog/local_status.h"
 #include "topology/document.h"
@@ -32,6 +33,23 @@ void Survey::take(const std::string& node, Answer answer) {
   for (NodeReport& report : answer.reply.reports) {
     const auto [entry, is_new] = reports_.try_emplace({report.name, report.stream});
     if (is_new || is_fresher(report, entry->second)) entry->second = std::move(report);
+  }
+  const NodeSpec* self = answer.topology ? answer.topology->find(node) : nullptr;
+  if (self != nullptr && self->role == Role::Origin) note_origin(node, self->stream());
+}
+
+// Two sites that each forced a promotion have topologies of one version, so neither yields.
+void Survey::note_origin(const std::string& node, const std::string& stream) {
+  std::vector<std::string>& rivals = origins_[stream];
+  rivals.push_back(node);
+  if (rivals.size() < 2) return;
+  for (const std::string& rival : rivals) {
+    const auto found = reports_.find({rival, stream});
+    if (found == reports_.end()) continue;
+    found->second.role.error = fmt::format(
+        "{} each run as the origin, and their databases are drifting apart. Stop the one that is to lose, and see "
+        "\"Two origins\" in the manual's page on role swaps",
+        join(rivals, " and "));
   }
 }
 

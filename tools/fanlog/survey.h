@@ -35,6 +35,7 @@ class Survey {
 
  private:
   void take(const std::string& node, Answer answer);
+  void note_origin(const std::string& node, const std::string& stream);
 
   Switchboard* board_ = nullptr;
   const TopologyFile* file_;
@@ -42,6 +43,8 @@ class Survey {
   std::set<std::string> asked_;
   std::set<std::string> answered_;
   std::map<std::pair<std::string, std::string>, NodeReport> reports_;
+  // By stream: the nodes that are its origin by their own topology.
+  std::map<std::string, std::vector<std::string>> origins_;
 };
 
 // "3 tables, 1.2M of 4.0M rows (30%)"

@@ -182,7 +182,8 @@ void require_in_sync(const NodeReport& sink) {
                 join(role.out_of_sync, ", "));
   }
   if (role.state != NodeState::Streaming && role.state != NodeState::CatchingUp) {
-    throw Error("{} is {}, so it cannot be promoted now. See `fanlog status`.", sink.name, to_string(role.state));
+    throw Error("{} is {}, so it cannot be promoted now. See `fanlog status`, or promote another sink.", sink.name,
+                to_string(role.state));
   }
 }
 

@@ -196,13 +196,18 @@ Succession succeed(const Catalog& stream, std::string_view definitions, uint64_t
     Json pairs = {
         {"offset", promotions << 32U}, {"ids", Json::object()}, {"types", Json::object()}, {"columns", Json::object()}};
     const Json own = Json::parse(definitions);
+    std::set<std::string> paired;
     for (const auto& entry : own.items()) {
       const auto was = known.find(title_of(entry.value()));
       if (was == known.end()) continue;
+      paired.insert(was->first);
       pairs["ids"][entry.key()] = was->second.first;
       pair_up(entry.key(), entry.value(), was->second.second, pairs);
       if (privileges_of(entry.value()) != privileges_of(was->second.second))
         result.other_privileges.push_back(was->first);
+    }
+    for (const auto& entry : known) {
+      if (!paired.contains(entry.first)) result.missing.push_back(entry.first);
     }
     result.source_ids = pairs.dump();
   } catch (const Json::exception& failure) {

@@ -38,6 +38,8 @@ struct Succession {
   CatalogChange catalog;
   // The names of the objects that have another owner, or other grants or policies.
   std::vector<std::string> other_privileges;
+  // The objects of the stream that the database lacks.
+  std::vector<std::string> missing;
 };
 
 // `definitions` is the result of fanlog.ddl_origin_catalog(), and `promotions` counts this one too.
