@@ -34,6 +34,8 @@ bool DiskQueue::has_room(LaneId lane) const {
     // Loads leave half of the queue to changes, and have a little room of their own, as a sink may hold changes for
     // them.
     fits = fits || used.side <= room.limit / (used.all < room.limit ? 2 : 8);
+    // A sink releases only whole steps, and each lane may hold a part of one.
+    fits = fits || (room.has_role && held.in_transaction && held.oldest_open <= released(lane));
   } else if (used.all < room.limit || !found) {
     fits = true;
   } else if (room.has_role && (room.role_needs_more || held.in_transaction)) {

@@ -193,6 +193,7 @@ void Lane::note_newest(const Frame& frame) {
   summary_.complete = header.ends_lane;
   summary_.epoch = header.epoch;
   summary_.epoch_first = header.epoch_first;
+  summary_.oldest_open = header.oldest_open;
   summary_.in_transaction = header.is_continued() || !header.open_early.empty();
   summary_.total_bytes = header.total_bytes;
   summary_.total_changes = header.total_changes;

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 
 #include "tests/e2e/small_tree.h"
@@ -57,6 +59,20 @@ TEST_CASE_METHOD(SmallTree, "a load goes over several lanes and connections, and
   copy.query("UPDATE turnstile.admitted SET copies = 1000");
   tree.wait();
   copy.query("DROP SCHEMA turnstile CASCADE");
+  require_copies_equal();
+}
+
+TEST_CASE_METHOD(SmallTree, "lanes whose rows are larger than their share of a queue get through", "[load]") {
+  for (const char* table : {"one", "two", "three"}) {
+    source.sql(fmt::format(R"(
+      CREATE TABLE {} AS SELECT id, string_agg(md5(id || '.' || part), '') AS body
+      FROM generate_series(1, 2) id, generate_series(1, 90000) part GROUP BY id)",
+                           table));
+  }
+  tree.node("hq").environment = {"FANLOG_LOAD_PIECE_BYTES=1000000"};
+  tree.node("pg").settings = "max_queue = '4MiB'";
+  tree.node("hub").settings = "when_full = 'block'";
+  tree.start();
   require_copies_equal();
 }
 

@@ -33,6 +33,23 @@ bool was_origin(const Node& node, const std::string& name) {
   return std::any_of(earlier.begin(), earlier.end(), [&](const Predecessor& one) { return one.name == name; });
 }
 
+// The sink goes on meanwhile, and DDL that it applies can make the look fail.
+ControlReply examine_running_sink(const Node& node, const SinkOptions& options, const std::stop_token& stop) {
+  const auto stored_catalog = [&] {
+    pg::Connection target = connect(options, stop);
+    return read_stored_catalog(target, options.name);
+  };
+  for (Catalog catalog = stored_catalog();;) {
+    try {
+      pg::Connection target = connect(options, stop);
+      return examine_heir(target, options.name, catalog, origin_above(node, options.name).rules);
+    } catch (const Error&) {
+      const Catalog before = std::exchange(catalog, stored_catalog());
+      if (before.restate().defined == catalog.restate().defined) throw;
+    }
+  }
+}
+
 }  // namespace
 
 SinkPast past_as_sink(Node& node, const SinkOptions& options) {
@@ -50,11 +67,8 @@ ControlReply answer_as_sink(Node& node, const SinkOptions& options, SlowRequests
   }
   if (!pg::is_connection_string(options.url)) return {.error = "only a PostgreSQL target can become the source"};
   return slow.answer(request.id, [&node, &options, kind](const std::stop_token& stop) -> ControlReply {
+    if (kind == Kind::Examine) return examine_running_sink(node, options, stop);
     pg::Connection target = connect(options, stop);
-    if (kind == Kind::Examine) {
-      const Catalog catalog = read_stored_catalog(target, options.name);
-      return examine_heir(target, options.name, catalog, origin_above(node, options.name).rules);
-    }
     if (kind == Kind::Close) prepare_heir(target, stop);
     if (kind == Kind::Reopen) admit_sessions(target);
     if (kind == Kind::Reopen && was_closed(target) && !was_origin(node, options.name)) open_to_writes(target, stop);
