@@ -109,7 +109,19 @@ void Requests::retry(uint64_t id) {
   if (found != entries_.end() && found->second.reply.pending) found->second.under_way = false;
 }
 
+void Requests::retry_unanswered() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, entry] : entries_) entry.under_way &= !entry.reply.pending;
+}
+
+bool Requests::is_answered(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(id);
+  return found != entries_.end() && !found->second.reply.pending;
+}
+
 void Requests::carry_out(const ControlRequest& request, LiveWriter& live, uint64_t epoch) {
+  if (is_answered(request.id)) return;
   if (live.scheme().in_doubt) return retry(request.id);
   ControlReply reply{.epoch = epoch};
   try {

@@ -19,6 +19,8 @@ class Requests {
   // The requests that have no marker under way. They count as having one until `retry`.
   std::vector<ControlRequest> take_new();
   void retry(uint64_t id);
+  // For when markers may have been lost. A request is carried out once, also if both of its markers come.
+  void retry_unanswered();
 
   // At the request's marker: writes what it orders into the stream, and answers it.
   void carry_out(const ControlRequest& request, LiveWriter& live, uint64_t epoch);
@@ -30,6 +32,8 @@ class Requests {
     bool under_way = false;
     std::chrono::steady_clock::time_point asked_at;
   };
+
+  bool is_answered(uint64_t id);
 
   std::mutex mutex_;
   std::map<uint64_t, Entry> entries_;

@@ -15,6 +15,17 @@ constexpr uint64_t kLiveWindow = uint64_t{8} << 20U;
 constexpr uint64_t kSideWindow = uint64_t{4} << 20U;
 constexpr uint64_t kLeastWindow = uint64_t{16} << 10U;
 
+std::optional<FrameNumber> oldest_offered(const std::vector<Supplier>& suppliers, uint64_t epoch) {
+  std::optional<FrameNumber> oldest;
+  for (const Supplier& supplier : suppliers) {
+    if (!supplier.offer || !is_same_stream(supplier.offer->epoch, epoch)) continue;
+    if (const OfferedLane* live = supplier.offer->find(kLiveLane)) {
+      oldest = std::min(live->first, oldest.value_or(live->first));
+    }
+  }
+  return oldest;
+}
+
 }  // namespace
 
 bool Fetcher::may_start() const { return family_.role == Role::Relay || intake_.told || queue_.summary(kLiveLane); }
@@ -100,6 +111,7 @@ void Fetcher::plan_live_lane() {
   const Need need = need_of(kLiveLane);
   const Choice choice = choose(suppliers_, need);
   follow(choice, kLiveLane);
+  queue_.set_oldest_offered(oldest_offered(suppliers_, need.epoch));
   queue_.set_gap(choice.supplier == nullptr ? describe_gap(need) : "", intake_.generation);
   if (choice.supplier == nullptr) return;
   if (!choice.from) wants_oldest_ = true;

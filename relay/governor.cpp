@@ -35,6 +35,13 @@ std::optional<Topology> try_to_read(const std::string& document) {
   }
 }
 
+bool has_same_pauses(const Topology& one, const Topology& other) {
+  return std::all_of(one.nodes.begin(), one.nodes.end(), [&](const auto& node) {
+    const NodeSpec* twin = other.find(node.first);
+    return twin != nullptr && twin->pause == node.second.pause;
+  });
+}
+
 }  // namespace
 
 Governor::Governor(TopologyFile file, std::string name, const SecretKey& key, FileSystem& disk, const Clock& clock)
@@ -73,12 +80,32 @@ void Governor::install(Topology topology, const std::string& document) {
   document_ = document;
   version_ = topology.version;
   if (topology.find(name_) != nullptr) {
-    auto governing = std::make_shared<const GoverningTopology>(GoverningTopology{std::move(topology), document});
+    const bool has_own_pause = keep_latest_pause(topology.nodes.at(name_), document);
+    auto governing =
+        std::make_shared<const GoverningTopology>(GoverningTopology{std::move(topology), document, has_own_pause});
     const std::lock_guard lock(mutex_);
     governing_ = std::move(governing);
   }
   warned_of_key_ = false;
   index_keys();
+}
+
+// Says whether the stored order has overruled the document's.
+bool Governor::keep_latest_pause(NodeSpec& self, const std::string& document) {
+  if (self.role != Role::Sink) return false;
+  const FileSystem::Path path = file_.node_dir(name_) / kPauseOrderName;
+  NodeSpec latest;
+  if (const std::optional<std::string> stored = disk_.read_file(path)) {
+    const std::optional<Topology> order = try_to_read(*stored);
+    if (!order || order->find(name_) == nullptr) {
+      throw Error("{} is damaged; run `fanlog pause {}` or `fanlog resume {}` on this host", path.native(), name_,
+                  name_);
+    }
+    latest = order->node(name_);
+  }
+  if (self.pause_ordered_at > latest.pause_ordered_at) disk_.replace_file(path, document);
+  if (self.pause_ordered_at >= latest.pause_ordered_at) return false;
+  return std::exchange(self.pause, latest.pause) != latest.pause;
 }
 
 void Governor::warn_of_differences() const {
@@ -103,7 +130,10 @@ Governor::Verdict Governor::consider(const std::string& document) {
   std::optional<Topology> offered = try_to_read(document);
   if (!offered) return {false, "the topology is malformed or from a later release of Fanlog"};
   // Each origin signs the same file as its version 1.
-  if (offered->version == version_ && !removed() && differences(topology(), *offered).empty()) return {};
+  if (offered->version == version_ && !removed() && differences(topology(), *offered).empty() &&
+      has_same_pauses(topology(), *offered)) {
+    return {};
+  }
   if (offered->version <= version_) {
     return {false, fmt::format("{} has topology {} already, so it refuses this version {}; run `fanlog activate` again",
                                name_, version_, offered->version)};

@@ -65,6 +65,7 @@ class Governor {
  private:
   void load();
   void install(Topology topology, const std::string& document);
+  bool keep_latest_pause(NodeSpec& self, const std::string& document);
   void warn_of_differences() const;
   std::optional<PublicKey> key_on_disk(const std::string& owner) const;
   void index_keys();

@@ -19,6 +19,8 @@ struct GoverningTopology {
   Topology topology;
   // Empty while the file governs.
   std::string document;
+  // Whether this sink's pause in `topology` is not the document's, as it knows of a later order.
+  bool has_own_pause = false;
 };
 
 // How far an origin's live lane is on as many nodes as its `copies` asks for.

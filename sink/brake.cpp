@@ -7,8 +7,6 @@
 namespace fanlog {
 namespace {
 
-const std::string kFirstLoadNote = "first-load";
-
 // A header's time is the latest so far, so the first frame that reaches a time has the first commit that does.
 bool reaches(const Pause& pause, const FrameHeader& end) {
   if (pause.time) return end.commit_time >= *pause.time;

@@ -290,6 +290,8 @@ void Replica::finish_loads(const std::vector<TableId>& tables) {
     drop_load(table);
     if (drift_.of(table)) edit_drift().tables.erase(table);
   }
+  // A table that cannot load must not keep the others from their delay.
+  set_note(kFirstLoadNote, "");
   reshape();
 }
 

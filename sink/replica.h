@@ -14,6 +14,9 @@
 
 namespace fanlog {
 
+// Set from a delayed sink's join until the first of its tables go live.
+constexpr const char* kFirstLoadNote = "first-load";
+
 // A target with all that the sink notes in it: its progress, its scheme and its loads. Every change goes into one
 // target transaction, which `commit` ends. After an exception it is of no more use.
 class Replica {

@@ -74,6 +74,11 @@ void Reporter::describe_brake(const LiveApplier& live) {
     report_.join_wish = 0;
     report_.error = "it is paused, but no queue has the changes that its target lacks. `fanlog resume` loads it";
   }
+  // It could not take what the origin would read for it, and so the origin would read that over and over.
+  if (brake.is_paused() || (brake.holds() && report_.commit != 0)) {
+    report_.load_wishes.clear();
+    report_.audit.clear();
+  }
   if (brake.delay().count() == 0) return;
   // The origin reads a load only a little ahead of its sinks, and this one will not apply it for a while.
   for (LaneProgress& lane : report_.lanes) {
@@ -92,6 +97,13 @@ void Reporter::publish(const Replica& replica, const LiveApplier& live, const Lo
     live.has_joined() ? describe_tables(replica, loads) : static_cast<void>(report_.join_wish = join_wish());
     auditor.describe(report_);
     if (!reload_reason_.empty()) report_.warnings.push_back("loading every table again: " + reload_reason_);
+    if (live.brake().delay().count() != 0 && !replica.note(kFirstLoadNote).empty()) {
+      report_.warnings.emplace_back("its delay begins only after its load");
+    }
+    if (node_.governing()->has_own_pause) {
+      report_.warnings.emplace_back(
+          "it obeys a `fanlog pause` or `fanlog resume` that the running topology lacks. Give that order again");
+    }
   }
   note_progress(replica);
   report_.lag_seconds = live.has_backlog() && live.batch_time() != 0 ? seconds_since(live.batch_time()) : 0;

@@ -74,9 +74,7 @@ class Sink {
     } else if (is<Gap>(trouble) || (is<FrameLost>(trouble) && memory_.join_from)) {
       start_over(trouble.what());
     } else if (is<FrameLost>(trouble)) {
-      log::warning("{}. Fetching the frames again", trouble.what());
-      queue_.fetch_again(needed_);
-      rest(stop_, backoff_.next());
+      fetch_again(trouble);
     } else if (is<OtherHistory>(trouble)) {
       halt(fmt::format("{}. `fanlog reload {}` loads it again{}", trouble.what(), name_,
                        is_feed(options_.url) ? "" : fmt::format(", and `fanlog adopt {}` repairs it", name_)));
@@ -92,6 +90,28 @@ class Sink {
           "at position {}: {}. The sink tries again by itself; `fanlog reload {}` loads the target again instead",
           position, trouble.what(), name_));
     }
+  }
+
+  bool has_pause() const { return node_.governing()->topology.node(name_).pause.has_value(); }
+
+  bool parent_offers(FrameNumber frame) const {
+    const auto deadline = Clock::now() + kPatienceWithGap;
+    while (!queue_.oldest_offered() && Clock::now() < deadline) {
+      if (!rest(stop_, 50ms)) break;
+    }
+    return queue_.oldest_offered().value_or(UINT64_MAX) <= frame;
+  }
+
+  // That deletes the queue, which may be the only copy of the past that a newer backup needs.
+  void fetch_again(const Error& loss) {
+    const bool keeps_the_past = node_.governing()->topology.node(name_).queue.linear || has_pause();
+    if (keeps_the_past && needed_ < queue_.state(kLiveLane).value_or(LaneState()).first && !parent_offers(needed_)) {
+      return halt(fmt::format("{}. No parent offers that frame. Restore a newer backup, or run {}`fanlog reload {}`",
+                              loss.what(), has_pause() ? fmt::format("`fanlog resume {}` and ", name_) : "", name_));
+    }
+    log::warning("{}. Fetching the frames again", loss.what());
+    queue_.fetch_again(needed_);
+    rest(stop_, backoff_.next());
   }
 
   void follow(Replica& replica) {
@@ -199,7 +219,7 @@ class Sink {
     const auto spent = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - last_success_);
     const auto deadline = Clock::now() + std::clamp(spent * kPausePerTry, backoff_.next(), kLongestPause);
     do {
-      if (const std::string gap = lasting_gap(); !gap.empty()) return start_over(gap);
+      if (const std::string gap = lasting_gap(); !gap.empty() && !has_pause()) return start_over(gap);
       const Orders orders = find_orders(queue_, recipient_, order_cursor_);
       if (orders.rejoin) memory_ = {.join_from = orders.rejoin};
       ordered_reloads_.insert(ordered_reloads_.end(), orders.reloads.begin(), orders.reloads.end());

@@ -34,6 +34,7 @@ struct TopologyBody {
     spareAddresses @23 :List(Address);
     copies @24 :UInt32 = 1;
     predecessors @25 :List(Predecessor);
+    pauseOrderedAt @26 :Int64;  # of the last pause or resume, in microseconds since 1970
   }
 
   struct Address {

@@ -130,6 +130,7 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setCopies(spec.copies);
   out.setDelaySeconds(spec.delay.count());
   if (spec.pause) write_pause(*spec.pause, out.initPause());
+  out.setPauseOrderedAt(spec.pause_ordered_at);
   if (spec.key) out.setKey(as_data(view(spec.key->bytes)));
   write_keys(spec.former_keys, out.initFormerKeys(spec.former_keys.size()));
   write_list(out.initPredecessors(spec.predecessors.size()), spec.predecessors, write_predecessor);
@@ -223,6 +224,7 @@ NodeSpec read_node(Body::Node::Reader in) {
     spec.spare_addresses.push_back({to_string(spare.getHost()), spare.getPort()});
   }
   if (in.hasPause()) spec.pause = read_pause(in.getPause());
+  spec.pause_ordered_at = in.getPauseOrderedAt();
   spec.former_keys = read_keys(in.getFormerKeys());
   spec.predecessors = read_list(in.getPredecessors(), read_predecessor);
   return spec;

@@ -25,6 +25,9 @@ Topology read_document(std::string_view document);
 // and an origin of `known` did.
 bool is_authentic(std::string_view document, const Topology& known);
 
+// The file in a sink's folder with the document that has its latest pause or resume.
+constexpr const char* kPauseOrderName = "pause-order";
+
 // The version after `running` that says what `wanted` says. It carries over former parents, former keys, pauses
 // and the keys that `wanted` lacks. Throws a UsageError if it would strand a node.
 Topology next_version(const Topology& running, const Topology& wanted);

@@ -98,6 +98,7 @@ Topology next_version(const Topology& running, const Topology& wanted) {
     refuse_new_purpose(*before, spec);
     carry_keys(*before, spec);
     spec.pause = before->pause;
+    spec.pause_ordered_at = before->pause_ordered_at;
     for (const auto& entry : spec.parents) {
       std::vector<std::string> former = former_parents(*before, entry.first, next);
       if (!former.empty()) spec.former_parents[entry.first] = std::move(former);

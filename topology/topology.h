@@ -104,6 +104,9 @@ struct NodeSpec {
   std::chrono::seconds delay{0};
   // A sink's. It is in no file, and each version takes it over from the last.
   std::optional<Pause> pause;
+  // When it was last paused or resumed, in microseconds since 1970. Versions can fork while hosts are cut off, so a
+  // sink goes by the latest order that it has seen, and not by the latest version.
+  int64_t pause_ordered_at = 0;
   // Missing if the host that made this topology had no such file.
   std::optional<PublicKey> key;
   // An origin's earlier keys, which signed frames that may still be queued.

@@ -20,7 +20,11 @@ constexpr uint64_t kGuessedRowBytes = 256;
 class Audit {
  public:
   Audit(OriginShared& shared, const std::stop_token& stop)
-      : shared_(shared), stop_(stop), source_(shared.connect_on_a_leash(stop)), routing_(shared.stream) {}
+      : shared_(shared),
+        stop_(stop),
+        moves_(shared.server.moves()),
+        source_(shared.connect_on_a_leash(stop)),
+        routing_(shared.stream) {}
 
   // Takes the wishes that it answers out of the job.
   void serve(AuditJob& job) {
@@ -68,6 +72,7 @@ class Audit {
     });
     while (scheme.wait_for(100ms) != std::future_status::ready) {
       if (stop_.stop_requested()) throw Unavailable("interrupted");
+      if (shared_.server.moves() != moves_) throw Unavailable("the source has moved to another server");
     }
     return scheme.get();
   }
@@ -88,6 +93,7 @@ class Audit {
 
   OriginShared& shared_;
   std::stop_token stop_;
+  uint64_t moves_;
   pg::Connection source_;
   std::shared_ptr<const StreamScheme> scheme_;
   Routing routing_;

@@ -76,6 +76,7 @@ class Upkeep {
   void start_on_new_server() {
     disconnect();
     whole_catalog_ = joins_ = republication_ = nullptr;
+    shared_.requests.retry_unanswered();
     ordered_version_ = 0;
     served_joins_.clear();
     sent_sequences_.clear();

@@ -241,6 +241,16 @@ void DiskQueue::fetch_again(FrameNumber from) {
   wake();
 }
 
+std::optional<FrameNumber> DiskQueue::oldest_offered() const {
+  const std::lock_guard lock(mutex_);
+  return oldest_offered_;
+}
+
+void DiskQueue::set_oldest_offered(std::optional<FrameNumber> frame) {
+  const std::lock_guard lock(mutex_);
+  oldest_offered_ = frame;
+}
+
 std::string DiskQueue::gap() const {
   const std::lock_guard lock(mutex_);
   return gap_;

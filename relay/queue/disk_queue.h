@@ -73,6 +73,7 @@ class DiskQueue final : public StreamQueue {
   using StreamQueue::start_at;
   void start_at(std::optional<FrameNumber> frame, uint64_t epoch) override;
   void fetch_again(FrameNumber from) override;
+  std::optional<FrameNumber> oldest_offered() const override;
   std::string gap() const override;
   void start_over() override;
   uint64_t activity() const override;
@@ -97,6 +98,7 @@ class DiskQueue final : public StreamQueue {
   // Stores live frames from a parent in place of lost ones, once `Lane::can_mend` says that they are enough.
   void mend(const std::vector<Frame>& frames, uint64_t generation);
   void set_gap(const std::string& gap, uint64_t generation);
+  void set_oldest_offered(std::optional<FrameNumber> frame);
   void abandon(LaneId lane);
 
   Room room() const;
@@ -163,6 +165,7 @@ class DiskQueue final : public StreamQueue {
   mutable bool room_awaited_ = false;
   FileSystem::Path archive_;
   std::string gap_;
+  std::optional<FrameNumber> oldest_offered_;
   std::string failure_;
   // The newest finished lanes. One that is not here and is no newer than `forgotten_` counts as finished too.
   std::set<LaneId> finished_;

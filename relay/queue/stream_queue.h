@@ -63,6 +63,8 @@ class StreamQueue {
   // For a sink whose reader has thrown FrameLost: deletes the live lane and takes it again from `from` on, in the same
   // epoch. There is a `gap` if no parent has that frame.
   virtual void fetch_again(FrameNumber from) = 0;
+  // The oldest live frame that a parent offers. Nothing while none offers any.
+  virtual std::optional<FrameNumber> oldest_offered() const = 0;
   // Why the live lane cannot go on: every parent has answered, and lacks its next frame or has another history.
   // Empty if it can.
   virtual std::string gap() const = 0;

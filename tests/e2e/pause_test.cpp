@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
+#include <filesystem>
 
 #include "tests/e2e/small_tree.h"
 #include "tests/harness/runbook.h"
@@ -13,7 +14,7 @@ namespace {
 constexpr const char* kTables = R"(
   CREATE TABLE journal (entry int);
   CREATE TABLE big (id int PRIMARY KEY, v text);
-  CREATE TABLE orders (id int PRIMARY KEY, n int);
+  CREATE TABLE orders (id serial PRIMARY KEY, n int);
   INSERT INTO orders VALUES (1, 0))";
 
 // A transaction each.
@@ -125,6 +126,7 @@ TEST_CASE_METHOD(TimeTree, "a delayed sink, stopped before a DROP TABLE, holds e
 
   runbook.run();
   REQUIRE(runbook.done());
+  CHECK(source.sql("INSERT INTO orders (n) VALUES (0) RETURNING id") == "2");
   tree.run({"resume", "*"});
   // The rewrite makes a load, which has to wait for the delay too.
   source.sql("ALTER TABLE orders ALTER n TYPE bigint");
@@ -189,6 +191,118 @@ TEST_CASE_METHOD(TimeTree, "a restored target rolls forward from a linear queue,
   CHECK(copy.number("SELECT count(*) FROM big") == 4000);
   tree.run({"resume", "pg"});
   require_copies_equal();
+}
+
+TEST_CASE_METHOD(TimeTree, "no pause is lost to another version of the topology", "[pause]") {
+  start_with(kTables);
+  for (const std::string year : {"2101", "2102", "2103"}) {
+    const std::string time = year + "-01-01T00:00Z";
+    const Process other(tree.command({"pause", "lite", "--at", time}));
+    tree.run({"pause", "pg", "--at", time});
+    REQUIRE(other.wait().status == 0);
+    REQUIRE(occurrences(tree.run({"status"}), "pauses before " + year) == 2);
+  }
+  tree.run({"resume", "*"});
+
+  // As if the sink were paused on a host of its own, while the others are down.
+  for (const char* node : {"pg", "lite", "hub", "hq"}) tree.stop(node);
+  tree.run({"pause", "pg"});
+  std::filesystem::rename(tree.data_of("pg"), tree.folder() / "away");
+  for (const char* node : {"hq", "hub", "lite"}) {
+    REQUIRE(std::filesystem::remove(tree.data_of(node) / "topology.new"));
+    tree.launch(node);
+  }
+  source.sql("DROP TABLE orders");
+  tree.wait({"lite"});
+  tree.run({"pause", "lite"});
+  tree.run({"resume", "lite"});
+  std::filesystem::rename(tree.folder() / "away", tree.data_of("pg"));
+  tree.launch("pg");
+  eventually([&] { return contains(tree.call({"status", "--json"}).out, "the running topology lacks"); }, "a warning");
+  tree.kill("pg");
+  tree.launch("pg");
+  tree.await_state("pg", "paused");
+  CHECK(pg.sql("SELECT count(*) FROM orders") == "1");
+  tree.run({"resume", "pg"});
+  require_copies_equal();
+}
+
+TEST_CASE_METHOD(TimeTree, "a table that cannot load does not keep the others from their delay", "[pause]") {
+  start_with(kTables);
+  // The rule needs the table's old rows, and the lock keeps the origin from having them logged.
+  Session reader(source);
+  reader.query("BEGIN; SELECT * FROM big");
+  tree.add_sink("late", "hub", past.url()).settings = "delay = '1h'\ntable.'public.big'.where = \"v = 'x'\"";
+  tree.activate();
+  tree.launch("late");
+  eventually([&] { return contains(contents_of(tree.log_of("late")), "loaded 1 rows"); }, "the other tables to load");
+  source.sql("DROP TABLE orders");
+  tree.wait();
+  CHECK(past.sql("SELECT count(*) FROM orders") == "1");
+}
+
+TEST_CASE_METHOD(TimeTree, "a paused sink has the source read no load for it", "[pause]") {
+  start_with(kTables);
+  tree.run({"pause", "pg"});
+  source.sql("ALTER TABLE orders ALTER n TYPE bigint");
+  const std::string after_the_rewrite = now();
+  source.sql(entries(1, 1));
+  tree.wait();
+  const auto loads = [&](const std::string& which) { return occurrences(contents_of(tree.log_of("hq")), which); };
+  const size_t all = loads(" tables for ");
+  const size_t single = loads("loading 1 tables for 1 sinks");
+  CHECK(contains(tree.call({"pause", "pg", "--at", after_the_rewrite}).err, "It was loading 1 table"));
+  // The origin would serve the paused sink no later than this one.
+  tree.run({"reload", "lite", "--table", "journal"});
+  tree.wait();
+  CHECK(loads(" tables for ") == all + 1);
+  CHECK(loads("loading 1 tables for 1 sinks") == single + 1);
+  tree.run({"resume", "pg"});
+  require_copies_equal();
+}
+
+TEST_CASE_METHOD(TimeTree, "a backup that is too old leaves the sink's queue for a newer one", "[pause]") {
+  const auto back_up = [&](const std::string& file) {
+    auto runbook = std::make_unique<Runbook>(tree, "recovery.md", "Rolling a backup forward");
+    runbook->take("toml");
+    runbook->set("TARGET", pg.url());
+    runbook->set("TARGET_SERVER", target_server().admin().url());
+    runbook->replace("paris", "pg");
+    runbook->replace("backup.dump", file);
+    runbook->run();
+    return runbook;
+  };
+  for (const char* node : {"hq", "hub", "pg"}) tree.node(node).settings = "max_queue = '2MiB'";
+  past.sql(kTables);
+  start_with(kTables);
+  const auto old = back_up("old.dump");
+  write(entries(1, 1) + big_rows(10'000) + big_rows(20'000));
+  tree.wait();
+  for (const char* node : {"hub", "pg"}) {
+    const auto has_forgotten = [&] {
+      const Outcome tail = tree.call({"tail", node, "--table", "journal"});
+      return tail.status == 0 && !contains(tail.out, R"({"entry":1})");
+    };
+    eventually(has_forgotten, "the old frames to go");
+  }
+  tree.node("pg").settings = "retention = 'linear'\nkeep = '7d'";
+  tree.activate();
+  tree.wait();
+  const auto good = back_up("good.dump");
+  write(entries(2, 2) + big_rows(30'000) + big_rows(40'000));
+  const std::string moment = now();
+  source.sql("TRUNCATE journal");
+  tree.wait();
+  for (Runbook* runbook : {old.get(), good.get()}) runbook->replace("2026-03-01 14:05:09+01", moment);
+
+  tree.stop("pg");
+  old->run();
+  tree.await_error("pg", "Restore a newer backup");
+  tree.stop("pg");
+  good->run();
+  tree.await_state("pg", "paused");
+  require_equal(past, pg);
+  CHECK_FALSE(contains(contents_of(tree.log_of("pg")), "Fetching the frames again"));
 }
 
 }  // namespace

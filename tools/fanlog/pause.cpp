@@ -66,14 +66,14 @@ class PauseOrder {
   }
 
   int run() {
-    bool is_news = false;
-    for (const std::string& sink : sinks_) {
-      check_position(sink);
-      is_news |= std::exchange(topology_.nodes.at(sink).pause, pause_) != pause_;
+    for (const std::string& sink : sinks_) check_position(sink);
+    for (std::string refusal = spread(); !refusal.empty(); refusal = spread()) {
+      const uint64_t refused = topology_.version;
+      look();
+      find_running_topology();
+      // Unless another command took that version first, a second try would fare no better.
+      if (topology_.version < refused || Steady::now() > deadline_) throw Error("{}", refusal);
     }
-    if (is_news) ++topology_.version;
-    // The first version is the origin's, and pauses nobody.
-    if (topology_.version > 1) spread();
     return await_sinks();
   }
 
@@ -127,13 +127,34 @@ class PauseOrder {
                      pause_->point());
   }
 
-  void spread() {
+  // Also an order that changes nothing makes a version, as a sink may obey an order that this topology lacks. Returns a
+  // node's refusal, if there is one.
+  std::string spread() {
+    for (const std::string& sink : sinks_) {
+      if (topology_.find(sink) == nullptr) throw Error("{} was removed from the topology meanwhile.", sink);
+      NodeSpec& spec = topology_.nodes.at(sink);
+      spec.pause = pause_;
+      spec.pause_ordered_at = std::max(microseconds_since_1970(), spec.pause_ordered_at + 1);
+    }
+    ++topology_.version;
     const std::string document = sign_topology(topology_, board_.operator_key());
     const ControlRequest request{.kind = Kind::Activate, .id = random_id(), .document = document};
     for (const auto& [node, answer] : board_.ask_all(survey_.answerers(), request)) {
-      if (!answer.reply.error.empty()) throw Error("{} refuses: {}", node, answer.reply.error);
+      if (!answer.reply.error.empty()) return fmt::format("{} refuses: {}", node, answer.reply.error);
     }
     left_in_folders_ = leave_in_folders(file_, document);
+    // Another version may replace that one before a stopped sink starts.
+    for (const std::string& sink : sinks_) {
+      if (!left_in_folders_.contains(sink)) continue;
+      replace_small_file(file_.node_dir(sink) / kPauseOrderName, document, kWorldReadable);
+    }
+    return "";
+  }
+
+  bool is_overruled(const std::string& sink) const {
+    const Topology& running = survey_.topology();
+    const NodeSpec* spec = running.find(sink);
+    return running.version >= topology_.version && spec != nullptr && spec->pause != pause_;
   }
 
   // Only a later commit shows a sink that it has all the earlier ones, so an idle source is made to write one.
@@ -191,6 +212,10 @@ class PauseOrder {
     last_heard_.erase(sink);
     const NodeReport& report = *survey_.report(sink, stream_of(sink));
     const RoleReport& role = report.role;
+    if (is_overruled(sink)) {
+      remark("Another command has changed the topology, which now lacks this order for {}. Run this again.", sink);
+      return false;
+    }
     const bool obeys = role.obeyed_version >= topology_.version;
     // The error of a pause itself ends with the next batch.
     const bool is_stale = role.state == NodeState::Paused && !obeys;
