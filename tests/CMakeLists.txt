@@ -47,9 +47,11 @@ target_link_libraries(e2e_tests PRIVATE fanlog_tests_harness)
 add_test(NAME e2e_rows COMMAND e2e_tests "[rows]~[slow]")
 add_test(NAME e2e_scheme COMMAND e2e_tests "[scheme]~[slow]")
 add_test(NAME e2e_audits COMMAND e2e_tests "[audit]~[slow],[drift]~[slow],[early]~[slow]")
-add_test(NAME e2e_rest COMMAND e2e_tests "~[rows]~[scheme]~[audit]~[drift]~[early]~[failover]~[slow]")
+add_test(NAME e2e_disasters COMMAND e2e_tests "[swap]~[slow],[pause]~[slow],[copies]~[slow],[standby]~[slow]")
+add_test(NAME e2e_rest COMMAND e2e_tests
+         "~[rows]~[scheme]~[audit]~[drift]~[early]~[swap]~[pause]~[copies]~[standby]~[failover]~[slow]")
 add_test(NAME e2e_slow_cases COMMAND e2e_tests "[slow][rows],[slow][scheme],[slow][large]")
 add_test(NAME e2e_slow_rest COMMAND e2e_tests "[slow]~[rows]~[scheme]~[large]")
 set_tests_properties(e2e_slow_cases e2e_slow_rest PROPERTIES LABELS slow)
 # The longest go first.
-set_tests_properties(e2e_rest e2e_audits PROPERTIES COST 200)
+set_tests_properties(e2e_rest e2e_disasters e2e_audits PROPERTIES COST 200)
