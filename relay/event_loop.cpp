@@ -30,6 +30,8 @@ using boost::system::error_code;
 // From one socket, before the others and the children get their turn.
 constexpr int kMessagesPerPass = 32;
 constexpr std::chrono::milliseconds kRebindInterval{20};
+// A close can reset connections, and so discard the topology that a removed node can no longer ask for.
+constexpr std::chrono::milliseconds kLastWordsTime{250};
 
 // Knows whether a socket may have something to read.
 class Readiness {
@@ -117,6 +119,7 @@ class EventLoop::State {
       woken_ = false;
       receive(events);
       Instant next = events.advance();
+      next = std::min(next, retire_router_at_);
       if (address_ && !router_) next = std::min(next, try_to_bind());
       if (settle() && failed_dials_.empty() && !finished() && next > real_clock().now()) {
         set_alarm(next);
@@ -162,7 +165,7 @@ class EventLoop::State {
 
   void use_key(const SecretKey& key) {
     key_ = key;
-    key_changed_ = true;
+    retire_router_at_ = real_clock().now() + kLastWordsTime;
   }
 
  private:
@@ -184,7 +187,8 @@ class EventLoop::State {
     // A copy, as handlers dial and hang up.
     for (const auto& [link, channel] : std::map(dialled_)) receive_dialled(events, link, *channel);
     for (const auto& [link, why] : std::exchange(failed_dials_, {})) events.on_dialled_closed(link, why);
-    if (std::exchange(key_changed_, false)) {
+    if (real_clock().now() >= retire_router_at_) {
+      retire_router_at_ = Instant::max();
       router_.reset();
       for (const auto& [descriptor, route] : std::exchange(routes_, {})) events.on_accepted_closed(route);
     }
@@ -257,7 +261,7 @@ class EventLoop::State {
   }
 
   bool settle() {
-    bool settled = zap_readiness_.settle() && !key_changed_;
+    bool settled = zap_readiness_.settle();
     if (router_) settled = router_->settle() && settled;
     for (const auto& [link, channel] : dialled_) settled = channel->settle() && settled;
     return settled;
@@ -274,7 +278,7 @@ class EventLoop::State {
   }
 
   SecretKey key_;
-  bool key_changed_ = false;
+  Instant retire_router_at_ = Instant::max();
   std::optional<Address> address_;
 
   asio::io_context io_{1};

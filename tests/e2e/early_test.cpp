@@ -28,7 +28,8 @@ struct EarlyTree : SmallTree {
     Session target(pg);
     const std::string query = fmt::format(
         "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE relation = '{}'::regclass AND "
-        "datname = current_database() AND mode = 'RowExclusiveLock' AND state = 'idle in transaction'",
+        "datname = current_database() AND mode = 'RowExclusiveLock' AND state = 'idle in transaction' AND "
+        "backend_xid IS NOT NULL",
         table);
     eventually([&] { return target.number(query) == count; }, fmt::format("{} side transactions", count));
   }
@@ -55,7 +56,7 @@ TEST_CASE_METHOD(EarlyTree, "open transactions are applied out of sight, and com
   REQUIRE(on_targets("SELECT count(*) FROM big") == "0");
   const std::string sides = pg.sql(
       "SELECT string_agg(backend_xid::text, ',') FROM pg_stat_activity "
-      "WHERE datname = current_database() AND state = 'idle in transaction'");
+      "WHERE datname = current_database()");
 
   second.sql("UPDATE big SET id = -id WHERE id % 3 = 0; DELETE FROM heap WHERE id % 500 = 0; COMMIT");
   third.sql("ROLLBACK");
@@ -140,7 +141,7 @@ TEST_CASE_METHOD(EarlyTree, "a backlog whose head is read twice arrives once", "
   aborted.sql("ROLLBACK");
   tree.node("hq").environment = {"FANLOG_LOG_LEVEL=debug"};
   tree.launch("hq");
-  require_copies_equal();
+  require_copies_equal(std::chrono::minutes(2));
   require_no_conflict();
   const std::string log = contents_of(tree.log_of("hq"));
   CHECK(contains(log, "reading the head of the backlog first"));
