@@ -60,10 +60,12 @@ pid_t spawn(const Command& command, int in, int out, int err) {
   const std::vector<char*> argv = pointers_to(words);
   const std::vector<char*> envp = pointers_to(environment);
   const pid_t parent = getpid();
+  // Before the fork, so that a test can read the log at once.
+  if (!command.log.empty()) out = err = open(command.log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
   const pid_t child = fork();
+  if (child != 0 && !command.log.empty()) close(out);
   if (child != 0) return child;
 
-  if (!command.log.empty()) out = err = open(command.log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
   // A change of user clears the death signal, so that comes last.
   if (dup2(in, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0 && dup2(err, STDERR_FILENO) >= 0 &&
       chdir(command.folder.c_str()) == 0 && (!command.account || become(*command.account)) &&
