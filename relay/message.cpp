@@ -32,10 +32,6 @@ auto get_each(List list, const Get& get_item) {
   return items;
 }
 
-void put_texts(capnp::List<capnp::Text>::Builder list, const std::vector<std::string>& texts) {
-  for (unsigned i = 0; i < texts.size(); ++i) list.set(i, as_text(texts[i]));
-}
-
 std::vector<std::string> get_texts(capnp::List<capnp::Text>::Reader list) {
   return get_each(list, [](capnp::Text::Reader text) { return to_string(text); });
 }
@@ -66,13 +62,13 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setRowsLoaded(role.rows_loaded);
   out.setRowsExpected(role.rows_expected);
   out.setCommit(role.commit);
-  put_texts(out.initWarnings(count(role.warnings)), role.warnings);
+  write_texts(out.initWarnings(count(role.warnings)), role.warnings);
   out.setConflicts(role.conflicts);
-  put_texts(out.initOutOfSync(count(role.out_of_sync)), role.out_of_sync);
+  write_texts(out.initOutOfSync(count(role.out_of_sync)), role.out_of_sync);
   out.setAudit(as_data(role.audit));
   out.setHoldsCommits(role.copy_wait.holds_commits);
   out.setCopyWaitSeconds(role.copy_wait.seconds);
-  put_texts(out.initCopyWaitNodes(count(role.copy_wait.nodes)), role.copy_wait.nodes);
+  write_texts(out.initCopyWaitNodes(count(role.copy_wait.nodes)), role.copy_wait.nodes);
   out.setObeyedVersion(role.obeyed_version);
   out.setAuditedAt(role.audited_at);
   out.setAuditDueBy(role.audit_due_by);
@@ -301,8 +297,8 @@ void put(Out message, const ControlRequest& request) {
   out.setId(request.id);
   out.setDocument(as_data(request.document));
   out.setSink(as_text(request.sink));
-  put_texts(out.initTables(count(request.tables)), request.tables);
-  put_texts(out.initSinks(count(request.sinks)), request.sinks);
+  write_texts(out.initTables(count(request.tables)), request.tables);
+  write_texts(out.initSinks(count(request.sinks)), request.sinks);
   out.setRepair(request.repair);
   out.setEpoch(request.position.epoch);
   out.setFrame(request.position.frame);
@@ -328,7 +324,7 @@ void put(Out message, const ControlReply& reply) {
   out.setDocument(as_data(reply.document));
   out.setEpoch(reply.epoch);
   out.setFrame(reply.frame);
-  put_texts(out.initLines(count(reply.lines)), reply.lines);
+  write_texts(out.initLines(count(reply.lines)), reply.lines);
   out.setEvent(as_data(reply.event));
   out.setHistory(as_data(reply.history));
 }

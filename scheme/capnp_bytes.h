@@ -43,6 +43,14 @@ auto read_numbers(List list) {
   return read_list(list, [](auto number) { return number; });
 }
 
+inline std::vector<std::string> read_texts(capnp::List<capnp::Text>::Reader in) {
+  return read_list(in, [](capnp::Text::Reader text) { return to_string(text); });
+}
+
+inline void write_texts(capnp::List<capnp::Text>::Builder out, const std::vector<std::string>& texts) {
+  for (unsigned i = 0; i < out.size(); ++i) out.set(i, as_text(texts[i]));
+}
+
 // Fills a list of structs that has the size of `items`.
 template <typename List, typename Items, typename Write>
 void write_list(List list, const Items& items, const Write& write) {

@@ -10,14 +10,6 @@ namespace {
 
 constexpr size_t kMaxEventBytes = size_t{1} << 30U;
 
-void write_texts(capnp::List<capnp::Text>::Builder out, const std::vector<std::string>& texts) {
-  for (unsigned i = 0; i < out.size(); ++i) out.set(i, as_text(texts[i]));
-}
-
-std::vector<std::string> read_texts(capnp::List<capnp::Text>::Reader in) {
-  return read_list(in, [](capnp::Text::Reader text) { return to_string(text); });
-}
-
 void write_column(wire::Column::Builder out, const Column& column) {
   out.setId(column.id);
   out.setSourceId(column.source_id);

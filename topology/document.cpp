@@ -40,16 +40,12 @@ Envelope open_envelope(std::string_view document) {
   return {signature, reader.rest()};
 }
 
-void write_texts(const std::vector<std::string>& texts, capnp::List<capnp::Text>::Builder out) {
-  for (unsigned i = 0; i < out.size(); ++i) out.set(i, as_text(texts[i]));
-}
-
 void write_parents(const ParentMap& parents, capnp::List<Body::Parents>::Builder out) {
   unsigned index = 0;
   for (const auto& [stream, names] : parents) {
     auto entry = out[index++];
     entry.setStream(as_text(stream));
-    write_texts(names, entry.initNames(names.size()));
+    write_texts(entry.initNames(names.size()), names);
   }
 }
 
@@ -63,8 +59,8 @@ void write_renames(const RenameMap& renames, capnp::List<Body::Rename>::Builder 
 }
 
 void write_rules(const Rules& rules, Body::Rules::Builder out) {
-  write_texts(rules.tables, out.initTables(rules.tables.size()));
-  write_texts(rules.exclude, out.initExclude(rules.exclude.size()));
+  write_texts(out.initTables(rules.tables.size()), rules.tables);
+  write_texts(out.initExclude(rules.exclude.size()), rules.exclude);
   write_renames(rules.rename_schemas, out.initRenameSchemas(rules.rename_schemas.size()));
   out.setPrivileges(rules.privileges);
   out.setFeed(rules.feed);
@@ -75,7 +71,7 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
     entry.setTable(as_text(table));
     entry.setRename(as_text(rule.rename));
     entry.setWhere(as_text(rule.where));
-    write_texts(rule.exclude_columns, entry.initExcludeColumns(rule.exclude_columns.size()));
+    write_texts(entry.initExcludeColumns(rule.exclude_columns.size()), rule.exclude_columns);
     write_renames(rule.rename_columns, entry.initRenameColumns(rule.rename_columns.size()));
   }
 }
@@ -134,12 +130,6 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   if (spec.key) out.setKey(as_data(view(spec.key->bytes)));
   write_keys(spec.former_keys, out.initFormerKeys(spec.former_keys.size()));
   write_list(out.initPredecessors(spec.predecessors.size()), spec.predecessors, write_predecessor);
-}
-
-std::vector<std::string> read_texts(capnp::List<capnp::Text>::Reader in) {
-  std::vector<std::string> texts;
-  for (const auto text : in) texts.push_back(to_string(text));
-  return texts;
 }
 
 // Names become paths on every node that adopts the document.
