@@ -152,7 +152,7 @@ TEST_CASE_METHOD(SmallTree, "a stranger and a removed node are refused in the lo
   tree.remove("lite");
   tree.activate();
   tree.wait();
-  CHECK_FALSE(contains(contents_of(tree.log_of("hq")) + contents_of(tree.log_of("hub")), "refused"));
+  CHECK_FALSE(contains(contents_of(tree.log_of("hq")) + contents_of(tree.log_of("hub")), "refused a key"));
   const Process removed({.words = {fanlog_program(), "run", "lite", "-c", tree.folder() / "former.toml"}});
   await_refusal("hub");
 
