@@ -17,19 +17,12 @@ unsigned count(const Items& items) {
   return static_cast<unsigned>(items.size());
 }
 
-template <typename List, typename Item, typename Put>
-void put_each(List list, const std::vector<Item>& items, const Put& put_item) {
-  for (unsigned i = 0; i < items.size(); ++i) put_item(list[i], items[i]);
-}
-
 template <typename List, typename Get>
 auto get_each(List list, const Get& get_item) {
   using Item = decltype(get_item(list[0]));
   // An item that takes no bytes in a message still takes them here.
   if (list.size() > kMaxMessageBytes / sizeof(Item)) throw Error("a list of {} items is over the limit", list.size());
-  std::vector<Item> items;
-  for (const auto item : list) items.push_back(get_item(item));
-  return items;
+  return read_list(list, get_item);
 }
 
 std::vector<std::string> get_texts(capnp::List<capnp::Text>::Reader list) {
@@ -48,13 +41,13 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setLagSeconds(role.lag_seconds);
   out.setSourceBacklogBytes(role.source_backlog_bytes);
   out.setJoinWish(role.join_wish);
-  put_each(out.initLoadWishes(count(role.load_wishes)), role.load_wishes, [](auto item, const LoadWish& wish) {
+  write_list(out.initLoadWishes(count(role.load_wishes)), role.load_wishes, [](auto item, const LoadWish& wish) {
     item.setTable(wish.table);
     item.setAttempt(wish.attempt);
     item.setResumeToken(as_data(wish.resume_token));
     item.setInOnePiece(wish.in_one_piece);
   });
-  put_each(out.initLanes(count(role.lanes)), role.lanes, [](auto item, const LaneProgress& lane) {
+  write_list(out.initLanes(count(role.lanes)), role.lanes, [](auto item, const LaneProgress& lane) {
     item.setId(lane.lane);
     item.setApplied(lane.applied);
   });
@@ -72,7 +65,7 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setObeyedVersion(role.obeyed_version);
   out.setAuditedAt(role.audited_at);
   out.setAuditDueBy(role.audit_due_by);
-  put_each(out.initLoads(count(role.loads)), role.loads, [](auto item, const TableProgress& load) {
+  write_list(out.initLoads(count(role.loads)), role.loads, [](auto item, const TableProgress& load) {
     item.setTable(load.table);
     item.setRowsLoaded(load.rows_loaded);
     item.setRowsExpected(load.rows_expected);
@@ -173,7 +166,7 @@ void put(Out message, const Offer& offer) {
   out.setCommitTime(offer.commit_time);
   out.setSettledVersion(offer.settled.version);
   out.setSettledFrom(offer.settled.from);
-  put_each(out.initLanes(count(offer.lanes)), offer.lanes, [](auto item, const OfferedLane& lane) {
+  write_list(out.initLanes(count(offer.lanes)), offer.lanes, [](auto item, const OfferedLane& lane) {
     item.setId(lane.id);
     item.setFirst(lane.first);
     item.setNext(lane.next);
@@ -255,7 +248,7 @@ void put(Out message, const Progress& progress) {
   auto out = message.initProgress();
   out.setEpoch(progress.epoch);
   out.setMovedOn(progress.moved_on);
-  put_each(out.initLanes(count(progress.lanes)), progress.lanes, [](auto item, const LaneAck& lane) {
+  write_list(out.initLanes(count(progress.lanes)), progress.lanes, [](auto item, const LaneAck& lane) {
     item.setId(lane.id);
     item.setSynced(lane.synced);
     item.setDone(lane.done);
@@ -268,7 +261,7 @@ Progress get(wire::Progress::Reader in) {
 }
 
 void put(Out out, const Copies& copies) {
-  put_each(out.initCopies(count(copies.furthest)), copies.furthest, [](auto item, const Copy& copy) {
+  write_list(out.initCopies(count(copies.furthest)), copies.furthest, [](auto item, const Copy& copy) {
     item.setNode(as_text(copy.node));
     item.setEpoch(copy.epoch);
     item.setSynced(copy.synced);
@@ -280,7 +273,7 @@ Copy get_copy(wire::Copy::Reader in) { return {to_string(in.getNode()), in.getEp
 void put(Out out, const Keep& keep) { out.initKeep().setFrom(keep.from); }
 
 void put(Out out, const Reports& reports) {
-  put_each(out.initReports(count(reports.reports)), reports.reports, [](auto item, const PassedReport& passed) {
+  write_list(out.initReports(count(reports.reports)), reports.reports, [](auto item, const PassedReport& passed) {
     put_report(item.initReport(), passed.report);
     item.setStamp(passed.stamp);
     item.setUrgent(passed.urgent);
@@ -320,7 +313,7 @@ void put(Out message, const ControlReply& reply) {
   auto out = message.initReply();
   out.setError(as_text(reply.error));
   out.setPending(reply.pending);
-  put_each(out.initReports(count(reply.reports)), reply.reports, put_report);
+  write_list(out.initReports(count(reply.reports)), reply.reports, put_report);
   out.setDocument(as_data(reply.document));
   out.setEpoch(reply.epoch);
   out.setFrame(reply.frame);

@@ -120,7 +120,7 @@ void Replica::commit() {
   unflushed_ = true;
 }
 
-void Replica::commit_with(SideTransaction& side, Progress progress) {
+void Replica::commit_with(SideWork& side, Progress progress) {
   FANLOG_ASSERT(!in_transaction_);
   progress.stamp = random_id();
   const std::string record = encode_progress(progress);
@@ -135,14 +135,10 @@ std::unique_ptr<SideLoad> Replica::start_side_load(TableId table, std::span<cons
 }
 
 void Replica::commit_with(SideLoad& side, TableId table, const TableLoad& load) {
-  FANLOG_ASSERT(!in_transaction_ && !progress_changed_);
-  progress_->stamp = random_id();
-  const std::string record = encode_progress(*progress_);
+  FANLOG_ASSERT(!progress_changed_);
   side.put_record(kLoadPrefix + std::to_string(table), encode_load(load));
-  side.commit(kProgressRecord, std::exchange(progress_record_, record).value(), record);
-  committed_progress_ = *progress_;
+  commit_with(side, *progress_);
   loads_.at(table) = load;
-  unflushed_ = true;
 }
 
 void Replica::flush() {

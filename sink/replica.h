@@ -56,7 +56,7 @@ class Replica {
   void commit();
   // All four between transactions. As in Target.
   std::unique_ptr<SideTransaction> open_side_transaction() { return target_->open_side_transaction(); }
-  void commit_with(SideTransaction& side, Progress progress);
+  void commit_with(SideWork& side, Progress progress);
   std::unique_ptr<SideLoad> start_side_load(TableId table, std::span<const Row> rows);
   // `load` is the table's with the side's rows.
   void commit_with(SideLoad& side, TableId table, const TableLoad& load);

@@ -81,31 +81,30 @@ class RowScan {
   virtual void run(const std::function<void(const std::vector<Cell>&)>& take) = 0;
 };
 
-// A transaction on a connection of its own, which stays open while the target's other transactions come and go. It is
-// rolled back when it is destroyed, which must be before its target is. While it lives, neither it nor the target waits
-// long for a lock, as that may be the other's.
-class SideTransaction {
+// A transaction on a connection of its own. It is rolled back when it is destroyed, which must be before its target is.
+class SideWork {
  public:
-  virtual ~SideTransaction() = default;
+  virtual ~SideWork() = default;
 
-  // As in Target, but never with a truncate or for a table that is loading.
-  virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
   // Commits together with a change of the record `key`. Throws Unavailable unless that had the value `before`.
   virtual void commit(const std::string& key, const std::string& before, const std::string& after) = 0;
 };
 
-// Rows of a load on their way into the target, in a transaction with a connection and a thread of its own. It is rolled
-// back when it is destroyed, which must be before its target and its rows are.
-class SideLoad {
+// Stays open while the target's other transactions come and go. While it lives, neither it nor the target waits long
+// for a lock, as that may be the other's.
+class SideTransaction : public SideWork {
  public:
-  virtual ~SideLoad() = default;
+  // As in Target, but never with a truncate or for a table that is loading.
+  virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
+};
 
+// Rows of a load on their way into the target, on a thread of its own. The rows must outlive it.
+class SideLoad : public SideWork {
+ public:
   // False if the rows did not go in, for whatever reason.
   virtual bool await() = 0;
   // As in Target, after `await`.
   virtual void put_record(const std::string& key, const std::string& value) = 0;
-  // Commits together with a change of the record `key`. Throws Unavailable unless that had the value `before`.
-  virtual void commit(const std::string& key, const std::string& before, const std::string& after) = 0;
 };
 
 // A database that a sink applies to. Opening one takes a lock that keeps a second instance of the sink out.

@@ -27,13 +27,13 @@ std::vector<ToBinary> forms_of(Session& session, const std::string& table, const
   return forms;
 }
 
-bool append_tuple(std::string& out, Row row, const std::vector<ToBinary>& forms) {
-  put_big_endian(out, static_cast<uint16_t>(forms.size()));
+bool append_tuple(BinaryWriter& out, Row row, const std::vector<ToBinary>& forms) {
+  out.add_short(static_cast<uint16_t>(forms.size()));
   ByteReader reader(row);
   for (const ToBinary form : forms) {
     const Cell cell = take_cell(reader);
     FANLOG_ASSERT(!cell.is_unchanged());
-    if (!append_binary(out, cell, form)) return false;
+    if (!out.add(cell, form)) return false;
   }
   return reader.done();
 }
@@ -46,18 +46,19 @@ std::span<const Row> copy_in_binary(Session& session, const std::string& table, 
   if (std::find(forms.begin(), forms.end(), nullptr) != forms.end()) return rows;
   Connection& connection = session.connection();
   connection.begin_copy(fmt::format("copy {} ({}) from stdin (format binary)", table, join(columns, ", ")));
-  std::string piece(kBinaryCopyHeader);
+  BinaryWriter piece;
+  piece.add_bytes(kBinaryCopyHeader);
   for (; !rows.empty(); rows = rows.subspan(1)) {
-    if (const size_t size = piece.size(); !append_tuple(piece, rows.front(), forms)) {
-      piece.resize(size);
+    if (const size_t size = piece.bytes().size(); !append_tuple(piece, rows.front(), forms)) {
+      piece.shorten_to(size);
       break;
     }
-    if (piece.size() < kCopyPieceBytes) continue;
-    connection.put_copy(piece);
-    piece.clear();
+    if (piece.bytes().size() < kCopyPieceBytes) continue;
+    connection.put_copy(piece.bytes());
+    piece.shorten_to(0);
   }
-  put_big_endian(piece, uint16_t{UINT16_MAX});
-  connection.put_copy(piece);
+  piece.add_short(UINT16_MAX);
+  connection.put_copy(piece.bytes());
   connection.end_copy();
   return rows;
 }

@@ -10,14 +10,32 @@
 // takes the parsing off it.
 namespace fanlog::pg {
 
-// Appends the value that the type's input function makes of `text`. False, with `out` of no more use, unless `text`
-// has the usual form that the type's output function gives.
-using ToBinary = bool (*)(std::string_view text, std::string& out);
+// Writes at `out` the value that the type's input function makes of `text`, and returns its end. Null unless `text`
+// has the usual form that the type's output function gives. It needs `kMostBinaryGrowth` more room than `text`.
+using ToBinary = char* (*)(std::string_view text, char* out);
+constexpr size_t kMostBinaryGrowth = 16;
 
 // Null for all but the most common built-in types.
 ToBinary binary_form_of(int64_t type_oid);
 
-// Appends a length and the value, as COPY and arrays hold them. An unchanged cell becomes NULL. False as for `form`.
-bool append_binary(std::string& out, Cell cell, ToBinary form);
+// The bytes of a binary COPY or array. Unlike a string, it checks its room once a value.
+class BinaryWriter {
+ public:
+  void add_short(uint16_t word);
+  void add_long(uint32_t word);
+  void add_bytes(std::string_view bytes);
+  // A length and the value. An unchanged cell becomes NULL. False, and nothing is added, where `form` fails.
+  bool add(Cell cell, ToBinary form);
+
+  std::string_view bytes() const { return {buffer_.data(), size_}; }
+  void shorten_to(size_t size) { size_ = size; }
+  std::string take();
+
+ private:
+  char* room_for(size_t bytes);
+
+  std::string buffer_;
+  size_t size_ = 0;
+};
 
 }  // namespace fanlog::pg

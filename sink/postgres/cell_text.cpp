@@ -47,41 +47,41 @@ class ArrayWriter {
     if (form_ == nullptr) return;
     // One dimension, which may hold NULLs and counts from 1.
     for (const size_t word : {size_t{1}, size_t{1}, static_cast<size_t>(field.type_oid), count, size_t{1}})
-      put_big_endian(bytes_, static_cast<uint32_t>(word));
+      binary_.add_long(static_cast<uint32_t>(word));
   }
 
   void add(Cell cell) {
     if (form_ != nullptr) {
-      failed_ |= !append_binary(bytes_, cell, form_);
+      failed_ |= !binary_.add(cell, form_);
       return;
     }
-    bytes_ += bytes_.empty() ? '{' : delimiter_;
+    text_ += text_.empty() ? '{' : delimiter_;
     if (cell.state != Cell::State::Value) {
-      bytes_ += "NULL";
+      text_ += "NULL";
       return;
     }
-    bytes_ += '"';
-    append_escaped(bytes_, cell.bytes, '\\', kInArray);
-    bytes_ += '"';
+    text_ += '"';
+    append_escaped(text_, cell.bytes, '\\', kInArray);
+    text_ += '"';
   }
 
   bool has_failed() const { return failed_; }
 
   void write_as_text(std::span<const Row> rows, size_t cell) {
     form_ = nullptr;
-    bytes_.clear();
     for (const Row row : rows) add(cell_at(row, cell));
   }
 
   Parameter finish() {
-    if (form_ != nullptr) return Parameter::binary(std::move(bytes_));
-    return {std::move(bytes_ += bytes_.empty() ? "{}" : "}")};
+    if (form_ != nullptr) return Parameter::binary(binary_.take());
+    return {std::move(text_ += text_.empty() ? "{}" : "}")};
   }
 
  private:
   ToBinary form_;
   char delimiter_;
-  std::string bytes_;
+  BinaryWriter binary_;
+  std::string text_;
   bool failed_ = false;
 };
 

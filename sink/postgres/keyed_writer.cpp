@@ -34,19 +34,14 @@ int64_t rank_of(std::string_view text, bool integer) {
   return static_cast<int64_t>(prefix >> 1U);
 }
 
-std::string write_sql(const Layout& layout, bool masked) {
-  const Unnested rows = unnest(layout, layout.all(), masked);
-  return write_statement(
-      layout,
-      {.values = rows.values, .mask = rows.mask, .from = rows.relation, .where = joins_by_key(layout, rows.values)});
-}
-
-// Its last two parameters are the least and the greatest key.
-std::string write_range_sql(const Layout& layout, bool masked) {
+// By range, its last two parameters are the least and the greatest key.
+std::string write_sql(const Layout& layout, bool masked, bool by_range) {
   const Unnested rows = unnest(layout, layout.all(), masked);
   const size_t arrays = layout.cells.size() + (masked ? 1 : 0);
-  const std::string where = fmt::format("{} and t.{} between ${}::int8 and ${}::int8", has_key(layout, rows.values),
-                                        layout.cells[layout.key.front()].name, arrays + 1, arrays + 2);
+  const std::string where =
+      by_range ? fmt::format("{} and t.{} between ${}::int8 and ${}::int8", has_key(layout, rows.values),
+                             layout.cells[layout.key.front()].name, arrays + 1, arrays + 2)
+               : joins_by_key(layout, rows.values);
   return write_statement(layout, {.values = rows.values, .mask = rows.mask, .from = rows.relation, .where = where});
 }
 
@@ -98,8 +93,7 @@ Chunk take_writes(const Layout& layout, std::span<const Row>& rest, bool masked)
 
 }  // namespace
 
-KeyedWriter::KeyedWriter(Session& session, const Layout& layout)
-    : session_(session), layout_(layout), update_(write_sql(layout, false)), patch_(write_sql(layout, true)) {
+KeyedWriter::KeyedWriter(Session& session, const Layout& layout) : session_(session), layout_(layout) {
   const Unnested keys = unnest(layout, layout.key);
   const std::string match = joins_by_key(layout, keys.values);
   delete_ = fmt::format("delete from only {} as t using {} where {}", layout.table, keys.relation, match);
@@ -162,12 +156,18 @@ std::vector<Row> KeyedWriter::write(const std::vector<Row>& rows, bool masked) {
   for (Chunk next = take_writes(layout_, rest, masked); !next.rows.empty();) {
     const Chunk chunk = std::exchange(next, {});
     session_.plan(chunk.is_range ? Planner::ByRange : layout_.planner());
-    const Result written = session_.connection().execute_prepared(
-        chunk.is_range ? write_range_sql(layout_, masked) : (masked ? patch_ : update_), chunk.parameters,
-        [&] { next = take_writes(layout_, rest, masked); });
+    const Result written =
+        session_.connection().execute_prepared(statement_to_write(masked, chunk.is_range), chunk.parameters,
+                                               [&] { next = take_writes(layout_, rest, masked); });
     if (written.affected() != chunk.rows.size() || !layout_.key_is_enforced) find(chunk.rows, found);
   }
   return found.missing;
+}
+
+const std::string& KeyedWriter::statement_to_write(bool masked, bool by_range) {
+  std::string& sql = writes_[{masked, by_range}];
+  if (sql.empty()) sql = write_sql(layout_, masked, by_range);
+  return sql;
 }
 
 void KeyedWriter::find(std::span<const Row> rows, Found& found) {

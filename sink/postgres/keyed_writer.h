@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,6 +30,7 @@ class KeyedWriter {
   uint64_t remove(const std::vector<Row>& rows);
   // Returns the rows that were not there.
   std::vector<Row> write(const std::vector<Row>& rows, bool masked);
+  const std::string& statement_to_write(bool masked, bool by_range);
   void find(std::span<const Row> rows, Found& found);
   bool is_beyond_the_table(const std::vector<Row>& rows);
   std::vector<Row> in_index_order(const std::vector<Row>& rows) const;
@@ -37,8 +39,7 @@ class KeyedWriter {
   Session& session_;
   const Layout& layout_;
   std::string delete_;
-  std::string update_;
-  std::string patch_;
+  std::map<std::pair<bool, bool>, std::string> writes_;
   std::string find_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "sink/batch/target.h"
 #include "sink/postgres/layout.h"
+#include "sink/postgres/side_transaction.h"
 
 namespace fanlog::pg {
 
@@ -22,14 +23,13 @@ class SideLoader {
   void disconnect();
 
  private:
-  struct Line;
   class Running;
 
   void give_up(const Error& trouble);
 
   TargetOptions options_;
   std::function<void()> on_commit_;
-  std::vector<std::shared_ptr<Line>> idle_;
+  std::vector<std::unique_ptr<SideConnection>> idle_;
   bool has_failed_ = false;
 };
 

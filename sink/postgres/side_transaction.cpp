@@ -12,40 +12,48 @@ namespace {
 class PostgresSideTransaction final : public SideTransaction {
  public:
   PostgresSideTransaction(const TargetOptions& options, std::function<void()> on_commit)
-      : sink_(options.sink),
-        on_commit_(std::move(on_commit)),
-        connection_(connect_sink(options)),
-        session_(connection_) {
-    session_.begin();
-    session_.defer(kImpatience);
-    lock_side_transaction(session_.connection(), sink_);
+      : on_commit_(std::move(on_commit)), side_(options) {
+    side_.begin();
   }
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     std::unique_ptr<TableWriter>& writer = writers_[view.id()];
-    if (!writer) writer = std::make_unique<TableWriter>(session_, reducer_, destination_of(view));
+    if (!writer) writer = std::make_unique<TableWriter>(side_.session(), reducer_, destination_of(view));
     return writer->apply(changes);
   }
 
   void commit(const std::string& key, const std::string& before, const std::string& after) override {
-    const Result moved = session_.connection().execute(
-        "update fanlog.sink_record set value = $4 where sink = $1 and key = $2 and value = $3",
-        {sink_, key, Parameter::binary(before), Parameter::binary(after)});
-    if (moved.affected() != 1) throw Unavailable("the target's position was changed by someone else");
     on_commit_();
-    session_.commit();
+    side_.commit(key, before, after);
   }
 
  private:
-  std::string sink_;
   std::function<void()> on_commit_;
-  Connection connection_;
-  Session session_;
+  SideConnection side_;
   Reducer reducer_;
   std::unordered_map<TableId, std::unique_ptr<TableWriter>> writers_;
 };
 
 }  // namespace
+
+SideConnection::SideConnection(const TargetOptions& options)
+    : sink_(options.sink), connection_(connect_sink(options)), session_(connection_), records_(session_, sink_) {}
+
+void SideConnection::begin() {
+  session_.begin();
+  session_.defer(kImpatience);
+  lock_side_transaction(session_.connection(), sink_);
+}
+
+void SideConnection::commit(const std::string& key, const std::string& before, const std::string& after) {
+  try {
+    records_.replace(key, before, after);
+    session_.commit();
+  } catch (const SqlError& refusal) {
+    if (Records::is_failed_replace(refusal)) throw TargetRestored();
+    throw Unavailable("cannot commit on a further connection: {}", refusal.what());
+  }
+}
 
 std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, std::function<void()> on_commit) {
   return std::make_unique<PostgresSideTransaction>(options, std::move(on_commit));

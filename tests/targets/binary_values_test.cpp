@@ -38,6 +38,13 @@ const std::vector<Sample> kSamples{
     {"jsonb", "jsonb_build_object('k', g)"},
 };
 
+bool has_binary_form(int64_t type_oid, const std::string& text) {
+  std::string room(text.size() + pg::kMostBinaryGrowth, '\0');
+  const char* end = pg::binary_form_of(type_oid)(text, room.data());
+  if (end != nullptr && end > room.data() + room.size()) FAIL(text << " took more room than a value may");
+  return end != nullptr;
+}
+
 void require_rows(Rig& rig, const std::vector<Cells>& rows) {
   const std::vector<Cells> stored = rig.rows();
   REQUIRE(stored.size() == rows.size());
@@ -63,9 +70,8 @@ TEST_CASE("rows that go in binary arrive as the source has them", "[binary]") {
   size_t without_binary_form = 0;
   for (size_t i = 0; i < kSamples.size(); ++i) {
     const std::string oid = rig.source_query(fmt::format("select '{}'::regtype::oid", kSamples[i].type))[0][0];
-    std::string ignored;
     for (const Cells& row : rows) {
-      if (row[i + 1] != kNull && !pg::binary_form_of(std::stoll(oid))(row[i + 1], ignored)) ++without_binary_form;
+      if (row[i + 1] != kNull && !has_binary_form(std::stoll(oid), row[i + 1])) ++without_binary_form;
     }
   }
   REQUIRE(without_binary_form == 4);
@@ -99,6 +105,11 @@ TEST_CASE("text that a type would not print is left to the server", "[binary]") 
                                                                  {23, ""},
                                                                  {700, "1e39"},
                                                                  {1082, "2023-02-29"},
+                                                                 {1082, "0000-01-01"},
+                                                                 {1082, "2023-2-011"},
+                                                                 {1114, "2024-01-01T10:00:00"},
+                                                                 {1114, "2024-01-01 10:-1:00"},
+                                                                 {1114, "2024-01-01 10:00:00 BC"},
                                                                  {1114, "2024-01-01 24:00:00"},
                                                                  {1114, "2024-01-01 10:00:00+00"},
                                                                  {1114, "2024-01-01 10:00:00.1234567"},
@@ -108,8 +119,7 @@ TEST_CASE("text that a type would not print is left to the server", "[binary]") 
                                                                  {1700, "1.2.3"},
                                                                  {2950, "a0eebc999c0b4ef8bb6d6bb9bd380a11"}}));
   CAPTURE(text);
-  std::string ignored;
-  REQUIRE_FALSE(pg::binary_form_of(oid)(text, ignored));
+  REQUIRE_FALSE(has_binary_form(oid, text));
 }
 
 }  // namespace
