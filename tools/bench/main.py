@@ -2,26 +2,17 @@
 """Measures Fanlog beside its peers and by itself, and prints the tables of docs/performance.md."""
 
 import argparse
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
 
 import kafka
 from contenders import all_contenders
 from races import COURSES, run_course
 from rig.nodes import Postgres
+from rig.processes import scratch_folder
 from rig.workloads import PRODUCTION
 from scale import MEASURES
 
 ALL_PARTS = [*COURSES, *MEASURES, "kafka"]
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="fanlog-bench-") as folder:
-        yield Path(folder)
 
 
 def print_row(*cells: str) -> None:

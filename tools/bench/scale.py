@@ -4,13 +4,14 @@ import re
 import signal
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 from contenders import BuiltIn, Contender, Fanlog
 from rig.delay import DelayingProxy
 from rig.nodes import Database, Postgres, Tree, postgres_program
-from rig.processes import free_port, output_of
+from rig.processes import free_port, output_of, scratch_folder
 from rig.workloads import (
     BANK,
     PRODUCTION,
@@ -61,23 +62,33 @@ def queue_in_relay(tree: Tree, source: Database, work: str) -> None:
     tree.wait("r0")
 
 
+def origin_cpu_until_finish(tree: Tree, source: Database, before: float) -> float:
+    last = int(source.sql("SELECT max(id) FROM finish"))
+    # `fanlog wait` would have the origin list every node's state many times a second.
+    for name in tree.sinks:
+        await_finish_in_file(tree.folder / f"{name}.db", last)
+    return tree.nodes[tree.stream].cpu_seconds() - before
+
+
 def hundred_sinks(folder: Path, server: Postgres) -> Figures:
-    cpu = {}
+    """The steady writes are slow enough for 100 sinks on two cores, so both trees take the same time."""
+    steady, backlog = {}, {}
     for sinks in (10, 100):
         source = new_source(server, f"for{sinks}", readings(-10_000, 10_000))
         with sqlite_tree(folder, source, sinks, relays=10) as tree:
             catch_up(tree)
+            before = tree.nodes[tree.stream].cpu_seconds()
+            finish(source, repeated(600, readings("1000000 + step * 100", 100) + "PERFORM pg_sleep(0.05);"))
+            steady[sinks] = origin_cpu_until_finish(tree, source, before)
             tree.stop(tree.stream)
             finish(source, repeated(20_000, readings("step * 10", 10)))
             tree.start()
-            # `fanlog wait` would have the origin list every node's state many times a second.
-            for name in tree.sinks:
-                await_finish_in_file(tree.folder / f"{name}.db")
-            cpu[sinks] = tree.nodes[tree.stream].cpu_seconds()
+            backlog[sinks] = origin_cpu_until_finish(tree, source, 0)
             require_equal(tree, source)
             slots = source.sql("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()")
     yield "slots for 100 equal SQLite sinks beneath 10 relays", slots
-    yield "the origin's CPU for 200,000 rows to 100 sinks, against 10", f"{cpu[100]:.2f} s, {cpu[10]:.2f} s"
+    for work, cpu in (("30 s of steady writes", steady), ("a backlog of 200,000 rows", backlog)):
+        yield f"the origin's CPU for {work} with 100 sinks, against 10", f"{cpu[100]:.2f} s, {cpu[10]:.2f} s"
 
 
 def widest_relay(folder: Path, server: Postgres) -> Figures:
@@ -199,26 +210,40 @@ def idle(folder: Path, server: Postgres) -> Figures:
         yield f"growth of its relay's queue in {seconds} s", f"{tree.status_of('r0')['queue_bytes'] - queued} B"
 
 
-def burden(folder: Path, server: Postgres) -> Figures:
+class OriginAlone(Fanlog):
+    """As when the relay and the sink have hosts of their own."""
+
+    def load(self) -> None:
+        super().load()
+        for name in (*self.tree.sinks, *self.tree.relays):
+            self.tree.stop(name)
+
+
+def commits_a_second(kind: type[Contender] | None, folder: Path) -> float:
+    with Postgres(folder, PRODUCTION, "sources") as sources, Postgres(folder, PRODUCTION, "targets") as targets:
+        source = sources.create_database("source")
+        output_of([postgres_program("pgbench"), "-iqs5", source.url])
+        with ExitStack() as stack:
+            if kind is not None:
+                stack.enter_context(kind(folder, source, [targets.create_database("target")])).load()
+            said = output_of([postgres_program("pgbench"), "-nN", "-c2", "-T10", "-Mprepared", source.url])
+    return float(re.findall(r"tps = ([\d.]+)", said)[0])
+
+
+def burden(_folder: Path, _server: Postgres) -> Figures:
     """On one machine, a contender's apply takes CPU from pgbench too."""
-
-    def commits_a_second(source: Database) -> float:
-        said = output_of([postgres_program("pgbench"), "-nN", "-c2", "-T15", "-Mprepared", source.url])
-        return float(re.findall(r"tps = ([\d.]+)", said)[0])
-
-    figures = []
-    kinds: list[type[Contender] | None] = [None, Fanlog, BuiltIn]
-    with Postgres(folder, PRODUCTION, "targets") as targets:
-        for number, kind in enumerate(kinds):
-            source = server.create_database(f"source{number}")
-            output_of([postgres_program("pgbench"), "-iqs5", source.url])
-            if kind is None:
-                figures.append(commits_a_second(source))
-                continue
-            with kind(folder, source, [targets.create_database(f"target{number}")]) as contender:
-                contender.load()
-                figures.append(commits_a_second(source))
-    yield "pgbench's commits/s alone, with Fanlog, and with a subscription", ", ".join(f"{n:,.0f}" for n in figures)
+    kinds: dict[str, type[Contender] | None] = {
+        "by itself": None,
+        "beside an origin": OriginAlone,
+        "beside an origin, a relay and a sink with its target": Fanlog,
+        "beside a subscription with its target": BuiltIn,
+    }
+    rates: dict[str, list[float]] = {what: [] for what in kinds}
+    for what, kind in [*kinds.items()] * 3:
+        with scratch_folder() as folder:
+            rates[what].append(commits_a_second(kind, folder))
+    for what, its_rates in rates.items():
+        yield f"pgbench's commits/s {what}", f"{median(its_rates):,.0f}"
 
 
 MEASURES: dict[str, Callable[[Path, Postgres], Figures]] = {

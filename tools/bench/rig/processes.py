@@ -5,15 +5,22 @@ import random
 import signal
 import socket
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 ROOT = Path(__file__).resolve().parents[3]
 
 Words = Sequence[str | Path]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fanlog-bench-") as folder:
+        yield Path(folder)
 
 
 def free_port() -> int:

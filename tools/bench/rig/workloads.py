@@ -68,9 +68,10 @@ def await_finish(target: Database) -> None:
     target.await_that("EXISTS (TABLE finish)")
 
 
-def await_finish_in_file(file: Path) -> None:
+def await_finish_in_file(file: Path, number: int) -> None:
+    query = f"SELECT 1 FROM finish WHERE id = {number}"
     with closing(sqlite3.connect(file)) as copy:
-        eventually(lambda: copy.execute("SELECT 1 FROM finish").fetchall(), f"the last row in {file.name}", 600)
+        eventually(lambda: copy.execute(query).fetchall(), f"the last row in {file.name}", 600)
 
 
 def fingerprint(database: Database) -> str:
