@@ -21,6 +21,9 @@ using namespace std::chrono_literals;
 constexpr size_t kMostLoadsAtOnce = 4;
 constexpr size_t kMostAuditsAtOnce = 2;
 constexpr auto kInspectionInterval = 5s;
+constexpr auto kShortestSequenceInterval = 5s;
+// Bounds what a source with thousands of sequences spends on being polled.
+constexpr size_t kSequencesPolledInOneSecond = 200;
 
 // Set while a marker is under way, so that its work is not ordered twice.
 using Pending = std::shared_ptr<std::atomic<bool>>;
@@ -66,7 +69,7 @@ class Upkeep {
     order_activation();
     log_old_rows();
     order_joins(reports);
-    if (sequence_poll_.due() || !requests.empty()) order_sequences();
+    if (std::chrono::steady_clock::now() >= sequence_poll_at_ || !requests.empty()) order_sequences();
     for (const ControlRequest& request : requests) order_request(request);
     start_load(reports);
     start_audit(reports);
@@ -214,6 +217,9 @@ class Upkeep {
       now.emplace(sequence.key, sequence);
     }
     if (!changed.values.empty()) order([changed](LiveWriter& live) { live.announce(changed); });
+    sequence_poll_at_ =
+        std::chrono::steady_clock::now() +
+        std::max(kShortestSequenceInterval, std::chrono::seconds(now.size() / kSequencesPolledInOneSecond));
     sent_sequences_ = std::move(now);
   }
 
@@ -270,7 +276,7 @@ class Upkeep {
   std::map<std::string, uint64_t> served_joins_;
   std::map<std::string, SequenceValue> sent_sequences_;
   Every inspection_{kInspectionInterval};
-  Every sequence_poll_{5s};
+  std::chrono::steady_clock::time_point sequence_poll_at_;
   Every lock_attempt_{500ms};
   LaneId last_lane_ = 0;
   LogBudget log_budget_;

@@ -210,7 +210,8 @@ std::vector<SequenceValue> read_sequences(pg::Connection& source) {
   const pg::Result sequences =
       source.execute("select 'pg_class:' || id::text, id::regclass from fanlog.ddl_origin_sequences() id order by id");
   std::vector<SequenceValue> values;
-  constexpr int kAtOnce = 200;
+  // The planner's time for a union grows faster than its length.
+  constexpr int kAtOnce = 50;
   for (int first = 0; first < sequences.rows(); first += kAtOnce) {
     std::vector<std::string> reads;
     for (int row = first; row < std::min(first + kAtOnce, sequences.rows()); ++row) {
