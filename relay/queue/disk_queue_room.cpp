@@ -40,6 +40,9 @@ bool DiskQueue::has_room(LaneId lane) const {
     fits = true;
   } else if (room.has_role && (room.role_needs_more || held.in_transaction)) {
     fits = fits || found->bytes_before(released(lane)) == 0;
+  } else if (room.has_role && held.has_open_early) {
+    // On a busy source one is always open, so this must not hold while applying what has ended would make room.
+    fits = fits || found->bytes_before(std::max(released(lane), held.oldest_open)) == 0;
   }
   if (fits && used.all < room.ceiling) return true;
   const std::lock_guard lock(mutex_);

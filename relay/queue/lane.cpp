@@ -194,7 +194,8 @@ void Lane::note_newest(const Frame& frame) {
   summary_.epoch = header.epoch;
   summary_.epoch_first = header.epoch_first;
   summary_.oldest_open = header.oldest_open;
-  summary_.in_transaction = header.is_continued() || !header.open_early.empty();
+  summary_.in_transaction = header.is_continued();
+  summary_.has_open_early = !header.open_early.empty();
   summary_.total_bytes = header.total_bytes;
   summary_.total_changes = header.total_changes;
   summary_.commit_time = header.commit_time;

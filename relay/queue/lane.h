@@ -18,6 +18,7 @@ struct LaneSummary : LaneState {
   uint64_t epoch = 0;
   FrameNumber epoch_first = 0;
   bool in_transaction = false;
+  bool has_open_early = false;
   FrameNumber oldest_open = 0;
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;

@@ -3,6 +3,7 @@
 
 #include "relay/queue/disk_queue.h"
 #include "relay/queue/record.h"
+#include "scheme/legacy.h"
 #include "tests/harness/temp_dir.h"
 #include "tests/queue/frame_maker.h"
 #include "tests/simulation/fakes/memory_disk.h"
@@ -180,6 +181,17 @@ TEST_CASE_METHOD(SmallQueue, "a full lane takes the rest of a transaction that i
   const uint64_t activity = queue->activity();
   queue->set_room({});
   CHECK(queue->activity() != activity);
+}
+
+TEST_CASE_METHOD(SmallQueue, "open early transactions lift the limit only if they are what fills the lane") {
+  const FrameNumber first_piece = GENERATE(0, 50);
+  append(60);
+  FrameHeader header = header_after(queue->newest(kLiveLane).value());
+  header.oldest_open = first_piece;
+  header.open_early = {first_piece};
+  queue->append(Frame::seal(header, {}, key));
+  queue->set_room({.limit = 5000, .has_role = true});
+  CHECK(queue->has_room(kLiveLane) == (first_piece == 0));
 }
 
 TEST_CASE_METHOD(SmallQueue, "a failed sync is final") {
