@@ -76,6 +76,15 @@ Connection connect_to_first(const std::vector<std::string>& hosts, const Connect
   throw Unavailable("{}", join(failures, "; "));
 }
 
+// Poolers refuse the parameter even when it says no, so that is sent only to overrule the URL.
+const char* replication_mode(bool wanted, const PQconninfoOption* given) {
+  if (wanted) return "database";
+  for (; given->keyword != nullptr; ++given) {
+    if (given->val != nullptr && std::string_view(given->keyword) == "replication") return "false";
+  }
+  return nullptr;
+}
+
 // Of one end of a socket. Empty unless it is an IP address.
 std::string numeric_host(int socket, decltype(getsockname) end) {
   sockaddr_storage storage{};
@@ -141,6 +150,8 @@ struct Connection::State {
   std::unordered_map<std::string, std::string> prepared;
   uint64_t statements_named = 0;
   bool replicating = false;
+  // Covers the first statement too, as a full pooler lets a client log in and then holds that back.
+  Clock::time_point setup_deadline = Clock::now() + kConnectTimeout;
 
   PGconn* handle() const { return owner.get(); }
 
@@ -163,16 +174,15 @@ struct Connection::State {
       if (PQtransactionStatus(handle()) == PQTRANS_ACTIVE && !replicating) cancel();
       throw Unavailable("interrupted");
     }
+    if (Clock::now() > setup_deadline) throw Unavailable("PostgreSQL at {} did not answer", PQhost(handle()));
     return false;
   }
 
   void connect() const {
-    const auto deadline = Clock::now() + kConnectTimeout;
     require(PQstatus(handle()) != CONNECTION_BAD);
     for (auto step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK; step = PQconnectPoll(handle())) {
       require(step != PGRES_POLLING_FAILED);
       while (!await(step == PGRES_POLLING_READING ? POLLIN : POLLOUT)) {
-        if (Clock::now() > deadline) throw Unavailable("PostgreSQL at {} did not answer", PQhost(handle()));
       }
     }
   }
@@ -242,7 +252,7 @@ Connection::Connection(const std::string& url, ConnectionOptions options) : stat
                                           url.c_str(),
                                           "UTF8",
                                           options.application_name.c_str(),
-                                          options.replication ? "database" : "false",
+                                          replication_mode(options.replication, parsed.get()),
                                           nullptr};
   state_->interrupted = std::move(options.interrupted);
   state_->replicating = options.replication;
@@ -253,6 +263,7 @@ Connection::Connection(const std::string& url, ConnectionOptions options) : stat
       state_->handle(), [](void*, const char* notice) { log::debug("PostgreSQL says: {}", one_line(notice)); },
       nullptr);
   execute(kPinnedSettings);
+  state_->setup_deadline = Clock::time_point::max();
 }
 
 Result Connection::execute(const std::string& sql) {

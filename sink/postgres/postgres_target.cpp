@@ -1,5 +1,6 @@
 #include "sink/postgres/postgres_target.h"
 
+#include <chrono>
 #include <unordered_map>
 
 #include "sink/postgres/admission.h"
@@ -14,6 +15,9 @@
 
 namespace fanlog {
 namespace {
+
+// Waiting in vain for a further connection holds all changes up.
+constexpr std::chrono::minutes kPauseAfterNoConnection{30};
 
 // Deadlocks, cancelled statements, a full disk, a server turned read-only: the same work may succeed later.
 bool may_pass(const std::string& sqlstate) {
@@ -170,7 +174,13 @@ class PostgresTarget final : public Target {
 
   // A flush of this connection's commit takes all earlier ones along.
   std::unique_ptr<SideTransaction> open_side_transaction() override {
-    return pg::open_side_transaction(options_, [this, alive = sides_] { flushed_ = false; });
+    if (std::chrono::steady_clock::now() < no_sides_until_) return nullptr;
+    try {
+      return pg::open_side_transaction(options_, [this, alive = sides_] { flushed_ = false; });
+    } catch (const Unavailable&) {
+      no_sides_until_ = std::chrono::steady_clock::now() + kPauseAfterNoConnection;
+      throw;
+    }
   }
 
  private:
@@ -213,6 +223,7 @@ class PostgresTarget final : public Target {
   std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
   // An earlier instance may have left commits that are not on disk.
   bool flushed_ = false;
+  std::chrono::steady_clock::time_point no_sides_until_;
   // Each side transaction has a share.
   std::shared_ptr<const bool> sides_ = std::make_shared<const bool>();
 };
