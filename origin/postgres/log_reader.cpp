@@ -31,6 +31,8 @@ constexpr Lsn kLongestRedecoding = 1024 * kMiB;
 // A bulk read hands over nothing until its end. So that sinks have work meanwhile, this part of a backlog of large
 // transactions is read first, and then once more with the rest.
 constexpr Lsn kHeadsInBacklog = 3;
+// Of a backlog up to this size, half is read first, and sinks apply that while the source decodes the rest.
+constexpr Lsn kLongestHalvedBacklog = 256 * kMiB;
 constexpr size_t kCopyHeaderBytes = 19;
 
 }  // namespace
@@ -71,8 +73,9 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
   const Lsn mean_transaction = (end - std::min(end, slot->restart)) / slot->transactions;
   const Lsn backlog = end - position();
   reads_head_first_ = stretch_ == 0 && backlog > kFirstStretch * 3 / 2 && redecoding < backlog / 4;
-  stretch_ = std::clamp(std::max({stretch_ * 4, redecoding * 2, mean_transaction * kTransactionsInStretch}),
-                        kFirstStretch, kLongestStretch);
+  const Lsn grown = stretch_ == 0 && backlog <= kLongestHalvedBacklog ? backlog / 2 : stretch_ * 4;
+  stretch_ = std::clamp(std::max({grown, redecoding * 2, mean_transaction * kTransactionsInStretch}), kFirstStretch,
+                        kLongestStretch);
   // A short rest is not worth a call of its own.
   stretch_reaches_end_ = backlog < stretch_ * 3 / 2;
   return stretch_reaches_end_ ? end : position() + stretch_;
