@@ -8,9 +8,12 @@ namespace fanlog {
 
 // How long to leave a busy walsender alone between two reads.
 //
-// It makes one send a message, and most of a send's cost is its packet. Once the receiver's window is full, sends only
-// queue up, and leave as a few large packets at the next read. So within one host the window is kept narrow, and a
-// flood of messages gets naps that are long enough to fill it. Between hosts a narrow window would bound the
+// Each read becomes a frame, whose sync competes with the source's commits, and a transaction on every target. So a few
+// milliseconds of lag buy a busy source much relief.
+//
+// A walsender makes one send a message, and most of a send's cost is its packet. Once the receiver's window is full,
+// sends only queue up, and leave as a few large packets at the next read. So within one host the window is kept narrow,
+// and a flood of messages gets naps that are long enough to fill it. Between hosts a narrow window would bound the
 // throughput.
 class ReadPace {
  public:
@@ -33,13 +36,14 @@ class ReadPace {
   std::chrono::milliseconds nap(bool in_large_transaction) const {
     const size_t messages = std::max(before_, present_);
     if (window_is_narrow_ && messages >= (in_large_transaction ? kBusyInPeriod : kFloodInPeriod)) return kLongNap;
-    return std::chrono::milliseconds(messages >= kBusyInPeriod ? 1 : 0);
+    return messages >= kBusyInPeriod ? kShortNap : std::chrono::milliseconds();
   }
 
  private:
   static constexpr std::chrono::milliseconds kPeriod{100};
+  static constexpr std::chrono::milliseconds kShortNap{8};
   static constexpr std::chrono::milliseconds kLongNap{16};
-  static constexpr size_t kBusyInPeriod = 1000;
+  static constexpr size_t kBusyInPeriod = 600;
   static constexpr size_t kFloodInPeriod = 4000;
 
   bool window_is_narrow_;

@@ -19,10 +19,10 @@ TEST_CASE("only a busy walsender is left alone, and for long only behind a narro
   CHECK(pace.nap(false) == 0ms);
   CHECK(pace.nap(true) == 0ms);
   feed(20);
-  CHECK(pace.nap(false) == 1ms);
-  CHECK(pace.nap(true) == (narrow ? 16ms : 1ms));
+  CHECK(pace.nap(false) == 8ms);
+  CHECK(pace.nap(true) == (narrow ? 16ms : 8ms));
   feed(100);
-  CHECK(pace.nap(false) == (narrow ? 16ms : 1ms));
+  CHECK(pace.nap(false) == (narrow ? 16ms : 8ms));
   pace.count(3, now + 1s);
   CHECK(pace.nap(false) == 0ms);
 }
