@@ -153,8 +153,8 @@ def huge_transaction(folder: Path, server: Postgres) -> Figures:
 def deep_backlog(folder: Path, server: Postgres) -> Figures:
     """Each step writes a megabyte that does not compress over the same 500 rows, so the backlog is in queues alone."""
     source = new_source(server, setup=readings(0, 500))
-    noise = "(SELECT string_agg(md5(step || '.' || part), '') FROM generate_series(1, 31300) part)"
-    step = f"UPDATE reading SET tag = substr(noise, id::int * 2000 + 1, 2000) FROM {noise} AS made (noise);"
+    noise = "SELECT string_agg(md5(step || '.' || id || '.' || part), '') FROM generate_series(1, 63) part"
+    step = f"UPDATE reading SET tag = ({noise});"
     seconds = []
     with sqlite_tree(folder, source, 1) as tree:
         for megabytes in (500, 5000):
