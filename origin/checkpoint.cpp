@@ -3,18 +3,16 @@
 #include "scheme/epoch.h"
 #include "scheme/section.h"
 #include "support/error.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 namespace {
 
 constexpr std::string_view kMagic = "fanlog scheme checkpoint 1\n";
-constexpr size_t kMaxBytes = size_t{1} << 30U;
 
 }  // namespace
 
-std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path) {
-  const std::optional<std::string> bytes = read_small_file(path, kMaxBytes);
+std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path, FileSystem& disk) {
+  const std::optional<std::string> bytes = disk.read_file(path);
   if (!bytes) return std::nullopt;
   ByteReader reader(*bytes);
   if (!bytes->starts_with(kMagic)) throw Error("{} is not a checkpoint of this version of Fanlog", path.string());
@@ -27,13 +25,14 @@ std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path) {
   return checkpoint;
 }
 
-std::string save_checkpoint(const std::filesystem::path& path, const StreamScheme& scheme, const Position& position) {
+std::string save_checkpoint(const std::filesystem::path& path, const StreamScheme& scheme, const Position& position,
+                            FileSystem& disk) {
   std::string body;
   put_varint(body, position.epoch);
   put_varint(body, position.frame);
   for (const Event& event : scheme.as_events()) put_sized(body, encode_event(event));
   std::string bytes = std::string(kMagic).append(view(hash_of(body))).append(body);
-  replace_small_file(path, bytes, kOwnerOnly);
+  disk.replace_file(path, bytes);
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 
 #include "support/bytes.h"
 #include "support/error.h"
+#include "support/file_system.h"
 #include "support/log.h"
 #include "support/pacing.h"
 #include "support/text.h"
@@ -110,7 +111,7 @@ void SchemeHistory::load(FrameNumber position) {
 void SchemeHistory::save() {
   if (std::exchange(is_saved_, true)) return;
   try {
-    replace_small_file(path_, encode(), kOwnerOnly);
+    real_file_system().replace_file(path_, encode());
   } catch (const Error& failure) {
     log::warning("the monitor's timeline is not saved: {}", failure.what());
   }

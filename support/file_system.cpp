@@ -8,6 +8,7 @@
 
 #include <cerrno>
 
+#include "support/crypto.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -89,6 +90,10 @@ class PosixFile final : public File {
     return false;
   }
 
+  void set_permissions(std::filesystem::perms permissions) override {
+    if (::fchmod(descriptor_, static_cast<mode_t>(permissions)) != 0) fail("set the permissions of", path_);
+  }
+
  private:
   int descriptor_;
   Path path_;
@@ -163,13 +168,21 @@ std::optional<std::string> FileSystem::read_file(const Path& path) {
   return file->read(0, file->size());
 }
 
-void FileSystem::replace_file(const Path& path, std::string_view bytes) {
-  const Path draft = path.native() + ".draft";
+void FileSystem::replace_file(const Path& path, std::string_view bytes,
+                              std::optional<std::filesystem::perms> shared_as) {
+  // A file with one writer has one draft, so that crashes do not pile drafts up.
+  const Path draft = shared_as ? fmt::format("{}.{:016x}", path.native(), random_id()) : path.native() + ".draft";
   const std::unique_ptr<File> file = create(draft);
-  file->write(0, bytes);
-  file->sync();
-  rename(draft, path);
-  sync_folder(path.parent_path());
+  try {
+    if (shared_as) file->set_permissions(*shared_as);
+    file->write(0, bytes);
+    file->sync();
+    rename(draft, path);
+  } catch (const Error&) {
+    if (shared_as) remove(draft);
+    throw;
+  }
+  sync_folder(path.has_parent_path() ? path.parent_path() : Path("."));
 }
 
 FileSystem& real_file_system() {

@@ -28,6 +28,8 @@ class File {
   virtual void sync() = 0;
   // Whether this is now the only holder of the file's lock, which lasts until it is closed.
   virtual bool try_lock() = 0;
+  // A disk that has no users ignores this.
+  virtual void set_permissions(std::filesystem::perms /*permissions*/) {}
 };
 
 struct FolderEntry {
@@ -67,8 +69,9 @@ class FileSystem {
 
   // Nothing if there is no such file.
   std::optional<std::string> read_file(const Path& path);
-  // A power cut leaves the old contents or the new, and after the call the new.
-  void replace_file(const Path& path, std::string_view bytes);
+  // A reader sees the old contents or the new. A power cut leaves one of them, and after the call the new.
+  // With `shared_as`, the file gets those permissions, and other processes may be replacing it at the same time.
+  void replace_file(const Path& path, std::string_view bytes, std::optional<std::filesystem::perms> shared_as = {});
 };
 
 FileSystem& real_file_system();

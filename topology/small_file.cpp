@@ -9,8 +9,8 @@
 #include <memory>
 #include <system_error>
 
-#include "support/crypto.h"
 #include "support/error.h"
+#include "support/file_system.h"
 #include "support/units.h"
 
 namespace fanlog {
@@ -48,20 +48,12 @@ bool create_small_file(const std::filesystem::path& path, std::string_view bytes
   const OpenFile file(::fdopen(descriptor, "wb"));
   if (file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() && std::fflush(file.get()) == 0 &&
       ::fsync(descriptor) == 0) {
+    real_file_system().sync_folder(path.has_parent_path() ? path.parent_path() : ".");
     return true;
   }
   const std::string reason = last_failure();
   ::unlink(path.c_str());
   throw Error("cannot write {}: {}", path.string(), reason);
-}
-
-void replace_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode) {
-  const std::string draft = fmt::format("{}.{:016x}", path.string(), random_id());
-  if (!create_small_file(draft, bytes, mode)) throw Error("cannot create {}: it exists", draft);
-  if (std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const std::string reason = last_failure();
-  ::unlink(draft.c_str());
-  throw Error("cannot replace {}: {}", path.string(), reason);
 }
 
 }  // namespace fanlog

@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-// Files that are read and written whole: the topology file, keys and documents.
+// Files that are read and written whole: the topology file, keys and documents. To replace one, use
+// FileSystem::replace_file.
 namespace fanlog {
 
 constexpr std::filesystem::perms kOwnerOnly{0600};
@@ -16,8 +17,5 @@ std::optional<std::string> read_small_file(const std::filesystem::path& path, si
 
 // Writes and syncs the file, unless it exists, and says whether it did.
 bool create_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode);
-
-// A reader sees the old file or the new one, never a part.
-void replace_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode);
 
 }  // namespace fanlog

@@ -1,6 +1,7 @@
 #include "origin/postgres/continuity.h"
 
 #include "origin/postgres/setup.h"
+#include "support/file_system.h"
 #include "topology/small_file.h"
 
 namespace fanlog {
@@ -11,7 +12,7 @@ std::string SourceNotes::read(const char* name) const {
 }
 
 void SourceNotes::write(const char* name, const std::string& text) const {
-  if (text != read(name)) replace_small_file(folder_ / name, text, kOwnerOnly);
+  if (text != read(name)) real_file_system().replace_file(folder_ / name, text);
 }
 
 std::optional<FrameNumber> SourceNotes::last_frame() const {

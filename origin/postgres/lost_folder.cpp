@@ -4,9 +4,9 @@
 #include "origin/postgres/continuity.h"
 #include "scheme/epoch.h"
 #include "scheme/legacy.h"
+#include "support/file_system.h"
 #include "support/log.h"
 #include "support/pacing.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 namespace {
@@ -45,7 +45,7 @@ Recovered recover(OriginShared& shared, std::string_view keepsake) {
   if (!keepsake.empty()) {
     ByteReader reader(keepsake);
     recovered.publication_version = reader.sized();
-    replace_small_file(path, reader.rest(), kOwnerOnly);
+    real_file_system().replace_file(path, reader.rest());
   }
   recovered.scheme = recover_scheme(path, shared.queue);
   const FrameHeader first = shared.queue.read(kLiveLane, shared.queue.state(kLiveLane)->first)->next().value().header();

@@ -5,6 +5,7 @@
 
 #include "scheme/epoch.h"
 #include "support/error.h"
+#include "support/file_system.h"
 #include "support/pacing.h"
 #include "support/timestamps.h"
 #include "support/units.h"
@@ -146,7 +147,7 @@ class PauseOrder {
     // Another version may replace that one before a stopped sink starts.
     for (const std::string& sink : sinks_) {
       if (!left_in_folders_.contains(sink)) continue;
-      replace_small_file(file_.node_dir(sink) / kPauseOrderName, document, kWorldReadable);
+      real_file_system().replace_file(file_.node_dir(sink) / kPauseOrderName, document, kWorldReadable);
     }
     return "";
   }

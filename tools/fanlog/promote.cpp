@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "scheme/epoch.h"
+#include "support/file_system.h"
 #include "support/text.h"
 #include "support/units.h"
 #include "tools/fanlog/commands.h"
@@ -179,7 +180,8 @@ class Promotion {
     const std::filesystem::path path = std::filesystem::canonical(file_.path);
     struct stat old = {};
     if (stat(path.c_str(), &old) != 0) throw_errno("cannot read " + path.string());
-    replace_small_file(path, text, static_cast<std::filesystem::perms>(old.st_mode) & std::filesystem::perms::all);
+    real_file_system().replace_file(path, text,
+                                    static_cast<std::filesystem::perms>(old.st_mode) & std::filesystem::perms::all);
     if (chown(path.c_str(), old.st_uid, old.st_gid) != 0) remark("warning: {} has a new owner.", path.string());
   }
 

@@ -1,6 +1,7 @@
 #include "tools/fanlog/spreading.h"
 
 #include "support/error.h"
+#include "support/file_system.h"
 #include "tools/fanlog/output.h"
 #include "topology/document.h"
 #include "topology/small_file.h"
@@ -18,7 +19,7 @@ std::set<std::string> leave_in_folders(const TopologyFile& file, const std::stri
       if (read_small_file(folder / "topology", kMaxDocumentBytes) != document ||
           std::filesystem::exists(folder / "topology.new", not_here)) {
         // The node may run as another user than this command. A document holds no secret.
-        replace_small_file(folder / "topology.new", document, kWorldReadable);
+        real_file_system().replace_file(folder / "topology.new", document, kWorldReadable);
       }
       served.insert(entry.first);
     } catch (const Error& failure) {

@@ -1,0 +1,47 @@
+#include "origin/checkpoint.h"
+
+#include <catch2/catch.hpp>
+
+#include "tests/harness/temp_dir.h"
+#include "tests/simulation/fakes/memory_disk.h"
+
+namespace fanlog::test {
+namespace {
+
+constexpr unsigned kSeeds = 40;
+
+// For how many seeds a power cut brings the older of two checkpoints back, though the newer one was saved.
+unsigned lost_checkpoints(bool syncs_folder) {
+  unsigned lost = 0;
+  for (unsigned seed = 0; seed < kSeeds; ++seed) {
+    std::mt19937 random(seed);
+    MemoryDisk disk;
+    disk.make_folder("/hq");
+    const std::filesystem::path path = checkpoint_in("/hq");
+    save_checkpoint(path, {}, {1, 10}, disk);
+    disk.skips_sync = [&](const std::filesystem::path& synced) { return !syncs_folder && synced == "/hq"; };
+    const std::string newer = save_checkpoint(path, {}, {1, 20}, disk);
+    disk.lose_power(random);
+    if (disk.read_file(path) != newer) ++lost;
+  }
+  return lost;
+}
+
+TEST_CASE("a checkpoint survives a power cut, as the frames before it are deleted next") {
+  CHECK(lost_checkpoints(true) == 0);
+  CHECK(lost_checkpoints(false) > 0);
+}
+
+TEST_CASE("a shared file is replaced with its permissions, and leaves no draft") {
+  const TempDir folder;
+  const std::filesystem::path path = folder.path() / "topology.new";
+  real_file_system().replace_file(path, "old");
+  CHECK(std::filesystem::status(path).permissions() == std::filesystem::perms{0600});
+  real_file_system().replace_file(path, "new", std::filesystem::perms{0644});
+  CHECK(std::filesystem::status(path).permissions() == std::filesystem::perms{0644});
+  CHECK(real_file_system().read_file(path) == "new");
+  CHECK(real_file_system().list(folder.path()).size() == 1);
+}
+
+}  // namespace
+}  // namespace fanlog::test
