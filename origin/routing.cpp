@@ -6,6 +6,7 @@ namespace fanlog {
 
 void Routing::regroup(const Topology& topology) {
   groups_.clear();
+  routers_.clear();
   for (const std::string& sink : topology.sinks_of(stream_)) {
     const Rules& rules = topology.node(sink).rules;
     auto group = std::find_if(groups_.begin(), groups_.end(), [&](const Group& one) { return one.rules == rules; });
@@ -15,20 +16,24 @@ void Routing::regroup(const Topology& topology) {
 }
 
 void Routing::update(const StreamScheme& scheme) {
-  routers_.clear();
   if (document_ != scheme.document || groups_.empty()) regroup(scheme.topology);
   document_ = scheme.document;
   for (Group& group : groups_) {
-    group.shape = std::make_unique<Shape>(
-        project(scheme.catalog, scheme.topology.origin_of(stream_).rules, group.rules, group.shape.get()));
+    Shape shape = project(scheme.catalog, scheme.topology.origin_of(stream_).rules, group.rules, &group.shape);
+    for (const TableId id : shape.tables.differing_keys(group.shape.tables)) {
+      routers_.erase(id);
+      group.awaiting.erase(id);
+      if (const TableViewPtr view = shape.tables.get(id); view && view->awaits_old_rows) group.awaiting.insert(id);
+    }
+    group.shape = std::move(shape);
   }
 }
 
 Routing::Views Routing::views(TableId table) const {
   Views views;
   for (const Group& group : groups_) {
-    const auto found = group.shape->tables.find(table);
-    if (found == group.shape->tables.end()) continue;
+    const auto found = group.shape.tables.find(table);
+    if (found == group.shape.tables.end()) continue;
     for (const SinkId sink : group.sinks) views.emplace_back(sink, found->second);
   }
   return views;
@@ -51,9 +56,7 @@ TableRouter& Routing::router(TableId table) {
 std::vector<DefinitionPtr> Routing::awaiting_old_rows() const {
   std::map<TableId, DefinitionPtr> tables;
   for (const Group& group : groups_) {
-    for (const auto& [id, view] : group.shape->tables) {
-      if (view->awaits_old_rows && view->table().holds_rows) tables[id] = view->definition;
-    }
+    for (const TableId id : group.awaiting) tables[id] = group.shape.tables.at(id)->definition;
   }
   std::vector<DefinitionPtr> awaiting;
   awaiting.reserve(tables.size());

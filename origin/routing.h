@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -18,7 +19,7 @@ class Routing {
 
   explicit Routing(std::string stream) : stream_(std::move(stream)) {}
 
-  // Ends the life of every router handed out so far.
+  // May end the life of any router handed out so far.
   void update(const StreamScheme& scheme);
 
   // The sinks that keep the table, each with its view.
@@ -33,7 +34,9 @@ class Routing {
   struct Group {
     Rules rules;
     Audience sinks;
-    std::unique_ptr<Shape> shape;
+    Shape shape;
+    // The tables whose views await old rows.
+    std::set<TableId> awaiting;
   };
 
   void regroup(const Topology& topology);

@@ -39,25 +39,24 @@ std::string alteration(const Table& before, const Table& after) {
   return fmt::format("altered table {}{}{}", after.name.text(), parts.empty() ? "" : ": ", join(parts, ", "));
 }
 
-// A definition that did not change keeps its pointer.
 void describe_definitions(const Catalog& before, const Catalog& after, std::vector<std::string>& lines) {
   size_t others = 0;
-  for (const auto& [key, definition] : after.definitions()) {
-    const auto old = before.definitions().find(key);
-    if (old != before.definitions().end() && (old->second == definition || *old->second == *definition)) continue;
-    if (!definition->table) {
+  std::vector<std::string> drops;
+  for (const std::string& key : after.definitions().differing_keys(before.definitions())) {
+    const DefinitionPtr old = before.definitions().get(key);
+    const DefinitionPtr now = after.definitions().get(key);
+    if (old && now && *old == *now) continue;
+    if (!(now ? now : old)->table) {
       ++others;
-    } else if (const Table* table = before.table(definition->table->id)) {
-      lines.push_back(alteration(*table, *definition->table));
+    } else if (!now) {
+      drops.push_back("dropped table " + old->table->name.text());
+    } else if (const Table* table = before.table(now->table->id)) {
+      lines.push_back(alteration(*table, *now->table));
     } else {
-      lines.push_back("new table " + definition->table->name.text());
+      lines.push_back("new table " + now->table->name.text());
     }
   }
-  for (const auto& [key, definition] : before.definitions()) {
-    if (after.definitions().contains(key)) continue;
-    definition->table ? lines.push_back("dropped table " + definition->table->name.text())
-                      : static_cast<void>(++others);
-  }
+  lines.insert(lines.end(), drops.begin(), drops.end());
   if (others > 0)
     lines.push_back(fmt::format("changed {} {} besides tables", others, others == 1 ? "object" : "objects"));
 }

@@ -65,6 +65,19 @@ const Table* Catalog::table(TableId id) const {
   return found == tables_.end() ? nullptr : &*found->second->table;
 }
 
+std::vector<TableId> Catalog::partitions_below(TableId id) const {
+  std::vector<TableId> found;
+  const auto add_partitions_of = [&](TableId parent) {
+    for (const auto& entry : partitions_.get(parent)) {
+      // A table has one parent, so only a circle through `id` could make this endless.
+      if (entry.first != id) found.push_back(entry.first);
+    }
+  };
+  add_partitions_of(id);
+  for (size_t next = 0; next < found.size();) add_partitions_of(found[next++]);
+  return found;
+}
+
 CatalogChange Catalog::refine(CatalogChange reported) const {
   CatalogChange refined{.born = std::move(reported.born), .rewritten = std::move(reported.rewritten)};
   std::set<std::string> listed;
@@ -88,28 +101,36 @@ CatalogChange Catalog::refine(CatalogChange reported) const {
   return refined;
 }
 
+void Catalog::insert(const DefinitionPtr& definition) {
+  definitions_.set(definition->key, definition);
+  if (!definition->table) return;
+  const Table& table = *definition->table;
+  tables_.set(table.id, definition);
+  if (table.partition_of == 0) return;
+  PersistentMap<TableId, bool> siblings = partitions_.get(table.partition_of);
+  siblings.set(table.id, true);
+  partitions_.set(table.partition_of, siblings);
+}
+
 void Catalog::erase(const std::string& key) {
-  const auto found = definitions_.find(key);
-  if (found == definitions_.end()) return;
-  if (found->second->table) tables_.erase(found->second->table->id);
-  definitions_.erase(found);
+  const DefinitionPtr definition = definitions_.get(key);
+  definitions_.erase(key);
+  if (!definition || !definition->table) return;
+  const Table& table = *definition->table;
+  tables_.erase(table.id);
+  PersistentMap<TableId, bool> siblings = partitions_.get(table.partition_of);
+  siblings.erase(table.id);
+  siblings.empty() ? partitions_.erase(table.partition_of) : partitions_.set(table.partition_of, siblings);
 }
 
 void Catalog::apply(const CatalogChange& change) {
-  std::map<std::string, DefinitionPtr> earlier;
-  if (change.whole) {
-    earlier.swap(definitions_);
-    tables_.clear();
-  }
+  const PersistentMap<std::string, DefinitionPtr> earlier = definitions_;
+  if (change.whole) *this = {};
   for (const std::string& key : change.dropped) erase(key);
   for (const Definition& definition : change.defined) {
-    const auto& known = change.whole ? earlier : definitions_;
-    const auto found = known.find(definition.key);
-    const bool same = found != known.end() && *found->second == definition;
-    const DefinitionPtr kept = same ? found->second : std::make_shared<const Definition>(definition);
+    const DefinitionPtr known = earlier.get(definition.key);
     erase(definition.key);
-    definitions_[definition.key] = kept;
-    if (kept->table) tables_[kept->table->id] = kept;
+    insert(known && *known == definition ? known : std::make_shared<const Definition>(definition));
   }
 }
 

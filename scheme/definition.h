@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "scheme/ids.h"
+#include "support/persistent_map.h"
 
 namespace fanlog {
 
@@ -132,15 +133,17 @@ struct CatalogChange {
   bool empty() const { return defined.empty() && dropped.empty() && rewritten.empty() && !whole; }
 };
 
-// The source's definitions at one position. Copies share the definitions, and an object that did not change keeps
-// its pointer.
+// The source's definitions at one position. A copy takes constant time, and an object that did not change keeps its
+// pointer, so `differing_keys` finds what changed between two positions without a look at the rest.
 class Catalog {
  public:
-  const std::map<std::string, DefinitionPtr>& definitions() const { return definitions_; }
+  const PersistentMap<std::string, DefinitionPtr>& definitions() const { return definitions_; }
   // The definitions that are tables.
-  const std::map<TableId, DefinitionPtr>& tables() const { return tables_; }
+  const PersistentMap<TableId, DefinitionPtr>& tables() const { return tables_; }
   // Null if there is none.
   const Table* table(TableId id) const;
+  // The partitions of a table, at any depth.
+  std::vector<TableId> partitions_below(TableId id) const;
 
   // Turns what the source reported into what the stream says: fills in former names, and leaves out what did not
   // change.
@@ -150,10 +153,13 @@ class Catalog {
   CatalogChange restate() const;
 
  private:
+  void insert(const DefinitionPtr& definition);
   void erase(const std::string& key);
 
-  std::map<std::string, DefinitionPtr> definitions_;
-  std::map<TableId, DefinitionPtr> tables_;
+  PersistentMap<std::string, DefinitionPtr> definitions_;
+  PersistentMap<TableId, DefinitionPtr> tables_;
+  // The direct partitions of each table that has some.
+  PersistentMap<TableId, PersistentMap<TableId, bool>> partitions_;
 };
 
 // A sequence's current value, by its definition's key.

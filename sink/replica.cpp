@@ -27,8 +27,7 @@ bool takes_rows(const TableView& view) { return view.table().holds_rows && view.
 Replica::Replica(std::unique_ptr<Target> target, std::string sink, std::string stream)
     : target_(std::move(target)), sink_(std::move(sink)), stream_(std::move(stream)) {
   read_records();
-  if (progress_) shape_ = project_anew(false);
-  note_problems();
+  if (progress_) set_shape(project_anew(false));
 }
 
 void Replica::read_records() {
@@ -186,7 +185,7 @@ void Replica::join(const Restatement& restatement, bool vouched) {
   apply_to_catalog(restatement.catalog);
   set_note(kLostNote, "");
   edit_drift().tables.clear();
-  shape_ = {};
+  set_shape({});
   Shape shape = project_anew(false);
   std::set<TableId> adopted;
   for (const auto& [id, kept] : shape.tables) {
@@ -223,8 +222,11 @@ void Replica::reload(const std::vector<TableId>& tables) {
 }
 
 void Replica::take_shape(Shape shape, const std::set<TableId>& needing_no_load, const std::set<TableId>& rewritten) {
-  for (const auto& [id, after] : shape.tables) {
-    if (!takes_rows(*after)) continue;
+  std::set<TableId> concerned = rewritten;
+  for (const TableId id : shape.tables.differing_keys(shape_.tables)) concerned.insert(id);
+  for (const TableId id : concerned) {
+    const TableViewPtr after = shape.tables.get(id);
+    if (!after || !takes_rows(*after)) continue;
     const auto found = shape_.tables.find(id);
     const TableView* before = found == shape_.tables.end() ? nullptr : found->second.get();
     bool stale = rewritten.contains(id);
@@ -235,31 +237,34 @@ void Replica::take_shape(Shape shape, const std::set<TableId>& needing_no_load, 
     }
     if (stale) restart_load(id);
   }
-  shape_ = std::move(shape);
+  set_shape(std::move(shape));
   std::vector<TableId> gone;
   for (const auto& [id, load] : loads_) {
     if (view(id) == nullptr) gone.push_back(id);
   }
   for (const TableId id : gone) drop_load(id);
-  note_problems();
 }
 
-void Replica::note_problems() {
-  problems_.clear();
-  for (const auto& [id, kept] : shape_.tables) {
-    if (!kept->problem.empty()) problems_.push_back(kept->problem);
+void Replica::set_shape(Shape shape) {
+  for (const TableId id : shape.tables.differing_keys(shape_.tables)) {
+    troubled_.erase(id);
+    if (const TableViewPtr kept = shape.tables.get(id); kept && !kept->problem.empty()) troubled_.insert(id);
   }
+  shape_ = std::move(shape);
+}
+
+std::vector<std::string> Replica::problems() const {
+  std::vector<std::string> problems;
+  for (const TableId id : troubled_) problems.push_back(shape_.tables.at(id)->problem);
+  return problems;
 }
 
 void Replica::reshape(bool may_overwrite) {
-  std::optional<Shape> usable;
-  if (!problems_.empty()) {
-    usable = shape_;
-    std::erase_if(usable->tables, [](const auto& entry) { return !entry.second->problem.empty(); });
-  }
+  Shape usable = shape_;
+  for (const TableId id : troubled_) usable.tables.erase(id);
   ShapeContext context{.may_overwrite = may_overwrite, .position = progress_.value_or(Progress()).position};
   for (const auto& [id, load] : loads_) context.loading.insert(id);
-  for (const TableId id : target().reshape(usable ? *usable : shape_, context)) {
+  for (const TableId id : target().reshape(usable, context)) {
     if (const TableView* kept = view(id); kept != nullptr && takes_rows(*kept)) restart_load(id);
   }
 }

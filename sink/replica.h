@@ -31,7 +31,7 @@ class Replica {
   bool is_lost() const;
   uint64_t scheme_version() const { return topology_.version; }
   const SinkPolicy& policy() const { return topology_.node(sink_).policy; }
-  const std::map<TableId, TableViewPtr>& tables() const { return shape_.tables; }
+  const TableViews& tables() const { return shape_.tables; }
   bool is_feed() const { return target_->feed() != nullptr; }
   const Catalog& catalog() const { return catalog_; }
   const std::string& document() const { return document_; }
@@ -41,7 +41,7 @@ class Replica {
   // Null for a table that the sink does not keep.
   const TableView* view(TableId table) const;
   // Why rules cannot hold for some tables, which are left as they are meanwhile.
-  const std::vector<std::string>& problems() const { return problems_; }
+  std::vector<std::string> problems() const;
   const std::map<TableId, TableLoad>& loads() const { return loads_; }
   // The position's frame, or an earlier one of an open transaction or that a load has yet to merge.
   FrameNumber oldest_needed_frame() const;
@@ -84,7 +84,7 @@ class Replica {
   void apply_to_catalog(const CatalogChange& change);
   Shape project_anew(bool same_rules) const;
   void take_shape(Shape shape, const std::set<TableId>& needing_no_load, const std::set<TableId>& rewritten);
-  void note_problems();
+  void set_shape(Shape shape);
   void reshape(bool may_overwrite = false);
   void drop_load(TableId table);
 
@@ -105,7 +105,8 @@ class Replica {
   std::string document_;
   Catalog catalog_;
   Shape shape_;
-  std::vector<std::string> problems_;
+  // The tables whose views have a problem.
+  std::set<TableId> troubled_;
   std::map<TableId, TableLoad> loads_;
   std::set<TableId> changed_loads_;
 };

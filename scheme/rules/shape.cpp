@@ -1,7 +1,6 @@
 #include "scheme/rules/shape.h"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "scheme/rules/bind.h"
@@ -13,16 +12,24 @@ namespace {
 
 using Matches = std::vector<Lineage::Match>;
 
+bool claims_rename(const Table& table, const Rules& rules) {
+  if (rules.table_rules.empty()) return false;
+  const std::vector<std::string> names = names_of(table);
+  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+    const auto rule = rules.table_rules.find(name);
+    return rule != rules.table_rules.end() && !rule->second.rename.empty();
+  });
+}
+
 // The `rename` of each table that has one.
-std::map<TableId, std::string> assign_renames(const Catalog& catalog, const Rules& rules) {
+std::map<TableId, std::string> assign_renames(const Shape& shape, const Rules& rules) {
   std::map<std::string, const Table*> holders;
   for (const auto& [name, rule] : rules.table_rules) {
     if (!rule.rename.empty()) holders[name] = nullptr;
   }
-  if (holders.empty()) return {};
   // Of several former holders, the youngest table wins.
-  for (const auto& [id, definition] : catalog.tables()) {
-    const Table& table = *definition->table;
+  for (const TableId id : shape.rename_claimants) {
+    const Table& table = *shape.catalog.table(id);
     for (const std::string& name : names_of(table)) {
       const auto holder = holders.find(name);
       if (holder == holders.end()) continue;
@@ -124,10 +131,6 @@ bool needs_old_rows(const TableView& view) {
 struct Candidate {
   DefinitionPtr definition;
   TableName name;
-  // Null if the table is new to the shape.
-  TableViewPtr previous;
-  // Whether the table and its ancestors are defined as they were.
-  bool unchanged = false;
   // Another table of the same target name.
   const Table* rival = nullptr;
 };
@@ -171,74 +174,102 @@ bool is_same(const TableView& one, const TableView& other) {
          std::equal(one.columns.begin(), one.columns.end(), other.columns.begin(), other.columns.end(), same_column);
 }
 
-TableViewPtr view_of(const Candidate& candidate, const Catalog& catalog, const Rules& rules) {
-  const TableViewPtr& previous = candidate.previous;
-  if (previous && candidate.unchanged && previous->name == candidate.name && previous->problem.empty() &&
-      candidate.rival == nullptr) {
-    return previous;
-  }
-  TableView view = build_view(candidate, catalog, rules);
-  return previous && is_same(view, *previous) ? previous : std::make_shared<const TableView>(std::move(view));
-}
-
-bool is_unchanged(const Table& table, const Catalog& now, const Catalog& before) {
-  const Table* member = &table;
-  for (size_t depth = 0; depth <= now.tables().size() && member == before.table(member->id); ++depth) {
-    if (member->partition_of == 0) return true;
-    member = now.table(member->partition_of);
-    if (member == nullptr) break;
-  }
-  return false;
-}
-
-void find_rivals(std::vector<Candidate>& candidates) {
-  const auto hash = [](const TableName* name) {
-    return std::hash<std::string>()(name->schema) * 31 + std::hash<std::string>()(name->name);
-  };
-  const auto equal = [](const TableName* one, const TableName* other) { return *one == *other; };
-  std::unordered_map<const TableName*, Candidate*, decltype(hash), decltype(equal)> holders(candidates.size());
-  for (Candidate& candidate : candidates) {
-    const auto [holder, is_new] = holders.emplace(&candidate.name, &candidate);
-    if (is_new) continue;
-    candidate.rival = &*holder->second->definition->table;
-    holder->second->rival = &*candidate.definition->table;
-  }
-}
-
 bool narrows(const Rules& rules) {
   const auto is_everything = [](const std::string& pattern) { return pattern == "*" || pattern == "*.*"; };
   return !rules.exclude.empty() ||
          (!rules.tables.empty() && std::none_of(rules.tables.begin(), rules.tables.end(), is_everything));
 }
 
+// Turns a shape into that of another catalog.
+class Projection {
+ public:
+  Projection(Shape& shape, const Rules& origin, const Rules& sink) : shape_(shape), origin_(origin), sink_(sink) {}
+
+  void move_to(const Catalog& catalog) {
+    const std::set<TableId> affected = take_catalog(catalog);
+    const std::map<TableId, std::string> renames = assign_renames(shape_, sink_);
+    for (const TableId id : affected) {
+      if (const TableViewPtr view = shape_.tables.get(id)) give_up_name(id, view->name);
+      const Table* table = catalog.table(id);
+      if (table != nullptr && is_kept(*table)) {
+        take_name(id, target_name(*table, sink_, renames));
+      } else {
+        shape_.tables.erase(id);
+      }
+    }
+    for (const auto& [key, name] : disturbed_names_) build_views(name, shape_.name_holders.get(key));
+  }
+
+ private:
+  // Returns the tables whose views may change: a table's rules also hold for its partitions, and a `rename` may pass
+  // from one claimant to another.
+  std::set<TableId> take_catalog(const Catalog& catalog) {
+    const std::vector<TableId> changed = catalog.tables().differing_keys(shape_.catalog.tables());
+    shape_.catalog = catalog;
+    std::set<TableId> affected(changed.begin(), changed.end());
+    bool claims_changed = false;
+    for (const TableId id : changed) {
+      for (const TableId partition : catalog.partitions_below(id)) affected.insert(partition);
+      claims_changed |= shape_.rename_claimants.erase(id) != 0;
+      const Table* table = catalog.table(id);
+      if (table == nullptr || !claims_rename(*table, sink_)) continue;
+      shape_.rename_claimants.insert(id);
+      claims_changed = true;
+    }
+    if (claims_changed) affected.insert(shape_.rename_claimants.begin(), shape_.rename_claimants.end());
+    return affected;
+  }
+
+  bool is_kept(const Table& table) const {
+    const Lineage lineage(shape_.catalog, table);
+    return lineage.is_kept(origin_) && lineage.is_kept(sink_);
+  }
+
+  // Notes that the name's holders change, and returns its key. No name holds a zero byte, though it may hold a dot.
+  std::string disturb(const TableName& name) {
+    return disturbed_names_.emplace(name.schema + '\0' + name.name, name).first->first;
+  }
+
+  void give_up_name(TableId id, const TableName& name) {
+    const std::string key = disturb(name);
+    std::set<TableId> holders = shape_.name_holders.get(key);
+    holders.erase(id);
+    holders.empty() ? shape_.name_holders.erase(key) : shape_.name_holders.set(key, std::move(holders));
+  }
+
+  void take_name(TableId id, const TableName& name) {
+    const std::string key = disturb(name);
+    std::set<TableId> holders = shape_.name_holders.get(key);
+    holders.insert(id);
+    shape_.name_holders.set(key, std::move(holders));
+  }
+
+  void build_views(const TableName& name, const std::set<TableId>& holders) {
+    for (const TableId id : holders) {
+      Candidate candidate{shape_.catalog.tables().at(id), name};
+      if (holders.size() > 1) {
+        candidate.rival = shape_.catalog.table(id == *holders.begin() ? *holders.rbegin() : *holders.begin());
+      }
+      TableView view = build_view(candidate, shape_.catalog, sink_);
+      if (const TableViewPtr previous = shape_.tables.get(id); previous && is_same(view, *previous)) continue;
+      shape_.tables.set(id, std::make_shared<const TableView>(std::move(view)));
+    }
+  }
+
+  Shape& shape_;
+  const Rules& origin_;
+  const Rules& sink_;
+  std::map<std::string, TableName> disturbed_names_;
+};
+
 }  // namespace
 
 Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, const Shape* previous) {
-  const std::map<TableId, std::string> renames = assign_renames(catalog, sink);
-  std::vector<Candidate> candidates;
-  for (const auto& [id, definition] : catalog.tables()) {
-    const Table& table = *definition->table;
-    TableViewPtr known;
-    if (previous != nullptr) {
-      if (const auto found = previous->tables.find(id); found != previous->tables.end()) known = found->second;
-    }
-    const bool unchanged = previous != nullptr && is_unchanged(table, catalog, previous->catalog);
-    if (unchanged && !known) continue;
-    if (!unchanged) {
-      const Lineage lineage(catalog, table);
-      if (!lineage.is_kept(origin) || !lineage.is_kept(sink)) continue;
-    }
-    candidates.push_back({definition, target_name(table, sink, renames), std::move(known), unchanged});
-  }
-  find_rivals(candidates);
-
-  Shape shape{.catalog = catalog,
-              .rename_schemas = sink.rename_schemas,
-              .privileges = sink.privileges,
-              .partial = narrows(origin) || narrows(sink)};
-  for (const Candidate& candidate : candidates) {
-    shape.tables.emplace_hint(shape.tables.end(), candidate.definition->table->id, view_of(candidate, catalog, sink));
-  }
+  Shape shape = previous != nullptr ? *previous : Shape();
+  shape.rename_schemas = sink.rename_schemas;
+  shape.privileges = sink.privileges;
+  shape.partial = narrows(origin) || narrows(sink);
+  Projection(shape, origin, sink).move_to(catalog);
   return shape;
 }
 

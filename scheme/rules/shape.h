@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -46,20 +47,27 @@ struct TableView {
   bool flows() const { return table().holds_rows && !awaits_old_rows && problem.empty(); }
 };
 using TableViewPtr = std::shared_ptr<const TableView>;
+using TableViews = PersistentMap<TableId, TableViewPtr>;
 
-// The catalog as one sink keeps it.
+// The catalog as one sink keeps it. A copy is cheap.
 struct Shape {
   // All of it, also the tables that the sink does not keep.
   Catalog catalog;
   // The tables that it keeps. A kept partitioned table brings its partitions.
-  std::map<TableId, TableViewPtr> tables;
+  TableViews tables;
   std::map<std::string, std::string> rename_schemas;
   bool privileges = false;
   // Whether `tables` or `exclude` narrows the choice, at the origin or the sink.
   bool partial = false;
+
+  // These two spare `project` a look at the tables that a change does not concern. The first has the kept tables by
+  // their name on the target, and the second the tables that have or had the name in a `rename` rule.
+  PersistentMap<std::string, std::set<TableId>> name_holders;
+  std::set<TableId> rename_claimants;
 };
 
-// A view that did not change since `previous`, which was made with the same rules, keeps its pointer.
+// With a `previous` that was made with the same rules, this looks only at what has changed since, and a view that did
+// not change keeps its pointer.
 Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, const Shape* previous = nullptr);
 
 // A sentence for each of the sink's rules that matches no table or column of `shape`, being misspelt or early, or that

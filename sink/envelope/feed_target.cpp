@@ -30,6 +30,7 @@ class FeedTarget final : public Target, Feed {
       if (key.starts_with(kFilledPrefix)) filled_.insert(key.substr(kFilledPrefix.size()));
       if (key.starts_with(kTablePrefix)) enter(decode_layout(value));
     }
+    for (const auto& entry : tables_) unshaped_.insert(entry.first);
   }
 
   Records records() override { return records_; }
@@ -49,23 +50,28 @@ class FeedTarget final : public Target, Feed {
   void flush() override {}
 
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    std::set<TableId> scope = std::exchange(unshaped_, {});
+    for (const TableId id : shape.tables.differing_keys(std::exchange(views_, shape.tables))) scope.insert(id);
     std::map<TableId, Layout> changed;
-    for (const auto& [id, view] : shape.tables) {
+    for (const TableId id : scope) {
+      const TableViewPtr view = shape.tables.get(id);
+      if (!view || !view->table().holds_rows) continue;
       const auto known = tables_.find(id);
-      if (!view->table().holds_rows || (known != tables_.end() && known->second.view == view)) continue;
       Layout layout = layout_of(*view);
       if (known == tables_.end() || known->second.layout != layout) changed[id] = std::move(layout);
     }
-    give_up_tables(shape, context.position);
+    give_up_tables(shape, scope, context.position);
     std::set<TableId> needing_load;
     // All leave their topics before any takes one, as tables may swap names.
     for (const auto& [id, layout] : changed) {
       if (leave_topic(layout, context)) needing_load.insert(id);
     }
     for (auto& [id, layout] : changed) take_topic(std::move(layout), context);
-    for (auto& [id, table] : tables_) {
-      table.view = shape.tables.at(id);
-      if (context.adopts()) needing_load.insert(id);
+    for (const TableId id : scope) {
+      if (const auto known = tables_.find(id); known != tables_.end()) known->second.view = shape.tables.at(id);
+    }
+    if (context.adopts()) {
+      for (const auto& entry : tables_) needing_load.insert(entry.first);
     }
     return needing_load;
   }
@@ -169,17 +175,17 @@ class FeedTarget final : public Target, Feed {
   }
 
   // A table that only the rules no longer keep still has its rows, so its topic stays as it is.
-  void give_up_tables(const Shape& shape, const Position& position) {
-    std::vector<TableId> gone;
-    for (auto& [id, table] : tables_) {
-      const auto kept = shape.tables.find(id);
-      if (kept != shape.tables.end() && kept->second->table().holds_rows) continue;
+  void give_up_tables(const Shape& shape, const std::set<TableId>& scope, const Position& position) {
+    for (const TableId id : scope) {
+      const auto known = tables_.find(id);
+      const TableViewPtr kept = shape.tables.get(id);
+      if (known == tables_.end() || (kept && kept->table().holds_rows)) continue;
+      Table& table = known->second;
       if (shape.catalog.table(id) == nullptr && table.is_filled) empty(table, position);
       announce(id, &table.layout, nullptr, position);
       free_topics(table);
-      gone.push_back(id);
+      tables_.erase(known);
     }
-    for (const TableId id : gone) tables_.erase(id);
   }
 
   // Returns whether the rows so far must be sent again.
@@ -213,6 +219,9 @@ class FeedTarget final : public Target, Feed {
   Records records_;
   RecordChanges changes_;
   std::map<TableId, Table> tables_;
+  // The views of the last `reshape`, and the tables from the records that no `reshape` has looked at yet.
+  TableViews views_;
+  std::set<TableId> unshaped_;
   // By topic.
   std::map<std::string, TableId> holders_;
   std::set<std::string> filled_;

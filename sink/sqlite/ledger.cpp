@@ -166,7 +166,8 @@ void Ledger::erase(TableId id) {
 
 std::map<std::string, std::string> Ledger::others_tables() {
   std::map<std::string, std::string> owners;
-  Statement query(database_, "SELECT name, sink FROM _fanlog_tables WHERE sink <> ? AND NOT released");
+  // Unlike `<>`, the two ranges use the key, and so pass over this sink's own rows.
+  Statement query(database_, "SELECT name, sink FROM _fanlog_tables WHERE (sink < ?1 OR sink > ?1) AND NOT released");
   for (query.bind_text(1, sink_); query.next();) owners[folded(query.text(0))] = query.text(1);
   return owners;
 }

@@ -46,21 +46,15 @@ std::optional<std::string> query_of(const TableView& parent, const std::vector<c
 
 }  // namespace
 
-std::map<TableId, std::string> partition_queries(const Shape& shape) {
-  std::map<TableId, std::vector<const TableView*>> partitions;
-  for (const auto& [id, view] : shape.tables) {
-    if (!view->table().holds_rows) continue;
-    for (const Table* above = shape.catalog.table(view->table().partition_of); above != nullptr;
-         above = shape.catalog.table(above->partition_of)) {
-      partitions[above->id].push_back(view.get());
-    }
+std::optional<std::string> partition_query(const Shape& shape, const TableView& parent) {
+  std::vector<TableId> below = shape.catalog.partitions_below(parent.id());
+  std::sort(below.begin(), below.end());
+  std::vector<const TableView*> partitions;
+  for (const TableId id : below) {
+    if (const TableViewPtr view = shape.tables.get(id); view && view->table().holds_rows)
+      partitions.push_back(view.get());
   }
-  std::map<TableId, std::string> queries;
-  for (const auto& [id, view] : shape.tables) {
-    if (view->table().holds_rows) continue;
-    if (const std::optional<std::string> query = query_of(*view, partitions[id])) queries[id] = *query;
-  }
-  return queries;
+  return query_of(parent, partitions);
 }
 
 }  // namespace fanlog::sqlite

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
 
 #include "scheme/rules/shape.h"
 
 namespace fanlog::sqlite {
 
-// For each partitioned table of the shape, a query of all its partitions' rows. A table is left out if it has no
-// columns, too many partitions for one query, or one that lacks a column.
-std::map<TableId, std::string> partition_queries(const Shape& shape);
+// A query of the rows of all partitions that the shape has of `parent`. There is none if the table has no columns, too
+// many partitions for one query, or one that lacks a column.
+std::optional<std::string> partition_query(const Shape& shape, const TableView& parent);
 
 }  // namespace fanlog::sqlite

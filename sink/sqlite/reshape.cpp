@@ -1,5 +1,7 @@
 #include "sink/sqlite/reshape.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <string>
 #include <vector>
@@ -25,29 +27,38 @@ void drop_view(Database& database, Ledger& ledger, TableId id) {
   ledger.erase(id);
 }
 
-// One pass from what the ledger says to a shape. Names are freed before any is taken, so they can be swapped and
-// reused.
+// One pass from what the ledger says to a shape, over the tables in `scope`. Names are freed before any is taken, so
+// they can be swapped and reused.
 class Pass {
  public:
-  Pass(Database& database, Ledger& ledger, const Shape& shape, const ShapeContext& context)
+  Pass(Database& database, Ledger& ledger, const Shape& shape, const ShapeContext& context,
+       const std::map<std::string, TableId>& claims)
       : database_(database),
         ledger_(ledger),
         shape_(shape),
         context_(context),
         others_(ledger.others_tables()),
-        queries_(partition_queries(shape)) {}
+        claims_(claims) {}
 
-  std::set<TableId> run(const std::set<TableId>& settled) {
+  std::set<TableId> run(const std::set<TableId>& scope) {
+    for (const TableId id : scope) {
+      const TableViewPtr view = shape_.tables.get(id);
+      if (!view) continue;
+      views_.push_back(view.get());
+      if (view->table().holds_rows) continue;
+      if (std::optional<std::string> query = partition_query(shape_, *view)) queries_[id] = std::move(*query);
+    }
     check_names();
-    list_objects();
-    for (const TableId id : built_ids(ledger_)) retire(id);
+    list_objects(scope);
+    for (const TableId id : scope) {
+      if (ledger_.find(id) != nullptr) retire(id);
+    }
     rename_tables();
     std::set<TableId> needing_load;
-    for (const auto& entry : shape_.tables) {
-      const TableView& view = *entry.second;
-      if (!view.table().holds_rows || (settled.contains(view.id()) && !vanished_.contains(view.id()))) continue;
-      const bool needs_load = on_table(view, [&] { return build(view); });
-      if (needs_load && !context_.loading.contains(view.id())) needing_load.insert(view.id());
+    for (const TableView* view : views_) {
+      if (!view->table().holds_rows) continue;
+      const bool needs_load = on_table(*view, [&] { return build(*view); });
+      if (needs_load && !context_.loading.contains(view->id())) needing_load.insert(view->id());
     }
     create_views();
     forget_superseded();
@@ -56,7 +67,7 @@ class Pass {
 
  private:
   void check_names() {
-    for (const auto& [id, view] : shape_.tables) {
+    for (const TableView* view : views_) {
       const std::string name = table_name(view->name);
       const std::string key = folded(name);
       const std::string source = view->table().name.text();
@@ -72,18 +83,20 @@ class Pass {
             "then `fanlog adopt {4}`. Else give the table a `rename`, or exclude it",
             source, name, database_.path(), owner->second, ledger_.sink());
       }
-      if (const auto [claim, is_new] = claims_.emplace(key, view.get()); !is_new) {
-        throw Error(
-            "tables {} and {} would both be {} in SQLite, which ignores case; give one a `rename`, or exclude it",
-            claim->second->table().name.text(), source, name);
-      }
     }
   }
 
-  void list_objects() {
+  // Notes what holds the names that the tables in `scope` have or are to have.
+  void list_objects(const std::set<TableId>& scope) {
+    std::vector<std::string> names;
+    for (const TableView* view : views_) names.push_back(quote_text(table_name(view->name)));
+    for (const TableId id : scope) {
+      if (const Built* built = ledger_.find(id)) names.push_back(quote_text(built->live.name));
+    }
     Statement query(database_,
-                    "SELECT name, CASE WHEN type = 'table' AND rootpage = 0 THEN 'virtual table' ELSE type END "
-                    "FROM sqlite_schema WHERE type <> 'trigger'");
+                    fmt::format("SELECT name, CASE WHEN type = 'table' AND rootpage = 0 THEN 'virtual table' ELSE type "
+                                "END FROM sqlite_schema WHERE name COLLATE NOCASE IN ({}) AND type <> 'trigger'",
+                                join(names, ", ")));
     while (query.next()) objects_[folded(query.text(0))] = query.text(1);
   }
 
@@ -134,8 +147,8 @@ class Pass {
 
   void rename_tables() {
     std::vector<const TableView*> moving;
-    for (const auto& entry : shape_.tables) {
-      const TableView& view = *entry.second;
+    for (const TableView* candidate : views_) {
+      const TableView& view = *candidate;
       const Built* built = ledger_.find(view.id());
       if (built == nullptr || vanished_.contains(view.id()) || built->live.name == table_name(view.name)) continue;
       moving.push_back(&view);
@@ -174,10 +187,11 @@ class Pass {
 
   // A released table whose name has gone to another is not this sink's again if it returns.
   void forget_superseded() {
-    for (const TableId id : built_ids(ledger_)) {
-      const Built& built = *ledger_.find(id);
-      if (built.released && claims_.contains(folded(built.live.name))) ledger_.erase(id);
+    std::vector<TableId> superseded;
+    for (const auto& [id, built] : ledger_.tables()) {
+      if (built.released && claims_.contains(folded(built.live.name))) superseded.push_back(id);
     }
+    for (const TableId id : superseded) ledger_.erase(id);
   }
 
   Database& database_;
@@ -186,17 +200,69 @@ class Pass {
   const ShapeContext& context_;
   // These three go by folded name.
   std::map<std::string, std::string> others_;
-  std::map<std::string, const TableView*> claims_;
+  const std::map<std::string, TableId>& claims_;
   std::map<std::string, std::string> objects_;
+  // Those of the scope that are in the shape.
+  std::vector<const TableView*> views_;
   std::map<TableId, std::string> queries_;
   std::set<TableId> vanished_;
 };
 
 }  // namespace
 
-std::set<TableId> reshape(Database& database, Ledger& ledger, const Shape& shape, const ShapeContext& context,
-                          const std::set<TableId>& settled) {
-  return Pass(database, ledger, shape, context).run(settled);
+std::set<TableId> Reshaper::find_scope(const Shape& shape, const ShapeContext& context) const {
+  std::set<TableId> scope = doubted_;
+  if (doubts_all_) {
+    for (const TableId id : built_ids(ledger_)) scope.insert(id);
+  }
+  for (const TableId id : shape.tables.differing_keys(shaped_.tables)) scope.insert(id);
+  // A table that has left the shape is forgotten once it leaves the catalog too.
+  for (const TableId id : shape.catalog.tables().differing_keys(shaped_.catalog.tables())) scope.insert(id);
+  std::set_symmetric_difference(loading_.begin(), loading_.end(), context.loading.begin(), context.loading.end(),
+                                std::inserter(scope, scope.end()));
+  // A partitioned table's view names its partitions, so a change of one concerns its present and former ancestors.
+  std::vector<TableId> pending(scope.begin(), scope.end());
+  while (!pending.empty()) {
+    const TableId id = pending.back();
+    pending.pop_back();
+    for (const Table* table : {shape.catalog.table(id), shaped_.catalog.table(id)}) {
+      const TableId parent = table == nullptr ? 0 : table->partition_of;
+      if (parent != 0 && scope.insert(parent).second) pending.push_back(parent);
+    }
+  }
+  return scope;
+}
+
+void Reshaper::claim_names(const Shape& shape, const std::set<TableId>& scope) {
+  for (const TableId id : scope) {
+    if (const TableViewPtr view = shaped_.tables.get(id)) claims_.erase(folded(table_name(view->name)));
+  }
+  for (const TableId id : scope) {
+    const TableViewPtr view = shape.tables.get(id);
+    if (!view) continue;
+    const std::string name = table_name(view->name);
+    if (const auto [claim, is_new] = claims_.emplace(folded(name), id); !is_new) {
+      throw Error("tables {} and {} would both be {} in SQLite, which ignores case; give one a `rename`, or exclude it",
+                  shape.tables.at(claim->second)->table().name.text(), view->table().name.text(), name);
+    }
+  }
+}
+
+std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& context, const std::set<TableId>& scope) {
+  claim_names(shape, scope);
+  std::set<TableId> needing_load;
+  if (!scope.empty()) needing_load = Pass(database_, ledger_, shape, context, claims_).run(scope);
+  shaped_ = shape;
+  loading_ = context.loading;
+  doubted_.clear();
+  doubts_all_ = false;
+  return needing_load;
+}
+
+void Reshaper::doubt_all() {
+  shaped_ = {};
+  claims_.clear();
+  doubts_all_ = true;
 }
 
 void dismantle(Database& database, Ledger& ledger) {

@@ -69,7 +69,7 @@ class SqliteTarget : public Target {
     if (schema_version() == committed_schema_) return;
     // Someone else has changed the file's tables.
     writers_.clear();
-    settled_.clear();
+    reshaper_.doubt_all();
   }
 
   void commit() override {
@@ -80,16 +80,9 @@ class SqliteTarget : public Target {
   void flush() override { database_.sync(); }
 
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
-    std::set<TableId> settled;
-    for (const auto& [id, view] : shape.tables) {
-      const auto known = settled_.find(id);
-      if (known != settled_.end() && known->second == std::pair(view, context.loading.contains(id))) settled.insert(id);
-    }
-    std::erase_if(writers_, [&](const auto& entry) { return !settled.contains(entry.first); });
-    std::erase_if(settled_, [&](const auto& entry) { return !settled.contains(entry.first); });
-    std::set<TableId> needing_load = sqlite::reshape(database_, ledger_, shape, context, settled);
-    for (const auto& [id, view] : shape.tables) settled_.try_emplace(id, view, context.loading.contains(id));
-    return needing_load;
+    const std::set<TableId> scope = reshaper_.find_scope(shape, context);
+    for (const TableId id : scope) writers_.erase(id);
+    return reshaper_.reshape(shape, context, scope);
   }
 
   // SQLite has no sequences.
@@ -116,7 +109,7 @@ class SqliteTarget : public Target {
 
   void finish_load(const TableView& view) override {
     on_table(view, [&] { builder(view).finish_load(); });
-    settled_.erase(view.id());
+    reshaper_.doubt(view.id());
   }
 
   std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) override {
@@ -153,9 +146,8 @@ class SqliteTarget : public Target {
   sqlite::SinkLock lock_;
   Database database_;
   Ledger ledger_;
+  sqlite::Reshaper reshaper_{database_, ledger_};
   int64_t committed_schema_ = -1;
-  // The view that each table was last shaped by, and whether it was loading then.
-  std::map<TableId, std::pair<TableViewPtr, bool>> settled_;
   std::map<TableId, TableWriter> writers_;
   Reducer reducer_;
 };

@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <random>
 
 #include "tests/rules/sketch.h"
 
@@ -195,6 +196,26 @@ TEST_CASE("a view that did not change keeps its pointer") {
   CHECK(follower.shape.tables.at(1) == before.tables.at(1));
   CHECK(follower.shape.tables.at(2) == before.tables.at(2));
   CHECK(follower.shape.tables.at(3) != before.tables.at(3));
+}
+
+TEST_CASE("following random changes gives the shape that starting anew does") {
+  Rules rules{.exclude = {"public.e"}, .rename_schemas = {{"other", "public"}}};
+  rules.table_rules = {{"public.a", {.rename = "b"}}, {"public.c", {.rename = "d", .exclude_columns = {"card"}}}};
+  Follower follower(rules);
+  std::mt19937 random(1);
+  TableId next_id = 1;
+  for (int step = 0; step < 1000; ++step) {
+    const TableId id = random() % 4 == 0 ? next_id++ : next_id - random() % std::min<TableId>(next_id, 8);
+    if (follower.catalog.tables().size() > 4 + random() % 8) {
+      undefine(follower.catalog, follower.catalog.tables().begin()->first);
+      follower.after({});
+      continue;
+    }
+    Table table = orders(id, std::string(1, static_cast<char>('a' + random() % 8)));
+    if (random() % 3 == 0) table.name.schema = "other";
+    if (random() % 3 == 0) table.partition_of = id - std::min<TableId>(id, 1 + random() % 3);
+    follower.after({table});
+  }
 }
 
 TEST_CASE("rules that match nothing are warned of") {

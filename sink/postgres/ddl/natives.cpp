@@ -58,15 +58,9 @@ void Natives::remove(const std::string& key) {
 }
 
 Keys Natives::update(const Catalog& catalog) {
-  Keys changed;
-  auto known = natives_.begin();
-  for (const auto& [key, definition] : catalog.definitions()) {
-    for (; known != natives_.end() && known->first < key; ++known) changed.insert(known->first);
-    const bool is_known = known != natives_.end() && known->first == key;
-    if (!is_known || known->second.definition != definition) changed.insert(key);
-    if (is_known) ++known;
-  }
-  for (; known != natives_.end(); ++known) changed.insert(known->first);
+  const std::vector<std::string> differing = catalog.definitions().differing_keys(catalog_.definitions());
+  Keys changed(differing.begin(), differing.end());
+  catalog_ = catalog;
   for (const std::string& key : changed) {
     remove(key);
     if (const auto now = catalog.definitions().find(key); now != catalog.definitions().end()) add(now->second);

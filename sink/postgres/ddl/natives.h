@@ -43,6 +43,7 @@ class Natives {
   void add(const DefinitionPtr& definition);
   void remove(const std::string& key);
 
+  Catalog catalog_;
   std::map<std::string, Native> natives_;
   std::map<std::string, Keys> dependents_;
 };

@@ -32,12 +32,12 @@ struct Reshaper::State {
   // Returns the keys of the tables that came, went or are kept differently.
   Keys update_views(const Shape& shape) {
     Keys changed;
-    if (shape.tables == tables) return changed;
-    for (const auto& entry : in_just_one(tables, shape.tables)) {
-      const std::string& key = entry.second->definition->key;
+    for (const TableId id : shape.tables.differing_keys(tables)) {
+      const TableViewPtr now = shape.tables.get(id);
+      const std::string& key = (now ? now : tables.at(id))->definition->key;
       changed.insert(key);
       views.erase(key);
-      if (const auto now = shape.tables.find(entry.first); now != shape.tables.end()) views[key] = now->second;
+      if (now) views[key] = now;
     }
     tables = shape.tables;
     return changed;
@@ -128,7 +128,7 @@ struct Reshaper::State {
   std::string sink;
   ddl::Ledger ledger;
   ddl::Natives natives;
-  std::map<TableId, TableViewPtr> tables;
+  TableViews tables;
   ddl::Views views;
   std::map<std::string, std::string> rename_schemas;
   bool privileges = false;
