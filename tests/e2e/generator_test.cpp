@@ -1,29 +1,13 @@
 #include "tests/e2e/generator.h"
 
 #include <catch2/catch.hpp>
-#include <cstdlib>
 
-#include "support/error.h"
-#include "tests/e2e/small_tree.h"
+#include "tests/e2e/seeds.h"
 
 namespace fanlog::test {
 namespace {
 
 constexpr int kSteps = 50;
-
-// Does not wait for a sink that has halted.
-void require_copies_equal(const SmallTree& small) {
-  const auto arrived = [&] {
-    if (small.tree.call({"wait", "--timeout", "3s"}).status == 0) return true;
-    for (const NodeStatus& node : small.tree.status()) {
-      if (node.state == "halted") throw Error("{} has halted: {}", node.name, node.error);
-    }
-    return false;
-  };
-  eventually(arrived, "the sinks to catch up", std::chrono::seconds(40));
-  require_equal(small.source, small.pg);
-  require_equal(small.source, small.lite);
-}
 
 // The seed also chooses what the tree is doing meanwhile.
 void run_steps(SmallTree& small, Generator& generator, uint32_t seed) {
@@ -37,10 +21,10 @@ void run_steps(SmallTree& small, Generator& generator, uint32_t seed) {
     small.tree.kill("lite");
   }
   generator.run(kSteps / 2);
-  if (circumstance == kStreaming) require_copies_equal(small);
+  if (circumstance == kStreaming) require_copies_equal_or_halt(small);
   generator.run(kSteps / 2);
   small.tree.start();
-  require_copies_equal(small);
+  require_copies_equal_or_halt(small);
 }
 
 void run_seed(uint32_t seed) {
@@ -55,24 +39,11 @@ void run_seed(uint32_t seed) {
   }
 }
 
-void run_seeds(uint32_t first, uint32_t last) {
-  for (uint32_t seed = first; seed <= last; ++seed) {
-    DYNAMIC_SECTION("seed " << seed) { CHECK_NOTHROW(run_seed(seed)); }
-  }
-}
-
-// FANLOG_SEEDS=7 or FANLOG_SEEDS=1-200 chooses the seeds.
 TEST_CASE("generated DDL and DML leave the copies equal", "[generator]") {
-  const char* setting = std::getenv("FANLOG_SEEDS");
-  const std::string seeds = setting != nullptr ? setting : "1-8";
-  const size_t dash = seeds.find('-');
-  const auto first = static_cast<uint32_t>(std::stoul(seeds));
-  const auto last = dash == std::string::npos ? first : static_cast<uint32_t>(std::stoul(seeds.substr(dash + 1)));
-  REQUIRE(first <= last);
-  run_seeds(first, last);
+  for_each_seed(chosen_seeds("1-8"), run_seed);
 }
 
-TEST_CASE("more generated DDL and DML", "[slow]") { run_seeds(9, 40); }
+TEST_CASE("more generated DDL and DML", "[slow]") { for_each_seed("9-40", run_seed); }
 
 }  // namespace
 }  // namespace fanlog::test

@@ -112,6 +112,34 @@ constexpr Pattern kStatements[] = {
     {1, "DROP TRIGGER @trigger ON @plain"},
 };
 
+// They take weak locks or none on the tables that they concern, span several transactions, or depend on a snapshot.
+constexpr Pattern kStatementsForRivals[] = {
+    {6, "INSERT INTO @root @rows"},
+    {3, "CREATE TYPE @fresh AS ENUM ('red', 'green', 'blue'); ALTER TABLE @root ADD @name @fresh DEFAULT 'red'"},
+    {2, "CREATE TYPE @fresh AS (n int, t text); ALTER TABLE @root ADD @name @fresh DEFAULT ROW(1, 'a b')"},
+    {3, "ALTER TYPE @enum RENAME VALUE @label TO '@name'"},
+    {1, "ALTER TYPE @enum ADD VALUE '@name' BEFORE @label"},
+    {2, "ALTER TYPE @composite ADD ATTRIBUTE @name int"},
+    {2, "ALTER TYPE @composite DROP ATTRIBUTE IF EXISTS t"},
+    {1, "ALTER TYPE @owntype SET SCHEMA @schema"},
+    {2, "ALTER TABLE @root ALTER @column DROP DEFAULT, ALTER @column TYPE @type USING @converted"},
+    {1, "CREATE TABLE @fresh AS SELECT * FROM @table"},
+    {2, "CREATE UNIQUE INDEX CONCURRENTLY ON @plain (id)"},
+    {2, "DROP INDEX CONCURRENTLY @index"},
+    {1, "REINDEX TABLE CONCURRENTLY @plain"},
+    {1, "ALTER INDEX @index RENAME TO @name"},
+    {1, "ALTER TABLE @table VALIDATE CONSTRAINT @constraint"},
+    {1,
+     "CREATE TABLE @fresh (id int PRIMARY KEY, @name @type) PARTITION BY RANGE (id); "
+     "CREATE TABLE @other PARTITION OF @fresh FOR VALUES FROM (0) TO (MAXVALUE); INSERT INTO @fresh SELECT id @ids"},
+    {2, "ALTER TABLE @partitioned DETACH PARTITION @partition CONCURRENTLY"},
+    {1, "GRANT SELECT ON @table TO pg_monitor"},
+    {1, "COMMENT ON TABLE @table IS '@name'"},
+    {1, "CREATE OR REPLACE FUNCTION shared() RETURNS text RETURN '@name'"},
+    {1, "SELECT nextval('@sequence'); CREATE TABLE @fresh (id int PRIMARY KEY); SELECT lastval()"},
+    {1, "SELECT count(*) FROM @table"},
+};
+
 // How a value of each type is made from a number.
 const std::map<std::string, std::string> kValues = {
     {"bigint", "{0} * 1000003::bigint"},
@@ -181,6 +209,16 @@ std::string StatementMaker::make() {
   }
 }
 
+std::string StatementMaker::make_for_rivals() {
+  while (true) {
+    try {
+      return fill_in(weighted(kStatementsForRivals, random_()));
+    } catch (const NothingToChoose&) {
+      continue;
+    }
+  }
+}
+
 std::string StatementMaker::fill_in(std::string_view pattern) {
   chosen_.clear();
   table_.clear();
@@ -214,6 +252,9 @@ std::optional<std::string> StatementMaker::choose_object(const std::string& name
   if (name == "schema") return any_of(fmt::format("SELECT oid::regnamespace FROM {} s", kUserSchemas));
   if (name == "ownschema") return any_of("SELECT nspname FROM pg_namespace WHERE nspname LIKE 'own%'");
   if (name == "enum") return any_of(types("'e'"));
+  if (name == "label")
+    return any_of(
+        fmt::format("SELECT quote_literal(enumlabel) FROM pg_enum WHERE enumtypid = '{}'::regtype", word("enum")));
   if (name == "composite") return any_of(types("'c'"));
   if (name == "owntype") return any_of(types("'e', 'c', 'd'"));
   if (name == "column") return any_of(columns("attname", table_, "attgenerated = ''"));
@@ -230,7 +271,7 @@ std::optional<std::string> StatementMaker::choose_object(const std::string& name
 
 std::string StatementMaker::make_up(const std::string& name) {
   const auto column_type = [&] {
-    return source_.sql(columns("atttypid::regtype", table_, "attname = " + quote_text(word("column"))));
+    return source_->sql(columns("atttypid::regtype", table_, "attname = " + quote_text(word("column"))));
   };
   if (name == "name" || name == "other") return fmt::format("n{}", ++names_);
   if (name == "fresh") return word("schema") + fmt::format(".n{}", ++names_);
@@ -250,7 +291,7 @@ std::string StatementMaker::make_up(const std::string& name) {
   std::string names = "id";
   std::string values = "id";
   for (const Session::Record& column :
-       source_.query(columns("attname, atttypid::regtype", table_, "attgenerated = '' ORDER BY attnum"))) {
+       source_->query(columns("attname, atttypid::regtype", table_, "attgenerated = '' ORDER BY attnum"))) {
     if (below(6) == 0) continue;
     names += ", " + column[0].value();
     values += ", " + value_of(column[1].value(), "id");
@@ -264,7 +305,7 @@ std::string StatementMaker::take_ids(size_t count) {
 }
 
 std::string StatementMaker::any_of(const std::string& query) {
-  const std::vector<Session::Record> records = source_.query("SELECT * FROM (" + query + ") q (n) ORDER BY n::text");
+  const std::vector<Session::Record> records = source_->query("SELECT * FROM (" + query + ") q (n) ORDER BY n::text");
   if (records.empty()) throw NothingToChoose();
   return records[below(records.size())][0].value();
 }
@@ -272,7 +313,7 @@ std::string StatementMaker::any_of(const std::string& query) {
 std::string StatementMaker::value_of(const std::string& type, const std::string& number) {
   if (const auto known = kValues.find(type); known != kValues.end())
     return fmt::format(fmt::runtime(known->second), number);
-  const std::string kind = source_.sql(fmt::format("SELECT typtype FROM pg_type WHERE oid = '{}'::regtype", type));
+  const std::string kind = source_->sql(fmt::format("SELECT typtype FROM pg_type WHERE oid = '{}'::regtype", type));
   if (kind == "e") return fmt::format("(enum_range(NULL::{}))[1 + {} % 3]", type, number);
   if (kind == "c") return fmt::format("jsonb_populate_record(NULL::{}, jsonb_build_object('n', {}))", type, number);
   return number;

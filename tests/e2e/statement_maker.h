@@ -17,11 +17,15 @@ class StatementMaker {
   // What the statements rely on. Run it first.
   static std::string prelude();
 
-  StatementMaker(Session& source, uint32_t seed) : source_(source), random_(seed) {}
+  StatementMaker(Session& source, uint32_t seed) : source_(&source), random_(seed) {}
 
   // One or more statements, to be sent as one query.
   std::string make();
   std::string make_table();
+  // A statement whose interest lies in what other sessions do meanwhile.
+  std::string make_for_rivals();
+  // From now on, the statements suit what `source` sees.
+  void look_through(Session& source) { source_ = &source; }
   size_t below(size_t bound) { return random_() % bound; }
 
  private:
@@ -33,7 +37,7 @@ class StatementMaker {
   std::string any_of(const std::string& query);
   std::string value_of(const std::string& type, const std::string& number);
 
-  Session& source_;
+  Session* source_;
   std::mt19937 random_;
   int names_ = 0;
   size_t next_id_ = 1;
