@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <climits>
@@ -48,11 +49,27 @@ std::string one_line(const char* message) {
   return line;
 }
 
+// A value may hold quotes itself, so all from the first to the last goes. Translations have quotes of their own.
+std::string without_quoted_text(std::string message) {
+  size_t first = std::string::npos;
+  size_t end = 0;
+  for (const std::string_view quote : {"\"", "«", "»", "“", "”", "„"}) {
+    if (message.find(quote) == std::string::npos) continue;
+    first = std::min(first, message.find(quote));
+    end = std::max(end, message.rfind(quote) + quote.size());
+  }
+  return first == std::string::npos ? message : message.replace(first, end - first, "\"...\"");
+}
+
 [[noreturn]] void throw_refusal(const PGresult* result) {
   const std::string sqlstate = one_line(PQresultErrorField(result, PG_DIAG_SQLSTATE));
   if (sqlstate.empty()) throw Unavailable("{}", one_line(PQresultErrorMessage(result)));
   std::string message = one_line(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
-  if (const char* detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL)) message += " (" + one_line(detail) + ")";
+  // Class 22 is about a value, but for its code for a wrong setting or option. Class 23 has the row in its detail.
+  const bool is_about_value = sqlstate.starts_with("22") && sqlstate != "22023";
+  if (is_about_value) message = without_quoted_text(std::move(message));
+  const char* detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+  if (detail != nullptr && !is_about_value && !sqlstate.starts_with("23")) message += " (" + one_line(detail) + ")";
   // "Out of shared memory" means nothing without its hint, which names the setting to raise.
   if (const char* hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT); hint != nullptr && sqlstate == "53200") {
     message += " (" + one_line(hint) + ")";
@@ -60,7 +77,7 @@ std::string one_line(const char* message) {
   if (sqlstate.starts_with("08") || sqlstate.starts_with("57P") || sqlstate == "53300") {
     throw Unavailable("{}", message);
   }
-  throw SqlError(sqlstate, message);
+  throw SqlError(sqlstate, message, one_line(PQresultErrorField(result, PG_DIAG_CONTEXT)));
 }
 
 // libpq would try the hosts itself, but never gives up on a silent one when it is polled.

@@ -18,13 +18,19 @@ struct pg_result;
 // refuses throws SqlError.
 namespace fanlog::pg {
 
+// Its text leaves out the values that the server quotes in complaints about data and constraints. It travels to logs
+// and to other nodes, and a value may be one that a rule keeps from them.
 class SqlError : public Error {
  public:
-  SqlError(std::string sqlstate, const std::string& message) : Error("{}", message), sqlstate_(std::move(sqlstate)) {}
+  SqlError(std::string sqlstate, const std::string& message, std::string context = {})
+      : Error("{}", message), sqlstate_(std::move(sqlstate)), context_(std::move(context)) {}
   const std::string& sqlstate() const { return sqlstate_; }
+  // What the server was doing. It may quote values, so it is not for people.
+  const std::string& context() const { return context_; }
 
  private:
   std::string sqlstate_;
+  std::string context_;
 };
 
 class Result {
