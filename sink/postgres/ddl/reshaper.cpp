@@ -102,6 +102,7 @@ struct Reshaper::State {
       if (native == nullptr || (partial && !needed.contains(key) && ledger.find(key) == nullptr)) continue;
       std::vector<ddl::Object> objects = planner.plan(key);
       if (objects.empty() && native->definition->table) goal.unchosen.insert(key);
+      if (is_unwanted) std::erase_if(objects, is_unwanted);
       std::move(objects.begin(), objects.end(), std::back_inserter(goal.wanted));
     }
   }
@@ -127,6 +128,7 @@ struct Reshaper::State {
   pg::Connection& connection;
   std::string sink;
   ddl::Ledger ledger;
+  std::function<bool(const ddl::Object&)> is_unwanted;
   ddl::Natives natives;
   TableViews tables;
   ddl::Views views;
@@ -149,6 +151,10 @@ Reshaper::Reshaper(pg::Connection& connection, std::string sink)
     : state_(std::make_unique<State>(connection, std::move(sink))) {}
 
 Reshaper::~Reshaper() = default;
+
+void Reshaper::leave_out(std::function<bool(const ddl::Object&)> is_unwanted) {
+  state_->is_unwanted = std::move(is_unwanted);
+}
 
 std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& context) {
   ddl::Goal goal = state_->find_scope(shape, context);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <set>
 #include <string>
@@ -9,6 +10,9 @@
 #include "support/postgres.h"
 
 namespace fanlog {
+namespace ddl {
+struct Object;
+}
 
 // The DDL of a PostgreSQL target. It works inside the caller's transaction, and keeps what it has built in tables of
 // its own in the schema `fanlog`.
@@ -17,6 +21,9 @@ class Reshaper {
   // Called outside a transaction, once the schema `fanlog` exists.
   Reshaper(pg::Connection& connection, std::string sink);
   ~Reshaper();
+
+  // Before the first shape. An object for which `is_unwanted` holds is treated as one that the source lacks.
+  void leave_out(std::function<bool(const ddl::Object&)> is_unwanted);
 
   // As in Target. A table that is created while it is loading gets no index and no constraint yet.
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context);
