@@ -119,10 +119,11 @@ std::string joins_by_key(const Layout& layout, const Values& values) {
   std::vector<std::string> conditions;
   for (const Layout::KeyPart& part : layout.index) {
     const std::string value = values[part.cell] + part.collation;
-    if (&part == &layout.index.back()) {
+    const bool has_order = !part.at_least.empty();
+    if (has_order && &part == &layout.index.back()) {
       conditions.push_back(compare(layout, part, part.at_least, value));
       conditions.push_back(compare(layout, part, part.at_most, value));
-    } else if (&part == &layout.index.front() && layout.cells[part.cell].has_array_type) {
+    } else if (has_order && &part == &layout.index.front() && layout.cells[part.cell].has_array_type) {
       conditions.push_back(compare(layout, part, part.equal, "any (array[" + value + "])"));
     } else {
       conditions.push_back(compare(layout, part, part.equal, value));

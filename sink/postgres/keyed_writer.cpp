@@ -54,7 +54,7 @@ struct KeyRange {
 std::optional<KeyRange> range_of(const Layout& layout, std::span<const Row> rows) {
   if (rows.empty() || layout.index.empty() || !layout.key_is_bytewise) return std::nullopt;
   const size_t cell = layout.index.front().cell;
-  if (!layout.cells[cell].integer) return std::nullopt;
+  if (!layout.cells[cell].integer || layout.index.front().at_least.empty()) return std::nullopt;
   KeyRange range;
   for (const Row row : rows) {
     const std::optional<int64_t> value = to_integer(cell_at(row, cell).bytes);

@@ -82,7 +82,7 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
 
 // Takes in the index that rows `first` to `end` of `found` describe.
 void note_index(const Result& found, int first, int end, const Numbers& numbers, Layout& layout) {
-  enum { kEnforced = 1, kSearchable, kNumber, kEqual, kAtMost, kAtLeast, kCollation, kPlainEquality };
+  enum { kEnforced = 1, kSearchable, kNumber, kEqual, kAtMost, kAtLeast, kCollation, kPlainEquality, kExcludes };
   std::vector<Layout::KeyPart> parts;
   std::vector<size_t> cells;
   bool bytewise = true;
@@ -105,6 +105,8 @@ void note_index(const Result& found, int first, int end, const Numbers& numbers,
     layout.index = std::move(parts);
     layout.key_is_enforced = found.boolean(first, kEnforced);
     layout.key_is_bytewise = bytewise;
+    // Keys that differ may still overlap.
+    layout.order_matters |= found.boolean(first, kExcludes) && layout.key_is_enforced;
   } else if (found.boolean(first, kEnforced)) {
     layout.order_matters = true;
   }

@@ -41,6 +41,7 @@ struct Layout {
   struct KeyPart {
     size_t cell = 0;
     std::string equal;
+    // Both are empty if the index has no order.
     std::string at_most;
     std::string at_least;
     // " collate ...", or empty.

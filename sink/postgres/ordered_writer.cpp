@@ -11,6 +11,8 @@ namespace fanlog::pg {
 namespace {
 
 constexpr size_t kScriptBytes = size_t{64} << 10U;
+// The server copies a literal several times, and refuses one of 512 MiB.
+constexpr size_t kLargeChangeBytes = size_t{1} << 20U;
 
 // Only the last result of a round trip comes back, so a statement that meets drift adds a letter to a setting.
 constexpr char kOverARow = 'i';
@@ -30,7 +32,7 @@ class Signature {
 
   std::string add(const std::string& type) {
     types_.push_back(type);
-    return fmt::format("${}", types_.size());
+    return fmt::format("${}::{}", types_.size(), type);
   }
 
   Values add(const std::vector<size_t>& cells) {
@@ -113,6 +115,7 @@ void OrderedWriter::add(const Change& change) {
                 (change.operation != Operation::Truncate && !layout_.key.empty()));
   unpack(change.before, before_);
   unpack(change.after, after_);
+  is_large_ = change.before.size() + change.after.size() >= kLargeChangeBytes;
   const bool masked = has_unchanged_cell(change.after);
   if (change.operation == Operation::Delete) {
     start(Step::Delete);
@@ -137,35 +140,54 @@ void OrderedWriter::add(const Change& change) {
 }
 
 void OrderedWriter::start(Step step) {
+  std::vector<std::string> types;
+  if (is_large_) {
+    large_statement_ = sql_of(step, types);
+    return;
+  }
   std::string& name = statements_[static_cast<size_t>(step)];
-  if (name.empty()) name = prepare(step);
+  if (name.empty()) {
+    const std::string sql = sql_of(step, types);
+    name = session_.prepare(types, sql);
+  }
   script_ += "execute ";
   script_ += name;
   script_ += '(';
 }
 
+void OrderedWriter::append(Cell cell) {
+  if (is_large_) {
+    parameters_.push_back(cell.state == Cell::State::Value ? Parameter(std::string(cell.bytes)) : Parameter());
+    return;
+  }
+  append_literal(script_, cell);
+  script_ += ',';
+}
+
 void OrderedWriter::append_key(const std::vector<Cell>& cells) {
   FANLOG_ASSERT(cells.size() == layout_.cells.size());
-  for (const size_t cell : layout_.key) {
-    append_literal(script_, cells[cell]);
-    script_ += ',';
-  }
+  for (const size_t cell : layout_.key) append(cells[cell]);
 }
 
 void OrderedWriter::append_row(bool masked) {
   FANLOG_ASSERT(after_.size() == layout_.cells.size());
-  for (const Cell& cell : after_) {
-    append_literal(script_, cell);
-    script_ += ',';
-  }
+  for (const Cell& cell : after_) append(cell);
   if (!masked) return;
-  script_ += '\'';
-  append_mask(script_, after_);
-  script_ += "',";
+  std::string mask;
+  append_mask(mask, after_);
+  append(Cell::value(mask));
 }
 
-// Replaces the last comma, or else the parenthesis of a statement without arguments.
 void OrderedWriter::end_statement() {
+  if (is_large_) {
+    send();
+    session_.plan(Planner::ByIndex);
+    session_.connection().execute_prepared(large_statement_, std::exchange(parameters_, {}));
+    // An empty statement, so that the next round trip is made and fetches the drift.
+    script_ = ";";
+    return;
+  }
+  // This replaces the last comma, or else the parenthesis of a statement without arguments.
   script_.back() = script_.back() == ',' ? ')' : ' ';
   script_ += ';';
 }
@@ -184,7 +206,7 @@ void OrderedWriter::send() {
   if (!letters.empty()) session_.defer("set local fanlog.drift = ''");
 }
 
-std::string OrderedWriter::prepare(Step step) {
+std::string OrderedWriter::sql_of(Step step, std::vector<std::string>& parameter_types) const {
   Signature signature(layout_);
   std::string sql;
   if (layout_.key.empty()) {
@@ -202,7 +224,8 @@ std::string OrderedWriter::prepare(Step step) {
   } else {
     sql = move_sql(layout_, signature, step == Step::MovePatch);
   }
-  return session_.prepare(signature.types(), sql);
+  parameter_types = signature.types();
+  return sql;
 }
 
 }  // namespace fanlog::pg

@@ -27,16 +27,21 @@ class OrderedWriter {
 
   void add(const Change& change);
   void start(Step step);
+  void append(Cell cell);
   void append_key(const std::vector<Cell>& cells);
   void append_row(bool masked);
   void end_statement();
   void send();
-  std::string prepare(Step step);
+  std::string sql_of(Step step, std::vector<std::string>& parameter_types) const;
 
   Session& session_;
   const Layout& layout_;
   std::array<std::string, static_cast<size_t>(Step::Count)> statements_;
   std::string script_;
+  // Whether the present change is so large that its values go beside their statement, as parameters.
+  bool is_large_ = false;
+  std::string large_statement_;
+  Parameters parameters_;
   std::vector<Cell> before_;
   std::vector<Cell> after_;
   Drift drift_;
