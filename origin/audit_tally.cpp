@@ -30,16 +30,39 @@ AuditTally::AuditTally(const AuditJob& job, const Routing::Views& views, uint64_
       range_count_(job.range_count != 0 ? job.range_count : ranges_for(rows_expected)),
       most_bytes_(most_bytes) {}
 
+void AuditTally::add_generated(std::vector<GeneratedColumn> columns, const std::vector<Cell>& values) {
+  generated_ = std::move(columns);
+  generated_values_ = &values;
+}
+
+const TableView& AuditTally::view_of(SinkId sink) const {
+  return *std::find_if(views_.begin(), views_.end(), [&](const auto& one) { return one.first == sink; })->second;
+}
+
+AuditTally::Question AuditTally::question_of(SinkId sink) const {
+  const AuditWish& wish = job_.wishes.at(sink);
+  Question question{.ranges = wish.ranges};
+  std::sort(question.ranges.begin(), question.ranges.end());
+  if (!wish.wants_generated || job_.range_count != 0) return question;
+  // Even a digest would tell something of a column that a rule keeps from the sink.
+  const std::vector<TableView::Kept>& columns = view_of(sink).columns;
+  const auto is_kept = [&](ColumnId id) {
+    return std::any_of(columns.begin(), columns.end(), [&](const auto& kept) { return kept.column->id == id; });
+  };
+  for (size_t index = 0; index < generated_.size(); ++index) {
+    const GeneratedColumn& column = generated_[index];
+    if (is_kept(column.id) && std::all_of(column.inputs.begin(), column.inputs.end(), is_kept))
+      question.generated.push_back(index);
+  }
+  return question;
+}
+
 AuditTally::Sum& AuditTally::sum_of(const Route& route) {
   auto found = sums_.find(&route);
   if (found != sums_.end()) return found->second;
-  const auto view =
-      std::find_if(views_.begin(), views_.end(), [&](const auto& one) { return one.first == route.audience.front(); });
-  Sum& sum = sums_.emplace(&route, Sum{.hasher = hasher_for(*view->second)}).first->second;
+  Sum& sum = sums_.emplace(&route, Sum{.hasher = hasher_for(view_of(route.audience.front()))}).first->second;
   for (const SinkId sink : route.audience) {
-    std::vector<uint32_t> ranges = job_.wishes.at(sink).ranges;
-    std::sort(ranges.begin(), ranges.end());
-    Share& share = sum.shares[ranges];
+    Share& share = sum.shares[question_of(sink)];
     share.audience.push_back(sink);
     if (job_.range_count == 0) share.result.digests.resize(range_count_);
   }
@@ -51,10 +74,13 @@ void AuditTally::put(const Route& route, const Change& change) {
   unpack(change.after, cells_);
   const auto range = static_cast<uint32_t>(sum.hasher.key_hash(cells_) & (range_count_ - 1));
   ++sum.rows;
-  for (auto& [ranges, share] : sum.shares) {
+  for (auto& [question, share] : sum.shares) {
     if (job_.range_count == 0) {
-      share.result.digests[range] += sum.hasher.row_hash(cells_);
-    } else if (std::binary_search(ranges.begin(), ranges.end(), range)) {
+      const uint64_t row_hash = sum.hasher.row_hash(cells_);
+      share.result.digests[range] += row_hash;
+      for (const size_t index : question.generated)
+        share.generated[generated_[index].id] += generated_hash(row_hash, generated_values_->at(index));
+    } else if (std::binary_search(question.ranges.begin(), question.ranges.end(), range)) {
       add_row(share, change.after);
     }
   }
@@ -75,8 +101,9 @@ AuditAnswers AuditTally::take(const std::vector<Route>& routes) {
   AuditAnswers answers;
   for (const Route& route : routes) {
     Sum& sum = sum_of(route);
-    for (auto& [ranges, share] : sum.shares) {
+    for (auto& [question, share] : sum.shares) {
       fold(share.result.digests, sum.rows);
+      if (!share.generated.empty()) share.result.rows = encode_generated_digests(share.generated);
       if (!share.put_off) answers.emplace_back(std::move(share.audience), std::move(share.result));
     }
   }

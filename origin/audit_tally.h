@@ -18,6 +18,8 @@ class AuditTally final : public RouteOutput {
   AuditTally(const AuditJob& job, const Routing::Views& views, uint64_t rows_expected,
              size_t most_bytes = kMostAuditedRowBytes);
 
+  // Before the first row. At each `put`, `values` must have the row's value of each of `columns`.
+  void add_generated(std::vector<GeneratedColumn> columns, const std::vector<Cell>& values);
   void put(const Route& route, const Change& change) override;
   // Of a result's fields, the digests and rows are filled in. If all answers together need too much memory, some sinks
   // get none, and need another read. One sink at least gets its answer.
@@ -28,16 +30,27 @@ class AuditTally final : public RouteOutput {
   struct Share {
     Audience audience;
     AuditResult result;
+    GeneratedDigests generated;
     bool put_off = false;
+  };
+
+  struct Question {
+    // Sorted.
+    std::vector<uint32_t> ranges;
+    // Indexes into `generated_`.
+    std::vector<size_t> generated;
+
+    auto operator<=>(const Question&) const = default;
   };
 
   struct Sum {
     RowHasher hasher;
     uint64_t rows = 0;
-    // By the sorted ranges that are asked for.
-    std::map<std::vector<uint32_t>, Share> shares;
+    std::map<Question, Share> shares;
   };
 
+  const TableView& view_of(SinkId sink) const;
+  Question question_of(SinkId sink) const;
   Sum& sum_of(const Route& route);
   void add_row(Share& share, Row row);
 
@@ -48,6 +61,8 @@ class AuditTally final : public RouteOutput {
   size_t held_bytes_ = 0;
   std::map<const Route*, Sum> sums_;
   std::vector<Cell> cells_;
+  std::vector<GeneratedColumn> generated_;
+  const std::vector<Cell>* generated_values_ = nullptr;
 };
 
 }  // namespace fanlog

@@ -14,8 +14,23 @@ class RecentCommits {
  public:
   void add(uint64_t transaction) {
     const std::lock_guard lock(mutex_);
-    if (transactions_.size() == kKept) transactions_.pop_front();
+    if (transactions_.size() == kKept) {
+      complete_from_ = std::max(complete_from_, transactions_.front() + 1);
+      transactions_.pop_front();
+    }
     transactions_.push_back(transaction);
+  }
+
+  // Before the source's log is read: `next_transaction` has not begun yet. Only the first call counts.
+  void start_at(uint64_t next_transaction) {
+    const std::lock_guard lock(mutex_);
+    if (complete_from_ == 0) complete_from_ = next_transaction;
+  }
+
+  // A transaction with a lower id may be in the stream without being listed.
+  uint64_t complete_from() const {
+    const std::lock_guard lock(mutex_);
+    return complete_from_;
   }
 
   std::vector<uint64_t> list() const {
@@ -28,6 +43,7 @@ class RecentCommits {
 
   mutable std::mutex mutex_;
   std::deque<uint64_t> transactions_;
+  uint64_t complete_from_ = 0;
 };
 
 }  // namespace fanlog

@@ -15,6 +15,7 @@ struct AuditReport {
     attempt @1 :UInt64;
     rangeCount @2 :UInt32;
     ranges @3 :List(UInt32);
+    wantsGenerated @4 :Bool;
   }
 
   struct Finding {

@@ -19,10 +19,11 @@ void write_wish(wire::AuditReport::Wish::Builder out, const AuditWish& wish) {
   out.setAttempt(wish.attempt);
   out.setRangeCount(wish.range_count);
   out.setRanges(as_list(wish.ranges));
+  out.setWantsGenerated(wish.wants_generated);
 }
 
 AuditWish read_wish(wire::AuditReport::Wish::Reader in) {
-  return {in.getTable(), in.getAttempt(), in.getRangeCount(), read_numbers(in.getRanges())};
+  return {in.getTable(), in.getAttempt(), in.getRangeCount(), read_numbers(in.getRanges()), in.getWantsGenerated()};
 }
 
 void write_finding(wire::AuditReport::Finding::Builder out, const AuditFinding& finding) {
@@ -92,6 +93,28 @@ uint64_t RowHasher::key_hash(std::span<const Cell> cells) {
   bytes_.clear();
   for (const size_t index : key_) add(cells, index);
   return XXH3_64bits(bytes_.data(), bytes_.size());
+}
+
+uint64_t generated_hash(uint64_t row_hash, Cell value) {
+  return XXH3_64bits_withSeed(value.bytes.data(), value.bytes.size(), value.is_null() ? ~row_hash : row_hash);
+}
+
+std::string encode_generated_digests(const GeneratedDigests& digests) {
+  std::string bytes;
+  for (const auto& [column, digest] : digests) {
+    put_varint(bytes, column);
+    put_big_endian(bytes, digest);
+  }
+  return bytes;
+}
+
+GeneratedDigests decode_generated_digests(std::string_view bytes) {
+  GeneratedDigests digests;
+  for (ByteReader reader(bytes); !reader.done();) {
+    const auto column = static_cast<ColumnId>(reader.varint());
+    digests[column] = reader.big_endian<uint64_t>();
+  }
+  return digests;
 }
 
 std::string encode_audit_report(const AuditReport& report) {

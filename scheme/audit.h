@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,25 @@ struct AuditWish {
   // A power of two, or 0 to ask for digests.
   uint32_t range_count = 0;
   std::vector<uint32_t> ranges;
+  // Asks that digests come with GeneratedDigests, in place of the answer's rows. An origin of 0.1.0 sends none.
+  bool wants_generated = false;
+};
+
+// Rows have no cell for a generated column, as a target computes it. So each such column has a digest of its own for
+// the whole table: the sum of its values' hashes.
+using GeneratedDigests = std::map<ColumnId, uint64_t>;
+
+// `row_hash` ties the value to its row.
+uint64_t generated_hash(uint64_t row_hash, Cell value);
+
+std::string encode_generated_digests(const GeneratedDigests& digests);
+// Throws an Error if the bytes are malformed.
+GeneratedDigests decode_generated_digests(std::string_view bytes);
+
+struct GeneratedColumn {
+  ColumnId id = 0;
+  // The columns that it is computed from.
+  std::vector<ColumnId> inputs;
 };
 
 struct AuditFinding {

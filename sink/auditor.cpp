@@ -116,7 +116,8 @@ void Auditor::end_audit() {
 void Auditor::ask(TableId table, uint32_t range_count, std::vector<uint32_t> ranges) {
   Check& check = checks_[table];
   check.stop.request_stop();
-  check = {.wish = {table, random_id(), range_count, std::move(ranges)}, .rows_counted = check.rows_counted};
+  check = {.wish = {table, random_id(), range_count, std::move(ranges), range_count == 0},
+           .rows_counted = check.rows_counted};
   has_news_ = true;
 }
 
@@ -199,6 +200,7 @@ void Auditor::conclude(TableId table) {
   if (!since_point) return ask(table);
   if (!failure.empty())
     return give_up_on_rows(table, finding_of(table, Verdict::Failed, "the target cannot read it: " + failure));
+  if (!difference.generated.empty()) return give_up_on_rows(table, describe_difference(*check.view, difference));
   if (difference.too_many_rows || difference.ranges.size() > kMostRangesAsked) {
     return give_up_on_rows(table, describe_difference(*check.view, {}));
   }

@@ -9,6 +9,7 @@
 
 #include "scheme/rules/hasher.h"
 #include "sink/row_text.h"
+#include "support/text.h"
 
 namespace fanlog {
 namespace {
@@ -61,6 +62,7 @@ class Balance {
         digests_(source.digests),
         mask_((wish.range_count != 0 ? wish.range_count : source.digests.size()) - 1),
         ranges_(wish.ranges.begin(), wish.ranges.end()) {
+    if (!digests_.empty()) return;
     for (ByteReader rows(source.rows); !rows.done();) count(rows.sized(), -1);
   }
 
@@ -108,6 +110,49 @@ class Balance {
   std::vector<Cell> cells_;
 };
 
+// The same for the generated columns of which the source sent digests.
+class GeneratedBalance {
+ public:
+  GeneratedBalance(const TableView& view, const AuditResult& source, RowScan& scan) : hasher_(hasher_for(view)) {
+    if (source.digests.empty()) return;
+    const GeneratedDigests sent = decode_generated_digests(source.rows);
+    for (const TableView::Kept& kept : view.columns) {
+      const auto digest = sent.find(kept.column->id);
+      if (digest == sent.end()) continue;
+      columns_.push_back(kept.name);
+      digests_.push_back(digest->second);
+    }
+    if (!columns_.empty() && !scan.add_generated(columns_)) columns_.clear();
+  }
+
+  size_t columns() const { return columns_.size(); }
+
+  void count(std::span<const Cell> cells, std::span<const Cell> values) {
+    if (columns_.empty()) return;
+    const uint64_t row_hash = hasher_.row_hash(cells);
+    for (size_t i = 0; i < columns_.size(); ++i) digests_[i] -= generated_hash(row_hash, values[i]);
+  }
+
+  // For a row that comes from the stream, and so has no such values.
+  void count(Row row, RowScan& scan) {
+    if (columns_.empty()) return;
+    unpack(row, cells_);
+    count(cells_, scan.generate(cells_));
+  }
+
+  void settle(Difference& difference) const {
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (digests_[i] != 0) difference.generated.push_back(columns_[i]);
+    }
+  }
+
+ private:
+  RowHasher hasher_;
+  std::vector<std::string> columns_;
+  std::vector<uint64_t> digests_;
+  std::vector<Cell> cells_;
+};
+
 // `after` with its unchanged cells taken from `old`.
 std::string completed(Row after, const std::optional<std::string>& old) {
   if (!old) return std::string(after);
@@ -137,11 +182,15 @@ Difference compare_table(const TableView& view, RowScan& scan, const std::vector
   }
 
   Difference difference;
-  scan.run([&](const std::vector<Cell>& cells) {
+  GeneratedBalance generated(view, source, scan);
+  scan.run([&](const std::vector<Cell>& scanned) {
     ++difference.rows_read;
+    const std::span<const Cell> cells = std::span(scanned).first(scanned.size() - generated.columns());
     const auto held = touched.empty() ? touched.end() : touched.find(hasher.key_hash(cells));
-    if (held == touched.end() || (hasher.has_key() && !held->second.empty())) return balance.count(cells, 1);
-    held->second.push_back(pack(cells));
+    if (held != touched.end() && (!hasher.has_key() || held->second.empty()))
+      return held->second.push_back(pack(cells));
+    balance.count(cells, 1);
+    generated.count(cells, std::span(scanned).last(generated.columns()));
   });
   // As the target applies them: a row that is not there is not deleted.
   for (const Change& change : seen) {
@@ -159,11 +208,21 @@ Difference compare_table(const TableView& view, RowScan& scan, const std::vector
     for (const std::string& row : rows) balance.count(row, 1);
   }
   balance.settle(difference);
+  if (!difference.empty()) return difference;
+  for (const auto& [key, rows] : touched) {
+    for (const std::string& row : rows) generated.count(row, scan);
+  }
+  generated.settle(difference);
   return difference;
 }
 
 AuditFinding describe_difference(const TableView& view, const Difference& difference) {
   AuditFinding finding{.table = view.table().name.text(), .summary = "too many rows differ to name them"};
+  if (!difference.generated.empty()) {
+    finding.summary = fmt::format(
+        "the generated values of {} differ, though all other values are equal. `fanlog check` compares the locales",
+        join(difference.generated, ", "));
+  }
   if (difference.surplus.empty() && difference.lacking.empty()) return finding;
   Keys keys(view);
   std::unordered_set<uint64_t> surplus_keys;

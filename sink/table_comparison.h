@@ -19,8 +19,12 @@ struct Difference {
   std::vector<std::string> surplus;
   std::vector<std::string> lacking;
   bool too_many_rows = false;
+  // From digests, if all else is equal: the generated columns that differ.
+  std::vector<std::string> generated;
 
-  bool empty() const { return ranges.empty() && surplus.empty() && lacking.empty() && !too_many_rows; }
+  bool empty() const {
+    return ranges.empty() && surplus.empty() && lacking.empty() && !too_many_rows && generated.empty();
+  }
 };
 
 // The scan is of the audit's point, and the source was read a moment later. `since_point` are the table's changes after

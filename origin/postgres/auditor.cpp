@@ -4,6 +4,7 @@
 #include <future>
 
 #include "origin/audit_tally.h"
+#include "origin/postgres/lock_watch.h"
 #include "origin/postgres/table_reader.h"
 #include "origin/postgres/visibility.h"
 #include "support/log.h"
@@ -79,11 +80,20 @@ class Audit {
 
   AuditAnswers read(const AuditJob& job, const Routing::Views& views) {
     TableRouter router(views);
-    TableReader reader(source_, views.front().second->table(), {}, true);
+    const Table& table = views.front().second->table();
+    TableReader reader(source_, table, {}, true);
+    if (std::any_of(job.wishes.begin(), job.wishes.end(), [](const auto& wish) { return wish.second.wants_generated; }))
+      reader.include_generated();
     const TableReader::Piece piece = reader.begin_piece();
+    LockWatch watch(table.name.text(), piece.process, [this]() -> pg::Connection& {
+      if (!second_) second_ = shared_.connect(stop_);
+      return *second_;
+    });
     AuditTally tally(job, views, std::max(piece.rows_expected, piece.table_bytes / kGuessedRowBytes));
+    tally.add_generated(piece.generated, reader.generated_values());
     while (const std::vector<Cell>* row = reader.next_row()) {
       if (stop_.stop_requested()) throw Unavailable("interrupted");
+      watch.give_way();
       router.route(Operation::Insert, {}, *row, tally);
     }
     AuditAnswers answers = tally.take(router.routes());
@@ -95,6 +105,8 @@ class Audit {
   std::stop_token stop_;
   uint64_t moves_;
   pg::Connection source_;
+  // For questions while the first is busy with a read.
+  std::optional<pg::Connection> second_;
   std::shared_ptr<const StreamScheme> scheme_;
   Routing routing_;
 };

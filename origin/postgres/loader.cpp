@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "origin/frame_output.h"
+#include "origin/postgres/lock_watch.h"
 #include "origin/postgres/table_reader.h"
 #include "origin/postgres/visibility.h"
 #include "support/log.h"
@@ -17,6 +18,8 @@ constexpr size_t kStepBytes = size_t{768} << 10U;
 // How far a lane may run ahead of its fastest sink. A step is three frames.
 constexpr FrameNumber kLeadFrames = 1024;
 constexpr auto kPatienceWithSinks = 60s;
+// Begins a resume token. One of 0.1.0 begins with its table's id instead, and does not name the key's order.
+constexpr uint64_t kTokenWithOrder = 0;
 
 Audience all_sinks(const std::vector<LoadJob>& jobs) {
   std::set<SinkId> sinks;
@@ -70,10 +73,11 @@ class Load {
 
  private:
   // The wait is bounded, as a snapshot may be open.
-  void await_room() const {
+  void await_room(LockWatch* watch = nullptr) const {
     const auto deadline = std::chrono::steady_clock::now() + kPatienceWithSinks;
     while (!stop_.stop_requested() && !shared_.queue.has_room(lane_)) {
       if (std::chrono::steady_clock::now() > deadline) throw Unavailable("the origin's queue is full");
+      if (watch != nullptr) watch->give_way();
       rest(stop_, 10ms);
     }
     if (stop_.stop_requested()) throw Unavailable("interrupted");
@@ -96,27 +100,34 @@ class Load {
   }
 
   // Sealed, because the key may be of a row that the sink's rules keep from it.
-  std::string seal_token(const TableReader::Key& key) const {
+  std::string seal_token(const TableReader::Bookmark& bookmark) const {
     std::string plain;
+    put_varint(plain, kTokenWithOrder);
+    put_sized(plain, bookmark.order);
     put_varint(plain, step_.table);
-    for (const std::string& value : key) put_sized(plain, value);
+    for (const std::string& value : bookmark.key) put_sized(plain, value);
     return shared_.node.key().seal(plain);
   }
 
-  TableReader::Key open_token(const LoadJob& job) const {
+  TableReader::Bookmark open_token(const LoadJob& job) const {
     if (job.resume_token.empty()) return {};
     const std::string plain = shared_.node.key().unseal(job.resume_token).value_or("");
     ByteReader reader(plain);
+    TableReader::Bookmark bookmark;
+    if (!reader.done() && ByteReader(plain).varint() == kTokenWithOrder) {
+      reader.varint();
+      bookmark.order = reader.sized();
+    }
     if (reader.done() || reader.varint() != job.table) throw Error("the origin's key changed during the load");
-    TableReader::Key key;
-    while (!reader.done()) key.emplace_back(reader.sized());
-    return key;
+    while (!reader.done()) bookmark.key.emplace_back(reader.sized());
+    return bookmark;
   }
 
   void copy(const LoadJob& job, const Table& table, TableRouter& router, const std::function<void()>& takes_long) {
     TableReader reader(source_, table, open_token(job), job.in_one_piece);
     while (!reader.done()) {
       const TableReader::Piece piece = reader.begin_piece();
+      LockWatch watch(table.name.text(), piece.process, [this]() -> pg::Connection& { return second_; });
       if (piece.is_large) takes_long();
       pass_anchor();
       shared_.server.note_read(second_, to_lsn(piece.anchor));
@@ -124,18 +135,19 @@ class Load {
       step_.anchor = piece.anchor;
       step_.rows_expected = piece.rows_expected;
       const auto end_step = [&] {
-        if (piece.ordered && !reader.last_key().empty()) step_.resume_token = seal_token(reader.last_key());
+        if (piece.ordered && !reader.bookmark().key.empty()) step_.resume_token = seal_token(reader.bookmark());
         step_.ends_table = reader.done();
         write_step(job);
       };
       size_t bytes = 0;
       writer_.begin({});
       while (const std::vector<Cell>* row = reader.next_row()) {
+        watch.give_way();
         router.route(Operation::Insert, {}, *row, writer_);
         for (const Cell& cell : *row) bytes += cell.bytes.size() + 1;
         if (++bytes < kStepBytes) continue;
         end_step();
-        await_room();
+        await_room(&watch);
         bytes = 0;
         writer_.begin({});
       }
@@ -174,7 +186,7 @@ class Load {
   LaneWriter& writer_;
   std::stop_token stop_;
   pg::Connection source_;
-  // For markers, while the first is busy with a read.
+  // For markers and questions, while the first is busy with a read.
   pg::Connection second_;
   std::shared_ptr<const StreamScheme> scheme_;
   Routing routing_;

@@ -15,6 +15,9 @@ inline uint64_t widen_transaction(uint32_t low, uint64_t near) {
 
 Snapshot current_snapshot(pg::Connection& source);
 
+// Above the id of every transaction that has begun to write, which a snapshot's `first_unseen` need not be.
+uint64_t next_transaction(pg::Connection& source);
+
 std::vector<uint64_t> aborted_among(pg::Connection& source, const std::vector<uint64_t>& transactions);
 
 // Returns when every later snapshot will see all that the stream holds now. Call it outside a transaction.

@@ -24,6 +24,8 @@ struct TargetOptions {
   std::string sink;
   // Asked during long waits. True throws Unavailable.
   std::function<bool()> interrupted = [] { return false; };
+  // The sink is about to give the target up, so `reshape` also builds what would have been in the way of its writes.
+  bool is_leaving = false;
 };
 
 // Where the source's history and the target's rows disagreed, and the source won. The total is zero exactly if no
@@ -79,6 +81,11 @@ class RowScan {
   // Unavailable if the moment's rows are gone, as after a truncate. A stored value that the source cannot have sent
   // begins with a zero byte. A Delete of a row as given here finds it.
   virtual void run(const std::function<void(const std::vector<Cell>&)>& take) = 0;
+
+  // Has `run` add a cell for each of these generated columns to every row. False if the target keeps no such columns.
+  virtual bool add_generated(const std::vector<std::string>& /*columns*/) { return false; }
+  // After `run`: the values that those columns would have in a row of the view's `cells`. Valid until the next call.
+  virtual std::vector<Cell> generate(std::span<const Cell> /*cells*/) { return {}; }
 };
 
 // A transaction on a connection of its own. It is rolled back when it is destroyed, which must be before its target is.
@@ -141,6 +148,8 @@ class Target {
   //  - What users added on the target stays.
   // Returns the tables, beyond the loading ones, whose rows this target can only get right by a load.
   virtual std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) = 0;
+  // Whether `reshape` is due before any change, though the shape is the same. That depends on the sink's rights.
+  virtual bool awaits_reshape() { return false; }
   virtual void set_sequences(const std::vector<SequenceValue>& values) = 0;
 
   // Brings the table to where `changes`, applied one by one, would. The source wins: an insert replaces a row of the

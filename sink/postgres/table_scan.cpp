@@ -1,6 +1,7 @@
 #include "sink/postgres/table_scan.h"
 
 #include <algorithm>
+#include <map>
 
 #include "sink/postgres/table_writer.h"
 #include "support/postgres.h"
@@ -18,6 +19,7 @@ class TableScan final : public RowScan {
       : connection_(options.url, {.application_name = kScanApplication, .interrupted = options.interrupted}),
         name_(view.name) {
     for (const TableView::Kept& cell : view.cells) columns_.push_back(quote_name(cell.name));
+    first_generated_ = columns_.size();
     connection_.execute("begin isolation level repeatable read, read only; select");
   }
 
@@ -33,7 +35,50 @@ class TableScan final : public RowScan {
     }
   }
 
+  bool add_generated(const std::vector<std::string>& columns) override {
+    for (const std::string& column : columns) columns_.push_back(quote_name(column));
+    return true;
+  }
+
+  std::vector<Cell> generate(std::span<const Cell> cells) override {
+    if (generator_.empty()) generator_ = generator_sql();
+    Parameters row;
+    for (const Cell cell : cells) row.push_back(cell.is_null() ? Parameter() : Parameter(std::string(cell.bytes)));
+    generated_ = connection_.execute_prepared(generator_, row);
+    std::vector<Cell> values;
+    values.reserve(static_cast<size_t>(generated_.columns()));
+    for (int column = 0; column < generated_.columns(); ++column)
+      values.push_back(generated_.is_null(0, column) ? Cell::null() : Cell::value(generated_.text(0, column)));
+    return values;
+  }
+
  private:
+  // Evaluates the target's own expressions, under its own collations. A column that has lost its expression is NULL.
+  std::string generator_sql() {
+    enum { kName, kType, kCollation, kExpression };
+    const Result found = connection_.execute(R"(
+      select attname, format_type(atttypid, atttypmod), ' collate ' || nullif(attcollation, 0)::regcollation,
+             coalesce(pg_get_expr(adbin, adrelid), 'null')
+      from pg_attribute left join pg_attrdef on adrelid = attrelid and adnum = attnum and attgenerated <> ''
+      where attrelid = $1::regclass and attnum > 0 and not attisdropped)",
+                                             {quote_name(name_.schema, name_.name)});
+    std::map<std::string, int> rows;
+    for (int row = 0; row < found.rows(); ++row) rows[quote_name(found.text(row, kName))] = row;
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    for (const std::string& column : columns_) {
+      if (!rows.contains(column)) throw Error("table {} on the target has no column {}", name_.text(), column);
+      const int row = rows[column];
+      if (inputs.size() < first_generated_) {
+        inputs.push_back(fmt::format("${}::{}{} as {}", inputs.size() + 1, found.text(row, kType),
+                                     found.text(row, kCollation), column));
+      } else {
+        outputs.push_back(fmt::format("({})::{}", found.text(row, kExpression), found.text(row, kType)));
+      }
+    }
+    return fmt::format("select {} from (select {}) as t", join(outputs, ", "), join(inputs, ", "));
+  }
+
   // TRUNCATE and rewrites hide their table's rows from older snapshots. pg_class is read as of the snapshot, whereas
   // the two functions tell the present.
   void require_same_storage() {
@@ -69,7 +114,11 @@ class TableScan final : public RowScan {
 
   Connection connection_;
   TableName name_;
+  // The view's cells, and then the generated columns.
   std::vector<std::string> columns_;
+  size_t first_generated_ = 0;
+  std::string generator_;
+  Result generated_{nullptr};
 };
 
 }  // namespace

@@ -46,6 +46,18 @@ TEST_CASE_METHOD(SmallTree, "a bad row is found though its key moves between dig
   CHECK_THAT(audit.outcome().out, Contains("(id)=(-5) differs") && Contains("pg: DIFFERS"));
 }
 
+TEST_CASE_METHOD(SmallTree, "generated columns raise no false alarm for rows that change during an audit", "[audit]") {
+  const std::string key = GENERATE("", "PRIMARY KEY");
+  CAPTURE(key);
+  start_with("CREATE TABLE person (id int " + key + R"(, name varchar(20) COLLATE "und-x-icu", height float8,
+      login char(25) GENERATED ALWAYS AS (lower(name)) STORED, third numeric(8, 2) GENERATED ALWAYS AS (height / 3) STORED);
+    INSERT INTO person SELECT g, 'ÉVA ' || g, g FROM generate_series(1, 300) g)");
+  HeldAudit audit(*this, "person", {"compare", "pg"});
+  audit.release(R"(UPDATE person SET name = 'ÖDÖN', height = 1.7 WHERE id < 5; DELETE FROM person WHERE id = 9;
+                   INSERT INTO person VALUES (0))");
+  CHECK_THAT(audit.outcome().out, Contains("pg: equal"));
+}
+
 TEST_CASE_METHOD(SmallTree, "an audit's answer gets through behind more changes than the sink's queue holds",
                  "[audit]") {
   tree.node("pg").settings = "max_queue = '256KiB'";

@@ -213,6 +213,30 @@ TEST_CASE("a halted sink goes on by itself once the target is mended", "[drift]"
   CHECK(rig.tree.call({"status"}).status == 0);
 }
 
+TEST_CASE_METHOD(SmallTree, "check and compare name a generated column that the target's locale changes", "[audit]") {
+  const auto create_anew = [](PostgresServer& server, const Database& database, const std::string& locale) {
+    server.admin().sql("DROP DATABASE " + database.name() + "; CREATE DATABASE " + database.name() +
+                       " TEMPLATE template0 ENCODING 'UTF8' LOCALE '" + locale + "'");
+  };
+  create_anew(PostgresServer::shared(), source, "C.utf8");
+  create_anew(target_server(), pg, "C");
+  // The digests of `card` and `tail` must stay with the origin, and the target has neither column.
+  set_sink_rules("[sink.SINK.table.\"public.person\"]\nexclude_columns = [\"card\"]");
+  start_with(R"(
+    CREATE TABLE person (id int PRIMARY KEY, name text, card text, login text GENERATED ALWAYS AS (lower(name)) STORED,
+      twice int GENERATED ALWAYS AS (id * 2) STORED, tail int GENERATED ALWAYS AS (length(card)) STORED);
+    INSERT INTO person VALUES (1, 'ADA', '1234'))");
+  CHECK_THAT(tree.run({"check"}),
+             Contains("is not the source's") && Contains("public.person.login") && !Contains("twice"));
+  tree.run({"compare"});
+
+  source.sql("INSERT INTO person VALUES (2, 'ÉVA', '5678')");
+  const Outcome audit = tree.call({"compare"});
+  CHECK(audit.status == 1);
+  CHECK_THAT(audit.out, Contains("pg: public.person: the generated values of login differ") && Contains("lite: equal"));
+  CHECK_THAT(tree.call({"compare", "pg", "--repair"}).out, Contains("even after a load"));
+}
+
 TEST_CASE("a sealed stream's rows are nowhere on a relay's disk", "[seal]") {
   SmallTree rig;
   const bool sealed = GENERATE(false, true);
