@@ -6,6 +6,8 @@
 #include "origin/postgres/restart_point.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/synchronous.h"
+#include "origin/postgres/temp_file_limit.h"
+#include "origin/postgres/unsendable_row.h"
 #include "origin/postgres/visibility.h"
 #include "support/log.h"
 #include "support/pacing.h"
@@ -25,6 +27,9 @@ constexpr Lsn kBacklogToLeaveOpenTransactions = 512 * kMiB;
 constexpr Lsn kFirstStretch = 32 * kMiB;
 // The source builds a stretch's whole result in a temporary file.
 constexpr Lsn kLongestStretch = 512 * kMiB;
+// That file is mostly smaller than its log, and about four times as large for the narrowest rows from COPY.
+constexpr uint64_t kTempBytesForLogByte = 6;
+constexpr uint64_t kLargestTempFile = 4096 * kMiB;
 // A transaction that a stretch cuts is decoded again.
 constexpr uint64_t kTransactionsInStretch = 256;
 constexpr Lsn kLongestRedecoding = 1024 * kMiB;
@@ -44,6 +49,7 @@ LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_tok
       stop_(std::move(stop)),
       decoder_(live_, shared.markers, shared.recent_commits, current_snapshot(source).first_unseen) {
   source_.execute("set work_mem = '4MB'");
+  shared.recent_commits.start_at(next_transaction(source));
 }
 
 void LogReader::run() {
@@ -56,7 +62,29 @@ void LogReader::run() {
       log::warning("{}. Until the origin restarts, transactions travel only after their commit", full.what());
       shared_.takes_open_transactions = false;
       throw;
+    } catch (const pg::SqlError& refusal) {
+      const std::optional<Lsn> row = unsendable_row_at(refusal);
+      if (!row) throw;
+      halt_at_row(refusal, *row);
     }
+  }
+}
+
+void LogReader::halt_at_row(const pg::SqlError& refusal, Lsn row) {
+  // The source never has to send the row if its transaction is rolled back.
+  if (open_ && open_->any() && std::exchange(shared_.takes_open_transactions, false)) {
+    throw Unavailable(
+        "it cannot send a row of an open transaction. Until the origin restarts, transactions travel "
+        "only after their commit");
+  }
+  end_reading();
+  live_.sync();
+  const Lsn end = flushed_lsn(source_);
+  const uint32_t table = find_table_of_row(start_walsender(true), row, end);
+  shared_.status.set_trouble(OriginStatus::Job::Capture,
+                             describe_unsendable_row(refusal, row, table, live_.scheme().catalog, shared_.name), true);
+  // Trying again could only make the source decode the row again.
+  while (rest(stop_, 1h)) {
   }
 }
 
@@ -64,10 +92,16 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
   const Lsn end = flushed_lsn(source_);
   const Lsn read = std::max(position(), decoded_);
   shared_.status.set_progress(read, end);
-  if (end < read + least_backlog || !may_read_in_bulk_) return 0;
+  if (end < read + least_backlog || !may_read_in_bulk_ || read < streams_until_) return 0;
   const std::optional<Slot> slot = find_slot(source_, shared_.slot);
   // Only a walsender releases the commits that wait for a synchronous standby, and reads on beyond what is confirmed.
   if (!slot || shared_.copies.needs_others() || may_be_synchronous_standby(source_, shared_.slot)) return 0;
+  if (!has_temp_file_limit(source_)) {
+    log::info(
+        "the origin streams its backlog, which is slower than bulk reads: those need a temp_file_limit for its role");
+    may_read_in_bulk_ = false;
+    return 0;
+  }
   const Lsn redecoding = position() - std::min(position(), slot->restart);
   if (redecoding > kLongestRedecoding || redecoding > 16 * (end - position())) return 0;
   const Lsn mean_transaction = (end - std::min(end, slot->restart)) / slot->transactions;
@@ -78,7 +112,9 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
                         kLongestStretch);
   // A short rest is not worth a call of its own.
   stretch_reaches_end_ = backlog < stretch_ * 3 / 2;
-  return stretch_reaches_end_ ? end : position() + stretch_;
+  const Lsn until = stretch_reaches_end_ ? end : position() + stretch_;
+  temp_file_bytes_ = std::min(kLargestTempFile, kTempBytesForLogByte * (until - position() + redecoding));
+  return until;
 }
 
 // The source lets an open transaction go when it holds this much, so no more is left at the commit. One that it may not
@@ -143,6 +179,7 @@ void LogReader::read_bulk(Lsn until) {
   RepeatedHead head;
   try {
     source_.execute(decoding_memory());
+    limit_temp_files(source_, temp_file_bytes_);
     if (sends_early && reads_head_first_ && shared_.takes_open_transactions) {
       log::debug("reading the head of the backlog first");
       peek(position() + (until - position()) / kHeadsInBacklog, head);
@@ -152,9 +189,14 @@ void LogReader::read_bulk(Lsn until) {
     peek(until, head);
   } catch (const pg::SqlError& refusal) {
     const bool lacks_room = refusal.sqlstate().starts_with("53") || refusal.sqlstate().starts_with("54");
-    if (!lacks_room || !is_at_rest()) throw;
-    log::warning("the source has no room for bulk reads, so the origin streams instead: {}", refusal.what());
-    may_read_in_bulk_ = false;
+    if ((!lacks_room && !unsendable_row_at(refusal)) || !is_at_rest()) throw;
+    if (met_temp_file_limit(refusal)) {
+      log::info("the backlog is too large for a bulk read's temporary file, so the origin streams it");
+      streams_until_ = flushed_lsn(source_);
+    } else {
+      log::warning("a bulk read failed, so the origin streams instead: {}", refusal.what());
+      may_read_in_bulk_ = false;
+    }
     return end_reading();
   }
   end_reading();
@@ -240,13 +282,13 @@ void LogReader::await_room(pg::Connection* walsender) {
   if (walsender == nullptr && stop_.stop_requested()) throw Unavailable("interrupted");
 }
 
-pg::Connection LogReader::start_walsender() {
+pg::Connection LogReader::start_walsender(bool as_stored) {
   pg::Connection walsender = shared_.connect(stop_, true);
-  walsender.execute(decoding_memory());
-  walsender.begin_copy(
-      fmt::format("START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '2', publication_names {}, messages 'true', "
-                  "streaming '{}')",
-                  quote_name(shared_.slot), quote_text(shared_.slot), shared_.takes_open_transactions));
+  walsender.execute(as_stored ? kSendAsStored : decoding_memory());
+  walsender.begin_copy(fmt::format(
+      "START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '2', publication_names {}, messages 'true', "
+      "streaming '{}', binary '{}')",
+      quote_name(shared_.slot), quote_text(shared_.slot), shared_.takes_open_transactions && !as_stored, as_stored));
   return walsender;
 }
 
