@@ -28,6 +28,9 @@ Replica::Replica(std::unique_ptr<Target> target, std::string sink, std::string s
     : target_(std::move(target)), sink_(std::move(sink)), stream_(std::move(stream)) {
   read_records();
   if (progress_) set_shape(project_anew(false));
+  if (!progress_ || !target_->awaits_reshape()) return;
+  reshape();
+  commit();
 }
 
 void Replica::read_records() {

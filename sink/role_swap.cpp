@@ -7,8 +7,9 @@
 namespace fanlog {
 namespace {
 
-Replica open_replica(const Node& node, const SinkOptions& options, const std::stop_token& stop) {
-  return {options.open({options.url, options.name, [stop] { return stop.stop_requested(); }}), options.name,
+Replica open_replica(const Node& node, const SinkOptions& options, const std::stop_token& stop,
+                     bool is_leaving = false) {
+  return {options.open({options.url, options.name, [stop] { return stop.stop_requested(); }, is_leaving}), options.name,
           node.governing()->topology.node(options.name).stream()};
 }
 
@@ -43,7 +44,7 @@ std::optional<Legacy> drain(Node& node, const SinkOptions& options, const std::s
   // Frames of its own epoch are from a takeover that was cut short.
   if (newest && newest->header().epoch < self.promoted_at()) apply_the_rest(node, queue, options, stop);
 
-  Replica replica = open_replica(node, options, stop);
+  Replica replica = open_replica(node, options, stop, true);
   if (!replica.progress()) return std::nullopt;
   replica.flush();
   for (const auto& [table, load] : replica.loads()) {

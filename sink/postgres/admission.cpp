@@ -80,12 +80,6 @@ std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& 
                          true});
   }
   const std::string remedy = fmt::format("pipe `fanlog check --sql {}` to psql as a superuser, or run there", sink);
-  if (!attempt(connection, quiet_triggers_sql(true), {"42501"})) {
-    obstacles.push_back(
-        {fmt::format("role {} may not set session_replication_role, which keeps the target's triggers and foreign keys "
-                     "quiet; {}: {}",
-                     user, remedy, replica_role_grant(connection))});
-  }
   if (!facts.boolean(0, kMayCreate)) {
     obstacles.push_back({fmt::format(
         "role {0} may not create the sink's tables in the target's schema fanlog; {1}: GRANT {2} TO {0}", user, remedy,
@@ -94,13 +88,22 @@ std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& 
   return obstacles;
 }
 
+std::vector<std::string> find_advice(Connection& connection) {
+  if (quiet_triggers(connection)) return {};
+  return {fmt::format(
+      "role {} may not set session_replication_role, so the target gets the source's foreign keys, triggers and rules "
+      "only at `fanlog teardown` or `fanlog promote`. To have them at once, run there if you can: {}",
+      role_of(connection), replica_role_grant(connection))};
+}
+
 std::string setup_script(Connection& connection, const std::string& sink) {
   const std::string role = role_of(connection);
   std::string script = script_opening(connection, fmt::format("Prepares the target of the Fanlog sink {}.", sink));
   if (is_superuser(connection)) return script;
-  script += fmt::format(R"(
--- The target's triggers and foreign keys stay quiet for the sink's writes.
-{0};
+  script +=
+      fmt::format(R"(
+-- The target's triggers and foreign keys stay quiet for the sink's writes. Without this, the sink withholds them.
+DO {0};
 
 -- The sink creates the source's schemas, and its own.
 GRANT CREATE ON DATABASE {1} TO {2};
@@ -108,7 +111,10 @@ GRANT CREATE ON DATABASE {1} TO {2};
 -- Any other schema that exists, and that the source has too, needs the same grant. The role must own the replicated
 -- tables that exist.
 )",
-                        replica_role_grant(connection), database_of(connection), role);
+                  quote_text(fmt::format(
+                      "BEGIN {}; EXCEPTION WHEN insufficient_privilege THEN RAISE NOTICE USING MESSAGE = SQLERRM; END",
+                      replica_role_grant(connection))),
+                  database_of(connection), role);
   const Result schemas = connection.execute("select nspname from pg_namespace where nspname in ('public', 'fanlog')");
   for (int row = 0; row < schemas.rows(); ++row) {
     script += fmt::format("GRANT USAGE, CREATE ON SCHEMA {} TO {};\n", schemas.text(row), role);

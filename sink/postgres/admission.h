@@ -19,6 +19,8 @@ struct Obstacle {
 };
 // Changes nothing and takes no lock.
 std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& sink);
+// What the sink can do without, and at what price.
+std::vector<std::string> find_advice(Connection& connection);
 // The grants that the connection's role needs, as a script for psql.
 std::string setup_script(Connection& connection, const std::string& sink);
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <unordered_map>
+#include <utility>
 
 #include "sink/postgres/admission.h"
 #include "sink/postgres/ddl/reshaper.h"
@@ -11,6 +12,8 @@
 #include "sink/postgres/staging.h"
 #include "sink/postgres/table_scan.h"
 #include "sink/postgres/table_writer.h"
+#include "sink/postgres/withholding.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -64,6 +67,10 @@ class PostgresTarget final : public Target {
         records_(session_, options.sink),
         side_loader_(options, [this] { flushed_ = false; }) {
     pg::unlock_shared_objects(connection_);
+    was_withholding_ = pg::is_withholding(connection_, options.sink);
+    if (session_.has_quiet_triggers() || options.is_leaving) return;
+    withholding_.emplace();
+    reshaper_.leave_out([this](const ddl::Object& object) { return withholding_->withholds(object); });
   }
 
   std::map<std::string, std::string> records() override {
@@ -102,13 +109,18 @@ class PostgresTarget final : public Target {
       writers_.clear();
       side_loader_.disconnect();
       session_.plan(pg::Planner::Free);
+      session_.check_deferred_constraints();
       session_.forget_prepared();
       std::set<TableId> to_load = staging_.drop_stale(session_.connection(), shape);
       to_load.merge(reshaper_.reshape(shape, context));
+      if (withholding_) withholding_->clear_the_way(connection_, shape);
+      note_withholding();
       session_.forget_prepared();
       return to_load;
     });
   }
+
+  bool awaits_reshape() override { return withholding_ || was_withholding_; }
 
   void set_sequences(const std::vector<SequenceValue>& values) override {
     doing("set sequences", nullptr, [&] { ready_reshaper().set_sequences(values); });
@@ -191,6 +203,12 @@ class PostgresTarget final : public Target {
     return reshaper_;
   }
 
+  void note_withholding() {
+    if (std::exchange(was_withholding_, withholding_.has_value()) == withholding_.has_value()) return;
+    records_.put(pg::kWithholdingRecord, withholding_ ? std::optional<std::string>("yes") : std::nullopt);
+    if (withholding_) log::warning("the sink withholds foreign keys, triggers and rules; `fanlog check` tells why");
+  }
+
   pg::Destination destination_of(const TableView& view) const {
     std::optional<pg::Destination> staged = staging_.find(view);
     return staged ? std::move(*staged) : pg::destination_of(view);
@@ -219,6 +237,9 @@ class PostgresTarget final : public Target {
   pg::Session session_;
   pg::Records records_;
   pg::SideLoader side_loader_;
+  std::optional<pg::Withholding> withholding_;
+  // As the records say.
+  bool was_withholding_ = false;
   Reducer reducer_;
   std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
   // An earlier instance may have left commits that are not on disk.
@@ -245,6 +266,16 @@ std::vector<std::string> check_postgres_target(const TargetOptions& options) {
         "cannot reach the target: {}; start its server, create the database or correct `target`", error.what()));
   }
   return findings;
+}
+
+std::vector<std::string> advise_on_postgres_target(const TargetOptions& options) {
+  pg::Connection connection = pg::connect_sink(options);
+  return pg::find_advice(connection);
+}
+
+bool postgres_target_awaits_objects(const TargetOptions& options) {
+  pg::Connection connection = pg::connect_sink(options);
+  return pg::is_withholding(connection, options.sink);
 }
 
 std::string target_setup_script(const TargetOptions& options) {

@@ -24,4 +24,10 @@ std::string target_setup_script(const TargetOptions& options);
 // tables stay. Throws Unavailable while the sink runs.
 void teardown_postgres_target(const TargetOptions& options);
 
+// What `fanlog check` notes of a target, beside its obstacles.
+std::vector<std::string> advise_on_postgres_target(const TargetOptions& options);
+
+// Whether the sink has withheld objects. A reshape with `is_leaving` builds them, and must come before the teardown.
+bool postgres_target_awaits_objects(const TargetOptions& options);
+
 }  // namespace fanlog

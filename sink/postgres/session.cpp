@@ -25,20 +25,23 @@ std::string planner_settings(Planner planner, std::string_view scope) {
 
 }  // namespace
 
-std::string quiet_triggers_sql(bool in_this_transaction) {
-  return fmt::format(
-      "select set_config('session_replication_role', 'replica', {}) "
-      "where current_setting('session_replication_role') <> 'replica'",
-      in_this_transaction);
+// Hosted services give the right in ways of their own, some only for SET and not for set_config, so only trying tells.
+// The handler keeps a refusal out of the server's log. The setting may also be the role's default.
+bool quiet_triggers(Connection& connection) {
+  return connection
+      .execute(R"(
+    do $$ begin set session_replication_role = replica; exception when insufficient_privilege then null; end $$;
+    select current_setting('session_replication_role') = 'replica')")
+      .boolean();
 }
 
-Session::Session(Connection& connection) : connection_(connection) {
+Session::Session(Connection& connection) : connection_(connection), has_quiet_triggers_(quiet_triggers(connection)) {
   durable_commit_ = connection_.execute("show synchronous_commit").string();
   if (durable_commit_ == "off") durable_commit_ = "local";
-  connection_.execute(quiet_triggers_sql(false) +
-                      "; set synchronous_commit = off; set jit = off; "
-                      "set enable_indexscan = on; set enable_tidscan = on; set fanlog.drift = ''; " +
-                      planner_settings(Planner::ByIndex, "session"));
+  connection_.execute(
+      "set synchronous_commit = off; set jit = off; "
+      "set enable_indexscan = on; set enable_tidscan = on; set fanlog.drift = ''; " +
+      planner_settings(Planner::ByIndex, "session"));
 }
 
 void Session::begin() {
@@ -46,6 +49,12 @@ void Session::begin() {
   in_transaction_ = true;
   savepoints_ = 0;
   defer("begin");
+  // Triggers check a deferrable key, and only the source's whole transaction is sure to keep it.
+  if (!has_quiet_triggers_) defer("set constraints all deferred");
+}
+
+void Session::check_deferred_constraints() {
+  if (!has_quiet_triggers_) defer("set constraints all immediate; set constraints all deferred");
 }
 
 void Session::commit() {

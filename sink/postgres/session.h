@@ -19,8 +19,8 @@ enum class Planner {
   Free,     // as the server is set up
 };
 
-// A statement that keeps triggers and foreign keys quiet. It takes no privilege if they are quiet already.
-std::string quiet_triggers_sql(bool in_this_transaction);
+// Keeps triggers, rules and foreign keys from acting on the connection's writes. False if the role may not do that.
+bool quiet_triggers(Connection& connection);
 
 // A target's connection, which saves round trips: statements whose results do not matter wait for the next one.
 class Session {
@@ -28,10 +28,16 @@ class Session {
   // Sets the connection up for applying. It must outlive this object.
   explicit Session(Connection& connection);
 
+  // As `quiet_triggers` found.
+  bool has_quiet_triggers() const { return has_quiet_triggers_; }
+
   void begin();
   void commit();
   // Returns when the commits so far are on disk. `write` is a statement that changes a row.
   void commit_durably(const std::string& write);
+
+  // Before DDL or TRUNCATE, which refuse a table whose deferred constraints have yet to be checked.
+  void check_deferred_constraints();
 
   void defer(std::string_view sql);
   // Runs what was deferred and `sql` in one round trip.
@@ -55,6 +61,7 @@ class Session {
 
  private:
   Connection& connection_;
+  bool has_quiet_triggers_;
   std::string durable_commit_;
   std::string deferred_;
   std::optional<Planner> planner_ = Planner::ByIndex;

@@ -5,6 +5,7 @@
 #include "sink/postgres/admission.h"
 #include "sink/postgres/staging.h"
 #include "sink/postgres/table_writer.h"
+#include "sink/postgres/withholding.h"
 
 namespace fanlog::pg {
 namespace {
@@ -37,7 +38,10 @@ class PostgresSideTransaction final : public SideTransaction {
 }  // namespace
 
 SideConnection::SideConnection(const TargetOptions& options)
-    : sink_(options.sink), connection_(connect_sink(options)), session_(connection_), records_(session_, sink_) {}
+    : sink_(options.sink), connection_(connect_sink(options)), session_(connection_), records_(session_, sink_) {
+  if (!session_.has_quiet_triggers() && !is_withholding(connection_, sink_))
+    throw Unavailable("the sink's role may no longer set session_replication_role");
+}
 
 void SideConnection::begin() {
   session_.begin();

@@ -128,6 +128,7 @@ void empty_table(Session& session, const std::string& table) {
                 not exists (select from pg_locks join pg_stat_activity using (pid)
                             where relation = $1::regclass and application_name = $3))",
       {table, std::to_string(kTruncateFromBytes), kScanApplication});
+  if (truncates.boolean()) session.check_deferred_constraints();
   session.execute((truncates.boolean() ? "truncate only " : "delete from only ") + table);
 }
 

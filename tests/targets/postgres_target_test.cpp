@@ -379,11 +379,13 @@ TEST_CASE("check names each missing right, and its remedies are enough") {
 
   rig.query("create role applier login");
   const TargetOptions options{.url = rig.database().url("applier"), .sink = "till"};
-  CHECK_THROWS_WITH(open_postgres_target(options), Catch::Contains("session_replication_role"));
-  const std::vector<std::string> findings = check_postgres_target(options);
-  REQUIRE(findings.size() == 2);
+  CHECK_THROWS_WITH(open_postgres_target(options), Catch::Contains("may not create"));
+  std::vector<std::string> findings = check_postgres_target(options);
+  REQUIRE(findings.size() == 1);
+  findings.push_back(advise_on_postgres_target(options).at(0));
   for (const std::string& finding : findings) rig.query(finding.substr(finding.rfind(": ") + 2));
   CHECK(check_postgres_target(options).empty());
+  CHECK(advise_on_postgres_target(options).empty());
   CHECK(open_postgres_target(options)->records().empty());
 
   CHECK(check_postgres_target({.url = rig.database().url() + "_missing", .sink = "till"}).size() == 1);

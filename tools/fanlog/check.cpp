@@ -1,13 +1,17 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <functional>
+#include <map>
 
 #include "origin/postgres/admin_scripts.h"
 #include "origin/postgres/origin.h"
 #include "sink/postgres/postgres_target.h"
 #include "support/error.h"
+#include "support/postgres.h"
 #include "support/text.h"
 #include "tools/fanlog/commands.h"
+#include "tools/fanlog/locales.h"
 #include "tools/fanlog/survey.h"
 #include "tools/fanlog/targets.h"
 #include "topology/keys.h"
@@ -64,23 +68,60 @@ std::vector<std::string> key_findings(const TopologyFile& file) {
                       join(missing, ", "))};
 }
 
-void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& node) {
+// By node, of the PostgreSQL databases that this host has reached.
+using Locales = std::map<std::string, DatabaseLocale>;
+
+void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& node, Locales& locales) {
   // A node with no key anywhere has not been given to another host either.
   if (node.key && !runs_here(file, node.name)) {
     return Checklist::print("skipped", node.name, "its private key is not here, so run `fanlog check` on its host");
   }
+  std::vector<std::string> advice;
   if (node.role == Role::Sink) {
-    return list.check(node.name, "the target is ready", [&] {
+    list.check(node.name, "the target is ready", [&] {
       const std::string url = file.database_of(node.name);
-      return target_kind(file, node.name).check({url, node.name});
+      std::vector<std::string> obstacles = target_kind(file, node.name).check({url, node.name});
+      if (!pg::is_connection_string(url)) return obstacles;
+      try {
+        advice = advise_on_postgres_target({url, node.name});
+        locales[node.name] = read_locale(url);
+      } catch (const Error&) {
+        // The obstacles say it better if the target cannot be reached.
+        if (obstacles.empty()) throw;
+      }
+      return obstacles;
+    });
+  } else {
+    list.check(node.name, "the source is ready", [&] {
+      const SourceFindings findings = check_postgres_source(file.topology, node.name, file.database_of(node.name));
+      advice = findings.advice;
+      locales[node.name] = read_locale(file.database_of(node.name));
+      return findings.obstacles;
     });
   }
-  SourceFindings findings;
-  list.check(node.name, "the source is ready", [&] {
-    findings = check_postgres_source(file.topology, node.name, file.database_of(node.name));
-    return findings.obstacles;
-  });
-  for (const std::string& advice : findings.advice) Checklist::print("note", node.name, advice);
+  for (const std::string& one : advice) Checklist::print("note", node.name, one);
+}
+
+// A host may reach only its own node's database. The operator must then compare what two hosts print.
+void note_locales(const TopologyFile& file, const Locales& locales) {
+  for (const auto& [name, locale] : locales) {
+    const NodeSpec& node = file.topology.node(name);
+    if (node.role == Role::Origin) {
+      const std::vector<std::string> sinks = file.topology.sinks_of(node.stream());
+      if (std::all_of(sinks.begin(), sinks.end(), [&](const std::string& sink) { return runs_here(file, sink); }))
+        continue;
+      Checklist::print("note", name,
+                       fmt::format("PostgreSQL targets should have the source's locale: {}", locale.text));
+      continue;
+    }
+    const std::string& origin = file.topology.origin_of(node.stream()).name;
+    const std::string note =
+        locales.contains(origin)
+            ? compare_locales(locales.at(origin), locale)
+            : fmt::format("the target's locale is {}; `fanlog check` on the host of {} should show the same",
+                          locale.text, origin);
+    if (!note.empty()) Checklist::print("note", name, note);
+  }
 }
 
 void note_running_nodes(const TopologyFile& file) {
@@ -115,9 +156,11 @@ int check_command(const std::filesystem::path& config) {
   for (const std::string& warning : file.warnings) Checklist::print("note", "", warning);
   list.check("keys", "all are there", [&] { return key_findings(file); });
   const bool has_keys = list.problems() == 0;
+  Locales locales;
   for (const auto& [name, node] : file.topology.nodes) {
-    if (node.role != Role::Relay) check_database(list, file, node);
+    if (node.role != Role::Relay) check_database(list, file, node, locales);
   }
+  note_locales(file, locales);
   if (has_keys) note_running_nodes(file);
   return list.problems() == 0 ? 0 : 1;
 }
