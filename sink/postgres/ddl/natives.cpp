@@ -111,22 +111,4 @@ Keys Natives::lineage(const Keys& tables) const {
   return found;
 }
 
-Keys Natives::needed_by(const Keys& tables) const {
-  Keys needed = tables;
-  for (const auto& [key, native] : natives_) {
-    if (key.starts_with("pg_class:") && tables.contains(text(*native.json, "table"))) needed.insert(key);
-  }
-  std::vector<std::string> pending(needed.begin(), needed.end());
-  while (!pending.empty()) {
-    const Native* native = find(pending.back());
-    pending.pop_back();
-    if (native == nullptr) continue;
-    for (const std::string& need : native->needs) {
-      const Native* other = find(need);
-      if (other != nullptr && !other->definition->table && needed.insert(need).second) pending.push_back(need);
-    }
-  }
-  return needed;
-}
-
 }  // namespace fanlog::ddl

@@ -36,8 +36,6 @@ class Natives {
   std::vector<std::string> partitions_of(const std::string& key) const;
   // `tables` with their ancestors.
   Keys lineage(const Keys& tables) const;
-  // `tables` with their sequences and all that they need but other tables, at any depth.
-  Keys needed_by(const Keys& tables) const;
 
  private:
   void add(const DefinitionPtr& definition);

@@ -7,6 +7,7 @@
 #include "sink/postgres/ddl/ledger.h"
 #include "sink/postgres/ddl/migration.h"
 #include "sink/postgres/ddl/natives.h"
+#include "sink/postgres/ddl/needed.h"
 #include "sink/postgres/ddl/planner.h"
 #include "support/text.h"
 
@@ -43,15 +44,6 @@ struct Reshaper::State {
     return changed;
   }
 
-  // Returns the keys that came to be needed or are no longer.
-  Keys update_needed() {
-    Keys kept;
-    for (const auto& entry : views) kept.insert(kept.end(), entry.first);
-    Keys now = natives.needed_by(kept);
-    std::swap(needed, now);
-    return in_just_one(needed, now);
-  }
-
   bool has_same_rules(const Shape& shape) const {
     return begun && shape.rename_schemas == rename_schemas && shape.privileges == privileges &&
            shape.partial == partial;
@@ -81,7 +73,10 @@ struct Reshaper::State {
     goal.scope.merge(in_just_one(incomplete, goal.incomplete));
     goal.scope.merge(natives.lineage(goal.doubted));
     goal.scope.insert(changed_views.begin(), changed_views.end());
-    if (!has_same_rules(shape)) goal.scope = everything(shape);
+    if (!has_same_rules(shape)) {
+      goal.scope = everything(shape);
+      needed = {};
+    }
     if (!begun) goal.verified = goal.scope;
     begun = true;
     rename_schemas = shape.rename_schemas;
@@ -91,7 +86,8 @@ struct Reshaper::State {
     if (partial) goal.scope.merge(natives.lineage(changed_views));
     if (!goal.doubted.empty()) goal.scope.merge(std::exchange(unattached, {}));
     natives.add_dependents(goal.scope);
-    if (partial) goal.scope.merge(update_needed());
+    const auto is_kept = [&](const std::string& key) { return views.contains(key); };
+    if (partial) goal.scope.merge(needed.update(natives, goal.scope, is_kept));
     return goal;
   }
 
@@ -141,7 +137,7 @@ struct Reshaper::State {
   // `loading` with its ancestors.
   Keys incomplete;
   // Under `partial`, all that the kept tables need.
-  Keys needed;
+  ddl::Needed needed;
   // Partitions that wait for the load of another table.
   Keys unattached;
   std::map<std::string, SequenceValue> pending_sequences;
