@@ -91,6 +91,18 @@ TEST_CASE_METHOD(Hosted, "foreign keys and triggers come and go with the right t
   CHECK(pg.sql(kActors) == "0|0");
 }
 
+TEST_CASE_METHOD(Hosted, "a promoted sink gets what was withheld before it takes writes", "[security]") {
+  tree.node("pg").place += "address = \"127.0.0.1:" + std::to_string(free_port()) + "\"\n";
+  start_with(kShop);
+  pg.sql("ALTER ROLE " + writer + " SUPERUSER");
+  tree.run({"promote", "pg"});
+  CHECK(pg.sql(kActors) == "1|2");
+  pg.sql("DELETE FROM sale WHERE id = 1");
+  tree.wait();
+  CHECK(source.sql("SELECT id FROM line") == "3");
+  require_equal(pg, source);
+}
+
 TEST_CASE_METHOD(Hosted, "adoption takes the source's triggers off a hosted target, and names the target's own",
                  "[security]") {
   source.sql(kShop);
