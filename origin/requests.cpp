@@ -131,8 +131,15 @@ void Requests::carry_out(const ControlRequest& request, LiveWriter& live, uint64
   }
   reply.frame = live.lane().mark();
   live.sync();
+  answer(request.id, reply);
+}
+
+void Requests::answer(uint64_t id, const ControlReply& reply) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = entries_.find(request.id); found != entries_.end()) found->second.reply = reply;
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  found->second.reply = reply;
+  found->second.under_way = true;
 }
 
 ControlReply preview(const std::string& document, const std::string& stream, const StreamScheme& running) {

@@ -4,6 +4,7 @@
 
 #include "origin/postgres/read_pace.h"
 #include "origin/postgres/restart_point.h"
+#include "origin/postgres/row_halt.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/synchronous.h"
 #include "origin/postgres/temp_file_limit.h"
@@ -27,9 +28,6 @@ constexpr Lsn kBacklogToLeaveOpenTransactions = 512 * kMiB;
 constexpr Lsn kFirstStretch = 32 * kMiB;
 // The source builds a stretch's whole result in a temporary file.
 constexpr Lsn kLongestStretch = 512 * kMiB;
-// That file is mostly smaller than its log, and about four times as large for the narrowest rows from COPY.
-constexpr uint64_t kTempBytesForLogByte = 6;
-constexpr uint64_t kLargestTempFile = 4096 * kMiB;
 // A transaction that a stretch cuts is decoded again.
 constexpr uint64_t kTransactionsInStretch = 256;
 constexpr Lsn kLongestRedecoding = 1024 * kMiB;
@@ -63,14 +61,13 @@ void LogReader::run() {
       shared_.takes_open_transactions = false;
       throw;
     } catch (const pg::SqlError& refusal) {
-      const std::optional<Lsn> row = unsendable_row_at(refusal);
-      if (!row) throw;
-      halt_at_row(refusal, *row);
+      if (!unsendable_row_at(refusal)) throw;
+      meet_unsendable_row(refusal);
     }
   }
 }
 
-void LogReader::halt_at_row(const pg::SqlError& refusal, Lsn row) {
+void LogReader::meet_unsendable_row(const pg::SqlError& refusal) {
   // The source never has to send the row if its transaction is rolled back.
   if (open_ && open_->any() && std::exchange(shared_.takes_open_transactions, false)) {
     throw Unavailable(
@@ -79,13 +76,10 @@ void LogReader::halt_at_row(const pg::SqlError& refusal, Lsn row) {
   }
   end_reading();
   live_.sync();
+  shared_.status.set_trouble(OriginStatus::Job::Capture, "the source cannot send a row; looking for its table", false);
   const Lsn end = flushed_lsn(source_);
-  const uint32_t table = find_table_of_row(start_walsender(true), row, end);
-  shared_.status.set_trouble(OriginStatus::Job::Capture,
-                             describe_unsendable_row(refusal, row, table, live_.scheme().catalog, shared_.name), true);
-  // Trying again could only make the source decode the row again.
-  while (rest(stop_, 1h)) {
-  }
+  const UnsendableRow row = examine_row(refusal, start_walsender(true), end);
+  halt_at_row(shared_, source_, row, stop_);
 }
 
 Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
@@ -112,9 +106,8 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
                         kLongestStretch);
   // A short rest is not worth a call of its own.
   stretch_reaches_end_ = backlog < stretch_ * 3 / 2;
-  const Lsn until = stretch_reaches_end_ ? end : position() + stretch_;
-  temp_file_bytes_ = std::min(kLargestTempFile, kTempBytesForLogByte * (until - position() + redecoding));
-  return until;
+  redecoding_ = redecoding;
+  return stretch_reaches_end_ ? end : position() + stretch_;
 }
 
 // The source lets an open transaction go when it holds this much, so no more is left at the commit. One that it may not
@@ -179,7 +172,14 @@ void LogReader::read_bulk(Lsn until) {
   RepeatedHead head;
   try {
     source_.execute(decoding_memory());
-    limit_temp_files(source_, temp_file_bytes_);
+    limit_temp_files(source_, until - position() + redecoding_);
+    // The sample decodes from the slot's restart position too.
+    if (redecoding_ <= std::max(kBacklogForBulk, (until - position()) / 16) &&
+        sample_outgrows_its_log(source_, shared_.slot, position(), redecoding_)) {
+      log::info("the backlog begins with values that are far larger than their log, so the origin streams it");
+      streams_until_ = flushed_lsn(source_);
+      return end_reading();
+    }
     if (sends_early && reads_head_first_ && shared_.takes_open_transactions) {
       log::debug("reading the head of the backlog first");
       peek(position() + (until - position()) / kHeadsInBacklog, head);

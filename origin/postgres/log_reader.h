@@ -41,8 +41,8 @@ class LogReader {
   // Leaves the log on the source while the queue is full. `walsender` is null in a bulk read.
   void await_room(pg::Connection* walsender);
   pg::Connection start_walsender(bool as_stored = false);
-  // Returns only on a stop.
-  void halt_at_row(const pg::SqlError& refusal, Lsn row);
+  // Returns on a stop, or once the row has been skipped.
+  void meet_unsendable_row(const pg::SqlError& refusal);
   // Until the walsender has no more for now or a frame is full. Returns how many there were.
   size_t read_messages(pg::Connection& walsender);
   void read_stream_message(std::string_view message);
@@ -68,9 +68,10 @@ class LogReader {
   // Whether the last look at the walsender left nothing waiting.
   bool drained_ = false;
   bool may_read_in_bulk_ = true;
-  // The backlog before this has proved too large for its temporary file.
+  // The backlog before this is too large for a temporary file.
   Lsn streams_until_ = 0;
-  uint64_t temp_file_bytes_ = 0;
+  // How much of the log before the planned stretch is decoded again.
+  Lsn redecoding_ = 0;
   bool left_open_ = false;
   bool stretch_reaches_end_ = false;
   bool reads_head_first_ = false;

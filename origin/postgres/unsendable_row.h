@@ -1,10 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "origin/postgres/lsn.h"
-#include "scheme/definition.h"
 #include "support/postgres.h"
 
 // A row that the source has logged and cannot send: its text is not valid in UTF-8, or is larger than 1 GB. Every read
@@ -17,12 +17,21 @@ std::optional<Lsn> unsendable_row_at(const pg::SqlError& refusal);
 // A statement for a walsender that, together with the option `binary`, has it send rows as they are stored.
 constexpr const char* kSendAsStored = "set client_encoding = 'SQL_ASCII'; set wal_sender_timeout = 0";
 
-// The server's error does not name the row's table. `walsender` is reading the slot in that way, which gets it past
-// most such rows, and has `until` as the end of its work. Returns the table's oid, or 0 if that cannot be told.
-uint32_t find_table_of_row(pg::Connection walsender, Lsn row, Lsn until);
+struct UnsendableRow {
+  Lsn position = 0;
+  // Why it cannot be sent, in words that quote none of it.
+  std::string reason;
+  // The oid of its table, or 0 if that cannot be told.
+  uint32_t table = 0;
+  // The rest is of its transaction, and known only if this is not 0.
+  Lsn commit_end = 0;
+  uint32_t transaction = 0;
+  std::set<uint32_t> changed_tables;
+  bool has_messages = false;
+};
 
-// What happened, and the way on.
-std::string describe_unsendable_row(const pg::SqlError& refusal, Lsn row, uint32_t table, const Catalog& catalog,
-                                    const std::string& origin);
+// The server's error does not name the row's table. `walsender` is reading the slot in that way, which gets it past
+// most such rows. The search ends at `until` at the latest.
+UnsendableRow examine_row(const pg::SqlError& refusal, pg::Connection walsender, Lsn until);
 
 }  // namespace fanlog

@@ -9,8 +9,9 @@ namespace {
 using Catch::Contains;
 
 TEST_CASE_METHOD(SmallTree, "a backlog of compressed values makes no large temporary file on the source") {
-  const bool may_set_limit = GENERATE(true, false);
-  CAPTURE(may_set_limit);
+  const auto [may_set_limit, is_at_start, remark] = GENERATE(table<bool, bool, std::string>(
+      {{true, true, "far larger than their log"}, {true, false, "temporary file"}, {false, false, "temp_file_limit"}}));
+  CAPTURE(may_set_limit, is_at_start);
   tree.remove("lite");
   source.sql("CREATE TABLE doc (id int PRIMARY KEY, body text COMPRESSION lz4)");
   if (!may_set_limit) {
@@ -23,9 +24,13 @@ TEST_CASE_METHOD(SmallTree, "a backlog of compressed values makes no large tempo
   tree.stop("hq");
   Session session(source);
   const std::string before = session.sql("SELECT pg_current_wal_lsn()");
-  session.query(R"(
-    INSERT INTO doc SELECT g, repeat('reading ', 100000) FROM generate_series(1, 100) g;
-    INSERT INTO doc SELECT g, repeat('x', 1000) FROM generate_series(101, 4100) g)");
+  const std::string plain = "INSERT INTO doc SELECT g, repeat('x', 1000) FROM generate_series(101, 4100) g";
+  if (!is_at_start) session.query(plain);
+  for (int id = 1; id <= 50; ++id) {
+    session.query("INSERT INTO doc SELECT " + std::to_string(id) +
+                  ", string_agg(md5(g::text), '') || repeat('reading ', 100000) FROM generate_series(1, 400) g");
+  }
+  if (is_at_start) session.query(plain);
   const int64_t log = session.number("SELECT pg_current_wal_lsn() - '" + before + "'");
   tree.launch("hq");
   tree.wait();
@@ -33,26 +38,64 @@ TEST_CASE_METHOD(SmallTree, "a backlog of compressed values makes no large tempo
   tree.stop("hq");
   const std::string sessions = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'fanlog_hq'";
   eventually([&] { return session.number(sessions) == 0; }, "the origin's sessions to end");
-  CHECK(session.number("SELECT temp_bytes FROM pg_stat_database WHERE datname = current_database()") < 10 * log);
-  CHECK_THAT(contents_of(tree.log_of("hq")), Contains(may_set_limit ? "temporary file" : "temp_file_limit"));
-  CHECK(pg.sql("SELECT count(*), sum(length(body)) FROM doc") == "4100|84000000");
+  CHECK(session.number("SELECT temp_bytes FROM pg_stat_database WHERE datname = current_database()") < 7 * log);
+  CHECK_THAT(contents_of(tree.log_of("hq")), Contains(remark));
+  CHECK(pg.sql("SELECT count(*), sum(length(body)) FROM doc") == "4050|44640000");
+}
+
+constexpr const char* kTables = R"(
+  CREATE TABLE calm AS SELECT 1 AS id;
+  CREATE TABLE emptied AS SELECT 1 AS id;
+  CREATE TABLE note (id int PRIMARY KEY);
+  CREATE TABLE junk (id int PRIMARY KEY, words text, bytes bytea COMPRESSION lz4))";
+
+// Returns the origin's error.
+std::string await_halt(const Tree& tree) {
+  eventually([&] { return tree.status_of("hq").state == "halted"; }, "the halt", std::chrono::minutes(3));
+  return tree.status_of("hq").error;
+}
+
+void skip_as_told(const Tree& tree, const std::string& error) {
+  const std::string command = "`fanlog skip hq ";
+  REQUIRE_THAT(error, Contains(command));
+  const size_t start = error.find(command) + command.size();
+  tree.run({"skip", "hq", error.substr(start, error.find('`', start) - start)});
 }
 
 // The row is neither the first of its table nor behind another of them, so only its position can tell its table.
 void halt_and_go_on(SmallTree& small, const std::string& row, const std::string& reason) {
-  small.start_with(R"(
-    CREATE TABLE note (id int PRIMARY KEY);
-    CREATE TABLE junk (id int PRIMARY KEY, words text, bytes bytea COMPRESSION lz4))");
-  small.source.sql("BEGIN; INSERT INTO junk VALUES (1); INSERT INTO note VALUES (1); INSERT INTO junk VALUES " + row +
-                   "; COMMIT");
-  eventually([&] { return small.tree.status_of("hq").state == "halted"; }, "the halt", std::chrono::minutes(3));
-  CHECK_THAT(small.tree.status_of("hq").error,
-             Contains("a row of public.junk") && Contains(reason) && Contains("`fanlog teardown hq`"));
+  small.start_with(kTables);
+  const std::string untouched = row_versions(small.pg, "calm", "id = 1");
+  small.source.sql(
+      "INSERT INTO calm VALUES (2); BEGIN; INSERT INTO junk VALUES (1); INSERT INTO note VALUES (1);"
+      "INSERT INTO junk VALUES " +
+      row + "; DELETE FROM emptied; COMMIT; INSERT INTO calm VALUES (3)");
+  const std::string error = await_halt(small.tree);
+  CHECK_THAT(error, Contains("a row of public.junk") && Contains(reason));
+  CHECK(small.tree.call({"skip", "hq", "1/2/0"}).status == 2);
 
   small.source.sql("DELETE FROM junk WHERE id = 2");
-  small.tree.stop("hq");
-  small.tree.run({"teardown", "hq"});
+  skip_as_told(small.tree, error);
+  small.require_copies_equal();
+  CHECK(row_versions(small.pg, "calm", "id = 1") == untouched);
+  small.tree.kill("hq");
   small.tree.launch("hq");
+  small.source.sql("INSERT INTO calm VALUES (4)");
+  small.require_copies_equal();
+}
+
+TEST_CASE("DDL beside a row that cannot be sent arrives after the skip, and a row that is left fails its load") {
+  SmallTree small(PostgresServer::shared(), target_server(), "SQL_ASCII");
+  small.start_with(kTables);
+  small.tree.stop("hq");
+  small.source.sql(
+      R"(BEGIN; ALTER TABLE calm ADD more int DEFAULT 5; INSERT INTO junk VALUES (1, E'caf\xe9'); COMMIT)");
+  small.tree.launch("hq");
+  const std::string error = await_halt(small.tree);
+  CHECK_THAT(error, Contains("all tables"));
+  skip_as_told(small.tree, error);
+  small.tree.await_error("pg", "cannot read public.junk");
+  small.source.sql("UPDATE junk SET words = 'cafe'");
   small.require_copies_equal();
 }
 

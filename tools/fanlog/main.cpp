@@ -298,7 +298,7 @@ class Program {
             "fanlog skip paris 5be1c07a93d2f468/1207/3", [this] {
               return skip_command({given_.config, given_.node, given_.position, parse_timeout(given_.timeout)});
             });
-    skip.add_option("SINK", given_.node, "The halted sink")->required();
+    skip.add_option("SINK", given_.node, "The halted sink, or an origin that is halted by a row")->required();
     skip.add_option("POSITION", given_.position, "As the sink's error names it")->required();
     add_timeout(skip);
   }

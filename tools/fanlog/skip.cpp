@@ -14,7 +14,9 @@ Position position_of(const RoleReport& role) { return {role.epoch, role.position
 
 int skip_command(const SkipOptions& options) {
   OrderDesk desk(options.config, options.timeout);
-  const std::set<std::string> sinks = desk.choose_sinks({options.sink});
+  const NodeSpec* named = desk.board().file().topology.find(options.sink);
+  const bool is_origin = named != nullptr && named->role == Role::Origin;
+  const std::set<std::string> sinks = is_origin ? std::set{options.sink} : desk.choose_sinks({options.sink});
   if (sinks.size() != 1) throw UsageError("{} names several sinks, and a position belongs to one.", options.sink);
   const std::string& sink = *sinks.begin();
   const RoleReport halted = desk.await_sink(sink).role;
@@ -34,6 +36,10 @@ int skip_command(const SkipOptions& options) {
     if (std::chrono::steady_clock::now() > desk.deadline())
       throw Error("{} has not moved on. See `fanlog status`.", sink);
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  if (is_origin) {
+    say("{} passed over the transaction, whose tables load again. `fanlog wait` returns when that is done.", sink);
+    return 0;
   }
   say("{} skipped the transaction at {}, and saved it in the folder `skipped` beside its queue.", sink,
       options.position);
