@@ -122,7 +122,6 @@ bool Requests::is_answered(uint64_t id) {
 
 void Requests::carry_out(const ControlRequest& request, LiveWriter& live, uint64_t epoch) {
   if (is_answered(request.id)) return;
-  if (live.scheme().in_doubt) return retry(request.id);
   ControlReply reply{.epoch = epoch};
   try {
     if (request.kind != ControlRequest::Kind::Barrier) announce_order(request, live);

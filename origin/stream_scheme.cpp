@@ -1,5 +1,8 @@
 #include "origin/stream_scheme.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "topology/document.h"
 
 namespace fanlog {
@@ -40,25 +43,36 @@ SchemeChange StreamScheme::doubt_all() const {
 }
 
 SchemeChange StreamScheme::change_for(CatalogChange reported) const {
-  SchemeChange result{.ends_doubt = reported.whole && in_doubt};
-  const bool whole = reported.whole;
-  result.change = catalog.refine(std::move(reported));
-  if (!whole) return result;
+  if (!reported.whole) return {.change = catalog.refine(std::move(reported))};
+  // No event told of these differences, so nobody knows what they did to the rows.
+  for (const Definition& definition : reported.defined) {
+    const Table* old = definition.table ? catalog.table(definition.table->id) : nullptr;
+    const auto is_same = [](const Column& one, const Column& other) {
+      return one.id == other.id && one.type == other.type && one.text_form == other.text_form && one.sent == other.sent;
+    };
+    if (old != nullptr && !std::ranges::equal(old->columns, definition.table->columns, is_same)) {
+      reported.rewritten.push_back(old->id);
+    }
+  }
+  return after_reading(std::move(reported), {}, true);
+}
 
+SchemeChange StreamScheme::after_reading(CatalogChange read, const std::set<TableId>& still_doubted,
+                                         bool is_complete) const {
+  SchemeChange result{.change = catalog.refine(std::move(read))};
   if (doubted.contains(kUnknownTables)) {
+    if (!is_complete) return result;
     Catalog present = catalog;
     present.apply(result.change);
     result.change = present.restate();
     for (const auto& entry : present.tables()) result.change.rewritten.push_back(entry.first);
-    return result;
+  } else {
+    std::ranges::set_difference(doubted, still_doubted, std::back_inserter(result.change.rewritten));
+    if (!in_doubt || (!is_complete && doubted == still_doubted)) return result;
   }
-  // No event told of these differences, so nobody knows what they did to the rows.
-  std::set<TableId> suspects = doubted;
-  for (const Definition& definition : result.change.defined) {
-    const Table* old = definition.table ? catalog.table(definition.table->id) : nullptr;
-    if (old != nullptr && old->columns != definition.table->columns) suspects.insert(old->id);
-  }
-  result.change.rewritten.insert(result.change.rewritten.end(), suspects.begin(), suspects.end());
+  result.ends_doubt = true;
+  result.doubted.assign(still_doubted.begin(), still_doubted.end());
+  result.raises_doubt = !is_complete;
   return result;
 }
 

@@ -19,7 +19,7 @@ struct StreamScheme {
   // The topology whose rules hold here, and its document.
   Topology topology;
   std::string document;
-  // The catalog may be wrong until the source's whole catalog has been read.
+  // The catalog may be wrong until the source's catalog has been read.
   bool in_doubt = true;
   std::set<TableId> doubted;
 
@@ -27,8 +27,11 @@ struct StreamScheme {
   void apply(const Event& event);
   // Events that rebuild this from nothing.
   std::vector<Event> as_events() const;
-  // The event for what the source reported.
+  // The event for what the source reported. Only version 0.1.0 put the whole catalog into the source's log.
   SchemeChange change_for(CatalogChange reported) const;
+  // The event for a reading of the source's catalog. Doubted tables are loaded again, but for those `still_doubted`.
+  // Doubt of the catalog ends if the reading `is_complete`.
+  SchemeChange after_reading(CatalogChange read, const std::set<TableId>& still_doubted, bool is_complete) const;
   // The event for a source that may have changed anything unseen. It has every table loaded again.
   SchemeChange doubt_all() const;
 };

@@ -14,6 +14,9 @@ namespace fanlog {
 constexpr size_t kMaxTopologyFileBytes = size_t{4} << 20U;
 constexpr size_t kMaxNodes = 4096;
 
+// How an origin learns of DDL: from event triggers, by polling the catalog, or from triggers where they are allowed.
+enum class DdlCapture : uint8_t { Auto, Triggers, Poll };
+
 // What only a node's own host reads. It may hold secrets, and never enters the stream.
 struct LocalSettings {
   // `listen`, else `address`.
@@ -24,6 +27,7 @@ struct LocalSettings {
   std::string database;
   // With ${NAME} still in them.
   FeedSettings feed;
+  DdlCapture ddl = DdlCapture::Auto;
 };
 
 struct TopologyFile {

@@ -108,6 +108,14 @@ bool read_choice(const Setting& setting, const std::string& usual, const std::st
   return text == other;
 }
 
+void read_ddl(const Setting& setting, NodeDraft& node) {
+  const std::string& text = setting.as_text(R"("auto")");
+  if (text != "auto" && text != "triggers" && text != "poll") {
+    setting.refuse("`ddl` cannot be {}. {}", shown(text), suggestion(text, {"auto", "triggers", "poll"}));
+  }
+  if (text != "auto") node.local.ddl = text == "poll" ? DdlCapture::Poll : DdlCapture::Triggers;
+}
+
 constexpr unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
 constexpr unsigned kOrigins = bit(Role::Origin);
 constexpr unsigned kRelays = bit(Role::Relay);
@@ -120,12 +128,13 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 33> kKeys{{
+constexpr std::array<Key, 34> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
     {"source", kOrigins, read_database},
     {"stream", kOrigins, read_stream},
+    {"ddl", kOrigins, read_ddl},
     {"target", kSinks, read_database},
     {"tables", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_tables(s, node.spec.rules); }},
     {"exclude", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_exclude(s, node.spec.rules); }},

@@ -8,66 +8,83 @@
 namespace fanlog {
 namespace {
 
-constexpr const char* kGiveIdentities =
-#include "origin/postgres/give_identities.sql.inc"
-    ;
-
-std::string installation() {
+// The origin's role may have installed all this for itself. The administrator must not run or keep what it made.
+std::string takeover(const std::string& name) {
   return fmt::format(R"(
--- The event triggers that record DDL, and their functions and tables.
-begin;
-{}
--- Origins that ran meanwhile read every definition again.
-select fanlog.ddl_emit('{{"outdated": true}}');
-commit;
+-- What the role has installed by itself is replaced.
+drop table if exists fanlog.scheme_event, fanlog.replica_identity cascade;
+alter schema fanlog owner to current_user;
+select format('alter publication %I owner to current_user', pubname) from pg_publication where pubname = {} \gexec
 )",
-                     catalog::install_script());
+                     quote_text(name));
 }
 
+bool owns_schema(pg::Connection& source) {
+  return !pg::is_superuser(source) &&
+         source.execute(
+                   "select from pg_namespace where nspname = 'fanlog' and pg_get_userbyid(nspowner) = current_user")
+                 .rows() > 0;
+}
+
+std::string installation(pg::Connection& source, const std::string& name, DdlCapture ddl) {
+  const catalog::Installation found = catalog::find_installation(source);
+  const bool takes_over = owns_schema(source);
+  const bool makes_functions = takes_over || !found.has_functions;
+  const bool makes_triggers = found.has_triggers ? makes_functions : ddl != DdlCapture::Poll;
+  if (!makes_functions && !makes_triggers) return "";
+  return fmt::format(
+      "\n-- The functions that describe and publish tables, and the event triggers that record "
+      "DDL.\nbegin;\n{}{}{}{}commit;\n",
+      catalog::quiet_script(), takes_over ? takeover(name) : "", makes_functions ? catalog::functions_script() : "",
+      makes_triggers ? catalog::triggers_script() : "");
+}
+
+// On a managed service the administrator may not give every attribute, and may have another way or no need to.
 std::string grants(pg::Connection& source) {
   const std::string role = pg::role_of(source);
+  const std::string attributes = fmt::format(R"(
+begin
+  if to_regrole('rds_replication') is not null then grant rds_replication to {0};
+  elsif not (select rolreplication from pg_roles where oid = {1}::regrole) then alter role {0} replication;
+  end if;
+  begin
+    alter role {0} bypassrls;
+  exception when insufficient_privilege then
+    raise notice 'without BYPASSRLS, tables with row security cannot be loaded';
+  end;
+end)",
+                                             role, quote_text(role));
   return fmt::format(R"(
 -- The role reads the log, reads whole tables for loads and audits, and calls the functions made for origins.
-alter role {0} replication bypassrls;
+do {2};
 grant pg_read_all_data to {0};
-select format('grant execute on function %s to %s', oid::regprocedure, {1}) from pg_proc
+begin;
+{3}select format('grant execute on function %s to %s', oid::regprocedure, {1}) from pg_proc
 where pronamespace = 'fanlog'::regnamespace and starts_with(proname, 'ddl_origin_') \gexec
+commit;
 )",
-                     role, quote_text(role));
-}
-
-std::string publication(pg::Connection& source, const std::string& name) {
-  return fmt::format(R"(
-select not exists (select from pg_publication where pubname = {0}) as unpublished \gset
-\if :unpublished
-{1}
--- A slot that has outlived its publication has missed changes. Without it, the origin notices.
-select pg_drop_replication_slot(slot_name) from pg_replication_slots
-where slot_name = {0} and database = current_database();
-{2};
-\endif
-)",
-                     quote_text(name), kGiveIdentities, publication_sql(source, name));
+                     role, quote_text(role), quote_text(attributes), catalog::quiet_script());
 }
 
 }  // namespace
 
-std::string source_setup_script(const std::string& origin, const std::string& url) {
+std::string source_setup_script(const std::string& origin, const std::string& url, DdlCapture ddl) {
   const std::string name = slot_name(origin);
   pg::Connection source(url, {.application_name = name});
   return pg::script_opening(source, fmt::format("Prepares the source of the Fanlog origin {}.", origin)) +
-         (catalog::is_installed(source) ? "" : installation()) + (pg::is_superuser(source) ? "" : grants(source)) +
-         publication(source, name);
+         installation(source, name, ddl) + (pg::is_superuser(source) ? "" : grants(source));
 }
 
 std::string source_teardown_script(const std::string& origin, const std::string& url) {
   const std::string name = slot_name(origin);
   pg::Connection source(url, {.application_name = name});
-  if (pg::is_superuser(source)) return "";
+  if (catalog::find_installation(source).may_install) return "";
   return pg::script_opening(
              source, fmt::format("Removed the slot of {}. Its role may not remove the rest; this does.", origin)) +
          fmt::format(R"(set lock_timeout = '2s';
-drop publication if exists {0};
+begin;
+{2}drop publication if exists {0};
+commit;
 select not exists (select from pg_publication where starts_with(pubname, 'fanlog_')) as is_last \gset
 \if :is_last
 select exists (select from pg_class where relname = 'scheme_event' and relnamespace = to_regnamespace('fanlog'))
@@ -76,7 +93,7 @@ select exists (select from pg_class where relname = 'scheme_event' and relnamesp
 {1}\endif
 \endif
 )",
-                     quote_name(name), catalog::uninstall_script(source));
+                     quote_name(name), catalog::uninstall_script(source), catalog::quiet_script());
 }
 
 }  // namespace fanlog

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/capture_check.h"
 #include "origin/postgres/origin.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
@@ -35,16 +35,6 @@ void check_read_access(pg::Connection& source, SourceFindings& findings) {
         fmt::format("row security would hide rows of {} from a load: run ALTER ROLE {} BYPASSRLS;", hidden.text(0, 1),
                     hidden.text(0, 2)));
   }
-}
-
-// Before the origin's first run, the functions that describe exist only in a transaction that nobody else sees.
-Catalog describe_source(pg::Connection& source) {
-  source.execute("begin; set local lock_timeout = '1s'");
-  catalog::install(source);
-  Catalog described;
-  described.apply(catalog::describe(source));
-  source.execute("rollback");
-  return described;
 }
 
 void advise_on_log_limit(pg::Connection& source, SourceFindings& findings) {
@@ -95,13 +85,15 @@ void check_rules(const Catalog& catalog, const Topology& topology, const std::st
 
 }  // namespace
 
-SourceFindings check_postgres_source(const Topology& topology, const std::string& name, const std::string& url) {
+SourceFindings check_postgres_source(const Topology& topology, const std::string& name, const std::string& url,
+                                     DdlCapture ddl) {
   const std::string slot = slot_name(name);
   pg::Connection source(url, {.application_name = slot});
   SourceFindings findings{.obstacles = obstacles(source, slot, name)};
   if (findings.obstacles.empty()) check_replication_login(url, slot, findings);
   check_read_access(source, findings);
-  if (findings.obstacles.empty()) check_rules(describe_source(source), topology, name, findings);
+  if (findings.obstacles.empty())
+    check_rules(check_capture(source, topology, name, ddl, findings), topology, name, findings);
   advise_on_log_limit(source, findings);
   advise_on_copies(source, topology.node(name), findings);
   for (std::string& advice : advice_on_failover(source, url)) findings.advice.push_back(std::move(advice));

@@ -25,10 +25,13 @@ void SourceNotes::forget_gaps() const {
   for (const char* name : {"forked", "torn-down"}) write(name, "");
 }
 
+// One that took over from a publication of all tables goes by that one's version, until it is altered itself.
 std::string publication_version(pg::Connection& source, const std::string& name) {
   const pg::Result found = source.execute(R"(
-    select format('%s/%s', oid, xmin) from pg_publication where pubname = $1
-      and puballtables and pubinsert and pubupdate and pubdelete and pubtruncate and not pubviaroot)",
+    select case when choice ->> 'as' = version then choice ->> 'replaces' else version end
+    from pg_publication, format('%s/%s', oid, xmin) version, obj_description(oid, 'pg_publication') comment,
+         lateral (select case when starts_with(comment, '{"') then comment::jsonb end) choices(choice)
+    where pubname = $1 and pubinsert and pubupdate and pubdelete and pubtruncate and not pubviaroot)",
                                           {name});
   return found.rows() == 0 ? "" : found.string();
 }
@@ -44,8 +47,11 @@ std::string gap_in_source(pg::Connection& source, const std::string& name, Lsn p
                        name, lsn_text(slot->confirmed), lsn_text(position));
   }
   // Made anew, it is missing for the log in between, which the source then refuses to decode.
-  const pg::Result publication = source.execute("select oid || '/' from pg_publication where pubname = $1", {name});
-  if (publication.rows() == 0 || !notes.publication_version().starts_with(publication.text())) {
+  const pg::Result publication = source.execute(R"re(
+    select from pg_publication where pubname = $1
+      and split_part($2, '/', 1) in (oid::text, substring(obj_description(oid, 'pg_publication') from '"replaces": "(\d+)/')))re",
+                                                {name, notes.publication_version()});
+  if (publication.rows() == 0) {
     return fmt::format("the publication {} was dropped", name);
   }
   return "";

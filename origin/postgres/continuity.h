@@ -51,7 +51,7 @@ class SourceNotes {
   std::filesystem::path folder_;
 };
 
-// Changes whenever the publication is altered. Empty unless it has every table and every kind of change.
+// Changes whenever the publication is altered. Empty unless it has every kind of change. Its tables may come and go.
 std::string publication_version(pg::Connection& source, const std::string& name);
 
 // Why the slot cannot give every change after `position`; empty if it can, as far as the slot shows.

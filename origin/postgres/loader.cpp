@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "origin/frame_output.h"
+#include "origin/postgres/load_gate.h"
 #include "origin/postgres/lock_watch.h"
 #include "origin/postgres/table_reader.h"
 #include "origin/postgres/visibility.h"
@@ -40,7 +41,8 @@ class Load {
     await_visible_commits(source_, shared.recent_commits, stop);
   }
 
-  // False if no sink of the job wants the table in the present scheme. Calls `takes_long` if the table is large.
+  // False if no sink of the job wants the table in the present scheme, or if it is not published yet. Calls
+  // `takes_long` if the table is large.
   bool serve(const LoadJob& job, const std::function<void()>& takes_long) {
     if (auto newest = shared_.live.committed_scheme(); newest != scheme_) routing_.update(*(scheme_ = newest));
     const Routing::Views views = routing_.flowing_views(job.table, job.audience);
@@ -50,6 +52,7 @@ class Load {
     TableRouter router(views);
     step_ = {.table = job.table, .attempts = job.attempts};
     try {
+      if (!is_published(shared_, second_, table)) return false;
       copy(job, table, router, takes_long);
     } catch (const Unavailable&) {
       writer_.abort();
@@ -128,6 +131,7 @@ class Load {
     while (!reader.done()) {
       const TableReader::Piece piece = reader.begin_piece();
       LockWatch watch(table.name.text(), piece.process, [this]() -> pg::Connection& { return second_; });
+      require_current_definition(shared_, second_, table.id);
       if (piece.is_large) takes_long();
       pass_anchor();
       shared_.server.note_read(second_, to_lsn(piece.anchor));

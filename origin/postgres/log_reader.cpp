@@ -45,7 +45,8 @@ LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_tok
       live_(shared.live),
       source_(source),
       stop_(std::move(stop)),
-      decoder_(live_, shared.markers, shared.recent_commits, current_snapshot(source).first_unseen) {
+      decoder_(live_, shared.markers, shared.recent_commits, current_snapshot(source).first_unseen,
+               {shared.slot, shared.journal, shared.polls, [this]() -> pg::Connection& { return second(); }}) {
   source_.execute("set work_mem = '4MB'");
   shared.recent_commits.start_at(next_transaction(source));
 }
@@ -118,11 +119,14 @@ std::string LogReader::decoding_memory() const {
          "where name = 'logical_decoding_work_mem'";
 }
 
+pg::Connection& LogReader::second() {
+  if (!second_) second_ = shared_.connect(stop_);
+  return *second_;
+}
+
 void LogReader::begin_reading() {
-  open_.emplace(decoder_, live_.lane(), shared_.folder, [this](const std::vector<uint64_t>& asked) {
-    if (!second_) second_ = shared_.connect(stop_);
-    return aborted_among(*second_, asked);
-  });
+  open_.emplace(decoder_, live_.lane(), shared_.folder,
+                [this](const std::vector<uint64_t>& asked) { return aborted_among(second(), asked); });
 }
 
 void LogReader::end_reading() {
@@ -133,10 +137,10 @@ void LogReader::end_reading() {
 }
 
 void LogReader::peek(Lsn until, RepeatedHead& head) {
-  source_.begin_copy(
-      fmt::format("copy (select data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '2', "
-                  "'publication_names', {0}, 'messages', 'true', 'streaming', '{2}')) to stdout (format binary)",
-                  quote_text(shared_.slot), lsn_text(until), shared_.takes_open_transactions));
+  source_.begin_copy(fmt::format(
+      "copy (select lsn, data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '2', "
+      "'publication_names', {0}, 'messages', 'true', 'streaming', '{2}')) to stdout (format binary)",
+      quote_text(shared_.slot), lsn_text(until), shared_.takes_open_transactions));
   size_t header = kCopyHeaderBytes;
   Every release(100ms);
   for (FrameNumber frame = 0;;) {
@@ -153,9 +157,11 @@ void LogReader::peek(Lsn until, RepeatedHead& head) {
     if (!row) return;
     ByteReader reader(*row);
     reader.take(std::exchange(header, 0));
-    if (reader.big_endian<uint16_t>() != 1) continue;
+    if (reader.big_endian<uint16_t>() != 2) continue;
+    reader.take(sizeof(uint32_t));
+    const auto lsn = reader.big_endian<Lsn>();
     const std::string_view message = reader.take(reader.big_endian<uint32_t>());
-    if (head.judge(message) == RepeatedHead::Verdict::New) open_->read(message);
+    if (head.judge(message) == RepeatedHead::Verdict::New) open_->read(message, lsn);
   }
 }
 
@@ -213,7 +219,7 @@ void LogReader::read_stream_message(std::string_view message) {
   const auto sent = reader.big_endian<Lsn>();
   if (kind == 'w') {
     reader.take(2 * sizeof(uint64_t));
-    open_->read(reader.rest());
+    open_->read(reader.rest(), sent);
     if (open_->any()) decoded_ = std::max(decoded_, sent);
     return;
   }

@@ -33,6 +33,7 @@ class LogReader {
   void read_bulk(Lsn until);
   void peek(Lsn until, RepeatedHead& head);
   std::string decoding_memory() const;
+  pg::Connection& second();
   // Around each walsender and bulk read, as each sends the open transactions from their start.
   void begin_reading();
   void end_reading();

@@ -25,9 +25,13 @@ bool OpenTransactions::Open::has_rows() const {
          !std::all_of(subtransactions.begin(), subtransactions.end(), [&](uint32_t one) { return was_aborted(one); });
 }
 
-void OpenTransactions::read(std::string_view message) {
+void OpenTransactions::read(std::string_view message, Lsn lsn) {
   ByteReader reader(message);
   const uint8_t kind = reader.byte();
+  if (kind == 'I' || kind == 'U' || kind == 'D') {
+    if (stretch_ == nullptr) decoder_.note_row(lsn);
+    if (stretch_ != nullptr && stretch_->first_row == 0) stretch_->first_row = lsn;
+  }
   if (stretch_ != nullptr) return kind == 'E' ? end_stretch() : continue_stretch(message);
   if (kind != 'S' && kind != 'A' && kind != 'c') return decoder_.read(kind, reader);
   if (decoder_.in_transaction()) throw Error("the source sent a part of one transaction inside another");
@@ -72,7 +76,9 @@ void OpenTransactions::continue_stretch(std::string_view message) {
   // Later transactions rely on the description that was sent last, whichever transaction commits last.
   if (kind == 'R') decoder_.read(kind, reader);
   stretch_->spool.append(message);
-  if (!stretch_is_early_ || decoder_.read_early(kind, reader, stretch_->described)) return;
+  if (!stretch_is_early_) return;
+  if (decoder_.read_early(kind, reader, stretch_->described) && !decoder_.is_before_respelling(stretch_->first_row))
+    return;
   stretch_is_early_ = false;
   lane_.abort();
   lane_.void_early(stretch_->id);
@@ -122,11 +128,12 @@ void OpenTransactions::commit(ByteReader message) {
   find_unreported_aborts(open);
   lane_.flush();
   if (lane_.is_early(open.id)) {
-    if (open.aborted.empty() && decoder_.commit_early(ByteReader(begin), ByteReader(open.commit), open.has_rows()))
-      return;
+    const bool stands = open.aborted.empty() && !decoder_.is_before_respelling(open.first_row);
+    if (stands && decoder_.commit_early(ByteReader(begin), ByteReader(open.commit), open.has_rows())) return;
     lane_.void_early(open.id);
   }
   decoder_.begin_replay(ByteReader(begin), open.has_rows());
+  decoder_.note_row(open.first_row);
   replayed_ = std::move(open);
 }
 

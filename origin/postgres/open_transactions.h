@@ -28,8 +28,8 @@ class OpenTransactions {
 
   // For a read that may end before its transactions do, so that they would travel for nothing.
   void send_none_early() { sends_early_ = false; }
-  // Not while it is replaying.
-  void read(std::string_view message);
+  // Not while it is replaying. `lsn` is the position that the source gave with the message.
+  void read(std::string_view message, Lsn lsn);
   bool is_replaying() const { return replayed_.has_value(); }
   void replay_one_message();
 
@@ -46,6 +46,7 @@ class OpenTransactions {
     std::vector<uint32_t> subtransactions;
     std::vector<uint32_t> aborted;
     bool has_rows_outside_subtransactions = false;
+    Lsn first_row = 0;
     std::string commit;
 
     // Once `aborted` is complete and sorted.

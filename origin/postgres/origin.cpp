@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/continuity.h"
 #include "origin/postgres/handover.h"
 #include "origin/postgres/loader.h"
@@ -59,6 +60,12 @@ class Capture {
       throw Error("{}", join(found, "; "));
     if (!try_lock_origin(source, shared_.slot)) throw Unavailable("another process is reading it as {}", shared_.name);
     const std::string identity = source_identity(source);
+    // After pg_upgrade the database counts as another, but the application's updates cannot wait for that to be
+    // settled.
+    if (const catalog::Publication publication(shared_.slot); publication.exists(source)) {
+      prepare(source);
+      publication.publish_generated_columns(source);
+    }
     if (!live_.has_begun()) {
       begin(source, identity);
     } else if (identity != live_.scheme().source_identity) {
@@ -94,11 +101,18 @@ class Capture {
     notes_.forget_gaps();
   }
 
+  void prepare(pg::Connection& source) {
+    const bool polls = prepare_capture(source, shared_.name, shared_.ddl);
+    if (shared_.polls.exchange(polls) != polls && polls) log::info("following DDL by polling the source's catalog");
+  }
+
   // Returns the slot's position.
   std::string set_up(pg::Connection& source) {
+    prepare(source);
+    const Rules rules = shared_.node.governing()->topology.node(shared_.name).rules;
     Every remark(5s);
     remark.due();
-    set_up_source(source, shared_.slot, [&](const std::string& reason) {
+    set_up_source(source, shared_.slot, rules, shared_.polls, [&](const std::string& reason) {
       if (remark.due()) shared_.status.set_trouble(Job::Capture, reason, false);
       if (!rest(stop_, 100ms)) throw Unavailable("interrupted");
     });
@@ -155,9 +169,9 @@ struct PostgresOrigin::State {
   std::jthread upkeep;
 };
 
-PostgresOrigin::PostgresOrigin(Node& node, const std::string& name, const std::string& url,
+PostgresOrigin::PostgresOrigin(Node& node, const std::string& name, const std::string& url, DdlCapture ddl,
                                const std::filesystem::path& folder, SinkPast past)
-    : state_(new State{.shared = OriginShared(node, name, url, folder), .past = std::move(past)}) {
+    : state_(new State{.shared = OriginShared(node, name, url, ddl, folder), .past = std::move(past)}) {
   OriginShared& shared = state_->shared;
   end_unfinished_lanes(shared);
   shared.live.on_checkpoint = [&shared](FrameNumber frame, const std::string& checkpoint) {

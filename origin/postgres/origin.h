@@ -25,8 +25,8 @@ struct SinkPast {
 class PostgresOrigin {
  public:
   // Throws an Error if the node's folder is damaged.
-  PostgresOrigin(Node& node, const std::string& name, const std::string& url, const std::filesystem::path& folder,
-                 SinkPast past);
+  PostgresOrigin(Node& node, const std::string& name, const std::string& url, DdlCapture ddl,
+                 const std::filesystem::path& folder, SinkPast past);
   ~PostgresOrigin();
 
  private:
@@ -40,7 +40,8 @@ struct SourceFindings {
   std::vector<std::string> advice;
 };
 // Changes nothing. Throws Unavailable if the source cannot be reached.
-SourceFindings check_postgres_source(const Topology& topology, const std::string& name, const std::string& url);
+SourceFindings check_postgres_source(const Topology& topology, const std::string& name, const std::string& url,
+                                     DdlCapture ddl);
 
 // Removes all that the origin put into the source. Its next run starts from a new slot, and has every sink load again.
 void teardown_postgres_source(const std::string& name, const std::string& url, const std::filesystem::path& folder);

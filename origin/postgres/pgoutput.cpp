@@ -1,8 +1,10 @@
 #include "origin/postgres/pgoutput.h"
 
+#include <algorithm>
 #include <charconv>
 
-#include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog/event.h"
+#include "origin/postgres/setup.h"
 #include "origin/postgres/visibility.h"
 #include "support/log.h"
 
@@ -116,6 +118,8 @@ Commit PgOutput::read_begin(ByteReader message) {
 void PgOutput::begin(ByteReader message, bool is_in_every_read) {
   Commit commit = read_begin(message);
   in_transaction_ = true;
+  first_row_ = 0;
+  commit_lsn_ = to_lsn(commit.source_position);
   skipping_ = to_lsn(commit.source_position) < position();
   is_in_every_read_ = is_in_every_read;
   require_same_history(skipping_ ? !is_in_every_read || commit.time <= live_.lane().commit_time()
@@ -131,11 +135,12 @@ void PgOutput::commit(ByteReader message) {
   if (end == awaited_commit_) awaited_commit_ = 0;
   if (std::exchange(skipping_, false)) return;
   // Either the table is not replicated, or it was made while the triggers were off.
-  if (!unknown_.empty()) live_.put_event(SchemeChange{.raises_doubt = true});
+  if (!unknown_.empty()) put_scheme_change({.raises_doubt = true});
   searched_for_.merge(unknown_);
   unknown_.clear();
   live_.commit(position_after(end, is_in_every_read_));
   if (marker_ == 0) return;
+  access_.journal.marker = {transaction_, commit_lsn_};
   if (const Markers::Action action = markers_.take(std::exchange(marker_, 0))) action(live_);
 }
 
@@ -143,20 +148,30 @@ void PgOutput::describe(ByteReader message) {
   Relation& relation = relations_[message.big_endian<uint32_t>()] = {};
   relation.is_fanlogs = message.zero_terminated() == catalog::kEventSchema;
   relation.holds_events = message.zero_terminated() == catalog::kEventTable && relation.is_fanlogs;
-  message.byte();  // the kind of replica identity
-  relation.fields.resize(message.big_endian<uint16_t>());
-  for (Relation::Field& field : relation.fields) {
-    field.in_identity = (message.byte() & 1U) != 0;
+  relation.shape.logs_old_rows = message.byte() == 'f';
+  relation.shape.fields.resize(message.big_endian<uint16_t>());
+  for (catalog::RowShape::Field& field : relation.shape.fields) {
+    relation.fields.push_back({.in_identity = (message.byte() & 1U) != 0});
     field.name = message.zero_terminated();
-    message.take(2 * sizeof(uint32_t));  // the type and its modifier
+    field.type = message.big_endian<uint32_t>();
+    field.modifier = static_cast<int32_t>(message.big_endian<uint32_t>());
   }
 }
 
 PgOutput::Relation& PgOutput::relation(uint32_t oid) {
   const auto found = relations_.find(oid);
   if (found == relations_.end()) throw Error("the source sent rows of table {} without describing it", oid);
-  if (found->second.generation != live_.generation()) bind(oid, found->second);
-  return found->second;
+  Relation& relation = found->second;
+  if (relation.watches_types && commit_lsn_ > relation.types_seen_to) watch_types(oid, relation);
+  // Binding may itself change the scheme.
+  while (relation.generation != live_.generation()) bind(oid, relation);
+  // ALTER TYPE does not wait for the writers of a table, and the source spells each row as of the time it was written.
+  if (first_row_ < relation.respelt_at && relation.respelt_at < commit_lsn_ && first_row_ != 0 && !early_ &&
+      relation.router != nullptr) {
+    doubt(ids_.table(oid), "a transaction was open while its values got another text");
+    bind(oid, relation);
+  }
+  return relation;
 }
 
 // A table that the catalog lacks is not replicated, or is loaded once its definition arrives.
@@ -169,25 +184,77 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
     refuse_if_early();
     unknown_.insert(oid);
   }
-  if (table == nullptr || live_.scheme().doubted.contains(id) || live_.router(id).routes().empty()) return;
+  if (table == nullptr || live_.scheme().doubted.contains(id) || live_.router(id).routes().empty()) {
+    relation.has_looked_ahead = relation.watches_types = false;
+    return;
+  }
+  const DefinitionPtr definition = live_.scheme().catalog.tables().at(id);
+  if (!relation.has_looked_ahead) look_ahead(*definition, relation);
+  if (relation.generation != live_.generation()) return;
 
-  auto field = relation.fields.begin();
+  size_t field = 0;
+  const std::vector<catalog::RowShape::Field>& named = relation.shape.fields;
   for (const Column& column : table->columns) {
-    if (field != relation.fields.end() && field->name == column.name) {
-      (field++)->is_sent = column.sent;
+    if (field < named.size() && named[field].name == column.name) {
+      relation.fields[field++].is_sent = column.sent;
     } else if (column.sent) {
       return doubt(id, fmt::format("its rows lack the column {}", column.name));
     }
   }
-  if (field != relation.fields.end()) return doubt(id, fmt::format("its rows have the unknown column {}", field->name));
+  if (field < named.size()) return doubt(id, fmt::format("its rows have the unknown column {}", named[field].name));
+  relation.respelt_at = catalog::respelt_at(*definition);
+  last_respelling_ = std::max(last_respelling_, relation.respelt_at);
   relation.router = &live_.router(id);
+}
+
+void PgOutput::look_ahead(const Definition& table, Relation& relation) {
+  const bool has_no_events = access_.polls || catalog::was_polled(table);
+  // Nobody else can see what an open transaction has done to the catalog.
+  if (has_no_events) refuse_if_early();
+  relation.has_looked_ahead = true;
+  if (!has_no_events && !catalog::has_droppable_unique_index(table)) return;
+  pg::Connection& source = access_.source();
+  relation.watches_types = has_no_events && catalog::has_own_types(relation.shape);
+  if (relation.watches_types) {
+    relation.types_seen_to = flushed_lsn(source);
+    relation.type_stamp = catalog::type_stamp(source, relation.shape);
+  }
+  const catalog::LookAhead look(source, live_.scheme().catalog, ids_, transaction_);
+  catalog::Foresight seen =
+      has_no_events ? look.at_everything(table, relation.shape, access_.publication) : look.at_unique_indexes(table);
+  for (const std::string& key : seen.keys) access_.journal.note_look_ahead(key);
+  if (!seen.doubt.empty()) return doubt(table.table->id, seen.doubt);
+  if (seen.defined.empty()) return;
+  refuse_if_early();
+  SchemeChange change = live_.scheme().change_for({.defined = std::move(seen.defined)});
+  change.raises_doubt = has_no_events;
+  put_scheme_change(change);
+}
+
+// One question answers for all that the source has committed, so a busy table costs one for each batch of commits.
+void PgOutput::watch_types(uint32_t oid, Relation& relation) {
+  pg::Connection& source = access_.source();
+  relation.types_seen_to = flushed_lsn(source);
+  if (catalog::type_stamp(source, relation.shape) == relation.type_stamp) return;
+  relation.has_looked_ahead = false;
+  bind(oid, relation);
 }
 
 void PgOutput::doubt(TableId table, std::string_view reason) {
   refuse_if_early();
+  const DefinitionPtr definition = live_.scheme().catalog.tables().at(table);
   log::warning("{} changed without a scheme event ({}), so its sinks will load it again",
-               live_.scheme().catalog.table(table)->name.text(), reason);
-  live_.put_event(SchemeChange{.change = {.rewritten = {table}}, .doubted = {table}, .raises_doubt = true});
+               definition->table->name.text(), reason);
+  access_.journal.note_event(definition->key, transaction_);
+  put_scheme_change({.change = {.rewritten = {table}}, .doubted = {table}, .raises_doubt = true});
+}
+
+void PgOutput::put_scheme_change(const SchemeChange& change) {
+  if (change.raises_doubt) access_.journal.note_event(CatalogJournal::kDoubt, transaction_);
+  for (const Definition& definition : change.change.defined) {
+    last_respelling_ = std::max(last_respelling_, catalog::respelt_at(definition));
+  }
+  live_.put_event(change);
 }
 
 void PgOutput::read_row(ByteReader& message, const Relation& relation, bool identity_only, std::vector<Cell>& cells) {
@@ -251,14 +318,23 @@ void PgOutput::note_marker(ByteReader message) {
 
 void PgOutput::scheme_event(std::string_view text) {
   refuse_if_early();
-  catalog::Event event = catalog::parse_event(text, live_.scheme().catalog, ids_);
+  catalog::Event event = catalog::parse_event(text, live_.scheme().catalog, ids_, {access_.publication, commit_lsn_});
   for (const Definition& definition : event.change.defined) {
     if (definition.table) unknown_.erase(static_cast<uint32_t>(definition.table->source_id));
+    access_.journal.note_event(definition.key, transaction_);
   }
+  for (const std::string& key : event.keys) access_.journal.note_event(key, transaction_);
   SchemeChange change = live_.scheme().change_for(std::move(event.change));
   if (!event.failure.empty()) log::warning("the source could not describe a change of its scheme: {}", event.failure);
+  change.doubted = std::move(event.doubted);
   change.raises_doubt = event.outdated || !event.failure.empty();
-  if (!change.change.empty() || change.raises_doubt || change.ends_doubt) live_.put_event(change);
+  if (!change.change.empty() || change.raises_doubt || change.ends_doubt) put_scheme_change(change);
+  // The reading that this brings on has the table published.
+  const auto is_wanted = [&](TableId id) {
+    return live_.scheme().catalog.table(id) != nullptr && !live_.router(id).routes().empty();
+  };
+  if (std::any_of(event.unpublished.begin(), event.unpublished.end(), is_wanted))
+    put_scheme_change({.raises_doubt = true});
 }
 
 }  // namespace fanlog

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -10,6 +12,8 @@
 #include "origin/live_writer.h"
 #include "origin/markers.h"
 #include "origin/postgres/catalog/id_map.h"
+#include "origin/postgres/catalog/look_ahead.h"
+#include "origin/postgres/catalog_journal.h"
 #include "origin/postgres/lsn.h"
 #include "origin/recent_commits.h"
 #include "support/error.h"
@@ -25,18 +29,28 @@ class ForkedLog : public Error {
   using Error::Error;
 };
 
+// What the decoder needs to follow DDL that no event tells of in time. See catalog/look_ahead.h.
+struct CatalogAccess {
+  std::string publication;
+  CatalogJournal& journal;
+  const std::atomic<bool>& polls;
+  // A connection that is free for questions.
+  std::function<pg::Connection&()> source;
+};
+
 // Turns the messages of the pgoutput plugin into the live lane. It passes over transactions that the
 // lane has already.
 class PgOutput {
  public:
   struct Relation {
     struct Field {
-      std::string name;
       bool in_identity = false;
       // False for a generated column, which the stream leaves out.
       bool is_sent = true;
     };
 
+    catalog::RowShape shape;
+    // One for each of the shape's.
     std::vector<Field> fields;
     bool is_fanlogs = false;
     bool holds_events = false;
@@ -44,15 +58,25 @@ class PgOutput {
     uint64_t generation = 0;
     // Null if nobody gets its rows.
     TableRouter* router = nullptr;
+    // Whether its definition has been compared with the source's since the relation message.
+    bool has_looked_ahead = false;
+    // See `catalog::respelt_at`.
+    Lsn respelt_at = 0;
+    // Without event triggers, its columns' types are watched. They had this stamp after the commits up to that
+    // position.
+    bool watches_types = false;
+    std::string type_stamp;
+    Lsn types_seen_to = 0;
   };
 
   using Relations = std::unordered_map<uint32_t, Relation>;
 
   // `recent_transaction` is any 64-bit id of about this time, as messages hold only the low half of theirs.
-  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction)
+  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction, CatalogAccess access)
       : live_(live),
         markers_(markers),
         recent_(recent),
+        access_(std::move(access)),
         ids_(live.scheme().source_ids),
         transaction_(recent_transaction) {}
 
@@ -70,6 +94,10 @@ class PgOutput {
   // only if it let it go while it was open, which differs from read to read.
   void begin_replay(ByteReader begin, bool has_rows);
   void read_replayed(uint8_t kind, ByteReader message, Relations& described);
+  // Where the row of the next message is in the log.
+  void note_row(Lsn lsn) { first_row_ = first_row_ == 0 ? lsn : first_row_; }
+  // Whether a transaction whose first row is there may have rows in a spelling that the stream has left behind.
+  bool is_before_respelling(Lsn first_row) const { return first_row != 0 && first_row < last_respelling_; }
   uint64_t widen(uint32_t transaction) const;
   // Between transactions: the source has sent every commit before `lsn`.
   void advance(Lsn lsn);
@@ -92,6 +120,9 @@ class PgOutput {
 
   Relation& relation(uint32_t oid);
   void bind(uint32_t oid, Relation& relation);
+  void look_ahead(const Definition& table, Relation& relation);
+  void watch_types(uint32_t oid, Relation& relation);
+  void put_scheme_change(const SchemeChange& change);
   void route(uint32_t oid, const Relation& relation, Operation operation);
   void doubt(TableId table, std::string_view reason);
   static void read_row(ByteReader& message, const Relation& relation, bool identity_only, std::vector<Cell>& cells);
@@ -99,10 +130,15 @@ class PgOutput {
   LiveWriter& live_;
   Markers& markers_;
   RecentCommits& recent_;
+  CatalogAccess access_;
   catalog::IdMap ids_;
   Relations relations_;
   bool early_ = false;
   uint64_t transaction_;
+  // Of the open transaction. The first is 0 if it is not known.
+  Lsn first_row_ = 0;
+  Lsn commit_lsn_ = 0;
+  Lsn last_respelling_ = 0;
   bool in_transaction_ = false;
   bool skipping_ = false;
   bool is_in_every_read_ = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/source_server.h"
 #include "support/log.h"
 #include "support/psql_script.h"
@@ -12,11 +13,6 @@ namespace fanlog {
 namespace {
 
 constexpr int kOldestVersion = 140000;
-constexpr int kFirstToPublishGeneratedColumns = 180000;
-
-bool has_publication(pg::Connection& source, const std::string& name) {
-  return source.execute("select from pg_publication where pubname = $1", {name}).rows() > 0;
-}
 
 void add_setting_obstacles(pg::Connection& source, const std::string& name, std::vector<std::string>& found) {
   const pg::Result server = source.execute(R"(
@@ -52,17 +48,34 @@ bool may_call_functions(pg::Connection& source) {
       .boolean();
 }
 
+// A managed service gives this right through a role of its own, so only trying tells. The slot does not exist.
+bool may_replicate(pg::Connection& source) {
+  return source
+      .execute(R"(
+    do $$
+    begin
+      perform pg_drop_replication_slot('fanlog_no_such_slot_' || pg_backend_pid());
+    exception when others then
+      perform set_config('fanlog.refusal', sqlstate, false);
+    end $$;
+    select current_setting('fanlog.refusal', true) is distinct from '42501')")
+      .boolean();
+}
+
 void add_role_obstacles(pg::Connection& source, const std::string& origin, std::vector<std::string>& found) {
   if (pg::is_superuser(source)) return;
   const std::string role = pg::role_of(source);
-  if (!source.execute("select rolreplication from pg_roles where rolname = current_user").boolean()) {
-    found.push_back(fmt::format("the role {0} may not read the source's log: run ALTER ROLE {0} REPLICATION;", role));
+  if (!may_replicate(source)) {
+    const bool is_amazons = source.execute("select to_regrole('rds_replication') is not null").boolean();
+    found.push_back(
+        fmt::format("the role {} may not read the source's log: run {};", role,
+                    is_amazons ? "GRANT rds_replication TO " + role : "ALTER ROLE " + role + " REPLICATION"));
   }
-  const bool is_set_up = has_publication(source, slot_name(origin)) && catalog::is_installed(source);
-  if (is_set_up && may_call_functions(source)) return;
-  found.push_back(fmt::format("the role {} may not {}: pipe `fanlog check --sql {}` to psql as a superuser", role,
-                              is_set_up ? "call Fanlog's functions" : "create Fanlog's event triggers and publication",
-                              origin));
+  const catalog::Installation installed = catalog::find_installation(source);
+  if (installed.has_functions ? may_call_functions(source) : installed.may_install) return;
+  found.push_back(
+      fmt::format("the role {} may not {} Fanlog's functions: pipe `fanlog check --sql {}` to psql as an administrator",
+                  role, installed.has_functions ? "call" : "install", origin));
 }
 
 // A transaction that began before the triggers were there may still create a table that they never see.
@@ -119,24 +132,32 @@ bool try_lock_origin(pg::Connection& source, const std::string& name) {
   return source.execute("select pg_try_advisory_lock(hashtextextended('origin ' || $1, 0))", {name}).boolean();
 }
 
-// All tables, so that none is missed and none refuses SET UNLOGGED. The origin does the choosing.
-std::string publication_sql(pg::Connection& source, const std::string& name) {
-  const bool generated = source.server_version() >= kFirstToPublishGeneratedColumns;
-  return fmt::format("create publication {} for all tables{}", quote_name(name),
-                     generated ? " with (publish_generated_columns = stored)" : "");
+bool prepare_capture(pg::Connection& source, const std::string& origin, DdlCapture ddl) {
+  const bool has_triggers =
+      catalog::install(source, ddl == DdlCapture::Poll ? catalog::Triggers::NotNeeded : catalog::Triggers::IfAllowed);
+  if (ddl == DdlCapture::Triggers && !has_triggers) {
+    throw Error(
+        "the role {} may not create event triggers: pipe `fanlog check --sql {}` to psql as an administrator, or set "
+        "`ddl = \"auto\"`",
+        pg::role_of(source), origin);
+  }
+  return ddl == DdlCapture::Poll || !has_triggers;
 }
 
-void set_up_source(pg::Connection& source, const std::string& name,
+void set_up_source(pg::Connection& source, const std::string& name, const Rules& rules, bool polls,
                    const std::function<void(const std::string&)>& wait) {
-  catalog::install(source);
-  if (!has_publication(source, name)) {
-    outlast_open_transactions(source, wait);
-    for (auto busy = catalog::give_identities(source); !busy.empty(); busy = catalog::give_identities(source)) {
-      wait("waiting for a quiet moment to give a replica identity to " + join(busy, ", "));
-    }
-    source.execute(publication_sql(source, name));
+  catalog::Publication publication(name);
+  if (!publication.exists(source)) {
+    // The source would refuse to decode the log from before the publication.
+    if (find_slot(source, name)) source.execute("select pg_drop_replication_slot($1)", {name});
+    publication.create(source);
   }
+  publication.choose(source, rules, !polls);
   if (!find_slot(source, name)) {
+    if (!polls) outlast_open_transactions(source, wait);
+    for (auto busy = publication.fill(source); !busy.empty(); busy = publication.fill(source)) {
+      wait("waiting for a quiet moment to publish " + join(busy, ", "));
+    }
     source.execute(fmt::format("select pg_create_logical_replication_slot($1, 'pgoutput'{})",
                                has_failover_slots(source) ? ", failover => true" : ""),
                    {name});
@@ -148,8 +169,8 @@ void tear_down_source(pg::Connection& source, const std::string& name) {
   if (const std::optional<Slot> slot = find_slot(source, name); slot && slot->is_ours) {
     source.execute("select pg_drop_replication_slot($1)", {name});
   }
-  if (!pg::is_superuser(source)) return;
-  source.execute("drop publication if exists " + quote_name(name));
+  if (!catalog::find_installation(source).may_install) return;
+  source.execute(fmt::format("{}drop publication if exists {}", catalog::quiet_script(), quote_name(name)));
   if (source.execute("select from pg_publication where starts_with(pubname, 'fanlog_')").rows() == 0) {
     catalog::uninstall(source);
   }

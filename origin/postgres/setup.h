@@ -7,6 +7,7 @@
 
 #include "origin/postgres/lsn.h"
 #include "support/postgres.h"
+#include "topology/file.h"
 
 // An origin's slot and publication, and what the source must offer for them.
 namespace fanlog {
@@ -36,14 +37,16 @@ std::vector<std::string> obstacles(pg::Connection& source, const std::string& na
 // reads.
 bool try_lock_origin(pg::Connection& source, const std::string& name);
 
-std::string publication_sql(pg::Connection& source, const std::string& name);
+// Installs or updates Fanlog's functions, and the event triggers if `ddl` wants them and the role may. Returns whether
+// the origin must poll.
+bool prepare_capture(pg::Connection& source, const std::string& origin, DdlCapture ddl);
 
-// Makes what is missing of the triggers, replica identities, publication and slot, in the order that keeps the
+// After that, makes what is missing of the replica identities, publication and slot, in the order that keeps the
 // application's statements working. Calls `wait` with the reason whenever it has to try a step again.
-void set_up_source(pg::Connection& source, const std::string& name,
+void set_up_source(pg::Connection& source, const std::string& name, const Rules& rules, bool polls,
                    const std::function<void(const std::string&)>& wait);
 
-// Removes the slot and the publication, and with the last origin's all else. A role that is no superuser removes only
+// Removes the slot and the publication, and with the last origin's all else. A role that does not own them removes only
 // the slot.
 void tear_down_source(pg::Connection& source, const std::string& name);
 

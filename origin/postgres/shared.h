@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <stop_token>
 #include <string>
 
@@ -7,6 +8,7 @@
 #include "origin/live_writer.h"
 #include "origin/load_planner.h"
 #include "origin/markers.h"
+#include "origin/postgres/catalog_journal.h"
 #include "origin/postgres/pgoutput.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
@@ -18,11 +20,13 @@ namespace fanlog {
 
 // What an origin's threads share: capture, which alone writes to `live`, upkeep, and one for each load.
 struct OriginShared {
-  OriginShared(Node& host, const std::string& origin, const std::string& url, const std::filesystem::path& node_folder)
+  OriginShared(Node& host, const std::string& origin, const std::string& url, DdlCapture capture,
+               const std::filesystem::path& node_folder)
       : node(host),
         name(origin),
         stream(host.governing()->topology.node(origin).stream()),
         slot(slot_name(origin)),
+        ddl(capture),
         server(url, slot, node_folder),
         folder(node_folder),
         queue(host.queue(stream)),
@@ -66,6 +70,9 @@ struct OriginShared {
   const std::string name;
   const std::string stream;
   const std::string slot;
+  const DdlCapture ddl;
+  // Whether it goes without event triggers. That is known once it captures.
+  std::atomic<bool> polls = false;
   SourceServer server;
   const std::filesystem::path folder;
   StreamQueue& queue;
@@ -73,6 +80,7 @@ struct OriginShared {
   CopyGate copies;
   OriginStatus status;
   Markers markers;
+  CatalogJournal journal;
   Requests requests;
   RecentCommits recent_commits;
   LoadPlanner planner;

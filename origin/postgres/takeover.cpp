@@ -1,6 +1,7 @@
 #include "origin/postgres/takeover.h"
 
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/continuity.h"
 #include "origin/postgres/write_gate.h"
 #include "scheme/epoch.h"
@@ -62,16 +63,18 @@ void move_sequences_on(pg::Connection& source) {
 }
 
 // A target does not get replica identities, and sinks with rules would load again for want of old rows.
-void log_old_rows_as_before(pg::Connection& source, const Catalog& catalog) {
+void log_old_rows_as_before(pg::Connection& source, const std::string& slot, const Catalog& catalog) {
+  catalog::Publication publication(slot);
   for (const auto& [id, definition] : catalog.tables()) {
-    Table table = *definition->table;
+    const Table& table = *definition->table;
     if (!table.logs_old_rows || !table.holds_rows || table.key.empty()) continue;
     const pg::Result found =
         source.execute("select oid from pg_class where oid = to_regclass($1) and relreplident <> 'f'",
                        {quote_name(table.name.schema, table.name.name)});
     if (found.rows() == 0) continue;
-    table.source_id = static_cast<uint64_t>(found.integer());
-    if (!catalog::log_old_rows(source, table)) throw Unavailable("{} is locked", table.name.text());
+    if (!publication.log_old_rows(source, static_cast<uint64_t>(found.integer()))) {
+      throw Unavailable("{} is locked", table.name.text());
+    }
   }
 }
 
@@ -112,8 +115,8 @@ bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& pas
   scheme.apply(Activation{legacy->document});
   scheme.catalog.apply(legacy->catalog);
   if (find_slot(source, shared.slot)) source.execute("select pg_drop_replication_slot($1)", {shared.slot});
-  catalog::install(source);
-  log_old_rows_as_before(source, scheme.catalog);
+  prepare_capture(source, shared.name, shared.ddl);
+  log_old_rows_as_before(source, shared.slot, scheme.catalog);
   if (self.predecessors.front().forced) move_sequences_on(source);
   legacy->next.source_position = set_up();
   catalog::Succession succession = succession_of(source, scheme.catalog, promotions_before(self.promoted_at()));
@@ -161,7 +164,7 @@ ControlReply examine_heir(pg::Connection& database, const std::string& name, con
     throw Error("as a source, {}", join(found, "; "));
   }
   database.execute("begin");
-  catalog::install(database);
+  catalog::install(database, catalog::Triggers::NotNeeded);
   const catalog::Succession succession = succession_of(database, catalog, promotions_before(UINT64_MAX));
   database.execute("rollback");
 

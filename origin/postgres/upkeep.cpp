@@ -5,10 +5,12 @@
 
 #include "origin/postgres/auditor.h"
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog_watch.h"
 #include "origin/postgres/continuity.h"
 #include "origin/postgres/handover.h"
 #include "origin/postgres/loader.h"
 #include "origin/postgres/log_budget.h"
+#include "origin/postgres/publisher.h"
 #include "support/log.h"
 #include "support/pacing.h"
 #include "support/text.h"
@@ -31,30 +33,33 @@ using Pending = std::shared_ptr<std::atomic<bool>>;
 class Upkeep {
  public:
   Upkeep(OriginShared& shared, std::stop_token stop)
-      : shared_(shared), stop_(std::move(stop)), routing_(shared.stream) {}
+      : shared_(shared), stop_(std::move(stop)), watch_(shared), publisher_(shared) {}
 
   void disconnect() { source_.reset(); }
 
   void make_round() {
     if (const uint64_t moves = shared_.server.moves(); moves != std::exchange(moves_, moves)) start_on_new_server();
     if (!source_) source_ = shared_.connect_on_a_leash(stop_);
+    for (ControlRequest& request : shared_.requests.take_new()) {
+      waiting_.push_back({std::move(request), watch_.ask()});
+      inspection_ = Every(kInspectionInterval);
+    }
+    if (inspection_.due()) inspect_source();
+    watch_.step(*source_);
     if (auto newest = shared_.live.committed_scheme(); newest != scheme_) {
       scheme_ = std::move(newest);
-      routed_ = false;
       sent_sequences_.clear();
     }
     if (budget_check_.due()) publish_warnings();
-    const std::vector<ControlRequest> requests = shared_.requests.take_new();
-    try {
-      if (inspection_.due() || !requests.empty()) inspect_source();
-      if (!scheme_->in_doubt && !missed_ddl_) return serve(requests);
-      order_whole_catalog();
-    } catch (const Error&) {
-      put_off(requests);
-      throw;
-    }
-    put_off(requests);
+    // A sink that joined a stream with half of its catalog would look current without the other tables.
+    if (!watch_.has_settled(1) || scheme_->doubted.contains(StreamScheme::kUnknownTables)) return;
+    publisher_.take(watch_.take_news());
+    publisher_.step(*source_, scheme_);
+    serve();
   }
+
+  // Whether it has work under way that wakes nobody when it ends.
+  bool is_awaiting_markers() const { return !waiting_.empty() || watch_.is_under_way() || publisher_.is_under_way(); }
 
  private:
   struct Read {
@@ -62,15 +67,20 @@ class Upkeep {
     std::jthread thread;
   };
 
+  // A request waits for the scan that began after it.
+  struct Waiting {
+    ControlRequest request;
+    uint64_t scan = 0;
+  };
+
   // The order matters: a barrier comes after all that was due when it was asked for.
-  void serve(const std::vector<ControlRequest>& requests) {
-    catalog_hindrance_.clear();
+  void serve() {
     const std::vector<NodeReport> reports = shared_.node.reports(shared_.stream);
+    const auto has_ready_request = [&] { return !waiting_.empty() && watch_.has_settled(waiting_.front().scan); };
     order_activation();
-    log_old_rows();
     order_joins(reports);
-    if (std::chrono::steady_clock::now() >= sequence_poll_at_ || !requests.empty()) order_sequences();
-    for (const ControlRequest& request : requests) order_request(request);
+    if (std::chrono::steady_clock::now() >= sequence_poll_at_ || has_ready_request()) order_sequences();
+    for (; has_ready_request(); waiting_.pop_front()) order_request(waiting_.front().request);
     start_load(reports);
     start_audit(reports);
   }
@@ -78,7 +88,10 @@ class Upkeep {
   // The markers that were under way may have been lost with the old one.
   void start_on_new_server() {
     disconnect();
-    whole_catalog_ = joins_ = republication_ = nullptr;
+    joins_ = republication_ = nullptr;
+    watch_.start_over();
+    publisher_.start_over();
+    waiting_.clear();
     shared_.requests.retry_unanswered();
     ordered_version_ = 0;
     served_joins_.clear();
@@ -86,15 +99,13 @@ class Upkeep {
   }
 
   void publish_warnings() {
-    std::vector<std::string> warnings;
+    std::vector<std::string> warnings = publisher_.warnings();
     if (std::string retained = log_budget_.inspect(*source_, shared_.slot); !retained.empty())
       warnings.push_back(retained);
     if (std::string awaited = awaited_standbys(*source_); !awaited.empty()) warnings.push_back(awaited);
-    if (!catalog_hindrance_.empty()) {
+    if (const std::string locked = watch_.hindrance(*source_); !locked.empty()) {
       warnings.push_back(
-          fmt::format("loads, orders and `fanlog wait` are held up until the source's catalog can be read, "
-                      "which waits for {}",
-                      catalog_hindrance_));
+          fmt::format("new sinks, orders and `fanlog wait` may be held up until DDL lets go of {}", locked));
     }
     if (SourceNotes(shared_.folder).is_closed()) {
       warnings.push_back(
@@ -105,10 +116,6 @@ class Upkeep {
     }
     shared_.status.set_retained_log(log_budget_.retained());
     shared_.status.set_warnings(std::move(warnings));
-  }
-
-  void put_off(const std::vector<ControlRequest>& requests) {
-    for (const ControlRequest& request : requests) shared_.requests.retry(request.id);
   }
 
   void order(Markers::Action action) { shared_.order(*source_, std::move(action)); }
@@ -147,20 +154,22 @@ class Upkeep {
 
   void inspect_source() {
     inspect_publication();
-    if (catalog::is_installed(*source_)) return;
-    log::warning("Fanlog's event triggers on the source are missing, disabled or of another version: installing them");
-    catalog::install(*source_);
-    missed_ddl_ = true;
-  }
-
-  void order_whole_catalog() {
-    if (is_under_way(whole_catalog_) || scheme_ != shared_.live.committed_scheme()) return;
-    const std::vector<std::string> busy = catalog::give_identities(*source_);
-    catalog_hindrance_ = busy.empty() ? "open transactions with DDL to end" : "a lock on " + join(busy, ", ");
-    if (!busy.empty() || !catalog::record_whole_catalog(*source_)) return;
-    catalog_hindrance_.clear();
-    missed_ddl_ = false;
-    whole_catalog_ = order_once([](LiveWriter& live) { live.lane().mark(); });
+    const catalog::Installation found = catalog::find_installation(*source_);
+    const bool should_poll =
+        shared_.ddl == DdlCapture::Poll || (shared_.ddl == DdlCapture::Auto && !found.has_triggers);
+    if (!found.has_functions || (!shared_.polls && !found.has_triggers)) {
+      log::warning("Fanlog's event triggers or functions on the source are missing or disabled: installing them");
+      shared_.polls = prepare_capture(*source_, shared_.name, shared_.ddl);
+    } else if (should_poll != shared_.polls) {
+      shared_.polls = should_poll;
+    } else if (polls_.value_or(shared_.polls) == shared_.polls) {
+      polls_ = shared_.polls;
+      return;
+    }
+    polls_ = shared_.polls;
+    watch_.start_over();
+    publisher_.start_over();
+    for (Waiting& waiting : waiting_) waiting.scan = watch_.ask();
   }
 
   void order_activation() {
@@ -173,20 +182,6 @@ class Upkeep {
       log::info("scheme version {} is in the stream", governing->topology.version);
     });
     ordered_version_ = version;
-  }
-
-  void log_old_rows() {
-    if (!routed_) {
-      routing_.update(*scheme_);
-      awaiting_old_rows_ = routing_.awaiting_old_rows();
-      routed_ = true;
-    }
-    if (awaiting_old_rows_.empty() || !lock_attempt_.due()) return;
-    std::erase_if(awaiting_old_rows_, [&](const DefinitionPtr& definition) {
-      if (!catalog::log_old_rows(*source_, *definition->table)) return false;
-      log::info("set the replica identity of {} to FULL, as a rule needs its old rows", definition->table->name.text());
-      return true;
-    });
   }
 
   void order_joins(const std::vector<NodeReport>& reports) {
@@ -235,6 +230,11 @@ class Upkeep {
     loads_.remove_if([](const Read& load) { return load.done.load(); });
     if (loads_.size() >= kMostLoadsAtOnce) return;
     std::vector<LoadJob> jobs = shared_.planner.plan(reports, *scheme_, std::chrono::steady_clock::now());
+    std::erase_if(jobs, [&](const LoadJob& job) {
+      const bool waits = publisher_.withholds(scheme_->catalog.table(job.table)->source_id);
+      if (waits) shared_.planner.give_back(job);
+      return waits;
+    });
     if (jobs.empty()) return;
     const std::vector<LaneId> lanes = shared_.queue.side_lanes();
     last_lane_ = std::max(
@@ -263,21 +263,19 @@ class Upkeep {
   std::shared_ptr<const StreamScheme> scheme_;
   // They stay the same for as long as the origin captures.
   std::optional<catalog::IdMap> ids_;
-  Routing routing_;
-  bool routed_ = false;
-  std::vector<DefinitionPtr> awaiting_old_rows_;
-  bool missed_ddl_ = false;
-  std::string catalog_hindrance_;
+  CatalogWatch watch_;
+  Publisher publisher_;
+  // As of the last inspection.
+  std::optional<bool> polls_;
+  std::list<Waiting> waiting_;
   uint64_t ordered_version_ = 0;
   uint64_t moves_ = 0;
-  Pending whole_catalog_;
   Pending joins_;
   Pending republication_;
   std::map<std::string, uint64_t> served_joins_;
   std::map<std::string, SequenceValue> sent_sequences_;
   Every inspection_{kInspectionInterval};
   std::chrono::steady_clock::time_point sequence_poll_at_;
-  Every lock_attempt_{500ms};
   LaneId last_lane_ = 0;
   LogBudget log_budget_;
   Every budget_check_{2s};
@@ -307,7 +305,7 @@ void run_upkeep(OriginShared& shared, const std::stop_token& stop) {
     shared.status.publish();
     // Every frame counts as activity, so this bounds the rounds of a busy origin.
     rest(stop, 15ms);
-    const bool soon = shared.planner.is_gathering() || !shared.status.is_capturing();
+    const bool soon = shared.planner.is_gathering() || upkeep.is_awaiting_markers() || !shared.status.is_capturing();
     if (!soon) shared.queue.await_activity(activity, 250ms);
   }
 }

@@ -18,6 +18,7 @@ catalog::Event run(CapturedSource& source, const std::string& script) {
     append(all.change.born, event.change.born);
     append(all.change.rewritten, event.change.rewritten);
     append(all.change.defined, event.change.defined);
+    append(all.doubted, event.doubted);
     all.failure += event.failure;
     all.outdated = all.outdated || event.outdated;
   }
@@ -111,7 +112,6 @@ TEST_CASE("every table takes updates at all times, and gets its own identity bac
            {"keyed", "alter table keyed drop id"},
            {"fresh", "begin; create table fresh as select 1 n; update fresh set n = 2; commit"},
            {"fresh", "alter table fresh replica identity nothing"},
-           {"fanlog.staged", "create table fanlog.staged (n int)"},
            {"lost", "create domain d as int; create table lost (id d primary key, n int); drop domain d cascade"},
            {"logged", "create unlogged table logged (n int); alter table logged set logged"},
            {"leaf",
@@ -129,15 +129,15 @@ TEST_CASE("every table takes updates at all times, and gets its own identity bac
   run(source,
       "create table asked (n int); alter table asked replica identity full; alter table asked add primary key (n)");
   CHECK(identity_of(source, "asked") == "f");
-  CHECK(catalog::log_old_rows(source.connection, source.table("plain")));
+  CHECK(source.publication.log_old_rows(source.connection, source.table("plain").source_id));
   run(source, "alter table plain add more int");
   CHECK(source.table("plain").logs_old_rows);
 
-  source.database.sql("drop publication everything, events; drop table fanlog.staged");
+  source.database.sql("drop publication fanlog_everything, events");
   catalog::uninstall(source.connection);
   CHECK(identity_of(source, "plain") + identity_of(source, "mute") + identity_of(source, "asked") == "dnf");
   CHECK(source.database.sql("select to_regnamespace('fanlog') is null, count(*) from pg_event_trigger") == "t|0");
-  CHECK_FALSE(catalog::is_installed(source.connection));
+  CHECK_FALSE(catalog::find_installation(source.connection).has_functions);
 }
 
 TEST_CASE("a role without Fanlog's privileges runs DDL, but cannot write an event") {
@@ -168,13 +168,9 @@ TEST_CASE("a role without Fanlog's privileges runs DDL, but cannot write an even
 TEST_CASE("overlapping DDL neither waits for Fanlog nor leaves an old definition over a new one") {
   CapturedSource source("create type mood as enum ('low'); create table t (id int primary key, m mood default 'low')");
   pg::Connection slow(source.database.url());
-  const auto refresh = [&] {
-    REQUIRE(catalog::record_whole_catalog(source.connection));
-    source.take_events();
-  };
+  const auto refresh = [&] { REQUIRE(source.read_catalog().unsettled.empty()); };
 
   slow.execute("begin; alter type public.mood rename to temper");
-  CHECK_FALSE(catalog::record_whole_catalog(source.connection));
   CHECK_FALSE(run(source, "set lock_timeout = '5s'; alter table t add n int").outdated);
   slow.execute("commit");
   CHECK(run(source, "").outdated);
@@ -191,7 +187,7 @@ TEST_CASE("overlapping DDL neither waits for Fanlog nor leaves an old definition
   slow.execute("begin isolation level repeatable read; select from pg_class");
   run(source, "alter table t add unseen int");
   slow.execute("alter table public.t alter n set default 1; commit");
-  CHECK_THAT(run(source, "").failure, Contains("public.t"));
+  CHECK(run(source, "").doubted == Ids{source.table("t").id});
   CHECK(source.table("t").columns.size() == 4);
   refresh();
 
@@ -207,7 +203,7 @@ TEST_CASE("DDL goes through when it cannot be described") {
   CHECK_THAT(event.failure, Contains("ddl_columns"));
   CHECK_THAT(catalog::parse_event("{").failure, Contains("malformed"));
   CHECK_THAT(catalog::parse_event(R"({"v": 1, "born": [9e128]})").failure, Contains("malformed"));
-  CHECK_THROWS_WITH(catalog::parse_event(R"({"v": 2})"), Contains("Upgrade"));
+  CHECK_THROWS_WITH(catalog::parse_event(R"({"v": 3})"), Contains("Upgrade"));
 }
 
 TEST_CASE("an event describes only what its statement reached") {
@@ -219,11 +215,12 @@ TEST_CASE("an event describes only what its statement reached") {
   const auto described_by = [&](const std::string& script) {
     source.database.sql(script);
     size_t count = 0;
-    for (const std::string& text : source.take_texts()) count += catalog::parse_event(text).change.defined.size();
+    for (const std::string& text : source.take_texts()) count += catalog::parse_event(text).keys.size();
     return count;
   };
-  CHECK(described_by("alter table hub add n int") == 2);
+  CHECK(described_by("alter table hub add n int") == 1);
   CHECK(described_by("alter table hub rename id to key") == 7);
+  CHECK(described_by("alter table hub rename n to m") == 1);
   CHECK(described_by("alter table tree detach partition leaf1") == 2);
   CHECK(described_by("alter table tree attach partition leaf1 for values in (1)") == 2);
   CHECK(described_by("alter table tree add n int") == 6);

@@ -73,8 +73,9 @@ TEST_CASE("targets end with the source's objects, event by event, in leaps and f
     INFO(name << ".sql:\n" << steps[step]);
     source.database.sql(steps[step]);
     if (follow_events(source, stepping)) {
-      REQUIRE((privileges || steps[step].find("ALTER EXTENSION") != std::string::npos));
-      REQUIRE(catalog::record_whole_catalog(source.connection));
+      REQUIRE((privileges || steps[step].find("ALTER EXTENSION") != std::string::npos ||
+               steps[step].find("ALTER SCHEMA") != std::string::npos));
+      REQUIRE(source.read_catalog().unsettled.empty());
       follow_events(source, stepping);
     }
     Catalog described;

@@ -24,15 +24,24 @@ CapturedSource::CapturedSource(const std::string& setup)
     : database(PostgresServer::shared().create_database()), connection(database.url()), reader_(database.url()) {
   if (!setup.empty()) database.sql(setup);
   catalog::install(connection);
-  catalog::give_identities(connection);
-  connection.execute("create publication everything for all tables");
-  if (connection.server_version() >= 180000) {
-    connection.execute("alter publication everything set (publish_generated_columns = stored)");
-  }
+  publication.create(connection);
+  publication.choose(connection, {}, true);
+  if (!publication.fill(connection).empty()) throw Error("a table was busy");
   connection.execute("create publication events for table fanlog.scheme_event with (publish = 'insert')");
   reader_.execute("select pg_create_logical_replication_slot(current_database(), 'pgoutput', true)");
-  if (!catalog::record_whole_catalog(connection)) throw Error("DDL was in the way");
-  take_events();
+  read_catalog();
+}
+
+catalog::Placed CapturedSource::read_catalog() {
+  connection.execute("begin isolation level repeatable read");
+  const catalog::Reading reading = catalog::read_changes(connection, stamps_, {});
+  const auto transaction = static_cast<uint64_t>(connection.execute("select pg_current_xact_id()").integer());
+  connection.execute("commit");
+  catalog::Placed placed = catalog::place_reading(reading, catalog, {}, {.transaction = transaction});
+  if (placed.unsettled.empty()) stamps_ = reading.stamps;
+  placed.change = catalog.refine(std::move(placed.change));
+  catalog.apply(placed.change);
+  return placed;
 }
 
 std::vector<std::string> CapturedSource::take_texts() {
@@ -49,7 +58,7 @@ std::vector<std::string> CapturedSource::take_texts() {
 }
 
 catalog::Event CapturedSource::absorb(const std::string& text) {
-  catalog::Event event = catalog::parse_event(text, catalog);
+  catalog::Event event = catalog::parse_event(text, catalog, {}, {"fanlog_everything"});
   event.change = catalog.refine(event.change);
   catalog.apply(event.change);
   return event;

@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog/publication.h"
+#include "origin/postgres/catalog/reading.h"
 #include "sink/postgres/ddl/reshaper.h"
 #include "tests/harness/postgres_server.h"
 
 namespace fanlog::test {
 
-// A database with capture installed, a publication of all tables, and a slot that reads the scheme events.
+// A database with capture installed, an origin's publication of every table, and a slot that reads the scheme events.
 class CapturedSource {
  public:
   explicit CapturedSource(const std::string& setup = "");
@@ -22,16 +24,20 @@ class CapturedSource {
   catalog::Event absorb(const std::string& text);
   // Absorbs all new events.
   std::vector<catalog::Event> take_events();
+  // Reads what changed with no event, as an origin does, and applies it to `catalog`.
+  catalog::Placed read_catalog();
   // Throws if there is none.
   const Table& table(const std::string& name) const;
 
   Database database;
   pg::Connection connection;
+  catalog::Publication publication{"fanlog_everything"};
   Catalog catalog;
 
  private:
   // Its slot is temporary, and would go with any error of `connection`.
   pg::Connection reader_;
+  catalog::Stamps stamps_;
 };
 
 // A target that follows a source's definitions, but gets no rows.

@@ -62,10 +62,13 @@ void parse_pgoutput(std::string_view bytes) {
   live.begin_stream("source", to_source_position(0, 0));
   Markers markers;
   RecentCommits recent;
-  PgOutput output(live, markers, recent, 1);
+  CatalogJournal journal;
+  const std::atomic<bool> polls = false;
+  PgOutput output(live, markers, recent, 1,
+                  {"fanlog_hq", journal, polls, []() -> pg::Connection& { throw Unavailable("there is no source"); }});
   OpenTransactions open(output, live.lane(), origin.folder.path(), [](const auto&) { return std::vector<uint64_t>(); });
   for (ByteReader reader(bytes); !reader.done();) {
-    open.read(reader.sized());
+    open.read(reader.sized(), 1);
     while (open.is_replaying()) open.replay_one_message();
   }
 }

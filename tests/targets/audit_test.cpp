@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog/publication.h"
 #include "sink/postgres/narrowing.h"
 #include "sink/sqlite/sqlite_target.h"
 #include "tests/targets/rig.h"
@@ -168,8 +169,10 @@ TEST_CASE("adoption takes a restored database as it is, and creates what it lack
   if (GENERATE(false, true)) {
     pg::Connection target(rig.database().url());
     catalog::install(target);
-    catalog::give_identities(target);
-    target.execute("create publication fanlog_hq for all tables");
+    catalog::Publication publication("fanlog_hq");
+    publication.create(target);
+    publication.choose(target, {}, true);
+    REQUIRE(publication.fill(target).empty());
   }
   const std::string objects = R"(
     select relname::text, oid, relfilenode from pg_class

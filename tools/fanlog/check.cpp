@@ -93,7 +93,8 @@ void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& n
     });
   } else {
     list.check(node.name, "the source is ready", [&] {
-      const SourceFindings findings = check_postgres_source(file.topology, node.name, file.database_of(node.name));
+      const SourceFindings findings =
+          check_postgres_source(file.topology, node.name, file.database_of(node.name), file.local.at(node.name).ddl);
       advice = findings.advice;
       locales[node.name] = read_locale(file.database_of(node.name));
       return findings.obstacles;
@@ -172,7 +173,8 @@ int check_sql_command(const std::filesystem::path& config, const std::string& no
     throw UsageError("{} has no PostgreSQL database to prepare; name an origin, or a sink that has one", node);
   }
   const std::string url = file.database_of(node);
-  fmt::print("{}", role == Role::Origin ? source_setup_script(node, url) : target_setup_script({url, node}));
+  fmt::print("{}", role == Role::Origin ? source_setup_script(node, url, file.local.at(node).ddl)
+                                        : target_setup_script({url, node}));
   return 0;
 }
 

@@ -35,8 +35,10 @@ void play_role(Node& host, const TopologyFile& file, const SinkOptions& options)
   std::optional<PostgresOrigin> origin;
   SlowRequests slow;
   std::jthread sink;
-  if (role == Role::Origin)
-    origin.emplace(host, options.name, options.url, options.folder, past_as_sink(host, options));
+  if (role == Role::Origin) {
+    origin.emplace(host, options.name, options.url, file.local.at(options.name).ddl, options.folder,
+                   past_as_sink(host, options));
+  }
   if (role == Role::Sink) {
     host.on_request([&](const ControlRequest& request) { return answer_as_sink(host, options, slow, request); });
     sink = std::jthread(

@@ -1,84 +1,67 @@
 #include "origin/postgres/catalog/capture.h"
 
-#include <functional>
+#include <thread>
 
-#include "support/psql_script.h"
+#include "origin/postgres/catalog/polite_locks.h"
 #include "support/text.h"
 
 namespace fanlog::catalog {
 namespace {
 
 // Raise it with any change of the scripts.
-constexpr int kScriptsVersion = 2;
+constexpr int kScriptsVersion = 3;
+
+constexpr const char* kQuiet =
+#include "origin/postgres/catalog/quiet.sql.inc"
+    ;
 
 constexpr const char* kDropFunctions =
 #include "origin/postgres/catalog/drop_functions.sql.inc"
     ;
 
-constexpr const char* kCreateAll =
+// A function in the language SQL must come after all that it calls.
+constexpr const char* kCreateFunctions =
 #include "origin/postgres/catalog/tables.sql.inc"
 //
 #include "origin/postgres/catalog/dependencies.sql.inc"
 #include "origin/postgres/catalog/describe.sql.inc"
 #include "origin/postgres/catalog/describe_table.sql.inc"
 #include "origin/postgres/catalog/identity.sql.inc"
+#include "origin/postgres/catalog/publishing.sql.inc"
+#include "origin/postgres/catalog/publishing_steps.sql.inc"
+#include "origin/postgres/catalog/record.sql.inc"
+#include "origin/postgres/catalog/stamps.sql.inc"
+#include "origin/postgres/catalog/triggers.sql.inc"
+//
 #include "origin/postgres/catalog/origin_calls.sql.inc"
+//
+#include "origin/postgres/catalog/lock_down.sql.inc"
     ;
 
 constexpr const char* kCreateTriggers =
-#include "origin/postgres/catalog/triggers.sql.inc"
+#include "origin/postgres/catalog/hooks.sql.inc"
     ;
 
-constexpr const char* kLockDown =
-#include "origin/postgres/catalog/lock_down.sql.inc"
+constexpr const char* kListRestorations =
+#include "origin/postgres/catalog/restorations.sql.inc"
     ;
 
 constexpr const char* kOneInstaller = "select pg_advisory_xact_lock(hashtext('fanlog.scheme_event'))";
 
-// While Fanlog waits for a table's lock, the application's statements wait behind it.
-constexpr const char* kBrieflyPatient = "set local lock_timeout = '100ms'";
-
-// Runs `work` as a whole or not at all, inside the caller's transaction if there is one.
-void atomically(pg::Connection& source, const std::function<void()>& work) {
-  const bool nested = source.in_transaction();
-  source.execute(nested ? "savepoint catalog" : "begin isolation level read committed");
-  try {
-    work();
-  } catch (const Error&) {
-    if (source.in_transaction()) source.execute(nested ? "rollback to catalog; release catalog" : "rollback");
-    throw;
-  }
-  source.execute(nested ? "release catalog" : "commit");
-}
-
-// The same, but false if a lock was not to be had.
-bool unless_busy(pg::Connection& source, const std::function<void()>& work) {
-  try {
-    atomically(source, [&] {
-      source.execute(kBrieflyPatient);
-      work();
-    });
-    return true;
-  } catch (const pg::SqlError& error) {
-    if (error.sqlstate() != "55P03" && error.sqlstate() != "40P01") throw;
-  } catch (const Unavailable&) {
-    source.execute("select");  // Throws again if it is the server that is gone.
-  }
-  return false;
-}
-
-// Whoever owns the schema or the tables could write events.
+// Whoever owns the schema or the tables could write events, and the functions that this role calls. A role that is no
+// superuser trusts the administrator of a managed service, who could make itself a member of it anyway.
 constexpr const char* kRefuseForeignSchema = R"(
 do $$
 declare
-  owner text := (select min(quote_ident(rolname)) from pg_roles where not rolsuper and rolname <> current_user and oid in (
-    select nspowner from pg_namespace where nspname = 'fanlog'
-    union select relowner from pg_class where relnamespace = to_regnamespace('fanlog')
-      and relname in ('scheme_event', 'scheme_event_count', 'replica_identity')));
+  owner text := (select min(quote_ident(rolname)) from pg_roles
+    where not rolsuper and rolname <> current_user and not (rolcreaterole and current_setting('is_superuser') = 'off')
+      and oid in (select nspowner from pg_namespace where nspname = 'fanlog'
+                  union select relowner from pg_class where relnamespace = to_regnamespace('fanlog')
+                    and relname in ('scheme_event', 'scheme_event_count', 'replica_identity')));
 begin
   if owner is null then return; end if;
   raise 'the source''s schema fanlog, or a table in it, belongs to the role %, which could forge scheme changes. '
-        'Drop or rename that schema, then try again', owner;
+        'Connect as that role, or drop or rename that schema', owner;
 end $$;
 )";
 
@@ -94,33 +77,24 @@ drop sequence if exists fanlog.scheme_event_count;
 do $$ begin drop schema if exists fanlog; exception when dependent_objects_still_exist then null; end $$;
 )";
 
-constexpr const char* kListRestorations = R"(
-      select format('alter table only %s replica identity %s', c.oid::regclass, coalesce(
-        (select format('using index %I', i.relname) from pg_class i, fanlog.ddl_keys(c.oid) k
-         where n.original = 'i' and i.oid = n.original_index and k.indexrelid = i.oid),
-        case n.original when 'n' then 'nothing' when 'f' then 'full' else 'default' end))
-      from fanlog.replica_identity n join pg_class c on c.oid = n.relation where c.relreplident <> n.original)";
-
-int64_t count_events(pg::Connection& source) {
-  return source.execute("select fanlog.ddl_origin_count_events()").integer();
-}
-
 bool has_identity_notes(pg::Connection& source) {
   return source
-      .execute(R"(
-          select exists (select from pg_class where relnamespace = own and relname = 'replica_identity')
-             and exists (select from pg_proc where pronamespace = own and proname = 'ddl_keys')
-          from to_regnamespace('fanlog') own)")
-      .boolean();
+             .execute(
+                 "select from pg_class where relnamespace = to_regnamespace('fanlog') and relname = 'replica_identity'")
+             .rows() > 0;
 }
 
 void restore_identities(pg::Connection& source) {
-  const pg::Result statements = source.execute(kListRestorations);
+  const pg::Result statements = source.execute(fmt::format("select * from ({}) restorations", kListRestorations));
+  PoliteLocks locks;
   for (int row = 0; row < statements.rows(); ++row) {
-    const std::string statement = statements.string(row);
+    const std::string statement = statements.string(row, 0);
+    const auto table = static_cast<uint64_t>(statements.integer(row, 1));
+    const auto work = [&] { source.execute(kQuiet + statement); };
     constexpr int kTries = 50;
-    for (int tries = 1; !unless_busy(source, [&] { source.execute(statement); }); ++tries) {
+    for (int tries = 1; !locks.attempt(source, table, PoliteLocks::Mode::Exclusive, work); ++tries) {
       if (tries == kTries) throw Unavailable("a table on the source stays locked; try again. It needs: {}", statement);
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
   }
 }
@@ -128,72 +102,52 @@ void restore_identities(pg::Connection& source) {
 }  // namespace
 
 // It names no table, as the role may have no right to the schema.
-bool is_installed(pg::Connection& source) {
-  return source
-      .execute(R"(
-          select (select count(*) from pg_event_trigger
-                  where evtname in ('_fanlog_command', '_fanlog_drop', '_fanlog_rewrite') and evtenabled = 'A') = 3
-             and count(*) = 3
-             and coalesce(max(substring(obj_description(oid, 'pg_class') from 'version (\d+)')::int) >= $1::int, false)
-          from pg_class where relnamespace = to_regnamespace('fanlog')
-            and relname in ('scheme_event', 'scheme_event_count', 'replica_identity'))",
-               {std::to_string(kScriptsVersion)})
-      .boolean();
+Installation find_installation(pg::Connection& source) {
+  const pg::Result found = source.execute(
+      R"(select count(*) = 2
+                and coalesce(max(substring(obj_description(oid, 'pg_class') from 'version (\d+)')::int) >= $1::int, false),
+                (select count(*) from pg_event_trigger
+                 where evtname in ('_fanlog_command', '_fanlog_drop', '_fanlog_rewrite') and evtenabled = 'A') = 3,
+                coalesce(bool_and(pg_has_role(relowner, 'usage')), has_database_privilege(current_database(), 'create')
+                  and coalesce((select pg_has_role(nspowner, 'usage') from pg_namespace where nspname = 'fanlog'), true))
+         from pg_class where relnamespace = to_regnamespace('fanlog') and relname in ('scheme_event', 'replica_identity'))",
+      {std::to_string(kScriptsVersion)});
+  return {found.boolean(0, 0), found.boolean(0, 1), found.boolean(0, 2)};
 }
 
-std::string install_script() {
+std::string quiet_script() { return kQuiet; }
+
+std::string functions_script() {
   return fmt::format(
-      "set local client_min_messages = warning;\ncreate schema if not exists fanlog;{}{}{}{}{}"
-      "comment on table fanlog.scheme_event is 'Fanlog capture, version {}';\n",
-      kRefuseForeignSchema, kDropFunctions, kCreateAll, kCreateTriggers, kLockDown, kScriptsVersion);
+      "create schema if not exists fanlog;{}{}{}comment on table fanlog.scheme_event is 'Fanlog capture, version "
+      "{}';\n",
+      kRefuseForeignSchema, kDropFunctions, kCreateFunctions, kScriptsVersion);
 }
 
-void install(pg::Connection& source) {
-  if (is_installed(source)) return;
-  if (!pg::is_superuser(source)) {
-    throw Error("only a superuser may install Fanlog's event triggers; `fanlog check` says how");
+std::string triggers_script() { return kCreateTriggers; }
+
+bool install(pg::Connection& source, Triggers triggers) {
+  const Installation found = find_installation(source);
+  if (found.has_functions && found.has_triggers) return true;
+  if (!found.has_functions && !found.may_install) {
+    throw Error("this role may not install Fanlog's functions; `fanlog check` says how");
   }
   atomically(source, [&] {
     source.execute(kOneInstaller);
-    if (!is_installed(source)) source.execute(install_script());
+    const Installation now = find_installation(source);
+    source.execute(kQuiet + (now.has_functions ? kRefuseForeignSchema : functions_script()));
+    // Another origin may rely on those that went with the former functions.
+    if (now.has_triggers ? !now.has_functions : triggers == Triggers::IfAllowed) source.execute(kCreateTriggers);
   });
+  return find_installation(source).has_triggers;
 }
 
-std::vector<std::string> give_identities(pg::Connection& source) {
-  const pg::Result tables = source.execute("select id, id::regclass from fanlog.ddl_origin_lacking_identity() id");
-  std::vector<std::string> busy;
-  for (int row = 0; row < tables.rows(); ++row) {
-    const bool given = unless_busy(
-        source, [&] { source.execute("select fanlog.ddl_origin_give_identity($1)", {tables.string(row, 0)}); });
-    if (!given) busy.push_back(tables.string(row, 1));
-  }
-  return busy;
-}
-
-bool log_old_rows(pg::Connection& source, const Table& table) {
-  const std::string id = std::to_string(table.source_id);
-  if (source.execute("select fanlog.ddl_origin_has_virtual_column($1)", {id}).boolean()) {
-    throw Error(
-        "a rule needs the old rows of {}, but PostgreSQL would refuse its updates then, as it has a virtual generated "
-        "column. Use only key columns in its `where`, or make that column STORED",
-        table.name.text());
-  }
-  return unless_busy(source, [&] { source.execute("select fanlog.ddl_origin_log_old_rows($1)", {id}); });
-}
-
-// Describing takes seconds in a large database, and DDL must not wait that long. So no lock is held meanwhile, and the
-// result only counts if no event came in between.
-bool record_whole_catalog(pg::Connection& source) {
-  int64_t events = 0;
-  if (!unless_busy(source, [&] { events = count_events(source); })) return false;
-  bool undisturbed = false;
-  const bool done = unless_busy(source, [&] {
-    const std::string definitions = source.execute("select fanlog.ddl_origin_catalog()").string();
-    undisturbed = count_events(source) == events;
-    if (!undisturbed) return;
-    source.execute("select fanlog.ddl_origin_record_catalog($1)", {definitions});
-  });
-  return done && undisturbed;
+void drop_unused_triggers(pg::Connection& source) {
+  const pg::Result unused = source.execute(R"(
+    select from pg_event_trigger where starts_with(evtname, '_fanlog_') and pg_has_role(evtowner, 'usage') and not exists (
+      select from pg_publication p where starts_with(pubname, 'fanlog_')
+        and strpos(coalesce(obj_description(p.oid, 'pg_publication'), ''), '"events": false') = 0))");
+  if (unused.rows() > 0) source.execute(kDropTriggers);
 }
 
 CatalogChange describe(pg::Connection& source) {
@@ -236,12 +190,15 @@ std::vector<SequenceValue> read_sequences(pg::Connection& source) {
 void uninstall(pg::Connection& source) {
   source.execute(kDropTriggers);
   if (has_identity_notes(source)) restore_identities(source);
-  atomically(source, [&] { source.execute(std::string(kDropFunctions) + kDropTables); });
+  atomically(source, [&] { source.execute(std::string(kQuiet) + kDropFunctions + kDropTables); });
 }
 
 std::string uninstall_script(pg::Connection& source) {
-  const std::string restore = has_identity_notes(source) ? std::string(kListRestorations) + " \\gexec\n" : "";
-  return kDropTriggers + restore + kDropFunctions + kDropTables;
+  const std::string restore =
+      fmt::format("select 'begin', {}, statement, 'commit' from ({}) restorations(statement) \\gexec\n",
+                  quote_text(kQuiet), kListRestorations);
+  return fmt::format("{}{}begin;\n{}{}{}commit;\n", kDropTriggers, has_identity_notes(source) ? restore : "", kQuiet,
+                     kDropFunctions, kDropTables);
 }
 
 }  // namespace fanlog::catalog

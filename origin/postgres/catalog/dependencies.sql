@@ -43,23 +43,31 @@ begin
           where classid = class and objid = id and deptype = 'e' limit 1);
 end $$;
 
--- What an object or one of its columns cannot exist without: keys, and "key.attnum" for columns.
-create function fanlog.ddl_needs(class oid, id oid, part int default 0) returns jsonb language plpgsql stable as $$
+-- What an object or one of its columns cannot exist without: keys, and "key.attnum" for columns. `host` is the
+-- table that is being described, if any, which spares the lookups for the most common need.
+create function fanlog.ddl_needs(class oid, id oid, part int default 0, host oid default 0) returns jsonb
+language plpgsql stable as $$
 declare
   needs text[] := '{}';
   needed record;
   home text;
 begin
+  if id is null then return '[]'; end if;
   for needed in
     select refclassid, refobjid, refobjsubid from pg_depend
     where classid = class and objid = id and objsubid = part and deptype in ('n', 'a', 'i') and refobjid >= 16384
   loop
+    if needed.refobjid = host and needed.refclassid = 'pg_class'::regclass then
+      needs := needs || concat('pg_class:', host, '.' || nullif(needed.refobjsubid, 0)::text);
+      continue;
+    end if;
     home := fanlog.ddl_home(needed.refclassid, needed.refobjid);
     needs := needs || coalesce(
       fanlog.ddl_extension_of(coalesce(fanlog.ddl_class_of(home), needed.refclassid),
                               coalesce(fanlog.ddl_oid_of(home), needed.refobjid)),
       home || case when needed.refobjsubid > 0 then '.' || needed.refobjsubid::text else '' end);
   end loop;
+  if cardinality(needs) < 2 then return to_jsonb(array_remove(needs, null)); end if;
   return to_jsonb(array(select distinct need collate "C" from unnest(needs) need where need is not null order by 1));
 end $$;
 
@@ -83,14 +91,6 @@ begin
         where walk.classid = 'pg_type'::regclass and (d.relation).reltype <> 0) next
       where walk.spreads)
     select distinct home from walk, fanlog.ddl_home(classid, objid) home where home is not null);
-end $$;
-
--- All that other definitions can spell of a relation. A new column only makes it longer.
-create function fanlog.ddl_spelling(id oid) returns text language plpgsql stable as $$
-begin
-  return (select format('%s %I ', relnamespace, relname) from pg_class where oid = id limit 1)
-      || coalesce((select string_agg(format('%I %s ', attname, atttypid), '' order by attnum)
-                   from pg_attribute where attrelid = id and attnum > 0), '');
 end $$;
 
 create function fanlog.ddl_owned_sequences(id oid) returns text[] language plpgsql stable as $$

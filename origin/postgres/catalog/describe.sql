@@ -1,11 +1,18 @@
 -- The definitions of all that is not a table, and the one way in to describing.
 
+-- pg_repack and pg-osc copy a table's rows into tables of their own, for which no rule on that table would hold.
+-- pg_squeeze drops its copy within the transaction that made it, so that is never seen.
+create function fanlog.ddl_is_work_object(schema name, name name) returns boolean language sql immutable as $$
+  select schema = 'repack' and name ~ '^(log|table|pk)_\d+' or starts_with(name, 'pgosc_') and name ~ '^pgosc_(st|at)_.*_[0-9a-f]{6}'
+$$;
+
 create function fanlog.ddl_head(namespace oid, name name, owner oid, acl aclitem[]) returns jsonb
 language plpgsql stable as $$
 begin
   return (select jsonb_build_object('schema', nspname, 'name', name, 'owner', pg_get_userbyid(owner),
                                     'grants', fanlog.ddl_grants(acl, owner))
-          from pg_namespace where oid = namespace and nspname !~ '^(pg_|(information_schema|fanlog|pglogical)$)');
+          from pg_namespace where oid = namespace and nspname !~ '^(pg_|(information_schema|fanlog|pglogical)$)'
+            and not fanlog.ddl_is_work_object(nspname, name));
 end $$;
 
 create function fanlog.ddl_sequence(id oid) returns jsonb language plpgsql stable as $$

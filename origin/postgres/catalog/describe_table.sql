@@ -38,58 +38,93 @@ end $$;
 
 create function fanlog.ddl_text_order(id oid) returns text language plpgsql stable as $$
 declare
-  locale jsonb;
+  provider "char" := 'c';
+  locale text;
+  is_exact boolean := true;
 begin
-  if id = 'pg_catalog."default"'::regcollation then
-    select jsonb_build_object('provider', coalesce(to_jsonb(d) ->> 'datlocprovider', 'c'), 'name', datcollate)
-    into locale from pg_database d where datname = current_database();
+  if id <> 'pg_catalog."default"'::regcollation then
+    select collprovider, collcollate, collisdeterministic into provider, locale, is_exact from pg_collation where oid = id;
+  elsif current_setting('server_version_num')::int >= 150000 then
+    select datlocprovider, datcollate into provider, locale from pg_database where datname = current_database();
   else
-    select jsonb_build_object('provider', collprovider::text, 'name', collcollate, 'exact', collisdeterministic)
-    into locale from pg_collation where oid = id;
+    select datcollate into locale from pg_database where datname = current_database();
   end if;
   return case
-    when locale ->> 'exact' = 'false' then 'opaque'
+    when not is_exact then 'opaque'
     when getdatabaseencoding() not in ('UTF8', 'LATIN1', 'SQL_ASCII') then 'collated'
-    when locale ->> 'provider' = 'b' or (locale ->> 'provider' = 'c' and locale ->> 'name' in ('C', 'POSIX'))
-      then 'bytewise'
+    when provider = 'b' or (provider = 'c' and locale in ('C', 'POSIX')) then 'bytewise'
     else 'collated' end;
 end $$;
 
--- Also the attributes of a composite type and the columns of a view.
-create function fanlog.ddl_columns(id oid, owner oid) returns jsonb language plpgsql stable as $$
+-- What a column's description says of a type that is not one of PostgreSQL's own base types.
+create function fanlog.ddl_column_type(id oid) returns jsonb language plpgsql stable as $$
 begin
-  return (
-    select jsonb_agg(jsonb_build_object(
-      'id', a.attnum, 'name', a.attname,
-      'type', format_type(a.atttypid, a.atttypmod),
-      'type_id', format('%s %s %s', a.atttypid, a.atttypmod, a.attcollation),
-      'collation', case when a.attcollation <> t.typcollation then a.attcollation::regcollation::text end,
-      'base', base.typname, 'builtin', base.oid < 10000,
-      'order', case when a.attcollation <> 0 then fanlog.ddl_text_order(a.attcollation) end,
-      'text_facts', fanlog.ddl_text_facts(a.atttypid),
-      'labels', case when base.typtype = 'e'
-                then array(select enumlabel from pg_enum where enumtypid = base.oid order by enumsortorder) end,
-      'not_null', a.attnotnull and not exists (
-        select from pg_constraint where conrelid = id and contype = 'n' and not convalidated and conkey[1] = a.attnum),
-      'identity', nullif(a.attidentity::text, ''), 'generated', nullif(a.attgenerated::text, ''),
-      'missing', case when a.atthasmissing then array_to_string(a.attmissingval, '') end,
-      'storage', nullif(a.attstorage, t.typstorage)::text, 'compression', nullif(a.attcompression::text, ''),
-      'grants', fanlog.ddl_grants(a.attacl, owner),
-      'needs', fanlog.ddl_needs('pg_class'::regclass, id, a.attnum),
-      'default', (select jsonb_build_object('text', pg_get_expr(d.adbin, id), 'id', md5(d.adbin::text),
-                                            'needs', fanlog.ddl_needs('pg_attrdef'::regclass, d.oid))
-                  from pg_attrdef d where a.atthasdef and d.adrelid = id and d.adnum = a.attnum))
-      order by a.attnum)
-    from pg_attribute a
-    cross join lateral (select * from pg_type where oid = a.atttypid offset 0) t
-    cross join lateral (select * from pg_type
-                        where oid = case when t.typtype = 'd' then fanlog.ddl_base_type(t.oid) else t.oid end
-                        offset 0) base
-    where a.attrelid = id and a.attnum > 0 and not a.attisdropped);
+  return (select jsonb_build_object(
+            'base', typname, 'builtin', oid < 10000, 'text_facts', fanlog.ddl_text_facts(id),
+            'labels', case when typtype = 'e'
+                      then array(select enumlabel from pg_enum where enumtypid = base.oid order by enumsortorder) end)
+          from pg_type base where oid = fanlog.ddl_base_type(id));
+end $$;
+
+create function fanlog.ddl_has_unproven_not_null(id oid, number int2) returns boolean language plpgsql stable as $$
+begin
+  if current_setting('server_version_num')::int < 180000 then return false; end if;
+  return exists (select from pg_constraint where conrelid = id and contype = 'n' and not convalidated and conkey[1] = number);
+end $$;
+
+create function fanlog.ddl_default(id oid, number int2) returns jsonb language plpgsql stable as $$
+begin
+  return (select jsonb_build_object('text', pg_get_expr(adbin, id), 'id', md5(adbin::text),
+                                    'needs', fanlog.ddl_needs('pg_attrdef'::regclass, oid, 0, id))
+          from pg_attrdef where adrelid = id and adnum = number);
+end $$;
+
+-- Also the attributes of a composite type and the columns of a view. This runs in the application's statements, where
+-- starting a query costs more than running it. So it is a loop over a small one, and the usual column needs no other.
+create function fanlog.ddl_columns(id oid, owner oid, just int2[] default null) returns jsonb language plpgsql stable as $$
+declare
+  a record;
+  body jsonb;
+  bodies jsonb[];
+  default_order text;
+begin
+  for a in
+    select attnum, attname, atttypid, atttypmod, attcollation, attnotnull, atthasdef, atthasmissing, attidentity, attgenerated,
+           attstorage, attcompression, attacl, case when atthasmissing then array_to_string(attmissingval, '') end missing,
+           t.typname, t.typcollation, t.typstorage, t.typoutput::oid, t.oid < 10000 and t.typtype = 'b' and t.typelem = 0 is_plain,
+           exists (select from pg_depend where classid = 'pg_class'::regclass and objid = id and objsubid = attnum offset 0) has_needs
+    from pg_attribute a cross join lateral (select * from pg_type where oid = atttypid offset 0) t
+    where attrelid = id and attnum > 0 and not attisdropped and (just is null or attnum = any (just)) order by attnum
+  loop
+    body := jsonb_build_object(
+      'id', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
+      'type_id', concat_ws(' ', a.atttypid, a.atttypmod, a.attcollation), 'base', a.typname, 'builtin', true,
+      'text_facts', array[case when a.atttypid in ('text'::regtype, 'varchar'::regtype) then 'text' else a.typoutput::text end],
+      'not_null', a.attnotnull and not fanlog.ddl_has_unproven_not_null(id, a.attnum), 'needs', '[]'::jsonb);
+    if not a.is_plain then body := body || fanlog.ddl_column_type(a.atttypid); end if;
+    if a.attcollation = 'pg_catalog."default"'::regcollation then
+      default_order := coalesce(default_order, fanlog.ddl_text_order(a.attcollation));
+      body := body || jsonb_build_object('order', default_order);
+    elsif a.attcollation <> 0 then
+      body := body || jsonb_build_object('order', fanlog.ddl_text_order(a.attcollation));
+    end if;
+    if a.atthasdef then body := body || jsonb_build_object('default', fanlog.ddl_default(id, a.attnum)); end if;
+    if a.has_needs or a.atthasmissing or a.attidentity <> '' or a.attgenerated <> '' or a.attcollation <> a.typcollation
+       or a.attstorage <> a.typstorage or a.attcompression <> '' or a.attacl is not null then
+      body := body || jsonb_build_object(
+        'collation', case when a.attcollation <> a.typcollation then a.attcollation::regcollation::text end,
+        'identity', nullif(a.attidentity::text, ''), 'generated', nullif(a.attgenerated::text, ''), 'missing', a.missing,
+        'storage', nullif(a.attstorage, a.typstorage)::text, 'compression', nullif(a.attcompression::text, ''),
+        'grants', fanlog.ddl_grants(a.attacl, owner),
+        'needs', case when a.has_needs then fanlog.ddl_needs('pg_class'::regclass, id, a.attnum) else '[]' end);
+    end if;
+    bodies := bodies || body;
+  end loop;
+  return to_jsonb(bodies);
 end $$;
 
 -- With the primary keys, unique constraints and exclusion constraints that they serve.
-create function fanlog.ddl_indexes(id oid) returns jsonb language plpgsql stable as $$
+create function fanlog.ddl_indexes(id oid, just oid[] default null) returns jsonb language plpgsql stable as $$
 begin
   return (
     select jsonb_agg(jsonb_build_object(
@@ -102,16 +137,17 @@ begin
                            and (i.indisunique or c.relam = (select oid from pg_am where amname = 'btree'))
                  then (i.indkey::int2[])[0:i.indnkeyatts - 1] end,
       'parent', (select inhparent::int8 from pg_inherits where inhrelid = i.indexrelid),
-      'needs', fanlog.ddl_needs('pg_class'::regclass, i.indexrelid) || fanlog.ddl_needs('pg_constraint'::regclass, k.oid))
+      'needs', fanlog.ddl_needs('pg_class'::regclass, i.indexrelid, 0, id) || fanlog.ddl_needs('pg_constraint'::regclass, k.oid, 0, id))
       order by i.indexrelid)
     from pg_index i
     cross join lateral (select * from pg_class where oid = i.indexrelid offset 0) c
     left join pg_constraint k on k.conrelid = id and k.conindid = i.indexrelid and k.contype in ('p', 'u', 'x')
-    where i.indrelid = id and (i.indisvalid or c.relkind = 'I'));
+    where i.indrelid = id and (just is null or i.indexrelid = any (just)) and (i.indisvalid or c.relkind = 'I'));
 end $$;
 
 -- Checks and foreign keys, without the copies that a foreign key has for each partition that it refers to.
-create function fanlog.ddl_constraints(relation oid, domain_type oid) returns jsonb language plpgsql stable as $$
+create function fanlog.ddl_constraints(relation oid, domain_type oid, just oid[] default null) returns jsonb
+language plpgsql stable as $$
 begin
   return (
     select jsonb_agg(jsonb_build_object(
@@ -119,9 +155,10 @@ begin
       'references', 'pg_class:' || nullif(k.confrelid, 0)::text, 'inherited', k.conparentid <> 0,
       'timing', case when k.condeferred then 'DEFERRABLE INITIALLY DEFERRED'
                      when k.condeferrable then 'DEFERRABLE INITIALLY IMMEDIATE' else 'NOT DEFERRABLE' end,
-      'needs', fanlog.ddl_needs('pg_constraint'::regclass, k.oid)) order by k.oid)
+      'needs', fanlog.ddl_needs('pg_constraint'::regclass, k.oid, 0, relation)) order by k.oid)
     from pg_constraint k
     where k.conrelid = relation and k.contypid = domain_type and k.contype in ('c', 'f')
+      and (just is null or k.oid = any (just))
       and (select p.conrelid from pg_constraint p where p.oid = k.conparentid) is distinct from relation);
 end $$;
 
@@ -165,7 +202,7 @@ begin
     'indexes', fanlog.ddl_indexes(c.oid),
     'constraints', fanlog.ddl_constraints(c.oid, 0),
     'derived_keys', fanlog.ddl_derived_keys(c.oid),
-    'triggers', fanlog.ddl_triggers(c.oid),
+    'triggers', case when c.relhastriggers then fanlog.ddl_triggers(c.oid) end,
     'policies', fanlog.ddl_policies(c.oid),
     'row_security', c.relrowsecurity, 'forced_row_security', c.relforcerowsecurity,
     'logs_old_rows', c.relreplident = 'f',
@@ -177,4 +214,11 @@ begin
     'partitioning_columns', array(select objsubid from pg_depend
                                   where classid = 'pg_class'::regclass and objid = c.oid and objsubid > 0
                                     and deptype = 'i' and refobjid = c.oid order by 1));
+end $$;
+
+create function fanlog.ddl_is_replicable(id oid) returns boolean language plpgsql stable as $$
+begin
+  return exists (select from pg_class where oid = id and id >= 16384 and relkind in ('r', 'p') and relpersistence = 'p'
+                   and fanlog.ddl_head(relnamespace, relname, relowner, null) is not null
+                   and fanlog.ddl_extension_of(tableoid, oid) is null);
 end $$;

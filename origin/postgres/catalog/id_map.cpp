@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog/event.h"
 #include "support/error.h"
 
 namespace fanlog::catalog {
@@ -135,6 +135,11 @@ class IdMap::Pairs {
     for (const auto& parts : kParts) {
       each(body, parts.first, [&](Json& part) { part["id"] = id(parts.second, part.at("id")); });
     }
+    each(body, "kept", [&](Json& kept) {
+      each(kept, "columns", own_column);
+      each(kept, "indexes", relation);
+      each(kept, "constraints", [&](Json& oid) { oid = id("pg_constraint", oid); });
+    });
     translate_keys(body);
   }
 
@@ -167,9 +172,15 @@ TableId IdMap::table(uint32_t oid) const { return pairs_ ? pairs_->id("pg_class"
 
 std::string IdMap::key(const std::string& source_key) const { return pairs_ ? pairs_->key(source_key) : source_key; }
 
+void IdMap::translate_body(const std::string& source_key, Json& body) const {
+  if (pairs_) pairs_->translate_body(source_key, body);
+}
+
 void IdMap::translate_event(Json& event) const {
   if (!pairs_) return;
-  for (const char* name : {"born", "rewritten"}) each(event, name, [this](Json& oid) { oid = table(oid); });
+  const auto translate_table = [this](Json& oid) { oid = table(oid); };
+  for (const char* name : {"born", "rewritten", "recast", "doubted"}) each(event, name, translate_table);
+  each(event, "gaps", [&](Json& gap) { translate_table(gap.at("table")); });
   each(event, "dropped", [this](Json& text) { text = key(text); });
   each(event, "defined", [this](Json& entry) {
     pairs_->translate_body(entry.at("key"), entry.at("body"));

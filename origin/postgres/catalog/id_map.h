@@ -23,6 +23,7 @@ class IdMap {
   TableId table(uint32_t oid) const;
   // Of a definition, with ".attnum" or without.
   std::string key(const std::string& source_key) const;
+  void translate_body(const std::string& source_key, nlohmann::json& body) const;
   void translate_event(nlohmann::json& event) const;
 
  private:

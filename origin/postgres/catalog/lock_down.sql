@@ -16,4 +16,10 @@ begin
   loop
     execute format('revoke all on %s from %s cascade', granted.what, granted.who);
   end loop;
+  -- Version 0.1.0 made this sequence, and its origins install their own functions again if they do not find it.
+  if to_regclass('fanlog.scheme_event_count') is not null then grant select on fanlog.scheme_event_count to public; end if;
 end $$;
+
+-- pg_dump reads every table, so without this only a superuser could run it. No event ever shows in its table.
+grant usage on schema fanlog to public;
+grant select on fanlog.scheme_event, fanlog.replica_identity to public;

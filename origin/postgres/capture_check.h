@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "origin/postgres/origin.h"
+#include "support/postgres.h"
+
+namespace fanlog {
+
+// Describes the source, and adds to `findings` what capturing the origin's tables would cost the application, or why it
+// cannot be done. It changes nothing: Fanlog's objects exist only in a transaction that nobody else sees, if they are
+// not there yet.
+Catalog check_capture(pg::Connection& source, const Topology& topology, const std::string& origin, DdlCapture ddl,
+                      SourceFindings& findings);
+
+}  // namespace fanlog

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "origin/postgres/catalog/id_map.h"
+#include "scheme/definition.h"
+#include "support/postgres.h"
+
+// Some DDL reaches the log as nothing but a new relation message before the table's next row: all DDL where there are
+// no event triggers, and DROP INDEX CONCURRENTLY, whose event comes after the index has stopped refusing duplicates.
+// A sink must not meet that row with the former definition.
+//
+// The catalog can only be read as it is now, which may be several statements later. But a column's number and a
+// constraint's oid are never used again, so whatever is in both the stream's definition and the present one was there
+// all along. The row gets a definition of just that, with the columns of the relation message. Where this leaves more
+// than one story, the table is doubted, and loaded again.
+namespace fanlog::catalog {
+
+// What a relation message says.
+struct RowShape {
+  struct Field {
+    std::string name;
+    uint32_t type = 0;
+    int32_t modifier = 0;
+  };
+
+  std::vector<Field> fields;
+  bool logs_old_rows = false;
+};
+
+struct Foresight {
+  // To go into the stream before the row.
+  std::vector<Definition> defined;
+  // Why the table must be doubted instead, or empty.
+  std::string doubt;
+  // The stream's keys that were compared with the present.
+  std::vector<std::string> keys;
+};
+
+class LookAhead {
+ public:
+  // `transaction` is the row's.
+  LookAhead(pg::Connection& source, const Catalog& known, const IdMap& ids, uint64_t transaction)
+      : source_(source), known_(known), ids_(ids), transaction_(transaction) {}
+
+  // For a source without event triggers.
+  Foresight at_everything(const Definition& table, const RowShape& shape, const std::string& publication) const;
+
+  // For a source with them. It is of use only if the table `has_droppable_unique_index`.
+  Foresight at_unique_indexes(const Definition& table) const;
+
+ private:
+  pg::Connection& source_;
+  const Catalog& known_;
+  const IdMap& ids_;
+  uint64_t transaction_;
+};
+
+bool has_droppable_unique_index(const Definition& table);
+
+// Changes when values of the shape's own types get another text or new ones become possible, for which the source sends
+// no relation message. Empty if all of its types are built in.
+std::string type_stamp(pg::Connection& source, const RowShape& shape);
+bool has_own_types(const RowShape& shape);
+
+}  // namespace fanlog::catalog

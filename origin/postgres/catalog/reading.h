@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "origin/postgres/catalog/id_map.h"
+#include "scheme/definition.h"
+#include "support/postgres.h"
+
+// Reads the definitions that changed with no event, from outside the application's transactions. Keys are the source's
+// unless they are called the stream's.
+namespace fanlog::catalog {
+
+struct Stamp {
+  // Changes with anything in the definition.
+  std::string whole;
+  // Changes with what other definitions spell of it.
+  std::string spelling;
+
+  bool operator==(const Stamp&) const = default;
+};
+// Also of each "role:OID" and "publication:OID", which are no definitions.
+using Stamps = std::map<std::string, Stamp>;
+
+bool is_definition_key(std::string_view key);
+
+Stamps read_stamps(pg::Connection& source);
+
+struct Reading {
+  // Of all that existed in the reading's snapshot.
+  Stamps stamps;
+  // As JSON. Empty for what is not replicated.
+  std::map<std::string, std::string> bodies;
+  // What DDL was in the way of, and how.
+  std::map<std::string, std::string> unread;
+};
+
+// Within a transaction that has one snapshot: describes what differs from `former`, and `also`.
+Reading read_changes(pg::Connection& source, const Stamps& former, const std::set<std::string>& also);
+
+// After that transaction. PostgreSQL spells a definition from its newest catalog rather than the snapshot's, so what
+// has changed since counts as unread.
+void discard_torn_bodies(pg::Connection& source, Reading& reading);
+
+// Where a reading enters the stream.
+struct ReadingPlace {
+  std::string publication;
+  bool polls = false;
+  uint64_t transaction = 0;
+  uint64_t commit_lsn = 0;
+  // Whether the stream knows more of one of its keys than the reading's snapshot did.
+  std::function<bool(const std::string&)> is_newer = [](const std::string&) { return false; };
+};
+
+struct Placed {
+  // Tables whose rows may have changed unseen are `rewritten`.
+  CatalogChange change;
+  // The stream's keys that must be read again.
+  std::set<std::string> unsettled;
+};
+
+// Leaves out what is unread or newer in the stream, and with it all that would not make sense alone.
+Placed place_reading(const Reading& reading, const Catalog& known, const IdMap& ids, const ReadingPlace& place);
+
+// Whether a table is just what the stream's definition says.
+bool is_current(pg::Connection& source, const Definition& definition, const IdMap& ids);
+
+// As an array's text, for a statement's parameter. The items need no quotes.
+template <typename Items>
+std::string array_text(const Items& items) {
+  std::string text;
+  for (const auto& item : items) text += fmt::format("{}{}", text.empty() ? "" : ",", item);
+  return '{' + text + '}';
+}
+
+}  // namespace fanlog::catalog

@@ -1,0 +1,105 @@
+-- How an origin finds what no event told it of, without describing everything.
+--
+-- Each catalog row bears the id of the transaction that wrote it. A definition's stamp is a sum over the rows that it
+-- is made of, and changes with any of them. Its spelling is a sum over what other definitions can spell of it.
+
+create function fanlog.ddl_stamps() returns table (key text, stamp text, spelling text) language sql stable as $$
+  with heads(class, id, written, spelling) as (
+    select tableoid, oid, xmin, nspname::text from pg_namespace where nspname !~ '^pg_'
+    union all select tableoid, oid, xmin, relnamespace::text || relname from pg_class
+              where oid >= 16384 and relkind in ('r', 'p', 'S', 'v', 'm') and relpersistence = 'p'
+    union all select tableoid, oid, xmin, typnamespace::text || typname from pg_type t
+              where oid >= 16384 and typarray <> 0
+                and (typrelid = 0 or (select relkind from pg_class where oid = t.typrelid) = 'c')
+    union all select tableoid, oid, xmin, pronamespace::text || proname from pg_proc where oid >= 16384
+    union all select tableoid, oid, xmin, extnamespace::text from pg_extension
+    union all select tableoid, oid, xmin, collnamespace::text || collname from pg_collation where oid >= 16384
+    union all select tableoid, oid, xmin, oprnamespace::text from pg_operator where oid >= 16384
+    union all select tableoid, oid, xmin, '' from pg_cast where oid >= 16384),
+  relation_parts(id, part, written, spelling) as (
+    select attrelid, attnum::oid, xmin, attname || atttypid::text from pg_attribute where attrelid >= 16384 and attnum > 0
+    union all select indrelid, indexrelid, xmin, null from pg_index where indrelid >= 16384
+    union all select indrelid, relam, c.xmin, null from pg_index join pg_class c on c.oid = indexrelid where indrelid >= 16384
+    union all select indrelid, inhparent, h.xmin, null from pg_index join pg_inherits h on inhrelid = indexrelid
+    union all select conrelid, oid, xmin, null from pg_constraint where conrelid >= 16384
+    union all select adrelid, oid, xmin, null from pg_attrdef
+    union all select tgrelid, oid, xmin, null from pg_trigger where not tgisinternal
+    union all select polrelid, oid, xmin, null from pg_policy
+    union all select ev_class, oid, xmin, null from pg_rewrite where ev_class >= 16384
+    union all select stxrelid, oid, xmin, null from pg_statistic_ext
+    union all select inhrelid, inhparent, xmin, null from pg_inherits
+    union all select seqrelid, 0, xmin, null from pg_sequence
+    union all select prrelid, oid, xmin, null from pg_publication_rel
+    union all select objid, refobjid, d.xmin, null from pg_sequence join pg_depend d
+              on classid = 'pg_class'::regclass and objid = seqrelid and refobjsubid > 0),
+  parts(class, id, part, written, spelling) as (
+    select 'pg_class'::regclass::oid, * from relation_parts
+    union all select 'pg_type'::regclass, reltype, attnum::oid, a.xmin, attname || atttypid::text
+              from pg_class c join pg_attribute a on attrelid = c.oid where relkind = 'c'
+    union all select 'pg_type'::regclass, enumtypid, oid, xmin, enumlabel from pg_enum
+    union all select 'pg_type'::regclass, contypid, oid, xmin, null from pg_constraint where contypid >= 16384
+    union all select classid, objid, refobjid, xmin, null from pg_depend
+              where refclassid = 'pg_extension'::regclass and deptype = 'e'
+    union all select classoid, objoid, objsubid::oid, xmin, null from pg_description where objoid >= 16384 or objoid = 2200)
+  select fanlog.ddl_key(class, id), sum(hashtextextended(written::text, part::int8))::text,
+         sum(hashtextextended(spelling collate "C", part::int8))::text
+  from (select class, id, 0::oid, written, spelling collate "C", true from heads
+        union all select *, false from parts) all_rows(class, id, part, written, spelling, is_head)
+  group by class, id having bool_or(is_head)
+  -- These are no definitions. Any definition may spell a role, and any table may be in a publication.
+  union all select 'role:' || oid::text, rolname::text, '' from pg_roles
+  union all select 'publication:' || oid::text, concat_ws(' ', xmin, fanlog.ddl_whole_schemas(oid)), '' from pg_publication
+$$;
+
+-- What tells whether a table's rows changed unseen between two readings: a rewrite gives it another file and writes
+-- some column's row of the catalog, and a publication that left it out for a while lists it anew.
+create function fanlog.ddl_table_stamps(id oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_build_object(
+      'file', relfilenode::int8, 'width', relnatts,
+      'columns', (select coalesce(jsonb_object_agg(attnum, xmin::text), '{}') from pg_attribute
+                  where attrelid = id and attnum > 0 and not attisdropped),
+      'listings', (select coalesce(jsonb_object_agg(pubname, r.oid::int8), '{}')
+                   from pg_publication_rel r join pg_publication p on p.oid = prpubid
+                   where prrelid = id and starts_with(pubname, 'fanlog_')))
+    from pg_class where oid = id);
+end $$;
+
+-- Describes `keys`, and what spells any of `respelt`. The body is null for what is gone or not replicated. What DDL
+-- has locked, or changes while it is being spelt, is not read.
+create function fanlog.ddl_read(keys text[], respelt text[]) returns table (key text, body jsonb, is_read boolean)
+language plpgsql stable set plan_cache_mode = force_generic_plan as $$
+begin
+  for key in select unnest(keys)
+             union select unnest(fanlog.ddl_dependents(fanlog.ddl_class_of(k), fanlog.ddl_oid_of(k))) from unnest(respelt) k
+  loop
+    begin
+      body := case when fanlog.ddl_home(fanlog.ddl_class_of(key), fanlog.ddl_oid_of(key)) = key then fanlog.ddl_describe(key) end;
+      if body ->> 'kind' = 'table' then
+        body := body || jsonb_build_object('polled', fanlog.ddl_table_stamps(fanlog.ddl_oid_of(key)));
+      end if;
+      is_read := true;
+    exception when lock_not_available or internal_error or undefined_table or undefined_object or undefined_column then
+      body := to_jsonb(sqlerrm);
+      is_read := false;
+    end;
+    return next;
+  end loop;
+end $$;
+
+-- Changes when values of these types get another text, or other values become possible.
+create function fanlog.ddl_type_stamp(types oid[]) returns text language sql stable as $$
+  select md5(concat(
+    array(select fanlog.ddl_text_facts(id)::text || (select xmin::text from pg_type where oid = id) from unnest(types) id),
+    array(select oid from pg_constraint where contypid >= 16384 order by oid)))
+$$;
+
+-- False if DDL holds the table's lock for longer than a moment. Waiting for this lock holds up nobody.
+create function fanlog.ddl_await_ddl(id oid) returns boolean language plpgsql set lock_timeout = '2s' as $$
+begin
+  perform pg_relation_size(id);
+  return true;
+exception when lock_not_available then
+  return false;
+end $$;
