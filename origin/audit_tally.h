@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -40,7 +41,9 @@ class AuditTally final : public RouteOutput {
     // Indexes into `generated_`.
     std::vector<size_t> generated;
 
-    auto operator<=>(const Question&) const = default;
+    bool operator<(const Question& other) const {
+      return std::tie(ranges, generated) < std::tie(other.ranges, other.generated);
+    }
   };
 
   struct Sum {

@@ -73,7 +73,10 @@ void halt_at_row(OriginShared& shared, pg::Connection& source, const UnsendableR
     const std::optional<uint64_t> order = await_skip(shared, position, stop);
     if (!order) return;
     const SchemeChange change = change_in_place_of(row, live.scheme());
-    shared.recent_commits.add(widen_transaction(row.transaction, shared.recent_commits.complete_from()));
+    const uint64_t transaction = widen_transaction(row.transaction, shared.recent_commits.complete_from());
+    shared.recent_commits.add(transaction);
+    // A reading of the catalog from before the commit must not end the doubt.
+    if (change.raises_doubt) shared.journal.note_event(CatalogJournal::kDoubt, transaction);
     live.lane().begin({.source_position = live.lane().source_position()});
     live.put_event(change);
     live.commit(to_source_position(row.commit_end, row.commit_end));
