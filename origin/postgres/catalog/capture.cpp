@@ -9,7 +9,7 @@ namespace fanlog::catalog {
 namespace {
 
 // Raise it with any change of the scripts.
-constexpr int kScriptsVersion = 3;
+constexpr int kScriptsVersion = 4;
 
 constexpr const char* kQuiet =
 #include "origin/postgres/catalog/quiet.sql.inc"
@@ -25,6 +25,10 @@ constexpr const char* kCreateFunctions =
 //
 #include "origin/postgres/catalog/dependencies.sql.inc"
 #include "origin/postgres/catalog/describe.sql.inc"
+#include "origin/postgres/catalog/describe_extension.sql.inc"
+#include "origin/postgres/catalog/describe_extras.sql.inc"
+#include "origin/postgres/catalog/describe_family.sql.inc"
+#include "origin/postgres/catalog/describe_search.sql.inc"
 #include "origin/postgres/catalog/describe_table.sql.inc"
 #include "origin/postgres/catalog/identity.sql.inc"
 #include "origin/postgres/catalog/publishing.sql.inc"

@@ -1,4 +1,5 @@
--- A definition's key is "catalog:oid". Indexes, constraints, defaults, triggers and policies belong to their table's.
+-- A definition's key is "catalog:oid". Indexes, constraints, defaults, triggers, policies, rules and statistics objects
+-- belong to their table's, operator classes to their family's, and an extension's functions to the extension's.
 
 create function fanlog.ddl_key(class oid, id oid) returns text language sql stable
 as $$ select class::regclass::text || ':' || id::text $$;
@@ -16,9 +17,10 @@ begin
                    else fanlog.ddl_key(class, coalesce((select indrelid from pg_index where indexrelid = id), id)) end
             from pg_class c where c.oid = id limit 1);
   when 'pg_type', 'pg_proc', 'pg_cast' then
-    select refclassid, refobjid into whole from pg_depend where classid = class and objid = id and deptype = 'i' limit 1;
+    select refclassid, refobjid into whole from pg_depend
+    where classid = class and objid = id and (deptype = 'i' or (deptype = 'e' and class = 'pg_proc'::regclass)) limit 1;
     return case when found then fanlog.ddl_home(whole.refclassid, whole.refobjid) else fanlog.ddl_key(class, id) end;
-  when 'pg_namespace', 'pg_extension', 'pg_collation', 'pg_operator' then
+  when 'pg_namespace', 'pg_extension', 'pg_collation', 'pg_operator', 'pg_opfamily', 'pg_ts_dict', 'pg_ts_config' then
     return fanlog.ddl_key(class, id);
   when 'pg_constraint' then
     return (select case when conrelid <> 0 then 'pg_class:' || conrelid::text else 'pg_type:' || contypid::text end
@@ -27,6 +29,10 @@ begin
   when 'pg_trigger' then return (select 'pg_class:' || tgrelid::text from pg_trigger where oid = id limit 1);
   when 'pg_policy' then return (select 'pg_class:' || polrelid::text from pg_policy where oid = id limit 1);
   when 'pg_rewrite' then return (select 'pg_class:' || ev_class::text from pg_rewrite where oid = id limit 1);
+  when 'pg_statistic_ext' then return (select 'pg_class:' || stxrelid::text from pg_statistic_ext where oid = id limit 1);
+  when 'pg_opclass' then return (select 'pg_opfamily:' || opcfamily::text from pg_opclass where oid = id limit 1);
+  when 'pg_amop' then return (select 'pg_opfamily:' || amopfamily::text from pg_amop where oid = id limit 1);
+  when 'pg_amproc' then return (select 'pg_opfamily:' || amprocfamily::text from pg_amproc where oid = id limit 1);
   else return null;
   end case;
 end $$;
@@ -41,6 +47,22 @@ create function fanlog.ddl_extension_of(class oid, id oid) returns text language
 begin
   return (select 'pg_extension:' || refobjid::text from pg_depend
           where classid = class and objid = id and deptype = 'e' limit 1);
+end $$;
+
+-- The need for an operator family or a text search object is spelled "key of its schema/key". A sink of 0.1.0, whose
+-- user creates these by hand, reads only the schema, and so keeps the indexes and columns that have the need.
+create function fanlog.ddl_need_in_schema(key text) returns text language plpgsql stable as $$
+declare
+  id oid := fanlog.ddl_oid_of(key);
+  namespace oid := case split_part(key, ':', 1)
+                   when 'pg_opfamily' then (select opfnamespace from pg_opfamily where oid = id)
+                   when 'pg_ts_dict' then (select dictnamespace from pg_ts_dict where oid = id)
+                   else (select cfgnamespace from pg_ts_config where oid = id) end;
+begin
+  if id < 16384 or fanlog.ddl_head(namespace, '', 0, null) is null then return null; end if;
+  return coalesce(fanlog.ddl_extension_of(fanlog.ddl_class_of(key), id),
+                  fanlog.ddl_extension_of('pg_namespace'::regclass, namespace) || '/' || key,
+                  format('pg_namespace:%s/%s', namespace, key));
 end $$;
 
 -- What an object or one of its columns cannot exist without: keys, and "key.attnum" for columns. `host` is the
@@ -62,6 +84,11 @@ begin
       continue;
     end if;
     home := fanlog.ddl_home(needed.refclassid, needed.refobjid);
+    if home ^@ 'pg_opfamily:' or home ^@ 'pg_ts_' then
+      needs := needs || coalesce(fanlog.ddl_extension_of(needed.refclassid, needed.refobjid),
+                                 fanlog.ddl_need_in_schema(home));
+      continue;
+    end if;
     needs := needs || coalesce(
       fanlog.ddl_extension_of(coalesce(fanlog.ddl_class_of(home), needed.refclassid),
                               coalesce(fanlog.ddl_oid_of(home), needed.refobjid)),
@@ -85,7 +112,7 @@ begin
       cross join lateral (
         select d.classid, d.objid,
                walk.classid in ('pg_namespace'::regclass, 'pg_extension'::regclass)
-               or d.classid = 'pg_type'::regclass or (d.relation).relkind is not distinct from 'S'
+               or d.classid in ('pg_type'::regclass, 'pg_opclass'::regclass) or (d.relation).relkind is not distinct from 'S'
         union all
         select 'pg_type'::regclass::oid, (d.relation).reltype, true
         where walk.classid = 'pg_type'::regclass and (d.relation).reltype <> 0) next

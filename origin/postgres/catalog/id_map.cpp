@@ -15,10 +15,13 @@ namespace {
 using Json = nlohmann::json;
 
 // The lists in a definition whose members have oids of their own, and the catalogs of those.
-constexpr std::array<std::pair<const char*, const char*>, 5> kParts{{{"indexes", "pg_class"},
+constexpr std::array<std::pair<const char*, const char*>, 8> kParts{{{"indexes", "pg_class"},
                                                                      {"constraints", "pg_constraint"},
                                                                      {"triggers", "pg_trigger"},
                                                                      {"policies", "pg_policy"},
+                                                                     {"rules", "pg_rewrite"},
+                                                                     {"statistics", "pg_statistic_ext"},
+                                                                     {"classes", "pg_opclass"},
                                                                      {"labels", "pg_enum"}}};
 
 std::string key_of(std::string_view catalog, uint64_t id) { return fmt::format("{}:{}", catalog, id); }
@@ -39,6 +42,7 @@ std::string title_of(const Json& body) {
   std::string title = body.value("name", "");
   if (kind != "schema" && kind != "extension" && kind != "cast") title = body.value("schema", "") + '.' + title;
   if (body.contains("arguments")) title += body.at("arguments").dump();
+  if (body.contains("method")) title += " using " + body.value("method", "");
   return kind + ' ' + title;
 }
 
@@ -108,6 +112,10 @@ class IdMap::Pairs {
   }
 
   std::string key(const std::string& need) const {
+    if (need.starts_with("fanlog:")) return need;
+    if (const size_t slash = need.find('/'); slash != std::string::npos) {
+      return key(need.substr(0, slash)) + '/' + key(need.substr(slash + 1));
+    }
     const size_t dot = need.find('.');
     const std::string catalog = need.substr(0, need.find(':'));
     const std::string whole = key_of(catalog, id(catalog, id_in(need)));
@@ -149,7 +157,7 @@ class IdMap::Pairs {
       if (member.is_structured()) translate_keys(member);
     }
     if (!json.is_object()) return;
-    for (const char* name : {"needs", "references", "table"})
+    for (const char* name : {"needs", "references", "table", "of"})
       each(json, name, [this](Json& text) { text = key(text); });
     if (json.contains("needs")) std::sort(json["needs"].begin(), json["needs"].end());
   }
