@@ -106,8 +106,10 @@ bool carry_text_forms(Table& table, const Json& body, const Definition& former) 
 void add_needs(const Json& json, std::set<std::string>& needs) {
   if (!json.is_structured()) return;
   for (const Json& need : list(json, "needs")) {
+    // A need is a key, perhaps with a column after it or its schema's key before it.
     const auto& text = need.get_ref<const std::string&>();
-    needs.insert(text.substr(0, text.find('.')));
+    const std::string key = text.substr(0, text.find('.'));
+    needs.insert(key.substr(key.find('/') + 1));
   }
   for (const Json& part : json) add_needs(part, needs);
 }

@@ -220,5 +220,5 @@ create function fanlog.ddl_is_replicable(id oid) returns boolean language plpgsq
 begin
   return exists (select from pg_class where oid = id and id >= 16384 and relkind in ('r', 'p') and relpersistence = 'p'
                    and fanlog.ddl_head(relnamespace, relname, relowner, null) is not null
-                   and fanlog.ddl_extension_of(tableoid, oid) is null);
+                   and (fanlog.ddl_extension_of(tableoid, oid) is null or fanlog.ddl_configuration(oid) is not null));
 end $$;

@@ -39,6 +39,10 @@ std::optional<Json> patched(Json body, const Json& patch, bool saw_all) {
     body.erase(name);
     if (patch.contains(name)) body[name] = patch.at(name);
   }
+  for (const char* name : {"comment", "comments"}) {
+    if (patch.contains("has_comments")) body.erase(name);
+    if (patch.contains(name)) body[name] = patch.at(name);
+  }
   for (const char* name : {"columns", "indexes", "constraints"}) {
     const bool are_columns = std::string_view(name) == "columns";
     const Json& kept = list(patch.at("kept"), name);

@@ -67,7 +67,7 @@ $$;
 -- Reading a sequence waits for whoever alters or drops it, so those are left for the next time.
 create function fanlog.ddl_origin_sequences() returns setof oid language sql stable as $$
   select c.oid from pg_sequence s join pg_class c on c.oid = s.seqrelid
-  where c.relpersistence = 'p' and fanlog.ddl_head(c.relnamespace, c.relname, c.relowner, null) is not null
+  where c.relpersistence <> 't' and fanlog.ddl_head(c.relnamespace, c.relname, c.relowner, null) is not null
     and fanlog.ddl_extension_of(c.tableoid, c.oid) is null
     and c.oid not in (select relation from pg_locks where mode = 'AccessExclusiveLock' and relation is not null)
 $$;

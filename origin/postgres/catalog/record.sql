@@ -122,6 +122,11 @@ begin
       if ways[number] = 'patch' then
         body := fanlog.ddl_table_patch(
           id, coalesce(nullif(split_part(split_part(described, ' ' || id::text || ':', 2), ' ', 1), '')::int8, 0));
+        if facts -> 'has_comments' = 'true' then
+          body := body || jsonb_strip_nulls(jsonb_build_object(
+            'has_comments', true, 'comment', fanlog.ddl_comment('pg_class'::regclass, id),
+            'comments', fanlog.ddl_part_comments(id, 0)));
+        end if;
       end if;
       if body is null then
         begin

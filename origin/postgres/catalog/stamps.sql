@@ -7,7 +7,8 @@ create function fanlog.ddl_stamps() returns table (key text, stamp text, spellin
   with heads(class, id, written, spelling) as (
     select tableoid, oid, xmin, nspname::text from pg_namespace where nspname !~ '^pg_'
     union all select tableoid, oid, xmin, relnamespace::text || relname from pg_class
-              where oid >= 16384 and relkind in ('r', 'p', 'S', 'v', 'm') and relpersistence = 'p'
+              where oid >= 16384 and relkind in ('r', 'p', 'S', 'v', 'm')
+                and (relpersistence = 'p' or (relpersistence, relkind) = ('u', 'S'))
     union all select tableoid, oid, xmin, typnamespace::text || typname from pg_type t
               where oid >= 16384 and typarray <> 0
                 and (typrelid = 0 or (select relkind from pg_class where oid = t.typrelid) = 'c')
@@ -15,6 +16,9 @@ create function fanlog.ddl_stamps() returns table (key text, stamp text, spellin
     union all select tableoid, oid, xmin, extnamespace::text from pg_extension
     union all select tableoid, oid, xmin, collnamespace::text || collname from pg_collation where oid >= 16384
     union all select tableoid, oid, xmin, oprnamespace::text from pg_operator where oid >= 16384
+    union all select tableoid, oid, xmin, opfnamespace::text || opfname from pg_opfamily where oid >= 16384
+    union all select tableoid, oid, xmin, dictnamespace::text || dictname from pg_ts_dict where oid >= 16384
+    union all select tableoid, oid, xmin, cfgnamespace::text || cfgname from pg_ts_config where oid >= 16384
     union all select tableoid, oid, xmin, '' from pg_cast where oid >= 16384),
   relation_parts(id, part, written, spelling) as (
     select attrelid, attnum::oid, xmin, attname || atttypid::text from pg_attribute where attrelid >= 16384 and attnum > 0
@@ -40,6 +44,21 @@ create function fanlog.ddl_stamps() returns table (key text, stamp text, spellin
     union all select 'pg_type'::regclass, contypid, oid, xmin, null from pg_constraint where contypid >= 16384
     union all select classid, objid, refobjid, xmin, null from pg_depend
               where refclassid = 'pg_extension'::regclass and deptype = 'e'
+    union all select refclassid, refobjid, p.oid, p.xmin, null
+              from pg_depend join pg_proc p on (p.tableoid, p.oid) = (classid, objid)
+              where refclassid = 'pg_extension'::regclass and deptype = 'e'
+    union all select 'pg_opfamily'::regclass, opcfamily, oid, xmin, opcnamespace::text || opcname from pg_opclass
+              where opcfamily >= 16384
+    union all select 'pg_opfamily'::regclass, amopfamily, oid, xmin, null from pg_amop where amopfamily >= 16384
+    union all select 'pg_opfamily'::regclass, amprocfamily, oid, xmin, null from pg_amproc where amprocfamily >= 16384
+    union all select 'pg_ts_config'::regclass, mapcfg, maptokentype::oid, xmin, null from pg_ts_config_map where mapcfg >= 16384
+    -- The comments on parts, such as indexes and constraints, and then those on whole objects and their columns.
+    union all select fanlog.ddl_class_of(home), fanlog.ddl_oid_of(home), objoid, written, null
+              from (select fanlog.ddl_home(classoid, objoid) home, objoid, xmin written from pg_description
+                    where objoid >= 16384
+                      and (classoid = any ('{pg_constraint,pg_trigger,pg_policy,pg_rewrite,pg_statistic_ext,pg_opclass}'::regclass[])
+                           or (classoid, objoid) in (select tableoid, oid from pg_class where relkind in ('i', 'I', 'c')))
+                    offset 0) comments
     union all select classoid, objoid, objsubid::oid, xmin, null from pg_description where objoid >= 16384 or objoid = 2200)
   select fanlog.ddl_key(class, id), sum(hashtextextended(written::text, part::int8))::text,
          sum(hashtextextended(spelling collate "C", part::int8))::text

@@ -148,6 +148,7 @@ declare
   born int8[] := '{}';
   gaps jsonb[] := '{}';
   outdated boolean := false;
+  has_comments boolean := false;
 begin
   for number in 0 .. jsonb_array_length(commands) - 1 loop
     command := commands -> number;
@@ -165,6 +166,13 @@ begin
     continue when home is null;
     if not starts_with(home, 'pg_class:') then
       altered := altered || home;
+      if tag = 'CREATE EXTENSION' then
+        foreach relation in array fanlog.ddl_configuration_tables(id) loop
+          altered := altered || ('pg_class:' || relation::text);
+          placed := placed || relation;
+          arrived := arrived || relation;
+        end loop;
+      end if;
       if tag = 'CREATE SCHEMA' then perform fanlog.ddl_publish_new_schema(id); end if;
       if starts_with(tag, 'ALTER ') then
         respelt := respelt || fanlog.ddl_dependents(fanlog.ddl_class_of(home), fanlog.ddl_oid_of(home));
@@ -174,6 +182,10 @@ begin
     relation := fanlog.ddl_oid_of(home);
     if tag = 'CREATE INDEX' and relation <> id and class = 'pg_class'::regclass then
       patched := patched || relation || fanlog.ddl_reached(relation);
+    elsif tag = 'COMMENT' then
+      has_comments := true;
+      -- Only a comment on the table or a column takes the table's lock.
+      if class = 'pg_class'::regclass and relation = id then patched := patched || id; else touched := touched || home; end if;
     elsif class <> 'pg_class'::regclass or relation <> id then
       touched := touched || home || fanlog.ddl_relation_keys(coalesce(
         case when tag = 'ALTER INDEX'
@@ -207,7 +219,8 @@ begin
     end loop;
   end if;
   return fanlog.ddl_record(altered, patched, touched || respelt, jsonb_build_object(
-    'born', born, 'gaps', gaps, 'outdated', outdated, 'renames', cardinality(respelt) > 0));
+    'born', born, 'gaps', gaps, 'outdated', outdated, 'renames', cardinality(respelt) > 0,
+    'has_comments', has_comments));
 end $$;
 
 create function fanlog.ddl_former(id oid) returns jsonb language plpgsql stable as $$
@@ -233,7 +246,7 @@ begin
     'former', case when classid = 'pg_class'::regclass and starts_with(command_tag, 'ALTER ') then fanlog.ddl_former(objid) end)))
   into commands from pg_event_trigger_ddl_commands()
   where schema_name is distinct from 'pg_temp' and (not in_extension or classid = 'pg_class'::regclass)
-    and command_tag not in ('COMMENT', 'SECURITY LABEL', 'REFRESH MATERIALIZED VIEW');
+    and command_tag <> 'SECURITY LABEL';
   if commands is not null then is_told := fanlog.ddl_after_commands(commands); end if;
 exception when others then
   perform fanlog.ddl_record_failure(sqlerrm);
@@ -301,10 +314,13 @@ begin
   into dropped, losers, just_columns, can_patch
   from pg_event_trigger_dropped_objects(),
        lateral (select objsubid = 0 and object_type in ('table', 'view', 'sequence', 'type', 'schema', 'extension',
-                  'function', 'procedure', 'aggregate', 'collation', 'operator', 'cast') whole) kind
+                  'function', 'procedure', 'aggregate', 'collation', 'operator', 'cast', 'materialized view',
+                  'operator family', 'text search dictionary', 'text search configuration') whole) kind
   where not is_temporary and address_names[1] is distinct from 'pg_temp'
     and (whole or objsubid > 0
-         or object_type in ('index', 'table constraint', 'domain constraint', 'default value', 'trigger', 'policy'));
+         or object_type in ('index', 'table constraint', 'domain constraint', 'default value', 'trigger', 'policy',
+                            'rule', 'statistics object', 'operator class', 'operator of access method',
+                            'function of access method'));
   -- The other trigger is about to describe the tables that this statement names or reaches.
   if tg_tag = 'ALTER TABLE' and dropped is null and can_patch and losers[1] = all (losers) then return; end if;
   if tg_tag = 'ALTER TABLE' and just_columns and not exists (
