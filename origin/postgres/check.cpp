@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "origin/postgres/capture_check.h"
+#include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/left_behind.h"
 #include "origin/postgres/origin.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
@@ -92,8 +94,11 @@ SourceFindings check_postgres_source(const Topology& topology, const std::string
   SourceFindings findings{.obstacles = obstacles(source, slot, name)};
   if (findings.obstacles.empty()) check_replication_login(url, slot, findings);
   check_read_access(source, findings);
-  if (findings.obstacles.empty())
-    check_rules(check_capture(source, topology, name, ddl, findings), topology, name, findings);
+  if (findings.obstacles.empty()) {
+    const Catalog catalog = check_capture(source, topology, name, ddl, findings);
+    check_rules(catalog, topology, name, findings);
+    for (std::string& sentence : list_left_behind(source, catalog)) findings.advice.push_back(std::move(sentence));
+  }
   advise_on_log_limit(source, findings);
   advise_on_copies(source, topology.node(name), findings);
   for (std::string& advice : advice_on_failover(source, url)) findings.advice.push_back(std::move(advice));
