@@ -159,7 +159,7 @@ bool LoadReceiver::work() {
 std::vector<TableId> LoadReceiver::ready_to_merge() const {
   std::set<FrameNumber> incomplete;
   for (const auto& [table, load] : replica_.loads()) {
-    const bool is_stuck = refusals_.contains(table) || !replica_.view(table)->flows();
+    const bool is_stuck = refusals_.contains(table) || !replica_.can_load(table);
     if (!load.has_all_rows && !is_stuck) incomplete.insert(load.group.value());
   }
   std::vector<TableId> ready;
@@ -184,7 +184,7 @@ void LoadReceiver::describe(RoleReport& report) const {
     const auto refusal = refusals_.find(table);
     if (refusal != refusals_.end()) report.error = refusal->second.reason;
     const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
-    if (load.lane == 0 && !pauses && replica_.view(table)->flows()) {
+    if (load.lane == 0 && !pauses && replica_.can_load(table)) {
       // Without a key, a change cannot be replayed over a piece that already holds it.
       const bool in_one_piece = load.in_one_piece || replica_.view(table)->key.empty();
       report.load_wishes.push_back({table, load.attempt, load.resume_token, in_one_piece});

@@ -42,7 +42,11 @@ class Replica {
   const TableView* view(TableId table) const;
   // Why rules cannot hold for some tables, which are left as they are meanwhile.
   std::vector<std::string> problems() const;
+  // As in Target.
+  std::vector<std::string> warnings() const { return target_->warnings(); }
   const std::map<TableId, TableLoad>& loads() const { return loads_; }
+  // Whether the rows of a loading table can be asked for yet.
+  bool can_load(TableId table) const { return view(table)->flows() && !target_->holds_back(*view(table)); }
   // The position's frame, or an earlier one of an open transaction or that a load has yet to merge.
   FrameNumber oldest_needed_frame() const;
 

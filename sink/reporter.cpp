@@ -96,6 +96,7 @@ void Reporter::publish(const Replica& replica, const LiveApplier& live, const Lo
     report_ = {};
     live.has_joined() ? describe_tables(replica, loads) : static_cast<void>(report_.join_wish = join_wish());
     auditor.describe(report_);
+    for (std::string& warning : replica.warnings()) report_.warnings.push_back(std::move(warning));
     if (!reload_reason_.empty()) report_.warnings.push_back("loading every table again: " + reload_reason_);
     if (live.brake().delay().count() != 0 && !replica.note(kFirstLoadNote).empty()) {
       report_.warnings.emplace_back("its delay begins only after its load");

@@ -151,6 +151,8 @@ class Target {
   // Whether `reshape` is due before any change, though the shape is the same. That depends on the sink's rights.
   virtual bool awaits_reshape() { return false; }
   virtual void set_sequences(const std::vector<SequenceValue>& values) = 0;
+  // What the target lacks of the shape, for as long as it does. May be called at any time.
+  virtual std::vector<std::string> warnings() const { return {}; }
 
   // Brings the table to where `changes`, applied one by one, would. The source wins: an insert replaces a row of the
   // same key, and an update of a missing row inserts it if it has every cell. During a load, this acts on the loaded
@@ -165,6 +167,8 @@ class Target {
   // keeps them, readable, until `finish_load` replaces them. `begin_load` forgets what an earlier load had brought,
   // and `reshape` forgets the load of a table that leaves the shape.
   virtual void begin_load(const TableView& view) = 0;
+  // Whether the table's load must not begin until those of other tables have finished. May be called at any time.
+  virtual bool holds_back(const TableView& /*view*/) const { return false; }
   virtual void load_rows(const TableView& view, std::span<const Row> rows) = 0;
   virtual void end_rows(const TableView& view) = 0;
   virtual void finish_load(const TableView& view) = 0;

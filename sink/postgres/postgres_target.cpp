@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sink/postgres/admission.h"
+#include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/reshaper.h"
 #include "sink/postgres/records.h"
 #include "sink/postgres/side_loader.h"
@@ -22,12 +23,6 @@ namespace {
 // Waiting in vain for a further connection holds all changes up.
 constexpr std::chrono::minutes kPauseAfterNoConnection{30};
 
-// Deadlocks, cancelled statements, a full disk, a server turned read-only: the same work may succeed later.
-bool may_pass(const std::string& sqlstate) {
-  return sqlstate.starts_with("40") || sqlstate.starts_with("53") || sqlstate == "55P03" || sqlstate == "57014" ||
-         sqlstate == "25006";
-}
-
 // Runs `work`, and says in any refusal what was being done, and to which table if there is one.
 template <typename Work>
 auto doing(std::string_view what, const TableView* view, const Work& work) {
@@ -37,7 +32,7 @@ auto doing(std::string_view what, const TableView* view, const Work& work) {
     if (pg::Records::is_failed_replace(error)) throw TargetRestored();
     const std::string text = fmt::format("cannot {}{} on the target: {}", what,
                                          view == nullptr ? "" : " table " + view->name.text(), error.what());
-    if (may_pass(error.sqlstate())) throw Unavailable("{}", text);
+    if (ddl::may_pass(error)) throw Unavailable("{}", text);
     throw Error("{}", text);
   }
 }
@@ -120,13 +115,17 @@ class PostgresTarget final : public Target {
     });
   }
 
-  bool awaits_reshape() override { return withholding_ || was_withholding_; }
+  // What was left out is tried again whenever the sink starts.
+  bool awaits_reshape() override { return withholding_ || was_withholding_ || !reshaper_.warnings().empty(); }
 
   void set_sequences(const std::vector<SequenceValue>& values) override {
     doing("set sequences", nullptr, [&] { ready_reshaper().set_sequences(values); });
   }
 
+  std::vector<std::string> warnings() const override { return reshaper_.warnings(); }
+
   Drift apply(const TableView& view, std::span<const Change> changes) override {
+    if (reshaper_.is_left_out(view)) return {};
     return doing("apply changes to", &view, [&] {
       std::unique_ptr<pg::TableWriter>& writer = writers_[view.id()];
       if (!writer) writer = std::make_unique<pg::TableWriter>(session_, reducer_, destination_of(view));
@@ -134,7 +133,10 @@ class PostgresTarget final : public Target {
     });
   }
 
+  bool holds_back(const TableView& view) const override { return reshaper_.is_postponed(view); }
+
   void begin_load(const TableView& view) override {
+    if (reshaper_.is_left_out(view)) return;
     doing("begin the load of", &view, [&] {
       writers_.erase(view.id());
       if (ready_reshaper().is_bare(view.id())) {
@@ -147,6 +149,7 @@ class PostgresTarget final : public Target {
   }
 
   void load_rows(const TableView& view, std::span<const Row> rows) override {
+    if (reshaper_.is_left_out(view)) return;
     doing("load", &view, [&] {
       require_load(view);
       pg::load_into(session_, destination_of(view), rows);
@@ -159,6 +162,7 @@ class PostgresTarget final : public Target {
   }
 
   void end_rows(const TableView& view) override {
+    if (reshaper_.is_left_out(view)) return;
     doing("index the loaded rows of", &view, [&] {
       require_load(view);
       writers_.erase(view.id());
@@ -171,6 +175,7 @@ class PostgresTarget final : public Target {
   }
 
   void finish_load(const TableView& view) override {
+    if (reshaper_.is_left_out(view)) return;
     doing("finish the load of", &view, [&] {
       require_load(view);
       writers_.erase(view.id());

@@ -4,7 +4,7 @@ with space as (
   select objid from pg_depend where deptype = 'e'
 ), relation as (
   select * from pg_class
-  where relnamespace in (table space) and relpersistence = 'p' and relkind <> 'm' and oid not in (table member)
+  where relnamespace in (table space) and relpersistence = 'p' and oid not in (table member)
 ), kind as (
   select * from pg_type where typnamespace in (table space) and typtype in ('e', 'd', 'r') and oid not in (table member)
 ), routine as (
@@ -35,7 +35,8 @@ with space as (
   union all select format('type %s %s %s %s %s', oid::regtype, format_type(typbasetype, typtypmod), typnotnull,
                           pg_get_expr(typdefaultbin, 0),
                           array(select enumlabel from pg_enum where enumtypid = kind.oid order by enumsortorder)) from kind
-  union all select format('routine %s %s', oid::regprocedure, case when prokind <> 'a' then pg_get_functiondef(oid) end)
+  union all select format('routine %s %s', oid::regprocedure, case when prokind <> 'a' then
+                          regexp_replace(pg_get_functiondef(oid), ' SET search_path TO [^\n]*''pg_temp''\n', '') end)
             from routine
   union all select 'operator ' || oid::regoperator from pg_operator
             where oprnamespace in (table space) and oid not in (table member)

@@ -62,7 +62,8 @@ void load_all(const Catalog& catalog, Follower& target) {
 }
 
 TEST_CASE("targets end with the source's objects, event by event, in leaps and from nothing") {
-  const std::string name = GENERATE("tables", "names", "partitions", "inheritance", "types", "code", "privileges");
+  const std::string name = GENERATE("tables", "names", "partitions", "inheritance", "types", "code", "search",
+                                    "classes", "extras", "privileges");
   const bool privileges = name == "privileges";
   CapturedSource source;
   Follower stepping;

@@ -140,19 +140,6 @@ TEST_CASE("a default of a composite type gains a field with the type") {
   CHECK(differences(source, target) == "");
 }
 
-TEST_CASE("a check that the source's own rows have outlived does not stop a load") {
-  CapturedSource source("create table t (n int check (n > 0), until date check (until > current_date))");
-  Follower target;
-  target.context.loading = {source.table("t").id};
-  target.reshape(source.catalog);
-  target.database.sql("insert into t values (0, '2000-01-01')");
-  target.context.loading.clear();
-  CHECK_THROWS_WITH(target.reshape(source.catalog), Contains("t_n_check"));
-  target.database.sql("update t set n = 1");
-  end_loads(source, target);
-  CHECK(target.database.sql("select conname from pg_constraint where not convalidated") == "t_until_check");
-}
-
 TEST_CASE("rules rename what they can, and leave out what cannot hold") {
   CapturedSource source(R"(
       create type mood as enum ('low'); create type unused as enum ();

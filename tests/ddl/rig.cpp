@@ -11,6 +11,10 @@ constexpr const char* kInventory =
 #include "tests/ddl/inventory.sql.inc"
     ;
 
+constexpr const char* kExtras =
+#include "tests/harness/extras.sql.inc"
+    ;
+
 std::multiset<std::string> lines_of(const std::string& text) {
   std::multiset<std::string> lines;
   std::istringstream in(text);
@@ -106,7 +110,10 @@ std::set<TableId> Follower::reshape(const Catalog& catalog) {
 }
 
 std::string inventory(const Database& database, bool with_privileges) {
-  return pg::Connection(database.url()).execute(kInventory, {with_privileges ? "t" : "f"}).string();
+  pg::Connection connection(database.url());
+  const pg::Result extras = connection.execute(fmt::format(
+      R"(select string_agg(replace(line, E'\n', ' '), E'\n' order by line) from ({}) lines(line))", kExtras));
+  return connection.execute(kInventory, {with_privileges ? "t" : "f"}).string() + '\n' + extras.string();
 }
 
 std::string difference(const std::string& expected, const std::string& actual) {

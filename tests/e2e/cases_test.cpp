@@ -37,12 +37,14 @@ void with_sinks_down(SmallTree& small, const SqlCase& sql) {
 
 void run_cases(const std::vector<std::string>& folders, Way way,
                std::chrono::seconds timeout = std::chrono::seconds(20)) {
+  static const int version = std::stoi(PostgresServer::shared().admin().sql("SHOW server_version"));
   for (const SqlCase& sql : read_cases(folders)) {
+    if (sql.version > version) continue;
     DYNAMIC_SECTION(sql.name) {
       SmallTree small(PostgresServer::shared(), target_server(), sql.encoding);
       way(small, sql);
       small.tree.wait({}, timeout);
-      const std::string on_postgres = difference(small.source, small.pg);
+      const std::string on_postgres = difference(small.source, small.pg, sql.rows_only);
       const std::string on_sqlite = difference(small.source, small.lite);
       INFO("PostgreSQL: " << on_postgres << "\nSQLite: " << on_sqlite);
       REQUIRE((on_postgres.empty() && on_sqlite.empty()));
@@ -54,6 +56,10 @@ TEST_CASE("row cases streamed", "[rows]") { run_cases({"rows"}, streamed); }
 TEST_CASE("row cases loaded", "[rows]") { run_cases({"rows"}, loaded); }
 TEST_CASE("scheme cases streamed", "[scheme]") { run_cases({"scheme"}, streamed); }
 TEST_CASE("scheme cases loaded", "[scheme]") { run_cases({"scheme"}, loaded); }
+
+TEST_CASE("field cases streamed", "[rows][field]") { run_cases({"field"}, streamed); }
+TEST_CASE("field cases on PostgreSQL 18", "[.][pg18]") { run_cases({"field"}, streamed); }
+TEST_CASE("field cases loaded", "[rows][field][slow]") { run_cases({"field"}, loaded); }
 
 TEST_CASE("cases with the origin down", "[rows][scheme][slow]") { run_cases({"rows", "scheme"}, with_origin_down); }
 TEST_CASE("cases with the sinks down", "[scheme][slow]") { run_cases({"scheme"}, with_sinks_down); }

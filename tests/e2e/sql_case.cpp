@@ -21,6 +21,10 @@ SqlCase read_case(const std::filesystem::path& file) {
     const size_t start = line + kEncoding.size();
     result.encoding = text.substr(start, text.find('\n', start) - start);
   }
+  constexpr std::string_view kVersion = "-- version: ";
+  if (const size_t line = text.find(kVersion); line < setup)
+    result.version = std::stoi(text.substr(line + kVersion.size()));
+  result.rows_only = text.find("-- compare: rows") < setup;
   return result;
 }
 

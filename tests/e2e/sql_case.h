@@ -10,6 +10,10 @@ struct SqlCase {
   std::string name;
   // From a line such as `-- source encoding: LATIN1` in the comment.
   std::string encoding = "UTF8";
+  // From `-- version: 18`: the oldest PostgreSQL that it suits.
+  int version = 0;
+  // From `-- compare: rows`: the target is not expected to have the source's definitions.
+  bool rows_only = false;
   std::string setup;
   std::string changes;
 };

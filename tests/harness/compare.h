@@ -8,8 +8,8 @@
 // Each returns how a target differs from its source, or nothing if they are equal. A source without tables throws.
 namespace fanlog::test {
 
-// Schemas, extensions, types, functions, sequences, tables, indexes, constraints, views, triggers and rows.
-std::string difference(const Database& source, const Database& target);
+// Every replicated object, and the rows of tables and materialized views.
+std::string difference(const Database& source, const Database& target, bool rows_only = false);
 
 // Tables, column names, and the storage class and bytes of every value, by the type table of docs/sqlite-target.md.
 std::string difference(const Database& source, const SqliteFile& target);

@@ -10,9 +10,14 @@ constexpr const char* kDefinitions =
 #include "tests/harness/definitions.sql.inc"
     ;
 
+constexpr const char* kExtras =
+#include "tests/harness/extras.sql.inc"
+    ;
+
 constexpr const char* kTables = R"(
   SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-  WHERE relkind = 'r' AND relpersistence = 'p' AND nspname !~ '^(pg_|information_schema$|fanlog$)')";
+  WHERE relkind IN ('r', 'm') AND relispopulated AND relpersistence = 'p'
+    AND nspname !~ '^(pg_|information_schema$|fanlog$)')";
 
 std::vector<std::string> lines_of(Session& session, const std::string& query) {
   std::vector<std::string> lines;
@@ -30,7 +35,7 @@ std::string rows_query(const std::string& table) {
 
 }  // namespace
 
-std::string difference(const Database& source, const Database& target) {
+std::string difference(const Database& source, const Database& target, bool rows_only) {
   Session original(source);
   Session copy(target);
   original.query(kSameOutput);
@@ -41,7 +46,7 @@ std::string difference(const Database& source, const Database& target) {
 
   const std::vector<std::string> tables = lines_of(original, kTables);
   if (tables.empty()) throw Error("the source has no table to compare");
-  std::string found = compare("definitions", kDefinitions);
+  std::string found = rows_only ? "" : compare("definitions", kDefinitions) + compare("extras", kExtras);
   if (!found.empty()) return found;
   for (const std::string& table : tables) found += compare("rows of " + table, rows_query(table));
   return found;

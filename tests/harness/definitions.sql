@@ -1,4 +1,5 @@
--- One line for each object of a user. Replica identities are left out, as Fanlog sets them on the source.
+-- One line for each object of a user. Replica identities are left out, as Fanlog sets them on the source. So
+-- are the search paths that a sink gives to functions, and what it makes to hash an enum.
 WITH space AS (
   SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$|fanlog$)'
 ), member AS (
@@ -21,14 +22,16 @@ SELECT format('domain %s %s not null: %s default: %s', oid::regtype, format_type
               pg_get_expr(typdefaultbin, 0))
 FROM own_type WHERE typtype = 'd'
 UNION ALL
-SELECT format('function %s', pg_get_functiondef(oid))
+SELECT format('function %s', regexp_replace(pg_get_functiondef(oid), ' SET search_path TO [^\n]*''pg_temp''\n', ''))
 FROM pg_proc WHERE pronamespace IN (SELECT oid FROM space) AND oid NOT IN (TABLE member) AND prokind <> 'a'
+  AND proname !~ '^fanlog_hash_'
 UNION ALL
 SELECT format('sequence %s %s from %s by %s in %s..%s cycle: %s', seqrelid::regclass, seqtypid::regtype, seqstart,
               seqincrement, seqmin, seqmax, seqcycle)
 FROM pg_sequence WHERE seqrelid IN (SELECT oid FROM relation)
 UNION ALL
-SELECT format('relation %s kind: %s %s %s parents: %s', r.oid::regclass, relkind, pg_get_partkeydef(r.oid),
+SELECT format('relation %s kind: %s %s %s parents: %s', r.oid::regclass, relkind,
+              regexp_replace(pg_get_partkeydef(r.oid), ' \S+\.fanlog_hash_\w+', '', 'g'),
               pg_get_expr(relpartbound, r.oid),
               ARRAY(SELECT inhparent::regclass FROM pg_inherits WHERE inhrelid = r.oid ORDER BY inhseqno))
 FROM relation r WHERE relkind IN ('r', 'p', 'c', 'v')

@@ -128,7 +128,8 @@ bool Migration::change_generation(const Object& table, const Field& field, const
   const std::string alter = "ALTER TABLE " + table.path();
   const std::string name = quote_name(field.name);
   if (field.generation.empty()) {
-    target_.run("{} ALTER {} DROP EXPRESSION", alter, name);
+    // The parent's statement may have reached it already.
+    if (actual.generated) target_.run("{} ALTER {} DROP EXPRESSION", alter, name);
     return false;
   }
   if (actual.inherited) return false;
@@ -156,6 +157,14 @@ void Migration::run_or_empty(const Object& table, const std::string& sql) {
   target_.run("DELETE FROM {}; {}", table.path(), sql);
 }
 
+bool Migration::has_laxer_inheritor(const Object& table, const Field& field) const {
+  const std::vector<const Object*> below = attached_below(table.key);
+  return std::any_of(below.begin(), below.end(), [&](const Object* inheritor) {
+    return std::any_of(inheritor->fields.begin(), inheritor->fields.end(),
+                       [&](const Field& other) { return other.name == field.name && !other.not_null; });
+  });
+}
+
 void Migration::set_nullability(const Object& table) {
   const std::vector<ActualColumn> columns = target_.columns(table.path());
   std::vector<std::string> sets;
@@ -164,10 +173,15 @@ void Migration::set_nullability(const Object& table) {
     const ActualColumn* actual = column_named(columns, field.name);
     if (actual->not_null == field.not_null) continue;
     if (!field.not_null) drops.push_back(fmt::format("ALTER {} DROP NOT NULL", quote_name(field.name)));
-    if (field.not_null && !stale_.contains(table.key))
-      sets.push_back(fmt::format("ALTER {} SET NOT NULL", quote_name(field.name)));
+    if (!field.not_null || stale_.contains(table.key)) continue;
+    const std::string set = fmt::format("ALTER {} SET NOT NULL", quote_name(field.name));
+    if (target_.version() >= 18 && table.text.empty() && has_laxer_inheritor(table, field)) {
+      target_.run("ALTER TABLE ONLY {} {}", table.path(), set);
+    } else {
+      sets.push_back(set);
+    }
   }
-  // Inheritors may differ from their parent, but since 18 only by being stricter.
+  // Inheritors may differ from their parent, but since 18 ONLY makes a constraint NO INHERIT for good.
   const std::string_view only = table.text.empty() ? "ONLY " : "";
   if (!drops.empty()) target_.run("ALTER TABLE {}{} {}", only, table.path(), join(drops, ", "));
   if (!sets.empty())

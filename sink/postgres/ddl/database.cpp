@@ -51,6 +51,36 @@ Oid Database::locate(const Object& object) {
       return find("select oid from pg_extension where extname = $1", {object.name});
     case Kind::Collation:
       return find("select to_regcollation($1)::oid", {object.path()});
+    case Kind::BaseType:
+      return find("select oid from pg_type where typname = $2 and typnamespace = to_regnamespace($1) and typarray <> 0",
+                  {quote_name(object.schema), object.name});
+    case Kind::Dictionary:
+      return find("select oid from pg_ts_dict where dictname = $2 and dictnamespace = to_regnamespace($1)",
+                  {quote_name(object.schema), object.name});
+    case Kind::SearchConfiguration:
+      return find("select oid from pg_ts_config where cfgname = $2 and cfgnamespace = to_regnamespace($1)",
+                  {quote_name(object.schema), object.name});
+    case Kind::OperatorFamily:
+      return find(
+          "select f.oid from pg_opfamily f join pg_am m on m.oid = opfmethod "
+          "where opfnamespace = to_regnamespace($1) and opfname = $2 and amname = $3",
+          {quote_name(object.schema), object.name, object.arguments.at(0)});
+    case Kind::OperatorClass:
+      return find(
+          "select c.oid from pg_opclass c join pg_am m on m.oid = opcmethod "
+          "where opcnamespace = to_regnamespace($1) and opcname = $2 and amname = $3",
+          {quote_name(object.schema), object.name, object.arguments.at(0)});
+    case Kind::FamilyMember:
+      return find(R"(
+          select id from (select oid, 'OPERATOR', amopfamily, amopstrategy, amoplefttype, amoprighttype from pg_amop
+                          union all
+                          select oid, 'FUNCTION', amprocfamily, amprocnum, amproclefttype, amprocrighttype
+                          from pg_amproc) members(id, what, family, number, one, other)
+          join pg_opfamily f on f.oid = family join pg_am m on m.oid = opfmethod
+          where opfnamespace = to_regnamespace($1) and opfname = $2 and amname = $3 and what = $4 and number = $5
+            and one = to_regtype($6) and other = to_regtype($7))",
+                  {quote_name(object.schema), object.trait("family"), object.trait("method"), object.trait("what"),
+                   object.trait("number"), object.arguments.at(0), object.arguments.at(1)});
     case Kind::Enum:
     case Kind::Range:
     case Kind::Domain:
@@ -60,6 +90,7 @@ Oid Database::locate(const Object& object) {
     case Kind::Sequence:
     case Kind::Table:
     case Kind::View:
+    case Kind::MaterializedView:
       return find("select to_regclass($1)::oid", {object.path()});
     case Kind::Function:
       return find(
@@ -108,7 +139,17 @@ Oid Database::locate(const Object& object) {
     case Kind::Policy:
       return find("select oid from pg_policy where polrelid = to_regclass($1) and polname = $2",
                   {object.host, object.name});
+    case Kind::Rule:
+      return find("select oid from pg_rewrite where ev_class = to_regclass($1) and rulename = $2",
+                  {object.host, object.name});
+    case Kind::Statistics:
+      return find("select oid from pg_statistic_ext where stxrelid = to_regclass($1) and stxname = $2",
+                  {object.host, object.name});
+    case Kind::ExtensionRoutines:
+    case Kind::ExtensionTable:
+    case Kind::Refresh:
     case Kind::Privileges:
+    case Kind::Comment:
       break;
   }
   return 0;
@@ -123,6 +164,8 @@ std::optional<ActualName> Database::name_of(Kind kind, Oid oid) {
                   when $1 = 'pg_constraint' then (select conname::text from pg_constraint where oid = $2)
                   when $1 = 'pg_operator' then (select oprname::text from pg_operator where oid = $2)
                   when $1 = 'pg_collation' then (select collname::text from pg_collation where oid = $2)
+                  when $1 = 'pg_opfamily' then (select opfname::text from pg_opfamily where oid = $2)
+                  when $1 = 'pg_opclass' then (select opcname::text from pg_opclass where oid = $2)
                   else (parse_ident(name))[1] end,
              case when $1 = 'pg_constraint' then (select conrelid::regclass::text from pg_constraint where oid = $2)
                   else identity end
@@ -171,6 +214,11 @@ void Database::ensure_role(const std::string& name) {
   // Roles belong to the whole server, so a sink of another database may be just ahead.
   const auto refusal = refusal_of("CREATE ROLE {} NOLOGIN", quote_name(name));
   if (refusal && refusal->sqlstate() != "23505" && refusal->sqlstate() != "42710") throw pg::SqlError(*refusal);
+}
+
+bool may_pass(const pg::SqlError& refusal) {
+  const std::string& state = refusal.sqlstate();
+  return state.starts_with("40") || state.starts_with("53") || state == "55P03" || state == "57014" || state == "25006";
 }
 
 const ActualColumn* column_named(const std::vector<ActualColumn>& columns, const std::string& name) {

@@ -84,6 +84,9 @@ class Database {
   std::set<std::string> roles_;
 };
 
+// Deadlocks, cancelled statements, a full disk, a server turned read-only: the same work may succeed later.
+bool may_pass(const pg::SqlError& refusal);
+
 const ActualColumn* column_named(const std::vector<ActualColumn>& columns, const std::string& name);
 
 // Whether two pieces of SQL differ in no more than the quoting of names.

@@ -9,11 +9,17 @@ namespace fanlog::ddl {
 
 void Migration::free_constraint_name(const std::string& table, const std::string& name) {
   const pg::Result holder = target_.query(
-      "select oid from pg_constraint where conrelid = to_regclass($1) and conname = $2 and contype = 'f' "
-      "and conparentid <> 0",
+      "select oid, contype = 'n' from pg_constraint where conrelid = to_regclass($1) and conname = $2 "
+      "and (contype = 'n' or (contype = 'f' and conparentid <> 0))",
       {table, name});
   if (holder.rows() == 0) return;
-  target_.run("ALTER TABLE {} RENAME CONSTRAINT {} TO fanlog_derived_{}", table, quote_name(name), holder.integer());
+  const std::string rename = fmt::format("ALTER TABLE {} RENAME CONSTRAINT {} TO", table, quote_name(name));
+  if (!holder.boolean(0, 1)) return target_.run("{} fanlog_derived_{}", rename, holder.integer());
+  // Since 18 the target names a constraint for each NOT NULL. The first name here is the one that it would have chosen
+  // next.
+  if (target_.refusal_of("{} {}", rename, quote_name(name + '1'))) {
+    target_.refusal_of("{} fanlog_not_null_{}", rename, holder.integer());
+  }
 }
 
 void Migration::name_derived_keys(const Object& table) {

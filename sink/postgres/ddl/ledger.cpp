@@ -1,6 +1,7 @@
 #include "sink/postgres/ddl/ledger.h"
 
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "support/text.h"
 
@@ -101,10 +102,17 @@ Ledger::Ledger(pg::Connection& connection, std::string sink) : connection_(conne
           sink text, key text, address text, entry jsonb not null, primary key (sink, key));
         create index if not exists built_address on fanlog.built using hash (address))");
   }
-  // The empty key keeps the table there for a sink that has built nothing yet.
+  // The empty key holds the warnings, and keeps the table there for a sink that has built nothing yet.
   connection_.execute("insert into fanlog.built values ($1, '', null, '{}') on conflict do nothing", {sink_});
   const pg::Result rows =
       connection_.execute("select key, entry from fanlog.built where sink = $1 and key <> ''", {sink_});
+  const pg::Result warned = connection_.execute(R"(
+      select w.key, value ->> 'text', value ->> 'digest' from fanlog.built b, jsonb_each(entry) w
+      where sink = $1 and b.key = '')",
+                                                {sink_});
+  for (int row = 0; row < warned.rows(); ++row) {
+    warnings_[warned.string(row, 0)] = {warned.string(row, 1), warned.string(row, 2)};
+  }
   try {
     for (int row = 0; row < rows.rows(); ++row) {
       entries_.emplace(rows.string(row, 0), read_entry(rows.string(row, 0), rows.text(row, 1)));
@@ -142,7 +150,28 @@ void Ledger::erase(const std::string& key) {
   entries_.erase(*unsaved_.insert(key).first);
 }
 
+const Warning* Ledger::warning(const std::string& key) const {
+  const auto found = warnings_.find(key);
+  return found == warnings_.end() ? nullptr : &found->second;
+}
+
+void Ledger::set_warning(const std::string& key, const std::optional<Warning>& warning) {
+  if (!warning) {
+    has_unsaved_warnings_ |= warnings_.erase(key) > 0;
+  } else if (std::exchange(warnings_[key], *warning) != *warning) {
+    has_unsaved_warnings_ = true;
+  }
+}
+
+void Ledger::save_warnings() {
+  Json all = Json::object();
+  for (const auto& entry : warnings_) all[entry.first] = {{"text", entry.second.text}, {"digest", entry.second.digest}};
+  connection_.execute("update fanlog.built set entry = $2::jsonb where sink = $1 and key = ''",
+                      {sink_, all.dump(-1, ' ', false, Json::error_handler_t::replace)});
+}
+
 void Ledger::save() {
+  if (std::exchange(has_unsaved_warnings_, false)) save_warnings();
   if (unsaved_.empty()) return;
   Json rows = Json::array();
   for (const std::string& key : unsaved_) {
@@ -150,7 +179,8 @@ void Ledger::save() {
     if (const Built* built = find(key)) {
       const Kind kind = built->object.kind;
       row["entry"] = write_entry(*built);
-      if (is_standalone(kind) || (kind == Kind::Table && !built->released)) row["address"] = address_of(built->object);
+      const bool is_written = kind == Kind::ExtensionTable || (kind == Kind::Table && !built->released);
+      if (is_standalone(kind) || is_written) row["address"] = address_of(built->object);
     }
     rows.push_back(std::move(row));
   }

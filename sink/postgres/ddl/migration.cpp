@@ -8,11 +8,18 @@ namespace fanlog::ddl {
 namespace {
 
 // Parents come first, but trees are joined from the leaves up: a partition's index only serves its parent's once it is
-// linked to those below.
-std::tuple<Kind, int, Kind> turn_of(const Object& object) {
-  if (object.kind == Kind::Attachment || object.kind == Kind::IndexLink)
-    return {Kind::Attachment, -object.depth, object.kind};
-  return {object.kind, object.depth, object.kind};
+// linked to those below. A half-built index comes after its table's partitions, as attaching one would give it the
+// index.
+std::tuple<Kind, int, int> turn_of(const Object& object) {
+  if (object.has("half_built")) return {Kind::Attachment, -object.depth, 0};
+  if (object.kind == Kind::IndexLink) return {Kind::Attachment, 1 - object.depth, 1};
+  if (object.kind == Kind::Attachment) return {Kind::Attachment, -object.depth, 2};
+  return {object.kind, object.depth, 0};
+}
+
+// The target would create these without complaint, and they would fail when they are used.
+bool is_useless_without_needs(Kind kind) {
+  return kind == Kind::Trigger || kind == Kind::View || kind == Kind::Function;
 }
 
 }  // namespace
@@ -48,9 +55,7 @@ void Migration::about(const Object& object, const std::function<void()>& work) {
     std::string reason = refusal.what();
     if (refusal.sqlstate() == "42501")
       reason += fmt::format(" (`fanlog check --sql {}` tells the role's needs)", sink_);
-    for (const std::string& need : object.needs) {
-      if (const auto found = left_out_.find(definition_key(need)); found != left_out_.end()) reason = found->second;
-    }
+    if (std::string cause = missing_need(object); !cause.empty()) reason = std::move(cause);
     throw Error("the target cannot take the change of {}: {}", object.title(), reason);
   }
 }
@@ -61,6 +66,7 @@ Outcome Migration::run() {
   forget_lost_tables();
   match_rebuilt_parts();
   find_changes();
+  forget_needless_warnings();
   drop_unwanted();
   rename_all();
   do {
@@ -71,6 +77,7 @@ Outcome Migration::run() {
     if (table.kind == Kind::Table && ledger_.find(table.key) != nullptr)
       about(table, [&] { name_derived_keys(table); });
   }
+  refresh_all();
   drop_standalones(true);
   ledger_.save();
   target_.settle();
@@ -142,6 +149,7 @@ void Migration::mark_stale(const std::string& table) {
     pending.pop_back();
     goal_.incomplete.insert(next);
     if (!stale_.insert(next).second) continue;
+    note_configuration_load(next);
     for (const std::string& key : ledger_.keys_of(next)) {
       const Object& part = ledger_.find(key)->object;
       const bool stays = wanted(key) != nullptr || !goal_.scope.contains(next);
@@ -152,6 +160,7 @@ void Migration::mark_stale(const std::string& table) {
 
 bool Migration::must_wait(const Object& object) const {
   const bool stale = stale_.contains(object.host_key);
+  if (object.has("half_built")) return goal_.incomplete.contains(object.host_key);
   switch (object.kind) {
     case Kind::ForeignKey:
       return goal_.incomplete.contains(object.host_key) || goal_.incomplete.contains(object.trait("references"));
@@ -168,12 +177,13 @@ bool Migration::must_wait(const Object& object) const {
   }
 }
 
-bool Migration::lacks_a_need(const Object& object) const {
-  if (!object.host_key.empty() && ledger_.find(object.host_key) == nullptr) return true;
-  const bool dispensable = object.kind == Kind::Trigger || object.kind == Kind::View || object.kind == Kind::Function;
-  return dispensable && std::any_of(object.needs.begin(), object.needs.end(), [this](const std::string& need) {
-           return left_out_.contains(definition_key(need));
-         });
+// Whether the target may lack an object that the ledger has.
+bool Migration::is_in_doubt(const Object& object) const {
+  const bool is_host_new = regranted_.contains(object.host_key);
+  if (object.kind == Kind::ExtensionTable || ledger_.warning(object.key) != nullptr) return true;
+  if (object.kind == Kind::Comment) return is_host_new && (object.column.empty() || object.has("generated"));
+  if (is_host_new && (object.kind == Kind::Privileges || object.kind == Kind::ExtensionRoutines)) return true;
+  return altered_.contains(object.host_key) || goal_.doubted.contains(object.host_key);
 }
 
 void Migration::ensure(const std::string& key) {
@@ -181,24 +191,35 @@ void Migration::ensure(const std::string& key) {
   if (object == nullptr || !visited_.insert(key).second) return;
   if (!object->host_key.empty()) ensure(object->host_key);
   for (const std::string& need : object->needs) {
-    if (definition_key(need) != object->host_key) ensure(definition_key(need));
+    if (definition_key(need) != object->host_key) ensure(wanted(need) != nullptr ? need : definition_key(need));
   }
-  if (lacks_a_need(*object)) {
-    left_out_.emplace(key, fmt::format("{} needs something that was left out", object->title()));
-    return;
+  if (postpone(*object)) return;
+  if (!object->host_key.empty() && ledger_.find(object->host_key) == nullptr) return ledger_.set_warning(key, {});
+  if (is_useless_without_needs(object->kind)) {
+    if (const std::string cause = missing_need(*object); !cause.empty()) {
+      return warn(*object, fmt::format("{} is left out, as {}", object->title(), cause));
+    }
   }
   about(*object, [&] { build(*object); });
+  if (object->kind == Kind::MaterializedView) materialized_.push_back(key);
+  if (object->kind != Kind::OperatorFamily) return;
+  // What needs a family needs its classes and members.
+  const std::string prefix = key + '/';
+  for (auto at = wanted_.lower_bound(prefix); at != wanted_.end() && at->first.starts_with(prefix); ++at)
+    ensure(at->first);
 }
 
 void Migration::build(const Object& object) {
   if (object.kind == Kind::Table) return build_table(object);
+  if (object.kind == Kind::Refresh) return;
   const bool is_built = ledger_.find(object.key) != nullptr;
-  const bool in_doubt = altered_.contains(object.host_key) || goal_.doubted.contains(object.host_key) ||
-                        (object.kind == Kind::Privileges && regranted_.contains(object.host_key));
-  if (is_built && !former_.contains(object.key) && !in_doubt) return;
-  if (is_standalone(object.kind)) return build_standalone(object);
-  if (!must_wait(object)) return build_part(object);
-  if (is_built && target_.locate(object) == 0) ledger_.erase(object.key);
+  if (is_built && !former_.contains(object.key) && !is_in_doubt(object)) return;
+  retry(object, [&] {
+    if (object.kind == Kind::ExtensionTable) return build_extension_table(object);
+    if (is_standalone(object.kind)) return build_standalone(object);
+    if (!must_wait(object)) return build_part(object);
+    if (is_built && target_.locate(object) == 0) ledger_.erase(object.key);
+  });
 }
 
 }  // namespace fanlog::ddl

@@ -32,8 +32,8 @@ struct Goal {
 struct Outcome {
   // Tables that need a load and are not loading.
   std::set<std::string> needs_load;
-  // Partitions that cannot be attached until the load of another table ends.
-  std::set<std::string> unattached;
+  // Definitions with an object that cannot be created or attached until the load of another table ends.
+  std::set<std::string> waiting;
 };
 
 // Takes the target from what the ledger says to a goal, in three steps, so that names can be swapped and reused:
@@ -61,9 +61,23 @@ class Migration {
   void find_changes();
   void mark_stale(const std::string& table);
   bool must_wait(const Object& object) const;
-  bool lacks_a_need(const Object& object) const;
+  bool is_in_doubt(const Object& object) const;
   void ensure(const std::string& key);
   void build(const Object& object);
+
+  // In warnings.cpp.
+  // Rows arrive without most objects. This runs `sql` for such a one. If the target refuses for good, it returns false,
+  // and there is a warning that the object `fate`, such as "is left out".
+  bool attempt(const Object& object, const std::string& sql, std::string_view fate = "is left out");
+  void warn_of_refusal(const Object& object, std::string_view fate, const pg::SqlError& refusal);
+  void warn(const Object& object, const std::string& text, bool caused_by_rows = false);
+  // Whether the target's rows stood in the way of this very object before. Its warning stays then.
+  bool failed_before(const Object& object);
+  // Takes back the object's warning, unless `work` gives it one.
+  void retry(const Object& object, const std::function<void()>& work);
+  void forget_needless_warnings();
+  // Why the target lacks one of the object's needs. Empty if it has them all.
+  std::string missing_need(const Object& object) const;
 
   // In removal.cpp.
   void drop_unwanted();
@@ -89,11 +103,27 @@ class Migration {
   // In standalones.cpp.
   void build_standalone(const Object& object);
   void alter_standalone(const Object& former, const Object& object);
-  bool run_or_leave_out(const Object& object, const std::string& sql);
+  bool create_standalone(const Object& object);
   void add_labels(const Object& type);
   void alter_attributes(const Object& former, const Object& type);
   void alter_domain(const Object& former, const Object& domain);
   void alter_sequence(const Object& sequence);
+
+  // In extensions.cpp.
+  void alter_routines(const Object& routines);
+  void build_extension_table(const Object& table);
+  std::string obstacle_to_writing(const Object& table);
+  void note_configuration_load(const std::string& table);
+  // True if the object is new and has to wait for an extension's configuration, or for another such object.
+  bool postpone(const Object& object);
+
+  // In refreshes.cpp.
+  void refresh_all();
+  void refresh(const Object& rows);
+
+  // In comments.cpp.
+  // The statement that gives the comment's object `literal` as its comment. Empty if the target lacks the object.
+  std::string comment_statement(const Object& comment, const std::string& literal);
 
   // In tables.cpp.
   void build_table(const Object& table);
@@ -111,6 +141,7 @@ class Migration {
   bool change_generation(const Object& table, const Field& field, const ActualColumn& actual);
   void mark_tree_stale(const Object& table);
   void run_or_empty(const Object& table, const std::string& sql);
+  bool has_laxer_inheritor(const Object& table, const Field& field) const;
   void set_nullability(const Object& table);
 
   // In parts.cpp.
@@ -121,12 +152,14 @@ class Migration {
   bool is_spoken_for(const std::string& table, const std::string& name) const;
   bool attach(const Object& attachment);
   bool add_index(const Object& index, const std::string& sql);
-  void add_constraint(const Object& constraint);
-  void validate(const Object& constraint, Oid oid);
+  bool attach_partition(const Object& attachment);
+  bool add_constraint(const Object& constraint);
+  void validate(const Object& constraint);
+  void warn_of_old_rows(const Object& constraint, const pg::SqlError& refusal);
   void grant(const Object& privileges);
 
   // In derived_keys.cpp.
-  // If a derived foreign key has the name, it gets another.
+  // If a derived foreign key or a NOT NULL constraint has the name, it gets another.
   void free_constraint_name(const std::string& table, const std::string& name);
   void name_derived_keys(const Object& table);
 
@@ -142,13 +175,19 @@ class Migration {
   Outcome outcome_;
   // Tables that may have lost parts with a column.
   std::set<std::string> altered_;
-  // Objects that were made or replaced, and so may lack their privileges.
+  // Objects that were made or replaced, and so may lack their privileges and comments.
   std::set<std::string> regranted_;
   // The names of schemas that were to go, and serve a new schema instead.
   std::set<std::string> successors_;
   std::set<std::string> visited_;
-  // What the target could not create, and why.
-  std::map<std::string, std::string> left_out_;
+  // The objects that have got a warning in this migration.
+  std::set<std::string> warned_;
+  // The extensions with a configuration table that is loading.
+  std::set<std::string> configuring_;
+  // New objects that are only created after a load, as is all that needs them.
+  std::set<std::string> postponed_;
+  // The keys of the materialized views, each after those that it reads.
+  std::vector<std::string> materialized_;
   // Standalone objects that go as soon as nothing needs them.
   std::vector<std::pair<Built, Oid>> doomed_;
   std::optional<std::map<std::string, std::vector<std::string>>> dependents_;

@@ -20,6 +20,9 @@ struct Native {
   std::shared_ptr<const Json> json;
   // The other definitions that it or any of its parts needs.
   Keys needs;
+  // Of a table or a domain: those among them that the target evaluates for each row, in an index, a check, a generated
+  // column or a partition key.
+  Keys row_needs;
   std::vector<std::string> parents;
 };
 
@@ -33,6 +36,14 @@ class Natives {
   const Native* find(const std::string& key) const;
   // Adds to `keys` the definitions whose objects may change with theirs.
   void add_dependents(Keys& keys) const;
+  // The definitions whose objects depend on who needs them, where that may have changed since the last call.
+  Keys take_affected();
+  bool has_dependents(const std::string& key) const { return dependents_.contains(key); }
+  // Whether the target calls a function as it writes rows, directly or by way of other definitions.
+  bool runs_on_rows(const std::string& function) const;
+  // The keys that begin with `prefix`.
+  std::vector<std::string> keys_from(const std::string& prefix) const;
+  const Keys& materialized_views() const { return materialized_views_; }
   std::vector<std::string> partitions_of(const std::string& key) const;
   // `tables` with their ancestors.
   Keys lineage(const Keys& tables) const;
@@ -40,10 +51,13 @@ class Natives {
  private:
   void add(const DefinitionPtr& definition);
   void remove(const std::string& key);
+  void note_affected(const std::string& key);
 
   Catalog catalog_;
   std::map<std::string, Native> natives_;
   std::map<std::string, Keys> dependents_;
+  Keys affected_;
+  Keys materialized_views_;
 };
 
 // A member that is an array, or an empty one.

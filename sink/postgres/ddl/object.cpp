@@ -8,16 +8,24 @@
 namespace fanlog::ddl {
 namespace {
 
-constexpr std::array<KindInfo, static_cast<size_t>(Kind::Privileges) + 1> kKinds = {{
+constexpr std::array<KindInfo, static_cast<size_t>(Kind::Comment) + 1> kKinds = {{
     {"schema", "SCHEMA", "pg_namespace"},
     {"extension", "EXTENSION", "pg_extension"},
+    {"altered functions", "", ""},
     {"collation", "COLLATION", "pg_collation"},
+    {"base type", "TYPE", "pg_type"},
+    {"text search dictionary", "TEXT SEARCH DICTIONARY", "pg_ts_dict"},
+    {"text search configuration", "TEXT SEARCH CONFIGURATION", "pg_ts_config"},
     {"enum", "TYPE", "pg_type"},
+    {"operator family", "OPERATOR FAMILY", "pg_opfamily"},
+    {"operator class", "OPERATOR CLASS", "pg_opclass"},
+    {"member", "", ""},
     {"range", "TYPE", "pg_type"},
     {"domain", "DOMAIN", "pg_type"},
     {"domain check", "CONSTRAINT", "pg_constraint"},
     {"composite", "TYPE", "pg_type"},
     {"sequence", "SEQUENCE", "pg_class"},
+    {"configuration table", "TABLE", "pg_class"},
     {"table", "TABLE", "pg_class"},
     {"function", "ROUTINE", "pg_proc"},
     {"operator", "OPERATOR", "pg_operator"},
@@ -33,9 +41,14 @@ constexpr std::array<KindInfo, static_cast<size_t>(Kind::Privileges) + 1> kKinds
     {"index attachment", "", ""},
     {"foreign key", "CONSTRAINT", "pg_constraint"},
     {"view", "VIEW", "pg_class"},
+    {"materialized view", "MATERIALIZED VIEW", "pg_class"},
+    {"refresh", "", ""},
+    {"statistics object", "STATISTICS", "pg_statistic_ext"},
     {"trigger", "TRIGGER", "pg_trigger"},
+    {"rule", "RULE", "pg_rewrite"},
     {"policy", "POLICY", "pg_policy"},
     {"privileges", "", ""},
+    {"comment", "", ""},
 }};
 
 }  // namespace
@@ -50,7 +63,9 @@ Kind kind_named(std::string_view name) {
 }
 
 bool is_standalone(Kind kind) {
-  return (kind <= Kind::Cast && kind != Kind::Table && kind != Kind::DomainCheck) || kind == Kind::View;
+  if (kind > Kind::Cast) return kind == Kind::View || kind == Kind::MaterializedView;
+  return kind != Kind::Table && kind != Kind::ExtensionTable && kind != Kind::DomainCheck &&
+         kind != Kind::ExtensionRoutines && kind != Kind::FamilyMember;
 }
 
 const std::string& Object::trait(const std::string& wanted) const {

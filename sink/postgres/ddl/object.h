@@ -14,13 +14,21 @@ namespace fanlog::ddl {
 enum class Kind : uint8_t {
   Schema,
   Extension,
+  ExtensionRoutines,  // the properties that the source has given to an extension's functions
   Collation,
+  BaseType,  // with its input and output functions
+  Dictionary,
+  SearchConfiguration,
   Enum,
+  OperatorFamily,
+  OperatorClass,
+  FamilyMember,  // an operator or a function that belongs to no class
   Range,
   Domain,
   DomainCheck,
   Composite,
   Sequence,
+  ExtensionTable,  // the extension makes it, and the sink only its rows
   Table,
   Function,
   Operator,
@@ -35,9 +43,14 @@ enum class Kind : uint8_t {
   IndexLink,   // of a partition's index to its parent's
   ForeignKey,
   View,
+  MaterializedView,
+  Refresh,  // the rows of a materialized view
+  Statistics,
   Trigger,
+  Rule,
   Policy,
   Privileges,
+  Comment,
 };
 
 struct KindInfo {
@@ -83,11 +96,11 @@ struct Object {
   Kind kind = Kind::Schema;
   std::string schema;
   std::string name;
-  // Of a part: the key and the quoted name of the table, view or domain, and the column if it has one.
+  // Of a part: the key and the quoted name of what it is a part of, and the column if it has one.
   std::string host_key;
   std::string host;
   std::string column;
-  // Of a function, an operator or a cast.
+  // The types of a function, an operator or a cast, or the index method of an operator family or class.
   std::vector<std::string> arguments;
   // SQL whose place in a statement depends on the kind.
   std::string text;
@@ -113,6 +126,10 @@ struct Object {
 // A table has a trait of this prefix and a name for each foreign key that the source derived from another. Its value is
 // the key of the table referred to, a space, and "FOREIGN KEY (columns)".
 inline constexpr std::string_view kDerivedKey = "derived key ";
+
+// Likewise for each storage parameter of a table, and for each kind of token that a text search configuration maps.
+inline constexpr std::string_view kOption = "option ";
+inline constexpr std::string_view kMapping = "mapping ";
 
 // An object that the target has.
 struct Built {

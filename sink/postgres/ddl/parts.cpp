@@ -8,12 +8,28 @@
 #include "support/text.h"
 
 namespace fanlog::ddl {
+namespace {
+
+// Whether a table's partition key hashes the target's own ids of an enum's labels. See `plan_enum_hashing`.
+bool hashes_enum_ids(Database& target, const std::string& table) {
+  return target.holds(R"(
+      exists (select from pg_partitioned_table, unnest(partclass::oid[], partattrs::int2[]) key(class, number)
+              join pg_opclass c on c.oid = class
+              where partrelid = to_regclass($1) and opcnamespace = 'pg_catalog'::regnamespace
+                and (opcname = 'enum_ops' or exists (
+                  select from pg_attribute join pg_type t on t.oid = atttypid join pg_enum on enumtypid = t.typelem
+                  where attrelid = partrelid and attnum = number))))",
+                      {table});
+}
+
+}  // namespace
 
 void Migration::build_part(const Object& part) {
   if (part.kind == Kind::Privileges) {
     grant(part);
     return ledger_.put({part});
   }
+  if (part.kind == Kind::ExtensionRoutines) return alter_routines(part);
   const Built* known = ledger_.find(part.key);
   const Oid oid = known != nullptr ? target_.locate(part) : find_equivalent(part);
   if (oid != 0) {
@@ -21,7 +37,9 @@ void Migration::build_part(const Object& part) {
   } else if (!create_part(part)) {
     return ledger_.erase(part.key);
   }
-  ledger_.put({part});
+  Built built{part};
+  if (warned_.contains(part.key)) built.object.traits.erase("valid");
+  ledger_.put(std::move(built));
   regranted_.insert(part.key);
 }
 
@@ -75,8 +93,7 @@ bool Migration::create_part(const Object& part) {
     case Kind::DomainCheck: {
       // Rows that are out of date may break it. It holds for new values all the same.
       const std::string add = fmt::format("ALTER DOMAIN {} ADD CONSTRAINT {} {}", part.host, name, part.text);
-      if (target_.refusal_of("{}", add)) target_.run("{} NOT VALID", add);
-      break;
+      return !target_.refusal_of("{}", add) || attempt(part, add + " NOT VALID");
     }
     case Kind::Ownership: {
       const std::string owner =
@@ -97,8 +114,7 @@ bool Migration::create_part(const Object& part) {
           part.host, column, part.trait("when"), part.path(), part.text);
       break;
     case Kind::Default:
-      target_.run("ALTER TABLE ONLY {} ALTER {} SET DEFAULT {}", part.host, column, part.text);
-      break;
+      return attempt(part, fmt::format("ALTER TABLE ONLY {} ALTER {} SET DEFAULT {}", part.host, column, part.text));
     case Kind::Index:
       return add_index(part, fmt::format("CREATE {}INDEX {} ON ONLY {} {}", part.has("unique") ? "UNIQUE " : "", name,
                                          part.host, part.text));
@@ -109,60 +125,81 @@ bool Migration::create_part(const Object& part) {
     case Kind::IndexLink:
       return !target_.refusal_of("ALTER INDEX {} ATTACH PARTITION {}", part.trait("parent"), part.path());
     case Kind::Trigger:
-      target_.run("{}", part.text);
-      if (part.has("disabled")) target_.run("ALTER TABLE {} DISABLE TRIGGER {}", part.host, name);
+    case Kind::Rule:
+      if (!attempt(part, part.text)) return false;
+      if (part.has("disabled")) target_.run("ALTER TABLE {} DISABLE {} {}", part.host, info(part.kind).word, name);
       break;
+    case Kind::Statistics:
+      target_.ensure_schema(part.schema);
+      if (!attempt(part, fmt::format("CREATE STATISTICS {} {} FROM {}", part.path(), part.text, part.host)))
+        return false;
+      if (part.has("target")) target_.run("ALTER STATISTICS {} SET STATISTICS {}", part.path(), part.trait("target"));
+      break;
+    case Kind::FamilyMember:
+      return attempt(part, fmt::format("ALTER OPERATOR FAMILY {} USING {} ADD {}", part.host,
+                                       quote_name(part.trait("method")), part.text));
+    case Kind::Comment: {
+      const std::string sql = comment_statement(part, quote_text(part.text));
+      return !sql.empty() && attempt(part, sql);
+    }
     case Kind::Policy:
       for (const std::string& role : part.arguments) target_.ensure_role(role);
       target_.run("CREATE POLICY {} ON {} {}", name, part.host, part.text);
       break;
     default:
-      add_constraint(part);
+      return add_constraint(part);
   }
   return true;
 }
 
-// False if adopted rows break it. It then comes after the table's load.
 bool Migration::add_index(const Object& index, const std::string& sql) {
-  if (!goal_.adopts()) {
-    target_.run("{}", sql);
-    return true;
-  }
+  if (failed_before(index)) return false;
   const auto refusal = target_.refusal_of("{}", sql);
   if (!refusal) return true;
-  if (!refusal->sqlstate().starts_with("23")) throw pg::SqlError(*refusal);
-  log::warning("adopted rows break {}, so its table is loaded instead", index.title());
-  mark_stale(index.host_key);
+  const bool has_duplicates = refusal->sqlstate().starts_with("23");
+  if (has_duplicates && goal_.adopts() && ledger_.find(index.host_key)->object.kind == Kind::Table) {
+    log::warning("adopted rows break {}, so its table is loaded instead", index.title());
+    mark_stale(index.host_key);
+    return false;
+  }
+  // Changes find their rows by the key, and would take one of two such rows for the other.
+  if (has_duplicates && index.has("is_key")) throw pg::SqlError(*refusal);
+  warn_of_refusal(index, index.has("is_key") ? "is left out, so each change reads the whole table" : "is left out",
+                  *refusal);
   return false;
 }
 
-void Migration::add_constraint(const Object& constraint) {
-  const std::string name = quote_name(constraint.name);
-  const std::string add = fmt::format("ALTER TABLE {} ADD CONSTRAINT {} {}", constraint.host, name, constraint.text);
-  if (!constraint.has("valid")) return target_.run("{} NOT VALID", add);
-  // Adopted rows may break it until an audit has repaired them.
-  const bool adopts = goal_.adopts();
-  if (!adopts && constraint.kind == Kind::ForeignKey) return target_.run("{}", add);
-  if (!target_.refusal_of("{}", add)) return;
-  target_.run("{} NOT VALID", add);
-  if (!adopts) return validate(constraint, target_.locate(constraint));
-  log::warning("adopted rows break {}; after their repair, run on the target: ALTER TABLE {} VALIDATE CONSTRAINT {}",
-               constraint.title(), constraint.host, name);
+bool Migration::add_constraint(const Object& constraint) {
+  const std::string add =
+      fmt::format("ALTER TABLE {} ADD CONSTRAINT {} {}", constraint.host, quote_name(constraint.name), constraint.text);
+  if (!constraint.has("valid")) return attempt(constraint, add + " NOT VALID");
+  if (failed_before(constraint)) return false;
+  const auto refusal = target_.refusal_of("{}", add);
+  if (!refusal) return true;
+  if (may_pass(*refusal) || target_.refusal_of("{} NOT VALID", add)) {
+    warn_of_refusal(constraint, "is left out", *refusal);
+    return false;
+  }
+  warn_of_old_rows(constraint, *refusal);
+  return true;
 }
 
-// The source's own rows may have come to break a check that reads the time or calls a user's function.
-void Migration::validate(const Object& constraint, Oid oid) {
+void Migration::validate(const Object& constraint) {
+  if (failed_before(constraint)) return;
   const auto refusal =
       target_.refusal_of("ALTER TABLE {} VALIDATE CONSTRAINT {}", constraint.host, quote_name(constraint.name));
-  if (!refusal) return;
-  const bool has_aged = refusal->sqlstate() == "23514" && target_.holds(R"(
-      conbin::text ~ 'SQLVALUEFUNCTION' or exists (
-        select from regexp_matches(conbin::text, 'funcid (\d+)', 'g') called join pg_proc p on p.oid = called[1]::oid
-        where provolatile <> 'i' or p.oid >= 16384)
-      from pg_constraint where oid = $1)",
-                                                                        {std::to_string(oid)});
-  if (!has_aged) throw pg::SqlError(*refusal);
-  log::warning("{} is NOT VALID on the target, as old rows no longer pass it", constraint.title());
+  if (refusal) warn_of_old_rows(constraint, *refusal);
+}
+
+// The source's own rows can break a constraint that it calls valid: one that reads the time or calls a user's function,
+// or a foreign key whose triggers were disabled. Adopted rows may break any until an audit has repaired them.
+void Migration::warn_of_old_rows(const Object& constraint, const pg::SqlError& refusal) {
+  if (may_pass(refusal)) throw pg::SqlError(refusal);
+  warn(constraint,
+       fmt::format("{} is NOT VALID on the target: {}. Once the rows are mended, run there: ALTER TABLE {} VALIDATE "
+                   "CONSTRAINT {}, and restart the sink",
+                   constraint.title(), refusal.what(), constraint.host, quote_name(constraint.name)),
+       true);
 }
 
 bool Migration::attach(const Object& attachment) {
@@ -179,21 +216,36 @@ bool Migration::attach(const Object& attachment) {
     relax += fmt::format("ALTER TABLE ONLY {} ALTER {} DROP NOT NULL;", parent, name);
     tighten += fmt::format(";ALTER TABLE ONLY {} ALTER {} SET NOT NULL", parent, name);
   }
-  if (attachment.text.empty()) {
-    // Before 18 an inheritor may drop its parent's NOT NULL, but cannot begin to inherit without it. It holds its rows
-    // just as well on its own.
-    const auto refusal = target_.refusal_of("{}ALTER TABLE {} INHERIT {}{}", relax, attachment.host, parent, tighten);
-    if (refusal)
-      log::warning("{} does not inherit from {} on the target: {}", attachment.host, parent, refusal->what());
-    return !refusal;
+  if (!attachment.text.empty()) return attach_partition(attachment);
+  // An inheritor may allow NULL where its parent does not, but cannot begin to inherit so. It holds its rows just as
+  // well on its own.
+  return attempt(attachment, fmt::format("{}ALTER TABLE {} INHERIT {}{}", relax, attachment.host, parent, tighten),
+                 "is left out, so it does not inherit from " + parent);
+}
+
+bool Migration::attach_partition(const Object& attachment) {
+  const std::string& parent = attachment.trait("parent");
+  const std::string fate = fmt::format("is left out, so {} does not show its rows", parent);
+  if (attachment.text.starts_with("FOR VALUES WITH") && hashes_enum_ids(target_, parent)) {
+    warn(attachment,
+         fmt::format("{} {}: an enum has other hashes on the target than on the source", attachment.title(), fate));
+    return false;
   }
+  if (failed_before(attachment)) return false;
   const auto refusal =
       target_.refusal_of("ALTER TABLE {} ATTACH PARTITION {} {}", parent, attachment.host, attachment.text);
+  if (!refusal) return true;
   // The old rows of a default partition, or of a table that the parent refers to, may be in the way for now.
-  const bool waits = refusal && refusal->sqlstate().starts_with("23") && !stale_.empty();
-  if (refusal && !waits) throw pg::SqlError(*refusal);
-  if (waits) outcome_.unattached.insert(attachment.host_key);
-  return !refusal;
+  if (refusal->sqlstate().starts_with("23") && !stale_.empty()) {
+    outcome_.waiting.insert(attachment.host_key);
+    return false;
+  }
+  // A partition must have its parent's indexes and constraints.
+  const std::string prefix = attachment.host_key + '/';
+  const auto warned = warned_.lower_bound(prefix);
+  if (warned == warned_.end() || !warned->starts_with(prefix)) throw pg::SqlError(*refusal);
+  warn_of_refusal(attachment, fate, *refusal);
+  return false;
 }
 
 // `former` is empty for a part that was found.
@@ -216,7 +268,11 @@ void Migration::alter_part(const Object& former, const Object& part, Oid oid) {
     target_.run("ALTER TABLE {} ALTER CONSTRAINT {} {}", part.host, name, part.trait("timing"));
   }
   if (part.has("valid") && !target_.holds("convalidated from pg_constraint where oid = $1", {std::to_string(oid)})) {
-    validate(part, oid);
+    validate(part);
+  }
+  if (part.kind == Kind::Statistics && former.trait("target") != part.trait("target")) {
+    target_.run("ALTER STATISTICS {} SET STATISTICS {}", target_.name_of(part.kind, oid)->identity,
+                part.has("target") ? part.trait("target") : "-1");
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -69,6 +70,7 @@ bool Planner::work_out_possible(const std::string& need) {
   const Json& json = *native->json;
   const std::string kind = text(json, "kind");
   if (kind == "table" && need == key) {
+    if (flag(json, "extension")) return view_of(key) != nullptr && all_possible(texts(json, "needs"));
     const Json& columns = list(json, "partitioning_columns");
     return view_of(key) != nullptr && std::all_of(columns.begin(), columns.end(), [&](const Json& id) {
              return kept_column(key, id.get<uint64_t>()) != nullptr;
@@ -87,7 +89,7 @@ bool Planner::work_out_possible(const std::string& need) {
   if (need != key) return is_possible(key);
   const std::vector<std::string> needs = texts(json, "needs");
   if (kind == "sequence") return !flag(json, "identity") || all_possible(needs);
-  if (kind == "view" && names_renamed_relation(needs)) return false;
+  if ((kind == "view" || kind == "materialized view") && names_renamed_relation(needs)) return false;
   if (kind == "operator" && rename_schemas_.contains(text(json, "schema"))) return false;
   return all_possible(needs);
 }
@@ -149,6 +151,10 @@ Respelling Planner::paths_in(const std::string& key) const {
     const Path to = target_path(named);
     if (from == to) return;
     names.paths[from] = to;
+    for (const Json& part : list(json, "classes")) {
+      names.paths[{text(part, "schema"), text(part, "name")}] = {target_schema(text(part, "schema")),
+                                                                 text(part, "name")};
+    }
     if (json.contains("multirange"))
       names.paths[{from.first, text(json, "multirange")}] = {to.first, text(json, "multirange")};
   };
@@ -162,11 +168,18 @@ std::vector<Object> Planner::plan(const std::string& key) {
   if (!is_possible(key)) return {};
   names_ = paths_in(key);
   const Json& json = json_of(key);
+  if (flag(json, "extension")) {
+    plan_extension_table(key, json);
+    return std::move(objects_);
+  }
+  // An unlogged sequence is only of use to what draws on it.
+  if (flag(json, "unlogged") && !flag(json, "identity") && !natives_.has_dependents(key)) return {};
   if (text(json, "kind") == "table") {
     plan_table(key, json);
   } else {
     plan_standalone(key, json);
   }
+  plan_comments(key, json);
   return std::move(objects_);
 }
 
@@ -211,11 +224,22 @@ void Planner::plan_standalone(const std::string& key, const Json& json) {
     if (json.contains(trait)) object.traits[trait] = text(json, trait);
   }
   if (json.contains("default")) object.traits["default"] = respell(text(json, "default"), names_);
-  if (json.contains("options")) object.traits["options"] = join(texts(json, "options"), ", ");
+  if (object.kind == Kind::View && json.contains("options"))
+    object.traits["options"] = join(texts(json, "options"), ", ");
   if (flag(json, "not_null")) object.traits["not_null"] = "";
-  if (flag(json, "definer")) object.traits["definer"] = "";
+  if (object.kind == Kind::Function) plan_function(object, json);
+  if (object.kind == Kind::BaseType) plan_base_type(object);
+  if (object.kind == Kind::Dictionary || object.kind == Kind::SearchConfiguration) plan_search_object(object, json);
+  if (object.kind == Kind::OperatorFamily) object.arguments = {text(json, "method")};
+  if (object.kind == Kind::MaterializedView) plan_options(object, json);
   objects_.push_back(object);
 
+  if (object.kind == Kind::OperatorFamily) plan_family(object, json);
+  if (object.kind == Kind::MaterializedView) plan_materialized_view(object, json);
+  if (json.contains("routines")) {
+    objects_.push_back(part_of(object, Kind::ExtensionRoutines, "routines", Json::object()));
+    objects_.back().text = json.at("routines").dump();
+  }
   for (const Json& check : list(json, "constraints")) {
     Object part = part_of(object, Kind::DomainCheck, "check:" + check.at("id").dump(), check);
     part.text = respell(text(check, "text"), names_);
@@ -230,7 +254,76 @@ void Planner::plan_standalone(const std::string& key, const Json& json) {
     if (all_possible(part.needs)) objects_.push_back(std::move(part));
   }
   plan_triggers(object, json, false);
+  plan_rules(object, json);
   plan_privileges(object, json);
+}
+
+// The sink's own search path is pg_catalog alone, so that no user's function can stand in for one that the sink calls.
+// A function that runs on the sink's rows may name others without their schema, and gets a path of its own for that.
+void Planner::plan_function(Object& function, const Json& json) const {
+  if (flag(json, "definer")) function.traits["definer"] = "";
+  if (json.contains("path") && natives_.runs_on_rows(function.key)) function.traits["search_path"] = search_path(json);
+}
+
+// The path of the sessions that use an object on the source is unknown. This is the database's, and then the likely
+// places.
+std::string Planner::search_path(const Json& json) const {
+  std::vector<std::string> schemas;
+  const auto add = [&schemas](const std::string& schema) {
+    const std::string quoted = quote_text(schema);
+    if (schema.empty() || schema == "$user" || schema == "pg_temp") return;
+    if (std::find(schemas.begin(), schemas.end(), quoted) == schemas.end()) schemas.push_back(quoted);
+  };
+  for (const std::string& schema : texts(json, "path")) add(target_schema(schema));
+  add(target_schema(text(json, "schema")));
+  add(target_schema("public"));
+  for (const std::string& extension : natives_.keys_from("pg_extension:")) {
+    // Unless it is named, pg_catalog comes first.
+    if (const std::string schema = text(json_of(extension), "schema"); schema != "pg_catalog") add(schema);
+  }
+  return join(schemas, ", ") + ", pg_temp";
+}
+
+// The type and its input and output functions need each other, so one script makes them all.
+void Planner::plan_base_type(Object& type) const {
+  std::string& script = type.traits["functions"];
+  for (const std::string& need : std::exchange(type.needs, {})) {
+    if (!need.starts_with("pg_proc:")) {
+      type.needs.push_back(need);
+      continue;
+    }
+    script += respell(text(json_of(need), "text"), paths_in(need)) + "\n;";
+    for (const std::string& further : texts(json_of(need), "needs")) {
+      if (further != type.key) type.needs.push_back(further);
+    }
+  }
+}
+
+void Planner::plan_search_object(Object& object, const Json& json) const {
+  for (const Json& mapping : list(json, "mappings")) {
+    object.traits[std::string(kMapping) + text(mapping, "token")] = respell(text(mapping, "text"), names_);
+  }
+  if (object.kind == Kind::Dictionary) {
+    object.traits = {{"template", text(json, "template")}, {"settings", text(json, "settings")}};
+  }
+}
+
+void Planner::plan_materialized_view(const Object& view, const Json& json) {
+  Object refresh = part_of(view, Kind::Refresh, "refresh", Json::object());
+  refresh.traits = {{"file", text(json, "file")}, {"search_path", search_path(json)}};
+  if (flag(json, "populated")) refresh.traits["populated"] = "";
+  for (const Json& index : list(json, "indexes")) {
+    Object part = part_of(view, Kind::Index, "index:" + index.at("id").dump(), index);
+    part.text = respell(text(index, "text"), names_);
+    if (flag(index, "unique")) {
+      part.traits["unique"] = "";
+      // Only with such an index can a refresh be concurrent, and keep the file.
+      refresh.traits["written"] = text(json, "written");
+    }
+    if (all_possible(part.needs)) objects_.push_back(std::move(part));
+  }
+  objects_.push_back(std::move(refresh));
+  plan_statistics(view, json);
 }
 
 void Planner::plan_sequence(Object sequence, const Json& json) {
@@ -253,6 +346,7 @@ void Planner::plan_sequence(Object sequence, const Json& json) {
   } else {
     sequence.text = fmt::format("AS {} {}", text(json, "type"), sequence.text);
     sequence.needs.clear();
+    if (flag(json, "unlogged")) sequence.traits["unlogged"] = "";
     objects_.push_back(sequence);
     owned.key += fmt::format("/owner:{}.{}", table, column);
     owned.kind = Kind::Ownership;
@@ -281,12 +375,15 @@ void Planner::plan_triggers(const Object& host, const Json& json, bool attached)
 
 void Planner::plan_privileges(const Object& object, const Json& json) {
   if (!privileges_ || !json.contains("owner")) return;
-  if (object.kind == Kind::Operator || object.kind == Kind::Collation) return;
+  constexpr Kind kUngranted[] = {Kind::Operator, Kind::Collation, Kind::Dictionary, Kind::SearchConfiguration,
+                                 Kind::OperatorFamily};
+  if (std::count(std::begin(kUngranted), std::end(kUngranted), object.kind) > 0) return;
   Object privileges = part_of(object, Kind::Privileges, "privileges", Json::object());
   const std::string path =
       object.path() + (object.kind == Kind::Function ? '(' + join(object.arguments, ", ") + ')' : "");
   privileges.traits["alter"] = fmt::format("{} {}", info(object.kind).word, path);
-  privileges.traits["on"] = object.kind == Kind::View ? "TABLE " + path : privileges.traits["alter"];
+  privileges.traits["on"] =
+      object.kind == Kind::View || object.kind == Kind::MaterializedView ? "TABLE " + path : privileges.traits["alter"];
   privileges.traits["owner"] = text(json, "owner");
   append_grants(privileges.text, privileges, list(json, "grants"), "");
   for (const Json& column : list(json, "columns")) {

@@ -45,18 +45,36 @@ class Planner {
   Respelling paths_in(const std::string& key) const;
 
   void plan_standalone(const std::string& key, const Json& json);
+  void plan_function(Object& function, const Json& json) const;
+  std::string search_path(const Json& json) const;
+  void plan_base_type(Object& type) const;
+  void plan_search_object(Object& object, const Json& json) const;
+  void plan_materialized_view(const Object& view, const Json& json);
   void plan_sequence(Object sequence, const Json& json);
   void plan_privileges(const Object& object, const Json& json);
   void plan_triggers(const Object& host, const Json& json, bool attached);
   Field plan_field(const Json& column) const;
   static Object part_of(const Object& host, Kind kind, const std::string& suffix, const Json& json);
 
+  // In family_planner.cpp.
+  void plan_family(const Object& family, const Json& json);
+  void plan_enum_hashing(Object& table, const Json& json);
+
+  // In extras_planner.cpp.
+  void plan_rules(const Object& host, const Json& json);
+  void plan_statistics(const Object& host, const Json& json);
+  void plan_comments(const std::string& key, const Json& json);
+
   // In table_planner.cpp.
   void plan_table(const std::string& key, const Json& json);
+  void plan_extension_table(const std::string& key, const Json& json);
+  static void plan_options(Object& relation, const Json& json);
   void plan_columns(Object& table, const Json& json);
   bool plan_attachments(const Object& table, const Json& json);
   bool fits_parent(const std::string& key, const std::string& parent, bool exactly);
   void plan_indexes(const Object& table, const Json& json, bool attached);
+  // Whether a partition, at any depth, lacks its part of a partitioned table's index.
+  bool is_half_built(const std::string& table, const Json& index) const;
   void plan_constraints(const Object& table, const Json& json, bool attached);
   // Whether the target has all of the table's rows, as a foreign key to it needs.
   bool is_whole(const std::string& key);

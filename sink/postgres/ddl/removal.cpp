@@ -18,6 +18,18 @@ bool mentions(const Object& object, const std::string& need) {
                      [&](const std::string& other) { return other == need || definition_key(other) == need; });
 }
 
+// A base type and its input and output functions can only be dropped together, which takes CASCADE.
+bool has_only_its_functions(Database& target, Oid type) {
+  return target.holds(R"(
+      not exists (
+        with own(class, id) as (
+          select tableoid, unnest(array[oid, typarray]) from pg_type where oid = $1
+          union select refclassid, refobjid from pg_depend
+                where classid = 'pg_type'::regclass and objid = $1 and refclassid = 'pg_proc'::regclass)
+        select from pg_depend where (refclassid, refobjid) in (table own) and (classid, objid) not in (table own)))",
+                      {std::to_string(type)});
+}
+
 }  // namespace
 
 void Migration::drop_unwanted() {
@@ -56,9 +68,15 @@ bool Migration::must_be_remade(const Object& former, const Object& object) const
     case Kind::Policy:
     case Kind::DomainCheck:
       return former != object;
+    case Kind::Rule:
+      return former.text != object.text || former.traits != object.traits;
+    case Kind::Statistics:
+      return former.path() != object.path();
     case Kind::Check:
       // One that is not valid would refuse the old rows that a load brings.
       return !former.has("valid") && stale_.contains(object.host_key);
+    case Kind::ForeignKey:
+      return former.text.ends_with(" NOT ENFORCED") != object.text.ends_with(" NOT ENFORCED");
     case Kind::Attachment:
       return former.text != object.text;
     case Kind::Index:
@@ -71,6 +89,9 @@ bool Migration::must_be_remade(const Object& former, const Object& object) const
 void Migration::drop_part(const Object& listed) {
   const Object part = listed;  // `listed` may be the ledger's.
   ledger_.erase(part.key);
+  if (part.kind == Kind::Comment && wanted(part.host_key) != nullptr) {
+    if (const std::string sql = comment_statement(part, "NULL"); !sql.empty()) target_.refusal_of("{}", sql);
+  }
   const Oid oid = part.kind == Kind::IndexLink ? 0 : target_.locate(part);
   if (oid == 0 || (part.kind == Kind::Check && target_.is_inherited_check(oid))) return;
   const Built* host = ledger_.find(part.host_key);
@@ -93,7 +114,14 @@ void Migration::drop_part(const Object& listed) {
     case Kind::Attachment:
       if (part.text.empty()) return target_.run("ALTER TABLE {} NO INHERIT {}", part.host, part.trait("parent"));
       return target_.run("ALTER TABLE {} DETACH PARTITION {}", part.trait("parent"), part.host);
+    case Kind::FamilyMember:
+      return target_.run("ALTER OPERATOR FAMILY {} USING {} DROP {} {} ({})", part.host,
+                         quote_name(part.trait("method")), part.trait("what"), part.trait("number"),
+                         join(part.arguments, ", "));
+    case Kind::Statistics:
+      return target_.run("DROP STATISTICS {}", target_.name_of(part.kind, oid)->identity);
     case Kind::Trigger:
+    case Kind::Rule:
     case Kind::Policy:
       return target_.run("DROP {} {} ON {}", info(part.kind).word, name, part.host);
     default:
@@ -130,7 +158,9 @@ void Migration::drop_standalones(bool last_chance) {
     const Object& object = doomed.first.object;
     const std::optional<ActualName> actual = target_.name_of(object.kind, doomed.second);
     if (!actual) return true;
-    const auto refusal = target_.refusal_of("DROP {} {}", info(object.kind).word, actual->identity);
+    const bool cascades = object.kind == Kind::BaseType && has_only_its_functions(target_, doomed.second);
+    const auto refusal =
+        target_.refusal_of("DROP {} {}{}", info(object.kind).word, actual->identity, cascades ? " CASCADE" : "");
     if (refusal && loudly) log::warning("{} stays on the target: {}", object.title(), refusal->what());
     target_.forget_schemas();
     return !refusal;
@@ -156,7 +186,7 @@ void Migration::clear_dependents(const std::string& need, bool indexes_too) {
     if (built == nullptr || !mentions(built->object, need)) continue;
     const Object object = built->object;
     const Kind kind = object.kind;
-    if (kind == Kind::View || kind == Kind::Function) {
+    if (kind == Kind::View || kind == Kind::MaterializedView || kind == Kind::Function) {
       if (!built->created) continue;
       for (const std::string& part : ledger_.keys_of(key)) {
         ledger_.erase(part);
@@ -165,8 +195,9 @@ void Migration::clear_dependents(const std::string& need, bool indexes_too) {
       clear_dependents(key, false);
       const std::optional<ActualName> actual = target_.name_of(kind, target_.locate(object));
       if (actual) target_.run("DROP {} {}", info(kind).word, actual->identity);
-    } else if (kind == Kind::Trigger || kind == Kind::Policy || kind == Kind::ForeignKey ||
-               (indexes_too && (kind == Kind::Index || kind == Kind::Key || kind == Kind::Check))) {
+    } else if (kind == Kind::Trigger || kind == Kind::Rule || kind == Kind::Policy || kind == Kind::ForeignKey ||
+               (indexes_too &&
+                (kind == Kind::Statistics || kind == Kind::Index || kind == Kind::Key || kind == Kind::Check))) {
       drop_part(object);
     } else {
       continue;

@@ -53,6 +53,7 @@ struct Reshaper::State {
     Keys keys;
     for (const auto& entry : shape.catalog.definitions()) keys.insert(entry.first);
     for (const auto& entry : ledger.entries()) keys.insert(ddl::definition_key(entry.first));
+    for (const auto& entry : ledger.warnings()) keys.insert(ddl::definition_key(entry.first));
     return keys;
   }
 
@@ -84,8 +85,11 @@ struct Reshaper::State {
     partial = shape.partial;
     // Whether a foreign key can refer to a partitioned table depends on the rules for its partitions.
     if (partial) goal.scope.merge(natives.lineage(changed_views));
-    if (!goal.doubted.empty()) goal.scope.merge(std::exchange(unattached, {}));
+    if (!goal.doubted.empty()) goal.scope.merge(std::exchange(waiting, {}));
     natives.add_dependents(goal.scope);
+    goal.scope.merge(natives.take_affected());
+    // Refreshes have waited for the loads.
+    if (!goal.doubted.empty() && loading.empty()) goal.scope.merge(Keys(natives.materialized_views()));
     const auto is_kept = [&](const std::string& key) { return views.contains(key); };
     if (partial) goal.scope.merge(needed.update(natives, goal.scope, is_kept));
     return goal;
@@ -138,8 +142,8 @@ struct Reshaper::State {
   Keys incomplete;
   // Under `partial`, all that the kept tables need.
   ddl::Needed needed;
-  // Partitions that wait for the load of another table.
-  Keys unattached;
+  // Definitions with an object that waits for the load of another table.
+  Keys waiting;
   std::map<std::string, SequenceValue> pending_sequences;
 };
 
@@ -157,7 +161,7 @@ std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& cont
   if (goal.scope.empty()) return {};
   state_->plan(goal);
   ddl::Outcome outcome = ddl::Migration(state_->connection, state_->ledger, state_->sink, std::move(goal)).run();
-  state_->unattached.merge(outcome.unattached);
+  state_->waiting.merge(outcome.waiting);
   state_->loading.insert(outcome.needs_load.begin(), outcome.needs_load.end());
   state_->incomplete = state_->natives.lineage(state_->loading);
   state_->set_pending_sequences();
@@ -169,6 +173,28 @@ std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& cont
 void Reshaper::set_sequences(const std::vector<SequenceValue>& values) {
   for (const SequenceValue& value : values) state_->pending_sequences[value.key] = value;
   state_->set_pending_sequences();
+}
+
+std::vector<std::string> Reshaper::warnings() const {
+  constexpr size_t kMostNamed = 10;
+  const auto& all = state_->ledger.warnings();
+  std::vector<std::string> texts;
+  for (auto at = all.begin(); at != all.end() && texts.size() < kMostNamed; ++at) texts.push_back(at->second.text);
+  if (all.size() > kMostNamed) {
+    texts.push_back(
+        fmt::format("and {} more. To list all, run on the target: SELECT value ->> 'text' FROM fanlog.built b, "
+                    "jsonb_each(entry) WHERE b.key = ''",
+                    all.size() - kMostNamed));
+  }
+  return texts;
+}
+
+bool Reshaper::is_left_out(const TableView& view) const {
+  return state_->ledger.warning(view.definition->key) != nullptr;
+}
+
+bool Reshaper::is_postponed(const TableView& view) const {
+  return state_->ledger.find(view.definition->key) == nullptr && !is_left_out(view);
 }
 
 bool Reshaper::is_bare(TableId table) const {

@@ -29,6 +29,12 @@ class Reshaper {
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context);
   void set_sequences(const std::vector<SequenceValue>& values);
 
+  std::vector<std::string> warnings() const;
+
+  // Whether it is an extension's table that the sink cannot write. There is a warning about it then.
+  bool is_left_out(const TableView& view) const;
+  // Whether the table is only created once an extension's configuration tables have their rows.
+  bool is_postponed(const TableView& view) const;
   // Whether the table was created for a load that has not finished, so that rows can go straight into it.
   bool is_bare(TableId table) const;
   // Gives a bare table the constraint or index of its key, if it has a key and lacks that.

@@ -110,7 +110,8 @@ class Respeller {
   std::string next_piece() {
     const Token& token = near(0);
     if (token.type == Token::Type::String && near(1).text == "::" &&
-        (near(2).text == "regclass" || near(2).text == "regtype")) {
+        (near(2).text == "regclass" || near(2).text == "regtype" || near(2).text == "regconfig" ||
+         near(2).text == "regdictionary")) {
       return quote_text(respell(unquote(token.text), {.paths = names_.paths}));
     }
     if (token.type != Token::Type::Name) return std::string(token.text);

@@ -18,7 +18,7 @@ struct Respelling {
 };
 
 // `sql` is as PostgreSQL spells definitions with an empty search path: keywords in capitals, and every object of a
-// user with its schema. Strings and function bodies stay as they are, but for strings cast to regclass or regtype.
+// user with its schema. Strings and function bodies stay as they are, but for strings cast to regclass and the like.
 std::string respell(std::string_view sql, const Respelling& names);
 
 }  // namespace fanlog::ddl

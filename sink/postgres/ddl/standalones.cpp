@@ -3,16 +3,38 @@
 #include <algorithm>
 
 #include "sink/postgres/ddl/migration.h"
-#include "support/log.h"
 #include "support/text.h"
 
 namespace fanlog::ddl {
 namespace {
 
-// Rows arrive without these, unless a table needs one.
-bool is_dispensable(Kind kind) {
-  return kind == Kind::Extension || kind == Kind::Function || kind == Kind::Operator || kind == Kind::Cast ||
-         kind == Kind::View;
+// Other kinds can be missing from a target, or beyond its role. Rows arrive without them, unless a table needs one.
+bool is_indispensable(Kind kind) { return kind == Kind::Schema || kind == Kind::Enum || kind == Kind::Sequence; }
+
+std::string search_path_of(const Object& function) {
+  if (!function.has("search_path")) return "";
+  return fmt::format("\n;ALTER ROUTINE {}({}) SET search_path = {}", function.path(), join(function.arguments, ", "),
+                     function.trait("search_path"));
+}
+
+// The statements that take a text search configuration from the mappings of `former` to its own.
+std::string remapping(const Object& former, const Object& configuration) {
+  const std::string alter = ";ALTER TEXT SEARCH CONFIGURATION " + configuration.path();
+  std::string sql;
+  for (const auto& [trait, dictionaries] : former.traits) {
+    if (!configuration.has(trait))
+      sql += alter + " DROP MAPPING IF EXISTS FOR " + quote_name(trait.substr(kMapping.size()));
+  }
+  for (const auto& [trait, dictionaries] : configuration.traits) {
+    if (former.trait(trait) == dictionaries) continue;
+    sql +=
+        fmt::format("{} ALTER MAPPING FOR {} WITH {}", alter, quote_name(trait.substr(kMapping.size())), dictionaries);
+  }
+  return sql;
+}
+
+std::string with_comma(const std::string& one, const std::string& other) {
+  return one.empty() || other.empty() ? one + other : one + ", " + other;
 }
 
 std::string creation_of(const Object& object) {
@@ -29,6 +51,22 @@ std::string creation_of(const Object& object) {
       return fmt::format("CREATE EXTENSION {} SCHEMA {} CASCADE", path, quote_name(object.schema));
     case Kind::Collation:
       return fmt::format("CREATE COLLATION {} ({})", path, object.text);
+    case Kind::BaseType:
+      return fmt::format("CREATE TYPE {0}; {1} CREATE TYPE {0} ({2})", path, object.trait("functions"), object.text);
+    case Kind::Dictionary:
+      return fmt::format("CREATE TEXT SEARCH DICTIONARY {} (TEMPLATE = {})", path,
+                         with_comma(object.trait("template"), object.text));
+    case Kind::SearchConfiguration:
+      return fmt::format("CREATE TEXT SEARCH CONFIGURATION {} (PARSER = {}){}", path, object.text,
+                         remapping({}, object));
+    case Kind::OperatorFamily:
+      // A class that names no family makes one of its own name.
+      if (!object.text.empty()) return fmt::format("CREATE OPERATOR CLASS {} {}", path, object.text);
+      return fmt::format("CREATE OPERATOR FAMILY {} USING {}", path, quote_name(object.arguments.at(0)));
+    case Kind::OperatorClass:
+      return fmt::format("CREATE OPERATOR CLASS {} {}", path, object.text);
+    case Kind::MaterializedView:
+      return fmt::format("CREATE MATERIALIZED VIEW {} AS {} WITH NO DATA", path, object.text);
     case Kind::Enum:
       return fmt::format("CREATE TYPE {} AS ENUM ({})", path, join(fields, ", "));
     case Kind::Range:
@@ -53,8 +91,9 @@ std::string creation_of(const Object& object) {
       break;
   }
   // It would run with the sink's rights for anyone, until `privileges` gives it its owner.
-  if (!object.has("definer")) return object.text;
-  return fmt::format("{}\n;REVOKE ALL ON ROUTINE {}({}) FROM PUBLIC", object.text, path, join(object.arguments, ", "));
+  std::string sql = object.text + search_path_of(object);
+  if (!object.has("definer")) return sql;
+  return fmt::format("{}\n;REVOKE ALL ON ROUTINE {}({}) FROM PUBLIC", sql, path, join(object.arguments, ", "));
 }
 
 }  // namespace
@@ -63,44 +102,61 @@ void Migration::build_standalone(const Object& object) {
   const Built* known = ledger_.find(object.key);
   Built built{object, known == nullptr || known->created};
   if (target_.locate(object) == 0) {
-    if (object.kind != Kind::Schema) target_.ensure_schema(object.schema);
-    if (!run_or_leave_out(object, creation_of(object))) return ledger_.erase(object.key);
+    if (!create_standalone(object)) return ledger_.erase(object.key);
     built.created = true;
   } else if (known != nullptr) {
-    alter_standalone(former_.at(object.key), object);
+    const Object former = former_.contains(object.key) ? former_.at(object.key) : object;
+    alter_standalone(former, object);
+    // The ledger tells what the target has, so that the change is tried again.
+    if (warned_.contains(object.key)) {
+      built.object.text = former.text;
+      built.object.traits = former.traits;
+    }
   } else {
     const auto claim = ledger_.other_claim(object);
     built.created =
         (claim && claim->created) ||
         (object.kind == Kind::Schema && (successors_.contains(object.name) || target_.made_schema(object.name)));
     if (object.kind == Kind::Enum) add_labels(object);
+    if (object.has("search_path")) target_.refusal_of("{}", search_path_of(object));
   }
   ledger_.put(std::move(built));
   regranted_.insert(object.key);
 }
 
-bool Migration::run_or_leave_out(const Object& object, const std::string& sql) {
-  if (!is_dispensable(object.kind)) {
-    target_.run("{}", sql);
-    return true;
+bool Migration::create_standalone(const Object& object) {
+  if (object.kind != Kind::Schema) target_.ensure_schema(object.schema);
+  if (is_indispensable(object.kind)) {
+    target_.run("{}", creation_of(object));
+  } else if (!attempt(object, creation_of(object))) {
+    return false;
   }
-  const auto refusal = target_.refusal_of("{}", sql);
-  if (!refusal) return true;
-  left_out_[object.key] = fmt::format("{} is left out: {}", object.title(), refusal->what());
-  if (object.kind == Kind::Extension && refusal->sqlstate() == "42501") {
-    left_out_[object.key] += ". The sink's role may create only trusted extensions; run there as a superuser: " + sql;
-  }
-  // A view may rest on a primary key that waits for its table's load. It is tried again then.
-  if (object.kind != Kind::View || refusal->sqlstate() != "42803") log::warning("{}", left_out_[object.key]);
-  return false;
+  if (object.has("unlogged")) target_.refusal_of("ALTER SEQUENCE {} SET UNLOGGED", object.path());
+  if (object.kind == Kind::MaterializedView) set_options({}, object);
+  return true;
 }
 
 void Migration::alter_standalone(const Object& former, const Object& object) {
+  constexpr std::string_view kFate = "keeps its old definition";
   switch (object.kind) {
     case Kind::Extension:
       if (former.traits != object.traits)
-        run_or_leave_out(object, fmt::format("ALTER EXTENSION {} UPDATE", object.path()));
+        attempt(object, fmt::format("ALTER EXTENSION {} UPDATE", object.path()), kFate);
       return;
+    case Kind::Dictionary:
+      // An option without a value is taken away.
+      if (former.text != object.text) {
+        attempt(object,
+                fmt::format("ALTER TEXT SEARCH DICTIONARY {} ({})", object.path(),
+                            with_comma(former.trait("settings"), object.text)),
+                kFate);
+      }
+      return;
+    case Kind::SearchConfiguration:
+      if (former.traits != object.traits) attempt(object, remapping(former, object), kFate);
+      return;
+    case Kind::MaterializedView:
+      return set_options(former, object);
     case Kind::Enum:
       return add_labels(object);
     case Kind::Composite:
@@ -109,10 +165,14 @@ void Migration::alter_standalone(const Object& former, const Object& object) {
       return alter_domain(former, object);
     case Kind::Sequence:
       if (former.text != object.text) alter_sequence(object);
+      // Targets before 15 have only logged sequences.
+      if (former.traits != object.traits) {
+        target_.refusal_of("ALTER SEQUENCE {} SET {}LOGGED", object.path(), object.has("unlogged") ? "UN" : "");
+      }
       return;
     case Kind::Function:
     case Kind::View:
-      if (former.text != object.text || former.traits != object.traits) run_or_leave_out(object, creation_of(object));
+      if (former.text != object.text || former.traits != object.traits) attempt(object, creation_of(object), kFate);
       return;
     default:
       return;
@@ -151,9 +211,8 @@ void Migration::alter_domain(const Object& former, const Object& domain) {
                 domain.has("default") ? "SET DEFAULT " + domain.trait("default") : "DROP DEFAULT");
   }
   if (former.has("not_null") == domain.has("not_null")) return;
-  const auto refusal =
-      target_.refusal_of("ALTER DOMAIN {} {} NOT NULL", domain.path(), domain.has("not_null") ? "SET" : "DROP");
-  if (refusal) log::warning("{} still allows NULL on the target: {}", domain.title(), refusal->what());
+  attempt(domain, fmt::format("ALTER DOMAIN {} {} NOT NULL", domain.path(), domain.has("not_null") ? "SET" : "DROP"),
+          "keeps its old rule for NULL");
 }
 
 // The sequence's value may be behind the source's, and outside the new bounds.

@@ -31,10 +31,7 @@ void Planner::plan_table(const std::string& key, const Json& json) {
                .text = respell(text(json, "partitioning"), names_),
                .needs = texts(json, "needs"),
                .depth = depth_of(key)};
-  for (const std::string& option : texts(json, "options")) {
-    const size_t equals = option.find('=');
-    table.traits["option " + option.substr(0, equals)] = option.substr(equals + 1);
-  }
+  plan_options(table, json);
   for (const Json& derived : list(json, "derived_keys")) {
     table.traits[std::string(kDerivedKey) + text(derived, "name")] =
         text(derived, "references") + ' ' + text(derived, "text");
@@ -43,13 +40,36 @@ void Planner::plan_table(const std::string& key, const Json& json) {
   const Json& columns = list(json, "columns");
   table.traits["newest_column"] = columns.empty() ? "0" : columns.back().at("id").dump();
   plan_columns(table, json);
+  plan_enum_hashing(table, json);
   objects_.push_back(table);
   const bool attached = plan_attachments(table, json) && json.contains("bound");
   plan_indexes(table, json, attached);
   plan_constraints(table, json, attached);
   plan_triggers(table, json, attached);
+  plan_rules(table, json);
+  plan_statistics(table, json);
   if (privileges_) plan_policies(table, json);
   plan_privileges(table, json);
+}
+
+void Planner::plan_extension_table(const std::string& key, const Json& json) {
+  const TableView& view = *view_of(key);
+  Object table{.key = key,
+               .kind = Kind::ExtensionTable,
+               .schema = view.name.schema,
+               .name = view.name.name,
+               .needs = texts(json, "needs")};
+  for (const TableView::Kept& cell : view.cells) {
+    table.fields.push_back({.id = cell.column->id, .name = cell.name, .type = cell.column->type});
+  }
+  objects_.push_back(std::move(table));
+}
+
+void Planner::plan_options(Object& relation, const Json& json) {
+  for (const std::string& option : texts(json, "options")) {
+    const size_t equals = option.find('=');
+    relation.traits[std::string(kOption) + option.substr(0, equals)] = option.substr(equals + 1);
+  }
 }
 
 void Planner::plan_columns(Object& table, const Json& json) {
@@ -120,6 +140,7 @@ void Planner::plan_indexes(const Object& table, const Json& json, bool attached)
     part.name = name_within(table.key, part.name);
     part.text = respell(text(index, is_constraint ? "constraint" : "text"), names_);
     if (flag(index, "unique")) part.traits["unique"] = "";
+    if (!view.table().holds_rows && is_half_built(table.key, index)) part.traits["half_built"] = "";
     if (!view.key.empty() && index.at("id") == json.value("key", uint64_t{0})) {
       part.traits["is_key"] = "";
       has_key = true;
@@ -145,6 +166,17 @@ void Planner::plan_indexes(const Object& table, const Json& json, bool attached)
   part.text = fmt::format("USING btree ({})", join(columns, ", "));
   part.traits = {{"unique", ""}, {"is_key", ""}};
   objects_.push_back(std::move(part));
+}
+
+bool Planner::is_half_built(const std::string& table, const Json& index) const {
+  const std::vector<std::string> partitions = natives_.partitions_of(table);
+  return std::any_of(partitions.begin(), partitions.end(), [&](const std::string& partition) {
+    const Json& indexes = list(json_of(partition), "indexes");
+    const auto own = std::find_if(indexes.begin(), indexes.end(), [&](const Json& candidate) {
+      return candidate.contains("parent") && candidate.at("parent") == index.at("id");
+    });
+    return own == indexes.end() || is_half_built(partition, *own);
+  });
 }
 
 void Planner::plan_constraints(const Object& table, const Json& json, bool attached) {

@@ -6,8 +6,6 @@
 namespace fanlog::ddl {
 namespace {
 
-constexpr std::string_view kOption = "option ";
-
 std::string storage_word(const std::string& code) {
   if (code == "p") return "PLAIN";
   if (code == "e") return "EXTERNAL";
@@ -49,8 +47,9 @@ Built Migration::create_table(const Object& table) {
     columns.push_back(column_text(field) + (field.not_null && (field.essential || !bare) ? " NOT NULL" : ""));
   }
   target_.ensure_schema(table.schema);
-  target_.run("CREATE TABLE {} ({}){}", table.path(), join(columns, ", "),
-              table.text.empty() ? "" : " PARTITION BY " + table.text);
+  const std::string& key =
+      table.has("plain_key") && !missing_need(table).empty() ? table.trait("plain_key") : table.text;
+  target_.run("CREATE TABLE {} ({}){}", table.path(), join(columns, ", "), key.empty() ? "" : " PARTITION BY " + key);
   return {.object = table, .created = true, .bare = bare};
 }
 
