@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "origin/postgres/capture_check.h"
-#include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/left_behind.h"
 #include "origin/postgres/origin.h"
 #include "origin/postgres/setup.h"

@@ -62,7 +62,7 @@ with recursive member as (
         union all select 'a PostgreSQL target gets these only if the sink''s role is a superuser', class, id
                   from superuser_only) listed(what, class, id)
   where id >= 16384 and (class, id) not in (select classid, objid from member)
-  union all select 'targets will not get large objects', oid::text from pg_largeobject_metadata
+  union all select 'targets will not get large objects', count(*) || ' in all' from pg_largeobject_metadata having count(*) > 0
   union all select 'targets will not get subscriptions', quote_ident(subname) from pg_subscription
             where subdbid = (select oid from pg_database where datname = current_database())
   union all select 'targets will not get the database''s settings', split_part(setting, '=', 1)

@@ -31,7 +31,7 @@ TEST_CASE("check lists what targets will not get, and status what one could not 
   small.tree.save();
   CHECK_THAT(small.tree.run({"check"}), Contains("will not get unlogged tables: public.scratch\n") &&
                                             Contains("unlogged tables: public.notes\n") &&
-                                            Contains("large objects: 4711\n") &&
+                                            Contains("large objects: 1 in all\n") &&
                                             Contains("superuser: public.spread USING hash\n") && !Contains("jar"));
   small.tree.start();
   small.tree.wait();
