@@ -227,7 +227,8 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   if (seen.defined.empty()) return;
   refuse_if_early();
   SchemeChange change = live_.scheme().change_for({.defined = std::move(seen.defined)});
-  change.raises_doubt = has_no_events;
+  // A scan brings back what was left out for safety.
+  change.raises_doubt = true;
   put_scheme_change(change);
 }
 

@@ -56,6 +56,27 @@ TEST_CASE_METHOD(SmallTree, "DDL under an old snapshot reaches tables that are y
   CHECK(on_targets("SELECT amount FROM price") == "500");
 }
 
+TEST_CASE_METHOD(SmallTree, "a table made beside the renaming of its type arrives", "[source]") {
+  start_with("CREATE DOMAIN amount AS int");
+  Session maker(source);
+  maker.sql(R"(
+    BEGIN; CREATE TABLE tree (k amount) PARTITION BY LIST (k); CREATE TABLE leaf PARTITION OF tree DEFAULT;
+    INSERT INTO tree VALUES (1))");
+  source.sql("ALTER DOMAIN amount RENAME TO quantity");
+  maker.sql("COMMIT");
+  REQUIRE_NOTHROW(require_copies_equal());
+}
+
+TEST_CASE_METHOD(SmallTree, "DDL under an old snapshot does not hide younger types from its transaction", "[source]") {
+  start_with("CREATE TABLE note (id int PRIMARY KEY)");
+  Session migration(source);
+  migration.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+  migration.sql("ALTER TABLE note ADD n int");
+  source.sql("CREATE TYPE mood AS ENUM ('calm')");
+  CHECK_NOTHROW(migration.sql("ALTER TYPE mood RENAME TO temper; COMMIT"));
+  require_copies_equal();
+}
+
 TEST_CASE_METHOD(SmallTree, "a duplicate written during DROP INDEX CONCURRENTLY replaces no row", "[source]") {
   const std::string key = GENERATE("PRIMARY KEY", "");
   start_with(

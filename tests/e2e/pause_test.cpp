@@ -244,7 +244,7 @@ TEST_CASE_METHOD(TimeTree, "a table that cannot load does not keep the others fr
 TEST_CASE_METHOD(TimeTree, "a paused sink has the source read no load for it", "[pause]") {
   start_with(kTables);
   tree.run({"pause", "pg"});
-  source.sql("ALTER TABLE orders ALTER n TYPE bigint");
+  source.sql("ALTER TABLE orders ALTER n TYPE bigint USING n + 1");
   const std::string after_the_rewrite = now();
   source.sql(entries(1, 1));
   tree.wait();

@@ -44,7 +44,7 @@ TEST_CASE_METHOD(Polled, "everyday DDL keeps its order among the rows, with no l
               ALTER TABLE item ADD CHECK (n < 10), ADD UNIQUE (code), ALTER n SET NOT NULL)",
           R"(INSERT INTO item (id, n) VALUES (5, 5); ALTER TYPE mood ADD VALUE 'cross';
               INSERT INTO item (id, n, m) VALUES (6, 6, 'cross'))",
-          R"(UPDATE item SET spare = 1 WHERE id = 1; ALTER TABLE item DROP spare; UPDATE item SET a = 8 WHERE id = 1)",
+          R"(REINDEX TABLE CONCURRENTLY item; UPDATE item SET spare = 1 WHERE id = 1; ALTER TABLE item DROP spare; UPDATE item SET a = 8 WHERE id = 1)",
           R"(UPDATE item SET a = 9 WHERE id = 2; ALTER TABLE item RENAME a TO c; UPDATE item SET c = 10 WHERE id = 2)"}) {
     INFO(script);
     if (is_behind) tree.stop("hq");

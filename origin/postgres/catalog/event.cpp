@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "origin/postgres/catalog/bodies.h"
+#include "origin/postgres/catalog/reading.h"
 #include "support/error.h"
 
 namespace fanlog::catalog {
@@ -31,9 +32,21 @@ uint64_t leading_number(std::string_view text) {
   return number;
 }
 
-// Lays a patch over a table's body. Nothing if the body lacks a column that the patch counts on. A patch that may not
-// have seen all of the table's indexes and constraints does not tell that any of them is gone.
+// Gives the body's indexes that were built anew, and kept their names, the ids that the patch knows them by.
+void follow_reindexing(Json& body, const Json& kept) {
+  const Json& ids = list(kept, "indexes");
+  const Json& names = list(kept, "index_names");
+  if (!body.contains("indexes")) return;
+  for (Json& index : body.at("indexes")) {
+    const auto name = std::find(names.begin(), names.end(), index.at("name"));
+    if (name != names.end()) index["id"] = ids.at(static_cast<size_t>(name - names.begin()));
+  }
+}
+
+// Lays a patch over a table's body. Nothing if the body lacks a column or key that the patch counts on. A patch that
+// may not have seen all of the table's indexes and constraints does not tell that any of them is gone.
 std::optional<Json> patched(Json body, const Json& patch, bool saw_all) {
+  if (saw_all) follow_reindexing(body, patch.at("kept"));
   for (const char* name : {"options", "derived_keys", "triggers", "policies", "key", "row_security",
                            "forced_row_security", "logs_old_rows"}) {
     body.erase(name);
@@ -60,6 +73,10 @@ std::optional<Json> patched(Json body, const Json& patch, bool saw_all) {
     std::sort(parts.begin(), parts.end(), [&](const Json& one, const Json& other) { return rank(one) < rank(other); });
     body.erase(name);
     if (!parts.empty()) body[name] = std::move(parts);
+  }
+  if (body.contains("key") && part_of(body, "indexes", body.at("key")) == nullptr) {
+    if (!body.at("logs_old_rows").get<bool>()) return std::nullopt;
+    body.erase("key");
   }
   return body;
 }
@@ -133,12 +150,33 @@ class EventReader {
   }
 
   // Whether something that the definition names may have changed out of the event's sight.
-  bool missed_a_need(const Json& body, std::string_view catalog = "") const {
+  bool missed_a_need(const Json& body) const {
     const std::set<std::string> needs = needs_of(body);
     return std::any_of(needs.begin(), needs.end(), [&](const std::string& key) {
-      const Definition* needed = key.starts_with(catalog) ? find(known_, key) : nullptr;
+      const Definition* needed = find(known_, key);
       return needed != nullptr && missed(*needed);
     });
+  }
+
+  // Whether a sink might fail to follow the body. It may spell a name or a label that another transaction has changed
+  // since, as only tables are locked by those who name them. Or it needs an object that the stream has not been told
+  // of.
+  bool may_mislead(const Json& body, const Definition* former) const {
+    if (known_.definitions().empty()) return false;
+    for (const std::string& key : needs_of(body)) {
+      const Definition* needed = find(known_, key);
+      if (needed != nullptr ? !needed->table && missed(*needed) : body.at("kind") != "view" && is_untold(key, former)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool is_untold(const std::string& key, const Definition* former) const {
+    const Json& entries = list(json_, "defined");
+    const auto is_it = [&](const Json& entry) { return entry.at("key") == key; };
+    return is_definition_key(key) && std::none_of(entries.begin(), entries.end(), is_it) &&
+           (former == nullptr || !needs_of(body_of(*former)).contains(key));
   }
 
   void doubt(TableId table) {
@@ -199,8 +237,11 @@ class EventReader {
       return;
     }
     if (is_patch && !former->table) return;
-    // This transaction's rows may spell a value of that type as the stream no longer does.
-    if (own && body.at("kind") == "table" && missed_a_need(body, "pg_type:")) doubt(body.at("id").get<TableId>());
+    if (may_mislead(body, former)) {
+      event_.outdated = true;
+      if (former != nullptr && former->table && (own || respells(*former, body))) doubt(former->table->id);
+      return;
+    }
     if (!is_patch) return define(key, body);
     std::optional<Json> whole = patched(body_of(*former), body, !overtaken);
     whole ? define(key, std::move(*whole)) : doubt(former->table->id);

@@ -154,6 +154,22 @@ Json between(const Pair& table, std::optional<size_t> later, const std::set<std:
   return body;
 }
 
+// REINDEX CONCURRENTLY gives an index another oid. If it serves a constraint that kept its own, it held all along.
+void follow_reindexing(Pair& table) {
+  if (!table.was.contains("polled") || !table.was.contains("indexes")) return;
+  const Json& then = table.was.at("polled").at("constraints");
+  const Json& constraints = table.now.at("polled").at("constraints");
+  for (Json& index : table.was.at("indexes")) {
+    const auto name = index.at("name").get<std::string>();
+    if (!then.contains(name) || then.at(name) != constraints.value(name, Json())) continue;
+    for (const Json& present : list(table.now, "indexes")) {
+      if (present.at("name") != name) continue;
+      if (table.was.value("key", Json()) == index.at("id")) table.was["key"] = present.at("id");
+      index["id"] = present.at("id");
+    }
+  }
+}
+
 bool is_unchanged(const Pair& pair) {
   Json now = pair.now;
   if (pair.was.contains("respelt")) now["respelt"] = pair.was.at("respelt");
@@ -216,6 +232,7 @@ class Comparison {
       pair.was = body_of(*pair.known);
       pair.now = pair.raw = Json::parse(rows.text(row, 1));
       ids_.translate_body(rows.string(row, 0), pair.now);
+      follow_reindexing(pair);
     }
     return pairs;
   }

@@ -21,6 +21,8 @@ declare
   kept_columns int2[];
   indexes oid[];
   kept_indexes oid[];
+  -- REINDEX CONCURRENTLY gives an index another oid, with no event.
+  index_names text[];
   constraints oid[];
   kept_constraints oid[];
   has_generated boolean := false;
@@ -55,6 +57,7 @@ begin
         indexes := indexes || part.indexrelid;
       else
         kept_indexes := kept_indexes || part.indexrelid;
+        index_names := index_names || (parse_ident(part.indexrelid::regclass::text))[2];
       end if;
     end loop;
   end if;
@@ -62,7 +65,8 @@ begin
   patch := jsonb_build_object(
     'kind', 'table', 'id', id::int8, 'options', t.reloptions,
     'row_security', t.relrowsecurity, 'forced_row_security', t.relforcerowsecurity, 'logs_old_rows', t.relreplident = 'f',
-    'kept', jsonb_build_object('columns', kept_columns, 'constraints', kept_constraints::int8[], 'indexes', kept_indexes::int8[]),
+    'kept', jsonb_build_object('columns', kept_columns, 'constraints', kept_constraints::int8[], 'indexes', kept_indexes::int8[],
+                               'index_names', index_names),
     'columns', case when columns is not null then fanlog.ddl_columns(id, t.relowner, columns) end,
     'triggers', case when t.relhastriggers then fanlog.ddl_triggers(id) end,
     'key', case when not t.relhasindex then null

@@ -79,6 +79,8 @@ begin
       'file', relfilenode::int8, 'width', relnatts,
       'columns', (select coalesce(jsonb_object_agg(attnum, xmin::text), '{}') from pg_attribute
                   where attrelid = id and attnum > 0 and not attisdropped),
+      'constraints', (select coalesce(jsonb_object_agg(conname, oid::int8), '{}') from pg_constraint
+                      where conrelid = id and contype in ('p', 'u', 'x')),
       'listings', (select coalesce(jsonb_object_agg(pubname, r.oid::int8), '{}')
                    from pg_publication_rel r join pg_publication p on p.oid = prpubid
                    where prrelid = id and starts_with(pubname, 'fanlog_')))

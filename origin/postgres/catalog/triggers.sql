@@ -247,7 +247,17 @@ begin
   into commands from pg_event_trigger_ddl_commands()
   where schema_name is distinct from 'pg_temp' and (not in_extension or classid = 'pg_class'::regclass)
     and command_tag <> 'SECURITY LABEL';
-  if commands is not null then is_told := fanlog.ddl_after_commands(commands); end if;
+  if commands is null then return; end if;
+  -- Planning a query locks every index of its catalogs until the transaction ends. With those locks held, a transaction
+  -- with an old snapshot would fail to find a type or function that is younger. So the plans are made in a rehearsal.
+  if fanlog.ddl_has_old_snapshot() then
+    begin
+      is_told := fanlog.ddl_after_commands(commands);
+      raise sqlstate 'FL001';
+    exception when sqlstate 'FL001' then null;
+    end;
+  end if;
+  is_told := fanlog.ddl_after_commands(commands);
 exception when others then
   perform fanlog.ddl_record_failure(sqlerrm);
 end $$;
@@ -327,9 +337,16 @@ begin
     select from pg_event_trigger_dropped_objects() where object_type = 'table column' and not original) then
     return;
   end if;
-  if dropped is not null or losers is not null then
-    perform fanlog.ddl_after_drop(coalesce(dropped, '{}'), coalesce(losers, '{}'), tg_tag, can_patch);
+  if dropped is null and losers is null then return; end if;
+  -- A rehearsal, as in ddl_on_command.
+  if fanlog.ddl_has_old_snapshot() then
+    begin
+      perform fanlog.ddl_after_drop(coalesce(dropped, '{}'), coalesce(losers, '{}'), tg_tag, can_patch);
+      raise sqlstate 'FL001';
+    exception when sqlstate 'FL001' then null;
+    end;
   end if;
+  perform fanlog.ddl_after_drop(coalesce(dropped, '{}'), coalesce(losers, '{}'), tg_tag, can_patch);
 exception when others then
   perform fanlog.ddl_record_failure(sqlerrm);
 end $$;
