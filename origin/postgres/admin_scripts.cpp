@@ -52,6 +52,12 @@ begin
   exception when insufficient_privilege then
     raise notice 'without BYPASSRLS, tables with row security cannot be loaded';
   end;
+  begin
+    grant pg_read_all_stats to {0};
+    execute format('grant set on parameter temp_file_limit to %s', {1});
+  exception when insufficient_privilege or syntax_error then
+    raise notice 'a role that has no temp_file_limit and may not set one catches up more slowly';
+  end;
 end)",
                                              role, quote_text(role));
   return fmt::format(R"(

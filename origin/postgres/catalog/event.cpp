@@ -163,9 +163,11 @@ class EventReader {
   // of.
   bool may_mislead(const Json& body, const Definition* former) const {
     if (known_.definitions().empty()) return false;
+    const Json& kind = body.at("kind");
+    const bool shapes_rows = kind == "table" || kind == "domain" || kind == "composite" || kind == "range";
     for (const std::string& key : needs_of(body)) {
       const Definition* needed = find(known_, key);
-      if (needed != nullptr ? !needed->table && missed(*needed) : body.at("kind") != "view" && is_untold(key, former)) {
+      if (needed != nullptr ? !needed->table && missed(*needed) : shapes_rows && is_untold(key, former)) {
         return true;
       }
     }
