@@ -8,8 +8,8 @@
 namespace fanlog::test {
 namespace {
 
-constexpr int kStepsInEachHalf = 70;
-constexpr int kRaces = 4;
+constexpr int kStepsInEachHalf = 55;
+constexpr int kRaces = 3;
 
 // Autovacuum would take locks and change plans on the source and its twin at different moments.
 struct Servers {
@@ -36,6 +36,14 @@ Capture capture_of(uint32_t seed) {
   return kTurns[seed % std::size(kTurns)];
 }
 
+// As docs/source.md says, polling lists its tables by name, and cannot give one an identity in the statement that takes
+// it away. That leaves the one pattern that sets FULL and then drops a constraint IF EXISTS.
+std::vector<std::string> avoided_under(Capture capture) {
+  if (capture != Capture::ByPolling) return {};
+  return {"SET UNLOGGED", "REPLICA IDENTITY DEFAULT", "REPLICA IDENTITY NOTHING", "REPLICA IDENTITY USING",
+          "DROP CONSTRAINT n"};
+}
+
 // One seed's sessions, and what happens to the tree beside them.
 class Trial {
  public:
@@ -43,7 +51,7 @@ class Trial {
       : capture_(capture_of(seed)),
         small_(servers().sources, servers().others),
         twin_(servers().others),
-        sessions_(small_.source, twin_, seed, {}) {}
+        sessions_(small_.source, twin_, seed, avoided_under(capture_)) {}
 
   void run() {
     set_up_origin();
@@ -137,9 +145,11 @@ void run_seed(uint32_t seed) {
   }
 }
 
-TEST_CASE("concurrent sessions cannot tell that Fanlog is there, and the copies end equal", "[.][concurrent]") {
+TEST_CASE("concurrent sessions cannot tell that Fanlog is there, and the copies end equal", "[concurrent]") {
   for_each_seed(chosen_seeds("1-4"), run_seed);
 }
+
+TEST_CASE("more concurrent sessions", "[slow]") { for_each_seed("5-12", run_seed); }
 
 TEST_CASE("the twin shows up a source that treats a session differently", "[lockstep]") {
   const ScratchDatabase source(PostgresServer::shared());

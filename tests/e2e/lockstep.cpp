@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Fanlog gives up a lock that it cannot get far sooner than this.
-constexpr auto kLongestWait = 20s;
+constexpr auto kLongestWait = 8s;
 
 std::string summary(const SessionGroup::Result& result) {
   if (result.fate == SessionGroup::Fate::Waiting) return "waits";
@@ -58,11 +58,13 @@ void SessionGroup::send(size_t session, std::vector<std::string> statements) {
   });
 }
 
-SessionGroup::Result SessionGroup::settle(size_t session) {
+SessionGroup::Result SessionGroup::settle(size_t session, bool may_wait) {
   Member& member = members_.at(session);
   const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
   while (member.outcome.wait_for(3ms) != std::future_status::ready) {
-    if (observer_.sql(fmt::format("SELECT pg_blocking_pids({}) && ARRAY[{}]", member.pid, pids_)) == "t") return {};
+    if (may_wait && observer_.sql(fmt::format("SELECT pg_blocking_pids({}) && ARRAY[{}]", member.pid, pids_)) == "t") {
+      return {};
+    }
     if (std::chrono::steady_clock::now() < deadline) continue;
     throw Error("session {} is held up by: {}", session,
                 observer_.sql(fmt::format("SELECT application_name, wait_event, query FROM pg_stat_activity "
@@ -114,7 +116,8 @@ void Lockstep::cancel(size_t session) {
 
 Lockstep::Fate Lockstep::settle(size_t session) {
   const SessionGroup::Result expected = twin.settle(session);
-  const SessionGroup::Result found = source.settle(session);
+  // An event trigger may wait a moment for another session's lock before it does without.
+  const SessionGroup::Result found = source.settle(session, expected.fate == Fate::Waiting);
   note("  -- " + summary(found));
   // The texts of errors hold oids, which differ.
   if (found.fate != expected.fate || (found.fate == Fate::Accepted && found.text != expected.text)) {

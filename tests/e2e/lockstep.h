@@ -24,9 +24,9 @@ class SessionGroup {
 
   // The statements go one by one, and the first that is refused rolls back and ends the list if there are several.
   void send(size_t session, std::vector<std::string> statements);
-  // Returns when the statement has ended or waits for another session of the group. Throws if it waits long for
-  // anything else.
-  Result settle(size_t session);
+  // Returns when the statement has ended or, if it `may_wait`, waits for another session of the group. Throws if it
+  // waits long for anything else.
+  Result settle(size_t session, bool may_wait = true);
   // Whether the server's report of a deadlock names a process outside the group.
   bool blames_stranger(const std::string& error) const;
   void cancel(size_t session);

@@ -125,7 +125,8 @@ constexpr Pattern kStatementsForRivals[] = {
     {2, "ALTER TABLE @root ALTER @column DROP DEFAULT, ALTER @column TYPE @type USING @converted"},
     {1, "CREATE TABLE @fresh AS SELECT * FROM @table"},
     {2, "CREATE UNIQUE INDEX CONCURRENTLY ON @plain (id)"},
-    {2, "DROP INDEX CONCURRENTLY @index"},
+    {2, "DROP INDEX CONCURRENTLY @spare"},
+    {1, "ALTER TABLE @plain REPLICA IDENTITY FULL; ALTER TABLE @plain DROP CONSTRAINT IF EXISTS @constraint CASCADE"},
     {1, "REINDEX TABLE CONCURRENTLY @plain"},
     {1, "ALTER INDEX @index RENAME TO @name"},
     {1, "ALTER TABLE @table VALIDATE CONSTRAINT @constraint"},
@@ -247,6 +248,12 @@ std::optional<std::string> StatementMaker::choose_object(const std::string& name
   if (name == "partitioned") return table_ = any_of(relations("relkind = 'p'"));
   if (name == "index")
     return any_of(relations("relkind IN ('i', 'I') AND oid NOT IN (SELECT conindid FROM pg_constraint)"));
+  // While a replica identity's index is dropped concurrently, PostgreSQL refuses a published table's updates.
+  if (name == "spare") {
+    return any_of(
+        relations("relkind = 'i' AND oid NOT IN (SELECT conindid FROM pg_constraint UNION "
+                  "SELECT indexrelid FROM pg_index WHERE indisreplident)"));
+  }
   if (name == "view") return any_of(relations("relkind = 'v'"));
   if (name == "sequence") return any_of(relations("relkind = 'S'"));
   if (name == "schema") return any_of(fmt::format("SELECT oid::regnamespace FROM {} s", kUserSchemas));

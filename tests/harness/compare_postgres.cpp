@@ -25,6 +25,16 @@ std::vector<std::string> lines_of(Session& session, const std::string& query) {
   return lines;
 }
 
+// PostgreSQL spells `varchar IN (...)` with one cast of the array, and once that is parsed again, as in a restored
+// dump, with a cast of each element.
+std::string definitions_query() {
+  return fmt::format(R"sql(
+    SELECT CASE WHEN line ~ '\(+ARRAY\[.*::character varying' THEN regexp_replace(line, '[()]|::text(\[\])?', '', 'g')
+                ELSE line END
+    FROM ({}) definitions (line))sql",
+                     kDefinitions);
+}
+
 // A long row stands as its start and its digest.
 std::string rows_query(const std::string& table) {
   return fmt::format(R"(
@@ -46,7 +56,7 @@ std::string difference(const Database& source, const Database& target, bool rows
 
   const std::vector<std::string> tables = lines_of(original, kTables);
   if (tables.empty()) throw Error("the source has no table to compare");
-  std::string found = rows_only ? "" : compare("definitions", kDefinitions) + compare("extras", kExtras);
+  std::string found = rows_only ? "" : compare("definitions", definitions_query()) + compare("extras", kExtras);
   if (!found.empty()) return found;
   for (const std::string& table : tables) found += compare("rows of " + table, rows_query(table));
   return found;

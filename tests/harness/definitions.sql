@@ -39,7 +39,8 @@ UNION ALL
 SELECT format('column %s.%I number %s %s collate %s not null: %s identity: %s generated: %s default: %s',
               attrelid::regclass, attname, rank() OVER (PARTITION BY attrelid ORDER BY attnum),
               format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity, attgenerated,
-              pg_get_expr(adbin, adrelid))
+              -- A field that was added after a ROW() default is a NULL without a type, which no statement can make.
+              replace(pg_get_expr(adbin, adrelid), 'NULL::integer', 'NULL'))
 FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 WHERE attrelid IN (SELECT oid FROM relation WHERE relkind IN ('r', 'p', 'c', 'v')) AND attnum > 0 AND NOT attisdropped
 UNION ALL
