@@ -7,6 +7,7 @@
 #include "origin/postgres/source_server.h"
 #include "origin/postgres/synchronous.h"
 #include "scheme/rules/shape.h"
+#include "support/psql_script.h"
 #include "support/text.h"
 #include "support/units.h"
 
@@ -21,20 +22,39 @@ void check_replication_login(const std::string& url, const std::string& slot, So
   }
 }
 
-void check_read_access(pg::Connection& source, SourceFindings& findings) {
-  const pg::Result hidden = source.execute(R"(
-    select string_agg(c.oid::regclass::text, ', ') filter (where not has_table_privilege(c.oid, 'select')),
-           string_agg(c.oid::regclass::text, ', ') filter (where row_security_active(c.oid)), quote_ident(current_user)
-    from pg_class c join pg_namespace n on n.oid = relnamespace
-    where relkind = 'r' and relpersistence = 'p' and nspname !~ '^(pg_|information_schema$|fanlog$)')");
-  if (!hidden.is_null(0, 0)) {
-    findings.obstacles.push_back(
-        fmt::format("a load may not read {}: run GRANT pg_read_all_data TO {};", hidden.text(0, 0), hidden.text(0, 2)));
+// It asks the source's own catalog, so that it can tell before Fanlog's functions may be installed.
+void check_read_access(pg::Connection& source, const Rules& rules, SourceFindings& findings) {
+  const pg::Result tables = source.execute(R"(
+    select c.oid, nspname, relname, coalesce(inhparent, 0), c.oid::regclass,
+           relkind = 'r' and not has_table_privilege(c.oid, 'select'), relkind = 'r' and row_security_active(c.oid)
+    from pg_class c join pg_namespace n on n.oid = relnamespace left join pg_inherits on inhrelid = c.oid and relispartition
+    where relkind in ('r', 'p') and relpersistence = 'p' and nspname !~ '^(pg_|information_schema$|fanlog$)')");
+  CatalogChange listing;
+  for (int row = 0; row < tables.rows(); ++row) {
+    listing.defined.push_back(
+        {.key = std::string(tables.text(row, 0)),
+         .table = Table{.id = static_cast<TableId>(tables.integer(row, 0)),
+                        .name = {std::string(tables.text(row, 1)), std::string(tables.text(row, 2))},
+                        .partition_of = static_cast<TableId>(tables.integer(row, 3))}});
   }
-  if (!hidden.is_null(0, 1)) {
+  Catalog catalog;
+  catalog.apply(listing);
+  const Shape kept = project(catalog, rules, {});
+  std::vector<std::string> unreadable;
+  std::vector<std::string> filtered;
+  for (int row = 0; row < tables.rows(); ++row) {
+    if (!kept.tables.contains(static_cast<TableId>(tables.integer(row, 0)))) continue;
+    if (tables.boolean(row, 5)) unreadable.emplace_back(tables.text(row, 4));
+    if (tables.boolean(row, 6)) filtered.emplace_back(tables.text(row, 4));
+  }
+  const std::string role = pg::role_of(source);
+  if (!unreadable.empty()) {
     findings.obstacles.push_back(
-        fmt::format("row security would hide rows of {} from a load: run ALTER ROLE {} BYPASSRLS;", hidden.text(0, 1),
-                    hidden.text(0, 2)));
+        fmt::format("a load may not read {}: run GRANT pg_read_all_data TO {};", join(unreadable, ", "), role));
+  }
+  if (!filtered.empty()) {
+    findings.obstacles.push_back(fmt::format(
+        "row security would hide rows of {} from a load: run ALTER ROLE {} BYPASSRLS;", join(filtered, ", "), role));
   }
 }
 
@@ -92,7 +112,7 @@ SourceFindings check_postgres_source(const Topology& topology, const std::string
   pg::Connection source(url, {.application_name = slot});
   SourceFindings findings{.obstacles = obstacles(source, slot, name)};
   if (findings.obstacles.empty()) check_replication_login(url, slot, findings);
-  check_read_access(source, findings);
+  check_read_access(source, topology.node(name).rules, findings);
   if (findings.obstacles.empty()) {
     const Catalog catalog = check_capture(source, topology, name, ddl, findings);
     check_rules(catalog, topology, name, findings);
