@@ -92,9 +92,7 @@ TEST_CASE("PostGIS: a target's own reference systems are not overwritten", "[slo
       },
       "the warning");
 
-  small.tree.stop("pg");
-  small.pg.sql("DELETE FROM spatial_ref_sys WHERE srid = 950001");
-  small.tree.launch("pg");
+  small.tree.run({"reload", "pg", "--table", "public.spatial_ref_sys"});
   small.require_copies_equal();
 }
 

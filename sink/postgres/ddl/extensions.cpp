@@ -50,14 +50,17 @@ std::string Migration::obstacle_to_writing(const Object& table) {
     return fmt::format("it lacks the column {} {}. Give the target the source's version of the extension", field.name,
                        field.type);
   }
-  if (ledger_.find(table.key) != nullptr || goal_.may_overwrite) return "";
+  // A load that begins while the warning shows is the operator's answer to it. At a start, every load seems to begin.
+  const bool is_ordered = ledger_.warning(table.key) != nullptr && goal_.verified.empty() &&
+                          goal_.loading.contains(table.key) && goal_.doubted.contains(table.key);
+  if (ledger_.find(table.key) != nullptr || goal_.may_overwrite || is_ordered) return "";
   // The extension's own rows are those that its condition leaves out, and those that its script wrote.
   const bool has_own_rows = target_.holds(
       fmt::format("exists (select from (select xmin from only {} {}\n) users(writer) where writer::text <> {})",
                   table.path(), found.text(0, kCondition), quote_text(found.text(0, kInstalledBy))));
   if (!has_own_rows) return "";
-  return fmt::format(
-      "users of the target have added rows to it. Delete them and restart the sink, or run `fanlog reload {}`", sink_);
+  return fmt::format("users of the target have added rows to it. `fanlog reload {} --table {}.{}` replaces them", sink_,
+                     table.schema, table.name);
 }
 
 void Migration::build_extension_table(const Object& table) {
