@@ -6,12 +6,14 @@ from statistics import median
 
 import kafka
 from contenders import all_contenders
+from migrations import MIGRATION_MEASURES
 from races import COURSES, run_course
 from rig.nodes import Postgres
 from rig.processes import scratch_folder
 from rig.workloads import PRODUCTION
-from scale import MEASURES
+from scale import SCALE_MEASURES
 
+MEASURES = SCALE_MEASURES | MIGRATION_MEASURES
 ALL_PARTS = [*COURSES, *MEASURES, "kafka"]
 
 

@@ -246,7 +246,7 @@ def burden(_folder: Path, _server: Postgres) -> Figures:
         yield f"pgbench's commits/s {what}", f"{median(its_rates):,.0f}"
 
 
-MEASURES: dict[str, Callable[[Path, Postgres], Figures]] = {
+SCALE_MEASURES: dict[str, Callable[[Path, Postgres], Figures]] = {
     "hundred": hundred_sinks,
     "wide": widest_relay,
     "frozen": frozen_sink,

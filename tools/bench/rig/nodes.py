@@ -21,10 +21,10 @@ def postgres_program(name: str) -> Path:
 
 
 class Database:
-    def __init__(self, port: int, name: str) -> None:
+    def __init__(self, port: int, name: str, role: str = "postgres") -> None:
         self.port = port
         self.name = name
-        self.url = f"postgresql://postgres@127.0.0.1:{port}/{name}"
+        self.url = f"postgresql://{role}@127.0.0.1:{port}/{name}"
 
     def sql(self, script: str) -> str:
         words: Words = [postgres_program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", "-f", "-", self.url]
@@ -84,6 +84,7 @@ class Tree:
         self.ports = {name: free_port() for name in relays}
         self.environment: dict[str, str] = {"no_proxy": "127.0.0.1"}
         self.nodes: dict[str, Process] = {}
+        self.origin_keys = ""
         self._origin = f'[origin.{stream}]\naddress = "127.0.0.1:{free_port()}"\nsource = "{source.url}"\n'
         self.save()
 
@@ -103,7 +104,7 @@ class Tree:
         ]
         for (name, keys), parent in zip(self.sinks.items(), cycle(self.relays or [self.stream]), strict=False):
             sections.append(f'[sink.{name}]\nfrom = "{parent}"\n{keys}\n')
-        self.file.write_text("\n".join([self._origin, *sections]))
+        self.file.write_text("\n".join([self._origin + self.origin_keys, *sections]))
         self.run("keys")
 
     def start(self) -> None:
