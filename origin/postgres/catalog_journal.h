@@ -37,6 +37,13 @@ class CatalogJournal {
     entries_[key].looked_at = std::chrono::steady_clock::now();
   }
 
+  std::set<std::string> keys() {
+    const std::lock_guard lock(mutex_);
+    std::set<std::string> all;
+    for (const auto& entry : entries_) all.insert(entry.first);
+    return all;
+  }
+
   // Forgets all that a reading with this snapshot knew, and gives the other keys. Later readings know as much.
   std::set<std::string> newer_than(const Snapshot& snapshot, Time begun) {
     const std::lock_guard lock(mutex_);

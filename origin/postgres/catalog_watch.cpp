@@ -28,9 +28,12 @@ struct CatalogWatch::Scan {
   Clock::time_point begun;
   Snapshot snapshot;
   catalog::Reading reading;
+  // Of the tables that it read, as the scans before it left them.
+  catalog::TableStamps earlier;
 
   // The capture thread sets these, and `is_placed` last.
   std::set<std::string> unsettled;
+  catalog::TableStamps table_stamps;
   bool was_in_doubt = false;
   std::atomic<bool> is_placed = false;
 };
@@ -44,16 +47,19 @@ void CatalogWatch::start_over() {
   ask();
 }
 
-// Unless somebody waits for it, scanning takes a small share of one core however large the catalog is.
+// Unless somebody waits for it, scanning takes a small share of one core however large or busy the catalog is.
 bool CatalogWatch::is_due(const StreamScheme& scheme) const {
   if (asked_ > scans_) return true;
   const Clock::duration rested = Clock::now() - scanned_at_;
-  const auto has_rested = [&](Clock::duration least, int times) {
-    return rested >= std::max(least, scan_time_ * times);
-  };
-  if (scheme.in_doubt || retries_ > 0 || !asked_keys_.empty())
-    return has_rested(std::min<Clock::duration>(50ms * (retries_ + 1), 1s), 5);
-  return shared_.polls ? has_rested(500ms, 50) : has_rested(10s, 200);
+  const Clock::duration retry = std::min<Clock::duration>(50ms * (retries_ + 1), 1s);
+  if (asked_ > settled_) return rested >= retry;
+  // What changed is read only once, so a long reading puts the next scan off by no more than this.
+  const Clock::duration after_reading = std::min<Clock::duration>(reading_time_ * 30, 2s);
+  if (scheme.in_doubt || retries_ > 0 || !asked_keys_.empty()) {
+    return rested >= std::max({retry, scan_time_ * 5, after_reading / 2});
+  }
+  return rested >= (shared_.polls ? std::max<Clock::duration>({500ms, scan_time_ * 50, after_reading})
+                                  : std::max<Clock::duration>(10s, scan_time_ * 200));
 }
 
 void CatalogWatch::step(pg::Connection& source) {
@@ -80,12 +86,17 @@ void CatalogWatch::scan(pg::Connection& source, const StreamScheme& scheme) {
   source.execute("commit");
   if (scan->polls) catalog::discard_torn_bodies(source, scan->reading);
   scanned_at_ = Clock::now();
+  reading_time_ = scanned_at_ - scan->begun;
 
   if (is_quiet || (!must_place && scan->reading.stamps == stamps_)) {
     if (!is_quiet) scan_time_ = scanned_at_ - scan->begun;
     quiet_snapshot_ = scan->snapshot;
     settled_ = scans_ = scan->number;
     return;
+  }
+  for (const auto& entry : scan->reading.bodies) {
+    if (const auto earlier = table_stamps_.find(entry.first); earlier != table_stamps_.end())
+      scan->earlier.insert(*earlier);
   }
   shared_.order(source, [&shared = shared_, scan](LiveWriter& live) { place(shared, *scan, live); });
   quiet_snapshot_.reset();
@@ -96,6 +107,7 @@ void CatalogWatch::scan(pg::Connection& source, const StreamScheme& scheme) {
 
 void CatalogWatch::place(OriginShared& shared, Scan& scan, LiveWriter& live) {
   const StreamScheme& scheme = live.scheme();
+  const std::set<std::string> told = shared.journal.keys();
   const std::set<std::string> newer = shared.journal.newer_than(scan.snapshot, scan.begun);
   const catalog::IdMap ids(scheme.source_ids);
   catalog::Placed placed =
@@ -105,6 +117,8 @@ void CatalogWatch::place(OriginShared& shared, Scan& scan, LiveWriter& live) {
                               .transaction = shared.journal.marker.transaction,
                               .commit_lsn = shared.journal.marker.lsn,
                               .is_newer = [&](const std::string& key) { return newer.contains(key); }});
+
+  if (!scan.polls) catalog::add_untold_rewrites(placed, scan.earlier, told, scheme.catalog, ids);
 
   std::set<TableId> still_doubted;
   for (const TableId id : scheme.doubted) {
@@ -123,6 +137,7 @@ void CatalogWatch::place(OriginShared& shared, Scan& scan, LiveWriter& live) {
   const SchemeChange change = scheme.after_reading(std::move(placed.change), still_doubted, is_complete);
   if (!change.change.empty() || change.ends_doubt) live.announce(change);
   scan.unsettled = std::move(placed.unsettled);
+  scan.table_stamps = std::move(placed.table_stamps);
   scan.is_placed = true;
 }
 
@@ -139,6 +154,10 @@ void CatalogWatch::conclude(const Scan& scan) {
   for (const auto& entry : scan.reading.bodies) note(entry.first);
   for (const auto& entry : scan.reading.unread) note(entry.first);
   stamps_ = std::move(stamps);
+  std::erase_if(table_stamps_, [&](const auto& entry) {
+    return !stamps_.contains(entry.first) || scan.reading.unread.contains(entry.first);
+  });
+  for (const auto& [key, text] : scan.table_stamps) table_stamps_[key] = text;
 
   // Where events are in order, a table that is locked holds nothing back: its changes arrive with them.
   std::map<std::string, uint64_t> owed;

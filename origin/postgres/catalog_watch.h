@@ -55,6 +55,7 @@ class CatalogWatch {
   OriginShared& shared_;
   // Of the definitions as the stream has them.
   catalog::Stamps stamps_;
+  catalog::TableStamps table_stamps_;
   std::set<std::string> asked_keys_;
   // Of the last scan, if that left nothing to do.
   std::optional<Snapshot> quiet_snapshot_;
@@ -69,7 +70,9 @@ class CatalogWatch {
   // How many scans in a row have left something unsettled.
   int retries_ = 0;
   Clock::time_point scanned_at_;
+  // Of the last scan that found nothing, and of the last one of all.
   Clock::duration scan_time_{};
+  Clock::duration reading_time_{};
   News news_;
 };
 

@@ -18,6 +18,18 @@ Lsn end_of_commit(ByteReader message) {
   return message.big_endian<Lsn>();
 }
 
+// Whether the source logs as much of an old row as the table's definition promises.
+bool identifies_rows(const PgOutput::Relation& relation, const Table& table) {
+  if (relation.shape.logs_old_rows || table.logs_old_rows) return relation.shape.logs_old_rows;
+  return std::all_of(table.key.begin(), table.key.end(), [&](ColumnId id) {
+    const auto& fields = relation.shape.fields;
+    const Column* column = table.column(id);
+    const auto field = std::find_if(fields.begin(), fields.end(),
+                                    [&](const auto& one) { return column != nullptr && one.name == column->name; });
+    return field != fields.end() && relation.fields[static_cast<size_t>(field - fields.begin())].in_identity;
+  });
+}
+
 }  // namespace
 
 void PgOutput::resume_at(Lsn confirmed) {
@@ -126,7 +138,8 @@ void PgOutput::begin(ByteReader message, bool is_in_every_read) {
                                  : awaited_commit_ == 0);
   if (skipping_) return;
   recent_.add(transaction_);
-  live_.lane().begin(std::move(commit));
+  has_output_ = false;
+  live_.lane().begin(open_commit_ = std::move(commit));
 }
 
 void PgOutput::commit(ByteReader message) {
@@ -202,6 +215,7 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
     }
   }
   if (field < named.size()) return doubt(id, fmt::format("its rows have the unknown column {}", named[field].name));
+  if (!identifies_rows(relation, *table)) return doubt(id, "its replica identity is another");
   relation.respelt_at = catalog::respelt_at(*definition);
   last_respelling_ = std::max(last_respelling_, relation.respelt_at);
   relation.router = &live_.router(id);
@@ -214,10 +228,10 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   relation.has_looked_ahead = true;
   if (!has_no_events && !catalog::has_droppable_unique_index(table)) return;
   pg::Connection& source = access_.source();
-  relation.watches_types = has_no_events && catalog::has_own_types(relation.shape);
+  relation.watches_types = has_no_events && catalog::uses_own_types(table, relation.shape);
   if (relation.watches_types) {
     relation.types_seen_to = flushed_lsn(source);
-    relation.type_stamp = catalog::type_stamp(source, relation.shape);
+    relation.type_stamp = catalog::type_stamp(source, static_cast<uint32_t>(table.table->source_id), relation.shape);
   }
   const catalog::LookAhead look(source, live_.scheme().catalog, ids_, transaction_);
   catalog::Foresight seen =
@@ -229,14 +243,19 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   SchemeChange change = live_.scheme().change_for({.defined = std::move(seen.defined)});
   // A scan brings back what was left out for safety.
   change.raises_doubt = true;
-  put_scheme_change(change);
+  if (!seen.adds_labels) return put_scheme_change(change);
+  if (has_output_) return doubt(table.table->id, "an enum gained a label");
+  live_.lane().abort();
+  access_.journal.note_event(CatalogJournal::kDoubt, transaction_);
+  live_.announce(change);
+  live_.lane().begin(open_commit_);
 }
 
 // One question answers for all that the source has committed, so a busy table costs one for each batch of commits.
 void PgOutput::watch_types(uint32_t oid, Relation& relation) {
   pg::Connection& source = access_.source();
   relation.types_seen_to = flushed_lsn(source);
-  if (catalog::type_stamp(source, relation.shape) == relation.type_stamp) return;
+  if (catalog::type_stamp(source, oid, relation.shape) == relation.type_stamp) return;
   relation.has_looked_ahead = false;
   bind(oid, relation);
 }
@@ -255,6 +274,7 @@ void PgOutput::put_scheme_change(const SchemeChange& change) {
   for (const Definition& definition : change.change.defined) {
     last_respelling_ = std::max(last_respelling_, catalog::respelt_at(definition));
   }
+  has_output_ = true;
   live_.put_event(change);
 }
 
@@ -302,6 +322,7 @@ void PgOutput::truncate(ByteReader message) {
 }
 
 void PgOutput::route(uint32_t oid, const Relation& relation, Operation operation) {
+  has_output_ = true;
   try {
     relation.router->route(operation, before_, after_, live_.lane());
   } catch (const Error& misfit) {

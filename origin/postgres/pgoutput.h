@@ -138,6 +138,9 @@ class PgOutput {
   // Of the open transaction. The first is 0 if it is not known.
   Lsn first_row_ = 0;
   Lsn commit_lsn_ = 0;
+  Commit open_commit_;
+  // Whether the lane has anything of it.
+  bool has_output_ = false;
   Lsn last_respelling_ = 0;
   bool in_transaction_ = false;
   bool skipping_ = false;

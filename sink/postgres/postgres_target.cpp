@@ -20,6 +20,9 @@
 namespace fanlog {
 namespace {
 
+// Version 0.1.0 passed over materialized views, comments and other kinds of object, and wrote no such record.
+constexpr const char* kAllKindsRecord = "all kinds";
+
 // Waiting in vain for a further connection holds all changes up.
 constexpr std::chrono::minutes kPauseAfterNoConnection{30};
 
@@ -110,13 +113,17 @@ class PostgresTarget final : public Target {
       to_load.merge(reshaper_.reshape(shape, context));
       if (withholding_) withholding_->clear_the_way(connection_, shape);
       note_withholding();
+      if (!std::exchange(has_all_kinds_, true)) records_.put(kAllKindsRecord, "yes");
       session_.forget_prepared();
       return to_load;
     });
   }
 
-  // What was left out is tried again whenever the sink starts.
-  bool awaits_reshape() override { return withholding_ || was_withholding_ || !reshaper_.warnings().empty(); }
+  // What was left out is tried again whenever the sink starts, and so is what an older version did not know.
+  bool awaits_reshape() override {
+    has_all_kinds_ = records().contains(kAllKindsRecord);
+    return !has_all_kinds_ || withholding_ || was_withholding_ || !reshaper_.warnings().empty();
+  }
 
   void set_sequences(const std::vector<SequenceValue>& values) override {
     doing("set sequences", nullptr, [&] { ready_reshaper().set_sequences(values); });
@@ -245,6 +252,7 @@ class PostgresTarget final : public Target {
   std::optional<pg::Withholding> withholding_;
   // As the records say.
   bool was_withholding_ = false;
+  bool has_all_kinds_ = false;
   Reducer reducer_;
   std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
   // An earlier instance may have left commits that are not on disk.

@@ -128,7 +128,8 @@ TEST_CASE("every table takes updates at all times, and gets its own identity bac
   CHECK((source.table("plain").key == Columns{1} && !source.table("plain").logs_old_rows));
   run(source,
       "create table asked (n int); alter table asked replica identity full; alter table asked add primary key (n)");
-  CHECK(identity_of(source, "asked") == "f");
+  run(source, "create table also (n int); alter table also add primary key (n), replica identity full");
+  CHECK(identity_of(source, "asked") + identity_of(source, "also") == "ff");
   CHECK(source.publication.log_old_rows(source.connection, source.table("plain").source_id));
   run(source, "alter table plain add more int");
   CHECK(source.table("plain").logs_old_rows);

@@ -56,6 +56,26 @@ TEST_CASE_METHOD(SmallTree, "DDL under an old snapshot reaches tables that are y
   CHECK(on_targets("SELECT amount FROM price") == "500");
 }
 
+TEST_CASE_METHOD(SmallTree, "DDL under an old snapshot reaches a type that is younger than it", "[source]") {
+  start_with("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
+  Session migration(source);
+  migration.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+  source.sql("CREATE TYPE colour AS ENUM ('red', 'green'); ALTER TABLE item ADD c colour DEFAULT 'red'");
+  migration.sql("ALTER TYPE colour RENAME VALUE 'red' TO 'pink'; INSERT INTO item VALUES (2, 'pink'); COMMIT");
+  require_copies_equal();
+  CHECK(on_targets("SELECT DISTINCT c FROM item") == "pink");
+}
+
+TEST_CASE_METHOD(SmallTree, "a rewrite that the triggers were not told of is found", "[source]") {
+  start_with("CREATE TABLE price (id int PRIMARY KEY, amount int); INSERT INTO price VALUES (1, 5)");
+  source.sql(R"(
+    BEGIN; ALTER EVENT TRIGGER _fanlog_command DISABLE; ALTER EVENT TRIGGER _fanlog_rewrite DISABLE;
+    ALTER TABLE price ALTER amount TYPE int USING amount * 100;
+    ALTER EVENT TRIGGER _fanlog_command ENABLE ALWAYS; ALTER EVENT TRIGGER _fanlog_rewrite ENABLE ALWAYS; COMMIT)");
+  tree.wait();
+  CHECK(on_targets("SELECT amount FROM price") == "500");
+}
+
 TEST_CASE_METHOD(SmallTree, "a table made beside the renaming of its type arrives", "[source]") {
   start_with("CREATE DOMAIN amount AS int");
   Session maker(source);
@@ -125,6 +145,10 @@ TEST_CASE_METHOD(SmallTree, "widening a column loads nothing, unless USING chang
   source.sql("DO $$ BEGIN EXECUTE 'ALTER TABLE item ALTER m TYPE bigint US' || 'ING m * 10'; END $$");
   require_copies_equal();
   CHECK(on_targets("SELECT m FROM item WHERE id = 1") == "30");
+  source.sql(
+      R"(ALTER TABLE item ADD "N" int DEFAULT 9; ALTER TABLE item ALTER "n" TYPE bigint USING "N"::bigint; ALTER TABLE item DROP "N")");
+  tree.wait({"pg"});
+  CHECK(pg.sql("SELECT n FROM item WHERE id = 1") == "9");
 }
 
 }  // namespace

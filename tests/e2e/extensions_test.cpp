@@ -51,6 +51,16 @@ TEST_CASE("check lists what targets will not get, and status what one could not 
   eventually([&] { return !is_warned(); }, "the warning to go");
 }
 
+TEST_CASE_METHOD(SmallTree, "a refresh that writes to a table does not stand on the target", "[source]") {
+  start_with(R"(
+    CREATE TABLE trail (n int);
+    CREATE FUNCTION leave_trail() RETURNS int LANGUAGE sql AS 'INSERT INTO public.trail VALUES (1) RETURNING n')");
+  source.sql("CREATE MATERIALIZED VIEW noisy AS SELECT leave_trail()");
+  tree.wait();
+  CHECK(on_targets("SELECT count(*) FROM trail") == "1");
+  eventually([&] { return contains(tree.call({"status", "--json"}).said(), "writes to a table"); }, "the warning");
+}
+
 TEST_CASE("PostGIS: users' reference systems arrive before the rows that need them", "[slow]") {
   SmallTree small;
   if (!is_available(small.source, "postgis")) return;

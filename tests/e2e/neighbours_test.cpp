@@ -35,6 +35,8 @@ TEST_CASE_METHOD(SmallTree, "DDL leaves lastval, other transactions and the appl
   CHECK(source.sql("TABLE ddl_log") == "CREATE TABLE");
 
   source.sql("ALTER EVENT TRIGGER log_ddl ENABLE ALWAYS; CREATE TABLE loud (n int); UPDATE loud SET n = 1");
+  CHECK(source.sql("SELECT count(*) FROM ddl_log WHERE tag LIKE 'ALTER%'") == "0");
+  CHECK(source.sql("SELECT evtenabled FROM pg_event_trigger WHERE evtname = 'log_ddl'") == "A");
   source.sql("DROP EVENT TRIGGER log_ddl");
   Session one(source);
   Session other(source);
@@ -90,8 +92,11 @@ TEST_CASE_METHOD(SmallTree, "an excluded table is not published, given an identi
   writer.sql("BEGIN; INSERT INTO junk VALUES (8)");
   tree.node("hq").settings = R"(exclude = ["public.kept"])";
   tree.activate();
-  eventually([&] { return contains(tree.call({"status"}).said(), "quiet moment to publish public.junk"); },
-             "the warning");
+  eventually(
+      [&] {
+        return contains(tree.call({"status", "--json"}).said(), "quiet moment to publish public.junk");
+      },
+      "the warning");
   writer.sql("COMMIT");
   tree.wait();
   source.sql("UPDATE junk SET n = n + 1");
@@ -143,14 +148,62 @@ TEST_CASE_METHOD(SmallTree, "a rule does not make a table FULL beside a publicat
     source.sql(publish);
   }
   source.sql("UPDATE sale SET store = 7");
-  eventually([&] { return contains(tree.call({"status"}).said(), "publication bi"); },
-             "status to name the publication");
+  eventually(
+      [&] {
+        return contains(tree.call({"status", "--json"}).said(), "publication bi");
+      },
+      "status to name the publication");
   eventually([&] { return pg.sql("SELECT to_regclass('other')") == "other" && pg.sql("TABLE other") == "1"; },
              "other tables");
   CHECK(tree.call({"wait", "--timeout", "1s"}).status != 0);
   source.sql("DROP PUBLICATION bi");
   tree.wait();
   CHECK(on_targets("SELECT count(*) FROM sale") == "2");
+}
+
+TEST_CASE_METHOD(SmallTree, "new schemas and moved tables take updates at once, and wait for nobody", "[source]") {
+  tree.node("hq").settings = R"(exclude = ["old.*"])";
+  start_with(R"(
+    CREATE SCHEMA old; CREATE TABLE old.tree (k int) PARTITION BY LIST (k); CREATE TABLE old.leaf PARTITION OF old.tree DEFAULT)");
+  source.sql("INSERT INTO old.tree VALUES (1)");
+  tree.wait();
+  source.sql("ALTER TABLE old.tree SET SCHEMA public; UPDATE tree SET k = 1");
+  // The partition is excluded by its own name until it has moved too.
+  source.sql("CREATE SCHEMA side; ALTER TABLE old.leaf SET SCHEMA side");
+  tree.wait();
+  source.sql("INSERT INTO tree VALUES (2)");
+  tree.wait();
+  CHECK(pg.sql("SELECT sum(k) FROM tree") == "3");
+  Session first(source);
+  first.sql("BEGIN; CREATE SCHEMA one");
+  source.sql("CREATE SCHEMA two; CREATE TABLE two.t (n int); INSERT INTO two.t VALUES (1); UPDATE two.t SET n = 2");
+  first.sql("COMMIT");
+  tree.wait();
+  source.sql("UPDATE two.t SET n = n + 1");
+  tree.wait();
+  CHECK(pg.sql("TABLE two.t") == "3");
+
+  const std::string stranger = "stranger_" + source.name();
+  source.sql("CREATE ROLE " + stranger + "; GRANT CREATE ON DATABASE " + source.name() + " TO " + stranger +
+             "; SET ROLE " + stranger + R"(;
+    CREATE PUBLICATION fanlog_fake;
+    COMMENT ON PUBLICATION fanlog_fake IS '{"events": true, "schemas": true, "tables": ["%"], "exclude": []}';
+    RESET ROLE; CREATE TABLE secret (id int PRIMARY KEY))");
+  CHECK(source.sql("SELECT count(*) FROM pg_publication_tables WHERE pubname = 'fanlog_fake'") == "0");
+}
+
+TEST_CASE_METHOD(SmallTree, "partitions that are chosen through their parent are published by name", "[source]") {
+  tree.node("hq").settings = R"(tables = ["public.*"])";
+  start_with(R"(
+    CREATE SCHEMA stage; CREATE TABLE stage.tree (k int) PARTITION BY LIST (k);
+    CREATE TABLE stage.leaf PARTITION OF stage.tree DEFAULT)");
+  source.sql("INSERT INTO stage.tree VALUES (1); ALTER TABLE stage.tree SET SCHEMA public; UPDATE tree SET k = 1");
+  tree.wait();
+  source.sql(R"(
+    INSERT INTO tree VALUES (2); ALTER TABLE tree SET SCHEMA stage; INSERT INTO stage.tree VALUES (4);
+    ALTER TABLE stage.tree SET SCHEMA public; INSERT INTO tree VALUES (8))");
+  tree.wait();
+  CHECK(pg.sql("SELECT sum(k) FROM tree") == "15");
 }
 
 TEST_CASE_METHOD(SmallTree, "teardown leaves FULL where another publication has come to rely on it", "[source]") {

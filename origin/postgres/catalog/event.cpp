@@ -119,6 +119,9 @@ class EventReader {
       for (const auto& entry : json_.at("whole").items()) define(entry.key(), entry.value());
     }
     for (const Json& entry : list(json_, "defined")) consider(entry);
+    for (const auto& key : list(json_, "unseen").get<std::set<std::string>>()) {
+      if (const Definition* former = find(known_, key)) pass_over(*former);
+    }
     for (const Json& gap : list(json_, "gaps")) {
       if (gap.at("publication") == place_.publication) event_.unpublished.push_back(gap.at("table").get<TableId>());
     }
@@ -187,6 +190,24 @@ class EventReader {
     event_.change.rewritten.push_back(table);
   }
 
+  // The statement changed the object, and the stream does not learn how until the next scan.
+  void pass_over(const Definition& former) {
+    if (former.table) return doubt(former.table->id);
+    // Every later event counts as having missed this author, and so waits for that scan too if it names the object.
+    event_.change.defined.push_back(make_definition(former.key, body_of(former), nullptr, {.transaction = INT64_MAX}));
+    if (!former.key.starts_with("pg_type:")) return;
+    // Rows may come in another spelling wherever the type is used.
+    std::set<std::string> seen{former.key};
+    for (std::vector<std::string> next{former.key}; !next.empty();) {
+      const std::string mention = '"' + next.back() + '"';
+      next.pop_back();
+      for (const auto& [key, user] : known_.definitions()) {
+        if (user->native.find(mention) == std::string::npos || !seen.insert(key).second) continue;
+        user->table ? doubt(user->table->id) : next.push_back(key);
+      }
+    }
+  }
+
   Definition* defined_table(TableId id) {
     for (Definition& definition : event_.change.defined) {
       if (definition.table && definition.table->id == id) return &definition;
@@ -235,13 +256,13 @@ class EventReader {
     if (has_no_base || overtaken || missed_a_need(body)) event_.outdated = true;
     if (has_no_base) return;
     if (overtaken && (!own || json_.value("old_snapshot", false))) {
-      if (former->table && (own || respells(*former, body))) doubt(former->table->id);
+      if (own || (former->table && respells(*former, body))) pass_over(*former);
       return;
     }
     if (is_patch && !former->table) return;
     if (may_mislead(body, former)) {
       event_.outdated = true;
-      if (former != nullptr && former->table && (own || respells(*former, body))) doubt(former->table->id);
+      if (former != nullptr && (own || (former->table && respells(*former, body)))) pass_over(*former);
       return;
     }
     if (!is_patch) return define(key, body);

@@ -189,7 +189,7 @@ void IdMap::translate_event(Json& event) const {
   const auto translate_table = [this](Json& oid) { oid = table(oid); };
   for (const char* name : {"born", "rewritten", "recast", "doubted"}) each(event, name, translate_table);
   each(event, "gaps", [&](Json& gap) { translate_table(gap.at("table")); });
-  each(event, "dropped", [this](Json& text) { text = key(text); });
+  for (const char* name : {"dropped", "unseen"}) each(event, name, [this](Json& text) { text = key(text); });
   each(event, "defined", [this](Json& entry) {
     pairs_->translate_body(entry.at("key"), entry.at("body"));
     entry["key"] = key(entry.at("key"));

@@ -119,8 +119,8 @@ declare
   statement text := fanlog.ddl_statement_text();
 begin
   if statement !~* 'identity\s+full' then return false; end if;
-  return strpos(lower(regexp_replace(replace(statement, '"', ''), '\s+', ' ', 'g')),
-                (select lower(relname::text) from pg_class where oid = id limit 1) || ' replica identity full') > 0;
+  return exists (select from pg_class, regexp_split_to_table(lower(statement), ';') part
+                 where oid = id and part ~ 'identity\s+full' and strpos(part, lower(relname::text)) > 0);
 end $$;
 
 -- Takes FULL back from a table that has gained a key. A transaction with an old snapshot leaves that undone: it may

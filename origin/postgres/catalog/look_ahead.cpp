@@ -51,6 +51,18 @@ bool may_serve_foreign_key(const Catalog& known, const std::string& key, const J
   return false;
 }
 
+bool is_type_or_function(const std::string& key) { return key.starts_with("pg_type:") || key.starts_with("pg_proc:"); }
+
+// What a target uses when it writes the table's rows, which is not so of defaults, triggers and policies.
+std::set<std::string> needs_of_rows(const Json& table) {
+  Json parts = Json::array({list(table, "constraints"), list(table, "indexes")});
+  for (Json column : list(table, "columns")) {
+    if (!column.contains("generated")) column.erase("default");
+    parts.push_back(std::move(column));
+  }
+  return needs_of(parts);
+}
+
 // How many of the body's columns make up the shape, or nothing. A generated column may have no field.
 std::optional<size_t> columns_in(const RowShape& shape, const Json& body, bool with_types) {
   auto field = shape.fields.begin();
@@ -84,6 +96,7 @@ void require_one_story(const Pair& table, const std::string& publication) {
   if (may_have_changed_unseen(was, now, publication)) throw Doubt{"it may have been rewritten"};
   if (was.value("key", Json()) != now.value("key", Json())) throw Doubt{"its key changed"};
   if (!was.contains("polled")) return;
+  if (was.at("polled").at("links") != now.at("polled").at("links")) throw Doubt{"a partition was detached for a time"};
   const size_t added = count_only_in(now, was);
   if (now.at("polled").at("width").get<size_t>() != was.at("polled").at("width").get<size_t>() + added ||
       (added > 0 && count_only_in(was, now) > 0)) {
@@ -185,10 +198,9 @@ class Comparison {
   void run(const Definition& definition, const RowShape& shape, const std::string& publication) {
     await_ddl(*definition.table);
     std::vector<Pair> tree = read({fmt::format("pg_class:{}", definition.table->source_id)});
-    if (has_own_types(shape)) compare_types(tree.front().raw);
-    // Which rows a default partition takes changes with its siblings.
+    compare_types(tree.front().raw);
     const bool is_same = is_unchanged(tree.front()) && tree.front().was.at("logs_old_rows") == shape.logs_old_rows;
-    if (is_same && tree.front().was.value("bound", "") != "DEFAULT") return;
+    if (is_same && has_same_bounds(tree.front())) return;
     for (Pair& relative : read(relatives_of(definition))) tree.push_back(std::move(relative));
 
     std::set<std::string> altered;
@@ -237,6 +249,15 @@ class Comparison {
     return pairs;
   }
 
+  // Which rows a partition takes changes with its ancestors' bounds, and with the siblings of any that is a default.
+  bool has_same_bounds(const Pair& table) {
+    if (table.was.value("bound", "") == "DEFAULT") return false;
+    const Table* parent = known_.table(table.known->table->partition_of);
+    if (parent == nullptr || parent->partition_of == 0) return true;
+    const Pair above = read({fmt::format("pg_class:{}", parent->source_id)}).front();
+    return is_unchanged(above) && has_same_bounds(above);
+  }
+
   // A sink keeps a table with its parents only while they have the same columns, so the whole tree changes at once.
   std::set<std::string> relatives_of(const Definition& definition) const {
     std::multimap<TableId, TableId> links;
@@ -264,12 +285,13 @@ class Comparison {
     return keys;
   }
 
-  // An enum's new labels can go into the stream early. Any other change of a type may make a target refuse the row.
+  // An enum's new labels can go into the stream early. Any other change of a type or function may make a target refuse
+  // the row, or compute other values from it.
   void compare_types(const Json& table) {
     std::set<std::string> seen;
-    for (std::set<std::string> needs = needs_of(list(table, "columns")); !needs.empty();) {
+    for (std::set<std::string> needs = needs_of_rows(table); !needs.empty();) {
       std::erase_if(needs, [&](const std::string& key) {
-        return !key.starts_with("pg_type:") || find(known_, ids_.key(key)) == nullptr || !seen.insert(key).second;
+        return !is_type_or_function(key) || find(known_, ids_.key(key)) == nullptr || !seen.insert(key).second;
       });
       for (const Pair& type : read(std::exchange(needs, {}))) {
         needs.merge(needs_of(type.raw));
@@ -281,9 +303,17 @@ class Comparison {
         Json body = type.was;
         if (type.now.contains("labels")) body["labels"] = type.now.at("labels");
         for (const char* name : {"name", "schema", "text", "not_null", "constraints", "columns"}) {
-          if (body.value(name, Json()) != type.now.value(name, Json())) throw Doubt{"the type of a column changed"};
+          if (body.value(name, Json()) != type.now.value(name, Json()))
+            throw Doubt{"a type or function that it uses changed"};
         }
         if (!std::all_of(labels.begin(), labels.end(), is_kept)) throw Doubt{"an enum's label was renamed"};
+        if (type.was.contains("polled")) {
+          const Json& stamps = body["polled"] = type.now.at("polled");
+          for (const auto& then : type.was.at("polled").items()) {
+            if (stamps.value(then.key(), Json()) != then.value()) throw Doubt{"the type of a column was altered"};
+          }
+        }
+        result_.adds_labels = result_.adds_labels || list(body, "labels") != labels;
         if (body != type.was) define(type, std::move(body));
       }
     }
@@ -297,9 +327,11 @@ class Comparison {
     if (taken && present - *taken <= count_only_in(table.now, table.was)) return present - *taken;
     const auto has_its_type = [&](const Json& column) {
       const Json* now = part_of(table.now, "columns", column.at("id"));
-      return now == nullptr || now->at("type_id") == column.at("type_id");
+      // Of a column that is gone, only the relation message can tell, and only of a type that cannot itself change.
+      if (now == nullptr) return !column.contains("source_id") && list(column, "needs").empty();
+      return now->at("type_id") == column.at("type_id");
     };
-    if (columns_in(shape, table.was, false) == former.size() &&
+    if (columns_in(shape, table.was, !table.was.contains("source_id")) == former.size() &&
         std::all_of(former.begin(), former.end(), has_its_type)) {
       return std::nullopt;
     }
@@ -396,17 +428,20 @@ bool has_droppable_unique_index(const Definition& table) {
   return std::any_of(indexes.begin(), indexes.end(), is_unique_without_constraint);
 }
 
-bool has_own_types(const RowShape& shape) {
-  return std::any_of(shape.fields.begin(), shape.fields.end(),
-                     [](const RowShape::Field& field) { return field.type >= kFirstUsersOid; });
+bool uses_own_types(const Definition& table, const RowShape& shape) {
+  const auto is_own = [](const RowShape::Field& field) { return field.type >= kFirstUsersOid; };
+  if (std::any_of(shape.fields.begin(), shape.fields.end(), is_own)) return true;
+  const std::set<std::string> needs = needs_of_rows(body_of(table));
+  return std::any_of(needs.begin(), needs.end(), is_type_or_function);
 }
 
-std::string type_stamp(pg::Connection& source, const RowShape& shape) {
+std::string type_stamp(pg::Connection& source, uint32_t table, const RowShape& shape) {
   std::set<uint32_t> types;
   for (const RowShape::Field& field : shape.fields) {
     if (field.type >= kFirstUsersOid) types.insert(field.type);
   }
-  return types.empty() ? "" : source.execute("select fanlog.ddl_origin_type_stamp($1)", {array_text(types)}).string();
+  return source.execute("select fanlog.ddl_origin_type_stamp($1, $2)", {std::to_string(table), array_text(types)})
+      .string();
 }
 
 }  // namespace fanlog::catalog

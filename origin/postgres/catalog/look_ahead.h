@@ -33,6 +33,8 @@ struct RowShape {
 struct Foresight {
   // To go into the stream before the row.
   std::vector<Definition> defined;
+  // A target can use an enum's new label only in a later transaction than the one that adds it.
+  bool adds_labels = false;
   // Why the table must be doubted instead, or empty.
   std::string doubt;
   // The stream's keys that were compared with the present.
@@ -60,9 +62,10 @@ class LookAhead {
 
 bool has_droppable_unique_index(const Definition& table);
 
-// Changes when values of the shape's own types get another text or new ones become possible, for which the source sends
-// no relation message. Empty if all of its types are built in.
-std::string type_stamp(pg::Connection& source, const RowShape& shape);
-bool has_own_types(const RowShape& shape);
+// Whether the table's rows depend on types or functions that can change, for which the source sends no relation
+// message.
+bool uses_own_types(const Definition& table, const RowShape& shape);
+// Changes with those.
+std::string type_stamp(pg::Connection& source, uint32_t table, const RowShape& shape);
 
 }  // namespace fanlog::catalog

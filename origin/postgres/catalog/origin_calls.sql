@@ -15,8 +15,8 @@ language sql stable as $$
   select * from fanlog.ddl_read(keys, respelt)
 $$;
 
-create function fanlog.ddl_origin_type_stamp(types oid[]) returns text language sql stable as $$
-  select fanlog.ddl_type_stamp(types)
+create function fanlog.ddl_origin_type_stamp(relation oid, types oid[]) returns text language sql stable as $$
+  select fanlog.ddl_type_stamp(relation, types)
 $$;
 
 create function fanlog.ddl_origin_await_ddl(id oid) returns boolean language sql as $$

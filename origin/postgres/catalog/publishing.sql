@@ -11,6 +11,11 @@ begin
           where objoid = publication and classoid = 'pg_publication'::regclass and starts_with(description, '{"'));
 end $$;
 
+-- Any role may give a publication such a name, and must not have it filled with this role's rights.
+create function fanlog.ddl_is_ours(name name, owner oid) returns boolean language sql stable as $$
+  select starts_with(name, 'fanlog_') and pg_has_role(owner, current_user, 'usage')
+$$;
+
 -- A table and the partitioned tables above it, whose publications and rules hold for it too.
 create function fanlog.ddl_family(id oid) returns oid[] language plpgsql stable as $$
 begin
@@ -47,10 +52,15 @@ begin
   return exists (select from fanlog.ddl_publishers(id) where starts_with(pubname, 'fanlog_'));
 end $$;
 
--- Whether the publication sends every row and column of the table.
+-- Whether the publication sends every row and column of the table. A partition does not count as sent through its
+-- parent's schema: when the parent moves, the server goes on as it had decided for the partition before.
 create function fanlog.ddl_sends(publication oid, id oid) returns boolean language plpgsql stable as $$
 begin
-  if publication = any (fanlog.ddl_wide_publishers(id)) then return true; end if;
+  if exists (select from pg_publication, pg_class c
+             where pg_publication.oid = publication and c.oid = id
+               and (puballtables or relnamespace = any (fanlog.ddl_whole_schemas(publication)))) then
+    return true;
+  end if;
   return exists (select from pg_publication_rel r, to_jsonb(r) listing
                  where prrelid = id and prpubid = publication and listing ->> 'prqual' is null and listing ->> 'prattrs' is null);
 end $$;
@@ -149,32 +159,38 @@ begin
 end $$;
 
 -- For an event trigger, after a statement that made, renamed or moved a table. Lists it where it is chosen, and gives
--- the publications that may have missed some of its rows.
-create function fanlog.ddl_publish_placed(id oid, had_rows_here boolean) returns text[] language plpgsql as $$
+-- the publications that may have missed some of its rows. Only one transaction at a time can alter a publication, and
+-- the application's must not take turns for that. So the origin is left to list the table if another is at it.
+create function fanlog.ddl_publish_placed(id oid, had_rows_here boolean) returns text[]
+language plpgsql set lock_timeout = '1ms' as $$
 declare
   publication record;
   gaps text[] := '{}';
 begin
   for publication in
-    select oid, pubname from pg_publication where starts_with(pubname, 'fanlog_') and not fanlog.ddl_sends(oid, id)
+    select oid, pubname, pubowner from pg_publication where starts_with(pubname, 'fanlog_') and not fanlog.ddl_sends(oid, id)
   loop
     begin
-      if fanlog.ddl_choice(publication.oid) @> '{"events": true}' and fanlog.ddl_harm_of_publishing(id) is null
+      if fanlog.ddl_is_ours(publication.pubname, publication.pubowner)
+         and fanlog.ddl_choice(publication.oid) @> '{"events": true}' and fanlog.ddl_harm_of_publishing(id) is null
          and fanlog.ddl_is_chosen(fanlog.ddl_choice(publication.oid), id) then
+        -- A partition is not locked by a statement on its parent, and may have writers.
+        execute format('lock table only %s in share mode', id::regclass);
         perform fanlog.ddl_list(publication.oid, id);
         continue when not had_rows_here;
       end if;
-    exception when insufficient_privilege or lock_not_available then null;
+    exception when insufficient_privilege or lock_not_available or internal_error then null;
     end;
     gaps := gaps || publication.pubname::text;
   end loop;
   return gaps;
 end $$;
 
-create function fanlog.ddl_publish_new_schema(namespace oid) returns void language plpgsql as $$
+create function fanlog.ddl_publish_new_schema(namespace oid) returns void language plpgsql set lock_timeout = '1ms' as $$
 begin
   perform fanlog.ddl_alter_publication(oid, format('add tables in schema %s', namespace::regnamespace))
   from pg_publication, fanlog.ddl_choice(oid) choice
-  where starts_with(pubname, 'fanlog_') and not puballtables and choice @> '{"schemas": true}'
+  where fanlog.ddl_is_ours(pubname, pubowner) and not puballtables and choice @> '{"schemas": true}'
     and fanlog.ddl_covers(choice, namespace) and namespace <> all (fanlog.ddl_whole_schemas(oid));
+exception when insufficient_privilege or lock_not_available or internal_error then null;
 end $$;

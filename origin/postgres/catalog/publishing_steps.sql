@@ -3,7 +3,7 @@
 
 create function fanlog.ddl_publication(name text) returns pg_publication language plpgsql stable as $$
 begin
-  return (select p from pg_publication p where pubname = name and starts_with(pubname, 'fanlog_'));
+  return (select p from pg_publication p where pubname = name and fanlog.ddl_is_ours(pubname, pubowner));
 end $$;
 
 create function fanlog.ddl_set_choice(name text, choice jsonb) returns void language sql as $$
@@ -49,6 +49,7 @@ begin
   end if;
   if present || choice = present then return; end if;
   perform fanlog.ddl_set_choice(name, present || choice || jsonb_build_object(
+    'since', pg_current_xact_id()::text,
     'schemas', case when choice -> 'events' = 'true' then fanlog.ddl_may_publish_schemas(publication.oid) else false end));
 end $$;
 
@@ -106,6 +107,7 @@ begin
 
   for t in
     select c.oid, c.relnamespace, exists (select from pg_publication_rel where prrelid = c.oid and prpubid = publication.oid) is_listed,
+           pg_has_role(relowner, 'usage') is_owned,
            c.oid in (select unnest(kept)) is_kept, c.oid in (select relation from fanlog.replica_identity) is_noted
     from pg_class c
     where relkind = 'r' and relpersistence = 'p' and c.oid >= 16384 and (among is null or c.oid in (select unnest(among)))
@@ -121,7 +123,9 @@ begin
         case when fanlog.ddl_identity_needed(id) is not null then 'identify' end
       when t.is_kept or fanlog.ddl_is_chosen(choice, id) then
         case when not fanlog.ddl_sends(publication.oid, id) then 'list'
-             when fanlog.ddl_identity_needed(id) is not null then 'identify' end
+             when fanlog.ddl_identity_needed(id) is null then null
+             -- A table that has passed to another owner can only be let go.
+             when t.is_owned then 'identify' else 'unlist' end
       when t.is_listed then 'unlist'
       when t.is_noted and fanlog.ddl_original_identity(id) is not null and not fanlog.ddl_is_published(id)
            and not fanlog.ddl_others_read(id) then 'restore' end;
@@ -153,13 +157,8 @@ declare
 begin
   select format('%s/%s', oid, xmin) version, fanlog.ddl_choice(oid) choice into strict former
   from pg_publication where pubname = name and puballtables;
-  -- A row that an event trigger wrote between the two could never be decoded.
-  perform fanlog.ddl_run(concat(
-    (select string_agg(format('alter event trigger %I disable;', evtname), '') from pg_event_trigger where evtenabled <> 'D'),
-    format('drop publication %1$I; create publication %1$I;', name),
-    (select string_agg(format('alter event trigger %I enable %s;', evtname,
-                              case evtenabled when 'A' then 'always' when 'R' then 'replica' end), '')
-     from pg_event_trigger where evtenabled <> 'D')));
+  -- In one call, as a row that was written between the two could never be decoded.
+  perform fanlog.ddl_run(format('drop publication %1$I; create publication %1$I', name));
   perform fanlog.ddl_publish_generated_columns(name);
   publication := (fanlog.ddl_publication(name)).oid;
   perform fanlog.ddl_choose(name, former.choice);
@@ -195,6 +194,12 @@ begin
     perform fanlog.ddl_list(publication, id);
     perform fanlog.ddl_give_identity(id);
   when 'widen' then
+    -- A transaction that is older than the choice may have made a table there, and given it no identity.
+    if exists (select from pg_replication_slots where slot_name = name) and exists (
+      select from pg_snapshot_xip(pg_current_snapshot()) running
+      where running < (fanlog.ddl_choice(publication) ->> 'since')::xid8) then
+      raise lock_not_available;
+    end if;
     foreach member in array fanlog.ddl_tables_under(id) loop
       if fanlog.ddl_identity_needed(member) is not null
          or exists (select from pg_replication_slots where slot_name = name) and fanlog.ddl_is_replicable(member)

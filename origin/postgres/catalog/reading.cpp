@@ -88,6 +88,7 @@ Placed place_differences(const Reading& reading, const Catalog& known, const IdM
     const Definition* former = find(known, key);
     const bool is_rewritten = former != nullptr && former->table && body.at("kind") == "table" &&
                               may_have_changed_unseen(body_of(*former), body, place.publication);
+    if (body.at("kind") == "table") placed.table_stamps[source_key] = body.at("polled").dump();
     if (!place.polls) body.erase("polled");
     Definition definition = make_definition(key, body, former, by);
     if (former != nullptr && former->native == definition.native) {
@@ -179,6 +180,27 @@ Placed place_reading(const Reading& reading, const Catalog& known, const IdMap& 
     return place_differences(reading, known, ids, place);
   } catch (const Json::exception& failure) {
     throw Error("the source's description of its catalog is malformed: {}", failure.what());
+  }
+}
+
+void add_untold_rewrites(Placed& placed, const TableStamps& earlier, const std::set<std::string>& told,
+                         const Catalog& known, const IdMap& ids) {
+  for (const auto& [source_key, text] : placed.table_stamps) {
+    const auto former = earlier.find(source_key);
+    const Definition* table = find(known, ids.key(source_key));
+    if (former == earlier.end() || former->second == text || table == nullptr || !table->table ||
+        told.contains(table->key))
+      continue;
+    Json then = Json::parse(former->second);
+    Json now = Json::parse(text);
+    // VACUUM FULL writes the catalog row of a column that has a stored default, and changes no value.
+    for (const Column& column : table->table->columns) {
+      if (!column.missing_value) continue;
+      for (Json* stamps : {&then, &now}) stamps->at("columns").erase(std::to_string(column.source_id));
+    }
+    if (then.at("file") != now.at("file") && then.at("columns") != now.at("columns")) {
+      placed.change.rewritten.push_back(table->table->id);
+    }
   }
 }
 

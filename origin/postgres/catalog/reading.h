@@ -56,15 +56,25 @@ struct ReadingPlace {
   std::function<bool(const std::string&)> is_newer = [](const std::string&) { return false; };
 };
 
+// Of tables, by their keys: the JSON of stamps.sql that tells of rewrites.
+using TableStamps = std::map<std::string, std::string>;
+
 struct Placed {
   // Tables whose rows may have changed unseen are `rewritten`.
   CatalogChange change;
   // The stream's keys that must be read again.
   std::set<std::string> unsettled;
+  TableStamps table_stamps;
 };
 
 // Leaves out what is unread or newer in the stream, and with it all that would not make sense alone.
 Placed place_reading(const Reading& reading, const Catalog& known, const IdMap& ids, const ReadingPlace& place);
+
+// Where there are event triggers, the stream's definitions have no stamps, and a rewrite that the triggers were not
+// told of shows only against those of an earlier reading. Adds such tables to `placed`, but for the stream's keys in
+// `told`.
+void add_untold_rewrites(Placed& placed, const TableStamps& earlier, const std::set<std::string>& told,
+                         const Catalog& known, const IdMap& ids);
 
 // Whether a table is just what the stream's definition says.
 bool is_current(pg::Connection& source, const Definition& definition, const IdMap& ids);

@@ -97,6 +97,7 @@ declare
   dropped jsonb := coalesce(facts -> 'dropped', '[]');
   tables oid[] := '{}';
   doubted int8[] := '{}';
+  unseen text[] := '{}';
   keys text[];
   ways text[];
   key text;
@@ -159,15 +160,16 @@ begin
     if body is not null then
       defined := defined || jsonb_build_object('key', key, 'own', own, 'body', body);
       if own and body ->> 'kind' = 'table' then tables := tables || id; end if;
-    elsif own and (not is_old or not starts_with(key, 'pg_class:') or id::regclass::text = id::text
-                        or exists (select from pg_class where oid = id)) then
+    elsif own and is_old and not starts_with(key, 'pg_class:') then
+      unseen := unseen || key;
+    elsif own and (not is_old or id::regclass::text = id::text or exists (select from pg_class where oid = id)) then
       dropped := dropped || to_jsonb(key);
     end if;
   end loop;
 
   if is_old then
     -- The statement can have changed objects that are younger than the snapshot, and so out of this function's sight.
-    facts := facts || '{"outdated": true}';
+    facts := facts || jsonb_build_object('outdated', true, 'unseen', unseen);
     doubted := doubted || array(select locked::int8 from unnest(fanlog.ddl_locked()) locked
                                 where not exists (select from pg_class where oid = locked));
   end if;

@@ -79,12 +79,25 @@ begin
       'file', relfilenode::int8, 'width', relnatts,
       'columns', (select coalesce(jsonb_object_agg(attnum, xmin::text), '{}') from pg_attribute
                   where attrelid = id and attnum > 0 and not attisdropped),
+      'links', array(select xmin::text from pg_inherits where inhrelid = id order by inhseqno),
       'constraints', (select coalesce(jsonb_object_agg(conname, oid::int8), '{}') from pg_constraint
                       where conrelid = id and contype in ('p', 'u', 'x')),
       'listings', (select coalesce(jsonb_object_agg(pubname, r.oid::int8), '{}')
                    from pg_publication_rel r join pg_publication p on p.oid = prpubid
                    where prrelid = id and starts_with(pubname, 'fanlog_')))
     from pg_class where oid = id);
+end $$;
+
+-- Likewise of a type, which may have been altered and altered back. A new label changes none of these.
+create function fanlog.ddl_type_stamps(id oid) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select jsonb_object_agg(part, written::text)
+    from (select 'type', xmin from pg_type where oid = id
+          union all select oid::text, xmin from pg_enum where enumtypid = id
+          union all select 'attributes', c.xmin from pg_class c where oid = (select typrelid from pg_type where oid = id)
+          union all select attnum::text, xmin from pg_attribute
+                    where attrelid = (select typrelid from pg_type where oid = id) and attnum > 0) parts(part, written));
 end $$;
 
 -- Describes `keys`, and what spells any of `respelt`. The body is null for what is gone or not replicated. What DDL
@@ -99,6 +112,8 @@ begin
       body := case when fanlog.ddl_home(fanlog.ddl_class_of(key), fanlog.ddl_oid_of(key)) = key then fanlog.ddl_describe(key) end;
       if body ->> 'kind' = 'table' then
         body := body || jsonb_build_object('polled', fanlog.ddl_table_stamps(fanlog.ddl_oid_of(key)));
+      elsif starts_with(key, 'pg_type:') then
+        body := body || jsonb_build_object('polled', fanlog.ddl_type_stamps(fanlog.ddl_oid_of(key)));
       end if;
       is_read := true;
     exception when lock_not_available or internal_error or undefined_table or undefined_object or undefined_column then
@@ -109,11 +124,29 @@ begin
   end loop;
 end $$;
 
--- Changes when values of these types get another text, or other values become possible.
-create function fanlog.ddl_type_stamp(types oid[]) returns text language sql stable as $$
+-- Changes when values of these types get another text, or other values become possible in them or in the table, as
+-- after a function in a check is replaced.
+create function fanlog.ddl_type_stamp(relation oid, types oid[]) returns text language sql stable as $$
+  with recursive parts(id) as (
+    (select unnest(types)
+     union all
+     select used.refobjid from pg_depend part
+     join pg_depend used on (used.classid, used.objid, used.refclassid) = (part.classid, part.objid, 'pg_type'::regclass)
+     where part.refclassid = 'pg_class'::regclass and part.refobjid = relation)
+    union
+    select part from parts join pg_type t on t.oid = id, unnest(
+      array[typbasetype, typelem]
+      || array(select atttypid from pg_attribute where attrelid = typrelid and attnum > 0)
+      || array(select rngsubtype from pg_range where id in (rngtypid, rngmultitypid))) part
+    where part >= 16384)
   select md5(concat(
-    array(select fanlog.ddl_text_facts(id)::text || (select xmin::text from pg_type where oid = id) from unnest(types) id),
-    array(select oid from pg_constraint where contypid >= 16384 order by oid)))
+    (select string_agg(concat(fanlog.ddl_type_stamps(id), array(select oid from pg_constraint where contypid = id order by oid)),
+                       '' order by id) from parts),
+    array(select p.xmin::text
+          from (select 'pg_class'::regclass, relation union all select 'pg_type'::regclass, id from parts) hosts(class, id)
+          join pg_depend part on (part.refclassid, part.refobjid) = (class, id)
+          join pg_depend call on (call.classid, call.objid, call.refclassid) = (part.classid, part.objid, 'pg_proc'::regclass)
+          join pg_proc p on p.oid = call.refobjid order by p.oid)))
 $$;
 
 -- False if DDL holds the table's lock for longer than a moment. Waiting for this lock holds up nobody.

@@ -38,36 +38,52 @@ begin
   return command::text::int8;
 end $$;
 
--- Runs DDL of Fanlog's own, which must spell every name in full. Fanlog's event triggers pass over it, and the
--- application's do not fire if this role can keep them from it. Those that fire get the usual search_path.
+-- Keeps the application's event triggers from firing, and gives the statement that undoes that. Null if this role
+-- cannot. The last way makes other transactions that take it wait for this one.
+create function fanlog.ddl_silence_triggers() returns text language plpgsql as $$
+declare
+  firing pg_event_trigger[] := array(select t from pg_event_trigger t
+                                     where evtenabled <> 'D' and not starts_with(evtname, '_fanlog_'));
+  setting text;
+  former text;
+begin
+  if cardinality(firing) = 0 then return ''; end if;
+  foreach setting in array array['event_triggers', 'session_replication_role'] loop
+    former := current_setting(setting, true);
+    continue when former is null
+               or setting = 'session_replication_role' and exists (select from unnest(firing) where evtenabled <> 'O');
+    begin
+      perform set_config(setting, case setting when 'event_triggers' then 'off' else 'replica' end, true);
+      return format('set local %s = %L', setting, former);
+    exception when insufficient_privilege then null;
+    end;
+  end loop;
+  execute (select string_agg(format('alter event trigger %I disable;', evtname), '') from unnest(firing));
+  return (select string_agg(format('alter event trigger %I enable %s;', evtname,
+                                   case evtenabled when 'A' then 'always' when 'R' then 'replica' end), '')
+          from unnest(firing));
+exception when insufficient_privilege then
+  return null;
+end $$;
+
+-- Runs DDL of Fanlog's own, which must spell every name in full. Fanlog's event triggers pass over it. The application's
+-- would run with this role's rights, so they fire only if it has too few to prevent that, and get the usual search_path.
 create function fanlog.ddl_run(statement text) returns void language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_tidscan = on as $$
 declare
-  former_role text := current_setting('session_replication_role');
-  firing "char"[] := array(select evtenabled from pg_event_trigger
-                           where evtenabled <> 'D' and not starts_with(evtname, '_fanlog_'));
-  is_quiet boolean := cardinality(firing) = 0;
-  has_role boolean := false;
+  undo text := fanlog.ddl_silence_triggers();
   token tid;
 begin
-  if firing = array_fill('O'::"char", array[cardinality(firing)]) and not is_quiet then
-    begin
-      perform set_config('session_replication_role', 'replica', true);
-      has_role := true;
-      is_quiet := true;
-    exception when insufficient_privilege then null;
-    end;
-  end if;
   if exists (select from pg_event_trigger where evtname = '_fanlog_command') then
     insert into fanlog.scheme_event values ('{"v": 2}') returning ctid into token;
     perform set_config('fanlog.nested', token::text, true);
   end if;
-  if not is_quiet then perform set_config('search_path', '"$user", public', true); end if;
+  if undo is null then perform set_config('search_path', '"$user", public', true); end if;
   execute statement;
   perform pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
   delete from fanlog.scheme_event where ctid = token;
   perform set_config('fanlog.nested', '', true);
-  if has_role then perform set_config('session_replication_role', former_role, true); end if;
+  if undo <> '' then execute undo; end if;
 end $$;
 
 -- Whether the statement at hand is one of those. Anybody can change the setting, but not write the row that it names.

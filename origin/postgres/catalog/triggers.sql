@@ -1,4 +1,4 @@
--- The event triggers' functions. None may fail or wait: whatever goes wrong is told to the origin instead.
+-- The event triggers' functions. None may fail, or wait for the application: whatever goes wrong is told to the origin instead.
 --
 -- PostgreSQL names only the object of a statement, and not what else it changed. The triggers' own functions are
 -- STABLE, so they read the catalog as it was when the statement began, and hand that to volatile functions, which
@@ -97,6 +97,11 @@ begin
   end if;
   if is_renamed or now.placement is distinct from former ->> 'placement' then placed := placed || id; end if;
   has_other_schema := is_renamed and split_part(now.name, ' ', 1) <> split_part(former ->> 'name', ' ', 1);
+  -- A schema's publication sends the partitions of its tables, wherever those are.
+  if has_other_schema and now.kind = 'p' then
+    reached := fanlog.ddl_descendants(array[id]);
+    placed := reached;
+  end if;
 
   if placed is null and now.kind in ('r', 'p') then
     patched := reached;
@@ -361,6 +366,8 @@ begin
   get diagnostics stack = pg_context;
   stack := substring(stack from 'ddl_on_rewrite\(\)[^\n]*\n?(.*)$');
   statement := case when stack = '' then current_query() when starts_with(stack, 'SQL statement "') then stack end;
+  -- The pattern below ignores case, which tells quoted names apart.
+  statement := regexp_replace(statement, '"\w*[[:upper:]]\w*"', '?', 'g');
   return statement is not null and regexp_replace(
     statement, '\malter\s+(?:column\s+)?(\w+|"\w+")\s+(?:set\s+data\s+)?type\s+(\w+)\s+using\s+\1\s*::\s*\2\s*(?:[,;"]|$)', ' ', 'gi')
     !~* '\musing\M';
@@ -395,7 +402,7 @@ begin
         set search_path = pg_catalog, pg_temp set quote_all_identifiers = off set standard_conforming_strings = on
         set DateStyle = 'ISO, YMD' set IntervalStyle = postgres set TimeZone = 'UTC' set extra_float_digits = 3
         set bytea_output = hex set lc_monetary = 'C' set array_nulls = on set client_min_messages = warning
-        set lock_timeout = '200ms' set jit = off set plan_cache_mode = force_generic_plan
+        set lock_timeout = 0 set jit = off set plan_cache_mode = force_generic_plan
         set enable_seqscan = off set enable_indexscan = on set enable_nestloop = on set enable_tidscan = on
         set enable_bitmapscan = off$sql$, name);
   end loop;

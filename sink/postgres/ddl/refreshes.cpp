@@ -4,6 +4,14 @@
 #include "sink/postgres/ddl/migration.h"
 
 namespace fanlog::ddl {
+namespace {
+
+// A view's function may write to a table. The stream has those rows already, so such a refresh must not stand.
+constexpr const char* kCountWrites = R"(
+  (select sum(pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid))
+   from pg_class where relkind = 'r' and relpersistence <> 't' and oid >= 16384)::text)";
+
+}  // namespace
 
 // A view can read any table by way of a function, so all of them wait while one is loading.
 void Migration::refresh_all() {
@@ -29,9 +37,12 @@ void Migration::refresh(const Object& rows) {
   // The query runs as it would for the target's users, and not under the sink's own settings.
   const auto statement = [&](std::string_view how) {
     return fmt::format(
-        "SET LOCAL search_path = {}; SET LOCAL TimeZone TO DEFAULT; REFRESH MATERIALIZED VIEW {}{}{}; "
-        "SET LOCAL search_path = pg_catalog; SET LOCAL TimeZone = 'UTC'",
-        rows.trait("search_path"), how, rows.host, rows.has("populated") ? "" : " WITH NO DATA");
+        "SELECT set_config('fanlog.writes', {4}, true); "
+        "SET LOCAL search_path = {0}; SET LOCAL TimeZone TO DEFAULT; REFRESH MATERIALIZED VIEW {1}{2}{3}; "
+        "SET LOCAL search_path = pg_catalog; SET LOCAL TimeZone = 'UTC'; "
+        "DO $$ BEGIN IF {4} <> current_setting('fanlog.writes') THEN RAISE 'its query writes to a table'; END IF; END "
+        "$$",
+        rows.trait("search_path"), how, rows.host, rows.has("populated") ? "" : " WITH NO DATA", kCountWrites);
   };
   // Readers that the source did not block are not blocked here.
   const bool done = has_same_file && !target_.refusal_of("{}", statement("CONCURRENTLY "));
