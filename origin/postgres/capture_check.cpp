@@ -6,6 +6,7 @@
 #include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/setup.h"
 #include "scheme/rules/shape.h"
+#include "support/some_of.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -19,13 +20,6 @@ struct Chosen {
   std::set<uint64_t> oids;
   std::set<uint64_t> awaiting_old_rows;
 };
-
-std::string some_of(std::vector<std::string> names) {
-  constexpr size_t kMostNamed = 10;
-  const size_t count = names.size();
-  names.resize(std::min(count, kMostNamed));
-  return join(names, ", ") + (count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "");
-}
 
 Chosen choose(const Catalog& catalog, const Topology& topology, const NodeSpec& origin) {
   Chosen chosen;

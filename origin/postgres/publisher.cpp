@@ -5,6 +5,7 @@
 #include "origin/postgres/catalog/capture.h"
 #include "scheme/rules/lineage.h"
 #include "support/log.h"
+#include "support/some_of.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -124,12 +125,7 @@ void Publisher::log_old_rows(pg::Connection& source) {
 
 std::vector<std::string> Publisher::warnings() const {
   std::vector<std::string> found = old_row_obstacles_;
-  constexpr size_t kMostNamed = 10;
-  if (!busy_.empty()) {
-    found.push_back(fmt::format(
-        "waiting for a quiet moment to publish {}",
-        join({busy_.begin(), busy_.begin() + static_cast<std::ptrdiff_t>(std::min(busy_.size(), kMostNamed))}, ", ")));
-  }
+  if (!busy_.empty()) found.push_back("waiting for a quiet moment to publish " + some_of(busy_));
   return found;
 }
 

@@ -7,6 +7,7 @@
 #include "origin/postgres/source_server.h"
 #include "support/log.h"
 #include "support/psql_script.h"
+#include "support/some_of.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -156,7 +157,7 @@ void set_up_source(pg::Connection& source, const std::string& name, const Rules&
   if (!find_slot(source, name)) {
     if (!polls) outlast_open_transactions(source, wait);
     for (auto busy = publication.fill(source); !busy.empty(); busy = publication.fill(source)) {
-      wait("waiting for a quiet moment to publish " + join(busy, ", "));
+      wait("waiting for a quiet moment to publish " + some_of(busy));
     }
     source.execute(fmt::format("select pg_create_logical_replication_slot($1, 'pgoutput'{})",
                                has_failover_slots(source) ? ", failover => true" : ""),

@@ -9,6 +9,7 @@
 #include "support/log.h"
 #include "support/pacing.h"
 #include "support/psql_script.h"
+#include "support/some_of.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -80,13 +81,6 @@ void log_old_rows_as_before(pg::Connection& source, const std::string& slot, con
 
 catalog::Succession succession_of(pg::Connection& database, const Catalog& stream, uint64_t promotions) {
   return catalog::succeed(stream, database.execute("select fanlog.ddl_origin_catalog()").text(), promotions);
-}
-
-std::string some_of(std::vector<std::string> names) {
-  constexpr size_t kMostNamed = 10;
-  const size_t count = names.size();
-  names.resize(std::min(count, kMostNamed));
-  return join(names, ", ") + (count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : "");
 }
 
 std::vector<std::string> only_in(const Shape& some, const Shape& others) {

@@ -3,7 +3,8 @@
 -- pg_repack and pg-osc copy a table's rows into tables of their own, for which no rule on that table would hold.
 -- pg_squeeze drops its copy within the transaction that made it, so that is never seen.
 create function fanlog.ddl_is_work_object(schema name, name name) returns boolean language sql immutable as $$
-  select schema = 'repack' and name ~ '^(log|table|pk)_\d+' or starts_with(name, 'pgosc_') and name ~ '^pgosc_(st|at)_.*_[0-9a-f]{6}'
+  select schema = 'repack' and name ~ '^(log|table|pk)_\d+'
+      or starts_with(name, 'pgosc_') and name ~ '^pgosc_(st|at)_.*_[0-9a-f]{6}'
 $$;
 
 create function fanlog.ddl_head(namespace oid, name name, owner oid, acl aclitem[]) returns jsonb

@@ -91,8 +91,10 @@ begin
   for a in
     select attnum, attname, atttypid, atttypmod, attcollation, attnotnull, atthasdef, atthasmissing, attidentity, attgenerated,
            attstorage, attcompression, attacl, case when atthasmissing then array_to_string(attmissingval, '') end missing,
-           t.typname, t.typcollation, t.typstorage, t.typoutput::oid, t.oid < 10000 and t.typtype = 'b' and t.typelem = 0 is_plain,
-           exists (select from pg_depend where classid = 'pg_class'::regclass and objid = id and objsubid = attnum offset 0) has_needs
+           t.typname, t.typcollation, t.typstorage, t.typoutput::oid,
+           t.oid < 10000 and t.typtype = 'b' and t.typelem = 0 is_plain,
+           exists (select from pg_depend where classid = 'pg_class'::regclass and objid = id and objsubid = attnum offset 0)
+             has_needs
     from pg_attribute a cross join lateral (select * from pg_type where oid = atttypid offset 0) t
     where attrelid = id and attnum > 0 and not attisdropped and (just is null or attnum = any (just)) order by attnum
   loop
@@ -137,7 +139,8 @@ begin
                            and (i.indisunique or c.relam = (select oid from pg_am where amname = 'btree'))
                  then (i.indkey::int2[])[0:i.indnkeyatts - 1] end,
       'parent', (select inhparent::int8 from pg_inherits where inhrelid = i.indexrelid),
-      'needs', fanlog.ddl_needs('pg_class'::regclass, i.indexrelid, 0, id) || fanlog.ddl_needs('pg_constraint'::regclass, k.oid, 0, id))
+      'needs', fanlog.ddl_needs('pg_class'::regclass, i.indexrelid, 0, id)
+               || fanlog.ddl_needs('pg_constraint'::regclass, k.oid, 0, id))
       order by i.indexrelid)
     from pg_index i
     cross join lateral (select * from pg_class where oid = i.indexrelid offset 0) c

@@ -47,7 +47,7 @@ $$;
 
 create function fanlog.ddl_origin_to_be_listed(name text, tables oid[]) returns setof oid language sql stable as $$
   select oid from pg_class
-  where oid = any (tables) and relnamespace <> all (
+  where oid = any (tables) and not fanlog.ddl_may_publish_all(name) and relnamespace <> all (
     (select fanlog.ddl_schemas_to_publish(fanlog.ddl_choice((fanlog.ddl_publication(name)).oid)))::oid[])
 $$;
 

@@ -80,9 +80,24 @@ begin
           and case when fanlog.ddl_is_replicable(oid) then not fanlog.ddl_is_chosen(choice, oid) end) left_out(id))));
 end $$;
 
+-- Version 0.1.0 always published all tables, which can stay for as long as all are chosen. A new publication does so on
+-- PostgreSQL 14, which cannot publish a schema.
+create function fanlog.ddl_may_publish_all(name text) returns boolean language plpgsql stable as $$
+declare
+  publication pg_publication := fanlog.ddl_publication(name);
+  choice jsonb := fanlog.ddl_choice(publication.oid);
+begin
+  return choice @> '{"events": true, "tables": ["%"]}' and choice -> 'exclude' = '[]' and fanlog.ddl_harmed_tables() = '{}'
+     and (publication.puballtables
+          or current_setting('server_version_num')::int < 150000
+             and (select rolsuper from pg_roles where rolname = current_user)
+             and not exists (select from pg_replication_slots where slot_name = name));
+end $$;
+
 -- What is to be done next, in order. `kept` are tables that the origin's rules keep, which may be by a former name.
 -- Only the tables `among` are looked at, unless that is null or the publication changes as a whole. `lock` is the one
 -- that the application's statements would have to wait behind. To 'refuse' a table is to do nothing about it.
+-- To 'widen' is to publish a whole schema, or all tables if the id is 0.
 create function fanlog.ddl_publishing_steps(name text, kept oid[], among oid[])
 returns table (step text, id oid, lock text) language plpgsql stable as $$
 declare
@@ -91,12 +106,12 @@ declare
   whole oid[] := fanlog.ddl_whole_schemas(publication.oid);
   to_be_whole oid[] := fanlog.ddl_schemas_to_publish(choice);
   is_read boolean := exists (select from pg_replication_slots where slot_name = name);
+  to_be_all boolean := not publication.puballtables and fanlog.ddl_may_publish_all(name);
   t record;
 begin
   if choice is null then return; end if;
   if publication.puballtables then
-    -- Version 0.1.0 published all tables, which can stay for as long as all are chosen.
-    if choice @> '{"events": true, "tables": ["%"]}' and choice -> 'exclude' = '[]' and fanlog.ddl_harmed_tables() = '{}' then
+    if fanlog.ddl_may_publish_all(name) then
       to_be_whole := '{}';
     else
       return query select 'narrow', 0::oid, null;
@@ -106,7 +121,8 @@ begin
   if not (whole @> to_be_whole and to_be_whole @> whole) then among := null; end if;
 
   for t in
-    select c.oid, c.relnamespace, exists (select from pg_publication_rel where prrelid = c.oid and prpubid = publication.oid) is_listed,
+    select c.oid, c.relnamespace,
+           exists (select from pg_publication_rel where prrelid = c.oid and prpubid = publication.oid) is_listed,
            pg_has_role(relowner, 'usage') is_owned,
            c.oid in (select unnest(kept)) is_kept, c.oid in (select relation from fanlog.replica_identity) is_noted
     from pg_class c
@@ -116,7 +132,7 @@ begin
     id := t.oid;
     step := case
       when fanlog.ddl_harm_of_publishing(id) is not null then case when t.is_listed then 'unlist' else 'refuse' end
-      when publication.puballtables or t.relnamespace = any (whole) then
+      when publication.puballtables or to_be_all or t.relnamespace = any (whole) then
         case when fanlog.ddl_identity_needed(id) is not null then 'identify'
              when t.is_listed and t.relnamespace = any (to_be_whole) then 'unlist' end
       when t.relnamespace = any (to_be_whole) and not (is_read and fanlog.ddl_is_replicable(id)) then
@@ -135,7 +151,8 @@ begin
     return next;
   end loop;
   return query select 'split', n, null from unnest(whole) n where n <> all (to_be_whole)
-               union all select 'widen', n, null from unnest(to_be_whole) n where n <> all (whole);
+               union all select 'widen', n, null from unnest(to_be_whole) n where n <> all (whole)
+               union all select 'widen', 0, null where to_be_all;
 end $$;
 
 create function fanlog.ddl_give_identity(id oid) returns void language plpgsql as $$
@@ -171,6 +188,16 @@ begin
     'replaces', former.version, 'as', (select format('%s/%s', oid, xmin) from pg_publication where oid = publication)));
 end $$;
 
+create function fanlog.ddl_publish_all(name text) returns void language plpgsql as $$
+declare
+  choice jsonb := fanlog.ddl_choice((fanlog.ddl_publication(name)).oid);
+begin
+  if exists (select from pg_replication_slots where slot_name = name) then return; end if;
+  if exists (select from pg_class where fanlog.ddl_identity_needed(oid) is not null) then raise lock_not_available; end if;
+  perform fanlog.ddl_run(format('drop publication %1$I; create publication %1$I for all tables', name));
+  perform fanlog.ddl_set_choice(name, choice);
+end $$;
+
 create function fanlog.ddl_take_step(name text, step text, id oid) returns void language plpgsql as $$
 declare
   publication oid := (fanlog.ddl_publication(name)).oid;
@@ -194,6 +221,10 @@ begin
     perform fanlog.ddl_list(publication, id);
     perform fanlog.ddl_give_identity(id);
   when 'widen' then
+    if id = 0 then
+      perform fanlog.ddl_publish_all(name);
+      return;
+    end if;
     -- A transaction that is older than the choice may have made a table there, and given it no identity.
     if exists (select from pg_replication_slots where slot_name = name) and exists (
       select from pg_snapshot_xip(pg_current_snapshot()) running

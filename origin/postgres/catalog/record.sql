@@ -35,7 +35,8 @@ begin
     and not exists (select from pg_policy where polrelid = id offset 0);
   if not found then return null; end if;
 
-  select array_agg(attnum) filter (where fanlog.ddl_is_fresh(xmin, cmin, xmax, since)), array_agg(attnum), bool_or(attgenerated <> '')
+  select array_agg(attnum) filter (where fanlog.ddl_is_fresh(xmin, cmin, xmax, since)), array_agg(attnum),
+         bool_or(attgenerated <> '')
   into columns, kept_columns, has_generated from pg_attribute where attrelid = id and attnum > 0 and not attisdropped;
   for part in select oid, contype, conindid, conparentid, conkey[1] number, fanlog.ddl_is_fresh(xmin, cmin, xmax, since) is_fresh
               from pg_constraint where conrelid = id

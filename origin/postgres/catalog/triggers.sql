@@ -321,8 +321,8 @@ begin
     return;
   end if;
   select array_agg(fanlog.ddl_key(classid, objid)) filter (where whole),
-         array_agg(case when objsubid > 0 and object_type = 'table column' then fanlog.ddl_key(classid, objid)
-                        else coalesce(fanlog.ddl_home(classid, objid), case when objsubid > 0 then fanlog.ddl_key(classid, objid) end) end)
+         array_agg(coalesce(case when object_type <> 'table column' then fanlog.ddl_home(classid, objid) end,
+                            case when objsubid > 0 then fanlog.ddl_key(classid, objid) end))
            filter (where not whole),
          bool_and(object_type in ('table column', 'default value')),
          bool_and(whole or object_type in ('table column', 'default value', 'index', 'table constraint', 'trigger', 'policy'))
