@@ -43,11 +43,9 @@ void ConcurrentGenerator::create_roles(const PostgresServer& server) {
   server.admin().sql("CREATE ROLE app; CREATE ROLE deputy IN ROLE app; CREATE ROLE clerk");
 }
 
-ConcurrentGenerator::ConcurrentGenerator(const Database& source, const Database& twin, uint32_t seed,
-                                         std::vector<std::string> avoided)
+ConcurrentGenerator::ConcurrentGenerator(const Database& source, const Database& twin, uint32_t seed)
     : lockstep_(with_privileges(source), with_privileges(twin), kRoles),
       maker_(lockstep_.twin.observer(), seed),
-      avoided_(std::move(avoided)),
       states_(kRoles.size()) {
   constexpr int kFirstTables = 5;
   if (lockstep_.run(0, StatementMaker::prelude()) != Fate::Accepted) throw Error("{}", script());

@@ -17,10 +17,11 @@ class ConcurrentGenerator {
   // Creates the sessions' roles on a server. `app` and `deputy` own all that the sessions make.
   static void create_roles(const PostgresServer& server);
 
-  // Creates a few tables with rows. The databases are empty, and on different servers. No statement will hold any of
-  // the `avoided` phrases.
-  ConcurrentGenerator(const Database& source, const Database& twin, uint32_t seed, std::vector<std::string> avoided);
+  // Creates a few tables with rows. The databases are empty, and on different servers.
+  ConcurrentGenerator(const Database& source, const Database& twin, uint32_t seed);
 
+  // From now on, no statement holds any of these.
+  void avoid(std::vector<std::string> phrases) { avoided_ = std::move(phrases); }
   // One session takes one step, and may leave a transaction open or a statement waiting for a lock.
   void step();
   // Ends all transactions, and finishes or removes what cancelled statements have left half done.

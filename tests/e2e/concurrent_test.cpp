@@ -51,17 +51,23 @@ class Trial {
       : capture_(capture_of(seed)),
         small_(servers().sources, servers().others),
         twin_(servers().others),
-        sessions_(small_.source, twin_, seed, avoided_under(capture_)) {}
+        sessions_(small_.source, twin_, seed) {}
 
   void run() {
     set_up_origin();
-    // Otherwise the origin first meets the source in the midst of its work.
+    std::vector<std::string> avoided = avoided_under(capture_);
     if (sessions_.below(2) == 0) {
       start();
       small_.tree.wait();
+    } else {
+      // The origin first meets the source in the midst of its work. Making the slot waits for open transactions, and
+      // these statements would wait for that.
+      avoided.emplace_back("CONCURRENTLY");
     }
+    sessions_.avoid(avoided);
     take_steps();
     require_copies_equal();
+    sessions_.avoid(avoided_under(capture_));
     take_steps();
     for (int race = 0; race < kRaces; ++race) sessions_.race();
     require_copies_equal();
