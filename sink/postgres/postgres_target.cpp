@@ -72,7 +72,9 @@ class PostgresTarget final : public Target {
   }
 
   std::map<std::string, std::string> records() override {
-    return doing("read the sink's records", nullptr, [&] { return records_.read(); });
+    auto found = doing("read the sink's records", nullptr, [&] { return records_.read(); });
+    has_all_kinds_ = found.erase(kAllKindsRecord) > 0;
+    return found;
   }
 
   void put_record(const std::string& key, const std::optional<std::string>& value) override {
@@ -121,7 +123,6 @@ class PostgresTarget final : public Target {
 
   // What was left out is tried again whenever the sink starts, and so is what an older version did not know.
   bool awaits_reshape() override {
-    has_all_kinds_ = records().contains(kAllKindsRecord);
     return !has_all_kinds_ || withholding_ || was_withholding_ || !reshaper_.warnings().empty();
   }
 
