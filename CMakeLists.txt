@@ -28,6 +28,11 @@ foreach(package capnp libzmq libsodium libpq sqlite3 liblz4 libzstd libxxhash to
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
+# libzmq lists the headers of its own dependencies, which CMake orders differently the second time that it configures.
+# That would compile a third of the code again.
+set_target_properties(PkgConfig::libzmq PROPERTIES INTERFACE_COMPILE_OPTIONS ""
+                                                   INTERFACE_INCLUDE_DIRECTORIES "${libzmq_INCLUDEDIR}")
+
 foreach(package rdkafka avro-c libcurl)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
