@@ -36,14 +36,23 @@ TableReader::TableReader(pg::Connection& source, const Table& table, Bookmark af
   }
 }
 
+// CREATE INDEX CONCURRENTLY on any table may have to outlast a session that waits for a lock, so each wait is short.
 std::string TableReader::lock_table() {
   const std::string oid = std::to_string(table_.source_id);
-  const pg::Result found = source_.execute("select oid::regclass from pg_class where oid = $1", {oid});
-  if (found.rows() == 0) throw Error("it is no longer on the source");
-  source_.execute("begin isolation level repeatable read read only; lock only " + found.string() +
-                  " in access share mode");
-  if (source_.execute("select $1::regclass::oid", {found.string()}).text() != oid) throw Error("it was just renamed");
-  return found.string();
+  for (;;) {
+    const pg::Result found = source_.execute("select oid::regclass from pg_class where oid = $1", {oid});
+    if (found.rows() == 0) throw Error("it is no longer on the source");
+    try {
+      source_.execute("begin isolation level repeatable read read only; set local lock_timeout = '3s'; lock only " +
+                      found.string() + " in access share mode; set local lock_timeout = 0");
+    } catch (const pg::SqlError& error) {
+      if (error.sqlstate() != "55P03") throw;
+      source_.execute("rollback");
+      continue;
+    }
+    if (source_.execute("select $1::regclass::oid", {found.string()}).text() != oid) throw Error("it was just renamed");
+    return found.string();
+  }
 }
 
 // One that reads a system column, or a column that the stream has yet to hear of, is left out.

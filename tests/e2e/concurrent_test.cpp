@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 #include <list>
+#include <optional>
 
 #include "support/error.h"
 #include "tests/e2e/concurrent_generator.h"
@@ -51,12 +52,27 @@ class Trial {
       : capture_(capture_of(seed)),
         small_(servers().sources, servers().others),
         twin_(servers().others),
-        sessions_(small_.source, twin_, seed) {}
+        sessions_(std::in_place, small_.source, twin_, seed) {}
 
   void run() {
+    try {
+      take_all_steps();
+    } catch (const SourceRanAhead&) {
+      script_ = sessions_->script();
+      sessions_.reset();
+      orders_.clear();
+      small_.tree.start();
+      require_copies_equal_or_halt(small_);
+    }
+  }
+
+  const std::string& script() const { return sessions_ ? sessions_->script() : script_; }
+
+ private:
+  void take_all_steps() {
     set_up_origin();
     std::vector<std::string> avoided = avoided_under(capture_);
-    if (sessions_.below(2) == 0) {
+    if (sessions_->below(2) == 0) {
       start();
       small_.tree.wait();
     } else {
@@ -64,76 +80,75 @@ class Trial {
       // these statements would wait for that.
       avoided.emplace_back("CONCURRENTLY");
     }
-    sessions_.avoid(avoided);
+    sessions_->avoid(avoided);
     take_steps();
     require_copies_equal();
-    sessions_.avoid(avoided_under(capture_));
+    sessions_->avoid(avoided_under(capture_));
     take_steps();
-    for (int race = 0; race < kRaces; ++race) sessions_.race();
+    for (int race = 0; race < kRaces; ++race) sessions_->race();
     require_copies_equal();
   }
 
-  const std::string& script() const { return sessions_.script(); }
-
- private:
   void set_up_origin() {
     Tree& tree = small_.tree;
     if (capture_ == Capture::ByPolling) {
-      sessions_.note("the origin polls, as a member of the tables' owners");
+      sessions_->note("the origin polls, as a member of the tables' owners");
       tree.add_origin("hq", small_.source.url("poller")).settings = "ddl = \"poll\"";
     } else if (capture_ == Capture::WithLeastPrivileges) {
-      sessions_.note("the origin has the least privileges");
+      sessions_->note("the origin has the least privileges");
       tree.add_origin("hq", small_.source.url("reader"));
       tree.save();
       small_.source.sql(tree.run({"check", "--sql", "hq"}));
     }
-    if (sessions_.below(2) == 0) tree.node("hq").environment = {"FANLOG_LOAD_PIECE_BYTES=8192"};
+    if (sessions_->below(2) == 0) tree.node("hq").environment = {"FANLOG_LOAD_PIECE_BYTES=8192"};
   }
 
   void start() {
-    sessions_.note("all nodes run");
+    sessions_->note("all nodes run");
     small_.tree.start();
     is_whole_ = true;
   }
 
   void take_steps() {
     for (int step = 0; step < kStepsInEachHalf; ++step) {
-      sessions_.step();
-      if (sessions_.below(12) == 0) is_whole_ ? disturb() : start();
+      sessions_->step();
+      if (sessions_->below(12) == 0) is_whole_ ? disturb() : start();
     }
   }
 
   void disturb() {
     Tree& tree = small_.tree;
-    const std::string sink = sessions_.below(2) == 0 ? "pg" : "lite";
-    const size_t roll = sessions_.below(8);
+    const std::string sink = sessions_->below(2) == 0 ? "pg" : "lite";
+    const size_t roll = sessions_->below(8);
     if (roll < 2) {
       const std::string node = roll == 0 ? "hq" : sink;
-      sessions_.note(node + " is killed");
+      sessions_->note(node + " is killed");
       tree.kill(node);
       is_whole_ = false;
     } else if (roll < 4) {
-      sessions_.note("fanlog reload " + sink);
+      sessions_->note("fanlog reload " + sink);
       orders_.emplace_back(tree.command({"reload", sink}));
     } else {
       // The sessions are quick, so this lets the nodes meet their open transactions. Those may hold a load up.
-      sessions_.note("the tree catches up as far as it can");
+      sessions_->note("the tree catches up as far as it can");
       tree.call({"wait", "--timeout", "100ms"});
     }
   }
 
   void require_copies_equal() {
-    sessions_.come_to_rest();
+    sessions_->come_to_rest();
     orders_.clear();
     start();
     require_copies_equal_or_halt(small_);
-    sessions_.note("the copies are equal");
+    sessions_->note("the copies are equal");
   }
 
   Capture capture_;
   SmallTree small_;
   ScratchDatabase twin_;
-  ConcurrentGenerator sessions_;
+  std::optional<ConcurrentGenerator> sessions_;
+  // Of sessions that have ended.
+  std::string script_;
   // Whether all nodes run.
   bool is_whole_ = false;
   // They run beside the sessions, as they may have to wait for them.

@@ -119,6 +119,9 @@ Lockstep::Fate Lockstep::settle(size_t session) {
   // An event trigger may wait a moment for another session's lock before it does without.
   const SessionGroup::Result found = source.settle(session, expected.fate == Fate::Waiting);
   note("  -- " + summary(found));
+  if (expected.fate == Fate::Waiting && found.fate == Fate::Accepted) {
+    throw SourceRanAhead("session {} did not wait as it does without Fanlog", session);
+  }
   // The texts of errors hold oids, which differ.
   if (found.fate != expected.fate || (found.fate == Fate::Accepted && found.text != expected.text)) {
     throw Error("the last statement of session {} fared differently.\nWithout Fanlog: {}\nWith Fanlog: {}", session,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "support/error.h"
 #include "tests/harness/session.h"
 
 namespace fanlog::test {
@@ -46,6 +47,13 @@ class SessionGroup {
   std::vector<Member> members_;
   // With 0, which stands for a prepared transaction.
   std::string pids_ = "0";
+};
+
+// The source ran a statement for which its twin waits. That is no harm: a session needs no lock on a type that it has
+// cached, and an event trigger fills that cache. But the two cannot be kept in step from there on.
+class SourceRanAhead : public Error {
+ public:
+  using Error::Error;
 };
 
 // Runs each statement on a source and on a twin of it that Fanlog does not know. As one statement runs at a time, until

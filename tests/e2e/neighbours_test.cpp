@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "tests/e2e/lock_waiter.h"
 #include "tests/e2e/small_tree.h"
 
 namespace fanlog::test {
@@ -227,6 +228,17 @@ TEST_CASE_METHOD(SmallTree, "a starting origin does not queue for a table that a
       },
       "the origin to say what it waits for");
   reader.sql("COMMIT");
+  require_copies_equal();
+}
+
+TEST_CASE_METHOD(SmallTree, "a load that waits for one table does not hold up an index on another", "[source]") {
+  start_with("CREATE TABLE held (id int PRIMARY KEY); CREATE TABLE other (n int)");
+  Session migration(source);
+  migration.sql("BEGIN; LOCK held");
+  tree.run({"reload", "lite", "--table", "held"});
+  await_lock_waiter(source, "held");
+  CHECK_NOTHROW(source.sql("SET statement_timeout = '30s'; CREATE INDEX CONCURRENTLY ON other (n)"));
+  migration.sql("COMMIT");
   require_copies_equal();
 }
 
