@@ -1,6 +1,7 @@
 #include "origin/postgres/admin_scripts.h"
 
 #include "origin/postgres/catalog/capture.h"
+#include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/setup.h"
 #include "support/psql_script.h"
 #include "support/text.h"
@@ -89,7 +90,7 @@ std::string source_teardown_script(const std::string& origin, const std::string&
              source, fmt::format("Removed the slot of {}. Its role may not remove the rest; this does.", origin)) +
          fmt::format(R"(set lock_timeout = '2s';
 begin;
-{2}drop publication if exists {0};
+{2}{0}
 commit;
 select not exists (select from pg_publication where starts_with(pubname, 'fanlog_')) as is_last \gset
 \if :is_last
@@ -99,7 +100,8 @@ select exists (select from pg_class where relname = 'scheme_event' and relnamesp
 {1}\endif
 \endif
 )",
-                     quote_name(name), catalog::uninstall_script(source), catalog::quiet_script());
+                     catalog::Publication(name).drop_statement(), catalog::uninstall_script(source),
+                     catalog::quiet_script());
 }
 
 }  // namespace fanlog

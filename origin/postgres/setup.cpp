@@ -171,7 +171,7 @@ void tear_down_source(pg::Connection& source, const std::string& name) {
     source.execute("select pg_drop_replication_slot($1)", {name});
   }
   if (!catalog::find_installation(source).may_install) return;
-  source.execute(fmt::format("{}drop publication if exists {}", catalog::quiet_script(), quote_name(name)));
+  source.execute(catalog::quiet_script() + catalog::Publication(name).drop_statement());
   if (source.execute("select from pg_publication where starts_with(pubname, 'fanlog_')").rows() == 0) {
     catalog::uninstall(source);
   }

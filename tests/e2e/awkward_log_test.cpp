@@ -19,6 +19,7 @@ TEST_CASE_METHOD(SmallTree, "a backlog of compressed values makes no large tempo
     tree.add_origin("hq", source.url("reader_" + source.name()));
     tree.save();
     source.sql(tree.run({"check", "--sql", "hq"}));
+    source.sql("REVOKE SET ON PARAMETER temp_file_limit FROM reader_" + source.name());
   }
   start_with("");
   tree.stop("hq");

@@ -118,17 +118,25 @@ TEST_CASE_METHOD(SmallTree, "a publication of all tables is narrowed with no gap
     CREATE PUBLICATION fanlog_hq FOR ALL TABLES)");
   start_with("");
   const std::string loaded = row_versions(pg, "kept");
-  Session writer(source);
-  writer.sql("BEGIN; INSERT INTO kept VALUES (1)");
+  Session older(source);
+  older.sql("BEGIN; INSERT INTO kept VALUES (-1)");
   tree.node("hq").settings = R"(exclude = ["public.junk"])";
   tree.activate();
+  eventually([&] { return source.sql("SELECT count(*) FROM pg_description WHERE description ~ '\"ready\"'") == "1"; },
+             "the next publication");
+  Session writer(source);
+  writer.sql("BEGIN; INSERT INTO kept VALUES (1)");
+  CHECK(published(source) == "junk kept");
+  older.sql("COMMIT");
   eventually([&] { return published(source) == "kept" && identity_of(source, "junk") == "d"; }, "the narrowing");
+  // This has the server decode with the new publication before it comes to the open transaction's first row.
+  source.sql("CREATE TABLE other (id int PRIMARY KEY); GRANT SELECT ON kept TO PUBLIC");
   writer.sql("INSERT INTO kept VALUES (2); COMMIT");
   tree.stop("hq");
   source.sql("INSERT INTO kept VALUES (3)");
   tree.start();
   tree.wait();
-  CHECK(on_targets("SELECT count(*) FROM kept") == "4");
+  CHECK(on_targets("SELECT count(*) FROM kept") == "5");
   CHECK(row_versions(pg, "kept", "id = 0") == loaded);
 }
 

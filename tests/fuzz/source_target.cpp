@@ -17,7 +17,8 @@ constexpr const char* kEvent =
     R"({"v":1,"transaction":9,"snapshot":"5:9:5,7","renames":true,"born":[1],"rewritten":[2],"dropped":["t3"],)"
     R"("defined":[{"key":"t1","own":true,"body":{"kind":"table","id":1,"schema":"public","name":"item","key":4,)"
     R"("logs_old_rows":true,"needs":["t2.1"],"indexes":[{"id":4,"name":"k","columns":[1],"unique":true,)"
-    R"("immediate":true}],"columns":[{"id":1,"name":"int","type":"integer","base":"int4","builtin":true,)"
+    R"("immediate":true,"constraint":"UNIQUE"}],)"
+    R"("columns":[{"id":1,"name":"int","type":"integer","base":"int4","builtin":true,)"
     R"("not_null":true,"missing":"0"},{"id":2,"name":"json","type":"mood","labels":["sad"],"text_facts":["sad"],)"
     R"("not_null":false,"order":"collated"}]}}]})";
 constexpr const char* kWholeEvent = R"({"v":1,"transaction":6,"whole":{"f1":{"kind":"function"}}})";

@@ -22,6 +22,13 @@ std::string like_patterns(const std::vector<std::string>& globs) {
 
 }  // namespace
 
+std::string Publication::drop_statement() const {
+  // As in publishing_steps.sql.
+  constexpr size_t kLongestStem = 58;
+  return fmt::format("drop publication if exists {}, {};", quote_name(name_),
+                     quote_name(name_.substr(0, kLongestStem) + ".next"));
+}
+
 bool Publication::exists(pg::Connection& source) const {
   return source.execute("select from pg_publication where pubname = $1", {name_}).rows() > 0;
 }

@@ -43,6 +43,9 @@ class Publication {
 
   explicit Publication(std::string name) : name_(std::move(name)) {}
 
+  // Also drops the one that was about to take its place.
+  std::string drop_statement() const;
+
   bool exists(pg::Connection& source) const;
   // It holds no table yet.
   void create(pg::Connection& source) const;

@@ -164,28 +164,37 @@ begin
   perform fanlog.ddl_tell_of(id);
 end $$;
 
--- A publication of all tables cannot be altered into another kind. The log is decoded with the publication that had
--- the name at the time, so one that takes over within a transaction leaves no gap. Its comment says so to the origin.
+-- A publication of all tables cannot be altered into another kind, so a new one takes over its name. The server may
+-- decode a row with either, and asks whether that held the table when the row was written. So the new one is made first,
+-- and takes over only when every transaction from before it has ended. Each call makes one of those three moves.
 create function fanlog.ddl_narrow(name text) returns void language plpgsql as $$
 declare
   former record;
-  publication oid;
-  choice jsonb;
+  next_name text := left(name, 58) || '.next';
+  next oid := (fanlog.ddl_publication(next_name)).oid;
+  choice jsonb := fanlog.ddl_choice(next);
 begin
   select format('%s/%s', oid, xmin) version, fanlog.ddl_choice(oid) choice into strict former
   from pg_publication where pubname = name and puballtables;
-  -- In one call, as a row that was written between the two could never be decoded.
-  perform fanlog.ddl_run(format('drop publication %1$I; create publication %1$I', name));
-  perform fanlog.ddl_publish_generated_columns(name);
-  publication := (fanlog.ddl_publication(name)).oid;
-  perform fanlog.ddl_choose(name, former.choice);
-  choice := fanlog.ddl_choice(publication);
-  perform fanlog.ddl_alter_publication(publication, format('add tables in schema %s', namespace::regnamespace))
-  from unnest(fanlog.ddl_schemas_to_publish(choice)) namespace;
-  perform fanlog.ddl_list_all(publication, array(
-    select oid from pg_class where relkind = 'r' and oid >= 16384 and not fanlog.ddl_sends(publication, oid)));
-  perform fanlog.ddl_set_choice(name, choice || jsonb_build_object(
-    'replaces', former.version, 'as', (select format('%s/%s', oid, xmin) from pg_publication where oid = publication)));
+  if next is null then
+    perform fanlog.ddl_create_publication(next_name);
+    next := (fanlog.ddl_publication(next_name)).oid;
+    perform fanlog.ddl_choose(next_name, former.choice);
+    perform fanlog.ddl_alter_publication(next, format('add tables in schema %s', namespace::regnamespace))
+    from unnest(fanlog.ddl_schemas_to_publish(fanlog.ddl_choice(next))) namespace;
+    perform fanlog.ddl_list_all(next, array(
+      select oid from pg_class where relkind = 'r' and oid >= 16384 and not fanlog.ddl_sends(next, oid)));
+  elsif not choice ? 'ready' then
+    perform fanlog.ddl_set_choice(next_name, choice || jsonb_build_object('ready', pg_current_xact_id()::text));
+  elsif exists (select from pg_snapshot_xip(pg_current_snapshot()) running where running < (choice ->> 'ready')::xid8) then
+    raise lock_not_available;
+  else
+    -- In one call, as a row that was written between the two could never be decoded.
+    perform fanlog.ddl_run(format('drop publication %1$I; alter publication %2$I rename to %1$I', name, next_name));
+    -- This tells the origin that there was no gap.
+    perform fanlog.ddl_set_choice(name, choice || jsonb_build_object(
+      'replaces', former.version, 'as', (select format('%s/%s', oid, xmin) from pg_publication where oid = next)));
+  end if;
 end $$;
 
 create function fanlog.ddl_publish_all(name text) returns void language plpgsql as $$
