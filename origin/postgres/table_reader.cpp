@@ -24,6 +24,17 @@ constexpr const char* kKeyOrder =
 #include "origin/postgres/key_order.sql.inc"
     ;
 
+// A read can meet the lock of an index or a composite type. It must not wait there, as it holds its table meanwhile.
+template <typename Read>
+auto unless_locked(const Table& table, const Read& read) {
+  try {
+    return read();
+  } catch (const pg::SqlError& error) {
+    if (error.sqlstate() != "55P03") throw;
+    throw Unavailable("the read of {} gave way to DDL on one of its types or indexes", table.name.text());
+  }
+}
+
 }  // namespace
 
 TableReader::TableReader(pg::Connection& source, const Table& table, Bookmark after, bool in_one_piece)
@@ -44,7 +55,7 @@ std::string TableReader::lock_table() {
     if (found.rows() == 0) throw Error("it is no longer on the source");
     try {
       source_.execute("begin isolation level repeatable read read only; set local lock_timeout = '3s'; lock only " +
-                      found.string() + " in access share mode; set local lock_timeout = 0");
+                      found.string() + " in access share mode; set local lock_timeout = '500ms'");
     } catch (const pg::SqlError& error) {
       if (error.sqlstate() != "55P03") throw;
       source_.execute("rollback");
@@ -143,6 +154,10 @@ std::string TableReader::query(const std::string& name, const std::vector<std::s
 }
 
 TableReader::Piece TableReader::begin_piece() {
+  return unless_locked(table_, [this] { return start_query(); });
+}
+
+TableReader::Piece TableReader::start_query() {
   const std::string name = lock_table();
   Piece piece{.snapshot = current_snapshot(source_)};
   const pg::Result facts = source_.execute(R"(
@@ -168,7 +183,7 @@ TableReader::Piece TableReader::begin_piece() {
 }
 
 const std::vector<Cell>* TableReader::next_row() {
-  const std::optional<std::string_view> line = source_.get_copy();
+  const std::optional<std::string_view> line = unless_locked(table_, [this] { return source_.get_copy(); });
   if (!line) {
     source_.execute("commit");
     done_ = !order_ || piece_rows_ < row_limit_;

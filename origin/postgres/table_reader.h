@@ -68,6 +68,7 @@ class TableReader {
     std::vector<std::string> collations;
   };
 
+  Piece start_query();
   std::string lock_table();
   std::vector<GeneratedColumn> find_generated();
   std::vector<std::string> present_names(const std::vector<GeneratedColumn>& generated);

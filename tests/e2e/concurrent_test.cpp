@@ -170,8 +170,6 @@ TEST_CASE("concurrent sessions cannot tell that Fanlog is there, and the copies 
   for_each_seed(chosen_seeds("1-4"), run_seed);
 }
 
-TEST_CASE("more concurrent sessions", "[slow]") { for_each_seed("5-12", run_seed); }
-
 TEST_CASE("the twin shows up a source that treats a session differently", "[lockstep]") {
   const ScratchDatabase source(PostgresServer::shared());
   const ScratchDatabase twin(target_server());

@@ -250,6 +250,19 @@ TEST_CASE_METHOD(SmallTree, "a load that waits for one table does not hold up an
   require_copies_equal();
 }
 
+TEST_CASE_METHOD(SmallTree, "a load that waits for a type does not hold its table", "[source]") {
+  start_with(
+      "CREATE TYPE pair AS (a int); CREATE TABLE item (id int PRIMARY KEY, p pair); INSERT INTO item VALUES (1, "
+      "ROW(1))");
+  Session migration(source);
+  migration.sql("BEGIN; ALTER TYPE pair ADD ATTRIBUTE b int");
+  tree.run({"reload", "lite", "--table", "item"});
+  await_lock_waiter(source, "pair");
+  CHECK_NOTHROW(source.sql("SET statement_timeout = '30s'; BEGIN; LOCK item; COMMIT"));
+  migration.sql("COMMIT");
+  require_copies_equal();
+}
+
 TEST_CASE_METHOD(SmallTree, "a GRANT settles beside steady DDL, and loads nothing", "[source]") {
   tree.node("pg").settings = "privileges = true";
   start_with(
