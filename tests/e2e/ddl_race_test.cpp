@@ -66,6 +66,19 @@ TEST_CASE_METHOD(SmallTree, "DDL under an old snapshot reaches a type that is yo
   CHECK(on_targets("SELECT DISTINCT c FROM item") == "pink");
 }
 
+TEST_CASE_METHOD(SmallTree, "DDL under a snapshot that is older than the publication leaves an identity", "[source]") {
+  source.sql("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
+  source.sql("CREATE ROLE early_" + source.name() + " LOGIN");
+  tree.add_origin("hq", source.url("early_" + source.name()));
+  tree.save();
+  source.sql(tree.run({"check", "--sql", "hq"}));
+  Session migration(source);
+  migration.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+  start_with("");
+  CHECK_NOTHROW(migration.sql("ALTER TABLE item DROP CONSTRAINT item_pkey; UPDATE item SET id = 2; COMMIT"));
+  require_copies_equal();
+}
+
 TEST_CASE_METHOD(SmallTree, "a rewrite that the triggers were not told of is found", "[source]") {
   start_with("CREATE TABLE price (id int PRIMARY KEY, amount int); INSERT INTO price VALUES (1, 5)");
   source.sql(R"(

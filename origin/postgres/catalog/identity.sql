@@ -146,7 +146,7 @@ declare
   needed text := fanlog.ddl_identity_needed(id);
 begin
   if needed is not null then
-    if not fanlog.ddl_is_published(id) then return false; end if;
+    if not fanlog.ddl_is_published(id) and not fanlog.ddl_may_be_published_unseen(id) then return false; end if;
     perform fanlog.ddl_set_identity(id, needed);
     return true;
   elsif fanlog.ddl_harm_of_publishing(id) is not null then

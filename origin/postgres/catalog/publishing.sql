@@ -87,6 +87,16 @@ begin
                      where name like pattern);
 end $$;
 
+-- An old snapshot does not show what an origin has published since. It shows whether the table was chosen, and whether
+-- that choice has been replaced. If the table proves to be left out, the origin gives it its identity back.
+create function fanlog.ddl_may_be_published_unseen(id oid) returns boolean language plpgsql stable as $$
+begin
+  if not fanlog.ddl_has_old_snapshot() or not fanlog.ddl_is_replicable(id) then return false; end if;
+  return (select coalesce(bool_or(d.xmax <> '0'::xid or fanlog.ddl_is_chosen(fanlog.ddl_choice(p.oid), id)), true)
+          from pg_publication p join pg_description d on objoid = p.oid and classoid = p.tableoid
+          where starts_with(pubname, 'fanlog_'));
+end $$;
+
 -- Whether the patterns choose every table that a schema could ever have. A pattern of "exclude" is taken to reach into
 -- the schema unless its beginning says otherwise.
 create function fanlog.ddl_covers(choice jsonb, namespace oid) returns boolean language plpgsql stable as $$
