@@ -72,12 +72,6 @@ Table read_table(const Json& json) {
   return table;
 }
 
-uint64_t leading_number(std::string_view text) {
-  uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
-
 // The members of a definition's JSON object that follow the author.
 std::string_view substance(std::string_view native) {
   return native.substr(native.starts_with(kAuthorPrefix) ? native.find(',') + 1 : 1);
@@ -152,6 +146,12 @@ bool spells_with(const Definition& definition, const std::set<std::string_view>&
 }
 
 }  // namespace
+
+uint64_t leading_number(std::string_view text) {
+  uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
 
 const Json& list(const Json& object, const char* name) {
   static const Json empty = Json::array();

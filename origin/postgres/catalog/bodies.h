@@ -24,6 +24,9 @@ struct Authorship {
   uint64_t commit_lsn = 0;
 };
 
+// 0 if the text does not begin with a digit.
+uint64_t leading_number(std::string_view text);
+
 // An empty list if the object has no such member.
 const Json& list(const Json& object, const char* name);
 

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
 
 #include "origin/postgres/catalog/bodies.h"
@@ -24,12 +23,6 @@ constexpr int kEventFormat = 2;
 // Events have none, and reading a large one as an integer would be undefined.
 bool has_fraction(const Json& json) {
   return json.is_structured() ? std::any_of(json.begin(), json.end(), has_fraction) : json.is_number_float();
-}
-
-uint64_t leading_number(std::string_view text) {
-  uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
 }
 
 // Gives the body's indexes that were built anew, and kept their names, the ids that the patch knows them by.
