@@ -1,12 +1,23 @@
-# The sources of one folder, without its subfolders. Cap'n Proto schemas and SQL files become C++.
+# The files of one type in a folder and its subfolders, except those in a subfolder that FANLOG_LIBRARIES lists.
+function(fanlog_files folder extension result)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${folder}/*.${extension})
+  foreach(library IN LISTS FANLOG_LIBRARIES)
+    if(library MATCHES "^${folder}/")
+      list(FILTER files EXCLUDE REGEX "^${library}/")
+    endif()
+  endforeach()
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# The sources of a folder. Cap'n Proto schemas and SQL files become C++.
 function(fanlog_sources folder result)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  file(GLOB schemas CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.capnp)
-  file(GLOB scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.sql)
-  file(MAKE_DIRECTORY ${FANLOG_GENERATED}/${folder})
-  foreach(schema IN LISTS schemas)
-    get_filename_component(name ${schema} NAME)
-    set(output ${FANLOG_GENERATED}/${folder}/${name})
+  fanlog_files(${folder} cpp sources)
+  fanlog_files(${folder} capnp schemas)
+  fanlog_files(${folder} sql scripts)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+  foreach(name IN LISTS schemas)
+    set(schema ${PROJECT_SOURCE_DIR}/${name})
+    set(output ${FANLOG_GENERATED}/${name})
     add_custom_command(
       OUTPUT ${output}.c++ ${output}.h
       COMMAND ${CAPNP_PROGRAM} compile -oc++:${FANLOG_GENERATED} --src-prefix=${PROJECT_SOURCE_DIR}
@@ -14,9 +25,9 @@ function(fanlog_sources folder result)
       DEPENDS ${schema})
     list(APPEND sources ${output}.c++)
   endforeach()
-  foreach(script IN LISTS scripts)
-    get_filename_component(name ${script} NAME)
-    set(output ${FANLOG_GENERATED}/${folder}/${name}.inc)
+  foreach(name IN LISTS scripts)
+    set(script ${PROJECT_SOURCE_DIR}/${name})
+    set(output ${FANLOG_GENERATED}/${name}.inc)
     add_custom_command(
       OUTPUT ${output}
       COMMAND ${CMAKE_COMMAND} -DINPUT=${script} -DOUTPUT=${output} -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake

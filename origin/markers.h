@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "origin/live_writer.h"
+#include "origin/stream/live_writer.h"
 
 namespace fanlog {
 

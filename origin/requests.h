@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "origin/live_writer.h"
-#include "relay/control.h"
+#include "origin/stream/live_writer.h"
+#include "relay/control/control.h"
 
 namespace fanlog {
 

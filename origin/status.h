@@ -6,9 +6,9 @@
 #include <mutex>
 #include <string>
 
-#include "origin/copy_gate.h"
-#include "origin/live_writer.h"
-#include "relay/node.h"
+#include "origin/quorum_gate.h"
+#include "origin/stream/live_writer.h"
+#include "relay/node/node.h"
 
 namespace fanlog {
 

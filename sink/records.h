@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "scheme/event.h"
-#include "scheme/frame.h"
+#include "scheme/frames/frame.h"
 
 // What a sink notes in its target, in the same transactions as the rows.
 namespace fanlog {

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <string>
 
-#include "relay/node.h"
-#include "sink/live_applier.h"
-#include "sink/load_receiver.h"
+#include "relay/node/node.h"
+#include "sink/apply/live_applier.h"
+#include "sink/load/load_receiver.h"
 #include "support/pacing.h"
 
 namespace fanlog {

@@ -1,7 +1,7 @@
 #include "sink/role_swap.h"
 
-#include "scheme/seal.h"
-#include "sink/live_applier.h"
+#include "scheme/frames/seal.h"
+#include "sink/apply/live_applier.h"
 #include "support/log.h"
 
 namespace fanlog {

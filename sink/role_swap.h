@@ -3,8 +3,8 @@
 #include <optional>
 #include <stop_token>
 
-#include "relay/node.h"
-#include "scheme/legacy.h"
+#include "relay/node/node.h"
+#include "scheme/handover_state.h"
 #include "sink/sink.h"
 
 // A sink's last act before it becomes the origin, and its first after it was.

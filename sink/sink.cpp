@@ -1,12 +1,12 @@
 #include "sink/sink.h"
 
 #include "relay/queue/record.h"
-#include "scheme/epoch.h"
-#include "sink/live_lane.h"
-#include "sink/load_merger.h"
+#include "scheme/frames/epoch.h"
+#include "sink/apply/live_lane.h"
+#include "sink/load/load_merger.h"
 #include "sink/reporter.h"
 #include "support/log.h"
-#include "topology/database.h"
+#include "topology/settings/database.h"
 
 namespace fanlog {
 namespace {

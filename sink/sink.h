@@ -6,8 +6,8 @@
 #include <stop_token>
 #include <string>
 
-#include "relay/node.h"
-#include "sink/batch/target.h"
+#include "relay/node/node.h"
+#include "sink/target/target.h"
 
 namespace fanlog {
 

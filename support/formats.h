@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// The versions of what outlives a process, beside those in scheme/frame.h and relay/message.h. A release
+// The versions of what outlives a process, beside those in scheme/frames/frame.h and relay/net/message.h. A release
 // that raises one must still read the older ones, which tests/fixtures holds.
 namespace fanlog {
 

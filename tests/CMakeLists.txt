@@ -9,7 +9,7 @@ find_package(Catch2 2.13 REQUIRED)
 # Tests spend their time in the product and its servers, so optimising them only slows the build.
 add_compile_options(-O0)
 
-fanlog_library(tests/harness fanlog_support Catch2::Catch2 PkgConfig::sqlite3 nlohmann_json::nlohmann_json)
+fanlog_library(tests/harness fanlog_support_postgres Catch2::Catch2 PkgConfig::sqlite3 nlohmann_json::nlohmann_json)
 set_property(SOURCE harness/paths.cpp PROPERTY COMPILE_DEFINITIONS
              FANLOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FANLOG_PROGRAM="${PROJECT_BINARY_DIR}/fanlog")
 
@@ -23,10 +23,10 @@ fanlog_tests(queue fanlog_tests_simulation_fakes)
 fanlog_tests(relay fanlog_tests_simulation_fakes)
 fanlog_tests(origin fanlog_origin_postgres fanlog_tests_simulation_fakes)
 fanlog_tests(ddl fanlog_origin_postgres_catalog fanlog_sink_postgres_ddl)
-fanlog_tests(batch fanlog_sink_batch)
+fanlog_tests(batch fanlog_sink_target)
 fanlog_tests(sqlite fanlog_sink_sqlite)
 fanlog_tests(targets fanlog_origin_postgres_catalog fanlog_sink_postgres fanlog_sink_sqlite)
-fanlog_tests(feeds fanlog_sink_jsonl fanlog_tests_simulation_fakes)
+fanlog_tests(feeds fanlog_sink_feed_jsonl fanlog_tests_simulation_fakes)
 
 add_subdirectory(fuzz)
 

@@ -4,12 +4,12 @@
 #include <cctype>
 
 #include "support/text.h"
-#include "topology/database.h"
 #include "topology/keys.h"
 #include "topology/names.h"
-#include "topology/parents.h"
+#include "topology/settings/database.h"
+#include "topology/settings/parents.h"
+#include "topology/settings/templates.h"
 #include "topology/small_file.h"
-#include "topology/templates.h"
 
 namespace fanlog {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "topology/feed_settings.h"
+#include "topology/settings/feed_settings.h"
 #include "topology/topology.h"
 
 namespace fanlog {

@@ -7,8 +7,8 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "topology/document.h"
-#include "topology/node_settings.h"
-#include "topology/setting.h"
+#include "topology/settings/node_settings.h"
+#include "topology/settings/setting.h"
 
 namespace fanlog {
 namespace {

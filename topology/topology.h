@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scheme/compression.h"
+#include "scheme/frames/compression.h"
 #include "scheme/ids.h"
 #include "scheme/rules/rules.h"
 #include "support/crypto.h"

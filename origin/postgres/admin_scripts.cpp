@@ -3,7 +3,7 @@
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/setup.h"
-#include "support/psql_script.h"
+#include "support/postgres/psql_script.h"
 #include "support/text.h"
 
 namespace fanlog {

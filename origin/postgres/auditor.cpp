@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <future>
 
-#include "origin/audit_tally.h"
-#include "origin/postgres/lock_watch.h"
-#include "origin/postgres/table_reader.h"
-#include "origin/postgres/visibility.h"
+#include "origin/audit/audit_tally.h"
+#include "origin/postgres/snapshot/lock_watch.h"
+#include "origin/postgres/snapshot/table_reader.h"
+#include "origin/postgres/snapshot/visibility.h"
 #include "support/log.h"
 #include "support/pacing.h"
 

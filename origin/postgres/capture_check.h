@@ -3,7 +3,7 @@
 #include <string>
 
 #include "origin/postgres/origin.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 namespace fanlog {
 

@@ -5,9 +5,9 @@
 #include "origin/postgres/origin.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
-#include "origin/postgres/synchronous.h"
+#include "origin/postgres/wal/synchronous.h"
 #include "scheme/rules/shape.h"
-#include "support/psql_script.h"
+#include "support/postgres/psql_script.h"
 #include "support/text.h"
 #include "support/units.h"
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "origin/postgres/lsn.h"
+#include "origin/postgres/wal/lsn.h"
 #include "scheme/ids.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 // Whether the source still gives every change after the stream's end.
 namespace fanlog {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "scheme/definition.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 namespace fanlog {
 

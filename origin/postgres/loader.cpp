@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "origin/frame_output.h"
-#include "origin/postgres/load_gate.h"
-#include "origin/postgres/lock_watch.h"
-#include "origin/postgres/table_reader.h"
-#include "origin/postgres/visibility.h"
+#include "origin/postgres/snapshot/load_gate.h"
+#include "origin/postgres/snapshot/lock_watch.h"
+#include "origin/postgres/snapshot/table_reader.h"
+#include "origin/postgres/snapshot/visibility.h"
+#include "origin/stream/frame_output.h"
 #include "support/log.h"
 #include "support/pacing.h"
 

@@ -1,9 +1,9 @@
 #include "origin/postgres/lost_folder.h"
 
-#include "origin/checkpoint.h"
 #include "origin/postgres/continuity.h"
-#include "scheme/epoch.h"
-#include "scheme/legacy.h"
+#include "origin/stream/checkpoint.h"
+#include "scheme/frames/epoch.h"
+#include "scheme/handover_state.h"
 #include "support/file_system.h"
 #include "support/log.h"
 #include "support/pacing.h"

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "relay/node.h"
-#include "scheme/legacy.h"
+#include "relay/node/node.h"
+#include "scheme/handover_state.h"
 
 namespace fanlog {
 

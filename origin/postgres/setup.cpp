@@ -6,7 +6,7 @@
 #include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/source_server.h"
 #include "support/log.h"
-#include "support/psql_script.h"
+#include "support/postgres/psql_script.h"
 #include "support/some_of.h"
 #include "support/text.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "origin/postgres/lsn.h"
-#include "support/postgres.h"
+#include "origin/postgres/wal/lsn.h"
+#include "support/postgres/connection.h"
 #include "topology/file.h"
 
 // An origin's slot and publication, and what the source must offer for them.

@@ -4,17 +4,17 @@
 #include <stop_token>
 #include <string>
 
-#include "origin/audit_planner.h"
-#include "origin/live_writer.h"
-#include "origin/load_planner.h"
+#include "origin/audit/audit_planner.h"
+#include "origin/load/load_planner.h"
+#include "origin/load/recent_commits.h"
 #include "origin/markers.h"
-#include "origin/postgres/catalog_journal.h"
-#include "origin/postgres/pgoutput.h"
+#include "origin/postgres/catalog/catalog_journal.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
-#include "origin/recent_commits.h"
+#include "origin/postgres/wal/pgoutput.h"
 #include "origin/requests.h"
 #include "origin/status.h"
+#include "origin/stream/live_writer.h"
 
 namespace fanlog {
 

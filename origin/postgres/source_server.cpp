@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "support/log.h"
-#include "support/postgres_hosts.h"
+#include "support/postgres/hosts.h"
 #include "support/text.h"
 
 // A lineage is a server's timelines with where each ended, such as "1:0/3000158 2:". That of a promoted standby begins

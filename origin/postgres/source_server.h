@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "origin/postgres/continuity.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 namespace fanlog {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "relay/queue/record.h"
-#include "scheme/epoch.h"
+#include "scheme/frames/epoch.h"
 #include "support/log.h"
 
 namespace fanlog {

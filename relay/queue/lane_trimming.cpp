@@ -3,7 +3,7 @@
 
 #include "relay/queue/lane.h"
 #include "relay/queue/record.h"
-#include "scheme/epoch.h"
+#include "scheme/frames/epoch.h"
 #include "support/log.h"
 
 namespace fanlog {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "scheme/frame.h"
+#include "scheme/frames/frame.h"
 #include "support/file_system.h"
 
 // One file of a lane.

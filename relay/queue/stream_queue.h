@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "scheme/frame.h"
+#include "scheme/frames/frame.h"
 
 namespace fanlog {
 

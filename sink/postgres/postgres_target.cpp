@@ -4,16 +4,16 @@
 #include <unordered_map>
 #include <utility>
 
-#include "sink/postgres/admission.h"
 #include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/reshaper.h"
+#include "sink/postgres/load/side_loader.h"
+#include "sink/postgres/load/staging.h"
+#include "sink/postgres/preflight.h"
 #include "sink/postgres/records.h"
-#include "sink/postgres/side_loader.h"
-#include "sink/postgres/side_transaction.h"
-#include "sink/postgres/staging.h"
 #include "sink/postgres/table_scan.h"
-#include "sink/postgres/table_writer.h"
 #include "sink/postgres/withholding.h"
+#include "sink/postgres/write/side_transaction.h"
+#include "sink/postgres/write/table_writer.h"
 #include "support/log.h"
 #include "support/text.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/batch/target.h"
+#include "sink/target/target.h"
 
 namespace fanlog {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 namespace fanlog::pg {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "sink/postgres/table_writer.h"
-#include "support/postgres.h"
+#include "sink/postgres/write/table_writer.h"
+#include "support/postgres/connection.h"
 #include "support/text.h"
 
 namespace fanlog::pg {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "sink/batch/target.h"
+#include "sink/target/target.h"
 
 namespace fanlog::pg {
 

@@ -6,7 +6,7 @@
 
 #include "scheme/rules/shape.h"
 #include "sink/postgres/ddl/object.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 namespace fanlog::pg {
 

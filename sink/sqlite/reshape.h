@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
-#include "sink/batch/target.h"
 #include "sink/sqlite/database.h"
 #include "sink/sqlite/ledger.h"
+#include "sink/target/target.h"
 
 namespace fanlog::sqlite {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/batch/target.h"
+#include "sink/target/target.h"
 
 // A SQLite file as a target. The options' `url` is "sqlite:/absolute/path".
 namespace fanlog {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "scheme/rules/shape.h"
-#include "sink/batch/target.h"
 #include "sink/sqlite/database.h"
 #include "sink/sqlite/ledger.h"
+#include "sink/target/target.h"
 
 namespace fanlog::sqlite {
 

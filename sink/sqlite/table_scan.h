@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "sink/batch/target.h"
+#include "sink/target/target.h"
 
 namespace fanlog::sqlite {
 

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "sink/batch/net_changes.h"
 #include "sink/sqlite/row_store.h"
+#include "sink/target/net_changes.h"
 
 namespace fanlog::sqlite {
 

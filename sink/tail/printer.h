@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/envelope/message.h"
+#include "sink/feed/envelope/message.h"
 #include "topology/topology.h"
 
 namespace fanlog::tail {

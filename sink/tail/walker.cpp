@@ -1,6 +1,6 @@
 #include "sink/tail/walker.h"
 
-#include "scheme/epoch.h"
+#include "scheme/frames/epoch.h"
 #include "support/error.h"
 
 namespace fanlog::tail {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "relay/queue/lane_viewer.h"
-#include "scheme/seal.h"
+#include "scheme/frames/seal.h"
 #include "sink/tail/printer.h"
 
 namespace fanlog::tail {

@@ -1,4 +1,4 @@
-#include "sink/batch/net_changes.h"
+#include "sink/target/net_changes.h"
 
 #include <catch2/catch.hpp>
 

@@ -12,7 +12,7 @@ constexpr const char* kInventory =
     ;
 
 constexpr const char* kExtras =
-#include "tests/harness/extras.sql.inc"
+#include "tests/harness/compare/extras.sql.inc"
     ;
 
 std::multiset<std::string> lines_of(const std::string& text) {

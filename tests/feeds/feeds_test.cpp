@@ -4,8 +4,8 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "sink/envelope/json_values.h"
-#include "sink/jsonl/jsonl_target.h"
+#include "sink/feed/envelope/json_values.h"
+#include "sink/feed/jsonl/jsonl_target.h"
 #include "tests/simulation/fakes/memory_disk.h"
 
 namespace fanlog::test {

@@ -1,8 +1,8 @@
 // Frames, what is in their sections, and the records that a sink keeps in its target.
 
 #include "scheme/audit.h"
-#include "scheme/seal.h"
-#include "scheme/section.h"
+#include "scheme/frames/seal.h"
+#include "scheme/frames/section.h"
 #include "sink/records.h"
 #include "support/error.h"
 #include "tests/fuzz/samples.h"

@@ -1,6 +1,6 @@
 // Link messages, and a queue's files as recovery and readers find them.
 
-#include "relay/message.h"
+#include "relay/net/message.h"
 #include "relay/queue/disk_queue.h"
 #include "relay/queue/record.h"
 #include "support/bytes.h"

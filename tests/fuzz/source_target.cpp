@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "origin/postgres/catalog/capture.h"
-#include "origin/postgres/copy_text.h"
-#include "origin/postgres/open_transactions.h"
+#include "origin/postgres/snapshot/copy_text.h"
+#include "origin/postgres/wal/streamed_transactions.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 #include "tests/harness/temp_dir.h"

@@ -1,4 +1,4 @@
-#include "origin/audit_tally.h"
+#include "origin/audit/audit_tally.h"
 
 #include <catch2/catch.hpp>
 

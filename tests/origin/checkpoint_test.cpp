@@ -1,4 +1,4 @@
-#include "origin/checkpoint.h"
+#include "origin/stream/checkpoint.h"
 
 #include <catch2/catch.hpp>
 

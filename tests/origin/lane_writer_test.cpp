@@ -1,4 +1,4 @@
-#include "origin/lane_writer.h"
+#include "origin/stream/lane_writer.h"
 
 #include <catch2/catch.hpp>
 #include <map>

@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "origin/load_planner.h"
-#include "origin/postgres/copy_text.h"
+#include "origin/load/load_planner.h"
+#include "origin/postgres/snapshot/copy_text.h"
 #include "support/error.h"
 
 namespace fanlog {

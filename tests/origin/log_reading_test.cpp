@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "origin/postgres/read_pace.h"
-#include "origin/postgres/repeated_head.h"
+#include "origin/postgres/wal/read_pace.h"
+#include "origin/postgres/wal/repeated_head.h"
 
 namespace fanlog::test {
 namespace {

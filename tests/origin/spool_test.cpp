@@ -1,4 +1,4 @@
-#include "origin/spool.h"
+#include "origin/postgres/wal/spool.h"
 
 #include <catch2/catch.hpp>
 

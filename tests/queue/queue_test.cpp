@@ -3,7 +3,7 @@
 
 #include "relay/queue/disk_queue.h"
 #include "relay/queue/record.h"
-#include "scheme/legacy.h"
+#include "scheme/handover_state.h"
 #include "tests/harness/temp_dir.h"
 #include "tests/queue/frame_maker.h"
 #include "tests/simulation/fakes/memory_disk.h"

@@ -2,8 +2,8 @@
 #include <catch2/catch.hpp>
 #include <random>
 
-#include "scheme/epoch.h"
-#include "scheme/legacy.h"
+#include "scheme/frames/epoch.h"
+#include "scheme/handover_state.h"
 #include "tests/relay/simulation.h"
 #include "topology/document.h"
 #include "topology/keys.h"

@@ -1,5 +1,5 @@
 // Real nodes on the loopback interface, a thread each.
-#include "relay/node.h"
+#include "relay/node/node.h"
 
 #include <atomic>
 #include <catch2/catch.hpp>

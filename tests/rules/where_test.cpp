@@ -5,7 +5,7 @@
 
 #include "scheme/rules/filter.h"
 #include "scheme/rules/filter_set.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 #include "tests/harness/postgres_server.h"
 #include "tests/rules/sketch.h"
 

@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "scheme/section.h"
+#include "scheme/frames/section.h"
 #include "support/error.h"
 
 namespace fanlog {

@@ -3,7 +3,7 @@
 
 #include "support/bytes.h"
 #include "support/crypto.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 #include "support/text.h"
 #include "support/timestamps.h"
 #include "tests/harness/poll.h"

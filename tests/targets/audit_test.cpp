@@ -4,7 +4,7 @@
 
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/catalog/publication.h"
-#include "sink/postgres/narrowing.h"
+#include "sink/postgres/write/lossy_casts.h"
 #include "sink/sqlite/sqlite_target.h"
 #include "tests/targets/rig.h"
 

@@ -1,4 +1,4 @@
-#include "sink/postgres/binary_values.h"
+#include "sink/postgres/load/binary_values.h"
 
 #include <fmt/core.h>
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "sink/batch/target.h"
-#include "support/postgres.h"
+#include "sink/target/target.h"
+#include "support/postgres/connection.h"
 #include "tests/batch/row_model.h"
 #include "tests/harness/postgres_server.h"
 #include "tests/harness/temp_dir.h"

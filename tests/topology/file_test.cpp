@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "tests/topology/folder.h"
-#include "topology/database.h"
+#include "topology/settings/database.h"
 
 namespace fanlog::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "tests/harness/paths.h"
 #include "tests/topology/folder.h"
-#include "topology/database.h"
+#include "topology/settings/database.h"
 
 namespace fanlog::test {
 namespace {

@@ -7,9 +7,9 @@
 #include "support/log.h"
 #include "support/log_settings.h"
 #include "support/units.h"
-#include "tools/fanlog/commands.h"
-#include "tools/fanlog/output.h"
-#include "tools/fanlog/usage.h"
+#include "tools/fanlog/cli/output.h"
+#include "tools/fanlog/cli/usage.h"
+#include "tools/fanlog/commands/commands.h"
 #include "topology/names.h"
 
 namespace fanlog {

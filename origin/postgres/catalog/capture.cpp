@@ -12,42 +12,42 @@ namespace {
 constexpr int kScriptsVersion = 4;
 
 constexpr const char* kQuiet =
-#include "origin/postgres/catalog/quiet.sql.inc"
+#include "origin/postgres/catalog/sql/quiet.sql.inc"
     ;
 
 constexpr const char* kDropFunctions =
-#include "origin/postgres/catalog/drop_functions.sql.inc"
+#include "origin/postgres/catalog/sql/drop_functions.sql.inc"
     ;
 
 // A function in the language SQL must come after all that it calls.
 constexpr const char* kCreateFunctions =
-#include "origin/postgres/catalog/tables.sql.inc"
+#include "origin/postgres/catalog/sql/tables.sql.inc"
 //
-#include "origin/postgres/catalog/dependencies.sql.inc"
-#include "origin/postgres/catalog/describe.sql.inc"
-#include "origin/postgres/catalog/describe_extension.sql.inc"
-#include "origin/postgres/catalog/describe_extras.sql.inc"
-#include "origin/postgres/catalog/describe_family.sql.inc"
-#include "origin/postgres/catalog/describe_search.sql.inc"
-#include "origin/postgres/catalog/describe_table.sql.inc"
-#include "origin/postgres/catalog/identity.sql.inc"
-#include "origin/postgres/catalog/publishing.sql.inc"
-#include "origin/postgres/catalog/publishing_steps.sql.inc"
-#include "origin/postgres/catalog/record.sql.inc"
-#include "origin/postgres/catalog/stamps.sql.inc"
-#include "origin/postgres/catalog/triggers.sql.inc"
+#include "origin/postgres/catalog/sql/dependencies.sql.inc"
+#include "origin/postgres/catalog/sql/describe.sql.inc"
+#include "origin/postgres/catalog/sql/describe_extension.sql.inc"
+#include "origin/postgres/catalog/sql/describe_extras.sql.inc"
+#include "origin/postgres/catalog/sql/describe_family.sql.inc"
+#include "origin/postgres/catalog/sql/describe_search.sql.inc"
+#include "origin/postgres/catalog/sql/describe_table.sql.inc"
+#include "origin/postgres/catalog/sql/identity.sql.inc"
+#include "origin/postgres/catalog/sql/publishing.sql.inc"
+#include "origin/postgres/catalog/sql/publishing_steps.sql.inc"
+#include "origin/postgres/catalog/sql/record.sql.inc"
+#include "origin/postgres/catalog/sql/stamps.sql.inc"
+#include "origin/postgres/catalog/sql/triggers.sql.inc"
 //
-#include "origin/postgres/catalog/origin_calls.sql.inc"
+#include "origin/postgres/catalog/sql/origin_calls.sql.inc"
 //
-#include "origin/postgres/catalog/lock_down.sql.inc"
+#include "origin/postgres/catalog/sql/lock_down.sql.inc"
     ;
 
 constexpr const char* kCreateTriggers =
-#include "origin/postgres/catalog/hooks.sql.inc"
+#include "origin/postgres/catalog/sql/hooks.sql.inc"
     ;
 
 constexpr const char* kListRestorations =
-#include "origin/postgres/catalog/restorations.sql.inc"
+#include "origin/postgres/catalog/sql/restorations.sql.inc"
     ;
 
 constexpr const char* kOneInstaller = "select pg_advisory_xact_lock(hashtext('fanlog.scheme_event'))";

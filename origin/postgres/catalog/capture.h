@@ -6,7 +6,7 @@
 
 #include "origin/postgres/catalog/event.h"
 #include "scheme/definition.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 // Fanlog's own objects on a source: the schema `fanlog` with the functions that describe and publish, and the event
 // triggers where they are allowed. Several origins may share all of this.

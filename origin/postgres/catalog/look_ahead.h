@@ -6,7 +6,7 @@
 
 #include "origin/postgres/catalog/id_map.h"
 #include "scheme/definition.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 // Some DDL reaches the log as nothing but a new relation message before the table's next row: all DDL where there are
 // no event triggers, and DROP INDEX CONCURRENTLY, whose event comes after the index has stopped refusing duplicates.

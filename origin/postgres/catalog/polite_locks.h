@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 namespace fanlog::catalog {
 

@@ -8,7 +8,7 @@
 
 #include "origin/postgres/catalog/polite_locks.h"
 #include "scheme/rules/rules.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 // An origin's publication, and the replica identities that its tables need. publishing.sql says what it holds and why.
 // Tables are named by their oids.

@@ -9,7 +9,7 @@
 
 #include "origin/postgres/catalog/id_map.h"
 #include "scheme/definition.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 // Reads the definitions that changed with no event, from outside the application's transactions. Keys are the source's
 // unless they are called the stream's.

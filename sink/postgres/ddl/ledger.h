@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sink/postgres/ddl/object.h"
-#include "support/postgres.h"
+#include "support/postgres/connection.h"
 
 namespace fanlog::ddl {
 

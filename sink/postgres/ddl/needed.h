@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "sink/postgres/ddl/natives.h"
+#include "sink/postgres/ddl/source_objects.h"
 
 namespace fanlog::ddl {
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "scheme/rules/shape.h"
-#include "sink/postgres/ddl/natives.h"
 #include "sink/postgres/ddl/object.h"
-#include "sink/postgres/ddl/respell.h"
+#include "sink/postgres/ddl/rewrite_names.h"
+#include "sink/postgres/ddl/source_objects.h"
 
 namespace fanlog::ddl {
 

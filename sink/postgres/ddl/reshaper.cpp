@@ -6,9 +6,9 @@
 
 #include "sink/postgres/ddl/ledger.h"
 #include "sink/postgres/ddl/migration.h"
-#include "sink/postgres/ddl/natives.h"
 #include "sink/postgres/ddl/needed.h"
 #include "sink/postgres/ddl/planner.h"
+#include "sink/postgres/ddl/source_objects.h"
 #include "support/text.h"
 
 namespace fanlog {

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "relay/protocol.h"
+#include "relay/node/protocol.h"
 #include "tests/simulation/fakes/memory_disk.h"
 
 namespace fanlog::test {

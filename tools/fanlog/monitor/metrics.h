@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tools/fanlog/status_rows.h"
+#include "tools/fanlog/status/rows.h"
 
 namespace fanlog::monitor {
 

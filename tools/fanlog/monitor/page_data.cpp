@@ -4,9 +4,9 @@
 #include <tuple>
 
 #include "scheme/audit.h"
-#include "scheme/epoch.h"
+#include "scheme/frames/epoch.h"
 #include "scheme/rules/shape.h"
-#include "tools/fanlog/json_values.h"
+#include "tools/fanlog/cli/json_values.h"
 
 namespace fanlog::monitor {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "tools/fanlog/status_rows.h"
+#include "tools/fanlog/status/rows.h"
 
 namespace fanlog::monitor {
 

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "origin/scheme_history.h"
+#include "origin/stream/scheme_history.h"
 #include "support/clock.h"
 #include "tools/fanlog/monitor/series.h"
 

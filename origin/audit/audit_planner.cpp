@@ -1,0 +1,70 @@
+#include "origin/audit/audit_planner.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+constexpr std::chrono::milliseconds kGatherTime{400};
+constexpr std::chrono::seconds kPatienceWithSinks{10};
+
+AuditReport audit_of(const NodeReport& report) {
+  try {
+    return decode_audit_report(report.role.audit);
+  } catch (const Error&) {
+    // One sink's malformed report must not stop the audits of the others.
+    return {};
+  }
+}
+
+bool is_applying(const RoleReport& role) {
+  return role.error.empty() && role.state != NodeState::Unreachable && role.state != NodeState::Starting;
+}
+
+}  // namespace
+
+std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports, Time now) {
+  const std::lock_guard lock(mutex_);
+  std::map<std::pair<TableId, uint32_t>, AuditJob> jobs;
+  std::set<uint64_t> still_served;
+  FrameNumber ordered_at = 0;
+  for (const NodeReport& report : reports) {
+    const AuditReport audit = audit_of(report);
+    for (const AuditWish& wish : audit.wishes) {
+      if (served_.contains(wish.attempt)) {
+        still_served.insert(wish.attempt);
+      } else if (report.role.state != NodeState::Unreachable && std::popcount(wish.range_count) <= 1) {
+        AuditJob& job =
+            jobs.try_emplace({wish.table, wish.range_count}, AuditJob{wish.table, wish.range_count}).first->second;
+        job.wishes[sink_id(report.name)] = wish;
+        ordered_at = std::max(ordered_at, audit.ordered_at);
+      }
+    }
+  }
+  served_ = std::move(still_served);
+  if (jobs.empty()) gathering_since_.reset();
+  if (!jobs.empty() && !gathering_since_) gathering_since_ = now;
+  const bool some_are_behind = std::any_of(reports.begin(), reports.end(), [&](const NodeReport& report) {
+    return is_applying(report.role) && report.role.position < ordered_at;
+  });
+  if (!gathering_since_ || now - *gathering_since_ < (some_are_behind ? kPatienceWithSinks : kGatherTime)) return {};
+
+  gathering_since_.reset();
+  std::vector<AuditJob> planned;
+  for (auto& [key, job] : jobs) {
+    for (const auto& [sink, wish] : job.wishes) served_.insert(wish.attempt);
+    planned.push_back(std::move(job));
+  }
+  return planned;
+}
+
+void AuditPlanner::give_back(const AuditJob& job) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [sink, wish] : job.wishes) served_.erase(wish.attempt);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "relay/control/report.h"
+#include "scheme/audit.h"
+
+namespace fanlog {
+
+// One read of one table, for all the sinks that audit it.
+struct AuditJob {
+  TableId table = 0;
+  // As in all of the wishes.
+  uint32_t range_count = 0;
+  std::map<SinkId, AuditWish> wishes;
+};
+
+// Turns the audit wishes in sinks' reports into jobs, each wish once. For any thread.
+class AuditPlanner {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+
+  // New wishes wait a moment, and longer for sinks that have yet to reach the order, so that all share one read.
+  std::vector<AuditJob> plan(const std::vector<NodeReport>& reports, Time now);
+  // The job was not finished, so its wishes count as new.
+  void give_back(const AuditJob& job);
+
+ private:
+  std::mutex mutex_;
+  std::set<uint64_t> served_;
+  std::optional<Time> gathering_since_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "origin/audit/audit_planner.h"
+#include "origin/stream/routing.h"
+
+namespace fanlog {
+
+using AuditAnswers = std::vector<std::pair<Audience, AuditResult>>;
+
+// Sums up one read of a table for each route of an audit: into digests, or into the rows of the ranges asked for.
+class AuditTally final : public RouteOutput {
+ public:
+  // `most_bytes` limits the rows of one answer.
+  AuditTally(const AuditJob& job, const Routing::Views& views, uint64_t rows_expected,
+             size_t most_bytes = kMostAuditedRowBytes);
+
+  // Before the first row. At each `put`, `values` must have the row's value of each of `columns`.
+  void add_generated(std::vector<GeneratedColumn> columns, const std::vector<Cell>& values);
+  void put(const Route& route, const Change& change) override;
+  // Of a result's fields, the digests and rows are filled in. If all answers together need too much memory, some sinks
+  // get none, and need another read. One sink at least gets its answer.
+  AuditAnswers take(const std::vector<Route>& routes);
+
+ private:
+  // For the sinks of one route that ask the same.
+  struct Share {
+    Audience audience;
+    AuditResult result;
+    GeneratedDigests generated;
+    bool put_off = false;
+  };
+
+  struct Question {
+    // Sorted.
+    std::vector<uint32_t> ranges;
+    // Indexes into `generated_`.
+    std::vector<size_t> generated;
+
+    bool operator<(const Question& other) const {
+      return std::tie(ranges, generated) < std::tie(other.ranges, other.generated);
+    }
+  };
+
+  struct Sum {
+    RowHasher hasher;
+    uint64_t rows = 0;
+    std::map<Question, Share> shares;
+  };
+
+  const TableView& view_of(SinkId sink) const;
+  Question question_of(SinkId sink) const;
+  Sum& sum_of(const Route& route);
+  void add_row(Share& share, Row row);
+
+  const AuditJob& job_;
+  const Routing::Views& views_;
+  size_t range_count_;
+  size_t most_bytes_;
+  size_t held_bytes_ = 0;
+  std::map<const Route*, Sum> sums_;
+  std::vector<Cell> cells_;
+  std::vector<GeneratedColumn> generated_;
+  const std::vector<Cell>* generated_values_ = nullptr;
+};
+
+}  // namespace fanlog

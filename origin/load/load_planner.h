@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "origin/stream/stream_scheme.h"
+#include "relay/control/report.h"
+
+namespace fanlog {
+
+// One read of one table, for all the sinks that asked for the same rows.
+struct LoadJob {
+  TableId table = 0;
+  std::string resume_token;
+  bool in_one_piece = false;
+  Audience audience;
+  std::vector<uint64_t> attempts;
+};
+
+// Turns the wishes in sinks' reports into jobs, each wish once. For any thread.
+class LoadPlanner {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+
+  // The jobs of the next lane. New wishes wait a moment, so that sinks which ask together share a read.
+  std::vector<LoadJob> plan(const std::vector<NodeReport>& reports, const StreamScheme& scheme, Time now);
+  // The job was not begun, so its wishes count as new.
+  void give_back(const LoadJob& job);
+  bool is_gathering() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::set<uint64_t> served_;
+  std::optional<Time> gathering_since_;
+};
+
+}  // namespace fanlog

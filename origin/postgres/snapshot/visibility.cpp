@@ -1,0 +1,120 @@
+#include "origin/postgres/snapshot/visibility.h"
+
+#include <fmt/format.h>
+
+#include <functional>
+#include <utility>
+
+#include "support/log.h"
+#include "support/pacing.h"
+#include "support/text.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kSilentWait = 2s;
+
+// Returns once `hindrance` returns nothing.
+void await(const std::function<std::string()>& hindrance, const std::stop_token& stop) {
+  Every remark(kSilentWait);
+  remark.due();
+  bool remarked = false;
+  for (std::chrono::milliseconds pause = 5ms;; pause = std::min(2 * pause, 200ms)) {
+    const std::string awaited = hindrance();
+    if (awaited.empty()) return;
+    if (remark.due() && !std::exchange(remarked, true)) log::warning("loads and audits wait for {}", awaited);
+    if (!rest(stop, pause)) throw Unavailable("interrupted");
+  }
+}
+
+// A role that may not see what another role's session waits for must assume that it waits for a standby. Any such
+// session may also be committing any prepared transaction.
+std::string hidden_commits(pg::Connection& source, uint64_t known_from) {
+  const pg::Result open = source.execute(R"(
+    with hidden as (
+      select pid, backend_xid from pg_stat_activity
+      where datname = current_database() and query = '<insufficient privilege>'
+        and current_setting('synchronous_standby_names') <> '')
+    select backend_xid, 'process ' || pid, quote_ident(current_user) from hidden where backend_xid is not null
+    union all
+    select transaction, 'prepared transaction ' || transaction, quote_ident(current_user) from pg_prepared_xacts
+    where database = current_database() and exists (table hidden))");
+  std::vector<std::string> suspects;
+  for (int row = 0; row < open.rows(); ++row) {
+    const uint64_t transaction = widen_transaction(static_cast<uint32_t>(open.integer(row)), known_from);
+    if (transaction < known_from) suspects.push_back(open.string(row, 1));
+  }
+  if (suspects.empty()) return "";
+  return fmt::format(
+      "old transactions ({}), which may have committed and be waiting for a synchronous standby. To let the origin "
+      "tell, run GRANT pg_read_all_stats TO {};",
+      join(suspects, ", "), open.text(0, 2));
+}
+
+// A session that runs COMMIT PREPARED has no transaction id, so sessions are followed by their virtual one. Its lock is
+// released only after the commit has become visible.
+void await_standby_waiters(pg::Connection& source, const std::stop_token& stop) {
+  const std::string find = R"(
+    select virtualxid from pg_locks
+    where mode = 'ExclusiveLock' and virtualxid is not null
+      and pid = any (array(select pid from pg_stat_activity where datname = current_database() and wait_event = 'SyncRep')))";
+  std::vector<std::string> waiting;
+  // A signal interrupts the wait for a moment, so one look could miss it.
+  for (int look = 0; look < 2; ++look) {
+    const pg::Result found = source.execute(find);
+    for (int row = 0; row < found.rows(); ++row) waiting.push_back(found.string(row));
+  }
+  if (waiting.empty()) return;
+  await(
+      [&]() -> std::string {
+        const pg::Result left =
+            source.execute("select from pg_locks where mode = 'ExclusiveLock' and virtualxid = any ($1)",
+                           {'{' + join(waiting, ",") + '}'});
+        return left.rows() == 0 ? "" : "commits that wait for a synchronous standby";
+      },
+      stop);
+}
+
+}  // namespace
+
+Snapshot current_snapshot(pg::Connection& source) {
+  const pg::Result rows = source.execute(R"(
+    select pg_snapshot_xmax(s), open from pg_current_snapshot() s left join pg_snapshot_xip(s) open on true order by 2)");
+  Snapshot snapshot{.first_unseen = static_cast<uint64_t>(rows.integer())};
+  for (int row = 0; row < rows.rows(); ++row) {
+    if (!rows.is_null(row, 1)) snapshot.open.push_back(static_cast<uint64_t>(rows.integer(row, 1)));
+  }
+  return snapshot;
+}
+
+uint64_t next_transaction(pg::Connection& source) {
+  return static_cast<uint64_t>(
+      source.execute("select id::text::int8 + age(xid(id)) from pg_snapshot_xmax(pg_current_snapshot()) id").integer());
+}
+
+std::vector<uint64_t> aborted_among(pg::Connection& source, const std::vector<uint64_t>& transactions) {
+  const pg::Result rows = source.execute("select id from unnest($1::xid8[]) id where pg_xact_status(id) = 'aborted'",
+                                         {fmt::format("{{{}}}", fmt::join(transactions, ","))});
+  std::vector<uint64_t> aborted;
+  for (int row = 0; row < rows.rows(); ++row) aborted.push_back(static_cast<uint64_t>(rows.integer(row)));
+  return aborted;
+}
+
+void await_visible_commits(pg::Connection& source, const RecentCommits& recent, const std::stop_token& stop) {
+  std::vector<uint64_t> unseen = recent.list();
+  // The list lacks commits from before this run of the origin. Only a wait for a standby keeps one invisible for long.
+  const uint64_t known_from = recent.complete_from();
+  await([&] { return hidden_commits(source, known_from); }, stop);
+  await_standby_waiters(source, stop);
+  await(
+      [&]() -> std::string {
+        const Snapshot snapshot = current_snapshot(source);
+        std::erase_if(unseen, [&](uint64_t transaction) { return snapshot.saw(transaction); });
+        return unseen.empty() ? "" : "commits that the source has logged and does not show yet";
+      },
+      stop);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "origin/load/recent_commits.h"
+#include "origin/markers.h"
+#include "origin/postgres/catalog/catalog_journal.h"
+#include "origin/postgres/catalog/id_map.h"
+#include "origin/postgres/catalog/look_ahead.h"
+#include "origin/postgres/wal/lsn.h"
+#include "origin/stream/live_writer.h"
+#include "support/error.h"
+
+namespace fanlog {
+
+// Of the logical messages that hold a marker's id.
+constexpr const char* kMarkerPrefix = "fanlog";
+
+// The source's log is not the one that the lane was read from.
+class ForkedLog : public Error {
+ public:
+  using Error::Error;
+};
+
+// What the decoder needs to follow DDL that no event tells of in time. See catalog/look_ahead.h.
+struct CatalogAccess {
+  std::string publication;
+  CatalogJournal& journal;
+  const std::atomic<bool>& polls;
+  // A connection that is free for questions.
+  std::function<pg::Connection&()> source;
+};
+
+// Turns the messages of the pgoutput plugin into the live lane. It passes over transactions that the
+// lane has already.
+class PgOutput {
+ public:
+  struct Relation {
+    struct Field {
+      bool in_identity = false;
+      // False for a generated column, which the stream leaves out.
+      bool is_sent = true;
+    };
+
+    catalog::RowShape shape;
+    // One for each of the shape's.
+    std::vector<Field> fields;
+    bool is_fanlogs = false;
+    bool holds_events = false;
+    // Of the scheme in which `router` was looked up.
+    uint64_t generation = 0;
+    // Null if nobody gets its rows.
+    TableRouter* router = nullptr;
+    // Whether its definition has been compared with the source's since the relation message.
+    bool has_looked_ahead = false;
+    // See `catalog::respelt_at`.
+    Lsn respelt_at = 0;
+    // Without event triggers, its columns' types are watched. They had this stamp after the commits up to that
+    // position.
+    bool watches_types = false;
+    std::string type_stamp;
+    Lsn types_seen_to = 0;
+  };
+
+  using Relations = std::unordered_map<uint32_t, Relation>;
+
+  // `recent_transaction` is any 64-bit id of about this time, as messages hold only the low half of theirs.
+  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction, CatalogAccess access)
+      : live_(live),
+        markers_(markers),
+        recent_(recent),
+        access_(std::move(access)),
+        ids_(live.scheme().source_ids),
+        transaction_(recent_transaction) {}
+
+  // The next messages start at the slot's position. What they repeat of the lane must be the same history.
+  void resume_at(Lsn confirmed);
+  void read(std::string_view message);
+  void read(uint8_t kind, ByteReader reader);
+  // Puts a message of an open transaction, which has descriptions of its own, into the lane's early stretch. False if
+  // the message needs an event or a marker, and so its transaction must wait for its commit.
+  bool read_early(uint8_t kind, ByteReader message, Relations& described);
+  // `begin` and `commit` are the bodies of the messages that the transaction would have had. False if it must go in
+  // order.
+  bool commit_early(ByteReader begin, ByteReader commit, bool has_rows);
+  // Such a transaction in order, after its commit. Without rows it tells nothing of the history: the source sends it
+  // only if it let it go while it was open, which differs from read to read.
+  void begin_replay(ByteReader begin, bool has_rows);
+  void read_replayed(uint8_t kind, ByteReader message, Relations& described);
+  // Where the row of the next message is in the log.
+  void note_row(Lsn lsn) { first_row_ = first_row_ == 0 ? lsn : first_row_; }
+  // Whether a transaction whose first row is there may have rows in a spelling that the stream has left behind.
+  bool is_before_respelling(Lsn first_row) const { return first_row != 0 && first_row < last_respelling_; }
+  uint64_t widen(uint32_t transaction) const;
+  // Between transactions: the source has sent every commit before `lsn`.
+  void advance(Lsn lsn);
+  bool is_checking_history() const { return awaited_commit_ != 0; }
+  bool in_transaction() const { return in_transaction_; }
+
+ private:
+  Lsn position() const { return to_lsn(live_.lane().source_position()); }
+  void require_same_history(bool same) const;
+  Commit read_begin(ByteReader message);
+  void begin(ByteReader message, bool is_in_every_read);
+  std::string position_after(Lsn end, bool is_in_every_read) const;
+  void commit(ByteReader message);
+  void describe(ByteReader message);
+  void refuse_if_early() const;
+  void change(Operation operation, ByteReader message);
+  void truncate(ByteReader message);
+  void note_marker(ByteReader message);
+  void scheme_event(std::string_view text);
+
+  Relation& relation(uint32_t oid);
+  void bind(uint32_t oid, Relation& relation);
+  void look_ahead(const Definition& table, Relation& relation);
+  void watch_types(uint32_t oid, Relation& relation);
+  void put_scheme_change(const SchemeChange& change);
+  void route(uint32_t oid, const Relation& relation, Operation operation);
+  void doubt(TableId table, std::string_view reason);
+  static void read_row(ByteReader& message, const Relation& relation, bool identity_only, std::vector<Cell>& cells);
+
+  LiveWriter& live_;
+  Markers& markers_;
+  RecentCommits& recent_;
+  CatalogAccess access_;
+  catalog::IdMap ids_;
+  Relations relations_;
+  bool early_ = false;
+  uint64_t transaction_;
+  // Of the open transaction. The first is 0 if it is not known.
+  Lsn first_row_ = 0;
+  Lsn commit_lsn_ = 0;
+  Commit open_commit_;
+  // Whether the lane has anything of it.
+  bool has_output_ = false;
+  Lsn last_respelling_ = 0;
+  bool in_transaction_ = false;
+  bool skipping_ = false;
+  bool is_in_every_read_ = true;
+  // The end of the lane's last commit, while that has yet to come by again.
+  Lsn awaited_commit_ = 0;
+  // Tables with rows in the open transaction but no definition, and those that the catalog was searched for before.
+  std::set<uint32_t> unknown_;
+  std::set<uint32_t> searched_for_;
+  // Of the open transaction, or 0.
+  uint64_t marker_ = 0;
+  std::vector<Cell> before_;
+  std::vector<Cell> after_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "origin/postgres/wal/pgoutput.h"
+#include "origin/postgres/wal/spool.h"
+
+namespace fanlog {
+
+// Reads the messages of one walsender or bulk read, among which are stretches of large transactions that are still
+// open.
+//
+// Such a transaction goes into the lane early, and also into a spool. When the early copy cannot stand, as after DDL
+// or a rollback to a savepoint, it is voided, and the spool is replayed at the commit like any other transaction. So
+// the source never decodes it twice, and sinks never undo a part of one.
+class OpenTransactions {
+ public:
+  // Gives those of the subtransactions that the source has rolled back.
+  using FindAborted = std::function<std::vector<uint64_t>(const std::vector<uint64_t>&)>;
+
+  OpenTransactions(PgOutput& decoder, LaneWriter& lane, std::filesystem::path folder, FindAborted find_aborted)
+      : decoder_(decoder), lane_(lane), folder_(std::move(folder)), find_aborted_(std::move(find_aborted)) {}
+
+  // For a read that may end before its transactions do, so that they would travel for nothing.
+  void send_none_early() { sends_early_ = false; }
+  // Not while it is replaying. `lsn` is the position that the source gave with the message.
+  void read(std::string_view message, Lsn lsn);
+  bool is_replaying() const { return replayed_.has_value(); }
+  void replay_one_message();
+
+  bool any() const { return !open_.empty(); }
+  // Whether the lane is between transactions and stretches.
+  bool is_at_rest() const { return stretch_ == nullptr && !replayed_ && !decoder_.in_transaction(); }
+
+ private:
+  struct Open {
+    uint64_t id = 0;
+    Spool spool;
+    PgOutput::Relations described;
+    // Those that have messages, with repeats, and those that were rolled back.
+    std::vector<uint32_t> subtransactions;
+    std::vector<uint32_t> aborted;
+    bool has_rows_outside_subtransactions = false;
+    Lsn first_row = 0;
+    std::string commit;
+
+    // Once `aborted` is complete and sorted.
+    bool was_aborted(uint32_t subtransaction) const;
+    bool has_rows() const;
+  };
+
+  Open& find(uint32_t transaction);
+  void start_stretch(ByteReader message);
+  void continue_stretch(std::string_view message);
+  void end_stretch();
+  void abort(ByteReader message);
+  void commit(ByteReader message);
+  void find_unreported_aborts(Open& open) const;
+
+  PgOutput& decoder_;
+  LaneWriter& lane_;
+  std::filesystem::path folder_;
+  FindAborted find_aborted_;
+  std::map<uint32_t, Open> open_;
+  Open* stretch_ = nullptr;
+  bool sends_early_ = true;
+  bool stretch_is_early_ = false;
+  std::optional<Open> replayed_;
+};
+
+}  // namespace fanlog

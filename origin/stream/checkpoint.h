@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "origin/stream/stream_scheme.h"
+#include "relay/queue/stream_queue.h"
+#include "support/file_system.h"
+
+// A checkpoint is the stream's scheme before some frame, so that the queue need not keep the events that made it.
+namespace fanlog {
+
+struct Checkpoint {
+  StreamScheme scheme;
+  Position position;
+};
+
+inline std::filesystem::path checkpoint_in(const std::filesystem::path& folder) { return folder / "scheme.checkpoint"; }
+
+// Nothing if there is none. Throws an Error if it is damaged.
+std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path, FileSystem& disk = real_file_system());
+
+// All frames before `position` must be synced. No power cut undoes it once it returns, so those frames may then be
+// deleted. Returns the file's bytes.
+std::string save_checkpoint(const std::filesystem::path& path, const StreamScheme& scheme, const Position& position,
+                            FileSystem& disk = real_file_system());
+
+// The checkpoint, and on top of it the events of the transactions that the live lane has completed since.
+StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue);
+
+}  // namespace fanlog

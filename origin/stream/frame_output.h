@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "origin/stream/lane_writer.h"
+#include "relay/node/node.h"
+
+namespace fanlog {
+
+// Has one lane's frames signed with the node's key, sealed if its topology says so, and queued.
+LaneWriter::Output queue_output(Node& node, const std::string& stream);
+
+}  // namespace fanlog

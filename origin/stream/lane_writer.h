@@ -1,0 +1,125 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "scheme/frames/section.h"
+#include "scheme/rules/router.h"
+
+namespace fanlog {
+
+// Cuts one lane's transactions into signed frames. Small transactions are bundled until `flush` or until the frame
+// is full. A large one, or one with an event, gets frames of its own, and an event has a frame to itself, so that
+// every row of a frame belongs to one scheme.
+class LaneWriter final : public RouteOutput {
+ public:
+  struct Output {
+    std::function<SecretKey()> key;
+    std::function<void(const Frame&)> take;
+    // Null where sections are not sealed.
+    std::function<std::shared_ptr<const RouteKey>(const Audience&)> route_key = [](const Audience&) { return nullptr; };
+    std::function<Compression()> compression = [] { return Compression::Lz4; };
+  };
+
+  // Starts a lane, or goes on in one with the header that follows its last.
+  LaneWriter(FrameHeader first, Output output);
+  // Goes on after `newest`, and aborts the transaction that it left open.
+  LaneWriter(const Frame& newest, Output output);
+
+  void begin(Commit commit);
+  // The route must live until the next event, flush or abort.
+  void put(const Route& route, const Change& change) override;
+  void put_event(const Event& event, const Audience& audience);
+  // `end` is the source position after the commit.
+  void commit(std::string_view end);
+  // Voids the open transaction, if there is one.
+  void abort();
+
+  // An early transaction travels while it is open, in stretches between the other transactions. A stretch is `put`s
+  // between `resume_early` and `pause_early`. Any event but sequence values voids all early transactions, so that their
+  // pieces belong to one scheme and reach every sink that is there at the commit. So may any other frame, so
+  // `flush` and ask `is_early` before `resume_early` and `commit_early`.
+  void begin_early(uint64_t transaction) { early_[transaction]; }
+  bool is_early(uint64_t transaction) const { return early_.contains(transaction); }
+  size_t early_count() const { return early_.size(); }
+  void resume_early(uint64_t transaction);
+  void pause_early();
+  void commit_early(const Commit& commit, std::string_view end);
+  // Between transactions.
+  void void_early(uint64_t transaction);
+  void void_all_early();
+
+  // Between transactions: says that no commit before `position` is missing.
+  void advance(std::string_view position);
+  // Writes the bundled transactions, if there are any.
+  void flush();
+  // Between transactions: flushes, then writes a frame with no section, and returns its number.
+  FrameNumber mark();
+  void end_lane();
+
+  bool in_transaction() const { return open_.has_value(); }
+  size_t bundled_changes() const { return changes_; }
+  // The position of the last commit or advance, which may not be in a frame yet.
+  const std::string& source_position() const { return position_; }
+  int64_t commit_time() const { return next_.commit_time; }
+  FrameNumber next_frame() const { return next_.number; }
+
+ private:
+  struct Section {
+    TableId table;
+    Audience audience;
+    RowSectionWriter writer;
+  };
+  struct Held {
+    const Route* route;
+    Operation operation;
+    size_t before_size;
+    size_t after_size;
+  };
+
+  struct EarlyTransaction {
+    std::optional<FrameNumber> first_piece;
+    // Of other frames since the first piece.
+    uint64_t bytes_passed = 0;
+  };
+
+  void add_to_frame(const Route& route, const Change& change);
+  void release_held();
+  void go_piecewise();
+  void write_sections(Part part);
+  void write_alone(SectionDraft section);
+  void write_frame(Part part, std::vector<SectionDraft> sections);
+  void place_in_transactions(Part part);
+  void age_early(const Frame& frame);
+  Part next_piece() const { return in_early_ ? Part::Early : (first_piece_ ? Part::Middle : Part::First); }
+
+  Output output_;
+  // The next frame's header, as far as it is known.
+  FrameHeader next_;
+  std::string position_;
+
+  // The frame that is being filled.
+  std::vector<Section> sections_;
+  std::unordered_map<const Route*, size_t> section_of_;
+  size_t frame_bytes_ = 0;
+  uint32_t changes_ = 0;
+  uint32_t commits_ = 0;
+
+  // The open transaction. Its changes are held back until it is known whether it fits into a bundle.
+  std::optional<Commit> open_;
+  std::vector<Held> held_;
+  std::string held_rows_;
+  size_t held_bytes_ = 0;
+  bool piecewise_ = false;
+  std::optional<FrameNumber> first_piece_;
+
+  std::map<uint64_t, EarlyTransaction> early_;
+  // The open transaction is one of them.
+  bool in_early_ = false;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,168 @@
+#include "origin/stream/live_writer.h"
+
+#include "origin/stream/checkpoint.h"
+#include "origin/stream/frame_output.h"
+#include "scheme/frames/epoch.h"
+#include "support/file_system.h"
+#include "support/log.h"
+
+namespace fanlog {
+namespace {
+
+// A start reads the queue from the checkpoint on, so this bounds its time.
+constexpr uint64_t kBytesBetweenCheckpoints = uint64_t{128} << 20U;
+constexpr std::chrono::seconds kTimeBetweenCheckpoints{2};
+
+}  // namespace
+
+LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder)
+    : node_(node),
+      stream_(std::move(stream)),
+      queue_(node.queue(stream_)),
+      checkpoint_path_(checkpoint_in(folder)),
+      recovery_path_(folder / "recovering"),
+      history_(folder / "scheme.history"),
+      routing_(stream_) {
+  if (std::filesystem::exists(recovery_path_)) queue_.start_over();
+  std::optional<Frame> newest = queue_.newest(kLiveLane);
+  if (newest && promoted_at() != 0 &&
+      promotions_before(load_checkpoint(checkpoint_path_).value_or(Checkpoint()).position.epoch) <
+          promotions_before(promoted_at())) {
+    newest.reset();
+  }
+  adopt(newest ? recover_scheme(checkpoint_path_, queue_) : StreamScheme());
+  if (newest) history_.load(newest->header().number + 1);
+  if (newest) lane_.emplace(*newest, queue_output(node_, stream_));
+}
+
+void LiveWriter::begin_stream(const std::string& source_identity, const std::string& source_position) {
+  if (!lane_) {
+    if (queue_.state(kLiveLane)) queue_.start_over();
+    end_recovery();
+    // It keeps the count of promotions, or the keys of earlier origins would be good for it.
+    const uint64_t epoch = promoted_at() - stream_part(promoted_at()) + first_epoch();
+    lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position}, queue_output(node_, stream_));
+  }
+  lane_->begin({.source_position = source_position});
+  put_event(EpochStart{.signing_key = node_.key().public_key(), .source_identity = source_identity});
+  put_event(Activation{node_.governing()->document});
+  commit(source_position);
+}
+
+void LiveWriter::set_recovering() {
+  if (recovering_) return;
+  real_file_system().replace_file(recovery_path_, "");
+  queue_.start_over();
+  recovering_ = true;
+}
+
+void LiveWriter::end_recovery() {
+  if (!std::filesystem::exists(recovery_path_)) return;
+  real_file_system().remove(recovery_path_);
+  real_file_system().sync_folder(recovery_path_.parent_path());
+}
+
+void LiveWriter::fork(StreamScheme scheme, FrameHeader next, uint64_t epoch, EpochStart start,
+                      const std::vector<Event>& events) {
+  start.fork = {next.epoch, next.number};
+  start.signing_key = node_.key().public_key();
+  if (std::exchange(next.epoch, epoch) != epoch) next.epoch_first = next.number;
+  const std::string position = next.source_position;
+  // Half of this would leave a lane that looks begun.
+  log::or_die([&] {
+    adopt(std::move(scheme));
+    lane_.emplace(std::move(next), queue_output(node_, stream_));
+    lane_->begin({.source_position = position});
+    put_event(start);
+    for (const Event& event : events) put_event(event);
+    commit(position);
+    save();
+    end_recovery();
+  });
+}
+
+std::shared_ptr<const StreamScheme> LiveWriter::committed_scheme() const {
+  const std::lock_guard lock(mutex_);
+  return committed_;
+}
+
+void LiveWriter::adopt(StreamScheme scheme) {
+  scheme_ = std::move(scheme);
+  scheme_uncommitted_ = false;
+  auto copy = std::make_shared<const StreamScheme>(scheme_);
+  const std::lock_guard lock(mutex_);
+  committed_ = std::move(copy);
+}
+
+TableRouter& LiveWriter::router(TableId table) {
+  if (routed_generation_ != generation_) routing_.update(scheme_);
+  routed_generation_ = generation_;
+  return routing_.router(table);
+}
+
+void LiveWriter::put_event(const Event& event, const Audience& audience) {
+  lane_->put_event(event, audience);
+  if (!StreamScheme::is_changed_by(event)) return;
+  scheme_.apply(event);
+  scheme_uncommitted_ = true;
+  ++generation_;
+}
+
+void LiveWriter::commit(std::string_view end) {
+  const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? committed_scheme() : nullptr;
+  if (before) adopt(std::move(scheme_));
+  lane_->commit(end);
+  if (before) history_.note(*before, scheme_, lane_->next_frame());
+}
+
+void LiveWriter::abort() {
+  if (!lane_) return;
+  lane_->abort();
+  lane_->void_all_early();
+  if (!scheme_uncommitted_) return;
+  adopt(*committed_scheme());
+  ++generation_;
+}
+
+void LiveWriter::announce(const Event& event, const Audience& audience) {
+  const std::string position = lane_->source_position();
+  lane_->begin({.source_position = position});
+  put_event(event, audience);
+  commit(position);
+}
+
+std::string LiveWriter::sync() {
+  if (const std::string fence = queue_.gap(); !fence.empty()) throw Halt("{}", fence);
+  lane_->flush();
+  log::or_die([&] { queue_.sync(kLiveLane); });
+  const Frame newest = queue_.newest(kLiveLane).value();
+  if (!scheme_uncommitted_) checkpoint(newest.header());
+  return newest.header().source_position;
+}
+
+void LiveWriter::save() {
+  lane_->flush();
+  log::or_die([&] { queue_.sync(kLiveLane); });
+  write_checkpoint(queue_.newest(kLiveLane).value().header());
+}
+
+void LiveWriter::write_checkpoint(const FrameHeader& newest) {
+  on_checkpoint(newest.number + 1, save_checkpoint(checkpoint_path_, scheme_, {newest.epoch, newest.number + 1}));
+  saved_generation_ = generation_;
+  saved_total_bytes_ = newest.total_bytes;
+  saved_at_ = std::chrono::steady_clock::now();
+}
+
+// The queue keeps every frame whose events the checkpoint lacks.
+void LiveWriter::checkpoint(const FrameHeader& newest) {
+  const auto now = std::chrono::steady_clock::now();
+  const bool stale = saved_generation_ != generation_;
+  if ((stale && now - saved_at_ >= kTimeBetweenCheckpoints) ||
+      newest.total_bytes - saved_total_bytes_ >= kBytesBetweenCheckpoints) {
+    write_checkpoint(newest);
+    history_.save();
+  }
+  if (saved_generation_ == generation_) queue_.release(kLiveLane, newest.number + 1);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "origin/stream/stream_scheme.h"
+
+namespace fanlog {
+
+// One transaction that changed definitions or rules, told for people.
+struct SchemeStep {
+  // When the origin put it into the stream, in microseconds since 1970.
+  int64_t time = 0;
+  // A node whose position is at least this has reached it.
+  FrameNumber position = 0;
+  // Of the topology that it activates; 0 if it only changes definitions.
+  uint64_t version = 0;
+  std::vector<std::string> lines;
+};
+
+// Throws an Error if the bytes are malformed.
+std::vector<SchemeStep> decode_history(std::string_view bytes);
+
+// A stream's latest steps, oldest first. Replication never depends on them, so a file that is lost or damaged only
+// shortens the history. For any thread.
+class SchemeHistory {
+ public:
+  explicit SchemeHistory(std::filesystem::path path) : path_(std::move(path)) {}
+  ~SchemeHistory() { save(); }
+
+  // Leaves out the steps beyond `position`, which the queue has lost.
+  void load(FrameNumber position);
+  // Does nothing if no step is new. For the thread that notes them.
+  void save();
+  // Does nothing if the two schemes are alike.
+  void note(const StreamScheme& before, const StreamScheme& after, FrameNumber position);
+  std::string encode() const;
+
+ private:
+  std::filesystem::path path_;
+  bool is_saved_ = true;
+  mutable std::mutex mutex_;
+  std::vector<SchemeStep> steps_;
+};
+
+}  // namespace fanlog

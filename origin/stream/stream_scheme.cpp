@@ -1,0 +1,79 @@
+#include "origin/stream/stream_scheme.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "topology/document.h"
+
+namespace fanlog {
+
+bool StreamScheme::is_changed_by(const Event& event) {
+  return std::holds_alternative<EpochStart>(event) || std::holds_alternative<Activation>(event) ||
+         std::holds_alternative<SchemeChange>(event);
+}
+
+void StreamScheme::apply(const Event& event) {
+  if (const auto* start = std::get_if<EpochStart>(&event)) {
+    source_identity = start->source_identity;
+    source_ids = start->source_ids;
+  } else if (const auto* activation = std::get_if<Activation>(&event)) {
+    document = activation->document;
+    topology = read_document(document);
+  } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
+    catalog.apply(scheme->change);
+    if (scheme->ends_doubt) doubted.clear();
+    doubted.insert(scheme->doubted.begin(), scheme->doubted.end());
+    in_doubt = (in_doubt && !scheme->ends_doubt) || scheme->raises_doubt;
+  }
+}
+
+std::vector<Event> StreamScheme::as_events() const {
+  return {EpochStart{.source_identity = source_identity, .source_ids = source_ids}, Activation{document},
+          SchemeChange{.change = catalog.restate(),
+                       .doubted = {doubted.begin(), doubted.end()},
+                       .ends_doubt = true,
+                       .raises_doubt = in_doubt}};
+}
+
+SchemeChange StreamScheme::doubt_all() const {
+  SchemeChange result{.raises_doubt = true};
+  for (const auto& [id, definition] : catalog.tables()) result.doubted.push_back(id);
+  result.change.rewritten = result.doubted;
+  return result;
+}
+
+SchemeChange StreamScheme::change_for(CatalogChange reported) const {
+  if (!reported.whole) return {.change = catalog.refine(std::move(reported))};
+  // No event told of these differences, so nobody knows what they did to the rows.
+  for (const Definition& definition : reported.defined) {
+    const Table* old = definition.table ? catalog.table(definition.table->id) : nullptr;
+    const auto is_same = [](const Column& one, const Column& other) {
+      return one.id == other.id && one.type == other.type && one.text_form == other.text_form && one.sent == other.sent;
+    };
+    if (old != nullptr && !std::ranges::equal(old->columns, definition.table->columns, is_same)) {
+      reported.rewritten.push_back(old->id);
+    }
+  }
+  return after_reading(std::move(reported), {}, true);
+}
+
+SchemeChange StreamScheme::after_reading(CatalogChange read, const std::set<TableId>& still_doubted,
+                                         bool is_complete) const {
+  SchemeChange result{.change = catalog.refine(std::move(read))};
+  if (doubted.contains(kUnknownTables)) {
+    if (!is_complete) return result;
+    Catalog present = catalog;
+    present.apply(result.change);
+    result.change = present.restate();
+    for (const auto& entry : present.tables()) result.change.rewritten.push_back(entry.first);
+  } else {
+    std::ranges::set_difference(doubted, still_doubted, std::back_inserter(result.change.rewritten));
+    if (!in_doubt || (!is_complete && doubted == still_doubted)) return result;
+  }
+  result.ends_doubt = true;
+  result.doubted.assign(still_doubted.begin(), still_doubted.end());
+  result.raises_doubt = !is_complete;
+  return result;
+}
+
+}  // namespace fanlog

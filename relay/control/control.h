@@ -1,0 +1,94 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "relay/control/report.h"
+#include "topology/topology.h"
+
+// What the operator's commands ask of a node.
+namespace fanlog {
+
+struct ControlRequest {
+  // The numbers are sent.
+  enum class Kind : uint16_t {
+    // Any node: `reports` and `document`.
+    Status = 0,
+    // Any node: adopt `document` and pass it on.
+    Activate = 1,
+    // An origin: `frame` comes after all that the source had committed when `id` was first asked.
+    Barrier = 2,
+    // An origin: tell `sink` to load `tables` again, or all if there are none. `frame` comes after the order.
+    Reload = 3,
+    // An origin: `lines` say what activating `document` would do to the source, and `error` why it cannot work.
+    Preview = 4,
+    // An origin: tell `sinks` to audit `tables`, or all, under the request's id. `frame` comes after the order.
+    Compare = 5,
+    // An origin: tell `sink` to take over its target as it is, and then audit and repair it under the request's id.
+    Adopt = 6,
+    // An origin: tell `sink` to pass over the transaction at `position`.
+    Skip = 7,
+    // An origin: `event` is a restatement of its present scheme.
+    Describe = 8,
+    // An origin: `history` is its latest changes of scheme, encoded.
+    History = 9,
+    // Any node: `frame` is where its live frames from `position` on stop holding the rows of `sink`, as far as one look
+    // goes. `event` is its newest frame, less the rows.
+    Holdings = 16,
+    // An origin or a sink: `error` says why it cannot swap roles, and `lines` warn.
+    Examine = 17,
+    // A sink: make its database read-only. An origin: the same, and then capture up to `frame` and no further.
+    Close = 18,
+    // An origin or a sink: undo Close.
+    Reopen = 19,
+  };
+
+  Kind kind = Kind::Status;
+  // A request that is repeated with the same id is carried out once.
+  uint64_t id = 0;
+  std::string document;
+  std::string sink;
+  std::vector<std::string> tables;
+  std::vector<std::string> sinks;
+  bool repair = false;
+  Position position;
+};
+
+struct ControlReply {
+  // Why the request was refused.
+  std::string error;
+  // Under way: ask again with the same id.
+  bool pending = false;
+  // The node's own and those of all nodes beneath it that it has heard of, for every stream.
+  std::vector<NodeReport> reports;
+  // The topology that governs the node; empty if that is still its file.
+  std::string document;
+  uint64_t epoch = 0;
+  FrameNumber frame = 0;
+  std::vector<std::string> lines;
+  std::string event;
+  std::string history;
+};
+
+// The operator's link to one node.
+class ControlClient {
+ public:
+  ControlClient(const Address& address, const PublicKey& node_key, const SecretKey& operator_key);
+  ~ControlClient();
+
+  // Has the node pass all requests on to its parent or child, which has no address.
+  void reach_parent(const std::string& name, const PublicKey& key);
+
+  // Nothing if the node did not answer in time; that is at once if the connection is refused.
+  std::optional<ControlReply> ask(const ControlRequest& request, std::chrono::milliseconds patience);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fanlog

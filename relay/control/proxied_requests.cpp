@@ -1,0 +1,61 @@
+#include "relay/control/proxied_requests.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace fanlog::link {
+namespace {
+
+constexpr size_t kMostRemembered = 256;
+// So long, at most, can a child hold a request back.
+constexpr std::chrono::seconds kTicketLife{30};
+
+ControlReply open_and_answer(const Errand& errand, const std::function<ControlReply(const ControlRequest&)>& answer) {
+  Message message;
+  try {
+    message = decode(errand.contents, "");
+  } catch (const Error& flaw) {
+    return {.error = flaw.what()};
+  }
+  const auto* request = std::get_if<ControlRequest>(&message.body);
+  return request != nullptr ? answer(*request) : ControlReply{.error = "the errand holds no request"};
+}
+
+}  // namespace
+
+void Errands::remember(Caller caller) {
+  if (callers_.size() == kMostRemembered) callers_.pop_front();
+  callers_.push_back(std::move(caller));
+}
+
+std::optional<Errands::Caller> Errands::take_caller(uint64_t errand) {
+  const auto found =
+      std::find_if(callers_.begin(), callers_.end(), [&](const Caller& each) { return each.errand == errand; });
+  if (found == callers_.end()) return std::nullopt;
+  Caller caller = std::move(*found);
+  callers_.erase(found);
+  return caller;
+}
+
+std::optional<Errand> Errands::run(const Errand& errand,
+                                   const std::function<ControlReply(const ControlRequest&)>& answer) {
+  const std::optional<PublicKey> operator_key = governor_.operator_key();
+  if (errand.is_answer || errand.node != governor_.name() || !operator_key || !errand.is_signed_by(*operator_key)) {
+    return std::nullopt;
+  }
+  // The request may replace the key that the operator expects.
+  const SecretKey key = governor_.key();
+  std::erase_if(tickets_, [this](const Ticket& ticket) { return clock_.now() >= ticket.expiry; });
+  const bool has_ticket =
+      std::erase_if(tickets_, [&](const Ticket& ticket) { return ticket.number == errand.ticket; }) != 0;
+
+  Errand result{.node = errand.node, .id = errand.id, .ticket = random_id(), .is_answer = true};
+  if (has_ticket) result.contents = encode({.body = open_and_answer(errand, answer)});
+  if (tickets_.size() == kMostRemembered) tickets_.pop_front();
+  tickets_.push_back({result.ticket, clock_.now() + kTicketLife});
+  result.sign(key);
+  return result;
+}
+
+}  // namespace fanlog::link

@@ -1,0 +1,192 @@
+#include "relay/control/report_board.h"
+
+#include <algorithm>
+
+#include "relay/net/network.h"
+#include "support/bytes.h"
+
+namespace fanlog::link {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::chrono::milliseconds kUrgentInterval{10};
+constexpr double kLongestSilence = 1e9;
+// A node that answers is noted as heard in steps of this many seconds.
+constexpr int64_t kHearingStep = 30;
+constexpr int64_t kMicroseconds = 1'000'000;
+
+bool wishes_differ(const RoleReport& a, const RoleReport& b) {
+  return a.join_wish != b.join_wish || a.load_wishes != b.load_wishes || a.lanes != b.lanes || a.audit != b.audit;
+}
+
+bool differs_notably(const RoleReport& a, const RoleReport& b) {
+  return a.state != b.state || a.error != b.error || a.scheme_version != b.scheme_version || wishes_differ(a, b);
+}
+
+bool is_unreachable(const NodeReport& report) { return report.role.state == NodeState::Unreachable; }
+
+}  // namespace
+
+void ReportBoard::set_own(NodeReport report, bool is_relay, bool positioned) {
+  const std::lock_guard lock(mutex_);
+  own_urgent_ = own_urgent_ || differs_notably(report.role, own_.role) || report.parent != own_.parent ||
+                report.topology_version != own_.topology_version || positioned != positioned_;
+  own_ = std::move(report);
+  positioned_ = positioned;
+  if (is_relay) {
+    role_ = own_.role;
+    role_.warnings.clear();
+  }
+  arrivals_.note(own_.received, clock_.now());
+  arrivals_.forget_before(role_.position);
+  measure_rate();
+}
+
+bool ReportBoard::publish(RoleReport role, bool urgent) {
+  const std::lock_guard lock(mutex_);
+  const bool was_urgent = own_urgent_;
+  own_urgent_ = own_urgent_ || urgent || differs_notably(role, role_);
+  role_ = std::move(role);
+  return own_urgent_ && !was_urgent;
+}
+
+void ReportBoard::measure_rate() {
+  const Instant now = clock_.now();
+  if (now < measured_at_ + kHeartbeat) return;
+  changes_.measure(role_.total_changes, Seconds(now - measured_at_).count());
+  received_.measure(own_.role.total_changes, Seconds(now - measured_at_).count());
+  measured_at_ = now;
+}
+
+void ReportBoard::Rate::measure(uint64_t new_total, double seconds) {
+  // The first total after a start is not a second's work.
+  per_second = total != 0 && new_total >= total ? static_cast<double>(new_total - total) / seconds : 0;
+  total = new_total;
+}
+
+bool ReportBoard::supersedes(const PassedReport& passed, const std::string& child, const Entry& entry) const {
+  if (passed.stamp > entry.stamp) return true;
+  // Of two that were only recalled, the later counts.
+  if (entry.stamp == 0) return passed.report.silent_seconds + 2 < aged(entry).silent_seconds;
+  if (passed.stamp == entry.stamp) return child == entry.via;
+  // The node has started again with its clock set back.
+  const NodeReport known = aged(entry);
+  return is_unreachable(known) && !is_unreachable(passed.report) &&
+         passed.report.silent_seconds + Seconds(kSilence).count() < known.silent_seconds;
+}
+
+bool ReportBoard::take(const std::string& child, const PassedReport& passed) {
+  const std::lock_guard lock(mutex_);
+  const auto [found, is_new] = beneath_.try_emplace(passed.report.name);
+  Entry& entry = found->second;
+  if (!is_new && !supersedes(passed, child, entry)) return false;
+
+  const bool wishes_changed = wishes_differ(passed.report.role, entry.report.role);
+  const bool returned = is_new || is_unreachable(aged(entry)) != is_unreachable(passed.report);
+  const bool urgent = entry.urgent || returned || wishes_changed || (passed.urgent && passed.stamp != entry.stamp);
+  const Instant now = clock_.now();
+  const Seconds age(passed.report.silent_seconds > 0 ? std::min(passed.report.silent_seconds, kLongestSilence) : 0);
+  entry = {passed.report, passed.stamp, child, now - std::chrono::duration_cast<Instant::duration>(age), now, urgent};
+  entry.heard_at = clock_.wall_time() / kMicroseconds - static_cast<int64_t>(age.count());
+  any_urgent_ = any_urgent_ || urgent;
+  return wishes_changed || returned;
+}
+
+void ReportBoard::on_closed(const std::string& child) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, entry] : beneath_) {
+    if (entry.via != child || is_unreachable(entry.report)) continue;
+    entry.report.role.state = NodeState::Unreachable;
+    entry.urgent = any_urgent_ = true;
+  }
+}
+
+void ReportBoard::keep_only(const std::set<std::string>& nodes) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(beneath_, [&](const auto& entry) { return !nodes.contains(entry.first); });
+}
+
+std::string ReportBoard::times_heard() const {
+  const std::lock_guard lock(mutex_);
+  const int64_t now = clock_.wall_time() / kMicroseconds;
+  std::string times;
+  for (const auto& [name, entry] : beneath_) {
+    put_sized(times, name);
+    put_signed_varint(times, is_unreachable(aged(entry)) ? entry.heard_at : now - now % kHearingStep + kHearingStep);
+  }
+  return times;
+}
+
+void ReportBoard::recall(std::string_view times, const std::string& stream) {
+  const std::lock_guard lock(mutex_);
+  for (ByteReader reader(times); !reader.done();) {
+    const std::string name(reader.sized());
+    const int64_t heard_at = reader.signed_varint();
+    const int64_t silence = std::max<int64_t>(0, clock_.wall_time() / kMicroseconds - heard_at);
+    beneath_[name] = {.report = {.name = name, .stream = stream, .role = {.state = NodeState::Unreachable}},
+                      .made_at = clock_.now() - std::chrono::seconds(silence),
+                      .heard_at = heard_at};
+  }
+}
+
+RoleReport ReportBoard::own_role() const {
+  const std::lock_guard lock(mutex_);
+  return role_;
+}
+
+NodeReport ReportBoard::own_report() const {
+  NodeReport report = own_;
+  report.role = role_;
+  std::vector<std::string>& warnings = report.role.warnings;
+  if (report.role.error.empty()) report.role.error = own_.role.error;
+  if (report.role.error != own_.role.error && !own_.role.error.empty()) warnings.push_back(own_.role.error);
+  warnings.insert(warnings.end(), own_.role.warnings.begin(), own_.role.warnings.end());
+  report.changes_per_second = changes_.per_second;
+  report.received_per_second = received_.per_second;
+  if (const std::optional<Instant> arrival = arrivals_.of(role_.position); arrival && role_.epoch != 0) {
+    report.waiting_seconds = Seconds(clock_.now() - *arrival).count();
+  }
+  return report;
+}
+
+NodeReport ReportBoard::aged(const Entry& entry) const {
+  const Instant now = clock_.now();
+  NodeReport report = entry.report;
+  report.silent_seconds = Seconds(now - entry.made_at).count();
+  if (now > entry.passed_at + kSilence) report.role.state = NodeState::Unreachable;
+  if (is_unreachable(report)) report.changes_per_second = report.received_per_second = 0;
+  return report;
+}
+
+std::vector<NodeReport> ReportBoard::reports() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<NodeReport> reports{own_report()};
+  for (const auto& [name, entry] : beneath_) reports.push_back(aged(entry));
+  return reports;
+}
+
+Instant ReportBoard::urgent_at() const {
+  const std::lock_guard lock(mutex_);
+  if (any_urgent_) return {};
+  return own_urgent_ ? own_sent_at_ + kUrgentInterval : Instant::max();
+}
+
+std::vector<PassedReport> ReportBoard::collect(bool all) {
+  const std::lock_guard lock(mutex_);
+  std::vector<PassedReport> reports;
+  if (all || own_urgent_) {
+    stamp_ = std::max(stamp_ + 1, clock_.wall_time());
+    reports.push_back({own_report(), stamp_, own_urgent_});
+    if (!positioned_) reports.back().report.role.join_wish = 0;
+    if (own_urgent_) own_sent_at_ = clock_.now();
+  }
+  for (auto& [name, entry] : beneath_) {
+    if (all || entry.urgent) reports.push_back({aged(entry), entry.stamp, entry.urgent});
+    entry.urgent = false;
+  }
+  own_urgent_ = any_urgent_ = false;
+  return reports;
+}
+
+}  // namespace fanlog::link

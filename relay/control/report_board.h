@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "relay/control/arrival_times.h"
+#include "relay/net/message.h"
+#include "support/clock.h"
+
+namespace fanlog::link {
+
+// The newest report of a node and of each node beneath it, for one stream. Safe to call from any thread.
+class ReportBoard {
+ public:
+  explicit ReportBoard(const Clock& clock) : clock_(clock) {}
+
+  // Sets the part of this node's report that its queue and links know. A relay's `role` is all there; of another's
+  // only the error, warnings and `total_changes` count. Until the node is `positioned`, a wish to join stays here, as
+  // the answer could be missed.
+  void set_own(NodeReport report, bool is_relay, bool positioned);
+  // Says whether it has to go up at once.
+  bool publish(RoleReport role, bool urgent);
+
+  // Takes a report that `child` has passed on, and says whether the node's wishes or its reach changed.
+  bool take(const std::string& child, const PassedReport& passed);
+  // All that was last heard through the child is unreachable.
+  void on_closed(const std::string& child);
+  void keep_only(const std::set<std::string>& nodes);
+
+  // When each node beneath was last heard of, to be stored. It is the same for a while if nothing has happened.
+  std::string times_heard() const;
+  // Takes what `times_heard` gave before a restart. Such a report is unreachable, and has no topology version.
+  void recall(std::string_view times, const std::string& stream);
+
+  RoleReport own_role() const;
+  // This node's comes first.
+  std::vector<NodeReport> reports() const;
+
+  // When an urgent report may go up; the end of time if there is none.
+  Instant urgent_at() const;
+  // For the parents: all reports, or those that are urgent. They are then urgent no more.
+  std::vector<PassedReport> collect(bool all);
+
+ private:
+  struct Entry {
+    NodeReport report;
+    int64_t stamp = 0;
+    std::string via;
+    Instant made_at;
+    // When `via` last vouched for it. Each tier adds up to a heartbeat to a report's age, so age would not do.
+    Instant passed_at;
+    bool urgent = false;
+    // `made_at` in seconds since 1970.
+    int64_t heard_at = 0;
+  };
+
+  struct Rate {
+    uint64_t total = 0;
+    double per_second = 0;
+
+    void measure(uint64_t new_total, double seconds);
+  };
+
+  NodeReport own_report() const;
+  NodeReport aged(const Entry& entry) const;
+  bool supersedes(const PassedReport& passed, const std::string& child, const Entry& entry) const;
+  void measure_rate();
+
+  const Clock& clock_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Entry> beneath_;
+  bool any_urgent_ = false;
+
+  NodeReport own_;
+  RoleReport role_;
+  Arrivals arrivals_;
+  bool positioned_ = false;
+  bool own_urgent_ = false;
+  Instant own_sent_at_;
+  int64_t stamp_ = 0;
+
+  Instant measured_at_;
+  Rate changes_;
+  Rate received_;
+};
+
+}  // namespace fanlog::link

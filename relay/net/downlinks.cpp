@@ -1,0 +1,83 @@
+#include "relay/net/downlinks.h"
+
+#include <algorithm>
+
+#include "support/log.h"
+
+namespace fanlog::link {
+
+Downlinks::Downlinks(Governor& governor, Network& network, const Clock& clock,
+                     std::function<void(const std::string&)> on_closed)
+    : governor_(governor), network_(network), clock_(clock), on_closed_(std::move(on_closed)) {}
+
+bool Downlinks::on_message(const std::string& peer, const Route& route, const Bytes32& key, const Message& message) {
+  auto found = sessions_.find(peer);
+  const auto is_current = [&] {
+    return found != sessions_.end() && found->second.route == route && found->second.id == message.session;
+  };
+  const bool hello = std::holds_alternative<Hello>(message.body);
+  if (hello && !is_current()) {
+    if (found != sessions_.end()) end(found);
+    found = sessions_.emplace(peer, Session{route, key, message.session}).first;
+    log::info("{} has connected", peer);
+  }
+  if (!is_current()) {
+    transmit({.route = route, .id = message.session}, "", Reset{});
+    return false;
+  }
+  Session& session = found->second;
+  session.heard_at = clock_.now();
+  session.peer_version = std::max(session.peer_version, message.topology_version);
+  update(session);
+  if (hello || std::holds_alternative<Ping>(message.body)) transmit(session, "", Ping{});
+  return true;
+}
+
+void Downlinks::on_closed(const Route& route) {
+  const auto found =
+      std::find_if(sessions_.begin(), sessions_.end(), [&](const auto& entry) { return entry.second.route == route; });
+  if (found != sessions_.end()) end(found);
+}
+
+void Downlinks::on_traffic(const Route& route) {
+  for (auto& [peer, session] : sessions_) {
+    if (session.route == route) session.heard_at = clock_.now();
+  }
+}
+
+void Downlinks::review() {
+  const Instant now = clock_.now();
+  for (auto entry = sessions_.begin(); entry != sessions_.end();) {
+    const std::string* owner = governor_.identify(entry->second.key);
+    const bool valid = owner != nullptr && *owner == entry->first && now <= entry->second.heard_at + 2 * kSilence;
+    if (!valid) transmit(entry->second, "", Reset{});
+    entry = valid ? std::next(entry) : end(entry);
+  }
+}
+
+Downlinks::Sessions::iterator Downlinks::end(Sessions::iterator session) {
+  log::info("{} has disconnected", session->first);
+  on_closed_(session->first);
+  return sessions_.erase(session);
+}
+
+void Downlinks::send(const std::string& peer, const std::string& stream, Body body) {
+  const auto found = sessions_.find(peer);
+  if (found != sessions_.end()) transmit(found->second, stream, std::move(body));
+}
+
+void Downlinks::transmit(const Session& session, const std::string& stream, Body body) {
+  network_.send_down(session.route, {session.id, governor_.version(), stream, std::move(body)});
+}
+
+void Downlinks::update(Session& session) {
+  if (session.peer_version >= governor_.version()) return;
+  session.peer_version = governor_.version();
+  transmit(session, "", Document{governor_.document()});
+}
+
+void Downlinks::spread_document() {
+  for (auto& [peer, session] : sessions_) update(session);
+}
+
+}  // namespace fanlog::link

@@ -1,0 +1,237 @@
+# What travels over a link. relay/net/message.h says what the fields mean.
+@0xd3b1f6a24c7e9185;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("fanlog::wire::link");
+
+struct Message {
+  protocol @0 :UInt16;
+  session @1 :UInt64;
+  topologyVersion @2 :UInt64;
+  stream @3 :Text;
+  union {
+    ping @4 :Void;
+    hello @5 :Void;
+    reset @6 :Void;
+    document @7 :Data;
+    offer @8 :Offer;
+    pull @9 :Pull;
+    cancel @10 :UInt64;
+    credit @11 :Credit;
+    piece @12 :Piece;
+    refusal @13 :Refusal;
+    progress @14 :Progress;
+    reports @15 :List(PassedReport);
+    request @16 :Request;
+    reply @17 :Reply;
+    errand @19 :Errand;
+    copies @20 :List(Copy);
+    keep @21 :Keep;
+    keepsake @22 :Keepsake;
+    recall @23 :Recall;
+    recalled @24 :Recalled;
+  }
+  reversed @18 :Bool;
+}
+
+struct Offer {
+  epoch @0 :UInt64;
+  commitTime @1 :Int64;
+  settledVersion @2 :UInt64;
+  settledFrom @3 :UInt64;
+  lanes @4 :List(Lane);
+  epochFirst @5 :UInt64;
+
+  struct Lane {
+    id @0 :UInt64;
+    first @1 :UInt64;
+    next @2 :UInt64;
+    abandoned @3 :Bool;
+    start @4 :UInt64;
+  }
+}
+
+struct Pull {
+  lane @0 :UInt64;
+  id @1 :UInt64;
+  from @2 :UInt64;
+  fromOldest @3 :Bool;
+  partial @4 :Bool;
+  window @5 :UInt64;
+  heldBytes @6 :UInt32;
+  heldOf @7 :UInt32;
+}
+
+struct Credit {
+  lane @0 :UInt64;
+  pull @1 :UInt64;
+  consumed @2 :UInt64;
+}
+
+# The bytes follow as a message part of their own.
+struct Piece {
+  lane @0 :UInt64;
+  pull @1 :UInt64;
+  frameSize @2 :UInt32;
+  offset @3 :UInt32;
+}
+
+struct Refusal {
+  lane @0 :UInt64;
+  pull @1 :UInt64;
+  frame @2 :UInt64;
+  reason @3 :UInt16;
+}
+
+struct Progress {
+  epoch @0 :UInt64;
+  movedOn @1 :Bool;
+  lanes @2 :List(Lane);
+
+  struct Lane {
+    id @0 :UInt64;
+    synced @1 :UInt64;
+    done @2 :Bool;
+  }
+}
+
+struct Copy {
+  node @0 :Text;
+  epoch @1 :UInt64;
+  synced @2 :UInt64;
+}
+
+struct Keep {
+  from @0 :UInt64;
+}
+
+struct Keepsake {
+  frame @0 :UInt64;
+  bytes @1 :Data;
+}
+
+struct Recall {
+  wantsFrames @0 :Bool;
+  from @1 :UInt64;
+}
+
+struct Recalled {
+  request @0 :Recall;
+  epoch @1 :UInt64;
+  first @2 :UInt64;
+  next @3 :UInt64;
+  sourcePosition @4 :Data;
+  keepsake @5 :Keepsake;
+  frames @6 :List(Data);
+}
+
+struct Report {
+  name @0 :Text;
+  stream @1 :Text;
+  parent @2 :Text;
+  topologyVersion @3 :UInt64;
+  received @4 :UInt64;
+  queueBytes @5 :UInt64;
+  changesPerSecond @6 :Float64;
+  silentSeconds @7 :Float64;
+
+  state @8 :UInt16;
+  error @9 :Text;
+  schemeVersion @10 :UInt64;
+  epoch @11 :UInt64;
+  position @12 :UInt64;
+  totalBytes @13 :UInt64;
+  totalChanges @14 :UInt64;
+  commitTime @15 :Int64;
+  lagSeconds @16 :Float64;
+  sourceBacklogBytes @17 :UInt64;
+  joinWish @18 :UInt64;
+  loadWishes @19 :List(LoadWish);
+  lanes @20 :List(Lane);
+  tablesLoading @21 :UInt32;
+  rowsLoaded @22 :UInt64;
+  rowsExpected @23 :UInt64;
+  commit @24 :UInt32;
+  warnings @25 :List(Text);
+  conflicts @26 :UInt64;
+  outOfSync @27 :List(Text);
+  audit @28 :Data;
+  receivedEpoch @29 :UInt64;
+  holdsCommits @30 :Bool;
+  copyWaitSeconds @31 :Float64;
+  copyWaitNodes @32 :List(Text);
+  obeyedVersion @33 :UInt64;
+  hasStandby @34 :Bool;
+  receivedCommitTime @35 :Int64;
+  waitingSeconds @36 :Float64;
+  queueLimitBytes @37 :UInt64;
+  auditedAt @38 :Int64;
+  auditDueBy @39 :Int64;
+  loads @40 :List(TableProgress);
+  retainedLog @41 :RetainedLog;
+  receivedPerSecond @42 :Float64;
+
+  struct TableProgress {
+    table @0 :UInt64;
+    rowsLoaded @1 :UInt64;
+    rowsExpected @2 :UInt64;
+  }
+
+  struct RetainedLog {
+    bytes @0 :UInt64;
+    isLimited @1 :Bool;
+    roomBytes @2 :UInt64;
+  }
+
+  struct LoadWish {
+    table @0 :UInt64;
+    attempt @1 :UInt64;
+    resumeToken @2 :Data;
+    inOnePiece @3 :Bool;
+  }
+
+  struct Lane {
+    id @0 :UInt64;
+    applied @1 :UInt64;
+  }
+}
+
+struct PassedReport {
+  report @0 :Report;
+  stamp @1 :Int64;
+  urgent @2 :Bool;
+}
+
+struct Request {
+  kind @0 :UInt16;
+  id @1 :UInt64;
+  document @2 :Data;
+  sink @3 :Text;
+  tables @4 :List(Text);
+  sinks @5 :List(Text);
+  repair @6 :Bool;
+  epoch @7 :UInt64;
+  frame @8 :UInt64;
+  commit @9 :UInt32;
+}
+
+struct Errand {
+  node @0 :Text;
+  id @1 :UInt64;
+  ticket @2 :UInt64;
+  isAnswer @3 :Bool;
+  contents @4 :Data;
+  signature @5 :Data;
+}
+
+struct Reply {
+  error @0 :Text;
+  pending @1 :Bool;
+  reports @2 :List(Report);
+  document @3 :Data;
+  epoch @4 :UInt64;
+  frame @5 :UInt64;
+  lines @6 :List(Text);
+  event @7 :Data;
+  history @8 :Data;
+}

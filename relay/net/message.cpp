@@ -1,0 +1,477 @@
+#include "relay/net/message.h"
+
+#include <algorithm>
+
+#include "relay/net/link.capnp.h"
+#include "scheme/capnp_bytes.h"
+#include "support/bytes.h"
+
+namespace fanlog::link {
+namespace {
+
+namespace wire = fanlog::wire::link;
+using Out = wire::Message::Builder;
+
+template <typename Items>
+unsigned count(const Items& items) {
+  return static_cast<unsigned>(items.size());
+}
+
+template <typename List, typename Get>
+auto get_each(List list, const Get& get_item) {
+  using Item = decltype(get_item(list[0]));
+  // An item that takes no bytes in a message still takes them here.
+  if (list.size() > kMaxMessageBytes / sizeof(Item)) throw Error("a list of {} items is over the limit", list.size());
+  return read_list(list, get_item);
+}
+
+std::vector<std::string> get_texts(capnp::List<capnp::Text>::Reader list) {
+  return get_each(list, [](capnp::Text::Reader text) { return to_string(text); });
+}
+
+void put_role(wire::Report::Builder out, const RoleReport& role) {
+  out.setState(static_cast<uint16_t>(role.state));
+  out.setError(as_text(role.error));
+  out.setSchemeVersion(role.scheme_version);
+  out.setEpoch(role.epoch);
+  out.setPosition(role.position);
+  out.setTotalBytes(role.total_bytes);
+  out.setTotalChanges(role.total_changes);
+  out.setCommitTime(role.commit_time);
+  out.setLagSeconds(role.lag_seconds);
+  out.setSourceBacklogBytes(role.source_backlog_bytes);
+  out.setJoinWish(role.join_wish);
+  write_list(out.initLoadWishes(count(role.load_wishes)), role.load_wishes, [](auto item, const LoadWish& wish) {
+    item.setTable(wish.table);
+    item.setAttempt(wish.attempt);
+    item.setResumeToken(as_data(wish.resume_token));
+    item.setInOnePiece(wish.in_one_piece);
+  });
+  write_list(out.initLanes(count(role.lanes)), role.lanes, [](auto item, const LaneProgress& lane) {
+    item.setId(lane.lane);
+    item.setApplied(lane.applied);
+  });
+  out.setTablesLoading(role.tables_loading);
+  out.setRowsLoaded(role.rows_loaded);
+  out.setRowsExpected(role.rows_expected);
+  out.setCommit(role.commit);
+  write_texts(out.initWarnings(count(role.warnings)), role.warnings);
+  out.setConflicts(role.conflicts);
+  write_texts(out.initOutOfSync(count(role.out_of_sync)), role.out_of_sync);
+  out.setAudit(as_data(role.audit));
+  out.setHoldsCommits(role.copy_wait.holds_commits);
+  out.setCopyWaitSeconds(role.copy_wait.seconds);
+  write_texts(out.initCopyWaitNodes(count(role.copy_wait.nodes)), role.copy_wait.nodes);
+  out.setObeyedVersion(role.obeyed_version);
+  out.setAuditedAt(role.audited_at);
+  out.setAuditDueBy(role.audit_due_by);
+  write_list(out.initLoads(count(role.loads)), role.loads, [](auto item, const TableProgress& load) {
+    item.setTable(load.table);
+    item.setRowsLoaded(load.rows_loaded);
+    item.setRowsExpected(load.rows_expected);
+  });
+  if (role.retained_log) {
+    auto log = out.initRetainedLog();
+    log.setBytes(role.retained_log->bytes);
+    log.setIsLimited(role.retained_log->room_bytes.has_value());
+    log.setRoomBytes(role.retained_log->room_bytes.value_or(0));
+  }
+}
+
+RoleReport get_role(wire::Report::Reader in) {
+  RoleReport role;
+  role.state = static_cast<NodeState>(in.getState());
+  role.error = to_string(in.getError());
+  role.scheme_version = in.getSchemeVersion();
+  role.epoch = in.getEpoch();
+  role.position = in.getPosition();
+  role.total_bytes = in.getTotalBytes();
+  role.total_changes = in.getTotalChanges();
+  role.commit_time = in.getCommitTime();
+  role.lag_seconds = in.getLagSeconds();
+  role.source_backlog_bytes = in.getSourceBacklogBytes();
+  role.join_wish = in.getJoinWish();
+  role.load_wishes = get_each(in.getLoadWishes(), [](auto item) {
+    return LoadWish{item.getTable(), item.getAttempt(), to_string(item.getResumeToken()), item.getInOnePiece()};
+  });
+  role.lanes = get_each(in.getLanes(), [](auto item) { return LaneProgress{item.getId(), item.getApplied()}; });
+  role.tables_loading = in.getTablesLoading();
+  role.rows_loaded = in.getRowsLoaded();
+  role.rows_expected = in.getRowsExpected();
+  role.commit = in.getCommit();
+  role.warnings = get_texts(in.getWarnings());
+  role.conflicts = in.getConflicts();
+  role.out_of_sync = get_texts(in.getOutOfSync());
+  role.audit = to_string(in.getAudit());
+  role.copy_wait = {in.getHoldsCommits(), in.getCopyWaitSeconds(), get_texts(in.getCopyWaitNodes())};
+  role.obeyed_version = in.getObeyedVersion();
+  role.audited_at = in.getAuditedAt();
+  role.audit_due_by = in.getAuditDueBy();
+  role.loads = get_each(in.getLoads(), [](auto item) {
+    return TableProgress{item.getTable(), item.getRowsLoaded(), item.getRowsExpected()};
+  });
+  if (in.hasRetainedLog()) {
+    const auto log = in.getRetainedLog();
+    role.retained_log = {log.getBytes(), log.getIsLimited() ? std::optional(log.getRoomBytes()) : std::nullopt};
+  }
+  return role;
+}
+
+void put_report(wire::Report::Builder out, const NodeReport& report) {
+  out.setName(as_text(report.name));
+  out.setStream(as_text(report.stream));
+  out.setParent(as_text(report.parent));
+  out.setTopologyVersion(report.topology_version);
+  out.setReceived(report.received);
+  out.setReceivedEpoch(report.received_epoch);
+  out.setQueueBytes(report.queue_bytes);
+  out.setChangesPerSecond(report.changes_per_second);
+  out.setSilentSeconds(report.silent_seconds);
+  out.setHasStandby(report.has_standby);
+  out.setReceivedCommitTime(report.received_commit_time);
+  out.setWaitingSeconds(report.waiting_seconds);
+  out.setQueueLimitBytes(report.queue_limit_bytes);
+  out.setReceivedPerSecond(report.received_per_second);
+  put_role(out, report.role);
+}
+
+NodeReport get_report(wire::Report::Reader in) {
+  return {.name = to_string(in.getName()),
+          .stream = to_string(in.getStream()),
+          .parent = to_string(in.getParent()),
+          .topology_version = in.getTopologyVersion(),
+          .role = get_role(in),
+          .received = in.getReceived(),
+          .received_epoch = in.getReceivedEpoch(),
+          .queue_bytes = in.getQueueBytes(),
+          .changes_per_second = in.getChangesPerSecond(),
+          .silent_seconds = in.getSilentSeconds(),
+          .has_standby = in.getHasStandby(),
+          .received_commit_time = in.getReceivedCommitTime(),
+          .waiting_seconds = in.getWaitingSeconds(),
+          .queue_limit_bytes = in.getQueueLimitBytes(),
+          .received_per_second = in.getReceivedPerSecond()};
+}
+
+void put(Out out, const Ping& /*ping*/) { out.setPing(); }
+void put(Out out, const Hello& /*hello*/) { out.setHello(); }
+void put(Out out, const Reset& /*reset*/) { out.setReset(); }
+void put(Out out, const Document& document) { out.setDocument(as_data(document.bytes)); }
+void put(Out out, const Cancel& cancel) { out.setCancel(cancel.lane); }
+
+void put(Out message, const Offer& offer) {
+  auto out = message.initOffer();
+  out.setEpoch(offer.epoch);
+  out.setEpochFirst(offer.epoch_first);
+  out.setCommitTime(offer.commit_time);
+  out.setSettledVersion(offer.settled.version);
+  out.setSettledFrom(offer.settled.from);
+  write_list(out.initLanes(count(offer.lanes)), offer.lanes, [](auto item, const OfferedLane& lane) {
+    item.setId(lane.id);
+    item.setFirst(lane.first);
+    item.setNext(lane.next);
+    item.setAbandoned(lane.abandoned);
+    item.setStart(lane.start);
+  });
+}
+
+Offer get(wire::Offer::Reader in) {
+  const auto get_lane = [](auto item) {
+    return OfferedLane{item.getId(), item.getFirst(), item.getNext(), item.getAbandoned(), item.getStart()};
+  };
+  return {in.getEpoch(),
+          in.getCommitTime(),
+          {in.getSettledVersion(), in.getSettledFrom()},
+          get_each(in.getLanes(), get_lane),
+          in.getEpochFirst()};
+}
+
+void put(Out message, const Pull& pull) {
+  auto out = message.initPull();
+  out.setLane(pull.lane);
+  out.setId(pull.id);
+  out.setFrom(pull.from.value_or(0));
+  out.setFromOldest(!pull.from);
+  out.setPartial(pull.partial);
+  out.setWindow(pull.window);
+  out.setHeldBytes(pull.held_bytes);
+  out.setHeldOf(pull.held_of);
+}
+
+Pull get(wire::Pull::Reader in) {
+  Pull pull{.lane = in.getLane(),
+            .id = in.getId(),
+            .partial = in.getPartial(),
+            .window = in.getWindow(),
+            .held_bytes = in.getHeldBytes(),
+            .held_of = in.getHeldOf()};
+  if (!in.getFromOldest()) pull.from = in.getFrom();
+  return pull;
+}
+
+void put(Out message, const Credit& credit) {
+  auto out = message.initCredit();
+  out.setLane(credit.lane);
+  out.setPull(credit.pull);
+  out.setConsumed(credit.consumed);
+}
+
+Credit get(wire::Credit::Reader in) { return {in.getLane(), in.getPull(), in.getConsumed()}; }
+
+void put(Out message, const Piece& piece) {
+  auto out = message.initPiece();
+  out.setLane(piece.lane);
+  out.setPull(piece.pull);
+  out.setFrameSize(piece.frame_size);
+  out.setOffset(piece.offset);
+}
+
+Piece get(wire::Piece::Reader in, std::string_view attachment) {
+  if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
+  if (attachment.size() > Piece::kMaxBytes) throw Error("a piece of {} bytes is over the limit", attachment.size());
+  return {in.getLane(), in.getPull(), in.getFrameSize(), attachment, std::nullopt, in.getOffset()};
+}
+
+void put(Out message, const Refusal& refusal) {
+  auto out = message.initRefusal();
+  out.setLane(refusal.lane);
+  out.setPull(refusal.pull);
+  out.setFrame(refusal.frame);
+  out.setReason(static_cast<uint16_t>(refusal.reason));
+}
+
+Refusal get(wire::Refusal::Reader in) {
+  return {in.getLane(), in.getPull(), in.getFrame(), static_cast<Refusal::Reason>(in.getReason())};
+}
+
+void put(Out message, const Progress& progress) {
+  auto out = message.initProgress();
+  out.setEpoch(progress.epoch);
+  out.setMovedOn(progress.moved_on);
+  write_list(out.initLanes(count(progress.lanes)), progress.lanes, [](auto item, const LaneAck& lane) {
+    item.setId(lane.id);
+    item.setSynced(lane.synced);
+    item.setDone(lane.done);
+  });
+}
+
+Progress get(wire::Progress::Reader in) {
+  const auto get_lane = [](auto item) { return LaneAck{item.getId(), item.getSynced(), item.getDone()}; };
+  return {in.getEpoch(), in.getMovedOn(), get_each(in.getLanes(), get_lane)};
+}
+
+void put(Out out, const Copies& copies) {
+  write_list(out.initCopies(count(copies.furthest)), copies.furthest, [](auto item, const Copy& copy) {
+    item.setNode(as_text(copy.node));
+    item.setEpoch(copy.epoch);
+    item.setSynced(copy.synced);
+  });
+}
+
+Copy get_copy(wire::Copy::Reader in) { return {to_string(in.getNode()), in.getEpoch(), in.getSynced()}; }
+
+void put(Out out, const Keep& keep) { out.initKeep().setFrom(keep.from); }
+
+void put(Out out, const Reports& reports) {
+  write_list(out.initReports(count(reports.reports)), reports.reports, [](auto item, const PassedReport& passed) {
+    put_report(item.initReport(), passed.report);
+    item.setStamp(passed.stamp);
+    item.setUrgent(passed.urgent);
+  });
+}
+
+PassedReport get_passed_report(wire::PassedReport::Reader in) {
+  return {get_report(in.getReport()), in.getStamp(), in.getUrgent()};
+}
+
+void put(Out message, const ControlRequest& request) {
+  auto out = message.initRequest();
+  out.setKind(static_cast<uint16_t>(request.kind));
+  out.setId(request.id);
+  out.setDocument(as_data(request.document));
+  out.setSink(as_text(request.sink));
+  write_texts(out.initTables(count(request.tables)), request.tables);
+  write_texts(out.initSinks(count(request.sinks)), request.sinks);
+  out.setRepair(request.repair);
+  out.setEpoch(request.position.epoch);
+  out.setFrame(request.position.frame);
+  out.setCommit(request.position.commit);
+}
+
+ControlRequest get(wire::Request::Reader in) {
+  return {.kind = static_cast<ControlRequest::Kind>(in.getKind()),
+          .id = in.getId(),
+          .document = to_string(in.getDocument()),
+          .sink = to_string(in.getSink()),
+          .tables = get_texts(in.getTables()),
+          .sinks = get_texts(in.getSinks()),
+          .repair = in.getRepair(),
+          .position = {in.getEpoch(), in.getFrame(), in.getCommit()}};
+}
+
+void put(Out message, const ControlReply& reply) {
+  auto out = message.initReply();
+  out.setError(as_text(reply.error));
+  out.setPending(reply.pending);
+  write_list(out.initReports(count(reply.reports)), reply.reports, put_report);
+  out.setDocument(as_data(reply.document));
+  out.setEpoch(reply.epoch);
+  out.setFrame(reply.frame);
+  write_texts(out.initLines(count(reply.lines)), reply.lines);
+  out.setEvent(as_data(reply.event));
+  out.setHistory(as_data(reply.history));
+}
+
+ControlReply get(wire::Reply::Reader in) {
+  return {.error = to_string(in.getError()),
+          .pending = in.getPending(),
+          .reports = get_each(in.getReports(), get_report),
+          .document = to_string(in.getDocument()),
+          .epoch = in.getEpoch(),
+          .frame = in.getFrame(),
+          .lines = get_texts(in.getLines()),
+          .event = to_string(in.getEvent()),
+          .history = to_string(in.getHistory())};
+}
+
+void put(Out message, const Errand& errand) {
+  auto out = message.initErrand();
+  out.setNode(as_text(errand.node));
+  out.setId(errand.id);
+  out.setTicket(errand.ticket);
+  out.setIsAnswer(errand.is_answer);
+  out.setContents(as_data(errand.contents));
+  out.setSignature(as_data(errand.signature));
+}
+
+Errand get(wire::Errand::Reader in) {
+  return {to_string(in.getNode()),     in.getId(), in.getTicket(), in.getIsAnswer(), to_string(in.getContents()),
+          to_string(in.getSignature())};
+}
+
+void put_keepsake(wire::Keepsake::Builder out, const Keepsake& keepsake) {
+  out.setFrame(keepsake.frame);
+  out.setBytes(as_data(keepsake.bytes));
+}
+
+void put_recall(wire::Recall::Builder out, const Recall& recall) {
+  out.setWantsFrames(recall.from.has_value());
+  out.setFrom(recall.from.value_or(0));
+}
+
+void put(Out message, const Keepsake& keepsake) { put_keepsake(message.initKeepsake(), keepsake); }
+void put(Out message, const Recall& recall) { put_recall(message.initRecall(), recall); }
+Keepsake get(wire::Keepsake::Reader in) { return {in.getFrame(), to_string(in.getBytes())}; }
+Recall get(wire::Recall::Reader in) { return in.getWantsFrames() ? Recall{in.getFrom()} : Recall{}; }
+
+void put(Out message, const Recalled& recalled) {
+  auto out = message.initRecalled();
+  put_recall(out.initRequest(), {recalled.from});
+  out.setEpoch(recalled.epoch);
+  out.setFirst(recalled.first);
+  out.setNext(recalled.next);
+  out.setSourcePosition(as_data(recalled.source_position));
+  put_keepsake(out.initKeepsake(), recalled.keepsake);
+  auto frames = out.initFrames(count(recalled.frames));
+  for (unsigned i = 0; i < frames.size(); ++i) frames.set(i, as_data(recalled.frames[i]));
+}
+
+Recalled get(wire::Recalled::Reader in) {
+  return {.from = get(in.getRequest()).from,
+          .epoch = in.getEpoch(),
+          .first = in.getFirst(),
+          .next = in.getNext(),
+          .source_position = to_string(in.getSourcePosition()),
+          .keepsake = get(in.getKeepsake()),
+          .frames = get_each(in.getFrames(), [](capnp::Data::Reader frame) { return to_string(frame); })};
+}
+
+std::string signed_part(const Errand& errand) {
+  std::string bytes = "fanlog errand, format 1\n";
+  put_sized(bytes, errand.node);
+  put_varint(bytes, errand.id);
+  put_varint(bytes, errand.ticket);
+  put_varint(bytes, errand.is_answer ? 1 : 0);
+  return bytes.append(errand.contents);
+}
+
+Body get_body(wire::Message::Reader in, std::string_view attachment) {
+  switch (in.which()) {
+    case wire::Message::PING:
+      return Ping{};
+    case wire::Message::HELLO:
+      return Hello{};
+    case wire::Message::RESET:
+      return Reset{};
+    case wire::Message::DOCUMENT:
+      return Document{to_string(in.getDocument())};
+    case wire::Message::OFFER:
+      return get(in.getOffer());
+    case wire::Message::PULL:
+      return get(in.getPull());
+    case wire::Message::CANCEL:
+      return Cancel{in.getCancel()};
+    case wire::Message::CREDIT:
+      return get(in.getCredit());
+    case wire::Message::PIECE:
+      return get(in.getPiece(), attachment);
+    case wire::Message::REFUSAL:
+      return get(in.getRefusal());
+    case wire::Message::PROGRESS:
+      return get(in.getProgress());
+    case wire::Message::REPORTS:
+      return Reports{get_each(in.getReports(), get_passed_report)};
+    case wire::Message::REQUEST:
+      return get(in.getRequest());
+    case wire::Message::REPLY:
+      return get(in.getReply());
+    case wire::Message::ERRAND:
+      return get(in.getErrand());
+    case wire::Message::COPIES:
+      return Copies{get_each(in.getCopies(), get_copy)};
+    case wire::Message::KEEP:
+      return Keep{in.getKeep().getFrom()};
+    case wire::Message::KEEPSAKE:
+      return get(in.getKeepsake());
+    case wire::Message::RECALL:
+      return get(in.getRecall());
+    case wire::Message::RECALLED:
+      return get(in.getRecalled());
+  }
+  throw Error("a message of an unknown kind; run the same release of Fanlog on both ends");
+}
+
+}  // namespace
+
+const OfferedLane* Offer::find(LaneId lane) const {
+  const auto found = std::lower_bound(lanes.begin(), lanes.end(), lane,
+                                      [](const OfferedLane& offered, LaneId id) { return offered.id < id; });
+  return found != lanes.end() && found->id == lane ? &*found : nullptr;
+}
+
+void Errand::sign(const SecretKey& key) { signature = fanlog::view(key.sign(signed_part(*this))); }
+
+bool Errand::is_signed_by(const PublicKey& key) const { return key.verifies(signed_part(*this), signature); }
+
+std::string encode(const Message& message) {
+  return write_message<wire::Message>([&](Out out) {
+    out.setProtocol(kProtocol);
+    out.setSession(message.session);
+    out.setTopologyVersion(message.topology_version);
+    out.setStream(as_text(message.stream));
+    out.setReversed(message.reversed);
+    std::visit([&](const auto& body) { put(out, body); }, message.body);
+  });
+}
+
+Message decode(std::string_view bytes, std::string_view attachment) {
+  return read_message<wire::Message>(bytes, kMaxMessageBytes, [&](wire::Message::Reader in) {
+    if (in.getProtocol() != kProtocol) {
+      throw Error("it speaks link protocol {}, not {}; upgrade the older Fanlog", in.getProtocol(), kProtocol);
+    }
+    return Message{in.getSession(), in.getTopologyVersion(), to_string(in.getStream()), get_body(in, attachment),
+                   in.getReversed()};
+  });
+}
+
+}  // namespace fanlog::link

@@ -1,0 +1,236 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "relay/control/control.h"
+#include "relay/control/report.h"
+#include "scheme/frames/frame.h"
+
+// What travels over a link. docs/link.md tells how the messages work together.
+namespace fanlog::link {
+
+constexpr uint16_t kProtocol = 1;
+constexpr size_t kMaxMessageBytes = size_t{32} << 20U;
+
+// Starts a session.
+struct Hello {};
+// The dialling end sends one a second, and the other end answers it.
+struct Ping {};
+// There is no such session: dial again.
+struct Reset {};
+
+struct Document {
+  std::string bytes;
+};
+
+// Live frames from `from` on left the origin after it had topology `version`. A document goes ahead of frames on every
+// link, so nobody has dropped from them what a sink of that version needs.
+struct Settled {
+  uint64_t version = 0;
+  FrameNumber from = 0;
+
+  bool operator==(const Settled&) const = default;
+};
+
+struct OfferedLane {
+  LaneId id = 0;
+  FrameNumber first = 0;
+  FrameNumber next = 0;
+  bool abandoned = false;
+  // Where a child starts that has no frame and needs none in particular.
+  FrameNumber start = 0;
+};
+
+// What a parent has for a child.
+struct Offer {
+  // Of the newest live frame.
+  uint64_t epoch = 0;
+  int64_t commit_time = 0;
+  Settled settled;
+  // In ascending order, and only those with a frame.
+  std::vector<OfferedLane> lanes;
+  // Where `epoch` began.
+  FrameNumber epoch_first = 0;
+
+  // Null if it is not offered.
+  const OfferedLane* find(LaneId lane) const;
+};
+
+// Asks for a lane's frames, in place of any earlier pull of that lane.
+struct Pull {
+  LaneId lane = 0;
+  uint64_t id = 0;
+  // Nothing means the oldest.
+  std::optional<FrameNumber> from;
+  // A frame will do even if it lacks sections of sinks beneath the child.
+  bool partial = false;
+  // The parent starts no frame while this much of what it has sent is not consumed.
+  uint64_t window = 0;
+  // The child has so many bytes of frame `from` already, if that has the size `held_of`.
+  uint32_t held_bytes = 0;
+  uint32_t held_of = 0;
+};
+
+struct Cancel {
+  LaneId lane = 0;
+};
+
+struct Credit {
+  LaneId lane = 0;
+  uint64_t pull = 0;
+  // The cost of all pieces of the pull that have arrived.
+  uint64_t consumed = 0;
+};
+
+// Frames travel in pieces, so that a large frame on a thin link is not taken for silence.
+struct Piece {
+  static constexpr size_t kMaxBytes = size_t{64} << 10U;
+
+  LaneId lane = 0;
+  uint64_t pull = 0;
+  uint32_t frame_size = 0;
+  std::string_view bytes;
+  // On the sending side, keeps `bytes` alive.
+  std::optional<Frame> owner;
+  // Where `bytes` start in the frame.
+  uint32_t offset = 0;
+
+  // With what a message takes in memory, so that a window also bounds the number of small frames.
+  uint64_t cost() const { return bytes.size() + 512; }
+};
+
+// Ends a pull.
+struct Refusal {
+  // The numbers are sent.
+  enum class Reason : uint16_t {
+    Missing = 0,
+    Uncovered = 1,
+    // The parent is fetching the frame again.
+    Later = 2,
+  };
+
+  LaneId lane = 0;
+  uint64_t pull = 0;
+  FrameNumber frame = 0;
+  Reason reason = Reason::Missing;
+};
+
+struct LaneAck {
+  LaneId id = 0;
+  // The child needs no frame before this one.
+  FrameNumber synced = 0;
+  // Nor any other of this side lane.
+  bool done = false;
+
+  bool operator==(const LaneAck&) const = default;
+};
+
+struct Progress {
+  // 0 while the child has no live frame.
+  uint64_t epoch = 0;
+  // To a former parent: the child has caught up with a present one.
+  bool moved_on = false;
+  std::vector<LaneAck> lanes;
+
+  bool operator==(const Progress&) const = default;
+};
+
+// A node that has synced the whole live frames before `synced`.
+struct Copy {
+  std::string node;
+  uint64_t epoch = 0;
+  FrameNumber synced = 0;
+
+  bool operator==(const Copy&) const = default;
+};
+
+// From a keeper: the furthest copies on it and beneath it.
+struct Copies {
+  std::vector<Copy> furthest;
+};
+
+// To a keeper: some node may have no other way to get the live frames from this one on, if the origin is lost.
+struct Keep {
+  FrameNumber from = 0;
+};
+
+// What an origin needs beside the live frames from `frame` on, should it lose its folder. Only it can read the bytes.
+struct Keepsake {
+  FrameNumber frame = 0;
+  std::string bytes;
+};
+
+// An origin asks a child for its live frames from `from` on, or else for the keepsake.
+struct Recall {
+  std::optional<FrameNumber> from;
+};
+
+struct Recalled {
+  // The request's.
+  std::optional<FrameNumber> from;
+  // Of the child's live lane; the epoch is 0 if it is empty.
+  uint64_t epoch = 0;
+  FrameNumber first = 0;
+  FrameNumber next = 0;
+  std::string source_position;
+  Keepsake keepsake;
+  std::vector<std::string> frames;
+};
+
+struct PassedReport {
+  NodeReport report;
+  // Rises with each report of its node.
+  int64_t stamp = 0;
+  bool urgent = false;
+};
+
+struct Reports {
+  std::vector<PassedReport> reports;
+};
+
+// The operator's request to a node that has no address, or its answer. A neighbour passes it on, and cannot change it.
+struct Errand {
+  std::string node;
+  // The operator's random number, which the answer repeats.
+  uint64_t id = 0;
+  // Each answer gives a ticket that is good for one request, so that none can be played again.
+  uint64_t ticket = 0;
+  bool is_answer = false;
+  // An encoded Message. An answer has none if the request's ticket was not good.
+  std::string contents;
+  std::string signature;
+
+  void sign(const SecretKey& key);
+  bool is_signed_by(const PublicKey& key) const;
+};
+
+using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Piece, Refusal, Progress, Reports,
+                          ControlRequest, ControlReply, Errand, Copies, Keep, Keepsake, Recall, Recalled>;
+
+struct Message {
+  // Chosen by the dialling end for each connection; the operator chooses one for each request.
+  uint64_t session = 0;
+  // The version that governs the sender.
+  uint64_t topology_version = 0;
+  // Empty unless the body is about a stream.
+  std::string stream;
+  Body body;
+  // It belongs to a child's session inside a connection that the parent has dialled.
+  bool reversed = false;
+};
+
+// Sends a body about one stream to a parent or child, or drops it if there is no session.
+using Send = std::function<void(const std::string& peer, Body body)>;
+
+// Without a piece's bytes.
+std::string encode(const Message& message);
+// A piece sees its bytes in `attachment`. Throws an Error if the message is malformed or of another protocol.
+Message decode(std::string_view bytes, std::string_view attachment);
+
+}  // namespace fanlog::link

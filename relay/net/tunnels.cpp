@@ -1,0 +1,65 @@
+#include "relay/net/tunnels.h"
+
+#include <utility>
+
+namespace fanlog::link {
+namespace {
+
+Message reversed(Message message) {
+  message.reversed = true;
+  return message;
+}
+
+}  // namespace
+
+void Tunnels::dial(LinkId link, const Endpoint& endpoint) {
+  if (!endpoint.address.host.empty()) {
+    dialled_[link] = endpoint.key;
+    return network_.dial(link, endpoint);
+  }
+  const auto entrance = entrances_.find(endpoint.key.curve());
+  if (entrance == entrances_.end()) return closed_.dialled.push_back(link);
+  inner_links_[link] = entrance->second;
+}
+
+void Tunnels::hang_up(LinkId link) {
+  inner_links_.erase(link);
+  if (dialled_.erase(link) != 0) network_.hang_up(link);
+  if (inner_routes_.erase(route_of(link)) != 0) closed_.accepted.push_back(route_of(link));
+}
+
+void Tunnels::send_up(LinkId link, const Message& message) {
+  if (dialled_.contains(link)) return network_.send_up(link, message);
+  const auto inner = inner_links_.find(link);
+  if (inner != inner_links_.end()) network_.send_down(inner->second, reversed(message));
+}
+
+void Tunnels::send_down(const Route& route, const Message& message) {
+  const auto inner = inner_routes_.find(route);
+  if (inner == inner_routes_.end()) return network_.send_down(route, message);
+  network_.send_up(inner->second.first, reversed(message));
+}
+
+void Tunnels::on_accepted_closed(const Route& route) {
+  std::erase_if(entrances_, [&](const auto& entrance) { return entrance.second == route; });
+  for (const auto& [link, outer] : inner_links_) {
+    if (outer == route) closed_.dialled.push_back(link);
+  }
+}
+
+bool Tunnels::runs_through(LinkId link, const Route& route) const {
+  const auto inner = inner_links_.find(link);
+  return inner != inner_links_.end() && inner->second == route;
+}
+
+std::optional<std::pair<Route, Bytes32>> Tunnels::sender_on(LinkId link) {
+  const auto outer = dialled_.find(link);
+  if (outer == dialled_.end()) return std::nullopt;
+  const auto [inner, is_new] = inner_routes_.try_emplace(route_of(link));
+  if (is_new) inner->second = {link, outer->second.curve()};
+  return std::pair(inner->first, inner->second.second);
+}
+
+Tunnels::Closed Tunnels::take_closed() { return std::exchange(closed_, {}); }
+
+}  // namespace fanlog::link

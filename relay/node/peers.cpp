@@ -1,0 +1,71 @@
+#include "relay/node/peers.h"
+
+#include <algorithm>
+
+namespace fanlog::link {
+namespace {
+
+using Offspring = std::map<std::string, std::vector<std::string>>;
+
+std::vector<Family::Parent> parents_of(const NodeSpec& node, const std::string& stream) {
+  std::vector<Family::Parent> parents;
+  const auto present = node.parents.find(stream);
+  if (present == node.parents.end()) return parents;
+  for (const std::string& name : present->second) parents.push_back({name, false});
+  const auto former = node.former_parents.find(stream);
+  if (former == node.former_parents.end()) return parents;
+  for (const std::string& name : former->second) {
+    if (std::count(present->second.begin(), present->second.end(), name) == 0) parents.push_back({name, true});
+  }
+  return parents;
+}
+
+// Former parents can close a circle, so the walk stops at `self` and at what it has seen.
+void collect(const Offspring& offspring, const std::string& self, const std::string& name,
+             std::set<std::string>& nodes) {
+  if (name == self || !nodes.insert(name).second) return;
+  const auto children = offspring.find(name);
+  if (children == offspring.end()) return;
+  for (const std::string& child : children->second) collect(offspring, self, child, nodes);
+}
+
+Audience sinks_among(const Topology& topology, const std::set<std::string>& names) {
+  Audience sinks;
+  for (const std::string& name : names) {
+    if (topology.node(name).role == Role::Sink) sinks.push_back(sink_id(name));
+  }
+  std::sort(sinks.begin(), sinks.end());
+  return sinks;
+}
+
+}  // namespace
+
+Family Family::of(const Topology& topology, const std::string& name, const std::string& stream) {
+  const NodeSpec& self = topology.node(name);
+  Family family{
+      .version = topology.version, .role = self.role, .policy = self.queue, .own = sinks_among(topology, {name})};
+  for (Parent& parent : parents_of(self, stream)) {
+    if (topology.find(parent.name) != nullptr) family.parents.push_back(std::move(parent));
+  }
+
+  if (const NodeSpec* origin = topology.find_origin(stream)) family.copies = origin->copies;
+  for (std::string& keeper : topology.keepers_of(stream)) family.keepers.insert(std::move(keeper));
+  family.is_keeper = family.keepers.contains(name);
+
+  Offspring offspring;
+  for (const auto& [other, node] : topology.nodes) {
+    for (const Parent& parent : parents_of(node, stream)) {
+      offspring[parent.name].push_back(other);
+      if (parent.name == name) family.children[other].former = parent.former;
+    }
+  }
+  for (auto& [other, child] : family.children) {
+    collect(offspring, name, other, child.nodes);
+    child.max_rate = topology.node(other).max_rate;
+    child.own = sinks_among(topology, {other});
+    child.sinks = sinks_among(topology, child.nodes);
+  }
+  return family;
+}
+
+}  // namespace fanlog::link

@@ -1,0 +1,297 @@
+#include "relay/node/protocol.h"
+
+#include <algorithm>
+
+#include "relay/queue/record.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "topology/keys.h"
+
+namespace fanlog::link {
+namespace {
+
+// For acknowledging, deleting and noticing silence. No frame waits for it.
+constexpr std::chrono::milliseconds kTickInterval{200};
+constexpr std::chrono::seconds kAskOthersAfter{1};
+
+}  // namespace
+
+Protocol::Protocol(Governor& governor, Network& network, const Clock& clock, OpenQueue open_queue)
+    : governor_(governor),
+      role_(governor.topology().node(governor.name()).role),
+      network_(network),
+      clock_(clock),
+      open_queue_(std::move(open_queue)),
+      refusals_(clock),
+      errands_(governor, clock),
+      uplinks_(governor, network_, clock,
+               [this](const std::string& parent) {
+                 for (auto& [name, stream] : streams_) stream->on_parent_closed(parent);
+               }),
+      downlinks_(governor, network_, clock,
+                 [this](const std::string& child) {
+                   for (auto& [name, stream] : streams_) stream->on_child_closed(child);
+                 }),
+      connected_at_(clock.now()) {
+  follow_topology();
+}
+
+Stream& Protocol::stream(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = streams_.find(name);
+  if (found == streams_.end()) throw Error("{} does not carry the stream {}", governor_.name(), name);
+  return *found->second;
+}
+
+bool Protocol::admits(const Bytes32& key, const std::string& address) {
+  if (governor_.identify(key) != nullptr) return true;
+  refusals_.write(
+      fmt::format("refused a key from {} that is not in the topology; for a new node, run `fanlog activate`", address));
+  return false;
+}
+
+void Protocol::on_accepted_message(const Route& route, const Bytes32& key, const Message& message) {
+  if (!message.reversed) {
+    if (std::holds_alternative<Hello>(message.body)) network_.on_hello(route, key);
+    on_call(route, key, message);
+  } else if (network_.runs_through(message.session, route)) {
+    downlinks_.on_traffic(route);
+    on_answer(message.session, message);
+  }
+}
+
+void Protocol::on_accepted_closed(const Route& route) {
+  downlinks_.on_closed(route);
+  network_.on_accepted_closed(route);
+}
+
+void Protocol::on_dialled_message(LinkId link, const Message& message) {
+  if (!message.reversed) return on_answer(link, message);
+  // The connection's own pings may wait behind frames.
+  uplinks_.on_message(link, {.session = link, .topology_version = message.topology_version});
+  if (const auto sender = network_.sender_on(link)) on_call(sender->first, sender->second, message);
+}
+
+// From the end that began the session.
+void Protocol::on_call(const Route& route, const Bytes32& key, const Message& message) {
+  const auto reply = [&](Body body) {
+    network_.send_down(route, {message.session, governor_.version(), "", std::move(body)});
+  };
+  const std::string* owner = governor_.identify(key);
+  if (owner == nullptr) refusals_.write("refused a peer whose key is no longer in the topology");
+  if (owner == nullptr || dismissed_) return reply(Reset{});
+  const std::string peer = *owner;
+  if (peer == kOperator) return on_operator_message(route, message);
+  if (std::holds_alternative<ControlRequest>(message.body)) {
+    refusals_.write(fmt::format("refused a command from {}, which is not the operator", peer));
+    return reply(ControlReply{.error = "only the operator's key may control a node; use operator.key"});
+  }
+  if (turns_children_away()) return reply(Reset{});
+  if (!downlinks_.on_message(peer, route, key, message)) return;
+  if (const auto* errand = std::get_if<Errand>(&message.body)) {
+    return on_errand(peer, *errand, [&](const Errand& result) { downlinks_.send(peer, "", result); });
+  }
+  if (!message.stream.empty() && !streams_.contains(message.stream)) {
+    return refusals_.write(fmt::format("refused {} a stream that this node does not carry", peer));
+  }
+
+  if (const auto* document = std::get_if<Document>(&message.body)) on_document(peer, *document);
+  if (dismissed_) return;
+  for (auto& [name, stream] : streams_) {
+    // Whatever concerns the whole session is answered with an offer for each stream.
+    if (message.stream.empty()) stream->on_child_message(peer, Ping{});
+    if (message.stream == name) stream->on_child_message(peer, message.body);
+  }
+}
+
+void Protocol::on_operator_message(const Route& route, const Message& message) {
+  const auto* errand = std::get_if<Errand>(&message.body);
+  if (errand != nullptr && (uplinks_.has_session(errand->node) || downlinks_.has_session(errand->node))) {
+    errands_.remember({errand->id, route, message.session});
+    if (!uplinks_.has_session(errand->node)) return downlinks_.send(errand->node, "", *errand);
+    return uplinks_.send(errand->node, "", *errand);
+  }
+  const auto* request = std::get_if<ControlRequest>(&message.body);
+  Body body = request != nullptr ? Body(answer(*request)) : Body(Reset{});
+  network_.send_down(route, {message.session, governor_.version(), "", std::move(body)});
+}
+
+// So that they try the origin's next address.
+bool Protocol::turns_children_away() const {
+  const NodeSpec& self = governor_.topology().node(governor_.name());
+  return role_ == Role::Origin && self.address && streams_.at(self.stream())->is_fenced();
+}
+
+void Protocol::on_errand(const std::string& peer, const Errand& errand,
+                         const std::function<void(const Errand&)>& send_back) {
+  if (errand.is_answer) {
+    const std::optional<Errands::Caller> caller = errands_.take_caller(errand.id);
+    if (caller) network_.send_down(caller->route, {caller->session, governor_.version(), "", errand});
+    return;
+  }
+  const auto result = errands_.run(errand, [this](const ControlRequest& request) { return answer(request); });
+  if (result) return send_back(*result);
+  refusals_.write(fmt::format("refused a command through {} that the operator has not signed", peer));
+}
+
+// From the other end of a session that this node began.
+void Protocol::on_answer(LinkId link, const Message& message) {
+  const std::optional<std::string> peer = uplinks_.on_message(link, message);
+  if (!peer || dismissed_) return;
+  if (const auto* errand = std::get_if<Errand>(&message.body)) {
+    return on_errand(*peer, *errand, [&](const Errand& result) { uplinks_.send(*peer, "", result); });
+  }
+  if (const auto* document = std::get_if<Document>(&message.body)) return on_document(*peer, *document);
+  const auto found = streams_.find(message.stream);
+  if (found != streams_.end()) found->second->on_parent_message(*peer, message.body);
+}
+
+void Protocol::on_document(const std::string& peer, const Document& document) {
+  const uint64_t version = governor_.version();
+  const Governor::Verdict verdict = governor_.consider(document.bytes);
+  if (verdict.adopted) on_adopted();
+  if (!verdict.refusal.empty()) {
+    refusals_.write(fmt::format("staying with topology {} despite {}: {}", version, peer, verdict.refusal));
+  }
+}
+
+// The document goes out first: also to the nodes that it removes, and ahead of every frame that depends on it.
+void Protocol::on_adopted() {
+  downlinks_.spread_document();
+  uplinks_.spread_document();
+  dismissed_ = governor_.removed() || has_new_role();
+  if (dismissed_) return;
+  downlinks_.review();
+  follow_topology();
+  uplinks_.review(false);
+  renew_key();
+  // A peer that was only an informant, or a parent for other streams, offers at once.
+  for (auto& [name, stream] : streams_) {
+    for (const Family::Parent& parent : stream->family().parents) uplinks_.send(parent.name, "", Ping{});
+  }
+}
+
+void Protocol::follow_topology() {
+  for (const auto& [name, parents] : governor_.topology().node(governor_.name()).parents) {
+    if (streams_.contains(name)) continue;
+    auto stream = std::make_unique<Stream>(name, open_queue_(name), governor_, uplinks_, downlinks_, refusals_, clock_);
+    const std::lock_guard lock(mutex_);
+    streams_[name] = std::move(stream);
+  }
+  for (auto& [name, stream] : streams_) stream->on_topology_changed();
+  tick_streams();
+  choose_uplinks();
+}
+
+void Protocol::renew_key() {
+  if (!governor_.renew_key()) return;
+  network_.use_key(governor_.key());
+  uplinks_.review(true);
+}
+
+void Protocol::choose_uplinks() {
+  const bool dials_children = !governor_.topology().node(governor_.name()).address;
+  std::set<std::string> peers;
+  bool cut_off = false;
+  for (const auto& [name, stream] : streams_) {
+    for (const Family::Parent& parent : stream->family().parents) peers.insert(parent.name);
+    for (const auto& [child, place] : stream->family().children) {
+      if (dials_children && governor_.topology().node(child).address) peers.insert(child);
+    }
+    cut_off = cut_off || stream->cut_off();
+  }
+  // An origin's children may have gone over to a new one.
+  cut_off = cut_off || (role_ == Role::Origin && !dials_children);
+  if (!cut_off) connected_at_ = clock_.now();
+  const bool ask_others = clock_.now() >= connected_at_ + kAskOthersAfter;
+  std::set<std::string> informants = ask_others ? governor_.informants() : std::set<std::string>{};
+  if (role_ == Role::Origin)
+    std::erase_if(informants, [this](const auto& name) { return downlinks_.has_session(name); });
+  uplinks_.want(peers, informants);
+}
+
+Instant Protocol::advance() {
+  if (!dismissed_ && clock_.now() >= tick_at_) tick();
+  if (dismissed_) return Instant::max();
+  const Tunnels::Closed closed = network_.take_closed();
+  for (const Route& route : closed.accepted) downlinks_.on_closed(route);
+  for (const LinkId link : closed.dialled) uplinks_.on_closed(link, "it has no address, and has not dialled this node");
+  Instant next = std::min(tick_at_, uplinks_.advance());
+  for (auto& [name, stream] : streams_) next = std::min(next, stream->advance());
+  return next;
+}
+
+void Protocol::tick() {
+  const Instant now = clock_.now();
+  tick_at_ = now + kTickInterval;
+  if (now >= look_at_files_at_) {
+    look_at_files_at_ = now + kHeartbeat;
+    if (governor_.consider_dropped_file()) on_adopted();
+    if (dismissed_) return;
+    renew_key();
+    governor_.look_for_standby();
+    downlinks_.review();
+  }
+  choose_uplinks();
+  tick_streams();
+}
+
+void Protocol::tick_streams() {
+  for (auto& [name, stream] : streams_) {
+    Gauge::Others others;
+    for (auto& [other_name, other] : streams_) {
+      if (other_name != name) others = {others.count + 1, others.bytes + other->queue().disk_bytes()};
+    }
+    stream->tick(others);
+  }
+}
+
+ControlReply Protocol::answer(const ControlRequest& request) {
+  ControlReply reply;
+  if (request.kind == ControlRequest::Kind::Activate) {
+    const Governor::Verdict verdict = governor_.consider(request.document);
+    if (verdict.adopted) on_adopted();
+    reply.error = verdict.refusal;
+  } else if (request.kind == ControlRequest::Kind::Status) {
+    for (auto& [name, stream] : streams_) {
+      if (!stream->carried()) continue;
+      stream->refresh_report();
+      for (NodeReport& report : stream->board().reports()) reply.reports.push_back(std::move(report));
+    }
+  } else if (request.kind == ControlRequest::Kind::Holdings) {
+    return describe_holdings(request);
+  } else if (!handler_) {
+    return {.error = fmt::format("{} is not an origin, and only an origin can do this", governor_.name())};
+  } else {
+    try {
+      return handler_(request);
+    } catch (const Error& failure) {
+      return {.error = failure.what()};
+    }
+  }
+  reply.document = governor_.document();
+  return reply;
+}
+
+ControlReply Protocol::describe_holdings(const ControlRequest& request) {
+  const NodeSpec* sink = governor_.topology().find(request.sink);
+  const auto stream = sink == nullptr || sink->parents.empty() ? streams_.end() : streams_.find(sink->stream());
+  if (stream == streams_.end()) return {.error = fmt::format("{} has nothing for {}", governor_.name(), request.sink)};
+  DiskQueue& queue = stream->second->queue();
+  ControlReply reply{.frame = end_of_cover(queue, request.position.frame, {sink_id(request.sink)})};
+  try {
+    if (const std::optional<Frame> newest = queue.newest(kLiveLane)) reply.event = newest->only_for({}).bytes();
+  } catch (const FrameLost& loss) {
+    reply.error = loss.what();
+  }
+  return reply;
+}
+
+void Protocol::shut_down() {
+  for (auto& [name, stream] : streams_) {
+    stream->store_notes();
+    stream->queue().wake();
+  }
+}
+
+}  // namespace fanlog::link

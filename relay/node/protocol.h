@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "relay/control/proxied_requests.h"
+#include "relay/net/downlinks.h"
+#include "relay/net/network.h"
+#include "relay/net/tunnels.h"
+#include "relay/net/uplinks.h"
+#include "relay/node/stream.h"
+#include "relay/node/topology_store.h"
+
+namespace fanlog::link {
+
+// All that a node does with its links, with no socket, thread or timer of its own: events come in through
+// NetworkEvents, and actions go out through Network. For one thread, but for `stream`.
+class Protocol final : public NetworkEvents {
+ public:
+  // Called once for each stream. The queue must outlive the protocol.
+  using OpenQueue = std::function<DiskQueue&(const std::string& stream)>;
+  using RequestHandler = std::function<ControlReply(const ControlRequest&)>;
+
+  Protocol(Governor& governor, Network& network, const Clock& clock, OpenQueue open_queue);
+
+  bool admits(const Bytes32& key, const std::string& address) override;
+  void on_accepted_message(const Route& route, const Bytes32& key, const Message& message) override;
+  void on_accepted_closed(const Route& route) override;
+  void on_dialled_message(LinkId link, const Message& message) override;
+  void on_dialled_closed(LinkId link, const std::string& why) override { uplinks_.on_closed(link, why); }
+  Instant advance() override;
+
+  // Throws an Error if this node has never carried the stream. The reference lasts as long as the protocol.
+  Stream& stream(const std::string& name) const;
+  void on_request(RequestHandler handler) { handler_ = std::move(handler); }
+  // Whether a topology has removed this node while it ran, or given it another role. It then serves nothing.
+  bool dismissed() const { return dismissed_; }
+  bool has_new_role() const { return governor_.topology().node(governor_.name()).role != role_; }
+  // Call it last.
+  void shut_down();
+
+ private:
+  void on_call(const Route& route, const Bytes32& key, const Message& message);
+  void on_answer(LinkId link, const Message& message);
+  void on_operator_message(const Route& route, const Message& message);
+  void on_errand(const std::string& peer, const Errand& errand, const std::function<void(const Errand&)>& send_back);
+  bool turns_children_away() const;
+  void on_document(const std::string& peer, const Document& document);
+  void on_adopted();
+  void follow_topology();
+  void renew_key();
+  void choose_uplinks();
+  void tick();
+  void tick_streams();
+  ControlReply answer(const ControlRequest& request);
+  ControlReply describe_holdings(const ControlRequest& request);
+
+  Governor& governor_;
+  const Role role_;
+  Tunnels network_;
+  const Clock& clock_;
+  const OpenQueue open_queue_;
+  RequestHandler handler_;
+  RefusalLog refusals_;
+  Errands errands_;
+  Uplinks uplinks_;
+  Downlinks downlinks_;
+
+  // Guards adding to `streams_`, and reading it on other threads.
+  mutable std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<Stream>> streams_;
+
+  bool dismissed_ = false;
+  Instant tick_at_;
+  Instant look_at_files_at_;
+  // When every stream last had a parent that answered.
+  Instant connected_at_;
+};
+
+}  // namespace fanlog::link

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <string>
+
+#include "relay/control/report_board.h"
+#include "relay/net/downlinks.h"
+#include "relay/net/uplinks.h"
+#include "relay/node/peers.h"
+#include "relay/node/topology_store.h"
+#include "relay/transfer/fetcher.h"
+#include "relay/transfer/origin_recovery.h"
+#include "relay/transfer/quorum.h"
+#include "relay/transfer/sender.h"
+
+namespace fanlog::link {
+
+// One stream on one node: frames from a parent, frames to the children, and reports the other way.
+class Stream {
+ public:
+  Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& uplinks, Downlinks& downlinks,
+         RefusalLog& refusals, const Clock& clock);
+
+  void on_topology_changed();
+  // Messages of nodes that are not this stream's parents or children are ignored.
+  void on_parent_message(const std::string& parent, const Body& body);
+  void on_child_message(const std::string& child, const Body& body);
+  void on_parent_closed(const std::string& parent);
+  void on_child_closed(const std::string& child);
+
+  // Returns when it next has something to do, ticks aside. Throws an Error if the disk has failed.
+  Instant advance();
+  void tick(const Gauge::Others& others);
+  void refresh_report();
+  void store_notes();
+
+  // False once an activation has taken the stream from this node.
+  bool carried() const { return carried_; }
+  const Family& family() const { return family_; }
+  // Whether it has parents, and none answers.
+  bool cut_off() const { return !family_.parents.empty() && fetcher_.connected().empty(); }
+
+  // Whether this is an origin whose stream has gone on in a later epoch without it. It then serves nothing.
+  bool is_fenced() const { return fenced_by_ != 0; }
+
+  // For any thread.
+  Salvager& salvager() { return salvager_; }
+  DiskQueue& queue() { return queue_; }
+  ReportBoard& board() { return board_; }
+  CopyCount copies() const { return copies_.count(); }
+
+ private:
+  std::string link_error(const Fetcher::Status& status) const;
+  void send_reports(bool all);
+  void watch_for_gap();
+  bool is_overtaken_by(uint64_t epoch) const;
+  void watch_for_successor(const std::string& child, const Body& body);
+  void fence(uint64_t epoch);
+  void store_times_heard();
+
+  const std::string name_;
+  DiskQueue& queue_;
+  Governor& governor_;
+  Uplinks& uplinks_;
+  RefusalLog& refusals_;
+  const Clock& clock_;
+  Family family_;
+  Cursors cursors_;
+  Retention retention_;
+  Mender mender_;
+  Fetcher fetcher_;
+  Feeder feeder_;
+  CopyCounter copies_;
+  Salvager salvager_;
+  ReportBoard board_;
+  bool carried_ = false;
+  // An origin's.
+  Settled settled_;
+  uint64_t fenced_by_ = 0;
+  Instant report_at_;
+  Fetcher::Status reported_;
+  bool ever_connected_ = false;
+  std::string logged_gap_;
+  // When there last was no gap.
+  Instant unbroken_at_;
+  std::optional<Instant> started_over_at_;
+  std::string started_over_for_;
+  std::string stored_times_;
+  Instant store_times_at_;
+};
+
+}  // namespace fanlog::link

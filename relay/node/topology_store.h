@@ -1,0 +1,96 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "relay/net/network.h"
+#include "relay/node/node.h"
+#include "support/clock.h"
+#include "support/file_system.h"
+
+namespace fanlog::link {
+
+// Holds the topology that governs a node, and answers who has which key and address. Only `governing` and `key` are
+// for other threads.
+class Governor {
+ public:
+  struct Verdict {
+    bool adopted = false;
+    // Empty also if the document governs already.
+    std::string refusal;
+  };
+
+  // Reads the stored topology from the node's folder, which must exist. Throws an Error if it is damaged.
+  Governor(TopologyFile file, std::string name, const SecretKey& key, FileSystem& disk, const Clock& clock);
+
+  const std::string& name() const { return name_; }
+  // It always lists this node.
+  std::shared_ptr<const GoverningTopology> governing() const;
+  const Topology& topology() const { return governing_->topology; }
+  SecretKey key() const;
+  const std::optional<PublicKey>& operator_key() const { return keyed_.operator_key; }
+  // This node's part of its `archive`.
+  FileSystem::Path archive_folder() const {
+    return file_.path.parent_path() / topology().node(name_).queue.archive / name_;
+  }
+
+  // The newest document and its version, which peers are to get. Unlike `governing`, it may have removed this node.
+  const std::string& document() const { return document_; }
+  uint64_t version() const { return version_; }
+  bool removed() const { return version_ != topology().version; }
+
+  // Stores the document and lets it govern if it is newer and authentic.
+  Verdict consider(const std::string& document);
+  // The same for a `topology.new` in the node's folder, which is then deleted. Says whether it was adopted.
+  bool consider_dropped_file();
+  // Reads this node's key again if the topology names another, and says whether it has changed.
+  bool renew_key();
+
+  void look_for_standby();
+  bool has_standby() const { return has_standby_; }
+
+  // The name of the node with this CURVE key, or kOperator. Null for a stranger.
+  const std::string* identify(const Bytes32& curve_key);
+  bool signed_by_origin(const Frame& frame, const std::string& stream);
+  // The ways to try to reach a node, the topology's first. One with an empty host means that the node dials this one.
+  std::vector<Endpoint> endpoints(const std::string& peer);
+  // Whom to ask for a newer document when no parent answers, or a child of an origin is missing.
+  std::set<std::string> informants() const;
+
+ private:
+  void load();
+  void install(Topology topology, const std::string& document);
+  bool keep_latest_pause(NodeSpec& self, const std::string& document);
+  void warn_of_differences() const;
+  std::optional<PublicKey> key_on_disk(const std::string& owner) const;
+  void index_keys();
+  void look_for_missing_keys();
+
+  const TopologyFile file_;
+  const std::string name_;
+  FileSystem& disk_;
+  const Clock& clock_;
+
+  // Guards writing the two, and reading them on other threads.
+  mutable std::mutex mutex_;
+  std::shared_ptr<const GoverningTopology> governing_;
+  SecretKey key_;
+
+  std::string document_;
+  uint64_t version_ = 0;
+  // The governing topology, with the keys that it lacks taken from `keys_dir`.
+  Topology keyed_;
+  std::map<Bytes32, std::string> owners_;
+  Instant look_for_keys_at_;
+  bool warned_of_key_ = false;
+  bool has_standby_ = false;
+  // A dropped file that could not be read. It gets a second look, as it may have been half written.
+  std::string unreadable_;
+};
+
+}  // namespace fanlog::link

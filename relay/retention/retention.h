@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "relay/retention/queue_quota.h"
+#include "relay/transfer/cursors.h"
+
+namespace fanlog::link {
+
+// Deletes what neither a child, the node's role nor `keep` needs, and makes room when the queue is full.
+class Retention {
+ public:
+  // `family` must outlive it.
+  Retention(DiskQueue& queue, const Family& family, Cursors& cursors, const Clock& clock);
+
+  // Call it a few times a second, and before the first frame is taken. See DiskQueue::Room for `role_needs_more`.
+  void tick(const Gauge::Others& others, bool role_needs_more);
+
+  // Keeps the live frames from this one on as copies. See CopyCounter.
+  void keep_copies_from(FrameNumber frame) { copies_from_ = frame; }
+
+  // Where a child that has no frame does best to start: it needs none of those that only `keep` holds.
+  FrameNumber start_for_empty_child() const;
+  // Whether the children that answer have all live frames, or take no more.
+  bool is_drained() const;
+
+  // How large the queue may be; 0 if nothing limits it.
+  uint64_t limit() const { return gauge_.limit() == UINT64_MAX ? 0 : std::max<uint64_t>(1, gauge_.limit()); }
+  // Why the queue takes no frames; empty if it does.
+  const std::string& stoppage() const { return stoppage_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  // What could be deleted but for one child.
+  struct Burden {
+    std::string child;
+    uint64_t live = 0;
+    uint64_t side = 0;
+  };
+
+  FrameNumber role_need(LaneId lane, const LaneSummary& held) const;
+  bool archives(const Lane& live) const { return !family_.policy.archive.empty() && live.archive_trouble().empty(); }
+  // Says whether it frees anything.
+  bool trim_live();
+  void trim_side(LaneId lane);
+
+  // The heaviest first.
+  std::vector<Burden> weigh_children() const;
+  bool has_had_its_time(const Burden& burden, bool has_rival) const;
+  void evict();
+
+  void describe();
+  std::string name_the_cause() const;
+
+  DiskQueue& queue_;
+  const Family& family_;
+  Cursors& cursors_;
+  const Clock& clock_;
+  Gauge gauge_;
+  FrameNumber copies_from_ = 0;
+
+  // A spell of being full lasts through short breaks.
+  Instant spell_from_;
+  Instant spell_until_;
+  Instant had_room_at_;
+  Instant tidy_at_;
+  std::string stoppage_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace fanlog::link

@@ -1,0 +1,40 @@
+#include "relay/transfer/backfill.h"
+
+#include "support/log.h"
+
+namespace fanlog::link {
+namespace {
+
+constexpr std::chrono::seconds kMemoryOfLoss{10};
+
+}  // namespace
+
+bool Mender::ask_for(FrameNumber frame) {
+  std::erase_if(lost_, [this](const auto& loss) { return clock_.now() >= loss.second; });
+  if (lost_.contains(frame)) return false;
+  if (!busy()) next_ = frame;
+  return true;
+}
+
+void Mender::take(const Frame& frame, uint64_t generation) {
+  const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
+  if (!live) return reset();
+  frames_.push_back(frame);
+  next_ = frame.header().number + 1;
+  if (!live->can_mend(frames_)) return;
+  queue_.mend(frames_, generation);
+  log::info("fetched frames {} to {} again", frames_.front().header().number, frame.header().number);
+  reset();
+}
+
+void Mender::give_up() {
+  lost_[next() - frames_.size()] = clock_.now() + kMemoryOfLoss;
+  reset();
+}
+
+void Mender::reset() {
+  next_.reset();
+  frames_.clear();
+}
+
+}  // namespace fanlog::link

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "relay/net/message.h"
+#include "relay/node/peers.h"
+#include "relay/queue/disk_queue.h"
+#include "support/clock.h"
+
+namespace fanlog::link {
+
+// How far a child is. One that was never heard of needs everything.
+struct Cursor {
+  FrameNumber live = 0;
+  // A former child that has caught up elsewhere.
+  bool moved_on = false;
+  // It was given up on, and has not returned.
+  bool evicted = false;
+
+  // The rest is not stored: a child tells again when it connects.
+  std::map<LaneId, LaneAck> side;
+  Instant heard_at;
+  // When it last got further, or had nothing to get.
+  Instant live_at;
+  Instant side_at;
+
+  bool holds() const { return !moved_on && !evicted; }
+  bool is_done(LaneId lane) const;
+};
+
+// The cursors of one stream's children.
+class Cursors {
+ public:
+  // `family` must outlive it.
+  Cursors(DiskQueue& queue, const Family& family, const Clock& clock);
+
+  void on_family_changed();
+  void on_heard(const std::string& child) { cursors_.at(child).heard_at = clock_.now(); }
+  void on_progress(const std::string& child, const Progress& progress);
+  // The child pulls the live lane from a frame that it can get.
+  void on_pull(const std::string& child, FrameNumber from);
+  void evict(const std::string& child);
+
+  const std::map<std::string, Cursor>& all() const { return cursors_; }
+  bool answers(const Cursor& cursor) const;
+  // The first frame of a side lane that the child needs. Nothing if it needs none.
+  std::optional<FrameNumber> need_in(LaneId lane, const LaneSummary& held, const std::string& child) const;
+
+  void tick();
+  void store();
+
+ private:
+  void follow_epoch();
+  void welcome_back(const std::string& child, Cursor& cursor);
+
+  DiskQueue& queue_;
+  const Family& family_;
+  const Clock& clock_;
+  std::map<std::string, Cursor> cursors_;
+  // Whose frames the cursors count; 0 if that is not known.
+  uint64_t epoch_ = 0;
+  std::string stored_;
+  Instant store_at_;
+};
+
+}  // namespace fanlog::link

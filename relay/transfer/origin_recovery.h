@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "relay/net/message.h"
+#include "relay/node/peers.h"
+#include "relay/queue/disk_queue.h"
+#include "relay/transfer/cursors.h"
+#include "relay/transfer/recovery_progress.h"
+#include "support/clock.h"
+
+namespace fanlog::link {
+
+// An origin's insurance against the loss of its folder: its children hold a keepsake for it, and give that back
+// together with their newest frames. Only `keep`, `salvage` and `end` are for other threads.
+class Salvager {
+ public:
+  using Verify = std::function<bool(const Frame&)>;
+
+  // The references must outlive it.
+  Salvager(DiskQueue& queue, const Family& family, const Cursors& cursors, const Clock& clock, Verify verify,
+           Send send);
+
+  void keep(Keepsake keepsake);
+  // The first call begins to fill the empty live lane. A silent child is waited for longer while no other has reached
+  // the source position `needed`.
+  Salvage salvage(const std::string& needed);
+  void end();
+  bool is_active() const;
+
+  // Has the child send its frames from `from` on, outside any salvage.
+  void recall_from(const std::string& child, FrameNumber from) const { send_(child, Recall{from}); }
+
+  void on_message(const std::string& child, const Body& body);
+  void on_closed(const std::string& child);
+  void tick();
+
+ private:
+  void give_keepsake(const std::string& child);
+  void ask(const std::string& child);
+  void choose_donor();
+  void take_frames(const Recalled& recalled);
+  void begin_anew();
+
+  DiskQueue& queue_;
+  const Family& family_;
+  const Cursors& cursors_;
+  const Clock& clock_;
+  const Verify verify_;
+  const Send send_;
+
+  mutable std::mutex mutex_;
+  std::optional<Keepsake> keepsake_;
+  // The children that have got it in this session, and the others that have a session.
+  std::map<std::string, bool> has_keepsake_;
+
+  std::optional<Salvage> salvage_;
+  std::string needed_;
+  std::map<std::string, Recalled> answers_;
+  Instant first_answer_at_;
+  FrameNumber next_ = 0;
+  Instant asked_at_;
+};
+
+// The child's side. `send` answers the origin.
+void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Body)>& send);
+
+// Where the live frames from `from` on stop holding all that `sinks` need. It reads a bounded number, so ask again from
+// there until nothing is gained.
+FrameNumber end_of_cover(DiskQueue& queue, FrameNumber from, const Audience& sinks);
+
+}  // namespace fanlog::link

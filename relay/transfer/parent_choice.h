@@ -1,0 +1,92 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "relay/net/message.h"
+#include "scheme/frames/epoch.h"
+#include "support/clock.h"
+
+// Which parent a child pulls a lane from.
+namespace fanlog::link {
+
+// Why a parent could not give one frame.
+struct Setback {
+  enum class Kind {
+    Missing,
+    // It lacks sections of a sink beneath this node.
+    Uncovered,
+    // It lacks sections of this very node.
+    UncoveredHere,
+    OtherHistory,
+    // It does not verify, or is to come later. That says nothing of the stream, so it makes no gap.
+    Invalid,
+  };
+
+  Kind kind = Kind::Missing;
+  FrameNumber frame = 0;
+};
+
+// What a child knows of one parent.
+struct Supplier {
+  std::string name;
+  bool former = false;
+  // Nothing until it answers in this session.
+  std::optional<Offer> offer;
+  Instant silent_since;
+  // The latest in each lane.
+  std::map<LaneId, Setback> setbacks;
+  std::optional<Progress> told;
+};
+
+// What a child wants of one lane.
+struct Need {
+  enum class Start { AtNext, AtOldest, AtNewest };
+
+  LaneId lane = kLiveLane;
+  Start start = Start::AtNext;
+  FrameNumber next = 0;
+  // 0 if any will do.
+  uint64_t epoch = 0;
+  // From here on, frames lack nothing for this node's sinks.
+  std::optional<FrameNumber> settled_from;
+  // Some parent had this many frames a few seconds ago.
+  FrameNumber earlier_head = 0;
+  // Whether a frame that lacks sections of sinks beneath is better than none.
+  bool takes_partial = false;
+  // With AtNext: children may be further behind, so the oldest frame is better.
+  bool wants_earlier = false;
+  // The latest that this node or a parent knows of.
+  Fork fork;
+
+  bool is_on_losing_branch() const { return lane == kLiveLane && start == Start::AtNext && fork.beats(epoch, next); }
+};
+
+// From best to worst.
+enum class Fitness {
+  Good,
+  // An earlier frame lacked sections, so this one may too.
+  Doubtful,
+  // It does not have the frame yet, though another parent may.
+  Behind,
+  Partial,
+  Unable,
+  Unknown,
+};
+
+struct Choice {
+  Supplier* supplier = nullptr;
+  Fitness fitness = Fitness::Unknown;
+  // Nothing means its oldest, whenever it has one.
+  std::optional<FrameNumber> from;
+};
+
+Choice assess(Supplier& supplier, const Need& need);
+// The fittest that can serve, and among equals the first. Its supplier is null if none can.
+Choice choose(std::vector<Supplier>& suppliers, const Need& need);
+// Why a supplier is Unable, for people.
+std::string explain(const Supplier& supplier, const Need& need);
+
+}  // namespace fanlog::link

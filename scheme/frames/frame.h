@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheme/frames/compression.h"
+#include "scheme/ids.h"
+#include "support/crypto.h"
+
+namespace fanlog {
+
+class Recipient;
+struct RouteKey;
+
+constexpr uint8_t kFrameFormat = 1;
+
+// No frame is larger, and no section unpacks to more. Frames are cut at about a quarter of this.
+constexpr size_t kMaxFrameBytes = size_t{8} << 20U;
+
+// How a frame relates to transactions. The numbers are stored.
+enum class Part : uint16_t {
+  Whole = 0,  // any number of whole transactions
+  First = 1,  // the pieces of one transaction
+  Middle = 2,
+  Last = 3,
+  Abort = 4,        // the pieces so far are void
+  Early = 5,        // a piece of a transaction that is still open; other frames may lie between its pieces
+  EarlyCommit = 6,  // no rows; that transaction takes its place in the order here
+};
+
+enum class SectionKind : uint16_t { Rows = 0, Control = 1 };
+
+// What the signed header says of a section.
+struct SectionInfo {
+  SectionKind kind = SectionKind::Rows;
+  TableId table = 0;
+  // An index into the header's audiences: the sinks of this section's route.
+  uint32_t audience = 0;
+  Compression compression = Compression::None;
+  uint32_t raw_size = 0;
+  uint32_t stored_size = 0;
+  Hash hash{};
+};
+
+struct FrameHeader {
+  uint64_t epoch = 0;
+  LaneId lane = kLiveLane;
+  FrameNumber number = 0;
+  // In the live lane: the epoch's first frame, and the newest frame so far with an event that changes the scheme.
+  FrameNumber epoch_first = 0;
+  FrameNumber scheme_frame = 0;
+  // The hash of the lane's previous frame; zeros in frame 0.
+  Hash previous{};
+  Part part = Part::Whole;
+  // The first frame of the oldest transaction that is open after this frame, else the next frame's number.
+  FrameNumber oldest_open = 0;
+  // Unless the frame is whole: its transaction, and that transaction's first frame.
+  uint64_t transaction = 0;
+  FrameNumber first_piece = 0;
+  // The first frames of the early transactions that are open after this frame, ascending. One that leaves the list
+  // without an EarlyCommit is void.
+  std::vector<FrameNumber> open_early;
+  // Of an EarlyCommit: what its pieces could not know.
+  int64_t early_commit_time = 0;
+  std::string early_commit_position;
+  // Every commit up to here is in this frame or an earlier one. Opaque, but later positions sort later as bytes.
+  std::string source_position;
+  // Microseconds since 1970, by the source's clock, of the newest commit so far.
+  int64_t commit_time = 0;
+  // Running totals of the lane, this frame included: a difference of two is a backlog or a rate.
+  uint64_t total_changes = 0;
+  uint64_t total_bytes = 0;
+  // For whom a lane other than the live one is meant.
+  Audience addressees;
+  // No frame follows in this lane.
+  bool ends_lane = false;
+  // An empty audience is every sink.
+  std::vector<Audience> audiences;
+  std::vector<SectionInfo> sections;
+  // None, or for each audience the key that seals its sections; empty where they are not sealed. See
+  // scheme/frames/seal.h.
+  std::vector<std::string> wrapped_keys;
+
+  // Whether the next frame is a piece of the same transaction.
+  bool is_continued() const { return part == Part::First || part == Part::Middle; }
+  // Whether one of `sinks` needs the section.
+  bool is_for(const SectionInfo& section, const Audience& sinks) const;
+};
+
+// A section before it is compressed.
+struct SectionDraft {
+  SectionKind kind = SectionKind::Rows;
+  TableId table = 0;
+  Audience audience;
+  std::string bytes;
+  // Encrypts the section if set. Sections of one audience have the same.
+  std::shared_ptr<const RouteKey> key;
+  // Used if it makes the section smaller.
+  Compression compression = Compression::Lz4;
+};
+
+// A signed header and some or all of its sections, as the same bytes on the wire and on disk. Immutable; copies
+// share the bytes.
+class Frame {
+ public:
+  // Compresses, hashes and signs. Fills in the header's sections and audiences, and adds the sections' stored size
+  // to its `total_bytes`.
+  static Frame seal(FrameHeader header, const std::vector<SectionDraft>& sections, const SecretKey& key);
+
+  // Checks the layout and limits, not the signature. Throws an Error.
+  static Frame parse(std::string bytes);
+
+  // Whether `key` signed the header, and each section here is the one that it lists.
+  bool verify(const PublicKey& key) const;
+
+  const FrameHeader& header() const;
+  // Of the header, so the same whichever sections are here.
+  const Hash& hash() const;
+  std::string_view bytes() const;
+
+  bool has_section(size_t index) const;
+  // Whether every section that one of `sinks` needs is here.
+  bool covers(const Audience& sinks) const;
+  // This frame without the sections that none of `sinks` needs. Copies nothing if that is none.
+  Frame only_for(const Audience& sinks) const;
+  // The unpacked bytes of a section that is here. A sealed one needs its recipient.
+  std::string open_section(size_t index, Recipient* recipient = nullptr) const;
+
+ private:
+  struct Data;
+  explicit Frame(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
+
+  std::shared_ptr<const Data> data_;
+};
+
+bool intersects(const Audience& some, const Audience& others);
+
+}  // namespace fanlog

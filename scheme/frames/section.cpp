@@ -1,0 +1,117 @@
+#include "scheme/frames/section.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+// A record starts with this or with an Operation.
+constexpr uint8_t kCommitRecord = 0;
+
+void read_commit(ByteReader& reader, Commit& commit) {
+  commit.index += static_cast<uint32_t>(reader.varint());
+  commit.transaction += static_cast<uint64_t>(reader.signed_varint());
+  commit.time =
+      static_cast<int64_t>(static_cast<uint64_t>(commit.time) + static_cast<uint64_t>(reader.signed_varint()));
+  const uint64_t shared = reader.varint();
+  if (shared > commit.source_position.size()) throw Error("a section has a malformed commit");
+  commit.source_position.resize(shared);
+  commit.source_position.append(reader.sized());
+}
+
+void read_records(ByteReader reader, RowSection& section) {
+  for (uint64_t left = reader.varint(); left > 0; --left) {
+    section.columns.push_back(static_cast<ColumnId>(reader.varint()));
+  }
+  Commit commit;
+  uint32_t order = 0;
+  while (!reader.done()) {
+    const uint8_t tag = reader.byte();
+    if (tag == kCommitRecord) {
+      read_commit(reader, commit);
+      section.transactions.push_back({commit, section.changes.size(), 0});
+      continue;
+    }
+    if (tag > static_cast<uint8_t>(Operation::Truncate) || section.transactions.empty()) {
+      throw Error("a section has a record that this program does not know: upgrade it");
+    }
+    order += static_cast<uint32_t>(reader.varint());
+    const Row before = reader.sized();
+    section.changes.push_back({static_cast<Operation>(tag), before, reader.sized()});
+    section.order.push_back(order);
+    ++section.transactions.back().count;
+  }
+}
+
+}  // namespace
+
+RowSectionWriter::RowSectionWriter(const std::vector<ColumnId>& columns) : bytes_(1, static_cast<char>(Cut::Whole)) {
+  put_varint(bytes_, columns.size());
+  for (const ColumnId column : columns) put_varint(bytes_, column);
+}
+
+// Each section repeats the commits that it takes part in, as differences, so that a sink which wants one table in
+// ten does not pay for the commits of the other nine.
+void RowSectionWriter::add_commit(const Commit& commit) {
+  const std::string& position = commit.source_position;
+  const auto differs =
+      std::mismatch(position.begin(), position.end(), commit_.source_position.cbegin(), commit_.source_position.cend());
+  const auto shared = static_cast<size_t>(differs.first - position.begin());
+  bytes_.push_back(static_cast<char>(kCommitRecord));
+  put_varint(bytes_, commit.index - commit_.index);
+  put_signed_varint(bytes_, static_cast<int64_t>(commit.transaction - commit_.transaction));
+  put_signed_varint(bytes_, commit.time - commit_.time);
+  put_varint(bytes_, shared);
+  put_sized(bytes_, std::string_view(position).substr(shared));
+  commit_ = commit;
+  has_commit_ = true;
+}
+
+void RowSectionWriter::add(const Commit& commit, uint32_t order, const Change& change) {
+  if (!has_commit_ || commit.index != commit_.index) add_commit(commit);
+  bytes_.push_back(static_cast<char>(change.operation));
+  put_varint(bytes_, order - std::exchange(order_, order));
+  put_sized(bytes_, change.before);
+  put_sized(bytes_, change.after);
+}
+
+void stamp(RowSection& section, const FrameHeader& early_commit) {
+  for (RowSection::Transaction& transaction : section.transactions) {
+    transaction.commit.time = early_commit.early_commit_time;
+    transaction.commit.source_position = early_commit.early_commit_position;
+  }
+}
+
+std::optional<std::string> SectionDecoder::join(std::string section) {
+  const auto cut = static_cast<Cut>(ByteReader(section).byte());
+  if (cut > Cut::Last) throw Error("a section is cut in a way that this program does not know: upgrade it");
+  if (cut == Cut::Whole) return section;
+  if (cut == Cut::First) {
+    begun_ = std::move(section);
+    return std::nullopt;
+  }
+  if (begun_.empty()) return std::nullopt;
+  begun_.append(section, 1);
+  if (cut == Cut::Middle) return std::nullopt;
+  return std::exchange(begun_, {});
+}
+
+std::optional<RowSection> SectionDecoder::rows(const Frame& frame, size_t index) {
+  std::optional<std::string> bytes = join(frame.open_section(index, recipient_));
+  if (!bytes) return std::nullopt;
+  RowSection section{.table = frame.header().sections[index].table,
+                     .bytes = std::make_unique<const std::string>(std::move(*bytes))};
+  read_records(ByteReader(std::string_view(*section.bytes).substr(1)), section);
+  return section;
+}
+
+std::optional<Event> SectionDecoder::event(const Frame& frame, size_t index) {
+  const std::optional<std::string> bytes = join(frame.open_section(index, recipient_));
+  if (!bytes) return std::nullopt;
+  return decode_event(std::string_view(*bytes).substr(1));
+}
+
+}  // namespace fanlog

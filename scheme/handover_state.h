@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "scheme/definition.h"
+#include "scheme/frames/frame.h"
+
+namespace fanlog {
+
+// Where a database stands in the stream when its node changes from origin to sink, or the other way.
+struct Legacy {
+  // A whole change.
+  CatalogChange catalog;
+  // The topology whose rules hold there.
+  std::string document;
+  // What the next live frame's header takes over from the last.
+  FrameHeader next;
+};
+
+inline FrameHeader header_after(const Frame& frame) {
+  FrameHeader next = frame.header();
+  ++next.number;
+  next.previous = frame.hash();
+  return next;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+
+#include "relay/queue/stream_queue.h"
+#include "scheme/frames/seal.h"
+#include "sink/apply/row_applier.h"
+
+namespace fanlog {
+
+// Keeps a sink from the commits that its `delay` or a pause forbids. It is asked before each transaction is begun, as a
+// feed could not take one back.
+class Brake {
+ public:
+  Brake(Replica& replica, StreamQueue& queue, Recipient& recipient)
+      : replica_(replica), queue_(queue), recipient_(recipient) {}
+
+  // Before each batch, with the sink's part of the governing topology. Says whether there is a new pause.
+  bool obey(const NodeSpec& sink, uint64_t version);
+  // The sink joins the stream in the open transaction. A load is of the present, so the delay begins after it.
+  void note_join();
+
+  // Whether the frame, which is not in the middle of a transaction, must wait.
+  bool stops(const Frame& frame, bool joining);
+  // Whether the pause may lie among the commits of the frame that was stopped, and `apply_front` has yet to look.
+  bool may_split(const Frame& frame) const;
+  // Applies the frame's commits before the pause, and moves the position to it.
+  void apply_front(const Frame& frame, RowApplier& rows);
+
+  bool holds() const { return hold_ != Hold::None || is_paused(); }
+  bool is_paused() const { return hold_ == Hold::Pause || (pause_ && !pause_->time && !pause_->position); }
+  // As opposed to the rest of a transaction.
+  bool awaits_its_time() const { return hold_ == Hold::Delay || is_paused(); }
+  // Of the commit that waits, or 0.
+  int64_t held_time() const { return hold_ == Hold::None ? 0 : held_time_; }
+  std::chrono::seconds delay() const { return delay_; }
+  uint64_t version() const { return version_; }
+
+ private:
+  enum class Hold { None, Delay, Pause, Unfinished };
+
+  // Looks ahead for the last frame of a transaction, as only that has the commit's time.
+  struct Scout {
+    FrameNumber first = 0;
+    std::unique_ptr<LaneReader> reader;
+    std::optional<Frame> last;
+  };
+
+  const FrameHeader* end_of(const Frame& frame);
+  bool delays() const;
+
+  Replica& replica_;
+  StreamQueue& queue_;
+  Recipient& recipient_;
+  uint64_t version_ = 0;
+  std::chrono::seconds delay_{0};
+  std::optional<Pause> pause_;
+
+  Hold hold_ = Hold::None;
+  int64_t held_time_ = 0;
+  bool has_split_ = false;
+  Scout scout_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,119 @@
+#include "sink/apply/live_lane.h"
+
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+Frame require_next(LaneReader& reader) {
+  std::optional<Frame> frame = reader.next();
+  if (!frame) throw Unavailable("the queue is fetching frames again that the sink has already passed");
+  return *frame;
+}
+
+// Early transactions aside, all before this frame have ended.
+FrameNumber end_of_ended(const StreamQueue& queue) {
+  const std::optional<Frame> newest = queue.newest(kLiveLane);
+  if (!newest) return 0;
+  return newest->header().is_continued() ? newest->header().first_piece : newest->header().number + 1;
+}
+
+void note_order(const Event& event, FrameNumber first, Orders& orders) {
+  if (const auto* restatement = std::get_if<Restatement>(&event)) {
+    if (restatement->is_reload) orders = {.rejoin = first};
+  } else if (const auto* reload = std::get_if<TableReload>(&event)) {
+    orders.reloads.insert(orders.reloads.end(), reload->tables.begin(), reload->tables.end());
+  } else if (const auto* skip = std::get_if<SkipOrder>(&event)) {
+    orders.skips.push_back(skip->position);
+  }
+}
+
+}  // namespace
+
+std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first) {
+  if (end_of_ended(queue) <= first) return std::nullopt;
+  const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, first);
+  Part part = Part::First;
+  while (part != Part::Last && part != Part::Abort) part = require_next(*reader).header().part;
+  return part == Part::Abort;
+}
+
+std::vector<RowSection> Replay::read(const std::function<bool(TableId)>& wanted) {
+  if (early_commit_) return read_early_piece(wanted);
+  const Frame frame = require_next(*reader_);
+  const FrameHeader& header = frame.header();
+  if (header.part == Part::EarlyCommit) {
+    early_commit_ = frame;
+    early_pieces_.emplace(queue_, header.first_piece);
+    in_transaction_ = true;
+    return {};
+  }
+  if (header.part == Part::First) {
+    const std::optional<bool> aborted = was_aborted(queue_, header.number);
+    if (!aborted) throw Unavailable("the queue is fetching frames again that the sink has already passed");
+    aborted_ = *aborted;
+  }
+  std::vector<RowSection> sections;
+  if (!aborted_ && header.part != Part::Early) sections = rows_of(frame, wanted);
+  pass(header);
+  return sections;
+}
+
+std::vector<RowSection> Replay::read_early_piece(const std::function<bool(TableId)>& wanted) {
+  std::vector<RowSection> sections;
+  if (const std::optional<Frame> piece = early_pieces_->next(next_)) {
+    sections = rows_of(*piece, wanted);
+    for (RowSection& section : sections) stamp(section, early_commit_->header());
+  } else {
+    pass(std::exchange(early_commit_, {})->header());
+  }
+  return sections;
+}
+
+std::vector<RowSection> Replay::rows_of(const Frame& frame, const std::function<bool(TableId)>& wanted) {
+  const FrameHeader& header = frame.header();
+  if (!frame.covers(recipient_.self())) throw Error("frame {} lacks this sink's rows", header.number);
+  std::vector<RowSection> sections;
+  for (size_t i = 0; i < header.sections.size(); ++i) {
+    const SectionInfo& info = header.sections[i];
+    if (info.kind != SectionKind::Rows || !recipient_.reads(frame, i) || !wanted(info.table)) continue;
+    if (std::optional<RowSection> section = decoder_.rows(frame, i)) sections.push_back(std::move(*section));
+  }
+  return sections;
+}
+
+void Replay::pass(const FrameHeader& header) {
+  in_transaction_ = header.is_continued();
+  aborted_ &= in_transaction_;
+  oldest_open_ = header.oldest_open;
+  ++next_;
+}
+
+Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor) {
+  Orders orders;
+  const std::optional<LaneState> lane = queue.state(kLiveLane);
+  if (!lane) return orders;
+  cursor = std::max(cursor, lane->first);
+  const FrameNumber end = end_of_ended(queue);
+  std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, cursor);
+  SectionDecoder decoder(&recipient);
+  std::optional<Event> event;
+  for (FrameNumber first = cursor; cursor < end; ++cursor) {
+    try {
+      const Frame frame = require_next(*reader);
+      const FrameHeader& header = frame.header();
+      if (header.part == Part::First) first = header.number;
+      if (header.part == Part::Last && event) note_order(*event, first, orders);
+      const bool has_event =
+          header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && recipient.reads(frame, 0);
+      event = has_event ? decoder.event(frame, 0) : std::nullopt;
+    } catch (const Error&) {
+      // What cannot be read may be the very reason for the halt, and a later order is the way past it.
+      event.reset();
+      reader = queue.read(kLiveLane, cursor + 1);
+    }
+  }
+  return orders;
+}
+
+}  // namespace fanlog

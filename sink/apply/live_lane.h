@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "relay/queue/early_pieces.h"
+#include "relay/queue/stream_queue.h"
+#include "scheme/frames/seal.h"
+#include "scheme/frames/section.h"
+
+// Looking ahead and back in a sink's own copy of the live lane.
+namespace fanlog {
+
+// Whether the transaction whose first piece is frame `first` was aborted; nothing if its end has not come yet.
+std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first);
+
+// Reads again what the sink has passed, in the order of the commits and without the aborted transactions.
+class Replay {
+ public:
+  // Both frames are outside transactions.
+  Replay(StreamQueue& queue, Recipient& recipient, FrameNumber from, FrameNumber until)
+      : queue_(queue),
+        recipient_(recipient),
+        reader_(queue.read(kLiveLane, from)),
+        decoder_(&recipient),
+        next_(from),
+        until_(until) {}
+
+  bool done() const { return next_ >= until_; }
+  bool in_transaction() const { return in_transaction_; }
+  FrameNumber next_frame() const { return next_; }
+  // As the header before `next_frame` has it, or 0 before the first read.
+  FrameNumber oldest_open() const { return oldest_open_; }
+  // The next frame's rows of the tables that are `wanted`.
+  std::vector<RowSection> read(const std::function<bool(TableId)>& wanted);
+
+ private:
+  std::vector<RowSection> rows_of(const Frame& frame, const std::function<bool(TableId)>& wanted);
+  std::vector<RowSection> read_early_piece(const std::function<bool(TableId)>& wanted);
+  void pass(const FrameHeader& header);
+
+  StreamQueue& queue_;
+  Recipient& recipient_;
+  std::unique_ptr<LaneReader> reader_;
+  SectionDecoder decoder_;
+  FrameNumber next_;
+  FrameNumber until_;
+  FrameNumber oldest_open_ = 0;
+  std::optional<Frame> early_commit_;
+  std::optional<EarlyPieces> early_pieces_;
+  bool in_transaction_ = false;
+  bool aborted_ = false;
+};
+
+// The operator's orders that must reach a sink also when it is halted before them.
+struct Orders {
+  // Where the newest order to reload or adopt everything begins.
+  std::optional<FrameNumber> rejoin;
+  std::vector<TableId> reloads;
+  std::vector<Position> skips;
+
+  bool empty() const { return !rejoin && reloads.empty() && skips.empty(); }
+};
+
+// Reads the whole transactions from frame `cursor` on, and moves the cursor past them.
+Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor);
+
+}  // namespace fanlog

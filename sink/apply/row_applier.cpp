@@ -1,0 +1,133 @@
+#include "sink/apply/row_applier.h"
+
+#include <algorithm>
+
+#include "sink/apply/row_text.h"
+#include "sink/target/feed.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace fanlog {
+
+void RowApplier::begin_transaction(const Position& position) {
+  if (std::find(search_.skips.begin(), search_.skips.end(), position) != search_.skips.end()) {
+    skipped_.emplace(folder_, position);
+  }
+}
+
+void RowApplier::end_transaction() {
+  if (!skipped_) return;
+  skipped_->finish();
+  for (const TableId table : std::exchange(skipped_tables_, {})) ++replica_.edit_drift().tables[table];
+  log::warning("skipped a transaction, whose changes are saved in {}", skipped_->path().string());
+  skipped_.reset();
+}
+
+void RowApplier::add(const FrameHeader& header, std::vector<RowSection> sections) {
+  for (const RowSection& section : sections) require_fit(section, replica_.view(section.table));
+  last_frame_ = header.number;
+  const Position& position = replica_.progress()->position;
+  const bool begun = position.frame == header.number && position.commit != 0;
+  if ((begun && !search_.skips.empty()) || skipped_ || search_.suspect == header.number) {
+    flush();
+    return apply_one_by_one(header, in_source_order(sections));
+  }
+  for (RowSection& section : sections) {
+    if (begun) std::erase_if(section.transactions, [&](const auto& run) { return run.commit.index < position.commit; });
+  }
+  if (replica_.is_feed()) feed_batch_.add(position, std::exchange(sections, {}));
+  for (RowSection& section : sections) batch_.add(std::move(section));
+  if (is_searching(header.number)) flush();
+}
+
+void RowApplier::flush() {
+  try {
+    feed_batch_.publish(replica_);
+    for (const auto& [table, drift] : batch_.apply(replica_)) count_conflicts(table, drift);
+  } catch (const Unavailable&) {
+    throw;
+  } catch (const Error& refusal) {
+    log::debug("looking for the change that failed: {}", refusal.what());
+    if (is_searching(last_frame_)) search_.suspect = last_frame_;
+    search_.until = std::max(search_.until, last_frame_ + 1);
+    throw Rollback();
+  }
+}
+
+std::vector<RowApplier::Step> RowApplier::in_source_order(const std::vector<RowSection>& sections) {
+  std::multimap<uint32_t, Step> by_order;
+  for (const RowSection& section : sections) {
+    for (const RowSection::Transaction& transaction : section.transactions) {
+      for (size_t i = transaction.first; i < transaction.first + transaction.count; ++i) {
+        by_order.emplace(section.order[i],
+                         Step{transaction.commit.index, section.table, section.changes[i], &transaction.commit});
+      }
+    }
+  }
+  std::vector<Step> steps;
+  steps.reserve(by_order.size());
+  for (const auto& [order, step] : by_order) steps.push_back(step);
+  return steps;
+}
+
+void RowApplier::apply_one_by_one(const FrameHeader& header, const std::vector<Step>& steps) {
+  if (header.part != Part::Whole) {
+    for (const Step& step : steps) apply_or_skip(step);
+    return;
+  }
+  Progress progress = *replica_.progress();
+  std::optional<uint32_t> open;
+  for (const Step& step : steps) {
+    if (step.commit < progress.position.commit) continue;
+    if (open != step.commit) {
+      end_transaction();
+      open = progress.position.commit = step.commit;
+      replica_.set_progress(progress);
+      replica_.commit();
+      begin_transaction(progress.position);
+    }
+    apply_or_skip(step);
+  }
+  end_transaction();
+}
+
+void RowApplier::apply_or_skip(const Step& step) {
+  const TableView& view = *replica_.view(step.table);
+  if (skipped_) {
+    skipped_->add(view, step.change);
+    skipped_tables_.insert(step.table);
+    return;
+  }
+  try {
+    if (Feed* feed = replica_.target().feed()) {
+      feed->publish(view, replica_.progress()->position, *step.source, step.change);
+      return feed->await_delivery();
+    }
+    count_conflicts(step.table, replica_.target().apply(view, {&step.change, 1}));
+  } catch (const Unavailable&) {
+    throw;
+  } catch (const Error& refusal) {
+    if (replica_.drift().is_unverified(step.table)) throw TableRefused{step.table, refusal.what()};
+    throw BadChange("{} fails: {}", describe_change(view, step.change), refusal.what());
+  }
+}
+
+void RowApplier::count_conflicts(TableId table, const Drift& drift) {
+  if (drift.total() == 0 || replica_.drift().is_unverified(table)) return;
+  if (replica_.policy().halts_on_conflict) {
+    throw Error("{}, and on_conflict is \"halt\"",
+                drift.inserts_over_a_row > 0 ? "the target already has that row" : "the target lacks that row");
+  }
+  if (!replica_.drift().of(table)) {
+    log::warning(
+        "{} is out of sync, and the source wins: {} inserts met a row, and {} updates and {} deletes found none. "
+        "`fanlog compare --repair` mends the table",
+        replica_.view(table)->table().name.text(), drift.inserts_over_a_row, drift.updates_of_no_row,
+        drift.deletes_of_no_row);
+  }
+  DriftLedger& ledger = replica_.edit_drift();
+  ledger.conflicts += drift.total();
+  ledger.tables[table] += drift.total();
+}
+
+}  // namespace fanlog

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "sink/apply/change_batch.h"
+#include "sink/apply/feed_batch.h"
+#include "sink/apply/skipped_file.h"
+#include "support/error.h"
+
+namespace fanlog {
+
+// Asks for the target's open transaction to be rolled back, and for a new start.
+struct Rollback {};
+
+// A change that the target refuses, in a transaction that `fanlog skip` can pass over.
+class BadChange : public Error {
+ public:
+  using Error::Error;
+};
+
+// How far the search for a change that the target refuses has come. It outlives connections to the target.
+struct Search {
+  // A batch failed, so frames before this one are applied one at a time.
+  FrameNumber until = 0;
+  // This frame failed, so its changes are applied one at a time.
+  std::optional<FrameNumber> suspect;
+  // The transactions that the operator has ordered to be passed over.
+  std::vector<Position> skips;
+};
+
+// Applies the live lane's rows in batches. When the target refuses one, it narrows the search over two rollbacks, so
+// that all before the guilty transaction is committed and the error names the table and the key.
+class RowApplier {
+ public:
+  RowApplier(Replica& replica, Search& search, std::filesystem::path folder)
+      : replica_(replica), search_(search), folder_(std::move(folder)) {}
+
+  // Around the pieces of one transaction.
+  void begin_transaction(const Position& position);
+  void end_transaction();
+  // All of a frame's rows for tables that are not loading.
+  void add(const FrameHeader& header, std::vector<RowSection> sections);
+  void flush();
+
+  // Whether each frame is to be committed by itself.
+  bool is_searching(FrameNumber frame) const { return frame < search_.until; }
+  bool is_full() const { return batch_.is_full() || feed_batch_.is_full(); }
+
+ private:
+  struct Step {
+    uint32_t commit;
+    TableId table;
+    Change change;
+    const Commit* source;
+  };
+
+  static std::vector<Step> in_source_order(const std::vector<RowSection>& sections);
+  void apply_one_by_one(const FrameHeader& header, const std::vector<Step>& steps);
+  void apply_or_skip(const Step& step);
+  void count_conflicts(TableId table, const Drift& drift);
+
+  Replica& replica_;
+  Search& search_;
+  std::filesystem::path folder_;
+  ChangeBatch batch_;
+  FeedBatch feed_batch_;
+  FrameNumber last_frame_ = 0;
+  std::optional<SkippedFile> skipped_;
+  std::set<TableId> skipped_tables_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,331 @@
+#include "sink/audit/auditor.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "sink/apply/change_batch.h"
+#include "sink/apply/live_lane.h"
+#include "sink/apply/row_applier.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/pacing.h"
+
+namespace fanlog {
+namespace {
+
+using Verdict = AuditFinding::Verdict;
+
+const std::string kOrdersNote = "audits";
+// Times, in seconds since 1970: when the schedule began, when it last started an audit, and when an audit of every
+// table last ended.
+const std::string kScheduleNote = "audits_from";
+const std::string kStartNote = "audit_started_at";
+const std::string kEndNote = "audited_at";
+
+constexpr size_t kMostFindings = 100;
+constexpr size_t kMostRememberedOutcomes = 4;
+// Each holds a connection and a snapshot of the target.
+constexpr size_t kMostScansAtOnce = 2;
+constexpr size_t kMostRangesAsked = size_t{1} << 15U;
+constexpr int kMostRounds = 3;
+
+bool is_ready(const std::future<Difference>& comparison) {
+  return comparison.valid() && comparison.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+int64_t seconds_since_1970() { return microseconds_since_1970() / 1'000'000; }
+
+// 0 if there is no such note.
+int64_t noted_time(const Replica& replica, const std::string& name) {
+  const std::string note = replica.note(name);
+  return note.empty() ? 0 : ByteReader(note).signed_varint();
+}
+
+void note_time(Replica& replica, const std::string& name, int64_t time) {
+  std::string note;
+  put_signed_varint(note, time);
+  replica.set_note(name, note);
+}
+
+}  // namespace
+
+Auditor::Auditor(Replica& replica, StreamQueue& queue, Recipient& recipient, AuditMemory& memory)
+    : replica_(replica), queue_(queue), recipient_(recipient), memory_(memory) {
+  const std::string saved = replica_.note(kOrdersNote);
+  for (ByteReader reader(saved); !reader.done();) {
+    const Event event = decode_event(reader.sized());
+    if (const auto* order = std::get_if<AuditOrder>(&event)) orders_.push_back(*order);
+  }
+}
+
+Auditor::~Auditor() {
+  for (auto& [table, check] : checks_) check.stop.request_stop();
+}
+
+void Auditor::save_orders() {
+  std::string saved;
+  for (const AuditOrder& order : orders_) put_sized(saved, encode_event(order));
+  replica_.set_note(kOrdersNote, saved);
+  has_news_ = true;
+}
+
+void Auditor::take(const AuditOrder& order, FrameNumber frame) {
+  if (std::any_of(orders_.begin(), orders_.end(), [&](const AuditOrder& known) { return known.id == order.id; }))
+    return;
+  orders_.push_back(order);
+  ordered_at_ = frame;
+  save_orders();
+}
+
+// By the wall clock, so that sinks with the same interval ask together and share one read.
+void Auditor::schedule() {
+  const int64_t interval = replica_.policy().audit_every.count();
+  if (interval <= 0 || !orders_.empty()) return;
+  const int64_t now = seconds_since_1970();
+  const int64_t last = noted_time(replica_, kStartNote);
+  if (last / interval == now / interval && last != 0) return;
+  note_time(replica_, kStartNote, now);
+  if (last == 0) return note_time(replica_, kScheduleNote, now);
+  take(AuditOrder{.id = random_id(), .repair = replica_.policy().audit_repairs}, 0);
+}
+
+void Auditor::begin_audit() {
+  const AuditOrder& order = orders_.front();
+  for (const auto& [id, view] : replica_.tables()) {
+    const bool chosen =
+        order.tables.empty() || std::find(order.tables.begin(), order.tables.end(), id) != order.tables.end();
+    if (chosen && view->table().holds_rows) ask(id);
+  }
+  outcome_ = {.id = order.id, .tables = static_cast<uint32_t>(checks_.size())};
+  has_news_ = true;
+}
+
+void Auditor::end_audit() {
+  outcome_->done = true;
+  outcome_->ended_at = seconds_since_1970();
+  if (orders_.front().tables.empty()) note_time(replica_, kEndNote, outcome_->ended_at);
+  log::info("audited {} rows in {} tables, of which {} are not equal", outcome_->rows, outcome_->tables,
+            outcome_->tables_unequal);
+  memory_.finished.push_back(*std::exchange(outcome_, {}));
+  if (memory_.finished.size() > kMostRememberedOutcomes) memory_.finished.pop_front();
+  memory_.trails.clear();
+  orders_.pop_front();
+  save_orders();
+}
+
+void Auditor::ask(TableId table, uint32_t range_count, std::vector<uint32_t> ranges) {
+  Check& check = checks_[table];
+  check.stop.request_stop();
+  check = {.wish = {table, random_id(), range_count, std::move(ranges), range_count == 0},
+           .rows_counted = check.rows_counted};
+  has_news_ = true;
+}
+
+void Auditor::take(const AuditPoint& point, FrameNumber frame) {
+  const auto found = checks_.find(point.table);
+  if (found == checks_.end() || found->second.comparison.valid()) return;
+  Check& check = found->second;
+  if (std::find(point.attempts.begin(), point.attempts.end(), check.wish.attempt) == point.attempts.end()) return;
+  if (replica_.view(point.table) == nullptr || replica_.loads().contains(point.table)) return ask(point.table);
+  size_t scans = 0;
+  for (const auto& [table, other] : checks_) {
+    if (other.comparison.valid() && !is_ready(other.comparison) && ++scans >= kMostScansAtOnce) other.comparison.wait();
+  }
+  check.point = point.id;
+  check.frame = frame;
+  check.view = replica_.tables().at(point.table);
+  check.drift = replica_.drift().of(point.table);
+  check.scan = replica_.open_scan(*check.view, [stop = check.stop.get_token()] { return stop.stop_requested(); });
+}
+
+std::optional<std::vector<RowSection>> Auditor::changes_since_point(const Check& check, FrameNumber until) {
+  const TableId table = check.wish.table;
+  if (replica_.view(table) != check.view.get() || replica_.loads().contains(table)) return std::nullopt;
+  std::vector<RowSection> sections;
+  for (Replay replay(queue_, recipient_, check.frame, until); !replay.done();) {
+    for (RowSection& section : replay.read([&](TableId other) { return other == table; })) {
+      require_fit(section, check.view.get());
+      const auto truncates = [](const Change& change) { return change.operation == Operation::Truncate; };
+      if (std::any_of(section.changes.begin(), section.changes.end(), truncates)) return std::nullopt;
+      sections.push_back(std::move(section));
+    }
+  }
+  return sections;
+}
+
+void Auditor::take(const AuditResult& result, FrameNumber frame) {
+  const auto found = checks_.find(result.table);
+  if (found == checks_.end() || found->second.point != result.point || !found->second.scan) return;
+  Check& check = found->second;
+  outcome_->bytes += result.digests.size() * sizeof(uint64_t) + result.rows.size();
+  std::optional<std::vector<RowSection>> since_point = changes_since_point(check, frame);
+  if (!since_point) return ask(result.table);
+  if (!result.failure.empty()) return fail(result.table, result.failure);
+  if (result.too_many_rows) return give_up_on_rows(result.table, describe_difference(*check.view, {}));
+  if ((check.wish.range_count == 0) != std::has_single_bit(result.digests.size())) {
+    return fail(result.table, "the origin's answer does not fit the question");
+  }
+  check.snapshot = result.snapshot;
+  check.range_count = result.digests.size();
+  check.comparison =
+      std::async(std::launch::async, [&queue = queue_, view = check.view, scan = std::move(check.scan),
+                                      sections = std::move(*since_point), wish = check.wish, result]() mutable {
+        const std::unique_ptr<RowScan> ending = std::move(scan);
+        Difference difference = compare_table(*view, *ending, sections, wish, result);
+        queue.wake();
+        return difference;
+      });
+  has_news_ = true;
+}
+
+void Auditor::conclude(TableId table) {
+  Check& check = checks_.at(table);
+  Difference difference;
+  std::string failure;
+  try {
+    difference = check.comparison.get();
+  } catch (const Unavailable&) {
+    return ask(table);
+  } catch (const Error& refusal) {
+    failure = refusal.what();
+  }
+  const bool by_digests = check.wish.range_count == 0;
+  if (by_digests && !std::exchange(check.rows_counted, true)) outcome_->rows += difference.rows_read;
+  AuditTrail& trail = memory_.trails[table];
+  if (!by_digests && (orders_.front().repair || difference.empty())) ++trail.rounds;
+  if (failure.empty() && difference.empty() && replica_.view(table) != nullptr)
+    return by_digests ? finish(table, trail.finding, true) : ask(table);
+  // DDL and TRUNCATE do not spare a reader's snapshot, so they may be the whole difference.
+  const auto since_point = changes_since_point(check, replica_.progress()->position.frame);
+  if (!since_point) return ask(table);
+  if (!failure.empty())
+    return give_up_on_rows(table, finding_of(table, Verdict::Failed, "the target cannot read it: " + failure));
+  if (!difference.generated.empty()) return give_up_on_rows(table, describe_difference(*check.view, difference));
+  if (difference.too_many_rows || difference.ranges.size() > kMostRangesAsked) {
+    return give_up_on_rows(table, describe_difference(*check.view, {}));
+  }
+  if (!by_digests) {
+    if (orders_.front().repair) return repair(table, difference, *since_point);
+    return finish(table, describe_difference(*check.view, difference), false);
+  }
+  if (trail.rounds >= kMostRounds || (trail.finding && trail.finding->verdict == Verdict::Reloading)) {
+    return give_up_on_rows(table, trail.finding.value_or(finding_of(table, Verdict::Differs,
+                                                                    "rows differ, and change too often to name them")));
+  }
+  ask(table, static_cast<uint32_t>(check.range_count), std::move(difference.ranges));
+}
+
+void Auditor::repair(TableId table, const Difference& difference, const std::vector<RowSection>& since_point) {
+  const Check& check = checks_.at(table);
+  AuditTrail& trail = memory_.trails[table];
+  if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
+  try {
+    replica_.target().apply(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
+    replica_.commit();
+  } catch (const Unavailable&) {
+    throw;
+  } catch (const Error& refusal) {
+    // A unique value of the source's row may have gone to another row since.
+    const bool may_pass = !since_point.empty() && trail.rounds < kMostRounds && !replica_.drift().is_unverified(table);
+    if (may_pass) throw Rollback();
+    throw TableRefused{table, refusal.what()};
+  }
+  ask(table);
+}
+
+void Auditor::give_up_on_rows(TableId table, AuditFinding finding) {
+  const std::optional<AuditFinding>& earlier = memory_.trails[table].finding;
+  if (earlier && earlier->verdict == Verdict::Reloading)
+    return fail(table, "even after a load, it is not equal: " + finding.summary);
+  if (!orders_.front().repair) return finish(table, std::move(finding), false);
+  reload(table, std::move(finding));
+  ask(table);
+}
+
+void Auditor::reload(TableId table, AuditFinding finding) {
+  log::warning("audit of {}: {}; loading it again", finding.table, finding.summary);
+  ++replica_.edit_drift().tables[table];
+  replica_.reload({table});
+  replica_.commit();
+  finding.verdict = Verdict::Reloading;
+  memory_.trails[table] = {.finding = std::move(finding)};
+}
+
+void Auditor::reload_refused_adoptions() {
+  for (const auto& [table, trail] : memory_.trails) {
+    if (trail.refusal.empty() || !replica_.drift().is_unverified(table) || replica_.view(table) == nullptr) continue;
+    reload(table, finding_of(table, Verdict::Differs, "its old rows are in the way: " + trail.refusal));
+  }
+}
+
+AuditFinding Auditor::finding_of(TableId table, Verdict verdict, std::string summary) const {
+  return {replica_.tables().at(table)->table().name.text(), verdict, std::move(summary)};
+}
+
+void Auditor::fail(TableId table, const std::string& reason) {
+  finish(table, finding_of(table, Verdict::Failed, reason), false);
+}
+
+void Auditor::finish(TableId table, std::optional<AuditFinding> finding, bool equal) {
+  if (equal && checks_.at(table).drift && replica_.drift().of(table) == checks_.at(table).drift) {
+    replica_.edit_drift().tables.erase(table);
+  }
+  if (finding) {
+    if (equal && finding->verdict != Verdict::Reloading) finding->verdict = Verdict::Repaired;
+    log::warning("audit of {}: {}{}", finding->table, finding->summary, equal ? "; repaired" : "");
+    if (!equal) ++replica_.edit_drift().tables[table];
+    if (!equal) ++outcome_->tables_unequal;
+    if (outcome_->findings.size() < kMostFindings) outcome_->findings.push_back(std::move(*finding));
+  }
+  checks_.at(table).stop.request_stop();
+  checks_.erase(table);
+  ++outcome_->tables_done;
+  has_news_ = true;
+}
+
+bool Auditor::work() {
+  schedule();
+  if (!outcome_ && !orders_.empty()) begin_audit();
+  for (auto next = checks_.begin(); next != checks_.end();) {
+    const auto& [table, check] = *next++;
+    const auto kept = replica_.tables().find(table);
+    if (kept == replica_.tables().end()) {
+      finish(TableId{table}, std::nullopt, false);
+    } else if (!kept->second->problem.empty()) {
+      fail(TableId{table}, kept->second->problem);
+    } else if (const std::string& refusal = memory_.trails[table].refusal; !refusal.empty()) {
+      fail(TableId{table}, "the target refuses its repair: " + refusal);
+    } else if (is_ready(check.comparison)) {
+      conclude(TableId{table});
+    }
+  }
+  if (outcome_ && checks_.empty()) end_audit();
+  replica_.commit();
+  return std::exchange(has_news_, false);
+}
+
+std::optional<FrameNumber> Auditor::oldest_needed_frame() const {
+  std::optional<FrameNumber> oldest;
+  for (const auto& [table, check] : checks_) {
+    if (check.point != 0) oldest = std::min(oldest.value_or(check.frame), check.frame);
+  }
+  return oldest;
+}
+
+void Auditor::describe(RoleReport& report) const {
+  AuditReport audit{.outcomes = {memory_.finished.begin(), memory_.finished.end()}, .ordered_at = ordered_at_};
+  for (const AuditOrder& order : orders_) {
+    audit.outcomes.push_back(outcome_ && outcome_->id == order.id ? *outcome_ : AuditOutcome{.id = order.id});
+  }
+  for (const auto& [table, check] : checks_) {
+    if (!check.comparison.valid() && !replica_.loads().contains(table)) audit.wishes.push_back(check.wish);
+  }
+  if (!audit.outcomes.empty()) report.audit = encode_audit_report(audit);
+  report.audited_at = noted_time(replica_, kEndNote);
+  // One interval until the next audit starts, and one for it to end.
+  const int64_t since = std::max(report.audited_at, noted_time(replica_, kScheduleNote));
+  const int64_t interval = since == 0 ? 0 : replica_.policy().audit_every.count();
+  if (interval > 0) report.audit_due_by = since + 2 * interval;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <deque>
+#include <future>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stop_token>
+
+#include "relay/control/report.h"
+#include "relay/queue/stream_queue.h"
+#include "scheme/frames/seal.h"
+#include "sink/audit/table_comparison.h"
+#include "sink/target_state.h"
+
+namespace fanlog {
+
+// What the running audit has done about a table so far.
+struct AuditTrail {
+  // How often differing rows were repaired, or had moved away before they could be named.
+  int rounds = 0;
+  // What was found first, or why the table was loaded again.
+  std::optional<AuditFinding> finding;
+  // Why the target refused to change the table; empty if it has not.
+  std::string refusal;
+};
+
+// What outlives a connection to the target.
+struct AuditMemory {
+  std::deque<AuditOutcome> finished;
+  std::map<TableId, AuditTrail> trails;
+};
+
+// Runs a sink's audits, one after the other, while the live lane goes on. For each table it asks for digests, then for
+// the rows of the ranges that differ. Rows can move between the two, and a repair can miss, so only digests that agree
+// end a table as equal or repaired. The target is scanned on another thread. Orders are noted in the target, so an
+// audit starts again after a restart.
+class Auditor {
+ public:
+  Auditor(Replica& replica, StreamQueue& queue, Recipient& recipient, AuditMemory& memory);
+  ~Auditor();
+
+  // The live lane's events, each with the first frame of its transaction.
+  void take(const AuditOrder& order, FrameNumber frame);
+  void take(const AuditPoint& point, FrameNumber frame);
+  void take(const AuditResult& result, FrameNumber frame);
+
+  // Before the live lane goes on: loads the adopted tables whose old rows were in the way of a change.
+  void reload_refused_adoptions();
+  // Between live transactions: starts what is due, and concludes finished comparisons. True if there is news.
+  bool work();
+
+  // The oldest frame that it will read again.
+  std::optional<FrameNumber> oldest_needed_frame() const;
+  void describe(RoleReport& report) const;
+
+ private:
+  struct Check {
+    AuditWish wish;
+    bool rows_counted = false;
+    // From the point on.
+    uint64_t point = 0;
+    FrameNumber frame = 0;
+    TableViewPtr view;
+    std::optional<uint64_t> drift;
+    std::stop_source stop;
+    std::unique_ptr<RowScan> scan;
+    // From the result on.
+    Snapshot snapshot;
+    size_t range_count = 0;
+    std::future<Difference> comparison;
+  };
+
+  void save_orders();
+  void schedule();
+  void begin_audit();
+  void end_audit();
+  void ask(TableId table, uint32_t range_count = 0, std::vector<uint32_t> ranges = {});
+  // Nothing if the table was truncated, or is no longer what it was at the point.
+  std::optional<std::vector<RowSection>> changes_since_point(const Check& check, FrameNumber until);
+  void conclude(TableId table);
+  void repair(TableId table, const Difference& difference, const std::vector<RowSection>& since_point);
+  // For a difference that cannot be mended row by row.
+  void give_up_on_rows(TableId table, AuditFinding finding);
+  void reload(TableId table, AuditFinding finding);
+  // `equal`: the table's digests agree.
+  void finish(TableId table, std::optional<AuditFinding> finding, bool equal);
+  AuditFinding finding_of(TableId table, AuditFinding::Verdict verdict, std::string summary) const;
+  void fail(TableId table, const std::string& reason);
+
+  Replica& replica_;
+  StreamQueue& queue_;
+  Recipient& recipient_;
+  AuditMemory& memory_;
+  // The first is running if `outcome_` is set.
+  std::deque<AuditOrder> orders_;
+  FrameNumber ordered_at_ = 0;
+  std::optional<AuditOutcome> outcome_;
+  std::map<TableId, Check> checks_;
+  bool has_news_ = false;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,237 @@
+// A reader that folds a topic by key must end with the table's rows. So wherever rows go or change without a change of
+// their own (a load, a drop, a rename, another key), the topic first gets a truncate, and what remains is loaded again.
+#include <utility>
+
+#include "sink/feed/envelope/json_encoder.h"
+#include "sink/feed/envelope/outlet.h"
+#include "sink/target/feed.h"
+#include "support/error.h"
+
+namespace fanlog::envelope {
+namespace {
+
+const std::string kTablePrefix = "table/";
+// Marks a topic with rows after its last truncate.
+const std::string kFilledPrefix = "filled/";
+
+// The commands refuse audits of a feed, but a file that was never activated can make one of any sink.
+class NoRows final : public RowScan {
+ public:
+  void run(const std::function<void(const std::vector<Cell>&)>& /*take*/) override {
+    throw Error("it passes changes on and keeps no rows. Run `fanlog activate`");
+  }
+};
+
+class FeedTarget final : public Target, Feed {
+ public:
+  FeedTarget(std::string stream, std::unique_ptr<Outlet> outlet)
+      : stream_(std::move(stream)), outlet_(std::move(outlet)), records_(outlet_->take_records()) {
+    for (const auto& [key, value] : records_) {
+      if (key.starts_with(kFilledPrefix)) filled_.insert(key.substr(kFilledPrefix.size()));
+      if (key.starts_with(kTablePrefix)) enter(decode_layout(value));
+    }
+    for (const auto& entry : tables_) unshaped_.insert(entry.first);
+  }
+
+  Records records() override { return records_; }
+
+  void put_record(const std::string& key, const std::optional<std::string>& value) override { changes_[key] = value; }
+
+  void begin() override {
+    composer_.begin();
+    outlet_->begin();
+  }
+
+  void commit() override {
+    outlet_->commit(changes_);
+    apply_changes(std::exchange(changes_, {}), records_);
+  }
+
+  void flush() override {}
+
+  std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    std::set<TableId> scope = std::exchange(unshaped_, {});
+    for (const TableId id : shape.tables.differing_keys(std::exchange(views_, shape.tables))) scope.insert(id);
+    std::map<TableId, Layout> changed;
+    for (const TableId id : scope) {
+      const TableViewPtr view = shape.tables.get(id);
+      if (!view || !view->table().holds_rows) continue;
+      const auto known = tables_.find(id);
+      Layout layout = layout_of(*view);
+      if (known == tables_.end() || known->second.layout != layout) changed[id] = std::move(layout);
+    }
+    give_up_tables(shape, scope, context.position);
+    std::set<TableId> needing_load;
+    // All leave their topics before any takes one, as tables may swap names.
+    for (const auto& [id, layout] : changed) {
+      if (leave_topic(layout, context)) needing_load.insert(id);
+    }
+    for (auto& [id, layout] : changed) take_topic(std::move(layout), context);
+    for (const TableId id : scope) {
+      if (const auto known = tables_.find(id); known != tables_.end()) known->second.view = shape.tables.at(id);
+    }
+    if (context.adopts()) {
+      for (const auto& entry : tables_) needing_load.insert(entry.first);
+    }
+    return needing_load;
+  }
+
+  void set_sequences(const std::vector<SequenceValue>& /*values*/) override {}
+
+  Drift apply(const TableView& view, std::span<const Change> /*changes*/) override {
+    throw Error("the target keeps no rows of {} that could be repaired", view.name.text());
+  }
+
+  Feed* feed() override { return this; }
+
+  void publish(const TableView& view, const Position& position, const Commit& commit, const Change& change) override {
+    Table& table = find(view);
+    composer_.put_change(channel_of(table), table.layout, position, commit, change);
+    set_filled(table, change.operation != Operation::Truncate);
+  }
+
+  void await_delivery() override { outlet_->await_delivery(); }
+
+  void begin_load(const TableView& view) override {
+    Table& table = find(view);
+    outlet_->may_forget_messages() ? truncate(table, {}) : empty(table, {});
+  }
+
+  void load_rows(const TableView& view, std::span<const Row> rows) override {
+    Table& table = find(view);
+    composer_.put_rows(channel_of(table), table.layout, rows);
+    set_filled(table, true);
+  }
+
+  void end_rows(const TableView& /*view*/) override {}
+  void finish_load(const TableView& /*view*/) override {}
+
+  std::unique_ptr<RowScan> open_scan(const TableView& /*view*/, std::function<bool()> /*interrupted*/) override {
+    return std::make_unique<NoRows>();
+  }
+
+ private:
+  struct Table {
+    Layout layout;
+    // That of its changes.
+    std::string topic;
+    bool is_filled = false;
+    // Null until they are needed.
+    TableViewPtr view;
+    std::unique_ptr<Channel> channel;
+  };
+
+  Table& enter(Layout layout) {
+    const std::vector<std::string> topics = outlet_->topics_of(layout.name);
+    const TableId id = layout.id;
+    for (const std::string& topic : topics) {
+      const TableId holder = holders_.try_emplace(topic, id).first->second;
+      if (holder == id) continue;
+      // A halted sink does not reach a later activation, but it obeys a reload.
+      throw Error(
+          "tables {} and {} would share the topic {}; give one a `rename`, run `fanlog activate`, and then "
+          "`fanlog reload` for this sink",
+          tables_.at(holder).layout.name.text(), layout.name.text(), topic);
+    }
+    return tables_[id] = {std::move(layout), topics.front(), filled_.contains(topics.front())};
+  }
+
+  void free_topics(const Table& table) {
+    for (const std::string& topic : outlet_->topics_of(table.layout.name)) holders_.erase(topic);
+  }
+
+  Table& find(const TableView& view) {
+    const auto found = tables_.find(view.id());
+    if (found == tables_.end()) throw Error("the target has no record of the table {}", view.name.text());
+    return found->second;
+  }
+
+  Channel& channel_of(Table& table) {
+    if (!table.channel) table.channel = outlet_->open_channel(table.layout);
+    return *table.channel;
+  }
+
+  void set_filled(Table& table, bool is_filled) {
+    if (std::exchange(table.is_filled, is_filled) == is_filled) return;
+    if (is_filled) filled_.insert(table.topic);
+    if (!is_filled) filled_.erase(table.topic);
+    put_record(kFilledPrefix + table.topic, is_filled ? std::optional<std::string>("yes") : std::nullopt);
+  }
+
+  void empty(Table& table, const Position& position) {
+    if (table.is_filled || channel_of(table).may_hold_messages()) truncate(table, position);
+  }
+
+  void truncate(Table& table, const Position& position) {
+    const Source source = Composer::own_source(position);
+    channel_of(table).put({Op::Truncate, &source});
+    set_filled(table, false);
+  }
+
+  void announce(TableId id, const Layout* before, const Layout* after, const Position& position) {
+    outlet_->put_scheme_change(id, JsonEncoder::scheme_change(stream_, before, after, position));
+    put_record(kTablePrefix + std::to_string(id),
+               after == nullptr ? std::nullopt : std::optional(encode_layout(*after)));
+  }
+
+  // A table that only the rules no longer keep still has its rows, so its topic stays as it is.
+  void give_up_tables(const Shape& shape, const std::set<TableId>& scope, const Position& position) {
+    for (const TableId id : scope) {
+      const auto known = tables_.find(id);
+      const TableViewPtr kept = shape.tables.get(id);
+      if (known == tables_.end() || (kept && kept->table().holds_rows)) continue;
+      Table& table = known->second;
+      if (shape.catalog.table(id) == nullptr && table.is_filled) empty(table, position);
+      announce(id, &table.layout, nullptr, position);
+      free_topics(table);
+      tables_.erase(known);
+    }
+  }
+
+  // Returns whether the rows so far must be sent again.
+  bool leave_topic(const Layout& next, const ShapeContext& context) {
+    const auto known = tables_.find(next.id);
+    if (known == tables_.end()) return false;
+    Table& table = known->second;
+    // Also if the topic stays: messages name their table, and so does the schema of an Avro key.
+    const bool moves = table.layout.name != next.name;
+    const bool is_stale = table.is_filled && (moves || outdates_rows(table.layout, next));
+    if (!moves) return is_stale;
+    if (table.is_filled) empty(table, context.position);
+    free_topics(table);
+    return is_stale;
+  }
+
+  void take_topic(Layout layout, const ShapeContext& context) {
+    const TableId id = layout.id;
+    const auto known = tables_.find(id);
+    announce(id, known == tables_.end() ? nullptr : &known->second.layout, &layout, context.position);
+    const bool is_new = known == tables_.end();
+    const bool moves = !is_new && known->second.layout.name != layout.name;
+    Table& table = enter(std::move(layout));
+    // This makes the topic and registers the schemas, so that a refusal shows at the statement that caused it.
+    channel_of(table);
+    if (moves || (is_new && !context.loading.contains(id))) empty(table, context.position);
+  }
+
+  std::string stream_;
+  std::unique_ptr<Outlet> outlet_;
+  Records records_;
+  RecordChanges changes_;
+  std::map<TableId, Table> tables_;
+  // The views of the last `reshape`, and the tables from the records that no `reshape` has looked at yet.
+  TableViews views_;
+  std::set<TableId> unshaped_;
+  // By topic.
+  std::map<std::string, TableId> holders_;
+  std::set<std::string> filled_;
+  Composer composer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> make_feed_target(const std::string& stream, std::unique_ptr<Outlet> outlet) {
+  return std::make_unique<FeedTarget>(stream, std::move(outlet));
+}
+
+}  // namespace fanlog::envelope

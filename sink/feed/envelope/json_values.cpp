@@ -1,0 +1,151 @@
+#include "sink/feed/envelope/json_values.h"
+
+#include <sodium.h>
+
+#include <array>
+#include <charconv>
+#include <cstring>
+
+namespace fanlog::envelope {
+namespace {
+
+// In UTF-8, it begins the control characters from U+0080 to U+009F.
+constexpr unsigned char kLatinLead = 0xc2;
+
+bool is_suspect(unsigned char byte) {
+  return byte < 0x20 || byte == '"' || byte == '\\' || byte == 0x7f || byte == kLatinLead;
+}
+
+// Whether eight bytes are all printable ASCII without a quote or a backslash.
+bool is_plain(const char* bytes) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  const uint64_t marks = word | (word + kOnes) | (word - kOnes * 0x20) | ((word ^ (kOnes * '"')) - kOnes) |
+                         ((word ^ (kOnes * '\\')) - kOnes);
+  return (marks & (kOnes * 0x80)) == 0;
+}
+
+void put_escape(std::string& out, unsigned char code) {
+  constexpr std::string_view kShort = "\"\\\n\r\t";
+  constexpr std::string_view kHex = "0123456789abcdef";
+  out += '\\';
+  if (const size_t index = kShort.find(static_cast<char>(code)); index != std::string_view::npos) {
+    out += "\"\\nrt"[index];
+  } else {
+    out.append("u00").append(1, kHex[code >> 4U]).append(1, kHex[code & 15U]);
+  }
+}
+
+bool is_json_number(std::string_view text) {
+  size_t at = 0;
+  const auto take = [&](char letter) { return at < text.size() && text[at] == letter && ++at > 0; };
+  const auto take_digits = [&] {
+    const size_t start = at;
+    while (at < text.size() && text[at] >= '0' && text[at] <= '9') ++at;
+    return at > start;
+  };
+  take('-');
+  if (!take('0') && !take_digits()) return false;
+  if (take('.') && !take_digits()) return false;
+  if (take('e') && !((take('+') || take('-')) && take_digits())) return false;
+  return at == text.size();
+}
+
+void put_base64(std::string& out, std::string_view bytes) {
+  const size_t room = sodium_base64_encoded_len(bytes.size(), sodium_base64_VARIANT_ORIGINAL);
+  out += '"';
+  const size_t start = out.size();
+  out.resize(start + room);
+  sodium_bin2base64(&out[start], room, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
+                    sodium_base64_VARIANT_ORIGINAL);
+  out.back() = '"';
+}
+
+}  // namespace
+
+void put_json_string(std::string& out, std::string_view text) {
+  out += '"';
+  size_t copied = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    while (at + 8 < text.size() && is_plain(&text[at])) at += 8;
+    const auto byte = static_cast<unsigned char>(text[at]);
+    if (!is_suspect(byte)) continue;
+    const bool is_pair = byte == kLatinLead;
+    if (is_pair && (at + 1 == text.size() || static_cast<unsigned char>(text[at + 1]) >= 0xa0)) continue;
+    out.append(text.substr(copied, at - copied));
+    put_escape(out, is_pair ? static_cast<unsigned char>(text[++at]) : byte);
+    copied = at + 1;
+  }
+  out.append(text.substr(copied));
+  out += '"';
+}
+
+std::string json_string(std::string_view text) {
+  std::string out;
+  put_json_string(out, text);
+  return out;
+}
+
+void put_json_integer(std::string& out, int64_t number) {
+  std::array<char, 20> digits{};
+  const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
+  out.append(digits.data(), static_cast<size_t>(end - digits.data()));
+}
+
+void JsonValues::put(std::string& out, ValueType type, Cell cell) {
+  if (cell.is_null()) {
+    out += "null";
+  } else if (cell.is_unchanged()) {
+    type.form == Form::Bytes && !type.is_array ? put_base64(out, kUnchanged) : put_json_string(out, kUnchanged);
+  } else if (!type.is_array) {
+    put_scalar(out, type, cell.bytes);
+  } else if (!split_array(cell.bytes, elements_, element_storage_)) {
+    put_json_string(out, cell.bytes);
+  } else {
+    out += '[';
+    for (const Cell& element : elements_) {
+      if (&element != elements_.data()) out += ',';
+      put(out, {type.form, type.digits}, element);
+    }
+    out += ']';
+  }
+}
+
+void JsonValues::put_scalar(std::string& out, ValueType type, std::string_view text) {
+  switch (type.form) {
+    case Form::Text:
+      break;
+    case Form::Boolean:
+      if (text != "t" && text != "f") break;
+      out += text == "t" ? "true" : "false";
+      return;
+    case Form::Int32:
+    case Form::Int64:
+      if (!is_json_number(text)) break;
+      out += text;
+      return;
+    case Form::Float32:
+    case Form::Float64:
+      if (!is_json_number(text)) break;
+      out += text;
+      // Readers would take it for an integer, and lose the sign of -0.
+      if (text.find_first_of(".e") == std::string_view::npos) out += ".0";
+      return;
+    case Form::Bytes:
+      if (!read_bytes(text, bytes_)) break;
+      return put_base64(out, bytes_);
+    case Form::Date:
+    case Form::Time:
+    case Form::Timestamp:
+      if (const std::optional<int64_t> count = count_time(type, text)) return put_json_integer(out, *count);
+      break;
+    case Form::Instant:
+      bytes_.clear();
+      if (put_instant(bytes_, type, text)) text = bytes_;
+      break;
+  }
+  put_json_string(out, text);
+}
+
+}  // namespace fanlog::envelope

@@ -1,0 +1,95 @@
+#include "sink/feed/envelope/layout.h"
+
+#include <algorithm>
+#include <map>
+
+#include "support/error.h"
+
+namespace fanlog::envelope {
+namespace {
+
+std::string escaped_name(std::string_view name, bool for_avro) {
+  std::string result;
+  for (const char letter : name) {
+    const bool is_letter = (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || letter == '_';
+    const bool is_digit = letter >= '0' && letter <= '9';
+    const bool fits = is_letter || (for_avro ? is_digit && !result.empty() : is_digit || letter == '-');
+    result += fits ? std::string(1, letter) : "_x" + to_hex({&letter, 1});
+  }
+  return result;
+}
+
+}  // namespace
+
+Layout layout_of(const TableView& view) {
+  Layout layout{.id = view.id(), .name = view.name, .key = view.key};
+  for (const TableView::Kept& kept : view.cells) {
+    const Column& column = *kept.column;
+    layout.fields.push_back(
+        {column.id, kept.name, type_of(column), column.type, column.text_form, column.not_null, column.missing_value});
+  }
+  return layout;
+}
+
+bool outdates_rows(const Layout& before, const Layout& after) {
+  const auto same_key_field = [&](size_t old, size_t now) {
+    return before.fields[old].id == after.fields[now].id && before.fields[old].name == after.fields[now].name;
+  };
+  if (!std::equal(before.key.begin(), before.key.end(), after.key.begin(), after.key.end(), same_key_field))
+    return true;
+  std::map<ColumnId, const Field*> earlier;
+  for (const Field& field : before.fields) earlier[field.id] = &field;
+  return std::any_of(after.fields.begin(), after.fields.end(), [&](const Field& field) {
+    const auto old = earlier.find(field.id);
+    return old != earlier.end() && (old->second->type != field.type || old->second->text_form != field.text_form);
+  });
+}
+
+std::string encode_layout(const Layout& layout) {
+  std::string out;
+  put_varint(out, layout.id);
+  put_sized(out, layout.name.schema);
+  put_sized(out, layout.name.name);
+  put_varint(out, layout.fields.size());
+  for (const Field& field : layout.fields) {
+    put_varint(out, field.id);
+    put_sized(out, field.name);
+    put_varint(out, static_cast<uint8_t>(field.type.form));
+    put_varint(out, field.type.digits);
+    put_varint(out, field.type.is_array ? 1 : 0);
+    put_sized(out, field.source_type);
+    put_sized(out, field.text_form);
+    put_varint(out, field.not_null ? 1 : 0);
+    put_cell(out, field.missing_value ? Cell::value(*field.missing_value) : Cell::null());
+  }
+  put_varint(out, layout.key.size());
+  for (const size_t index : layout.key) put_varint(out, index);
+  return out;
+}
+
+Layout decode_layout(std::string_view bytes) {
+  ByteReader in(bytes);
+  Layout layout{in.varint(), {std::string(in.sized()), std::string(in.sized())}};
+  for (uint64_t left = in.varint(); left > 0; --left) {
+    Field field{static_cast<ColumnId>(in.varint()),
+                std::string(in.sized()),
+                {static_cast<Form>(in.byte()), in.byte(), in.byte() != 0},
+                std::string(in.sized()),
+                std::string(in.sized()),
+                in.byte() != 0};
+    if (field.type.form > Form::Instant) throw Error("a later version of Fanlog wrote this target: run that version");
+    if (const Cell missing = take_cell(in); !missing.is_null()) field.missing_value = missing.bytes;
+    layout.fields.push_back(std::move(field));
+  }
+  for (uint64_t left = in.varint(); left > 0; --left) {
+    layout.key.push_back(in.varint());
+    if (layout.key.back() >= layout.fields.size()) throw Error("the target's record of a table is damaged");
+  }
+  return layout;
+}
+
+std::string topic_name_part(std::string_view name) { return escaped_name(name, false); }
+
+std::string avro_name(std::string_view name) { return escaped_name(name, true); }
+
+}  // namespace fanlog::envelope

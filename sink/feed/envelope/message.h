@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "scheme/frames/section.h"
+#include "sink/feed/envelope/layout.h"
+
+namespace fanlog::envelope {
+
+extern const std::string_view kVersion;
+
+enum class Op : char { Create = 'c', Update = 'u', Delete = 'd', Read = 'r', Truncate = 't', Scheme = 's' };
+
+// Where and when a message comes from. Times are microseconds since 1970.
+struct Source {
+  // Of the transaction; empty for what a load brings.
+  std::string position;
+  // The rest is known only for the source's own changes.
+  bool is_change = false;
+  // Counts the transaction's messages.
+  int64_t index = 0;
+  int64_t transaction = 0;
+  int64_t lsn = 0;
+  int64_t committed_at = 0;
+  int64_t sent_at = 0;
+};
+
+using Cells = std::vector<Cell>;
+
+// One message of a table. A row has a cell for each field, or is null.
+struct Message {
+  Op op = Op::Create;
+  const Source* source = nullptr;
+  const Cells* before = nullptr;
+  const Cells* after = nullptr;
+  // In the two halves of a key change: a row with the other half's key.
+  const Cells* other_key = nullptr;
+};
+
+// Where one table's messages go.
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  virtual void put(const Message& message) = 0;
+  // Whether it holds messages that the sink may have no record of, such as another writer's.
+  virtual bool may_hold_messages() { return false; }
+};
+
+// Turns changes into messages.
+class Composer {
+ public:
+  // Counts from 0 again, also if the same transaction goes on with another table.
+  void begin();
+
+  void put_change(Channel& channel, const Layout& layout, const Position& position, const Commit& commit,
+                  const Change& change);
+  void put_rows(Channel& channel, const Layout& layout, std::span<const Row> rows);
+
+  // For what the sink says by itself. A position of zeros is none.
+  static Source own_source(const Position& position);
+
+ private:
+  Source source_;
+  Position position_;
+  Cells before_;
+  Cells after_;
+};
+
+}  // namespace fanlog::envelope

@@ -1,0 +1,151 @@
+#include "sink/feed/kafka/client.h"
+
+#include <librdkafka/rdkafka.h>
+
+#include <array>
+
+#include "support/error.h"
+#include "support/log.h"
+
+namespace fanlog::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kPatienceWithSlowBrokers = 30s;
+// Not zero, as a host's first address may refuse what its second takes.
+constexpr auto kPatienceWithDownBrokers = 3s;
+
+void set_property(rd_kafka_conf_t* conf, const std::string& name, const std::string& value) {
+  std::array<char, 512> reason{};
+  if (rd_kafka_conf_set(conf, name.c_str(), value.c_str(), reason.data(), reason.size()) == RD_KAFKA_CONF_OK) return;
+  // The value may be a secret.
+  const bool repeats_value = !value.empty() && std::string_view(reason.data()).find(value) != std::string_view::npos;
+  throw Error("the Kafka property {} is refused: {}. Correct it, and start the sink again", name,
+              repeats_value ? "librdkafka does not take that value" : reason.data());
+}
+
+// librdkafka's texts end with how long the connection lasted, which would make every repeat a new error.
+std::string without_timing(std::string_view reason) { return std::string(reason.substr(0, reason.find(" (after "))); }
+
+}  // namespace
+
+bool is_refusal(int code) {
+  switch (code) {
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+    case RD_KAFKA_RESP_ERR__INVALID_ARG:
+    case RD_KAFKA_RESP_ERR__SSL:
+    case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_INVALID_CONFIG:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TOPIC_DELETION_DISABLED:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION:
+      return true;
+    default:
+      return false;
+  }
+}
+
+Client::Client(Kind kind, const Cluster& cluster, Properties defaults, const Properties& fixed, Reporter reporter)
+    : interrupted_(cluster.interrupted), reporter_(std::move(reporter)) {
+  std::unique_ptr<rd_kafka_conf_t, void (*)(rd_kafka_conf_t*)> conf(rd_kafka_conf_new(), rd_kafka_conf_destroy);
+  defaults.insert({{"bootstrap.servers", cluster.brokers},
+                   {"client.id", "fanlog"},
+                   {"socket.nagle.disable", "true"},
+                   {"socket.keepalive.enable", "true"},
+                   {"reconnect.backoff.max.ms", "1000"},
+                   {"retry.backoff.ms", "20"}});
+  for (const auto& [name, value] : defaults) set_property(conf.get(), name, value);
+  for (const auto& [name, value] : cluster.properties) {
+    if (const auto needed = fixed.find(name); needed != fixed.end() && needed->second != value) {
+      throw Error("the sink depends on the Kafka property {} being \"{}\". Remove it, and start the sink again", name,
+                  needed->second);
+    }
+    set_property(conf.get(), name, value);
+  }
+  for (const auto& [name, value] : fixed) {
+    if (!value.empty()) set_property(conf.get(), name, value);
+  }
+  rd_kafka_conf_set_opaque(conf.get(), this);
+  rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t*, int, const char* facility, const char* line) {
+    log::debug("librdkafka {}: {}", facility, line);
+  });
+  rd_kafka_conf_set_error_cb(conf.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
+    static_cast<Client*>(self)->note_error(code, reason);
+  });
+  if (reporter_) {
+    rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
+      static_cast<Client*>(self)->reporter_(*message);
+    });
+  }
+  std::array<char, 512> reason{};
+  handle_ = rd_kafka_new(kind == Kind::Producer ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, conf.get(), reason.data(),
+                         reason.size());
+  if (handle_ == nullptr) {
+    throw Error("the Kafka properties do not work: {}. Correct them, and start the sink again", reason.data());
+  }
+  static_cast<void>(conf.release());
+}
+
+Client::~Client() { rd_kafka_destroy(handle_); }
+
+TopicHandle Client::open_topic(const std::string& name) {
+  TopicHandle topic(rd_kafka_topic_new(handle_, name.c_str(), nullptr), rd_kafka_topic_destroy);
+  if (!topic) fail("use the topic " + name, rd_kafka_last_error());
+  return topic;
+}
+
+void Client::note_error(int code, const char* reason) {
+  if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+    all_down_ = true;
+  } else if (is_refusal(code) || !is_refusal(last_code_)) {
+    last_code_ = code;
+    last_reason_ = without_timing(reason);
+  }
+}
+
+void Client::renew_patience() { heard_at_ = std::chrono::steady_clock::now(); }
+
+void Client::keep_waiting(std::string_view doing, std::chrono::milliseconds pause) {
+  rd_kafka_poll(handle_, static_cast<int>(pause.count()));
+  if (interrupted_()) throw Unavailable("the sink is stopping");
+  const auto silence = std::chrono::steady_clock::now() - heard_at_;
+  if (silence < (all_down_ ? kPatienceWithDownBrokers : kPatienceWithSlowBrokers)) return;
+  fail(doing, last_code_ != 0 ? last_code_ : RD_KAFKA_RESP_ERR__TIMED_OUT, last_reason_);
+}
+
+void Client::insist(std::string_view doing, const std::function<int()>& attempt) {
+  renew_patience();
+  for (int code = attempt(); code != 0; code = attempt()) {
+    if (is_refusal(code)) fail(doing, code);
+    if (last_code_ == 0 && code != RD_KAFKA_RESP_ERR__TIMED_OUT) note_error(code, "");
+    keep_waiting(doing, 10ms);
+  }
+  rd_kafka_poll(handle_, 0);
+  all_down_ = false;
+  last_code_ = 0;
+  last_reason_.clear();
+}
+
+void Client::fail(std::string_view doing, int code, std::string_view detail) const {
+  const std::string cause =
+      detail.empty() ? rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(code)) : without_timing(detail);
+  if (is_refusal(code)) throw Error("Kafka refuses to {}: {}", doing, cause);
+  throw Unavailable("Kafka did not {}: {}", doing, cause);
+}
+
+}  // namespace fanlog::kafka

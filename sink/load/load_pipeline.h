@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "scheme/frames/section.h"
+#include "sink/target_state.h"
+
+namespace fanlog {
+
+// Takes the middle steps of loads into the target, several batches at once where the target allows that. Batches commit
+// in their order, each with its table's record, so a crash leaves what a single connection would have left.
+class LoadPipeline {
+ public:
+  explicit LoadPipeline(Replica& replica) : replica_(replica) {}
+
+  // The table's load as it will be when all that was added is in. Null if it is not loading.
+  const TableLoad* load_of(TableId table) const;
+  // `after` is the table's load with these rows.
+  void add(TableId table, const TableLoad& after, std::vector<RowSection> sections);
+  // Commits all that was added. Only then may the replica be used again.
+  void settle();
+
+ private:
+  struct Batch {
+    TableId table = 0;
+    TableLoad after;
+    size_t steps = 0;
+    std::vector<RowSection> sections;
+    std::vector<Row> rows;
+    // Last, so that it ends before its rows.
+    std::unique_ptr<SideLoad> side;
+  };
+
+  void start(bool beside);
+  void finish_oldest();
+
+  Replica& replica_;
+  std::optional<Batch> gathering_;
+  std::deque<Batch> started_;
+};
+
+}  // namespace fanlog

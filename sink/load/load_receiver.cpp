@@ -1,0 +1,198 @@
+#include "sink/load/load_receiver.h"
+
+#include <algorithm>
+
+#include "sink/apply/change_batch.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Steps are under a megabyte, so live changes wait for a fraction of a second.
+constexpr size_t kStepsInOneTurn = 32;
+constexpr auto kPauseAfterRefusal = 2s;
+// The origin serves a wish once, so one whose lane was lost on the way must be made anew.
+constexpr auto kPatienceWithOrigin = 30s;
+
+}  // namespace
+
+void LoadReceiver::find_lanes() {
+  const std::vector<LaneId> present = queue_.side_lanes();
+  std::erase_if(lanes_,
+                [&](const auto& lane) { return !std::binary_search(present.begin(), present.end(), lane.first); });
+  for (const LaneId id : present) {
+    if (lanes_.contains(id)) continue;
+    const std::optional<Frame> newest = queue_.newest(id);
+    const std::optional<LaneState> state = queue_.state(id);
+    if (!newest || !state || !intersects(newest->header().addressees, recipient_.self())) continue;
+    lanes_[id] = {.reader = queue_.read(id, state->first),
+                  .next = state->first,
+                  .applied = state->first,
+                  .epoch = newest->header().epoch,
+                  .decoder = SectionDecoder(&recipient_)};
+  }
+}
+
+void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
+  const FrameHeader& header = frame.header();
+  lane.next = header.number + 1;
+  lane.ended = header.ends_lane;
+  if (header.part == Part::First || header.part == Part::Abort) {
+    lane.in_step = header.part == Part::First;
+    lane.rows.clear();
+    lane.step.reset();
+  }
+  // A step that lacks a part is dropped. The next one then does not follow, and the rows are asked for again.
+  lane.in_step &= frame.covers(recipient_.self());
+  for (size_t i = 0; lane.in_step && i < header.sections.size(); ++i) {
+    if (!recipient_.reads(frame, i)) continue;
+    if (header.sections[i].kind == SectionKind::Rows) {
+      if (std::optional<RowSection> rows = lane.decoder.rows(frame, i)) lane.rows.push_back(std::move(*rows));
+    } else if (std::optional<Event> event = lane.decoder.event(frame, i)) {
+      if (auto* step = std::get_if<LoadStep>(&*event)) lane.step = std::move(*step);
+    }
+  }
+  if (header.part == Part::Last) lane.in_step = false;
+}
+
+bool LoadReceiver::read_step(LaneId id, Lane& lane) {
+  // Anchors compare only within an epoch, and a fork starts all loads again.
+  if (lane.epoch > replica_.progress()->position.epoch) return false;
+  lane.ended |= lane.epoch < replica_.progress()->position.epoch;
+  while (!lane.ended && (lane.in_step || !lane.step)) {
+    if (!lane.in_step) lane.applied = lane.next;
+    const std::optional<LaneState> state = queue_.state(id);
+    if (!state || (state->abandoned && lane.next >= state->next)) lane.ended = true;
+    try {
+      const std::optional<Frame> frame = lane.ended ? std::nullopt : lane.reader->next();
+      if (!frame) break;
+      read_frame(*frame, lane);
+    } catch (const Error& damage) {
+      log::warning("the rest of a load is asked for again: {}", damage.what());
+      lane.ended = true;
+    }
+  }
+  return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= replica_.progress()->source_position;
+}
+
+void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows) {
+  const TableLoad* known = pipeline_.load_of(step.table);
+  if (known == nullptr) return;
+  TableLoad load = *known;
+  const bool is_ours = std::find(step.attempts.begin(), step.attempts.end(), load.attempt) != step.attempts.end();
+  if (!is_ours || step.index != load.steps || (load.lane != 0 && load.lane != id)) return;
+  if (!step.failure.empty()) {
+    refusals_[step.table] = {step.failure, std::chrono::steady_clock::now()};
+    pipeline_.settle();
+    return replica_.restart_load(step.table, load.in_one_piece);
+  }
+  refusals_.erase(step.table);
+
+  const TableView& view = *replica_.view(step.table);
+  const bool is_first = !std::exchange(load.begun, true);
+  if (is_first) load.first_snapshot = step.snapshot;
+  for (const RowSection& section : rows) {
+    require_fit(section, &view);
+    load.rows += section.changes.size();
+  }
+  load.lane = id;
+  ++load.steps;
+  load.resume_token = step.resume_token;
+  load.many_snapshots |= step.snapshot != load.first_snapshot;
+  load.anchor = step.anchor;
+  load.has_all_rows = step.ends_table;
+  load.rows_expected = std::max(load.rows, step.rows_expected);
+  if (!is_first && !step.ends_table) return pipeline_.add(step.table, load, std::move(rows));
+
+  pipeline_.settle();
+  if (is_first) replica_.target().begin_load(view);
+  std::vector<Row> all;
+  for (const RowSection& section : rows) {
+    for (const Change& change : section.changes) all.push_back(change.after);
+  }
+  if (!all.empty()) replica_.target().load_rows(view, all);
+  if (step.ends_table) replica_.target().end_rows(view);
+  replica_.edit_load(step.table) = std::move(load);
+}
+
+bool LoadReceiver::is_flowing(LaneId lane) const {
+  const auto found = lanes_.find(lane);
+  return found != lanes_.end() && !found->second.ended;
+}
+
+void LoadReceiver::ask_again() {
+  const auto now = std::chrono::steady_clock::now();
+  const bool any_lane = std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return !lane.second.ended; });
+  const bool forgotten = now - last_sign_of_life_ > kPatienceWithOrigin;
+  if (any_lane || forgotten || replica_.loads().empty()) last_sign_of_life_ = now;
+  for (const auto& [table, load] : replica_.loads()) {
+    if (load.has_all_rows || (load.lane != 0 ? is_flowing(load.lane) : any_lane || !forgotten)) continue;
+    if (load.resume_token.empty()) {
+      replica_.restart_load(table, load.in_one_piece);
+      continue;
+    }
+    log::info("resuming the load of {} after {} rows", replica_.view(table)->table().name.text(), load.rows);
+    TableLoad& resumed = replica_.edit_load(table);
+    resumed.attempt = random_id();
+    resumed.lane = resumed.steps = 0;
+  }
+}
+
+bool LoadReceiver::work() {
+  find_lanes();
+  size_t steps = 0;
+  for (auto& [id, lane] : lanes_) {
+    for (size_t left = kStepsInOneTurn; left > 0 && read_step(id, lane); --left, ++steps) {
+      apply_step(id, *std::exchange(lane.step, {}), std::exchange(lane.rows, {}));
+    }
+  }
+  pipeline_.settle();
+  std::erase_if(refusals_, [&](const auto& refusal) { return !replica_.loads().contains(refusal.first); });
+  ask_again();
+  replica_.commit();
+  return steps > 0;
+}
+
+std::vector<TableId> LoadReceiver::ready_to_merge() const {
+  std::set<FrameNumber> incomplete;
+  for (const auto& [table, load] : replica_.loads()) {
+    const bool is_stuck = refusals_.contains(table) || !replica_.can_load(table);
+    if (!load.has_all_rows && !is_stuck) incomplete.insert(load.group.value());
+  }
+  std::vector<TableId> ready;
+  for (const auto& [table, load] : replica_.loads()) {
+    if (load.has_all_rows && !incomplete.contains(load.group.value())) ready.push_back(table);
+  }
+  return ready;
+}
+
+void LoadReceiver::release_lanes() {
+  for (const auto& [id, lane] : lanes_) {
+    queue_.release(id, lane.ended ? queue_.state(id).value_or(LaneState()).next : lane.applied);
+  }
+}
+
+void LoadReceiver::describe(RoleReport& report) const {
+  const auto now = std::chrono::steady_clock::now();
+  for (const auto& [table, load] : replica_.loads()) {
+    ++report.tables_loading;
+    report.rows_loaded += load.rows;
+    report.rows_expected += load.rows_expected;
+    const auto refusal = refusals_.find(table);
+    if (refusal != refusals_.end()) report.error = refusal->second.reason;
+    const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
+    if (load.lane == 0 && !pauses && replica_.can_load(table)) {
+      // Without a key, a change cannot be replayed over a piece that already holds it.
+      const bool in_one_piece = load.in_one_piece || replica_.view(table)->key.empty();
+      report.load_wishes.push_back({table, load.attempt, load.resume_token, in_one_piece});
+    }
+  }
+  for (const auto& [id, lane] : lanes_) {
+    if (!lane.ended) report.lanes.push_back({id, lane.applied});
+  }
+}
+
+}  // namespace fanlog

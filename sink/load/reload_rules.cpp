@@ -1,0 +1,27 @@
+#include "sink/load/reload_rules.h"
+
+#include <algorithm>
+#include <set>
+
+namespace fanlog {
+
+bool misses_rows(const TableView& before, const TableView& after) {
+  if (!before.flows() || !after.flows() || before.filter_identity != after.filter_identity) return true;
+  std::set<ColumnId> withheld;
+  for (const Column& column : before.table().columns) withheld.insert(column.id);
+  for (const TableView::Kept& cell : before.cells) withheld.erase(cell.column->id);
+  return std::any_of(after.cells.begin(), after.cells.end(),
+                     [&](const TableView::Kept& cell) { return withheld.contains(cell.column->id); });
+}
+
+bool has_same_cells(const TableView& before, const TableView& after) {
+  const auto same = [](const TableView::Kept& one, const TableView::Kept& other) {
+    return one.column->id == other.column->id && one.column->type == other.column->type &&
+           one.column->kind == other.column->kind && one.column->text_form == other.column->text_form;
+  };
+  return before.key == after.key && before.table().key == after.table().key &&
+         before.columns.size() == after.columns.size() &&
+         std::equal(before.cells.begin(), before.cells.end(), after.cells.begin(), after.cells.end(), same);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,145 @@
+#include "sink/postgres/load/staging.h"
+
+#include <cstdlib>
+
+#include "sink/postgres/write/clauses.h"
+#include "support/bytes.h"
+#include "support/crypto.h"
+#include "support/text.h"
+
+namespace fanlog::pg {
+namespace {
+
+std::string short_hash(std::string_view bytes) {
+  const Hash hash = hash_of(bytes);
+  return to_hex(view(hash).substr(0, 7));
+}
+
+std::string staged_column(size_t cell) { return fmt::format("c{}", cell); }
+
+Values staged_values(const Layout& layout) {
+  Values values;
+  for (const size_t cell : layout.all()) values.push_back("s." + staged_column(cell));
+  return values;
+}
+
+// Rows whose key stays keep their values in the columns that users added.
+void replace_keeping_extras(Session& session, const Layout& layout, const std::string& staged) {
+  const Values values = staged_values(layout);
+  const std::string old_key = stored_image(layout, layout.key);
+  const std::string new_key = image_of(layout, layout.key, values);
+  std::vector<std::string> columns = column_names(layout);
+  std::string returned;
+  std::string kept;
+  for (const std::string& extra : layout.extras) {
+    returned += fmt::format(", t.{} as x{}", extra, columns.size());
+    kept += fmt::format(", gone.x{}", columns.size());
+    columns.push_back(extra);
+  }
+  // Sorting the old rows also ensures that all of them are gone before a new one comes.
+  session.plan(Planner::ByScan);
+  session.execute(fmt::format(
+      R"(with deleted as (delete from only {0} as t returning {1} as image{2})
+         {3} select {4}{5} from {6} as s
+         join (select distinct on (image) * from deleted order by image) as gone on gone.image = {7};
+         {8} select {4} from {6} as s where not exists (select from only {0} as t where {1} = {7}))",
+      layout.table, old_key, returned, insert_into(layout.table, columns), join(values, ", "), kept, staged, new_key,
+      insert_into(layout.table, column_names(layout))));
+}
+
+}  // namespace
+
+Destination destination_of(const TableView& view) {
+  Destination destination{.table = quote_name(view.name.schema, view.name.name), .key = view.key};
+  for (const TableView::Kept& cell : view.cells) {
+    destination.columns.push_back(cell.name);
+    destination.source_types.push_back(cell.column->type);
+  }
+  return destination;
+}
+
+Staging::Staging(Connection& connection, const std::string& sink) : prefix_("load1_" + short_hash(sink) + "_") {
+  const Result found = connection.execute(
+      "select relname from pg_class where relnamespace = 'fanlog'::regnamespace and relkind = 'r' and "
+      "starts_with(relname, $1)",
+      {prefix_});
+  for (int row = 0; row < found.rows(); ++row) {
+    const std::string name = found.string(row);
+    names_[std::strtoull(name.c_str() + prefix_.size(), nullptr, 10)] = name;
+  }
+}
+
+std::optional<Destination> Staging::find(const TableView& view) const {
+  const auto found = names_.find(view.id());
+  if (found == names_.end()) return std::nullopt;
+  Destination destination{.table = quote_name("fanlog", found->second), .key = view.key};
+  for (size_t cell = 0; cell < view.cells.size(); ++cell) destination.columns.push_back(staged_column(cell));
+  return destination;
+}
+
+void Staging::create(Session& session, const TableView& view) {
+  drop(session.connection(), view.id());
+  const Layout layout = read_layout(session, destination_of(view));
+  std::vector<std::string> columns;
+  for (const size_t cell : layout.all()) columns.push_back(staged_column(cell) + " " + layout.cells[cell].type);
+  const std::string name = name_for(view);
+  // Without an identity, it would refuse updates in a database that publishes all of its tables.
+  session.execute(fmt::format("create table {0} ({1}); alter table {0} replica identity full",
+                              quote_name("fanlog", name), join(columns, ", ")));
+  names_[view.id()] = name;
+}
+
+void Staging::index(Session& session, const TableView& view) const {
+  if (view.key.empty()) return;
+  std::vector<std::string> columns;
+  columns.reserve(view.key.size());
+  for (const size_t cell : view.key) columns.push_back(staged_column(cell));
+  const std::string& name = names_.at(view.id());
+  session.execute(fmt::format("create unique index if not exists {} on {} ({})", quote_name(name + "_key"),
+                              quote_name("fanlog", name), join(columns, ", ")));
+}
+
+// DELETE, because TRUNCATE would block readers and show older snapshots an empty table.
+void Staging::move_in(Session& session, const TableView& view) {
+  const Layout layout = read_layout(session, destination_of(view));
+  const std::string staged = quote_name("fanlog", names_.at(view.id()));
+  if (!layout.extras.empty() && !layout.key.empty()) {
+    replace_keeping_extras(session, layout, staged);
+  } else {
+    session.plan(Planner::Free);
+    session.execute(fmt::format("delete from only {}; {} select * from {}", layout.table,
+                                insert_into(layout.table, column_names(layout)), staged));
+  }
+  drop(session.connection(), view.id());
+}
+
+void Staging::drop(Connection& connection, TableId table) {
+  const auto found = names_.find(table);
+  if (found == names_.end()) return;
+  connection.execute("drop table " + quote_name("fanlog", found->second));
+  names_.erase(found);
+}
+
+std::set<TableId> Staging::drop_stale(Connection& connection, const Shape& shape) {
+  std::set<TableId> void_loads;
+  for (const auto& [table, name] : std::map(names_)) {
+    const auto kept = shape.tables.find(table);
+    if (kept != shape.tables.end() && name_for(*kept->second) == name) continue;
+    if (kept != shape.tables.end()) void_loads.insert(table);
+    drop(connection, table);
+  }
+  return void_loads;
+}
+
+std::string Staging::name_for(const TableView& view) const {
+  std::string form;
+  for (const TableView::Kept& cell : view.cells) {
+    put_varint(form, cell.column->id);
+    put_sized(form, cell.column->type);
+    put_sized(form, cell.column->text_form);
+  }
+  for (const size_t cell : view.key) put_varint(form, cell);
+  return fmt::format("{}{}_{}", prefix_, view.id(), short_hash(form));
+}
+
+}  // namespace fanlog::pg

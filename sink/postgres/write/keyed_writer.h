@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sink/postgres/write/layout.h"
+#include "sink/target/net_changes.h"
+
+namespace fanlog::pg {
+
+// Applies the net changes of a table with a key, in a few array statements and a COPY.
+class KeyedWriter {
+ public:
+  // Both must outlive this object.
+  KeyedWriter(Session& session, const Layout& layout);
+
+  // Whether the target holds no two of the keys equal. Otherwise the changes must be applied in order.
+  bool tells_apart(const std::vector<Row>& keys);
+  Drift apply(const NetChanges& net);
+
+ private:
+  struct Found {
+    std::vector<Row> present;
+    std::vector<Row> missing;
+  };
+
+  // Returns how many rows there were.
+  uint64_t remove(const std::vector<Row>& rows);
+  // Returns the rows that were not there.
+  std::vector<Row> write(const std::vector<Row>& rows, bool masked);
+  const std::string& statement_to_write(bool masked, bool by_range);
+  void find(std::span<const Row> rows, Found& found);
+  bool is_beyond_the_table(const std::vector<Row>& rows);
+  std::vector<Row> in_index_order(const std::vector<Row>& rows) const;
+  Result run(const std::string& sql, const Parameters& parameters);
+
+  Session& session_;
+  const Layout& layout_;
+  std::string delete_;
+  std::map<std::pair<bool, bool>, std::string> writes_;
+  std::string find_;
+};
+
+}  // namespace fanlog::pg

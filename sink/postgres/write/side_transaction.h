@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "sink/postgres/records.h"
+#include "sink/target/target.h"
+
+namespace fanlog::pg {
+
+// Ends a wait for a lock in the open transaction before it can be felt as a stall.
+constexpr const char* kImpatience = "set local lock_timeout = '500ms'";
+
+// A further connection of a sink, for one transaction after another.
+class SideConnection {
+ public:
+  explicit SideConnection(const TargetOptions& options);
+
+  // Its waits for locks are short, as the holder may be work that is to commit after it.
+  void begin();
+  // As in SideWork.
+  void commit(const std::string& key, const std::string& before, const std::string& after);
+
+  Session& session() { return session_; }
+  Records& records() { return records_; }
+
+ private:
+  std::string sink_;
+  Connection connection_;
+  Session session_;
+  Records records_;
+};
+
+// `on_commit` is called before the commit is sent, and is destroyed with the transaction.
+std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, std::function<void()> on_commit);
+
+}  // namespace fanlog::pg

@@ -1,0 +1,135 @@
+#include "sink/postgres/write/table_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sink/postgres/write/clauses.h"
+#include "sink/postgres/write/keyless_writer.h"
+#include "support/log.h"
+
+namespace fanlog::pg {
+namespace {
+
+// Up to here, one round trip of single statements beats several of arrays.
+constexpr size_t kFewChanges = 8;
+// From here, arrays are worth a savepoint however many the transaction has.
+constexpr size_t kManyChanges = 2000;
+constexpr unsigned kLongestPause = 32;
+constexpr int64_t kTruncateFromBytes = int64_t{8} << 20U;
+
+bool is_conflict(const SqlError& error) { return error.sqlstate() == "23505" || error.sqlstate() == "23P01"; }
+
+}  // namespace
+
+TableWriter::TableWriter(Session& session, Reducer& reducer, Destination destination)
+    : session_(session), reducer_(reducer), destination_(std::move(destination)) {
+  read_table();
+}
+
+void TableWriter::read_table() {
+  layout_ = read_layout(session_, destination_);
+  ordered_.emplace(session_, layout_);
+  if (!layout_.key.empty()) keyed_.emplace(session_, layout_);
+}
+
+// Changes that a truncate wipes out are applied all the same, as only that shows their drift.
+Drift TableWriter::apply(std::span<const Change> changes) {
+  while (!changes.empty()) {
+    const auto truncate = std::find_if(changes.begin(), changes.end(),
+                                       [](const Change& change) { return change.operation == Operation::Truncate; });
+    apply_rows({changes.begin(), truncate});
+    if (truncate == changes.end()) break;
+    empty_table(session_, layout_.table);
+    changes = {truncate + 1, changes.end()};
+  }
+  return std::exchange(drift_, {});
+}
+
+void TableWriter::apply_rows(std::span<const Change> changes) {
+  std::span<const Change> rest = changes;
+  // Single statements that update in place are right whatever users have added to the table since it was read.
+  const bool in_place =
+      suits_one_by_one(rest) && std::none_of(rest.begin(), rest.end(), [&](const Change& change) {
+        return change.operation == Operation::Update && reinserts(layout_, changes_key(change, layout_.key));
+      });
+  if (!in_place && read_fingerprint(session_, layout_.table) != layout_.fingerprint) read_table();
+
+  while (!rest.empty()) {
+    const auto barrier = std::find_if(rest.begin(), rest.end(), [&](const Change& next) { return needs_order(next); });
+    const auto length = static_cast<size_t>(barrier - rest.begin());
+    apply_stretch(rest.first(length));
+    if (barrier == rest.end()) break;
+    ordered_->add(rest.subspan(length, 1));
+    rest = rest.subspan(length + 1);
+  }
+  drift_ += ordered_->finish();
+}
+
+bool TableWriter::suits_one_by_one(std::span<const Change> changes) const {
+  if (changes.size() > kFewChanges) return false;
+  return !layout_.key.empty() || std::all_of(changes.begin(), changes.end(), [](const Change& change) {
+    return change.operation == Operation::Insert;
+  });
+}
+
+// As a delete and an insert, a key change would lose the values of the columns that users added.
+bool TableWriter::needs_order(const Change& change) const {
+  return layout_.extras.empty() ? Reducer::needs_order(change, layout_.key) : changes_key(change, layout_.key);
+}
+
+void TableWriter::apply_stretch(std::span<const Change> changes) {
+  if (suits_one_by_one(changes)) {
+    ordered_->add(changes);
+  } else if (layout_.key.empty()) {
+    drift_ += apply_without_key(session_, layout_, reducer_.reduce(changes, layout_.key));
+  } else if (!try_arrays(changes)) {
+    ordered_->add(changes);
+  }
+}
+
+// False if nothing was applied, and the changes must go in order.
+bool TableWriter::try_arrays(std::span<const Change> changes) {
+  if (batches_in_order_ > 0) {
+    --batches_in_order_;
+    return false;
+  }
+  if (layout_.order_matters && session_.has_many_savepoints() && changes.size() < kManyChanges) return false;
+
+  drift_ += ordered_->finish();
+  const NetChanges& net = reducer_.reduce(changes, layout_.key);
+  if (!keyed_->tells_apart(net.keys)) return false;
+  if (!layout_.order_matters) {
+    drift_ += keyed_->apply(net);
+    return true;
+  }
+
+  session_.set_savepoint();
+  try {
+    drift_ += keyed_->apply(net);
+  } catch (const SqlError& error) {
+    if (!is_conflict(error)) throw;
+    session_.roll_back_savepoint();
+    log::debug("net changes broke a constraint of {}, so its changes go in order for a while", layout_.table);
+    batches_in_order_ = next_pause_;
+    next_pause_ = std::min(2 * next_pause_, kLongestPause);
+    return false;
+  }
+  session_.release_savepoint();
+  next_pause_ = 1;
+  return true;
+}
+
+// TRUNCATE waits for readers, such as an audit, and blocks them, and refuses a table that a foreign key refers to.
+void empty_table(Session& session, const std::string& table) {
+  session.plan(Planner::Free);
+  const Result truncates = session.connection().execute(
+      R"(select pg_table_size($1::regclass) >= $2::int8 and has_table_privilege($1::regclass, 'truncate') and
+                not exists (select from pg_constraint where confrelid = $1::regclass and conrelid <> confrelid) and
+                not exists (select from pg_locks join pg_stat_activity using (pid)
+                            where relation = $1::regclass and application_name = $3))",
+      {table, std::to_string(kTruncateFromBytes), kScanApplication});
+  if (truncates.boolean()) session.check_deferred_constraints();
+  session.execute((truncates.boolean() ? "truncate only " : "delete from only ") + table);
+}
+
+}  // namespace fanlog::pg

@@ -1,0 +1,27 @@
+#include "support/postgres/psql_script.h"
+
+#include "support/text.h"
+
+namespace fanlog::pg {
+
+std::string script_opening(Connection& database, std::string_view purpose) {
+  const std::string name = database.execute("select current_database()").string();
+  const std::string guard = fmt::format(
+      "begin if current_database() <> {0} then raise 'run this in the database %', {0}; end if; end", quote_text(name));
+  return fmt::format(R"(-- {}
+-- Pipe this to psql, connected to the database {} as a superuser. It is safe to run again.
+\set ON_ERROR_STOP on
+set client_encoding = 'UTF8';
+set standard_conforming_strings = on;
+set search_path = pg_catalog, pg_temp;
+set default_transaction_isolation = 'read committed';
+do {};
+)",
+                     printable(purpose), printable(name), quote_text(guard));
+}
+
+std::string role_of(Connection& connection) { return quote_name(connection.execute("select current_user").text()); }
+
+bool is_superuser(Connection& connection) { return connection.execute("show is_superuser").text() == "on"; }
+
+}  // namespace fanlog::pg

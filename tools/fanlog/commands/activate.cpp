@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <thread>
+
+#include "support/error.h"
+#include "tools/fanlog/cli/output.h"
+#include "tools/fanlog/client/cluster_status.h"
+#include "tools/fanlog/client/drop_topology.h"
+#include "tools/fanlog/commands/commands.h"
+#include "topology/document.h"
+
+namespace fanlog {
+namespace {
+
+using Kind = ControlRequest::Kind;
+using Answers = std::map<std::string, Answer>;
+
+class Activation {
+ public:
+  Activation(const TopologyFile& file, const ActivateOptions& options)
+      : file_(file),
+        dry_run_(options.dry_run),
+        deadline_(std::chrono::steady_clock::now() + options.timeout),
+        board_(file) {}
+
+  int run() {
+    ask_origins();
+    const Answer& running = newest();
+    const std::vector<std::string> lines = differences(*running.topology, file_.topology);
+    if (lines.empty()) return spread_again(running);
+
+    const Topology next = next_version(*running.topology, file_.topology);
+    const std::string document = sign_topology(next, board_.operator_key());
+    say("From version {} to {}:", running.topology->version, next.version);
+    for (const std::string& line : lines) say("  {}", line);
+    preview(document);
+    if (dry_run_) {
+      say("Nothing was changed. Leave out --dry-run to activate it.");
+      return 0;
+    }
+    spread(document, next, *running.topology);
+    for (const auto& entry : origins_) {
+      if (next.find(entry.first) != nullptr) await_stream(entry.first, next.version);
+    }
+    say("Version {} is active. `fanlog wait` returns when the sinks have reached it.", next.version);
+    return 0;
+  }
+
+ private:
+  // Of several with one version, the one furthest from the file: a new origin starts with the file as its version 1.
+  const Answer& newest() const {
+    const auto rank = [this](const Answers::value_type& entry) {
+      const Topology& topology = *entry.second.topology;
+      return std::pair(topology.version, differences(topology, file_.topology).size());
+    };
+    const auto by_rank = [&](const auto& left, const auto& right) { return rank(left) < rank(right); };
+    return std::max_element(origins_.begin(), origins_.end(), by_rank)->second;
+  }
+
+  void insist_on(const std::string& origin) {
+    if (origins_.contains(origin)) return;
+    Answer answer = board_.insist(origin, {.kind = Kind::Status}, deadline_);
+    if (!answer.topology) throw Error("{} did not say which topology it runs. Try again once it has started.", origin);
+    origins_.emplace(origin, std::move(answer));
+  }
+
+  // An origin that stays must answer, or it might hold a newer version and two documents would get one number. One
+  // that is being added or removed may be down.
+  void ask_origins() {
+    origins_ = board_.ask_all(board_.origins(), {.kind = Kind::Status});
+    std::erase_if(origins_, [](const auto& entry) { return !entry.second.topology; });
+    if (origins_.empty()) insist_on(file_.topology.origins().front());
+    for (const std::string& origin : newest().topology->origins()) {
+      if (file_.topology.find(origin) != nullptr) insist_on(origin);
+    }
+  }
+
+  void preview(const std::string& document) {
+    for (const auto& entry : origins_) {
+      const std::string& origin = entry.first;
+      if (file_.topology.find(origin) == nullptr) continue;
+      const ControlRequest request{.kind = Kind::Preview, .id = random_id(), .document = document};
+      const ControlReply reply = board_.insist(origin, request, deadline_).reply;
+      for (const std::string& line : reply.lines) say("  {}", line);
+      if (!reply.error.empty())
+        throw UsageError("{} refuses the file, and nothing was changed: {}", origin, reply.error);
+    }
+  }
+
+  // An earlier call may have been cut short, or run on another host.
+  int spread_again(const Answer& running) {
+    if (!dry_run_ && running.topology->version > 1)
+      spread(running.reply.document, *running.topology, *running.topology);
+    say("Nothing to change: version {} says what the file says.", running.topology->version);
+    return 0;
+  }
+
+  void spread(const std::string& document, const Topology& next, const Topology& running) {
+    const ControlRequest request{.kind = Kind::Activate, .id = random_id(), .document = document};
+    for (const auto& [origin, status] : origins_) {
+      if (next.find(origin) == nullptr || status.reply.document == document) continue;
+      const ControlReply reply = board_.insist(origin, request, deadline_).reply;
+      if (!reply.error.empty()) throw Error("{} did not take version {}: {}", origin, next.version, reply.error);
+    }
+    // The stream carries it to the others. These two ways are for a node whose parent is gone.
+    leave_in_folders(file_, document);
+    std::vector<std::string> others;
+    for (const auto& [name, spec] : running.nodes) {
+      if (spec.address && !(origins_.contains(name) && next.find(name) != nullptr)) others.push_back(name);
+    }
+    board_.ask_all(others, request);
+  }
+
+  // An origin that has the version is bound to put it into its stream, so this is no reason to fail.
+  void await_stream(const std::string& origin, uint64_t version) {
+    while (true) {
+      Survey survey(board_);
+      survey.ask({origin});
+      const NodeReport* report = survey.report(origin, file_.topology.node(origin).stream());
+      if (report != nullptr && report->role.scheme_version >= version) return;
+      if (report == nullptr || !report->role.error.empty() || std::chrono::steady_clock::now() >= deadline_) {
+        return remark("warning: {} has the version, but has yet to put it into its stream. See `fanlog status`.",
+                      origin);
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+  }
+
+  const TopologyFile& file_;
+  bool dry_run_;
+  Deadline deadline_;
+  Switchboard board_;
+  // Those that have answered, each with a topology.
+  Answers origins_;
+};
+
+}  // namespace
+
+int activate_command(const ActivateOptions& options) {
+  const TopologyFile file = read_topology_file(options.config);
+  for (const std::string& warning : file.warnings) remark("warning: {}", warning);
+  return Activation(file, options).run();
+}
+
+}  // namespace fanlog

@@ -1,0 +1,241 @@
+// A swap is decided by one signed topology. Before that it can be called off; after it the two nodes finish it by
+// themselves. So a second call only has to look which side of that it is on.
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "scheme/frames/epoch.h"
+#include "support/file_system.h"
+#include "support/text.h"
+#include "support/units.h"
+#include "tools/fanlog/cli/output.h"
+#include "tools/fanlog/client/promotion_client.h"
+#include "tools/fanlog/commands/commands.h"
+#include "topology/document.h"
+#include "topology/promotion.h"
+#include "topology/small_file.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = ControlRequest::Kind;
+using Steady = std::chrono::steady_clock;
+
+// Then the swap is called off, so that the application can write again.
+constexpr auto kLongestDrain = 30s;
+constexpr auto kTimeToCallOff = 10s;
+
+bool captures(const NodeReport* origin) {
+  return origin != nullptr &&
+         (origin->role.state == NodeState::Streaming || origin->role.state == NodeState::CatchingUp);
+}
+
+class Promotion {
+ public:
+  Promotion(const TopologyFile& file, const PromoteOptions& options)
+      : file_(file), options_(options), sink_(options.sink), desk_(file, options.sink, options.timeout) {}
+
+  int run() {
+    if (desk_.running.node(sink_).role == Role::Origin) return finish_earlier_call();
+    require_promotable(desk_.running, sink_);
+    origin_ = desk_.running.origin_of(desk_.stream).name;
+    forced_ = options_.force && !captures(desk_.first_report(origin_));
+    if (options_.force && !forced_) remark("{} is capturing, so the swap needs no force and loses nothing.", origin_);
+    require_file_as_running();
+    examine();
+    const std::string text = text_after_swap(forced_);
+    const Topology wanted = parse_topology_file(text, file_.path).topology;
+    show_plan(wanted);
+
+    if (forced_) gather_newest_changes(desk_, options_.dry_run);
+    const uint64_t epoch = epoch_after_promotion(desk_.latest_epoch());
+    const std::string document =
+        sign_topology(promoted_version(desk_.running, wanted, sink_, epoch, forced_), desk_.board.operator_key());
+    if (options_.dry_run) {
+      say("Nothing was changed. Leave out --dry-run to promote {}.", sink_);
+      return 0;
+    }
+    if (!forced_) drain();
+    decide(document);
+    write_file(text);
+    desk_.spread(document);
+    await_capture(epoch);
+    say_what_is_left();
+    return 0;
+  }
+
+ private:
+  // A sink may have been given an address so that it can be reached without its parent.
+  void require_file_as_running() {
+    NodeSpec& heir = desk_.running.nodes.at(sink_);
+    heir.address = file_.topology.node(sink_).address;
+    heir.spare_addresses = file_.topology.node(sink_).spare_addresses;
+    const std::vector<std::string> lines = differences(desk_.running, file_.topology);
+    if (lines.empty()) return;
+    throw UsageError("the file differs from the running topology ({}). Undo that, or run `fanlog activate` first.",
+                     lines.front());
+  }
+
+  std::string text_after_swap(bool forced) const {
+    const std::filesystem::path folder = std::filesystem::canonical(file_.path).parent_path();
+    if (!options_.dry_run && access(folder.c_str(), W_OK) != 0) {
+      throw UsageError("cannot update the topology file, as this user may not write to {}.", folder.string());
+    }
+    return promoted_text(read_small_file(file_.path, kMaxTopologyFileBytes).value_or(""), file_, sink_, forced);
+  }
+
+  // Sinks with `privileges` take them from whichever database is the source.
+  void guard_privileges() const {
+    if (desk_.running.node(sink_).rules.privileges) return;
+    std::vector<std::string> followers = desk_.running.sinks_of(desk_.stream);
+    std::erase_if(followers, [&](const std::string& name) { return !desk_.running.node(name).rules.privileges; });
+    if (followers.empty()) return;
+    const std::string harm =
+        fmt::format("{} would lose the grants, policies and row security that {} lacks", join(followers, ", "), sink_);
+    if (forced_) return remark("warning: {}. Set them up on the new source.", harm);
+    throw Error("{}. Set `privileges = true` on {}, and run `fanlog activate` first.", harm, sink_);
+  }
+
+  void examine() {
+    if (!forced_ && desk_.first_report(origin_) == nullptr) {
+      throw Error("{} If its source is gone for good, add --force.", desk_.board.explain_silence(origin_));
+    }
+    const NodeReport* heir = desk_.first_report(sink_);
+    if (heir == nullptr) {
+      throw Error("{} If its parents are gone, give it an `address` and start it again.",
+                  desk_.board.explain_silence(sink_));
+    }
+    require_in_sync(*heir);
+    for (const std::string& line : desk_.ask(sink_, {.kind = Kind::Examine}).lines) remark("warning: {}", line);
+    guard_privileges();
+    if (forced_) return;
+
+    const NodeReport* origin = desk_.first_report(origin_);
+    const ControlReply reply =
+        desk_.board.insist(origin_, {.kind = Kind::Examine, .id = random_id()}, desk_.deadline).reply;
+    has_handed_over_ = reply.frame != 0;
+    if (!has_handed_over_ && !captures(origin)) {
+      const std::string& reason = reply.error.empty() ? origin->role.error : reply.error;
+      throw Error("{} is not capturing: {}. If its source is gone for good, add --force.", origin_,
+                  reason.empty() ? "it is starting" : reason);
+    }
+    if (!reply.error.empty()) throw Error("{} refuses: {}", origin_, reply.error);
+    for (const std::string& line : reply.lines) remark("warning: {}", line);
+  }
+
+  void show_plan(const Topology& wanted) const {
+    say("To make {} the origin of the stream {}:", sink_, desk_.stream);
+    if (forced_) {
+      say("  fetch the newest changes that a reachable node holds, and give up any later ones of {}", origin_);
+      say("  move the sequences of {} on by a margin", sink_);
+    } else {
+      say("  make the databases of {} and {} read-only, and end their sessions", sink_, origin_);
+      say("  wait until {} has applied every change and sequence value", sink_);
+    }
+    say("  start capture on {}, and let its database take writes", sink_);
+    for (const std::string& line : differences(desk_.running, wanted)) say("  {}", line);
+  }
+
+  void await_applied(const ControlReply& mark) {
+    desk_.await(sink_, [&](const NodeReport& report) {
+      require_in_sync(report);
+      if (report.role.epoch == mark.epoch && report.role.position > mark.frame) return std::string();
+      return fmt::format("has applied {} of {} frames", report.role.position, mark.frame + 1);
+    });
+  }
+
+  // The sink is closed first, or applications that look for a writable server would move to it too early.
+  void drain() {
+    if (!has_handed_over_) await_applied(desk_.ask(origin_, {.kind = Kind::Barrier}));
+    closed_at_ = Steady::now();
+    desk_.deadline = closed_at_ + std::min<Steady::duration>(options_.timeout, kLongestDrain);
+    try {
+      desk_.ask(sink_, {.kind = Kind::Close});
+      await_applied(desk_.ask(origin_, {.kind = Kind::Close}));
+      desk_.ask(origin_, {.kind = Kind::Examine});
+    } catch (const Error& failure) {
+      remark("fanlog: {}", failure.what());
+      desk_.deadline = Steady::now() + kTimeToCallOff;
+      call_off(origin_);
+      throw Error("{} was not promoted.", sink_);
+    }
+  }
+
+  void call_off(const std::string& origin) {
+    for (const std::string& line : desk_.ask(origin, {.kind = Kind::Reopen}).lines) say("{}", line);
+    desk_.board.ask_all(desk_.running.sinks_of(desk_.stream), {.kind = Kind::Reopen, .id = random_id()});
+  }
+
+  // The old origin has the first word, so that it cannot be reopened once the sink may have taken over.
+  void decide(const std::string& document) {
+    desk_.deadline = Steady::now() + options_.timeout;
+    try {
+      desk_.ask(forced_ ? sink_ : origin_, {.kind = Kind::Activate, .document = document});
+    } catch (const Error& failure) {
+      throw Error("{} The swap may have begun: run this command again.", failure.what());
+    }
+  }
+
+  void write_file(const std::string& text) const {
+    const std::filesystem::path path = std::filesystem::canonical(file_.path);
+    struct stat old = {};
+    if (stat(path.c_str(), &old) != 0) throw_errno("cannot read " + path.string());
+    real_file_system().replace_file(path, text,
+                                    static_cast<std::filesystem::perms>(old.st_mode) & std::filesystem::perms::all);
+    if (chown(path.c_str(), old.st_uid, old.st_gid) != 0) remark("warning: {} has a new owner.", path.string());
+  }
+
+  void await_capture(uint64_t epoch) {
+    desk_.await(sink_, [&](const NodeReport& report) {
+      return report.role.epoch >= epoch && captures(&report) ? "" : "is the origin, but does not capture yet";
+    });
+  }
+
+  void say_what_is_left() const {
+    if (forced_) {
+      say("{} is the origin, and its database takes writes.", sink_);
+      say("If {0} comes back, it halts until `fanlog adopt {0}` or `fanlog reload {0}`.", origin_);
+    } else {
+      say("{} is the origin, and its database takes writes. They were unavailable for at most {}.", sink_,
+          format_duration(std::chrono::ceil<std::chrono::milliseconds>(Steady::now() - closed_at_)));
+    }
+    say("Point applications at it, and copy {} to the other hosts.", file_.path.string());
+    if (forced_) return;
+    say("A client that says BEGIN READ WRITE can still write to {0}, and only `fanlog compare {0}` shows that.",
+        origin_);
+  }
+
+  int finish_earlier_call() {
+    const NodeSpec& self = desk_.running.node(sink_);
+    const bool file_is_behind = file_.topology.node(sink_).role == Role::Sink && !self.predecessors.empty();
+    if (options_.dry_run) {
+      say("{} is the origin already. Without --dry-run, this {}.", sink_,
+          file_is_behind ? "updates the file" : "calls off a swap that was interrupted, if there is one");
+      return 0;
+    }
+    if (file_is_behind) write_file(text_after_swap(self.predecessors.front().forced));
+    desk_.spread(desk_.document);
+    call_off(sink_);
+    await_capture(self.promoted_at());
+    say("{} is the origin, and its database takes writes.{}", sink_, file_is_behind ? " The file is updated." : "");
+    return 0;
+  }
+
+  const TopologyFile& file_;
+  const PromoteOptions& options_;
+  const std::string& sink_;
+  SwapDesk desk_;
+  std::string origin_;
+  bool forced_ = false;
+  bool has_handed_over_ = false;
+  Steady::time_point closed_at_;
+};
+
+}  // namespace
+
+int promote_command(const PromoteOptions& options) {
+  const TopologyFile file = read_topology_file(options.config);
+  return Promotion(file, options).run();
+}
+
+}  // namespace fanlog

@@ -1,0 +1,20 @@
+#include "tools/fanlog/cli/output.h"
+#include "tools/fanlog/client/order_client.h"
+#include "tools/fanlog/commands/commands.h"
+
+namespace fanlog {
+
+int reload_command(const ReloadOptions& options) {
+  const std::vector<std::string> tables = qualified(options.tables);
+  OrderDesk desk(options.config, options.timeout);
+  for (const std::string& sink : desk.choose_sinks(options.sinks)) {
+    desk.await_present_stream(sink);
+    desk.give(desk.origin_of(sink),
+              {.kind = ControlRequest::Kind::Reload, .id = random_id(), .sink = sink, .tables = tables});
+    say("{0} loads {1} again. `fanlog wait {0}` returns when it is done.", sink,
+        tables.empty() ? "every table" : join(tables, ", "));
+  }
+  return 0;
+}
+
+}  // namespace fanlog

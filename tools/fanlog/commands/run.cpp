@@ -1,0 +1,115 @@
+#include <malloc.h>
+
+#include <csignal>
+#include <thread>
+#include <utility>
+
+#include "origin/postgres/origin.h"
+#include "relay/node/folder_lock.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
+#include "tools/fanlog/node/local_status.h"
+#include "tools/fanlog/node/readiness.h"
+#include "tools/fanlog/node/role_change.h"
+#include "topology/keys.h"
+
+namespace fanlog {
+namespace {
+
+// Frames come and go by the megabyte, and memory that is given back each time must be faulted in again.
+void keep_freed_frames() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+}
+
+// The stored topology says which role the node has, as a promotion may be newer than this host's file.
+void play_role(Node& host, const TopologyFile& file, const SinkOptions& options) {
+  const Role role = host.governing()->topology.node(options.name).role;
+  if (role != Role::Relay && options.url.empty()) {
+    throw UsageError("{} has a database in the running topology, and is a relay in {}", options.name,
+                     file.path.string());
+  }
+  const LocalStatus local_status(host, options.name, options.folder);
+  std::optional<PostgresOrigin> origin;
+  SlowRequests slow;
+  std::jthread sink;
+  if (role == Role::Origin) {
+    origin.emplace(host, options.name, options.url, file.local.at(options.name).ddl, options.folder,
+                   past_as_sink(host, options));
+  }
+  if (role == Role::Sink) {
+    host.on_request([&](const ControlRequest& request) { return answer_as_sink(host, options, slow, request); });
+    sink = std::jthread(
+        [&](const std::stop_token& stop) { log::or_die([&] { run_sink_after_swap(host, options, stop); }); });
+  }
+  announce_readiness();
+  host.run();
+}
+
+// Null after SIGTERM or SIGINT.
+std::unique_ptr<File> stand_by(const TopologyFile& file, const std::string& node) {
+  // What would keep it from taking over is better found now.
+  read_secret_key(file.keys_dir, node);
+  if (file.topology.node(node).role != Role::Relay) file.database_of(node);
+  sigset_t endings;
+  sigemptyset(&endings);
+  for (const int ending : {SIGTERM, SIGINT}) sigaddset(&endings, ending);
+  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+  bool waited = false;
+  std::unique_ptr<File> lock = await_folder(file.node_dir(node), [&] {
+    if (!std::exchange(waited, true)) {
+      log::info("standing by while another process holds {}", file.node_dir(node).string());
+      announce_readiness();
+    }
+    const timespec rest{.tv_nsec = 100'000'000};
+    return sigtimedwait(&endings, nullptr, &rest) < 0;
+  });
+  pthread_sigmask(SIG_UNBLOCK, &endings, nullptr);
+  if (lock && waited) log::info("taking over");
+  return lock;
+}
+
+// The file may have changed since a standby began to wait, and may be in the middle of an edit.
+TopologyFile read_again(const TopologyFile& earlier) {
+  try {
+    TopologyFile file = read_topology_file(earlier.path);
+    if (file.data_dir == earlier.data_dir) return file;
+  } catch (const UsageError& flaw) {
+    log::warning("going by the file as it was at the start: {}", flaw.what());
+  }
+  return earlier;
+}
+
+}  // namespace
+
+int run_command(const std::filesystem::path& config, const std::string& node, bool standby) {
+  TopologyFile file = read_topology_file(config);
+  log::set_name(node);
+  std::unique_ptr<File> lock;
+  if (standby) {
+    lock = stand_by(file, node);
+    if (!lock) return 0;
+    file = read_again(file);
+  }
+  const bool has_database = file.topology.node(node).role != Role::Relay;
+  const SinkOptions options{node, file.node_dir(node), has_database ? file.database_of(node) : "",
+                            has_database ? target_kind(file, node).open : nullptr};
+  for (const std::string& warning : file.warnings) log::warning("{}", warning);
+  std::signal(SIGPIPE, SIG_IGN);
+  keep_freed_frames();
+
+  while (true) {
+    Node host(file, node, std::move(lock));
+    play_role(host, file, options);
+    if (!host.has_new_role()) return 0;
+    log::info("this node's role is {} from now on", to_string(host.governing()->topology.node(node).role));
+    // What was read at the start is from before the swap, and the file may not be rewritten yet.
+    file.topology = host.governing()->topology;
+    file.topology.version = 0;
+    lock = host.pass_lock_on();
+  }
+}
+
+}  // namespace fanlog

@@ -1,0 +1,246 @@
+#include <algorithm>
+#include <thread>
+
+#include "scheme/frames/epoch.h"
+#include "support/error.h"
+#include "support/units.h"
+#include "tools/fanlog/cli/output.h"
+#include "tools/fanlog/cli/progress.h"
+#include "tools/fanlog/client/cluster_status.h"
+#include "tools/fanlog/commands/commands.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Steady = std::chrono::steady_clock;
+
+// A sink that is starting along with the others looks like one that is offline, but not for this long.
+constexpr Steady::duration kTimeToShowUp = 5s;
+constexpr Steady::duration kShortestPause = 10ms;
+constexpr Steady::duration kLongestPause = 250ms;
+
+// A frame that comes after all that a source had committed when the wait began.
+struct Barrier {
+  uint64_t id = random_id();
+  uint64_t epoch = 0;
+  std::optional<FrameNumber> frame;
+  Steady::time_point placed;
+  std::string error;
+};
+
+// A node and a stream that it carries.
+using Goal = std::pair<const NodeSpec*, std::string>;
+
+// A sink knows the size only of the tables that have begun, so each of the others counts as an average one.
+std::optional<double> share_loaded(const RoleReport& role) {
+  const bool has_rows_to_come = role.rows_loaded < role.rows_expected;
+  if (role.load_wishes.empty() && !has_rows_to_come) return std::nullopt;
+  const double begun = 1 - static_cast<double>(role.load_wishes.size()) / role.tables_loading;
+  return has_rows_to_come ? begun * static_cast<double>(role.rows_loaded) / static_cast<double>(role.rows_expected)
+                          : begun;
+}
+
+class Waiter {
+ public:
+  Waiter(const TopologyFile& file, const WaitOptions& options) : options_(options), board_(file), survey_(board_) {}
+
+  int run() {
+    const auto start = Steady::now();
+    ProgressDisplay progress;
+    while (true) {
+      look();
+      const std::vector<Goal> goals = choose_goals();
+      place_barriers(goals);
+      if (std::all_of(goals.begin(), goals.end(), [this](const Goal& goal) { return obstacle(goal).empty(); })) {
+        progress.erase();
+        return succeed(goals);
+      }
+      const auto now = Steady::now();
+      if (now - start >= options_.timeout) {
+        progress.erase();
+        return give_up();
+      }
+      progress.show(progress_of(goals));
+      std::this_thread::sleep_for(std::clamp((now - start) / 200, kShortestPause, kLongestPause));
+    }
+  }
+
+ private:
+  // Once it is known which origins matter, a silent one that does not must not slow every look.
+  void look() {
+    std::vector<std::string> origins;
+    for (const auto& entry : barriers_) origins.push_back(survey_.origin_of(entry.first));
+    const bool knew_the_tree = !survey_.answerers().empty();
+    survey_ = Survey(board_);
+    survey_.ask(knew_the_tree && !origins.empty() ? origins : board_.origins());
+  }
+
+  std::vector<std::string> named_nodes() const {
+    const Topology& topology = survey_.topology();
+    for (const std::string& name : options_.nodes) {
+      if (topology.find(name) == nullptr && board_.file().topology.find(name) != nullptr) {
+        throw UsageError("{} is in the file, but not in the running topology. Run `fanlog activate`.", name);
+      }
+    }
+    return topology.select(options_.nodes);
+  }
+
+  std::vector<Goal> choose_goals() const {
+    const Topology& topology = survey_.topology();
+    std::vector<std::string> names = named_nodes();
+    if (options_.nodes.empty()) {
+      for (const auto& [name, spec] : topology.nodes) {
+        if (spec.role == Role::Sink) names.push_back(name);
+      }
+    }
+    if (names.empty()) names = topology.origins();
+    std::vector<Goal> goals;
+    for (const std::string& name : names) {
+      const NodeSpec& spec = topology.node(name);
+      for (const auto& entry : spec.parents) goals.emplace_back(&spec, entry.first);
+    }
+    return goals;
+  }
+
+  void place_barriers(const std::vector<Goal>& goals) {
+    for (const Goal& goal : goals) barriers_.try_emplace(goal.second);
+    for (auto& [stream, barrier] : barriers_) {
+      const NodeReport* origin = survey_.report(survey_.origin_of(stream), stream);
+      if (origin == nullptr) continue;
+      if (barrier.frame && origin->role.epoch != 0 && origin->role.epoch != barrier.epoch) barrier = Barrier();
+      // A version that is activated must be in the stream before the barrier is.
+      if (barrier.frame || origin->role.scheme_version < origin->topology_version) continue;
+      const auto answer =
+          board_.ask(survey_.origin_of(stream), {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
+      if (!answer) continue;
+      barrier.error = answer->reply.error;
+      if (answer->reply.pending || !barrier.error.empty()) continue;
+      barrier.epoch = answer->reply.epoch;
+      barrier.frame = answer->reply.frame;
+      barrier.placed = Steady::now();
+    }
+  }
+
+  bool is_passed_over(const Goal& goal) const {
+    const auto& [spec, stream] = goal;
+    const Barrier& barrier = barriers_.at(stream);
+    if (!options_.nodes.empty() || !barrier.frame || !survey_.answered(survey_.origin_of(stream))) return false;
+    if (survey_.is_reachable(spec->name, stream)) return false;
+    const NodeReport* report = survey_.report(spec->name, stream);
+    const std::chrono::duration<double> waited = Steady::now() - barrier.placed;
+    const auto silence = report != nullptr ? std::chrono::duration<double>(report->silent_seconds) : waited;
+    // A report with no version is recalled from before its parent started.
+    const bool is_recalled = report != nullptr && report->topology_version == 0;
+    return (is_recalled ? waited : silence) >= kTimeToShowUp && silence < spec->offline_ok;
+  }
+
+  // A sink that is not named, and will not apply in time on purpose, need only have the changes in its queue.
+  bool is_held_back(const Goal& goal) const {
+    const auto& [spec, stream] = goal;
+    const NodeReport* report = survey_.report(spec->name, stream);
+    if (!options_.nodes.empty() || report == nullptr) return false;
+    if (report->role.state == NodeState::Paused) return spec->pause.has_value();
+    return report->role.state == NodeState::Streaming && spec->delay.count() != 0 && spec->delay >= options_.timeout;
+  }
+
+  static std::string sink_obstacle(const RoleReport& role, const Barrier& barrier, FrameNumber frame) {
+    if (role.state == NodeState::Paused) return "is paused";
+    if (role.state == NodeState::Halted) return "is halted";
+    if (role.state == NodeState::Starting) return "is starting";
+    if (role.join_wish != 0) return "waits for the scheme";
+    if (role.state == NodeState::Loading || role.tables_loading > 0) return "is loading " + describe_load(role);
+    if (!is_same_stream(role.epoch, barrier.epoch) || (role.epoch != barrier.epoch && role.position > frame))
+      return "is in another epoch than its origin";
+    if (role.position <= frame) return fmt::format("has applied {} of {} frames", role.position, frame + 1);
+    return "";
+  }
+
+  // Empty if there is none.
+  std::string obstacle(const Goal& goal) const {
+    const auto& [spec, stream] = goal;
+    const Barrier& barrier = barriers_.at(stream);
+    if (!barrier.frame || !survey_.answered(survey_.origin_of(stream)))
+      return fmt::format("waits for the origin {}", survey_.origin_of(stream));
+    if (spec->role == Role::Origin || is_passed_over(goal)) return "";
+    if (!survey_.is_reachable(spec->name, stream)) return "is unreachable";
+    const NodeReport& report = *survey_.report(spec->name, stream);
+    if (spec->role == Role::Sink && !is_held_back(goal)) return sink_obstacle(report.role, barrier, *barrier.frame);
+    if (report.received > *barrier.frame && report.received_epoch == barrier.epoch) return "";
+    return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
+  }
+
+  // Of a load, or of the frames that the node lacked when it was first seen.
+  std::optional<double> share_done(const Goal& goal) {
+    const auto& [spec, stream] = goal;
+    const Barrier& barrier = barriers_.at(stream);
+    if (!barrier.frame || !survey_.is_reachable(spec->name, stream)) return std::nullopt;
+    const NodeReport& report = *survey_.report(spec->name, stream);
+    const RoleReport& role = report.role;
+    if (role.tables_loading > 0) return share_loaded(role);
+    const FrameNumber at = spec->role == Role::Sink ? role.position : report.received;
+    if (role.state == NodeState::Starting || at > *barrier.frame) return std::nullopt;
+    FrameNumber& first = first_seen_at_.try_emplace({spec->name, stream}, at).first->second;
+    first = std::min(first, at);
+    return static_cast<double>(at - first) / static_cast<double>(*barrier.frame + 1 - first);
+  }
+
+  std::vector<ProgressLine> progress_of(const std::vector<Goal>& goals) {
+    std::vector<ProgressLine> lines;
+    for (const Goal& goal : goals) {
+      std::string text = obstacle(goal);
+      if (!text.empty()) lines.push_back({goal.first->name, std::move(text), share_done(goal)});
+    }
+    return lines;
+  }
+
+  int succeed(const std::vector<Goal>& goals) const {
+    for (const Goal& goal : goals) {
+      if (is_passed_over(goal)) remark("{} is offline within its offline_ok, and was passed over.", goal.first->name);
+      if (is_held_back(goal))
+        remark("{} is paused or delayed, and has the changes only in its queue.", goal.first->name);
+    }
+    if (survey_.file_differs()) remark("The file differs from the running topology. See `fanlog activate --dry-run`.");
+    return 0;
+  }
+
+  // The cause is often above the nodes that are waited for.
+  void explain_stream(const std::string& stream, const Barrier& barrier) const {
+    if (!survey_.answered(survey_.origin_of(stream)))
+      return remark("  {}", board_.explain_silence(survey_.origin_of(stream)));
+    if (!barrier.error.empty()) remark("  {}: {}", stream, barrier.error);
+    if (!barrier.frame) remark("  {} has not read its source up to the start of this wait", survey_.origin_of(stream));
+    for (const std::string& name : survey_.topology().subtree(survey_.origin_of(stream), stream)) {
+      const NodeReport* report = survey_.report(name, stream);
+      if (report != nullptr && !report->role.error.empty()) remark("  {}: {}", name, report->role.error);
+      const bool is_relay = survey_.topology().node(name).role == Role::Relay;
+      const bool is_parent = !survey_.topology().children(name, stream).empty();
+      if (is_relay && is_parent && !survey_.is_reachable(name, stream)) remark("  the relay {} is unreachable", name);
+    }
+  }
+
+  int give_up() const {
+    remark("fanlog: timed out after {}. See `fanlog status`, or allow more with --timeout.",
+           format_duration(options_.timeout));
+    for (const Goal& goal : choose_goals()) {
+      if (const std::string what = obstacle(goal); !what.empty()) remark("  {} {}", goal.first->name, what);
+    }
+    for (const auto& [stream, barrier] : barriers_) explain_stream(stream, barrier);
+    return 1;
+  }
+
+  const WaitOptions& options_;
+  Switchboard board_;
+  Survey survey_;
+  std::map<std::string, Barrier> barriers_;
+  std::map<std::pair<std::string, std::string>, FrameNumber> first_seen_at_;
+};
+
+}  // namespace
+
+int wait_command(const WaitOptions& options) {
+  const TopologyFile file = read_topology_file(options.config);
+  return Waiter(file, options).run();
+}
+
+}  // namespace fanlog

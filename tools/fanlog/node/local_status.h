@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <thread>
+
+#include "relay/node/node.h"
+
+// A node tells its status through a socket in its folder. That needs no address, link or key, so it works on a host
+// that is cut off. Only the folder's owner can ask.
+namespace fanlog {
+
+class LocalStatus {
+ public:
+  // Logs a warning and does nothing more if the folder cannot hold a socket.
+  LocalStatus(const Node& node, std::string name, const std::filesystem::path& folder);
+
+ private:
+  std::jthread thread_;
+};
+
+// Nothing if no node runs there, or it is another user's.
+std::optional<ControlReply> ask_local_status(const std::filesystem::path& folder);
+
+}  // namespace fanlog

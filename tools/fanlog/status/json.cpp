@@ -1,0 +1,85 @@
+#include "tools/fanlog/cli/json_values.h"
+#include "tools/fanlog/status/rows.h"
+
+namespace fanlog {
+namespace {
+
+JsonValue load_json(const RoleReport& role) {
+  if (role.tables_loading == 0) return nullptr;
+  return {{"tables", role.tables_loading}, {"rows_loaded", role.rows_loaded}, {"rows_expected", role.rows_expected}};
+}
+
+JsonValue log_json(const std::optional<RetainedLog>& log) {
+  if (!log) return nullptr;
+  return {{"bytes", log->bytes}, {"room_bytes", log->room_bytes ? JsonValue(*log->room_bytes) : JsonValue()}};
+}
+
+JsonValue copies_json(const StatusRow& row) {
+  if (row.role != Role::Origin || !row.report) return nullptr;
+  const CopyWait& wait = row.report->role.copy_wait;
+  return {{"wanted", row.copies},
+          {"commits_wait", wait.holds_commits},
+          {"waiting_seconds", in_thousandths(wait.seconds)},
+          {"waiting_for", wait.nodes}};
+}
+
+JsonValue row_json(const StatusRow& row) {
+  const NodeReport* report = row.has_figures() ? &*row.report : nullptr;
+  return {
+      {"name", row.name},
+      {"role", to_string(row.role)},
+      {"stream", row.stream},
+      {"parent", text_or_null(row.parent)},
+      {"depth", row.depth},
+      {"state", to_string(row.state)},
+      {"scheme_version", report ? JsonValue(report->role.scheme_version) : JsonValue()},
+      {"lag_seconds", in_thousandths(row.lag_seconds)},
+      {"receive_lag_seconds", in_thousandths(row.receive_lag_seconds)},
+      {"link_lag_seconds", in_thousandths(row.link_lag_seconds)},
+      {"apply_lag_seconds", in_thousandths(row.apply_lag_seconds)},
+      {"bottleneck", row.bottleneck ? JsonValue(to_string(row.bottleneck->stage)) : JsonValue()},
+      {"backlog_bytes", row.backlog_bytes ? JsonValue(*row.backlog_bytes) : JsonValue()},
+      {"queue_bytes", report ? JsonValue(report->queue_bytes) : JsonValue()},
+      {"queue_limit_bytes", report ? null_if_zero(report->queue_limit_bytes) : JsonValue()},
+      {"error", text_or_null(row.error)},
+      {"healthy", row.healthy},
+      {"changes_per_second", report ? in_thousandths(report->changes_per_second) : JsonValue()},
+      {"received_per_second", report ? in_thousandths(report->received_per_second) : JsonValue()},
+      {"silent_seconds", row.report ? in_thousandths(row.report->silent_seconds) : JsonValue()},
+      {"warnings", row.warnings},
+      {"keeps_rows", row.role == Role::Sink && !row.is_feed},
+      {"conflicts", row.conflicts},
+      {"out_of_sync", row.out_of_sync},
+      {"audited_at", report ? null_if_zero(report->role.audited_at) : JsonValue()},
+      {"load", report ? load_json(report->role) : JsonValue()},
+      {"retained_log", report ? log_json(report->role.retained_log) : JsonValue()},
+      {"copies", copies_json(row)},
+      {"has_standby", report ? JsonValue(report->has_standby) : JsonValue()},
+      {"delay_seconds", row.delay.count()},
+      {"pause", row.pause ? JsonValue{{"at", text_or_null(row.pause->point())}} : JsonValue()},
+  };
+}
+
+JsonValue bottleneck_json(const StatusRow* row) {
+  if (row == nullptr) return nullptr;
+  return {{"name", row->name},
+          {"stream", row->stream},
+          {"stage", to_string(row->bottleneck->stage)},
+          {"seconds", in_thousandths(row->bottleneck->seconds)}};
+}
+
+}  // namespace
+
+std::string to_json(const TreeStatus& status) {
+  JsonValue nodes = JsonValue::array();
+  for (const StatusRow& row : status.rows) nodes.push_back(row_json(row));
+  return json_line({{"nodes", nodes},
+                    {"healthy", status.healthy},
+                    {"bottleneck", bottleneck_json(status.bottleneck())},
+                    {"topology_version", null_if_zero(status.topology_version)},
+                    {"file_differs", status.file_differs},
+                    {"partial", status.is_partial},
+                    {"time", in_thousandths(status.time)}});
+}
+
+}  // namespace fanlog

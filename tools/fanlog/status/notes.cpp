@@ -1,0 +1,89 @@
+#include "tools/fanlog/status/notes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "support/text.h"
+#include "support/units.h"
+
+namespace fanlog {
+namespace {
+
+constexpr std::string_view kIndent = "    ";
+
+std::string seconds_text(double seconds) { return format_duration(std::chrono::duration<double>(seconds)); }
+
+// Where to end a line of at most `room` bytes.
+size_t break_in(std::string_view text, size_t room) {
+  size_t in_command = 0;
+  size_t outside = 0;
+  bool is_command = false;
+  for (size_t i = 0; i <= room; ++i) {
+    if (text[i] == '`') is_command = !is_command;
+    if (text[i] == ' ') (is_command ? in_command : outside) = i;
+  }
+  if (outside != 0 || in_command != 0) return outside != 0 ? outside : in_command;
+  while (room > 1 && (static_cast<unsigned char>(text[room]) & 0xc0U) == 0x80) --room;
+  return room;
+}
+
+}  // namespace
+
+std::vector<std::string> notes_on(const StatusRow& row) {
+  std::vector<std::string> notes;
+  if (row.state == NodeState::Unreachable) {
+    const std::string silence = row.report ? "silent for " + seconds_text(row.report->silent_seconds) : "not heard of";
+    notes.push_back(row.healthy ? silence + ", within offline_ok" : silence);
+    if (!row.error.empty()) notes.back() += ". " + row.error;
+  } else {
+    if (!row.error.empty()) notes.push_back(row.error);
+    if (row.report->role.tables_loading > 0) notes.push_back("loading " + describe_load(row.report->role));
+  }
+  if (!row.out_of_sync.empty()) {
+    notes.push_back(fmt::format("out of sync: {} (conflicts: {}). Run `fanlog {}`.", join(row.out_of_sync, ", "),
+                                row.conflicts,
+                                row.is_feed ? "reload " + row.name : "compare " + row.name + " --repair"));
+  } else if (row.conflicts != 0) {
+    notes.push_back(fmt::format("conflicts: {}", row.conflicts));
+  }
+  for (const std::string& warning : row.warnings) notes.push_back("warning: " + warning);
+  for (std::string& line : describe_safeguards(row)) notes.push_back(std::move(line));
+  return notes;
+}
+
+std::string describe_bottleneck(const TreeStatus& status) {
+  const StatusRow* row = status.bottleneck();
+  if (row == nullptr) return "";
+  const Bottleneck& found = *row->bottleneck;
+  const std::string place = found.stage == Stage::Link ? fmt::format("the link from {} to", row->parent)
+                                                       : fmt::format("{} on", to_string(found.stage));
+  return fmt::format("The bottleneck is {} {}, which adds {} of lag.", place, row->name, seconds_text(found.seconds));
+}
+
+std::vector<std::string> notes_on(const TreeStatus& status) {
+  std::vector<std::string> notes;
+  if (status.is_partial) {
+    notes.emplace_back("Without operator.key, this shows only the nodes on this host and those beneath them.");
+  }
+  if (status.file_differs) {
+    notes.push_back(
+        fmt::format("The file differs from the running topology, version {}. See `fanlog activate --dry-run`.",
+                    status.topology_version));
+  }
+  return notes;
+}
+
+std::string wrapped(const std::string& note, size_t width) {
+  const std::string whole = printable(note);
+  std::string lines;
+  std::string_view rest = whole;
+  for (size_t room = width; rest.size() > room; room = width - kIndent.size()) {
+    const size_t end = break_in(rest, room);
+    lines.append(rest.substr(0, end)).append("\n").append(kIndent);
+    rest.remove_prefix(rest[end] == ' ' ? end + 1 : end);
+  }
+  return lines.append(rest).append("\n");
+}
+
+}  // namespace fanlog

@@ -1,0 +1,212 @@
+// Reports travel up the tree about once a second, so a node that keeps up still seems a little behind its origin. By
+// commit times, "a little" is a whole hour if the source was idle that long before its newest commit. So a node that
+// seems far behind is looked at again, against the origin's position of the first look.
+#include "tools/fanlog/status/rows.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "support/error.h"
+#include "support/pacing.h"
+#include "support/units.h"
+#include "tools/fanlog/status/lag.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kTimeForAReport = 2s;
+
+double seconds_since_1970() { return static_cast<double>(microseconds_since_1970()) / 1e6; }
+
+// A report ages by up to a second in each tier, so the parent has the freshest.
+std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Survey& latest) {
+  std::vector<std::string> parents;
+  for (const auto& [name, spec] : latest.topology().nodes) {
+    for (const auto& entry : spec.parents) {
+      const NodeReport* origin = first.report(latest.origin_of(entry.first), entry.first);
+      if (origin == nullptr || !latest.is_reachable(name, entry.first)) continue;
+      const NodeReport& node = *latest.report(name, entry.first);
+      if (!node.parent.empty() && commit_gap(node, *origin) > kFarBehindSeconds) parents.push_back(node.parent);
+    }
+  }
+  return parents;
+}
+
+template <typename Look>
+Survey look_again(const Survey& first, const Look& look) {
+  Survey latest = first;
+  const auto deadline = std::chrono::steady_clock::now() + kTimeForAReport;
+  while (std::chrono::steady_clock::now() < deadline) {
+    std::vector<std::string> nodes = parents_of_the_far_behind(first, latest);
+    if (nodes.empty()) break;
+    for (std::string& node : latest.answerers()) nodes.push_back(std::move(node));
+    std::this_thread::sleep_for(100ms);
+    latest = look(nodes);
+  }
+  return latest;
+}
+
+// With its origin silent, this host may be the one that is cut off.
+std::vector<std::string> unheard_of_silent_origins(const Survey& survey) {
+  std::vector<std::string> names;
+  for (const auto& [name, spec] : survey.topology().nodes) {
+    for (const auto& entry : spec.parents) {
+      const std::string& stream = entry.first;
+      if (!survey.is_reachable(survey.origin_of(stream), stream) && !survey.is_reachable(name, stream))
+        names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> warnings_of(const NodeReport& report) {
+  std::vector<std::string> warnings = report.role.warnings;
+  const std::chrono::duration<double> overdue(seconds_since_1970() - static_cast<double>(report.role.audit_due_by));
+  if (report.role.audit_due_by != 0 && overdue > 0s) {
+    warnings.push_back(fmt::format("its scheduled audit is overdue by {}. See its log, or run `fanlog compare {}`",
+                                   format_duration(overdue), report.name));
+  }
+  return warnings;
+}
+
+class RowBuilder {
+ public:
+  // Without a `board`, only branches whose top has been heard get rows.
+  RowBuilder(const Switchboard* board, const Survey& first, const Survey& latest, const std::string& stream,
+             std::vector<StatusRow>& rows)
+      : board_(board),
+        survey_(latest),
+        stream_(stream),
+        origin_(first.report(latest.origin_of(stream), stream)),
+        rows_(rows) {
+    for (const auto& [name, spec] : latest.topology().nodes) {
+      if (spec.parents.contains(stream) && spec.role != Role::Origin) children_[parent_of(spec)].push_back(name);
+    }
+  }
+
+  // `is_watched`: some node above this one can be heard.
+  void add_subtree(const std::string& name, const StatusRow* above, bool is_watched) {
+    const bool is_heard = survey_.is_reachable(name, stream_);
+    const StatusRow row = make_row(survey_.topology().node(name), above, is_watched);
+    const bool is_shown = board_ != nullptr || is_watched || is_heard;
+    if (is_shown) rows_.push_back(row);
+    for (const std::string& child : children_[name])
+      add_subtree(child, is_shown ? &row : nullptr, is_watched || is_heard);
+  }
+
+ private:
+  // Where the node is drawn. A former parent is not, as present and former ones together may form a cycle.
+  std::string parent_of(const NodeSpec& spec) const {
+    const std::vector<std::string>& parents = spec.parents.at(stream_);
+    const NodeReport* report = survey_.report(spec.name, stream_);
+    if (report != nullptr && std::count(parents.begin(), parents.end(), report->parent) > 0) return report->parent;
+    return parents.empty() ? "" : parents.front();
+  }
+
+  StatusRow make_row(const NodeSpec& spec, const StatusRow* above, bool is_watched) const {
+    StatusRow row{.name = spec.name, .role = spec.role, .stream = stream_, .parent = parent_of(spec)};
+    row.depth = above == nullptr ? 0 : above->depth + 1;
+    row.is_feed = spec.rules.feed;
+    row.copies = spec.copies;
+    row.delay = spec.delay;
+    row.pause = spec.pause;
+    if (const NodeReport* report = survey_.report(spec.name, stream_)) {
+      row.report = *report;
+      row.state = report->role.state;
+      row.error = report->role.error;
+      row.conflicts = report->role.conflicts;
+      row.out_of_sync = report->role.out_of_sync;
+      if (!report->parent.empty()) row.parent = report->parent;
+      measure(row, origin_, above);
+    }
+    if (row.state != NodeState::Unreachable) {
+      row.warnings = warnings_of(*row.report);
+      row.healthy = row.state != NodeState::Halted && row.error.empty() && row.out_of_sync.empty();
+      return row;
+    }
+    // With nobody above it to tell for how long, silence cannot be excused.
+    const std::chrono::duration<double> silence(row.report ? row.report->silent_seconds : 0);
+    row.healthy = is_watched && silence < spec.offline_ok;
+    if (!row.healthy && board_ != nullptr && (spec.address || spec.role == Role::Origin)) {
+      row.error = board_->explain_silence(spec.name);
+    }
+    return row;
+  }
+
+  const Switchboard* board_;
+  const Survey& survey_;
+  std::string stream_;
+  const NodeReport* origin_;
+  std::vector<StatusRow>& rows_;
+  std::map<std::string, std::vector<std::string>> children_;
+};
+
+TreeStatus status_of(const Switchboard* board, const Survey& first, const Survey& latest) {
+  TreeStatus status{.time = seconds_since_1970(),
+                    .topology_version = latest.topology().version,
+                    .file_differs = latest.file_differs(),
+                    .is_partial = board == nullptr};
+  for (const std::string& stream : latest.topology().streams()) {
+    RowBuilder(board, first, latest, stream, status.rows).add_subtree(latest.origin_of(stream), nullptr, false);
+  }
+  status.healthy = !status.rows.empty() &&
+                   std::all_of(status.rows.begin(), status.rows.end(), [](const auto& row) { return row.healthy; });
+  return status;
+}
+
+}  // namespace
+
+std::string_view to_string(Stage stage) {
+  if (stage == Stage::Capture) return "capture";
+  return stage == Stage::Link ? "link" : "apply";
+}
+
+std::vector<AuditOutcome> StatusRow::audits() const {
+  try {
+    return report ? decode_audit_report(report->role.audit).outcomes : std::vector<AuditOutcome>();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+const StatusRow* TreeStatus::bottleneck() const {
+  const StatusRow* worst = nullptr;
+  for (const StatusRow& row : rows) {
+    if (row.bottleneck && (worst == nullptr || row.bottleneck->seconds > worst->bottleneck->seconds)) worst = &row;
+  }
+  return worst;
+}
+
+TreeStatus gather_status(Switchboard& board, const std::string& also) {
+  Survey first(board);
+  std::vector<std::string> nodes = board.origins();
+  if (!also.empty()) nodes.push_back(also);
+  first.ask(nodes);
+  first.ask_the_unheard();
+  if (!also.empty() && board.file().topology.find(also) == nullptr) first.topology().node(also);
+
+  Survey latest = look_again(first, [&](const std::vector<std::string>& names) {
+    Survey survey(board);
+    survey.ask(names);
+    return survey;
+  });
+  nodes = unheard_of_silent_origins(latest);
+  if (!also.empty()) nodes.push_back(also);
+  latest.ask_on_this_host(nodes);
+  return status_of(&board, first, latest);
+}
+
+TreeStatus gather_local_status(const TopologyFile& file, const std::string& also) {
+  if (!also.empty()) file.topology.node(also);
+  const auto look = [&](const std::vector<std::string>& names) {
+    Survey survey(file);
+    survey.ask_on_this_host(names);
+    return survey;
+  };
+  const Survey first = look(file.topology.select({"*"}));
+  return status_of(nullptr, first, look_again(first, look));
+}
+
+}  // namespace fanlog

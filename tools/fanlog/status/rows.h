@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scheme/audit.h"
+#include "tools/fanlog/client/cluster_status.h"
+
+namespace fanlog {
+
+enum class Stage { Capture, Link, Apply };
+std::string_view to_string(Stage stage);
+
+// The stage of one node that adds most lag, if that is much.
+struct Bottleneck {
+  Stage stage = Stage::Capture;
+  double seconds = 0;
+};
+
+// One node's part in one stream, as status shows it. What is not known is missing.
+struct StatusRow {
+  std::string name;
+  Role role = Role::Relay;
+  std::string stream;
+  // Empty for an origin.
+  std::string parent;
+  // How many rows it is beneath.
+  size_t depth = 0;
+  NodeState state = NodeState::Unreachable;
+  // The last one heard, which is old if the node is unreachable.
+  std::optional<NodeReport> report;
+  // Behind the source: its queue is by the receive lag, of which the link from its parent adds the link lag. A sink's
+  // target is behind that by the apply lag.
+  std::optional<double> lag_seconds;
+  std::optional<double> receive_lag_seconds;
+  std::optional<double> link_lag_seconds;
+  std::optional<double> apply_lag_seconds;
+  std::optional<Bottleneck> bottleneck;
+  std::optional<uint64_t> backlog_bytes;
+  std::string error;
+  std::vector<std::string> warnings;
+  uint64_t conflicts = 0;
+  std::vector<std::string> out_of_sync;
+  uint32_t copies = 1;
+  std::chrono::seconds delay{0};
+  std::optional<Pause> pause;
+  bool is_feed = false;
+  bool healthy = false;
+
+  // A parent that has restarted recalls only when it last heard of a node.
+  bool has_figures() const { return report && (state != NodeState::Unreachable || report->topology_version != 0); }
+  // Oldest first; none if the report's are malformed.
+  std::vector<AuditOutcome> audits() const;
+};
+
+struct TreeStatus {
+  // Stream by stream, each node right before those beneath it.
+  std::vector<StatusRow> rows;
+  // In seconds since 1970.
+  double time = 0;
+  // 0 if no node answered with a document.
+  uint64_t topology_version = 0;
+  bool file_differs = false;
+  // It has only the nodes on this host and those beneath them.
+  bool is_partial = false;
+  bool healthy = false;
+
+  // The row with the worst; null if none has one.
+  const StatusRow* bottleneck() const;
+};
+
+// Asks the origins, `also` unless it is empty, and the nodes beneath those that are silent.
+TreeStatus gather_status(Switchboard& board, const std::string& also);
+// For a host without the operator's key. It has no rows if no node runs here.
+TreeStatus gather_local_status(const TopologyFile& file, const std::string& also);
+
+// A line each on the node's copies, standby, delay and pause, where it has any.
+std::vector<std::string> describe_safeguards(const StatusRow& row);
+
+// It ends in a new line.
+std::string to_json(const TreeStatus& status);
+
+}  // namespace fanlog

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "tools/fanlog/status/rows.h"
+
+namespace fanlog {
+
+struct TableStyle {
+  size_t width = 100;
+  // Sinks that are alike share a row if there would be more lines than this.
+  std::optional<size_t> height;
+  bool colour = false;
+};
+
+// It ends in a new line.
+std::string to_table(const TreeStatus& status, const TableStyle& style);
+
+}  // namespace fanlog

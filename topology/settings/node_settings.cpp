@@ -1,0 +1,318 @@
+#include "topology/settings/node_settings.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/units.h"
+#include "topology/names.h"
+#include "topology/settings/database.h"
+#include "topology/settings/rule_settings.h"
+
+namespace fanlog {
+namespace {
+
+constexpr size_t kMaxAddresses = 8;
+
+Address parse_address(const Setting& setting, const std::string& text) {
+  if (const auto address = Address::parse(text)) return *address;
+  if (text.find("${") != std::string::npos) {
+    setting.refuse("variables are not expanded in `{}`. Write the host and the port.", setting.key);
+  }
+  setting.refuse(R"({} is not HOST:PORT. Write "hq.example.org:7400", "10.0.0.5:7400" or "[::1]:7400".)", shown(text));
+}
+
+void read_address(const Setting& setting, NodeDraft& node) {
+  std::vector<Address> addresses;
+  for (const std::string& text : setting.as_texts(R"("hq.example.org:7400")")) {
+    const Address& address = addresses.emplace_back(parse_address(setting, text));
+    if (address.host == "0.0.0.0" || address.host == "::") {
+      setting.refuse("other nodes cannot dial {0}. Give this host's name as `address`, and add listen = \"{0}\".",
+                     address.text());
+    }
+  }
+  if (addresses.empty() || addresses.size() > kMaxAddresses) {
+    setting.refuse(R"(`address` takes 1 to {} addresses, such as ["a.example.org:7400", "b.example.org:7400"].)",
+                   kMaxAddresses);
+  }
+  node.spec.address = addresses.front();
+  node.spec.spare_addresses.assign(addresses.begin() + 1, addresses.end());
+  node.address = &setting;
+}
+
+void read_copies(const Setting& setting, NodeDraft& node) {
+  if (setting.type != Setting::Type::Integer || setting.text.size() != 1 || setting.text == "0") {
+    setting.refuse(
+        "`copies` takes a number from 1 to 9, without quotes. The origin itself is one, so write copies = 2.");
+  }
+  node.spec.copies = static_cast<uint32_t>(setting.text[0] - '0');
+}
+
+void read_listen(const Setting& setting, NodeDraft& node) {
+  std::string text = setting.as_text(R"("0.0.0.0:7400")");
+  if (text.starts_with(':') || text.starts_with("*:")) text = "0.0.0.0" + text.substr(text.find(':'));
+  node.local.listen = parse_address(setting, text);
+}
+
+void read_database(const Setting& setting, NodeDraft& node) {
+  node.local.database = setting.as_text(R"("postgresql://localhost/shop")");
+  try {
+    check_database(setting.key == "source" ? Role::Origin : Role::Sink, node.local.database);
+  } catch (const UsageError& failure) {
+    setting.refuse("{}", failure.what());
+  }
+}
+
+void read_stream(const Setting& setting, NodeDraft& node) {
+  const std::string& stream = setting.as_text(R"("hq")");
+  if (!is_node_name(stream))
+    setting.refuse("a stream cannot be named {}. Write its first origin's name.", shown(stream));
+  node.spec.parents = {{stream, {}}};
+}
+
+std::chrono::seconds read_duration(const Setting& setting) {
+  const std::string& text = setting.as_text(R"("12h")");
+  if (text.ends_with('M') && parse_duration(text)) {
+    setting.refuse(R"({} may be minutes or months. Write minutes as "6m", and months as days: "180d".)", shown(text));
+  }
+  if (const auto duration = parse_duration(text)) return std::chrono::ceil<std::chrono::seconds>(*duration);
+  setting.refuse(R"({} is not a duration. Write a number and its unit, such as "90s", "1h30m" or "7d".)", shown(text));
+}
+
+uint64_t read_size(const Setting& setting) {
+  const std::string& text = setting.type == Setting::Type::Integer ? setting.text : setting.as_text(R"("10GiB")");
+  const uint64_t size = parse_size(text).value_or(0);
+  if (size != 0 && size < 4096 && text.find_first_not_of("0123456789. ") == std::string::npos) {
+    setting.refuse(R"({0} has no unit, and would be {0} bytes. Write "{0}MB" or "{0}GB".)", text);
+  }
+  if (size != 0) return size;
+  setting.refuse(R"({} is not a size above zero. Write one such as "500MB" or "10GiB".)", shown(text));
+}
+
+// "Mb/s" is as often meant as bits as it is as bytes.
+uint64_t read_rate(const Setting& setting) {
+  const std::string& text = setting.as_text(R"("2MB/s")");
+  const uint64_t rate = text.ends_with("B/s") ? parse_size(text.substr(0, text.size() - 2)).value_or(0) : 0;
+  if (rate >= 1000) return rate;
+  setting.refuse(R"({} is not a rate of at least 1kB/s. Write bytes a second, such as "500kB/s" or "2MiB/s".)",
+                 shown(text));
+}
+
+// Whether the setting is `other` and not `usual`.
+bool read_choice(const Setting& setting, const std::string& usual, const std::string& other) {
+  const std::string& text = setting.as_text(shown(usual));
+  if (text != usual && text != other) {
+    setting.refuse("`{}` cannot be {}. {}", setting.key, shown(text), suggestion(text, {usual, other}));
+  }
+  return text == other;
+}
+
+void read_ddl(const Setting& setting, NodeDraft& node) {
+  const std::string& text = setting.as_text(R"("auto")");
+  if (text != "auto" && text != "triggers" && text != "poll") {
+    setting.refuse("`ddl` cannot be {}. {}", shown(text), suggestion(text, {"auto", "triggers", "poll"}));
+  }
+  if (text != "auto") node.local.ddl = text == "poll" ? DdlCapture::Poll : DdlCapture::Triggers;
+}
+
+constexpr unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
+constexpr unsigned kOrigins = bit(Role::Origin);
+constexpr unsigned kRelays = bit(Role::Relay);
+constexpr unsigned kSinks = bit(Role::Sink);
+constexpr unsigned kAllRoles = kOrigins | kRelays | kSinks;
+
+struct Key {
+  std::string_view name;
+  unsigned roles;
+  void (*read)(const Setting&, NodeDraft&);
+};
+
+constexpr std::array<Key, 34> kKeys{{
+    {"address", kAllRoles, read_address},
+    {"listen", kAllRoles, read_listen},
+    {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
+    {"source", kOrigins, read_database},
+    {"stream", kOrigins, read_stream},
+    {"ddl", kOrigins, read_ddl},
+    {"target", kSinks, read_database},
+    {"tables", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_tables(s, node.spec.rules); }},
+    {"exclude", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_exclude(s, node.spec.rules); }},
+    {"table", kSinks, [](const Setting& s, NodeDraft& node) { read_table_rules(s, node.spec.rules); }},
+    {"rename_schemas", kSinks, [](const Setting& s, NodeDraft& node) { read_rename_schemas(s, node.spec.rules); }},
+    {"privileges", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.rules.privileges = s.as_flag(); }},
+    {"offline_ok", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.offline_ok = read_duration(s); }},
+    {"max_queue", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.queue.max_bytes = read_size(s); }},
+    {"when_full", kAllRoles,
+     [](const Setting& s, NodeDraft& node) { node.spec.queue.blocks = read_choice(s, "evict", "block"); }},
+    {"retention", kAllRoles,
+     [](const Setting& s, NodeDraft& node) { node.spec.queue.linear = read_choice(s, "circular", "linear"); }},
+    {"keep", kAllRoles,
+     [](const Setting& s, NodeDraft& node) {
+       node.spec.queue.keep = read_duration(s);
+       node.has_keep = true;
+     }},
+    {"archive", kAllRoles,
+     [](const Setting& s, NodeDraft& node) { node.spec.queue.archive = s.as_text(R"("/srv/archive")"); }},
+    {"on_conflict", kSinks,
+     [](const Setting& s, NodeDraft& node) {
+       node.spec.policy.halts_on_conflict = read_choice(s, "source-wins", "halt");
+     }},
+    {"audit_every", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_every = read_duration(s); }},
+    {"audit_repair", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_repairs = s.as_flag(); }},
+    {"seal", kOrigins, [](const Setting& s, NodeDraft& node) { node.spec.seal = s.as_flag(); }},
+    {"compression", kOrigins,
+     [](const Setting& s, NodeDraft& node) {
+       node.spec.compression = read_choice(s, "lz4", "zstd") ? Compression::Zstd : Compression::Lz4;
+     }},
+    {"max_rate", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.spec.max_rate = read_rate(s); }},
+    {"copies", kOrigins, read_copies},
+    {"delay", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.delay = read_duration(s); }},
+    {"format", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.local.feed.avro = read_choice(s, "json", "avro"); }},
+    {"delivery", kSinks,
+     [](const Setting& s, NodeDraft& node) {
+       node.local.feed.exactly_once = !read_choice(s, "exactly-once", "at-least-once");
+     }},
+    {"topic", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.topic = read_topic(s, true); }},
+    {"load_topic", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.load_topic = read_topic(s, true); }},
+    {"scheme_topic", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.local.feed.scheme_topic = read_topic(s, false); }},
+    {"schema_registry", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.local.feed.schema_registry = read_registry(s); }},
+    {"kafka", kSinks, [](const Setting& s, NodeDraft& node) { read_kafka_properties(s, node.local.feed); }},
+    {"rotate_at", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.rotate_at = read_size(s); }},
+}};
+
+std::vector<std::string> key_names(unsigned roles) {
+  std::vector<std::string> names;
+  for (const Key& key : kKeys) {
+    if ((key.roles & roles) != 0) names.emplace_back(key.name);
+  }
+  return names;
+}
+
+// Refuses a key that none of `roles` takes.
+const Key& find_key(const Setting& setting, unsigned roles, std::string_view section) {
+  for (const Key& key : kKeys) {
+    if (key.name != setting.key) continue;
+    if ((key.roles & roles) != 0) return key;
+    setting.refuse("`{}` is not for {}. Move it to {}.", key.name, section,
+                   key.roles == kOrigins ? "an origin" : "a sink or remove it");
+  }
+  if (setting.key == "data_dir" || setting.key == "keys_dir") {
+    setting.refuse("`{}` is not for {}. Move it above the first section.", setting.key, section);
+  }
+  if (setting.key == "where" || setting.key == "rename" || setting.key.ends_with("_columns")) {
+    setting.refuse("{} is not for {}. Move it under [sink.NAME.table.\"SCHEMA.TABLE\"].", shown(setting.key), section);
+  }
+  setting.refuse("unknown key {} in {}. {}", shown(setting.key), section, suggestion(setting.key, key_names(roles)));
+}
+
+void check_complete(const NodeDraft& node, const std::string& title) {
+  const Setting& section = *node.section;
+  const Role role = node.spec.role;
+  if (role == Role::Origin && node.local.database.empty()) {
+    section.refuse("{} has no source. Add one, such as source = \"postgresql://localhost/shop\".", title);
+  }
+  if (role == Role::Sink && node.local.database.empty()) {
+    section.refuse("{} has no target. Add one, such as target = \"sqlite:copy.db\".", title);
+  }
+  if (role != Role::Origin && node.from == nullptr) {
+    section.refuse("{} has no parent. Add from = \"NAME\", with the name of an origin or a relay.", title);
+  }
+}
+
+// A key from [defaults] that does not suit the node's other keys is left out, and the node's own is refused.
+void check_together(NodeDraft& node, const std::string& title) {
+  QueuePolicy& queue = node.spec.queue;
+  SinkPolicy& policy = node.spec.policy;
+  for (const Setting& setting : node.section->items) {
+    if ((setting.key == "keep" || setting.key == "archive") && !queue.linear) {
+      setting.refuse("`{}` needs linear retention. Add retention = \"linear\" to {}.", setting.key, title);
+    }
+    if (setting.key == "audit_repair" && policy.audit_repairs && policy.audit_every.count() == 0) {
+      setting.refuse("`audit_repair` is for audits that run by themselves. Add audit_every = \"24h\" to {}.", title);
+    }
+  }
+  if (queue.linear && !node.has_keep) {
+    node.section->refuse("{} has linear retention, but does not say for how long. Add keep = \"7d\".", title);
+  }
+  if (!queue.linear) queue = {.max_bytes = queue.max_bytes, .blocks = queue.blocks};
+}
+
+void check_feed(NodeDraft& node, const std::string& title) {
+  const std::string& target = node.local.database;
+  node.spec.rules.feed = is_feed(target);
+  for (const Setting& setting : node.section->items) check_fits_target(setting, target);
+  if (node.spec.rules.feed) node.spec.policy = {};
+  if (target.starts_with(kKafkaScheme) && node.local.feed.avro && node.local.feed.schema_registry.empty()) {
+    node.section->refuse("{} writes Avro, which needs a registry. Add schema_registry = \"http://host:8081\".", title);
+  }
+}
+
+// A name may resolve late or move, and Debian resolves a host's own to loopback. So a name binds every interface.
+// In a list with several ports, only the name tells which of them is this host's.
+Address default_listen(const NodeSpec& spec, const Address& address) {
+  for (const Address& other : spec.addresses()) {
+    if (other.port != address.port) return address;
+  }
+  const std::string& host = address.host;
+  const bool is_number =
+      host.find(':') != std::string::npos || host.find_first_not_of("0123456789.") == std::string::npos;
+  const bool is_loopback = ::strcasecmp(host.c_str(), "localhost") == 0;
+  return is_number || is_loopback ? address : Address{"*", address.port};
+}
+
+}  // namespace
+
+bool suits_every_role(const std::string& key) {
+  return std::any_of(kKeys.begin(), kKeys.end(),
+                     [&](const Key& one) { return one.name == key && one.roles == kAllRoles; });
+}
+
+void check_defaults(const Setting& defaults) {
+  NodeDraft unused;
+  for (const Setting& setting : defaults.as_section("[defaults]")) {
+    find_key(setting, kAllRoles, "[defaults]").read(setting, unused);
+  }
+}
+
+NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) {
+  if (section.type != Setting::Type::Section) {
+    section.refuse("{0} is not a node. Each node has a section with its name, such as [{1}.NAME].", shown(section.key),
+                   to_string(role));
+  }
+  if (!is_node_name(section.key)) {
+    section.refuse(
+        "a node cannot be named {}. Use up to {} lower-case letters, digits, _ and -, starting with a letter or digit; "
+        "\"operator\" is taken.",
+        shown(section.key), kMaxNodeNameLength);
+  }
+  NodeDraft node{.spec = {.name = section.key, .role = role}, .section = &section};
+  const std::string title = fmt::format("[{}.{}]", to_string(role), section.key);
+  if (defaults != nullptr) {
+    for (const Setting& setting : defaults->items) {
+      const Key& key = find_key(setting, kAllRoles, "[defaults]");
+      if ((key.roles & bit(role)) != 0) key.read(setting, node);
+    }
+  }
+  for (const Setting& setting : section.items) find_key(setting, bit(role), title).read(setting, node);
+  check_complete(node, title);
+  if (role == Role::Sink) check_feed(node, title);
+  check_together(node, title);
+
+  for (const Setting& setting : section.items) {
+    if (setting.key == "listen" && !node.spec.address) {
+      setting.refuse("{} listens, but has no address for others to dial. Add address = \"HOST:PORT\".", title);
+    }
+  }
+  if (!node.spec.address) node.local.listen.reset();
+  if (!node.spec.address || node.local.listen) return node;
+  node.local.listen = default_listen(node.spec, *node.spec.address);
+  for (const Address& spare : node.spec.spare_addresses)
+    node.local.spare_listens.push_back(default_listen(node.spec, spare));
+  return node;
+}
+
+}  // namespace fanlog

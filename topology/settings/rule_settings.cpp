@@ -1,0 +1,99 @@
+#include "topology/settings/rule_settings.h"
+
+#include <set>
+
+#include "scheme/rules/where.h"
+#include "topology/names.h"
+
+namespace fanlog {
+namespace {
+
+constexpr std::string_view kTableRuleForm = R"([sink.NAME.table."public.orders"])";
+
+bool has_schema(std::string_view name) {
+  return name.find('.') != std::string_view::npos && !name.starts_with('.') && !name.ends_with('.');
+}
+
+std::vector<std::string> read_patterns(const Setting& setting) {
+  std::vector<std::string> patterns = setting.as_texts(R"(["public.*"])");
+  for (const std::string& pattern : patterns) {
+    if (pattern != "*" && !has_schema(pattern)) {
+      setting.refuse("{} names no schema. Write \"SCHEMA.TABLE\", such as {}.", shown(pattern),
+                     shown("public." + pattern));
+    }
+  }
+  return patterns;
+}
+
+std::map<std::string, std::string> read_renames(const Setting& setting, std::string_view form) {
+  std::map<std::string, std::string> renames;
+  for (const Setting& item : setting.as_section(form)) renames[item.key] = item.as_text(R"("new_name")");
+  return renames;
+}
+
+void read_rename_columns(const Setting& setting, TableRule& rule) {
+  rule.rename_columns = read_renames(setting, R"(rename_columns = { created_at = "sold_at" })");
+  std::set<std::string> taken;
+  for (const auto& [from, to] : rule.rename_columns) {
+    if (!taken.insert(to).second) setting.refuse("two columns are renamed to {}. Give each its own name.", shown(to));
+  }
+}
+
+void read_where(const Setting& setting, TableRule& rule) {
+  rule.where = setting.as_text(R"("region = 'eu'")");
+  try {
+    check_where(rule.where);
+  } catch (const UsageError& failure) {
+    setting.refuse("{}", failure.what());
+  }
+}
+
+void read_table_rule_key(const Setting& setting, TableRule& rule) {
+  if (setting.key == "rename") {
+    rule.rename = setting.as_text(R"("sales")");
+    if (rule.rename.starts_with('.') || rule.rename.ends_with('.')) {
+      setting.refuse("{} is no table name. Write \"TABLE\" or \"SCHEMA.TABLE\".", shown(rule.rename));
+    }
+  } else if (setting.key == "where") {
+    read_where(setting, rule);
+  } else if (setting.key == "exclude_columns") {
+    rule.exclude_columns = setting.as_texts(R"(["card_number"])");
+  } else if (setting.key == "rename_columns") {
+    read_rename_columns(setting, rule);
+  } else {
+    setting.refuse("unknown key {} in a table's rule. {}", shown(setting.key),
+                   suggestion(setting.key, {"rename", "where", "exclude_columns", "rename_columns"}));
+  }
+}
+
+}  // namespace
+
+void read_tables(const Setting& setting, Rules& rules) {
+  rules.tables = read_patterns(setting);
+  if (rules.tables.empty()) setting.refuse("`tables` is empty. List some, or leave the key out to have every table.");
+}
+
+void read_exclude(const Setting& setting, Rules& rules) { rules.exclude = read_patterns(setting); }
+
+void read_rename_schemas(const Setting& setting, Rules& rules) {
+  rules.rename_schemas = read_renames(setting, R"(rename_schemas = { public = "hq" })");
+  for (const auto& [from, to] : rules.rename_schemas) {
+    if (to == "fanlog") setting.refuse("the schema \"fanlog\" holds Fanlog's own objects. Choose another name.");
+  }
+}
+
+void read_table_rules(const Setting& setting, Rules& rules) {
+  if (setting.type != Setting::Type::Section) {
+    setting.refuse("`table` holds the rules of single tables, as in {}. Did you mean \"tables\"?", kTableRuleForm);
+  }
+  for (const Setting& table : setting.items) {
+    if (!has_schema(table.key) || table.key.find('*') != std::string::npos) {
+      table.refuse("{} is not one table with its schema. Put both in one pair of quotes: {}.", shown(table.key),
+                   kTableRuleForm);
+    }
+    TableRule& rule = rules.table_rules[table.key];
+    for (const Setting& item : table.as_section(kTableRuleForm)) read_table_rule_key(item, rule);
+  }
+}
+
+}  // namespace fanlog

@@ -1,0 +1,184 @@
+#include "topology/settings/templates.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "support/text.h"
+#include "support/units.h"
+#include "topology/names.h"
+
+namespace fanlog {
+namespace {
+
+using Values = std::map<std::string, std::string>;
+
+// Of all nodes together, once their templates are in.
+constexpr size_t kMaxExpandedBytes = size_t{512} << 20U;
+constexpr size_t kNone = std::string_view::npos;
+
+struct Placeholder {
+  size_t start;
+  size_t end;
+  std::string name;
+};
+
+// Other braces, as in the array '{{1,2},{3,4}}', are text.
+std::optional<Placeholder> next_placeholder(std::string_view text, size_t from) {
+  constexpr std::string_view kLetters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
+  for (size_t start = text.find("{{", from); start != kNone; start = text.find("{{", start + 1)) {
+    const size_t first = text.find_first_not_of(' ', start + 2);
+    const size_t last = text.find_first_not_of(kLetters, first);
+    const size_t close = text.find_first_not_of(' ', last);
+    if (close == kNone || last == first || kLetters.find(text[first]) < 10 || text.substr(close, 2) != "}}") continue;
+    return Placeholder{start, close + 2, std::string(text.substr(first, last - first))};
+  }
+  return std::nullopt;
+}
+
+void refuse_placeholders(const Setting& setting) {
+  if (next_placeholder(setting.text, 0)) {
+    setting.refuse("placeholders are not filled in [defaults]. Move `{}` to a [template.NAME].", setting.key);
+  }
+  for (const Setting& item : setting.items) refuse_placeholders(item);
+}
+
+// `value` as it must be spelt after `before` in a condition, so that a quote in it ends nothing.
+std::string in_condition(std::string_view before, const std::string& value) {
+  char open = 0;
+  for (const char letter : before) {
+    if (letter == open) {
+      open = 0;
+    } else if (open == 0 && (letter == '\'' || letter == '"')) {
+      open = letter;
+    }
+  }
+  if (open == 0) return value;
+  const std::string quoted = open == '\'' ? quote_text(value) : quote_name(value);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+void read_values(const Setting& vars, Values& values) {
+  for (const Setting& item : vars.as_section("vars = { store = 7 }")) {
+    if (item.key == "name") item.refuse("{{{{name}}}} is always the node's name. Call this value something else.");
+    if (item.type != Setting::Type::Text && item.type != Setting::Type::Integer && item.type != Setting::Type::Flag) {
+      item.refuse("{} takes a text or a whole number. Put it in quotes.", shown(item.key));
+    }
+    values[item.key] = item.text;
+  }
+}
+
+const Setting* find_item(const Setting& section, std::string_view key) {
+  const auto found =
+      std::find_if(section.items.begin(), section.items.end(), [&](const Setting& item) { return item.key == key; });
+  return found == section.items.end() ? nullptr : &*found;
+}
+
+class Expander {
+ public:
+  explicit Expander(std::vector<Setting> templates) {
+    for (Setting& section : templates) {
+      section.as_section("[template.NAME]");
+      if (const Setting* nested = find_item(section, "template")) {
+        nested->refuse("a template cannot name another. Put what they share into [defaults].");
+      }
+      templates_[section.key] = std::move(section);
+    }
+  }
+
+  void expand(Setting& node) {
+    if (const Setting* choice = find_item(node, "template")) inherit(node, chosen_by(*choice));
+    Values values{{"name", node.key}};
+    for (const Setting& item : node.items) {
+      if (item.key == "vars") read_values(item, values);
+    }
+    std::erase_if(node.items, [](const Setting& item) { return item.key == "template" || item.key == "vars"; });
+    for (Setting& item : node.items) fill(item, values);
+  }
+
+  void warn_of_unused(std::vector<std::string>& warnings) const {
+    for (const auto& [name, section] : templates_) {
+      if (used_.contains(name)) continue;
+      warnings.push_back(fmt::format("{0}: no node uses this template. Add template = {1} to those that should.",
+                                     section.place, shown(name)));
+    }
+  }
+
+ private:
+  const Setting& chosen_by(const Setting& choice) {
+    const std::string& name = choice.as_text(R"("till")");
+    if (!templates_.contains(name)) {
+      std::vector<std::string> names;
+      for (const auto& entry : templates_) names.push_back(entry.first);
+      choice.refuse("there is no template {}. {}", shown(name), suggestion(name, names));
+    }
+    used_.insert(name);
+    return templates_.at(name);
+  }
+
+  static void mark(Setting& setting, const std::string& node) {
+    setting.heir = node;
+    for (Setting& item : setting.items) mark(item, node);
+  }
+
+  // A node's own key replaces the template's. These three are read in turn instead, and so merge key by key.
+  static void inherit(Setting& node, const Setting& base) {
+    std::vector<Setting> inherited;
+    for (const Setting& item : base.items) {
+      const bool merges = item.key == "table" || item.key == "kafka" || item.key == "vars";
+      if (merges || find_item(node, item.key) == nullptr) mark(inherited.emplace_back(item), node.key);
+    }
+    node.items.insert(node.items.begin(), inherited.begin(), inherited.end());
+  }
+
+  void count(const Setting& setting, size_t bytes) {
+    bytes_ += bytes;
+    if (bytes_ <= kMaxExpandedBytes) return;
+    setting.refuse("with its templates in, the file is over {}. Split it.", format_size(kMaxExpandedBytes));
+  }
+
+  void fill(Setting& setting, const Values& values) {
+    count(setting, sizeof setting + setting.key.size() + setting.text.size());
+    if (next_placeholder(setting.key, 0)) setting.refuse("placeholders are filled in values, not in keys.");
+    const std::string_view text = setting.text;
+    std::string filled;
+    size_t done = 0;
+    while (const std::optional<Placeholder> found = next_placeholder(text, done)) {
+      const auto value = values.find(found->name);
+      if (value == values.end()) {
+        setting.refuse("{{{{{0}}}}} has no value. Give the node vars = {{ {0} = ... }}.", found->name);
+      }
+      count(setting, value->second.size() + filled.size());
+      filled += text.substr(done, found->start - done);
+      filled += setting.key == "where" ? in_condition(filled, value->second) : value->second;
+      done = found->end;
+    }
+    setting.text = filled.append(text.substr(done));
+    for (Setting& item : setting.items) fill(item, values);
+  }
+
+  std::map<std::string, Setting> templates_;
+  std::set<std::string> used_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+void apply_templates(Setting& root, std::vector<std::string>& warnings) {
+  const Setting* templates = find_item(root, "template");
+  Expander expander(templates != nullptr ? templates->as_section("[template.NAME]") : std::vector<Setting>());
+  std::erase_if(root.items, [](const Setting& item) { return item.key == "template"; });
+  for (Setting& group : root.items) {
+    if (group.key == "defaults") {
+      refuse_placeholders(group);
+      continue;
+    }
+    for (Setting& node : group.items) {
+      if (node.type == Setting::Type::Section) expander.expand(node);
+    }
+  }
+  expander.warn_of_unused(warnings);
+}
+
+}  // namespace fanlog

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "topology/settings/setting.h"
+
+namespace fanlog {
+
+// Takes the [template.NAME] sections out of the file, puts their keys before those of each node that names one, and
+// fills that node's {{placeholders}}. Throws a UsageError.
+void apply_templates(Setting& root, std::vector<std::string>& warnings);
+
+}  // namespace fanlog
