@@ -18,7 +18,7 @@ constexpr double kSecondsOfLongWait = 2;
 
 }  // namespace
 
-std::string CopyGate::pass(FrameNumber next, const std::string& position) {
+std::string QuorumGate::pass(FrameNumber next, const std::string& position) {
   const FrameNumber copied = node_.copies(stream_).copied;
   const std::lock_guard lock(mutex_);
   if (next != std::exchange(newest_, next)) {
@@ -31,7 +31,7 @@ std::string CopyGate::pass(FrameNumber next, const std::string& position) {
   return copied_;
 }
 
-Steady::duration CopyGate::wait() const {
+Steady::duration QuorumGate::wait() const {
   const FrameNumber copied = node_.copies(stream_).copied;
   const std::lock_guard lock(mutex_);
   const auto oldest =
@@ -39,18 +39,18 @@ Steady::duration CopyGate::wait() const {
   return oldest == waiting_.end() ? Steady::duration::zero() : Steady::now() - oldest->since;
 }
 
-bool CopyGate::has_news() const {
+bool QuorumGate::has_news() const {
   const FrameNumber copied = node_.copies(stream_).copied;
   const std::lock_guard lock(mutex_);
   return !waiting_.empty() && waiting_.front().next <= copied;
 }
 
-void CopyGate::set_holds_commits(bool holds) {
+void QuorumGate::set_holds_commits(bool holds) {
   const std::lock_guard lock(mutex_);
   holds_commits_ = holds;
 }
 
-void CopyGate::describe(RoleReport& report) const {
+void QuorumGate::describe(RoleReport& report) const {
   const CopyCount count = node_.copies(stream_);
   CopyWait& shown = report.copy_wait;
   shown.seconds = std::chrono::duration<double>(wait()).count();

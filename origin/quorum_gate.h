@@ -10,9 +10,9 @@
 namespace fanlog {
 
 // Lets the source be told of a position only once as many nodes as `copies` asks for have synced it. For any thread.
-class CopyGate {
+class QuorumGate {
  public:
-  CopyGate(const Node& node, std::string stream) : node_(node), stream_(std::move(stream)) {}
+  QuorumGate(const Node& node, std::string stream) : node_(node), stream_(std::move(stream)) {}
 
   // Whether other nodes than this one are needed at all.
   bool needs_others() const { return node_.copies(stream_).wanted > 1; }

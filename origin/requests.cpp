@@ -74,10 +74,10 @@ void announce_order(const ControlRequest& request, LiveWriter& live) {
     case Kind::Skip:
       return give(SkipOrder{request.position}, "skip " + to_string(request.position));
     case Kind::Adopt:
-      return give(Restatement{scheme.catalog.restate(), scheme.document, true, request.id}, "adopt its target");
+      return give(FullScheme{scheme.catalog.restate(), scheme.document, true, request.id}, "adopt its target");
     case Kind::Reload:
       if (!tables.empty()) return give(TableReload{tables}, "reload " + which);
-      return give(Restatement{scheme.catalog.restate(), scheme.document, true}, "reload " + which);
+      return give(FullScheme{scheme.catalog.restate(), scheme.document, true}, "reload " + which);
     default:
       throw UsageError("this origin does not know that order: upgrade it");
   }
@@ -155,7 +155,7 @@ ControlReply preview(const std::string& document, const std::string& stream, con
       }
     }
     for (const std::string& warning : rule_warnings(shape, topology.node(sink).rules)) {
-      if (!running.in_doubt) lines.insert(fmt::format("{}: {}", sink, warning));
+      if (!running.is_catalog_stale) lines.insert(fmt::format("{}: {}", sink, warning));
     }
   }
   return {.error = join(problems, "; "), .lines = {lines.begin(), lines.end()}};

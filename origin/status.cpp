@@ -57,7 +57,7 @@ void OriginStatus::set_retained_log(const std::optional<RetainedLog>& retained) 
 
 void OriginStatus::publish(bool urgent) {
   const std::shared_ptr<const StreamScheme> scheme = live_.committed_scheme();
-  RoleReport report{.scheme_version = scheme->topology.version};
+  RoleReport report{.applied_topology = scheme->topology.version};
   if (const std::optional<Frame> newest = node_.queue(live_.stream()).newest(kLiveLane)) {
     const FrameHeader& header = newest->header();
     report.epoch = header.epoch;
@@ -68,7 +68,7 @@ void OriginStatus::publish(bool urgent) {
   }
   const std::lock_guard lock(mutex_);
   const bool behind = backlog_ >= kBacklogThatCounts;
-  const Job troubled = troubles_[Job::Capture].empty() ? Job::Upkeep : Job::Capture;
+  const Job troubled = troubles_[Job::Capture].empty() ? Job::Coordinator : Job::Capture;
   report.error = troubles_[troubled];
   copies_.describe(report);
   report.warnings = warnings_;
@@ -76,7 +76,7 @@ void OriginStatus::publish(bool urgent) {
   if (capturing_) report.retained_log = retained_log_;
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
-  if (capturing_ && (!scheme->in_doubt || !scheme->catalog.definitions().empty()))
+  if (capturing_ && (!scheme->is_catalog_stale || !scheme->catalog.definitions().empty()))
     report.state = behind ? NodeState::CatchingUp : NodeState::Streaming;
   if (halts_[troubled]) report.state = NodeState::Halted;
   node_.publish(live_.stream(), std::move(report), urgent);

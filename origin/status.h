@@ -15,9 +15,9 @@ namespace fanlog {
 // Gathers what an origin's threads know into its report. For any thread.
 class OriginStatus {
  public:
-  enum class Job { Capture, Upkeep };
+  enum class Job { Capture, Coordinator };
 
-  OriginStatus(Node& node, const LiveWriter& live, const CopyGate& copies)
+  OriginStatus(Node& node, const LiveWriter& live, const QuorumGate& copies)
       : node_(node), live_(live), copies_(copies) {}
 
   // Logs the trouble if it is new. `halts` if waiting will not mend it.
@@ -36,7 +36,7 @@ class OriginStatus {
  private:
   Node& node_;
   const LiveWriter& live_;
-  const CopyGate& copies_;
+  const QuorumGate& copies_;
   mutable std::mutex mutex_;
   std::map<Job, std::string> troubles_;
   std::map<Job, bool> halts_;

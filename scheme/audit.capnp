@@ -7,10 +7,10 @@ $Cxx.namespace("fanlog::wire");
 
 struct AuditReport {
   outcomes @0 :List(Outcome);
-  wishes @1 :List(Wish);
+  requests @1 :List(Request);
   orderedAt @2 :UInt64;
 
-  struct Wish {
+  struct Request {
     table @0 :UInt64;
     attempt @1 :UInt64;
     rangeCount @2 :UInt32;

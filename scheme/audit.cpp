@@ -14,15 +14,15 @@ namespace {
 
 constexpr size_t kMaxReportBytes = size_t{32} << 20U;
 
-void write_wish(wire::AuditReport::Wish::Builder out, const AuditWish& wish) {
-  out.setTable(wish.table);
-  out.setAttempt(wish.attempt);
-  out.setRangeCount(wish.range_count);
-  out.setRanges(as_list(wish.ranges));
-  out.setWantsGenerated(wish.wants_generated);
+void write_request(wire::AuditReport::Request::Builder out, const AuditRequest& request) {
+  out.setTable(request.table);
+  out.setAttempt(request.attempt);
+  out.setRangeCount(request.range_count);
+  out.setRanges(as_list(request.ranges));
+  out.setWantsGenerated(request.wants_generated);
 }
 
-AuditWish read_wish(wire::AuditReport::Wish::Reader in) {
+AuditRequest read_request(wire::AuditReport::Request::Reader in) {
   return {in.getTable(), in.getAttempt(), in.getRangeCount(), read_numbers(in.getRanges()), in.getWantsGenerated()};
 }
 
@@ -120,7 +120,7 @@ GeneratedDigests decode_generated_digests(std::string_view bytes) {
 std::string encode_audit_report(const AuditReport& report) {
   return write_message<wire::AuditReport>([&](wire::AuditReport::Builder out) {
     write_list(out.initOutcomes(report.outcomes.size()), report.outcomes, write_outcome);
-    write_list(out.initWishes(report.wishes.size()), report.wishes, write_wish);
+    write_list(out.initRequests(report.requests.size()), report.requests, write_request);
     out.setOrderedAt(report.ordered_at);
   });
 }
@@ -128,7 +128,7 @@ std::string encode_audit_report(const AuditReport& report) {
 AuditReport decode_audit_report(std::string_view bytes) {
   if (bytes.empty()) return {};
   return read_message<wire::AuditReport>(bytes, kMaxReportBytes, [](wire::AuditReport::Reader in) {
-    return AuditReport{read_list(in.getOutcomes(), read_outcome), read_list(in.getWishes(), read_wish),
+    return AuditReport{read_list(in.getOutcomes(), read_outcome), read_list(in.getRequests(), read_request),
                        in.getOrderedAt()};
   });
 }

@@ -36,7 +36,7 @@ class RowHasher {
 };
 
 // A sink asks for a table's digests, or for the rows of the ranges whose digests differed.
-struct AuditWish {
+struct AuditRequest {
   TableId table = 0;
   uint64_t attempt = 0;
   // A power of two, or 0 to ask for digests.
@@ -93,7 +93,7 @@ struct AuditOutcome {
 struct AuditReport {
   // The last few, the running one and those that wait.
   std::vector<AuditOutcome> outcomes;
-  std::vector<AuditWish> wishes;
+  std::vector<AuditRequest> requests;
   // Where the running audit's order is in the live lane; 0 if it has none.
   FrameNumber ordered_at = 0;
 };

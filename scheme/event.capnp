@@ -83,12 +83,12 @@ struct Event {
     }
     schemeChange :group {
       change @5 :CatalogChange;
-      doubted @6 :List(UInt64);
-      endsDoubt @7 :Bool;
-      raisesDoubt @8 :Bool;
+      stale @6 :List(UInt64);
+      marksCatalogFresh @7 :Bool;
+      marksCatalogStale @8 :Bool;
     }
     activation @9 :Data;
-    restatement :group {
+    fullScheme :group {
       catalog @10 :CatalogChange;
       document @11 :Data;
       isReload @12 :Bool;

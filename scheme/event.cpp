@@ -137,31 +137,31 @@ EpochStart read(wire::Event::EpochStart::Reader in) {
 void write(wire::Event::Builder event, const SchemeChange& scheme) {
   auto out = event.initSchemeChange();
   write_change(out.initChange(), scheme.change);
-  out.setDoubted(as_list(scheme.doubted));
-  out.setEndsDoubt(scheme.ends_doubt);
-  out.setRaisesDoubt(scheme.raises_doubt);
+  out.setStale(as_list(scheme.stale));
+  out.setMarksCatalogFresh(scheme.marks_catalog_fresh);
+  out.setMarksCatalogStale(scheme.marks_catalog_stale);
 }
 
 SchemeChange read(wire::Event::SchemeChange::Reader in) {
   return {.change = read_change(in.getChange()),
-          .doubted = read_numbers(in.getDoubted()),
-          .ends_doubt = in.getEndsDoubt(),
-          .raises_doubt = in.getRaisesDoubt()};
+          .stale = read_numbers(in.getStale()),
+          .marks_catalog_fresh = in.getMarksCatalogFresh(),
+          .marks_catalog_stale = in.getMarksCatalogStale()};
 }
 
 void write(wire::Event::Builder event, const Activation& activation) {
   event.setActivation(as_data(activation.document));
 }
 
-void write(wire::Event::Builder event, const Restatement& restatement) {
-  auto out = event.initRestatement();
-  write_change(out.initCatalog(), restatement.catalog);
-  out.setDocument(as_data(restatement.document));
-  out.setIsReload(restatement.is_reload);
-  out.setAdoption(restatement.adoption);
+void write(wire::Event::Builder event, const FullScheme& full_scheme) {
+  auto out = event.initFullScheme();
+  write_change(out.initCatalog(), full_scheme.catalog);
+  out.setDocument(as_data(full_scheme.document));
+  out.setIsReload(full_scheme.is_reload);
+  out.setAdoption(full_scheme.adoption);
 }
 
-Restatement read(wire::Event::Restatement::Reader in) {
+FullScheme read(wire::Event::FullScheme::Reader in) {
   return {.catalog = read_change(in.getCatalog()),
           .document = to_string(in.getDocument()),
           .is_reload = in.getIsReload(),
@@ -270,8 +270,8 @@ Event read_event(wire::Event::Reader in) {
       return read(in.getSchemeChange());
     case wire::Event::ACTIVATION:
       return Activation{to_string(in.getActivation())};
-    case wire::Event::RESTATEMENT:
-      return read(in.getRestatement());
+    case wire::Event::FULL_SCHEME:
+      return read(in.getFullScheme());
     case wire::Event::TABLE_RELOAD:
       return TableReload{read_numbers(in.getTableReload())};
     case wire::Event::SEQUENCE_VALUES:

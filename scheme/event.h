@@ -28,11 +28,11 @@ struct SchemeChange {
   CatalogChange change;
   // Tables whose rows no longer fit their definitions. The origin sends none until it has read the source's whole
   // catalog again, and then lists them as rewritten.
-  std::vector<TableId> doubted;
+  std::vector<TableId> stale;
   // The origin has just read the whole catalog, which ends all doubt.
-  bool ends_doubt = false;
+  bool marks_catalog_fresh = false;
   // The source changed in some way that it could not describe.
-  bool raises_doubt = false;
+  bool marks_catalog_stale = false;
 };
 
 // New rules: a signed topology.
@@ -41,7 +41,7 @@ struct Activation {
 };
 
 // The whole scheme, for sinks that join the stream here and load every table.
-struct Restatement {
+struct FullScheme {
   CatalogChange catalog;
   std::string document;
   // The operator ordered this, so it holds for a sink that has already joined, and may replace a target's rows.
@@ -72,7 +72,7 @@ struct Snapshot {
 // Ends a run of one table's rows in a load lane.
 struct LoadStep {
   TableId table = 0;
-  // The wishes that it serves.
+  // The requests that it serves.
   std::vector<uint64_t> attempts;
   // Counts an attempt's steps from 0.
   uint64_t index = 0;
@@ -94,7 +94,7 @@ struct AuditOrder {
   bool repair = false;
 };
 
-// The sinks with these wishes hold on to the table's rows as they are here. The source is read afterwards.
+// The sinks with these requests hold on to the table's rows as they are here. The source is read afterwards.
 struct AuditPoint {
   uint64_t id = 0;
   TableId table = 0;
@@ -107,7 +107,7 @@ struct AuditResult {
   TableId table = 0;
   // It saw every transaction before the point, and perhaps some after it.
   Snapshot snapshot;
-  // One for each range, if the wish named none.
+  // One for each range, if the request named none.
   std::vector<uint64_t> digests;
   // Else the rows of the named ranges, each sized, unless they were too many.
   std::string rows;
@@ -120,7 +120,7 @@ struct SkipOrder {
   Position position;
 };
 
-using Event = std::variant<EpochStart, SchemeChange, Activation, Restatement, TableReload, SequenceValues, LoadStep,
+using Event = std::variant<EpochStart, SchemeChange, Activation, FullScheme, TableReload, SequenceValues, LoadStep,
                            AuditOrder, AuditPoint, AuditResult, SkipOrder>;
 
 std::string encode_event(const Event& event);

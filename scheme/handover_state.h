@@ -8,7 +8,7 @@
 namespace fanlog {
 
 // Where a database stands in the stream when its node changes from origin to sink, or the other way.
-struct Legacy {
+struct HandoverState {
   // A whole change.
   CatalogChange catalog;
   // The topology whose rules hold there.

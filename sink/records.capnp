@@ -20,7 +20,7 @@ struct Progress {
 
 struct TableLoad {
   attempt @0 :UInt64;
-  inOnePiece @1 :Bool;
+  inOneSnapshot @1 :Bool;
   lane @2 :UInt64;
   steps @3 :UInt64;
   begun @4 :Bool;

@@ -47,7 +47,7 @@ Progress decode_progress(std::string_view bytes) {
 std::string encode_load(const TableLoad& load) {
   return write_message<wire::TableLoad>([&](wire::TableLoad::Builder out) {
     out.setAttempt(load.attempt);
-    out.setInOnePiece(load.in_one_piece);
+    out.setInOneSnapshot(load.in_one_snapshot);
     out.setLane(load.lane);
     out.setSteps(load.steps);
     out.setBegun(load.begun);
@@ -68,7 +68,7 @@ std::string encode_load(const TableLoad& load) {
 TableLoad decode_load(std::string_view bytes) {
   return read_message<wire::TableLoad>(bytes, kMaxFrameBytes, [](wire::TableLoad::Reader in) {
     return TableLoad{.attempt = in.getAttempt(),
-                     .in_one_piece = in.getInOnePiece(),
+                     .in_one_snapshot = in.getInOneSnapshot(),
                      .lane = in.getLane(),
                      .steps = in.getSteps(),
                      .begun = in.getBegun(),

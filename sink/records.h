@@ -29,9 +29,9 @@ struct Progress {
 // A table that is being loaded. Its rows come through a load lane while the live lane passes it over. Then the live
 // lane's changes from `merge_from` on, but for those that the first snapshot saw, are merged into the rows.
 struct TableLoad {
-  // The present wish, and the lane that serves it once its first step has come.
+  // The present request, and the lane that serves it once its first step has come.
   uint64_t attempt = 0;
-  bool in_one_piece = false;
+  bool in_one_snapshot = false;
   LaneId lane = 0;
   uint64_t steps = 0;
 

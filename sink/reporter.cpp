@@ -21,8 +21,8 @@ std::vector<TableProgress> progress_of(const std::map<TableId, TableLoad>& loads
 
 }  // namespace
 
-void Reporter::note_progress(const Replica& replica) {
-  const Progress& progress = replica.committed_progress();
+void Reporter::note_progress(const TargetState& target_state) {
+  const Progress& progress = target_state.committed_progress();
   report_.epoch = progress.position.epoch;
   report_.position = progress.position.frame;
   report_.commit = progress.position.commit;
@@ -31,88 +31,88 @@ void Reporter::note_progress(const Replica& replica) {
   report_.commit_time = progress.commit_time;
 }
 
-// The restatement may have passed the parent before this sink was listening, so it is asked for again, ever more
+// The full scheme may have passed the parent before this sink was listening, so it is asked for again, ever more
 // rarely.
-uint64_t Reporter::join_wish() {
+uint64_t Reporter::join_request() {
   const auto now = std::chrono::steady_clock::now();
-  if (now >= next_join_wish_) {
-    join_wish_ = random_id();
-    next_join_wish_ = now + std::chrono::seconds(1) + join_backoff_.next() * 10;
+  if (now >= next_join_request_) {
+    join_request_ = random_id();
+    next_join_request_ = now + std::chrono::seconds(1) + join_backoff_.next() * 10;
   }
-  return join_wish_;
+  return join_request_;
 }
 
-void Reporter::describe_tables(const Replica& replica, const LoadReceiver& loads) {
+void Reporter::describe_tables(const TargetState& target_state, const LoadReceiver& loads) {
   loads.describe(report_);
-  report_.loads = progress_of(replica.loads());
-  report_.scheme_version = replica.scheme_version();
-  report_.conflicts = replica.drift().conflicts;
-  for (const auto& [table, count] : replica.drift().tables) {
-    const TableView* view = replica.view(table);
+  report_.loads = progress_of(target_state.loads());
+  report_.applied_topology = target_state.applied_topology();
+  report_.conflicts = target_state.drift().conflicts;
+  for (const auto& [table, count] : target_state.drift().tables) {
+    const TableView* view = target_state.view(table);
     if (view == nullptr) continue;
     if (count == 0) ++report_.tables_loading;
     if (count != 0 && report_.out_of_sync.size() < RoleReport::kMostNamedTables)
       report_.out_of_sync.push_back(view->table().name.text());
   }
-  if (!replica.problems().empty()) report_.error = join(replica.problems(), "; ");
+  if (!target_state.problems().empty()) report_.error = join(target_state.problems(), "; ");
   if (report_.error != std::exchange(logged_problem_, report_.error) && !report_.error.empty()) {
     log::error("{}", report_.error);
   }
   if (report_.tables_loading == 0) reload_reason_.clear();
 }
 
-void Reporter::describe_brake(const LiveApplier& live) {
-  const Brake& brake = live.brake();
-  report_.obeyed_version = brake.version();
-  if (brake.held_time() != 0) report_.lag_seconds = seconds_since(brake.held_time());
+void Reporter::describe_gate(const LiveApplier& live) {
+  const ApplyGate& gate = live.gate();
+  report_.obeyed_version = gate.version();
+  if (gate.held_time() != 0) report_.lag_seconds = seconds_since(gate.held_time());
   const bool is_on_time =
-      brake.awaits_its_time() || report_.lag_seconds <= kLagOfCatchingUp + static_cast<double>(brake.delay().count());
+      gate.awaits_its_time() || report_.lag_seconds <= kLagOfCatchingUp + static_cast<double>(gate.delay().count());
   if (report_.state == NodeState::CatchingUp && is_on_time) report_.state = NodeState::Streaming;
-  if (report_.state == NodeState::Loading && brake.awaits_its_time()) report_.state = NodeState::Streaming;
-  if (brake.is_paused() && report_.state != NodeState::Halted) report_.state = NodeState::Paused;
-  if (brake.is_paused() && !live.has_joined()) {
-    report_.join_wish = 0;
+  if (report_.state == NodeState::Loading && gate.awaits_its_time()) report_.state = NodeState::Streaming;
+  if (gate.is_paused() && report_.state != NodeState::Halted) report_.state = NodeState::Paused;
+  if (gate.is_paused() && !live.has_joined()) {
+    report_.join_request = 0;
     report_.error = "it is paused, but no queue has the changes that its target lacks. `fanlog resume` loads it";
   }
   // It could not take what the origin would read for it, and so the origin would read that over and over.
-  if (brake.is_paused() || (brake.holds() && report_.commit != 0)) {
-    report_.load_wishes.clear();
+  if (gate.is_paused() || (gate.holds() && report_.commit != 0)) {
+    report_.load_requests.clear();
     report_.audit.clear();
   }
-  if (brake.delay().count() == 0) return;
+  if (gate.delay().count() == 0) return;
   // The origin reads a load only a little ahead of its sinks, and this one will not apply it for a while.
   for (LaneProgress& lane : report_.lanes) {
     lane.applied = node_.queue(stream_).state(lane.lane).value_or(LaneState()).next;
   }
 }
 
-void Reporter::publish(const Replica& replica, const LiveApplier& live, const LoadReceiver& loads,
+void Reporter::publish(const TargetState& target_state, const LiveApplier& live, const LoadReceiver& loads,
                        const Auditor& auditor, bool urgent) {
   if (!trouble_.empty()) return;
   const NodeState before = report_.state;
-  const bool has_new_orders = report_.obeyed_version != live.brake().version();
+  const bool has_new_orders = report_.obeyed_version != live.gate().version();
   // Within a transaction, the tables are as they were last described.
   if (!live.in_pieces()) {
     report_ = {};
-    live.has_joined() ? describe_tables(replica, loads) : static_cast<void>(report_.join_wish = join_wish());
+    live.has_joined() ? describe_tables(target_state, loads) : static_cast<void>(report_.join_request = join_request());
     auditor.describe(report_);
-    for (std::string& warning : replica.warnings()) report_.warnings.push_back(std::move(warning));
+    for (std::string& warning : target_state.warnings()) report_.warnings.push_back(std::move(warning));
     if (!reload_reason_.empty()) report_.warnings.push_back("loading every table again: " + reload_reason_);
-    if (live.brake().delay().count() != 0 && !replica.note(kFirstLoadNote).empty()) {
+    if (live.gate().delay().count() != 0 && !target_state.note(kFirstLoadNote).empty()) {
       report_.warnings.emplace_back("its delay begins only after its load");
     }
-    if (node_.governing()->has_own_pause) {
+    if (node_.active_topology()->has_own_pause) {
       report_.warnings.emplace_back(
           "it obeys a `fanlog pause` or `fanlog resume` that the running topology lacks. Give that order again");
     }
   }
-  note_progress(replica);
+  note_progress(target_state);
   report_.lag_seconds = live.has_backlog() && live.batch_time() != 0 ? seconds_since(live.batch_time()) : 0;
   report_.state = report_.lag_seconds > kLagOfCatchingUp ? NodeState::CatchingUp : NodeState::Streaming;
   if (report_.tables_loading > 0) report_.state = NodeState::Loading;
   if (!report_.error.empty()) report_.state = NodeState::Halted;
-  if (report_.join_wish != 0 || report_.scheme_version == 0) report_.state = NodeState::Starting;
-  describe_brake(live);
+  if (report_.join_request != 0 || report_.applied_topology == 0) report_.state = NodeState::Starting;
+  describe_gate(live);
   if (report_.state == NodeState::Paused && before != NodeState::Paused)
     log::info("paused at {}", to_string(position()));
   node_.publish(stream_, report_, urgent || has_new_orders || report_.state != before);
@@ -123,8 +123,8 @@ void Reporter::set_trouble(const std::string& trouble, bool halts) {
   const NodeState waiting = report_.epoch == 0 ? NodeState::Starting : NodeState::CatchingUp;
   report_.state = halts ? NodeState::Halted : waiting;
   report_.error = trouble;
-  report_.join_wish = 0;
-  report_.load_wishes.clear();
+  report_.join_request = 0;
+  report_.load_requests.clear();
   report_.audit.clear();
   if (halts) report_.warnings.clear();
   node_.publish(stream_, report_, true);

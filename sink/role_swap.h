@@ -11,10 +11,11 @@
 namespace fanlog {
 
 // Applies the whole transactions that are left in the queue. Nothing if the target has no position.
-std::optional<Legacy> drain(Node& node, const SinkOptions& options, const std::stop_token& stop);
+std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const std::stop_token& stop);
 
-// Takes the target's rows to be the stream's at the legacy's position, with no load and no audit. Does nothing if the
-// target has a position.
-void join_in_place(Node& node, const SinkOptions& options, const Legacy& legacy, const std::stop_token& stop);
+// Takes the target's rows to be the stream's at the handover state's position, with no load and no audit. Does nothing
+// if the target has a position.
+void join_in_place(Node& node, const SinkOptions& options, const HandoverState& handover_state,
+                   const std::stop_token& stop);
 
 }  // namespace fanlog

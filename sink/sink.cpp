@@ -30,7 +30,7 @@ class Sink {
       : node_(node),
         options_(options),
         name_(options.name),
-        stream_(node.governing()->topology.node(name_).parents.begin()->first),
+        stream_(node.active_topology()->topology.node(name_).parents.begin()->first),
         queue_(node.queue(stream_)),
         stop_(std::move(stop)),
         recipient_(name_, [&node] { return node.key(); }),
@@ -41,13 +41,13 @@ class Sink {
     while (!stop_.stop_requested()) {
       try {
         last_success_ = Clock::now();
-        Replica replica(options_.open({options_.url, name_, [this] { return stop_.stop_requested(); }}), name_,
-                        stream_);
+        TargetState target_state(options_.open({options_.url, name_, [this] { return stop_.stop_requested(); }}), name_,
+                                 stream_);
         try {
-          follow(replica);
+          follow(target_state);
         } catch (...) {
-          reporter_.note_progress(replica);
-          needed_ = std::min(replica.committed_progress().oldest_open, replica.oldest_needed_frame());
+          reporter_.note_progress(target_state);
+          needed_ = std::min(target_state.committed_progress().oldest_open, target_state.oldest_needed_frame());
           throw;
         }
       } catch (const Rollback&) {
@@ -92,7 +92,7 @@ class Sink {
     }
   }
 
-  bool has_pause() const { return node_.governing()->topology.node(name_).pause.has_value(); }
+  bool has_pause() const { return node_.active_topology()->topology.node(name_).pause.has_value(); }
 
   bool parent_offers(FrameNumber frame) const {
     const auto deadline = Clock::now() + kPatienceWithGap;
@@ -104,7 +104,7 @@ class Sink {
 
   // That deletes the queue, which may be the only copy of the past that a newer backup needs.
   void fetch_again(const Error& loss) {
-    const bool keeps_the_past = node_.governing()->topology.node(name_).queue.linear || has_pause();
+    const bool keeps_the_past = node_.active_topology()->topology.node(name_).queue.linear || has_pause();
     if (keeps_the_past && needed_ < queue_.state(kLiveLane).value_or(LaneState()).first && !parent_offers(needed_)) {
       return halt(fmt::format("{}. No parent offers that frame. Restore a newer backup, or run {}`fanlog reload {}`",
                               loss.what(), has_pause() ? fmt::format("`fanlog resume {}` and ", name_) : "", name_));
@@ -114,16 +114,16 @@ class Sink {
     rest(stop_, backoff_.next());
   }
 
-  void follow(Replica& replica) {
-    prepare(replica);
-    Auditor auditor(replica, queue_, recipient_, audit_memory_);
-    LiveApplier live(replica, auditor, queue_, recipient_, memory_, options_.folder);
-    LoadReceiver loads(replica, queue_, recipient_);
-    live.has_joined() ? queue_.start_at(replica.oldest_needed_frame(), replica.progress()->position.epoch)
+  void follow(TargetState& target_state) {
+    prepare(target_state);
+    Auditor auditor(target_state, queue_, recipient_, audit_memory_);
+    LiveApplier live(target_state, auditor, queue_, recipient_, memory_, options_.folder);
+    LoadReceiver loads(target_state, queue_, recipient_);
+    live.has_joined() ? queue_.start_at(target_state.oldest_needed_frame(), target_state.progress()->position.epoch)
                       : queue_.start_at(std::nullopt);
     if (live.has_joined() && !ordered_reloads_.empty()) {
-      replica.reload(std::exchange(ordered_reloads_, {}));
-      replica.commit();
+      target_state.reload(std::exchange(ordered_reloads_, {}));
+      target_state.commit();
     }
     if (live.has_joined()) auditor.reload_refused_adoptions();
     Every flush(1s);
@@ -133,12 +133,12 @@ class Sink {
       bool applied = false;
       bool loaded = false;
       bool audited = false;
-      const std::shared_ptr<const GoverningTopology> governing = node_.governing();
-      live.obey(governing->topology.node(name_), governing->topology.version);
+      const std::shared_ptr<const ActiveTopology> active_topology = node_.active_topology();
+      live.obey(active_topology->topology.node(name_), active_topology->topology.version);
       try {
         applied = live.work();
-        const bool at_rest = live.has_joined() && !live.in_pieces() && replica.progress()->position.commit == 0;
-        loaded = at_rest && work_on_loads(replica, loads);
+        const bool at_rest = live.has_joined() && !live.in_pieces() && target_state.progress()->position.commit == 0;
+        loaded = at_rest && work_on_loads(target_state, loads);
         audited = at_rest && auditor.work();
       } catch (const Unavailable& trouble) {
         // It may have been a side transaction's lock.
@@ -148,43 +148,43 @@ class Sink {
       }
       const bool awaited = live.passed_marker() || loaded || audited;
       if (!live.in_pieces()) {
-        if (flush.due() || (awaited && replica.loads().empty())) release(replica, live, loads, auditor);
+        if (flush.due() || (awaited && target_state.loads().empty())) release(target_state, live, loads, auditor);
         reporter_.clear_trouble();
         backoff_.reset();
         last_success_ = Clock::now();
       }
-      if (publication.due() || awaited || !applied || !replica.loads().empty()) {
-        reporter_.publish(replica, live, loads, auditor, awaited);
+      if (publication.due() || awaited || !applied || !target_state.loads().empty()) {
+        reporter_.publish(target_state, live, loads, auditor, awaited);
       }
       if (applied || loaded || audited) continue;
       // What the queue still holds may be the very past that the operator wants.
-      if (const std::string gap = lasting_gap(); !gap.empty() && !live.brake().awaits_its_time()) throw Gap("{}", gap);
+      if (const std::string gap = lasting_gap(); !gap.empty() && !live.gate().awaits_its_time()) throw Gap("{}", gap);
       queue_.await_activity(activity, 250ms);
     }
-    if (!live.in_pieces()) replica.flush();
+    if (!live.in_pieces()) target_state.flush();
   }
 
-  void prepare(Replica& replica) {
-    reporter_.note_progress(replica);
-    if (!std::exchange(started_over_, false) || !replica.progress()) return;
-    replica.set_lost();
-    replica.commit();
+  void prepare(TargetState& target_state) {
+    reporter_.note_progress(target_state);
+    if (!std::exchange(started_over_, false) || !target_state.progress()) return;
+    target_state.set_lost();
+    target_state.commit();
   }
 
-  bool work_on_loads(Replica& replica, LoadReceiver& loads) {
+  bool work_on_loads(TargetState& target_state, LoadReceiver& loads) {
     const bool received = loads.work();
     const std::vector<TableId> ready = loads.ready_to_merge();
     const std::optional<LaneState> lane = queue_.state(kLiveLane);
-    if (ready.empty() || !lane || lane->next < replica.progress()->position.frame) return received;
-    merge_loads(replica, queue_, recipient_, ready);
+    if (ready.empty() || !lane || lane->next < target_state.progress()->position.frame) return received;
+    merge_loads(target_state, queue_, recipient_, ready);
     return true;
   }
 
   // The queue keeps what a crash of the target could undo, and what loads and audits will read again.
-  void release(Replica& replica, const LiveApplier& live, LoadReceiver& loads, const Auditor& auditor) {
+  void release(TargetState& target_state, const LiveApplier& live, LoadReceiver& loads, const Auditor& auditor) {
     if (!live.has_joined()) return queue_.release(kLiveLane, *memory_.join_from);
-    replica.flush();
-    const FrameNumber needed = replica.oldest_needed_frame();
+    target_state.flush();
+    const FrameNumber needed = target_state.oldest_needed_frame();
     queue_.release(kLiveLane, std::min(needed, auditor.oldest_needed_frame().value_or(needed)));
     loads.release_lanes();
   }
@@ -196,7 +196,7 @@ class Sink {
     return gap_since_ && Clock::now() - *gap_since_ >= kPatienceWithGap ? gap : "";
   }
 
-  // Only frames from the stream's head can bring a restatement.
+  // Only frames from the stream's head can bring a full scheme.
   void start_over(const std::string& reason) {
     log::error("{}. Changes are missing, so this sink loads every table again", reason);
     reporter_.set_reason_for_reload(reason);

@@ -24,7 +24,7 @@ bool takes_rows(const TableView& view) { return view.table().holds_rows && view.
 
 }  // namespace
 
-Replica::Replica(std::unique_ptr<Target> target, std::string sink, std::string stream)
+TargetState::TargetState(std::unique_ptr<Target> target, std::string sink, std::string stream)
     : target_(std::move(target)), sink_(std::move(sink)), stream_(std::move(stream)) {
   read_records();
   if (progress_) set_shape(project_anew(false));
@@ -33,7 +33,7 @@ Replica::Replica(std::unique_ptr<Target> target, std::string sink, std::string s
   commit();
 }
 
-void Replica::read_records() {
+void TargetState::read_records() {
   std::map<std::string, std::string> records = target_->records();
   if (!records.contains(kProgressRecord)) return;
   if (records[kFormatRecord] != kFormat) throw Error("a later version of Fanlog wrote this target: run that version");
@@ -51,52 +51,52 @@ void Replica::read_records() {
   drift_ = DriftLedger::decode(note(kDriftNote));
 }
 
-std::string Replica::note(const std::string& name) const {
+std::string TargetState::note(const std::string& name) const {
   const auto found = notes_.find(name);
   return found == notes_.end() ? "" : found->second;
 }
 
-void Replica::set_note(const std::string& name, const std::string& value) {
+void TargetState::set_note(const std::string& name, const std::string& value) {
   if (value == std::exchange(notes_[name], value)) return;
   target().put_record(kNotePrefix + name, value.empty() ? std::nullopt : std::optional(value));
 }
 
-bool Replica::is_lost() const { return !note(kLostNote).empty(); }
+bool TargetState::is_lost() const { return !note(kLostNote).empty(); }
 
-void Replica::set_lost() { set_note(kLostNote, "yes"); }
+void TargetState::set_lost() { set_note(kLostNote, "yes"); }
 
-DriftLedger& Replica::edit_drift() {
+DriftLedger& TargetState::edit_drift() {
   drift_changed_ = true;
   return drift_;
 }
 
-std::unique_ptr<RowScan> Replica::open_scan(const TableView& view, std::function<bool()> interrupted) {
+std::unique_ptr<RowScan> TargetState::open_scan(const TableView& view, std::function<bool()> interrupted) {
   FANLOG_ASSERT(!in_transaction_);
   return target_->open_scan(view, std::move(interrupted));
 }
 
-const TableView* Replica::view(TableId table) const {
+const TableView* TargetState::view(TableId table) const {
   const auto found = shape_.tables.find(table);
   return found == shape_.tables.end() || !found->second->problem.empty() ? nullptr : found->second.get();
 }
 
-FrameNumber Replica::oldest_needed_frame() const {
+FrameNumber TargetState::oldest_needed_frame() const {
   FrameNumber needed = progress_.value_or(Progress()).oldest_open;
   for (const auto& [table, load] : loads_) needed = std::min(needed, load.merge_from ? load.keep_from : needed);
   return needed;
 }
 
-Target& Replica::target() {
+Target& TargetState::target() {
   if (!std::exchange(in_transaction_, true)) target_->begin();
   return *target_;
 }
 
-void Replica::set_progress(Progress progress) {
+void TargetState::set_progress(Progress progress) {
   progress_ = std::move(progress);
   progress_changed_ = true;
 }
 
-void Replica::commit() {
+void TargetState::commit() {
   if (std::exchange(drift_changed_, false)) set_note(kDriftNote, drift_.encode());
   for (const TableId table : std::exchange(changed_loads_, {})) {
     std::optional<std::string> record;
@@ -122,7 +122,7 @@ void Replica::commit() {
   unflushed_ = true;
 }
 
-void Replica::commit_with(SideWork& side, Progress progress) {
+void TargetState::commit_with(SideWork& side, Progress progress) {
   FANLOG_ASSERT(!in_transaction_);
   progress.stamp = random_id();
   const std::string record = encode_progress(progress);
@@ -131,24 +131,24 @@ void Replica::commit_with(SideWork& side, Progress progress) {
   unflushed_ = true;
 }
 
-std::unique_ptr<SideLoad> Replica::start_side_load(TableId table, std::span<const Row> rows) {
+std::unique_ptr<SideLoad> TargetState::start_side_load(TableId table, std::span<const Row> rows) {
   FANLOG_ASSERT(!in_transaction_);
   return target_->start_side_load(*view(table), rows);
 }
 
-void Replica::commit_with(SideLoad& side, TableId table, const TableLoad& load) {
+void TargetState::commit_with(SideLoad& side, TableId table, const TableLoad& load) {
   FANLOG_ASSERT(!progress_changed_);
   side.put_record(kLoadPrefix + std::to_string(table), encode_load(load));
   commit_with(side, *progress_);
   loads_.at(table) = load;
 }
 
-void Replica::flush() {
+void TargetState::flush() {
   FANLOG_ASSERT(!in_transaction_);
   if (std::exchange(unflushed_, false)) target_->flush();
 }
 
-void Replica::set_document(const std::string& document) {
+void TargetState::set_document(const std::string& document) {
   document_ = document;
   topology_ = read_document(document);
   const NodeSpec* self = topology_.find(sink_);
@@ -161,7 +161,7 @@ void Replica::set_document(const std::string& document) {
   target().put_record(kTopologyRecord, document);
 }
 
-void Replica::apply_to_catalog(const CatalogChange& change) {
+void TargetState::apply_to_catalog(const CatalogChange& change) {
   std::vector<std::string> candidates = change.dropped;
   if (change.whole) {
     for (const auto& [key, definition] : catalog_.definitions()) candidates.push_back(key);
@@ -175,56 +175,57 @@ void Replica::apply_to_catalog(const CatalogChange& change) {
   }
 }
 
-Shape Replica::project_anew(bool same_rules) const {
+Shape TargetState::project_anew(bool same_rules) const {
   const NodeSpec* origin = topology_.find_origin(stream_);
   if (origin == nullptr)
     throw Error("the target holds another stream than {}: run `fanlog teardown {}`", stream_, sink_);
   return project(catalog_, origin->rules, topology_.node(sink_).rules, same_rules ? &shape_ : nullptr);
 }
 
-void Replica::join(const Restatement& restatement, bool vouched) {
+void TargetState::join(const FullScheme& full_scheme, bool vouched) {
   target().put_record(kFormatRecord, kFormat);
-  set_document(restatement.document);
-  apply_to_catalog(restatement.catalog);
+  set_document(full_scheme.document);
+  apply_to_catalog(full_scheme.catalog);
   set_note(kLostNote, "");
   edit_drift().tables.clear();
   set_shape({});
   Shape shape = project_anew(false);
   std::set<TableId> adopted;
   for (const auto& [id, kept] : shape.tables) {
-    if (restatement.adoption == 0 || !kept->flows() || loads_.contains(id)) continue;
+    if (full_scheme.adoption == 0 || !kept->flows() || loads_.contains(id)) continue;
     adopted.insert(id);
     if (!vouched) drift_.tables[id] = 0;
   }
   for (auto& [id, load] : loads_) load.group.reset();
   take_shape(std::move(shape), adopted, {});
-  reshape(restatement.is_reload);
+  reshape(full_scheme.is_reload);
   log::info("joined the stream {} at scheme version {}, with {} tables to load{}", stream_, topology_.version,
             loads_.size(), adopted.empty() || vouched ? "" : fmt::format(" and {} to audit", adopted.size()));
 }
 
-void Replica::change_scheme(const CatalogChange& change) {
+void TargetState::change_scheme(const CatalogChange& change) {
   apply_to_catalog(change);
   take_shape(project_anew(true), {change.born.begin(), change.born.end()},
              {change.rewritten.begin(), change.rewritten.end()});
   reshape();
 }
 
-void Replica::activate(const std::string& document) {
+void TargetState::activate(const std::string& document) {
   set_document(document);
   take_shape(project_anew(false), {}, {});
   reshape();
   log::info("reached scheme version {}", topology_.version);
 }
 
-void Replica::reload(const std::vector<TableId>& tables) {
+void TargetState::reload(const std::vector<TableId>& tables) {
   for (const TableId table : tables) {
     if (const TableView* kept = view(table); kept != nullptr && takes_rows(*kept)) restart_load(table);
   }
   reshape();
 }
 
-void Replica::take_shape(Shape shape, const std::set<TableId>& needing_no_load, const std::set<TableId>& rewritten) {
+void TargetState::take_shape(Shape shape, const std::set<TableId>& needing_no_load,
+                             const std::set<TableId>& rewritten) {
   std::set<TableId> concerned = rewritten;
   for (const TableId id : shape.tables.differing_keys(shape_.tables)) concerned.insert(id);
   for (const TableId id : concerned) {
@@ -248,7 +249,7 @@ void Replica::take_shape(Shape shape, const std::set<TableId>& needing_no_load, 
   for (const TableId id : gone) drop_load(id);
 }
 
-void Replica::set_shape(Shape shape) {
+void TargetState::set_shape(Shape shape) {
   for (const TableId id : shape.tables.differing_keys(shape_.tables)) {
     troubled_.erase(id);
     if (const TableViewPtr kept = shape.tables.get(id); kept && !kept->problem.empty()) troubled_.insert(id);
@@ -256,13 +257,13 @@ void Replica::set_shape(Shape shape) {
   shape_ = std::move(shape);
 }
 
-std::vector<std::string> Replica::problems() const {
+std::vector<std::string> TargetState::problems() const {
   std::vector<std::string> problems;
   for (const TableId id : troubled_) problems.push_back(shape_.tables.at(id)->problem);
   return problems;
 }
 
-void Replica::reshape(bool may_overwrite) {
+void TargetState::reshape(bool may_overwrite) {
   Shape usable = shape_;
   for (const TableId id : troubled_) usable.tables.erase(id);
   ShapeContext context{.may_overwrite = may_overwrite, .position = progress_.value_or(Progress()).position};
@@ -272,23 +273,23 @@ void Replica::reshape(bool may_overwrite) {
   }
 }
 
-TableLoad& Replica::edit_load(TableId table) {
+TableLoad& TargetState::edit_load(TableId table) {
   changed_loads_.insert(table);
   return loads_.at(table);
 }
 
-void Replica::restart_load(TableId table, bool in_one_piece) {
+void TargetState::restart_load(TableId table, bool in_one_snapshot) {
   TableLoad& load = loads_[table];
-  load = {.attempt = random_id(), .in_one_piece = in_one_piece, .group = load.group};
+  load = {.attempt = random_id(), .in_one_snapshot = in_one_snapshot, .group = load.group};
   changed_loads_.insert(table);
 }
 
-void Replica::drop_load(TableId table) {
+void TargetState::drop_load(TableId table) {
   loads_.erase(table);
   changed_loads_.insert(table);
 }
 
-void Replica::finish_loads(const std::vector<TableId>& tables) {
+void TargetState::finish_loads(const std::vector<TableId>& tables) {
   for (const TableId table : tables) {
     target().finish_load(*view(table));
     drop_load(table);

@@ -19,9 +19,9 @@ constexpr const char* kFirstLoadNote = "first-load";
 
 // A target with all that the sink notes in it: its progress, its scheme and its loads. Every change goes into one
 // target transaction, which `commit` ends. After an exception it is of no more use.
-class Replica {
+class TargetState {
  public:
-  Replica(std::unique_ptr<Target> target, std::string sink, std::string stream);
+  TargetState(std::unique_ptr<Target> target, std::string sink, std::string stream);
 
   // Nothing until the sink has joined the stream.
   const std::optional<Progress>& progress() const { return progress_; }
@@ -29,7 +29,7 @@ class Replica {
   const Progress& committed_progress() const { return committed_progress_; }
   // Changes are missing after its progress, so the sink must join the stream again.
   bool is_lost() const;
-  uint64_t scheme_version() const { return topology_.version; }
+  uint64_t applied_topology() const { return topology_.version; }
   const SinkPolicy& policy() const { return topology_.node(sink_).policy; }
   const TableViews& tables() const { return shape_.tables; }
   bool is_feed() const { return target_->feed() != nullptr; }
@@ -70,7 +70,7 @@ class Replica {
   std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted);
 
   // `vouched`: the rows that it adopts need no audit.
-  void join(const Restatement& restatement, bool vouched = false);
+  void join(const FullScheme& full_scheme, bool vouched = false);
   void change_scheme(const CatalogChange& change);
   void activate(const std::string& document);
   void reload(const std::vector<TableId>& tables);
@@ -78,7 +78,7 @@ class Replica {
   // The load, noted as changed.
   TableLoad& edit_load(TableId table);
   // Forgets the rows that came so far, and asks for all.
-  void restart_load(TableId table, bool in_one_piece = false);
+  void restart_load(TableId table, bool in_one_snapshot = false);
   // The tables are at the live lane's position, and follow it from now on.
   void finish_loads(const std::vector<TableId>& tables);
 

@@ -97,7 +97,7 @@ Signature SecretKey::sign(std::string_view message) const {
 }
 
 // A box from this key to itself: nobody else can read it, or make one.
-std::string SecretKey::seal(std::string_view plain) const {
+std::string SecretKey::encrypt(std::string_view plain) const {
   std::string sealed(crypto_box_NONCEBYTES + crypto_box_MACBYTES + plain.size(), '\0');
   randombytes_buf(sealed.data(), crypto_box_NONCEBYTES);
   FANLOG_ASSERT(crypto_box_easy(out(sealed) + crypto_box_NONCEBYTES, in(plain), plain.size(), in(sealed),
@@ -105,7 +105,7 @@ std::string SecretKey::seal(std::string_view plain) const {
   return sealed;
 }
 
-std::optional<std::string> SecretKey::unseal(std::string_view sealed) const {
+std::optional<std::string> SecretKey::decrypt(std::string_view sealed) const {
   if (sealed.size() < crypto_box_NONCEBYTES + crypto_box_MACBYTES) return std::nullopt;
   const std::string_view box = sealed.substr(crypto_box_NONCEBYTES);
   std::string plain(box.size() - crypto_box_MACBYTES, '\0');

@@ -47,8 +47,8 @@ class SecretKey {
   Signature sign(std::string_view message) const;
 
   // Encrypts a note that only this key's owner can read back.
-  std::string seal(std::string_view plain) const;
-  std::optional<std::string> unseal(std::string_view sealed) const;
+  std::string encrypt(std::string_view plain) const;
+  std::optional<std::string> decrypt(std::string_view sealed) const;
 
  private:
   std::array<char, 64> expanded_{};

@@ -66,7 +66,7 @@ void warn_of_idle_rules(const NodeDraft& node, std::vector<std::string>& warning
       const auto matches = [&](const std::string& pattern) { return glob_matches(pattern, table.key); };
       if (std::any_of(patterns.begin(), patterns.end(), matches)) continue;
       const auto is_about_it = [&](const std::string& warning) { return warning.starts_with(table.place + ": "); };
-      if (!table.heir.empty() && std::any_of(warnings.begin(), warnings.end(), is_about_it)) continue;
+      if (!table.successor.empty() && std::any_of(warnings.begin(), warnings.end(), is_about_it)) continue;
       warnings.push_back(fmt::format("{}: {} has a rule for {}, which its `tables` do not list. Check the spelling.",
                                      table.place, node.spec.name, shown(table.key)));
     }

@@ -92,7 +92,7 @@ class Editor {
     return found == section.items.end() ? nullptr : &*found;
   }
 
-  void respell(const Setting& setting, std::string_view word, std::string_view other) {
+  void rewrite_names(const Setting& setting, std::string_view word, std::string_view other) {
     std::string& line = lines_.at(setting.first_line - 1);
     if (const size_t at = line.find(word); at != std::string::npos) line.replace(at, word.size(), other);
   }
@@ -134,16 +134,16 @@ class Editor {
 };
 
 // A node keeps its database and what suits any role. The other keys go with the role.
-void pass_role_on(Editor& editor, const NodeSpec& node, const NodeSpec& heir) {
+void pass_role_on(Editor& editor, const NodeSpec& node, const NodeSpec& successor) {
   const Setting& section = editor.section_of(node);
-  editor.respell(section, to_string(node.role), to_string(heir.role));
+  editor.rewrite_names(section, to_string(node.role), to_string(successor.role));
   for (const Setting& setting : section.items) {
     if (setting.key == "source" || setting.key == "target") {
-      editor.respell(setting, setting.key, setting.key == "source" ? "target" : "source");
+      editor.rewrite_names(setting, setting.key, setting.key == "source" ? "target" : "source");
     } else if (setting.key == "from" || setting.key == "stream") {
       editor.cut(setting);
     } else if (!suits_every_role(setting.key) && setting.key != "template" && setting.key != "vars") {
-      editor.add(editor.section_of(heir), editor.cut(setting));
+      editor.add(editor.section_of(successor), editor.cut(setting));
     }
   }
 }
@@ -185,13 +185,13 @@ void require_promotable(const Topology& topology, const std::string& sink) {
 }
 
 std::string promoted_text(const std::string& text, const TopologyFile& file, const std::string& sink, bool forced) {
-  const NodeSpec& heir = file.topology.node(sink);
-  const std::string& stream = heir.stream();
+  const NodeSpec& successor = file.topology.node(sink);
+  const std::string& stream = successor.stream();
   const NodeSpec& origin = file.topology.origin_of(stream);
-  const ParentsByNode parents = new_parents(file.topology, heir, forced);
+  const ParentsByNode parents = new_parents(file.topology, successor, forced);
 
   Editor editor(text, file.path.string());
-  if (stream != sink) editor.add(editor.section_of(heir), fmt::format("stream = \"{}\"\n", stream));
+  if (stream != sink) editor.add(editor.section_of(successor), fmt::format("stream = \"{}\"\n", stream));
   for (const auto& [name, names] : parents) {
     if (name == sink) continue;
     const NodeSpec& node = file.topology.node(name);
@@ -199,8 +199,8 @@ std::string promoted_text(const std::string& text, const TopologyFile& file, con
     all[stream] = names;
     editor.set(editor.section_of(node), "from", from_line(all, file.topology.streams().size() > 1));
   }
-  pass_role_on(editor, origin, heir);
-  pass_role_on(editor, heir, origin);
+  pass_role_on(editor, origin, successor);
+  pass_role_on(editor, successor, origin);
 
   std::string edited = editor.text();
   if (const std::string flaw = flaw_in(edited, file, stream, parents); !flaw.empty()) {
@@ -218,12 +218,12 @@ Topology promoted_version(const Topology& running, const Topology& wanted, const
   const NodeSpec& origin = running.origin_of(stream);
 
   Topology swapped = running;
-  NodeSpec& heir = swapped.nodes.at(sink);
-  heir.role = Role::Origin;
-  heir.predecessors = origin.predecessors;
-  heir.predecessors.insert(heir.predecessors.begin(), {origin.name, origin.former_keys, epoch, forced});
-  if (origin.key) heir.predecessors.front().keys.push_back(*origin.key);
-  if (heir.predecessors.size() > kMaxFormerKeys) heir.predecessors.resize(kMaxFormerKeys);
+  NodeSpec& successor = swapped.nodes.at(sink);
+  successor.role = Role::Origin;
+  successor.predecessors = origin.predecessors;
+  successor.predecessors.insert(successor.predecessors.begin(), {origin.name, origin.former_keys, epoch, forced});
+  if (origin.key) successor.predecessors.front().keys.push_back(*origin.key);
+  if (successor.predecessors.size() > kMaxFormerKeys) successor.predecessors.resize(kMaxFormerKeys);
   NodeSpec& deposed = swapped.nodes.at(origin.name);
   deposed.role = Role::Sink;
   deposed.predecessors.clear();
@@ -234,7 +234,8 @@ Topology promoted_version(const Topology& running, const Topology& wanted, const
     if (!node.parents.contains(stream) || name == sink) continue;
     Names former = node.former_parents[stream];
     const Names& before = running.node(name).parents.at(stream);
-    // The heir holds only its own rows of the frames so far, so a node that is behind needs the old origin for them.
+    // The successor holds only its own rows of the frames so far, so a node that is behind needs the old origin for
+    // them.
     if (std::count(before.begin(), before.end(), origin.name) > 0 && node.parents.at(stream) != before) {
       add_once(former, origin.name);
     }

@@ -34,13 +34,14 @@ std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports,
   FrameNumber ordered_at = 0;
   for (const NodeReport& report : reports) {
     const AuditReport audit = audit_of(report);
-    for (const AuditWish& wish : audit.wishes) {
-      if (served_.contains(wish.attempt)) {
-        still_served.insert(wish.attempt);
-      } else if (report.role.state != NodeState::Unreachable && std::popcount(wish.range_count) <= 1) {
+    for (const AuditRequest& request : audit.requests) {
+      if (served_.contains(request.attempt)) {
+        still_served.insert(request.attempt);
+      } else if (report.role.state != NodeState::Unreachable && std::popcount(request.range_count) <= 1) {
         AuditJob& job =
-            jobs.try_emplace({wish.table, wish.range_count}, AuditJob{wish.table, wish.range_count}).first->second;
-        job.wishes[sink_id(report.name)] = wish;
+            jobs.try_emplace({request.table, request.range_count}, AuditJob{request.table, request.range_count})
+                .first->second;
+        job.requests[sink_id(report.name)] = request;
         ordered_at = std::max(ordered_at, audit.ordered_at);
       }
     }
@@ -56,7 +57,7 @@ std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports,
   gathering_since_.reset();
   std::vector<AuditJob> planned;
   for (auto& [key, job] : jobs) {
-    for (const auto& [sink, wish] : job.wishes) served_.insert(wish.attempt);
+    for (const auto& [sink, request] : job.requests) served_.insert(request.attempt);
     planned.push_back(std::move(job));
   }
   return planned;
@@ -64,7 +65,7 @@ std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports,
 
 void AuditPlanner::give_back(const AuditJob& job) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [sink, wish] : job.wishes) served_.erase(wish.attempt);
+  for (const auto& [sink, request] : job.requests) served_.erase(request.attempt);
 }
 
 }  // namespace fanlog

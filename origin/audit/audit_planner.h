@@ -15,19 +15,19 @@ namespace fanlog {
 // One read of one table, for all the sinks that audit it.
 struct AuditJob {
   TableId table = 0;
-  // As in all of the wishes.
+  // As in all of the requests.
   uint32_t range_count = 0;
-  std::map<SinkId, AuditWish> wishes;
+  std::map<SinkId, AuditRequest> requests;
 };
 
-// Turns the audit wishes in sinks' reports into jobs, each wish once. For any thread.
+// Turns the audit requests in sinks' reports into jobs, each request once. For any thread.
 class AuditPlanner {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  // New wishes wait a moment, and longer for sinks that have yet to reach the order, so that all share one read.
+  // New requests wait a moment, and longer for sinks that have yet to reach the order, so that all share one read.
   std::vector<AuditJob> plan(const std::vector<NodeReport>& reports, Time now);
-  // The job was not finished, so its wishes count as new.
+  // The job was not finished, so its requests count as new.
   void give_back(const AuditJob& job);
 
  private:

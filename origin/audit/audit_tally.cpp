@@ -40,10 +40,10 @@ const TableView& AuditTally::view_of(SinkId sink) const {
 }
 
 AuditTally::Question AuditTally::question_of(SinkId sink) const {
-  const AuditWish& wish = job_.wishes.at(sink);
-  Question question{.ranges = wish.ranges};
+  const AuditRequest& request = job_.requests.at(sink);
+  Question question{.ranges = request.ranges};
   std::sort(question.ranges.begin(), question.ranges.end());
-  if (!wish.wants_generated || job_.range_count != 0) return question;
+  if (!request.wants_generated || job_.range_count != 0) return question;
   // Even a digest would tell something of a column that a rule keeps from the sink.
   const std::vector<TableView::Kept>& columns = view_of(sink).columns;
   const auto is_kept = [&](ColumnId id) {

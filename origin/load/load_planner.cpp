@@ -16,16 +16,16 @@ std::vector<LoadJob> LoadPlanner::plan(const std::vector<NodeReport>& reports, c
   std::map<std::tuple<TableId, std::string, bool>, LoadJob> jobs;
   std::set<uint64_t> still_served;
   for (const NodeReport& report : reports) {
-    for (const LoadWish& wish : report.role.load_wishes) {
-      if (served_.contains(wish.attempt)) {
-        still_served.insert(wish.attempt);
-      } else if (report.role.state != NodeState::Unreachable && scheme.catalog.table(wish.table) != nullptr &&
-                 !scheme.doubted.contains(wish.table)) {
-        LoadJob& job = jobs.try_emplace({wish.table, wish.resume_token, wish.in_one_piece},
-                                        LoadJob{wish.table, wish.resume_token, wish.in_one_piece})
+    for (const LoadRequest& request : report.role.load_requests) {
+      if (served_.contains(request.attempt)) {
+        still_served.insert(request.attempt);
+      } else if (report.role.state != NodeState::Unreachable && scheme.catalog.table(request.table) != nullptr &&
+                 !scheme.stale.contains(request.table)) {
+        LoadJob& job = jobs.try_emplace({request.table, request.resume_token, request.in_one_snapshot},
+                                        LoadJob{request.table, request.resume_token, request.in_one_snapshot})
                            .first->second;
         job.audience.push_back(sink_id(report.name));
-        job.attempts.push_back(wish.attempt);
+        job.attempts.push_back(request.attempt);
       }
     }
   }

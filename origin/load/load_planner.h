@@ -16,19 +16,19 @@ namespace fanlog {
 struct LoadJob {
   TableId table = 0;
   std::string resume_token;
-  bool in_one_piece = false;
+  bool in_one_snapshot = false;
   Audience audience;
   std::vector<uint64_t> attempts;
 };
 
-// Turns the wishes in sinks' reports into jobs, each wish once. For any thread.
+// Turns the requests in sinks' reports into jobs, each request once. For any thread.
 class LoadPlanner {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  // The jobs of the next lane. New wishes wait a moment, so that sinks which ask together share a read.
+  // The jobs of the next lane. New requests wait a moment, so that sinks which ask together share a read.
   std::vector<LoadJob> plan(const std::vector<NodeReport>& reports, const StreamScheme& scheme, Time now);
-  // The job was not begun, so its wishes count as new.
+  // The job was not begun, so its requests count as new.
   void give_back(const LoadJob& job);
   bool is_gathering() const;
 

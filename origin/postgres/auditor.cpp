@@ -24,16 +24,16 @@ class Audit {
       : shared_(shared),
         stop_(stop),
         moves_(shared.server.moves()),
-        source_(shared.connect_on_a_leash(stop)),
+        source_(shared.connect_with_timeouts(stop)),
         routing_(shared.stream) {}
 
-  // Takes the wishes that it answers out of the job.
+  // Takes the requests that it answers out of the job.
   void serve(AuditJob& job) {
     AuditPoint point{random_id(), job.table};
     Audience audience;
-    for (const auto& [sink, wish] : job.wishes) {
+    for (const auto& [sink, request] : job.requests) {
       audience.push_back(sink);
-      point.attempts.push_back(wish.attempt);
+      point.attempts.push_back(request.attempt);
     }
     if (auto scheme = announce(point, audience); scheme != scheme_) routing_.update(*(scheme_ = scheme));
     await_visible_commits(source_, shared_.recent_commits, stop_);
@@ -41,7 +41,7 @@ class Audit {
       result.point = point.id;
       result.table = job.table;
       announce(std::move(result), sinks);
-      for (const SinkId sink : sinks) job.wishes.erase(sink);
+      for (const SinkId sink : sinks) job.requests.erase(sink);
     }
   }
 
@@ -56,7 +56,7 @@ class Audit {
     } catch (const Unavailable&) {
       throw;
     } catch (const Error& refusal) {
-      source_ = shared_.connect_on_a_leash(stop_);
+      source_ = shared_.connect_with_timeouts(stop_);
       return {{audience, AuditResult{.failure = fmt::format("the source cannot read it: {}", refusal.what())}}};
     }
     if (!left_out.empty()) answers.emplace_back(left_out, AuditResult{.failure = "its rows no longer go to this sink"});
@@ -82,22 +82,23 @@ class Audit {
     TableRouter router(views);
     const Table& table = views.front().second->table();
     TableReader reader(source_, table, {}, true);
-    if (std::any_of(job.wishes.begin(), job.wishes.end(), [](const auto& wish) { return wish.second.wants_generated; }))
+    if (std::any_of(job.requests.begin(), job.requests.end(),
+                    [](const auto& request) { return request.second.wants_generated; }))
       reader.include_generated();
-    const TableReader::Piece piece = reader.begin_piece();
-    LockWatch watch(table.name.text(), piece.process, [this]() -> pg::Connection& {
+    const TableReader::Range range = reader.begin_range();
+    LockWatch watch(table.name.text(), range.process, [this]() -> pg::Connection& {
       if (!second_) second_ = shared_.connect(stop_);
       return *second_;
     });
-    AuditTally tally(job, views, std::max(piece.rows_expected, piece.table_bytes / kGuessedRowBytes));
-    tally.add_generated(piece.generated, reader.generated_values());
+    AuditTally tally(job, views, std::max(range.rows_expected, range.table_bytes / kGuessedRowBytes));
+    tally.add_generated(range.generated, reader.generated_values());
     while (const std::vector<Cell>* row = reader.next_row()) {
       if (stop_.stop_requested()) throw Unavailable("interrupted");
       watch.give_way();
       router.route(Operation::Insert, {}, *row, tally);
     }
     AuditAnswers answers = tally.take(router.routes());
-    for (auto& [sinks, result] : answers) result.snapshot = piece.snapshot;
+    for (auto& [sinks, result] : answers) result.snapshot = range.snapshot;
     return answers;
   }
 
@@ -119,7 +120,7 @@ void run_audit(OriginShared& shared, const std::vector<AuditJob>& jobs, const st
   try {
     Audit audit(shared, stop);
     for (AuditJob& job : open) {
-      while (!job.wishes.empty()) audit.serve(job);
+      while (!job.requests.empty()) audit.serve(job);
     }
   } catch (const Error& trouble) {
     if (!stop.stop_requested()) log::warning("an audit pauses: {}", trouble.what());

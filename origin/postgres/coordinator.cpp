@@ -30,16 +30,16 @@ constexpr size_t kSequencesPolledInOneSecond = 200;
 // Set while a marker is under way, so that its work is not ordered twice.
 using Pending = std::shared_ptr<std::atomic<bool>>;
 
-class Upkeep {
+class Coordinator {
  public:
-  Upkeep(OriginShared& shared, std::stop_token stop)
+  Coordinator(OriginShared& shared, std::stop_token stop)
       : shared_(shared), stop_(std::move(stop)), watch_(shared), publisher_(shared) {}
 
   void disconnect() { source_.reset(); }
 
   void make_round() {
     if (const uint64_t moves = shared_.server.moves(); moves != std::exchange(moves_, moves)) start_on_new_server();
-    if (!source_) source_ = shared_.connect_on_a_leash(stop_);
+    if (!source_) source_ = shared_.connect_with_timeouts(stop_);
     for (ControlRequest& request : shared_.requests.take_new()) {
       waiting_.push_back({std::move(request), watch_.ask()});
       inspection_ = Every(kInspectionInterval);
@@ -52,7 +52,7 @@ class Upkeep {
     }
     if (budget_check_.due()) publish_warnings();
     // A sink that joined a stream with half of its catalog would look current without the other tables.
-    if (!watch_.has_settled(1) || scheme_->doubted.contains(StreamScheme::kUnknownTables)) return;
+    if (!watch_.has_settled(1) || scheme_->stale.contains(StreamScheme::kUnknownTables)) return;
     publisher_.take(watch_.take_news());
     publisher_.step(*source_, scheme_);
     serve();
@@ -146,7 +146,7 @@ class Upkeep {
     if (is_under_way(republication_) || notes.publication_version() == present) return;
     republication_ = order_once([notes, present](LiveWriter& live) {
       log::warning("the publication was altered for a time, so every sink loads its tables again");
-      live.announce(live.scheme().doubt_all());
+      live.announce(live.scheme().mark_all_stale());
       live.sync();
       notes.set_publication_version(present);
     });
@@ -173,31 +173,31 @@ class Upkeep {
   }
 
   void order_activation() {
-    const std::shared_ptr<const GoverningTopology> governing = shared_.node.governing();
-    const uint64_t version = governing->topology.version;
+    const std::shared_ptr<const ActiveTopology> active_topology = shared_.node.active_topology();
+    const uint64_t version = active_topology->topology.version;
     if (version <= std::max(scheme_->topology.version, ordered_version_)) return;
-    if (governing->topology.find(shared_.name) == nullptr) return;
-    order([governing](LiveWriter& live) {
-      live.announce(Activation{governing->document});
-      log::info("scheme version {} is in the stream", governing->topology.version);
+    if (active_topology->topology.find(shared_.name) == nullptr) return;
+    order([active_topology](LiveWriter& live) {
+      live.announce(Activation{active_topology->document});
+      log::info("scheme version {} is in the stream", active_topology->topology.version);
     });
     ordered_version_ = version;
   }
 
   void order_joins(const std::vector<NodeReport>& reports) {
     if (is_under_way(joins_)) return;
-    std::map<std::string, uint64_t> wishes;
+    std::map<std::string, uint64_t> requests;
     std::set<SinkId> joining;
     for (const NodeReport& report : reports) {
-      if (report.role.join_wish == 0 || scheme_->topology.find(report.name) == nullptr) continue;
-      wishes[report.name] = report.role.join_wish;
-      if (served_joins_[report.name] != report.role.join_wish) joining.insert(sink_id(report.name));
+      if (report.role.join_request == 0 || scheme_->topology.find(report.name) == nullptr) continue;
+      requests[report.name] = report.role.join_request;
+      if (served_joins_[report.name] != report.role.join_request) joining.insert(sink_id(report.name));
     }
     if (joining.empty()) return;
     joins_ = order_once([audience = Audience(joining.begin(), joining.end())](LiveWriter& live) {
-      live.announce(Restatement{live.scheme().catalog.restate(), live.scheme().document}, audience);
+      live.announce(FullScheme{live.scheme().catalog.restate(), live.scheme().document}, audience);
     });
-    served_joins_ = std::move(wishes);
+    served_joins_ = std::move(requests);
     sent_sequences_.clear();
   }
 
@@ -277,7 +277,7 @@ class Upkeep {
   Every inspection_{kInspectionInterval};
   std::chrono::steady_clock::time_point sequence_poll_at_;
   LaneId last_lane_ = 0;
-  LogBudget log_budget_;
+  WalRetention log_budget_;
   Every budget_check_{2s};
   // Last, so that their threads end before what they use.
   std::list<Read> loads_;
@@ -286,26 +286,27 @@ class Upkeep {
 
 }  // namespace
 
-void run_upkeep(OriginShared& shared, const std::stop_token& stop) {
+void run_coordinator(OriginShared& shared, const std::stop_token& stop) {
   const std::stop_callback wake(stop, [&] { shared.queue.wake(); });
-  Upkeep upkeep(shared, stop);
+  Coordinator coordinator(shared, stop);
   Backoff backoff(2s);
   while (!stop.stop_requested()) {
     const uint64_t activity = shared.queue.activity();
     try {
-      if (shared.status.is_capturing()) upkeep.make_round();
-      shared.status.clear_trouble(OriginStatus::Job::Upkeep);
+      if (shared.status.is_capturing()) coordinator.make_round();
+      shared.status.clear_trouble(OriginStatus::Job::Coordinator);
       backoff.reset();
     } catch (const Error& trouble) {
       if (stop.stop_requested()) return;
-      upkeep.disconnect();
-      shared.status.set_trouble(OriginStatus::Job::Upkeep, fmt::format("the source: {}", trouble.what()), false);
+      coordinator.disconnect();
+      shared.status.set_trouble(OriginStatus::Job::Coordinator, fmt::format("the source: {}", trouble.what()), false);
       rest(stop, backoff.next());
     }
     shared.status.publish();
     // Every frame counts as activity, so this bounds the rounds of a busy origin.
     rest(stop, 15ms);
-    const bool soon = shared.planner.is_gathering() || upkeep.is_awaiting_markers() || !shared.status.is_capturing();
+    const bool soon =
+        shared.planner.is_gathering() || coordinator.is_awaiting_markers() || !shared.status.is_capturing();
     if (!soon) shared.queue.await_activity(activity, 250ms);
   }
 }

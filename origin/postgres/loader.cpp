@@ -35,8 +35,8 @@ class Load {
         lane_(lane),
         writer_(writer),
         stop_(stop),
-        source_(shared.connect_on_a_leash(stop)),
-        second_(shared.connect_on_a_leash(stop)),
+        source_(shared.connect_with_timeouts(stop)),
+        second_(shared.connect_with_timeouts(stop)),
         routing_(shared.stream) {
     await_visible_commits(source_, shared.recent_commits, stop);
   }
@@ -103,18 +103,18 @@ class Load {
   }
 
   // Sealed, because the key may be of a row that the sink's rules keep from it.
-  std::string seal_token(const TableReader::Bookmark& bookmark) const {
+  std::string encrypt_token(const TableReader::Bookmark& bookmark) const {
     std::string plain;
     put_varint(plain, kTokenWithOrder);
     put_sized(plain, bookmark.order);
     put_varint(plain, step_.table);
     for (const std::string& value : bookmark.key) put_sized(plain, value);
-    return shared_.node.key().seal(plain);
+    return shared_.node.key().encrypt(plain);
   }
 
   TableReader::Bookmark open_token(const LoadJob& job) const {
     if (job.resume_token.empty()) return {};
-    const std::string plain = shared_.node.key().unseal(job.resume_token).value_or("");
+    const std::string plain = shared_.node.key().decrypt(job.resume_token).value_or("");
     ByteReader reader(plain);
     TableReader::Bookmark bookmark;
     if (!reader.done() && ByteReader(plain).varint() == kTokenWithOrder) {
@@ -127,19 +127,19 @@ class Load {
   }
 
   void copy(const LoadJob& job, const Table& table, TableRouter& router, const std::function<void()>& takes_long) {
-    TableReader reader(source_, table, open_token(job), job.in_one_piece);
+    TableReader reader(source_, table, open_token(job), job.in_one_snapshot);
     while (!reader.done()) {
-      const TableReader::Piece piece = reader.begin_piece();
-      LockWatch watch(table.name.text(), piece.process, [this]() -> pg::Connection& { return second_; });
+      const TableReader::Range range = reader.begin_range();
+      LockWatch watch(table.name.text(), range.process, [this]() -> pg::Connection& { return second_; });
       require_current_definition(shared_, second_, table.id);
-      if (piece.is_large) takes_long();
+      if (range.is_large) takes_long();
       pass_anchor();
-      shared_.server.note_read(second_, to_lsn(piece.anchor));
-      step_.snapshot = piece.snapshot;
-      step_.anchor = piece.anchor;
-      step_.rows_expected = piece.rows_expected;
+      shared_.server.note_read(second_, to_lsn(range.anchor));
+      step_.snapshot = range.snapshot;
+      step_.anchor = range.anchor;
+      step_.rows_expected = range.rows_expected;
       const auto end_step = [&] {
-        if (piece.ordered && !reader.bookmark().key.empty()) step_.resume_token = seal_token(reader.bookmark());
+        if (range.ordered && !reader.bookmark().key.empty()) step_.resume_token = encrypt_token(reader.bookmark());
         step_.ends_table = reader.done();
         write_step(job);
       };
@@ -168,7 +168,7 @@ class Load {
 
   // The anchor lets a sink first apply the DDL that may have been the cause.
   void report_refusal(const LoadJob& job, const Table& table, const Error& refusal) {
-    source_ = shared_.connect_on_a_leash(stop_);
+    source_ = shared_.connect_with_timeouts(stop_);
     const std::string_view reason = refusal.what();
     std::string remedy;
     if (reason.find("row-level security") != std::string_view::npos) {

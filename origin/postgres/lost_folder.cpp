@@ -13,19 +13,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Salvage await_salvage(OriginShared& shared, Lsn needed, const std::stop_token& stop) {
+RecoveryProgress await_recovery(OriginShared& shared, Lsn needed, const std::stop_token& stop) {
   Every remark(2s);
   remark.due();
   while (true) {
-    Salvage salvage = shared.node.salvage(shared.stream, to_source_position(needed));
-    if (salvage.is_done) return salvage;
+    RecoveryProgress recovery = shared.node.recovery(shared.stream, to_source_position(needed));
+    if (recovery.is_done) return recovery;
     if (remark.due()) {
       shared.status.set_trouble(
           OriginStatus::Job::Capture,
           fmt::format(
               "the source has a slot and this folder has no stream, so the origin recovers it, and waits for {}. "
               "To start a new stream instead, stop it and run `fanlog teardown {}`",
-              salvage.hindrance, shared.name),
+              recovery.hindrance, shared.name),
           false);
     }
     if (!rest(stop, 20ms)) throw Unavailable("interrupted");
@@ -39,11 +39,11 @@ struct Recovered {
   std::string publication_version;
 };
 
-Recovered recover(OriginShared& shared, std::string_view keepsake) {
+Recovered recover(OriginShared& shared, std::string_view checkpoint_copy) {
   const std::filesystem::path path = checkpoint_in(shared.folder);
   Recovered recovered;
-  if (!keepsake.empty()) {
-    ByteReader reader(keepsake);
+  if (!checkpoint_copy.empty()) {
+    ByteReader reader(checkpoint_copy);
     recovered.publication_version = reader.sized();
     real_file_system().replace_file(path, reader.rest());
   }
@@ -55,25 +55,26 @@ Recovered recover(OriginShared& shared, std::string_view keepsake) {
 }
 
 // Nothing if the frames are of no use.
-std::optional<Recovered> try_to_recover(OriginShared& shared, const Salvage& salvage, const std::string& identity) {
-  if (salvage.donor.empty()) return std::nullopt;
+std::optional<Recovered> try_to_recover(OriginShared& shared, const RecoveryProgress& recovery,
+                                        const std::string& identity) {
+  if (recovery.chosen_child.empty()) return std::nullopt;
   try {
-    Recovered recovered = recover(shared, salvage.keepsake);
+    Recovered recovered = recover(shared, recovery.checkpoint_copy);
     if (recovered.scheme.source_identity == identity) return recovered;
-    log::warning("{} holds the stream of another database, so a new stream begins", salvage.donor);
+    log::warning("{} holds the stream of another database, so a new stream begins", recovery.chosen_child);
   } catch (const Error& flaw) {
     log::debug("{}", flaw.what());
-    log::warning("{} does not hold the stream's scheme, so a new stream begins", salvage.donor);
+    log::warning("{} does not hold the stream's scheme, so a new stream begins", recovery.chosen_child);
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-void leave_keepsake(OriginShared& shared, FrameNumber frame, std::string_view checkpoint) {
-  std::string keepsake;
-  put_sized(keepsake, SourceNotes(shared.folder).publication_version());
-  shared.node.leave_keepsake(shared.stream, frame, keepsake.append(checkpoint));
+void leave_checkpoint_copy(OriginShared& shared, FrameNumber frame, std::string_view checkpoint) {
+  std::string checkpoint_copy;
+  put_sized(checkpoint_copy, SourceNotes(shared.folder).publication_version());
+  shared.node.leave_checkpoint_copy(shared.stream, frame, checkpoint_copy.append(checkpoint));
 }
 
 bool recover_from_children(OriginShared& shared, pg::Connection& source, const std::stop_token& stop) {
@@ -82,11 +83,11 @@ bool recover_from_children(OriginShared& shared, pg::Connection& source, const s
   const std::string identity = source_identity(source);
   const std::string publication = publication_version(source, shared.slot);
   shared.live.set_recovering();
-  const Salvage salvage = await_salvage(shared, slot->confirmed, stop);
-  std::optional<Recovered> recovered = try_to_recover(shared, salvage, identity);
+  const RecoveryProgress recovery = await_recovery(shared, slot->confirmed, stop);
+  std::optional<Recovered> recovered = try_to_recover(shared, recovery, identity);
   if (!recovered) {
     shared.queue.start_over();
-    shared.node.end_salvage(shared.stream);
+    shared.node.end_recovery(shared.stream);
     return false;
   }
 
@@ -97,8 +98,8 @@ bool recover_from_children(OriginShared& shared, pg::Connection& source, const s
   const Lsn end = to_lsn(next.source_position);
   std::vector<Event> events;
   if (end < slot->confirmed || !recovered->is_exact) {
-    SchemeChange reload = recovered->scheme.doubt_all();
-    if (!recovered->is_exact) reload.doubted.push_back(StreamScheme::kUnknownTables);
+    SchemeChange reload = recovered->scheme.mark_all_stale();
+    if (!recovered->is_exact) reload.stale.push_back(StreamScheme::kUnknownTables);
     events.emplace_back(std::move(reload));
     shared.status.remember(
         end < slot->confirmed
@@ -112,9 +113,9 @@ bool recover_from_children(OriginShared& shared, pg::Connection& source, const s
   const uint64_t epoch = epoch_after_recovery(next.epoch);
   const EpochStart start{.source_identity = identity, .source_ids = recovered->scheme.source_ids};
   shared.live.fork(std::move(recovered->scheme), next, epoch, start, events);
-  shared.node.end_salvage(shared.stream);
-  log::info("recovered the stream from {} up to frame {}, and goes on in epoch {:x}", salvage.donor, next.number,
-            epoch);
+  shared.node.end_recovery(shared.stream);
+  log::info("recovered the stream from {} up to frame {}, and goes on in epoch {:x}", recovery.chosen_child,
+            next.number, epoch);
   return true;
 }
 

@@ -7,7 +7,7 @@
 namespace fanlog {
 
 // Has the children keep what `recover_from_children` needs beside the frames.
-void leave_keepsake(OriginShared& shared, FrameNumber frame, std::string_view checkpoint);
+void leave_checkpoint_copy(OriginShared& shared, FrameNumber frame, std::string_view checkpoint);
 
 // For an origin that has a slot and no frames: fetches the stream's tail and scheme from the children, and forks there.
 // If changes are missing between that and the slot, every sink loads again. False if no child has this source's stream.

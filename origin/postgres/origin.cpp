@@ -87,7 +87,7 @@ class Capture {
           gap, shared_.name);
     }
     try {
-      LogReader(shared_, source, stop_).run();
+      WalReader(shared_, source, stop_).run();
     } catch (const ForkedLog& fork) {
       notes_.set_fork(fork.what());
       throw;
@@ -109,7 +109,7 @@ class Capture {
   // Returns the slot's position.
   std::string set_up(pg::Connection& source) {
     prepare(source);
-    const Rules rules = shared_.node.governing()->topology.node(shared_.name).rules;
+    const Rules rules = shared_.node.active_topology()->topology.node(shared_.name).rules;
     Every remark(5s);
     remark.due();
     set_up_source(source, shared_.slot, rules, shared_.polls, [&](const std::string& reason) {
@@ -124,7 +124,7 @@ class Capture {
   void go_on_from_new_slot(const std::string& position) {
     log::warning("going on from a new slot, so every sink loads its tables again");
     live_.lane().begin({.source_position = position});
-    live_.put_event(live_.scheme().doubt_all());
+    live_.put_event(live_.scheme().mark_all_stale());
     live_.commit(position);
     live_.sync();
     notes_.forget_gaps();
@@ -151,7 +151,7 @@ ControlReply answer(OriginShared& shared, SlowRequests& slow, const ControlReque
   }
   if (request.kind == ControlRequest::Kind::Describe) {
     const std::shared_ptr<const StreamScheme> scheme = shared.live.committed_scheme();
-    return {.event = encode_event(Restatement{scheme->catalog.restate(), scheme->document})};
+    return {.event = encode_event(FullScheme{scheme->catalog.restate(), scheme->document})};
   }
   if (request.kind == ControlRequest::Kind::History) return {.history = shared.live.history().encode()};
   ControlReply reply = shared.requests.ask(request);
@@ -166,7 +166,7 @@ struct PostgresOrigin::State {
   SinkPast past;
   SlowRequests slow;
   std::jthread capture;
-  std::jthread upkeep;
+  std::jthread coordinator;
 };
 
 PostgresOrigin::PostgresOrigin(Node& node, const std::string& name, const std::string& url, DdlCapture ddl,
@@ -175,14 +175,14 @@ PostgresOrigin::PostgresOrigin(Node& node, const std::string& name, const std::s
   OriginShared& shared = state_->shared;
   end_unfinished_lanes(shared);
   shared.live.on_checkpoint = [&shared](FrameNumber frame, const std::string& checkpoint) {
-    leave_keepsake(shared, frame, checkpoint);
+    leave_checkpoint_copy(shared, frame, checkpoint);
   };
   node.on_request([this, &shared](const ControlRequest& request) { return answer(shared, state_->slow, request); });
   state_->capture = std::jthread([this, &shared](const std::stop_token& stop) {
     log::or_die([&] { Capture(shared, state_->past, stop).run(); });
   });
-  state_->upkeep =
-      std::jthread([&shared](const std::stop_token& stop) { log::or_die([&] { run_upkeep(shared, stop); }); });
+  state_->coordinator =
+      std::jthread([&shared](const std::stop_token& stop) { log::or_die([&] { run_coordinator(shared, stop); }); });
 }
 
 PostgresOrigin::~PostgresOrigin() { state_->capture.request_stop(); }

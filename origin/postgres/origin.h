@@ -15,7 +15,7 @@ namespace fanlog {
 // For an origin that was promoted: what it did as a sink. Both may throw an Error, and are then called again.
 struct SinkPast {
   // Applies what is left in the queue. Nothing if the database has no position.
-  std::function<std::optional<Legacy>(const std::stop_token&)> drain;
+  std::function<std::optional<HandoverState>(const std::stop_token&)> drain;
   // Removes the position.
   std::function<void()> forget;
 };

@@ -18,13 +18,13 @@
 
 namespace fanlog {
 
-// What an origin's threads share: capture, which alone writes to `live`, upkeep, and one for each load.
+// What an origin's threads share: capture, which alone writes to `live`, the coordinator, and one for each load.
 struct OriginShared {
   OriginShared(Node& host, const std::string& origin, const std::string& url, DdlCapture capture,
                const std::filesystem::path& node_folder)
       : node(host),
         name(origin),
-        stream(host.governing()->topology.node(origin).stream()),
+        stream(host.active_topology()->topology.node(origin).stream()),
         slot(slot_name(origin)),
         ddl(capture),
         server(url, slot, node_folder),
@@ -47,7 +47,7 @@ struct OriginShared {
 
   // For work that takes locks on the application's tables: the source ends it soon if this process freezes or its
   // network fails.
-  pg::Connection connect_on_a_leash(const std::stop_token& stop) const {
+  pg::Connection connect_with_timeouts(const std::stop_token& stop) const {
     pg::Connection connection = connect(stop);
     connection.execute("set tcp_user_timeout = '20s'; set idle_in_transaction_session_timeout = '20s'");
     return connection;
@@ -77,7 +77,7 @@ struct OriginShared {
   const std::filesystem::path folder;
   StreamQueue& queue;
   LiveWriter live;
-  CopyGate copies;
+  QuorumGate copies;
   OriginStatus status;
   Markers markers;
   CatalogJournal journal;

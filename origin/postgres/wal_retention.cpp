@@ -6,7 +6,7 @@
 
 namespace fanlog {
 
-std::string LogBudget::inspect(pg::Connection& source, const std::string& slot) {
+std::string WalRetention::inspect(pg::Connection& source, const std::string& slot) {
   const pg::Result row = source.execute(R"(
     select (pg_current_wal_lsn() - restart_lsn)::int8, safe_wal_size, pg_size_bytes(current_setting('max_wal_size'))
     from pg_replication_slots where slot_name = $1 and restart_lsn is not null)",

@@ -11,7 +11,7 @@
 namespace fanlog {
 
 // Watches how much log the source keeps for a slot.
-class LogBudget {
+class WalRetention {
  public:
   // A warning with the time left at the present rate; empty if all is well.
   std::string inspect(pg::Connection& source, const std::string& slot);

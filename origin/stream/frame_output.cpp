@@ -12,11 +12,11 @@ namespace {
 class RouteKeys {
  public:
   std::shared_ptr<const RouteKey> key_for(const Audience& audience, const Node& node, const std::string& stream) {
-    if (auto present = node.governing(); present != governing_) {
-      governing_ = std::move(present);
+    if (auto present = node.active_topology(); present != active_) {
+      active_ = std::move(present);
       keys_.clear();
     }
-    if (audience.empty() || !governing_->topology.origin_of(stream).seal) return nullptr;
+    if (audience.empty() || !active_->topology.origin_of(stream).seal) return nullptr;
     std::shared_ptr<const RouteKey>& key = keys_[audience];
     if (!key) key = std::make_shared<const RouteKey>(RouteKey::generate(keys_of(audience)));
     return key;
@@ -25,7 +25,7 @@ class RouteKeys {
  private:
   std::vector<std::optional<PublicKey>> keys_of(const Audience& audience) const {
     std::map<SinkId, std::optional<PublicKey>> known;
-    for (const auto& [name, spec] : governing_->topology.nodes) {
+    for (const auto& [name, spec] : active_->topology.nodes) {
       if (spec.role == Role::Sink) known[sink_id(name)] = spec.key;
     }
     std::vector<std::optional<PublicKey>> keys;
@@ -33,7 +33,7 @@ class RouteKeys {
     return keys;
   }
 
-  std::shared_ptr<const GoverningTopology> governing_;
+  std::shared_ptr<const ActiveTopology> active_;
   std::map<Audience, std::shared_ptr<const RouteKey>> keys_;
 };
 
@@ -46,8 +46,8 @@ LaneWriter::Output queue_output(Node& node, const std::string& stream) {
                            const Audience& audience) mutable { return keys.key_for(audience, node, stream); },
           .compression =
               [&node, stream] {
-                const auto governing = node.governing();
-                const NodeSpec* origin = governing->topology.find_origin(stream);
+                const auto active_topology = node.active_topology();
+                const NodeSpec* origin = active_topology->topology.find_origin(stream);
                 return origin == nullptr ? Compression::Lz4 : origin->compression;
               }};
 }

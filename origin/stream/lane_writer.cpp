@@ -249,7 +249,7 @@ void LaneWriter::write_frame(Part part, std::vector<SectionDraft> sections) {
   }
   place_in_transactions(part);
   next_.source_position = position_;
-  const Frame frame = Frame::seal(next_, sections, output_.key());
+  const Frame frame = Frame::sign(next_, sections, output_.key());
   age_early(frame);
   ++next_.number;
   next_.previous = frame.hash();

@@ -45,7 +45,7 @@ void LiveWriter::begin_stream(const std::string& source_identity, const std::str
   }
   lane_->begin({.source_position = source_position});
   put_event(EpochStart{.signing_key = node_.key().public_key(), .source_identity = source_identity});
-  put_event(Activation{node_.governing()->document});
+  put_event(Activation{node_.active_topology()->document});
   commit(source_position);
 }
 

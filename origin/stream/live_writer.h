@@ -64,7 +64,7 @@ class LiveWriter {
   std::function<void(FrameNumber, const std::string&)> on_checkpoint = [](FrameNumber, const std::string&) {};
 
  private:
-  uint64_t promoted_at() const { return node_.governing()->topology.origin_of(stream_).promoted_at(); }
+  uint64_t promoted_at() const { return node_.active_topology()->topology.origin_of(stream_).promoted_at(); }
   void end_recovery();
   void adopt(StreamScheme scheme);
   void write_checkpoint(const FrameHeader& newest);

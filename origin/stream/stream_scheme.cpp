@@ -21,24 +21,24 @@ void StreamScheme::apply(const Event& event) {
     topology = read_document(document);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
     catalog.apply(scheme->change);
-    if (scheme->ends_doubt) doubted.clear();
-    doubted.insert(scheme->doubted.begin(), scheme->doubted.end());
-    in_doubt = (in_doubt && !scheme->ends_doubt) || scheme->raises_doubt;
+    if (scheme->marks_catalog_fresh) stale.clear();
+    stale.insert(scheme->stale.begin(), scheme->stale.end());
+    is_catalog_stale = (is_catalog_stale && !scheme->marks_catalog_fresh) || scheme->marks_catalog_stale;
   }
 }
 
 std::vector<Event> StreamScheme::as_events() const {
   return {EpochStart{.source_identity = source_identity, .source_ids = source_ids}, Activation{document},
           SchemeChange{.change = catalog.restate(),
-                       .doubted = {doubted.begin(), doubted.end()},
-                       .ends_doubt = true,
-                       .raises_doubt = in_doubt}};
+                       .stale = {stale.begin(), stale.end()},
+                       .marks_catalog_fresh = true,
+                       .marks_catalog_stale = is_catalog_stale}};
 }
 
-SchemeChange StreamScheme::doubt_all() const {
-  SchemeChange result{.raises_doubt = true};
-  for (const auto& [id, definition] : catalog.tables()) result.doubted.push_back(id);
-  result.change.rewritten = result.doubted;
+SchemeChange StreamScheme::mark_all_stale() const {
+  SchemeChange result{.marks_catalog_stale = true};
+  for (const auto& [id, definition] : catalog.tables()) result.stale.push_back(id);
+  result.change.rewritten = result.stale;
   return result;
 }
 
@@ -57,22 +57,22 @@ SchemeChange StreamScheme::change_for(CatalogChange reported) const {
   return after_reading(std::move(reported), {}, true);
 }
 
-SchemeChange StreamScheme::after_reading(CatalogChange read, const std::set<TableId>& still_doubted,
+SchemeChange StreamScheme::after_reading(CatalogChange read, const std::set<TableId>& still_stale,
                                          bool is_complete) const {
   SchemeChange result{.change = catalog.refine(std::move(read))};
-  if (doubted.contains(kUnknownTables)) {
+  if (stale.contains(kUnknownTables)) {
     if (!is_complete) return result;
     Catalog present = catalog;
     present.apply(result.change);
     result.change = present.restate();
     for (const auto& entry : present.tables()) result.change.rewritten.push_back(entry.first);
   } else {
-    std::ranges::set_difference(doubted, still_doubted, std::back_inserter(result.change.rewritten));
-    if (!in_doubt || (!is_complete && doubted == still_doubted)) return result;
+    std::ranges::set_difference(stale, still_stale, std::back_inserter(result.change.rewritten));
+    if (!is_catalog_stale || (!is_complete && stale == still_stale)) return result;
   }
-  result.ends_doubt = true;
-  result.doubted.assign(still_doubted.begin(), still_doubted.end());
-  result.raises_doubt = !is_complete;
+  result.marks_catalog_fresh = true;
+  result.stale.assign(still_stale.begin(), still_stale.end());
+  result.marks_catalog_stale = !is_complete;
   return result;
 }
 

@@ -10,7 +10,7 @@ namespace fanlog {
 
 // What an origin's events add up to at one position of its stream.
 struct StreamScheme {
-  // In `doubted`: the sinks may know of definitions that the catalog lacks.
+  // In `stale`: the sinks may know of definitions that the catalog lacks.
   static constexpr TableId kUnknownTables = 0;
 
   std::string source_identity;
@@ -20,8 +20,8 @@ struct StreamScheme {
   Topology topology;
   std::string document;
   // The catalog may be wrong until the source's catalog has been read.
-  bool in_doubt = true;
-  std::set<TableId> doubted;
+  bool is_catalog_stale = true;
+  std::set<TableId> stale;
 
   static bool is_changed_by(const Event& event);
   void apply(const Event& event);
@@ -29,11 +29,11 @@ struct StreamScheme {
   std::vector<Event> as_events() const;
   // The event for what the source reported. Only version 0.1.0 put the whole catalog into the source's log.
   SchemeChange change_for(CatalogChange reported) const;
-  // The event for a reading of the source's catalog. Doubted tables are loaded again, but for those `still_doubted`.
+  // The event for a reading of the source's catalog. Stale tables are loaded again, but for those `still_stale`.
   // Doubt of the catalog ends if the reading `is_complete`.
-  SchemeChange after_reading(CatalogChange read, const std::set<TableId>& still_doubted, bool is_complete) const;
+  SchemeChange after_reading(CatalogChange read, const std::set<TableId>& still_stale, bool is_complete) const;
   // The event for a source that may have changed anything unseen. It has every table loaded again.
-  SchemeChange doubt_all() const;
+  SchemeChange mark_all_stale() const;
 };
 
 }  // namespace fanlog

@@ -9,7 +9,7 @@
 namespace fanlog::link {
 
 // When the frames came that wait in a queue. It needs no other host's clock, and goes on while apply is stuck.
-class Arrivals {
+class ArrivalTimes {
  public:
   // All frames before `received` are there.
   void note(FrameNumber received, Instant now) {

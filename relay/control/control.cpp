@@ -61,11 +61,11 @@ struct ControlClient::State {
   // The first try may only fetch a ticket.
   std::optional<ControlReply> ask_parent(const ControlRequest& request, Instant deadline) {
     for (int tries = 0; tries < 2; ++tries) {
-      link::Errand errand{
+      link::ProxiedRequest proxied{
           .node = parent, .id = random_id(), .ticket = ticket, .contents = link::encode({.body = request})};
-      errand.sign(key);
-      const std::optional<link::Errand> answer = exchange<link::Errand>(errand, deadline);
-      if (!answer || !answer->is_answer || answer->id != errand.id || !answer->is_signed_by(parent_key)) break;
+      proxied.sign(key);
+      const std::optional<link::ProxiedRequest> answer = exchange<link::ProxiedRequest>(proxied, deadline);
+      if (!answer || !answer->is_answer || answer->id != proxied.id || !answer->is_signed_by(parent_key)) break;
       ticket = answer->ticket;
       if (answer->contents.empty()) continue;
       link::Message message = link::decode(answer->contents, "");

@@ -32,7 +32,7 @@ struct ControlRequest {
     Adopt = 6,
     // An origin: tell `sink` to pass over the transaction at `position`.
     Skip = 7,
-    // An origin: `event` is a restatement of its present scheme.
+    // An origin: `event` is a full scheme of its present scheme.
     Describe = 8,
     // An origin: `history` is its latest changes of scheme, encoded.
     History = 9,

@@ -11,10 +11,11 @@ constexpr size_t kMostRemembered = 256;
 // So long, at most, can a child hold a request back.
 constexpr std::chrono::seconds kTicketLife{30};
 
-ControlReply open_and_answer(const Errand& errand, const std::function<ControlReply(const ControlRequest&)>& answer) {
+ControlReply open_and_answer(const ProxiedRequest& proxied,
+                             const std::function<ControlReply(const ControlRequest&)>& answer) {
   Message message;
   try {
-    message = decode(errand.contents, "");
+    message = decode(proxied.contents, "");
   } catch (const Error& flaw) {
     return {.error = flaw.what()};
   }
@@ -24,34 +25,35 @@ ControlReply open_and_answer(const Errand& errand, const std::function<ControlRe
 
 }  // namespace
 
-void Errands::remember(Caller caller) {
+void ProxiedRequests::remember(Caller caller) {
   if (callers_.size() == kMostRemembered) callers_.pop_front();
   callers_.push_back(std::move(caller));
 }
 
-std::optional<Errands::Caller> Errands::take_caller(uint64_t errand) {
+std::optional<ProxiedRequests::Caller> ProxiedRequests::take_caller(uint64_t proxied) {
   const auto found =
-      std::find_if(callers_.begin(), callers_.end(), [&](const Caller& each) { return each.errand == errand; });
+      std::find_if(callers_.begin(), callers_.end(), [&](const Caller& each) { return each.proxied == proxied; });
   if (found == callers_.end()) return std::nullopt;
   Caller caller = std::move(*found);
   callers_.erase(found);
   return caller;
 }
 
-std::optional<Errand> Errands::run(const Errand& errand,
-                                   const std::function<ControlReply(const ControlRequest&)>& answer) {
-  const std::optional<PublicKey> operator_key = governor_.operator_key();
-  if (errand.is_answer || errand.node != governor_.name() || !operator_key || !errand.is_signed_by(*operator_key)) {
+std::optional<ProxiedRequest> ProxiedRequests::run(const ProxiedRequest& proxied,
+                                                   const std::function<ControlReply(const ControlRequest&)>& answer) {
+  const std::optional<PublicKey> operator_key = topology_store_.operator_key();
+  if (proxied.is_answer || proxied.node != topology_store_.name() || !operator_key ||
+      !proxied.is_signed_by(*operator_key)) {
     return std::nullopt;
   }
   // The request may replace the key that the operator expects.
-  const SecretKey key = governor_.key();
+  const SecretKey key = topology_store_.key();
   std::erase_if(tickets_, [this](const Ticket& ticket) { return clock_.now() >= ticket.expiry; });
   const bool has_ticket =
-      std::erase_if(tickets_, [&](const Ticket& ticket) { return ticket.number == errand.ticket; }) != 0;
+      std::erase_if(tickets_, [&](const Ticket& ticket) { return ticket.number == proxied.ticket; }) != 0;
 
-  Errand result{.node = errand.node, .id = errand.id, .ticket = random_id(), .is_answer = true};
-  if (has_ticket) result.contents = encode({.body = open_and_answer(errand, answer)});
+  ProxiedRequest result{.node = proxied.node, .id = proxied.id, .ticket = random_id(), .is_answer = true};
+  if (has_ticket) result.contents = encode({.body = open_and_answer(proxied, answer)});
   if (tickets_.size() == kMostRemembered) tickets_.pop_front();
   tickets_.push_back({result.ticket, clock_.now() + kTicketLife});
   result.sign(key);

@@ -9,24 +9,26 @@
 
 namespace fanlog::link {
 
-// The operator reaches a node that has no address through one of its children. See Errand.
-class Errands {
+// The operator reaches a node that has no address through one of its children. See ProxiedRequest.
+class ProxiedRequests {
  public:
   // Where an answer goes.
   struct Caller {
-    uint64_t errand = 0;
-    Route route;
+    uint64_t proxied = 0;
+    RoutingId routing_id;
     uint64_t session = 0;
   };
 
-  Errands(const Governor& governor, const Clock& clock) : governor_(governor), clock_(clock) {}
+  ProxiedRequests(const TopologyStore& topology_store, const Clock& clock)
+      : topology_store_(topology_store), clock_(clock) {}
 
   // The child's side.
   void remember(Caller caller);
-  std::optional<Caller> take_caller(uint64_t errand);
+  std::optional<Caller> take_caller(uint64_t proxied);
 
   // The answer of the node that it is for. Nothing unless the operator has signed it for this node.
-  std::optional<Errand> run(const Errand& errand, const std::function<ControlReply(const ControlRequest&)>& answer);
+  std::optional<ProxiedRequest> run(const ProxiedRequest& proxied,
+                                    const std::function<ControlReply(const ControlRequest&)>& answer);
 
  private:
   struct Ticket {
@@ -34,7 +36,7 @@ class Errands {
     Instant expiry;
   };
 
-  const Governor& governor_;
+  const TopologyStore& topology_store_;
   const Clock& clock_;
   std::deque<Caller> callers_;
   std::deque<Ticket> tickets_;

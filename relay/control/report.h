@@ -25,15 +25,15 @@ enum class NodeState : uint16_t {
 std::string_view to_string(NodeState state);
 
 // A sink asks for the rows of a table.
-struct LoadWish {
+struct LoadRequest {
   TableId table = 0;
-  // Names this wish, so that it is served once.
+  // Names this request, so that it is served once.
   uint64_t attempt = 0;
   // From the last step that the sink applied; empty for all rows.
   std::string resume_token;
-  bool in_one_piece = false;
+  bool in_one_snapshot = false;
 
-  bool operator==(const LoadWish&) const = default;
+  bool operator==(const LoadRequest&) const = default;
 };
 
 struct LaneProgress {
@@ -72,14 +72,14 @@ struct RetainedLog {
   bool operator==(const RetainedLog&) const = default;
 };
 
-// What capture or apply says of itself. Wishes are states and not messages, so none can be lost.
+// What capture or apply says of itself. Requests are states and not messages, so none can be lost.
 struct RoleReport {
   // In `out_of_sync`, and in `loads`.
   static constexpr size_t kMostNamedTables = 100;
 
   NodeState state = NodeState::Starting;
   std::string error;
-  uint64_t scheme_version = 0;
+  uint64_t applied_topology = 0;
   uint64_t epoch = 0;
   // All live frames before this one are applied (a sink) or queued (an origin).
   FrameNumber position = 0;
@@ -92,8 +92,8 @@ struct RoleReport {
   // An origin's: the bytes of the source's log that it has not read.
   uint64_t source_backlog_bytes = 0;
   // Not 0 while a sink waits for the whole scheme; a new number asks again.
-  uint64_t join_wish = 0;
-  std::vector<LoadWish> load_wishes;
+  uint64_t join_request = 0;
+  std::vector<LoadRequest> load_requests;
   std::vector<LaneProgress> lanes;
   uint32_t tables_loading = 0;
   uint64_t rows_loaded = 0;

@@ -16,12 +16,13 @@ constexpr double kLongestSilence = 1e9;
 constexpr int64_t kHearingStep = 30;
 constexpr int64_t kMicroseconds = 1'000'000;
 
-bool wishes_differ(const RoleReport& a, const RoleReport& b) {
-  return a.join_wish != b.join_wish || a.load_wishes != b.load_wishes || a.lanes != b.lanes || a.audit != b.audit;
+bool requests_differ(const RoleReport& a, const RoleReport& b) {
+  return a.join_request != b.join_request || a.load_requests != b.load_requests || a.lanes != b.lanes ||
+         a.audit != b.audit;
 }
 
 bool differs_notably(const RoleReport& a, const RoleReport& b) {
-  return a.state != b.state || a.error != b.error || a.scheme_version != b.scheme_version || wishes_differ(a, b);
+  return a.state != b.state || a.error != b.error || a.applied_topology != b.applied_topology || requests_differ(a, b);
 }
 
 bool is_unreachable(const NodeReport& report) { return report.role.state == NodeState::Unreachable; }
@@ -82,15 +83,15 @@ bool ReportBoard::take(const std::string& child, const PassedReport& passed) {
   Entry& entry = found->second;
   if (!is_new && !supersedes(passed, child, entry)) return false;
 
-  const bool wishes_changed = wishes_differ(passed.report.role, entry.report.role);
+  const bool requests_changed = requests_differ(passed.report.role, entry.report.role);
   const bool returned = is_new || is_unreachable(aged(entry)) != is_unreachable(passed.report);
-  const bool urgent = entry.urgent || returned || wishes_changed || (passed.urgent && passed.stamp != entry.stamp);
+  const bool urgent = entry.urgent || returned || requests_changed || (passed.urgent && passed.stamp != entry.stamp);
   const Instant now = clock_.now();
   const Seconds age(passed.report.silent_seconds > 0 ? std::min(passed.report.silent_seconds, kLongestSilence) : 0);
   entry = {passed.report, passed.stamp, child, now - std::chrono::duration_cast<Instant::duration>(age), now, urgent};
   entry.heard_at = clock_.wall_time() / kMicroseconds - static_cast<int64_t>(age.count());
   any_urgent_ = any_urgent_ || urgent;
-  return wishes_changed || returned;
+  return requests_changed || returned;
 }
 
 void ReportBoard::on_closed(const std::string& child) {
@@ -178,7 +179,7 @@ std::vector<PassedReport> ReportBoard::collect(bool all) {
   if (all || own_urgent_) {
     stamp_ = std::max(stamp_ + 1, clock_.wall_time());
     reports.push_back({own_report(), stamp_, own_urgent_});
-    if (!positioned_) reports.back().report.role.join_wish = 0;
+    if (!positioned_) reports.back().report.role.join_request = 0;
     if (own_urgent_) own_sent_at_ = clock_.now();
   }
   for (auto& [name, entry] : beneath_) {

@@ -18,13 +18,13 @@ class ReportBoard {
   explicit ReportBoard(const Clock& clock) : clock_(clock) {}
 
   // Sets the part of this node's report that its queue and links know. A relay's `role` is all there; of another's
-  // only the error, warnings and `total_changes` count. Until the node is `positioned`, a wish to join stays here, as
-  // the answer could be missed.
+  // only the error, warnings and `total_changes` count. Until the node is `positioned`, a request to join stays here,
+  // as the answer could be missed.
   void set_own(NodeReport report, bool is_relay, bool positioned);
   // Says whether it has to go up at once.
   bool publish(RoleReport role, bool urgent);
 
-  // Takes a report that `child` has passed on, and says whether the node's wishes or its reach changed.
+  // Takes a report that `child` has passed on, and says whether the node's requests or its reach changed.
   bool take(const std::string& child, const PassedReport& passed);
   // All that was last heard through the child is unreachable.
   void on_closed(const std::string& child);
@@ -76,7 +76,7 @@ class ReportBoard {
 
   NodeReport own_;
   RoleReport role_;
-  Arrivals arrivals_;
+  ArrivalTimes arrivals_;
   bool positioned_ = false;
   bool own_urgent_ = false;
   Instant own_sent_at_;

@@ -6,23 +6,24 @@
 
 namespace fanlog::link {
 
-Downlinks::Downlinks(Governor& governor, Network& network, const Clock& clock,
+Downlinks::Downlinks(TopologyStore& topology_store, Network& network, const Clock& clock,
                      std::function<void(const std::string&)> on_closed)
-    : governor_(governor), network_(network), clock_(clock), on_closed_(std::move(on_closed)) {}
+    : topology_store_(topology_store), network_(network), clock_(clock), on_closed_(std::move(on_closed)) {}
 
-bool Downlinks::on_message(const std::string& peer, const Route& route, const Bytes32& key, const Message& message) {
+bool Downlinks::on_message(const std::string& peer, const RoutingId& routing_id, const Bytes32& key,
+                           const Message& message) {
   auto found = sessions_.find(peer);
   const auto is_current = [&] {
-    return found != sessions_.end() && found->second.route == route && found->second.id == message.session;
+    return found != sessions_.end() && found->second.routing_id == routing_id && found->second.id == message.session;
   };
   const bool hello = std::holds_alternative<Hello>(message.body);
   if (hello && !is_current()) {
     if (found != sessions_.end()) end(found);
-    found = sessions_.emplace(peer, Session{route, key, message.session}).first;
+    found = sessions_.emplace(peer, Session{routing_id, key, message.session}).first;
     log::info("{} has connected", peer);
   }
   if (!is_current()) {
-    transmit({.route = route, .id = message.session}, "", Reset{});
+    transmit({.routing_id = routing_id, .id = message.session}, "", Reset{});
     return false;
   }
   Session& session = found->second;
@@ -33,22 +34,22 @@ bool Downlinks::on_message(const std::string& peer, const Route& route, const By
   return true;
 }
 
-void Downlinks::on_closed(const Route& route) {
-  const auto found =
-      std::find_if(sessions_.begin(), sessions_.end(), [&](const auto& entry) { return entry.second.route == route; });
+void Downlinks::on_closed(const RoutingId& routing_id) {
+  const auto found = std::find_if(sessions_.begin(), sessions_.end(),
+                                  [&](const auto& entry) { return entry.second.routing_id == routing_id; });
   if (found != sessions_.end()) end(found);
 }
 
-void Downlinks::on_traffic(const Route& route) {
+void Downlinks::on_traffic(const RoutingId& routing_id) {
   for (auto& [peer, session] : sessions_) {
-    if (session.route == route) session.heard_at = clock_.now();
+    if (session.routing_id == routing_id) session.heard_at = clock_.now();
   }
 }
 
 void Downlinks::review() {
   const Instant now = clock_.now();
   for (auto entry = sessions_.begin(); entry != sessions_.end();) {
-    const std::string* owner = governor_.identify(entry->second.key);
+    const std::string* owner = topology_store_.identify(entry->second.key);
     const bool valid = owner != nullptr && *owner == entry->first && now <= entry->second.heard_at + 2 * kSilence;
     if (!valid) transmit(entry->second, "", Reset{});
     entry = valid ? std::next(entry) : end(entry);
@@ -67,13 +68,13 @@ void Downlinks::send(const std::string& peer, const std::string& stream, Body bo
 }
 
 void Downlinks::transmit(const Session& session, const std::string& stream, Body body) {
-  network_.send_down(session.route, {session.id, governor_.version(), stream, std::move(body)});
+  network_.send_down(session.routing_id, {session.id, topology_store_.version(), stream, std::move(body)});
 }
 
 void Downlinks::update(Session& session) {
-  if (session.peer_version >= governor_.version()) return;
-  session.peer_version = governor_.version();
-  transmit(session, "", Document{governor_.document()});
+  if (session.peer_version >= topology_store_.version()) return;
+  session.peer_version = topology_store_.version();
+  transmit(session, "", Document{topology_store_.document()});
 }
 
 void Downlinks::spread_document() {

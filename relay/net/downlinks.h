@@ -13,14 +13,14 @@ namespace fanlog::link {
 class Downlinks {
  public:
   // `on_closed` gets the name of each peer whose session has ended.
-  Downlinks(Governor& governor, Network& network, const Clock& clock,
+  Downlinks(TopologyStore& topology_store, Network& network, const Clock& clock,
             std::function<void(const std::string&)> on_closed);
 
   // Whether the message belongs to the peer's session, which a Hello starts. Answers pings.
-  bool on_message(const std::string& peer, const Route& route, const Bytes32& key, const Message& message);
-  void on_closed(const Route& route);
+  bool on_message(const std::string& peer, const RoutingId& routing_id, const Bytes32& key, const Message& message);
+  void on_closed(const RoutingId& routing_id);
   // Something else has come over the connection, so it is not silent.
-  void on_traffic(const Route& route);
+  void on_traffic(const RoutingId& routing_id);
   // Ends the sessions that are silent, or whose key is no longer their node's.
   void review();
 
@@ -31,7 +31,7 @@ class Downlinks {
 
  private:
   struct Session {
-    Route route;
+    RoutingId routing_id;
     Bytes32 key{};
     uint64_t id = 0;
     uint64_t peer_version = 0;
@@ -43,7 +43,7 @@ class Downlinks {
   void transmit(const Session& session, const std::string& stream, Body body);
   void update(Session& session);
 
-  Governor& governor_;
+  TopologyStore& topology_store_;
   Network& network_;
   const Clock& clock_;
   const std::function<void(const std::string&)> on_closed_;

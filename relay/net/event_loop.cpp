@@ -73,8 +73,8 @@ struct Channel {
     return events.settle() && no_data;
   }
 
-  void send(const Route& route, const Message& message) {
-    socket->send(route, message);
+  void send(const RoutingId& routing_id, const Message& message) {
+    socket->send(routing_id, message);
     data.unsettle();
   }
 
@@ -159,8 +159,8 @@ class EventLoop::State {
     if (found != dialled_.end()) found->second->send("", message);
   }
 
-  void send_down(const Route& route, const Message& message) {
-    if (router_) router_->send(route, message);
+  void send_down(const RoutingId& routing_id, const Message& message) {
+    if (router_) router_->send(routing_id, message);
   }
 
   void use_key(const SecretKey& key) {
@@ -190,7 +190,8 @@ class EventLoop::State {
     if (real_clock().now() >= retire_router_at_) {
       retire_router_at_ = Instant::max();
       router_.reset();
-      for (const auto& [descriptor, route] : std::exchange(routes_, {})) events.on_accepted_closed(route);
+      for (const auto& [descriptor, routing_id] : std::exchange(routing_ids_, {}))
+        events.on_accepted_closed(routing_id);
     }
   }
 
@@ -214,11 +215,11 @@ class EventLoop::State {
     for (int i = 0; i < kMessagesPerPass && router_->data.unsettled(); ++i) {
       Parts parts = receive_parts(router_->socket->data());
       if (parts.size() < 2) break;
-      const Route route = parts[0].to_string();
-      if (const int descriptor = parts[1].get(ZMQ_SRCFD); routes_[descriptor] != route) {
+      const RoutingId routing_id = parts[0].to_string();
+      if (const int descriptor = parts[1].get(ZMQ_SRCFD); routing_ids_[descriptor] != routing_id) {
         // The end of the descriptor's last connection comes first.
         note_disconnections(events);
-        routes_[descriptor] = route;
+        routing_ids_[descriptor] = routing_id;
       }
       std::optional<Message> message;
       try {
@@ -226,10 +227,10 @@ class EventLoop::State {
       } catch (const Error& flaw) {
         if (last_flaw_ != flaw.what()) log::warning("cannot read a message from a peer: {}", flaw.what());
         last_flaw_ = flaw.what();
-        router_->send(route, {.body = Reset{}});
+        router_->send(routing_id, {.body = Reset{}});
         continue;
       }
-      events.on_accepted_message(route, to_bytes32(from_hex(parts[1].gets("User-Id"))), *message);
+      events.on_accepted_message(routing_id, to_bytes32(from_hex(parts[1].gets("User-Id"))), *message);
     }
     if (router_->events.unsettled()) note_disconnections(events);
   }
@@ -237,7 +238,8 @@ class EventLoop::State {
   void note_disconnections(NetworkEvents& events) {
     router_->events.unsettle();
     while (const std::optional<SocketEvent> event = router_->socket->next_event()) {
-      if (const auto known = routes_.extract(static_cast<int>(event->value))) events.on_accepted_closed(known.mapped());
+      if (const auto known = routing_ids_.extract(static_cast<int>(event->value)))
+        events.on_accepted_closed(known.mapped());
     }
   }
 
@@ -294,7 +296,7 @@ class EventLoop::State {
   Readiness zap_readiness_{io_, zap_};
   std::unique_ptr<Channel> router_;
   // By the descriptor of its connection, which is all that a disconnection names.
-  std::map<int, Route> routes_;
+  std::map<int, RoutingId> routing_ids_;
   std::map<LinkId, std::shared_ptr<Channel>> dialled_;
   std::map<LinkId, std::string> failed_dials_;
   std::map<std::string, unsigned> attempts_;
@@ -328,7 +330,9 @@ void EventLoop::stop() { state_->stop(); }
 void EventLoop::dial(LinkId link, const Endpoint& endpoint) { state_->dial(link, endpoint); }
 void EventLoop::hang_up(LinkId link) { state_->hang_up(link); }
 void EventLoop::send_up(LinkId link, const Message& message) { state_->send_up(link, message); }
-void EventLoop::send_down(const Route& route, const Message& message) { state_->send_down(route, message); }
+void EventLoop::send_down(const RoutingId& routing_id, const Message& message) {
+  state_->send_down(routing_id, message);
+}
 void EventLoop::use_key(const SecretKey& key) { state_->use_key(key); }
 
 }  // namespace fanlog::link

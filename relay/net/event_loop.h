@@ -26,7 +26,7 @@ class EventLoop final : public Network {
   void dial(LinkId link, const Endpoint& endpoint) override;
   void hang_up(LinkId link) override;
   void send_up(LinkId link, const Message& message) override;
-  void send_down(const Route& route, const Message& message) override;
+  void send_down(const RoutingId& routing_id, const Message& message) override;
   void use_key(const SecretKey& key) override;
 
  private:

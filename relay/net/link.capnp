@@ -18,16 +18,16 @@ struct Message {
     pull @9 :Pull;
     cancel @10 :UInt64;
     credit @11 :Credit;
-    piece @12 :Piece;
+    chunk @12 :Chunk;
     refusal @13 :Refusal;
     progress @14 :Progress;
     reports @15 :List(PassedReport);
     request @16 :Request;
     reply @17 :Reply;
-    errand @19 :Errand;
+    proxied @19 :ProxiedRequest;
     copies @20 :List(Copy);
     keep @21 :Keep;
-    keepsake @22 :Keepsake;
+    checkpointCopy @22 :CheckpointCopy;
     recall @23 :Recall;
     recalled @24 :Recalled;
   }
@@ -69,7 +69,7 @@ struct Credit {
 }
 
 # The bytes follow as a message part of their own.
-struct Piece {
+struct Chunk {
   lane @0 :UInt64;
   pull @1 :UInt64;
   frameSize @2 :UInt32;
@@ -105,7 +105,7 @@ struct Keep {
   from @0 :UInt64;
 }
 
-struct Keepsake {
+struct CheckpointCopy {
   frame @0 :UInt64;
   bytes @1 :Data;
 }
@@ -121,7 +121,7 @@ struct Recalled {
   first @2 :UInt64;
   next @3 :UInt64;
   sourcePosition @4 :Data;
-  keepsake @5 :Keepsake;
+  checkpointCopy @5 :CheckpointCopy;
   frames @6 :List(Data);
 }
 
@@ -137,7 +137,7 @@ struct Report {
 
   state @8 :UInt16;
   error @9 :Text;
-  schemeVersion @10 :UInt64;
+  appliedTopology @10 :UInt64;
   epoch @11 :UInt64;
   position @12 :UInt64;
   totalBytes @13 :UInt64;
@@ -145,8 +145,8 @@ struct Report {
   commitTime @15 :Int64;
   lagSeconds @16 :Float64;
   sourceBacklogBytes @17 :UInt64;
-  joinWish @18 :UInt64;
-  loadWishes @19 :List(LoadWish);
+  joinRequest @18 :UInt64;
+  loadRequests @19 :List(LoadRequest);
   lanes @20 :List(Lane);
   tablesLoading @21 :UInt32;
   rowsLoaded @22 :UInt64;
@@ -183,11 +183,11 @@ struct Report {
     roomBytes @2 :UInt64;
   }
 
-  struct LoadWish {
+  struct LoadRequest {
     table @0 :UInt64;
     attempt @1 :UInt64;
     resumeToken @2 :Data;
-    inOnePiece @3 :Bool;
+    inOneSnapshot @3 :Bool;
   }
 
   struct Lane {
@@ -215,7 +215,7 @@ struct Request {
   commit @9 :UInt32;
 }
 
-struct Errand {
+struct ProxiedRequest {
   node @0 :Text;
   id @1 :UInt64;
   ticket @2 :UInt64;

@@ -32,7 +32,7 @@ std::vector<std::string> get_texts(capnp::List<capnp::Text>::Reader list) {
 void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setState(static_cast<uint16_t>(role.state));
   out.setError(as_text(role.error));
-  out.setSchemeVersion(role.scheme_version);
+  out.setAppliedTopology(role.applied_topology);
   out.setEpoch(role.epoch);
   out.setPosition(role.position);
   out.setTotalBytes(role.total_bytes);
@@ -40,13 +40,14 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setCommitTime(role.commit_time);
   out.setLagSeconds(role.lag_seconds);
   out.setSourceBacklogBytes(role.source_backlog_bytes);
-  out.setJoinWish(role.join_wish);
-  write_list(out.initLoadWishes(count(role.load_wishes)), role.load_wishes, [](auto item, const LoadWish& wish) {
-    item.setTable(wish.table);
-    item.setAttempt(wish.attempt);
-    item.setResumeToken(as_data(wish.resume_token));
-    item.setInOnePiece(wish.in_one_piece);
-  });
+  out.setJoinRequest(role.join_request);
+  write_list(out.initLoadRequests(count(role.load_requests)), role.load_requests,
+             [](auto item, const LoadRequest& request) {
+               item.setTable(request.table);
+               item.setAttempt(request.attempt);
+               item.setResumeToken(as_data(request.resume_token));
+               item.setInOneSnapshot(request.in_one_snapshot);
+             });
   write_list(out.initLanes(count(role.lanes)), role.lanes, [](auto item, const LaneProgress& lane) {
     item.setId(lane.lane);
     item.setApplied(lane.applied);
@@ -82,7 +83,7 @@ RoleReport get_role(wire::Report::Reader in) {
   RoleReport role;
   role.state = static_cast<NodeState>(in.getState());
   role.error = to_string(in.getError());
-  role.scheme_version = in.getSchemeVersion();
+  role.applied_topology = in.getAppliedTopology();
   role.epoch = in.getEpoch();
   role.position = in.getPosition();
   role.total_bytes = in.getTotalBytes();
@@ -90,9 +91,9 @@ RoleReport get_role(wire::Report::Reader in) {
   role.commit_time = in.getCommitTime();
   role.lag_seconds = in.getLagSeconds();
   role.source_backlog_bytes = in.getSourceBacklogBytes();
-  role.join_wish = in.getJoinWish();
-  role.load_wishes = get_each(in.getLoadWishes(), [](auto item) {
-    return LoadWish{item.getTable(), item.getAttempt(), to_string(item.getResumeToken()), item.getInOnePiece()};
+  role.join_request = in.getJoinRequest();
+  role.load_requests = get_each(in.getLoadRequests(), [](auto item) {
+    return LoadRequest{item.getTable(), item.getAttempt(), to_string(item.getResumeToken()), item.getInOneSnapshot()};
   });
   role.lanes = get_each(in.getLanes(), [](auto item) { return LaneProgress{item.getId(), item.getApplied()}; });
   role.tables_loading = in.getTablesLoading();
@@ -218,17 +219,17 @@ void put(Out message, const Credit& credit) {
 
 Credit get(wire::Credit::Reader in) { return {in.getLane(), in.getPull(), in.getConsumed()}; }
 
-void put(Out message, const Piece& piece) {
-  auto out = message.initPiece();
-  out.setLane(piece.lane);
-  out.setPull(piece.pull);
-  out.setFrameSize(piece.frame_size);
-  out.setOffset(piece.offset);
+void put(Out message, const Chunk& chunk) {
+  auto out = message.initChunk();
+  out.setLane(chunk.lane);
+  out.setPull(chunk.pull);
+  out.setFrameSize(chunk.frame_size);
+  out.setOffset(chunk.offset);
 }
 
-Piece get(wire::Piece::Reader in, std::string_view attachment) {
+Chunk get(wire::Chunk::Reader in, std::string_view attachment) {
   if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
-  if (attachment.size() > Piece::kMaxBytes) throw Error("a piece of {} bytes is over the limit", attachment.size());
+  if (attachment.size() > Chunk::kMaxBytes) throw Error("a piece of {} bytes is over the limit", attachment.size());
   return {in.getLane(), in.getPull(), in.getFrameSize(), attachment, std::nullopt, in.getOffset()};
 }
 
@@ -334,24 +335,24 @@ ControlReply get(wire::Reply::Reader in) {
           .history = to_string(in.getHistory())};
 }
 
-void put(Out message, const Errand& errand) {
-  auto out = message.initErrand();
-  out.setNode(as_text(errand.node));
-  out.setId(errand.id);
-  out.setTicket(errand.ticket);
-  out.setIsAnswer(errand.is_answer);
-  out.setContents(as_data(errand.contents));
-  out.setSignature(as_data(errand.signature));
+void put(Out message, const ProxiedRequest& proxied) {
+  auto out = message.initProxied();
+  out.setNode(as_text(proxied.node));
+  out.setId(proxied.id);
+  out.setTicket(proxied.ticket);
+  out.setIsAnswer(proxied.is_answer);
+  out.setContents(as_data(proxied.contents));
+  out.setSignature(as_data(proxied.signature));
 }
 
-Errand get(wire::Errand::Reader in) {
+ProxiedRequest get(wire::ProxiedRequest::Reader in) {
   return {to_string(in.getNode()),     in.getId(), in.getTicket(), in.getIsAnswer(), to_string(in.getContents()),
           to_string(in.getSignature())};
 }
 
-void put_keepsake(wire::Keepsake::Builder out, const Keepsake& keepsake) {
-  out.setFrame(keepsake.frame);
-  out.setBytes(as_data(keepsake.bytes));
+void put_checkpoint_copy(wire::CheckpointCopy::Builder out, const CheckpointCopy& checkpoint_copy) {
+  out.setFrame(checkpoint_copy.frame);
+  out.setBytes(as_data(checkpoint_copy.bytes));
 }
 
 void put_recall(wire::Recall::Builder out, const Recall& recall) {
@@ -359,9 +360,11 @@ void put_recall(wire::Recall::Builder out, const Recall& recall) {
   out.setFrom(recall.from.value_or(0));
 }
 
-void put(Out message, const Keepsake& keepsake) { put_keepsake(message.initKeepsake(), keepsake); }
+void put(Out message, const CheckpointCopy& checkpoint_copy) {
+  put_checkpoint_copy(message.initCheckpointCopy(), checkpoint_copy);
+}
 void put(Out message, const Recall& recall) { put_recall(message.initRecall(), recall); }
-Keepsake get(wire::Keepsake::Reader in) { return {in.getFrame(), to_string(in.getBytes())}; }
+CheckpointCopy get(wire::CheckpointCopy::Reader in) { return {in.getFrame(), to_string(in.getBytes())}; }
 Recall get(wire::Recall::Reader in) { return in.getWantsFrames() ? Recall{in.getFrom()} : Recall{}; }
 
 void put(Out message, const Recalled& recalled) {
@@ -371,7 +374,7 @@ void put(Out message, const Recalled& recalled) {
   out.setFirst(recalled.first);
   out.setNext(recalled.next);
   out.setSourcePosition(as_data(recalled.source_position));
-  put_keepsake(out.initKeepsake(), recalled.keepsake);
+  put_checkpoint_copy(out.initCheckpointCopy(), recalled.checkpoint_copy);
   auto frames = out.initFrames(count(recalled.frames));
   for (unsigned i = 0; i < frames.size(); ++i) frames.set(i, as_data(recalled.frames[i]));
 }
@@ -382,17 +385,17 @@ Recalled get(wire::Recalled::Reader in) {
           .first = in.getFirst(),
           .next = in.getNext(),
           .source_position = to_string(in.getSourcePosition()),
-          .keepsake = get(in.getKeepsake()),
+          .checkpoint_copy = get(in.getCheckpointCopy()),
           .frames = get_each(in.getFrames(), [](capnp::Data::Reader frame) { return to_string(frame); })};
 }
 
-std::string signed_part(const Errand& errand) {
+std::string signed_part(const ProxiedRequest& proxied) {
   std::string bytes = "fanlog errand, format 1\n";
-  put_sized(bytes, errand.node);
-  put_varint(bytes, errand.id);
-  put_varint(bytes, errand.ticket);
-  put_varint(bytes, errand.is_answer ? 1 : 0);
-  return bytes.append(errand.contents);
+  put_sized(bytes, proxied.node);
+  put_varint(bytes, proxied.id);
+  put_varint(bytes, proxied.ticket);
+  put_varint(bytes, proxied.is_answer ? 1 : 0);
+  return bytes.append(proxied.contents);
 }
 
 Body get_body(wire::Message::Reader in, std::string_view attachment) {
@@ -413,8 +416,8 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
       return Cancel{in.getCancel()};
     case wire::Message::CREDIT:
       return get(in.getCredit());
-    case wire::Message::PIECE:
-      return get(in.getPiece(), attachment);
+    case wire::Message::CHUNK:
+      return get(in.getChunk(), attachment);
     case wire::Message::REFUSAL:
       return get(in.getRefusal());
     case wire::Message::PROGRESS:
@@ -425,14 +428,14 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
       return get(in.getRequest());
     case wire::Message::REPLY:
       return get(in.getReply());
-    case wire::Message::ERRAND:
-      return get(in.getErrand());
+    case wire::Message::PROXIED:
+      return get(in.getProxied());
     case wire::Message::COPIES:
       return Copies{get_each(in.getCopies(), get_copy)};
     case wire::Message::KEEP:
       return Keep{in.getKeep().getFrom()};
-    case wire::Message::KEEPSAKE:
-      return get(in.getKeepsake());
+    case wire::Message::CHECKPOINT_COPY:
+      return get(in.getCheckpointCopy());
     case wire::Message::RECALL:
       return get(in.getRecall());
     case wire::Message::RECALLED:
@@ -449,9 +452,9 @@ const OfferedLane* Offer::find(LaneId lane) const {
   return found != lanes.end() && found->id == lane ? &*found : nullptr;
 }
 
-void Errand::sign(const SecretKey& key) { signature = fanlog::view(key.sign(signed_part(*this))); }
+void ProxiedRequest::sign(const SecretKey& key) { signature = fanlog::view(key.sign(signed_part(*this))); }
 
-bool Errand::is_signed_by(const PublicKey& key) const { return key.verifies(signed_part(*this), signature); }
+bool ProxiedRequest::is_signed_by(const PublicKey& key) const { return key.verifies(signed_part(*this), signature); }
 
 std::string encode(const Message& message) {
   return write_message<wire::Message>([&](Out out) {

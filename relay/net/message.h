@@ -84,12 +84,12 @@ struct Cancel {
 struct Credit {
   LaneId lane = 0;
   uint64_t pull = 0;
-  // The cost of all pieces of the pull that have arrived.
+  // The cost of all chunks of the pull that have arrived.
   uint64_t consumed = 0;
 };
 
-// Frames travel in pieces, so that a large frame on a thin link is not taken for silence.
-struct Piece {
+// Frames travel in chunks, so that a large frame on a thin link is not taken for silence.
+struct Chunk {
   static constexpr size_t kMaxBytes = size_t{64} << 10U;
 
   LaneId lane = 0;
@@ -161,12 +161,12 @@ struct Keep {
 };
 
 // What an origin needs beside the live frames from `frame` on, should it lose its folder. Only it can read the bytes.
-struct Keepsake {
+struct CheckpointCopy {
   FrameNumber frame = 0;
   std::string bytes;
 };
 
-// An origin asks a child for its live frames from `from` on, or else for the keepsake.
+// An origin asks a child for its live frames from `from` on, or else for the checkpoint copy.
 struct Recall {
   std::optional<FrameNumber> from;
 };
@@ -179,7 +179,7 @@ struct Recalled {
   FrameNumber first = 0;
   FrameNumber next = 0;
   std::string source_position;
-  Keepsake keepsake;
+  CheckpointCopy checkpoint_copy;
   std::vector<std::string> frames;
 };
 
@@ -195,7 +195,7 @@ struct Reports {
 };
 
 // The operator's request to a node that has no address, or its answer. A neighbour passes it on, and cannot change it.
-struct Errand {
+struct ProxiedRequest {
   std::string node;
   // The operator's random number, which the answer repeats.
   uint64_t id = 0;
@@ -210,8 +210,8 @@ struct Errand {
   bool is_signed_by(const PublicKey& key) const;
 };
 
-using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Piece, Refusal, Progress, Reports,
-                          ControlRequest, ControlReply, Errand, Copies, Keep, Keepsake, Recall, Recalled>;
+using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Chunk, Refusal, Progress, Reports,
+                          ControlRequest, ControlReply, ProxiedRequest, Copies, Keep, CheckpointCopy, Recall, Recalled>;
 
 struct Message {
   // Chosen by the dialling end for each connection; the operator chooses one for each request.
@@ -228,9 +228,9 @@ struct Message {
 // Sends a body about one stream to a parent or child, or drops it if there is no session.
 using Send = std::function<void(const std::string& peer, Body body)>;
 
-// Without a piece's bytes.
+// Without a chunk's bytes.
 std::string encode(const Message& message);
-// A piece sees its bytes in `attachment`. Throws an Error if the message is malformed or of another protocol.
+// A chunk sees its bytes in `attachment`. Throws an Error if the message is malformed or of another protocol.
 Message decode(std::string_view bytes, std::string_view attachment);
 
 }  // namespace fanlog::link

@@ -15,7 +15,7 @@ constexpr std::chrono::seconds kSilence{4};
 // Names a connection that this node dialled. It is also the number of its session.
 using LinkId = uint64_t;
 // Names a connection that this node accepted.
-using Route = std::string;
+using RoutingId = std::string;
 
 struct Endpoint {
   Address address;
@@ -33,7 +33,7 @@ class Network {
   virtual void dial(LinkId link, const Endpoint& endpoint) = 0;
   virtual void hang_up(LinkId link) = 0;
   virtual void send_up(LinkId link, const Message& message) = 0;
-  virtual void send_down(const Route& route, const Message& message) = 0;
+  virtual void send_down(const RoutingId& routing_id, const Message& message) = 0;
   // Closes the accepted connections, and makes all later ones with this key.
   virtual void use_key(const SecretKey& key) = 0;
 };
@@ -45,8 +45,8 @@ class NetworkEvents {
 
   // Whether the holder of a CURVE key may connect from `address`.
   virtual bool admits(const Bytes32& key, const std::string& address) = 0;
-  virtual void on_accepted_message(const Route& route, const Bytes32& key, const Message& message) = 0;
-  virtual void on_accepted_closed(const Route& route) = 0;
+  virtual void on_accepted_message(const RoutingId& routing_id, const Bytes32& key, const Message& message) = 0;
+  virtual void on_accepted_closed(const RoutingId& routing_id) = 0;
   virtual void on_dialled_message(LinkId link, const Message& message) = 0;
   virtual void on_dialled_closed(LinkId link, const std::string& why) = 0;
 

@@ -32,11 +32,11 @@ zmq::const_buffer buffer_of(const Bytes32& key) { return {key.data(), key.size()
 bool is_ipv6(const Address& address) { return address.host.find(':') != std::string::npos; }
 bool is_ipv4(const Address& address) { return address.host.find_first_not_of("0123456789.") == std::string::npos; }
 
-zmq::message_t share_bytes(const Piece& piece) {
-  if (!piece.owner) return {piece.bytes.data(), piece.bytes.size()};
+zmq::message_t share_bytes(const Chunk& chunk) {
+  if (!chunk.owner) return {chunk.bytes.data(), chunk.bytes.size()};
   const auto let_go = [](void* /*bytes*/, void* owner) { delete static_cast<Frame*>(owner); };
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): ZeroMQ only reads the bytes.
-  return {const_cast<char*>(piece.bytes.data()), piece.bytes.size(), let_go, new Frame(*piece.owner)};
+  return {const_cast<char*>(chunk.bytes.data()), chunk.bytes.size(), let_go, new Frame(*chunk.owner)};
 }
 
 }  // namespace
@@ -106,13 +106,13 @@ std::unique_ptr<WatchedSocket> WatchedSocket::listen(zmq::context_t& context, co
 
 void WatchedSocket::linger() { data_.set(zmq::sockopt::linger, kLingerMilliseconds); }
 
-void WatchedSocket::send(const Route& route, const Message& message) {
+void WatchedSocket::send(const RoutingId& routing_id, const Message& message) {
   Parts parts;
   parts.reserve(3);
-  if (!route.empty()) parts.emplace_back(route.data(), route.size());
+  if (!routing_id.empty()) parts.emplace_back(routing_id.data(), routing_id.size());
   const std::string bytes = encode(message);
   parts.emplace_back(bytes.data(), bytes.size());
-  if (const auto* piece = std::get_if<Piece>(&message.body)) parts.push_back(share_bytes(*piece));
+  if (const auto* chunk = std::get_if<Chunk>(&message.body)) parts.push_back(share_bytes(*chunk));
   send_parts(data_, std::move(parts));
 }
 

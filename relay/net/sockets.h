@@ -35,8 +35,8 @@ class WatchedSocket {
   zmq::socket_t& data() { return data_; }
   zmq::socket_t& events() { return events_; }
 
-  // `route` is empty on a dialled socket. A piece's bytes are not copied.
-  void send(const Route& route, const Message& message);
+  // `routing_id` is empty on a dialled socket. A chunk's bytes are not copied.
+  void send(const RoutingId& routing_id, const Message& message);
   std::optional<SocketEvent> next_event();
   // Lets what was last sent, such as a document, still get out after the socket is closed.
   void linger();

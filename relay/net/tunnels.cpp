@@ -25,7 +25,7 @@ void Tunnels::dial(LinkId link, const Endpoint& endpoint) {
 void Tunnels::hang_up(LinkId link) {
   inner_links_.erase(link);
   if (dialled_.erase(link) != 0) network_.hang_up(link);
-  if (inner_routes_.erase(route_of(link)) != 0) closed_.accepted.push_back(route_of(link));
+  if (inner_routing_ids_.erase(route_of(link)) != 0) closed_.accepted.push_back(route_of(link));
 }
 
 void Tunnels::send_up(LinkId link, const Message& message) {
@@ -34,28 +34,28 @@ void Tunnels::send_up(LinkId link, const Message& message) {
   if (inner != inner_links_.end()) network_.send_down(inner->second, reversed(message));
 }
 
-void Tunnels::send_down(const Route& route, const Message& message) {
-  const auto inner = inner_routes_.find(route);
-  if (inner == inner_routes_.end()) return network_.send_down(route, message);
+void Tunnels::send_down(const RoutingId& routing_id, const Message& message) {
+  const auto inner = inner_routing_ids_.find(routing_id);
+  if (inner == inner_routing_ids_.end()) return network_.send_down(routing_id, message);
   network_.send_up(inner->second.first, reversed(message));
 }
 
-void Tunnels::on_accepted_closed(const Route& route) {
-  std::erase_if(entrances_, [&](const auto& entrance) { return entrance.second == route; });
+void Tunnels::on_accepted_closed(const RoutingId& routing_id) {
+  std::erase_if(entrances_, [&](const auto& entrance) { return entrance.second == routing_id; });
   for (const auto& [link, outer] : inner_links_) {
-    if (outer == route) closed_.dialled.push_back(link);
+    if (outer == routing_id) closed_.dialled.push_back(link);
   }
 }
 
-bool Tunnels::runs_through(LinkId link, const Route& route) const {
+bool Tunnels::runs_through(LinkId link, const RoutingId& routing_id) const {
   const auto inner = inner_links_.find(link);
-  return inner != inner_links_.end() && inner->second == route;
+  return inner != inner_links_.end() && inner->second == routing_id;
 }
 
-std::optional<std::pair<Route, Bytes32>> Tunnels::sender_on(LinkId link) {
+std::optional<std::pair<RoutingId, Bytes32>> Tunnels::sender_on(LinkId link) {
   const auto outer = dialled_.find(link);
   if (outer == dialled_.end()) return std::nullopt;
-  const auto [inner, is_new] = inner_routes_.try_emplace(route_of(link));
+  const auto [inner, is_new] = inner_routing_ids_.try_emplace(route_of(link));
   if (is_new) inner->second = {link, outer->second.curve()};
   return std::pair(inner->first, inner->second.second);
 }

@@ -16,7 +16,7 @@ class Tunnels final : public Network {
  public:
   struct Closed {
     std::vector<LinkId> dialled;
-    std::vector<Route> accepted;
+    std::vector<RoutingId> accepted;
   };
 
   explicit Tunnels(Network& network) : network_(network) {}
@@ -24,28 +24,28 @@ class Tunnels final : public Network {
   void dial(LinkId link, const Endpoint& endpoint) override;
   void hang_up(LinkId link) override;
   void send_up(LinkId link, const Message& message) override;
-  void send_down(const Route& route, const Message& message) override;
+  void send_down(const RoutingId& routing_id, const Message& message) override;
   void use_key(const SecretKey& key) override { network_.use_key(key); }
 
   // The child's side. The holder of `key` has dialled this node, and can now be dialled through that connection.
-  void on_hello(const Route& route, const Bytes32& key) { entrances_[key] = route; }
-  void on_accepted_closed(const Route& route);
-  bool runs_through(LinkId link, const Route& route) const;
+  void on_hello(const RoutingId& routing_id, const Bytes32& key) { entrances_[key] = routing_id; }
+  void on_accepted_closed(const RoutingId& routing_id);
+  bool runs_through(LinkId link, const RoutingId& routing_id) const;
 
-  // The parent's side: the route and CURVE key that a reversed message on a dialled connection comes from.
-  std::optional<std::pair<Route, Bytes32>> sender_on(LinkId link);
+  // The parent's side: the routing id and CURVE key that a reversed message on a dialled connection comes from.
+  std::optional<std::pair<RoutingId, Bytes32>> sender_on(LinkId link);
 
   // The sessions whose connection has ended, or was not there, since the last call.
   Closed take_closed();
 
  private:
-  static Route route_of(LinkId link) { return "dialled " + std::to_string(link); }
+  static RoutingId route_of(LinkId link) { return "dialled " + std::to_string(link); }
 
   Network& network_;
-  std::map<Bytes32, Route> entrances_;
-  std::map<LinkId, Route> inner_links_;
+  std::map<Bytes32, RoutingId> entrances_;
+  std::map<LinkId, RoutingId> inner_links_;
   std::map<LinkId, PublicKey> dialled_;
-  std::map<Route, std::pair<LinkId, Bytes32>> inner_routes_;
+  std::map<RoutingId, std::pair<LinkId, Bytes32>> inner_routing_ids_;
   Closed closed_;
 };
 

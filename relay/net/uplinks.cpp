@@ -22,9 +22,9 @@ std::string with_address(const std::string& peer, const Endpoint& endpoint) {
 
 }  // namespace
 
-Uplinks::Uplinks(Governor& governor, Network& network, const Clock& clock,
+Uplinks::Uplinks(TopologyStore& topology_store, Network& network, const Clock& clock,
                  std::function<void(const std::string&)> on_closed)
-    : governor_(governor),
+    : topology_store_(topology_store),
       network_(network),
       clock_(clock),
       on_closed_(std::move(on_closed)),
@@ -45,7 +45,7 @@ void Uplinks::want(const std::set<std::string>& peers, const std::set<std::strin
 
 void Uplinks::review(bool end_all) {
   for (auto& [peer, link] : links_) {
-    const std::vector<Endpoint> valid = governor_.endpoints(peer);
+    const std::vector<Endpoint> valid = topology_store_.endpoints(peer);
     if (link.id != 0 && (end_all || std::count(valid.begin(), valid.end(), link.endpoint) == 0)) {
       close(peer, link, "an address or key has changed");
     }
@@ -100,7 +100,7 @@ Instant Uplinks::advance() {
 }
 
 void Uplinks::dial(const std::string& peer, Link& link) {
-  const std::vector<Endpoint> endpoints = governor_.endpoints(peer);
+  const std::vector<Endpoint> endpoints = topology_store_.endpoints(peer);
   if (endpoints.empty()) {
     return back_off(link, fmt::format("cannot reach {0}: {0}.pub is not in keys_dir", peer));
   }
@@ -122,7 +122,7 @@ void Uplinks::close(const std::string& peer, Link& link, const std::string& why)
     if (link.is_needed) log::info("the link to {} is closed: {}", peer, why);
     link.down_since = link.heard_at;
     // What worked last is tried first, unless it fell silent and the peer may have moved to another of its addresses.
-    const NodeSpec* spec = governor_.topology().find(peer);
+    const NodeSpec* spec = topology_store_.topology().find(peer);
     const bool has_spares = spec != nullptr && !spec->spare_addresses.empty();
     if (!has_spares || clock_.now() <= link.heard_at + kSilence) --link.attempts;
   }
@@ -147,13 +147,13 @@ void Uplinks::send(const std::string& peer, const std::string& stream, Body body
 }
 
 void Uplinks::transmit(const Link& link, const std::string& stream, Body body) {
-  network_.send_up(link.id, {link.id, governor_.version(), stream, std::move(body)});
+  network_.send_up(link.id, {link.id, topology_store_.version(), stream, std::move(body)});
 }
 
 void Uplinks::update(Link& link) {
-  if (!link.answered || link.peer_version >= governor_.version()) return;
-  link.peer_version = governor_.version();
-  transmit(link, "", Document{governor_.document()});
+  if (!link.answered || link.peer_version >= topology_store_.version()) return;
+  link.peer_version = topology_store_.version();
+  transmit(link, "", Document{topology_store_.document()});
 }
 
 void Uplinks::spread_document() {

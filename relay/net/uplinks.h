@@ -15,7 +15,8 @@ namespace fanlog::link {
 class Uplinks {
  public:
   // `on_closed` gets the name of each peer whose session has ended.
-  Uplinks(Governor& governor, Network& network, const Clock& clock, std::function<void(const std::string&)> on_closed);
+  Uplinks(TopologyStore& topology_store, Network& network, const Clock& clock,
+          std::function<void(const std::string&)> on_closed);
 
   // Keeps a link to just these. Informants are only asked for documents, so their silence is not logged.
   void want(const std::set<std::string>& peers, const std::set<std::string>& informants);
@@ -61,7 +62,7 @@ class Uplinks {
   void transmit(const Link& link, const std::string& stream, Body body);
   void update(Link& link);
 
-  Governor& governor_;
+  TopologyStore& topology_store_;
   Network& network_;
   const Clock& clock_;
   const std::function<void(const std::string&)> on_closed_;

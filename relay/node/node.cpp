@@ -71,20 +71,20 @@ struct Node::State {
   State(const TopologyFile& file, const std::string& name, const SecretKey& key, std::unique_ptr<File> held)
       : lock(held ? std::move(held) : lock_folder(file, name)),
         streams_folder(file.node_dir(name) / "streams"),
-        governor(file, name, key, real_file_system(), real_clock()),
-        loop(governor.key()),
-        protocol(governor, loop, real_clock(),
+        topology_store(file, name, key, real_file_system(), real_clock()),
+        loop(topology_store.key()),
+        protocol(topology_store, loop, real_clock(),
                  [this](const std::string& stream) -> DiskQueue& { return open(stream); }) {}
 
   DiskQueue& open(const std::string& stream) {
-    const bool is_origin = governor.topology().node(governor.name()).role == Role::Origin;
+    const bool is_origin = topology_store.topology().node(topology_store.name()).role == Role::Origin;
     queues.push_back(std::make_unique<RunningQueue>(streams_folder / stream, is_origin, loop));
     return queues.back()->queue();
   }
 
   std::unique_ptr<File> lock;
   FileSystem::Path streams_folder;
-  link::Governor governor;
+  link::TopologyStore topology_store;
   link::EventLoop loop;
   std::vector<std::unique_ptr<RunningQueue>> queues;
   link::Protocol protocol;
@@ -115,11 +115,11 @@ void Node::stop() { state_->loop.stop(); }
 
 StreamQueue& Node::queue(const std::string& stream) { return state_->protocol.stream(stream).queue(); }
 
-std::shared_ptr<const GoverningTopology> Node::governing() const { return state_->governor.governing(); }
+std::shared_ptr<const ActiveTopology> Node::active_topology() const { return state_->topology_store.active_topology(); }
 
 CopyCount Node::copies(const std::string& stream) const { return state_->protocol.stream(stream).copies(); }
 
-SecretKey Node::key() const { return state_->governor.key(); }
+SecretKey Node::key() const { return state_->topology_store.key(); }
 
 void Node::publish(const std::string& stream, RoleReport report, bool urgent) {
   if (state_->protocol.stream(stream).board().publish(std::move(report), urgent)) state_->loop.wake();
@@ -133,17 +133,17 @@ bool Node::has_new_role() const { return state_->protocol.has_new_role(); }
 
 std::unique_ptr<File> Node::pass_lock_on() { return std::move(state_->lock); }
 
-void Node::leave_keepsake(const std::string& stream, FrameNumber frame, std::string_view bytes) {
-  state_->protocol.stream(stream).salvager().keep({frame, key().seal(bytes)});
+void Node::leave_checkpoint_copy(const std::string& stream, FrameNumber frame, std::string_view bytes) {
+  state_->protocol.stream(stream).origin_recovery().keep({frame, key().encrypt(bytes)});
 }
 
-Salvage Node::salvage(const std::string& stream, const std::string& needed) {
-  Salvage salvage = state_->protocol.stream(stream).salvager().salvage(needed);
-  if (salvage.is_done) salvage.keepsake = key().unseal(salvage.keepsake).value_or("");
-  return salvage;
+RecoveryProgress Node::recovery(const std::string& stream, const std::string& needed) {
+  RecoveryProgress recovery = state_->protocol.stream(stream).origin_recovery().recovery(needed);
+  if (recovery.is_done) recovery.checkpoint_copy = key().decrypt(recovery.checkpoint_copy).value_or("");
+  return recovery;
 }
 
-void Node::end_salvage(const std::string& stream) { state_->protocol.stream(stream).salvager().end(); }
+void Node::end_recovery(const std::string& stream) { state_->protocol.stream(stream).origin_recovery().end(); }
 
 void Node::on_request(std::function<ControlReply(const ControlRequest&)> handler) {
   state_->protocol.on_request(std::move(handler));

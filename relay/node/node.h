@@ -15,7 +15,7 @@ namespace fanlog {
 
 class File;
 
-struct GoverningTopology {
+struct ActiveTopology {
   Topology topology;
   // Empty while the file governs.
   std::string document;
@@ -52,9 +52,9 @@ class Node {
   std::unique_ptr<File> pass_lock_on();
 
   StreamQueue& queue(const std::string& stream);
-  std::shared_ptr<const GoverningTopology> governing() const;
+  std::shared_ptr<const ActiveTopology> active_topology() const;
   CopyCount copies(const std::string& stream) const;
-  // The key that the governing topology names for this node.
+  // The key that the active topology names for this node.
   SecretKey key() const;
 
   // Replaces the role's report. It goes up the tree within a second, or at once if `urgent`.
@@ -63,11 +63,11 @@ class Node {
   std::vector<NodeReport> reports(const std::string& stream) const;
 
   // An origin's: has its children keep `bytes`, which describe the stream before `frame`. They are sealed.
-  void leave_keepsake(const std::string& stream, FrameNumber frame, std::string_view bytes);
-  // For an origin with an empty queue: fetches the live lane back. Call it until it is done, and `end_salvage` once the
-  // lane has forked. `needed` is the source position up to which the source has forgotten its log.
-  Salvage salvage(const std::string& stream, const std::string& needed);
-  void end_salvage(const std::string& stream);
+  void leave_checkpoint_copy(const std::string& stream, FrameNumber frame, std::string_view bytes);
+  // For an origin with an empty queue: fetches the live lane back. Call it until it is done, and `end_recovery` once
+  // the lane has forked. `needed` is the source position up to which the source has forgotten its log.
+  RecoveryProgress recovery(const std::string& stream, const std::string& needed);
+  void end_recovery(const std::string& stream);
 
   // Answers the requests that only an origin can. Set it before `run`; it is called on that thread and must not block.
   void on_request(std::function<ControlReply(const ControlRequest&)> handler);

@@ -7,8 +7,8 @@ namespace {
 
 using Offspring = std::map<std::string, std::vector<std::string>>;
 
-std::vector<Family::Parent> parents_of(const NodeSpec& node, const std::string& stream) {
-  std::vector<Family::Parent> parents;
+std::vector<Peers::Parent> parents_of(const NodeSpec& node, const std::string& stream) {
+  std::vector<Peers::Parent> parents;
   const auto present = node.parents.find(stream);
   if (present == node.parents.end()) return parents;
   for (const std::string& name : present->second) parents.push_back({name, false});
@@ -40,32 +40,32 @@ Audience sinks_among(const Topology& topology, const std::set<std::string>& name
 
 }  // namespace
 
-Family Family::of(const Topology& topology, const std::string& name, const std::string& stream) {
+Peers Peers::of(const Topology& topology, const std::string& name, const std::string& stream) {
   const NodeSpec& self = topology.node(name);
-  Family family{
+  Peers peers{
       .version = topology.version, .role = self.role, .policy = self.queue, .own = sinks_among(topology, {name})};
   for (Parent& parent : parents_of(self, stream)) {
-    if (topology.find(parent.name) != nullptr) family.parents.push_back(std::move(parent));
+    if (topology.find(parent.name) != nullptr) peers.parents.push_back(std::move(parent));
   }
 
-  if (const NodeSpec* origin = topology.find_origin(stream)) family.copies = origin->copies;
-  for (std::string& keeper : topology.keepers_of(stream)) family.keepers.insert(std::move(keeper));
-  family.is_keeper = family.keepers.contains(name);
+  if (const NodeSpec* origin = topology.find_origin(stream)) peers.copies = origin->copies;
+  for (std::string& keeper : topology.keepers_of(stream)) peers.keepers.insert(std::move(keeper));
+  peers.is_keeper = peers.keepers.contains(name);
 
   Offspring offspring;
   for (const auto& [other, node] : topology.nodes) {
     for (const Parent& parent : parents_of(node, stream)) {
       offspring[parent.name].push_back(other);
-      if (parent.name == name) family.children[other].former = parent.former;
+      if (parent.name == name) peers.children[other].former = parent.former;
     }
   }
-  for (auto& [other, child] : family.children) {
+  for (auto& [other, child] : peers.children) {
     collect(offspring, name, other, child.nodes);
     child.max_rate = topology.node(other).max_rate;
     child.own = sinks_among(topology, {other});
     child.sinks = sinks_among(topology, child.nodes);
   }
-  return family;
+  return peers;
 }
 
 }  // namespace fanlog::link

@@ -10,7 +10,7 @@
 namespace fanlog::link {
 
 // A node's place in one stream, former parents and children included.
-struct Family {
+struct Peers {
   struct Parent {
     std::string name;
     bool former = false;
@@ -29,7 +29,7 @@ struct Family {
   };
 
   // `name` must be in the topology.
-  static Family of(const Topology& topology, const std::string& name, const std::string& stream);
+  static Peers of(const Topology& topology, const std::string& name, const std::string& stream);
 
   uint64_t version = 0;
   Role role = Role::Relay;

@@ -16,19 +16,19 @@ constexpr std::chrono::seconds kAskOthersAfter{1};
 
 }  // namespace
 
-Protocol::Protocol(Governor& governor, Network& network, const Clock& clock, OpenQueue open_queue)
-    : governor_(governor),
-      role_(governor.topology().node(governor.name()).role),
+Protocol::Protocol(TopologyStore& topology_store, Network& network, const Clock& clock, OpenQueue open_queue)
+    : topology_store_(topology_store),
+      role_(topology_store.topology().node(topology_store.name()).role),
       network_(network),
       clock_(clock),
       open_queue_(std::move(open_queue)),
       refusals_(clock),
-      errands_(governor, clock),
-      uplinks_(governor, network_, clock,
+      proxied_requests_(topology_store, clock),
+      uplinks_(topology_store, network_, clock,
                [this](const std::string& parent) {
                  for (auto& [name, stream] : streams_) stream->on_parent_closed(parent);
                }),
-      downlinks_(governor, network_, clock,
+      downlinks_(topology_store, network_, clock,
                  [this](const std::string& child) {
                    for (auto& [name, stream] : streams_) stream->on_child_closed(child);
                  }),
@@ -39,30 +39,30 @@ Protocol::Protocol(Governor& governor, Network& network, const Clock& clock, Ope
 Stream& Protocol::stream(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   const auto found = streams_.find(name);
-  if (found == streams_.end()) throw Error("{} does not carry the stream {}", governor_.name(), name);
+  if (found == streams_.end()) throw Error("{} does not carry the stream {}", topology_store_.name(), name);
   return *found->second;
 }
 
 bool Protocol::admits(const Bytes32& key, const std::string& address) {
-  if (governor_.identify(key) != nullptr) return true;
+  if (topology_store_.identify(key) != nullptr) return true;
   refusals_.write(
       fmt::format("refused a key from {} that is not in the topology; for a new node, run `fanlog activate`", address));
   return false;
 }
 
-void Protocol::on_accepted_message(const Route& route, const Bytes32& key, const Message& message) {
+void Protocol::on_accepted_message(const RoutingId& routing_id, const Bytes32& key, const Message& message) {
   if (!message.reversed) {
-    if (std::holds_alternative<Hello>(message.body)) network_.on_hello(route, key);
-    on_call(route, key, message);
-  } else if (network_.runs_through(message.session, route)) {
-    downlinks_.on_traffic(route);
+    if (std::holds_alternative<Hello>(message.body)) network_.on_hello(routing_id, key);
+    on_call(routing_id, key, message);
+  } else if (network_.runs_through(message.session, routing_id)) {
+    downlinks_.on_traffic(routing_id);
     on_answer(message.session, message);
   }
 }
 
-void Protocol::on_accepted_closed(const Route& route) {
-  downlinks_.on_closed(route);
-  network_.on_accepted_closed(route);
+void Protocol::on_accepted_closed(const RoutingId& routing_id) {
+  downlinks_.on_closed(routing_id);
+  network_.on_accepted_closed(routing_id);
 }
 
 void Protocol::on_dialled_message(LinkId link, const Message& message) {
@@ -73,23 +73,23 @@ void Protocol::on_dialled_message(LinkId link, const Message& message) {
 }
 
 // From the end that began the session.
-void Protocol::on_call(const Route& route, const Bytes32& key, const Message& message) {
+void Protocol::on_call(const RoutingId& routing_id, const Bytes32& key, const Message& message) {
   const auto reply = [&](Body body) {
-    network_.send_down(route, {message.session, governor_.version(), "", std::move(body)});
+    network_.send_down(routing_id, {message.session, topology_store_.version(), "", std::move(body)});
   };
-  const std::string* owner = governor_.identify(key);
+  const std::string* owner = topology_store_.identify(key);
   if (owner == nullptr) refusals_.write("refused a peer whose key is no longer in the topology");
   if (owner == nullptr || dismissed_) return reply(Reset{});
   const std::string peer = *owner;
-  if (peer == kOperator) return on_operator_message(route, message);
+  if (peer == kOperator) return on_operator_message(routing_id, message);
   if (std::holds_alternative<ControlRequest>(message.body)) {
     refusals_.write(fmt::format("refused a command from {}, which is not the operator", peer));
     return reply(ControlReply{.error = "only the operator's key may control a node; use operator.key"});
   }
   if (turns_children_away()) return reply(Reset{});
-  if (!downlinks_.on_message(peer, route, key, message)) return;
-  if (const auto* errand = std::get_if<Errand>(&message.body)) {
-    return on_errand(peer, *errand, [&](const Errand& result) { downlinks_.send(peer, "", result); });
+  if (!downlinks_.on_message(peer, routing_id, key, message)) return;
+  if (const auto* proxied = std::get_if<ProxiedRequest>(&message.body)) {
+    return on_proxied_request(peer, *proxied, [&](const ProxiedRequest& result) { downlinks_.send(peer, "", result); });
   }
   if (!message.stream.empty() && !streams_.contains(message.stream)) {
     return refusals_.write(fmt::format("refused {} a stream that this node does not carry", peer));
@@ -104,32 +104,32 @@ void Protocol::on_call(const Route& route, const Bytes32& key, const Message& me
   }
 }
 
-void Protocol::on_operator_message(const Route& route, const Message& message) {
-  const auto* errand = std::get_if<Errand>(&message.body);
-  if (errand != nullptr && (uplinks_.has_session(errand->node) || downlinks_.has_session(errand->node))) {
-    errands_.remember({errand->id, route, message.session});
-    if (!uplinks_.has_session(errand->node)) return downlinks_.send(errand->node, "", *errand);
-    return uplinks_.send(errand->node, "", *errand);
+void Protocol::on_operator_message(const RoutingId& routing_id, const Message& message) {
+  const auto* proxied = std::get_if<ProxiedRequest>(&message.body);
+  if (proxied != nullptr && (uplinks_.has_session(proxied->node) || downlinks_.has_session(proxied->node))) {
+    proxied_requests_.remember({proxied->id, routing_id, message.session});
+    if (!uplinks_.has_session(proxied->node)) return downlinks_.send(proxied->node, "", *proxied);
+    return uplinks_.send(proxied->node, "", *proxied);
   }
   const auto* request = std::get_if<ControlRequest>(&message.body);
   Body body = request != nullptr ? Body(answer(*request)) : Body(Reset{});
-  network_.send_down(route, {message.session, governor_.version(), "", std::move(body)});
+  network_.send_down(routing_id, {message.session, topology_store_.version(), "", std::move(body)});
 }
 
 // So that they try the origin's next address.
 bool Protocol::turns_children_away() const {
-  const NodeSpec& self = governor_.topology().node(governor_.name());
+  const NodeSpec& self = topology_store_.topology().node(topology_store_.name());
   return role_ == Role::Origin && self.address && streams_.at(self.stream())->is_fenced();
 }
 
-void Protocol::on_errand(const std::string& peer, const Errand& errand,
-                         const std::function<void(const Errand&)>& send_back) {
-  if (errand.is_answer) {
-    const std::optional<Errands::Caller> caller = errands_.take_caller(errand.id);
-    if (caller) network_.send_down(caller->route, {caller->session, governor_.version(), "", errand});
+void Protocol::on_proxied_request(const std::string& peer, const ProxiedRequest& proxied,
+                                  const std::function<void(const ProxiedRequest&)>& send_back) {
+  if (proxied.is_answer) {
+    const std::optional<ProxiedRequests::Caller> caller = proxied_requests_.take_caller(proxied.id);
+    if (caller) network_.send_down(caller->routing_id, {caller->session, topology_store_.version(), "", proxied});
     return;
   }
-  const auto result = errands_.run(errand, [this](const ControlRequest& request) { return answer(request); });
+  const auto result = proxied_requests_.run(proxied, [this](const ControlRequest& request) { return answer(request); });
   if (result) return send_back(*result);
   refusals_.write(fmt::format("refused a command through {} that the operator has not signed", peer));
 }
@@ -138,8 +138,8 @@ void Protocol::on_errand(const std::string& peer, const Errand& errand,
 void Protocol::on_answer(LinkId link, const Message& message) {
   const std::optional<std::string> peer = uplinks_.on_message(link, message);
   if (!peer || dismissed_) return;
-  if (const auto* errand = std::get_if<Errand>(&message.body)) {
-    return on_errand(*peer, *errand, [&](const Errand& result) { uplinks_.send(*peer, "", result); });
+  if (const auto* proxied = std::get_if<ProxiedRequest>(&message.body)) {
+    return on_proxied_request(*peer, *proxied, [&](const ProxiedRequest& result) { uplinks_.send(*peer, "", result); });
   }
   if (const auto* document = std::get_if<Document>(&message.body)) return on_document(*peer, *document);
   const auto found = streams_.find(message.stream);
@@ -147,8 +147,8 @@ void Protocol::on_answer(LinkId link, const Message& message) {
 }
 
 void Protocol::on_document(const std::string& peer, const Document& document) {
-  const uint64_t version = governor_.version();
-  const Governor::Verdict verdict = governor_.consider(document.bytes);
+  const uint64_t version = topology_store_.version();
+  const TopologyStore::Verdict verdict = topology_store_.consider(document.bytes);
   if (verdict.adopted) on_adopted();
   if (!verdict.refusal.empty()) {
     refusals_.write(fmt::format("staying with topology {} despite {}: {}", version, peer, verdict.refusal));
@@ -159,7 +159,7 @@ void Protocol::on_document(const std::string& peer, const Document& document) {
 void Protocol::on_adopted() {
   downlinks_.spread_document();
   uplinks_.spread_document();
-  dismissed_ = governor_.removed() || has_new_role();
+  dismissed_ = topology_store_.removed() || has_new_role();
   if (dismissed_) return;
   downlinks_.review();
   follow_topology();
@@ -167,14 +167,15 @@ void Protocol::on_adopted() {
   renew_key();
   // A peer that was only an informant, or a parent for other streams, offers at once.
   for (auto& [name, stream] : streams_) {
-    for (const Family::Parent& parent : stream->family().parents) uplinks_.send(parent.name, "", Ping{});
+    for (const Peers::Parent& parent : stream->peers().parents) uplinks_.send(parent.name, "", Ping{});
   }
 }
 
 void Protocol::follow_topology() {
-  for (const auto& [name, parents] : governor_.topology().node(governor_.name()).parents) {
+  for (const auto& [name, parents] : topology_store_.topology().node(topology_store_.name()).parents) {
     if (streams_.contains(name)) continue;
-    auto stream = std::make_unique<Stream>(name, open_queue_(name), governor_, uplinks_, downlinks_, refusals_, clock_);
+    auto stream =
+        std::make_unique<Stream>(name, open_queue_(name), topology_store_, uplinks_, downlinks_, refusals_, clock_);
     const std::lock_guard lock(mutex_);
     streams_[name] = std::move(stream);
   }
@@ -184,19 +185,19 @@ void Protocol::follow_topology() {
 }
 
 void Protocol::renew_key() {
-  if (!governor_.renew_key()) return;
-  network_.use_key(governor_.key());
+  if (!topology_store_.renew_key()) return;
+  network_.use_key(topology_store_.key());
   uplinks_.review(true);
 }
 
 void Protocol::choose_uplinks() {
-  const bool dials_children = !governor_.topology().node(governor_.name()).address;
-  std::set<std::string> peers;
+  const bool dials_children = !topology_store_.topology().node(topology_store_.name()).address;
+  std::set<std::string> dialled;
   bool cut_off = false;
   for (const auto& [name, stream] : streams_) {
-    for (const Family::Parent& parent : stream->family().parents) peers.insert(parent.name);
-    for (const auto& [child, place] : stream->family().children) {
-      if (dials_children && governor_.topology().node(child).address) peers.insert(child);
+    for (const Peers::Parent& parent : stream->peers().parents) dialled.insert(parent.name);
+    for (const auto& [child, place] : stream->peers().children) {
+      if (dials_children && topology_store_.topology().node(child).address) dialled.insert(child);
     }
     cut_off = cut_off || stream->cut_off();
   }
@@ -204,17 +205,17 @@ void Protocol::choose_uplinks() {
   cut_off = cut_off || (role_ == Role::Origin && !dials_children);
   if (!cut_off) connected_at_ = clock_.now();
   const bool ask_others = clock_.now() >= connected_at_ + kAskOthersAfter;
-  std::set<std::string> informants = ask_others ? governor_.informants() : std::set<std::string>{};
+  std::set<std::string> informants = ask_others ? topology_store_.informants() : std::set<std::string>{};
   if (role_ == Role::Origin)
     std::erase_if(informants, [this](const auto& name) { return downlinks_.has_session(name); });
-  uplinks_.want(peers, informants);
+  uplinks_.want(dialled, informants);
 }
 
 Instant Protocol::advance() {
   if (!dismissed_ && clock_.now() >= tick_at_) tick();
   if (dismissed_) return Instant::max();
   const Tunnels::Closed closed = network_.take_closed();
-  for (const Route& route : closed.accepted) downlinks_.on_closed(route);
+  for (const RoutingId& routing_id : closed.accepted) downlinks_.on_closed(routing_id);
   for (const LinkId link : closed.dialled) uplinks_.on_closed(link, "it has no address, and has not dialled this node");
   Instant next = std::min(tick_at_, uplinks_.advance());
   for (auto& [name, stream] : streams_) next = std::min(next, stream->advance());
@@ -226,10 +227,10 @@ void Protocol::tick() {
   tick_at_ = now + kTickInterval;
   if (now >= look_at_files_at_) {
     look_at_files_at_ = now + kHeartbeat;
-    if (governor_.consider_dropped_file()) on_adopted();
+    if (topology_store_.consider_dropped_file()) on_adopted();
     if (dismissed_) return;
     renew_key();
-    governor_.look_for_standby();
+    topology_store_.look_for_standby();
     downlinks_.review();
   }
   choose_uplinks();
@@ -238,7 +239,7 @@ void Protocol::tick() {
 
 void Protocol::tick_streams() {
   for (auto& [name, stream] : streams_) {
-    Gauge::Others others;
+    QueueQuota::Others others;
     for (auto& [other_name, other] : streams_) {
       if (other_name != name) others = {others.count + 1, others.bytes + other->queue().disk_bytes()};
     }
@@ -249,7 +250,7 @@ void Protocol::tick_streams() {
 ControlReply Protocol::answer(const ControlRequest& request) {
   ControlReply reply;
   if (request.kind == ControlRequest::Kind::Activate) {
-    const Governor::Verdict verdict = governor_.consider(request.document);
+    const TopologyStore::Verdict verdict = topology_store_.consider(request.document);
     if (verdict.adopted) on_adopted();
     reply.error = verdict.refusal;
   } else if (request.kind == ControlRequest::Kind::Status) {
@@ -261,7 +262,7 @@ ControlReply Protocol::answer(const ControlRequest& request) {
   } else if (request.kind == ControlRequest::Kind::Holdings) {
     return describe_holdings(request);
   } else if (!handler_) {
-    return {.error = fmt::format("{} is not an origin, and only an origin can do this", governor_.name())};
+    return {.error = fmt::format("{} is not an origin, and only an origin can do this", topology_store_.name())};
   } else {
     try {
       return handler_(request);
@@ -269,14 +270,15 @@ ControlReply Protocol::answer(const ControlRequest& request) {
       return {.error = failure.what()};
     }
   }
-  reply.document = governor_.document();
+  reply.document = topology_store_.document();
   return reply;
 }
 
 ControlReply Protocol::describe_holdings(const ControlRequest& request) {
-  const NodeSpec* sink = governor_.topology().find(request.sink);
+  const NodeSpec* sink = topology_store_.topology().find(request.sink);
   const auto stream = sink == nullptr || sink->parents.empty() ? streams_.end() : streams_.find(sink->stream());
-  if (stream == streams_.end()) return {.error = fmt::format("{} has nothing for {}", governor_.name(), request.sink)};
+  if (stream == streams_.end())
+    return {.error = fmt::format("{} has nothing for {}", topology_store_.name(), request.sink)};
   DiskQueue& queue = stream->second->queue();
   ControlReply reply{.frame = end_of_cover(queue, request.position.frame, {sink_id(request.sink)})};
   try {

@@ -24,11 +24,11 @@ class Protocol final : public NetworkEvents {
   using OpenQueue = std::function<DiskQueue&(const std::string& stream)>;
   using RequestHandler = std::function<ControlReply(const ControlRequest&)>;
 
-  Protocol(Governor& governor, Network& network, const Clock& clock, OpenQueue open_queue);
+  Protocol(TopologyStore& topology_store, Network& network, const Clock& clock, OpenQueue open_queue);
 
   bool admits(const Bytes32& key, const std::string& address) override;
-  void on_accepted_message(const Route& route, const Bytes32& key, const Message& message) override;
-  void on_accepted_closed(const Route& route) override;
+  void on_accepted_message(const RoutingId& routing_id, const Bytes32& key, const Message& message) override;
+  void on_accepted_closed(const RoutingId& routing_id) override;
   void on_dialled_message(LinkId link, const Message& message) override;
   void on_dialled_closed(LinkId link, const std::string& why) override { uplinks_.on_closed(link, why); }
   Instant advance() override;
@@ -38,15 +38,16 @@ class Protocol final : public NetworkEvents {
   void on_request(RequestHandler handler) { handler_ = std::move(handler); }
   // Whether a topology has removed this node while it ran, or given it another role. It then serves nothing.
   bool dismissed() const { return dismissed_; }
-  bool has_new_role() const { return governor_.topology().node(governor_.name()).role != role_; }
+  bool has_new_role() const { return topology_store_.topology().node(topology_store_.name()).role != role_; }
   // Call it last.
   void shut_down();
 
  private:
-  void on_call(const Route& route, const Bytes32& key, const Message& message);
+  void on_call(const RoutingId& routing_id, const Bytes32& key, const Message& message);
   void on_answer(LinkId link, const Message& message);
-  void on_operator_message(const Route& route, const Message& message);
-  void on_errand(const std::string& peer, const Errand& errand, const std::function<void(const Errand&)>& send_back);
+  void on_operator_message(const RoutingId& routing_id, const Message& message);
+  void on_proxied_request(const std::string& peer, const ProxiedRequest& proxied,
+                          const std::function<void(const ProxiedRequest&)>& send_back);
   bool turns_children_away() const;
   void on_document(const std::string& peer, const Document& document);
   void on_adopted();
@@ -58,14 +59,14 @@ class Protocol final : public NetworkEvents {
   ControlReply answer(const ControlRequest& request);
   ControlReply describe_holdings(const ControlRequest& request);
 
-  Governor& governor_;
+  TopologyStore& topology_store_;
   const Role role_;
   Tunnels network_;
   const Clock& clock_;
   const OpenQueue open_queue_;
   RequestHandler handler_;
   RefusalLog refusals_;
-  Errands errands_;
+  ProxiedRequests proxied_requests_;
   Uplinks uplinks_;
   Downlinks downlinks_;
 

@@ -13,7 +13,7 @@
 namespace fanlog::link {
 namespace {
 
-// Keeps a message far below the limit, however many nodes and wishes there are.
+// Keeps a message far below the limit, however many nodes and requests there are.
 constexpr size_t kReportsPerMessage = 32;
 constexpr const char* kTimesNote = "heard";
 constexpr const char* kFenceNote = "fenced";
@@ -23,32 +23,32 @@ constexpr std::chrono::minutes kMemoryOfStartingOver{10};
 
 }  // namespace
 
-Stream::Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& uplinks, Downlinks& downlinks,
-               RefusalLog& refusals, const Clock& clock)
+Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store, Uplinks& uplinks,
+               Downlinks& downlinks, RefusalLog& refusals, const Clock& clock)
     : name_(std::move(name)),
       queue_(queue),
-      governor_(governor),
+      topology_store_(topology_store),
       uplinks_(uplinks),
       refusals_(refusals),
       clock_(clock),
-      cursors_(queue, family_, clock),
-      retention_(queue, family_, cursors_, clock),
-      mender_(queue, clock),
+      cursors_(queue, peers_, clock),
+      retention_(queue, peers_, cursors_, clock),
+      backfill_(queue, clock),
       fetcher_(
-          queue, family_, mender_, clock,
-          [this](const Frame& frame) { return governor_.signed_by_origin(frame, name_); },
+          queue, peers_, backfill_, clock,
+          [this](const Frame& frame) { return topology_store_.signed_by_origin(frame, name_); },
           [this](const std::string& peer, Body body) { uplinks_.send(peer, name_, std::move(body)); }),
-      feeder_(queue, family_, cursors_, retention_, mender_, refusals, clock,
+      sender_(queue, peers_, cursors_, retention_, backfill_, refusals, clock,
               [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
       copies_(
-          governor.name(), queue, family_, cursors_,
+          topology_store.name(), queue, peers_, cursors_,
           [this](const Copies& copies) {
             for (const std::string& parent : fetcher_.connected()) uplinks_.send(parent, name_, copies);
           },
           [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
-      salvager_(
-          queue, family_, cursors_, clock,
-          [this](const Frame& frame) { return governor_.signed_by_origin(frame, name_); },
+      origin_recovery_(
+          queue, peers_, cursors_, clock,
+          [this](const Frame& frame) { return topology_store_.signed_by_origin(frame, name_); },
           [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
       board_(clock),
       unbroken_at_(clock.now()),
@@ -57,20 +57,20 @@ Stream::Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& 
 }
 
 void Stream::on_topology_changed() {
-  const Topology& topology = governor_.topology();
-  carried_ = topology.node(governor_.name()).parents.contains(name_);
-  family_ = Family::of(topology, governor_.name(), name_);
+  const Topology& topology = topology_store_.topology();
+  carried_ = topology.node(topology_store_.name()).parents.contains(name_);
+  peers_ = Peers::of(topology, topology_store_.name(), name_);
   const std::optional<LaneState> live = queue_.state(kLiveLane);
   settled_ = {topology.version, live ? live->next : 0};
 
   std::set<std::string> beneath;
-  for (const auto& [name, child] : family_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
+  for (const auto& [name, child] : peers_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
   board_.keep_only(beneath);
-  queue_.set_archive(family_.policy.archive.empty() ? "" : governor_.archive_folder() / name_);
-  cursors_.on_family_changed();
-  fetcher_.on_family_changed();
-  feeder_.on_family_changed();
-  copies_.on_family_changed();
+  queue_.set_archive(peers_.policy.archive.empty() ? "" : topology_store_.archive_folder() / name_);
+  cursors_.on_peers_changed();
+  fetcher_.on_peers_changed();
+  sender_.on_peers_changed();
+  copies_.on_peers_changed();
   const std::string fenced = queue_.load_note(kFenceNote);
   if (const uint64_t epoch = fenced.empty() ? 0 : ByteReader(fenced).varint(); is_overtaken_by(epoch)) fence(epoch);
   report_at_ = {};
@@ -83,8 +83,8 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
   const size_t connected = is_offer ? fetcher_.connected().size() : 0;
   fetcher_.on_message(parent, body);
   copies_.on_parent_message(parent, body);
-  if (std::holds_alternative<Keepsake>(body) || std::holds_alternative<Recall>(body)) {
-    const NodeSpec* origin = governor_.topology().find_origin(name_);
+  if (std::holds_alternative<CheckpointCopy>(body) || std::holds_alternative<Recall>(body)) {
+    const NodeSpec* origin = topology_store_.topology().find_origin(name_);
     if (origin == nullptr || origin->name != parent) return;
     help_origin(queue_, body, [&](Body answer) { uplinks_.send(parent, name_, std::move(answer)); });
   }
@@ -95,22 +95,22 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
 }
 
 void Stream::on_child_message(const std::string& child, const Body& body) {
-  const auto known = family_.children.find(child);
-  if (known == family_.children.end()) {
+  const auto known = peers_.children.find(child);
+  if (known == peers_.children.end()) {
     if (std::holds_alternative<Pull>(body)) {
       refusals_.write(fmt::format("refused {} the stream {}, as it is not this node's child for it", child, name_));
     }
     return;
   }
   watch_for_successor(child, body);
-  if (!is_fenced()) feeder_.on_message(child, body);
+  if (!is_fenced()) sender_.on_message(child, body);
   copies_.on_child_message(child, body);
-  if (family_.role == Role::Origin) salvager_.on_message(child, body);
+  if (peers_.role == Role::Origin) origin_recovery_.on_message(child, body);
   const auto* reports = std::get_if<Reports>(&body);
   if (reports == nullptr) return;
   // After a role swap, a former parent is a child, and each passes the other's reports back.
-  const bool is_parent_too = std::any_of(family_.parents.begin(), family_.parents.end(),
-                                         [&](const Family::Parent& parent) { return parent.name == child; });
+  const bool is_parent_too = std::any_of(peers_.parents.begin(), peers_.parents.end(),
+                                         [&](const Peers::Parent& parent) { return parent.name == child; });
   bool changed = false;
   for (const PassedReport& passed : reports->reports) {
     if (passed.report.stream != name_ || !known->second.nodes.contains(passed.report.name)) {
@@ -120,22 +120,22 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
       changed = board_.take(child, passed) || changed;
     }
   }
-  if (changed && family_.role == Role::Origin) queue_.wake();
+  if (changed && peers_.role == Role::Origin) queue_.wake();
 }
 
 void Stream::on_parent_closed(const std::string& parent) { fetcher_.on_closed(parent); }
 
 void Stream::on_child_closed(const std::string& child) {
-  feeder_.on_closed(child);
-  salvager_.on_closed(child);
+  sender_.on_closed(child);
+  origin_recovery_.on_closed(child);
   board_.on_closed(child);
 }
 
 Instant Stream::advance() {
   queue_.throw_if_failed();
-  if (family_.role != Role::Origin) fetcher_.advance();
+  if (peers_.role != Role::Origin) fetcher_.advance();
   copies_.advance();
-  const std::optional<Instant> more = feeder_.advance(family_.role == Role::Origin ? settled_ : fetcher_.settled());
+  const std::optional<Instant> more = sender_.advance(peers_.role == Role::Origin ? settled_ : fetcher_.settled());
 
   const Instant now = clock_.now();
   const Fetcher::Status status = fetcher_.status();
@@ -149,11 +149,11 @@ Instant Stream::advance() {
   return std::min({more.value_or(report_at_), report_at_, board_.urgent_at()});
 }
 
-void Stream::tick(const Gauge::Others& others) {
+void Stream::tick(const QueueQuota::Others& others) {
   retention_.keep_copies_from(copies_.needed_from());
   // An origin releases frames only as it goes on.
-  retention_.tick(others, family_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));
-  family_.role == Role::Origin ? salvager_.tick() : fetcher_.tick();
+  retention_.tick(others, peers_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));
+  peers_.role == Role::Origin ? origin_recovery_.tick() : fetcher_.tick();
   watch_for_gap();
   refresh_report();
   if (clock_.now() >= store_times_at_) store_times_heard();
@@ -161,24 +161,26 @@ void Stream::tick(const Gauge::Others& others) {
 
 // An origin that is about to fork may still be behind a child.
 bool Stream::is_overtaken_by(uint64_t epoch) const {
-  if (family_.role != Role::Origin || is_fenced()) return false;
+  if (peers_.role != Role::Origin || is_fenced()) return false;
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
   if (!live || !is_same_stream(epoch, live->epoch) || epoch <= live->epoch) return false;
-  return !salvager_.is_active() && live->epoch >= governor_.topology().node(governor_.name()).promoted_at();
+  return !origin_recovery_.is_active() &&
+         live->epoch >= topology_store_.topology().node(topology_store_.name()).promoted_at();
 }
 
 // A child's word is not enough to stop an origin, so it is asked for a signed frame.
 void Stream::watch_for_successor(const std::string& child, const Body& body) {
   if (const auto* progress = std::get_if<Progress>(&body); progress != nullptr && is_overtaken_by(progress->epoch)) {
     for (const LaneAck& ack : progress->lanes) {
-      if (ack.id == kLiveLane) salvager_.recall_from(child, ack.synced - 1);
+      if (ack.id == kLiveLane) origin_recovery_.recall_from(child, ack.synced - 1);
     }
   }
   const auto* recalled = std::get_if<Recalled>(&body);
   if (recalled == nullptr || recalled->frames.empty() || !is_overtaken_by(recalled->epoch)) return;
   try {
     const Frame frame = Frame::parse(recalled->frames.back());
-    if (is_overtaken_by(frame.header().epoch) && governor_.signed_by_origin(frame, name_)) fence(frame.header().epoch);
+    if (is_overtaken_by(frame.header().epoch) && topology_store_.signed_by_origin(frame, name_))
+      fence(frame.header().epoch);
   } catch (const Error& flaw) {
     refusals_.write(fmt::format("refused a frame from {}: {}", child, flaw.what()));
   }
@@ -189,10 +191,10 @@ void Stream::fence(uint64_t epoch) {
   std::string note;
   put_varint(note, epoch);
   queue_.store_note(kFenceNote, note);
-  for (const auto& entry : family_.children) feeder_.on_closed(entry.first);
+  for (const auto& entry : peers_.children) sender_.on_closed(entry.first);
   queue_.set_gap(fmt::format("this instance of {} is fenced: it wrote epoch {:x}, and another has gone on with epoch "
                              "{:x}. Stop it. Delete its {} before it runs again",
-                             governor_.name(), queue_.summary(kLiveLane).value().epoch, epoch,
+                             topology_store_.name(), queue_.summary(kLiveLane).value().epoch, epoch,
                              queue_.folder().parent_path().native()),
                  queue_.intake().generation);
 }
@@ -202,7 +204,7 @@ void Stream::watch_for_gap() {
   const std::string gap = queue_.gap();
   if (gap != std::exchange(logged_gap_, gap) && !gap.empty()) log::error("{}", gap);
   if (gap.empty()) unbroken_at_ = clock_.now();
-  if (family_.role != Role::Relay || clock_.now() < unbroken_at_ + kPatienceWithGap || !retention_.is_drained()) return;
+  if (peers_.role != Role::Relay || clock_.now() < unbroken_at_ + kPatienceWithGap || !retention_.is_drained()) return;
   started_over_for_ = gap;
   log::error("starting the queue of {} over, as {}. The sinks beneath this relay load again", name_, gap);
   queue_.start_over();
@@ -222,13 +224,13 @@ void Stream::store_notes() {
 
 std::string Stream::link_error(const Fetcher::Status& status) const {
   if (std::string gap = queue_.gap(); !gap.empty()) {
-    if (family_.role != Role::Relay) return gap;
+    if (peers_.role != Role::Relay) return gap;
     return gap + ". The relay starts over once its children have what it holds; the sinks beneath it then load again";
   }
   if (!retention_.stoppage().empty()) return retention_.stoppage();
   if (!status.fault.empty() || !status.parent.empty()) return status.fault;
   std::vector<std::string> troubles;
-  for (const Family::Parent& parent : family_.parents) {
+  for (const Peers::Parent& parent : peers_.parents) {
     if (std::string trouble = uplinks_.trouble(parent.name); !trouble.empty()) troubles.push_back(std::move(trouble));
   }
   return join(troubles, "; ");
@@ -237,14 +239,14 @@ std::string Stream::link_error(const Fetcher::Status& status) const {
 void Stream::refresh_report() {
   reported_ = fetcher_.status();
   const LaneSummary live = queue_.summary(kLiveLane).value_or(LaneSummary{});
-  NodeReport report{.name = governor_.name(),
+  NodeReport report{.name = topology_store_.name(),
                     .stream = name_,
                     .parent = reported_.parent,
-                    .topology_version = family_.version,
+                    .topology_version = peers_.version,
                     .received = live.next,
                     .received_epoch = live.epoch,
                     .queue_bytes = queue_.disk_bytes(),
-                    .has_standby = governor_.has_standby(),
+                    .has_standby = topology_store_.has_standby(),
                     .received_commit_time = live.commit_time,
                     .queue_limit_bytes = retention_.limit()};
   RoleReport& role = report.role;
@@ -255,18 +257,18 @@ void Stream::refresh_report() {
     role.warnings.push_back("started its queue over after a gap, so the sinks beneath it load again: " +
                             started_over_for_);
   }
-  if (family_.role == Role::Relay) {
+  if (peers_.role == Role::Relay) {
     role.state = reported_.behind || reported_.parent.empty() ? NodeState::CatchingUp : NodeState::Streaming;
     if (!ever_connected_) role.state = NodeState::Starting;
     if (!queue_.gap().empty()) role.state = NodeState::Halted;
-    role.scheme_version = family_.version;
+    role.applied_topology = peers_.version;
     role.epoch = live.epoch;
     role.position = live.next;
     role.total_bytes = live.total_bytes;
     role.commit_time = live.commit_time;
     role.lag_seconds = reported_.lag_seconds;
   }
-  board_.set_own(std::move(report), family_.role == Role::Relay, reported_.positioned);
+  board_.set_own(std::move(report), peers_.role == Role::Relay, reported_.positioned);
 }
 
 void Stream::send_reports(bool all) {

@@ -17,7 +17,7 @@ namespace fanlog::link {
 // One stream on one node: frames from a parent, frames to the children, and reports the other way.
 class Stream {
  public:
-  Stream(std::string name, DiskQueue& queue, Governor& governor, Uplinks& uplinks, Downlinks& downlinks,
+  Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store, Uplinks& uplinks, Downlinks& downlinks,
          RefusalLog& refusals, const Clock& clock);
 
   void on_topology_changed();
@@ -29,21 +29,21 @@ class Stream {
 
   // Returns when it next has something to do, ticks aside. Throws an Error if the disk has failed.
   Instant advance();
-  void tick(const Gauge::Others& others);
+  void tick(const QueueQuota::Others& others);
   void refresh_report();
   void store_notes();
 
   // False once an activation has taken the stream from this node.
   bool carried() const { return carried_; }
-  const Family& family() const { return family_; }
+  const Peers& peers() const { return peers_; }
   // Whether it has parents, and none answers.
-  bool cut_off() const { return !family_.parents.empty() && fetcher_.connected().empty(); }
+  bool cut_off() const { return !peers_.parents.empty() && fetcher_.connected().empty(); }
 
   // Whether this is an origin whose stream has gone on in a later epoch without it. It then serves nothing.
   bool is_fenced() const { return fenced_by_ != 0; }
 
   // For any thread.
-  Salvager& salvager() { return salvager_; }
+  OriginRecovery& origin_recovery() { return origin_recovery_; }
   DiskQueue& queue() { return queue_; }
   ReportBoard& board() { return board_; }
   CopyCount copies() const { return copies_.count(); }
@@ -59,18 +59,18 @@ class Stream {
 
   const std::string name_;
   DiskQueue& queue_;
-  Governor& governor_;
+  TopologyStore& topology_store_;
   Uplinks& uplinks_;
   RefusalLog& refusals_;
   const Clock& clock_;
-  Family family_;
+  Peers peers_;
   Cursors cursors_;
   Retention retention_;
-  Mender mender_;
+  Backfill backfill_;
   Fetcher fetcher_;
-  Feeder feeder_;
-  CopyCounter copies_;
-  Salvager salvager_;
+  Sender sender_;
+  Quorum copies_;
+  OriginRecovery origin_recovery_;
   ReportBoard board_;
   bool carried_ = false;
   // An origin's.

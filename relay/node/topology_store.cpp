@@ -44,7 +44,8 @@ bool has_same_pauses(const Topology& one, const Topology& other) {
 
 }  // namespace
 
-Governor::Governor(TopologyFile file, std::string name, const SecretKey& key, FileSystem& disk, const Clock& clock)
+TopologyStore::TopologyStore(TopologyFile file, std::string name, const SecretKey& key, FileSystem& disk,
+                             const Clock& clock)
     : file_(std::move(file)), name_(std::move(name)), disk_(disk), clock_(clock), key_(key) {
   install(file_.topology, "");
   load();
@@ -65,7 +66,7 @@ Governor::Governor(TopologyFile file, std::string name, const SecretKey& key, Fi
   renew_key();
 }
 
-void Governor::load() {
+void TopologyStore::load() {
   const FileSystem::Path path = file_.node_dir(name_) / kStoredName;
   const std::optional<std::string> document = disk_.read_file(path);
   if (!document) return;
@@ -76,22 +77,22 @@ void Governor::load() {
   install(std::move(*stored), *document);
 }
 
-void Governor::install(Topology topology, const std::string& document) {
+void TopologyStore::install(Topology topology, const std::string& document) {
   document_ = document;
   version_ = topology.version;
   if (topology.find(name_) != nullptr) {
     const bool has_own_pause = keep_latest_pause(topology.nodes.at(name_), document);
-    auto governing =
-        std::make_shared<const GoverningTopology>(GoverningTopology{std::move(topology), document, has_own_pause});
+    auto active_topology =
+        std::make_shared<const ActiveTopology>(ActiveTopology{std::move(topology), document, has_own_pause});
     const std::lock_guard lock(mutex_);
-    governing_ = std::move(governing);
+    active_ = std::move(active_topology);
   }
   warned_of_key_ = false;
   index_keys();
 }
 
 // Says whether the stored order has overruled the document's.
-bool Governor::keep_latest_pause(NodeSpec& self, const std::string& document) {
+bool TopologyStore::keep_latest_pause(NodeSpec& self, const std::string& document) {
   if (self.role != Role::Sink) return false;
   const FileSystem::Path path = file_.node_dir(name_) / kPauseOrderName;
   NodeSpec latest;
@@ -108,24 +109,24 @@ bool Governor::keep_latest_pause(NodeSpec& self, const std::string& document) {
   return std::exchange(self.pause, latest.pause) != latest.pause;
 }
 
-void Governor::warn_of_differences() const {
+void TopologyStore::warn_of_differences() const {
   const std::vector<std::string> lines = differences(topology(), file_.topology);
   if (lines.empty()) return;
   log::warning("{} differs from topology {}, which governs this node: {}. If the file is right, run `fanlog activate`",
                file_.path.native(), version_, join(lines, "; "));
 }
 
-std::shared_ptr<const GoverningTopology> Governor::governing() const {
+std::shared_ptr<const ActiveTopology> TopologyStore::active_topology() const {
   const std::lock_guard lock(mutex_);
-  return governing_;
+  return active_;
 }
 
-SecretKey Governor::key() const {
+SecretKey TopologyStore::key() const {
   const std::lock_guard lock(mutex_);
   return key_;
 }
 
-Governor::Verdict Governor::consider(const std::string& document) {
+TopologyStore::Verdict TopologyStore::consider(const std::string& document) {
   if (!document.empty() && document == document_) return {};
   std::optional<Topology> offered = try_to_read(document);
   if (!offered) return {false, "the topology is malformed or from a later release of Fanlog"};
@@ -156,7 +157,7 @@ Governor::Verdict Governor::consider(const std::string& document) {
   return {.adopted = true};
 }
 
-bool Governor::consider_dropped_file() {
+bool TopologyStore::consider_dropped_file() {
   const FileSystem::Path path = file_.node_dir(name_) / kDroppedName;
   const std::optional<std::string> document = disk_.read_file(path);
   if (!document || document->empty()) return false;
@@ -170,7 +171,7 @@ bool Governor::consider_dropped_file() {
   return verdict.adopted;
 }
 
-bool Governor::renew_key() {
+bool TopologyStore::renew_key() {
   const std::optional<PublicKey>& named = topology().node(name_).key;
   if (!named || *named == key_.public_key()) return false;
   std::string problem = "it holds another key";
@@ -192,7 +193,7 @@ bool Governor::renew_key() {
   return false;
 }
 
-void Governor::look_for_standby() {
+void TopologyStore::look_for_standby() {
   try {
     has_standby_ = is_awaited(disk_, file_.node_dir(name_));
   } catch (const Error& failure) {
@@ -200,7 +201,7 @@ void Governor::look_for_standby() {
   }
 }
 
-std::optional<PublicKey> Governor::key_on_disk(const std::string& owner) const {
+std::optional<PublicKey> TopologyStore::key_on_disk(const std::string& owner) const {
   try {
     return read_public_key(file_.keys_dir, owner);
   } catch (const Error& failure) {
@@ -209,7 +210,7 @@ std::optional<PublicKey> Governor::key_on_disk(const std::string& owner) const {
   }
 }
 
-void Governor::index_keys() {
+void TopologyStore::index_keys() {
   keyed_ = topology();
   owners_.clear();
   const auto index = [this](const std::string& owner, std::optional<PublicKey>& key) {
@@ -226,7 +227,7 @@ void Governor::index_keys() {
   for (auto& [owner, node] : keyed_.nodes) index(owner, node.key);
 }
 
-void Governor::look_for_missing_keys() {
+void TopologyStore::look_for_missing_keys() {
   if (clock_.now() < look_for_keys_at_) return;
   look_for_keys_at_ = clock_.now() + kKeyLookInterval;
   const auto lacks_key = [](const auto& node) { return !node.second.key; };
@@ -234,13 +235,13 @@ void Governor::look_for_missing_keys() {
   if (!known.operator_key || std::any_of(known.nodes.begin(), known.nodes.end(), lacks_key)) index_keys();
 }
 
-const std::string* Governor::identify(const Bytes32& curve_key) {
+const std::string* TopologyStore::identify(const Bytes32& curve_key) {
   if (!owners_.contains(curve_key)) look_for_missing_keys();
   const auto owner = owners_.find(curve_key);
   return owner == owners_.end() ? nullptr : &owner->second;
 }
 
-bool Governor::signed_by_origin(const Frame& frame, const std::string& stream) {
+bool TopologyStore::signed_by_origin(const Frame& frame, const std::string& stream) {
   if (const NodeSpec* origin = keyed_.find_origin(stream); origin != nullptr && !origin->key) look_for_missing_keys();
   const NodeSpec* origin = keyed_.find_origin(stream);
   if (origin == nullptr) return false;
@@ -254,7 +255,7 @@ bool Governor::signed_by_origin(const Frame& frame, const std::string& stream) {
          });
 }
 
-std::vector<Endpoint> Governor::endpoints(const std::string& peer) {
+std::vector<Endpoint> TopologyStore::endpoints(const std::string& peer) {
   std::vector<Address> addresses;
   std::vector<PublicKey> keys;
   for (const Topology* source : {&topology(), &file_.topology}) {
@@ -277,7 +278,7 @@ std::vector<Endpoint> Governor::endpoints(const std::string& peer) {
   return endpoints;
 }
 
-std::set<std::string> Governor::informants() const {
+std::set<std::string> TopologyStore::informants() const {
   std::set<std::string> names;
   for (const Topology* source : {&topology(), &file_.topology}) {
     std::set<std::string> ancestors;

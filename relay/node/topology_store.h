@@ -15,9 +15,9 @@
 
 namespace fanlog::link {
 
-// Holds the topology that governs a node, and answers who has which key and address. Only `governing` and `key` are
-// for other threads.
-class Governor {
+// Holds the topology that governs a node, and answers who has which key and address. Only `active_topology` and `key`
+// are for other threads.
+class TopologyStore {
  public:
   struct Verdict {
     bool adopted = false;
@@ -26,12 +26,12 @@ class Governor {
   };
 
   // Reads the stored topology from the node's folder, which must exist. Throws an Error if it is damaged.
-  Governor(TopologyFile file, std::string name, const SecretKey& key, FileSystem& disk, const Clock& clock);
+  TopologyStore(TopologyFile file, std::string name, const SecretKey& key, FileSystem& disk, const Clock& clock);
 
   const std::string& name() const { return name_; }
   // It always lists this node.
-  std::shared_ptr<const GoverningTopology> governing() const;
-  const Topology& topology() const { return governing_->topology; }
+  std::shared_ptr<const ActiveTopology> active_topology() const;
+  const Topology& topology() const { return active_->topology; }
   SecretKey key() const;
   const std::optional<PublicKey>& operator_key() const { return keyed_.operator_key; }
   // This node's part of its `archive`.
@@ -39,7 +39,8 @@ class Governor {
     return file_.path.parent_path() / topology().node(name_).queue.archive / name_;
   }
 
-  // The newest document and its version, which peers are to get. Unlike `governing`, it may have removed this node.
+  // The newest document and its version, which peers are to get. Unlike `active_topology`, it may have removed this
+  // node.
   const std::string& document() const { return document_; }
   uint64_t version() const { return version_; }
   bool removed() const { return version_ != topology().version; }
@@ -78,12 +79,12 @@ class Governor {
 
   // Guards writing the two, and reading them on other threads.
   mutable std::mutex mutex_;
-  std::shared_ptr<const GoverningTopology> governing_;
+  std::shared_ptr<const ActiveTopology> active_;
   SecretKey key_;
 
   std::string document_;
   uint64_t version_ = 0;
-  // The governing topology, with the keys that it lacks taken from `keys_dir`.
+  // The active topology, with the keys that it lacks taken from `keys_dir`.
   Topology keyed_;
   std::map<Bytes32, std::string> owners_;
   Instant look_for_keys_at_;

@@ -23,7 +23,7 @@ uint64_t minus(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
 }  // namespace
 
-void Gauge::measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others) {
+void QueueQuota::measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others) {
   if (max_queue != max_queue_) sampled_at_.reset();
   max_queue_ = max_queue;
   used_ = queue.usage();
@@ -42,7 +42,7 @@ void Gauge::measure(Instant now, const DiskQueue& queue, uint64_t max_queue, con
   measure_growth(now);
 }
 
-void Gauge::measure_growth(Instant now) {
+void QueueQuota::measure_growth(Instant now) {
   const Seconds passed = now - sampled_at_.value_or(now);
   if (sampled_at_ && passed < Seconds(1)) return;
   const auto room = static_cast<double>(minus(limit(), used_.all));
@@ -51,16 +51,16 @@ void Gauge::measure_growth(Instant now) {
   sampled_room_ = room;
 }
 
-std::string Gauge::describe() const {
+std::string QueueQuota::describe() const {
   const std::string used = format_size(used_.all);
   if (by_disk_ < by_setting_)
     return fmt::format("the queue has {}, and its disk {} free", used, format_size(space_.free));
   return fmt::format("the queue has {}, and max_queue is {}", used, format_size(max_queue_));
 }
 
-std::string Gauge::remedy() const { return by_disk_ < by_setting_ ? "free the disk" : "raise max_queue"; }
+std::string QueueQuota::remedy() const { return by_disk_ < by_setting_ ? "free the disk" : "raise max_queue"; }
 
-std::string Gauge::forecast() const {
+std::string QueueQuota::forecast() const {
   const uint64_t room = minus(limit(), used_.all);
   const Seconds left = rate_ > 0 ? Seconds(static_cast<double>(room) / rate_) : kNever;
   const bool disk_is_low =

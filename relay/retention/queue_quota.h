@@ -10,7 +10,7 @@
 namespace fanlog::link {
 
 // Works out how large a queue may be, by `max_queue` and by its disk, and how soon it will be.
-class Gauge {
+class QueueQuota {
  public:
   // The node's other queues.
   struct Others {

@@ -25,24 +25,24 @@ constexpr auto kTidyInterval = 1s;
 
 }  // namespace
 
-Retention::Retention(DiskQueue& queue, const Family& family, Cursors& cursors, const Clock& clock)
-    : queue_(queue), family_(family), cursors_(cursors), clock_(clock), had_room_at_(clock.now()) {}
+Retention::Retention(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Clock& clock)
+    : queue_(queue), peers_(peers), cursors_(cursors), clock_(clock), had_room_at_(clock.now()) {}
 
-void Retention::tick(const Gauge::Others& others, bool role_needs_more) {
+void Retention::tick(const QueueQuota::Others& others, bool role_needs_more) {
   const Instant now = clock_.now();
   cursors_.tick();
-  gauge_.measure(now, queue_, family_.policy.max_bytes, others);
-  queue_.fit_segments_to(gauge_.limit());
-  queue_.set_room({gauge_.limit(), gauge_.ceiling(), family_.role != Role::Relay, role_needs_more});
-  if (gauge_.is_full()) {
+  quota_.measure(now, queue_, peers_.policy.max_bytes, others);
+  queue_.fit_segments_to(quota_.limit());
+  queue_.set_room({quota_.limit(), quota_.ceiling(), peers_.role != Role::Relay, role_needs_more});
+  if (quota_.is_full()) {
     if (now > spell_until_) spell_from_ = now;
     spell_until_ = now + kLongestBreakInSpell;
   }
 
   const bool frees = trim_live();
   for (const LaneId lane : queue_.side_lanes()) trim_side(lane);
-  const bool is_short = (gauge_.is_full() && !frees) || gauge_.used().side > gauge_.limit() / 2;
-  if (is_short && !family_.policy.blocks) evict();
+  const bool is_short = (quota_.is_full() && !frees) || quota_.used().side > quota_.limit() / 2;
+  if (is_short && !peers_.policy.blocks) evict();
   describe();
   if (now < tidy_at_) return;
   tidy_at_ = now + kTidyInterval;
@@ -50,30 +50,30 @@ void Retention::tick(const Gauge::Others& others, bool role_needs_more) {
 }
 
 FrameNumber Retention::role_need(LaneId lane, const LaneSummary& held) const {
-  const bool reads = lane == kLiveLane ? family_.role != Role::Relay : intersects(*held.addressees, family_.own);
+  const bool reads = lane == kLiveLane ? peers_.role != Role::Relay : intersects(*held.addressees, peers_.own);
   return reads ? queue_.released(lane) : kNothingNeeded;
 }
 
 bool Retention::trim_live() {
   const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
   if (!live) return false;
-  const QueuePolicy& policy = family_.policy;
+  const QueuePolicy& policy = peers_.policy;
   // Children can be served from an archive, so they keep nothing out of it.
   const bool archiving = archives(*live);
   FrameNumber needed = role_need(kLiveLane, {});
   for (const auto& [name, cursor] : cursors_.all()) {
     if (cursor.holds() && !archiving) needed = std::min(needed, cursor.live);
   }
-  const uint64_t comfortable = gauge_.limit() - gauge_.limit() / 4;
-  const bool gives_way = gauge_.used().all > comfortable && (archiving || !policy.blocks);
+  const uint64_t comfortable = quota_.limit() - quota_.limit() / 4;
+  const bool gives_way = quota_.used().all > comfortable && (archiving || !policy.blocks);
   if (policy.linear) {
     FrameNumber kept = live->first_to_keep(clock_.wall_time(), std::chrono::microseconds(policy.keep).count());
-    if (gives_way) kept = std::max(kept, live->frame_after_bytes(gauge_.used().all - comfortable));
+    if (gives_way) kept = std::max(kept, live->frame_after_bytes(quota_.used().all - comfortable));
     needed = std::min(needed, kept);
   }
   // A keeper's copies make way like what only `keep` holds. An origin's frames may be the only ones.
   const FrameNumber spared =
-      gives_way && family_.is_keeper ? live->frame_after_bytes(gauge_.used().all - comfortable) : 0;
+      gives_way && peers_.is_keeper ? live->frame_after_bytes(quota_.used().all - comfortable) : 0;
   if (!archiving) needed = std::min(needed, std::max(copies_from_, spared));
   queue_.trim(kLiveLane, needed, gives_way && !archiving);
   return live->bytes_before(needed) != 0;
@@ -136,19 +136,19 @@ void Retention::evict() {
   std::vector<Burden> burdens = weigh_children();
   uint64_t most = 0;
   for (Burden& burden : burdens) {
-    if (!gauge_.is_full()) burden.live = 0;
+    if (!quota_.is_full()) burden.live = 0;
     most = std::max(most, burden.live + burden.side);
   }
   const auto is_well = [&](const Burden& burden) {
     return burden.live + burden.side < most / 2 && cursors_.answers(cursors_.all().at(burden.child));
   };
-  const bool has_rival = family_.role == Role::Origin || std::any_of(burdens.begin(), burdens.end(), is_well);
+  const bool has_rival = peers_.role == Role::Origin || std::any_of(burdens.begin(), burdens.end(), is_well);
   // Children that are about as far behind go together, as the room comes only with the last of them.
   for (const Burden& burden : burdens) {
     const uint64_t bytes = burden.live + burden.side;
     if (bytes == 0 || bytes < most - most / 8 || !has_had_its_time(burden, has_rival)) continue;
     log::error("evicting {}, which is furthest behind, by {}: {}. What it misses is loaded again when it returns",
-               burden.child, format_size(bytes), gauge_.describe());
+               burden.child, format_size(bytes), quota_.describe());
     cursors_.evict(burden.child);
     spell_until_ = {};
   }
@@ -163,7 +163,7 @@ FrameNumber Retention::start_for_empty_child() const {
     if (cursor.holds() && cursor.live != 0) slowest = std::min(slowest, cursor.live - 1);
   }
   slowest = std::min(slowest, copies_from_);
-  return family_.policy.linear && slowest != kNothingNeeded ? std::max(first_here, slowest) : first_here;
+  return peers_.policy.linear && slowest != kNothingNeeded ? std::max(first_here, slowest) : first_here;
 }
 
 bool Retention::is_drained() const {
@@ -180,18 +180,18 @@ std::string Retention::name_the_cause() const {
   if (!burdens.empty() && burdens.front().live + burdens.front().side != 0) {
     return fmt::format(
         "It waits for {0}, which is furthest behind. Bring {0} back, remove it from the topology, or {1}",
-        burdens.front().child, gauge_.remedy());
+        burdens.front().child, quota_.remedy());
   }
   const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
-  if (live && family_.policy.linear && live->bytes_before(role_need(kLiveLane, {})) != 0) {
-    return fmt::format("It waits for `keep` to pass. Shorten that, or {}", gauge_.remedy());
+  if (live && peers_.policy.linear && live->bytes_before(role_need(kLiveLane, {})) != 0) {
+    return fmt::format("It waits for `keep` to pass. Shorten that, or {}", quota_.remedy());
   }
   if (live && live->bytes_before(copies_from_) < live->bytes_before(role_need(kLiveLane, {}))) {
-    return fmt::format("It keeps `copies` of frames that other nodes lack. Bring those back, or {}", gauge_.remedy());
+    return fmt::format("It keeps `copies` of frames that other nodes lack. Bring those back, or {}", quota_.remedy());
   }
-  if (family_.role == Role::Sink)
-    return fmt::format("It waits for the target, a `delay` or a pause. See to that, or {}", gauge_.remedy());
-  return fmt::format("Nothing in it can be deleted, so {}", gauge_.remedy());
+  if (peers_.role == Role::Sink)
+    return fmt::format("It waits for the target, a `delay` or a pause. See to that, or {}", quota_.remedy());
+  return fmt::format("Nothing in it can be deleted, so {}", quota_.remedy());
 }
 
 void Retention::describe() {
@@ -202,14 +202,14 @@ void Retention::describe() {
     if (was_stopped) log::info("the queue has room again");
     stoppage_.clear();
   } else {
-    stoppage_ = fmt::format("blocked by a full queue: {}. {}", gauge_.describe(), name_the_cause());
+    stoppage_ = fmt::format("blocked by a full queue: {}. {}", quota_.describe(), name_the_cause());
     if (!was_stopped) log::warning("{}", stoppage_);
   }
 
   warnings_.clear();
-  if (has_room && gauge_.is_full() && gauge_.used().all > family_.policy.max_bytes && family_.policy.max_bytes != 0) {
-    warnings_.push_back(gauge_.describe() + "; it goes over that until a transaction, load or audit has ended");
-  } else if (std::string forecast = gauge_.forecast(); !forecast.empty() && stoppage_.empty()) {
+  if (has_room && quota_.is_full() && quota_.used().all > peers_.policy.max_bytes && peers_.policy.max_bytes != 0) {
+    warnings_.push_back(quota_.describe() + "; it goes over that until a transaction, load or audit has ended");
+  } else if (std::string forecast = quota_.forecast(); !forecast.empty() && stoppage_.empty()) {
     warnings_.push_back(std::move(forecast));
   }
   for (const auto& [name, cursor] : cursors_.all()) {

@@ -13,13 +13,13 @@ namespace fanlog::link {
 // Deletes what neither a child, the node's role nor `keep` needs, and makes room when the queue is full.
 class Retention {
  public:
-  // `family` must outlive it.
-  Retention(DiskQueue& queue, const Family& family, Cursors& cursors, const Clock& clock);
+  // `peers` must outlive it.
+  Retention(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Clock& clock);
 
   // Call it a few times a second, and before the first frame is taken. See DiskQueue::Room for `role_needs_more`.
-  void tick(const Gauge::Others& others, bool role_needs_more);
+  void tick(const QueueQuota::Others& others, bool role_needs_more);
 
-  // Keeps the live frames from this one on as copies. See CopyCounter.
+  // Keeps the live frames from this one on as copies. See Quorum.
   void keep_copies_from(FrameNumber frame) { copies_from_ = frame; }
 
   // Where a child that has no frame does best to start: it needs none of those that only `keep` holds.
@@ -28,7 +28,7 @@ class Retention {
   bool is_drained() const;
 
   // How large the queue may be; 0 if nothing limits it.
-  uint64_t limit() const { return gauge_.limit() == UINT64_MAX ? 0 : std::max<uint64_t>(1, gauge_.limit()); }
+  uint64_t limit() const { return quota_.limit() == UINT64_MAX ? 0 : std::max<uint64_t>(1, quota_.limit()); }
   // Why the queue takes no frames; empty if it does.
   const std::string& stoppage() const { return stoppage_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -42,7 +42,7 @@ class Retention {
   };
 
   FrameNumber role_need(LaneId lane, const LaneSummary& held) const;
-  bool archives(const Lane& live) const { return !family_.policy.archive.empty() && live.archive_trouble().empty(); }
+  bool archives(const Lane& live) const { return !peers_.policy.archive.empty() && live.archive_trouble().empty(); }
   // Says whether it frees anything.
   bool trim_live();
   void trim_side(LaneId lane);
@@ -56,10 +56,10 @@ class Retention {
   std::string name_the_cause() const;
 
   DiskQueue& queue_;
-  const Family& family_;
+  const Peers& peers_;
   Cursors& cursors_;
   const Clock& clock_;
-  Gauge gauge_;
+  QueueQuota quota_;
   FrameNumber copies_from_ = 0;
 
   // A spell of being full lasts through short breaks.

@@ -9,14 +9,14 @@ constexpr std::chrono::seconds kMemoryOfLoss{10};
 
 }  // namespace
 
-bool Mender::ask_for(FrameNumber frame) {
+bool Backfill::ask_for(FrameNumber frame) {
   std::erase_if(lost_, [this](const auto& loss) { return clock_.now() >= loss.second; });
   if (lost_.contains(frame)) return false;
   if (!busy()) next_ = frame;
   return true;
 }
 
-void Mender::take(const Frame& frame, uint64_t generation) {
+void Backfill::take(const Frame& frame, uint64_t generation) {
   const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
   if (!live) return reset();
   frames_.push_back(frame);
@@ -27,12 +27,12 @@ void Mender::take(const Frame& frame, uint64_t generation) {
   reset();
 }
 
-void Mender::give_up() {
+void Backfill::give_up() {
   lost_[next() - frames_.size()] = clock_.now() + kMemoryOfLoss;
   reset();
 }
 
-void Mender::reset() {
+void Backfill::reset() {
   next_.reset();
   frames_.clear();
 }

@@ -9,11 +9,11 @@
 
 namespace fanlog::link {
 
-// Live frames that a child asks for and the queue lacks, because they are damaged or older than its first. The feeder
+// Live frames that a child asks for and the queue lacks, because they are damaged or older than its first. The sender
 // names the first, the fetcher gets it and those after it from a parent, and they become a segment.
-class Mender {
+class Backfill {
  public:
-  Mender(DiskQueue& queue, const Clock& clock) : queue_(queue), clock_(clock) {}
+  Backfill(DiskQueue& queue, const Clock& clock) : queue_(queue), clock_(clock) {}
 
   // The oldest frame that a parent offers.
   std::optional<FrameNumber> reach() const { return reach_; }

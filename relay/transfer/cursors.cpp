@@ -23,8 +23,8 @@ bool Cursor::is_done(LaneId lane) const {
   return ack != side.end() && ack->second.done;
 }
 
-Cursors::Cursors(DiskQueue& queue, const Family& family, const Clock& clock)
-    : queue_(queue), family_(family), clock_(clock), stored_(queue.load_note(kNote)) {
+Cursors::Cursors(DiskQueue& queue, const Peers& peers, const Clock& clock)
+    : queue_(queue), peers_(peers), clock_(clock), stored_(queue.load_note(kNote)) {
   ByteReader reader(stored_);
   if (!reader.done()) epoch_ = reader.varint();
   while (!reader.done()) {
@@ -36,9 +36,9 @@ Cursors::Cursors(DiskQueue& queue, const Family& family, const Clock& clock)
   }
 }
 
-void Cursors::on_family_changed() {
-  std::erase_if(cursors_, [this](const auto& cursor) { return !family_.children.contains(cursor.first); });
-  for (const auto& [name, child] : family_.children) {
+void Cursors::on_peers_changed() {
+  std::erase_if(cursors_, [this](const auto& cursor) { return !peers_.children.contains(cursor.first); });
+  for (const auto& [name, child] : peers_.children) {
     Cursor& cursor = cursors_[name];
     cursor.moved_on = cursor.moved_on && child.former;
     if (cursor.live_at == Instant{}) cursor.live_at = cursor.side_at = clock_.now();
@@ -59,7 +59,7 @@ void Cursors::follow_epoch() {
 void Cursors::on_progress(const std::string& child, const Progress& progress) {
   follow_epoch();
   Cursor& cursor = cursors_.at(child);
-  if (progress.moved_on && !cursor.moved_on && family_.children.at(child).former) {
+  if (progress.moved_on && !cursor.moved_on && peers_.children.at(child).former) {
     log::info("{} has caught up with its new parent; no more frames are kept for it here", child);
     cursor.moved_on = true;
     store();
@@ -106,7 +106,7 @@ bool Cursors::answers(const Cursor& cursor) const {
 std::optional<FrameNumber> Cursors::need_in(LaneId lane, const LaneSummary& held, const std::string& child) const {
   const Cursor& cursor = cursors_.at(child);
   if (!cursor.holds() || cursor.is_done(lane)) return std::nullopt;
-  if (!intersects(*held.addressees, family_.children.at(child).sinks)) return std::nullopt;
+  if (!intersects(*held.addressees, peers_.children.at(child).sinks)) return std::nullopt;
   const auto ack = cursor.side.find(lane);
   return ack == cursor.side.end() ? 0 : ack->second.synced;
 }

@@ -32,10 +32,10 @@ struct Cursor {
 // The cursors of one stream's children.
 class Cursors {
  public:
-  // `family` must outlive it.
-  Cursors(DiskQueue& queue, const Family& family, const Clock& clock);
+  // `peers` must outlive it.
+  Cursors(DiskQueue& queue, const Peers& peers, const Clock& clock);
 
-  void on_family_changed();
+  void on_peers_changed();
   void on_heard(const std::string& child) { cursors_.at(child).heard_at = clock_.now(); }
   void on_progress(const std::string& child, const Progress& progress);
   // The child pulls the live lane from a frame that it can get.
@@ -55,7 +55,7 @@ class Cursors {
   void welcome_back(const std::string& child, Cursor& cursor);
 
   DiskQueue& queue_;
-  const Family& family_;
+  const Peers& peers_;
   const Clock& clock_;
   std::map<std::string, Cursor> cursors_;
   // Whose frames the cursors count; 0 if that is not known.

@@ -32,9 +32,9 @@ class Fetcher {
   };
 
   // The references must outlive it.
-  Fetcher(DiskQueue& queue, const Family& family, Mender& mender, const Clock& clock, Verify verify, Send send);
+  Fetcher(DiskQueue& queue, const Peers& peers, Backfill& backfill, const Clock& clock, Verify verify, Send send);
 
-  void on_family_changed();
+  void on_peers_changed();
   // Ignores a node that is no parent.
   void on_message(const std::string& parent, const Body& body);
   void on_closed(const std::string& parent);
@@ -53,12 +53,12 @@ class Fetcher {
   struct Fetch {
     std::string parent;
     Pull pull;
-    // The pieces so far of the next frame.
+    // The chunks so far of the next frame.
     std::string frame;
     uint32_t frame_size = 0;
     uint64_t consumed = 0;
     uint64_t credited = 0;
-    // Its frames are for the mender.
+    // Its frames are for the backfill.
     bool mends = false;
     Instant fed_at;
 
@@ -66,13 +66,13 @@ class Fetcher {
     bool paused() const { return pull.id == 0; }
   };
 
-  Supplier* find(const std::string& name);
-  Fetch* find_fetch(const Supplier& supplier, LaneId lane, uint64_t pull);
-  void on_offer(Supplier& supplier, const Offer& offer);
-  void on_refusal(Supplier& supplier, const Refusal& refusal);
-  void on_piece(Supplier& supplier, const Piece& piece);
-  void take_frame(Supplier& supplier, Fetch& fetch);
-  void set_back(Supplier& supplier, LaneId lane, Setback setback);
+  ParentState* find(const std::string& name);
+  Fetch* find_fetch(const ParentState& parent_state, LaneId lane, uint64_t pull);
+  void on_offer(ParentState& parent_state, const Offer& offer);
+  void on_refusal(ParentState& parent_state, const Refusal& refusal);
+  void on_chunk(ParentState& parent_state, const Chunk& chunk);
+  void take_frame(ParentState& parent_state, Fetch& fetch);
+  void set_back(ParentState& parent_state, LaneId lane, FetchFailure failure);
 
   bool may_start() const;
   Fork latest_fork() const;
@@ -85,7 +85,7 @@ class Fetcher {
   void plan_live_lane();
   void plan_side_lane(LaneId lane);
   void follow(const Choice& choice, LaneId lane);
-  void pull(const Supplier& supplier, Pull pull, bool mends);
+  void pull(const ParentState& parent_state, Pull pull, bool mends);
   void pause(Fetch& fetch);
   void cancel(LaneId lane);
   std::string describe_gap(const Need& need);
@@ -94,16 +94,16 @@ class Fetcher {
   void follow_intake();
   void note_heads();
   void note_reach();
-  Progress progress_for(const Supplier& supplier) const;
+  Progress progress_for(const ParentState& parent_state) const;
 
   DiskQueue& queue_;
-  const Family& family_;
-  Mender& mender_;
+  const Peers& peers_;
+  Backfill& backfill_;
   const Clock& clock_;
   const Verify verify_;
   const Send send_;
 
-  std::vector<Supplier> suppliers_;
+  std::vector<ParentState> parent_states_;
   std::map<LaneId, Fetch> fetches_;
   // Those that a closed link cut off in the middle of a frame.
   std::map<LaneId, Fetch> cut_off_;

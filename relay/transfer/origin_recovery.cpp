@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* kNote = "keepsake";
 // Both, and one more frame, fit into a message.
-constexpr size_t kMostKeepsakeBytes = size_t{24} << 20U;
+constexpr size_t kMostCheckpointCopyBytes = size_t{24} << 20U;
 constexpr size_t kBytesAtOnce = size_t{4} << 20U;
 
 // A child that stays silent may have frames that the new epoch then leaves out.
@@ -54,136 +54,140 @@ Recalled recall(DiskQueue& queue, const Recall& request) {
     });
   } else if (const std::string note = queue.load_note(kNote); !note.empty()) {
     ByteReader reader(note);
-    answer.keepsake.frame = reader.varint();
-    answer.keepsake.bytes = reader.rest();
+    answer.checkpoint_copy.frame = reader.varint();
+    answer.checkpoint_copy.bytes = reader.rest();
   }
   return answer;
 }
 
 }  // namespace
 
-Salvager::Salvager(DiskQueue& queue, const Family& family, const Cursors& cursors, const Clock& clock, Verify verify,
-                   Send send)
+OriginRecovery::OriginRecovery(DiskQueue& queue, const Peers& peers, const Cursors& cursors, const Clock& clock,
+                               Verify verify, Send send)
     : queue_(queue),
-      family_(family),
+      peers_(peers),
       cursors_(cursors),
       clock_(clock),
       verify_(std::move(verify)),
       send_(std::move(send)) {}
 
-void Salvager::keep(Keepsake keepsake) {
-  if (keepsake.bytes.size() > kMostKeepsakeBytes) {
+void OriginRecovery::keep(CheckpointCopy checkpoint_copy) {
+  if (checkpoint_copy.bytes.size() > kMostCheckpointCopyBytes) {
     return log::warning("the scheme is too large for the children to keep, so a lost origin would start a new stream");
   }
   const std::lock_guard lock(mutex_);
-  keepsake_ = std::move(keepsake);
-  for (auto& [child, has_it] : has_keepsake_) has_it = false;
+  checkpoint_copy_ = std::move(checkpoint_copy);
+  for (auto& [child, has_it] : has_checkpoint_copy_) has_it = false;
 }
 
-Salvage Salvager::salvage(const std::string& needed) {
+RecoveryProgress OriginRecovery::recovery(const std::string& needed) {
   const std::lock_guard lock(mutex_);
   needed_ = needed;
-  if (!salvage_) salvage_.emplace();
-  return *salvage_;
+  if (!recovery_) recovery_.emplace();
+  return *recovery_;
 }
 
-void Salvager::end() {
+void OriginRecovery::end() {
   const std::lock_guard lock(mutex_);
-  salvage_.reset();
+  recovery_.reset();
   answers_.clear();
   asked_at_ = {};
 }
 
-bool Salvager::is_active() const {
+bool OriginRecovery::is_active() const {
   const std::lock_guard lock(mutex_);
-  return salvage_.has_value();
+  return recovery_.has_value();
 }
 
-void Salvager::on_message(const std::string& child, const Body& body) {
+void OriginRecovery::on_message(const std::string& child, const Body& body) {
   const std::lock_guard lock(mutex_);
-  const bool is_new = has_keepsake_.try_emplace(child, false).second;
-  if (!salvage_ || salvage_->is_done) return;
-  if (is_new && salvage_->donor.empty()) ask(child);
+  const bool is_new = has_checkpoint_copy_.try_emplace(child, false).second;
+  if (!recovery_ || recovery_->is_done) return;
+  if (is_new && recovery_->chosen_child.empty()) ask(child);
   const auto* recalled = std::get_if<Recalled>(&body);
   if (recalled == nullptr) return;
-  if (!recalled->from && salvage_->donor.empty()) {
+  if (!recalled->from && recovery_->chosen_child.empty()) {
     if (answers_.empty()) first_answer_at_ = clock_.now();
     answers_[child] = *recalled;
-    choose_donor();
-  } else if (child == salvage_->donor && recalled->from == next_) {
+    choose_child();
+  } else if (child == recovery_->chosen_child && recalled->from == next_) {
     take_frames(*recalled);
   }
 }
 
-void Salvager::on_closed(const std::string& child) {
+void OriginRecovery::on_closed(const std::string& child) {
   const std::lock_guard lock(mutex_);
-  has_keepsake_.erase(child);
-  if (!salvage_ || salvage_->is_done) return;
+  has_checkpoint_copy_.erase(child);
+  if (!recovery_ || recovery_->is_done) return;
   answers_.erase(child);
-  if (child == salvage_->donor) begin_anew();
+  if (child == recovery_->chosen_child) begin_anew();
 }
 
-void Salvager::tick() {
+void OriginRecovery::tick() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [child, has_it] : has_keepsake_) {
-    if (!has_it) give_keepsake(child);
+  for (const auto& [child, has_it] : has_checkpoint_copy_) {
+    if (!has_it) give_checkpoint_copy(child);
   }
-  if (!salvage_ || salvage_->is_done) return;
-  if (salvage_->donor.empty()) choose_donor();
-  if (salvage_->is_done || (asked_at_ != Instant{} && clock_.now() < asked_at_ + kAskAgainAfter)) return;
+  if (!recovery_ || recovery_->is_done) return;
+  if (recovery_->chosen_child.empty()) choose_child();
+  if (recovery_->is_done || (asked_at_ != Instant{} && clock_.now() < asked_at_ + kAskAgainAfter)) return;
   asked_at_ = clock_.now();
-  if (!salvage_->donor.empty()) return ask(salvage_->donor);
-  for (const auto& entry : has_keepsake_) ask(entry.first);
+  if (!recovery_->chosen_child.empty()) return ask(recovery_->chosen_child);
+  for (const auto& entry : has_checkpoint_copy_) ask(entry.first);
 }
 
 // It describes the stream before some frame, so it is of use only to a child that has come so far.
-void Salvager::give_keepsake(const std::string& child) {
+void OriginRecovery::give_checkpoint_copy(const std::string& child) {
   const auto cursor = cursors_.all().find(child);
-  if (!keepsake_ || cursor == cursors_.all().end() || cursor->second.live < keepsake_->frame) return;
-  has_keepsake_[child] = true;
-  send_(child, *keepsake_);
+  if (!checkpoint_copy_ || cursor == cursors_.all().end() || cursor->second.live < checkpoint_copy_->frame) return;
+  has_checkpoint_copy_[child] = true;
+  send_(child, *checkpoint_copy_);
 }
 
-void Salvager::ask(const std::string& child) { send_(child, salvage_->donor.empty() ? Recall{} : Recall{next_}); }
+void OriginRecovery::ask(const std::string& child) {
+  send_(child, recovery_->chosen_child.empty() ? Recall{} : Recall{next_});
+}
 
-void Salvager::choose_donor() {
+void OriginRecovery::choose_child() {
   std::vector<std::string> silent;
   const std::pair<const std::string, Recalled>* best = nullptr;
   const auto rank = [this](const std::pair<const std::string, Recalled>& answer) {
     const auto& [child, held] = answer;
     // A filtered child may be further on, but its frames lack the rows of the others.
-    const bool is_whole = family_.keepers.contains(child) && held.source_position >= needed_;
+    const bool is_whole = peers_.keepers.contains(child) && held.source_position >= needed_;
     return std::tuple(held.epoch - stream_part(held.epoch), is_whole, held.source_position, held.next,
-                      family_.children.at(child).sinks.size(), held.keepsake.frame);
+                      peers_.children.at(child).sinks.size(), held.checkpoint_copy.frame);
   };
-  for (const auto& [name, child] : family_.children) {
+  for (const auto& [name, child] : peers_.children) {
     const auto answer = answers_.find(name);
     if (answer == answers_.end() && !child.former) silent.push_back(name);
     if (answer == answers_.end() || answer->second.epoch == 0) continue;
     if (best == nullptr || rank(*answer) > rank(*best)) best = &*answer;
   }
   if (!silent.empty()) {
-    salvage_->hindrance = "an answer from " + join(silent, ", ");
+    recovery_->hindrance = "an answer from " + join(silent, ", ");
     if (best == nullptr) return;
     if (clock_.now() < first_answer_at_ + (best->second.source_position >= needed_ ? kPatience : kPatienceWithGap))
       return;
-    log::warning("going on without {}", salvage_->hindrance);
+    log::warning("going on without {}", recovery_->hindrance);
   }
-  salvage_->is_done = best == nullptr;
+  recovery_->is_done = best == nullptr;
   if (best == nullptr) return;
 
   const Recalled& held = best->second;
-  next_ = silent.empty() ? std::min(held.keepsake.frame, held.next - 1) : 0;
+  next_ = silent.empty() ? std::min(held.checkpoint_copy.frame, held.next - 1) : 0;
   for (const auto& [child, answer] : answers_) {
     if (answer.epoch != 0) next_ = std::min(next_, answer.next);
   }
   next_ = std::max(next_, held.first);
-  salvage_ = {.hindrance = "the frames of " + best->first, .donor = best->first, .keepsake = held.keepsake.bytes};
+  recovery_ = {.hindrance = "the frames of " + best->first,
+               .chosen_child = best->first,
+               .checkpoint_copy = held.checkpoint_copy.bytes};
   asked_at_ = clock_.now();
   ask(best->first);
 }
 
-void Salvager::take_frames(const Recalled& recalled) {
+void OriginRecovery::take_frames(const Recalled& recalled) {
   try {
     if (recalled.frames.empty()) throw Error("it no longer has frame {}", next_);
     for (const std::string& bytes : recalled.frames) {
@@ -195,26 +199,26 @@ void Salvager::take_frames(const Recalled& recalled) {
       ++next_;
     }
   } catch (const Error& flaw) {
-    log::warning("cannot recover the stream from {}: {}", salvage_->donor, flaw.what());
-    answers_.erase(salvage_->donor);
+    log::warning("cannot recover the stream from {}: {}", recovery_->chosen_child, flaw.what());
+    answers_.erase(recovery_->chosen_child);
     return begin_anew();
   }
-  salvage_->is_done = next_ >= recalled.next;
+  recovery_->is_done = next_ >= recalled.next;
   asked_at_ = clock_.now();
-  if (!salvage_->is_done) ask(salvage_->donor);
+  if (!recovery_->is_done) ask(recovery_->chosen_child);
 }
 
-void Salvager::begin_anew() {
+void OriginRecovery::begin_anew() {
   queue_.start_over();
-  salvage_.emplace();
+  recovery_.emplace();
 }
 
 void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Body)>& send) {
   if (const auto* request = std::get_if<Recall>(&body)) send(recall(queue, *request));
-  if (const auto* keepsake = std::get_if<Keepsake>(&body)) {
+  if (const auto* checkpoint_copy = std::get_if<CheckpointCopy>(&body)) {
     std::string note;
-    put_varint(note, keepsake->frame);
-    queue.store_note(kNote, note.append(keepsake->bytes));
+    put_varint(note, checkpoint_copy->frame);
+    queue.store_note(kNote, note.append(checkpoint_copy->bytes));
   }
 }
 

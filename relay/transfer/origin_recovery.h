@@ -15,24 +15,24 @@
 
 namespace fanlog::link {
 
-// An origin's insurance against the loss of its folder: its children hold a keepsake for it, and give that back
-// together with their newest frames. Only `keep`, `salvage` and `end` are for other threads.
-class Salvager {
+// An origin's insurance against the loss of its folder: its children hold a checkpoint copy for it, and give that back
+// together with their newest frames. Only `keep`, `recovery` and `end` are for other threads.
+class OriginRecovery {
  public:
   using Verify = std::function<bool(const Frame&)>;
 
   // The references must outlive it.
-  Salvager(DiskQueue& queue, const Family& family, const Cursors& cursors, const Clock& clock, Verify verify,
-           Send send);
+  OriginRecovery(DiskQueue& queue, const Peers& peers, const Cursors& cursors, const Clock& clock, Verify verify,
+                 Send send);
 
-  void keep(Keepsake keepsake);
+  void keep(CheckpointCopy checkpoint_copy);
   // The first call begins to fill the empty live lane. A silent child is waited for longer while no other has reached
   // the source position `needed`.
-  Salvage salvage(const std::string& needed);
+  RecoveryProgress recovery(const std::string& needed);
   void end();
   bool is_active() const;
 
-  // Has the child send its frames from `from` on, outside any salvage.
+  // Has the child send its frames from `from` on, outside any recovery.
   void recall_from(const std::string& child, FrameNumber from) const { send_(child, Recall{from}); }
 
   void on_message(const std::string& child, const Body& body);
@@ -40,25 +40,25 @@ class Salvager {
   void tick();
 
  private:
-  void give_keepsake(const std::string& child);
+  void give_checkpoint_copy(const std::string& child);
   void ask(const std::string& child);
-  void choose_donor();
+  void choose_child();
   void take_frames(const Recalled& recalled);
   void begin_anew();
 
   DiskQueue& queue_;
-  const Family& family_;
+  const Peers& peers_;
   const Cursors& cursors_;
   const Clock& clock_;
   const Verify verify_;
   const Send send_;
 
   mutable std::mutex mutex_;
-  std::optional<Keepsake> keepsake_;
+  std::optional<CheckpointCopy> checkpoint_copy_;
   // The children that have got it in this session, and the others that have a session.
-  std::map<std::string, bool> has_keepsake_;
+  std::map<std::string, bool> has_checkpoint_copy_;
 
-  std::optional<Salvage> salvage_;
+  std::optional<RecoveryProgress> recovery_;
   std::string needed_;
   std::map<std::string, Recalled> answers_;
   Instant first_answer_at_;

@@ -13,7 +13,7 @@
 namespace fanlog::link {
 
 // Why a parent could not give one frame.
-struct Setback {
+struct FetchFailure {
   enum class Kind {
     Missing,
     // It lacks sections of a sink beneath this node.
@@ -30,14 +30,14 @@ struct Setback {
 };
 
 // What a child knows of one parent.
-struct Supplier {
+struct ParentState {
   std::string name;
   bool former = false;
   // Nothing until it answers in this session.
   std::optional<Offer> offer;
   Instant silent_since;
   // The latest in each lane.
-  std::map<LaneId, Setback> setbacks;
+  std::map<LaneId, FetchFailure> failures;
   std::optional<Progress> told;
 };
 
@@ -77,16 +77,16 @@ enum class Fitness {
 };
 
 struct Choice {
-  Supplier* supplier = nullptr;
+  ParentState* parent_state = nullptr;
   Fitness fitness = Fitness::Unknown;
   // Nothing means its oldest, whenever it has one.
   std::optional<FrameNumber> from;
 };
 
-Choice assess(Supplier& supplier, const Need& need);
-// The fittest that can serve, and among equals the first. Its supplier is null if none can.
-Choice choose(std::vector<Supplier>& suppliers, const Need& need);
-// Why a supplier is Unable, for people.
-std::string explain(const Supplier& supplier, const Need& need);
+Choice assess(ParentState& parent_state, const Need& need);
+// The fittest that can serve, and among equals the first. Its parent is null if none can.
+Choice choose(std::vector<ParentState>& parent_states, const Need& need);
+// Why a parent is Unable, for people.
+std::string explain(const ParentState& parent_state, const Need& need);
 
 }  // namespace fanlog::link

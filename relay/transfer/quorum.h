@@ -13,15 +13,15 @@ namespace fanlog::link {
 
 // Counts the copies of the live lane for an origin's `copies`. Keepers tell their parents of each sync at once, and
 // learn from them which frames the rest of the tree still lacks. Only `count` is for other threads.
-class CopyCounter {
+class Quorum {
  public:
   // `tell_parents` sends to those that answer. The references must outlive it.
-  CopyCounter(std::string node, DiskQueue& queue, const Family& family, const Cursors& cursors,
-              std::function<void(const Copies&)> tell_parents, Send send_down);
+  Quorum(std::string node, DiskQueue& queue, const Peers& peers, const Cursors& cursors,
+         std::function<void(const Copies&)> tell_parents, Send send_down);
 
-  void on_family_changed();
+  void on_peers_changed();
   void on_parent_message(const std::string& parent, const Body& body);
-  // The child must be in the family.
+  // The child must be in the peers.
   void on_child_message(const std::string& child, const Body& body);
   // Call it after messages and syncs.
   void advance();
@@ -39,7 +39,7 @@ class CopyCounter {
 
   const std::string node_;
   DiskQueue& queue_;
-  const Family& family_;
+  const Peers& peers_;
   const Cursors& cursors_;
   const std::function<void(const Copies&)> tell_parents_;
   const Send send_down_;

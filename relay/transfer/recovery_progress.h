@@ -5,14 +5,14 @@
 namespace fanlog {
 
 // How far an origin that has lost its queue is with fetching the live lane back from its children.
-struct Salvage {
+struct RecoveryProgress {
   bool is_done = false;
   // Until then, what it waits for.
   std::string hindrance;
   // The child whose frames are in the queue now. Empty if no child has any.
-  std::string donor;
+  std::string chosen_child;
   // What the origin last gave that child to keep; may be empty.
-  std::string keepsake;
+  std::string checkpoint_copy;
 };
 
 }  // namespace fanlog

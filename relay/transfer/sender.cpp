@@ -9,7 +9,7 @@
 namespace fanlog::link {
 namespace {
 
-// What is in flight may sit in this node's memory, so all children share a budget. Each feed may take half of what
+// What is in flight may sit in this node's memory, so all children share a budget. Each pull may take half of what
 // the others leave of it, and in any case the least window. Past the ceiling only the newest frame is sent, whose
 // bytes the children share.
 constexpr uint64_t kBudget = uint64_t{16} << 20U;
@@ -36,42 +36,42 @@ bool covers(const Frame& frame, const LaneSummary& lane, const Audience& sinks) 
 
 }  // namespace
 
-Feeder::Feeder(DiskQueue& queue, const Family& family, Cursors& cursors, const Retention& retention, Mender& mender,
+Sender::Sender(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Retention& retention, Backfill& backfill,
                RefusalLog& refusals, const Clock& clock, Send send)
     : queue_(queue),
-      family_(family),
+      peers_(peers),
       cursors_(cursors),
       retention_(retention),
-      mender_(mender),
+      backfill_(backfill),
       refusals_(refusals),
       clock_(clock),
       send_(std::move(send)) {}
 
-void Feeder::on_family_changed() {
-  std::erase_if(children_, [this](const auto& child) { return !family_.children.contains(child.first); });
+void Sender::on_peers_changed() {
+  std::erase_if(children_, [this](const auto& child) { return !peers_.children.contains(child.first); });
   for (auto& [name, child] : children_) child.offer_due = true;
 }
 
-void Feeder::on_message(const std::string& child_name, const Body& body) {
+void Sender::on_message(const std::string& child_name, const Body& body) {
   Child& child = children_[child_name];
   child.heard_at = clock_.now();
   cursors_.on_heard(child_name);
   if (std::holds_alternative<Ping>(body)) {
     child.offer_due = true;
   } else if (const auto* pull = std::get_if<Pull>(&body)) {
-    child.feeds[pull->lane] = Feed{.pull = *pull, .next = pull->from.value_or(0)};
+    child.open_pulls[pull->lane] = OpenPull{.pull = *pull, .next = pull->from.value_or(0)};
   } else if (const auto* cancel = std::get_if<Cancel>(&body)) {
-    child.feeds.erase(cancel->lane);
+    child.open_pulls.erase(cancel->lane);
   } else if (const auto* credit = std::get_if<Credit>(&body)) {
-    const auto found = child.feeds.find(credit->lane);
-    if (found == child.feeds.end() || found->second.pull.id != credit->pull) return;
+    const auto found = child.open_pulls.find(credit->lane);
+    if (found == child.open_pulls.end() || found->second.pull.id != credit->pull) return;
     found->second.consumed = std::clamp(credit->consumed, found->second.consumed, found->second.sent);
   } else if (const auto* progress = std::get_if<Progress>(&body)) {
     cursors_.on_progress(child_name, *progress);
   }
 }
 
-std::optional<Instant> Feeder::advance(const Settled& settled) {
+std::optional<Instant> Sender::advance(const Settled& settled) {
   const uint64_t lanes_version = queue_.lanes_version();
   const bool news = lanes_version != offered_lanes_version_ || settled != settled_;
   offered_lanes_version_ = lanes_version;
@@ -85,7 +85,7 @@ std::optional<Instant> Feeder::advance(const Settled& settled) {
     for (const Turn& turn : turns) {
       const Outcome outcome = take_turn(turn);
       if (outcome == Outcome::Sent) turns[kept++] = turn;
-      if (outcome == Outcome::Refused) turn.child->feeds.erase(LaneId{turn.feed->pull.lane});
+      if (outcome == Outcome::Refused) turn.child->open_pulls.erase(LaneId{turn.open_pull->pull.lane});
     }
     turns.resize(kept);
   }
@@ -97,135 +97,137 @@ std::optional<Instant> Feeder::advance(const Settled& settled) {
 }
 
 // Live lanes first, then whoever has waited longest.
-std::vector<Feeder::Turn> Feeder::plan_turns() {
+std::vector<Sender::Turn> Sender::plan_turns() {
   const Instant answering_since = clock_.now() - 2 * kHeartbeat;
   std::vector<Turn> turns;
   in_flight_ = 0;
   for (auto& [name, child] : children_) {
     // A frozen child gets no more, and what it holds does not count against its siblings.
     if (child.heard_at < answering_since) continue;
-    for (auto& [lane, feed] : child.feeds) {
-      in_flight_ += feed.in_flight();
-      turns.push_back({&name, &child, &feed});
+    for (auto& [lane, open_pull] : child.open_pulls) {
+      in_flight_ += open_pull.in_flight();
+      turns.push_back({&name, &child, &open_pull});
     }
   }
   const auto order = [](const Turn& turn) {
-    return std::pair(turn.feed->pull.lane != kLiveLane, turn.feed->last_turn);
+    return std::pair(turn.open_pull->pull.lane != kLiveLane, turn.open_pull->last_turn);
   };
   std::stable_sort(turns.begin(), turns.end(), [&](const Turn& a, const Turn& b) { return order(a) < order(b); });
   return turns;
 }
 
-bool Feeder::has_room(const Feed& feed, bool caught_up) const {
+bool Sender::has_room(const OpenPull& open_pull, bool caught_up) const {
   if (in_flight_ >= kCeiling && !caught_up) return false;
-  const uint64_t others = in_flight_ - feed.in_flight();
+  const uint64_t others = in_flight_ - open_pull.in_flight();
   const uint64_t share = std::max(kLeastWindow, (kBudget - std::min(kBudget, others)) / 2);
-  return feed.in_flight() < std::min(share, feed.pull.window);
+  return open_pull.in_flight() < std::min(share, open_pull.pull.window);
 }
 
-Feeder::Outcome Feeder::take_turn(const Turn& turn) {
-  Feed& feed = *turn.feed;
-  if (feed.begun) {
+Sender::Outcome Sender::take_turn(const Turn& turn) {
+  OpenPull& open_pull = *turn.open_pull;
+  if (open_pull.begun) {
     if (waits_for_rate(*turn.child)) return Outcome::Idle;
-    send_pieces(turn);
+    send_chunks(turn);
     return Outcome::Sent;
   }
-  const LaneId id = feed.pull.lane;
-  const Family::Child& child = family_.children.at(*turn.name);
+  const LaneId id = open_pull.pull.lane;
+  const Peers::Child& child = peers_.children.at(*turn.name);
   const std::optional<LaneSummary> lane = queue_.summary(id);
   if (id != kLiveLane && (!lane || !intersects(*lane->addressees, child.sinks))) {
     if (lane) refusals_.write(fmt::format("refused {} a lane that is for other sinks", *turn.name));
     return refuse(turn, Refusal::Reason::Missing);
   }
   if (!lane) return Outcome::Idle;
-  if (!feed.reader) {
-    feed.next = feed.pull.from ? *feed.pull.from : id == kLiveLane ? retention_.start_for_empty_child() : lane->first;
-    feed.reader = queue_.read(id, feed.next);
-    if (id == kLiveLane && feed.next >= first_of(*lane)) cursors_.on_pull(*turn.name, feed.next);
+  if (!open_pull.reader) {
+    open_pull.next = open_pull.pull.from ? *open_pull.pull.from
+                     : id == kLiveLane   ? retention_.start_for_empty_child()
+                                         : lane->first;
+    open_pull.reader = queue_.read(id, open_pull.next);
+    if (id == kLiveLane && open_pull.next >= first_of(*lane)) cursors_.on_pull(*turn.name, open_pull.next);
   }
-  if (feed.next < (id == kLiveLane ? first_of(*lane) : lane->first)) return refuse(turn, Refusal::Reason::Missing);
-  if (feed.next < lane->first || (feed.lacking_since && mender_.busy())) return lack_frame(turn);
+  if (open_pull.next < (id == kLiveLane ? first_of(*lane) : lane->first)) return refuse(turn, Refusal::Reason::Missing);
+  if (open_pull.next < lane->first || (open_pull.lacking_since && backfill_.busy())) return lack_frame(turn);
   const FrameNumber end = end_of(*lane);
-  if (feed.next >= end || !has_room(feed, id == kLiveLane && feed.next + 1 == end)) return Outcome::Idle;
+  if (open_pull.next >= end || !has_room(open_pull, id == kLiveLane && open_pull.next + 1 == end)) return Outcome::Idle;
   if (waits_for_rate(*turn.child)) return Outcome::Idle;
 
   std::optional<Frame> frame;
   try {
-    frame = feed.reader->next();
+    frame = open_pull.reader->next();
   } catch (const FrameLost& loss) {
-    if (!feed.lacking_since && !mender_.busy())
+    if (!open_pull.lacking_since && !backfill_.busy())
       log::error("cannot serve {}: {}. Check the disk", *turn.name, loss.what());
     return lack_frame(turn);
   }
-  feed.lacking_since.reset();
+  open_pull.lacking_since.reset();
   if (!frame) return Outcome::Idle;
-  if (!covers(*frame, *lane, feed.pull.partial ? child.own : child.sinks)) {
+  if (!covers(*frame, *lane, open_pull.pull.partial ? child.own : child.sinks)) {
     return refuse(turn, Refusal::Reason::Uncovered);
   }
-  const bool whole = id == kLiveLane && family_.keepers.contains(*turn.name);
+  const bool whole = id == kLiveLane && peers_.keepers.contains(*turn.name);
   begin_frame(turn, whole ? *frame : frame->only_for(child.sinks));
   return Outcome::Sent;
 }
 
-Feeder::Outcome Feeder::lack_frame(const Turn& turn) {
-  Feed& feed = *turn.feed;
-  if (feed.pull.lane != kLiveLane || family_.parents.empty() || !mender_.ask_for(feed.next)) {
+Sender::Outcome Sender::lack_frame(const Turn& turn) {
+  OpenPull& open_pull = *turn.open_pull;
+  if (open_pull.pull.lane != kLiveLane || peers_.parents.empty() || !backfill_.ask_for(open_pull.next)) {
     return refuse(turn, Refusal::Reason::Missing);
   }
-  if (!feed.lacking_since) feed.lacking_since = clock_.now();
-  if (clock_.now() < *feed.lacking_since + kPatienceWithMending) return Outcome::Idle;
+  if (!open_pull.lacking_since) open_pull.lacking_since = clock_.now();
+  if (clock_.now() < *open_pull.lacking_since + kPatienceWithMending) return Outcome::Idle;
   return refuse(turn, Refusal::Reason::Later);
 }
 
-Feeder::Outcome Feeder::refuse(const Turn& turn, Refusal::Reason reason) {
+Sender::Outcome Sender::refuse(const Turn& turn, Refusal::Reason reason) {
   send_offer(*turn.name, *turn.child);
-  send_(*turn.name, Refusal{turn.feed->pull.lane, turn.feed->pull.id, turn.feed->next, reason});
+  send_(*turn.name, Refusal{turn.open_pull->pull.lane, turn.open_pull->pull.id, turn.open_pull->next, reason});
   return Outcome::Refused;
 }
 
-bool Feeder::waits_for_rate(const Child& child) {
+bool Sender::waits_for_rate(const Child& child) {
   if (child.paid_at <= clock_.now()) return false;
   rate_allows_at_ = std::min(child.paid_at, rate_allows_at_.value_or(child.paid_at));
   return true;
 }
 
-void Feeder::begin_frame(const Turn& turn, const Frame& frame) {
-  Feed& feed = *turn.feed;
+void Sender::begin_frame(const Turn& turn, const Frame& frame) {
+  OpenPull& open_pull = *turn.open_pull;
   const size_t size = frame.bytes().size();
-  const bool resumes = feed.sent == 0 && feed.pull.held_of == size && feed.pull.held_bytes < size;
-  feed.begun = frame;
-  feed.begun_bytes = resumes ? feed.pull.held_bytes : 0;
-  ++feed.next;
-  send_pieces(turn);
+  const bool resumes = open_pull.sent == 0 && open_pull.pull.held_of == size && open_pull.pull.held_bytes < size;
+  open_pull.begun = frame;
+  open_pull.begun_bytes = resumes ? open_pull.pull.held_bytes : 0;
+  ++open_pull.next;
+  send_chunks(turn);
 }
 
-// Under a rate, one piece at a time, and no larger than a tenth of a second's worth.
-void Feeder::send_pieces(const Turn& turn) {
-  Feed& feed = *turn.feed;
-  const uint64_t rate = family_.children.at(*turn.name).max_rate;
-  const size_t most = rate == 0 ? Piece::kMaxBytes : std::clamp<size_t>(rate / 10, 1, Piece::kMaxBytes);
-  const std::string_view bytes = feed.begun->bytes();
+// Under a rate, one chunk at a time, and no larger than a tenth of a second's worth.
+void Sender::send_chunks(const Turn& turn) {
+  OpenPull& open_pull = *turn.open_pull;
+  const uint64_t rate = peers_.children.at(*turn.name).max_rate;
+  const size_t most = rate == 0 ? Chunk::kMaxBytes : std::clamp<size_t>(rate / 10, 1, Chunk::kMaxBytes);
+  const std::string_view bytes = open_pull.begun->bytes();
   do {
-    Piece piece{feed.pull.lane,
-                feed.pull.id,
+    Chunk chunk{open_pull.pull.lane,
+                open_pull.pull.id,
                 static_cast<uint32_t>(bytes.size()),
-                bytes.substr(feed.begun_bytes, most),
-                *feed.begun,
-                static_cast<uint32_t>(feed.begun_bytes)};
-    feed.begun_bytes = std::min(bytes.size(), feed.begun_bytes + most);
-    feed.sent += piece.cost();
-    in_flight_ += piece.cost();
+                bytes.substr(open_pull.begun_bytes, most),
+                *open_pull.begun,
+                static_cast<uint32_t>(open_pull.begun_bytes)};
+    open_pull.begun_bytes = std::min(bytes.size(), open_pull.begun_bytes + most);
+    open_pull.sent += chunk.cost();
+    in_flight_ += chunk.cost();
     if (rate != 0) {
       turn.child->paid_at = std::max(turn.child->paid_at, clock_.now() - kSavedUpRate) +
-                            std::chrono::microseconds(piece.cost() * 1'000'000 / rate);
+                            std::chrono::microseconds(chunk.cost() * 1'000'000 / rate);
     }
-    send_(*turn.name, std::move(piece));
-  } while (rate == 0 && feed.begun_bytes < bytes.size());
-  if (feed.begun_bytes == bytes.size()) feed.begun.reset();
-  feed.last_turn = ++turns_;
+    send_(*turn.name, std::move(chunk));
+  } while (rate == 0 && open_pull.begun_bytes < bytes.size());
+  if (open_pull.begun_bytes == bytes.size()) open_pull.begun.reset();
+  open_pull.last_turn = ++turns_;
 }
 
-void Feeder::send_offer(const std::string& name, Child& child) {
+void Sender::send_offer(const std::string& name, Child& child) {
   Offer offer{.settled = settled_};
   if (const auto live = queue_.summary(kLiveLane); live && end_of(*live) > live->first) {
     offer.epoch = live->epoch;
@@ -236,7 +238,7 @@ void Feeder::send_offer(const std::string& name, Child& child) {
   for (const LaneId id : queue_.side_lanes()) {
     const std::optional<LaneSummary> lane = queue_.summary(id);
     if (!lane || end_of(*lane) == lane->first || cursors_.all().at(name).is_done(id)) continue;
-    if (!intersects(*lane->addressees, family_.children.at(name).sinks)) continue;
+    if (!intersects(*lane->addressees, peers_.children.at(name).sinks)) continue;
     offer.lanes.push_back({id, lane->first, end_of(*lane), lane->abandoned});
   }
   child.offer_due = false;

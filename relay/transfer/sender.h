@@ -15,14 +15,14 @@
 namespace fanlog::link {
 
 // The parent's side of one stream: it offers lanes, and sends each child the frames that it pulls.
-class Feeder {
+class Sender {
  public:
   // The references must outlive it.
-  Feeder(DiskQueue& queue, const Family& family, Cursors& cursors, const Retention& retention, Mender& mender,
+  Sender(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Retention& retention, Backfill& backfill,
          RefusalLog& refusals, const Clock& clock, Send send);
 
-  void on_family_changed();
-  // The child must be in the family. Its first message starts its session, which lasts until `on_closed`.
+  void on_peers_changed();
+  // The child must be in the peers. Its first message starts its session, which lasts until `on_closed`.
   void on_message(const std::string& child_name, const Body& body);
   void on_closed(const std::string& child) { children_.erase(child); }
 
@@ -30,7 +30,7 @@ class Feeder {
   std::optional<Instant> advance(const Settled& settled);
 
  private:
-  struct Feed {
+  struct OpenPull {
     Pull pull;
     // Null until the first frame is known.
     std::unique_ptr<LaneReader> reader;
@@ -48,7 +48,7 @@ class Feeder {
   };
 
   struct Child {
-    std::map<LaneId, Feed> feeds;
+    std::map<LaneId, OpenPull> open_pulls;
     Instant heard_at;
     // When what was sent so far is paid for, at the child's `max_rate`.
     Instant paid_at;
@@ -58,32 +58,32 @@ class Feeder {
   struct Turn {
     const std::string* name;
     Child* child;
-    Feed* feed;
+    OpenPull* open_pull;
   };
 
   enum class Outcome { Sent, Idle, Refused };
 
   std::vector<Turn> plan_turns();
-  bool has_room(const Feed& feed, bool caught_up) const;
+  bool has_room(const OpenPull& open_pull, bool caught_up) const;
   Outcome take_turn(const Turn& turn);
   Outcome lack_frame(const Turn& turn);
   Outcome refuse(const Turn& turn, Refusal::Reason reason);
   bool waits_for_rate(const Child& child);
   void begin_frame(const Turn& turn, const Frame& frame);
-  void send_pieces(const Turn& turn);
+  void send_chunks(const Turn& turn);
   void send_offer(const std::string& name, Child& child);
   // With what a parent can give again.
   FrameNumber first_of(const LaneSummary& live) const {
-    return std::min(live.first, mender_.reach().value_or(live.first));
+    return std::min(live.first, backfill_.reach().value_or(live.first));
   }
   // An origin shows only what is synced, or a crash could number other frames alike.
-  FrameNumber end_of(const LaneSummary& lane) const { return family_.role == Role::Origin ? lane.synced : lane.next; }
+  FrameNumber end_of(const LaneSummary& lane) const { return peers_.role == Role::Origin ? lane.synced : lane.next; }
 
   DiskQueue& queue_;
-  const Family& family_;
+  const Peers& peers_;
   Cursors& cursors_;
   const Retention& retention_;
-  Mender& mender_;
+  Backfill& backfill_;
   RefusalLog& refusals_;
   const Clock& clock_;
   const Send send_;

@@ -126,7 +126,7 @@ bool FrameHeader::is_for(const SectionInfo& section, const Audience& sinks) cons
   return audience.empty() || intersects(audience, sinks);
 }
 
-Frame Frame::seal(FrameHeader header, const std::vector<SectionDraft>& sections, const SecretKey& key) {
+Frame Frame::sign(FrameHeader header, const std::vector<SectionDraft>& sections, const SecretKey& key) {
   std::string body;
   std::map<Audience, uint32_t> audiences;
   header.audiences.clear();

@@ -109,7 +109,7 @@ class Frame {
  public:
   // Compresses, hashes and signs. Fills in the header's sections and audiences, and adds the sections' stored size
   // to its `total_bytes`.
-  static Frame seal(FrameHeader header, const std::vector<SectionDraft>& sections, const SecretKey& key);
+  static Frame sign(FrameHeader header, const std::vector<SectionDraft>& sections, const SecretKey& key);
 
   // Checks the layout and limits, not the signature. Throws an Error.
   static Frame parse(std::string bytes);

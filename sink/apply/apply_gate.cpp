@@ -28,8 +28,8 @@ uint32_t first_to_wait(const Pause& pause, const std::vector<RowSection>& sectio
 
 }  // namespace
 
-bool Brake::obey(const NodeSpec& sink, uint64_t version) {
-  if (replica_.loads().empty()) replica_.set_note(kFirstLoadNote, "");
+bool ApplyGate::obey(const NodeSpec& sink, uint64_t version) {
+  if (target_state_.loads().empty()) target_state_.set_note(kFirstLoadNote, "");
   version_ = version;
   delay_ = sink.delay;
   if (sink.pause == pause_) return false;
@@ -39,17 +39,17 @@ bool Brake::obey(const NodeSpec& sink, uint64_t version) {
   return pause_.has_value();
 }
 
-void Brake::note_join() {
-  if (delay_.count() != 0 && !replica_.loads().empty()) replica_.set_note(kFirstLoadNote, "yes");
+void ApplyGate::note_join() {
+  if (delay_.count() != 0 && !target_state_.loads().empty()) target_state_.set_note(kFirstLoadNote, "yes");
 }
 
 // The operator who names a point in the past wants the target there now.
-bool Brake::delays() const {
+bool ApplyGate::delays() const {
   if (pause_ && (pause_->position || (pause_->time && *pause_->time <= microseconds_since_1970()))) return false;
-  return delay_.count() != 0 && replica_.note(kFirstLoadNote).empty();
+  return delay_.count() != 0 && target_state_.note(kFirstLoadNote).empty();
 }
 
-const FrameHeader* Brake::end_of(const Frame& frame) {
+const FrameHeader* ApplyGate::end_of(const Frame& frame) {
   const FrameHeader& header = frame.header();
   if (header.part != Part::First) return &header;
   if (!scout_.reader || scout_.first != header.number) scout_ = {header.number, queue_.read(kLiveLane, header.number)};
@@ -61,7 +61,7 @@ const FrameHeader* Brake::end_of(const Frame& frame) {
   return &scout_.last->header();
 }
 
-bool Brake::stops(const Frame& frame, bool joining) {
+bool ApplyGate::stops(const Frame& frame, bool joining) {
   hold_ = Hold::None;
   const bool is_delayed = !joining && delays();
   if (!pause_ && !is_delayed) return false;
@@ -77,21 +77,21 @@ bool Brake::stops(const Frame& frame, bool joining) {
   return hold_ != Hold::None;
 }
 
-bool Brake::may_split(const Frame& frame) const {
+bool ApplyGate::may_split(const Frame& frame) const {
   if (hold_ != Hold::Pause || has_split_ || frame.header().part != Part::Whole) return false;
   return pause_->time || (pause_->position && pause_->position->frame == frame.header().number);
 }
 
-void Brake::apply_front(const Frame& frame, RowApplier& rows) {
+void ApplyGate::apply_front(const Frame& frame, RowApplier& rows) {
   has_split_ = true;
   const FrameHeader& header = frame.header();
   SectionDecoder decoder(&recipient_);
   std::vector<RowSection> sections;
   for (size_t i = 0; i < header.sections.size(); ++i) {
-    if (!recipient_.reads(frame, i) || replica_.loads().contains(header.sections[i].table)) continue;
+    if (!recipient_.reads(frame, i) || target_state_.loads().contains(header.sections[i].table)) continue;
     if (std::optional<RowSection> section = decoder.rows(frame, i)) sections.push_back(std::move(*section));
   }
-  Progress progress = *replica_.progress();
+  Progress progress = *target_state_.progress();
   const uint32_t cut = first_to_wait(*pause_, sections);
   if (cut <= progress.position.commit) return;
   progress.position.commit = cut;
@@ -101,7 +101,7 @@ void Brake::apply_front(const Frame& frame, RowApplier& rows) {
   }
   std::erase_if(sections, [](const RowSection& section) { return section.transactions.empty(); });
   rows.add(header, std::move(sections));
-  replica_.set_progress(std::move(progress));
+  target_state_.set_progress(std::move(progress));
 }
 
 }  // namespace fanlog

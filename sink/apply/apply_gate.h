@@ -12,12 +12,12 @@ namespace fanlog {
 
 // Keeps a sink from the commits that its `delay` or a pause forbids. It is asked before each transaction is begun, as a
 // feed could not take one back.
-class Brake {
+class ApplyGate {
  public:
-  Brake(Replica& replica, StreamQueue& queue, Recipient& recipient)
-      : replica_(replica), queue_(queue), recipient_(recipient) {}
+  ApplyGate(TargetState& target_state, StreamQueue& queue, Recipient& recipient)
+      : target_state_(target_state), queue_(queue), recipient_(recipient) {}
 
-  // Before each batch, with the sink's part of the governing topology. Says whether there is a new pause.
+  // Before each batch, with the sink's part of the active topology. Says whether there is a new pause.
   bool obey(const NodeSpec& sink, uint64_t version);
   // The sink joins the stream in the open transaction. A load is of the present, so the delay begins after it.
   void note_join();
@@ -51,7 +51,7 @@ class Brake {
   const FrameHeader* end_of(const Frame& frame);
   bool delays() const;
 
-  Replica& replica_;
+  TargetState& target_state_;
   StreamQueue& queue_;
   Recipient& recipient_;
   uint64_t version_ = 0;

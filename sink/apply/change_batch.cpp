@@ -32,11 +32,11 @@ void ChangeBatch::add(RowSection section, const Snapshot& known) {
 
 bool ChangeBatch::is_full() const { return bytes_ >= kFullBatchBytes; }
 
-std::map<TableId, Drift> ChangeBatch::apply(Replica& replica) {
+std::map<TableId, Drift> ChangeBatch::apply(TargetState& target_state) {
   std::map<TableId, Drift> drifts;
   for (const auto& [table, changes] : changes_) {
     if (changes.empty()) continue;
-    const Drift drift = replica.target().apply(*replica.view(table), changes);
+    const Drift drift = target_state.target().apply(*target_state.view(table), changes);
     if (drift.total() > 0) drifts[table] = drift;
   }
   *this = {};

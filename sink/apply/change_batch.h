@@ -23,7 +23,7 @@ class ChangeBatch {
   bool is_full() const;
 
   // Applies and forgets the changes. Returns the tables whose rows disagreed with them.
-  std::map<TableId, Drift> apply(Replica& replica);
+  std::map<TableId, Drift> apply(TargetState& target_state);
 
  private:
   std::map<TableId, std::vector<Change>> changes_;

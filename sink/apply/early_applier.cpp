@@ -25,7 +25,7 @@ void EarlyApplier::begin_new_ones(FrameNumber position) {
     if (first < untried_from_ || first >= position || open_.size() == kMostSideTransactions) continue;
     untried_from_ = first + 1;
     try {
-      std::unique_ptr<SideTransaction> side = replica_.open_side_transaction();
+      std::unique_ptr<SideTransaction> side = target_state_.open_side_transaction();
       if (side) open_.emplace(first, Open{std::move(side), EarlyPieces(queue_, first), SectionDecoder(&recipient_)});
     } catch (const Error& trouble) {
       note_giving_up(trouble);
@@ -35,11 +35,11 @@ void EarlyApplier::begin_new_ones(FrameNumber position) {
 
 bool EarlyApplier::work() {
   // Whether a loading table takes a change is only known at the commit.
-  if (!replica_.loads().empty()) {
+  if (!target_state_.loads().empty()) {
     open_.clear();
     return false;
   }
-  const Progress& progress = replica_.committed_progress();
+  const Progress& progress = target_state_.committed_progress();
   if (progress.oldest_open < progress.position.frame) begin_new_ones(progress.position.frame);
   bool applied = false;
   for (auto open = open_.begin(); open != open_.end();) {
@@ -67,7 +67,7 @@ EarlyApplier::Outcome EarlyApplier::apply_piece(Open& open, FrameNumber until) {
 }
 
 void EarlyApplier::apply_section(Open& open, const RowSection& section) {
-  const TableView* view = replica_.view(section.table);
+  const TableView* view = target_state_.view(section.table);
   require_fit(section, view);
   const auto truncates = [](const Change& change) { return change.operation == Operation::Truncate; };
   if (std::any_of(section.changes.begin(), section.changes.end(), truncates)) {
@@ -80,12 +80,12 @@ void EarlyApplier::apply_section(Open& open, const RowSection& section) {
 
 bool EarlyApplier::commit(const Frame& frame) {
   auto entry = open_.extract(frame.header().first_piece);
-  if (!entry || !replica_.loads().empty()) return false;
+  if (!entry || !target_state_.loads().empty()) return false;
   Outcome outcome = Outcome::Applied;
   while (outcome == Outcome::Applied) outcome = apply_piece(entry.mapped(), frame.header().number);
   if (outcome == Outcome::Failed) return false;
   try {
-    replica_.commit_with(*entry.mapped().side, Progress::after(frame));
+    target_state_.commit_with(*entry.mapped().side, Progress::after(frame));
   } catch (const Error& trouble) {
     // Only the target knows whether it committed.
     throw Unavailable("{}", trouble.what());

@@ -18,8 +18,8 @@ namespace fanlog {
 class EarlyApplier {
  public:
   // `untried_from` outlives the connection to the target.
-  EarlyApplier(Replica& replica, StreamQueue& queue, Recipient& recipient, FrameNumber& untried_from)
-      : replica_(replica), queue_(queue), recipient_(recipient), untried_from_(untried_from) {}
+  EarlyApplier(TargetState& target_state, StreamQueue& queue, Recipient& recipient, FrameNumber& untried_from)
+      : target_state_(target_state), queue_(queue), recipient_(recipient), untried_from_(untried_from) {}
 
   // Between the target's transactions: applies a few pieces from before its position. False if there was none.
   bool work();
@@ -43,7 +43,7 @@ class EarlyApplier {
   Outcome apply_piece(Open& open, FrameNumber until);
   void apply_section(Open& open, const RowSection& section);
 
-  Replica& replica_;
+  TargetState& target_state_;
   StreamQueue& queue_;
   Recipient& recipient_;
   FrameNumber& untried_from_;

@@ -51,9 +51,9 @@ void FeedBatch::add(const Position& start, std::vector<RowSection> sections) {
   if (!sections.empty()) pieces_.push_back({start, std::move(sections)});
 }
 
-void FeedBatch::add_unseen(const Position& start, std::vector<RowSection> sections, const Replica& replica) {
+void FeedBatch::add_unseen(const Position& start, std::vector<RowSection> sections, const TargetState& target_state) {
   for (RowSection& section : sections) {
-    const Snapshot& known = replica.loads().at(section.table).first_snapshot;
+    const Snapshot& known = target_state.loads().at(section.table).first_snapshot;
     std::erase_if(section.transactions, [&](const auto& run) { return known.saw(run.commit.transaction); });
   }
   add(start, std::move(sections));
@@ -61,13 +61,13 @@ void FeedBatch::add_unseen(const Position& start, std::vector<RowSection> sectio
 
 bool FeedBatch::is_full() const { return bytes_ >= kFullFeedBatchBytes; }
 
-void FeedBatch::publish(Replica& replica) {
+void FeedBatch::publish(TargetState& target_state) {
   if (pieces_.empty()) return;
-  Feed& feed = *replica.target().feed();
+  Feed& feed = *target_state.target().feed();
   std::vector<const TableView*> views;
   for (const Piece& piece : pieces_) {
     views.clear();
-    for (const RowSection& section : piece.sections) views.push_back(replica.view(section.table));
+    for (const RowSection& section : piece.sections) views.push_back(target_state.view(section.table));
     visit_in_source_order(piece.sections, [&](size_t section, const Commit& commit, const Change& change) {
       feed.publish(*views[section], {piece.start.epoch, piece.start.frame, commit.index}, commit, change);
     });

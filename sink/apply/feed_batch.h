@@ -18,12 +18,12 @@ class FeedBatch {
   // One frame's rows. `start` is where its first transaction begins, which for a piece is an earlier frame.
   void add(const Position& start, std::vector<RowSection> sections);
   // The same, without the transactions that the first snapshot of each table's load saw.
-  void add_unseen(const Position& start, std::vector<RowSection> sections, const Replica& replica);
+  void add_unseen(const Position& start, std::vector<RowSection> sections, const TargetState& target_state);
 
   bool is_full() const;
 
   // Publishes and forgets the changes.
-  void publish(Replica& replica);
+  void publish(TargetState& target_state);
 
  private:
   struct Piece {

@@ -34,21 +34,21 @@ void require_winning_branch(const Position& applied, const Fork& fork) {
 
 }  // namespace
 
-LiveApplier::LiveApplier(Replica& replica, Auditor& auditor, StreamQueue& queue, Recipient& recipient,
+LiveApplier::LiveApplier(TargetState& target_state, Auditor& auditor, StreamQueue& queue, Recipient& recipient,
                          ApplyMemory& memory, const std::filesystem::path& folder)
-    : replica_(replica),
+    : target_state_(target_state),
       auditor_(auditor),
       queue_(queue),
       recipient_(recipient),
       memory_(memory),
-      joining_(!replica.progress() || replica.is_lost() || memory.join_from),
+      joining_(!target_state.progress() || target_state.is_lost() || memory.join_from),
       decoder_(&recipient),
-      rows_(replica, memory.search, folder),
-      early_(replica, queue, recipient, memory.early_untried_from),
-      brake_(replica, queue, recipient) {
-  if (!joining_) read_ = replica.progress();
+      rows_(target_state, memory.search, folder),
+      early_(target_state, queue, recipient, memory.early_untried_from),
+      gate_(target_state, queue, recipient) {
+  if (!joining_) read_ = target_state.progress();
   if (joining_ && !memory_.join_from) {
-    // An older restatement may be an order to overwrite a target that is no longer this one.
+    // An older full scheme may be an order to overwrite a target that is no longer this one.
     memory_.join_from = queue_.state(kLiveLane).value_or(LaneState()).next;
   }
 }
@@ -59,7 +59,7 @@ bool LiveApplier::open_reader() {
   if (!lane || !newest) return false;
   if (!joining_) {
     if (!is_same_stream(newest->header().epoch, read_->position.epoch)) refuse_other_stream();
-    if (const FrameNumber needed = replica_.oldest_needed_frame(); needed < lane->first) {
+    if (const FrameNumber needed = target_state_.oldest_needed_frame(); needed < lane->first) {
       throw FrameLost(
           "the target needs frame {}, and the queue begins at frame {}: the target was restored from a "
           "backup, or files of the queue were deleted",
@@ -73,7 +73,7 @@ bool LiveApplier::open_reader() {
 std::optional<Frame> LiveApplier::next_frame() {
   if (!reader_ && !open_reader()) return std::nullopt;
   std::optional<Frame> frame = held_back_ ? std::exchange(held_back_, {}) : reader_->next();
-  if (frame && !in_pieces() && brake_.stops(*frame, joining_)) {
+  if (frame && !in_pieces() && gate_.stops(*frame, joining_)) {
     stop_at(*frame);
     return std::nullopt;
   }
@@ -86,14 +86,14 @@ std::optional<Frame> LiveApplier::next_frame() {
 
 // A feed has already passed on what it has of a transaction.
 void LiveApplier::obey(const NodeSpec& sink, uint64_t version) {
-  if (brake_.obey(sink, version) && in_pieces() && !replica_.is_feed()) throw Rollback();
+  if (gate_.obey(sink, version) && in_pieces() && !target_state_.is_feed()) throw Rollback();
 }
 
 void LiveApplier::stop_at(const Frame& frame) {
   held_back_ = frame;
-  if (joining_ || !brake_.may_split(frame)) return;
+  if (joining_ || !gate_.may_split(frame)) return;
   check_continuity(frame);
-  brake_.apply_front(frame, rows_);
+  gate_.apply_front(frame, rows_);
 }
 
 void LiveApplier::check_continuity(const Frame& frame) const {
@@ -110,7 +110,7 @@ void LiveApplier::require_cover(const Frame& frame) const {
 
 void LiveApplier::commit() {
   rows_.flush();
-  replica_.commit();
+  target_state_.commit();
 }
 
 bool LiveApplier::work() {
@@ -134,8 +134,8 @@ bool LiveApplier::work() {
     throw Rollback();
   }
   // Side transactions would hold their locks for as long as the sink waits.
-  if (brake_.holds()) early_.keep_open_ones({});
-  const bool applied_early = !joining_ && !in_pieces() && !brake_.holds() && early_.work();
+  if (gate_.holds()) early_.keep_open_ones({});
+  const bool applied_early = !joining_ && !in_pieces() && !gate_.holds() && early_.work();
   return frames > 0 || applied_early;
 }
 
@@ -191,7 +191,7 @@ void LiveApplier::read_sections(const Frame& frame) {
     if (!recipient_.reads(frame, i)) continue;
     if (header.sections[i].kind != SectionKind::Rows) {
       if (const std::optional<Event> event = decoder_.event(frame, i)) read_event(*event);
-    } else if (!joining_ && !replica_.loads().contains(header.sections[i].table)) {
+    } else if (!joining_ && !target_state_.loads().contains(header.sections[i].table)) {
       if (std::optional<RowSection> section = decoder_.rows(frame, i)) sections.push_back(std::move(*section));
     }
   }
@@ -203,43 +203,43 @@ void LiveApplier::read_sections(const Frame& frame) {
   rows_.add(header, std::move(sections));
 }
 
-void LiveApplier::join(const Restatement& restatement) {
-  if (!joining_ && !restatement.is_reload) return;
-  const std::optional<Progress>& progress = replica_.progress();
-  if (!restatement.is_reload && progress) {
+void LiveApplier::join(const FullScheme& full_scheme) {
+  if (!joining_ && !full_scheme.is_reload) return;
+  const std::optional<Progress>& progress = target_state_.progress();
+  if (!full_scheme.is_reload && progress) {
     if (!is_same_stream(progress->position.epoch, fork_.epoch)) refuse_other_stream();
     require_winning_branch(progress->position, fork_);
   }
-  replica_.join(restatement);
-  brake_.note_join();
-  if (restatement.adoption != 0) auditor_.take(AuditOrder{.id = restatement.adoption, .repair = true}, 0);
+  target_state_.join(full_scheme);
+  gate_.note_join();
+  if (full_scheme.adoption != 0) auditor_.take(AuditOrder{.id = full_scheme.adoption, .repair = true}, 0);
   joining_ = false;
 }
 
 // Their snapshots may be another database's.
 void LiveApplier::restart_loads() {
   std::vector<TableId> tables;
-  for (const auto& entry : replica_.loads()) tables.push_back(entry.first);
-  if (!tables.empty()) replica_.reload(tables);
+  for (const auto& entry : target_state_.loads()) tables.push_back(entry.first);
+  if (!tables.empty()) target_state_.reload(tables);
 }
 
 void LiveApplier::read_event(const Event& event) {
   // Without a first piece, a joining sink has begun to read in the middle of a transaction.
-  if (!first_piece_ || (joining_ && !std::holds_alternative<Restatement>(event))) return;
+  if (!first_piece_ || (joining_ && !std::holds_alternative<FullScheme>(event))) return;
   rows_.flush();
   had_event_ = true;
-  if (const auto* restatement = std::get_if<Restatement>(&event)) {
-    join(*restatement);
+  if (const auto* full_scheme = std::get_if<FullScheme>(&event)) {
+    join(*full_scheme);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
-    if (!scheme->change.empty()) replica_.change_scheme(scheme->change);
+    if (!scheme->change.empty()) target_state_.change_scheme(scheme->change);
   } else if (std::holds_alternative<EpochStart>(event)) {
     restart_loads();
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
-    replica_.activate(activation->document);
+    target_state_.activate(activation->document);
   } else if (const auto* reload = std::get_if<TableReload>(&event)) {
-    replica_.reload(reload->tables);
+    target_state_.reload(reload->tables);
   } else if (const auto* sequences = std::get_if<SequenceValues>(&event)) {
-    replica_.target().set_sequences(sequences->values);
+    target_state_.target().set_sequences(sequences->values);
   } else if (const auto* order = std::get_if<AuditOrder>(&event)) {
     auditor_.take(*order, *first_piece_);
   } else if (const auto* point = std::get_if<AuditPoint>(&event)) {
@@ -258,7 +258,7 @@ void LiveApplier::end_transactions(const Frame& frame) {
     memory_.join_from = read_->position.frame;
     return;
   }
-  replica_.set_progress(*read_);
+  target_state_.set_progress(*read_);
   // What DDL made, such as an enum's label, may be usable only after a commit.
   if (!std::exchange(had_event_, false) && !rows_.is_searching(frame.header().number)) return;
   commit();

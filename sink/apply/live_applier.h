@@ -31,7 +31,7 @@ class Gap : public Error {
 
 // What outlives a connection to the target.
 struct ApplyMemory {
-  // Where to look for a restatement. If the target has joined the stream already, an order to rejoin is there.
+  // Where to look for a full scheme. If the target has joined the stream already, an order to rejoin is there.
   std::optional<FrameNumber> join_from;
   // The first piece of a transaction that is not begun again until its end is in the queue.
   std::optional<FrameNumber> wary_of;
@@ -42,16 +42,16 @@ struct ApplyMemory {
 // Follows the live lane. A commit of the target always ends on a commit of the source.
 class LiveApplier {
  public:
-  LiveApplier(Replica& replica, Auditor& auditor, StreamQueue& queue, Recipient& recipient, ApplyMemory& memory,
-              const std::filesystem::path& folder);
+  LiveApplier(TargetState& target_state, Auditor& auditor, StreamQueue& queue, Recipient& recipient,
+              ApplyMemory& memory, const std::filesystem::path& folder);
 
   // Applies one batch: all frames that have come, up to a limit. False if there was none. Throws FrameLost if the
   // queue lacks a frame that the target needs.
   bool work();
 
-  // Takes the sink's delay and pause from the governing topology. May ask for a Rollback.
+  // Takes the sink's delay and pause from the active topology. May ask for a Rollback.
   void obey(const NodeSpec& sink, uint64_t version);
-  const Brake& brake() const { return brake_; }
+  const ApplyGate& gate() const { return gate_; }
 
   bool has_joined() const { return !joining_; }
   // Whether the target's transaction is open, and waits for more pieces.
@@ -76,12 +76,12 @@ class LiveApplier {
   void read_early_piece();
   void read_sections(const Frame& frame);
   void read_event(const Event& event);
-  void join(const Restatement& restatement);
+  void join(const FullScheme& full_scheme);
   void restart_loads();
   void end_transactions(const Frame& frame);
   void commit();
 
-  Replica& replica_;
+  TargetState& target_state_;
   Auditor& auditor_;
   StreamQueue& queue_;
   Recipient& recipient_;
@@ -96,7 +96,7 @@ class LiveApplier {
   SectionDecoder decoder_;
   RowApplier rows_;
   EarlyApplier early_;
-  Brake brake_;
+  ApplyGate gate_;
   // The commit of an early transaction that is being applied in order, and its pieces.
   std::optional<Frame> early_commit_;
   std::optional<EarlyPieces> early_pieces_;

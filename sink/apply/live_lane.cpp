@@ -19,8 +19,8 @@ FrameNumber end_of_ended(const StreamQueue& queue) {
 }
 
 void note_order(const Event& event, FrameNumber first, Orders& orders) {
-  if (const auto* restatement = std::get_if<Restatement>(&event)) {
-    if (restatement->is_reload) orders = {.rejoin = first};
+  if (const auto* full_scheme = std::get_if<FullScheme>(&event)) {
+    if (full_scheme->is_reload) orders = {.rejoin = first};
   } else if (const auto* reload = std::get_if<TableReload>(&event)) {
     orders.reloads.insert(orders.reloads.end(), reload->tables.begin(), reload->tables.end());
   } else if (const auto* skip = std::get_if<SkipOrder>(&event)) {

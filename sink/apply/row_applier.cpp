@@ -18,15 +18,15 @@ void RowApplier::begin_transaction(const Position& position) {
 void RowApplier::end_transaction() {
   if (!skipped_) return;
   skipped_->finish();
-  for (const TableId table : std::exchange(skipped_tables_, {})) ++replica_.edit_drift().tables[table];
+  for (const TableId table : std::exchange(skipped_tables_, {})) ++target_state_.edit_drift().tables[table];
   log::warning("skipped a transaction, whose changes are saved in {}", skipped_->path().string());
   skipped_.reset();
 }
 
 void RowApplier::add(const FrameHeader& header, std::vector<RowSection> sections) {
-  for (const RowSection& section : sections) require_fit(section, replica_.view(section.table));
+  for (const RowSection& section : sections) require_fit(section, target_state_.view(section.table));
   last_frame_ = header.number;
-  const Position& position = replica_.progress()->position;
+  const Position& position = target_state_.progress()->position;
   const bool begun = position.frame == header.number && position.commit != 0;
   if ((begun && !search_.skips.empty()) || skipped_ || search_.suspect == header.number) {
     flush();
@@ -35,15 +35,15 @@ void RowApplier::add(const FrameHeader& header, std::vector<RowSection> sections
   for (RowSection& section : sections) {
     if (begun) std::erase_if(section.transactions, [&](const auto& run) { return run.commit.index < position.commit; });
   }
-  if (replica_.is_feed()) feed_batch_.add(position, std::exchange(sections, {}));
+  if (target_state_.is_feed()) feed_batch_.add(position, std::exchange(sections, {}));
   for (RowSection& section : sections) batch_.add(std::move(section));
   if (is_searching(header.number)) flush();
 }
 
 void RowApplier::flush() {
   try {
-    feed_batch_.publish(replica_);
-    for (const auto& [table, drift] : batch_.apply(replica_)) count_conflicts(table, drift);
+    feed_batch_.publish(target_state_);
+    for (const auto& [table, drift] : batch_.apply(target_state_)) count_conflicts(table, drift);
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
@@ -75,15 +75,15 @@ void RowApplier::apply_one_by_one(const FrameHeader& header, const std::vector<S
     for (const Step& step : steps) apply_or_skip(step);
     return;
   }
-  Progress progress = *replica_.progress();
+  Progress progress = *target_state_.progress();
   std::optional<uint32_t> open;
   for (const Step& step : steps) {
     if (step.commit < progress.position.commit) continue;
     if (open != step.commit) {
       end_transaction();
       open = progress.position.commit = step.commit;
-      replica_.set_progress(progress);
-      replica_.commit();
+      target_state_.set_progress(progress);
+      target_state_.commit();
       begin_transaction(progress.position);
     }
     apply_or_skip(step);
@@ -92,40 +92,40 @@ void RowApplier::apply_one_by_one(const FrameHeader& header, const std::vector<S
 }
 
 void RowApplier::apply_or_skip(const Step& step) {
-  const TableView& view = *replica_.view(step.table);
+  const TableView& view = *target_state_.view(step.table);
   if (skipped_) {
     skipped_->add(view, step.change);
     skipped_tables_.insert(step.table);
     return;
   }
   try {
-    if (Feed* feed = replica_.target().feed()) {
-      feed->publish(view, replica_.progress()->position, *step.source, step.change);
+    if (Feed* feed = target_state_.target().feed()) {
+      feed->publish(view, target_state_.progress()->position, *step.source, step.change);
       return feed->await_delivery();
     }
-    count_conflicts(step.table, replica_.target().apply(view, {&step.change, 1}));
+    count_conflicts(step.table, target_state_.target().apply(view, {&step.change, 1}));
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
-    if (replica_.drift().is_unverified(step.table)) throw TableRefused{step.table, refusal.what()};
+    if (target_state_.drift().is_unverified(step.table)) throw TableRefused{step.table, refusal.what()};
     throw BadChange("{} fails: {}", describe_change(view, step.change), refusal.what());
   }
 }
 
 void RowApplier::count_conflicts(TableId table, const Drift& drift) {
-  if (drift.total() == 0 || replica_.drift().is_unverified(table)) return;
-  if (replica_.policy().halts_on_conflict) {
+  if (drift.total() == 0 || target_state_.drift().is_unverified(table)) return;
+  if (target_state_.policy().halts_on_conflict) {
     throw Error("{}, and on_conflict is \"halt\"",
                 drift.inserts_over_a_row > 0 ? "the target already has that row" : "the target lacks that row");
   }
-  if (!replica_.drift().of(table)) {
+  if (!target_state_.drift().of(table)) {
     log::warning(
         "{} is out of sync, and the source wins: {} inserts met a row, and {} updates and {} deletes found none. "
         "`fanlog compare --repair` mends the table",
-        replica_.view(table)->table().name.text(), drift.inserts_over_a_row, drift.updates_of_no_row,
+        target_state_.view(table)->table().name.text(), drift.inserts_over_a_row, drift.updates_of_no_row,
         drift.deletes_of_no_row);
   }
-  DriftLedger& ledger = replica_.edit_drift();
+  DriftLedger& ledger = target_state_.edit_drift();
   ledger.conflicts += drift.total();
   ledger.tables[table] += drift.total();
 }

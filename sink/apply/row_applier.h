@@ -35,8 +35,8 @@ struct Search {
 // that all before the guilty transaction is committed and the error names the table and the key.
 class RowApplier {
  public:
-  RowApplier(Replica& replica, Search& search, std::filesystem::path folder)
-      : replica_(replica), search_(search), folder_(std::move(folder)) {}
+  RowApplier(TargetState& target_state, Search& search, std::filesystem::path folder)
+      : target_state_(target_state), search_(search), folder_(std::move(folder)) {}
 
   // Around the pieces of one transaction.
   void begin_transaction(const Position& position);
@@ -62,7 +62,7 @@ class RowApplier {
   void apply_or_skip(const Step& step);
   void count_conflicts(TableId table, const Drift& drift);
 
-  Replica& replica_;
+  TargetState& target_state_;
   Search& search_;
   std::filesystem::path folder_;
   ChangeBatch batch_;

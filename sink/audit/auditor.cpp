@@ -36,22 +36,22 @@ bool is_ready(const std::future<Difference>& comparison) {
 int64_t seconds_since_1970() { return microseconds_since_1970() / 1'000'000; }
 
 // 0 if there is no such note.
-int64_t noted_time(const Replica& replica, const std::string& name) {
-  const std::string note = replica.note(name);
+int64_t noted_time(const TargetState& target_state, const std::string& name) {
+  const std::string note = target_state.note(name);
   return note.empty() ? 0 : ByteReader(note).signed_varint();
 }
 
-void note_time(Replica& replica, const std::string& name, int64_t time) {
+void note_time(TargetState& target_state, const std::string& name, int64_t time) {
   std::string note;
   put_signed_varint(note, time);
-  replica.set_note(name, note);
+  target_state.set_note(name, note);
 }
 
 }  // namespace
 
-Auditor::Auditor(Replica& replica, StreamQueue& queue, Recipient& recipient, AuditMemory& memory)
-    : replica_(replica), queue_(queue), recipient_(recipient), memory_(memory) {
-  const std::string saved = replica_.note(kOrdersNote);
+Auditor::Auditor(TargetState& target_state, StreamQueue& queue, Recipient& recipient, AuditMemory& memory)
+    : target_state_(target_state), queue_(queue), recipient_(recipient), memory_(memory) {
+  const std::string saved = target_state_.note(kOrdersNote);
   for (ByteReader reader(saved); !reader.done();) {
     const Event event = decode_event(reader.sized());
     if (const auto* order = std::get_if<AuditOrder>(&event)) orders_.push_back(*order);
@@ -65,7 +65,7 @@ Auditor::~Auditor() {
 void Auditor::save_orders() {
   std::string saved;
   for (const AuditOrder& order : orders_) put_sized(saved, encode_event(order));
-  replica_.set_note(kOrdersNote, saved);
+  target_state_.set_note(kOrdersNote, saved);
   has_news_ = true;
 }
 
@@ -79,19 +79,19 @@ void Auditor::take(const AuditOrder& order, FrameNumber frame) {
 
 // By the wall clock, so that sinks with the same interval ask together and share one read.
 void Auditor::schedule() {
-  const int64_t interval = replica_.policy().audit_every.count();
+  const int64_t interval = target_state_.policy().audit_every.count();
   if (interval <= 0 || !orders_.empty()) return;
   const int64_t now = seconds_since_1970();
-  const int64_t last = noted_time(replica_, kStartNote);
+  const int64_t last = noted_time(target_state_, kStartNote);
   if (last / interval == now / interval && last != 0) return;
-  note_time(replica_, kStartNote, now);
-  if (last == 0) return note_time(replica_, kScheduleNote, now);
-  take(AuditOrder{.id = random_id(), .repair = replica_.policy().audit_repairs}, 0);
+  note_time(target_state_, kStartNote, now);
+  if (last == 0) return note_time(target_state_, kScheduleNote, now);
+  take(AuditOrder{.id = random_id(), .repair = target_state_.policy().audit_repairs}, 0);
 }
 
 void Auditor::begin_audit() {
   const AuditOrder& order = orders_.front();
-  for (const auto& [id, view] : replica_.tables()) {
+  for (const auto& [id, view] : target_state_.tables()) {
     const bool chosen =
         order.tables.empty() || std::find(order.tables.begin(), order.tables.end(), id) != order.tables.end();
     if (chosen && view->table().holds_rows) ask(id);
@@ -103,7 +103,7 @@ void Auditor::begin_audit() {
 void Auditor::end_audit() {
   outcome_->done = true;
   outcome_->ended_at = seconds_since_1970();
-  if (orders_.front().tables.empty()) note_time(replica_, kEndNote, outcome_->ended_at);
+  if (orders_.front().tables.empty()) note_time(target_state_, kEndNote, outcome_->ended_at);
   log::info("audited {} rows in {} tables, of which {} are not equal", outcome_->rows, outcome_->tables,
             outcome_->tables_unequal);
   memory_.finished.push_back(*std::exchange(outcome_, {}));
@@ -116,7 +116,7 @@ void Auditor::end_audit() {
 void Auditor::ask(TableId table, uint32_t range_count, std::vector<uint32_t> ranges) {
   Check& check = checks_[table];
   check.stop.request_stop();
-  check = {.wish = {table, random_id(), range_count, std::move(ranges), range_count == 0},
+  check = {.request = {table, random_id(), range_count, std::move(ranges), range_count == 0},
            .rows_counted = check.rows_counted};
   has_news_ = true;
 }
@@ -125,22 +125,23 @@ void Auditor::take(const AuditPoint& point, FrameNumber frame) {
   const auto found = checks_.find(point.table);
   if (found == checks_.end() || found->second.comparison.valid()) return;
   Check& check = found->second;
-  if (std::find(point.attempts.begin(), point.attempts.end(), check.wish.attempt) == point.attempts.end()) return;
-  if (replica_.view(point.table) == nullptr || replica_.loads().contains(point.table)) return ask(point.table);
+  if (std::find(point.attempts.begin(), point.attempts.end(), check.request.attempt) == point.attempts.end()) return;
+  if (target_state_.view(point.table) == nullptr || target_state_.loads().contains(point.table))
+    return ask(point.table);
   size_t scans = 0;
   for (const auto& [table, other] : checks_) {
     if (other.comparison.valid() && !is_ready(other.comparison) && ++scans >= kMostScansAtOnce) other.comparison.wait();
   }
   check.point = point.id;
   check.frame = frame;
-  check.view = replica_.tables().at(point.table);
-  check.drift = replica_.drift().of(point.table);
-  check.scan = replica_.open_scan(*check.view, [stop = check.stop.get_token()] { return stop.stop_requested(); });
+  check.view = target_state_.tables().at(point.table);
+  check.drift = target_state_.drift().of(point.table);
+  check.scan = target_state_.open_scan(*check.view, [stop = check.stop.get_token()] { return stop.stop_requested(); });
 }
 
 std::optional<std::vector<RowSection>> Auditor::changes_since_point(const Check& check, FrameNumber until) {
-  const TableId table = check.wish.table;
-  if (replica_.view(table) != check.view.get() || replica_.loads().contains(table)) return std::nullopt;
+  const TableId table = check.request.table;
+  if (target_state_.view(table) != check.view.get() || target_state_.loads().contains(table)) return std::nullopt;
   std::vector<RowSection> sections;
   for (Replay replay(queue_, recipient_, check.frame, until); !replay.done();) {
     for (RowSection& section : replay.read([&](TableId other) { return other == table; })) {
@@ -162,16 +163,16 @@ void Auditor::take(const AuditResult& result, FrameNumber frame) {
   if (!since_point) return ask(result.table);
   if (!result.failure.empty()) return fail(result.table, result.failure);
   if (result.too_many_rows) return give_up_on_rows(result.table, describe_difference(*check.view, {}));
-  if ((check.wish.range_count == 0) != std::has_single_bit(result.digests.size())) {
+  if ((check.request.range_count == 0) != std::has_single_bit(result.digests.size())) {
     return fail(result.table, "the origin's answer does not fit the question");
   }
   check.snapshot = result.snapshot;
   check.range_count = result.digests.size();
   check.comparison =
       std::async(std::launch::async, [&queue = queue_, view = check.view, scan = std::move(check.scan),
-                                      sections = std::move(*since_point), wish = check.wish, result]() mutable {
+                                      sections = std::move(*since_point), request = check.request, result]() mutable {
         const std::unique_ptr<RowScan> ending = std::move(scan);
-        Difference difference = compare_table(*view, *ending, sections, wish, result);
+        Difference difference = compare_table(*view, *ending, sections, request, result);
         queue.wake();
         return difference;
       });
@@ -189,14 +190,14 @@ void Auditor::conclude(TableId table) {
   } catch (const Error& refusal) {
     failure = refusal.what();
   }
-  const bool by_digests = check.wish.range_count == 0;
+  const bool by_digests = check.request.range_count == 0;
   if (by_digests && !std::exchange(check.rows_counted, true)) outcome_->rows += difference.rows_read;
   AuditTrail& trail = memory_.trails[table];
   if (!by_digests && (orders_.front().repair || difference.empty())) ++trail.rounds;
-  if (failure.empty() && difference.empty() && replica_.view(table) != nullptr)
+  if (failure.empty() && difference.empty() && target_state_.view(table) != nullptr)
     return by_digests ? finish(table, trail.finding, true) : ask(table);
   // DDL and TRUNCATE do not spare a reader's snapshot, so they may be the whole difference.
-  const auto since_point = changes_since_point(check, replica_.progress()->position.frame);
+  const auto since_point = changes_since_point(check, target_state_.progress()->position.frame);
   if (!since_point) return ask(table);
   if (!failure.empty())
     return give_up_on_rows(table, finding_of(table, Verdict::Failed, "the target cannot read it: " + failure));
@@ -220,13 +221,14 @@ void Auditor::repair(TableId table, const Difference& difference, const std::vec
   AuditTrail& trail = memory_.trails[table];
   if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
   try {
-    replica_.target().apply(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
-    replica_.commit();
+    target_state_.target().apply(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
+    target_state_.commit();
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
     // A unique value of the source's row may have gone to another row since.
-    const bool may_pass = !since_point.empty() && trail.rounds < kMostRounds && !replica_.drift().is_unverified(table);
+    const bool may_pass =
+        !since_point.empty() && trail.rounds < kMostRounds && !target_state_.drift().is_unverified(table);
     if (may_pass) throw Rollback();
     throw TableRefused{table, refusal.what()};
   }
@@ -244,22 +246,23 @@ void Auditor::give_up_on_rows(TableId table, AuditFinding finding) {
 
 void Auditor::reload(TableId table, AuditFinding finding) {
   log::warning("audit of {}: {}; loading it again", finding.table, finding.summary);
-  ++replica_.edit_drift().tables[table];
-  replica_.reload({table});
-  replica_.commit();
+  ++target_state_.edit_drift().tables[table];
+  target_state_.reload({table});
+  target_state_.commit();
   finding.verdict = Verdict::Reloading;
   memory_.trails[table] = {.finding = std::move(finding)};
 }
 
 void Auditor::reload_refused_adoptions() {
   for (const auto& [table, trail] : memory_.trails) {
-    if (trail.refusal.empty() || !replica_.drift().is_unverified(table) || replica_.view(table) == nullptr) continue;
+    if (trail.refusal.empty() || !target_state_.drift().is_unverified(table) || target_state_.view(table) == nullptr)
+      continue;
     reload(table, finding_of(table, Verdict::Differs, "its old rows are in the way: " + trail.refusal));
   }
 }
 
 AuditFinding Auditor::finding_of(TableId table, Verdict verdict, std::string summary) const {
-  return {replica_.tables().at(table)->table().name.text(), verdict, std::move(summary)};
+  return {target_state_.tables().at(table)->table().name.text(), verdict, std::move(summary)};
 }
 
 void Auditor::fail(TableId table, const std::string& reason) {
@@ -267,13 +270,13 @@ void Auditor::fail(TableId table, const std::string& reason) {
 }
 
 void Auditor::finish(TableId table, std::optional<AuditFinding> finding, bool equal) {
-  if (equal && checks_.at(table).drift && replica_.drift().of(table) == checks_.at(table).drift) {
-    replica_.edit_drift().tables.erase(table);
+  if (equal && checks_.at(table).drift && target_state_.drift().of(table) == checks_.at(table).drift) {
+    target_state_.edit_drift().tables.erase(table);
   }
   if (finding) {
     if (equal && finding->verdict != Verdict::Reloading) finding->verdict = Verdict::Repaired;
     log::warning("audit of {}: {}{}", finding->table, finding->summary, equal ? "; repaired" : "");
-    if (!equal) ++replica_.edit_drift().tables[table];
+    if (!equal) ++target_state_.edit_drift().tables[table];
     if (!equal) ++outcome_->tables_unequal;
     if (outcome_->findings.size() < kMostFindings) outcome_->findings.push_back(std::move(*finding));
   }
@@ -288,8 +291,8 @@ bool Auditor::work() {
   if (!outcome_ && !orders_.empty()) begin_audit();
   for (auto next = checks_.begin(); next != checks_.end();) {
     const auto& [table, check] = *next++;
-    const auto kept = replica_.tables().find(table);
-    if (kept == replica_.tables().end()) {
+    const auto kept = target_state_.tables().find(table);
+    if (kept == target_state_.tables().end()) {
       finish(TableId{table}, std::nullopt, false);
     } else if (!kept->second->problem.empty()) {
       fail(TableId{table}, kept->second->problem);
@@ -300,7 +303,7 @@ bool Auditor::work() {
     }
   }
   if (outcome_ && checks_.empty()) end_audit();
-  replica_.commit();
+  target_state_.commit();
   return std::exchange(has_news_, false);
 }
 
@@ -318,13 +321,13 @@ void Auditor::describe(RoleReport& report) const {
     audit.outcomes.push_back(outcome_ && outcome_->id == order.id ? *outcome_ : AuditOutcome{.id = order.id});
   }
   for (const auto& [table, check] : checks_) {
-    if (!check.comparison.valid() && !replica_.loads().contains(table)) audit.wishes.push_back(check.wish);
+    if (!check.comparison.valid() && !target_state_.loads().contains(table)) audit.requests.push_back(check.request);
   }
   if (!audit.outcomes.empty()) report.audit = encode_audit_report(audit);
-  report.audited_at = noted_time(replica_, kEndNote);
+  report.audited_at = noted_time(target_state_, kEndNote);
   // One interval until the next audit starts, and one for it to end.
-  const int64_t since = std::max(report.audited_at, noted_time(replica_, kScheduleNote));
-  const int64_t interval = since == 0 ? 0 : replica_.policy().audit_every.count();
+  const int64_t since = std::max(report.audited_at, noted_time(target_state_, kScheduleNote));
+  const int64_t interval = since == 0 ? 0 : target_state_.policy().audit_every.count();
   if (interval > 0) report.audit_due_by = since + 2 * interval;
 }
 

@@ -37,7 +37,7 @@ struct AuditMemory {
 // audit starts again after a restart.
 class Auditor {
  public:
-  Auditor(Replica& replica, StreamQueue& queue, Recipient& recipient, AuditMemory& memory);
+  Auditor(TargetState& target_state, StreamQueue& queue, Recipient& recipient, AuditMemory& memory);
   ~Auditor();
 
   // The live lane's events, each with the first frame of its transaction.
@@ -56,7 +56,7 @@ class Auditor {
 
  private:
   struct Check {
-    AuditWish wish;
+    AuditRequest request;
     bool rows_counted = false;
     // From the point on.
     uint64_t point = 0;
@@ -88,7 +88,7 @@ class Auditor {
   AuditFinding finding_of(TableId table, AuditFinding::Verdict verdict, std::string summary) const;
   void fail(TableId table, const std::string& reason);
 
-  Replica& replica_;
+  TargetState& target_state_;
   StreamQueue& queue_;
   Recipient& recipient_;
   AuditMemory& memory_;

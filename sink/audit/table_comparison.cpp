@@ -57,11 +57,11 @@ std::string pack(std::span<const Cell> cells) {
 // The target's rows count for, and the source's against. What does not cancel out differs.
 class Balance {
  public:
-  Balance(const TableView& view, const AuditWish& wish, const AuditResult& source)
+  Balance(const TableView& view, const AuditRequest& request, const AuditResult& source)
       : hasher_(hasher_for(view)),
         digests_(source.digests),
-        mask_((wish.range_count != 0 ? wish.range_count : source.digests.size()) - 1),
-        ranges_(wish.ranges.begin(), wish.ranges.end()) {
+        mask_((request.range_count != 0 ? request.range_count : source.digests.size()) - 1),
+        ranges_(request.ranges.begin(), request.ranges.end()) {
     if (!digests_.empty()) return;
     for (ByteReader rows(source.rows); !rows.done();) count(rows.sized(), -1);
   }
@@ -168,8 +168,8 @@ std::string completed(Row after, const std::optional<std::string>& old) {
 }  // namespace
 
 Difference compare_table(const TableView& view, RowScan& scan, const std::vector<RowSection>& since_point,
-                         const AuditWish& wish, const AuditResult& source) {
-  Balance balance(view, wish, source);
+                         const AuditRequest& request, const AuditResult& source) {
+  Balance balance(view, request, source);
   RowHasher hasher = hasher_for(view);
   Keys keys(view);
   const std::vector<Change> seen = changes_that(source.snapshot, true, since_point);

@@ -30,7 +30,7 @@ struct Difference {
 // The scan is of the audit's point, and the source was read a moment later. `since_point` are the table's changes after
 // the point: those that the source's snapshot saw are laid over the scanned rows, so that both sides show one moment.
 Difference compare_table(const TableView& view, RowScan& scan, const std::vector<RowSection>& since_point,
-                         const AuditWish& wish, const AuditResult& source);
+                         const AuditRequest& request, const AuditResult& source);
 
 // The finding's summary and rows.
 AuditFinding describe_difference(const TableView& view, const Difference& difference);

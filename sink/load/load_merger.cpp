@@ -18,7 +18,7 @@ bool moves_unchanged_cell(const Change& change) {
   return false;
 }
 
-bool defeats_pieces(const RowSection& section, const TableLoad& load) {
+bool defeats_ranges(const RowSection& section, const TableLoad& load) {
   if (!load.many_snapshots) return false;
   return std::any_of(section.transactions.begin(), section.transactions.end(), [&](const auto& transaction) {
     const std::span<const Change> changes = section.changes_of(transaction);
@@ -30,18 +30,18 @@ bool defeats_pieces(const RowSection& section, const TableLoad& load) {
 
 class Merger {
  public:
-  Merger(Replica& replica, const std::vector<TableId>& tables)
-      : replica_(replica), tables_(tables.begin(), tables.end()) {}
+  Merger(TargetState& target_state, const std::vector<TableId>& tables)
+      : target_state_(target_state), tables_(tables.begin(), tables.end()) {}
 
   void run(StreamQueue& queue, Recipient& recipient) {
-    const FrameNumber end = replica_.progress()->position.frame;
+    const FrameNumber end = target_state_.progress()->position.frame;
     FrameNumber from = end;
-    for (const TableId table : tables_) from = std::min(from, *replica_.loads().at(table).merge_from);
+    for (const TableId table : tables_) from = std::min(from, *target_state_.loads().at(table).merge_from);
     Replay replay(queue, recipient, from, end);
     const auto wanted = [&](TableId table) {
-      return tables_.contains(table) && replay.next_frame() >= *replica_.loads().at(table).merge_from;
+      return tables_.contains(table) && replay.next_frame() >= *target_state_.loads().at(table).merge_from;
     };
-    Position start = replica_.progress()->position;
+    Position start = target_state_.progress()->position;
     for (bool enough = false; !replay.done() && (replay.in_transaction() || !enough);) {
       if (!replay.in_transaction()) start.frame = replay.next_frame();
       gather(start, replay.read(wanted));
@@ -51,32 +51,32 @@ class Merger {
     }
     apply();
     replay.done() && !restarted_ ? finish() : note_progress(replay);
-    replica_.commit();
+    target_state_.commit();
   }
 
  private:
   void gather(const Position& start, std::vector<RowSection> sections) {
     std::erase_if(sections, [&](const RowSection& section) { return !admit(section); });
-    if (replica_.is_feed()) return feed_batch_.add_unseen(start, std::move(sections), replica_);
+    if (target_state_.is_feed()) return feed_batch_.add_unseen(start, std::move(sections), target_state_);
     for (RowSection& section : sections) {
-      const Snapshot& known = replica_.loads().at(section.table).first_snapshot;
+      const Snapshot& known = target_state_.loads().at(section.table).first_snapshot;
       batch_.add(std::move(section), known);
     }
   }
 
   void apply() {
-    feed_batch_.publish(replica_);
-    batch_.apply(replica_);
+    feed_batch_.publish(target_state_);
+    batch_.apply(target_state_);
   }
 
   bool admit(const RowSection& section) {
     const TableId table = section.table;
-    const TableLoad& load = replica_.loads().at(table);
-    require_fit(section, replica_.view(table));
-    if (!defeats_pieces(section, load)) return true;
+    const TableLoad& load = target_state_.loads().at(table);
+    require_fit(section, target_state_.view(table));
+    if (!defeats_ranges(section, load)) return true;
     log::info("loading {} again in one piece, as keys of rows with large values changed during its load",
-              replica_.view(table)->table().name.text());
-    replica_.restart_load(table, true);
+              target_state_.view(table)->table().name.text());
+    target_state_.restart_load(table, true);
     tables_.erase(table);
     restarted_ = true;
     return false;
@@ -84,7 +84,7 @@ class Merger {
 
   void note_progress(const Replay& replay) {
     for (const TableId table : tables_) {
-      TableLoad& load = replica_.edit_load(table);
+      TableLoad& load = target_state_.edit_load(table);
       load.merge_from = std::max(*load.merge_from, replay.next_frame());
       load.keep_from = std::max(load.keep_from, replay.oldest_open());
     }
@@ -92,14 +92,14 @@ class Merger {
 
   void finish() {
     uint64_t rows = 0;
-    for (const TableId table : tables_) rows += replica_.loads().at(table).rows;
-    replica_.finish_loads({tables_.begin(), tables_.end()});
-    const TableView& first = *replica_.view(*tables_.begin());
+    for (const TableId table : tables_) rows += target_state_.loads().at(table).rows;
+    target_state_.finish_loads({tables_.begin(), tables_.end()});
+    const TableView& first = *target_state_.view(*tables_.begin());
     log::info("loaded {} rows of {}", rows,
               tables_.size() == 1 ? first.table().name.text() : fmt::format("{} tables", tables_.size()));
   }
 
-  Replica& replica_;
+  TargetState& target_state_;
   std::set<TableId> tables_;
   ChangeBatch batch_;
   FeedBatch feed_batch_;
@@ -109,8 +109,9 @@ class Merger {
 
 }  // namespace
 
-void merge_loads(Replica& replica, StreamQueue& queue, Recipient& recipient, const std::vector<TableId>& tables) {
-  Merger(replica, tables).run(queue, recipient);
+void merge_loads(TargetState& target_state, StreamQueue& queue, Recipient& recipient,
+                 const std::vector<TableId>& tables) {
+  Merger(target_state, tables).run(queue, recipient);
 }
 
 }  // namespace fanlog

@@ -15,6 +15,7 @@ namespace fanlog {
 // replaying all since the first of them converges, because the source wins and every change carries its whole row. The
 // exception is a change of key with an unchanged cell, whose value may have slipped between two pieces. That table is
 // loaded again in one piece.
-void merge_loads(Replica& replica, StreamQueue& queue, Recipient& recipient, const std::vector<TableId>& tables);
+void merge_loads(TargetState& target_state, StreamQueue& queue, Recipient& recipient,
+                 const std::vector<TableId>& tables);
 
 }  // namespace fanlog

@@ -16,8 +16,8 @@ const TableLoad* LoadPipeline::load_of(TableId table) const {
   for (auto batch = started_.rbegin(); batch != started_.rend(); ++batch) {
     if (batch->table == table) return &batch->after;
   }
-  const auto found = replica_.loads().find(table);
-  return found == replica_.loads().end() ? nullptr : &found->second;
+  const auto found = target_state_.loads().find(table);
+  return found == target_state_.loads().end() ? nullptr : &found->second;
 }
 
 void LoadPipeline::add(TableId table, const TableLoad& after, std::vector<RowSection> sections) {
@@ -38,23 +38,23 @@ void LoadPipeline::settle() {
 }
 
 void LoadPipeline::start(bool beside) {
-  replica_.commit();
+  target_state_.commit();
   if (started_.size() == kMostBatchesAtOnce) finish_oldest();
   Batch& batch = started_.emplace_back(*std::exchange(gathering_, std::nullopt));
-  if (beside) batch.side = replica_.start_side_load(batch.table, batch.rows);
+  if (beside) batch.side = target_state_.start_side_load(batch.table, batch.rows);
   while (!started_.empty() && !started_.back().side) finish_oldest();
 }
 
 void LoadPipeline::finish_oldest() {
   Batch& batch = started_.front();
   if (batch.side && batch.side->await()) {
-    replica_.commit_with(*batch.side, batch.table, batch.after);
+    target_state_.commit_with(*batch.side, batch.table, batch.after);
   } else {
     // The others may hold the locks that it needs. If the fault is in the rows, it now gets its proper error.
     for (Batch& other : started_) other.side.reset();
-    if (!batch.rows.empty()) replica_.target().load_rows(*replica_.view(batch.table), batch.rows);
-    replica_.edit_load(batch.table) = batch.after;
-    replica_.commit();
+    if (!batch.rows.empty()) target_state_.target().load_rows(*target_state_.view(batch.table), batch.rows);
+    target_state_.edit_load(batch.table) = batch.after;
+    target_state_.commit();
   }
   started_.pop_front();
 }

@@ -14,13 +14,13 @@ namespace fanlog {
 // in their order, each with its table's record, so a crash leaves what a single connection would have left.
 class LoadPipeline {
  public:
-  explicit LoadPipeline(Replica& replica) : replica_(replica) {}
+  explicit LoadPipeline(TargetState& target_state) : target_state_(target_state) {}
 
   // The table's load as it will be when all that was added is in. Null if it is not loading.
   const TableLoad* load_of(TableId table) const;
   // `after` is the table's load with these rows.
   void add(TableId table, const TableLoad& after, std::vector<RowSection> sections);
-  // Commits all that was added. Only then may the replica be used again.
+  // Commits all that was added. Only then may the target state be used again.
   void settle();
 
  private:
@@ -37,7 +37,7 @@ class LoadPipeline {
   void start(bool beside);
   void finish_oldest();
 
-  Replica& replica_;
+  TargetState& target_state_;
   std::optional<Batch> gathering_;
   std::deque<Batch> started_;
 };

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 // Steps are under a megabyte, so live changes wait for a fraction of a second.
 constexpr size_t kStepsInOneTurn = 32;
 constexpr auto kPauseAfterRefusal = 2s;
-// The origin serves a wish once, so one whose lane was lost on the way must be made anew.
+// The origin serves a request once, so one whose lane was lost on the way must be made anew.
 constexpr auto kPatienceWithOrigin = 30s;
 
 }  // namespace
@@ -60,8 +60,8 @@ void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
 
 bool LoadReceiver::read_step(LaneId id, Lane& lane) {
   // Anchors compare only within an epoch, and a fork starts all loads again.
-  if (lane.epoch > replica_.progress()->position.epoch) return false;
-  lane.ended |= lane.epoch < replica_.progress()->position.epoch;
+  if (lane.epoch > target_state_.progress()->position.epoch) return false;
+  lane.ended |= lane.epoch < target_state_.progress()->position.epoch;
   while (!lane.ended && (lane.in_step || !lane.step)) {
     if (!lane.in_step) lane.applied = lane.next;
     const std::optional<LaneState> state = queue_.state(id);
@@ -75,7 +75,7 @@ bool LoadReceiver::read_step(LaneId id, Lane& lane) {
       lane.ended = true;
     }
   }
-  return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= replica_.progress()->source_position;
+  return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= target_state_.progress()->source_position;
 }
 
 void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows) {
@@ -87,11 +87,11 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
   if (!step.failure.empty()) {
     refusals_[step.table] = {step.failure, std::chrono::steady_clock::now()};
     pipeline_.settle();
-    return replica_.restart_load(step.table, load.in_one_piece);
+    return target_state_.restart_load(step.table, load.in_one_snapshot);
   }
   refusals_.erase(step.table);
 
-  const TableView& view = *replica_.view(step.table);
+  const TableView& view = *target_state_.view(step.table);
   const bool is_first = !std::exchange(load.begun, true);
   if (is_first) load.first_snapshot = step.snapshot;
   for (const RowSection& section : rows) {
@@ -108,14 +108,14 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
   if (!is_first && !step.ends_table) return pipeline_.add(step.table, load, std::move(rows));
 
   pipeline_.settle();
-  if (is_first) replica_.target().begin_load(view);
+  if (is_first) target_state_.target().begin_load(view);
   std::vector<Row> all;
   for (const RowSection& section : rows) {
     for (const Change& change : section.changes) all.push_back(change.after);
   }
-  if (!all.empty()) replica_.target().load_rows(view, all);
-  if (step.ends_table) replica_.target().end_rows(view);
-  replica_.edit_load(step.table) = std::move(load);
+  if (!all.empty()) target_state_.target().load_rows(view, all);
+  if (step.ends_table) target_state_.target().end_rows(view);
+  target_state_.edit_load(step.table) = std::move(load);
 }
 
 bool LoadReceiver::is_flowing(LaneId lane) const {
@@ -127,15 +127,15 @@ void LoadReceiver::ask_again() {
   const auto now = std::chrono::steady_clock::now();
   const bool any_lane = std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return !lane.second.ended; });
   const bool forgotten = now - last_sign_of_life_ > kPatienceWithOrigin;
-  if (any_lane || forgotten || replica_.loads().empty()) last_sign_of_life_ = now;
-  for (const auto& [table, load] : replica_.loads()) {
+  if (any_lane || forgotten || target_state_.loads().empty()) last_sign_of_life_ = now;
+  for (const auto& [table, load] : target_state_.loads()) {
     if (load.has_all_rows || (load.lane != 0 ? is_flowing(load.lane) : any_lane || !forgotten)) continue;
     if (load.resume_token.empty()) {
-      replica_.restart_load(table, load.in_one_piece);
+      target_state_.restart_load(table, load.in_one_snapshot);
       continue;
     }
-    log::info("resuming the load of {} after {} rows", replica_.view(table)->table().name.text(), load.rows);
-    TableLoad& resumed = replica_.edit_load(table);
+    log::info("resuming the load of {} after {} rows", target_state_.view(table)->table().name.text(), load.rows);
+    TableLoad& resumed = target_state_.edit_load(table);
     resumed.attempt = random_id();
     resumed.lane = resumed.steps = 0;
   }
@@ -150,20 +150,20 @@ bool LoadReceiver::work() {
     }
   }
   pipeline_.settle();
-  std::erase_if(refusals_, [&](const auto& refusal) { return !replica_.loads().contains(refusal.first); });
+  std::erase_if(refusals_, [&](const auto& refusal) { return !target_state_.loads().contains(refusal.first); });
   ask_again();
-  replica_.commit();
+  target_state_.commit();
   return steps > 0;
 }
 
 std::vector<TableId> LoadReceiver::ready_to_merge() const {
   std::set<FrameNumber> incomplete;
-  for (const auto& [table, load] : replica_.loads()) {
-    const bool is_stuck = refusals_.contains(table) || !replica_.can_load(table);
+  for (const auto& [table, load] : target_state_.loads()) {
+    const bool is_stuck = refusals_.contains(table) || !target_state_.can_load(table);
     if (!load.has_all_rows && !is_stuck) incomplete.insert(load.group.value());
   }
   std::vector<TableId> ready;
-  for (const auto& [table, load] : replica_.loads()) {
+  for (const auto& [table, load] : target_state_.loads()) {
     if (load.has_all_rows && !incomplete.contains(load.group.value())) ready.push_back(table);
   }
   return ready;
@@ -177,17 +177,17 @@ void LoadReceiver::release_lanes() {
 
 void LoadReceiver::describe(RoleReport& report) const {
   const auto now = std::chrono::steady_clock::now();
-  for (const auto& [table, load] : replica_.loads()) {
+  for (const auto& [table, load] : target_state_.loads()) {
     ++report.tables_loading;
     report.rows_loaded += load.rows;
     report.rows_expected += load.rows_expected;
     const auto refusal = refusals_.find(table);
     if (refusal != refusals_.end()) report.error = refusal->second.reason;
     const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
-    if (load.lane == 0 && !pauses && replica_.can_load(table)) {
+    if (load.lane == 0 && !pauses && target_state_.can_load(table)) {
       // Without a key, a change cannot be replayed over a piece that already holds it.
-      const bool in_one_piece = load.in_one_piece || replica_.view(table)->key.empty();
-      report.load_wishes.push_back({table, load.attempt, load.resume_token, in_one_piece});
+      const bool in_one_snapshot = load.in_one_snapshot || target_state_.view(table)->key.empty();
+      report.load_requests.push_back({table, load.attempt, load.resume_token, in_one_snapshot});
     }
   }
   for (const auto& [id, lane] : lanes_) {

@@ -20,8 +20,8 @@ namespace fanlog {
 // the live lane has passed its anchor, so the target already has every type and column that the step's read saw.
 class LoadReceiver {
  public:
-  LoadReceiver(Replica& replica, StreamQueue& queue, Recipient& recipient)
-      : replica_(replica), queue_(queue), recipient_(recipient), pipeline_(replica) {}
+  LoadReceiver(TargetState& target_state, StreamQueue& queue, Recipient& recipient)
+      : target_state_(target_state), queue_(queue), recipient_(recipient), pipeline_(target_state) {}
 
   // Applies and commits a bounded number of steps, between live transactions. False if there was nothing to do.
   bool work();
@@ -61,7 +61,7 @@ class LoadReceiver {
   bool is_flowing(LaneId lane) const;
   void ask_again();
 
-  Replica& replica_;
+  TargetState& target_state_;
   StreamQueue& queue_;
   Recipient& recipient_;
   LoadPipeline pipeline_;

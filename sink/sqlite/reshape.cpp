@@ -211,8 +211,8 @@ class Pass {
 }  // namespace
 
 std::set<TableId> Reshaper::find_scope(const Shape& shape, const ShapeContext& context) const {
-  std::set<TableId> scope = doubted_;
-  if (doubts_all_) {
+  std::set<TableId> scope = stale_;
+  if (is_all_stale_) {
     for (const TableId id : built_ids(ledger_)) scope.insert(id);
   }
   for (const TableId id : shape.tables.differing_keys(shaped_.tables)) scope.insert(id);
@@ -254,15 +254,15 @@ std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& cont
   if (!scope.empty()) needing_load = Pass(database_, ledger_, shape, context, claims_).run(scope);
   shaped_ = shape;
   loading_ = context.loading;
-  doubted_.clear();
-  doubts_all_ = false;
+  stale_.clear();
+  is_all_stale_ = false;
   return needing_load;
 }
 
-void Reshaper::doubt_all() {
+void Reshaper::mark_all_stale() {
   shaped_ = {};
   claims_.clear();
-  doubts_all_ = true;
+  is_all_stale_ = true;
 }
 
 void dismantle(Database& database, Ledger& ledger) {

@@ -20,8 +20,8 @@ class Reshaper {
   // As in Target, with the `scope` that was found for the same shape and context.
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context, const std::set<TableId>& scope);
   // These put one table, or all, into the next scope, though the shape may be the same.
-  void doubt(TableId id) { doubted_.insert(id); }
-  void doubt_all();
+  void doubt(TableId id) { stale_.insert(id); }
+  void mark_all_stale();
 
  private:
   void claim_names(const Shape& shape, const std::set<TableId>& scope);
@@ -30,8 +30,8 @@ class Reshaper {
   Ledger& ledger_;
   Shape shaped_;
   std::set<TableId> loading_;
-  std::set<TableId> doubted_;
-  bool doubts_all_ = true;
+  std::set<TableId> stale_;
+  bool is_all_stale_ = true;
   // The tables of `shaped_`, by their folded names in the file.
   std::map<std::string, TableId> claims_;
 };

@@ -139,7 +139,8 @@ bool RowStore::has_same_floats(const Cells& row) const {
   return std::all_of(floats_.begin(), floats_.end(), [&](size_t place) {
     std::string buffer;
     ++column;
-    if (is_alien(row[place])) return read_cell(find_, column, layout_.columns[place].kind, buffer) == row[place];
+    if (is_foreign_value(row[place]))
+      return read_cell(find_, column, layout_.columns[place].kind, buffer) == row[place];
     return find_.storage(column) != Statement::Storage::Integer &&
            std::signbit(find_.real(column)) == row[place].bytes.starts_with('-');
   });

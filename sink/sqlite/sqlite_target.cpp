@@ -69,7 +69,7 @@ class SqliteTarget : public Target {
     if (schema_version() == committed_schema_) return;
     // Someone else has changed the file's tables.
     writers_.clear();
-    reshaper_.doubt_all();
+    reshaper_.mark_all_stale();
   }
 
   void commit() override {

@@ -104,7 +104,7 @@ void bind_cell(Statement& statement, int parameter, ValueKind kind, Cell cell, s
   if (cell.is_unchanged()) throw Error("a row lacks a value that it needs");
   if (cell.is_null()) {
     statement.bind_null(parameter);
-  } else if (is_alien(cell)) {
+  } else if (is_foreign_value(cell)) {
     bind_alien(statement, parameter, cell.bytes[1], cell.bytes.substr(2));
   } else if (kind == ValueKind::Integer || kind == ValueKind::Boolean) {
     statement.bind_integer(parameter, parse_integer(kind, cell.bytes));

@@ -23,7 +23,7 @@ void bind_cell(Statement& statement, int parameter, ValueKind kind, Cell cell, s
 // that back too.
 Cell read_cell(const Statement& statement, int column, ValueKind kind, std::string& buffer);
 
-inline bool is_alien(Cell cell) { return cell.bytes.size() >= 2 && cell.bytes.front() == '\0'; }
+inline bool is_foreign_value(Cell cell) { return cell.bytes.size() >= 2 && cell.bytes.front() == '\0'; }
 
 // A value as SQL. Not for floats, which SQLite does not parse exactly.
 std::string literal_of(ValueKind kind, std::string_view text);

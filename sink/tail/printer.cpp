@@ -67,13 +67,13 @@ void Printer::assume(const CatalogChange& catalog, const std::string& document) 
 }
 
 void Printer::take(const Event& event, const std::optional<Position>& position) {
-  const auto* restatement = std::get_if<Restatement>(&event);
+  const auto* full_scheme = std::get_if<FullScheme>(&event);
   const auto* scheme = std::get_if<SchemeChange>(&event);
   const auto* activation = std::get_if<Activation>(&event);
-  if (restatement == nullptr && scheme == nullptr && activation == nullptr) return;
-  if (restatement != nullptr) {
-    topology_ = read_document(restatement->document);
-    catalog_.apply(restatement->catalog);
+  if (full_scheme == nullptr && scheme == nullptr && activation == nullptr) return;
+  if (full_scheme != nullptr) {
+    topology_ = read_document(full_scheme->document);
+    catalog_.apply(full_scheme->catalog);
     is_assumed_ = false;
   }
   if (scheme != nullptr) catalog_.apply(scheme->change);

@@ -18,7 +18,7 @@ catalog::Event run(CapturedSource& source, const std::string& script) {
     append(all.change.born, event.change.born);
     append(all.change.rewritten, event.change.rewritten);
     append(all.change.defined, event.change.defined);
-    append(all.doubted, event.doubted);
+    append(all.stale, event.stale);
     all.failure += event.failure;
     all.outdated = all.outdated || event.outdated;
   }
@@ -188,7 +188,7 @@ TEST_CASE("overlapping DDL neither waits for Fanlog nor leaves an old definition
   slow.execute("begin isolation level repeatable read; select from pg_class");
   run(source, "alter table t add unseen int");
   slow.execute("alter table public.t alter n set default 1; commit");
-  CHECK(run(source, "").doubted == Ids{source.table("t").id});
+  CHECK(run(source, "").stale == Ids{source.table("t").id});
   CHECK(source.table("t").columns.size() == 4);
   refresh();
 

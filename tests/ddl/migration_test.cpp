@@ -18,7 +18,7 @@ std::vector<std::string> steps_of(const std::string& name) {
   return steps;
 }
 
-std::string natives_of(const Catalog& catalog) {
+std::string source_objects_of(const Catalog& catalog) {
   std::string lines;
   for (const auto& [key, definition] : catalog.definitions()) {
     lines +=
@@ -81,7 +81,7 @@ TEST_CASE("targets end with the source's objects, event by event, in leaps and f
     }
     Catalog described;
     described.apply(catalog::describe(source.connection));
-    CHECK(difference(natives_of(described), natives_of(source.catalog)) == "");
+    CHECK(difference(source_objects_of(described), source_objects_of(source.catalog)) == "");
 
     const std::string expected = inventory(source.database, privileges);
     CHECK(difference(expected, inventory(stepping.database, privileges)) == "");

@@ -20,14 +20,14 @@ Definition random_definition(TableId number, std::mt19937& random) {
   return {key_of(number), native.dump(), number < kTables ? std::optional(Table{.id = number + 1}) : std::nullopt};
 }
 
-Keys needed_by(const Keys& kept, const Natives& natives) {
+Keys needed_by(const Keys& kept, const SourceObjects& source_objects) {
   Keys found = kept;
   for (size_t before = 0; before != found.size();) {
     before = found.size();
     for (TableId number = kTables; number < kKeys; ++number) {
       const std::string key = key_of(number);
-      const Native* native = natives.find(key);
-      const auto needs_it = [&](const std::string& other) { return natives.find(other)->needs.contains(key); };
+      const Native* native = source_objects.find(key);
+      const auto needs_it = [&](const std::string& other) { return source_objects.find(other)->needs.contains(key); };
       if (native == nullptr) continue;
       if (kept.contains(text(*native->json, "table")) || std::any_of(found.begin(), found.end(), needs_it)) {
         found.insert(key);
@@ -40,7 +40,7 @@ Keys needed_by(const Keys& kept, const Natives& natives) {
 TEST_CASE("what the kept tables need follows random changes") {
   std::mt19937 random(1);
   Catalog catalog;
-  Natives natives;
+  SourceObjects source_objects;
   Needed needed;
   Keys kept;
   Keys told;
@@ -51,12 +51,12 @@ TEST_CASE("what the kept tables need follows random changes") {
                         : CatalogChange{.defined = {random_definition(number, random)}});
     kept.erase(key_of(number));
     if (number < kTables && !drops && random() % 3 != 0) kept.insert(key_of(number));
-    natives.update(catalog);
+    source_objects.update(catalog);
     const auto is_kept = [&](const std::string& key) { return kept.contains(key); };
-    for (const std::string& key : needed.update(natives, {key_of(number)}, is_kept)) {
+    for (const std::string& key : needed.update(source_objects, {key_of(number)}, is_kept)) {
       REQUIRE((needed.contains(key) ? told.insert(key).second : told.erase(key) == 1));
     }
-    REQUIRE(told == needed_by(kept, natives));
+    REQUIRE(told == needed_by(kept, source_objects));
   }
 }
 

@@ -216,8 +216,8 @@ TEST_CASE("no trigger fires on the sink's rows, and no function lends out its ri
 }
 
 TEST_CASE("respelling tells columns from other names") {
-  const ddl::Respelling names{.paths = {{{"s", "t"}, {"x", "y"}}},
-                              .columns = {{"zone", "a"}, {"lower", "b"}, {"year", "c"}, {"text", "d"}, {"Q\"", "e"}}};
+  const ddl::NameChanges names{.paths = {{{"s", "t"}, {"x", "y"}}},
+                               .columns = {{"zone", "a"}, {"lower", "b"}, {"year", "c"}, {"text", "d"}, {"Q\"", "e"}}};
   const auto [sql, expected] = GENERATE(table<std::string, std::string>({
       {"lower(lower)", R"(lower("b"))"},
       {"(zone)::timestamp(3) with time zone", R"(("a")::timestamp(3) with time zone)"},
@@ -227,7 +227,7 @@ TEST_CASE("respelling tells columns from other names") {
       {"nextval('s.t'::regclass) || 's.t'::text", R"(nextval('"x"."y"'::regclass) || 's.t'::text)"},
       {"FUNCTION s.t() AS $f$ s.t ' $f$ s.t", R"(FUNCTION "x"."y"() AS $f$ s.t ' $f$ "x"."y")"},
   }));
-  CHECK(ddl::respell(sql, names) == expected);
+  CHECK(ddl::rewrite_names(sql, names) == expected);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ void parse_sections(std::string_view bytes) {
   for (ByteReader reader(bytes); !reader.done() && drafts.size() < 4;) {
     drafts.push_back({.bytes = std::string(reader.sized())});
   }
-  read_sections(Frame::seal({}, drafts, sample_key()));
+  read_sections(Frame::sign({}, drafts, sample_key()));
 }
 
 void parse_event(std::string_view bytes) {
@@ -73,9 +73,9 @@ std::string sample_rows() {
 std::vector<std::string> sample_events() {
   const CatalogChange change{.defined = {sample_table()}, .dropped = {"t2"}, .born = {1}, .rewritten = {3}};
   return {encode_event(EpochStart{.source_identity = "source"}),
-          encode_event(SchemeChange{.change = change, .doubted = {1}}),
+          encode_event(SchemeChange{.change = change, .stale = {1}}),
           encode_event(Activation{"document"}),
-          encode_event(Restatement{.catalog = change, .document = "document"}),
+          encode_event(FullScheme{.catalog = change, .document = "document"}),
           encode_event(AuditOrder{1, {2}, true}),
           encode_event(AuditPoint{1, 2, {3}}),
           encode_event(AuditResult{.point = 1, .snapshot = {10, {7}}, .digests = {4, 5}, .rows = "rows"}),
@@ -90,15 +90,15 @@ std::vector<std::string> sample_events() {
 Target frames_target() {
   const std::string rows = sample_rows();
   const std::vector<std::string> events = sample_events();
-  const Frame frame = Frame::seal({.epoch = 1, .lane = 2, .number = 3, .source_position = "0002", .addressees = {1}},
+  const Frame frame = Frame::sign({.epoch = 1, .lane = 2, .number = 3, .source_position = "0002", .addressees = {1}},
                                   {{.table = 1, .audience = {1}, .bytes = rows},
                                    {.table = 1, .audience = {2, 3}, .bytes = rows},
                                    {.kind = SectionKind::Control, .bytes = '\0' + events[2]}},
                                   sample_key());
   const auto key = std::make_shared<const RouteKey>(RouteKey::generate({sample_key().public_key()}));
-  const Frame sealed = Frame::seal({}, {{.audience = {sink_id("till")}, .bytes = rows, .key = key}}, sample_key());
+  const Frame sealed = Frame::sign({}, {{.audience = {sink_id("till")}, .bytes = rows, .key = key}}, sample_key());
   const AuditReport audit{.outcomes = {{.id = 1, .findings = {{.table = "public.item", .rows = {"id = 1"}}}}},
-                          .wishes = {{1, 2, 4, {0, 3}}}};
+                          .requests = {{1, 2, 4, {0, 3}}}};
   std::string whole;
   put_sized(whole, rows);
   std::string cut;

@@ -16,13 +16,13 @@ void parse_message(std::string_view bytes) { link::encode(link::decode(bytes, "a
 
 std::vector<std::string> sample_messages() {
   const NodeReport report{
-      .name = "till", .stream = "hq", .role = {.error = "none", .load_wishes = {{1, 2, "(4,1)"}}, .lanes = {{5, 6}}}};
+      .name = "till", .stream = "hq", .role = {.error = "none", .load_requests = {{1, 2, "(4,1)"}}, .lanes = {{5, 6}}}};
   const std::vector<link::Body> bodies{link::Hello{},
                                        link::Document{"document"},
                                        link::Offer{.epoch = 7, .lanes = {{0, 1, 9}, {4, 0, 2}}},
                                        link::Pull{.lane = 4, .id = 1, .from = 2, .window = 100},
                                        link::Credit{4, 1, 50},
-                                       link::Piece{.lane = 4, .pull = 1, .frame_size = 10},
+                                       link::Chunk{.lane = 4, .pull = 1, .frame_size = 10},
                                        link::Refusal{.lane = 4, .pull = 1, .frame = 2},
                                        link::Progress{.epoch = 7, .lanes = {{0, 9}, {4, 2, true}}},
                                        link::Reports{{{report, 1}}},

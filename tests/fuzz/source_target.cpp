@@ -67,7 +67,8 @@ void parse_pgoutput(std::string_view bytes) {
   const std::atomic<bool> polls = false;
   PgOutput output(live, markers, recent, 1,
                   {"fanlog_hq", journal, polls, []() -> pg::Connection& { throw Unavailable("there is no source"); }});
-  OpenTransactions open(output, live.lane(), origin.folder.path(), [](const auto&) { return std::vector<uint64_t>(); });
+  StreamedTransactions open(output, live.lane(), origin.folder.path(),
+                            [](const auto&) { return std::vector<uint64_t>(); });
   for (ByteReader reader(bytes); !reader.done();) {
     open.read(reader.sized(), 1);
     while (open.is_replaying()) open.replay_one_message();

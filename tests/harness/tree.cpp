@@ -151,7 +151,7 @@ std::vector<NodeStatus> Tree::status() const {
                        .parent = field<std::string>(entry, "parent"),
                        .state = entry.at("state").get<std::string>(),
                        .error = field<std::string>(entry, "error"),
-                       .scheme_version = field<uint64_t>(entry, "scheme_version"),
+                       .applied_topology = field<uint64_t>(entry, "scheme_version"),
                        .backlog_bytes = field<uint64_t>(entry, "backlog_bytes"),
                        .queue_bytes = field<uint64_t>(entry, "queue_bytes")});
   }

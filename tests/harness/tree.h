@@ -22,7 +22,7 @@ struct NodeStatus {
   std::string parent;
   std::string state;
   std::string error;
-  uint64_t scheme_version = 0;
+  uint64_t applied_topology = 0;
   uint64_t backlog_bytes = 0;
   uint64_t queue_bytes = 0;
 };

@@ -12,16 +12,16 @@ TEST_CASE("one sink's large difference costs no sibling its rows") {
   // Sink 0 asks for every range, and each of the others for one.
   AuditJob job{.range_count = kRanges};
   for (uint32_t range = 0; range < kRanges; ++range) {
-    job.wishes[0].ranges.push_back(range);
-    job.wishes[range + 1].ranges = {range};
+    job.requests[0].ranges.push_back(range);
+    job.requests[range + 1].ranges = {range};
   }
   std::string all_rows;
   size_t answered_bytes = 0;
   int reads = 0;
-  for (; !job.wishes.empty() && reads < 20; ++reads) {
+  for (; !job.requests.empty() && reads < 20; ++reads) {
     std::vector<Route> routes(1);
     Routing::Views views;
-    for (const auto& [sink, wish] : job.wishes) {
+    for (const auto& [sink, request] : job.requests) {
       routes[0].audience.push_back(sink);
       views.emplace_back(sink, view);
     }
@@ -36,10 +36,10 @@ TEST_CASE("one sink's large difference costs no sibling its rows") {
     for (const auto& [audience, result] : tally.take(routes)) {
       CHECK(result.too_many_rows == (audience == Audience{0}));
       answered_bytes += result.rows.size();
-      job.wishes.erase(audience.at(0));
+      job.requests.erase(audience.at(0));
     }
   }
-  CHECK(job.wishes.empty());
+  CHECK(job.requests.empty());
   CHECK(answered_bytes == all_rows.size());
   // Together, the answers are more than the origin holds at once.
   CHECK(reads > 1);

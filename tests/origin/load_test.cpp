@@ -21,9 +21,9 @@ TEST_CASE("COPY's text is split into exact values") {
 TEST_CASE("sinks that ask together share one read, and a wish is served once") {
   StreamScheme scheme;
   scheme.catalog.apply({.defined = {{.key = "t", .table = Table{.id = 1}}}});
-  const std::vector<NodeReport> reports{{.name = "a", .role = {.load_wishes = {{1, 101}, {2, 102}}}},
-                                        {.name = "b", .role = {.load_wishes = {{1, 103}}}},
-                                        {.name = "c", .role = {.load_wishes = {{1, 104, "further on"}}}}};
+  const std::vector<NodeReport> reports{{.name = "a", .role = {.load_requests = {{1, 101}, {2, 102}}}},
+                                        {.name = "b", .role = {.load_requests = {{1, 103}}}},
+                                        {.name = "c", .role = {.load_requests = {{1, 104, "further on"}}}}};
   LoadPlanner planner;
   LoadPlanner::Time now;
   const auto plan_later = [&] {

@@ -45,7 +45,7 @@ class FrameMaker {
       sections.push_back({.audience = {sink_id(sink)}, .bytes = noise(section_bytes)});
     if (sinks.empty()) sections.push_back({.bytes = noise(section_bytes)});
     ++next_.total_changes;
-    Frame frame = Frame::seal(next_, sections, key_);
+    Frame frame = Frame::sign(next_, sections, key_);
     next_ = frame.header();
     next_.previous = frame.hash();
     ++next_.number;

@@ -189,7 +189,7 @@ TEST_CASE_METHOD(SmallQueue, "open early transactions lift the limit only if the
   FrameHeader header = header_after(queue->newest(kLiveLane).value());
   header.oldest_open = first_piece;
   header.open_early = {first_piece};
-  queue->append(Frame::seal(header, {}, key));
+  queue->append(Frame::sign(header, {}, key));
   queue->set_room({.limit = 5000, .has_role = true});
   CHECK(queue->has_room(kLiveLane) == (first_piece == 0));
 }

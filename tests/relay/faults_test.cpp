@@ -225,20 +225,20 @@ TEST_CASE("a frame that was cut off goes on where it was") {
   const auto size = static_cast<uint32_t>(frame.bytes().size());
   MemoryDisk disk;
   DiskQueue queue(disk, "/q", {});
-  const link::Family family{.parents = {{"hq"}}};
-  link::Mender mender(queue, real_clock());
+  const link::Peers peers{.parents = {{"hq"}}};
+  link::Backfill backfill(queue, real_clock());
   link::Pull pull;
   const auto note_pull = [&](const std::string& /*peer*/, const link::Body& body) {
     if (const auto* sent = std::get_if<link::Pull>(&body)) pull = *sent;
   };
   link::Fetcher fetcher(
-      queue, family, mender, real_clock(), [&](const Frame& got) { return got.verify(key.public_key()); }, note_pull);
-  fetcher.on_family_changed();
+      queue, peers, backfill, real_clock(), [&](const Frame& got) { return got.verify(key.public_key()); }, note_pull);
+  fetcher.on_peers_changed();
   for (uint32_t offset = 0; offset < size; offset += 400) {
     fetcher.on_message("hq", link::Offer{.epoch = 7, .lanes = {{.next = 1}}});
     fetcher.advance();
     REQUIRE(pull.held_bytes == offset);
-    fetcher.on_message("hq", link::Piece{kLiveLane, pull.id, size, frame.bytes().substr(offset, 400), {}, offset});
+    fetcher.on_message("hq", link::Chunk{kLiveLane, pull.id, size, frame.bytes().substr(offset, 400), {}, offset});
     fetcher.on_closed("hq");
   }
   CHECK(queue.newest(kLiveLane).value().hash() == frame.hash());
@@ -289,21 +289,21 @@ TEST_CASE_METHOD(Shops, "a parent with no address dials its children") {
 }
 
 TEST_CASE_METHOD(Shops, "an errand runs once, and only if the operator has signed it for this node") {
-  link::Governor governor(file, "hq", key("hq"), disk("hq"), real_clock());
-  link::Errands errands(governor, real_clock());
+  link::TopologyStore topology_store(file, "hq", key("hq"), disk("hq"), real_clock());
+  link::ProxiedRequests proxied_requests(topology_store, real_clock());
   int runs = 0;
-  const auto run = [&](link::Errand errand, const std::string& signer) {
-    errand.sign(key(signer));
-    return errands.run(errand,
-                       [&](const ControlRequest& /*request*/) { return ControlReply{.frame = FrameNumber(++runs)}; });
+  const auto run = [&](link::ProxiedRequest proxied, const std::string& signer) {
+    proxied.sign(key(signer));
+    return proxied_requests.run(
+        proxied, [&](const ControlRequest& /*request*/) { return ControlReply{.frame = FrameNumber(++runs)}; });
   };
-  link::Errand errand{.node = "hq", .id = 1, .contents = link::encode({.body = ControlRequest{}})};
-  errand.ticket = run(errand, kOperator).value().ticket;
-  CHECK_FALSE(run(errand, "eu"));
-  CHECK_FALSE(run({.node = "eu", .ticket = errand.ticket, .contents = errand.contents}, kOperator));
+  link::ProxiedRequest proxied{.node = "hq", .id = 1, .contents = link::encode({.body = ControlRequest{}})};
+  proxied.ticket = run(proxied, kOperator).value().ticket;
+  CHECK_FALSE(run(proxied, "eu"));
+  CHECK_FALSE(run({.node = "eu", .ticket = proxied.ticket, .contents = proxied.contents}, kOperator));
   CHECK(runs == 0);
-  CHECK(run(errand, kOperator)->is_signed_by(key("hq").public_key()));
-  CHECK(run(errand, kOperator)->contents.empty());
+  CHECK(run(proxied, kOperator)->is_signed_by(key("hq").public_key()));
+  CHECK(run(proxied, kOperator)->contents.empty());
   CHECK(runs == 1);
 }
 
@@ -329,9 +329,9 @@ TEST_CASE_METHOD(Shops, "a node gets nothing from one that is not its parent, or
 }
 
 TEST_CASE("messages over the limits are refused") {
-  const std::string bytes(link::Piece::kMaxBytes + 1, 'x');
-  CHECK_THROWS_WITH(link::decode(link::encode({.body = link::Piece{.frame_size = 1U << 30U}}), ""), Contains("limit"));
-  CHECK_THROWS_WITH(link::decode(link::encode({.body = link::Piece{.frame_size = 9}}), bytes), Contains("limit"));
+  const std::string bytes(link::Chunk::kMaxBytes + 1, 'x');
+  CHECK_THROWS_WITH(link::decode(link::encode({.body = link::Chunk{.frame_size = 1U << 30U}}), ""), Contains("limit"));
+  CHECK_THROWS_WITH(link::decode(link::encode({.body = link::Chunk{.frame_size = 9}}), bytes), Contains("limit"));
   CHECK_THROWS(link::decode(link::encode({.body = link::Document{std::string(link::kMaxMessageBytes, '\0')}}), ""));
 }
 

@@ -44,7 +44,7 @@ class TwoOrigins : public Simulation {
     cut("both", joins_west_ ? "heir" : "hq", parted);
   }
 
-  void promote_heir() {
+  void promote_successor() {
     Topology wanted = file.topology;
     wanted.nodes.at("heir").role = Role::Origin;
     wanted.nodes.at("hq").role = Role::Sink;
@@ -127,7 +127,7 @@ TEST_CASE("of two origins at once, no node takes both branches, and the losers s
   sim.run(10, false);
   sim.part_sites(true);
   sim.run(sim.some_steps());
-  sim.promote_heir();
+  sim.promote_successor();
   sim.run(sim.some_steps());
   sim.part_sites(false);
   sim.run(20);
@@ -148,7 +148,7 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
   add("late", Role::Sink, {"hq"});
   start_all();
   append(3);
-  protocol("hq").stream("hq").salvager().keep({3, "scheme"});
+  protocol("hq").stream("hq").origin_recovery().keep({3, "scheme"});
   run_for(2s);
   inject("late", "hq", link::Progress{.epoch = epoch_after_recovery(7), .lanes = {{kLiveLane, 3}}});
   run_for(1s);
@@ -161,15 +161,15 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
 
   start("hq");
   start("late");
-  link::Salvager& salvager = protocol("hq").stream("hq").salvager();
-  salvager.salvage("");
+  link::OriginRecovery& origin_recovery = protocol("hq").stream("hq").origin_recovery();
+  origin_recovery.recovery("");
   run_for(3s);
-  CHECK(salvager.salvage("").is_done);
-  CHECK(salvager.salvage("").keepsake == "scheme");
+  CHECK(origin_recovery.recovery("").is_done);
+  CHECK(origin_recovery.recovery("").checkpoint_copy == "scheme");
   REQUIRE(live.is_held_by(queue("hq"), 3));
   FrameMaker forked = fork_after(queue("hq").newest(kLiveLane).value(), "hq", epoch_after_recovery(7));
   queue("hq").append(forked.next());
-  salvager.end();
+  origin_recovery.end();
   run_for(1s);
   CHECK(forked.is_held_by(queue("late"), 6));
 

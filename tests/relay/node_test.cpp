@@ -74,7 +74,7 @@ class Tree {
   }
 
   void activate() {
-    const Topology next = next_version(node("hq").governing()->topology, file.topology);
+    const Topology next = next_version(node("hq").active_topology()->topology, file.topology);
     const auto reply =
         ask("hq", {.kind = Kind::Activate, .document = sign_topology(next, key(kOperator))}, key(kOperator));
     REQUIRE(reply);
@@ -123,7 +123,7 @@ TEST_CASE_METHOD(Tree, "frames pass three tiers, and go on after each node resta
     append(1);
     await_all_frames("paris");
   }
-  CHECK(node("paris").governing()->topology.version == 1);
+  CHECK(node("paris").active_topology()->topology.version == 1);
   CHECK(queue("paris").gap().empty());
 }
 
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Tree, "reports reach the origin, and a stopped node is unreacha
   start_all();
   append(3);
   const RoleReport sent{
-      .state = NodeState::Loading, .error = "why", .join_wish = 5, .load_wishes = {{1, 2, "t", true}}};
+      .state = NodeState::Loading, .error = "why", .join_request = 5, .load_requests = {{1, 2, "t", true}}};
   node("paris").publish("hq", sent, true);
   await_state("paris", NodeState::Loading);
   await_state("eu", NodeState::Streaming);
@@ -142,7 +142,7 @@ TEST_CASE_METHOD(Tree, "reports reach the origin, and a stopped node is unreacha
   REQUIRE(status);
   REQUIRE(status->reports.size() == 3);
   CHECK(status->reports[2].role == sent);
-  CHECK(status->document == node("hq").governing()->document);
+  CHECK(status->document == node("hq").active_topology()->document);
   CHECK(ask("hq", {.kind = Kind::Barrier, .id = 41}, key(kOperator))->frame == 42);
 
   stop("eu");
@@ -158,7 +158,8 @@ TEST_CASE_METHOD(Tree, "a stranger's key is refused, and only the operator's may
   CHECK_FALSE(ask("hq", {}, SecretKey::generate()));
   CHECK_THAT(ask("hq", {}, key("paris"))->error, Catch::Contains("operator"));
 
-  const std::string forged = sign_topology(next_version(node("hq").governing()->topology, file.topology), key("paris"));
+  const std::string forged =
+      sign_topology(next_version(node("hq").active_topology()->topology, file.topology), key("paris"));
   CHECK_THAT(ask("hq", {.kind = Kind::Activate, .document = forged}, key(kOperator))->error,
              Catch::Contains("not signed"));
 

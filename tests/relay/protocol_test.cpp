@@ -91,7 +91,7 @@ TEST_CASE_METHOD(Chain, "a child gets its max_rate and no more, also after a pau
     bytes_sent_to["rome"] = 0;
     run_for(1s);
     CHECK(has_all_frames("paris"));
-    // A piece is a tenth of a second's worth, and a twentieth can be saved up.
+    // A chunk is a tenth of a second's worth, and a twentieth can be saved up.
     CHECK(bytes_sent_to["rome"] <= kRate * 115 / 100);
     CHECK(bytes_sent_to["rome"] >= kRate * 70 / 100);
   }
@@ -104,10 +104,10 @@ TEST_CASE_METHOD(Chain, "an empty sink waits to be told where to start, and wish
   append(10);
   start("paris", true);
   start("rome", true);
-  board("paris").publish({.join_wish = 9}, true);
+  board("paris").publish({.join_request = 9}, true);
   run_for(2s);
   CHECK_FALSE(queue("paris").state(kLiveLane));
-  CHECK(report("paris", "hq").role.join_wish == 0);
+  CHECK(report("paris", "hq").role.join_request == 0);
 
   const uint64_t activity = queue("hq").activity();
   queue("paris").start_at(std::nullopt);
@@ -115,7 +115,7 @@ TEST_CASE_METHOD(Chain, "an empty sink waits to be told where to start, and wish
   run_for(200ms);
   CHECK(first("paris") == 9);
   CHECK(first("rome") == 4);
-  CHECK(report("paris", "hq").role.join_wish == 9);
+  CHECK(report("paris", "hq").role.join_request == 9);
   CHECK(queue("hq").activity() != activity);
 }
 

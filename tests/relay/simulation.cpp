@@ -6,7 +6,7 @@ namespace fanlog::test {
 
 Simulation::Simulation() {
   on_send = [this](const std::string& /*from*/, const std::string& to, const link::Message& message) {
-    if (const auto* piece = std::get_if<link::Piece>(&message.body)) bytes_sent_to[to] += piece->bytes.size();
+    if (const auto* chunk = std::get_if<link::Chunk>(&message.body)) bytes_sent_to[to] += chunk->bytes.size();
   };
 }
 

@@ -7,7 +7,7 @@ namespace fanlog {
 namespace {
 
 Frame three_sections(const SecretKey& key) {
-  return Frame::seal({.epoch = 7, .number = 3, .source_position = "here"},
+  return Frame::sign({.epoch = 7, .number = 3, .source_position = "here"},
                      {{SectionKind::Rows, 10, {1, 2}, std::string(1000, 'a')},
                       {SectionKind::Rows, 11, {3}, "only for three"},
                       {SectionKind::Control, 0, {}, "for all"}},

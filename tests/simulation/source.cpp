@@ -53,7 +53,7 @@ void Source::append(StreamQueue& queue, LaneId id, bool ends_lane) {
     if (id != kLiveLane || !dice_.one_in(4)) section.audience = some_of(id == kLiveLane ? sinks_ : lane.addressees);
     section.bytes = make_bytes();
   }
-  lane.frames.push_back(Frame::seal(header, sections, key_));
+  lane.frames.push_back(Frame::sign(header, sections, key_));
   queue.append(lane.frames.back());
 }
 

@@ -48,8 +48,8 @@ TEST_CASE("only a key's owner signs for it and opens its notes") {
   const SecretKey other = SecretKey::generate();
   CHECK(key.public_key().verifies("text", view(key.sign("text"))));
   CHECK_FALSE(key.public_key().verifies("text", view(other.sign("text"))));
-  CHECK(SecretKey(key.seed()).unseal(key.seal("note")) == "note");
-  CHECK_FALSE(other.unseal(key.seal("note")));
+  CHECK(SecretKey(key.seed()).decrypt(key.encrypt("note")) == "note");
+  CHECK_FALSE(other.decrypt(key.encrypt("note")));
 }
 
 TEST_CASE("a connection's text does not depend on the database's settings") {

@@ -228,15 +228,15 @@ TEST_CASE("a column that would round the source's values is refused by name") {
   rig.query("alter table t alter total type numeric(8, 1)");
   CHECK_THROWS_WITH(rig.apply(Script().insert({"1", "1.25"})), Catch::Contains("\"total\" TYPE numeric(8,2)"));
 
-  CHECK(pg::rounds("numeric", "numeric(30,10)"));
-  CHECK(pg::rounds("double precision[]", "real[]"));
-  CHECK(pg::rounds("bigint", "double precision"));
-  CHECK(pg::rounds("timestamp with time zone", "timestamp(3) with time zone"));
-  CHECK(pg::rounds("timestamp without time zone", "date"));
-  CHECK(pg::rounds("text", "character(8)"));
-  CHECK_FALSE(pg::rounds("numeric(8,2)", "numeric(12,2)"));
-  CHECK_FALSE(pg::rounds("time(3) without time zone", "time without time zone"));
-  CHECK_FALSE(pg::rounds("integer", "bigint"));
+  CHECK(pg::is_lossy_cast("numeric", "numeric(30,10)"));
+  CHECK(pg::is_lossy_cast("double precision[]", "real[]"));
+  CHECK(pg::is_lossy_cast("bigint", "double precision"));
+  CHECK(pg::is_lossy_cast("timestamp with time zone", "timestamp(3) with time zone"));
+  CHECK(pg::is_lossy_cast("timestamp without time zone", "date"));
+  CHECK(pg::is_lossy_cast("text", "character(8)"));
+  CHECK_FALSE(pg::is_lossy_cast("numeric(8,2)", "numeric(12,2)"));
+  CHECK_FALSE(pg::is_lossy_cast("time(3) without time zone", "time without time zone"));
+  CHECK_FALSE(pg::is_lossy_cast("integer", "bigint"));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ struct Setting {
   // Of a list or a section, in the file's order.
   std::vector<Setting> items;
   // The node that has it from a template, if one does.
-  std::string heir;
+  std::string successor;
 
   // Not empty. `example` is a good value as the file would spell it.
   const std::string& as_text(std::string_view example) const;
@@ -36,7 +36,7 @@ struct Setting {
 
   template <typename... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
-    throw UsageError("{}: {}{}", place, heir.empty() ? "" : "for " + heir + ": ",
+    throw UsageError("{}: {}{}", place, successor.empty() ? "" : "for " + successor + ": ",
                      fmt::format(format, std::forward<Args>(args)...));
   }
 };

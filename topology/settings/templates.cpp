@@ -118,7 +118,7 @@ class Expander {
   }
 
   static void mark(Setting& setting, const std::string& node) {
-    setting.heir = node;
+    setting.successor = node;
     for (Setting& item : setting.items) mark(item, node);
   }
 

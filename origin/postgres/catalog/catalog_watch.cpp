@@ -34,7 +34,7 @@ struct CatalogWatch::Scan {
   // The capture thread sets these, and `is_placed` last.
   std::set<std::string> unsettled;
   catalog::TableStamps table_stamps;
-  bool was_in_doubt = false;
+  bool was_catalog_stale = false;
   std::atomic<bool> is_placed = false;
 };
 
@@ -55,7 +55,7 @@ bool CatalogWatch::is_due(const StreamScheme& scheme) const {
   if (asked_ > settled_) return rested >= retry;
   // What changed is read only once, so a long reading puts the next scan off by no more than this.
   const Clock::duration after_reading = std::min<Clock::duration>(reading_time_ * 30, 2s);
-  if (scheme.in_doubt || retries_ > 0 || !asked_keys_.empty()) {
+  if (scheme.is_catalog_stale || retries_ > 0 || !asked_keys_.empty()) {
     return rested >= std::max({retry, scan_time_ * 5, after_reading / 2});
   }
   return rested >= (shared_.polls ? std::max<Clock::duration>({500ms, scan_time_ * 50, after_reading})
@@ -71,10 +71,10 @@ void CatalogWatch::step(pg::Connection& source) {
 }
 
 void CatalogWatch::scan(pg::Connection& source, const StreamScheme& scheme) {
-  for (const TableId id : scheme.doubted) {
+  for (const TableId id : scheme.stale) {
     if (const Table* table = scheme.catalog.table(id)) asked_keys_.insert(table_key(table->source_id));
   }
-  const bool must_place = scheme.in_doubt || !asked_keys_.empty() || retries_ > 0 || stamps_.empty();
+  const bool must_place = scheme.is_catalog_stale || !asked_keys_.empty() || retries_ > 0 || stamps_.empty();
   auto scan = std::make_shared<Scan>();
   scan->number = scans_ + 1;
   scan->polls = shared_.polls;
@@ -120,22 +120,22 @@ void CatalogWatch::place(OriginShared& shared, Scan& scan, LiveWriter& live) {
 
   if (!scan.polls) catalog::add_untold_rewrites(placed, scan.earlier, told, scheme.catalog, ids);
 
-  std::set<TableId> still_doubted;
-  for (const TableId id : scheme.doubted) {
+  std::set<TableId> still_stale;
+  for (const TableId id : scheme.stale) {
     const auto table = scheme.catalog.tables().find(id);
     if (table == scheme.catalog.tables().end()) continue;
     const std::string& key = table->second->key;
     const bool was_read = scan.reading.bodies.contains(table_key(table->second->table->source_id));
     const bool is_dropped = std::count(placed.change.dropped.begin(), placed.change.dropped.end(), key) > 0;
     if (!is_dropped && (!was_read || newer.contains(key) || placed.unsettled.contains(key))) {
-      still_doubted.insert(id);
+      still_stale.insert(id);
       placed.unsettled.insert(key);
     }
   }
   const bool is_complete = placed.unsettled.empty() && !newer.contains(CatalogJournal::kDoubt);
-  scan.was_in_doubt = scheme.in_doubt;
-  const SchemeChange change = scheme.after_reading(std::move(placed.change), still_doubted, is_complete);
-  if (!change.change.empty() || change.ends_doubt) live.announce(change);
+  scan.was_catalog_stale = scheme.is_catalog_stale;
+  const SchemeChange change = scheme.after_reading(std::move(placed.change), still_stale, is_complete);
+  if (!change.change.empty() || change.marks_catalog_fresh) live.announce(change);
   scan.unsettled = std::move(placed.unsettled);
   scan.table_stamps = std::move(placed.table_stamps);
   scan.is_placed = true;
@@ -164,7 +164,7 @@ void CatalogWatch::conclude(const Scan& scan) {
   for (const std::string& key : scan.unsettled) {
     if (const auto former = owed_.find(key); former != owed_.end()) {
       owed.insert(*former);
-    } else if (scan.polls || scan.was_in_doubt) {
+    } else if (scan.polls || scan.was_catalog_stale) {
       owed.emplace(key, scan.number);
     }
   }

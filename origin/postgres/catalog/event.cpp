@@ -179,7 +179,7 @@ class EventReader {
 
   void doubt(TableId table) {
     event_.outdated = true;
-    event_.doubted.push_back(table);
+    event_.stale.push_back(table);
     event_.change.rewritten.push_back(table);
   }
 
@@ -228,7 +228,7 @@ class EventReader {
     return !widened.empty();
   }
 
-  static bool respells(const Definition& former, const Json& body) {
+  static bool rewrites_names(const Definition& former, const Json& body) {
     const Json then = body_of(former);
     const Json& columns = list(body, "columns");
     return std::any_of(columns.begin(), columns.end(), [&](const Json& column) {
@@ -249,13 +249,13 @@ class EventReader {
     if (has_no_base || overtaken || missed_a_need(body)) event_.outdated = true;
     if (has_no_base) return;
     if (overtaken && (!own || json_.value("old_snapshot", false))) {
-      if (own || (former->table && respells(*former, body))) pass_over(*former);
+      if (own || (former->table && rewrites_names(*former, body))) pass_over(*former);
       return;
     }
     if (is_patch && !former->table) return;
     if (may_mislead(body, former)) {
       event_.outdated = true;
-      if (former != nullptr && (own || (former->table && respells(*former, body)))) pass_over(*former);
+      if (former != nullptr && (own || (former->table && rewrites_names(*former, body)))) pass_over(*former);
       return;
     }
     if (!is_patch) return define(key, body);

@@ -23,7 +23,7 @@ struct Event {
   // Other definitions may be behind: after GRANT, or when DDL transactions overlapped. The catalog must be read soon.
   bool outdated = false;
   // Tables whose rows may no longer fit their definitions, until the catalog has been read.
-  std::vector<TableId> doubted;
+  std::vector<TableId> stale;
   // Tables of which the origin's publication may have missed rows. They are among the `rewritten`.
   std::vector<TableId> unpublished;
   // Every key that the event tells of, also if it was passed over.

@@ -15,7 +15,7 @@
 // The catalog can only be read as it is now, which may be several statements later. But a column's number and a
 // constraint's oid are never used again, so whatever is in both the stream's definition and the present one was there
 // all along. The row gets a definition of just that, with the columns of the relation message. Where this leaves more
-// than one story, the table is doubted, and loaded again.
+// than one story, the table is stale, and loaded again.
 namespace fanlog::catalog {
 
 // What a relation message says.
@@ -35,7 +35,7 @@ struct Foresight {
   std::vector<Definition> defined;
   // A target can use an enum's new label only in a later transaction than the one that adds it.
   bool adds_labels = false;
-  // Why the table must be doubted instead, or empty.
+  // Why the table must be stale instead, or empty.
   std::string doubt;
   // The stream's keys that were compared with the present.
   std::vector<std::string> keys;

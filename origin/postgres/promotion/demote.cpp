@@ -119,7 +119,7 @@ ControlReply reopen(OriginShared& shared, const std::stop_token& stop) {
   return {.lines = {fmt::format("The swap is called off, and the source of {} takes writes again.", shared.name)}};
 }
 
-std::optional<Legacy> legacy_in(const std::filesystem::path& folder, StreamQueue& queue) {
+std::optional<HandoverState> handover_state_in(const std::filesystem::path& folder, StreamQueue& queue) {
   const std::optional<FrameNumber> last = SourceNotes(folder).last_frame();
   if (!last) return std::nullopt;
   try {
@@ -127,7 +127,7 @@ std::optional<Legacy> legacy_in(const std::filesystem::path& folder, StreamQueue
     const std::optional<Frame> frame = queue.read(kLiveLane, *last)->next();
     if (!checkpoint || !frame || checkpoint->position != Position{frame->header().epoch, *last + 1})
       return std::nullopt;
-    return Legacy{checkpoint->scheme.catalog.restate(), checkpoint->scheme.document, header_after(*frame)};
+    return HandoverState{checkpoint->scheme.catalog.restate(), checkpoint->scheme.document, header_after(*frame)};
   } catch (const Error& damage) {
     log::warning("{}", damage.what());
     return std::nullopt;
@@ -154,7 +154,7 @@ void hand_over(OriginShared& shared, const ControlRequest& request) {
   const SourceNotes notes(shared.folder);
   const std::lock_guard no_reopening(shared.handover_mutex);
   if (!notes.is_closed()) return;
-  if (shared.live.scheme().in_doubt) return shared.requests.retry(request.id);
+  if (shared.live.scheme().is_catalog_stale) return shared.requests.retry(request.id);
   shared.live.abort();
   const FrameNumber last = shared.live.lane().mark();
   shared.live.save();
@@ -172,7 +172,7 @@ void require_no_handover(const OriginShared& shared) {
 
 // The publication goes last, so a start that is cut short does all of this again.
 void step_down(pg::Connection& database, const std::string& name, const std::filesystem::path& folder,
-               StreamQueue& queue, const std::stop_token& stop, const std::function<void(const Legacy&)>& join) {
+               StreamQueue& queue, const std::stop_token& stop, const std::function<void(const HandoverState&)>& join) {
   const std::string slot = slot_name(name);
   if (database.execute("select from pg_publication where pubname = $1", {slot}).rows() == 0) return;
   database.execute("set synchronous_commit = local");
@@ -180,17 +180,18 @@ void step_down(pg::Connection& database, const std::string& name, const std::fil
   if (!try_lock_origin(database, slot)) throw Unavailable("another process is still reading it as {}", name);
 
   const SourceNotes notes(folder);
-  std::optional<Legacy> legacy = legacy_in(folder, queue);
+  std::optional<HandoverState> handover_state = handover_state_in(folder, queue);
   if (const std::optional<Slot> found = find_slot(database, slot)) {
-    if (legacy && (found->is_lost || was_written_after(database, slot, to_lsn(legacy->next.source_position)))) {
+    if (handover_state &&
+        (found->is_lost || was_written_after(database, slot, to_lsn(handover_state->next.source_position)))) {
       log::error("the database was written after it had stopped being the source, and the stream lacks those changes");
-      legacy.reset();
+      handover_state.reset();
     }
-    if (!legacy) notes.set_last_frame(std::nullopt);
+    if (!handover_state) notes.set_last_frame(std::nullopt);
     database.execute("select pg_drop_replication_slot($1)", {slot});
   }
   if (const std::string obstacle = synchronous_obstacle(database, slot); !obstacle.empty()) throw Error("{}", obstacle);
-  if (legacy) join(*legacy);
+  if (handover_state) join(*handover_state);
   notes.set_last_frame(std::nullopt);
   notes.set_closed(false);
   tear_down_source(database, slot);

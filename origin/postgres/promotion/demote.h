@@ -25,6 +25,6 @@ void require_no_handover(const OriginShared& shared);
 // For a sink that was the origin, and does nothing if the database shows no trace of that. Closes the database, and
 // removes what the origin had there. Before that it calls `join` if the rows are known to be the stream's.
 void step_down(pg::Connection& database, const std::string& name, const std::filesystem::path& folder,
-               StreamQueue& queue, const std::stop_token& stop, const std::function<void(const Legacy&)>& join);
+               StreamQueue& queue, const std::stop_token& stop, const std::function<void(const HandoverState&)>& join);
 
 }  // namespace fanlog

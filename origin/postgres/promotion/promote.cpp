@@ -95,24 +95,24 @@ std::vector<std::string> only_in(const Shape& some, const Shape& others) {
 
 bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop,
                const std::function<std::string()>& set_up) {
-  const std::shared_ptr<const GoverningTopology> governing = shared.node.governing();
-  const NodeSpec& self = governing->topology.node(shared.name);
+  const std::shared_ptr<const ActiveTopology> active_topology = shared.node.active_topology();
+  const NodeSpec& self = active_topology->topology.node(shared.name);
   if (self.predecessors.empty()) return false;
-  std::optional<Legacy> legacy = past.drain(stop);
-  if (!legacy) {
+  std::optional<HandoverState> handover_state = past.drain(stop);
+  if (!handover_state) {
     past.forget();
     return false;
   }
   bar_sessions(source, stop);
 
-  StreamScheme scheme{.in_doubt = false};
-  scheme.apply(Activation{legacy->document});
-  scheme.catalog.apply(legacy->catalog);
+  StreamScheme scheme{.is_catalog_stale = false};
+  scheme.apply(Activation{handover_state->document});
+  scheme.catalog.apply(handover_state->catalog);
   if (find_slot(source, shared.slot)) source.execute("select pg_drop_replication_slot($1)", {shared.slot});
   prepare_capture(source, shared.name, shared.ddl);
   log_old_rows_as_before(source, shared.slot, scheme.catalog);
   if (self.predecessors.front().forced) move_sequences_on(source);
-  legacy->next.source_position = set_up();
+  handover_state->next.source_position = set_up();
   catalog::Succession succession = succession_of(source, scheme.catalog, promotions_before(self.promoted_at()));
   const SchemeChange change{.change = scheme.catalog.refine(std::move(succession.catalog))};
   const EpochStart start{.source_identity = source_identity(source), .source_ids = std::move(succession.source_ids)};
@@ -122,10 +122,10 @@ bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& pas
   notes.set_last_frame(std::nullopt);
   notes.set_closed(false);
   notes.set_opening(true);
-  shared.live.fork(std::move(scheme), legacy->next, self.promoted_at(), start,
-                   {Activation{governing->document}, change});
+  shared.live.fork(std::move(scheme), handover_state->next, self.promoted_at(), start,
+                   {Activation{active_topology->document}, change});
   log::info("took the stream {} over from {} at frame {}, in epoch {:x}", shared.stream, self.predecessors.front().name,
-            legacy->next.number, self.promoted_at());
+            handover_state->next.number, self.promoted_at());
   return true;
 }
 
@@ -139,7 +139,7 @@ void finish_takeover(OriginShared& shared, pg::Connection& source, const SinkPas
   notes.set_opening(false);
 }
 
-void prepare_heir(pg::Connection& database, const std::stop_token& stop) {
+void prepare_promotion(pg::Connection& database, const std::stop_token& stop) {
   bar_sessions(database, stop);
   const std::string now = database.execute("select now()").string();
   const auto deadline = std::chrono::steady_clock::now() + kPatienceWithTransactions;
@@ -151,8 +151,8 @@ void prepare_heir(pg::Connection& database, const std::stop_token& stop) {
   }
 }
 
-ControlReply examine_heir(pg::Connection& database, const std::string& name, const Catalog& catalog,
-                          const Rules& captured) {
+ControlReply examine_successor(pg::Connection& database, const std::string& name, const Catalog& catalog,
+                               const Rules& captured) {
   if (!pg::is_superuser(database)) throw Error("its role must be a superuser for a swap");
   if (const auto found = obstacles(database, slot_name(name), name); !found.empty()) {
     throw Error("as a source, {}", join(found, "; "));

@@ -18,10 +18,10 @@ bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& pas
 void finish_takeover(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop);
 
 // Keeps applications out of a sink's database. Throws an Error if a slot could not be made there at once.
-void prepare_heir(pg::Connection& database, const std::stop_token& stop);
+void prepare_promotion(pg::Connection& database, const std::stop_token& stop);
 
 // Whether a sink's database, which holds `catalog`, can become the source, and what would change. It leaves no trace.
-ControlReply examine_heir(pg::Connection& database, const std::string& name, const Catalog& catalog,
-                          const Rules& captured);
+ControlReply examine_successor(pg::Connection& database, const std::string& name, const Catalog& catalog,
+                               const Rules& captured);
 
 }  // namespace fanlog

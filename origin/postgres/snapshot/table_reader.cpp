@@ -12,7 +12,7 @@
 namespace fanlog {
 namespace {
 
-uint64_t piece_bytes() {
+uint64_t range_bytes() {
   const char* chosen = std::getenv("FANLOG_LOAD_PIECE_BYTES");
   return std::max<uint64_t>(1, chosen != nullptr ? std::strtoull(chosen, nullptr, 10) : uint64_t{32} << 20U);
 }
@@ -37,8 +37,8 @@ auto unless_locked(const Table& table, const Read& read) {
 
 }  // namespace
 
-TableReader::TableReader(pg::Connection& source, const Table& table, Bookmark after, bool in_one_piece)
-    : source_(source), table_(table), bookmark_(std::move(after)), in_one_piece_(in_one_piece) {
+TableReader::TableReader(pg::Connection& source, const Table& table, Bookmark after, bool in_one_snapshot)
+    : source_(source), table_(table), bookmark_(std::move(after)), in_one_snapshot_(in_one_snapshot) {
   for (const Column& column : table.columns) {
     if (column.sent) sent_.push_back(&column);
   }
@@ -127,7 +127,7 @@ std::optional<TableReader::KeyOrder> TableReader::find_key_order() {
   return order;
 }
 
-// A key's type or collation can change between two pieces, and with no rewrite. In the new order, rows that have yet to
+// A key's type or collation can change between two ranges, and with no rewrite. In the new order, rows that have yet to
 // be read might come before the bookmark.
 void TableReader::choose_order(bool wants_ranges) {
   const bool goes_on = !bookmark_.key.empty();
@@ -153,47 +153,47 @@ std::string TableReader::query(const std::string& name, const std::vector<std::s
   return sql + fmt::format(" order by {} limit {}", join(key, ", "), row_limit_);
 }
 
-TableReader::Piece TableReader::begin_piece() {
+TableReader::Range TableReader::begin_range() {
   return unless_locked(table_, [this] { return start_query(); });
 }
 
-TableReader::Piece TableReader::start_query() {
+TableReader::Range TableReader::start_query() {
   const std::string name = lock_table();
-  Piece piece{.snapshot = current_snapshot(source_)};
+  Range range{.snapshot = current_snapshot(source_)};
   const pg::Result facts = source_.execute(R"(
     select pg_current_wal_insert_lsn() - '0/0', pg_table_size(oid), greatest(reltuples, pg_stat_get_live_tuples(oid))::int8,
            pg_backend_pid(), set_config('enable_sort', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)
     from pg_class where oid = $1)",
                                            {std::to_string(table_.source_id)});
-  piece.anchor = to_source_position(static_cast<Lsn>(facts.integer(0, 0)));
-  piece.rows_expected = static_cast<uint64_t>(std::max<int64_t>(0, facts.integer(0, 2)));
-  piece.table_bytes = static_cast<uint64_t>(facts.integer(0, 1));
-  piece.is_large = piece.table_bytes > piece_bytes();
-  piece.process = facts.string(0, 3);
-  choose_order(piece.is_large && !in_one_piece_);
-  piece.ordered = order_.has_value();
-  if (includes_generated_) piece.generated = find_generated();
-  generated_values_.resize(piece.generated.size());
+  range.anchor = to_source_position(static_cast<Lsn>(facts.integer(0, 0)));
+  range.rows_expected = static_cast<uint64_t>(std::max<int64_t>(0, facts.integer(0, 2)));
+  range.table_bytes = static_cast<uint64_t>(facts.integer(0, 1));
+  range.is_large = range.table_bytes > range_bytes();
+  range.process = facts.string(0, 3);
+  choose_order(range.is_large && !in_one_snapshot_);
+  range.ordered = order_.has_value();
+  if (includes_generated_) range.generated = find_generated();
+  generated_values_.resize(range.generated.size());
 
-  const uint64_t row_bytes = piece_rows_ == 0 ? kGuessedRowBytes : piece_bytes_ / piece_rows_ + 1;
-  row_limit_ = piece_bytes() / row_bytes + 1;
-  piece_rows_ = piece_bytes_ = 0;
-  source_.begin_copy("copy (" + query(name, present_names(piece.generated)) + ") to stdout");
-  return piece;
+  const uint64_t row_bytes = range_rows_ == 0 ? kGuessedRowBytes : range_bytes_ / range_rows_ + 1;
+  row_limit_ = range_bytes() / row_bytes + 1;
+  range_rows_ = range_bytes_ = 0;
+  source_.begin_copy("copy (" + query(name, present_names(range.generated)) + ") to stdout");
+  return range;
 }
 
 const std::vector<Cell>* TableReader::next_row() {
   const std::optional<std::string_view> line = unless_locked(table_, [this] { return source_.get_copy(); });
   if (!line) {
     source_.execute("commit");
-    done_ = !order_ || piece_rows_ < row_limit_;
+    done_ = !order_ || range_rows_ < row_limit_;
     return nullptr;
   }
   parse_copy_line(*line, sent_.size() + generated_values_.size(), unescaped_, cells_);
   std::copy(cells_.begin() + std::ssize(sent_), cells_.end(), generated_values_.begin());
   cells_.resize(sent_.size());
-  ++piece_rows_;
-  piece_bytes_ += line->size();
+  ++range_rows_;
+  range_bytes_ += line->size();
   if (order_) {
     bookmark_.key.resize(key_.size());
     for (size_t i = 0; i < key_.size(); ++i) bookmark_.key[i] = cells_[key_[i]].bytes;

@@ -14,18 +14,18 @@ namespace fanlog {
 
 // Reads a table's rows for a load.
 //
-// A snapshot holds back vacuum and dies with its connection, so a large table is read in pieces: ranges of its key,
+// A snapshot holds back vacuum and dies with its connection, so a large table is read in ranges: ranges of its key,
 // each under a short snapshot of its own. The lock comes before the snapshot, which would otherwise see a table that
 // was rewritten in between as empty.
 class TableReader {
  public:
-  struct Piece {
+  struct Range {
     Snapshot snapshot;
     // A source position after every transaction that the snapshot saw.
     std::string anchor;
     uint64_t rows_expected = 0;
     uint64_t table_bytes = 0;
-    // Whether the table is worth more than one piece.
+    // Whether the table is worth more than one range.
     bool is_large = false;
     // Whether rows come in the key's order, so that a read can go on after any of them.
     bool ordered = false;
@@ -43,20 +43,20 @@ class TableReader {
   };
 
   // With a key in `after`, it reads only the rows beyond that.
-  TableReader(pg::Connection& source, const Table& table, Bookmark after, bool in_one_piece);
+  TableReader(pg::Connection& source, const Table& table, Bookmark after, bool in_one_snapshot);
 
-  // From the next piece on, it also reads the generated columns that rows have no cell for.
+  // From the next range on, it also reads the generated columns that rows have no cell for.
   void include_generated() { includes_generated_ = true; }
 
   // Throws an Error if the source refuses, or the table no longer fits its definition.
-  Piece begin_piece();
-  // A cell for each sent column, valid until the next call. Null at the piece's end.
+  Range begin_range();
+  // A cell for each sent column, valid until the next call. Null at the range's end.
   const std::vector<Cell>* next_row();
   // Of the row that came last.
   const std::vector<Cell>& generated_values() const { return generated_values_; }
-  // The last row of an ordered piece.
+  // The last row of an ordered range.
   const Bookmark& bookmark() const { return bookmark_; }
-  // After a piece's end.
+  // After a range's end.
   bool done() const { return done_; }
 
  private:
@@ -68,7 +68,7 @@ class TableReader {
     std::vector<std::string> collations;
   };
 
-  Piece start_query();
+  Range start_query();
   std::string lock_table();
   std::vector<GeneratedColumn> find_generated();
   std::vector<std::string> present_names(const std::vector<GeneratedColumn>& generated);
@@ -82,14 +82,14 @@ class TableReader {
   // Indexes into `sent_`.
   std::vector<size_t> key_;
   Bookmark bookmark_;
-  bool in_one_piece_;
+  bool in_one_snapshot_;
   bool includes_generated_ = false;
-  // Set if the piece is a range.
+  // Set if the range is a range.
   std::optional<KeyOrder> order_;
   bool done_ = false;
   uint64_t row_limit_ = 0;
-  uint64_t piece_rows_ = 0;
-  uint64_t piece_bytes_ = 0;
+  uint64_t range_rows_ = 0;
+  uint64_t range_bytes_ = 0;
   std::string unescaped_;
   std::vector<Cell> cells_;
   std::vector<Cell> generated_values_;

@@ -148,7 +148,7 @@ void PgOutput::commit(ByteReader message) {
   if (end == awaited_commit_) awaited_commit_ = 0;
   if (std::exchange(skipping_, false)) return;
   // Either the table is not replicated, or it was made while the triggers were off.
-  if (!unknown_.empty()) put_scheme_change({.raises_doubt = true});
+  if (!unknown_.empty()) put_scheme_change({.marks_catalog_stale = true});
   searched_for_.merge(unknown_);
   unknown_.clear();
   live_.commit(position_after(end, is_in_every_read_));
@@ -197,7 +197,7 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
     refuse_if_early();
     unknown_.insert(oid);
   }
-  if (table == nullptr || live_.scheme().doubted.contains(id) || live_.router(id).routes().empty()) {
+  if (table == nullptr || live_.scheme().stale.contains(id) || live_.router(id).routes().empty()) {
     relation.has_looked_ahead = relation.watches_types = false;
     return;
   }
@@ -217,7 +217,7 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
   if (field < named.size()) return doubt(id, fmt::format("its rows have the unknown column {}", named[field].name));
   if (!identifies_rows(relation, *table)) return doubt(id, "its replica identity is another");
   relation.respelt_at = catalog::respelt_at(*definition);
-  last_respelling_ = std::max(last_respelling_, relation.respelt_at);
+  last_name_rewrite_ = std::max(last_name_rewrite_, relation.respelt_at);
   relation.router = &live_.router(id);
 }
 
@@ -242,7 +242,7 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   refuse_if_early();
   SchemeChange change = live_.scheme().change_for({.defined = std::move(seen.defined)});
   // A scan brings back what was left out for safety.
-  change.raises_doubt = true;
+  change.marks_catalog_stale = true;
   if (!seen.adds_labels) return put_scheme_change(change);
   if (has_output_) return doubt(table.table->id, "an enum gained a label");
   live_.lane().abort();
@@ -266,13 +266,13 @@ void PgOutput::doubt(TableId table, std::string_view reason) {
   log::warning("{} changed without a scheme event ({}), so its sinks will load it again",
                definition->table->name.text(), reason);
   access_.journal.note_event(definition->key, transaction_);
-  put_scheme_change({.change = {.rewritten = {table}}, .doubted = {table}, .raises_doubt = true});
+  put_scheme_change({.change = {.rewritten = {table}}, .stale = {table}, .marks_catalog_stale = true});
 }
 
 void PgOutput::put_scheme_change(const SchemeChange& change) {
-  if (change.raises_doubt) access_.journal.note_event(CatalogJournal::kDoubt, transaction_);
+  if (change.marks_catalog_stale) access_.journal.note_event(CatalogJournal::kDoubt, transaction_);
   for (const Definition& definition : change.change.defined) {
-    last_respelling_ = std::max(last_respelling_, catalog::respelt_at(definition));
+    last_name_rewrite_ = std::max(last_name_rewrite_, catalog::respelt_at(definition));
   }
   has_output_ = true;
   live_.put_event(change);
@@ -348,15 +348,15 @@ void PgOutput::scheme_event(std::string_view text) {
   for (const std::string& key : event.keys) access_.journal.note_event(key, transaction_);
   SchemeChange change = live_.scheme().change_for(std::move(event.change));
   if (!event.failure.empty()) log::warning("the source could not describe a change of its scheme: {}", event.failure);
-  change.doubted = std::move(event.doubted);
-  change.raises_doubt = event.outdated || !event.failure.empty();
-  if (!change.change.empty() || change.raises_doubt || change.ends_doubt) put_scheme_change(change);
+  change.stale = std::move(event.stale);
+  change.marks_catalog_stale = event.outdated || !event.failure.empty();
+  if (!change.change.empty() || change.marks_catalog_stale || change.marks_catalog_fresh) put_scheme_change(change);
   // The reading that this brings on has the table published.
   const auto is_wanted = [&](TableId id) {
     return live_.scheme().catalog.table(id) != nullptr && !live_.router(id).routes().empty();
   };
   if (std::any_of(event.unpublished.begin(), event.unpublished.end(), is_wanted))
-    put_scheme_change({.raises_doubt = true});
+    put_scheme_change({.marks_catalog_stale = true});
 }
 
 }  // namespace fanlog

@@ -97,7 +97,7 @@ class PgOutput {
   // Where the row of the next message is in the log.
   void note_row(Lsn lsn) { first_row_ = first_row_ == 0 ? lsn : first_row_; }
   // Whether a transaction whose first row is there may have rows in a spelling that the stream has left behind.
-  bool is_before_respelling(Lsn first_row) const { return first_row != 0 && first_row < last_respelling_; }
+  bool is_before_name_rewrite(Lsn first_row) const { return first_row != 0 && first_row < last_name_rewrite_; }
   uint64_t widen(uint32_t transaction) const;
   // Between transactions: the source has sent every commit before `lsn`.
   void advance(Lsn lsn);
@@ -141,7 +141,7 @@ class PgOutput {
   Commit open_commit_;
   // Whether the lane has anything of it.
   bool has_output_ = false;
-  Lsn last_respelling_ = 0;
+  Lsn last_name_rewrite_ = 0;
   bool in_transaction_ = false;
   bool skipping_ = false;
   bool is_in_every_read_ = true;

@@ -20,11 +20,11 @@ const Table* table_with_oid(const Catalog& catalog, uint32_t oid) {
 
 // A message, or a row of a table that the stream does not know, may tell of DDL. Then no table can be trusted.
 SchemeChange change_in_place_of(const UnsendableRow& row, const StreamScheme& scheme) {
-  if (row.has_messages) return scheme.doubt_all();
+  if (row.has_messages) return scheme.mark_all_stale();
   SchemeChange reload;
   for (const uint32_t oid : row.changed_tables) {
     const Table* table = table_with_oid(scheme.catalog, oid);
-    if (table == nullptr) return scheme.doubt_all();
+    if (table == nullptr) return scheme.mark_all_stale();
     reload.change.rewritten.push_back(table->id);
   }
   return reload;
@@ -40,7 +40,7 @@ std::string describe(const OriginShared& shared, const UnsendableRow& row, const
           ? fmt::format("stop the origin, run `fanlog teardown {}` and start it: every sink loads its tables again",
                         shared.name)
           : fmt::format("run `fanlog skip {} {}`: the sinks load {} again", shared.name, to_string(position),
-                        change.raises_doubt ? "all tables" : "the tables of its transaction");
+                        change.marks_catalog_stale ? "all tables" : "the tables of its transaction");
   return fmt::format(
       "the source cannot send a row of {} at {} in its log, as {}. Correct or delete the row, and then {}", name,
       lsn_text(row.position), row.reason, way_on);
@@ -76,7 +76,7 @@ void halt_at_row(OriginShared& shared, pg::Connection& source, const UnsendableR
     const uint64_t transaction = widen_transaction(row.transaction, shared.recent_commits.complete_from());
     shared.recent_commits.add(transaction);
     // A reading of the catalog from before the commit must not end the doubt.
-    if (change.raises_doubt) shared.journal.note_event(CatalogJournal::kDoubt, transaction);
+    if (change.marks_catalog_stale) shared.journal.note_event(CatalogJournal::kDoubt, transaction);
     live.lane().begin({.source_position = live.lane().source_position()});
     live.put_event(change);
     live.commit(to_source_position(row.commit_end, row.commit_end));

@@ -9,43 +9,43 @@ namespace {
 constexpr size_t kMostEarlyAtOnce = 16;
 constexpr size_t kSubtransactionsInOneQuestion = 10'000;
 
-// In a stretch, all messages but the replication origin's name their subtransaction.
+// In a block, all messages but the replication origin's name their subtransaction.
 uint32_t take_subtransaction(uint8_t kind, ByteReader& message) {
   return kind == 'O' ? 0 : message.big_endian<uint32_t>();
 }
 
 }  // namespace
 
-bool OpenTransactions::Open::was_aborted(uint32_t subtransaction) const {
+bool StreamedTransactions::Open::was_aborted(uint32_t subtransaction) const {
   return std::binary_search(aborted.begin(), aborted.end(), subtransaction);
 }
 
-bool OpenTransactions::Open::has_rows() const {
+bool StreamedTransactions::Open::has_rows() const {
   return has_rows_outside_subtransactions ||
          !std::all_of(subtransactions.begin(), subtransactions.end(), [&](uint32_t one) { return was_aborted(one); });
 }
 
-void OpenTransactions::read(std::string_view message, Lsn lsn) {
+void StreamedTransactions::read(std::string_view message, Lsn lsn) {
   ByteReader reader(message);
   const uint8_t kind = reader.byte();
   if (kind == 'I' || kind == 'U' || kind == 'D') {
-    if (stretch_ == nullptr) decoder_.note_row(lsn);
-    if (stretch_ != nullptr && stretch_->first_row == 0) stretch_->first_row = lsn;
+    if (block_ == nullptr) decoder_.note_row(lsn);
+    if (block_ != nullptr && block_->first_row == 0) block_->first_row = lsn;
   }
-  if (stretch_ != nullptr) return kind == 'E' ? end_stretch() : continue_stretch(message);
+  if (block_ != nullptr) return kind == 'E' ? end_block() : continue_block(message);
   if (kind != 'S' && kind != 'A' && kind != 'c') return decoder_.read(kind, reader);
   if (decoder_.in_transaction()) throw Error("the source sent a part of one transaction inside another");
-  if (kind == 'S') return start_stretch(reader);
+  if (kind == 'S') return start_block(reader);
   kind == 'A' ? abort(reader) : commit(reader);
 }
 
-OpenTransactions::Open& OpenTransactions::find(uint32_t transaction) {
+StreamedTransactions::Open& StreamedTransactions::find(uint32_t transaction) {
   const auto found = open_.find(transaction);
   if (found == open_.end()) throw Error("the source sent transaction {} without its beginning", transaction);
   return found->second;
 }
 
-void OpenTransactions::start_stretch(ByteReader message) {
+void StreamedTransactions::start_block(ByteReader message) {
   const auto transaction = message.big_endian<uint32_t>();
   if (message.byte() != 0) {
     const uint64_t id = decoder_.widen(transaction);
@@ -54,43 +54,43 @@ void OpenTransactions::start_stretch(ByteReader message) {
     }
     if (sends_early_ && lane_.early_count() < kMostEarlyAtOnce) lane_.begin_early(id);
   }
-  stretch_ = &find(transaction);
+  block_ = &find(transaction);
   lane_.flush();
-  stretch_is_early_ = lane_.is_early(stretch_->id);
-  if (stretch_is_early_) lane_.resume_early(stretch_->id);
+  block_is_early_ = lane_.is_early(block_->id);
+  if (block_is_early_) lane_.resume_early(block_->id);
 }
 
-void OpenTransactions::continue_stretch(std::string_view message) {
+void StreamedTransactions::continue_block(std::string_view message) {
   ByteReader reader(message);
   const uint8_t kind = reader.byte();
   if (std::string_view("ORYIUDTM").find(static_cast<char>(kind)) == std::string_view::npos) {
     throw Error("the source sent a message of the kind {} in an open transaction", kind);
   }
   const uint32_t subtransaction = take_subtransaction(kind, reader);
-  std::vector<uint32_t>& seen = stretch_->subtransactions;
-  const bool is_sub = subtransaction != 0 && subtransaction != static_cast<uint32_t>(stretch_->id);
+  std::vector<uint32_t>& seen = block_->subtransactions;
+  const bool is_sub = subtransaction != 0 && subtransaction != static_cast<uint32_t>(block_->id);
   if (is_sub && (seen.empty() || seen.back() != subtransaction)) seen.push_back(subtransaction);
   if (!is_sub && std::string_view("IUDT").find(static_cast<char>(kind)) != std::string_view::npos) {
-    stretch_->has_rows_outside_subtransactions = true;
+    block_->has_rows_outside_subtransactions = true;
   }
   // Later transactions rely on the description that was sent last, whichever transaction commits last.
   if (kind == 'R') decoder_.read(kind, reader);
-  stretch_->spool.append(message);
-  if (!stretch_is_early_) return;
-  if (decoder_.read_early(kind, reader, stretch_->described) && !decoder_.is_before_respelling(stretch_->first_row))
+  block_->spool.append(message);
+  if (!block_is_early_) return;
+  if (decoder_.read_early(kind, reader, block_->described) && !decoder_.is_before_name_rewrite(block_->first_row))
     return;
-  stretch_is_early_ = false;
+  block_is_early_ = false;
   lane_.abort();
-  lane_.void_early(stretch_->id);
+  lane_.void_early(block_->id);
 }
 
-void OpenTransactions::end_stretch() {
-  if (stretch_is_early_) lane_.pause_early();
-  stretch_ = nullptr;
+void StreamedTransactions::end_block() {
+  if (block_is_early_) lane_.pause_early();
+  block_ = nullptr;
 }
 
 // The source may also report a transaction of which it sent nothing.
-void OpenTransactions::abort(ByteReader message) {
+void StreamedTransactions::abort(ByteReader message) {
   const auto found = open_.find(message.big_endian<uint32_t>());
   if (found == open_.end()) return;
   if (lane_.is_early(found->second.id)) lane_.void_early(found->second.id);
@@ -103,7 +103,7 @@ void OpenTransactions::abort(ByteReader message) {
 
 // The source reports a rollback only if it has noted that it sent the subtransaction. PostgreSQL 15 fails to note that
 // for a large one that it sent from its spill files, as after a restart of the read. Its record of commits decides.
-void OpenTransactions::find_unreported_aborts(Open& open) const {
+void StreamedTransactions::find_unreported_aborts(Open& open) const {
   std::vector<uint64_t> asked;
   for (size_t i = 0; i < open.subtransactions.size(); ++i) {
     asked.push_back(decoder_.widen(open.subtransactions[i]));
@@ -114,7 +114,7 @@ void OpenTransactions::find_unreported_aborts(Open& open) const {
   std::sort(open.aborted.begin(), open.aborted.end());
 }
 
-void OpenTransactions::commit(ByteReader message) {
+void StreamedTransactions::commit(ByteReader message) {
   const auto transaction = message.big_endian<uint32_t>();
   Open open = std::move(find(transaction));
   open_.erase(transaction);
@@ -128,7 +128,7 @@ void OpenTransactions::commit(ByteReader message) {
   find_unreported_aborts(open);
   lane_.flush();
   if (lane_.is_early(open.id)) {
-    const bool stands = open.aborted.empty() && !decoder_.is_before_respelling(open.first_row);
+    const bool stands = open.aborted.empty() && !decoder_.is_before_name_rewrite(open.first_row);
     if (stands && decoder_.commit_early(ByteReader(begin), ByteReader(open.commit), open.has_rows())) return;
     lane_.void_early(open.id);
   }
@@ -137,7 +137,7 @@ void OpenTransactions::commit(ByteReader message) {
   replayed_ = std::move(open);
 }
 
-void OpenTransactions::replay_one_message() {
+void StreamedTransactions::replay_one_message() {
   const std::optional<std::string_view> message = replayed_->spool.next();
   if (!message) {
     decoder_.read('C', ByteReader(replayed_->commit));

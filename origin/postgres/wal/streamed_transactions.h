@@ -12,18 +12,18 @@
 
 namespace fanlog {
 
-// Reads the messages of one walsender or bulk read, among which are stretches of large transactions that are still
+// Reads the messages of one walsender or bulk read, among which are blocks of large transactions that are still
 // open.
 //
 // Such a transaction goes into the lane early, and also into a spool. When the early copy cannot stand, as after DDL
 // or a rollback to a savepoint, it is voided, and the spool is replayed at the commit like any other transaction. So
 // the source never decodes it twice, and sinks never undo a part of one.
-class OpenTransactions {
+class StreamedTransactions {
  public:
   // Gives those of the subtransactions that the source has rolled back.
   using FindAborted = std::function<std::vector<uint64_t>(const std::vector<uint64_t>&)>;
 
-  OpenTransactions(PgOutput& decoder, LaneWriter& lane, std::filesystem::path folder, FindAborted find_aborted)
+  StreamedTransactions(PgOutput& decoder, LaneWriter& lane, std::filesystem::path folder, FindAborted find_aborted)
       : decoder_(decoder), lane_(lane), folder_(std::move(folder)), find_aborted_(std::move(find_aborted)) {}
 
   // For a read that may end before its transactions do, so that they would travel for nothing.
@@ -34,8 +34,8 @@ class OpenTransactions {
   void replay_one_message();
 
   bool any() const { return !open_.empty(); }
-  // Whether the lane is between transactions and stretches.
-  bool is_at_rest() const { return stretch_ == nullptr && !replayed_ && !decoder_.in_transaction(); }
+  // Whether the lane is between transactions and blocks.
+  bool is_at_rest() const { return block_ == nullptr && !replayed_ && !decoder_.in_transaction(); }
 
  private:
   struct Open {
@@ -55,9 +55,9 @@ class OpenTransactions {
   };
 
   Open& find(uint32_t transaction);
-  void start_stretch(ByteReader message);
-  void continue_stretch(std::string_view message);
-  void end_stretch();
+  void start_block(ByteReader message);
+  void continue_block(std::string_view message);
+  void end_block();
   void abort(ByteReader message);
   void commit(ByteReader message);
   void find_unreported_aborts(Open& open) const;
@@ -67,9 +67,9 @@ class OpenTransactions {
   std::filesystem::path folder_;
   FindAborted find_aborted_;
   std::map<uint32_t, Open> open_;
-  Open* stretch_ = nullptr;
+  Open* block_ = nullptr;
   bool sends_early_ = true;
-  bool stretch_is_early_ = false;
+  bool block_is_early_ = false;
   std::optional<Open> replayed_;
 };
 

@@ -40,7 +40,7 @@ constexpr size_t kCopyHeaderBytes = 19;
 
 }  // namespace
 
-LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_token stop)
+WalReader::WalReader(OriginShared& shared, pg::Connection& source, std::stop_token stop)
     : shared_(shared),
       live_(shared.live),
       source_(source),
@@ -51,7 +51,7 @@ LogReader::LogReader(OriginShared& shared, pg::Connection& source, std::stop_tok
   shared.recent_commits.start_at(next_transaction(source));
 }
 
-void LogReader::run() {
+void WalReader::run() {
   while (!stop_.stop_requested()) {
     decoder_.resume_at(find_slot(source_, shared_.slot).value_or(Slot()).confirmed);
     const Lsn until = plan_bulk_read(kBacklogForBulk);
@@ -68,7 +68,7 @@ void LogReader::run() {
   }
 }
 
-void LogReader::meet_unsendable_row(const pg::SqlError& refusal) {
+void WalReader::meet_unsendable_row(const pg::SqlError& refusal) {
   // The source never has to send the row if its transaction is rolled back.
   if (open_ && open_->any() && std::exchange(shared_.takes_open_transactions, false)) {
     throw Unavailable(
@@ -83,7 +83,7 @@ void LogReader::meet_unsendable_row(const pg::SqlError& refusal) {
   halt_at_row(shared_, source_, row, stop_);
 }
 
-Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
+Lsn WalReader::plan_bulk_read(Lsn least_backlog) {
   const Lsn end = flushed_lsn(source_);
   const Lsn read = std::max(position(), decoded_);
   shared_.status.set_progress(read, end);
@@ -113,30 +113,30 @@ Lsn LogReader::plan_bulk_read(Lsn least_backlog) {
 
 // The source lets an open transaction go when it holds this much, so no more is left at the commit. One that it may not
 // let go, it writes to disk and reads back, which triples the cost of decoding.
-std::string LogReader::decoding_memory() const {
+std::string WalReader::decoding_memory() const {
   if (!shared_.takes_open_transactions) return "reset logical_decoding_work_mem";
   return "select set_config(name, least(reset_val::int, 4096)::text, false) from pg_settings "
          "where name = 'logical_decoding_work_mem'";
 }
 
-pg::Connection& LogReader::second() {
+pg::Connection& WalReader::second() {
   if (!second_) second_ = shared_.connect(stop_);
   return *second_;
 }
 
-void LogReader::begin_reading() {
+void WalReader::begin_reading() {
   open_.emplace(decoder_, live_.lane(), shared_.folder,
                 [this](const std::vector<uint64_t>& asked) { return aborted_among(second(), asked); });
 }
 
-void LogReader::end_reading() {
+void WalReader::end_reading() {
   left_open_ = open_->any();
   open_.reset();
   live_.abort();
   decoded_ = 0;
 }
 
-void LogReader::peek(Lsn until, RepeatedHead& head) {
+void WalReader::peek(Lsn until, RepeatedHead& head) {
   source_.begin_copy(fmt::format(
       "copy (select lsn, data from pg_logical_slot_peek_binary_changes({0}, '{1}', null, 'proto_version', '2', "
       "'publication_names', {0}, 'messages', 'true', 'streaming', '{2}')) to stdout (format binary)",
@@ -165,7 +165,7 @@ void LogReader::peek(Lsn until, RepeatedHead& head) {
   }
 }
 
-void LogReader::read_bulk(Lsn until) {
+void WalReader::read_bulk(Lsn until) {
   const bool ends_backlog = stretch_reaches_end_ && until - position() >= kFirstStretch / 2;
   if (ends_backlog) {
     log_restart_point(source_, shared_.slot);
@@ -212,7 +212,7 @@ void LogReader::read_bulk(Lsn until) {
   advance_slot(source_, shared_.slot, to_lsn(live_.sync()), ends_backlog && !left_open_);
 }
 
-void LogReader::read_stream_message(std::string_view message) {
+void WalReader::read_stream_message(std::string_view message) {
   ByteReader reader(message);
   const uint8_t kind = reader.byte();
   if (kind != 'w' && kind != 'k') throw Error("the source sent a replication message of the unknown kind {}", kind);
@@ -229,7 +229,7 @@ void LogReader::read_stream_message(std::string_view message) {
 }
 
 // The socket and the queue cannot be waited for together, so they take turns while a confirmation is under way.
-std::chrono::milliseconds LogReader::await_copies() {
+std::chrono::milliseconds WalReader::await_copies() {
   const uint64_t activity = shared_.queue.activity();
   const auto waited = shared_.copies.wait();
   if (shared_.copies.has_news()) return 0ms;
@@ -239,7 +239,7 @@ std::chrono::milliseconds LogReader::await_copies() {
   return 0ms;
 }
 
-size_t LogReader::read_messages(pg::Connection& walsender) {
+size_t WalReader::read_messages(pg::Connection& walsender) {
   const FrameNumber frame = live_.lane().next_frame();
   size_t messages = 0;
   drained_ = false;
@@ -257,7 +257,7 @@ size_t LogReader::read_messages(pg::Connection& walsender) {
   return messages;
 }
 
-void LogReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress, bool due) {
+void WalReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress, bool due) {
   std::string synced = live_.sync();
   if (with_idle_progress && to_lsn(synced) < position() && is_at_rest()) {
     // The slot never passes the newest frame, so a slot that has done so has been read by someone else.
@@ -277,7 +277,7 @@ void LogReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progr
   walsender.put_copy(answer);
 }
 
-void LogReader::await_room(pg::Connection* walsender) {
+void WalReader::await_room(pg::Connection* walsender) {
   Every look_up(500ms);
   while (!stop_.stop_requested() && !shared_.queue.has_room(kLiveLane)) {
     // Children and the queue's own deletion can only go on with what is synced.
@@ -288,7 +288,7 @@ void LogReader::await_room(pg::Connection* walsender) {
   if (walsender == nullptr && stop_.stop_requested()) throw Unavailable("interrupted");
 }
 
-pg::Connection LogReader::start_walsender(bool as_stored) {
+pg::Connection WalReader::start_walsender(bool as_stored) {
   pg::Connection walsender = shared_.connect(stop_, true);
   walsender.execute(as_stored ? kSendAsStored : decoding_memory());
   walsender.begin_copy(fmt::format(
@@ -298,7 +298,7 @@ pg::Connection LogReader::start_walsender(bool as_stored) {
   return walsender;
 }
 
-void LogReader::stream() {
+void WalReader::stream() {
   pg::Connection walsender = start_walsender();
   begin_reading();
   ReadPace pace(walsender.narrow_local_window(ReadPace::kNarrowWindowBytes));

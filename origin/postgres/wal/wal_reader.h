@@ -18,10 +18,10 @@ namespace fanlog {
 // in bulk, through a function that returns a stretch of the log as one result. Each such call decodes again from the
 // slot's restart position, so the stretches grow with that distance, and the walsender takes over when it is too long.
 // The slot moves only to what the queue has synced.
-class LogReader {
+class WalReader {
  public:
   // `source` holds the origin's lock.
-  LogReader(OriginShared& shared, pg::Connection& source, std::stop_token stop);
+  WalReader(OriginShared& shared, pg::Connection& source, std::stop_token stop);
 
   // Returns on a stop. After an exception the lane may have an open transaction.
   void run();
@@ -61,7 +61,7 @@ class LogReader {
   // For questions while the first connection is busy with a bulk read.
   std::optional<pg::Connection> second_;
   // Of the present read.
-  std::optional<OpenTransactions> open_;
+  std::optional<StreamedTransactions> open_;
   Lsn decoded_ = 0;
   Lsn confirmed_ = 0;
   bool answer_due_ = false;

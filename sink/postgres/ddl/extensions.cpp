@@ -52,7 +52,7 @@ std::string Migration::obstacle_to_writing(const Object& table) {
   }
   // A load that begins while the warning shows is the operator's answer to it. At a start, every load seems to begin.
   const bool is_ordered = ledger_.warning(table.key) != nullptr && goal_.verified.empty() &&
-                          goal_.loading.contains(table.key) && goal_.doubted.contains(table.key);
+                          goal_.loading.contains(table.key) && goal_.stale.contains(table.key);
   if (ledger_.find(table.key) != nullptr || goal_.may_overwrite || is_ordered) return "";
   // The extension's own rows are those that its condition leaves out, and those that its script wrote.
   const bool has_own_rows = target_.holds(

@@ -21,9 +21,9 @@ Object comment_on(const Object& object, const std::string& suffix, const std::st
 void Planner::plan_rules(const Object& host, const Json& json) {
   for (const Json& rule : list(json, "rules")) {
     Object part = part_of(host, Kind::Rule, "rule:" + rule.at("id").dump(), rule);
-    // A name in its statements can be a column of any table, so it cannot be respelled.
+    // A name in its statements can be a column of any table, so it cannot be rewritten.
     if (!all_possible(part.needs) || names_renamed_relation(part.needs)) continue;
-    part.text = respell(text(rule, "text"), {.paths = names_.paths});
+    part.text = rewrite_names(text(rule, "text"), {.paths = names_.paths});
     // As with triggers, none may fire on the rows that the sink writes.
     const std::string enabled = text(rule, "enabled");
     if (enabled == "D" || enabled == "R") part.traits["disabled"] = "";
@@ -37,7 +37,7 @@ void Planner::plan_statistics(const Object& host, const Json& json) {
     if (!all_possible(part.needs)) continue;
     part.schema = target_schema(text(statistics, "schema"));
     if (host.kind == Kind::Table) part.name = name_within(host.key, part.name);
-    part.text = respell(text(statistics, "text"), names_);
+    part.text = rewrite_names(text(statistics, "text"), names_);
     if (statistics.contains("target")) part.traits["target"] = text(statistics, "target");
     objects_.push_back(std::move(part));
   }

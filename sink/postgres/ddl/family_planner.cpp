@@ -61,8 +61,8 @@ void Planner::plan_family(const Object& family, const Json& json) {
     }
     if (!all_possible(object.needs)) continue;
     object.text = fmt::format("{}FOR TYPE {} USING {} FAMILY {} AS {}", flag(entry, "is_default") ? "DEFAULT " : "",
-                              respell(text(entry, "type"), names_), quote_name(method), family.path(),
-                              respell(join(items, ", "), names_));
+                              rewrite_names(text(entry, "type"), names_), quote_name(method), family.path(),
+                              rewrite_names(join(items, ", "), names_));
     objects_.push_back(object);
     if (!entry.contains("comment")) continue;
     objects_.push_back({.key = object.key + "/comment",
@@ -74,8 +74,8 @@ void Planner::plan_family(const Object& family, const Json& json) {
   for (const Json& member : list(json, "members")) {
     // A member cannot be altered, so one with another text is another member.
     Object part = part_of(family, Kind::FamilyMember, "member:" + text(member, "text"), member);
-    part.text = respell(text(member, "text"), names_);
-    for (const std::string& type : texts(member, "arguments")) part.arguments.push_back(respell(type, names_));
+    part.text = rewrite_names(text(member, "text"), names_);
+    for (const std::string& type : texts(member, "arguments")) part.arguments.push_back(rewrite_names(type, names_));
     part.traits = {{"family", family.name},
                    {"method", method},
                    {"what", text(member, "what")},

@@ -94,8 +94,8 @@ void Migration::build_now(const Object& object) {
 void Migration::forget_lost_tables() {
   for (const Object& table : goal_.wanted) {
     const Built* built = table.kind == Kind::Table ? ledger_.find(table.key) : nullptr;
-    const bool in_doubt = goal_.verified.contains(table.key) || goal_.doubted.contains(table.key);
-    if (built == nullptr || (built->object == table && !built->released && !in_doubt)) continue;
+    const bool is_catalog_stale = goal_.verified.contains(table.key) || goal_.stale.contains(table.key);
+    if (built == nullptr || (built->object == table && !built->released && !is_catalog_stale)) continue;
     if (target_.locate(built->object) != 0) continue;
     for (const std::string& key : ledger_.keys_of(table.key)) ledger_.erase(key);
     if (table.text.empty()) outcome_.needs_load.insert(table.key);
@@ -178,12 +178,12 @@ bool Migration::must_wait(const Object& object) const {
 }
 
 // Whether the target may lack an object that the ledger has.
-bool Migration::is_in_doubt(const Object& object) const {
+bool Migration::is_stale(const Object& object) const {
   const bool is_host_new = regranted_.contains(object.host_key);
   if (object.kind == Kind::ExtensionTable || ledger_.warning(object.key) != nullptr) return true;
   if (object.kind == Kind::Comment) return is_host_new && (object.column.empty() || object.has("generated"));
   if (is_host_new && (object.kind == Kind::Privileges || object.kind == Kind::ExtensionRoutines)) return true;
-  return altered_.contains(object.host_key) || goal_.doubted.contains(object.host_key);
+  return altered_.contains(object.host_key) || goal_.stale.contains(object.host_key);
 }
 
 void Migration::ensure(const std::string& key) {
@@ -213,7 +213,7 @@ void Migration::build(const Object& object) {
   if (object.kind == Kind::Table) return build_table(object);
   if (object.kind == Kind::Refresh) return;
   const bool is_built = ledger_.find(object.key) != nullptr;
-  if (is_built && !former_.contains(object.key) && !is_in_doubt(object)) return;
+  if (is_built && !former_.contains(object.key) && !is_stale(object)) return;
   retry(object, [&] {
     if (object.kind == Kind::ExtensionTable) return build_extension_table(object);
     if (is_standalone(object.kind)) return build_standalone(object);

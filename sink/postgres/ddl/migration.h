@@ -21,9 +21,9 @@ struct Goal {
   std::set<std::string> loading;
   // `loading` with its ancestors on the source.
   std::set<std::string> incomplete;
-  // Tables to look for, in case a user has dropped them. Of the doubted ones, the columns and parts too.
+  // Tables to look for, in case a user has dropped them. Of the stale ones, the columns and parts too.
   std::set<std::string> verified;
-  std::set<std::string> doubted;
+  std::set<std::string> stale;
   bool may_overwrite = false;
 
   bool adopts() const { return may_overwrite && loading.empty(); }
@@ -61,7 +61,7 @@ class Migration {
   void find_changes();
   void mark_stale(const std::string& table);
   bool must_wait(const Object& object) const;
-  bool is_in_doubt(const Object& object) const;
+  bool is_stale(const Object& object) const;
   void ensure(const std::string& key);
   void build(const Object& object);
 

@@ -17,15 +17,15 @@ void unlink(Needed::Links& links, const std::string& from, const std::string& to
   if (targets.empty()) links.erase(from);
 }
 
-bool can_be_needed(const Natives& natives, const std::string& key) {
-  const Native* native = natives.find(key);
+bool can_be_needed(const SourceObjects& source_objects, const std::string& key) {
+  const Native* native = source_objects.find(key);
   return native != nullptr && !native->definition->table;
 }
 
 }  // namespace
 
 // Adds to `ends` the keys that the definition's links led to before, and those that they lead to now.
-void Needed::relink(const Natives& natives, const std::string& key, Keys& ends) {
+void Needed::relink(const SourceObjects& source_objects, const std::string& key, Keys& ends) {
   if (const auto former = stated_.extract(key)) {
     for (const auto& [from, to] : former.mapped()) {
       unlink(forward_, from, to);
@@ -33,7 +33,7 @@ void Needed::relink(const Natives& natives, const std::string& key, Keys& ends) 
       ends.insert(to);
     }
   }
-  const Native* native = natives.find(key);
+  const Native* native = source_objects.find(key);
   if (native == nullptr) return;
   std::vector<Link>& links = stated_[key];
   for (const std::string& need : native->needs) links.emplace_back(key, need);
@@ -47,13 +47,13 @@ void Needed::relink(const Natives& natives, const std::string& key, Keys& ends) 
   }
 }
 
-Keys Needed::reach(const Natives& natives, Keys keys) const {
+Keys Needed::reach(const SourceObjects& source_objects, Keys keys) const {
   std::vector<std::string> pending(keys.begin(), keys.end());
   while (!pending.empty()) {
     const auto& next = linked(forward_, pending.back());
     pending.pop_back();
     for (const std::string& key : next) {
-      if (can_be_needed(natives, key) && keys.insert(key).second) pending.push_back(key);
+      if (can_be_needed(source_objects, key) && keys.insert(key).second) pending.push_back(key);
     }
   }
   return keys;
@@ -61,24 +61,22 @@ Keys Needed::reach(const Natives& natives, Keys keys) const {
 
 // Counting references would keep definitions that only need each other. So all that a change leads to is put in doubt,
 // and is needed again if something beyond doubt leads to it.
-Keys Needed::update(const Natives& natives, const Keys& changed,
+Keys Needed::update(const SourceObjects& source_objects, const Keys& changed,
                     const std::function<bool(const std::string&)>& is_kept) {
   Keys ends = changed;
-  for (const std::string& key : changed) relink(natives, key, ends);
-  const Keys doubted = reach(natives, std::move(ends));
-  const auto vouches = [&](const std::string& key) {
-    return is_kept(key) || (contains(key) && !doubted.contains(key));
-  };
+  for (const std::string& key : changed) relink(source_objects, key, ends);
+  const Keys stale = reach(source_objects, std::move(ends));
+  const auto vouches = [&](const std::string& key) { return is_kept(key) || (contains(key) && !stale.contains(key)); };
   Keys roots;
-  for (const std::string& key : doubted) {
+  for (const std::string& key : stale) {
     const auto& needers = linked(backward_, key);
-    if (is_kept(key) || (can_be_needed(natives, key) && std::any_of(needers.begin(), needers.end(), vouches))) {
+    if (is_kept(key) || (can_be_needed(source_objects, key) && std::any_of(needers.begin(), needers.end(), vouches))) {
       roots.insert(key);
     }
   }
-  const Keys confirmed = reach(natives, std::move(roots));
+  const Keys confirmed = reach(source_objects, std::move(roots));
   Keys turned;
-  for (const std::string& key : doubted) {
+  for (const std::string& key : stale) {
     if (confirmed.contains(key) ? needed_.insert(key).second : needed_.erase(key) != 0) turned.insert(key);
   }
   return turned;

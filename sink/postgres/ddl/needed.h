@@ -22,15 +22,16 @@ class Needed {
   // `changed` has at least the definitions that came, changed or went since the last call, and the tables for which
   // `is_kept` has another answer. Only what those lead to is looked at. Returns the keys that came to be needed or are
   // no longer.
-  Keys update(const Natives& natives, const Keys& changed, const std::function<bool(const std::string&)>& is_kept);
+  Keys update(const SourceObjects& source_objects, const Keys& changed,
+              const std::function<bool(const std::string&)>& is_kept);
 
  private:
   // Whatever needs the first key also needs the second.
   using Link = std::pair<std::string, std::string>;
 
-  void relink(const Natives& natives, const std::string& key, Keys& ends);
+  void relink(const SourceObjects& source_objects, const std::string& key, Keys& ends);
   // `keys` with all that they lead to, short of other tables.
-  Keys reach(const Natives& natives, Keys keys) const;
+  Keys reach(const SourceObjects& source_objects, Keys keys) const;
 
   // By the key of the definition that states them.
   std::map<std::string, std::vector<Link>> stated_;

@@ -36,7 +36,7 @@ void append_grants(std::string& sql, Object& privileges, const Json& grants, con
 
 }  // namespace
 
-const Json& Planner::json_of(const std::string& key) const { return *natives_.find(key)->json; }
+const Json& Planner::json_of(const std::string& key) const { return *source_objects_.find(key)->json; }
 
 const TableView* Planner::view_of(const std::string& key) const {
   const auto found = views_.find(key);
@@ -65,7 +65,7 @@ bool Planner::all_possible(const std::vector<std::string>& needs) {
 
 bool Planner::work_out_possible(const std::string& need) {
   const std::string key = definition_key(need);
-  const Native* native = natives_.find(key);
+  const Native* native = source_objects_.find(key);
   if (native == nullptr) return false;
   const Json& json = *native->json;
   const std::string kind = text(json, "kind");
@@ -97,7 +97,7 @@ bool Planner::work_out_possible(const std::string& need) {
 bool Planner::names_renamed_relation(const std::vector<std::string>& needs) const {
   return std::any_of(needs.begin(), needs.end(), [this](const std::string& need) {
     const std::string key = definition_key(need);
-    if (!key.starts_with("pg_class:") || natives_.find(key) == nullptr) return false;
+    if (!key.starts_with("pg_class:") || source_objects_.find(key) == nullptr) return false;
     const Json& json = json_of(key);
     if (target_path(key) != Path{text(json, "schema"), text(json, "name")}) return true;
     const TableView::Kept* kept = need == key ? nullptr : kept_column(key, std::stoull(need.substr(key.size() + 1)));
@@ -142,10 +142,10 @@ std::map<std::string, std::string> Planner::column_names(const std::string& key)
   return names;
 }
 
-Respelling Planner::paths_in(const std::string& key) const {
-  Respelling names;
+NameChanges Planner::paths_in(const std::string& key) const {
+  NameChanges names;
   const auto add = [&](const std::string& named) {
-    if (natives_.find(named) == nullptr || named.starts_with("pg_namespace:")) return;
+    if (source_objects_.find(named) == nullptr || named.starts_with("pg_namespace:")) return;
     const Json& json = json_of(named);
     const Path from{text(json, "schema"), text(json, "name")};
     const Path to = target_path(named);
@@ -159,7 +159,7 @@ Respelling Planner::paths_in(const std::string& key) const {
       names.paths[{from.first, text(json, "multirange")}] = {to.first, text(json, "multirange")};
   };
   add(key);
-  for (const std::string& need : natives_.find(key)->needs) add(need);
+  for (const std::string& need : source_objects_.find(key)->needs) add(need);
   return names;
 }
 
@@ -173,7 +173,7 @@ std::vector<Object> Planner::plan(const std::string& key) {
     return std::move(objects_);
   }
   // An unlogged sequence is only of use to what draws on it.
-  if (flag(json, "unlogged") && !flag(json, "identity") && !natives_.has_dependents(key)) return {};
+  if (flag(json, "unlogged") && !flag(json, "identity") && !source_objects_.has_dependents(key)) return {};
   if (text(json, "kind") == "table") {
     plan_table(key, json);
   } else {
@@ -197,8 +197,8 @@ Object Planner::part_of(const Object& host, Kind kind, const std::string& suffix
 Field Planner::plan_field(const Json& column) const {
   return {.id = column.at("id").get<uint64_t>(),
           .name = text(column, "name"),
-          .type = respell(text(column, "type"), {.paths = names_.paths}),
-          .collation = respell(text(column, "collation"), {.paths = names_.paths}),
+          .type = rewrite_names(text(column, "type"), {.paths = names_.paths}),
+          .collation = rewrite_names(text(column, "collation"), {.paths = names_.paths}),
           .type_id = text(column, "type_id")};
 }
 
@@ -208,22 +208,22 @@ void Planner::plan_standalone(const std::string& key, const Json& json) {
                 .kind = kind_named(text(json, "kind")),
                 .schema = path.first,
                 .name = path.second,
-                .text = respell(text(json, "text"), names_),
+                .text = rewrite_names(text(json, "text"), names_),
                 .needs = texts(json, "needs")};
   if (object.kind == Kind::Sequence) return plan_sequence(std::move(object), json);
   if (object.kind == Kind::Schema) object.name = object.schema;
-  for (const std::string& type : texts(json, "arguments")) object.arguments.push_back(respell(type, names_));
+  for (const std::string& type : texts(json, "arguments")) object.arguments.push_back(rewrite_names(type, names_));
   for (const char* members : {"labels", "columns"}) {
     for (const Json& member : list(json, members)) object.fields.push_back(plan_field(member));
   }
   if (object.kind == Kind::Composite) {
-    const Keys& needs = natives_.find(key)->needs;
+    const Keys& needs = source_objects_.find(key)->needs;
     object.needs.assign(needs.begin(), needs.end());
   }
   for (const char* trait : {"version", "multirange"}) {
     if (json.contains(trait)) object.traits[trait] = text(json, trait);
   }
-  if (json.contains("default")) object.traits["default"] = respell(text(json, "default"), names_);
+  if (json.contains("default")) object.traits["default"] = rewrite_names(text(json, "default"), names_);
   if (object.kind == Kind::View && json.contains("options"))
     object.traits["options"] = join(texts(json, "options"), ", ");
   if (flag(json, "not_null")) object.traits["not_null"] = "";
@@ -242,7 +242,7 @@ void Planner::plan_standalone(const std::string& key, const Json& json) {
   }
   for (const Json& check : list(json, "constraints")) {
     Object part = part_of(object, Kind::DomainCheck, "check:" + check.at("id").dump(), check);
-    part.text = respell(text(check, "text"), names_);
+    part.text = rewrite_names(text(check, "text"), names_);
     // One that is not valid would refuse the old values that a load brings.
     if (flag(check, "valid") && all_possible(part.needs)) objects_.push_back(std::move(part));
   }
@@ -250,7 +250,7 @@ void Planner::plan_standalone(const std::string& key, const Json& json) {
     if (!column.contains("default")) continue;
     Object part = part_of(object, Kind::Default, "default:" + column.at("id").dump(), column.at("default"));
     part.column = text(column, "name");
-    part.text = respell(text(column.at("default"), "text"), names_);
+    part.text = rewrite_names(text(column.at("default"), "text"), names_);
     if (all_possible(part.needs)) objects_.push_back(std::move(part));
   }
   plan_triggers(object, json, false);
@@ -262,7 +262,8 @@ void Planner::plan_standalone(const std::string& key, const Json& json) {
 // A function that runs on the sink's rows may name others without their schema, and gets a path of its own for that.
 void Planner::plan_function(Object& function, const Json& json) const {
   if (flag(json, "definer")) function.traits["definer"] = "";
-  if (json.contains("path") && natives_.runs_on_rows(function.key)) function.traits["search_path"] = search_path(json);
+  if (json.contains("path") && source_objects_.runs_on_rows(function.key))
+    function.traits["search_path"] = search_path(json);
 }
 
 // The path of the sessions that use an object on the source is unknown. This is the database's, and then the likely
@@ -277,7 +278,7 @@ std::string Planner::search_path(const Json& json) const {
   for (const std::string& schema : texts(json, "path")) add(target_schema(schema));
   add(target_schema(text(json, "schema")));
   add(target_schema("public"));
-  for (const std::string& extension : natives_.keys_from("pg_extension:")) {
+  for (const std::string& extension : source_objects_.keys_from("pg_extension:")) {
     // Unless it is named, pg_catalog comes first.
     if (const std::string schema = text(json_of(extension), "schema"); schema != "pg_catalog") add(schema);
   }
@@ -292,7 +293,7 @@ void Planner::plan_base_type(Object& type) const {
       type.needs.push_back(need);
       continue;
     }
-    script += respell(text(json_of(need), "text"), paths_in(need)) + "\n;";
+    script += rewrite_names(text(json_of(need), "text"), paths_in(need)) + "\n;";
     for (const std::string& further : texts(json_of(need), "needs")) {
       if (further != type.key) type.needs.push_back(further);
     }
@@ -301,7 +302,7 @@ void Planner::plan_base_type(Object& type) const {
 
 void Planner::plan_search_object(Object& object, const Json& json) const {
   for (const Json& mapping : list(json, "mappings")) {
-    object.traits[std::string(kMapping) + text(mapping, "token")] = respell(text(mapping, "text"), names_);
+    object.traits[std::string(kMapping) + text(mapping, "token")] = rewrite_names(text(mapping, "text"), names_);
   }
   if (object.kind == Kind::Dictionary) {
     object.traits = {{"template", text(json, "template")}, {"settings", text(json, "settings")}};
@@ -314,7 +315,7 @@ void Planner::plan_materialized_view(const Object& view, const Json& json) {
   if (flag(json, "populated")) refresh.traits["populated"] = "";
   for (const Json& index : list(json, "indexes")) {
     Object part = part_of(view, Kind::Index, "index:" + index.at("id").dump(), index);
-    part.text = respell(text(index, "text"), names_);
+    part.text = rewrite_names(text(index, "text"), names_);
     if (flag(index, "unique")) {
       part.traits["unique"] = "";
       // Only with such an index can a refresh be concurrent, and keep the file.
@@ -363,9 +364,9 @@ void Planner::plan_triggers(const Object& host, const Json& json, bool attached)
   for (const Json& trigger : list(json, "triggers")) {
     Object part = part_of(host, Kind::Trigger, "trigger:" + trigger.at("id").dump(), trigger);
     if (attached && flag(trigger, "inherited")) continue;
-    // Its function's body names the source's columns, and cannot be respelled.
+    // Its function's body names the source's columns, and cannot be rewritten.
     if (!all_possible(part.needs) || names_renamed_relation(part.needs) || !column_names(host.key).empty()) continue;
-    part.text = respell(text(trigger, "text"), {.paths = names_.paths});
+    part.text = rewrite_names(text(trigger, "text"), {.paths = names_.paths});
     // No trigger may fire on the rows that the sink writes, as what it did on the source arrives too.
     const std::string enabled = text(trigger, "enabled");
     if (enabled == "D" || enabled == "R") part.traits["disabled"] = "";

@@ -18,9 +18,9 @@ using Views = std::map<std::string, TableViewPtr>;
 // shape.
 class Planner {
  public:
-  Planner(const Natives& natives, const Views& views, const std::map<std::string, std::string>& rename_schemas,
-          bool privileges)
-      : natives_(natives), views_(views), rename_schemas_(rename_schemas), privileges_(privileges) {}
+  Planner(const SourceObjects& source_objects, const Views& views,
+          const std::map<std::string, std::string>& rename_schemas, bool privileges)
+      : source_objects_(source_objects), views_(views), rename_schemas_(rename_schemas), privileges_(privileges) {}
 
   // What cannot hold on this target is left out.
   std::vector<Object> plan(const std::string& key);
@@ -42,7 +42,7 @@ class Planner {
   // The name of an index or a sequence of a table. It follows a rule's renaming, as it must be unique in the schema.
   std::string name_within(const std::string& table, const std::string& name) const;
   std::map<std::string, std::string> column_names(const std::string& key) const;
-  Respelling paths_in(const std::string& key) const;
+  NameChanges paths_in(const std::string& key) const;
 
   void plan_standalone(const std::string& key, const Json& json);
   void plan_function(Object& function, const Json& json) const;
@@ -81,14 +81,14 @@ class Planner {
   void plan_policies(const Object& table, const Json& json);
   int depth_of(const std::string& key) const;
 
-  const Natives& natives_;
+  const SourceObjects& source_objects_;
   const Views& views_;
   const std::map<std::string, std::string>& rename_schemas_;
   bool privileges_;
   std::map<std::string, bool> possible_;
   std::map<std::string, bool> whole_;
   // Of the definition being planned.
-  Respelling names_;
+  NameChanges names_;
   std::vector<Object> objects_;
 };
 

@@ -60,19 +60,19 @@ struct Reshaper::State {
   // The goal with all but what is wanted. Its scope is empty if nothing changed.
   ddl::Goal find_scope(const Shape& shape, const ShapeContext& context) {
     ddl::Goal goal{.may_overwrite = context.may_overwrite};
-    goal.scope = natives.update(shape.catalog);
+    goal.scope = source_objects.update(shape.catalog);
     const Keys changed_views = update_views(shape);
     for (const TableId id : context.loading) {
       if (const auto view = tables.find(id); view != tables.end()) goal.loading.insert(view->second->definition->key);
     }
-    goal.doubted = in_just_one(loading, goal.loading);
+    goal.stale = in_just_one(loading, goal.loading);
     loading = goal.loading;
-    if (goal.scope.empty() && changed_views.empty() && goal.doubted.empty() && has_same_rules(shape)) return goal;
+    if (goal.scope.empty() && changed_views.empty() && goal.stale.empty() && has_same_rules(shape)) return goal;
 
     // A partition's load holds back its ancestors' constraints, and the foreign keys to them.
-    goal.incomplete = natives.lineage(loading);
+    goal.incomplete = source_objects.lineage(loading);
     goal.scope.merge(in_just_one(incomplete, goal.incomplete));
-    goal.scope.merge(natives.lineage(goal.doubted));
+    goal.scope.merge(source_objects.lineage(goal.stale));
     goal.scope.insert(changed_views.begin(), changed_views.end());
     if (!has_same_rules(shape)) {
       goal.scope = everything(shape);
@@ -84,21 +84,21 @@ struct Reshaper::State {
     privileges = shape.privileges;
     partial = shape.partial;
     // Whether a foreign key can refer to a partitioned table depends on the rules for its partitions.
-    if (partial) goal.scope.merge(natives.lineage(changed_views));
-    if (!goal.doubted.empty()) goal.scope.merge(std::exchange(waiting, {}));
-    natives.add_dependents(goal.scope);
-    goal.scope.merge(natives.take_affected());
+    if (partial) goal.scope.merge(source_objects.lineage(changed_views));
+    if (!goal.stale.empty()) goal.scope.merge(std::exchange(waiting, {}));
+    source_objects.add_dependents(goal.scope);
+    goal.scope.merge(source_objects.take_affected());
     // Refreshes have waited for the loads.
-    if (!goal.doubted.empty() && loading.empty()) goal.scope.merge(Keys(natives.materialized_views()));
+    if (!goal.stale.empty() && loading.empty()) goal.scope.merge(Keys(source_objects.materialized_views()));
     const auto is_kept = [&](const std::string& key) { return views.contains(key); };
-    if (partial) goal.scope.merge(needed.update(natives, goal.scope, is_kept));
+    if (partial) goal.scope.merge(needed.update(source_objects, goal.scope, is_kept));
     return goal;
   }
 
   void plan(ddl::Goal& goal) {
-    ddl::Planner planner(natives, views, rename_schemas, privileges);
+    ddl::Planner planner(source_objects, views, rename_schemas, privileges);
     for (const std::string& key : goal.scope) {
-      const ddl::Native* native = natives.find(key);
+      const ddl::Native* native = source_objects.find(key);
       if (native == nullptr || (partial && !needed.contains(key) && ledger.find(key) == nullptr)) continue;
       std::vector<ddl::Object> objects = planner.plan(key);
       if (objects.empty() && native->definition->table) goal.unchosen.insert(key);
@@ -112,7 +112,7 @@ struct Reshaper::State {
     std::vector<std::string> rows;
     std::erase_if(pending_sequences, [&](const auto& entry) {
       const ddl::Built* built = ledger.find(entry.first);
-      if (built == nullptr) return natives.find(entry.first) == nullptr;
+      if (built == nullptr) return source_objects.find(entry.first) == nullptr;
       rows.push_back(fmt::format("({}, '{}'::int8, {})", quote_text(built->object.path()), entry.second.value,
                                  entry.second.called));
       return true;
@@ -129,7 +129,7 @@ struct Reshaper::State {
   std::string sink;
   ddl::Ledger ledger;
   std::function<bool(const ddl::Object&)> is_unwanted;
-  ddl::Natives natives;
+  ddl::SourceObjects source_objects;
   TableViews tables;
   ddl::Views views;
   std::map<std::string, std::string> rename_schemas;
@@ -163,7 +163,7 @@ std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& cont
   ddl::Outcome outcome = ddl::Migration(state_->connection, state_->ledger, state_->sink, std::move(goal)).run();
   state_->waiting.merge(outcome.waiting);
   state_->loading.insert(outcome.needs_load.begin(), outcome.needs_load.end());
-  state_->incomplete = state_->natives.lineage(state_->loading);
+  state_->incomplete = state_->source_objects.lineage(state_->loading);
   state_->set_pending_sequences();
   std::set<TableId> to_load;
   for (const std::string& key : outcome.needs_load) to_load.insert(state_->views.at(key)->id());
@@ -209,14 +209,14 @@ void Reshaper::build_key(const TableView& view) {
   // The view alone tells enough, so this works before the first shape too.
   const std::string& key = view.definition->key;
   if (view.key.empty()) return;
-  ddl::Natives alone;
+  ddl::SourceObjects alone;
   Catalog catalog;
   if (!state_->begun) {
     catalog.apply({.defined = {*view.definition}});
     alone.update(catalog);
   }
   const ddl::Views views = {{key, std::make_shared<const TableView>(view)}};
-  ddl::Planner planner(state_->begun ? state_->natives : alone, views, state_->rename_schemas, false);
+  ddl::Planner planner(state_->begun ? state_->source_objects : alone, views, state_->rename_schemas, false);
   for (const ddl::Object& object : planner.plan(key)) {
     if (object.has("is_key")) ddl::Migration(state_->connection, state_->ledger, state_->sink, {}).build_now(object);
   }

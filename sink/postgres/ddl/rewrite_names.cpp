@@ -73,9 +73,9 @@ std::string unquote(std::string_view text) {
   return plain;
 }
 
-class Respeller {
+class NameRewriter {
  public:
-  Respeller(std::string_view sql, const Respelling& names) : tokens_(tokens_of(sql)), names_(names) {}
+  NameRewriter(std::string_view sql, const NameChanges& names) : tokens_(tokens_of(sql)), names_(names) {}
 
   std::string run() {
     std::string out;
@@ -112,7 +112,7 @@ class Respeller {
     if (token.type == Token::Type::String && near(1).text == "::" &&
         (near(2).text == "regclass" || near(2).text == "regtype" || near(2).text == "regconfig" ||
          near(2).text == "regdictionary")) {
-      return quote_text(respell(unquote(token.text), {.paths = names_.paths}));
+      return quote_text(rewrite_names(unquote(token.text), {.paths = names_.paths}));
     }
     if (token.type != Token::Type::Name) return std::string(token.text);
     if (near(-1).text != "." && near(1).text == "." && near(2).type == Token::Type::Name) {
@@ -128,16 +128,16 @@ class Respeller {
   }
 
   std::vector<Token> tokens_;
-  const Respelling& names_;
+  const NameChanges& names_;
   size_t at_ = 0;
   bool in_references_ = false;
 };
 
 }  // namespace
 
-std::string respell(std::string_view sql, const Respelling& names) {
+std::string rewrite_names(std::string_view sql, const NameChanges& names) {
   if (names.paths.empty() && names.columns.empty() && names.referenced_columns.empty()) return std::string(sql);
-  return Respeller(sql, names).run();
+  return NameRewriter(sql, names).run();
 }
 
 }  // namespace fanlog::ddl

@@ -10,7 +10,7 @@ namespace fanlog::ddl {
 using Path = std::pair<std::string, std::string>;
 
 // Other names for what a piece of SQL names.
-struct Respelling {
+struct NameChanges {
   std::map<Path, Path> paths;
   std::map<std::string, std::string> columns;
   // For the list after REFERENCES.
@@ -19,6 +19,6 @@ struct Respelling {
 
 // `sql` is as PostgreSQL spells definitions with an empty search path: keywords in capitals, and every object of a
 // user with its schema. Strings and function bodies stay as they are, but for strings cast to regclass and the like.
-std::string respell(std::string_view sql, const Respelling& names);
+std::string rewrite_names(std::string_view sql, const NameChanges& names);
 
 }  // namespace fanlog::ddl

@@ -68,7 +68,7 @@ std::vector<std::string> texts(const Json& object, const char* name) {
   return list(object, name).get<std::vector<std::string>>();
 }
 
-void Natives::add(const DefinitionPtr& definition) {
+void SourceObjects::add(const DefinitionPtr& definition) {
   const auto json = std::make_shared<Json>(Json::parse(definition->native, nullptr, false));
   if (!json->is_object() || json->value("v", 0) != kNativeFormat) {
     throw Error("the definition {} is not from a PostgreSQL source of this Fanlog's age. Upgrade this sink",
@@ -81,21 +81,21 @@ void Natives::add(const DefinitionPtr& definition) {
   native.needs.erase(definition->key);
   for (const Json& parent : list(*json, "parents")) native.parents.push_back("pg_class:" + parent.dump());
   for (const std::string& need : native.needs) dependents_[need].insert(definition->key);
-  natives_[definition->key] = std::move(native);
+  source_objects_[definition->key] = std::move(native);
 }
 
-void Natives::remove(const std::string& key) {
-  const auto found = natives_.find(key);
-  if (found == natives_.end()) return;
+void SourceObjects::remove(const std::string& key) {
+  const auto found = source_objects_.find(key);
+  if (found == source_objects_.end()) return;
   for (const std::string& need : found->second.needs) {
     dependents_[need].erase(key);
     if (dependents_[need].empty()) dependents_.erase(need);
   }
-  natives_.erase(found);
+  source_objects_.erase(found);
   materialized_views_.erase(key);
 }
 
-void Natives::note_affected(const std::string& key) {
+void SourceObjects::note_affected(const std::string& key) {
   const Native* native = find(key);
   if (native == nullptr) return;
   for (const std::string& need : native->needs) {
@@ -107,9 +107,9 @@ void Natives::note_affected(const std::string& key) {
   }
 }
 
-Keys Natives::take_affected() { return std::exchange(affected_, {}); }
+Keys SourceObjects::take_affected() { return std::exchange(affected_, {}); }
 
-bool Natives::runs_on_rows(const std::string& function) const {
+bool SourceObjects::runs_on_rows(const std::string& function) const {
   Keys seen = {function};
   std::vector<std::string> pending = {function};
   while (!pending.empty()) {
@@ -124,15 +124,16 @@ bool Natives::runs_on_rows(const std::string& function) const {
   return false;
 }
 
-std::vector<std::string> Natives::keys_from(const std::string& prefix) const {
+std::vector<std::string> SourceObjects::keys_from(const std::string& prefix) const {
   std::vector<std::string> keys;
-  for (auto at = natives_.lower_bound(prefix); at != natives_.end() && at->first.starts_with(prefix); ++at) {
+  for (auto at = source_objects_.lower_bound(prefix); at != source_objects_.end() && at->first.starts_with(prefix);
+       ++at) {
     keys.push_back(at->first);
   }
   return keys;
 }
 
-Keys Natives::update(const Catalog& catalog) {
+Keys SourceObjects::update(const Catalog& catalog) {
   const std::vector<std::string> differing = catalog.definitions().differing_keys(catalog_.definitions());
   Keys changed(differing.begin(), differing.end());
   catalog_ = catalog;
@@ -144,17 +145,17 @@ Keys Natives::update(const Catalog& catalog) {
   for (const std::string& key : changed) note_affected(key);
   // The search path of functions names every extension's schema.
   if (std::any_of(changed.begin(), changed.end(), [](const auto& key) { return key.starts_with("pg_extension:"); })) {
-    for (const auto& entry : natives_) note_affected(entry.first);
+    for (const auto& entry : source_objects_) note_affected(entry.first);
   }
   return changed;
 }
 
-const Native* Natives::find(const std::string& key) const {
-  const auto found = natives_.find(key);
-  return found == natives_.end() ? nullptr : &found->second;
+const Native* SourceObjects::find(const std::string& key) const {
+  const auto found = source_objects_.find(key);
+  return found == source_objects_.end() ? nullptr : &found->second;
 }
 
-void Natives::add_dependents(Keys& keys) const {
+void SourceObjects::add_dependents(Keys& keys) const {
   std::vector<std::string> pending(keys.begin(), keys.end());
   while (!pending.empty()) {
     const auto found = dependents_.find(pending.back());
@@ -167,7 +168,7 @@ void Natives::add_dependents(Keys& keys) const {
   }
 }
 
-std::vector<std::string> Natives::partitions_of(const std::string& key) const {
+std::vector<std::string> SourceObjects::partitions_of(const std::string& key) const {
   std::vector<std::string> partitions;
   const auto found = dependents_.find(key);
   if (found == dependents_.end() || find(key)->definition->table->holds_rows) return partitions;
@@ -178,7 +179,7 @@ std::vector<std::string> Natives::partitions_of(const std::string& key) const {
   return partitions;
 }
 
-Keys Natives::lineage(const Keys& tables) const {
+Keys SourceObjects::lineage(const Keys& tables) const {
   Keys found = tables;
   std::vector<std::string> pending(tables.begin(), tables.end());
   while (!pending.empty()) {

@@ -27,7 +27,7 @@ struct Native {
 };
 
 // The catalog in the source's own terms. Only what changed is parsed again.
-class Natives {
+class SourceObjects {
  public:
   // Returns the keys that came, changed or went.
   Keys update(const Catalog& catalog);
@@ -54,7 +54,7 @@ class Natives {
   void note_affected(const std::string& key);
 
   Catalog catalog_;
-  std::map<std::string, Native> natives_;
+  std::map<std::string, Native> source_objects_;
   std::map<std::string, Keys> dependents_;
   Keys affected_;
   Keys materialized_views_;

@@ -19,7 +19,9 @@ std::string without_suffix(std::string whole, std::string_view suffix) {
 
 }  // namespace
 
-int Planner::depth_of(const std::string& key) const { return static_cast<int>(natives_.lineage({key}).size()) - 1; }
+int Planner::depth_of(const std::string& key) const {
+  return static_cast<int>(source_objects_.lineage({key}).size()) - 1;
+}
 
 void Planner::plan_table(const std::string& key, const Json& json) {
   const TableView& view = *view_of(key);
@@ -28,7 +30,7 @@ void Planner::plan_table(const std::string& key, const Json& json) {
                .kind = Kind::Table,
                .schema = view.name.schema,
                .name = view.name.name,
-               .text = respell(text(json, "partitioning"), names_),
+               .text = rewrite_names(text(json, "partitioning"), names_),
                .needs = texts(json, "needs"),
                .depth = depth_of(key)};
   plan_options(table, json);
@@ -87,7 +89,7 @@ void Planner::plan_columns(Object& table, const Json& json) {
       const Json& expression = column.at("default");
       Object part = part_of(table, Kind::Default, fmt::format("default:{}", field.id), expression);
       part.column = field.name;
-      part.text = respell(text(expression, "text"), names_);
+      part.text = rewrite_names(text(expression, "text"), names_);
       if (column.contains("generated")) {
         field.generation = part.text;
         field.generation_id = text(expression, "id");
@@ -116,7 +118,7 @@ bool Planner::fits_parent(const std::string& key, const std::string& parent, boo
 
 bool Planner::plan_attachments(const Object& table, const Json& json) {
   bool any = false;
-  for (const std::string& parent : natives_.find(table.key)->parents) {
+  for (const std::string& parent : source_objects_.find(table.key)->parents) {
     if (!fits_parent(table.key, parent, json.contains("bound"))) continue;
     Object part = part_of(table, Kind::Attachment, "parent:" + parent, Json::object());
     part.text = text(json, "bound");
@@ -138,7 +140,7 @@ void Planner::plan_indexes(const Object& table, const Json& json, bool attached)
         part_of(table, is_constraint ? Kind::Key : Kind::Index, (is_constraint ? "key:" : "index:") + id, index);
     if (!all_possible(part.needs)) continue;
     part.name = name_within(table.key, part.name);
-    part.text = respell(text(index, is_constraint ? "constraint" : "text"), names_);
+    part.text = rewrite_names(text(index, is_constraint ? "constraint" : "text"), names_);
     if (flag(index, "unique")) part.traits["unique"] = "";
     if (!view.table().holds_rows && is_half_built(table.key, index)) part.traits["half_built"] = "";
     if (!view.key.empty() && index.at("id") == json.value("key", uint64_t{0})) {
@@ -147,7 +149,7 @@ void Planner::plan_indexes(const Object& table, const Json& json, bool attached)
     }
     objects_.push_back(part);
     if (!attached || !index.contains("parent")) continue;
-    const std::string& parent = natives_.find(table.key)->parents.front();
+    const std::string& parent = source_objects_.find(table.key)->parents.front();
     for (const Json& above : list(json_of(parent), "indexes")) {
       if (above.at("id") != index.at("parent")) continue;
       Object link =
@@ -169,7 +171,7 @@ void Planner::plan_indexes(const Object& table, const Json& json, bool attached)
 }
 
 bool Planner::is_half_built(const std::string& table, const Json& index) const {
-  const std::vector<std::string> partitions = natives_.partitions_of(table);
+  const std::vector<std::string> partitions = source_objects_.partitions_of(table);
   return std::any_of(partitions.begin(), partitions.end(), [&](const std::string& partition) {
     const Json& indexes = list(json_of(partition), "indexes");
     const auto own = std::find_if(indexes.begin(), indexes.end(), [&](const Json& candidate) {
@@ -190,7 +192,7 @@ void Planner::plan_constraints(const Object& table, const Json& json, bool attac
       names_.referenced_columns = column_names(referenced);
       part.traits = {{"references", referenced}, {"timing", text(constraint, "timing")}};
     }
-    part.text = without_suffix(respell(text(constraint, "text"), names_), " NOT VALID");
+    part.text = without_suffix(rewrite_names(text(constraint, "text"), names_), " NOT VALID");
     if (flag(constraint, "valid")) part.traits["valid"] = "";
     objects_.push_back(std::move(part));
   }
@@ -199,7 +201,7 @@ void Planner::plan_constraints(const Object& table, const Json& json, bool attac
 bool Planner::is_whole(const std::string& key) {
   const auto [entry, is_new] = whole_.emplace(key, false);
   if (!is_new || !is_possible(key) || view_of(key)->filter) return entry->second;
-  const std::vector<std::string> partitions = natives_.partitions_of(key);
+  const std::vector<std::string> partitions = source_objects_.partitions_of(key);
   entry->second = std::all_of(partitions.begin(), partitions.end(), [&](const std::string& partition) {
     return is_whole(partition) && fits_parent(partition, key, true);
   });
@@ -223,7 +225,7 @@ void Planner::plan_policies(const Object& table, const Json& json) {
     }
     part.text = fmt::format("AS {} FOR {} TO {}{}", flag(policy, "permissive") ? "PERMISSIVE" : "RESTRICTIVE",
                             text(policy, "command"), join(roles, ", "),
-                            respell(text(policy, "text"), has_subquery ? Respelling{names_.paths} : names_));
+                            rewrite_names(text(policy, "text"), has_subquery ? NameChanges{names_.paths} : names_));
     policies.push_back(std::move(part));
   }
   objects_.insert(objects_.end(), policies.begin(), policies.end());

@@ -22,7 +22,7 @@ std::string compression_word(const std::string& code) {
 void Migration::build_table(const Object& table) {
   const Built* known = ledger_.find(table.key);
   const auto changed = former_.find(table.key);
-  if (known != nullptr && changed == former_.end() && !known->released && !goal_.doubted.contains(table.key) &&
+  if (known != nullptr && changed == former_.end() && !known->released && !goal_.stale.contains(table.key) &&
       known->unfinished == stale_.contains(table.key)) {
     return;
   }

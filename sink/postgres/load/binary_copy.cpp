@@ -53,7 +53,7 @@ std::span<const Row> copy_in_binary(Session& session, const std::string& table, 
       piece.shorten_to(size);
       break;
     }
-    if (piece.bytes().size() < kCopyPieceBytes) continue;
+    if (piece.bytes().size() < kCopyChunkBytes) continue;
     connection.put_copy(piece.bytes());
     piece.shorten_to(0);
   }

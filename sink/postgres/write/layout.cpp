@@ -25,7 +25,7 @@ struct Numbered {
 using Numbers = std::map<int64_t, Numbered>;
 
 void refuse_rounding(const Destination& destination, size_t cell, std::string_view type) {
-  if (destination.source_types.empty() || !rounds(destination.source_types[cell], type)) return;
+  if (destination.source_types.empty() || !is_lossy_cast(destination.source_types[cell], type)) return;
   throw Error(
       "column {1} of the target's table {0} is {2}, which would change the source's values of type {3}; run there: "
       "ALTER TABLE {0} ALTER {1} TYPE {3}, then reload the table",

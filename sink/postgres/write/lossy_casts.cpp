@@ -28,7 +28,7 @@ Type parse(std::string_view spelling) {
 
 }  // namespace
 
-bool rounds(std::string_view source, std::string_view target) {
+bool is_lossy_cast(std::string_view source, std::string_view target) {
   if (source == target) return false;
   const Type from = parse(source);
   const Type to = parse(target);

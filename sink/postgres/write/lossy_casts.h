@@ -6,6 +6,6 @@ namespace fanlog::pg {
 
 // Whether a column of type `target` would round or pad some values of type `source` instead of refusing them. Both are
 // as format_type spells them.
-bool rounds(std::string_view source, std::string_view target);
+bool is_lossy_cast(std::string_view source, std::string_view target);
 
 }  // namespace fanlog::pg

@@ -156,7 +156,7 @@ void copy_rows(Session& session, const std::string& table, const std::vector<std
   std::string piece;
   for (const Row row : rows) {
     append_line(piece, row);
-    if (piece.size() < kCopyPieceBytes) continue;
+    if (piece.size() < kCopyChunkBytes) continue;
     connection.put_copy(piece);
     piece.clear();
   }

@@ -11,7 +11,7 @@
 namespace fanlog::pg {
 
 // Small enough that the server works on one piece while we write the next.
-constexpr size_t kCopyPieceBytes = size_t{64} << 10U;
+constexpr size_t kCopyChunkBytes = size_t{64} << 10U;
 
 Cell cell_at(Row row, size_t index);
 

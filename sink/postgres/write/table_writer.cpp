@@ -57,7 +57,7 @@ void TableWriter::apply_rows(std::span<const Change> changes) {
   while (!rest.empty()) {
     const auto barrier = std::find_if(rest.begin(), rest.end(), [&](const Change& next) { return needs_order(next); });
     const auto length = static_cast<size_t>(barrier - rest.begin());
-    apply_stretch(rest.first(length));
+    apply_run(rest.first(length));
     if (barrier == rest.end()) break;
     ordered_->add(rest.subspan(length, 1));
     rest = rest.subspan(length + 1);
@@ -77,7 +77,7 @@ bool TableWriter::needs_order(const Change& change) const {
   return layout_.extras.empty() ? Reducer::needs_order(change, layout_.key) : changes_key(change, layout_.key);
 }
 
-void TableWriter::apply_stretch(std::span<const Change> changes) {
+void TableWriter::apply_run(std::span<const Change> changes) {
   if (suits_one_by_one(changes)) {
     ordered_->add(changes);
   } else if (layout_.key.empty()) {

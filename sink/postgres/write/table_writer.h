@@ -26,7 +26,7 @@ class TableWriter {
   void apply_rows(std::span<const Change> changes);
   bool suits_one_by_one(std::span<const Change> changes) const;
   bool needs_order(const Change& change) const;
-  void apply_stretch(std::span<const Change> changes);
+  void apply_run(std::span<const Change> changes);
   bool try_arrays(std::span<const Change> changes);
 
   Session& session_;

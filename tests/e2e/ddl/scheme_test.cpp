@@ -61,14 +61,14 @@ TEST_CASE_METHOD(SmallTree, "a stopped sink follows migrations and a move from i
   require_copies_equal();
   require_equal(source, away);
   REQUIRE(untouched_rows() == loaded_once);
-  REQUIRE(tree.status_of("away").scheme_version == tree.status_of("hq").scheme_version);
+  REQUIRE(tree.status_of("away").applied_topology == tree.status_of("hq").applied_topology);
   pg_reader.finish();
   lite_reader.finish();
 }
 
 TEST_CASE_METHOD(SmallTree, "an edited file changes nothing until it is activated", "[activate]") {
   start_with(kItems);
-  const uint64_t version = tree.status_of("pg").scheme_version;
+  const uint64_t version = tree.status_of("pg").applied_topology;
   set_sink_rules("[sink.SINK.table.\"public.item\"]\nwhere = \"v = 'a'\"");
   tree.save();
   REQUIRE_THAT(tree.run({"activate", "--dry-run"}), Catch::Contains("public.item") && Catch::Contains("FULL"));
@@ -82,7 +82,7 @@ TEST_CASE_METHOD(SmallTree, "an edited file changes nothing until it is activate
   tree.activate();
   tree.wait();
   REQUIRE(on_targets("SELECT v FROM item") == "a");
-  eventually([&] { return tree.status_of("pg").scheme_version == version + 1; }, "the next scheme version");
+  eventually([&] { return tree.status_of("pg").applied_topology == version + 1; }, "the next scheme version");
 }
 
 TEST_CASE_METHOD(SmallTree, "sinks are moved from a parent that is gone for good", "[activate]") {

@@ -174,7 +174,7 @@ TEST_CASE_METHOD(TwoTables, "status lists every node and tells health by its exi
   std::set<std::string> seen;
   for (const NodeStatus& node : tree.status()) {
     seen.insert(fmt::format("{} {} of {} from '{}' v{} '{}'", node.role, node.name, node.stream, node.parent,
-                            node.scheme_version, node.error));
+                            node.applied_topology, node.error));
   }
   REQUIRE(seen == std::set<std::string>{"origin hq of hq from '' v1 ''", "relay hub of hq from 'hq' v1 ''",
                                         "sink pg of hq from 'hub' v1 ''", "sink lite of hq from 'hub' v1 ''"});

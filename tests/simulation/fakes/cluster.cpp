@@ -23,12 +23,13 @@ class Cluster::Host final : public link::Network {
   Host(Cluster& cluster, const std::string& name)
       : cluster_(cluster),
         name_(name),
-        governor(cluster.file, name, key(name), cluster.disk(name), cluster),
-        protocol(governor, *this, cluster, [this](const std::string& stream) -> DiskQueue& { return open(stream); }) {}
+        topology_store(cluster.file, name, key(name), cluster.disk(name), cluster),
+        protocol(topology_store, *this, cluster,
+                 [this](const std::string& stream) -> DiskQueue& { return open(stream); }) {}
 
   void dial(link::LinkId id, const link::Endpoint& endpoint) override {
     const std::string& peer = endpoint.address.host;
-    Connection& connection = cluster_.connections_[std::to_string(++cluster_.routes_)] = {{name_}, {peer}, id};
+    Connection& connection = cluster_.connections_[std::to_string(++cluster_.routing_ids_)] = {{name_}, {peer}, id};
     if (!cluster_.is_up(peer) || cluster_.severed_.contains({name_, peer})) {
       cluster_.close(connection.acceptor, connection.dialler);
     }
@@ -42,8 +43,8 @@ class Cluster::Host final : public link::Network {
     if (Connection* connection = find(id)) cluster_.send(connection->dialler, connection->acceptor, message);
   }
 
-  void send_down(const link::Route& route, const link::Message& message) override {
-    const auto found = cluster_.connections_.find(route);
+  void send_down(const link::RoutingId& routing_id, const link::Message& message) override {
+    const auto found = cluster_.connections_.find(routing_id);
     if (found != cluster_.connections_.end()) cluster_.send(found->second.acceptor, found->second.dialler, message);
   }
 
@@ -52,12 +53,12 @@ class Cluster::Host final : public link::Network {
  private:
   DiskQueue& open(const std::string& stream) {
     DiskQueue::Options own = cluster_.options;
-    own.is_origin = governor.topology().node(name_).role == Role::Origin;
+    own.is_origin = topology_store.topology().node(name_).role == Role::Origin;
     return queues.try_emplace(stream, cluster_.disk(name_), "/streams/" + stream, own).first->second;
   }
 
   Connection* find(link::LinkId id) {
-    for (auto& [route, connection] : cluster_.connections_) {
+    for (auto& [routing_id, connection] : cluster_.connections_) {
       if (connection.id == id && connection.dialler.open && connection.dialler.node == name_) return &connection;
     }
     return nullptr;
@@ -68,7 +69,7 @@ class Cluster::Host final : public link::Network {
 
  public:
   std::map<std::string, DiskQueue> queues;
-  link::Governor governor;
+  link::TopologyStore topology_store;
   link::Protocol protocol;
 };
 
@@ -99,7 +100,7 @@ void Cluster::move(const std::string& name, const std::vector<std::string>& pare
 }
 
 std::string Cluster::activate() {
-  const Topology next = next_version(hosts_.at("hq")->governor.topology(), file.topology);
+  const Topology next = next_version(hosts_.at("hq")->topology_store.topology(), file.topology);
   std::string document = sign_topology(next, key(kOperator));
   const auto reply = std::get<ControlReply>(ask("hq", {.kind = ControlRequest::Kind::Activate, .document = document}));
   if (!reply.error.empty()) throw Error("{}", reply.error);
@@ -121,7 +122,7 @@ void Cluster::start(const std::string& name) {
 
 void Cluster::stop(const std::string& name, Exit exit) {
   hosts_.erase(name);
-  for (auto& [route, connection] : connections_) {
+  for (auto& [routing_id, connection] : connections_) {
     const bool dialled = connection.dialler.node == name;
     End& own = dialled ? connection.dialler : connection.acceptor;
     if (own.node != name) continue;
@@ -137,7 +138,7 @@ std::vector<std::string> Cluster::running() const {
 }
 
 void Cluster::reset(const std::string& one, const std::string& other) {
-  for (auto& [route, connection] : connections_) {
+  for (auto& [routing_id, connection] : connections_) {
     if (std::set{connection.dialler.node, connection.acceptor.node} != std::set{one, other}) continue;
     connection.dialler.inbox = {{now_ + latency()}};
     connection.acceptor.inbox = {{now_ + latency()}};
@@ -157,7 +158,7 @@ void Cluster::stall(const std::string& from, const std::string& to, bool stalled
 }
 
 void Cluster::inject(const std::string& child, const std::string& parent, link::Body body) {
-  for (auto& [route, connection] : connections_) {
+  for (auto& [routing_id, connection] : connections_) {
     if (connection.dialler.node != child || connection.acceptor.node != parent) continue;
     send(connection.dialler, connection.acceptor, {connection.id, 0, "hq", body});
   }
@@ -167,8 +168,8 @@ void Cluster::send(const End& from, End& to, const link::Message& message) {
   if (!from.open) return;
   if (on_send) on_send(from.node, to.node, message);
   if (!to.open) return;
-  const auto* piece = std::get_if<link::Piece>(&message.body);
-  to.inbox.push_back({now_ + latency(), link::encode(message), std::string(piece != nullptr ? piece->bytes : "")});
+  const auto* chunk = std::get_if<link::Chunk>(&message.body);
+  to.inbox.push_back({now_ + latency(), link::encode(message), std::string(chunk != nullptr ? chunk->bytes : "")});
 }
 
 // What the end has sent still arrives, perhaps after what it sends on a later connection.
@@ -194,14 +195,14 @@ void Cluster::deliver_to_dialler(Connection& connection) {
   }
 }
 
-void Cluster::deliver_to_acceptor(const link::Route& route, Connection& connection) {
+void Cluster::deliver_to_acceptor(const link::RoutingId& routing_id, Connection& connection) {
   while (const std::optional<Packet> packet = receive(connection.acceptor, connection.dialler)) {
     link::Protocol& node = protocol(connection.acceptor.node);
-    if (packet->message.empty()) return node.on_accepted_closed(route);
+    if (packet->message.empty()) return node.on_accepted_closed(routing_id);
     const Bytes32& sender = curve_key(connection.dialler.node);
     connection.accepted = connection.accepted || node.admits(sender, connection.dialler.node);
     if (!connection.accepted) return close(connection.acceptor, connection.dialler);
-    node.on_accepted_message(route, sender, link::decode(packet->message, packet->attachment));
+    node.on_accepted_message(routing_id, sender, link::decode(packet->message, packet->attachment));
   }
 }
 

@@ -89,12 +89,12 @@ class Cluster : public Clock {
   // Nothing if no packet has arrived.
   std::optional<Packet> receive(End& end, const End& other);
   void deliver_to_dialler(Connection& connection);
-  void deliver_to_acceptor(const link::Route& route, Connection& connection);
+  void deliver_to_acceptor(const link::RoutingId& routing_id, Connection& connection);
 
   Instant now_{std::chrono::hours(1)};
   std::map<std::string, MemoryDisk> disks_;
-  std::map<link::Route, Connection> connections_;
-  uint64_t routes_ = 0;
+  std::map<link::RoutingId, Connection> connections_;
+  uint64_t routing_ids_ = 0;
   std::set<std::set<std::string>> severed_;
   std::set<std::pair<std::string, std::string>> stalled_;
   std::map<std::string, std::unique_ptr<Host>> hosts_;

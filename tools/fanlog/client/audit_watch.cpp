@@ -65,17 +65,17 @@ ProgressLine progress_of(const std::string& sink, const std::optional<AuditOutco
 
 class Watch {
  public:
-  explicit Watch(OrderDesk& desk) : desk_(desk) {}
+  explicit Watch(OrderClient& desk) : desk_(desk) {}
 
   int run(std::vector<OrderedAudit> audits) {
     std::set<std::string> origins;
     for (const OrderedAudit& audit : audits) origins.insert(desk_.origin_of(audit.sink));
     while (!audits.empty()) {
       std::this_thread::sleep_for(50ms);
-      Survey survey(desk_.board());
-      survey.ask({origins.begin(), origins.end()});
+      ClusterStatus cluster(desk_.board());
+      cluster.ask({origins.begin(), origins.end()});
       std::erase_if(audits, [&](const OrderedAudit& audit) {
-        return has_ended(audit, survey.report(audit.sink, desk_.stream_of(audit.sink)));
+        return has_ended(audit, cluster.report(audit.sink, desk_.stream_of(audit.sink)));
       });
       progress_.show(std::exchange(under_way_, {}));
     }
@@ -109,7 +109,7 @@ class Watch {
     return true;
   }
 
-  OrderDesk& desk_;
+  OrderClient& desk_;
   ProgressDisplay progress_;
   std::vector<ProgressLine> under_way_;
   std::map<std::string, Steady::time_point> hindered_since_;
@@ -118,6 +118,6 @@ class Watch {
 
 }  // namespace
 
-int watch_audits(OrderDesk& desk, std::vector<OrderedAudit> audits) { return Watch(desk).run(std::move(audits)); }
+int watch_audits(OrderClient& desk, std::vector<OrderedAudit> audits) { return Watch(desk).run(std::move(audits)); }
 
 }  // namespace fanlog

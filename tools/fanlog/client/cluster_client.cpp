@@ -34,13 +34,13 @@ std::optional<ControlReply> dial_and_ask(ControlClient& client, const ControlReq
 
 }  // namespace
 
-Switchboard::Switchboard(const TopologyFile& file)
+ClusterClient::ClusterClient(const TopologyFile& file)
     : file_(file), operator_key_(read_secret_key(file.keys_dir, kOperator)) {
   read_stored_documents();
   add_lines(file.topology);
 }
 
-void Switchboard::read_stored_documents() {
+void ClusterClient::read_stored_documents() {
   std::error_code no_folder;
   for (const auto& folder : std::filesystem::directory_iterator(file_.data_dir, no_folder)) {
     try {
@@ -52,7 +52,7 @@ void Switchboard::read_stored_documents() {
   }
 }
 
-void Switchboard::add_lines(const Topology& topology) {
+void ClusterClient::add_lines(const Topology& topology) {
   for (const auto& entry : topology.nodes) {
     const NodeSpec& spec = entry.second;
     if (!spec.key) continue;
@@ -68,13 +68,13 @@ void Switchboard::add_lines(const Topology& topology) {
   }
 }
 
-void Switchboard::add_lines_through(const NodeSpec& neighbour, const NodeSpec& node) {
+void ClusterClient::add_lines_through(const NodeSpec& neighbour, const NodeSpec& node) {
   if (node.address) return;
   for (const Address& address : neighbour.addresses())
     add_line(node.name, {address, *neighbour.key, node.name, *node.key});
 }
 
-void Switchboard::add_line(const std::string& node, Line line) {
+void ClusterClient::add_line(const std::string& node, Line line) {
   Lines& lines = lines_[node];
   const auto is_same = [&](const Line& other) {
     return other.address == line.address && other.key == line.key && other.parent_key == line.parent_key;
@@ -82,7 +82,7 @@ void Switchboard::add_line(const std::string& node, Line line) {
   if (std::none_of(lines.begin(), lines.end(), is_same)) lines.push_back(std::move(line));
 }
 
-TopologyPtr Switchboard::learn(const std::string& document) {
+TopologyPtr ClusterClient::learn(const std::string& document) {
   if (document.empty()) return nullptr;
   if (const auto known = documents_.find(document); known != documents_.end()) return known->second;
   auto topology = std::make_shared<const Topology>(read_document(document));
@@ -92,7 +92,7 @@ TopologyPtr Switchboard::learn(const std::string& document) {
   return topology;
 }
 
-std::vector<std::string> Switchboard::origins() const {
+std::vector<std::string> ClusterClient::origins() const {
   std::set<std::string> names;
   for (const Topology* topology : {&file_.topology, newest_.get()}) {
     if (topology == nullptr) continue;
@@ -101,7 +101,7 @@ std::vector<std::string> Switchboard::origins() const {
   return {names.begin(), names.end()};
 }
 
-std::optional<ControlReply> Switchboard::try_lines(Lines& lines, const ControlRequest& request) const {
+std::optional<ControlReply> ClusterClient::try_lines(Lines& lines, const ControlRequest& request) const {
   for (Line& line : lines) {
     if (!line.client) line.client = std::make_unique<ControlClient>(line.address, line.key, operator_key_);
     if (!line.parent.empty()) line.client->reach_parent(line.parent, line.parent_key);
@@ -113,15 +113,15 @@ std::optional<ControlReply> Switchboard::try_lines(Lines& lines, const ControlRe
   return std::nullopt;
 }
 
-std::optional<Answer> Switchboard::ask(const std::string& node, const ControlRequest& request) {
+std::optional<Answer> ClusterClient::ask(const std::string& node, const ControlRequest& request) {
   std::optional<ControlReply> reply = try_lines(lines_[node], request);
   if (!reply) return std::nullopt;
   TopologyPtr topology = learn(reply->document);
   return Answer{std::move(*reply), std::move(topology)};
 }
 
-std::map<std::string, Answer> Switchboard::ask_all(const std::vector<std::string>& nodes,
-                                                   const ControlRequest& request) {
+std::map<std::string, Answer> ClusterClient::ask_all(const std::vector<std::string>& nodes,
+                                                     const ControlRequest& request) {
   const std::set<std::string> distinct(nodes.begin(), nodes.end());
   const auto policy = distinct.size() == 1 ? std::launch::deferred : std::launch::async;
   std::map<std::string, Answer> answers;
@@ -145,7 +145,7 @@ std::map<std::string, Answer> Switchboard::ask_all(const std::vector<std::string
   return answers;
 }
 
-Answer Switchboard::insist(const std::string& node, const ControlRequest& request, Deadline deadline) {
+Answer ClusterClient::insist(const std::string& node, const ControlRequest& request, Deadline deadline) {
   auto last_heard = Steady::now();
   while (true) {
     std::optional<Answer> answer = ask(node, request);
@@ -160,7 +160,7 @@ Answer Switchboard::insist(const std::string& node, const ControlRequest& reques
   }
 }
 
-std::string Switchboard::explain_silence(const std::string& node) const {
+std::string ClusterClient::explain_silence(const std::string& node) const {
   const auto lines = lines_.find(node);
   if (lines == lines_.end() || lines->second.empty()) {
     return fmt::format("{0} cannot be asked without its public key. Copy {0}.pub into {1}.", node,

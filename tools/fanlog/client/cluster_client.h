@@ -24,10 +24,10 @@ struct Answer {
 // The operator's links to all nodes. The file may be ahead of what runs, or behind it, so a node is tried at each
 // address and key that it has in the file, in the documents stored on this host, and in those of earlier replies.
 // A node with no address is asked through its children and parents.
-class Switchboard {
+class ClusterClient {
  public:
   // Throws a UsageError if this host lacks the operator's key.
-  explicit Switchboard(const TopologyFile& file);
+  explicit ClusterClient(const TopologyFile& file);
 
   const TopologyFile& file() const { return file_; }
   const SecretKey& operator_key() const { return operator_key_; }

@@ -17,7 +17,7 @@ bool is_fresher(const NodeReport& left, const NodeReport& right) {
 
 }  // namespace
 
-void Survey::ask(const std::vector<std::string>& nodes) {
+void ClusterStatus::ask(const std::vector<std::string>& nodes) {
   std::vector<std::string> unasked;
   for (const std::string& node : nodes) {
     if (asked_.insert(node).second) unasked.push_back(node);
@@ -27,7 +27,7 @@ void Survey::ask(const std::vector<std::string>& nodes) {
   }
 }
 
-void Survey::take(const std::string& node, Answer answer) {
+void ClusterStatus::take(const std::string& node, Answer answer) {
   answered_.insert(node);
   if (answer.topology && (!running_ || answer.topology->version > running_->version)) running_ = answer.topology;
   for (NodeReport& report : answer.reply.reports) {
@@ -39,7 +39,7 @@ void Survey::take(const std::string& node, Answer answer) {
 }
 
 // Two sites that each forced a promotion have topologies of one version, so neither yields.
-void Survey::note_origin(const std::string& node, const std::string& stream) {
+void ClusterStatus::note_origin(const std::string& node, const std::string& stream) {
   std::vector<std::string>& rivals = origins_[stream];
   rivals.push_back(node);
   if (rivals.size() < 2) return;
@@ -53,7 +53,7 @@ void Survey::note_origin(const std::string& node, const std::string& stream) {
   }
 }
 
-void Survey::ask_the_unheard() {
+void ClusterStatus::ask_the_unheard() {
   // An answer may bring a newer topology with further nodes.
   for (size_t asked_before = SIZE_MAX; asked_before != asked_.size();) {
     asked_before = asked_.size();
@@ -67,12 +67,12 @@ void Survey::ask_the_unheard() {
   }
 }
 
-const std::string& Survey::origin_of(const std::string& stream) const {
+const std::string& ClusterStatus::origin_of(const std::string& stream) const {
   const NodeSpec* origin = topology().find_origin(stream);
   return origin != nullptr ? origin->name : stream;
 }
 
-void Survey::ask_on_this_host(const std::vector<std::string>& nodes) {
+void ClusterStatus::ask_on_this_host(const std::vector<std::string>& nodes) {
   for (const std::string& node : nodes) {
     std::optional<ControlReply> reply = answered(node) ? std::nullopt : ask_local_status(file_->node_dir(node));
     if (!reply) continue;
@@ -82,14 +82,14 @@ void Survey::ask_on_this_host(const std::vector<std::string>& nodes) {
   }
 }
 
-bool Survey::file_differs() const { return running_ && !differences(*running_, file_->topology).empty(); }
+bool ClusterStatus::file_differs() const { return running_ && !differences(*running_, file_->topology).empty(); }
 
-const NodeReport* Survey::report(const std::string& node, const std::string& stream) const {
+const NodeReport* ClusterStatus::report(const std::string& node, const std::string& stream) const {
   const auto found = reports_.find({node, stream});
   return found == reports_.end() ? nullptr : &found->second;
 }
 
-bool Survey::is_reachable(const std::string& node, const std::string& stream) const {
+bool ClusterStatus::is_reachable(const std::string& node, const std::string& stream) const {
   const NodeReport* found = report(node, stream);
   return found != nullptr && found->role.state != NodeState::Unreachable;
 }

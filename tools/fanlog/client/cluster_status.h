@@ -10,11 +10,11 @@
 namespace fanlog {
 
 // What the nodes say of the tree at one moment.
-class Survey {
+class ClusterStatus {
  public:
-  explicit Survey(Switchboard& board) : board_(&board), file_(&board.file()) {}
+  explicit ClusterStatus(ClusterClient& board) : board_(&board), file_(&board.file()) {}
   // It can ask only on this host.
-  explicit Survey(const TopologyFile& file) : file_(&file) {}
+  explicit ClusterStatus(const TopologyFile& file) : file_(&file) {}
 
   // Asks those of `nodes` that have not been asked.
   void ask(const std::vector<std::string>& nodes);
@@ -37,7 +37,7 @@ class Survey {
   void take(const std::string& node, Answer answer);
   void note_origin(const std::string& node, const std::string& stream);
 
-  Switchboard* board_ = nullptr;
+  ClusterClient* board_ = nullptr;
   const TopologyFile* file_;
   TopologyPtr running_;
   std::set<std::string> asked_;

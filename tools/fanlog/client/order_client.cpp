@@ -33,16 +33,16 @@ std::optional<Position> parse_position(std::string_view text) {
   return is_whole ? std::optional(position) : std::nullopt;
 }
 
-OrderDesk::OrderDesk(const std::filesystem::path& config, std::chrono::milliseconds timeout)
+OrderClient::OrderClient(const std::filesystem::path& config, std::chrono::milliseconds timeout)
     : deadline_(std::chrono::steady_clock::now() + timeout),
       file_(read_topology_file(config)),
       board_(file_),
-      survey_(board_) {
-  survey_.ask(board_.origins());
+      cluster_(board_) {
+  cluster_.ask(board_.origins());
 }
 
-std::set<std::string> OrderDesk::choose_sinks(const std::vector<std::string>& patterns) const {
-  return select_sinks(survey_.topology(), file_.topology, patterns);
+std::set<std::string> OrderClient::choose_sinks(const std::vector<std::string>& patterns) const {
+  return select_sinks(cluster_.topology(), file_.topology, patterns);
 }
 
 std::set<std::string> select_sinks(const Topology& running, const Topology& file,
@@ -60,10 +60,10 @@ std::set<std::string> select_sinks(const Topology& running, const Topology& file
   return sinks;
 }
 
-std::set<std::string> OrderDesk::choose_sinks_with_rows(const std::vector<std::string>& patterns) const {
+std::set<std::string> OrderClient::choose_sinks_with_rows(const std::vector<std::string>& patterns) const {
   const std::set<std::string> all = choose_sinks(patterns);
   std::set<std::string> sinks = all;
-  std::erase_if(sinks, [&](const std::string& sink) { return survey_.topology().node(sink).rules.feed; });
+  std::erase_if(sinks, [&](const std::string& sink) { return cluster_.topology().node(sink).rules.feed; });
   for (const std::string& sink : all) {
     if (sinks.contains(sink)) continue;
     if (sinks.empty() || std::find(patterns.begin(), patterns.end(), sink) != patterns.end()) {
@@ -75,7 +75,7 @@ std::set<std::string> OrderDesk::choose_sinks_with_rows(const std::vector<std::s
   }
   // An audit is made of several turns of the stream, and each would wait.
   std::erase_if(sinks, [&](const std::string& sink) {
-    const NodeSpec& spec = survey_.topology().node(sink);
+    const NodeSpec& spec = cluster_.topology().node(sink);
     const bool is_named = std::find(patterns.begin(), patterns.end(), sink) != patterns.end();
     if (is_named || (!spec.pause && spec.delay.count() == 0)) return false;
     remark("{}: left out, as it is {}", sink, spec.pause ? "paused" : "delayed");
@@ -85,17 +85,17 @@ std::set<std::string> OrderDesk::choose_sinks_with_rows(const std::vector<std::s
   return sinks;
 }
 
-const std::string& OrderDesk::origin_of(const std::string& sink) const { return survey_.origin_of(stream_of(sink)); }
+const std::string& OrderClient::origin_of(const std::string& sink) const { return cluster_.origin_of(stream_of(sink)); }
 
-NodeReport OrderDesk::await_sink(const std::string& sink) {
+NodeReport OrderClient::await_sink(const std::string& sink) {
   const Deadline deadline = std::min(deadline_, std::chrono::steady_clock::now() + std::chrono::seconds(15));
   const std::string& origin = origin_of(sink);
   const std::string& stream = stream_of(sink);
   do {
-    Survey survey(board_);
-    survey.ask({origin});
-    const NodeReport* report = survey.report(sink, stream);
-    if (survey.is_reachable(sink, stream) && report->role.state != NodeState::Starting) return *report;
+    ClusterStatus cluster(board_);
+    cluster.ask({origin});
+    const NodeReport* report = cluster.report(sink, stream);
+    if (cluster.is_reachable(sink, stream) && report->role.state != NodeState::Starting) return *report;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   } while (std::chrono::steady_clock::now() < deadline);
   throw Error(
@@ -104,7 +104,7 @@ NodeReport OrderDesk::await_sink(const std::string& sink) {
       sink);
 }
 
-void OrderDesk::await_present_stream(const std::string& sink) {
+void OrderClient::await_present_stream(const std::string& sink) {
   // A queue is empty for a moment between two streams, but for good if its sink has never reached its target.
   constexpr std::chrono::seconds kPatienceWithEmptyQueue{5};
   const Deadline deadline = std::min(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
@@ -112,19 +112,19 @@ void OrderDesk::await_present_stream(const std::string& sink) {
   const std::string& origin = origin_of(sink);
   const std::string& stream = stream_of(sink);
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-    Survey survey(board_);
-    survey.ask({origin});
-    if (!survey.is_reachable(sink, stream) || !survey.is_reachable(origin, stream)) return;
-    const uint64_t epoch = survey.report(sink, stream)->received_epoch;
+    ClusterStatus cluster(board_);
+    cluster.ask({origin});
+    if (!cluster.is_reachable(sink, stream) || !cluster.is_reachable(origin, stream)) return;
+    const uint64_t epoch = cluster.report(sink, stream)->received_epoch;
     const auto now = std::chrono::steady_clock::now();
     if (epoch == 0 && !empty_until) empty_until = now + kPatienceWithEmptyQueue;
-    if (epoch == 0 ? now > *empty_until : epoch == survey.report(origin, stream)->received_epoch) return;
+    if (epoch == 0 ? now > *empty_until : epoch == cluster.report(origin, stream)->received_epoch) return;
     if (now > deadline)
       throw Error("{} does not receive the present stream of {} yet. See `fanlog status`.", sink, origin);
   }
 }
 
-FrameNumber OrderDesk::give(const std::string& origin, const ControlRequest& request) {
+FrameNumber OrderClient::give(const std::string& origin, const ControlRequest& request) {
   const Answer answer = board_.insist(origin, request, deadline_);
   if (!answer.reply.error.empty()) throw UsageError("{} refuses: {}", origin, answer.reply.error);
   return answer.reply.frame;

@@ -21,19 +21,19 @@ std::set<std::string> select_sinks(const Topology& running, const Topology& file
                                    const std::vector<std::string>& patterns);
 
 // The operator's orders to sinks. An order goes to the sink's origin, which puts it into the stream.
-class OrderDesk {
+class OrderClient {
  public:
   // Asks the origins for the running topology.
-  OrderDesk(const std::filesystem::path& config, std::chrono::milliseconds timeout);
+  OrderClient(const std::filesystem::path& config, std::chrono::milliseconds timeout);
 
-  Switchboard& board() { return board_; }
+  ClusterClient& board() { return board_; }
   Deadline deadline() const { return deadline_; }
 
   // No pattern is every sink. Throws a UsageError if one chooses none.
   std::set<std::string> choose_sinks(const std::vector<std::string>& patterns) const;
   // The same, but a pattern passes over Kafka and JSON Lines sinks, which cannot be audited, and their name is refused.
   std::set<std::string> choose_sinks_with_rows(const std::vector<std::string>& patterns) const;
-  const std::string& stream_of(const std::string& sink) const { return survey_.topology().node(sink).stream(); }
+  const std::string& stream_of(const std::string& sink) const { return cluster_.topology().node(sink).stream(); }
   const std::string& origin_of(const std::string& sink) const;
   // The sink's report, once it is running and listens to the stream. Throws an Error if that takes some seconds.
   NodeReport await_sink(const std::string& sink);
@@ -47,8 +47,8 @@ class OrderDesk {
  private:
   Deadline deadline_;
   TopologyFile file_;
-  Switchboard board_;
-  Survey survey_;
+  ClusterClient board_;
+  ClusterStatus cluster_;
 };
 
 }  // namespace fanlog

@@ -33,7 +33,7 @@ struct Holder {
 };
 
 // Nothing unless the node has the sink's rows in all of its frames from `from` on.
-std::optional<Holder> holder_for_sink(SwapDesk& desk, const std::string& node, FrameNumber from) {
+std::optional<Holder> holder_for_sink(PromotionClient& desk, const std::string& node, FrameNumber from) {
   while (true) {
     const ControlReply reply = desk.ask(node, {.kind = Kind::Holdings, .sink = desk.sink, .position = {.frame = from}});
     if (reply.event.empty()) return std::nullopt;
@@ -43,7 +43,7 @@ std::optional<Holder> holder_for_sink(SwapDesk& desk, const std::string& node, F
   }
 }
 
-Holder find_best_holder(SwapDesk& desk) {
+Holder find_best_holder(PromotionClient& desk) {
   const std::optional<Holder> own = holder_for_sink(desk, desk.sink, UINT64_MAX);
   if (!own) throw Error("{} has no frames of the stream. See `fanlog status`.", desk.sink);
   Holder best = *own;
@@ -76,7 +76,7 @@ Holder find_best_holder(SwapDesk& desk) {
 }
 
 // A former parent serves a node without any change to the file, and may close a circle.
-void lend_parent(Topology& next, const SwapDesk& desk, const Holder& holder) {
+void lend_parent(Topology& next, const PromotionClient& desk, const Holder& holder) {
   const auto is_up = [&](const std::string& name) {
     return desk.first_report(name) != nullptr && next.node(name).role != Role::Origin;
   };
@@ -91,7 +91,7 @@ void lend_parent(Topology& next, const SwapDesk& desk, const Holder& holder) {
   }
 }
 
-void warn_of_silent_children(const SwapDesk& desk) {
+void warn_of_silent_children(const PromotionClient& desk) {
   const std::string& origin = desk.running.origin_of(desk.stream).name;
   Names silent = desk.running.children(origin, desk.stream);
   std::erase_if(silent, [&](const std::string& child) { return desk.first_report(child) != nullptr; });
@@ -109,7 +109,7 @@ std::string describe_commit(const FrameHeader& newest) {
 
 }  // namespace
 
-SwapDesk::SwapDesk(const TopologyFile& file, std::string sink_name, std::chrono::milliseconds timeout)
+PromotionClient::PromotionClient(const TopologyFile& file, std::string sink_name, std::chrono::milliseconds timeout)
     : sink(std::move(sink_name)), board(file), deadline(std::chrono::steady_clock::now() + timeout) {
   const NodeSpec& spec = file.topology.node(sink);
   if (spec.role == Role::Relay) throw UsageError("{} is a relay, and has no database. Name a sink.", sink);
@@ -130,12 +130,12 @@ SwapDesk::SwapDesk(const TopologyFile& file, std::string sink_name, std::chrono:
   }
 }
 
-const NodeReport* SwapDesk::first_report(const std::string& node) const {
+const NodeReport* PromotionClient::first_report(const std::string& node) const {
   const auto answer = answers_.find(node);
   return answer == answers_.end() ? nullptr : own_report(answer->second.reply, node, stream);
 }
 
-uint64_t SwapDesk::latest_epoch() const {
+uint64_t PromotionClient::latest_epoch() const {
   uint64_t latest = first_report(sink)->role.epoch;
   const auto consider = [&](uint64_t epoch) {
     if (is_same_stream(epoch, latest)) latest = std::max(latest, epoch);
@@ -147,14 +147,14 @@ uint64_t SwapDesk::latest_epoch() const {
   return latest;
 }
 
-ControlReply SwapDesk::ask(const std::string& node, ControlRequest request) {
+ControlReply PromotionClient::ask(const std::string& node, ControlRequest request) {
   request.id = random_id();
   ControlReply reply = board.insist(node, request, deadline).reply;
   if (!reply.error.empty()) throw Error("{} refuses: {}", node, reply.error);
   return reply;
 }
 
-void SwapDesk::await(const std::string& node, const std::function<std::string(const NodeReport&)>& lack) {
+void PromotionClient::await(const std::string& node, const std::function<std::string(const NodeReport&)>& lack) {
   while (true) {
     const std::optional<Answer> answer = board.ask(node, {.kind = Kind::Status});
     const NodeReport* report = answer ? own_report(answer->reply, node, stream) : nullptr;
@@ -168,7 +168,7 @@ void SwapDesk::await(const std::string& node, const std::function<std::string(co
   }
 }
 
-void SwapDesk::spread(const std::string& signed_document) {
+void PromotionClient::spread(const std::string& signed_document) {
   leave_in_folders(board.file(), signed_document);
   Names nodes;
   for (const auto& entry : answers_) nodes.push_back(entry.first);
@@ -187,7 +187,7 @@ void require_in_sync(const NodeReport& sink) {
   }
 }
 
-void gather_newest_changes(SwapDesk& desk, bool dry_run) {
+void gather_newest_changes(PromotionClient& desk, bool dry_run) {
   warn_of_silent_children(desk);
   const Holder holder = find_best_holder(desk);
   const FrameHeader& newest = holder.newest;

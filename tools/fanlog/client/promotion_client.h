@@ -10,10 +10,10 @@
 namespace fanlog {
 
 // What `promote` knows of the running tree, and its ways to ask.
-class SwapDesk {
+class PromotionClient {
  public:
   // Asks the nodes that have an address, the sink and its origin. Throws an Error if none answers.
-  SwapDesk(const TopologyFile& file, std::string sink_name, std::chrono::milliseconds timeout);
+  PromotionClient(const TopologyFile& file, std::string sink_name, std::chrono::milliseconds timeout);
 
   // What `node` said of itself at that first look. Null if it was silent.
   const NodeReport* first_report(const std::string& node) const;
@@ -28,7 +28,7 @@ class SwapDesk {
   void spread(const std::string& signed_document);
 
   const std::string sink;
-  Switchboard board;
+  ClusterClient board;
   Deadline deadline;
   // The newest that a node has.
   Topology running;
@@ -41,7 +41,7 @@ class SwapDesk {
 
 // For a forced promotion: has the sink fetch and apply the newest changes that any reachable node holds for it. That
 // may take a version of the topology, which the desk then has. Says what it does, and with `dry_run` only that.
-void gather_newest_changes(SwapDesk& desk, bool dry_run);
+void gather_newest_changes(PromotionClient& desk, bool dry_run);
 
 // Throws an Error unless the sink's tables are all there and equal, as far as it knows.
 void require_in_sync(const NodeReport& sink);

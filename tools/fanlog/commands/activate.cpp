@@ -113,10 +113,10 @@ class Activation {
   // An origin that has the version is bound to put it into its stream, so this is no reason to fail.
   void await_stream(const std::string& origin, uint64_t version) {
     while (true) {
-      Survey survey(board_);
-      survey.ask({origin});
-      const NodeReport* report = survey.report(origin, file_.topology.node(origin).stream());
-      if (report != nullptr && report->role.scheme_version >= version) return;
+      ClusterStatus cluster(board_);
+      cluster.ask({origin});
+      const NodeReport* report = cluster.report(origin, file_.topology.node(origin).stream());
+      if (report != nullptr && report->role.applied_topology >= version) return;
       if (report == nullptr || !report->role.error.empty() || std::chrono::steady_clock::now() >= deadline_) {
         return remark("warning: {} has the version, but has yet to put it into its stream. See `fanlog status`.",
                       origin);
@@ -128,7 +128,7 @@ class Activation {
   const TopologyFile& file_;
   bool dry_run_;
   Deadline deadline_;
-  Switchboard board_;
+  ClusterClient board_;
   // Those that have answered, each with a topology.
   Answers origins_;
 };

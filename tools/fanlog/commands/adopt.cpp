@@ -4,7 +4,7 @@
 namespace fanlog {
 
 int adopt_command(const AdoptOptions& options) {
-  OrderDesk desk(options.config, options.timeout);
+  OrderClient desk(options.config, options.timeout);
   std::vector<OrderedAudit> audits;
   for (const std::string& sink : desk.choose_sinks_with_rows(options.sinks)) {
     const ControlRequest request{.kind = ControlRequest::Kind::Adopt, .id = random_id(), .sink = sink};

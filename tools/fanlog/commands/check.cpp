@@ -131,20 +131,20 @@ void note_running_nodes(const TopologyFile& file) {
   for (const auto& [name, node] : file.topology.nodes) {
     if (node.address && node.key) addressed.push_back(name);
   }
-  Switchboard board(file);
-  Survey survey(board);
-  survey.ask(addressed);
+  ClusterClient board(file);
+  ClusterStatus cluster(board);
+  cluster.ask(addressed);
   for (const std::string& name : addressed) {
     std::string address;
     for (const Address& each : file.topology.node(name).addresses()) {
       address += (address.empty() ? "" : " or ") + each.text();
     }
-    survey.answered(name)
+    cluster.answered(name)
         ? Checklist::print("ok", name, "answers at " + address)
         : Checklist::print("note", name,
                            fmt::format("does not answer at {}; `fanlog run {}` starts it", address, name));
   }
-  if (survey.file_differs())
+  if (cluster.file_differs())
     Checklist::print("note", "", "the file differs from the running scheme; see `fanlog activate --dry-run`");
 }
 

@@ -7,7 +7,7 @@ namespace fanlog {
 
 int compare_command(const CompareOptions& options) {
   const std::vector<std::string> tables = qualified(options.tables);
-  OrderDesk desk(options.config, options.timeout);
+  OrderClient desk(options.config, options.timeout);
   std::map<std::string, std::vector<std::string>> sinks_by_origin;
   for (const std::string& sink : desk.choose_sinks_with_rows(options.sinks))
     sinks_by_origin[desk.origin_of(sink)].push_back(sink);

@@ -58,7 +58,7 @@ class PauseOrder {
   PauseOrder(const PauseOptions& options, std::optional<Pause> pause)
       : file_(read_topology_file(options.config)),
         board_(file_),
-        survey_(board_),
+        cluster_(board_),
         pause_(pause),
         deadline_(Steady::now() + options.timeout) {
     look();
@@ -83,14 +83,14 @@ class PauseOrder {
 
   void look() {
     const std::vector<std::string> origins = board_.origins();
-    survey_ = Survey(board_);
-    survey_.ask(origins);
-    if (survey_.answerers().size() < origins.size()) survey_.ask_the_unheard();
+    cluster_ = ClusterStatus(board_);
+    cluster_.ask(origins);
+    if (cluster_.answerers().size() < origins.size()) cluster_.ask_the_unheard();
   }
 
   // A stopped node on this host may have been left a version that no running one knows.
   void find_running_topology() {
-    topology_ = survey_.topology();
+    topology_ = cluster_.topology();
     for (const auto& entry : file_.topology.nodes) {
       for (const char* name : {"topology", "topology.new"}) {
         try {
@@ -109,7 +109,7 @@ class PauseOrder {
   std::vector<const NodeReport*> reports_around(const std::string& sink) const {
     std::vector<const NodeReport*> reports;
     for (const auto& entry : topology_.nodes) {
-      if (const NodeReport* report = survey_.report(entry.first, stream_of(sink))) reports.push_back(report);
+      if (const NodeReport* report = cluster_.report(entry.first, stream_of(sink))) reports.push_back(report);
     }
     return reports;
   }
@@ -140,7 +140,7 @@ class PauseOrder {
     ++topology_.version;
     const std::string document = sign_topology(topology_, board_.operator_key());
     const ControlRequest request{.kind = Kind::Activate, .id = random_id(), .document = document};
-    for (const auto& [node, answer] : board_.ask_all(survey_.answerers(), request)) {
+    for (const auto& [node, answer] : board_.ask_all(cluster_.answerers(), request)) {
       if (!answer.reply.error.empty()) return fmt::format("{} refuses: {}", node, answer.reply.error);
     }
     left_in_folders_ = leave_in_folders(file_, document);
@@ -153,7 +153,7 @@ class PauseOrder {
   }
 
   bool is_overruled(const std::string& sink) const {
-    const Topology& running = survey_.topology();
+    const Topology& running = cluster_.topology();
     const NodeSpec* spec = running.find(sink);
     return running.version >= topology_.version && spec != nullptr && spec->pause != pause_;
   }
@@ -162,7 +162,7 @@ class PauseOrder {
   void ask_for_a_commit() {
     if (!pause_ || !pause_->time) return;
     for (const std::string& origin : board_.origins()) {
-      if (survey_.answered(origin)) board_.ask(origin, {.kind = Kind::Barrier, .id = random_id()});
+      if (cluster_.answered(origin)) board_.ask(origin, {.kind = Kind::Barrier, .id = random_id()});
     }
   }
 
@@ -209,9 +209,9 @@ class PauseOrder {
 
   // Whether it went well; nothing while that is open.
   std::optional<bool> conclude(const std::string& sink) {
-    if (!survey_.is_reachable(sink, stream_of(sink))) return conclude_on_silent(sink);
+    if (!cluster_.is_reachable(sink, stream_of(sink))) return conclude_on_silent(sink);
     last_heard_.erase(sink);
-    const NodeReport& report = *survey_.report(sink, stream_of(sink));
+    const NodeReport& report = *cluster_.report(sink, stream_of(sink));
     const RoleReport& role = report.role;
     if (is_overruled(sink)) {
       remark("Another command has changed the topology, which now lacks this order for {}. Run this again.", sink);
@@ -259,8 +259,8 @@ class PauseOrder {
   }
 
   const TopologyFile file_;
-  Switchboard board_;
-  Survey survey_;
+  ClusterClient board_;
+  ClusterStatus cluster_;
   const std::optional<Pause> pause_;
   const Deadline deadline_;
   Topology topology_;

@@ -67,9 +67,9 @@ class Promotion {
  private:
   // A sink may have been given an address so that it can be reached without its parent.
   void require_file_as_running() {
-    NodeSpec& heir = desk_.running.nodes.at(sink_);
-    heir.address = file_.topology.node(sink_).address;
-    heir.spare_addresses = file_.topology.node(sink_).spare_addresses;
+    NodeSpec& successor = desk_.running.nodes.at(sink_);
+    successor.address = file_.topology.node(sink_).address;
+    successor.spare_addresses = file_.topology.node(sink_).spare_addresses;
     const std::vector<std::string> lines = differences(desk_.running, file_.topology);
     if (lines.empty()) return;
     throw UsageError("the file differs from the running topology ({}). Undo that, or run `fanlog activate` first.",
@@ -100,12 +100,12 @@ class Promotion {
     if (!forced_ && desk_.first_report(origin_) == nullptr) {
       throw Error("{} If its source is gone for good, add --force.", desk_.board.explain_silence(origin_));
     }
-    const NodeReport* heir = desk_.first_report(sink_);
-    if (heir == nullptr) {
+    const NodeReport* successor = desk_.first_report(sink_);
+    if (successor == nullptr) {
       throw Error("{} If its parents are gone, give it an `address` and start it again.",
                   desk_.board.explain_silence(sink_));
     }
-    require_in_sync(*heir);
+    require_in_sync(*successor);
     for (const std::string& line : desk_.ask(sink_, {.kind = Kind::Examine}).lines) remark("warning: {}", line);
     guard_privileges();
     if (forced_) return;
@@ -224,7 +224,7 @@ class Promotion {
   const TopologyFile& file_;
   const PromoteOptions& options_;
   const std::string& sink_;
-  SwapDesk desk_;
+  PromotionClient desk_;
   std::string origin_;
   bool forced_ = false;
   bool has_handed_over_ = false;

@@ -6,7 +6,7 @@ namespace fanlog {
 
 int reload_command(const ReloadOptions& options) {
   const std::vector<std::string> tables = qualified(options.tables);
-  OrderDesk desk(options.config, options.timeout);
+  OrderClient desk(options.config, options.timeout);
   for (const std::string& sink : desk.choose_sinks(options.sinks)) {
     desk.await_present_stream(sink);
     desk.give(desk.origin_of(sink),

@@ -26,7 +26,7 @@ void keep_freed_frames() {
 
 // The stored topology says which role the node has, as a promotion may be newer than this host's file.
 void play_role(Node& host, const TopologyFile& file, const SinkOptions& options) {
-  const Role role = host.governing()->topology.node(options.name).role;
+  const Role role = host.active_topology()->topology.node(options.name).role;
   if (role != Role::Relay && options.url.empty()) {
     throw UsageError("{} has a database in the running topology, and is a relay in {}", options.name,
                      file.path.string());
@@ -104,9 +104,9 @@ int run_command(const std::filesystem::path& config, const std::string& node, bo
     Node host(file, node, std::move(lock));
     play_role(host, file, options);
     if (!host.has_new_role()) return 0;
-    log::info("this node's role is {} from now on", to_string(host.governing()->topology.node(node).role));
+    log::info("this node's role is {} from now on", to_string(host.active_topology()->topology.node(node).role));
     // What was read at the start is from before the swap, and the file may not be rewritten yet.
-    file.topology = host.governing()->topology;
+    file.topology = host.active_topology()->topology;
     file.topology.version = 0;
     lock = host.pass_lock_on();
   }

@@ -13,7 +13,7 @@ Position position_of(const RoleReport& role) { return {role.epoch, role.position
 }  // namespace
 
 int skip_command(const SkipOptions& options) {
-  OrderDesk desk(options.config, options.timeout);
+  OrderClient desk(options.config, options.timeout);
   const NodeSpec* named = desk.board().file().topology.find(options.sink);
   const bool is_origin = named != nullptr && named->role == Role::Origin;
   const std::set<std::string> sinks = is_origin ? std::set{options.sink} : desk.choose_sinks({options.sink});

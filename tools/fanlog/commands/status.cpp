@@ -38,7 +38,7 @@ TableStyle style_of_output(bool lists_all) {
 
 int status_command(const StatusOptions& options) {
   const TopologyFile file = read_topology_file(options.config);
-  std::optional<Switchboard> board;
+  std::optional<ClusterClient> board;
   try {
     board.emplace(file);
   } catch (const UsageError&) {

@@ -30,12 +30,12 @@ std::string stream_to_tail(const NodeSpec& node, const std::string& chosen) {
 // Returns why it could not, or nothing.
 std::string assume_present_scheme(const TopologyFile& file, const std::string& origin, tail::Printer& printer) {
   try {
-    Switchboard board(file);
+    ClusterClient board(file);
     const std::optional<Answer> answer = board.ask(origin, {.kind = ControlRequest::Kind::Describe});
     if (!answer) return board.explain_silence(origin);
     if (!answer->reply.error.empty()) return answer->reply.error;
     const Event event = decode_event(answer->reply.event);
-    const auto* scheme = std::get_if<Restatement>(&event);
+    const auto* scheme = std::get_if<FullScheme>(&event);
     if (scheme == nullptr) return origin + " gave another answer";
     printer.assume(scheme->catalog, scheme->document);
     return "";

@@ -14,7 +14,8 @@ namespace {
 void build_withheld_objects(const NodeSpec& sink, const std::string& url) {
   if (!pg::is_connection_string(url) || !postgres_target_awaits_objects({url, sink.name})) return;
   // Opening it does the work, from the definitions in the sink's notes.
-  Replica(open_postgres_target({.url = url, .sink = sink.name, .is_leaving = true}), sink.name, sink.stream()).flush();
+  TargetState(open_postgres_target({.url = url, .sink = sink.name, .is_leaving = true}), sink.name, sink.stream())
+      .flush();
   fmt::print("Created the foreign keys, triggers and rules that {} had withheld.\n", sink.name);
 }
 

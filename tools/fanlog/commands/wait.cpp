@@ -35,15 +35,15 @@ using Goal = std::pair<const NodeSpec*, std::string>;
 // A sink knows the size only of the tables that have begun, so each of the others counts as an average one.
 std::optional<double> share_loaded(const RoleReport& role) {
   const bool has_rows_to_come = role.rows_loaded < role.rows_expected;
-  if (role.load_wishes.empty() && !has_rows_to_come) return std::nullopt;
-  const double begun = 1 - static_cast<double>(role.load_wishes.size()) / role.tables_loading;
+  if (role.load_requests.empty() && !has_rows_to_come) return std::nullopt;
+  const double begun = 1 - static_cast<double>(role.load_requests.size()) / role.tables_loading;
   return has_rows_to_come ? begun * static_cast<double>(role.rows_loaded) / static_cast<double>(role.rows_expected)
                           : begun;
 }
 
 class Waiter {
  public:
-  Waiter(const TopologyFile& file, const WaitOptions& options) : options_(options), board_(file), survey_(board_) {}
+  Waiter(const TopologyFile& file, const WaitOptions& options) : options_(options), board_(file), cluster_(board_) {}
 
   int run() {
     const auto start = Steady::now();
@@ -70,14 +70,14 @@ class Waiter {
   // Once it is known which origins matter, a silent one that does not must not slow every look.
   void look() {
     std::vector<std::string> origins;
-    for (const auto& entry : barriers_) origins.push_back(survey_.origin_of(entry.first));
-    const bool knew_the_tree = !survey_.answerers().empty();
-    survey_ = Survey(board_);
-    survey_.ask(knew_the_tree && !origins.empty() ? origins : board_.origins());
+    for (const auto& entry : barriers_) origins.push_back(cluster_.origin_of(entry.first));
+    const bool knew_the_tree = !cluster_.answerers().empty();
+    cluster_ = ClusterStatus(board_);
+    cluster_.ask(knew_the_tree && !origins.empty() ? origins : board_.origins());
   }
 
   std::vector<std::string> named_nodes() const {
-    const Topology& topology = survey_.topology();
+    const Topology& topology = cluster_.topology();
     for (const std::string& name : options_.nodes) {
       if (topology.find(name) == nullptr && board_.file().topology.find(name) != nullptr) {
         throw UsageError("{} is in the file, but not in the running topology. Run `fanlog activate`.", name);
@@ -87,7 +87,7 @@ class Waiter {
   }
 
   std::vector<Goal> choose_goals() const {
-    const Topology& topology = survey_.topology();
+    const Topology& topology = cluster_.topology();
     std::vector<std::string> names = named_nodes();
     if (options_.nodes.empty()) {
       for (const auto& [name, spec] : topology.nodes) {
@@ -106,13 +106,13 @@ class Waiter {
   void place_barriers(const std::vector<Goal>& goals) {
     for (const Goal& goal : goals) barriers_.try_emplace(goal.second);
     for (auto& [stream, barrier] : barriers_) {
-      const NodeReport* origin = survey_.report(survey_.origin_of(stream), stream);
+      const NodeReport* origin = cluster_.report(cluster_.origin_of(stream), stream);
       if (origin == nullptr) continue;
       if (barrier.frame && origin->role.epoch != 0 && origin->role.epoch != barrier.epoch) barrier = Barrier();
       // A version that is activated must be in the stream before the barrier is.
-      if (barrier.frame || origin->role.scheme_version < origin->topology_version) continue;
+      if (barrier.frame || origin->role.applied_topology < origin->topology_version) continue;
       const auto answer =
-          board_.ask(survey_.origin_of(stream), {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
+          board_.ask(cluster_.origin_of(stream), {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
       if (!answer) continue;
       barrier.error = answer->reply.error;
       if (answer->reply.pending || !barrier.error.empty()) continue;
@@ -125,9 +125,9 @@ class Waiter {
   bool is_passed_over(const Goal& goal) const {
     const auto& [spec, stream] = goal;
     const Barrier& barrier = barriers_.at(stream);
-    if (!options_.nodes.empty() || !barrier.frame || !survey_.answered(survey_.origin_of(stream))) return false;
-    if (survey_.is_reachable(spec->name, stream)) return false;
-    const NodeReport* report = survey_.report(spec->name, stream);
+    if (!options_.nodes.empty() || !barrier.frame || !cluster_.answered(cluster_.origin_of(stream))) return false;
+    if (cluster_.is_reachable(spec->name, stream)) return false;
+    const NodeReport* report = cluster_.report(spec->name, stream);
     const std::chrono::duration<double> waited = Steady::now() - barrier.placed;
     const auto silence = report != nullptr ? std::chrono::duration<double>(report->silent_seconds) : waited;
     // A report with no version is recalled from before its parent started.
@@ -138,7 +138,7 @@ class Waiter {
   // A sink that is not named, and will not apply in time on purpose, need only have the changes in its queue.
   bool is_held_back(const Goal& goal) const {
     const auto& [spec, stream] = goal;
-    const NodeReport* report = survey_.report(spec->name, stream);
+    const NodeReport* report = cluster_.report(spec->name, stream);
     if (!options_.nodes.empty() || report == nullptr) return false;
     if (report->role.state == NodeState::Paused) return spec->pause.has_value();
     return report->role.state == NodeState::Streaming && spec->delay.count() != 0 && spec->delay >= options_.timeout;
@@ -148,7 +148,7 @@ class Waiter {
     if (role.state == NodeState::Paused) return "is paused";
     if (role.state == NodeState::Halted) return "is halted";
     if (role.state == NodeState::Starting) return "is starting";
-    if (role.join_wish != 0) return "waits for the scheme";
+    if (role.join_request != 0) return "waits for the scheme";
     if (role.state == NodeState::Loading || role.tables_loading > 0) return "is loading " + describe_load(role);
     if (!is_same_stream(role.epoch, barrier.epoch) || (role.epoch != barrier.epoch && role.position > frame))
       return "is in another epoch than its origin";
@@ -160,11 +160,11 @@ class Waiter {
   std::string obstacle(const Goal& goal) const {
     const auto& [spec, stream] = goal;
     const Barrier& barrier = barriers_.at(stream);
-    if (!barrier.frame || !survey_.answered(survey_.origin_of(stream)))
-      return fmt::format("waits for the origin {}", survey_.origin_of(stream));
+    if (!barrier.frame || !cluster_.answered(cluster_.origin_of(stream)))
+      return fmt::format("waits for the origin {}", cluster_.origin_of(stream));
     if (spec->role == Role::Origin || is_passed_over(goal)) return "";
-    if (!survey_.is_reachable(spec->name, stream)) return "is unreachable";
-    const NodeReport& report = *survey_.report(spec->name, stream);
+    if (!cluster_.is_reachable(spec->name, stream)) return "is unreachable";
+    const NodeReport& report = *cluster_.report(spec->name, stream);
     if (spec->role == Role::Sink && !is_held_back(goal)) return sink_obstacle(report.role, barrier, *barrier.frame);
     if (report.received > *barrier.frame && report.received_epoch == barrier.epoch) return "";
     return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
@@ -174,8 +174,8 @@ class Waiter {
   std::optional<double> share_done(const Goal& goal) {
     const auto& [spec, stream] = goal;
     const Barrier& barrier = barriers_.at(stream);
-    if (!barrier.frame || !survey_.is_reachable(spec->name, stream)) return std::nullopt;
-    const NodeReport& report = *survey_.report(spec->name, stream);
+    if (!barrier.frame || !cluster_.is_reachable(spec->name, stream)) return std::nullopt;
+    const NodeReport& report = *cluster_.report(spec->name, stream);
     const RoleReport& role = report.role;
     if (role.tables_loading > 0) return share_loaded(role);
     const FrameNumber at = spec->role == Role::Sink ? role.position : report.received;
@@ -200,22 +200,22 @@ class Waiter {
       if (is_held_back(goal))
         remark("{} is paused or delayed, and has the changes only in its queue.", goal.first->name);
     }
-    if (survey_.file_differs()) remark("The file differs from the running topology. See `fanlog activate --dry-run`.");
+    if (cluster_.file_differs()) remark("The file differs from the running topology. See `fanlog activate --dry-run`.");
     return 0;
   }
 
   // The cause is often above the nodes that are waited for.
   void explain_stream(const std::string& stream, const Barrier& barrier) const {
-    if (!survey_.answered(survey_.origin_of(stream)))
-      return remark("  {}", board_.explain_silence(survey_.origin_of(stream)));
+    if (!cluster_.answered(cluster_.origin_of(stream)))
+      return remark("  {}", board_.explain_silence(cluster_.origin_of(stream)));
     if (!barrier.error.empty()) remark("  {}: {}", stream, barrier.error);
-    if (!barrier.frame) remark("  {} has not read its source up to the start of this wait", survey_.origin_of(stream));
-    for (const std::string& name : survey_.topology().subtree(survey_.origin_of(stream), stream)) {
-      const NodeReport* report = survey_.report(name, stream);
+    if (!barrier.frame) remark("  {} has not read its source up to the start of this wait", cluster_.origin_of(stream));
+    for (const std::string& name : cluster_.topology().subtree(cluster_.origin_of(stream), stream)) {
+      const NodeReport* report = cluster_.report(name, stream);
       if (report != nullptr && !report->role.error.empty()) remark("  {}: {}", name, report->role.error);
-      const bool is_relay = survey_.topology().node(name).role == Role::Relay;
-      const bool is_parent = !survey_.topology().children(name, stream).empty();
-      if (is_relay && is_parent && !survey_.is_reachable(name, stream)) remark("  the relay {} is unreachable", name);
+      const bool is_relay = cluster_.topology().node(name).role == Role::Relay;
+      const bool is_parent = !cluster_.topology().children(name, stream).empty();
+      if (is_relay && is_parent && !cluster_.is_reachable(name, stream)) remark("  the relay {} is unreachable", name);
     }
   }
 
@@ -230,8 +230,8 @@ class Waiter {
   }
 
   const WaitOptions& options_;
-  Switchboard board_;
-  Survey survey_;
+  ClusterClient board_;
+  ClusterStatus cluster_;
   std::map<std::string, Barrier> barriers_;
   std::map<std::pair<std::string, std::string>, FrameNumber> first_seen_at_;
 };

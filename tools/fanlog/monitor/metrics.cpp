@@ -78,7 +78,7 @@ class Page {
   void of_sinks(std::string_view name, std::string_view help, Value (*value)(Row)) {
     family(name, help);
     for (Row row : status_.rows) {
-      const bool is_known = row.state != NodeState::Unreachable && row.report->role.scheme_version != 0;
+      const bool is_known = row.state != NodeState::Unreachable && row.report->role.applied_topology != 0;
       if (row.role == Role::Sink && is_known) sample(row, "", value(row));
     }
   }
@@ -122,7 +122,7 @@ void add_health(Page& page) {
   page.of_all("node_warnings", "The number of the node's warnings.",
               [](Row row) { return only_if(row.state != NodeState::Unreachable, row.warnings.size()); });
   page.of_reachable("scheme_version", "The version that the node has reached.",
-                    [](Report node) { return only_if(node.role.scheme_version != 0, node.role.scheme_version); });
+                    [](Report node) { return only_if(node.role.applied_topology != 0, node.role.applied_topology); });
 }
 
 void add_flow(Page& page) {

@@ -27,7 +27,7 @@ struct Watcher::Contact {
   explicit Contact(const std::filesystem::path& config) : file(read_topology_file(config)), board(file) {}
 
   TopologyFile file;
-  Switchboard board;
+  ClusterClient board;
 };
 
 Watcher::Watcher(std::filesystem::path config)
@@ -72,14 +72,14 @@ std::shared_ptr<const KnownScheme> Watcher::ask_for_scheme(const std::string& or
   const std::optional<Answer> answer = contact_->board.ask(origin, {.kind = ControlRequest::Kind::Describe});
   if (!answer || !answer->reply.error.empty()) return known;
   const Event event = decode_event(answer->reply.event);
-  const auto* restatement = std::get_if<Restatement>(&event);
-  if (restatement == nullptr || restatement->document.empty()) return known;
+  const auto* full_scheme = std::get_if<FullScheme>(&event);
+  if (full_scheme == nullptr || full_scheme->document.empty()) return known;
   auto scheme = std::make_shared<KnownScheme>();
   scheme->origin = origin;
   scheme->steps = decode_history(history->reply.history);
   scheme->history = std::move(history->reply.history);
-  scheme->catalog.apply(restatement->catalog);
-  scheme->topology = read_document(restatement->document);
+  scheme->catalog.apply(full_scheme->catalog);
+  scheme->topology = read_document(full_scheme->document);
   return scheme;
 }
 

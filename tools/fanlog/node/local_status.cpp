@@ -58,9 +58,9 @@ void limit_waits(const Descriptor& socket) {
 }
 
 void tell(const Node& node, const std::string& name, const Descriptor& client) {
-  const std::shared_ptr<const GoverningTopology> governing = node.governing();
-  ControlReply reply{.document = governing->document};
-  for (const auto& entry : governing->topology.node(name).parents) {
+  const std::shared_ptr<const ActiveTopology> active_topology = node.active_topology();
+  ControlReply reply{.document = active_topology->document};
+  for (const auto& entry : active_topology->topology.node(name).parents) {
     for (NodeReport& report : node.reports(entry.first)) reply.reports.push_back(std::move(report));
   }
   const std::string bytes = link::encode({.body = std::move(reply)});

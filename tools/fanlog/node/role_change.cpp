@@ -24,8 +24,8 @@ pg::Connection connect(const SinkOptions& options, const std::stop_token& stop) 
 }
 
 NodeSpec origin_above(const Node& node, const std::string& name) {
-  const std::shared_ptr<const GoverningTopology> governing = node.governing();
-  return governing->topology.origin_of(governing->topology.node(name).stream());
+  const std::shared_ptr<const ActiveTopology> active_topology = node.active_topology();
+  return active_topology->topology.origin_of(active_topology->topology.node(name).stream());
 }
 
 bool was_origin(const Node& node, const std::string& name) {
@@ -42,7 +42,7 @@ ControlReply examine_running_sink(const Node& node, const SinkOptions& options, 
   for (Catalog catalog = stored_catalog();;) {
     try {
       pg::Connection target = connect(options, stop);
-      return examine_heir(target, options.name, catalog, origin_above(node, options.name).rules);
+      return examine_successor(target, options.name, catalog, origin_above(node, options.name).rules);
     } catch (const Error&) {
       const Catalog before = std::exchange(catalog, stored_catalog());
       if (before.restate().defined == catalog.restate().defined) throw;
@@ -69,7 +69,7 @@ ControlReply answer_as_sink(Node& node, const SinkOptions& options, SlowRequests
   return slow.answer(request.id, [&node, &options, kind](const std::stop_token& stop) -> ControlReply {
     if (kind == Kind::Examine) return examine_running_sink(node, options, stop);
     pg::Connection target = connect(options, stop);
-    if (kind == Kind::Close) prepare_heir(target, stop);
+    if (kind == Kind::Close) prepare_promotion(target, stop);
     if (kind == Kind::Reopen) admit_sessions(target);
     if (kind == Kind::Reopen && was_closed(target) && !was_origin(node, options.name)) open_to_writes(target, stop);
     return {};
@@ -94,10 +94,11 @@ void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token&
   for (Backoff backoff(std::chrono::seconds(2));;) {
     try {
       pg::Connection database = connect(options, stop);
-      step_down(database, options.name, options.folder, node.queue(origin.stream()), stop, [&](const Legacy& legacy) {
-        join_in_place(node, options, legacy, stop);
-        claim_adopted_objects(database, options.name);
-      });
+      step_down(database, options.name, options.folder, node.queue(origin.stream()), stop,
+                [&](const HandoverState& handover_state) {
+                  join_in_place(node, options, handover_state, stop);
+                  claim_adopted_objects(database, options.name);
+                });
       break;
     } catch (const Error& trouble) {
       const std::string error = fmt::format("cannot turn the old source into a target: {}", trouble.what());

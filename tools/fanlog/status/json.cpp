@@ -32,7 +32,7 @@ JsonValue row_json(const StatusRow& row) {
       {"parent", text_or_null(row.parent)},
       {"depth", row.depth},
       {"state", to_string(row.state)},
-      {"scheme_version", report ? JsonValue(report->role.scheme_version) : JsonValue()},
+      {"scheme_version", report ? JsonValue(report->role.applied_topology) : JsonValue()},
       {"lag_seconds", in_thousandths(row.lag_seconds)},
       {"receive_lag_seconds", in_thousandths(row.receive_lag_seconds)},
       {"link_lag_seconds", in_thousandths(row.link_lag_seconds)},

@@ -21,7 +21,7 @@ constexpr auto kTimeForAReport = 2s;
 double seconds_since_1970() { return static_cast<double>(microseconds_since_1970()) / 1e6; }
 
 // A report ages by up to a second in each tier, so the parent has the freshest.
-std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Survey& latest) {
+std::vector<std::string> parents_of_the_far_behind(const ClusterStatus& first, const ClusterStatus& latest) {
   std::vector<std::string> parents;
   for (const auto& [name, spec] : latest.topology().nodes) {
     for (const auto& entry : spec.parents) {
@@ -35,8 +35,8 @@ std::vector<std::string> parents_of_the_far_behind(const Survey& first, const Su
 }
 
 template <typename Look>
-Survey look_again(const Survey& first, const Look& look) {
-  Survey latest = first;
+ClusterStatus look_again(const ClusterStatus& first, const Look& look) {
+  ClusterStatus latest = first;
   const auto deadline = std::chrono::steady_clock::now() + kTimeForAReport;
   while (std::chrono::steady_clock::now() < deadline) {
     std::vector<std::string> nodes = parents_of_the_far_behind(first, latest);
@@ -49,12 +49,12 @@ Survey look_again(const Survey& first, const Look& look) {
 }
 
 // With its origin silent, this host may be the one that is cut off.
-std::vector<std::string> unheard_of_silent_origins(const Survey& survey) {
+std::vector<std::string> unheard_of_silent_origins(const ClusterStatus& cluster) {
   std::vector<std::string> names;
-  for (const auto& [name, spec] : survey.topology().nodes) {
+  for (const auto& [name, spec] : cluster.topology().nodes) {
     for (const auto& entry : spec.parents) {
       const std::string& stream = entry.first;
-      if (!survey.is_reachable(survey.origin_of(stream), stream) && !survey.is_reachable(name, stream))
+      if (!cluster.is_reachable(cluster.origin_of(stream), stream) && !cluster.is_reachable(name, stream))
         names.push_back(name);
     }
   }
@@ -74,10 +74,10 @@ std::vector<std::string> warnings_of(const NodeReport& report) {
 class RowBuilder {
  public:
   // Without a `board`, only branches whose top has been heard get rows.
-  RowBuilder(const Switchboard* board, const Survey& first, const Survey& latest, const std::string& stream,
-             std::vector<StatusRow>& rows)
+  RowBuilder(const ClusterClient* board, const ClusterStatus& first, const ClusterStatus& latest,
+             const std::string& stream, std::vector<StatusRow>& rows)
       : board_(board),
-        survey_(latest),
+        cluster_(latest),
         stream_(stream),
         origin_(first.report(latest.origin_of(stream), stream)),
         rows_(rows) {
@@ -88,8 +88,8 @@ class RowBuilder {
 
   // `is_watched`: some node above this one can be heard.
   void add_subtree(const std::string& name, const StatusRow* above, bool is_watched) {
-    const bool is_heard = survey_.is_reachable(name, stream_);
-    const StatusRow row = make_row(survey_.topology().node(name), above, is_watched);
+    const bool is_heard = cluster_.is_reachable(name, stream_);
+    const StatusRow row = make_row(cluster_.topology().node(name), above, is_watched);
     const bool is_shown = board_ != nullptr || is_watched || is_heard;
     if (is_shown) rows_.push_back(row);
     for (const std::string& child : children_[name])
@@ -100,7 +100,7 @@ class RowBuilder {
   // Where the node is drawn. A former parent is not, as present and former ones together may form a cycle.
   std::string parent_of(const NodeSpec& spec) const {
     const std::vector<std::string>& parents = spec.parents.at(stream_);
-    const NodeReport* report = survey_.report(spec.name, stream_);
+    const NodeReport* report = cluster_.report(spec.name, stream_);
     if (report != nullptr && std::count(parents.begin(), parents.end(), report->parent) > 0) return report->parent;
     return parents.empty() ? "" : parents.front();
   }
@@ -112,7 +112,7 @@ class RowBuilder {
     row.copies = spec.copies;
     row.delay = spec.delay;
     row.pause = spec.pause;
-    if (const NodeReport* report = survey_.report(spec.name, stream_)) {
+    if (const NodeReport* report = cluster_.report(spec.name, stream_)) {
       row.report = *report;
       row.state = report->role.state;
       row.error = report->role.error;
@@ -135,15 +135,15 @@ class RowBuilder {
     return row;
   }
 
-  const Switchboard* board_;
-  const Survey& survey_;
+  const ClusterClient* board_;
+  const ClusterStatus& cluster_;
   std::string stream_;
   const NodeReport* origin_;
   std::vector<StatusRow>& rows_;
   std::map<std::string, std::vector<std::string>> children_;
 };
 
-TreeStatus status_of(const Switchboard* board, const Survey& first, const Survey& latest) {
+TreeStatus status_of(const ClusterClient* board, const ClusterStatus& first, const ClusterStatus& latest) {
   TreeStatus status{.time = seconds_since_1970(),
                     .topology_version = latest.topology().version,
                     .file_differs = latest.file_differs(),
@@ -179,18 +179,18 @@ const StatusRow* TreeStatus::bottleneck() const {
   return worst;
 }
 
-TreeStatus gather_status(Switchboard& board, const std::string& also) {
-  Survey first(board);
+TreeStatus gather_status(ClusterClient& board, const std::string& also) {
+  ClusterStatus first(board);
   std::vector<std::string> nodes = board.origins();
   if (!also.empty()) nodes.push_back(also);
   first.ask(nodes);
   first.ask_the_unheard();
   if (!also.empty() && board.file().topology.find(also) == nullptr) first.topology().node(also);
 
-  Survey latest = look_again(first, [&](const std::vector<std::string>& names) {
-    Survey survey(board);
-    survey.ask(names);
-    return survey;
+  ClusterStatus latest = look_again(first, [&](const std::vector<std::string>& names) {
+    ClusterStatus cluster(board);
+    cluster.ask(names);
+    return cluster;
   });
   nodes = unheard_of_silent_origins(latest);
   if (!also.empty()) nodes.push_back(also);
@@ -201,11 +201,11 @@ TreeStatus gather_status(Switchboard& board, const std::string& also) {
 TreeStatus gather_local_status(const TopologyFile& file, const std::string& also) {
   if (!also.empty()) file.topology.node(also);
   const auto look = [&](const std::vector<std::string>& names) {
-    Survey survey(file);
-    survey.ask_on_this_host(names);
-    return survey;
+    ClusterStatus cluster(file);
+    cluster.ask_on_this_host(names);
+    return cluster;
   };
-  const Survey first = look(file.topology.select({"*"}));
+  const ClusterStatus first = look(file.topology.select({"*"}));
   return status_of(nullptr, first, look_again(first, look));
 }
 

@@ -72,7 +72,7 @@ struct TreeStatus {
 };
 
 // Asks the origins, `also` unless it is empty, and the nodes beneath those that are silent.
-TreeStatus gather_status(Switchboard& board, const std::string& also);
+TreeStatus gather_status(ClusterClient& board, const std::string& also);
 // For a host without the operator's key. It has no rows if no node runs here.
 TreeStatus gather_local_status(const TopologyFile& file, const std::string& also);
 

@@ -66,7 +66,7 @@ void absorb(Entry& entry, const StatusRow& other) {
   report.queue_bytes = std::max(report.queue_bytes, other.report->queue_bytes);
   report.changes_per_second = std::min(report.changes_per_second, other.report->changes_per_second);
   report.silent_seconds = std::max(report.silent_seconds, other.report->silent_seconds);
-  report.role.scheme_version = std::min(report.role.scheme_version, other.report->role.scheme_version);
+  report.role.applied_topology = std::min(report.role.applied_topology, other.report->role.applied_topology);
   report.role.tables_loading += other.report->role.tables_loading;
   report.role.rows_loaded += other.report->role.rows_loaded;
   report.role.rows_expected += other.report->role.rows_expected;
@@ -105,7 +105,7 @@ Cells cells_of(const Entry& entry) {
           row.backlog_bytes ? format_size(*row.backlog_bytes) : "-",
           is_current ? format_size(row.report->queue_bytes) : "-",
           is_current ? format_count(row.report->changes_per_second) : "-",
-          row.has_figures() ? std::to_string(row.report->role.scheme_version) : "-",
+          row.has_figures() ? std::to_string(row.report->role.applied_topology) : "-",
           row.bottleneck ? fmt::format("< {}", to_string(row.bottleneck->stage)) : ""};
 }
 
