@@ -10,6 +10,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(FANLOG_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+option(CMAKE_UNITY_BUILD "Compile the files of each folder as one unit" ON)
 option(FANLOG_TESTS "Build the tests" ON)
 
 find_program(CCACHE_PROGRAM ccache)
@@ -43,9 +44,13 @@ include(cmake/Targets.cmake)
 add_library(fanlog_options INTERFACE)
 target_include_directories(fanlog_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(fanlog_options SYSTEM INTERFACE ${FANLOG_GENERATED})
+# With paths relative to the clone, assertions name no folder of the builder's, and a second clone hits the cache.
+target_compile_options(fanlog_options INTERFACE -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                        # GCC 12 reports overlaps in std::string's operator+ that cannot happen.
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                       # GCC takes a source file for a header once a unity build includes it.
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
                        $<$<BOOL:${FANLOG_WARNINGS_AS_ERRORS}>:-Werror>)
 
 # The subfolders that are libraries of their own. Any other belongs to the library of the folder above it.
@@ -80,6 +85,7 @@ fanlog_library(sink/feed/kafka fanlog_sink_feed_envelope fanlog_topology nlohman
 
 fanlog_sources(tools/fanlog program_sources)
 add_executable(fanlog ${program_sources})
+set_target_properties(fanlog PROPERTIES UNITY_BUILD_MODE GROUP)
 fanlog_embed_folder(fanlog tools/fanlog/monitor/page)
 # A request a second needs no optimising, which would double the time that these take to compile.
 set_property(SOURCE tools/fanlog/monitor/http_server.cpp tools/fanlog/monitor/page_data.cpp PROPERTY COMPILE_OPTIONS -Og)

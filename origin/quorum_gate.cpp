@@ -18,7 +18,7 @@ constexpr double kSecondsOfLongWait = 2;
 
 }  // namespace
 
-std::string QuorumGate::pass(FrameNumber next, const std::string& position) {
+SourcePosition QuorumGate::pass(FrameNumber next, const SourcePosition& position) {
   const FrameNumber copied = node_.copies(stream_).copied;
   const std::lock_guard lock(mutex_);
   if (next != std::exchange(newest_, next)) {

@@ -18,7 +18,7 @@ class QuorumGate {
   bool needs_others() const { return node_.copies(stream_).wanted > 1; }
   // This node has synced the frames before `next`, which reach the source's `position`. Returns the newest position
   // that has its copies; empty if none has.
-  std::string pass(FrameNumber next, const std::string& position);
+  SourcePosition pass(FrameNumber next, const SourcePosition& position);
   // How long the oldest frame has waited for its copies; zero if none does.
   std::chrono::steady_clock::duration wait() const;
   // Whether `pass` would get further now.
@@ -32,7 +32,7 @@ class QuorumGate {
  private:
   struct Mark {
     FrameNumber next = 0;
-    std::string position;
+    SourcePosition position;
     std::chrono::steady_clock::time_point since;
   };
 
@@ -41,7 +41,7 @@ class QuorumGate {
   mutable std::mutex mutex_;
   std::deque<Mark> waiting_;
   FrameNumber newest_ = 0;
-  std::string copied_;
+  SourcePosition copied_;
   bool holds_commits_ = false;
 };
 

@@ -120,7 +120,7 @@ bool Requests::is_answered(uint64_t id) {
   return found != entries_.end() && !found->second.reply.pending;
 }
 
-void Requests::carry_out(const ControlRequest& request, LiveWriter& live, uint64_t epoch) {
+void Requests::carry_out(const ControlRequest& request, LiveWriter& live, Epoch epoch) {
   if (is_answered(request.id)) return;
   ControlReply reply{.epoch = epoch};
   try {

@@ -23,7 +23,7 @@ class Requests {
   void retry_unanswered();
 
   // At the request's marker: writes what it orders into the stream, and answers it.
-  void carry_out(const ControlRequest& request, LiveWriter& live, uint64_t epoch);
+  void carry_out(const ControlRequest& request, LiveWriter& live, Epoch epoch);
   // For a request that is carried out with no marker.
   void answer(uint64_t id, const ControlReply& reply);
 

@@ -23,7 +23,8 @@ void write_request(wire::AuditReport::Request::Builder out, const AuditRequest& 
 }
 
 AuditRequest read_request(wire::AuditReport::Request::Reader in) {
-  return {in.getTable(), in.getAttempt(), in.getRangeCount(), read_numbers(in.getRanges()), in.getWantsGenerated()};
+  return {TableId(in.getTable()), in.getAttempt(), in.getRangeCount(), read_numbers<uint32_t>(in.getRanges()),
+          in.getWantsGenerated()};
 }
 
 void write_finding(wire::AuditReport::Finding::Builder out, const AuditFinding& finding) {
@@ -129,7 +130,7 @@ AuditReport decode_audit_report(std::string_view bytes) {
   if (bytes.empty()) return {};
   return read_message<wire::AuditReport>(bytes, kMaxReportBytes, [](wire::AuditReport::Reader in) {
     return AuditReport{read_list(in.getOutcomes(), read_outcome), read_list(in.getRequests(), read_request),
-                       in.getOrderedAt()};
+                       FrameNumber(in.getOrderedAt())};
   });
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheme/ids.h"
 #include "support/error.h"
 
 // Cap'n Proto messages as packed bytes. A heavy header: include it from source files only.
@@ -24,9 +25,15 @@ inline std::string_view view(capnp::Data::Reader data) {
 inline std::string to_string(capnp::Data::Reader data) { return std::string(view(data)); }
 inline std::string to_string(capnp::Text::Reader text) { return {text.cStr(), text.size()}; }
 
+inline capnp::Data::Reader as_data(const SourcePosition& position) { return as_data(position.bytes); }
+
 template <typename Number>
 kj::ArrayPtr<const Number> as_list(const std::vector<Number>& numbers) {
   return {numbers.data(), numbers.size()};
+}
+template <typename Tag, typename Number>
+kj::Array<const Number> as_list(const std::vector<Tagged<Tag, Number>>& numbers) {
+  return kj::heapArray<Number>(numbers.begin(), numbers.end());
 }
 
 // What `read` makes of each item of a list.
@@ -38,9 +45,9 @@ auto read_list(List list, const Read& read) {
   return items;
 }
 
-template <typename List>
-auto read_numbers(List list) {
-  return read_list(list, [](auto number) { return number; });
+template <typename Number = uint64_t, typename List>
+std::vector<Number> read_numbers(List list) {
+  return read_list(list, [](auto number) { return Number(number); });
 }
 
 inline std::vector<std::string> read_texts(capnp::List<capnp::Text>::Reader in) {

@@ -27,7 +27,7 @@ enum class ValueKind : uint16_t {
   Date = 9,
   Time = 10,
   Timestamp = 11,
-  Instant = 12,  // a timestamp with a time zone, written in UTC
+  UtcTimestamp = 12,  // a timestamp with a time zone, written in UTC
   Uuid = 13,
   Json = 14,
   Enum = 15,

@@ -29,7 +29,7 @@ Column read_column(wire::Column::Reader in) {
   if (in.getEncoding() != wire::Column::Encoding::TEXT) {
     throw Error("column {} is not sent as text, and this program reads nothing else: upgrade it", in.getName().cStr());
   }
-  Column column{.id = in.getId(),
+  Column column{.id = ColumnId(in.getId()),
                 .source_id = in.getSourceId(),
                 .name = to_string(in.getName()),
                 .former_names = read_texts(in.getFormerNames()),
@@ -51,7 +51,8 @@ void write_index(wire::Index::Builder out, const Index& index) {
 }
 
 Index read_index(wire::Index::Reader in) {
-  return {.name = to_string(in.getName()), .columns = read_numbers(in.getColumns()), .unique = in.getUnique()};
+  return {
+      .name = to_string(in.getName()), .columns = read_numbers<ColumnId>(in.getColumns()), .unique = in.getUnique()};
 }
 
 void write_name(wire::TableName::Builder out, const TableName& name) {
@@ -76,16 +77,16 @@ void write_table(wire::Table::Builder out, const Table& table) {
 }
 
 Table read_table(wire::Table::Reader in) {
-  return {.id = in.getId(),
+  return {.id = TableId(in.getId()),
           .source_id = in.getSourceId(),
           .name = read_name(in.getName()),
           .former_names = read_list(in.getFormerNames(), read_name),
           .columns = read_list(in.getColumns(), read_column),
-          .key = read_numbers(in.getKey()),
+          .key = read_numbers<ColumnId>(in.getKey()),
           .indexes = read_list(in.getIndexes(), read_index),
           .holds_rows = in.getHoldsRows(),
           .logs_old_rows = in.getLogsOldRows(),
-          .partition_of = in.getPartitionOf(),
+          .partition_of = TableId(in.getPartitionOf()),
           .former_ancestors = read_list(in.getFormerAncestors(), read_name)};
 }
 
@@ -112,8 +113,8 @@ void write_change(wire::CatalogChange::Builder out, const CatalogChange& change)
 CatalogChange read_change(wire::CatalogChange::Reader in) {
   return {.defined = read_list(in.getDefined(), read_definition),
           .dropped = read_texts(in.getDropped()),
-          .born = read_numbers(in.getBorn()),
-          .rewritten = read_numbers(in.getRewritten()),
+          .born = read_numbers<TableId>(in.getBorn()),
+          .rewritten = read_numbers<TableId>(in.getRewritten()),
           .whole = in.getWhole()};
 }
 
@@ -128,7 +129,7 @@ void write(wire::Event::Builder event, const EpochStart& start) {
 }
 
 EpochStart read(wire::Event::EpochStart::Reader in) {
-  return {.fork = {in.getForkEpoch(), in.getForkFrame(), in.getForkCommit()},
+  return {.fork = {Epoch(in.getForkEpoch()), FrameNumber(in.getForkFrame()), in.getForkCommit()},
           .signing_key = {to_bytes32(view(in.getSigningKey()))},
           .source_identity = to_string(in.getSourceIdentity()),
           .source_ids = to_string(in.getSourceIds())};
@@ -144,7 +145,7 @@ void write(wire::Event::Builder event, const SchemeChange& scheme) {
 
 SchemeChange read(wire::Event::SchemeChange::Reader in) {
   return {.change = read_change(in.getChange()),
-          .stale = read_numbers(in.getStale()),
+          .stale = read_numbers<TableId>(in.getStale()),
           .marks_catalog_fresh = in.getMarksCatalogFresh(),
           .marks_catalog_stale = in.getMarksCatalogStale()};
 }
@@ -198,11 +199,11 @@ void write(wire::Event::Builder event, const LoadStep& step) {
 }
 
 LoadStep read(wire::Event::LoadStep::Reader in) {
-  return {.table = in.getTable(),
+  return {.table = TableId(in.getTable()),
           .attempts = read_numbers(in.getAttempts()),
           .index = in.getIndex(),
-          .snapshot = {in.getFirstUnseen(), read_numbers(in.getOpen())},
-          .anchor = to_string(in.getAnchor()),
+          .snapshot = {TransactionId(in.getFirstUnseen()), read_numbers<TransactionId>(in.getOpen())},
+          .anchor = {to_string(in.getAnchor())},
           .resume_token = to_string(in.getResumeToken()),
           .rows_expected = in.getRowsExpected(),
           .ends_table = in.getEndsTable(),
@@ -217,7 +218,7 @@ void write(wire::Event::Builder event, const AuditOrder& order) {
 }
 
 AuditOrder read(wire::Event::AuditOrder::Reader in) {
-  return {in.getId(), read_numbers(in.getTables()), in.getRepair()};
+  return {in.getId(), read_numbers<TableId>(in.getTables()), in.getRepair()};
 }
 
 void write(wire::Event::Builder event, const AuditPoint& point) {
@@ -228,7 +229,7 @@ void write(wire::Event::Builder event, const AuditPoint& point) {
 }
 
 AuditPoint read(wire::Event::AuditPoint::Reader in) {
-  return {in.getId(), in.getTable(), read_numbers(in.getAttempts())};
+  return {in.getId(), TableId(in.getTable()), read_numbers(in.getAttempts())};
 }
 
 void write(wire::Event::Builder event, const AuditResult& result) {
@@ -245,8 +246,8 @@ void write(wire::Event::Builder event, const AuditResult& result) {
 
 AuditResult read(wire::Event::AuditResult::Reader in) {
   return {.point = in.getPoint(),
-          .table = in.getTable(),
-          .snapshot = {in.getFirstUnseen(), read_numbers(in.getOpen())},
+          .table = TableId(in.getTable()),
+          .snapshot = {TransactionId(in.getFirstUnseen()), read_numbers<TransactionId>(in.getOpen())},
           .digests = read_numbers(in.getDigests()),
           .rows = to_string(in.getRows()),
           .too_many_rows = in.getTooManyRows(),
@@ -260,7 +261,9 @@ void write(wire::Event::Builder event, const SkipOrder& order) {
   out.setCommit(order.position.commit);
 }
 
-SkipOrder read(wire::Event::SkipOrder::Reader in) { return {{in.getEpoch(), in.getFrame(), in.getCommit()}}; }
+SkipOrder read(wire::Event::SkipOrder::Reader in) {
+  return {{Epoch(in.getEpoch()), FrameNumber(in.getFrame()), in.getCommit()}};
+}
 
 Event read_event(wire::Event::Reader in) {
   switch (in.which()) {
@@ -273,7 +276,7 @@ Event read_event(wire::Event::Reader in) {
     case wire::Event::FULL_SCHEME:
       return read(in.getFullScheme());
     case wire::Event::TABLE_RELOAD:
-      return TableReload{read_numbers(in.getTableReload())};
+      return TableReload{read_numbers<TableId>(in.getTableReload())};
     case wire::Event::SEQUENCE_VALUES:
       return SequenceValues{read_list(in.getSequenceValues(), read_sequence)};
     case wire::Event::LOAD_STEP:
@@ -292,7 +295,7 @@ Event read_event(wire::Event::Reader in) {
 
 }  // namespace
 
-bool Snapshot::saw(uint64_t transaction) const {
+bool Snapshot::saw(TransactionId transaction) const {
   return transaction < first_unseen && !std::binary_search(open.begin(), open.end(), transaction);
 }
 

@@ -61,11 +61,11 @@ struct SequenceValues {
 
 // Which transactions a read of the source saw.
 struct Snapshot {
-  uint64_t first_unseen = 0;
+  TransactionId first_unseen = 0;
   // Those below `first_unseen` that it did not see either, in ascending order.
-  std::vector<uint64_t> open;
+  std::vector<TransactionId> open;
 
-  bool saw(uint64_t transaction) const;
+  bool saw(TransactionId transaction) const;
   bool operator==(const Snapshot&) const = default;
 };
 
@@ -78,7 +78,7 @@ struct LoadStep {
   uint64_t index = 0;
   Snapshot snapshot;
   // A source position after every transaction that the snapshot saw.
-  std::string anchor;
+  SourcePosition anchor;
   // Asks for the rows after these. Empty if the table cannot be read in pieces.
   std::string resume_token;
   uint64_t rows_expected = 0;

@@ -9,7 +9,7 @@ namespace fanlog {
 
 SinkId sink_id(std::string_view name) {
   const Hash hash = hash_of(name);
-  return ByteReader(view(hash)).big_endian<SinkId>();
+  return SinkId(ByteReader(view(hash)).big_endian<uint32_t>());
 }
 
 std::string to_string(const Position& position) {

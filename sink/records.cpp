@@ -33,13 +33,13 @@ std::string encode_progress(const Progress& progress) {
 
 Progress decode_progress(std::string_view bytes) {
   return read_message<wire::Progress>(bytes, kMaxFrameBytes, [](wire::Progress::Reader in) {
-    return Progress{.position = {in.getEpoch(), in.getFrame(), in.getCommit()},
+    return Progress{.position = {Epoch(in.getEpoch()), FrameNumber(in.getFrame()), in.getCommit()},
                     .previous = to_bytes32(view(in.getPrevious())),
-                    .source_position = to_string(in.getSourcePosition()),
+                    .source_position = {to_string(in.getSourcePosition())},
                     .commit_time = in.getCommitTime(),
                     .total_bytes = in.getTotalBytes(),
                     .total_changes = in.getTotalChanges(),
-                    .oldest_open = in.getOldestOpen(),
+                    .oldest_open = FrameNumber(in.getOldestOpen()),
                     .stamp = in.getStamp()};
   });
 }
@@ -69,17 +69,17 @@ TableLoad decode_load(std::string_view bytes) {
   return read_message<wire::TableLoad>(bytes, kMaxFrameBytes, [](wire::TableLoad::Reader in) {
     return TableLoad{.attempt = in.getAttempt(),
                      .in_one_snapshot = in.getInOneSnapshot(),
-                     .lane = in.getLane(),
+                     .lane = LaneId(in.getLane()),
                      .steps = in.getSteps(),
                      .begun = in.getBegun(),
                      .resume_token = to_string(in.getResumeToken()),
-                     .first_snapshot = {in.getFirstUnseen(), read_numbers(in.getOpen())},
+                     .first_snapshot = {TransactionId(in.getFirstUnseen()), read_numbers<TransactionId>(in.getOpen())},
                      .many_snapshots = in.getManySnapshots(),
-                     .anchor = to_string(in.getAnchor()),
+                     .anchor = {to_string(in.getAnchor())},
                      .has_all_rows = in.getHasAllRows(),
-                     .group = in.getGroup(),
-                     .merge_from = in.getMergeFrom(),
-                     .keep_from = in.getKeepFrom(),
+                     .group = FrameNumber(in.getGroup()),
+                     .merge_from = FrameNumber(in.getMergeFrom()),
+                     .keep_from = FrameNumber(in.getKeepFrom()),
                      .rows = in.getRows(),
                      .rows_expected = in.getRowsExpected()};
   });

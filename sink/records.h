@@ -15,7 +15,7 @@ struct Progress {
   Position position;
   // The hash of the frame before the position, and what its header said.
   Hash previous{};
-  std::string source_position;
+  SourcePosition source_position;
   int64_t commit_time = 0;
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;
@@ -41,7 +41,7 @@ struct TableLoad {
   Snapshot first_snapshot;
   bool many_snapshots = false;
   // The newest step's.
-  std::string anchor;
+  SourcePosition anchor;
   bool has_all_rows = false;
 
   // Nothing until the transaction that began the load commits. Loads that began together share a group, which stays

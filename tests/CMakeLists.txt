@@ -13,6 +13,9 @@ fanlog_library(tests/harness fanlog_support_postgres Catch2::Catch2 PkgConfig::s
 set_property(SOURCE harness/paths.cpp PROPERTY COMPILE_DEFINITIONS
              FANLOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FANLOG_PROGRAM="${PROJECT_BINARY_DIR}/fanlog")
 
+# This file holds all of Catch2, which has to be included first.
+set_property(SOURCE harness/main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+
 fanlog_library(tests/simulation/fakes fanlog_relay)
 
 fanlog_tests(support)
@@ -43,6 +46,7 @@ endforeach()
 # One program, run in parts so that ctest can run them side by side.
 fanlog_sources(tests/e2e e2e_sources)
 add_executable(e2e_tests ${e2e_sources})
+set_target_properties(e2e_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 target_link_libraries(e2e_tests PRIVATE fanlog_tests_harness)
 
 # A part has the tests of the given tier that match any of its filters. Catch2 runs a hidden test whenever a filter

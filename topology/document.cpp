@@ -178,7 +178,7 @@ Pause read_pause(Body::Pause::Reader in) {
   if (in.isTime()) return {.time = in.getTime()};
   if (!in.isPosition()) return {};
   const auto position = in.getPosition();
-  return {.position = Position{position.getEpoch(), position.getFrame(), position.getCommit()}};
+  return {.position = Position{Epoch(position.getEpoch()), FrameNumber(position.getFrame()), position.getCommit()}};
 }
 
 std::vector<PublicKey> read_keys(capnp::List<capnp::Data>::Reader in) {
@@ -186,7 +186,7 @@ std::vector<PublicKey> read_keys(capnp::List<capnp::Data>::Reader in) {
 }
 
 Predecessor read_predecessor(Body::Predecessor::Reader in) {
-  return {read_name(in.getName()), read_keys(in.getKeys()), in.getEndEpoch(), in.getForced()};
+  return {read_name(in.getName()), read_keys(in.getKeys()), Epoch(in.getEndEpoch()), in.getForced()};
 }
 
 NodeSpec read_node(Body::Node::Reader in) {

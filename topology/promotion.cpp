@@ -212,7 +212,7 @@ std::string promoted_text(const std::string& text, const TopologyFile& file, con
   return edited;
 }
 
-Topology promoted_version(const Topology& running, const Topology& wanted, const std::string& sink, uint64_t epoch,
+Topology promoted_version(const Topology& running, const Topology& wanted, const std::string& sink, Epoch epoch,
                           bool forced) {
   const std::string& stream = running.node(sink).stream();
   const NodeSpec& origin = running.origin_of(stream);

@@ -15,7 +15,7 @@ void require_promotable(const Topology& topology, const std::string& sink);
 std::string promoted_text(const std::string& text, const TopologyFile& file, const std::string& sink, bool forced);
 
 // The version after `running` in which `sink` is the origin from `epoch` on. `wanted` is the promoted text as read.
-Topology promoted_version(const Topology& running, const Topology& wanted, const std::string& sink, uint64_t epoch,
+Topology promoted_version(const Topology& running, const Topology& wanted, const std::string& sink, Epoch epoch,
                           bool forced);
 
 }  // namespace fanlog

@@ -71,7 +71,7 @@ struct Predecessor {
   std::string name;
   // They are good for the frames of epochs before `end_epoch`, with which the next origin began.
   std::vector<PublicKey> keys;
-  uint64_t end_epoch = 0;
+  Epoch end_epoch = 0;
   // It did not hand over, so its database may hold commits that the stream lacks.
   bool forced = false;
 
@@ -117,7 +117,7 @@ struct NodeSpec {
   // Of an origin or a sink. A stream keeps the name of its first origin.
   const std::string& stream() const { return parents.begin()->first; }
   // The epoch with which a promoted origin began, else 0.
-  uint64_t promoted_at() const { return predecessors.empty() ? 0 : predecessors.front().end_epoch; }
+  Epoch promoted_at() const { return predecessors.empty() ? Epoch() : predecessors.front().end_epoch; }
 
   std::vector<Address> addresses() const;
   bool operator==(const NodeSpec&) const = default;

@@ -6,13 +6,15 @@
 #include <mutex>
 #include <vector>
 
+#include "scheme/ids.h"
+
 namespace fanlog {
 
 // The newest transactions in the stream. A source logs a commit before its readers see it, so a load must wait until
 // its snapshot sees these: a sink that has passed one would get it from neither. For any thread.
 class RecentCommits {
  public:
-  void add(uint64_t transaction) {
+  void add(TransactionId transaction) {
     const std::lock_guard lock(mutex_);
     if (transactions_.size() == kKept) {
       complete_from_ = std::max(complete_from_, transactions_.front() + 1);
@@ -22,18 +24,18 @@ class RecentCommits {
   }
 
   // Before the source's log is read: `next_transaction` has not begun yet. Only the first call counts.
-  void start_at(uint64_t next_transaction) {
+  void start_at(TransactionId next_transaction) {
     const std::lock_guard lock(mutex_);
     if (complete_from_ == 0) complete_from_ = next_transaction;
   }
 
   // A transaction with a lower id may be in the stream without being listed.
-  uint64_t complete_from() const {
+  TransactionId complete_from() const {
     const std::lock_guard lock(mutex_);
     return complete_from_;
   }
 
-  std::vector<uint64_t> list() const {
+  std::vector<TransactionId> list() const {
     const std::lock_guard lock(mutex_);
     return {transactions_.begin(), transactions_.end()};
   }
@@ -42,8 +44,8 @@ class RecentCommits {
   static constexpr size_t kKept = size_t{1} << 18U;
 
   mutable std::mutex mutex_;
-  std::deque<uint64_t> transactions_;
-  uint64_t complete_from_ = 0;
+  std::deque<TransactionId> transactions_;
+  TransactionId complete_from_ = 0;
 };
 
 }  // namespace fanlog

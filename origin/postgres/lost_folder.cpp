@@ -17,7 +17,7 @@ RecoveryProgress await_recovery(OriginShared& shared, Lsn needed, const std::sto
   Every remark(2s);
   remark.due();
   while (true) {
-    RecoveryProgress recovery = shared.node.recovery(shared.stream, to_source_position(needed));
+    RecoveryProgress recovery = shared.node.recover(shared.stream, to_source_position(needed));
     if (recovery.is_done) return recovery;
     if (remark.due()) {
       shared.status.set_trouble(
@@ -110,7 +110,7 @@ bool recover_from_children(OriginShared& shared, pg::Connection& source, const s
   }
   if (end < slot->confirmed) next.source_position = to_source_position(slot->confirmed);
 
-  const uint64_t epoch = epoch_after_recovery(next.epoch);
+  const Epoch epoch = epoch_after_recovery(next.epoch);
   const EpochStart start{.source_identity = identity, .source_ids = recovered->scheme.source_ids};
   shared.live.fork(std::move(recovered->scheme), next, epoch, start, events);
   shared.node.end_recovery(shared.stream);

@@ -107,7 +107,7 @@ class Capture {
   }
 
   // Returns the slot's position.
-  std::string set_up(pg::Connection& source) {
+  SourcePosition set_up(pg::Connection& source) {
     prepare(source);
     const Rules rules = shared_.node.active_topology()->topology.node(shared_.name).rules;
     Every remark(5s);
@@ -121,7 +121,7 @@ class Capture {
     return to_source_position(find_slot(source, shared_.slot).value_or(Slot()).confirmed);
   }
 
-  void go_on_from_new_slot(const std::string& position) {
+  void go_on_from_new_slot(const SourcePosition& position) {
     log::warning("going on from a new slot, so every sink loads its tables again");
     live_.lane().begin({.source_position = position});
     live_.put_event(live_.scheme().mark_all_stale());

@@ -53,7 +53,7 @@ struct OriginShared {
     return connection;
   }
 
-  uint64_t epoch() const { return queue.newest(kLiveLane).value().header().epoch; }
+  Epoch epoch() const { return queue.newest(kLiveLane).value().header().epoch; }
 
   // Writes a marker into the source's log, and has the capture thread call `action` when it gets there.
   void order(pg::Connection& source, Markers::Action action) {

@@ -20,7 +20,7 @@ std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path, Fil
   const Hash checksum = to_bytes32(reader.take(sizeof(Hash)));
   if (checksum != hash_of(reader.rest())) throw Error("{} is damaged", path.string());
   Checkpoint checkpoint;
-  checkpoint.position = {reader.varint(), reader.varint()};
+  checkpoint.position = {Epoch(reader.varint()), FrameNumber(reader.varint())};
   while (!reader.done()) checkpoint.scheme.apply(decode_event(reader.sized()));
   return checkpoint;
 }

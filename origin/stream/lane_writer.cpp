@@ -68,7 +68,7 @@ void LaneWriter::put_event(const Event& event, const Audience& audience) {
   write_alone({SectionKind::Control, 0, audience, static_cast<char>(Cut::Whole) + encode_event(event)});
 }
 
-void LaneWriter::commit(std::string_view end) {
+void LaneWriter::commit(const SourcePosition& end) {
   position_ = end;
   next_.commit_time = std::max(next_.commit_time, open_->time);
   if (piecewise_) {
@@ -97,7 +97,7 @@ void LaneWriter::abort() {
   open_.reset();
 }
 
-void LaneWriter::resume_early(uint64_t transaction) {
+void LaneWriter::resume_early(TransactionId transaction) {
   FANLOG_ASSERT(is_early(transaction) && sections_.empty());
   begin({.transaction = transaction});
   go_piecewise();
@@ -110,7 +110,7 @@ void LaneWriter::pause_early() {
   abort();
 }
 
-void LaneWriter::commit_early(const Commit& commit, std::string_view end) {
+void LaneWriter::commit_early(const Commit& commit, const SourcePosition& end) {
   FANLOG_ASSERT(!open_ && sections_.empty());
   const std::optional<FrameNumber> first = early_.extract(commit.transaction).mapped().first_piece;
   position_ = end;
@@ -128,12 +128,12 @@ void LaneWriter::void_all_early() {
   if (!next_.open_early.empty()) mark();
 }
 
-void LaneWriter::void_early(uint64_t transaction) {
+void LaneWriter::void_early(TransactionId transaction) {
   early_.erase(transaction);
   if (!next_.open_early.empty()) mark();
 }
 
-void LaneWriter::advance(std::string_view position) {
+void LaneWriter::advance(const SourcePosition& position) {
   FANLOG_ASSERT(!open_);
   if (position > position_) position_ = position;
 }
@@ -213,7 +213,10 @@ void LaneWriter::place_in_transactions(Part part) {
   next_.part = part;
   if (part == Part::First) first_piece_ = next_.number;
   if (part == Part::Last || part == Part::Abort) first_piece_.reset();
-  if (part == Part::Whole) next_.transaction = next_.first_piece = 0;
+  if (part == Part::Whole) {
+    next_.transaction = 0;
+    next_.first_piece = 0;
+  }
   if (part == Part::First || part == Part::Early) {
     std::optional<FrameNumber>& first = in_early_ ? early_.at(open_->transaction).first_piece : first_piece_;
     if (!first) first = next_.number;
@@ -222,7 +225,7 @@ void LaneWriter::place_in_transactions(Part part) {
   }
   if (part != Part::EarlyCommit) {
     next_.early_commit_time = 0;
-    next_.early_commit_position.clear();
+    next_.early_commit_position = {};
   }
   next_.open_early.clear();
   for (const auto& [transaction, early] : early_) {

@@ -35,7 +35,7 @@ class LaneWriter final : public RouteOutput {
   void put(const Route& route, const Change& change) override;
   void put_event(const Event& event, const Audience& audience);
   // `end` is the source position after the commit.
-  void commit(std::string_view end);
+  void commit(const SourcePosition& end);
   // Voids the open transaction, if there is one.
   void abort();
 
@@ -43,18 +43,18 @@ class LaneWriter final : public RouteOutput {
   // between `resume_early` and `pause_early`. Any event but sequence values voids all early transactions, so that their
   // pieces belong to one scheme and reach every sink that is there at the commit. So may any other frame, so
   // `flush` and ask `is_early` before `resume_early` and `commit_early`.
-  void begin_early(uint64_t transaction) { early_[transaction]; }
-  bool is_early(uint64_t transaction) const { return early_.contains(transaction); }
+  void begin_early(TransactionId transaction) { early_[transaction]; }
+  bool is_early(TransactionId transaction) const { return early_.contains(transaction); }
   size_t early_count() const { return early_.size(); }
-  void resume_early(uint64_t transaction);
+  void resume_early(TransactionId transaction);
   void pause_early();
-  void commit_early(const Commit& commit, std::string_view end);
+  void commit_early(const Commit& commit, const SourcePosition& end);
   // Between transactions.
-  void void_early(uint64_t transaction);
+  void void_early(TransactionId transaction);
   void void_all_early();
 
   // Between transactions: says that no commit before `position` is missing.
-  void advance(std::string_view position);
+  void advance(const SourcePosition& position);
   // Writes the bundled transactions, if there are any.
   void flush();
   // Between transactions: flushes, then writes a frame with no section, and returns its number.
@@ -64,7 +64,7 @@ class LaneWriter final : public RouteOutput {
   bool in_transaction() const { return open_.has_value(); }
   size_t bundled_changes() const { return changes_; }
   // The position of the last commit or advance, which may not be in a frame yet.
-  const std::string& source_position() const { return position_; }
+  const SourcePosition& source_position() const { return position_; }
   int64_t commit_time() const { return next_.commit_time; }
   FrameNumber next_frame() const { return next_.number; }
 
@@ -100,7 +100,7 @@ class LaneWriter final : public RouteOutput {
   Output output_;
   // The next frame's header, as far as it is known.
   FrameHeader next_;
-  std::string position_;
+  SourcePosition position_;
 
   // The frame that is being filled.
   std::vector<Section> sections_;

@@ -35,12 +35,12 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
   if (newest) lane_.emplace(*newest, queue_output(node_, stream_));
 }
 
-void LiveWriter::begin_stream(const std::string& source_identity, const std::string& source_position) {
+void LiveWriter::begin_stream(const std::string& source_identity, const SourcePosition& source_position) {
   if (!lane_) {
     if (queue_.state(kLiveLane)) queue_.start_over();
     end_recovery();
     // It keeps the count of promotions, or the keys of earlier origins would be good for it.
-    const uint64_t epoch = promoted_at() - stream_part(promoted_at()) + first_epoch();
+    const Epoch epoch = promoted_at() - stream_part(promoted_at()) + first_epoch().value();
     lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position}, queue_output(node_, stream_));
   }
   lane_->begin({.source_position = source_position});
@@ -62,12 +62,12 @@ void LiveWriter::end_recovery() {
   real_file_system().sync_folder(recovery_path_.parent_path());
 }
 
-void LiveWriter::fork(StreamScheme scheme, FrameHeader next, uint64_t epoch, EpochStart start,
+void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start,
                       const std::vector<Event>& events) {
   start.fork = {next.epoch, next.number};
   start.signing_key = node_.key().public_key();
   if (std::exchange(next.epoch, epoch) != epoch) next.epoch_first = next.number;
-  const std::string position = next.source_position;
+  const SourcePosition position = next.source_position;
   // Half of this would leave a lane that looks begun.
   log::or_die([&] {
     adopt(std::move(scheme));
@@ -108,7 +108,7 @@ void LiveWriter::put_event(const Event& event, const Audience& audience) {
   ++generation_;
 }
 
-void LiveWriter::commit(std::string_view end) {
+void LiveWriter::commit(const SourcePosition& end) {
   const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? committed_scheme() : nullptr;
   if (before) adopt(std::move(scheme_));
   lane_->commit(end);
@@ -125,13 +125,13 @@ void LiveWriter::abort() {
 }
 
 void LiveWriter::announce(const Event& event, const Audience& audience) {
-  const std::string position = lane_->source_position();
+  const SourcePosition position = lane_->source_position();
   lane_->begin({.source_position = position});
   put_event(event, audience);
   commit(position);
 }
 
-std::string LiveWriter::sync() {
+SourcePosition LiveWriter::sync() {
   if (const std::string fence = queue_.gap(); !fence.empty()) throw Halt("{}", fence);
   lane_->flush();
   log::or_die([&] { queue_.sync(kLiveLane); });

@@ -17,10 +17,7 @@
 namespace fanlog {
 
 // The origin may not go on, and the text says all there is to say.
-class Halt : public Error {
- public:
-  using Error::Error;
-};
+using Halt = ErrorOf<ErrorKind::Halt>;
 
 // Writes the live lane, and knows the scheme at its end. Only `committed_scheme` and `history` are for other threads.
 class LiveWriter {
@@ -31,11 +28,11 @@ class LiveWriter {
 
   bool has_begun() const { return !scheme_.document.empty(); }
   bool has_lane() const { return lane_.has_value(); }
-  void begin_stream(const std::string& source_identity, const std::string& source_position);
+  void begin_stream(const std::string& source_identity, const SourcePosition& source_position);
   // Empties the queue for frames from the children. Until a `fork` or `begin_stream`, so does each start.
   void set_recovering();
   // Begins `epoch` where `next` follows the last frame and `scheme` holds, with `start` and `events`, and saves it.
-  void fork(StreamScheme scheme, FrameHeader next, uint64_t epoch, EpochStart start, const std::vector<Event>& events);
+  void fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start, const std::vector<Event>& events);
 
   LaneWriter& lane() { return *lane_; }
   const std::string& stream() const { return stream_; }
@@ -49,14 +46,14 @@ class LiveWriter {
 
   // Within the lane's open transaction.
   void put_event(const Event& event, const Audience& audience = {});
-  void commit(std::string_view end);
+  void commit(const SourcePosition& end);
   // Also voids the early transactions.
   void abort();
   // Between transactions: an event in a transaction of its own.
   void announce(const Event& event, const Audience& audience = {});
 
   // Flushes and syncs. The source may forget its log before the position that this returns.
-  std::string sync();
+  SourcePosition sync();
   // Between transactions: the same, with a checkpoint at the lane's end.
   void save();
 
@@ -64,7 +61,7 @@ class LiveWriter {
   std::function<void(FrameNumber, const std::string&)> on_checkpoint = [](FrameNumber, const std::string&) {};
 
  private:
-  uint64_t promoted_at() const { return node_.active_topology()->topology.origin_of(stream_).promoted_at(); }
+  Epoch promoted_at() const { return node_.active_topology()->topology.origin_of(stream_).promoted_at(); }
   void end_recovery();
   void adopt(StreamScheme scheme);
   void write_checkpoint(const FrameHeader& newest);

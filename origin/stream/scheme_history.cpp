@@ -14,7 +14,7 @@
 namespace fanlog {
 namespace {
 
-constexpr std::string_view kMagic = "fanlog scheme history 1\n";
+constexpr std::string_view kHistoryMagic = "fanlog scheme history 1\n";
 constexpr size_t kMostSteps = 100;
 constexpr size_t kMostLines = 12;
 constexpr size_t kLongestLine = 400;
@@ -74,17 +74,18 @@ void shorten(std::vector<std::string>& lines) {
 }  // namespace
 
 std::vector<SchemeStep> decode_history(std::string_view bytes) {
-  if (!bytes.starts_with(kMagic)) throw Error("it is no history of this version of Fanlog");
+  if (!bytes.starts_with(kHistoryMagic)) throw Error("it is no history of this version of Fanlog");
   std::vector<SchemeStep> steps;
-  for (ByteReader reader(bytes.substr(kMagic.size())); !reader.done();) {
-    SchemeStep& step = steps.emplace_back(SchemeStep{reader.signed_varint(), reader.varint(), reader.varint()});
+  for (ByteReader reader(bytes.substr(kHistoryMagic.size())); !reader.done();) {
+    SchemeStep& step =
+        steps.emplace_back(SchemeStep{reader.signed_varint(), FrameNumber(reader.varint()), reader.varint()});
     for (uint64_t count = reader.varint(); count > 0; --count) step.lines.emplace_back(reader.sized());
   }
   return steps;
 }
 
 std::string SchemeHistory::encode() const {
-  std::string bytes(kMagic);
+  std::string bytes(kHistoryMagic);
   const std::lock_guard lock(mutex_);
   for (const SchemeStep& step : steps_) {
     put_signed_varint(bytes, step.time);

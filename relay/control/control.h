@@ -67,7 +67,7 @@ struct ControlReply {
   std::vector<NodeReport> reports;
   // The topology that governs the node; empty if that is still its file.
   std::string document;
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   FrameNumber frame = 0;
   std::vector<std::string> lines;
   std::string event;

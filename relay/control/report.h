@@ -80,7 +80,7 @@ struct RoleReport {
   NodeState state = NodeState::Starting;
   std::string error;
   uint64_t applied_topology = 0;
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   // All live frames before this one are applied (a sink) or queued (an origin).
   FrameNumber position = 0;
   // The `total_bytes`, `total_changes` and `commit_time` of the frame before `position`.
@@ -134,7 +134,7 @@ struct NodeReport {
   // All live frames before this one are in its queue.
   FrameNumber received = 0;
   // Of those frames; 0 if there are none.
-  uint64_t received_epoch = 0;
+  Epoch received_epoch = 0;
   uint64_t queue_bytes = 0;
   double changes_per_second = 0;
   // How long ago the node that hands out this report last heard of it. After a few seconds it is Unreachable.

@@ -84,8 +84,8 @@ RoleReport get_role(wire::Report::Reader in) {
   role.state = static_cast<NodeState>(in.getState());
   role.error = to_string(in.getError());
   role.applied_topology = in.getAppliedTopology();
-  role.epoch = in.getEpoch();
-  role.position = in.getPosition();
+  role.epoch = Epoch(in.getEpoch());
+  role.position = FrameNumber(in.getPosition());
   role.total_bytes = in.getTotalBytes();
   role.total_changes = in.getTotalChanges();
   role.commit_time = in.getCommitTime();
@@ -93,9 +93,12 @@ RoleReport get_role(wire::Report::Reader in) {
   role.source_backlog_bytes = in.getSourceBacklogBytes();
   role.join_request = in.getJoinRequest();
   role.load_requests = get_each(in.getLoadRequests(), [](auto item) {
-    return LoadRequest{item.getTable(), item.getAttempt(), to_string(item.getResumeToken()), item.getInOneSnapshot()};
+    return LoadRequest{TableId(item.getTable()), item.getAttempt(), to_string(item.getResumeToken()),
+                       item.getInOneSnapshot()};
   });
-  role.lanes = get_each(in.getLanes(), [](auto item) { return LaneProgress{item.getId(), item.getApplied()}; });
+  role.lanes = get_each(in.getLanes(), [](auto item) {
+    return LaneProgress{item.getId(), FrameNumber(item.getApplied())};
+  });
   role.tables_loading = in.getTablesLoading();
   role.rows_loaded = in.getRowsLoaded();
   role.rows_expected = in.getRowsExpected();
@@ -109,7 +112,7 @@ RoleReport get_role(wire::Report::Reader in) {
   role.audited_at = in.getAuditedAt();
   role.audit_due_by = in.getAuditDueBy();
   role.loads = get_each(in.getLoads(), [](auto item) {
-    return TableProgress{item.getTable(), item.getRowsLoaded(), item.getRowsExpected()};
+    return TableProgress{TableId(item.getTable()), item.getRowsLoaded(), item.getRowsExpected()};
   });
   if (in.hasRetainedLog()) {
     const auto log = in.getRetainedLog();
@@ -142,8 +145,8 @@ NodeReport get_report(wire::Report::Reader in) {
           .parent = to_string(in.getParent()),
           .topology_version = in.getTopologyVersion(),
           .role = get_role(in),
-          .received = in.getReceived(),
-          .received_epoch = in.getReceivedEpoch(),
+          .received = FrameNumber(in.getReceived()),
+          .received_epoch = Epoch(in.getReceivedEpoch()),
           .queue_bytes = in.getQueueBytes(),
           .changes_per_second = in.getChangesPerSecond(),
           .silent_seconds = in.getSilentSeconds(),
@@ -178,13 +181,14 @@ void put(Out message, const Offer& offer) {
 
 Offer get(wire::Offer::Reader in) {
   const auto get_lane = [](auto item) {
-    return OfferedLane{item.getId(), item.getFirst(), item.getNext(), item.getAbandoned(), item.getStart()};
+    return OfferedLane{item.getId(), FrameNumber(item.getFirst()), FrameNumber(item.getNext()), item.getAbandoned(),
+                       FrameNumber(item.getStart())};
   };
-  return {in.getEpoch(),
+  return {Epoch(in.getEpoch()),
           in.getCommitTime(),
-          {in.getSettledVersion(), in.getSettledFrom()},
+          {in.getSettledVersion(), FrameNumber(in.getSettledFrom())},
           get_each(in.getLanes(), get_lane),
-          in.getEpochFirst()};
+          FrameNumber(in.getEpochFirst())};
 }
 
 void put(Out message, const Pull& pull) {
@@ -200,13 +204,13 @@ void put(Out message, const Pull& pull) {
 }
 
 Pull get(wire::Pull::Reader in) {
-  Pull pull{.lane = in.getLane(),
+  Pull pull{.lane = LaneId(in.getLane()),
             .id = in.getId(),
             .partial = in.getPartial(),
             .window = in.getWindow(),
             .held_bytes = in.getHeldBytes(),
             .held_of = in.getHeldOf()};
-  if (!in.getFromOldest()) pull.from = in.getFrom();
+  if (!in.getFromOldest()) pull.from = FrameNumber(in.getFrom());
   return pull;
 }
 
@@ -217,7 +221,7 @@ void put(Out message, const Credit& credit) {
   out.setConsumed(credit.consumed);
 }
 
-Credit get(wire::Credit::Reader in) { return {in.getLane(), in.getPull(), in.getConsumed()}; }
+Credit get(wire::Credit::Reader in) { return {LaneId(in.getLane()), in.getPull(), in.getConsumed()}; }
 
 void put(Out message, const Chunk& chunk) {
   auto out = message.initChunk();
@@ -230,7 +234,7 @@ void put(Out message, const Chunk& chunk) {
 Chunk get(wire::Chunk::Reader in, std::string_view attachment) {
   if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
   if (attachment.size() > Chunk::kMaxBytes) throw Error("a piece of {} bytes is over the limit", attachment.size());
-  return {in.getLane(), in.getPull(), in.getFrameSize(), attachment, std::nullopt, in.getOffset()};
+  return {LaneId(in.getLane()), in.getPull(), in.getFrameSize(), attachment, std::nullopt, in.getOffset()};
 }
 
 void put(Out message, const Refusal& refusal) {
@@ -242,7 +246,7 @@ void put(Out message, const Refusal& refusal) {
 }
 
 Refusal get(wire::Refusal::Reader in) {
-  return {in.getLane(), in.getPull(), in.getFrame(), static_cast<Refusal::Reason>(in.getReason())};
+  return {LaneId(in.getLane()), in.getPull(), FrameNumber(in.getFrame()), static_cast<Refusal::Reason>(in.getReason())};
 }
 
 void put(Out message, const Progress& progress) {
@@ -257,8 +261,8 @@ void put(Out message, const Progress& progress) {
 }
 
 Progress get(wire::Progress::Reader in) {
-  const auto get_lane = [](auto item) { return LaneAck{item.getId(), item.getSynced(), item.getDone()}; };
-  return {in.getEpoch(), in.getMovedOn(), get_each(in.getLanes(), get_lane)};
+  const auto get_lane = [](auto item) { return LaneAck{item.getId(), FrameNumber(item.getSynced()), item.getDone()}; };
+  return {Epoch(in.getEpoch()), in.getMovedOn(), get_each(in.getLanes(), get_lane)};
 }
 
 void put(Out out, const Copies& copies) {
@@ -269,7 +273,9 @@ void put(Out out, const Copies& copies) {
   });
 }
 
-Copy get_copy(wire::Copy::Reader in) { return {to_string(in.getNode()), in.getEpoch(), in.getSynced()}; }
+Copy get_copy(wire::Copy::Reader in) {
+  return {to_string(in.getNode()), Epoch(in.getEpoch()), FrameNumber(in.getSynced())};
+}
 
 void put(Out out, const Keep& keep) { out.initKeep().setFrom(keep.from); }
 
@@ -307,7 +313,7 @@ ControlRequest get(wire::Request::Reader in) {
           .tables = get_texts(in.getTables()),
           .sinks = get_texts(in.getSinks()),
           .repair = in.getRepair(),
-          .position = {in.getEpoch(), in.getFrame(), in.getCommit()}};
+          .position = {Epoch(in.getEpoch()), FrameNumber(in.getFrame()), in.getCommit()}};
 }
 
 void put(Out message, const ControlReply& reply) {
@@ -328,8 +334,8 @@ ControlReply get(wire::Reply::Reader in) {
           .pending = in.getPending(),
           .reports = get_each(in.getReports(), get_report),
           .document = to_string(in.getDocument()),
-          .epoch = in.getEpoch(),
-          .frame = in.getFrame(),
+          .epoch = Epoch(in.getEpoch()),
+          .frame = FrameNumber(in.getFrame()),
           .lines = get_texts(in.getLines()),
           .event = to_string(in.getEvent()),
           .history = to_string(in.getHistory())};
@@ -364,8 +370,8 @@ void put(Out message, const CheckpointCopy& checkpoint_copy) {
   put_checkpoint_copy(message.initCheckpointCopy(), checkpoint_copy);
 }
 void put(Out message, const Recall& recall) { put_recall(message.initRecall(), recall); }
-CheckpointCopy get(wire::CheckpointCopy::Reader in) { return {in.getFrame(), to_string(in.getBytes())}; }
-Recall get(wire::Recall::Reader in) { return in.getWantsFrames() ? Recall{in.getFrom()} : Recall{}; }
+CheckpointCopy get(wire::CheckpointCopy::Reader in) { return {FrameNumber(in.getFrame()), to_string(in.getBytes())}; }
+Recall get(wire::Recall::Reader in) { return in.getWantsFrames() ? Recall{FrameNumber(in.getFrom())} : Recall{}; }
 
 void put(Out message, const Recalled& recalled) {
   auto out = message.initRecalled();
@@ -381,10 +387,10 @@ void put(Out message, const Recalled& recalled) {
 
 Recalled get(wire::Recalled::Reader in) {
   return {.from = get(in.getRequest()).from,
-          .epoch = in.getEpoch(),
-          .first = in.getFirst(),
-          .next = in.getNext(),
-          .source_position = to_string(in.getSourcePosition()),
+          .epoch = Epoch(in.getEpoch()),
+          .first = FrameNumber(in.getFirst()),
+          .next = FrameNumber(in.getNext()),
+          .source_position = {to_string(in.getSourcePosition())},
           .checkpoint_copy = get(in.getCheckpointCopy()),
           .frames = get_each(in.getFrames(), [](capnp::Data::Reader frame) { return to_string(frame); })};
 }
@@ -433,7 +439,7 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
     case wire::Message::COPIES:
       return Copies{get_each(in.getCopies(), get_copy)};
     case wire::Message::KEEP:
-      return Keep{in.getKeep().getFrom()};
+      return Keep{FrameNumber(in.getKeep().getFrom())};
     case wire::Message::CHECKPOINT_COPY:
       return get(in.getCheckpointCopy());
     case wire::Message::RECALL:

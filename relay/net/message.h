@@ -50,7 +50,7 @@ struct OfferedLane {
 // What a parent has for a child.
 struct Offer {
   // Of the newest live frame.
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   int64_t commit_time = 0;
   Settled settled;
   // In ascending order, and only those with a frame.
@@ -133,7 +133,7 @@ struct LaneAck {
 
 struct Progress {
   // 0 while the child has no live frame.
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   // To a former parent: the child has caught up with a present one.
   bool moved_on = false;
   std::vector<LaneAck> lanes;
@@ -144,7 +144,7 @@ struct Progress {
 // A node that has synced the whole live frames before `synced`.
 struct Copy {
   std::string node;
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   FrameNumber synced = 0;
 
   bool operator==(const Copy&) const = default;
@@ -175,10 +175,10 @@ struct Recalled {
   // The request's.
   std::optional<FrameNumber> from;
   // Of the child's live lane; the epoch is 0 if it is empty.
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   FrameNumber first = 0;
   FrameNumber next = 0;
-  std::string source_position;
+  SourcePosition source_position;
   CheckpointCopy checkpoint_copy;
   std::vector<std::string> frames;
 };

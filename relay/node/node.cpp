@@ -137,8 +137,8 @@ void Node::leave_checkpoint_copy(const std::string& stream, FrameNumber frame, s
   state_->protocol.stream(stream).origin_recovery().keep({frame, key().encrypt(bytes)});
 }
 
-RecoveryProgress Node::recovery(const std::string& stream, const std::string& needed) {
-  RecoveryProgress recovery = state_->protocol.stream(stream).origin_recovery().recovery(needed);
+RecoveryProgress Node::recover(const std::string& stream, const SourcePosition& needed) {
+  RecoveryProgress recovery = state_->protocol.stream(stream).origin_recovery().recover(needed);
   if (recovery.is_done) recovery.checkpoint_copy = key().decrypt(recovery.checkpoint_copy).value_or("");
   return recovery;
 }

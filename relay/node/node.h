@@ -66,7 +66,7 @@ class Node {
   void leave_checkpoint_copy(const std::string& stream, FrameNumber frame, std::string_view bytes);
   // For an origin with an empty queue: fetches the live lane back. Call it until it is done, and `end_recovery` once
   // the lane has forked. `needed` is the source position up to which the source has forgotten its log.
-  RecoveryProgress recovery(const std::string& stream, const std::string& needed);
+  RecoveryProgress recover(const std::string& stream, const SourcePosition& needed);
   void end_recovery(const std::string& stream);
 
   // Answers the requests that only an origin can. Set it before `run`; it is called on that thread and must not block.

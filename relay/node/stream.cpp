@@ -61,7 +61,7 @@ void Stream::on_topology_changed() {
   carried_ = topology.node(topology_store_.name()).parents.contains(name_);
   peers_ = Peers::of(topology, topology_store_.name(), name_);
   const std::optional<LaneState> live = queue_.state(kLiveLane);
-  settled_ = {topology.version, live ? live->next : 0};
+  settled_ = {topology.version, live ? live->next : FrameNumber()};
 
   std::set<std::string> beneath;
   for (const auto& [name, child] : peers_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
@@ -72,7 +72,7 @@ void Stream::on_topology_changed() {
   sender_.on_peers_changed();
   copies_.on_peers_changed();
   const std::string fenced = queue_.load_note(kFenceNote);
-  if (const uint64_t epoch = fenced.empty() ? 0 : ByteReader(fenced).varint(); is_overtaken_by(epoch)) fence(epoch);
+  if (const Epoch epoch(fenced.empty() ? 0 : ByteReader(fenced).varint()); is_overtaken_by(epoch)) fence(epoch);
   report_at_ = {};
   refresh_report();
   queue_.wake();
@@ -160,7 +160,7 @@ void Stream::tick(const QueueQuota::Others& others) {
 }
 
 // An origin that is about to fork may still be behind a child.
-bool Stream::is_overtaken_by(uint64_t epoch) const {
+bool Stream::is_overtaken_by(Epoch epoch) const {
   if (peers_.role != Role::Origin || is_fenced()) return false;
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
   if (!live || !is_same_stream(epoch, live->epoch) || epoch <= live->epoch) return false;
@@ -186,7 +186,7 @@ void Stream::watch_for_successor(const std::string& child, const Body& body) {
   }
 }
 
-void Stream::fence(uint64_t epoch) {
+void Stream::fence(Epoch epoch) {
   fenced_by_ = epoch;
   std::string note;
   put_varint(note, epoch);

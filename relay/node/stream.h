@@ -52,9 +52,9 @@ class Stream {
   std::string link_error(const Fetcher::Status& status) const;
   void send_reports(bool all);
   void watch_for_gap();
-  bool is_overtaken_by(uint64_t epoch) const;
+  bool is_overtaken_by(Epoch epoch) const;
   void watch_for_successor(const std::string& child, const Body& body);
-  void fence(uint64_t epoch);
+  void fence(Epoch epoch);
   void store_times_heard();
 
   const std::string name_;

@@ -64,7 +64,8 @@ DiskQueue::DiskQueue(FileSystem& disk, FileSystem::Path folder, Options options)
 
 void DiskQueue::open_lanes() {
   for (const FolderEntry& entry : disk_.list(folder_)) {
-    const std::optional<LaneId> id = entry.name == kLiveFolder ? kLiveLane : parse_number(entry.name);
+    const std::optional<LaneId> id =
+        entry.name == kLiveFolder ? kLiveLane : std::optional<LaneId>(parse_number(entry.name));
     if (entry.name.ends_with(Lane::kDeletedSuffix) || (id && finished_.contains(*id))) {
       disk_.remove(folder_ / entry.name);
     } else if (id) {
@@ -93,8 +94,8 @@ std::shared_ptr<Lane> DiskQueue::recover(LaneId lane) const {
 void DiskQueue::load_finished() {
   const std::string note = read_note(disk_, folder_ / kFinishedNote);
   ByteReader reader(note);
-  if (!reader.done()) forgotten_ = reader.varint();
-  while (!reader.done()) finished_.insert(reader.varint());
+  if (!reader.done()) forgotten_ = LaneId(reader.varint());
+  while (!reader.done()) finished_.emplace(reader.varint());
 }
 
 std::string DiskQueue::encode_finished() const {
@@ -206,7 +207,7 @@ void DiskQueue::release(LaneId lane, FrameNumber frame) {
 FrameNumber DiskQueue::released(LaneId lane) const {
   const std::lock_guard lock(mutex_);
   const auto found = released_.find(lane);
-  return found == released_.end() ? 0 : found->second;
+  return found == released_.end() ? FrameNumber() : found->second;
 }
 
 DiskQueue::Intake DiskQueue::intake() const {
@@ -214,7 +215,7 @@ DiskQueue::Intake DiskQueue::intake() const {
   return intake_;
 }
 
-void DiskQueue::start_at(std::optional<FrameNumber> frame, uint64_t epoch) {
+void DiskQueue::start_at(std::optional<FrameNumber> frame, Epoch epoch) {
   {
     const std::scoped_lock lock(intake_mutex_, mutex_);
     if (lanes_.contains(kLiveLane) || (intake_.told && intake_.start == frame && intake_.epoch == epoch)) return;

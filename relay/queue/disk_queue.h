@@ -37,7 +37,7 @@ class DiskQueue final : public StreamQueue {
     bool told = false;
     std::optional<FrameNumber> start;
     // 0 if any will do.
-    uint64_t epoch = 0;
+    Epoch epoch = 0;
   };
 
   // How large the queue may grow, in bytes.
@@ -71,7 +71,7 @@ class DiskQueue final : public StreamQueue {
   void sync(LaneId lane) override;
   void release(LaneId lane, FrameNumber frame) override;
   using StreamQueue::start_at;
-  void start_at(std::optional<FrameNumber> frame, uint64_t epoch) override;
+  void start_at(std::optional<FrameNumber> frame, Epoch epoch) override;
   void fetch_again(FrameNumber from) override;
   std::optional<FrameNumber> oldest_offered() const override;
   std::string gap() const override;

@@ -15,7 +15,7 @@ namespace fanlog {
 
 // A lane's state, and what its newest frame says.
 struct LaneSummary : LaneState {
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   FrameNumber epoch_first = 0;
   bool in_transaction = false;
   bool has_open_early = false;

@@ -41,8 +41,8 @@ std::optional<RecordHeader> decode_record_header(std::string_view bytes, uint64_
   const uint8_t format = reader.byte();
   RecordHeader header;
   header.size = reader.big_endian<uint32_t>();
-  header.number = reader.big_endian<uint64_t>();
-  header.synced = reader.big_endian<uint64_t>();
+  header.number = FrameNumber(reader.big_endian<uint64_t>());
+  header.synced = FrameNumber(reader.big_endian<uint64_t>());
   header.checksum = reader.big_endian<uint64_t>();
   if (reader.big_endian<uint64_t>() != header_checksum(bytes, offset)) return std::nullopt;
   if (format != kQueueFormat) throw Error("the queue has format {}; run the later Fanlog that wrote it", format);
@@ -53,7 +53,7 @@ std::string segment_name(FrameNumber first) { return fmt::format("{:020}{}", fir
 
 std::optional<FrameNumber> parse_segment_name(std::string_view name) {
   if (!name.ends_with(kSegmentSuffix)) return std::nullopt;
-  return parse_number(name.substr(0, name.size() - kSegmentSuffix.size()));
+  return std::optional<FrameNumber>(parse_number(name.substr(0, name.size() - kSegmentSuffix.size())));
 }
 
 std::optional<uint64_t> parse_number(std::string_view digits) {

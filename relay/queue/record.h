@@ -13,10 +13,7 @@
 namespace fanlog {
 
 // A frame that was stored cannot be read: it fails its checksum, or is gone.
-class FrameLost : public Error {
- public:
-  using Error::Error;
-};
+using FrameLost = ErrorOf<ErrorKind::FrameLost>;
 
 constexpr size_t kRecordHeaderBytes = 40;
 constexpr std::string_view kRecordMagic = "FLQ";

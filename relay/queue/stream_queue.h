@@ -58,7 +58,7 @@ class StreamQueue {
 
   // A sink with an empty live lane takes no frames until this says where it needs them from. Nothing means that any
   // will do. Parents of another `epoch`, unless that is 0, make a gap. Ignored if the lane has frames.
-  virtual void start_at(std::optional<FrameNumber> frame, uint64_t epoch) = 0;
+  virtual void start_at(std::optional<FrameNumber> frame, Epoch epoch) = 0;
   void start_at(std::optional<FrameNumber> frame) { start_at(frame, 0); }
   // For a sink whose reader has thrown FrameLost: deletes the live lane and takes it again from `from` on, in the same
   // epoch. There is a `gap` if no parent has that frame.

@@ -73,7 +73,7 @@ bool Retention::trim_live() {
   }
   // A keeper's copies make way like what only `keep` holds. An origin's frames may be the only ones.
   const FrameNumber spared =
-      gives_way && peers_.is_keeper ? live->frame_after_bytes(quota_.used().all - comfortable) : 0;
+      gives_way && peers_.is_keeper ? live->frame_after_bytes(quota_.used().all - comfortable) : FrameNumber();
   if (!archiving) needed = std::min(needed, std::max(copies_from_, spared));
   queue_.trim(kLiveLane, needed, gives_way && !archiving);
   return live->bytes_before(needed) != 0;

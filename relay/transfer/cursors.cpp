@@ -26,10 +26,10 @@ bool Cursor::is_done(LaneId lane) const {
 Cursors::Cursors(DiskQueue& queue, const Peers& peers, const Clock& clock)
     : queue_(queue), peers_(peers), clock_(clock), stored_(queue.load_note(kNote)) {
   ByteReader reader(stored_);
-  if (!reader.done()) epoch_ = reader.varint();
+  if (!reader.done()) epoch_ = Epoch(reader.varint());
   while (!reader.done()) {
     Cursor& cursor = cursors_[std::string(reader.sized())];
-    cursor.live = reader.varint();
+    cursor.live = FrameNumber(reader.varint());
     const unsigned flags = reader.byte();
     cursor.moved_on = (flags & kMovedOn) != 0;
     cursor.evicted = (flags & kEvicted) != 0;
@@ -50,9 +50,9 @@ void Cursors::on_peers_changed() {
 void Cursors::follow_epoch() {
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
   if (!live || live->epoch == epoch_) return;
-  const uint64_t before = std::exchange(epoch_, live->epoch);
+  const Epoch before = std::exchange(epoch_, live->epoch);
   if (before == 0) return;
-  const FrameNumber shared = is_same_stream(before, epoch_) ? live->epoch_first : 0;
+  const FrameNumber shared = is_same_stream(before, epoch_) ? live->epoch_first : FrameNumber();
   for (auto& [name, cursor] : cursors_) cursor.live = std::min(cursor.live, shared);
 }
 
@@ -108,7 +108,7 @@ std::optional<FrameNumber> Cursors::need_in(LaneId lane, const LaneSummary& held
   if (!cursor.holds() || cursor.is_done(lane)) return std::nullopt;
   if (!intersects(*held.addressees, peers_.children.at(child).sinks)) return std::nullopt;
   const auto ack = cursor.side.find(lane);
-  return ack == cursor.side.end() ? 0 : ack->second.synced;
+  return ack == cursor.side.end() ? FrameNumber() : ack->second.synced;
 }
 
 void Cursors::tick() {

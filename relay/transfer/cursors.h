@@ -59,7 +59,7 @@ class Cursors {
   const Clock& clock_;
   std::map<std::string, Cursor> cursors_;
   // Whose frames the cursors count; 0 if that is not known.
-  uint64_t epoch_ = 0;
+  Epoch epoch_ = 0;
   std::string stored_;
   Instant store_at_;
 };

@@ -123,7 +123,7 @@ void Fetcher::on_chunk(ParentState& parent_state, const Chunk& chunk) {
 // The lane checks the chain of what is appended to it, but not of what fills a hole.
 bool Fetcher::is_of_this_history(const FrameHeader& header, bool mends) const {
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  const uint64_t epoch = live ? live->epoch : intake_.epoch;
+  const Epoch epoch = live ? live->epoch : intake_.epoch;
   return epoch == 0 || (is_same_stream(epoch, header.epoch) && (!mends || header.epoch <= epoch));
 }
 

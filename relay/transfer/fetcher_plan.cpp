@@ -15,7 +15,7 @@ constexpr uint64_t kLiveWindow = uint64_t{8} << 20U;
 constexpr uint64_t kSideWindow = uint64_t{4} << 20U;
 constexpr uint64_t kLeastWindow = uint64_t{16} << 10U;
 
-std::optional<FrameNumber> oldest_offered(const std::vector<ParentState>& parent_states, uint64_t epoch) {
+std::optional<FrameNumber> oldest_offered(const std::vector<ParentState>& parent_states, Epoch epoch) {
   std::optional<FrameNumber> oldest;
   for (const ParentState& parent_state : parent_states) {
     if (!parent_state.offer || !is_same_stream(parent_state.offer->epoch, epoch)) continue;
@@ -38,7 +38,7 @@ bool Fetcher::awaits_a_parent() const {
 
 Fork Fetcher::latest_fork() const {
   const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
-  Fork latest = live ? Fork{live->epoch, live->epoch_first} : Fork{intake_.epoch, UINT64_MAX};
+  Fork latest = live ? Fork{live->epoch, live->epoch_first} : Fork{intake_.epoch, kNoFrame};
   for (const ParentState& parent_state : parent_states_) {
     if (!parent_state.offer || parent_state.offer->epoch < latest.epoch) continue;
     if (latest.epoch == 0 || is_same_stream(latest.epoch, parent_state.offer->epoch)) {

@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kNote = "keepsake";
+constexpr const char* kCheckpointCopyNote = "keepsake";
 // Both, and one more frame, fit into a message.
 constexpr size_t kMostCheckpointCopyBytes = size_t{24} << 20U;
 constexpr size_t kBytesAtOnce = size_t{4} << 20U;
@@ -52,9 +52,9 @@ Recalled recall(DiskQueue& queue, const Recall& request) {
       answer.frames.emplace_back(frame.bytes());
       return true;
     });
-  } else if (const std::string note = queue.load_note(kNote); !note.empty()) {
+  } else if (const std::string note = queue.load_note(kCheckpointCopyNote); !note.empty()) {
     ByteReader reader(note);
-    answer.checkpoint_copy.frame = reader.varint();
+    answer.checkpoint_copy.frame = FrameNumber(reader.varint());
     answer.checkpoint_copy.bytes = reader.rest();
   }
   return answer;
@@ -80,7 +80,7 @@ void OriginRecovery::keep(CheckpointCopy checkpoint_copy) {
   for (auto& [child, has_it] : has_checkpoint_copy_) has_it = false;
 }
 
-RecoveryProgress OriginRecovery::recovery(const std::string& needed) {
+RecoveryProgress OriginRecovery::recover(const SourcePosition& needed) {
   const std::lock_guard lock(mutex_);
   needed_ = needed;
   if (!recovery_) recovery_.emplace();
@@ -175,7 +175,7 @@ void OriginRecovery::choose_child() {
   if (best == nullptr) return;
 
   const Recalled& held = best->second;
-  next_ = silent.empty() ? std::min(held.checkpoint_copy.frame, held.next - 1) : 0;
+  next_ = silent.empty() ? std::min(held.checkpoint_copy.frame, held.next - 1) : FrameNumber();
   for (const auto& [child, answer] : answers_) {
     if (answer.epoch != 0) next_ = std::min(next_, answer.next);
   }
@@ -218,7 +218,7 @@ void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Bo
   if (const auto* checkpoint_copy = std::get_if<CheckpointCopy>(&body)) {
     std::string note;
     put_varint(note, checkpoint_copy->frame);
-    queue.store_note(kNote, note.append(checkpoint_copy->bytes));
+    queue.store_note(kCheckpointCopyNote, note.append(checkpoint_copy->bytes));
   }
 }
 

@@ -28,7 +28,7 @@ class OriginRecovery {
   void keep(CheckpointCopy checkpoint_copy);
   // The first call begins to fill the empty live lane. A silent child is waited for longer while no other has reached
   // the source position `needed`.
-  RecoveryProgress recovery(const std::string& needed);
+  RecoveryProgress recover(const SourcePosition& needed);
   void end();
   bool is_active() const;
 
@@ -59,7 +59,7 @@ class OriginRecovery {
   std::map<std::string, bool> has_checkpoint_copy_;
 
   std::optional<RecoveryProgress> recovery_;
-  std::string needed_;
+  SourcePosition needed_;
   std::map<std::string, Recalled> answers_;
   Instant first_answer_at_;
   FrameNumber next_ = 0;

@@ -49,7 +49,7 @@ struct Need {
   Start start = Start::AtNext;
   FrameNumber next = 0;
   // 0 if any will do.
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   // From here on, frames lack nothing for this node's sinks.
   std::optional<FrameNumber> settled_from;
   // Some parent had this many frames a few seconds ago.

@@ -71,7 +71,7 @@ void Quorum::advance() {
 void Quorum::recount() {
   const std::vector<Copy> copies = rank();
   CopyCount now{.wanted = peers_.copies, .copied = kEveryFrame};
-  if (now.wanted > 1) now.copied = copies.size() + 1 < now.wanted ? 0 : copies[now.wanted - 2].synced;
+  if (now.wanted > 1) now.copied = copies.size() + 1 < now.wanted ? FrameNumber() : copies[now.wanted - 2].synced;
   for (const std::string& keeper : peers_.keepers) {
     const auto is_ahead = [&](const Copy& copy) { return copy.node == keeper && copy.synced > now.copied; };
     if (std::none_of(copies.begin(), copies.end(), is_ahead)) now.behind.push_back(keeper);

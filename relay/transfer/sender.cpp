@@ -14,7 +14,7 @@ namespace {
 // bytes the children share.
 constexpr uint64_t kBudget = uint64_t{16} << 20U;
 constexpr uint64_t kCeiling = uint64_t{24} << 20U;
-constexpr uint64_t kLeastWindow = uint64_t{256} << 10U;
+constexpr uint64_t kLeastSendWindow = uint64_t{256} << 10U;
 
 constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
 // Makes up for a timer that fires late.
@@ -119,7 +119,7 @@ std::vector<Sender::Turn> Sender::plan_turns() {
 bool Sender::has_room(const OpenPull& open_pull, bool caught_up) const {
   if (in_flight_ >= kCeiling && !caught_up) return false;
   const uint64_t others = in_flight_ - open_pull.in_flight();
-  const uint64_t share = std::max(kLeastWindow, (kBudget - std::min(kBudget, others)) / 2);
+  const uint64_t share = std::max(kLeastSendWindow, (kBudget - std::min(kBudget, others)) / 2);
   return open_pull.in_flight() < std::min(share, open_pull.pull.window);
 }
 

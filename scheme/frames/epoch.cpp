@@ -11,19 +11,19 @@ constexpr unsigned kRecoveryShift = 42;
 constexpr unsigned kRivalShift = 32;
 constexpr uint64_t kRivals = uint64_t{1} << (kRecoveryShift - kRivalShift);
 
-uint64_t counted_up(uint64_t epoch, unsigned shift) {
+Epoch counted_up(Epoch epoch, unsigned shift) {
   const uint64_t count = ((epoch >> shift) + 1) << shift;
   if (count == 0) throw Error("this stream has forked too often: start a new stream");
-  return count | (random_id() % kRivals) << kRivalShift | stream_part(epoch);
+  return Epoch(count | (random_id() % kRivals) << kRivalShift | stream_part(epoch));
 }
 
 }  // namespace
 
-uint64_t first_epoch() { return 1 + random_id() % UINT32_MAX; }
-uint64_t epoch_after_promotion(uint64_t epoch) { return counted_up(epoch, kPromotionShift); }
-uint64_t epoch_after_recovery(uint64_t epoch) { return counted_up(epoch, kRecoveryShift); }
+Epoch first_epoch() { return Epoch(1 + random_id() % UINT32_MAX); }
+Epoch epoch_after_promotion(Epoch epoch) { return counted_up(epoch, kPromotionShift); }
+Epoch epoch_after_recovery(Epoch epoch) { return counted_up(epoch, kRecoveryShift); }
 
-bool is_next_epoch(uint64_t epoch, uint64_t later) {
+bool is_next_epoch(Epoch epoch, Epoch later) {
   const uint64_t counts = later >> kRecoveryShift;
   return counts == (epoch >> kRecoveryShift) + 1 || counts == (promotions_before(epoch) + 1)
                                                                   << (kPromotionShift - kRecoveryShift);

@@ -10,24 +10,24 @@
 // name the stream (32). So of two epochs of a stream the larger is the later, and wins.
 namespace fanlog {
 
-inline uint32_t stream_part(uint64_t epoch) { return static_cast<uint32_t>(epoch); }
-inline bool is_same_stream(uint64_t epoch, uint64_t other) { return stream_part(epoch) == stream_part(other); }
-inline uint64_t promotions_before(uint64_t epoch) { return epoch >> 52U; }
+inline uint32_t stream_part(Epoch epoch) { return static_cast<uint32_t>(epoch); }
+inline bool is_same_stream(Epoch epoch, Epoch other) { return stream_part(epoch) == stream_part(other); }
+inline uint64_t promotions_before(Epoch epoch) { return epoch >> 52U; }
 
-uint64_t first_epoch();
+Epoch first_epoch();
 // Both throw an Error if the count is used up.
-uint64_t epoch_after_promotion(uint64_t epoch);
-uint64_t epoch_after_recovery(uint64_t epoch);
+Epoch epoch_after_promotion(Epoch epoch);
+Epoch epoch_after_recovery(Epoch epoch);
 // Whether one fork can lead from `epoch` to `later`. A promotion hides the recoveries before it.
-bool is_next_epoch(uint64_t epoch, uint64_t later);
+bool is_next_epoch(Epoch epoch, Epoch later);
 
 // Where an epoch begins in the live lane.
 struct Fork {
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   FrameNumber first = 0;
 
   // Whether a lane that ends before `next`, with a frame of `other`, went on where this fork left it.
-  bool beats(uint64_t other, FrameNumber next) const {
+  bool beats(Epoch other, FrameNumber next) const {
     return other != 0 && is_same_stream(epoch, other) && other < epoch && next > first;
   }
 };

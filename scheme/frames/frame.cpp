@@ -29,7 +29,7 @@ void write_section(wire::FrameHeader::Section::Builder out, const SectionInfo& s
 
 SectionInfo read_section(wire::FrameHeader::Section::Reader in) {
   return {.kind = static_cast<SectionKind>(in.getKind()),
-          .table = in.getTable(),
+          .table = TableId(in.getTable()),
           .audience = in.getAudience(),
           .compression = static_cast<Compression>(in.getCompression()),
           .raw_size = in.getRawSize(),
@@ -73,26 +73,26 @@ std::string encode(const FrameHeader& header) {
 FrameHeader decode(std::string_view bytes) {
   return read_message<wire::FrameHeader>(bytes, kMaxFrameBytes, [](wire::FrameHeader::Reader in) {
     return FrameHeader{
-        .epoch = in.getEpoch(),
-        .lane = in.getLane(),
-        .number = in.getNumber(),
-        .epoch_first = in.getEpochFirst(),
-        .scheme_frame = in.getSchemeFrame(),
+        .epoch = Epoch(in.getEpoch()),
+        .lane = LaneId(in.getLane()),
+        .number = FrameNumber(in.getNumber()),
+        .epoch_first = FrameNumber(in.getEpochFirst()),
+        .scheme_frame = FrameNumber(in.getSchemeFrame()),
         .previous = to_bytes32(view(in.getPrevious())),
         .part = static_cast<Part>(in.getPart()),
-        .oldest_open = in.getOldestOpen(),
-        .transaction = in.getTransaction(),
-        .first_piece = in.getFirstPiece(),
-        .open_early = read_numbers(in.getOpenEarly()),
+        .oldest_open = FrameNumber(in.getOldestOpen()),
+        .transaction = TransactionId(in.getTransaction()),
+        .first_piece = FrameNumber(in.getFirstPiece()),
+        .open_early = read_numbers<FrameNumber>(in.getOpenEarly()),
         .early_commit_time = in.getEarlyCommitTime(),
-        .early_commit_position = to_string(in.getEarlyCommitPosition()),
-        .source_position = to_string(in.getSourcePosition()),
+        .early_commit_position = {to_string(in.getEarlyCommitPosition())},
+        .source_position = {to_string(in.getSourcePosition())},
         .commit_time = in.getCommitTime(),
         .total_changes = in.getTotalChanges(),
         .total_bytes = in.getTotalBytes(),
-        .addressees = read_numbers(in.getAddressees()),
+        .addressees = read_numbers<SinkId>(in.getAddressees()),
         .ends_lane = in.getEndsLane(),
-        .audiences = read_list(in.getAudiences(), [](auto sinks) { return read_numbers(sinks); }),
+        .audiences = read_list(in.getAudiences(), [](auto sinks) { return read_numbers<SinkId>(sinks); }),
         .sections = read_list(in.getSections(), read_section),
         .wrapped_keys = read_list(in.getWrappedKeys(), [](capnp::Data::Reader key) { return to_string(key); })};
   });

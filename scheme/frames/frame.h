@@ -47,7 +47,7 @@ struct SectionInfo {
 };
 
 struct FrameHeader {
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   LaneId lane = kLiveLane;
   FrameNumber number = 0;
   // In the live lane: the epoch's first frame, and the newest frame so far with an event that changes the scheme.
@@ -59,16 +59,16 @@ struct FrameHeader {
   // The first frame of the oldest transaction that is open after this frame, else the next frame's number.
   FrameNumber oldest_open = 0;
   // Unless the frame is whole: its transaction, and that transaction's first frame.
-  uint64_t transaction = 0;
+  TransactionId transaction = 0;
   FrameNumber first_piece = 0;
   // The first frames of the early transactions that are open after this frame, ascending. One that leaves the list
   // without an EarlyCommit is void.
   std::vector<FrameNumber> open_early;
   // Of an EarlyCommit: what its pieces could not know.
   int64_t early_commit_time = 0;
-  std::string early_commit_position;
+  SourcePosition early_commit_position;
   // Every commit up to here is in this frame or an earlier one. Opaque, but later positions sort later as bytes.
-  std::string source_position;
+  SourcePosition source_position;
   // Microseconds since 1970, by the source's clock, of the newest commit so far.
   int64_t commit_time = 0;
   // Running totals of the lane, this frame included: a difference of two is a backlog or a rate.

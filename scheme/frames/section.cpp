@@ -17,9 +17,9 @@ void read_commit(ByteReader& reader, Commit& commit) {
   commit.time =
       static_cast<int64_t>(static_cast<uint64_t>(commit.time) + static_cast<uint64_t>(reader.signed_varint()));
   const uint64_t shared = reader.varint();
-  if (shared > commit.source_position.size()) throw Error("a section has a malformed commit");
-  commit.source_position.resize(shared);
-  commit.source_position.append(reader.sized());
+  if (shared > commit.source_position.bytes.size()) throw Error("a section has a malformed commit");
+  commit.source_position.bytes.resize(shared);
+  commit.source_position.bytes.append(reader.sized());
 }
 
 void read_records(ByteReader reader, RowSection& section) {
@@ -56,9 +56,9 @@ RowSectionWriter::RowSectionWriter(const std::vector<ColumnId>& columns) : bytes
 // Each section repeats the commits that it takes part in, as differences, so that a sink which wants one table in
 // ten does not pay for the commits of the other nine.
 void RowSectionWriter::add_commit(const Commit& commit) {
-  const std::string& position = commit.source_position;
-  const auto differs =
-      std::mismatch(position.begin(), position.end(), commit_.source_position.cbegin(), commit_.source_position.cend());
+  const std::string& position = commit.source_position.bytes;
+  const auto differs = std::mismatch(position.begin(), position.end(), commit_.source_position.bytes.cbegin(),
+                                     commit_.source_position.bytes.cend());
   const auto shared = static_cast<size_t>(differs.first - position.begin());
   bytes_.push_back(static_cast<char>(kCommitRecord));
   put_varint(bytes_, commit.index - commit_.index);

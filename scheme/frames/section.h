@@ -20,10 +20,10 @@ enum class Cut : uint8_t { Whole = 0, First = 1, Middle = 2, Last = 3 };
 struct Commit {
   // Counts the frame's transactions from 0.
   uint32_t index = 0;
-  uint64_t transaction = 0;
+  TransactionId transaction = 0;
   // Microseconds since 1970.
   int64_t time = 0;
-  std::string source_position;
+  SourcePosition source_position;
 
   bool operator==(const Commit&) const = default;
 };

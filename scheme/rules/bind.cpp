@@ -50,8 +50,8 @@ Reading reading_of(ValueKind kind) {
       return Reading::Time;
     case ValueKind::Timestamp:
       return Reading::Timestamp;
-    case ValueKind::Instant:
-      return Reading::Instant;
+    case ValueKind::UtcTimestamp:
+      return Reading::UtcTimestamp;
     default:
       return Reading::Verbatim;
   }
@@ -72,7 +72,7 @@ std::string literal_advice(const Column& column) {
       return "it like '23:59:00'";
     case ValueKind::Timestamp:
       return "it like '2030-01-31 23:59:00', with no offset";
-    case ValueKind::Instant:
+    case ValueKind::UtcTimestamp:
       return "it like '2030-01-31 23:59:00+01', with an offset";
     case ValueKind::Uuid:
       return "32 hexadecimal digits in single quotes";

@@ -181,9 +181,9 @@ bool narrows(const Rules& rules) {
 }
 
 // Turns a shape into that of another catalog.
-class Projection {
+class ShapeBuilder {
  public:
-  Projection(Shape& shape, const Rules& origin, const Rules& sink) : shape_(shape), origin_(origin), sink_(sink) {}
+  ShapeBuilder(Shape& shape, const Rules& origin, const Rules& sink) : shape_(shape), origin_(origin), sink_(sink) {}
 
   void move_to(const Catalog& catalog) {
     const std::set<TableId> affected = take_catalog(catalog);
@@ -269,7 +269,7 @@ Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, co
   shape.rename_schemas = sink.rename_schemas;
   shape.privileges = sink.privileges;
   shape.partial = narrows(origin) || narrows(sink);
-  Projection(shape, origin, sink).move_to(catalog);
+  ShapeBuilder(shape, origin, sink).move_to(catalog);
   return shape;
 }
 

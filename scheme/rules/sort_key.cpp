@@ -155,7 +155,7 @@ bool put_moment(Reading reading, std::string_view text, std::string& key) {
   if (!take_date(text, before_christ, days)) return false;
   const bool has_time = reading != Reading::Date && (skip(text, " ") || skip(text, "T"));
   if (has_time && !take_time(text, micros)) return false;
-  if (reading == Reading::Instant && (!has_time || !take_offset(text, offset))) return false;
+  if (reading == Reading::UtcTimestamp && (!has_time || !take_offset(text, offset))) return false;
   micros += kMicrosADay - offset;
   key += kPositive;
   put_ordered(key, days + micros / kMicrosADay);
@@ -258,7 +258,7 @@ std::optional<std::string> normalize_literal(ValueKind kind, std::string_view te
     case ValueKind::Date:
     case ValueKind::Time:
     case ValueKind::Timestamp:
-    case ValueKind::Instant:
+    case ValueKind::UtcTimestamp:
       return normalize_moment(word);
     default:
       return std::string(text);

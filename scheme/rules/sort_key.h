@@ -12,7 +12,7 @@ namespace fanlog {
 
 // How a value's text becomes its sort key. Keys of Float32 and Float64 compare with each other, and so do those of
 // Verbatim and Trimmed, and of Date and Timestamp.
-enum class Reading : uint8_t { Verbatim, Trimmed, Exact, Float32, Float64, Date, Time, Timestamp, Instant };
+enum class Reading : uint8_t { Verbatim, Trimmed, Exact, Float32, Float64, Date, Time, Timestamp, UtcTimestamp };
 
 // Points into `text` or `scratch`. Nothing if `text` is not such a value.
 std::optional<std::string_view> sort_key(Reading reading, std::string_view text, std::string& scratch);

@@ -13,7 +13,7 @@
 namespace fanlog {
 namespace {
 
-using Kind = Expression::Kind;
+using Syntax = Expression::Kind;
 
 // Without quotes, PostgreSQL never reads these as a column.
 constexpr std::array<std::string_view, 23> kReservedWords = {"all",
@@ -56,7 +56,7 @@ bool is_word_letter(char letter) {
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; }
 
-Expression wrap(Kind kind, Expression part) {
+Expression wrap(Syntax kind, Expression part) {
   Expression result{.kind = kind};
   result.parts.push_back(std::move(part));
   return result;
@@ -74,10 +74,10 @@ class Parser {
   }
 
  private:
-  Expression disjunction() { return chain(Kind::Or, "or", &Parser::conjunction); }
-  Expression conjunction() { return chain(Kind::And, "and", &Parser::negation); }
+  Expression disjunction() { return chain(Syntax::Or, "or", &Parser::conjunction); }
+  Expression conjunction() { return chain(Syntax::And, "and", &Parser::negation); }
 
-  Expression chain(Kind kind, std::string_view word, Expression (Parser::*part)()) {
+  Expression chain(Syntax kind, std::string_view word, Expression (Parser::*part)()) {
     Expression result = wrap(kind, (this->*part)());
     while (take_word(word)) result.parts.push_back((this->*part)());
     if (result.parts.size() == 1) return std::move(result.parts.front());
@@ -91,13 +91,13 @@ class Parser {
     return result;
   }
 
-  Expression negation() { return take_word("not") ? wrap(Kind::Not, nested(&Parser::negation)) : test(); }
+  Expression negation() { return take_word("not") ? wrap(Syntax::Not, nested(&Parser::negation)) : test(); }
 
   Expression test() {
     Expression left = primary();
     if (!left.is_operand()) return left;
     if (const std::optional<Relation> relation = take_relation()) {
-      Expression result = wrap(Kind::Compare, std::move(left));
+      Expression result = wrap(Syntax::Compare, std::move(left));
       result.relation = *relation;
       result.parts.push_back(operand());
       return result;
@@ -105,18 +105,18 @@ class Parser {
     if (take_word("is")) {
       const bool negated = take_word("not");
       if (!take_word("null")) fail("expected NULL");
-      Expression result = wrap(Kind::IsNull, std::move(left));
-      return negated ? wrap(Kind::Not, std::move(result)) : result;
+      Expression result = wrap(Syntax::IsNull, std::move(left));
+      return negated ? wrap(Syntax::Not, std::move(result)) : result;
     }
     if (take_word("not")) {
       if (!take_word("in")) fail("expected IN");
-      return wrap(Kind::Not, list(std::move(left)));
+      return wrap(Syntax::Not, list(std::move(left)));
     }
     return take_word("in") ? list(std::move(left)) : left;
   }
 
   Expression list(Expression left) {
-    Expression result = wrap(Kind::In, std::move(left));
+    Expression result = wrap(Syntax::In, std::move(left));
     if (!take("(")) fail("expected (");
     do {
       result.parts.push_back(operand());
@@ -139,13 +139,13 @@ class Parser {
       if (!take(")")) fail("expected )");
       return result;
     }
-    if (rest_.starts_with('\'')) return {Kind::String, quoted()};
-    if (rest_.starts_with('"')) return {Kind::Column, quoted()};
-    if (rest_.find_first_of("+-.0123456789") == 0) return {Kind::Number, number()};
-    if (take_word("true")) return {Kind::Boolean, "t"};
-    if (take_word("false")) return {Kind::Boolean, "f"};
-    if (take_word("null")) return {Kind::Null};
-    return {Kind::Column, name()};
+    if (rest_.starts_with('\'')) return {Syntax::String, quoted()};
+    if (rest_.starts_with('"')) return {Syntax::Column, quoted()};
+    if (rest_.find_first_of("+-.0123456789") == 0) return {Syntax::Number, number()};
+    if (take_word("true")) return {Syntax::Boolean, "t"};
+    if (take_word("false")) return {Syntax::Boolean, "f"};
+    if (take_word("null")) return {Syntax::Null};
+    return {Syntax::Column, name()};
   }
 
   std::string name() {

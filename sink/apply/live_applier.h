@@ -18,16 +18,10 @@
 namespace fanlog {
 
 // What arrives is not what the target was filled from. Only the operator may decide to overwrite it.
-class OtherHistory : public Error {
- public:
-  using Error::Error;
-};
+using OtherHistory = ErrorOf<ErrorKind::OtherHistory>;
 
 // The stream has gone on without this sink's rows, so only a load can bring the target further.
-class Gap : public Error {
- public:
-  using Error::Error;
-};
+using Gap = ErrorOf<ErrorKind::Gap>;
 
 // What outlives a connection to the target.
 struct ApplyMemory {

@@ -16,10 +16,7 @@ namespace fanlog {
 struct Rollback {};
 
 // A change that the target refuses, in a transaction that `fanlog skip` can pass over.
-class BadChange : public Error {
- public:
-  using Error::Error;
-};
+using BadChange = ErrorOf<ErrorKind::BadChange>;
 
 // How far the search for a change that the target refuses has come. It outlives connections to the target.
 struct Search {

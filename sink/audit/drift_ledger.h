@@ -46,7 +46,7 @@ struct DriftLedger {
     ByteReader reader(bytes);
     DriftLedger ledger{.conflicts = reader.done() ? 0 : reader.varint()};
     while (!reader.done()) {
-      const TableId table = reader.varint();
+      const TableId table(reader.varint());
       ledger.tables[table] = reader.varint();
     }
     return ledger;

@@ -137,7 +137,8 @@ void LoadReceiver::ask_again() {
     log::info("resuming the load of {} after {} rows", target_state_.view(table)->table().name.text(), load.rows);
     TableLoad& resumed = target_state_.edit_load(table);
     resumed.attempt = random_id();
-    resumed.lane = resumed.steps = 0;
+    resumed.lane = 0;
+    resumed.steps = 0;
   }
 }
 

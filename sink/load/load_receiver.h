@@ -41,7 +41,7 @@ class LoadReceiver {
     FrameNumber next = 0;
     FrameNumber applied = 0;
     bool ended = false;
-    uint64_t epoch = 0;
+    Epoch epoch = 0;
     SectionDecoder decoder{nullptr};
     // The step that is being read.
     bool in_step = false;

@@ -226,7 +226,7 @@ std::set<TableId> Reshaper::find_scope(const Shape& shape, const ShapeContext& c
     const TableId id = pending.back();
     pending.pop_back();
     for (const Table* table : {shape.catalog.table(id), shaped_.catalog.table(id)}) {
-      const TableId parent = table == nullptr ? 0 : table->partition_of;
+      const TableId parent = table == nullptr ? TableId() : table->partition_of;
       if (parent != 0 && scope.insert(parent).second) pending.push_back(parent);
     }
   }

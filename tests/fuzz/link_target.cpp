@@ -52,8 +52,8 @@ void write_queue(ByteReader steps, FileSystem& disk) {
   std::unique_ptr<File> file = disk.create("/queue/live/" + segment_name(0));
   while (!steps.done()) {
     const auto step = static_cast<Step>(steps.byte() % kStepCount);
-    const uint64_t first = steps.varint();
-    const uint64_t second = steps.varint();
+    const FrameNumber first(steps.varint());
+    const FrameNumber second(steps.varint());
     const uint64_t end = file->size();
     const auto write_record = [&](std::string_view frame) {
       const RecordHeader header{static_cast<uint32_t>(frame.size()), first, second, checksum_of(frame)};

@@ -16,7 +16,7 @@ Definition sample_table() {
   Table table{.id = 1, .source_id = 1, .name = {"public", "item"}, .key = {3}, .logs_old_rows = true};
   for (const char* name : kNames) {
     const auto id = static_cast<ColumnId>(table.columns.size() + 1);
-    table.columns.push_back({.id = id, .source_id = id, .name = name, .kind = static_cast<ValueKind>(id - 1)});
+    table.columns.push_back({.id = id, .source_id = id, .name = name, .kind = static_cast<ValueKind>(id.value() - 1)});
   }
   table.columns.back().labels = {"sad", "glad"};
   table.indexes = {{"item_pkey", {3}, true}};

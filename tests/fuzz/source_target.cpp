@@ -68,7 +68,7 @@ void parse_pgoutput(std::string_view bytes) {
   PgOutput output(live, markers, recent, 1,
                   {"fanlog_hq", journal, polls, []() -> pg::Connection& { throw Unavailable("there is no source"); }});
   StreamedTransactions open(output, live.lane(), origin.folder.path(),
-                            [](const auto&) { return std::vector<uint64_t>(); });
+                            [](const auto&) { return std::vector<TransactionId>(); });
   for (ByteReader reader(bytes); !reader.done();) {
     open.read(reader.sized(), 1);
     while (open.is_replaying()) open.replay_one_message();

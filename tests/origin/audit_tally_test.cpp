@@ -13,7 +13,7 @@ TEST_CASE("one sink's large difference costs no sibling its rows") {
   AuditJob job{.range_count = kRanges};
   for (uint32_t range = 0; range < kRanges; ++range) {
     job.requests[0].ranges.push_back(range);
-    job.requests[range + 1].ranges = {range};
+    job.requests[SinkId(range + 1)].ranges = {range};
   }
   std::string all_rows;
   size_t answered_bytes = 0;

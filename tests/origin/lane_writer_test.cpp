@@ -8,7 +8,7 @@ namespace fanlog {
 namespace {
 
 struct Seen {
-  uint64_t transaction;
+  TransactionId transaction;
   TableId table;
   std::string row;
 
@@ -59,9 +59,9 @@ TEST_CASE("a lane gives back every committed change in order, and no other") {
   Lane lane;
   LaneWriter writer(FrameHeader{.epoch = 1}, lane.output());
   std::vector<Seen> expected;
-  for (uint64_t transaction = 1; transaction <= 60; ++transaction) {
+  for (TransactionId transaction = 1; transaction <= 60; ++transaction) {
     const size_t before = expected.size();
-    const std::string position(1, static_cast<char>(transaction));
+    const SourcePosition position{{static_cast<char>(transaction)}};
     writer.begin({.transaction = transaction, .source_position = position});
     for (auto left = random() % 6; left > 0; --left) {
       const Route& route = kRoutes[random() % kRoutes.size()];
@@ -90,15 +90,15 @@ TEST_CASE("a lane gives back every committed change in order, and no other") {
 TEST_CASE("small transactions share a frame") {
   Lane lane;
   LaneWriter writer(FrameHeader(), lane.output());
-  for (uint64_t transaction = 0; transaction < 100; ++transaction) {
+  for (TransactionId transaction = 0; transaction < 100; ++transaction) {
     writer.begin({.transaction = transaction});
     writer.put(kRoutes[0], {Operation::Insert, {}, "row"});
-    writer.commit("end");
+    writer.commit({"end"});
   }
   writer.flush();
   REQUIRE(lane.frames.size() == 1);
   CHECK(lane.frames[0].header().total_changes == 100);
-  CHECK(lane.frames[0].header().source_position == "end");
+  CHECK(lane.frames[0].header().source_position.bytes == "end");
 }
 
 TEST_CASE("a restart aborts the open transaction, whose position was never passed") {
@@ -108,7 +108,7 @@ TEST_CASE("a restart aborts the open transaction, whose position was never passe
   writer.put(kRoutes[0], {Operation::Insert, {}, std::string(3'000'000, 'x')});
   const LaneWriter restarted(Frame(lane.frames.back()), lane.output());
   CHECK(lane.frames.back().header().part == Part::Abort);
-  CHECK(restarted.source_position() == "a");
+  CHECK(restarted.source_position().bytes == "a");
   CHECK(lane.read().empty());
 }
 

@@ -84,7 +84,7 @@ TEST_CASE("a power cut loses no synced frame and leaves a lane that goes on") {
         test.queue->append(test.live.next(1 + random() % 1500));
         before.push_back(test.live);
         if (random() % 6 == 0) test.queue->sync_live();
-        if (random() % 9 == 0) test.queue->trim(kLiveLane, random() % test.live.count());
+        if (random() % 9 == 0) test.queue->trim(kLiveLane, FrameNumber(random() % test.live.count()));
         test.queue->tidy();
       }
       const LaneState promised = test.state();

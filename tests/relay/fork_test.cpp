@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 using Catch::Contains;
 
-FrameMaker fork_after(const Frame& last, const std::string& origin, uint64_t epoch) {
+FrameMaker fork_after(const Frame& last, const std::string& origin, Epoch epoch) {
   FrameHeader next = header_after(last);
   next.epoch = epoch;
   next.epoch_first = next.number;
@@ -52,7 +52,7 @@ class TwoOrigins : public Simulation {
              {"heir", {}}, {"east", {"heir"}}, {"hq", {"east"}}, {"west", {"heir"}}}) {
       wanted.nodes.at(name).parents["hq"] = parents;
     }
-    const uint64_t epoch = epoch_after_promotion(7);
+    const Epoch epoch = epoch_after_promotion(7);
     Topology running = file.topology;
     running.version = 1;
     const std::string document = sign_topology(promoted_version(running, wanted, "heir", epoch, true), key(kOperator));
@@ -162,10 +162,10 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
   start("hq");
   start("late");
   link::OriginRecovery& origin_recovery = protocol("hq").stream("hq").origin_recovery();
-  origin_recovery.recovery("");
+  origin_recovery.recover({});
   run_for(3s);
-  CHECK(origin_recovery.recovery("").is_done);
-  CHECK(origin_recovery.recovery("").checkpoint_copy == "scheme");
+  CHECK(origin_recovery.recover({}).is_done);
+  CHECK(origin_recovery.recover({}).checkpoint_copy == "scheme");
   REQUIRE(live.is_held_by(queue("hq"), 3));
   FrameMaker forked = fork_after(queue("hq").newest(kLiveLane).value(), "hq", epoch_after_recovery(7));
   queue("hq").append(forked.next());

@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 class RunningNode {
  public:
   RunningNode(const TopologyFile& file, const std::string& name) : node(file, name) {
-    node.on_request([](const ControlRequest& request) { return ControlReply{.frame = request.id + 1}; });
+    node.on_request([](const ControlRequest& request) { return ControlReply{.frame = FrameNumber(request.id + 1)}; });
     thread_ = std::thread([this] {
       node.run();
       ended = true;

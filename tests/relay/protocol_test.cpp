@@ -141,7 +141,7 @@ TEST_CASE_METHOD(Chain, "another history makes a relay start over, and gives its
   stop("hq");
   disk("hq").remove("/streams");
   start("hq");
-  live = FrameMaker(key("hq"), {.epoch = GENERATE(7U, 8U)});
+  live = FrameMaker(key("hq"), {.epoch = GENERATE(7, 8)});
   append(10, 50);
   run_for(2s);
   CHECK(queue("eu").state(kLiveLane)->next == 5);

@@ -205,7 +205,7 @@ TEST_CASE("following random changes gives the shape that starting anew does") {
   std::mt19937 random(1);
   TableId next_id = 1;
   for (int step = 0; step < 1000; ++step) {
-    const TableId id = random() % 4 == 0 ? next_id++ : next_id - random() % std::min<TableId>(next_id, 8);
+    const TableId id = random() % 4 == 0 ? next_id++ : next_id - random() % std::min<uint64_t>(next_id, 8);
     if (follower.catalog.tables().size() > 4 + random() % 8) {
       undefine(follower.catalog, follower.catalog.tables().begin()->first);
       follower.after({});
@@ -213,7 +213,7 @@ TEST_CASE("following random changes gives the shape that starting anew does") {
     }
     Table table = orders(id, std::string(1, static_cast<char>('a' + random() % 8)));
     if (random() % 3 == 0) table.name.schema = "other";
-    if (random() % 3 == 0) table.partition_of = id - std::min<TableId>(id, 1 + random() % 3);
+    if (random() % 3 == 0) table.partition_of = id - std::min<uint64_t>(id, 1 + random() % 3);
     follower.after({table});
   }
 }

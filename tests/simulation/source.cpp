@@ -12,7 +12,7 @@ void Source::resume(StreamQueue& queue) {
     const std::optional<LaneState> state = queue.state(id);
     // A lane that has ended may be deleted. Its sinks tell whether that was too early.
     if (!state && lane.has_ended() && lane.promised > 0) continue;
-    const FrameNumber next = state ? state->next : 0;
+    const FrameNumber next = state ? state->next : FrameNumber();
     trace_.expect(next >= lane.promised, "lost frame {} of lane {}, which was synced or sent", next, id);
     trace_.expect(next <= lane.frames.size(), "found frames in lane {} that were cut before", id);
     if (next > lane.frames.size()) return;
@@ -42,7 +42,7 @@ void Source::end_side_lanes(StreamQueue& queue) {
 void Source::append(StreamQueue& queue, LaneId id, bool ends_lane) {
   if (!queue.has_room(id)) return;
   Lane& lane = lanes_.at(id);
-  FrameHeader header{.epoch = 7, .lane = id, .number = lane.frames.size(), .addressees = lane.addressees};
+  FrameHeader header{.epoch = 7, .lane = id, .number = FrameNumber(lane.frames.size()), .addressees = lane.addressees};
   header.ends_lane = ends_lane;
   if (!lane.frames.empty()) {
     header.previous = lane.frames.back().hash();

@@ -35,7 +35,7 @@ class Source {
   // Checks that the frame is the one that was promised under its number, with all that `sinks` need.
   void check(const Frame& frame, LaneId lane, FrameNumber number, const Audience& sinks) const;
   const std::map<LaneId, Lane>& lanes() const { return lanes_; }
-  FrameNumber head() const { return lanes_.at(kLiveLane).frames.size(); }
+  FrameNumber head() const { return FrameNumber(lanes_.at(kLiveLane).frames.size()); }
 
  private:
   void append(StreamQueue& queue, LaneId id, bool ends_lane);

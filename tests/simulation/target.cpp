@@ -40,7 +40,7 @@ void Target::apply_lane(StreamQueue& queue, LaneId lane, unsigned limit) {
 void Target::on_frame_lost(StreamQueue& queue, LaneId lane, const std::string& why) {
   trace_.expect(allows_gaps_, "cannot read a frame, though nothing was evicted or destroyed: {}", why);
   readers_.erase(lane);
-  if (lane != kLiveLane) return queue.release(lane, UINT64_MAX);
+  if (lane != kLiveLane) return queue.release(lane, kNoFrame);
   trace_.note("fetches again: " + why);
   queue.fetch_again(applied_.at(lane));
 }
@@ -58,7 +58,7 @@ std::string Target::lacks() const {
   if (rejoining_) return "a frame to start from";
   for (const auto& [id, lane] : source_.lanes()) {
     if (id != kLiveLane && (allows_gaps_ || lost_lanes_.contains(id) || !intersects(lane.addressees, sinks_))) continue;
-    const FrameNumber applied = applied_.contains(id) ? applied_.at(id) : 0;
+    const FrameNumber applied = applied_.contains(id) ? applied_.at(id) : FrameNumber();
     if (applied != lane.frames.size()) return fmt::format("frame {} of lane {}", applied, id);
   }
   return {};

@@ -114,8 +114,8 @@ void World::on_error(const std::string& name, Node& node, const std::string& err
 
 void World::on_send(const std::string& from, const link::Message& message) {
   trace_.mix(link::encode(message));
-  if (const auto* piece = std::get_if<link::Piece>(&message.body); piece != nullptr && from == kOrigin) {
-    source.note_sent(piece->owner.value());
+  if (const auto* chunk = std::get_if<link::Chunk>(&message.body); chunk != nullptr && from == kOrigin) {
+    source.note_sent(chunk->owner.value());
   }
   if (const auto* progress = std::get_if<link::Progress>(&message.body)) {
     for (const link::LaneAck& ack : progress->lanes) {
@@ -135,7 +135,7 @@ void World::on_log(const std::string& name, std::string_view line) {
     allow_gaps(std::string(line.substr(kEvicting.size(), line.find(',') - kEvicting.size())));
   } else if (line.ends_with("giving the lane up") && may_give_up_lanes(nodes.at(name))) {
     ++counts["side lane given up"];
-    const LaneId lane = std::stoull(std::string(line.substr(line.find(kOfLane) + kOfLane.size())));
+    const LaneId lane(std::stoull(std::string(line.substr(line.find(kOfLane) + kOfLane.size()))));
     for (const std::string& each : beneath(name)) {
       if (nodes.at(each).target) nodes.at(each).target->allow_loss_of(lane);
     }

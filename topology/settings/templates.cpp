@@ -16,7 +16,6 @@ using Values = std::map<std::string, std::string>;
 
 // Of all nodes together, once their templates are in.
 constexpr size_t kMaxExpandedBytes = size_t{512} << 20U;
-constexpr size_t kNone = std::string_view::npos;
 
 struct Placeholder {
   size_t start;
@@ -27,11 +26,13 @@ struct Placeholder {
 // Other braces, as in the array '{{1,2},{3,4}}', are text.
 std::optional<Placeholder> next_placeholder(std::string_view text, size_t from) {
   constexpr std::string_view kLetters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
-  for (size_t start = text.find("{{", from); start != kNone; start = text.find("{{", start + 1)) {
+  for (size_t start = text.find("{{", from); start != std::string_view::npos; start = text.find("{{", start + 1)) {
     const size_t first = text.find_first_not_of(' ', start + 2);
     const size_t last = text.find_first_not_of(kLetters, first);
     const size_t close = text.find_first_not_of(' ', last);
-    if (close == kNone || last == first || kLetters.find(text[first]) < 10 || text.substr(close, 2) != "}}") continue;
+    if (close == std::string_view::npos || last == first || kLetters.find(text[first]) < 10 ||
+        text.substr(close, 2) != "}}")
+      continue;
     return Placeholder{start, close + 2, std::string(text.substr(first, last - first))};
   }
   return std::nullopt;

@@ -15,14 +15,26 @@ namespace {
 constexpr std::string_view kAuthorPrefix = R"({"by":)";
 
 ValueKind kind_of(const Json& column) {
-  static const std::map<std::string, ValueKind> builtin = {
-      {"bool", ValueKind::Boolean},        {"int2", ValueKind::Integer},        {"int4", ValueKind::Integer},
-      {"int8", ValueKind::Integer},        {"oid", ValueKind::Integer},         {"float4", ValueKind::Float32},
-      {"float8", ValueKind::Float64},      {"numeric", ValueKind::Decimal},     {"text", ValueKind::Text},
-      {"varchar", ValueKind::Text},        {"name", ValueKind::Text},           {"bpchar", ValueKind::PaddedText},
-      {"bytea", ValueKind::Bytes},         {"date", ValueKind::Date},           {"time", ValueKind::Time},
-      {"timestamp", ValueKind::Timestamp}, {"timestamptz", ValueKind::Instant}, {"uuid", ValueKind::Uuid},
-      {"json", ValueKind::Json},           {"jsonb", ValueKind::Json}};
+  static const std::map<std::string, ValueKind> builtin = {{"bool", ValueKind::Boolean},
+                                                           {"int2", ValueKind::Integer},
+                                                           {"int4", ValueKind::Integer},
+                                                           {"int8", ValueKind::Integer},
+                                                           {"oid", ValueKind::Integer},
+                                                           {"float4", ValueKind::Float32},
+                                                           {"float8", ValueKind::Float64},
+                                                           {"numeric", ValueKind::Decimal},
+                                                           {"text", ValueKind::Text},
+                                                           {"varchar", ValueKind::Text},
+                                                           {"name", ValueKind::Text},
+                                                           {"bpchar", ValueKind::PaddedText},
+                                                           {"bytea", ValueKind::Bytes},
+                                                           {"date", ValueKind::Date},
+                                                           {"time", ValueKind::Time},
+                                                           {"timestamp", ValueKind::Timestamp},
+                                                           {"timestamptz", ValueKind::UtcTimestamp},
+                                                           {"uuid", ValueKind::Uuid},
+                                                           {"json", ValueKind::Json},
+                                                           {"jsonb", ValueKind::Json}};
   if (column.contains("labels")) return ValueKind::Enum;
   const auto found = builtin.find(column.at("base").get<std::string>());
   return column.at("builtin").get<bool>() && found != builtin.end() ? found->second : ValueKind::Other;

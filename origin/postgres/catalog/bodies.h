@@ -20,7 +20,7 @@ using Json = nlohmann::json;
 
 // The transaction in which a definition enters the stream. Either may be 0 if it is not known.
 struct Authorship {
-  uint64_t transaction = 0;
+  TransactionId transaction = 0;
   uint64_t commit_lsn = 0;
 };
 

@@ -22,11 +22,11 @@ class CatalogJournal {
   static constexpr const char* kDoubt = "doubt";
 
   struct Commit {
-    uint64_t transaction = 0;
+    TransactionId transaction = 0;
     uint64_t lsn = 0;
   };
 
-  void note_event(const std::string& key, uint64_t transaction) {
+  void note_event(const std::string& key, TransactionId transaction) {
     const std::lock_guard lock(mutex_);
     entries_[key].transactions.insert(transaction);
   }
@@ -49,7 +49,7 @@ class CatalogJournal {
     const std::lock_guard lock(mutex_);
     std::set<std::string> newer;
     for (auto entry = entries_.begin(); entry != entries_.end();) {
-      std::erase_if(entry->second.transactions, [&](uint64_t transaction) { return snapshot.saw(transaction); });
+      std::erase_if(entry->second.transactions, [&](TransactionId transaction) { return snapshot.saw(transaction); });
       const bool is_newer = !entry->second.transactions.empty() || entry->second.looked_at >= begun;
       if (is_newer) newer.insert(entry->first);
       entry = is_newer ? std::next(entry) : entries_.erase(entry);
@@ -73,7 +73,7 @@ class CatalogJournal {
 
  private:
   struct Entry {
-    std::set<uint64_t> transactions;
+    std::set<TransactionId> transactions;
     Time looked_at;
   };
 

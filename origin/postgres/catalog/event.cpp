@@ -270,9 +270,9 @@ class EventReader {
   const Json& json_;
   const Catalog& known_;
   const EventPlace& place_;
-  uint64_t transaction_;
+  TransactionId transaction_;
   Authorship by_;
-  uint64_t first_unseen_ = UINT64_MAX;
+  TransactionId first_unseen_ = UINT64_MAX;
   std::set<uint64_t> running_;
   Event event_;
 };

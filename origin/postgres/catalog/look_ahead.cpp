@@ -192,7 +192,8 @@ bool is_unchanged(const Pair& pair) {
 // One look at all that a table's rows depend on.
 class Comparison {
  public:
-  Comparison(pg::Connection& source, const Catalog& known, const IdMap& ids, uint64_t transaction, Foresight& result)
+  Comparison(pg::Connection& source, const Catalog& known, const IdMap& ids, TransactionId transaction,
+             Foresight& result)
       : source_(source), known_(known), ids_(ids), by_{transaction, 0}, result_(result) {}
 
   void run(const Definition& definition, const RowShape& shape, const std::string& publication) {

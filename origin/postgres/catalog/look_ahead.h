@@ -44,7 +44,7 @@ struct Foresight {
 class LookAhead {
  public:
   // `transaction` is the row's.
-  LookAhead(pg::Connection& source, const Catalog& known, const IdMap& ids, uint64_t transaction)
+  LookAhead(pg::Connection& source, const Catalog& known, const IdMap& ids, TransactionId transaction)
       : source_(source), known_(known), ids_(ids), transaction_(transaction) {}
 
   // For a source without event triggers.
@@ -57,7 +57,7 @@ class LookAhead {
   pg::Connection& source_;
   const Catalog& known_;
   const IdMap& ids_;
-  uint64_t transaction_;
+  TransactionId transaction_;
 };
 
 bool has_droppable_unique_index(const Definition& table);

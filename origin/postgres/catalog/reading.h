@@ -50,7 +50,7 @@ void discard_torn_bodies(pg::Connection& source, Reading& reading);
 struct ReadingPlace {
   std::string publication;
   bool polls = false;
-  uint64_t transaction = 0;
+  TransactionId transaction = 0;
   uint64_t commit_lsn = 0;
   // Whether the stream knows more of one of its keys than the reading's snapshot did.
   std::function<bool(const std::string&)> is_newer = [](const std::string&) { return false; };

@@ -94,7 +94,7 @@ std::vector<std::string> only_in(const Shape& some, const Shape& others) {
 }  // namespace
 
 bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop,
-               const std::function<std::string()>& set_up) {
+               const std::function<SourcePosition()>& set_up) {
   const std::shared_ptr<const ActiveTopology> active_topology = shared.node.active_topology();
   const NodeSpec& self = active_topology->topology.node(shared.name);
   if (self.predecessors.empty()) return false;
@@ -159,7 +159,7 @@ ControlReply examine_successor(pg::Connection& database, const std::string& name
   }
   database.execute("begin");
   catalog::install(database, catalog::Triggers::NotNeeded);
-  const catalog::Succession succession = succession_of(database, catalog, promotions_before(UINT64_MAX));
+  const catalog::Succession succession = succession_of(database, catalog, promotions_before(Epoch(UINT64_MAX)));
   database.execute("rollback");
 
   Catalog own = catalog;

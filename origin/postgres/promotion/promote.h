@@ -12,7 +12,7 @@ namespace fanlog {
 // Makes the sink's database the source, and forks the stream where that stands. `set_up` makes the slot and returns its
 // position. False if the database holds no sink's position.
 bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop,
-               const std::function<std::string()>& set_up);
+               const std::function<SourcePosition()>& set_up);
 
 // Lets applications write, if a takeover has yet to do so.
 void finish_takeover(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop);

@@ -22,7 +22,7 @@ class TableReader {
   struct Range {
     Snapshot snapshot;
     // A source position after every transaction that the snapshot saw.
-    std::string anchor;
+    SourcePosition anchor;
     uint64_t rows_expected = 0;
     uint64_t table_bytes = 0;
     // Whether the table is worth more than one range.

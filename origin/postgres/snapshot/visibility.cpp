@@ -31,7 +31,7 @@ void await(const std::function<std::string()>& hindrance, const std::stop_token&
 
 // A role that may not see what another role's session waits for must assume that it waits for a standby. Any such
 // session may also be committing any prepared transaction.
-std::string hidden_commits(pg::Connection& source, uint64_t known_from) {
+std::string hidden_commits(pg::Connection& source, TransactionId known_from) {
   const pg::Result open = source.execute(R"(
     with hidden as (
       select pid, backend_xid from pg_stat_activity
@@ -43,7 +43,7 @@ std::string hidden_commits(pg::Connection& source, uint64_t known_from) {
     where database = current_database() and exists (table hidden))");
   std::vector<std::string> suspects;
   for (int row = 0; row < open.rows(); ++row) {
-    const uint64_t transaction = widen_transaction(static_cast<uint32_t>(open.integer(row)), known_from);
+    const TransactionId transaction = widen_transaction(static_cast<uint32_t>(open.integer(row)), known_from);
     if (transaction < known_from) suspects.push_back(open.string(row, 1));
   }
   if (suspects.empty()) return "";
@@ -89,29 +89,29 @@ Snapshot current_snapshot(pg::Connection& source) {
   return snapshot;
 }
 
-uint64_t next_transaction(pg::Connection& source) {
+TransactionId next_transaction(pg::Connection& source) {
   return static_cast<uint64_t>(
       source.execute("select id::text::int8 + age(xid(id)) from pg_snapshot_xmax(pg_current_snapshot()) id").integer());
 }
 
-std::vector<uint64_t> aborted_among(pg::Connection& source, const std::vector<uint64_t>& transactions) {
+std::vector<TransactionId> aborted_among(pg::Connection& source, const std::vector<TransactionId>& transactions) {
   const pg::Result rows = source.execute("select id from unnest($1::xid8[]) id where pg_xact_status(id) = 'aborted'",
                                          {fmt::format("{{{}}}", fmt::join(transactions, ","))});
-  std::vector<uint64_t> aborted;
+  std::vector<TransactionId> aborted;
   for (int row = 0; row < rows.rows(); ++row) aborted.push_back(static_cast<uint64_t>(rows.integer(row)));
   return aborted;
 }
 
 void await_visible_commits(pg::Connection& source, const RecentCommits& recent, const std::stop_token& stop) {
-  std::vector<uint64_t> unseen = recent.list();
+  std::vector<TransactionId> unseen = recent.list();
   // The list lacks commits from before this run of the origin. Only a wait for a standby keeps one invisible for long.
-  const uint64_t known_from = recent.complete_from();
+  const TransactionId known_from = recent.complete_from();
   await([&] { return hidden_commits(source, known_from); }, stop);
   await_standby_waiters(source, stop);
   await(
       [&]() -> std::string {
         const Snapshot snapshot = current_snapshot(source);
-        std::erase_if(unseen, [&](uint64_t transaction) { return snapshot.saw(transaction); });
+        std::erase_if(unseen, [&](TransactionId transaction) { return snapshot.saw(transaction); });
         return unseen.empty() ? "" : "commits that the source has logged and does not show yet";
       },
       stop);

@@ -34,7 +34,7 @@ bool identifies_rows(const PgOutput::Relation& relation, const Table& table) {
 
 void PgOutput::resume_at(Lsn confirmed) {
   const Lsn last_commit = last_commit_of(live_.lane().source_position());
-  awaited_commit_ = last_commit > confirmed ? last_commit : 0;
+  awaited_commit_ = last_commit > confirmed ? last_commit : Lsn();
 }
 
 void PgOutput::require_same_history(bool same) const {
@@ -87,11 +87,11 @@ void PgOutput::read_replayed(uint8_t kind, ByteReader message, Relations& descri
   relations_.swap(described);
 }
 
-std::string PgOutput::position_after(Lsn end, bool is_in_every_read) const {
+SourcePosition PgOutput::position_after(Lsn end, bool is_in_every_read) const {
   return to_source_position(end, is_in_every_read ? end : last_commit_of(live_.lane().source_position()));
 }
 
-uint64_t PgOutput::widen(uint32_t transaction) const { return widen_transaction(transaction, transaction_); }
+TransactionId PgOutput::widen(uint32_t transaction) const { return widen_transaction(transaction, transaction_); }
 
 void PgOutput::read(uint8_t kind, ByteReader reader) {
   if (skipping_ && kind != 'R' && kind != 'C') return;
@@ -216,7 +216,7 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
   }
   if (field < named.size()) return doubt(id, fmt::format("its rows have the unknown column {}", named[field].name));
   if (!identifies_rows(relation, *table)) return doubt(id, "its replica identity is another");
-  relation.respelt_at = catalog::respelt_at(*definition);
+  relation.respelt_at = Lsn(catalog::respelt_at(*definition));
   last_name_rewrite_ = std::max(last_name_rewrite_, relation.respelt_at);
   relation.router = &live_.router(id);
 }
@@ -272,7 +272,7 @@ void PgOutput::doubt(TableId table, std::string_view reason) {
 void PgOutput::put_scheme_change(const SchemeChange& change) {
   if (change.marks_catalog_stale) access_.journal.note_event(CatalogJournal::kDoubt, transaction_);
   for (const Definition& definition : change.change.defined) {
-    last_name_rewrite_ = std::max(last_name_rewrite_, catalog::respelt_at(definition));
+    last_name_rewrite_ = std::max(last_name_rewrite_, Lsn(catalog::respelt_at(definition)));
   }
   has_output_ = true;
   live_.put_event(change);

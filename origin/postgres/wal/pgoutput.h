@@ -72,7 +72,8 @@ class PgOutput {
   using Relations = std::unordered_map<uint32_t, Relation>;
 
   // `recent_transaction` is any 64-bit id of about this time, as messages hold only the low half of theirs.
-  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, uint64_t recent_transaction, CatalogAccess access)
+  PgOutput(LiveWriter& live, Markers& markers, RecentCommits& recent, TransactionId recent_transaction,
+           CatalogAccess access)
       : live_(live),
         markers_(markers),
         recent_(recent),
@@ -98,7 +99,7 @@ class PgOutput {
   void note_row(Lsn lsn) { first_row_ = first_row_ == 0 ? lsn : first_row_; }
   // Whether a transaction whose first row is there may have rows in a spelling that the stream has left behind.
   bool is_before_name_rewrite(Lsn first_row) const { return first_row != 0 && first_row < last_name_rewrite_; }
-  uint64_t widen(uint32_t transaction) const;
+  TransactionId widen(uint32_t transaction) const;
   // Between transactions: the source has sent every commit before `lsn`.
   void advance(Lsn lsn);
   bool is_checking_history() const { return awaited_commit_ != 0; }
@@ -109,7 +110,7 @@ class PgOutput {
   void require_same_history(bool same) const;
   Commit read_begin(ByteReader message);
   void begin(ByteReader message, bool is_in_every_read);
-  std::string position_after(Lsn end, bool is_in_every_read) const;
+  SourcePosition position_after(Lsn end, bool is_in_every_read) const;
   void commit(ByteReader message);
   void describe(ByteReader message);
   void refuse_if_early() const;
@@ -134,7 +135,7 @@ class PgOutput {
   catalog::IdMap ids_;
   Relations relations_;
   bool early_ = false;
-  uint64_t transaction_;
+  TransactionId transaction_;
   // Of the open transaction. The first is 0 if it is not known.
   Lsn first_row_ = 0;
   Lsn commit_lsn_ = 0;

@@ -7,7 +7,7 @@
 namespace fanlog {
 namespace {
 
-constexpr Lsn kWorthSecondPass = Lsn{16} << 20U;
+constexpr uint64_t kWorthSecondPass = uint64_t{16} << 20U;
 
 }  // namespace
 

@@ -73,7 +73,7 @@ void halt_at_row(OriginShared& shared, pg::Connection& source, const UnsendableR
     const std::optional<uint64_t> order = await_skip(shared, position, stop);
     if (!order) return;
     const SchemeChange change = change_in_place_of(row, live.scheme());
-    const uint64_t transaction = widen_transaction(row.transaction, shared.recent_commits.complete_from());
+    const TransactionId transaction = widen_transaction(row.transaction, shared.recent_commits.complete_from());
     shared.recent_commits.add(transaction);
     // A reading of the catalog from before the commit must not end the doubt.
     if (change.marks_catalog_stale) shared.journal.note_event(CatalogJournal::kDoubt, transaction);

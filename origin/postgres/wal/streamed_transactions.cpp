@@ -48,7 +48,7 @@ StreamedTransactions::Open& StreamedTransactions::find(uint32_t transaction) {
 void StreamedTransactions::start_block(ByteReader message) {
   const auto transaction = message.big_endian<uint32_t>();
   if (message.byte() != 0) {
-    const uint64_t id = decoder_.widen(transaction);
+    const TransactionId id = decoder_.widen(transaction);
     if (!open_.emplace(transaction, Open{.id = id, .spool = Spool(folder_)}).second) {
       throw Error("the source began transaction {} twice", transaction);
     }
@@ -104,7 +104,7 @@ void StreamedTransactions::abort(ByteReader message) {
 // The source reports a rollback only if it has noted that it sent the subtransaction. PostgreSQL 15 fails to note that
 // for a large one that it sent from its spill files, as after a restart of the read. Its record of commits decides.
 void StreamedTransactions::find_unreported_aborts(Open& open) const {
-  std::vector<uint64_t> asked;
+  std::vector<TransactionId> asked;
   for (size_t i = 0; i < open.subtransactions.size(); ++i) {
     asked.push_back(decoder_.widen(open.subtransactions[i]));
     if (asked.size() < kSubtransactionsInOneQuestion && i + 1 < open.subtransactions.size()) continue;

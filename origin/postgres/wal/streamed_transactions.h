@@ -21,7 +21,7 @@ namespace fanlog {
 class StreamedTransactions {
  public:
   // Gives those of the subtransactions that the source has rolled back.
-  using FindAborted = std::function<std::vector<uint64_t>(const std::vector<uint64_t>&)>;
+  using FindAborted = std::function<std::vector<TransactionId>(const std::vector<TransactionId>&)>;
 
   StreamedTransactions(PgOutput& decoder, LaneWriter& lane, std::filesystem::path folder, FindAborted find_aborted)
       : decoder_(decoder), lane_(lane), folder_(std::move(folder)), find_aborted_(std::move(find_aborted)) {}
@@ -39,7 +39,7 @@ class StreamedTransactions {
 
  private:
   struct Open {
-    uint64_t id = 0;
+    TransactionId id = 0;
     Spool spool;
     PgOutput::Relations described;
     // Those that have messages, with repeats, and those that were rolled back.

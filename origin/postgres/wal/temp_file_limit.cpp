@@ -8,7 +8,7 @@ namespace {
 // The file is mostly smaller than its log, and about four times as large for the narrowest rows from COPY.
 constexpr uint64_t kFileBytesForLogByte = 6;
 constexpr uint64_t kLargestFile = uint64_t{4} << 30U;
-constexpr Lsn kSampleBytes = Lsn{256} << 10U;
+constexpr uint64_t kSampleBytes = uint64_t{256} << 10U;
 
 // Hosted services give the right in ways of their own, so only trying tells. The handler keeps a refusal out of the
 // server's log.
@@ -29,11 +29,11 @@ bool has_temp_file_limit(pg::Connection& source) {
       .boolean();
 }
 
-void limit_temp_files(pg::Connection& source, Lsn log_bytes) {
+void limit_temp_files(pg::Connection& source, uint64_t log_bytes) {
   source.execute(try_to_set_limit(std::min(kLargestFile, kFileBytesForLogByte * log_bytes)));
 }
 
-bool sample_outgrows_its_log(pg::Connection& source, const std::string& slot, Lsn position, Lsn redecoding) {
+bool sample_outgrows_its_log(pg::Connection& source, const std::string& slot, Lsn position, uint64_t redecoding) {
   const pg::Result sample = source.execute(R"(
     select coalesce(sum(length(data)), 0)
     from pg_logical_slot_peek_binary_changes($1::text::name, $2, null, 'proto_version', '2', 'publication_names', $1))",

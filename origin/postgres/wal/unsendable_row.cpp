@@ -44,11 +44,11 @@ std::optional<Lsn> unsendable_row_at(const pg::SqlError& refusal) {
   if (!is_about_encoding(refusal) && !is_about_size(refusal)) return std::nullopt;
   if (slash == std::string_view::npos || context.find("pgoutput") == std::string_view::npos) return std::nullopt;
   const std::string_view before = context.substr(0, slash);
-  Lsn high = 0;
-  Lsn low = 0;
+  uint64_t high = 0;
+  uint64_t low = 0;
   std::from_chars(before.begin() + (before.find_last_not_of("0123456789ABCDEF") + 1), before.end(), high, 16);
   std::from_chars(context.begin() + slash + 1, context.end(), low, 16);
-  return (high << 32U) | low;
+  return Lsn((high << 32U) | low);
 }
 
 UnsendableRow examine_row(const pg::SqlError& refusal, pg::Connection walsender, Lsn until) {

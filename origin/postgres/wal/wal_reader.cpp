@@ -19,23 +19,23 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Lsn kMiB = Lsn{1} << 20U;
-constexpr Lsn kBacklogForBulk = 4 * kMiB;
+constexpr uint64_t kMiB = uint64_t{1} << 20U;
+constexpr uint64_t kBacklogForBulk = 4 * kMiB;
 // Leaving the walsender costs a second decoding, so it takes more than that to do so.
-constexpr Lsn kBacklogToLeaveStream = 64 * kMiB;
+constexpr uint64_t kBacklogToLeaveStream = 64 * kMiB;
 // It also voids the open transactions, which have travelled for nothing.
-constexpr Lsn kBacklogToLeaveOpenTransactions = 512 * kMiB;
-constexpr Lsn kFirstStretch = 32 * kMiB;
+constexpr uint64_t kBacklogToLeaveOpenTransactions = 512 * kMiB;
+constexpr uint64_t kFirstStretch = 32 * kMiB;
 // The source builds a stretch's whole result in a temporary file.
-constexpr Lsn kLongestStretch = 512 * kMiB;
+constexpr uint64_t kLongestStretch = 512 * kMiB;
 // A transaction that a stretch cuts is decoded again.
 constexpr uint64_t kTransactionsInStretch = 256;
-constexpr Lsn kLongestRedecoding = 1024 * kMiB;
+constexpr uint64_t kLongestRedecoding = 1024 * kMiB;
 // A bulk read hands over nothing until its end. So that sinks have work meanwhile, this part of a backlog of large
 // transactions is read first, and then once more with the rest.
-constexpr Lsn kHeadsInBacklog = 3;
+constexpr uint64_t kHeadsInBacklog = 3;
 // Of a backlog up to this size, half is read first, and sinks apply that while the source decodes the rest.
-constexpr Lsn kLongestHalvedBacklog = 256 * kMiB;
+constexpr uint64_t kLongestHalvedBacklog = 256 * kMiB;
 constexpr size_t kCopyHeaderBytes = 19;
 
 }  // namespace
@@ -83,7 +83,7 @@ void WalReader::meet_unsendable_row(const pg::SqlError& refusal) {
   halt_at_row(shared_, source_, row, stop_);
 }
 
-Lsn WalReader::plan_bulk_read(Lsn least_backlog) {
+Lsn WalReader::plan_bulk_read(uint64_t least_backlog) {
   const Lsn end = flushed_lsn(source_);
   const Lsn read = std::max(position(), decoded_);
   shared_.status.set_progress(read, end);
@@ -97,12 +97,12 @@ Lsn WalReader::plan_bulk_read(Lsn least_backlog) {
     may_read_in_bulk_ = false;
     return 0;
   }
-  const Lsn redecoding = position() - std::min(position(), slot->restart);
+  const uint64_t redecoding = position() - std::min(position(), slot->restart);
   if (redecoding > kLongestRedecoding || redecoding > 16 * (end - position())) return 0;
-  const Lsn mean_transaction = (end - std::min(end, slot->restart)) / slot->transactions;
-  const Lsn backlog = end - position();
+  const uint64_t mean_transaction = (end - std::min(end, slot->restart)) / slot->transactions;
+  const uint64_t backlog = end - position();
   reads_head_first_ = stretch_ == 0 && backlog > kFirstStretch * 3 / 2 && redecoding < backlog / 4;
-  const Lsn grown = stretch_ == 0 && backlog <= kLongestHalvedBacklog ? backlog / 2 : stretch_ * 4;
+  const uint64_t grown = stretch_ == 0 && backlog <= kLongestHalvedBacklog ? backlog / 2 : stretch_ * 4;
   stretch_ = std::clamp(std::max({grown, redecoding * 2, mean_transaction * kTransactionsInStretch}), kFirstStretch,
                         kLongestStretch);
   // A short rest is not worth a call of its own.
@@ -126,7 +126,7 @@ pg::Connection& WalReader::second() {
 
 void WalReader::begin_reading() {
   open_.emplace(decoder_, live_.lane(), shared_.folder,
-                [this](const std::vector<uint64_t>& asked) { return aborted_among(second(), asked); });
+                [this](const std::vector<TransactionId>& asked) { return aborted_among(second(), asked); });
 }
 
 void WalReader::end_reading() {
@@ -258,15 +258,15 @@ size_t WalReader::read_messages(pg::Connection& walsender) {
 }
 
 void WalReader::sync_and_confirm(pg::Connection& walsender, bool with_idle_progress, bool due) {
-  std::string synced = live_.sync();
+  SourcePosition synced = live_.sync();
   if (with_idle_progress && to_lsn(synced) < position() && is_at_rest()) {
     // The slot never passes the newest frame, so a slot that has done so has been read by someone else.
     live_.lane().mark();
     synced = live_.sync();
   }
-  const std::string copied = shared_.copies.pass(live_.lane().next_frame(), synced);
+  const SourcePosition copied = shared_.copies.pass(live_.lane().next_frame(), synced);
   // Until the history is known to be the same, the slot stays where it can show that.
-  const Lsn confirmed = decoder_.is_checking_history() || copied.empty() ? 0 : to_lsn(copied);
+  const Lsn confirmed = decoder_.is_checking_history() || copied.empty() ? Lsn() : to_lsn(copied);
   const bool needs_others = shared_.copies.needs_others();
   if (confirmed == std::exchange(confirmed_, confirmed) && needs_others && !due) return;
   std::string answer = "r";

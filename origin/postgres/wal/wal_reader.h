@@ -29,7 +29,7 @@ class WalReader {
  private:
   Lsn position() const { return to_lsn(live_.lane().source_position()); }
   // The end of the next stretch if a bulk read would pay, else 0.
-  Lsn plan_bulk_read(Lsn least_backlog);
+  Lsn plan_bulk_read(uint64_t least_backlog);
   void read_bulk(Lsn until);
   void peek(Lsn until, RepeatedHead& head);
   std::string decoding_memory() const;
@@ -72,11 +72,11 @@ class WalReader {
   // The backlog before this is too large for a temporary file.
   Lsn streams_until_ = 0;
   // How much of the log before the planned stretch is decoded again.
-  Lsn redecoding_ = 0;
+  uint64_t redecoding_ = 0;
   bool left_open_ = false;
   bool stretch_reaches_end_ = false;
   bool reads_head_first_ = false;
-  Lsn stretch_ = 0;
+  uint64_t stretch_ = 0;
 };
 
 }  // namespace fanlog

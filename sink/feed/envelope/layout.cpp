@@ -69,7 +69,7 @@ std::string encode_layout(const Layout& layout) {
 
 Layout decode_layout(std::string_view bytes) {
   ByteReader in(bytes);
-  Layout layout{in.varint(), {std::string(in.sized()), std::string(in.sized())}};
+  Layout layout{TableId(in.varint()), {std::string(in.sized()), std::string(in.sized())}};
   for (uint64_t left = in.varint(); left > 0; --left) {
     Field field{static_cast<ColumnId>(in.varint()),
                 std::string(in.sized()),

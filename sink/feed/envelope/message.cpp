@@ -29,7 +29,7 @@ void Composer::put_change(Channel& channel, const Layout& layout, const Position
     source_.is_change = true;
     source_.index = 0;
     source_.transaction = static_cast<int64_t>(commit.transaction);
-    source_.lsn = static_cast<int64_t>(ByteReader(commit.source_position).big_endian<uint64_t>());
+    source_.lsn = static_cast<int64_t>(ByteReader(commit.source_position.bytes).big_endian<uint64_t>());
     source_.committed_at = commit.time;
     source_.sent_at = microseconds_since_1970();
   }

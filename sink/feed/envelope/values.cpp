@@ -86,11 +86,11 @@ class TimeText {
 
 Form form_of(ValueKind kind) {
   static const std::map<ValueKind, Form> forms = {
-      {ValueKind::Boolean, Form::Boolean}, {ValueKind::Integer, Form::Int64},
-      {ValueKind::Float32, Form::Float32}, {ValueKind::Float64, Form::Float64},
-      {ValueKind::Bytes, Form::Bytes},     {ValueKind::Date, Form::Date},
-      {ValueKind::Time, Form::Time},       {ValueKind::Timestamp, Form::Timestamp},
-      {ValueKind::Instant, Form::Instant}};
+      {ValueKind::Boolean, Form::Boolean},     {ValueKind::Integer, Form::Int64},
+      {ValueKind::Float32, Form::Float32},     {ValueKind::Float64, Form::Float64},
+      {ValueKind::Bytes, Form::Bytes},         {ValueKind::Date, Form::Date},
+      {ValueKind::Time, Form::Time},           {ValueKind::Timestamp, Form::Timestamp},
+      {ValueKind::UtcTimestamp, Form::Instant}};
   const auto found = forms.find(kind);
   return found == forms.end() ? Form::Text : found->second;
 }

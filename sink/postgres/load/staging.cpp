@@ -65,7 +65,7 @@ Staging::Staging(Connection& connection, const std::string& sink) : prefix_("loa
       {prefix_});
   for (int row = 0; row < found.rows(); ++row) {
     const std::string name = found.string(row);
-    names_[std::strtoull(name.c_str() + prefix_.size(), nullptr, 10)] = name;
+    names_[TableId(std::strtoull(name.c_str() + prefix_.size(), nullptr, 10))] = name;
   }
 }
 

@@ -27,7 +27,7 @@ void run_steps(SmallTree& small, Generator& generator, uint32_t seed) {
   require_copies_equal_or_halt(small);
 }
 
-void run_seed(uint32_t seed) {
+void run_generated_script(uint32_t seed) {
   SmallTree small;
   Generator generator(small.source, seed);
   try {
@@ -40,10 +40,10 @@ void run_seed(uint32_t seed) {
 }
 
 TEST_CASE("generated DDL and DML leave the copies equal", "[generator]") {
-  for_each_seed(chosen_seeds("1-8"), run_seed);
+  for_each_seed(chosen_seeds("1-8"), run_generated_script);
 }
 
-TEST_CASE("more generated DDL and DML", "[slow]") { for_each_seed("9-40", run_seed); }
+TEST_CASE("more generated DDL and DML", "[slow]") { for_each_seed("9-40", run_generated_script); }
 
 }  // namespace
 }  // namespace fanlog::test

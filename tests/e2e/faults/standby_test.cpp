@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kJournal = "CREATE TABLE journal (n int); INSERT INTO journal VALUES (0)";
+constexpr const char* kJournalTable = "CREATE TABLE journal (n int); INSERT INTO journal VALUES (0)";
 
 TEST_CASE_METHOD(SmallTree, "a standby takes over each kind of node, at whichever address it can bind", "[standby]") {
   Runbook runbook(tree, "recovery.md", "Standby nodes");
@@ -23,7 +23,7 @@ TEST_CASE_METHOD(SmallTree, "a standby takes over each kind of node, at whicheve
   std::optional<Proxy> other_host(std::in_place);
   tree.node("hub").place =
       fmt::format("address = ['127.0.0.1:{}', '127.0.0.1:{}']\n", other_host->front(), free_port());
-  start_with(kJournal);
+  start_with(kJournalTable);
   const std::string versions = row_versions(pg, "journal");
   CHECK(contains(tree.call({"run", "hq"}).err, "--standby"));
 
@@ -66,7 +66,7 @@ TEST_CASE_METHOD(SmallTree, "a standby takes over each kind of node, at whicheve
 // A source with a physical standby, and a sink.
 struct FailoverTree {
   FailoverTree() {
-    source.sql(kJournal);
+    source.sql(kJournalTable);
     tree.add_origin("hq", fmt::format("postgresql://postgres@127.0.0.1:{},127.0.0.1:{}/{}", standby.port(),
                                       primary.port(), source.name()));
     tree.add_sink("pg", "hq", pg.url());

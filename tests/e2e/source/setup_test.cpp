@@ -12,11 +12,11 @@ namespace {
 
 using Catch::Contains;
 
-constexpr const char* kTables = "CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (id int PRIMARY KEY);";
+constexpr const char* kTwoTables = "CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (id int PRIMARY KEY);";
 constexpr const char* kRows = "INSERT INTO a VALUES (1,'x'), (2,'y'); INSERT INTO b VALUES (1);";
 
 struct TwoTables : SmallTree {
-  TwoTables() { source.sql(std::string(kTables) + kRows); }
+  TwoTables() { source.sql(std::string(kTwoTables) + kRows); }
 
   void start() {
     tree.start();
@@ -30,7 +30,7 @@ struct TwoTables : SmallTree {
 };
 
 TEST_CASE_METHOD(TwoTables, "empty tables that exist on a target are used", "[setup]") {
-  on_both_targets(kTables);
+  on_both_targets(kTwoTables);
   const std::string table = pg.sql("SELECT 'a'::regclass::oid");
   start();
   require_copies_equal();
@@ -38,7 +38,7 @@ TEST_CASE_METHOD(TwoTables, "empty tables that exist on a target are used", "[se
 }
 
 TEST_CASE_METHOD(TwoTables, "a table that holds rows is refused until reload", "[setup]") {
-  on_both_targets(std::string(kTables) + "INSERT INTO a VALUES (7,'precious')");
+  on_both_targets(std::string(kTwoTables) + "INSERT INTO a VALUES (7,'precious')");
   tree.start();
   for (const char* sink : {"pg", "lite"}) tree.await_error(sink, "reload");
   REQUIRE(tree.call({"wait", "--timeout", "1s"}).status == 1);
@@ -95,7 +95,7 @@ TEST_CASE_METHOD(TwoTables, "row security hides no row from a load in silence", 
 TEST_CASE("a source without logical decoding gets advice that works", "[setup]") {
   PostgresServer sources("wal_level = replica");
   SmallTree small(sources);
-  small.source.sql(std::string(kTables) + kRows);
+  small.source.sql(std::string(kTwoTables) + kRows);
   small.tree.start();
   const Outcome check = small.tree.call({"check"});
   REQUIRE(check.status == 1);
@@ -125,7 +125,7 @@ TEST_CASE_METHOD(TwoTables, "a role without privileges gets advice that works", 
 
 TEST_CASE_METHOD(TwoTables, "two origins share a relay and a database", "[setup]") {
   const ScratchDatabase depot(PostgresServer::shared());
-  depot.sql(std::string(kTables) + "INSERT INTO a VALUES (1,'depot')");
+  depot.sql(std::string(kTwoTables) + "INSERT INTO a VALUES (1,'depot')");
   tree.add_origin("depot", depot.url());
   tree.node("hub").from = R"({ hq = "hq", depot = "depot" })";
   tree.node("pg").from = tree.node("lite").from = R"({ hq = "hub" })";

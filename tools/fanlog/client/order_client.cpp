@@ -19,7 +19,9 @@ std::vector<std::string> qualified(std::vector<std::string> tables) {
 }
 
 std::optional<Position> parse_position(std::string_view text) {
-  Position position;
+  uint64_t epoch = 0;
+  uint64_t frame = 0;
+  uint32_t commit = 0;
   const char* at = text.data();
   const char* end = at + text.size();
   const auto read = [&](auto& number, int base, bool is_last) {
@@ -28,9 +30,8 @@ std::optional<Position> parse_position(std::string_view text) {
     at = stop + 1;
     return true;
   };
-  const bool is_whole =
-      read(position.epoch, 16, false) && read(position.frame, 10, false) && read(position.commit, 10, true);
-  return is_whole ? std::optional(position) : std::nullopt;
+  const bool is_whole = read(epoch, 16, false) && read(frame, 10, false) && read(commit, 10, true);
+  return is_whole ? std::optional(Position{Epoch(epoch), FrameNumber(frame), commit}) : std::nullopt;
 }
 
 OrderClient::OrderClient(const std::filesystem::path& config, std::chrono::milliseconds timeout)
@@ -115,7 +116,7 @@ void OrderClient::await_present_stream(const std::string& sink) {
     ClusterStatus cluster(board_);
     cluster.ask({origin});
     if (!cluster.is_reachable(sink, stream) || !cluster.is_reachable(origin, stream)) return;
-    const uint64_t epoch = cluster.report(sink, stream)->received_epoch;
+    const Epoch epoch = cluster.report(sink, stream)->received_epoch;
     const auto now = std::chrono::steady_clock::now();
     if (epoch == 0 && !empty_until) empty_until = now + kPatienceWithEmptyQueue;
     if (epoch == 0 ? now > *empty_until : epoch == cluster.report(origin, stream)->received_epoch) return;

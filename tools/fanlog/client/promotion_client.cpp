@@ -44,7 +44,7 @@ std::optional<Holder> holder_for_sink(PromotionClient& desk, const std::string& 
 }
 
 Holder find_best_holder(PromotionClient& desk) {
-  const std::optional<Holder> own = holder_for_sink(desk, desk.sink, UINT64_MAX);
+  const std::optional<Holder> own = holder_for_sink(desk, desk.sink, kNoFrame);
   if (!own) throw Error("{} has no frames of the stream. See `fanlog status`.", desk.sink);
   Holder best = *own;
   std::map<std::string, FrameNumber> passed_over;
@@ -135,9 +135,9 @@ const NodeReport* PromotionClient::first_report(const std::string& node) const {
   return answer == answers_.end() ? nullptr : own_report(answer->second.reply, node, stream);
 }
 
-uint64_t PromotionClient::latest_epoch() const {
-  uint64_t latest = first_report(sink)->role.epoch;
-  const auto consider = [&](uint64_t epoch) {
+Epoch PromotionClient::latest_epoch() const {
+  Epoch latest = first_report(sink)->role.epoch;
+  const auto consider = [&](Epoch epoch) {
     if (is_same_stream(epoch, latest)) latest = std::max(latest, epoch);
   };
   consider(running.origin_of(stream).promoted_at());

@@ -18,7 +18,7 @@ class PromotionClient {
   // What `node` said of itself at that first look. Null if it was silent.
   const NodeReport* first_report(const std::string& node) const;
   // The latest epoch of the stream that any node has mentioned.
-  uint64_t latest_epoch() const;
+  Epoch latest_epoch() const;
 
   // Throws an Error if the node refuses or is silent.
   ControlReply ask(const std::string& node, ControlRequest request);

@@ -14,9 +14,9 @@ namespace {
 using Kind = ControlRequest::Kind;
 using Answers = std::map<std::string, Answer>;
 
-class Activation {
+class ActivateCommand {
  public:
-  Activation(const TopologyFile& file, const ActivateOptions& options)
+  ActivateCommand(const TopologyFile& file, const ActivateOptions& options)
       : file_(file),
         dry_run_(options.dry_run),
         deadline_(std::chrono::steady_clock::now() + options.timeout),
@@ -138,7 +138,7 @@ class Activation {
 int activate_command(const ActivateOptions& options) {
   const TopologyFile file = read_topology_file(options.config);
   for (const std::string& warning : file.warnings) remark("warning: {}", warning);
-  return Activation(file, options).run();
+  return ActivateCommand(file, options).run();
 }
 
 }  // namespace fanlog

@@ -48,7 +48,7 @@ class Promotion {
     show_plan(wanted);
 
     if (forced_) gather_newest_changes(desk_, options_.dry_run);
-    const uint64_t epoch = epoch_after_promotion(desk_.latest_epoch());
+    const Epoch epoch = epoch_after_promotion(desk_.latest_epoch());
     const std::string document =
         sign_topology(promoted_version(desk_.running, wanted, sink_, epoch, forced_), desk_.board.operator_key());
     if (options_.dry_run) {
@@ -185,7 +185,7 @@ class Promotion {
     if (chown(path.c_str(), old.st_uid, old.st_gid) != 0) remark("warning: {} has a new owner.", path.string());
   }
 
-  void await_capture(uint64_t epoch) {
+  void await_capture(Epoch epoch) {
     desk_.await(sink_, [&](const NodeReport& report) {
       return report.role.epoch >= epoch && captures(&report) ? "" : "is the origin, but does not capture yet";
     });

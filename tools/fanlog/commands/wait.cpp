@@ -16,14 +16,14 @@ using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
 
 // A sink that is starting along with the others looks like one that is offline, but not for this long.
-constexpr Steady::duration kTimeToShowUp = 5s;
+constexpr Steady::duration kTimeForNodesToStart = 5s;
 constexpr Steady::duration kShortestPause = 10ms;
-constexpr Steady::duration kLongestPause = 250ms;
+constexpr Steady::duration kLongestPollInterval = 250ms;
 
 // A frame that comes after all that a source had committed when the wait began.
 struct Barrier {
   uint64_t id = random_id();
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   std::optional<FrameNumber> frame;
   Steady::time_point placed;
   std::string error;
@@ -62,7 +62,7 @@ class Waiter {
         return give_up();
       }
       progress.show(progress_of(goals));
-      std::this_thread::sleep_for(std::clamp((now - start) / 200, kShortestPause, kLongestPause));
+      std::this_thread::sleep_for(std::clamp((now - start) / 200, kShortestPause, kLongestPollInterval));
     }
   }
 
@@ -132,7 +132,7 @@ class Waiter {
     const auto silence = report != nullptr ? std::chrono::duration<double>(report->silent_seconds) : waited;
     // A report with no version is recalled from before its parent started.
     const bool is_recalled = report != nullptr && report->topology_version == 0;
-    return (is_recalled ? waited : silence) >= kTimeToShowUp && silence < spec->offline_ok;
+    return (is_recalled ? waited : silence) >= kTimeForNodesToStart && silence < spec->offline_ok;
   }
 
   // A sink that is not named, and will not apply in time on purpose, need only have the changes in its queue.

@@ -104,7 +104,7 @@ void add_tables(const KnownScheme& scheme, const StatusRow& row, JsonValue& deta
 JsonValue step_json(const SchemeStep& step, const std::string& stream, const TreeStatus& status) {
   size_t reached = 0;
   JsonValue waiting = JsonValue::array();
-  uint64_t epoch = 0;
+  Epoch epoch = 0;
   for (const StatusRow& row : status.rows) {
     if (row.stream != stream) continue;
     if (row.role == Role::Origin && row.report) epoch = row.report->role.epoch;
