@@ -99,7 +99,7 @@ class Sink {
     while (!queue_.oldest_offered() && Clock::now() < deadline) {
       if (!rest(stop_, 50ms)) break;
     }
-    return queue_.oldest_offered().value_or(UINT64_MAX) <= frame;
+    return queue_.oldest_offered().value_or(kNoFrame) <= frame;
   }
 
   // That deletes the queue, which may be the only copy of the past that a newer backup needs.

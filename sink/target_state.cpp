@@ -44,7 +44,7 @@ void TargetState::read_records() {
   CatalogChange whole{.whole = true};
   for (const auto& [key, value] : records) {
     if (key.starts_with(kDefinitionPrefix)) whole.defined.push_back(decode_definition(value));
-    if (key.starts_with(kLoadPrefix)) loads_[std::stoull(key.substr(kLoadPrefix.size()))] = decode_load(value);
+    if (key.starts_with(kLoadPrefix)) loads_[TableId(std::stoull(key.substr(kLoadPrefix.size())))] = decode_load(value);
     if (key.starts_with(kNotePrefix)) notes_[key.substr(kNotePrefix.size())] = value;
   }
   catalog_.apply(whole);

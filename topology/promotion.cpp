@@ -58,15 +58,15 @@ ParentsByNode new_parents(const Topology& topology, const NodeSpec& sink, bool f
   return parents;
 }
 
-std::string spell(const Names& parents) {
+std::string spell_parents(const Names& parents) {
   const std::string list = '"' + join(parents, "\", \"") + '"';
   return parents.size() == 1 ? list : '[' + list + ']';
 }
 
 std::string from_line(const std::map<std::string, Names>& parents, bool names_streams) {
-  if (!names_streams) return "from = " + spell(parents.begin()->second) + '\n';
+  if (!names_streams) return "from = " + spell_parents(parents.begin()->second) + '\n';
   Names entries;
-  for (const auto& [stream, names] : parents) entries.push_back(stream + " = " + spell(names));
+  for (const auto& [stream, names] : parents) entries.push_back(stream + " = " + spell_parents(names));
   return "from = { " + join(entries, ", ") + " }\n";
 }
 
@@ -205,7 +205,8 @@ std::string promoted_text(const std::string& text, const TopologyFile& file, con
   std::string edited = editor.text();
   if (const std::string flaw = flaw_in(edited, file, stream, parents); !flaw.empty()) {
     throw UsageError(
-        "cannot rewrite {}. Give each node a section such as [sink.{}], with one key a line, and spell out there what "
+        "cannot rewrite {}. Give each node a section such as [sink.{}], with one key a line, and spell_parents out "
+        "there what "
         "the sink and its origin take from templates. As it is, the result would be refused: {}",
         file.path.string(), sink, flaw);
   }

@@ -18,7 +18,7 @@ void SourceNotes::write(const char* name, const std::string& text) const {
 std::optional<FrameNumber> SourceNotes::last_frame() const {
   const std::string digits = read("last-frame");
   if (digits.empty()) return std::nullopt;
-  return std::strtoull(digits.c_str(), nullptr, 10);
+  return FrameNumber(std::strtoull(digits.c_str(), nullptr, 10));
 }
 
 void SourceNotes::forget_gaps() const {

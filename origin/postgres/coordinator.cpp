@@ -5,11 +5,11 @@
 
 #include "origin/postgres/auditor.h"
 #include "origin/postgres/catalog/capture.h"
-#include "origin/postgres/catalog/catalog_watch.h"
-#include "origin/postgres/catalog/publisher.h"
+#include "origin/postgres/catalog_watch.h"
 #include "origin/postgres/continuity.h"
 #include "origin/postgres/loader.h"
 #include "origin/postgres/promotion/demote.h"
+#include "origin/postgres/publisher.h"
 #include "origin/postgres/wal_retention.h"
 #include "support/log.h"
 #include "support/pacing.h"
@@ -238,7 +238,7 @@ class Coordinator {
     if (jobs.empty()) return;
     const std::vector<LaneId> lanes = shared_.queue.side_lanes();
     last_lane_ = std::max(
-        {last_lane_ + 1, static_cast<LaneId>(microseconds_since_1970()), lanes.empty() ? 0 : lanes.back() + 1});
+        {last_lane_ + 1, static_cast<LaneId>(microseconds_since_1970()), lanes.empty() ? LaneId() : lanes.back() + 1});
     start(loads_, [this, lane = last_lane_, planned = std::move(jobs)] { run_load(shared_, lane, planned, stop_); });
   }
 

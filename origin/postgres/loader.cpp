@@ -162,7 +162,7 @@ class Load {
 
   void write_step(const LoadJob& job) {
     writer_.put_event(step_, job.audience);
-    writer_.commit("");
+    writer_.commit({});
     ++step_.index;
   }
 

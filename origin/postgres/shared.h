@@ -8,7 +8,7 @@
 #include "origin/load/load_planner.h"
 #include "origin/load/recent_commits.h"
 #include "origin/markers.h"
-#include "origin/postgres/catalog/catalog_journal.h"
+#include "origin/postgres/catalog_journal.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
 #include "origin/postgres/wal/pgoutput.h"

@@ -20,7 +20,7 @@ constexpr int kFirstWithFailoverSlots = 170000;
 Lsn parse_lsn(const std::string& text) {
   uint32_t high = 0;
   uint32_t low = 0;
-  return std::sscanf(text.c_str(), "%" SCNx32 "/%" SCNx32, &high, &low) == 2 ? Lsn{high} << 32U | low : 0;
+  return std::sscanf(text.c_str(), "%" SCNx32 "/%" SCNx32, &high, &low) == 2 ? Lsn(uint64_t{high} << 32U | low) : Lsn();
 }
 
 std::string timeline_of(const std::string& lineage) {

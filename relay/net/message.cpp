@@ -97,7 +97,7 @@ RoleReport get_role(wire::Report::Reader in) {
                        item.getInOneSnapshot()};
   });
   role.lanes = get_each(in.getLanes(), [](auto item) {
-    return LaneProgress{item.getId(), FrameNumber(item.getApplied())};
+    return LaneProgress{LaneId(item.getId()), FrameNumber(item.getApplied())};
   });
   role.tables_loading = in.getTablesLoading();
   role.rows_loaded = in.getRowsLoaded();
@@ -181,8 +181,8 @@ void put(Out message, const Offer& offer) {
 
 Offer get(wire::Offer::Reader in) {
   const auto get_lane = [](auto item) {
-    return OfferedLane{item.getId(), FrameNumber(item.getFirst()), FrameNumber(item.getNext()), item.getAbandoned(),
-                       FrameNumber(item.getStart())};
+    return OfferedLane{LaneId(item.getId()), FrameNumber(item.getFirst()), FrameNumber(item.getNext()),
+                       item.getAbandoned(), FrameNumber(item.getStart())};
   };
   return {Epoch(in.getEpoch()),
           in.getCommitTime(),
@@ -261,7 +261,9 @@ void put(Out message, const Progress& progress) {
 }
 
 Progress get(wire::Progress::Reader in) {
-  const auto get_lane = [](auto item) { return LaneAck{item.getId(), FrameNumber(item.getSynced()), item.getDone()}; };
+  const auto get_lane = [](auto item) {
+    return LaneAck{LaneId(item.getId()), FrameNumber(item.getSynced()), item.getDone()};
+  };
   return {Epoch(in.getEpoch()), in.getMovedOn(), get_each(in.getLanes(), get_lane)};
 }
 
@@ -419,7 +421,7 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
     case wire::Message::PULL:
       return get(in.getPull());
     case wire::Message::CANCEL:
-      return Cancel{in.getCancel()};
+      return Cancel{LaneId(in.getCancel())};
     case wire::Message::CREDIT:
       return get(in.getCredit());
     case wire::Message::CHUNK:

@@ -15,8 +15,8 @@ std::string key_of(TableId number) { return "pg_class:" + std::to_string(number)
 // The first few keys are tables. The others may belong to one, and any may need any.
 Definition random_definition(TableId number, std::mt19937& random) {
   Json native = {{"v", 1}, {"needs", Json::array()}};
-  for (size_t left = random() % 3; left > 0; --left) native["needs"].push_back(key_of(random() % kKeys));
-  if (number >= kTables && random() % 4 == 0) native["table"] = key_of(random() % kTables);
+  for (size_t left = random() % 3; left > 0; --left) native["needs"].push_back(key_of(TableId(random() % kKeys)));
+  if (number >= kTables && random() % 4 == 0) native["table"] = key_of(TableId(random() % kTables));
   return {key_of(number), native.dump(), number < kTables ? std::optional(Table{.id = number + 1}) : std::nullopt};
 }
 
@@ -45,7 +45,7 @@ TEST_CASE("what the kept tables need follows random changes") {
   Keys kept;
   Keys told;
   for (int step = 0; step < 3000; ++step) {
-    const TableId number = random() % kKeys;
+    const TableId number(random() % kKeys);
     const bool drops = random() % 5 == 0;
     catalog.apply(drops ? CatalogChange{.dropped = {key_of(number)}}
                         : CatalogChange{.defined = {random_definition(number, random)}});

@@ -41,7 +41,7 @@ catalog::Placed CapturedSource::read_catalog() {
   const catalog::Reading reading = catalog::read_changes(connection, stamps_, {});
   const auto transaction = static_cast<uint64_t>(connection.execute("select pg_current_xact_id()").integer());
   connection.execute("commit");
-  catalog::Placed placed = catalog::place_reading(reading, catalog, {}, {.transaction = transaction});
+  catalog::Placed placed = catalog::place_reading(reading, catalog, {}, {.transaction = TransactionId(transaction)});
   if (placed.unsettled.empty()) stamps_ = reading.stamps;
   placed.change = catalog.refine(std::move(placed.change));
   catalog.apply(placed.change);

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "scheme/definition.h"
+#include "support/tagged_json.h"
 
 // A body is the JSON in which the source describes one object. It becomes a definition's `native`, with some members
 // that only origins read:

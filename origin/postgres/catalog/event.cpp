@@ -90,12 +90,12 @@ class EventReader {
         known_(known),
         place_(place),
         transaction_(json.value("transaction", uint64_t{0})),
-        by_{known.definitions().empty() ? 0 : transaction_, place.commit_lsn} {
+        by_{known.definitions().empty() ? TransactionId() : transaction_, place.commit_lsn} {
     // "oldest running:first not begun:running,running,..."
     const std::string snapshot = json.value("snapshot", "");
     size_t at = snapshot.find(':');
     if (at == std::string::npos) return;
-    first_unseen_ = leading_number(std::string_view(snapshot).substr(at + 1));
+    first_unseen_ = TransactionId(leading_number(std::string_view(snapshot).substr(at + 1)));
     while ((at = snapshot.find_first_of(":,", at + 1)) != std::string::npos) {
       running_.insert(leading_number(std::string_view(snapshot).substr(at + 1)));
     }
@@ -187,7 +187,8 @@ class EventReader {
   void pass_over(const Definition& former) {
     if (former.table) return doubt(former.table->id);
     // Every later event counts as having missed this author, and so waits for that scan too if it names the object.
-    event_.change.defined.push_back(make_definition(former.key, body_of(former), nullptr, {.transaction = INT64_MAX}));
+    event_.change.defined.push_back(
+        make_definition(former.key, body_of(former), nullptr, {.transaction = TransactionId(INT64_MAX)}));
     if (!former.key.starts_with("pg_type:")) return;
     // Rows may come in another spelling wherever the type is used.
     std::set<std::string> seen{former.key};
@@ -272,7 +273,7 @@ class EventReader {
   const EventPlace& place_;
   TransactionId transaction_;
   Authorship by_;
-  TransactionId first_unseen_ = UINT64_MAX;
+  TransactionId first_unseen_{UINT64_MAX};
   std::set<uint64_t> running_;
   Event event_;
 };

@@ -176,7 +176,7 @@ IdMap::IdMap(std::string_view encoded) {
   }
 }
 
-TableId IdMap::table(uint32_t oid) const { return pairs_ ? pairs_->id("pg_class", oid) : oid; }
+TableId IdMap::table(uint32_t oid) const { return TableId(pairs_ ? pairs_->id("pg_class", oid) : oid); }
 
 std::string IdMap::key(const std::string& source_key) const { return pairs_ ? pairs_->key(source_key) : source_key; }
 

@@ -419,7 +419,8 @@ Foresight LookAhead::at_unique_indexes(const Definition& table) const {
   if (loses_key) body.erase("key");
   body.erase("indexes");
   if (!lasting.empty()) body["indexes"] = std::move(lasting);
-  return {.defined = {make_definition(table.key, std::move(body), &table, {author_of(table), 0})}, .keys = {table.key}};
+  return {.defined = {make_definition(table.key, std::move(body), &table, {TransactionId(author_of(table)), 0})},
+          .keys = {table.key}};
 }
 
 bool has_droppable_unique_index(const Definition& table) {

@@ -56,7 +56,7 @@ void hold_back_for_unknown_needs(const std::map<std::string, Difference>& differ
 }
 
 Placed place_differences(const Reading& reading, const Catalog& known, const IdMap& ids, const ReadingPlace& place) {
-  const Authorship by{known.definitions().empty() ? 0 : place.transaction, place.commit_lsn};
+  const Authorship by{known.definitions().empty() ? TransactionId() : place.transaction, place.commit_lsn};
   Placed placed;
   std::map<std::string, Difference> differences;
   const auto note = [&](const std::string& key) -> Difference& {

@@ -82,15 +82,15 @@ void await_standby_waiters(pg::Connection& source, const std::stop_token& stop) 
 Snapshot current_snapshot(pg::Connection& source) {
   const pg::Result rows = source.execute(R"(
     select pg_snapshot_xmax(s), open from pg_current_snapshot() s left join pg_snapshot_xip(s) open on true order by 2)");
-  Snapshot snapshot{.first_unseen = static_cast<uint64_t>(rows.integer())};
+  Snapshot snapshot{.first_unseen = TransactionId(rows.integer())};
   for (int row = 0; row < rows.rows(); ++row) {
-    if (!rows.is_null(row, 1)) snapshot.open.push_back(static_cast<uint64_t>(rows.integer(row, 1)));
+    if (!rows.is_null(row, 1)) snapshot.open.push_back(TransactionId(rows.integer(row, 1)));
   }
   return snapshot;
 }
 
 TransactionId next_transaction(pg::Connection& source) {
-  return static_cast<uint64_t>(
+  return TransactionId(
       source.execute("select id::text::int8 + age(xid(id)) from pg_snapshot_xmax(pg_current_snapshot()) id").integer());
 }
 
@@ -98,7 +98,7 @@ std::vector<TransactionId> aborted_among(pg::Connection& source, const std::vect
   const pg::Result rows = source.execute("select id from unnest($1::xid8[]) id where pg_xact_status(id) = 'aborted'",
                                          {fmt::format("{{{}}}", fmt::join(transactions, ","))});
   std::vector<TransactionId> aborted;
-  for (int row = 0; row < rows.rows(); ++row) aborted.push_back(static_cast<uint64_t>(rows.integer(row)));
+  for (int row = 0; row < rows.rows(); ++row) aborted.push_back(TransactionId(rows.integer(row)));
   return aborted;
 }
 

@@ -11,9 +11,9 @@
 
 #include "origin/load/recent_commits.h"
 #include "origin/markers.h"
-#include "origin/postgres/catalog/catalog_journal.h"
 #include "origin/postgres/catalog/id_map.h"
 #include "origin/postgres/catalog/look_ahead.h"
+#include "origin/postgres/catalog_journal.h"
 #include "origin/postgres/wal/lsn.h"
 #include "origin/stream/live_writer.h"
 #include "support/error.h"

@@ -1,4 +1,4 @@
-#include "origin/postgres/catalog/publisher.h"
+#include "origin/postgres/publisher.h"
 
 #include <algorithm>
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "origin/postgres/catalog/catalog_watch.h"
 #include "origin/postgres/catalog/publication.h"
+#include "origin/postgres/catalog_watch.h"
 #include "origin/postgres/shared.h"
 #include "support/pacing.h"
 

@@ -1,4 +1,4 @@
-#include "origin/postgres/catalog/catalog_watch.h"
+#include "origin/postgres/catalog_watch.h"
 
 #include <algorithm>
 #include <atomic>
