@@ -9,7 +9,8 @@
 
 namespace fanlog {
 
-// A column's part of a row. Values are the source's text output, in UTF-8.
+// A column's part of a row. A value is the text that docs/values.md specifies for the column's kind. A cell is
+// Unchanged where the source left out a value that the change did not touch.
 struct Cell {
   enum class State : uint8_t { Null, Unchanged, Value };
 
@@ -25,8 +26,8 @@ struct Cell {
   bool operator==(const Cell&) const = default;
 };
 
-// Packed cells, one for each sent column in order. A cell is a varint (0 NULL, 1 unchanged, else the value's
-// length plus 2) and the value.
+// A row is its cells packed together, one for each sent column in order. A cell is a varint (0 NULL, 1 unchanged, else
+// the value's length plus 2) and the value.
 using Row = std::string_view;
 
 inline void put_cell(std::string& row, Cell cell) {

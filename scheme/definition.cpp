@@ -60,6 +60,11 @@ const Column* Table::column(ColumnId wanted) const {
   return found == columns.end() ? nullptr : &*found;
 }
 
+const SourceDialect& Catalog::dialect() const {
+  static const SourceDialect default_dialect;
+  return definitions_.empty() ? default_dialect : definitions_.begin()->second->dialect;
+}
+
 const Table* Catalog::table(TableId id) const {
   const auto found = tables_.find(id);
   return found == tables_.end() ? nullptr : &*found->second->table;

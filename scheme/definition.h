@@ -8,57 +8,52 @@
 #include <vector>
 
 #include "scheme/ids.h"
+#include "scheme/type.h"
 #include "support/persistent_map.h"
 
 namespace fanlog {
 
-// What a column's text means, for readers that do not know the source's types. A domain has its base type's kind.
-// The numbers are stored.
-enum class ValueKind : uint16_t {
-  Other = 0,  // only the text is known: arrays, composites, ranges, intervals, ...
-  Boolean = 1,
-  Integer = 2,  // fits 64 bits with a sign
-  Float32 = 3,
-  Float64 = 4,
-  Decimal = 5,
-  Text = 6,
-  PaddedText = 7,  // trailing spaces mean nothing
-  Bytes = 8,       // `\x` and hexadecimal digits
-  Date = 9,
-  Time = 10,
-  Timestamp = 11,
-  UtcTimestamp = 12,  // a timestamp with a time zone, written in UTC
-  Uuid = 13,
-  Json = 14,
-  Enum = 15,
+// The kind of database that a stream comes from. The numbers are stored, and a later version may send one that is not
+// listed here. Such a source is read through the neutral definitions alone.
+enum class SourceKind : uint16_t { Postgres = 0 };
+
+// What a reader of the stream must know of its source. The defaults hold for all that version 0.1.0 wrote.
+struct SourceDialect {
+  SourceKind kind = SourceKind::Postgres;
+  // The schema that a table's name means when it names none.
+  std::string default_schema = "public";
+
+  bool operator==(const SourceDialect&) const = default;
 };
 
 // How the source compares a text column.
 enum class TextOrder : uint16_t {
   Bytewise = 0,
-  Collated = 1,  // equality is bytewise, order is not
-  Opaque = 2,    // neither is bytewise
+  Collated = 1,  // Equality is bytewise, but order is not.
+  Opaque = 2,    // Neither equality nor order is bytewise.
 };
 
 struct Column {
   ColumnId id = 0;
+  // What the source's own log calls the column.
   uint64_t source_id = 0;
   std::string name;
-  // Oldest first. Rules follow a column by these.
+  // Rules follow a renamed column by these names. The oldest comes first.
   std::vector<std::string> former_names;
-  // As the source spells it, for people.
+  // The type as the source spells it. Neutral code shows it and compares it, but reads only `kind` and `details`.
   std::string type;
   ValueKind kind = ValueKind::Other;
+  TypeDetails details;
   TextOrder order = TextOrder::Bytewise;
   bool not_null = false;
-  // False for a generated column: rows have no cell for it.
+  // This is false for a generated column, for which rows have no cell.
   bool sent = true;
-  // The value in rows that are older than the column, if not NULL.
+  // Rows that are older than the column hold this value, or NULL if there is none.
   std::optional<std::string> missing_value;
-  // Changes whenever stored values get another text with no row change, as when an enum's label is renamed or a
+  // This changes whenever stored values get another text with no row change, as when an enum's label is renamed or a
   // composite gains a field. A target that keeps text must then load the table again.
   std::string text_form;
-  // Of an Enum, in order.
+  // An Enum lists its labels here, in the order in which they sort.
   std::vector<std::string> labels;
 
   bool operator==(const Column&) const = default;
@@ -84,15 +79,16 @@ struct TableName {
 
 struct Table {
   TableId id = 0;
+  // What the source's own log calls the table.
   uint64_t source_id = 0;
   TableName name;
-  // Oldest first. Rules follow a table by these.
+  // Rules follow a renamed table by these names. The oldest comes first.
   std::vector<TableName> former_names;
   std::vector<Column> columns;
-  // Sent columns that are unique and never NULL at any moment. Empty: only the whole row identifies a row.
+  // These sent columns are unique and never NULL at any moment. With none, only the whole row identifies a row.
   std::vector<ColumnId> key;
   std::vector<Index> indexes;
-  // False for a partitioned table, whose partitions hold the rows.
+  // This is false for a partitioned table, whose partitions hold the rows.
   bool holds_rows = true;
   // Whether updates and deletes come with the whole old row.
   bool logs_old_rows = false;
@@ -102,18 +98,21 @@ struct Table {
   // columns keep their columns' former names.
   std::vector<TableName> former_ancestors;
 
+  // Returns null if the table has no such column.
   const Column* column(ColumnId wanted) const;
   bool operator==(const Table&) const = default;
 };
 
 // What one object of the source looks like: a table, a type, a sequence, a function, ...
 struct Definition {
-  // Names the object for as long as it exists.
+  // The key names the object for as long as it exists.
   std::string key;
-  // The whole definition in the source's own terms. Only a target of the same kind reads it.
+  // The whole definition in the source's own terms. Only a target of `dialect.kind` reads it.
   std::string native;
-  // Set for a replicable table.
+  // This is set if the object is a table that can be replicated.
   std::optional<Table> table;
+  // Every definition carries this, so that it reaches each place where a catalog is sent or stored.
+  SourceDialect dialect;
 
   bool operator==(const Definition&) const = default;
 };
@@ -140,7 +139,9 @@ class Catalog {
   const PersistentMap<std::string, DefinitionPtr>& definitions() const { return definitions_; }
   // The definitions that are tables.
   const PersistentMap<TableId, DefinitionPtr>& tables() const { return tables_; }
-  // Null if there is none.
+  // The dialect of the definitions, which all have the same one. An empty catalog gives the default.
+  const SourceDialect& dialect() const;
+  // Returns null if there is no such table.
   const Table* table(TableId id) const;
   // The partitions of a table, at any depth.
   std::vector<TableId> partitions_below(TableId id) const;
@@ -149,7 +150,7 @@ class Catalog {
   // change.
   CatalogChange refine(CatalogChange reported) const;
   void apply(const CatalogChange& change);
-  // A whole change that rebuilds this catalog.
+  // Returns a whole change that rebuilds this catalog.
   CatalogChange restate() const;
 
  private:
@@ -166,7 +167,7 @@ class Catalog {
 struct SequenceValue {
   std::string key;
   int64_t value = 0;
-  // False if `value` is the next to be handed out instead of the last.
+  // This is false if `value` is the next to be handed out instead of the last.
   bool called = true;
 
   bool operator==(const SequenceValue&) const = default;

@@ -3,7 +3,26 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("fanlog::wire");
 
-# See scheme/definition.h and scheme/event.h for what the fields mean.
+# See scheme/type.h, scheme/definition.h and scheme/event.h for what the fields mean.
+
+struct SourceDialect {
+  kind @0 :UInt16;
+  defaultSchema @1 :Text = "public";
+}
+
+struct TypeDetails {
+  bits @0 :UInt8;  # 0: absent
+  isUnsigned @1 :Bool;
+  length @2 :Int64 = -1;  # -1: absent
+  maxBytes @3 :Int64 = -1;  # -1: absent
+  precision @4 :UInt16;  # 0: absent
+  hasScale @5 :Bool;
+  scale @6 :Int16;
+  hasExtendedValues @7 :Bool;
+  isArray @8 :Bool;
+  element @9 :UInt16;
+  mayBeComposite @10 :Bool;
+}
 
 struct Column {
   id @0 :UInt32;
@@ -19,6 +38,7 @@ struct Column {
   textForm @10 :Text;
   labels @11 :List(Text);
   encoding @12 :Encoding;
+  details @13 :TypeDetails;  # absent: written by version 0.1.0
 
   enum Encoding {
     text @0;
@@ -55,6 +75,7 @@ struct Definition {
   key @0 :Text;
   native @1 :Data;
   table @2 :Table;  # absent: not a table
+  dialect @3 :SourceDialect;
 }
 
 struct CatalogChange {
@@ -80,6 +101,7 @@ struct Event {
       signingKey @3 :Data;
       sourceIdentity @4 :Data;
       sourceIds @43 :Data;
+      dialect @44 :SourceDialect;
     }
     schemeChange :group {
       change @5 :CatalogChange;

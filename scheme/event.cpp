@@ -10,6 +10,43 @@ namespace {
 
 constexpr size_t kMaxEventBytes = size_t{1} << 30U;
 
+void write_dialect(wire::SourceDialect::Builder out, const SourceDialect& dialect) {
+  out.setKind(static_cast<uint16_t>(dialect.kind));
+  out.setDefaultSchema(as_text(dialect.default_schema));
+}
+
+SourceDialect read_dialect(wire::SourceDialect::Reader in) {
+  return {.kind = static_cast<SourceKind>(in.getKind()), .default_schema = to_string(in.getDefaultSchema())};
+}
+
+void write_details(wire::TypeDetails::Builder out, const TypeDetails& details) {
+  out.setBits(details.bits.value_or(0));
+  out.setIsUnsigned(details.is_unsigned);
+  if (details.length) out.setLength(*details.length);
+  if (details.max_bytes) out.setMaxBytes(*details.max_bytes);
+  out.setPrecision(details.precision.value_or(0));
+  out.setHasScale(details.scale.has_value());
+  out.setScale(details.scale.value_or(0));
+  out.setHasExtendedValues(details.has_extended_values);
+  out.setIsArray(details.is_array);
+  out.setElement(static_cast<uint16_t>(details.element));
+  out.setMayBeComposite(details.may_be_composite);
+}
+
+TypeDetails read_details(wire::TypeDetails::Reader in) {
+  TypeDetails details{.is_unsigned = in.getIsUnsigned(),
+                      .has_extended_values = in.getHasExtendedValues(),
+                      .is_array = in.getIsArray(),
+                      .element = static_cast<ValueKind>(in.getElement()),
+                      .may_be_composite = in.getMayBeComposite()};
+  if (in.getBits() != 0) details.bits = in.getBits();
+  if (in.getLength() >= 0) details.length = static_cast<uint32_t>(in.getLength());
+  if (in.getMaxBytes() >= 0) details.max_bytes = static_cast<uint32_t>(in.getMaxBytes());
+  if (in.getPrecision() != 0) details.precision = in.getPrecision();
+  if (in.getHasScale()) details.scale = in.getScale();
+  return details;
+}
+
 void write_column(wire::Column::Builder out, const Column& column) {
   out.setId(column.id);
   out.setSourceId(column.source_id);
@@ -17,6 +54,7 @@ void write_column(wire::Column::Builder out, const Column& column) {
   write_texts(out.initFormerNames(column.former_names.size()), column.former_names);
   out.setType(as_text(column.type));
   out.setKind(static_cast<uint16_t>(column.kind));
+  write_details(out.initDetails(), column.details);
   out.setOrder(static_cast<uint16_t>(column.order));
   out.setNotNull(column.not_null);
   out.setSent(column.sent);
@@ -40,6 +78,8 @@ Column read_column(wire::Column::Reader in) {
                 .sent = in.getSent(),
                 .text_form = to_string(in.getTextForm()),
                 .labels = read_texts(in.getLabels())};
+  // Only version 0.1.0 leaves the details out, and its only source is PostgreSQL.
+  column.details = in.hasDetails() ? read_details(in.getDetails()) : details_of_postgres_type(column.type, column.kind);
   if (in.hasMissingValue()) column.missing_value = to_string(in.getMissingValue());
   return column;
 }
@@ -94,10 +134,12 @@ void write_definition(wire::Definition::Builder out, const Definition& definitio
   out.setKey(as_text(definition.key));
   out.setNative(as_data(definition.native));
   if (definition.table) write_table(out.initTable(), *definition.table);
+  write_dialect(out.initDialect(), definition.dialect);
 }
 
 Definition read_definition(wire::Definition::Reader in) {
-  Definition definition{.key = to_string(in.getKey()), .native = to_string(in.getNative())};
+  Definition definition{
+      .key = to_string(in.getKey()), .native = to_string(in.getNative()), .dialect = read_dialect(in.getDialect())};
   if (in.hasTable()) definition.table = read_table(in.getTable());
   return definition;
 }
@@ -126,13 +168,15 @@ void write(wire::Event::Builder event, const EpochStart& start) {
   out.setSigningKey(as_data(view(start.signing_key.bytes)));
   out.setSourceIdentity(as_data(start.source_identity));
   out.setSourceIds(as_data(start.source_ids));
+  write_dialect(out.initDialect(), start.dialect);
 }
 
 EpochStart read(wire::Event::EpochStart::Reader in) {
   return {.fork = {Epoch(in.getForkEpoch()), FrameNumber(in.getForkFrame()), in.getForkCommit()},
           .signing_key = {to_bytes32(view(in.getSigningKey()))},
           .source_identity = to_string(in.getSourceIdentity()),
-          .source_ids = to_string(in.getSourceIds())};
+          .source_ids = to_string(in.getSourceIds()),
+          .dialect = read_dialect(in.getDialect())};
 }
 
 void write(wire::Event::Builder event, const SchemeChange& scheme) {

@@ -16,10 +16,13 @@ namespace fanlog {
 struct EpochStart {
   Position fork;
   PublicKey signing_key;
-  // Tells the source database from any other. Opaque.
+  // This tells the source database from any other. Only the source's connector reads it.
   std::string source_identity;
-  // What the stream calls the source's objects, if that is not what the source does. Opaque.
+  // What the stream calls the source's objects, where that differs from the source's own ids. Only the source's
+  // connector reads it.
   std::string source_ids;
+  // A sink may join after this event, so it takes the dialect from its catalog instead.
+  SourceDialect dialect;
 
   bool operator==(const EpochStart&) const = default;
 };
@@ -29,7 +32,7 @@ struct SchemeChange {
   // Tables whose rows no longer fit their definitions. The origin sends none until it has read the source's whole
   // catalog again, and then lists them as rewritten.
   std::vector<TableId> stale;
-  // The origin has just read the whole catalog, which ends all doubt.
+  // The origin has just read the whole catalog, so nothing is stale any more.
   bool marks_catalog_fresh = false;
   // The source changed in some way that it could not describe.
   bool marks_catalog_stale = false;
@@ -46,7 +49,7 @@ struct FullScheme {
   std::string document;
   // The operator ordered this, so it holds for a sink that has already joined, and may replace a target's rows.
   bool is_reload = false;
-  // With an order to adopt the target's rows instead of loading them: the id of the audit that repairs them.
+  // If the operator ordered the sink to adopt the target's rows, this is the id of the audit that repairs them.
   uint64_t adoption = 0;
 };
 
@@ -62,7 +65,7 @@ struct SequenceValues {
 // Which transactions a read of the source saw.
 struct Snapshot {
   TransactionId first_unseen = 0;
-  // Those below `first_unseen` that it did not see either, in ascending order.
+  // The read did not see these either, though they are below `first_unseen`. They are in ascending order.
   std::vector<TransactionId> open;
 
   bool saw(TransactionId transaction) const;
@@ -74,12 +77,12 @@ struct LoadStep {
   TableId table = 0;
   // The requests that it serves.
   std::vector<uint64_t> attempts;
-  // Counts an attempt's steps from 0.
+  // An attempt's steps count from 0.
   uint64_t index = 0;
   Snapshot snapshot;
   // A source position after every transaction that the snapshot saw.
   SourcePosition anchor;
-  // Asks for the rows after these. Empty if the table cannot be read in pieces.
+  // A request with this token gets the rows after these. It is empty if the table cannot be read in ranges.
   std::string resume_token;
   uint64_t rows_expected = 0;
   bool ends_table = false;
@@ -107,9 +110,9 @@ struct AuditResult {
   TableId table = 0;
   // It saw every transaction before the point, and perhaps some after it.
   Snapshot snapshot;
-  // One for each range, if the request named none.
+  // If the request named no ranges, there is one digest for each range.
   std::vector<uint64_t> digests;
-  // Else the rows of the named ranges, each sized, unless they were too many.
+  // If it named some, these are their rows, each after its size, unless they were too many.
   std::string rows;
   bool too_many_rows = false;
   std::string failure;

@@ -6,9 +6,9 @@
 
 namespace fanlog {
 
-// What the topology file says of one table. It also holds for the table's partitions, but for `rename`.
+// What the topology file says of one table. All but `rename` also holds for the table's partitions.
 struct TableRule {
-  // "name" or "schema.name"; empty keeps the name.
+  // This is "name" or "schema.name", or empty to keep the name.
   std::string rename;
   std::string where;
   std::vector<std::string> exclude_columns;
@@ -19,10 +19,10 @@ struct TableRule {
 
 // Which tables, rows and columns an origin captures or a sink keeps, and under which names.
 struct Rules {
-  // Patterns of "schema.name". No pattern is every table.
+  // These are patterns of "schema.name". An empty `tables` chooses every table.
   std::vector<std::string> tables;
   std::vector<std::string> exclude;
-  // By "schema.name".
+  // The key is "schema.name".
   std::map<std::string, TableRule> table_rules;
   std::map<std::string, std::string> rename_schemas;
   // Whether the target follows owners, grants and policies.

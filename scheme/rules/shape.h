@@ -16,24 +16,26 @@ class Filter;
 // A table as one sink keeps it. The origin and the sink each work it out from the same catalog and rules.
 struct TableView {
   struct Kept {
-    // Points into `definition`.
+    // This points into `definition`.
     const Column* column = nullptr;
-    // On the target.
+    // The column's name on the target.
     std::string name;
   };
 
   DefinitionPtr definition;
-  // On the target.
+  // The table's name on the target.
   TableName name;
   // The columns that rules keep, generated ones too, in the table's order.
   std::vector<Kept> columns;
-  // Those of `columns` that rows have a cell for.
+  // The kept columns that rows have a cell for.
   std::vector<Kept> cells;
-  // Indexes into `cells`. Empty: only the whole row identifies a row. So it is when a rule excludes part of the key.
+  // The key, as indexes into `cells`. It is empty if the table has none or a rule excludes part of it, and then only
+  // the whole row identifies a row.
   std::vector<size_t> key;
-  // Null if every row is kept.
+  // This is null if every row is kept.
   std::shared_ptr<const Filter> filter;
-  // Equal for two views whose filters choose the same rows, whatever the columns are called. Empty without a filter.
+  // Two views whose filters choose the same rows have the same identity, whatever the columns are called. It is empty
+  // without a filter.
   std::string filter_identity;
   // The rules need whole old rows and the source does not log them yet. No rows are sent until it does.
   bool awaits_old_rows = false;
@@ -51,9 +53,9 @@ using TableViews = PersistentMap<TableId, TableViewPtr>;
 
 // The catalog as one sink keeps it. A copy is cheap.
 struct Shape {
-  // All of it, also the tables that the sink does not keep.
+  // The whole catalog, with the tables that the sink does not keep.
   Catalog catalog;
-  // The tables that it keeps. A kept partitioned table brings its partitions.
+  // The tables that the sink keeps. A kept partitioned table brings its partitions.
   TableViews tables;
   std::map<std::string, std::string> rename_schemas;
   bool privileges = false;
@@ -70,8 +72,8 @@ struct Shape {
 // not change keeps its pointer.
 Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, const Shape* previous = nullptr);
 
-// A sentence for each of the sink's rules that matches no table or column of `shape`, being misspelt or early, or that
-// stays with a column whose name another has taken.
+// Returns a sentence for each of the sink's rules that matches no table or column of `shape`, being misspelt or early,
+// or that stays with a column whose name another has taken.
 std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink);
 
 }  // namespace fanlog

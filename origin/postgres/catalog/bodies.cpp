@@ -53,6 +53,7 @@ Column read_column(const Json& json) {
   column.name = json.at("name").get<std::string>();
   column.type = json.at("type").get<std::string>();
   column.kind = kind_of(json);
+  column.details = details_of_postgres_type(column.type, column.kind);
   column.order = order_of(json);
   column.not_null = json.at("not_null").get<bool>();
   column.sent = !json.contains("generated");
