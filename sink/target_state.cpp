@@ -72,7 +72,7 @@ DriftLedger& TargetState::edit_drift() {
 
 std::unique_ptr<RowScan> TargetState::open_scan(const TableView& view, std::function<bool()> interrupted) {
   FANLOG_ASSERT(!in_transaction_);
-  return target_->open_scan(view, std::move(interrupted));
+  return target_->stored_rows()->open_scan(view, std::move(interrupted));
 }
 
 const TableView* TargetState::view(TableId table) const {
@@ -133,7 +133,8 @@ void TargetState::commit_with(SideWork& side, Progress progress) {
 
 std::unique_ptr<SideLoad> TargetState::start_side_load(TableId table, std::span<const Row> rows) {
   FANLOG_ASSERT(!in_transaction_);
-  return target_->start_side_load(*view(table), rows);
+  SideWriter* sides = target_->side_writer();
+  return sides == nullptr ? nullptr : sides->start_side_load(*view(table), rows);
 }
 
 void TargetState::commit_with(SideLoad& side, TableId table, const TableLoad& load) {
@@ -291,7 +292,7 @@ void TargetState::drop_load(TableId table) {
 
 void TargetState::finish_loads(const std::vector<TableId>& tables) {
   for (const TableId table : tables) {
-    target().finish_load(*view(table));
+    target().loader().finish_load(*view(table));
     drop_load(table);
     if (drift_.of(table)) edit_drift().tables.erase(table);
   }

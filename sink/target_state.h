@@ -9,6 +9,10 @@
 
 #include "sink/audit/drift_ledger.h"
 #include "sink/records.h"
+#include "sink/target/change_writer.h"
+#include "sink/target/side_writer.h"
+#include "sink/target/stored_rows.h"
+#include "sink/target/table_loader.h"
 #include "sink/target/target.h"
 #include "topology/topology.h"
 
@@ -32,7 +36,9 @@ class TargetState {
   uint64_t applied_topology() const { return topology_.version; }
   const SinkPolicy& policy() const { return topology_.node(sink_).policy; }
   const TableViews& tables() const { return shape_.tables; }
-  bool is_feed() const { return target_->feed() != nullptr; }
+  TargetTraits traits() const { return target_->traits(); }
+  bool keeps_rows() const { return target_->stored_rows() != nullptr; }
+  std::unique_ptr<ChangeWriter> new_writer() { return target_->new_writer(); }
   const Catalog& catalog() const { return catalog_; }
   const std::string& document() const { return document_; }
   const DriftLedger& drift() const { return drift_; }
@@ -46,7 +52,7 @@ class TargetState {
   std::vector<std::string> warnings() const { return target_->warnings(); }
   const std::map<TableId, TableLoad>& loads() const { return loads_; }
   // Whether the rows of a loading table can be asked for yet.
-  bool can_load(TableId table) const { return view(table)->flows() && !target_->holds_back(*view(table)); }
+  bool can_load(TableId table) const { return view(table)->flows() && !target_->loader().holds_back(*view(table)); }
   // The position's frame, or an earlier one of an open transaction or that a load has yet to merge.
   FrameNumber oldest_needed_frame() const;
 
@@ -59,7 +65,10 @@ class TargetState {
   // Throws TargetRestored if the target is no longer where the last commit left it.
   void commit();
   // All four between transactions. As in Target.
-  std::unique_ptr<SideTransaction> open_side_transaction() { return target_->open_side_transaction(); }
+  std::unique_ptr<SideTransaction> open_side_transaction() {
+    SideWriter* sides = target_->side_writer();
+    return sides == nullptr ? nullptr : sides->open_side_transaction();
+  }
   void commit_with(SideWork& side, Progress progress);
   std::unique_ptr<SideLoad> start_side_load(TableId table, std::span<const Row> rows);
   // `load` is the table's with the side's rows.

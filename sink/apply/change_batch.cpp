@@ -5,11 +5,6 @@
 #include "support/error.h"
 
 namespace fanlog {
-namespace {
-
-constexpr size_t kFullBatchBytes = size_t{48} << 20U;
-
-}  // namespace
 
 void require_fit(const RowSection& section, const TableView* view) {
   if (view == nullptr) throw Error("the stream has rows of table {}, which this sink does not keep", section.table);
@@ -19,28 +14,14 @@ void require_fit(const RowSection& section, const TableView* view) {
   }
 }
 
-void ChangeBatch::add(RowSection section, const Snapshot& known) {
-  std::vector<Change>& gathered = changes_[section.table];
-  for (const RowSection::Transaction& transaction : section.transactions) {
-    if (known.saw(transaction.commit.transaction)) continue;
-    const std::span<const Change> changes = section.changes_of(transaction);
-    gathered.insert(gathered.end(), changes.begin(), changes.end());
-  }
-  bytes_ += section.bytes->size() + section.changes.size() * sizeof(Change);
-  storage_.push_back(std::move(section.bytes));
+std::map<TableId, Drift> ChangeBatch::write() {
+  if (writer_->has_changes()) state_.target();
+  return writer_->write(state_.tables());
 }
 
-bool ChangeBatch::is_full() const { return bytes_ >= kFullBatchBytes; }
-
-std::map<TableId, Drift> ChangeBatch::apply(TargetState& target_state) {
-  std::map<TableId, Drift> drifts;
-  for (const auto& [table, changes] : changes_) {
-    if (changes.empty()) continue;
-    const Drift drift = target_state.target().apply(*target_state.view(table), changes);
-    if (drift.total() > 0) drifts[table] = drift;
-  }
-  *this = {};
-  return drifts;
+Drift ChangeBatch::write_one(const TableView& view, const Commit& commit, const Change& change) {
+  state_.target();
+  return writer_->write_one(view, state_.progress()->position, commit, change);
 }
 
 }  // namespace fanlog

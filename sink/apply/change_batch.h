@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-#include <span>
+#include <memory>
 #include <vector>
 
-#include "scheme/frames/section.h"
+#include "sink/target/change_writer.h"
 #include "sink/target_state.h"
 
 namespace fanlog {
@@ -12,23 +12,24 @@ namespace fanlog {
 // Throws an Error unless the section's rows have the view's cells.
 void require_fit(const RowSection& section, const TableView* view);
 
-// Changes of many frames, gathered by table. Triggers and foreign keys are quiet on a target, so the order between
-// tables does not matter within one transaction.
+// The changes of many frames, on their way into the target's transaction.
 class ChangeBatch {
  public:
-  void add(RowSection section) { add(std::move(section), Snapshot()); }
-  // Leaves out the transactions that `known` saw.
-  void add(RowSection section, const Snapshot& known);
+  explicit ChangeBatch(TargetState& state)
+      : state_(state), writer_(state.new_writer()), full_bytes_(state.traits().batch_bytes) {}
 
-  bool is_full() const;
+  void add(const Position& start, std::vector<RowSection> sections) { writer_->add(start, std::move(sections)); }
+  bool is_full() const { return writer_->bytes() >= full_bytes_; }
 
-  // Applies and forgets the changes. Returns the tables whose rows disagreed with them.
-  std::map<TableId, Drift> apply(TargetState& target_state);
+  // Writes and forgets the changes. Returns the tables whose rows disagreed with them.
+  std::map<TableId, Drift> write();
+  // Writes one change at once, at the sink's present position. The batch must be empty.
+  Drift write_one(const TableView& view, const Commit& commit, const Change& change);
 
  private:
-  std::map<TableId, std::vector<Change>> changes_;
-  std::vector<std::unique_ptr<const std::string>> storage_;
-  size_t bytes_ = 0;
+  TargetState& state_;
+  std::unique_ptr<ChangeWriter> writer_;
+  size_t full_bytes_;
 };
 
 }  // namespace fanlog

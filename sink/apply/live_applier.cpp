@@ -86,7 +86,7 @@ std::optional<Frame> LiveApplier::next_frame() {
 
 // A feed has already passed on what it has of a transaction.
 void LiveApplier::obey(const NodeSpec& sink, uint64_t version) {
-  if (gate_.obey(sink, version) && in_pieces() && !target_state_.is_feed()) throw Rollback();
+  if (gate_.obey(sink, version) && in_pieces() && target_state_.traits().can_take_back_writes) throw Rollback();
 }
 
 void LiveApplier::stop_at(const Frame& frame) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "sink/apply/row_text.h"
-#include "sink/target/feed.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -35,15 +34,13 @@ void RowApplier::add(const FrameHeader& header, std::vector<RowSection> sections
   for (RowSection& section : sections) {
     if (begun) std::erase_if(section.transactions, [&](const auto& run) { return run.commit.index < position.commit; });
   }
-  if (target_state_.is_feed()) feed_batch_.add(position, std::exchange(sections, {}));
-  for (RowSection& section : sections) batch_.add(std::move(section));
+  batch_.add(position, std::move(sections));
   if (is_searching(header.number)) flush();
 }
 
 void RowApplier::flush() {
   try {
-    feed_batch_.publish(target_state_);
-    for (const auto& [table, drift] : batch_.apply(target_state_)) count_conflicts(table, drift);
+    for (const auto& [table, drift] : batch_.write()) count_conflicts(table, drift);
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
@@ -99,11 +96,7 @@ void RowApplier::apply_or_skip(const Step& step) {
     return;
   }
   try {
-    if (Feed* feed = target_state_.target().feed()) {
-      feed->publish(view, target_state_.progress()->position, *step.source, step.change);
-      return feed->await_delivery();
-    }
-    count_conflicts(step.table, target_state_.target().apply(view, {&step.change, 1}));
+    count_conflicts(step.table, batch_.write_one(view, *step.source, step.change));
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {

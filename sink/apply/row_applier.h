@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "sink/apply/change_batch.h"
-#include "sink/apply/feed_batch.h"
 #include "sink/apply/skipped_file.h"
 #include "support/error.h"
 
@@ -33,7 +32,7 @@ struct Search {
 class RowApplier {
  public:
   RowApplier(TargetState& target_state, Search& search, std::filesystem::path folder)
-      : target_state_(target_state), search_(search), folder_(std::move(folder)) {}
+      : target_state_(target_state), search_(search), folder_(std::move(folder)), batch_(target_state) {}
 
   // Around the pieces of one transaction.
   void begin_transaction(const Position& position);
@@ -44,7 +43,7 @@ class RowApplier {
 
   // Whether each frame is to be committed by itself.
   bool is_searching(FrameNumber frame) const { return frame < search_.until; }
-  bool is_full() const { return batch_.is_full() || feed_batch_.is_full(); }
+  bool is_full() const { return batch_.is_full(); }
 
  private:
   struct Step {
@@ -63,7 +62,6 @@ class RowApplier {
   Search& search_;
   std::filesystem::path folder_;
   ChangeBatch batch_;
-  FeedBatch feed_batch_;
   FrameNumber last_frame_ = 0;
   std::optional<SkippedFile> skipped_;
   std::set<TableId> skipped_tables_;

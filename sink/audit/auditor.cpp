@@ -123,7 +123,7 @@ void Auditor::ask(TableId table, uint32_t range_count, std::vector<uint32_t> ran
 
 void Auditor::take(const AuditPoint& point, FrameNumber frame) {
   const auto found = checks_.find(point.table);
-  if (found == checks_.end() || found->second.comparison.valid()) return;
+  if (found == checks_.end() || found->second.comparison.valid() || !target_state_.keeps_rows()) return;
   Check& check = found->second;
   if (std::find(point.attempts.begin(), point.attempts.end(), check.request.attempt) == point.attempts.end()) return;
   if (target_state_.view(point.table) == nullptr || target_state_.loads().contains(point.table))
@@ -221,7 +221,8 @@ void Auditor::repair(TableId table, const Difference& difference, const std::vec
   AuditTrail& trail = memory_.trails[table];
   if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
   try {
-    target_state_.target().apply(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
+    target_state_.target().stored_rows()->apply(*check.view,
+                                                plan_repair(*check.view, difference, since_point, check.snapshot));
     target_state_.commit();
   } catch (const Unavailable&) {
     throw;
@@ -298,6 +299,12 @@ bool Auditor::work() {
       fail(TableId{table}, kept->second->problem);
     } else if (const std::string& refusal = memory_.trails[table].refusal; !refusal.empty()) {
       fail(TableId{table}, "the target refuses its repair: " + refusal);
+    } else if (!target_state_.keeps_rows() && !target_state_.loads().contains(table)) {
+      // The commands refuse audits of a feed, but a file that was never activated can make a feed of any sink.
+      give_up_on_rows(
+          TableId{table},
+          finding_of(table, Verdict::Failed,
+                     "the target cannot read it: it passes changes on and keeps no rows. Run `fanlog activate`"));
     } else if (is_ready(check.comparison)) {
       conclude(TableId{table});
     }

@@ -6,7 +6,7 @@
 #include "scheme/audit.h"
 #include "scheme/frames/section.h"
 #include "scheme/rules/shape.h"
-#include "sink/target/target.h"
+#include "sink/target/stored_rows.h"
 
 namespace fanlog {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "sink/apply/change_batch.h"
-#include "sink/apply/feed_batch.h"
 #include "sink/apply/live_lane.h"
 #include "support/log.h"
 
@@ -31,7 +30,7 @@ bool defeats_ranges(const RowSection& section, const TableLoad& load) {
 class Merger {
  public:
   Merger(TargetState& target_state, const std::vector<TableId>& tables)
-      : target_state_(target_state), tables_(tables.begin(), tables.end()) {}
+      : target_state_(target_state), tables_(tables.begin(), tables.end()), batch_(target_state) {}
 
   void run(StreamQueue& queue, Recipient& recipient) {
     const FrameNumber end = target_state_.progress()->position.frame;
@@ -45,11 +44,11 @@ class Merger {
     for (bool enough = false; !replay.done() && (replay.in_transaction() || !enough);) {
       if (!replay.in_transaction()) start.frame = replay.next_frame();
       gather(start, replay.read(wanted));
-      if (!batch_.is_full() && !feed_batch_.is_full()) continue;
-      apply();
+      if (!batch_.is_full()) continue;
+      batch_.write();
       enough = true;
     }
-    apply();
+    batch_.write();
     replay.done() && !restarted_ ? finish() : note_progress(replay);
     target_state_.commit();
   }
@@ -57,16 +56,11 @@ class Merger {
  private:
   void gather(const Position& start, std::vector<RowSection> sections) {
     std::erase_if(sections, [&](const RowSection& section) { return !admit(section); });
-    if (target_state_.is_feed()) return feed_batch_.add_unseen(start, std::move(sections), target_state_);
     for (RowSection& section : sections) {
       const Snapshot& known = target_state_.loads().at(section.table).first_snapshot;
-      batch_.add(std::move(section), known);
+      std::erase_if(section.transactions, [&](const auto& run) { return known.saw(run.commit.transaction); });
     }
-  }
-
-  void apply() {
-    feed_batch_.publish(target_state_);
-    batch_.apply(target_state_);
+    batch_.add(start, std::move(sections));
   }
 
   bool admit(const RowSection& section) {
@@ -102,7 +96,6 @@ class Merger {
   TargetState& target_state_;
   std::set<TableId> tables_;
   ChangeBatch batch_;
-  FeedBatch feed_batch_;
   // The others then wait for that table.
   bool restarted_ = false;
 };

@@ -52,7 +52,7 @@ void LoadPipeline::finish_oldest() {
   } else {
     // The others may hold the locks that it needs. If the fault is in the rows, it now gets its proper error.
     for (Batch& other : started_) other.side.reset();
-    if (!batch.rows.empty()) target_state_.target().load_rows(*target_state_.view(batch.table), batch.rows);
+    if (!batch.rows.empty()) target_state_.target().loader().load_rows(*target_state_.view(batch.table), batch.rows);
     target_state_.edit_load(batch.table) = batch.after;
     target_state_.commit();
   }

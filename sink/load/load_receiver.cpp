@@ -108,13 +108,13 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
   if (!is_first && !step.ends_table) return pipeline_.add(step.table, load, std::move(rows));
 
   pipeline_.settle();
-  if (is_first) target_state_.target().begin_load(view);
+  if (is_first) target_state_.target().loader().begin_load(view);
   std::vector<Row> all;
   for (const RowSection& section : rows) {
     for (const Change& change : section.changes) all.push_back(change.after);
   }
-  if (!all.empty()) target_state_.target().load_rows(view, all);
-  if (step.ends_table) target_state_.target().end_rows(view);
+  if (!all.empty()) target_state_.target().loader().load_rows(view, all);
+  if (step.ends_table) target_state_.target().loader().end_rows(view);
   target_state_.edit_load(step.table) = std::move(load);
 }
 

@@ -54,7 +54,7 @@ pg::Connection admit(const TargetOptions& options) {
   return connection;
 }
 
-class PostgresTarget final : public Target {
+class PostgresTarget final : public DatabaseTarget, SideWriter {
  public:
   explicit PostgresTarget(const TargetOptions& options)
       : options_(options),
@@ -197,6 +197,8 @@ class PostgresTarget final : public Target {
                  [&] { return pg::open_table_scan({.url = options_.url, .interrupted = interrupted}, view); });
   }
 
+  SideWriter* side_writer() override { return this; }
+
   // A flush of this connection's commit takes all earlier ones along.
   std::unique_ptr<SideTransaction> open_side_transaction() override {
     if (std::chrono::steady_clock::now() < no_sides_until_) return nullptr;
@@ -265,7 +267,7 @@ class PostgresTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> open_postgres_target(const TargetOptions& options) {
+std::unique_ptr<DatabaseTarget> open_postgres_target(const TargetOptions& options) {
   return doing("set the sink up", nullptr, [&] { return std::make_unique<PostgresTarget>(options); });
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/target/target.h"
+#include "sink/target/database_target.h"
 
 namespace fanlog {
 
@@ -12,7 +12,7 @@ namespace fanlog {
 //
 // A change of a loading table's columns, their types or text forms, or its key can void the rows loaded so far.
 // `reshape` then returns that table, and its load must start again with `begin_load`.
-std::unique_ptr<Target> open_postgres_target(const TargetOptions& options);
+std::unique_ptr<DatabaseTarget> open_postgres_target(const TargetOptions& options);
 
 // What would keep the sink from running, each with its remedy. Changes nothing and takes no lock.
 std::vector<std::string> check_postgres_target(const TargetOptions& options);

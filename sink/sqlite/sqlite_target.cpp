@@ -46,7 +46,7 @@ Database& in_wal_mode(Database& database) {
   return database;
 }
 
-class SqliteTarget : public Target {
+class SqliteTarget : public DatabaseTarget {
  public:
   explicit SqliteTarget(const TargetOptions& options)
       : lock_(path_of(options), options.sink),
@@ -84,9 +84,6 @@ class SqliteTarget : public Target {
     for (const TableId id : scope) writers_.erase(id);
     return reshaper_.reshape(shape, context, scope);
   }
-
-  // SQLite has no sequences.
-  void set_sequences(const std::vector<SequenceValue>& /*values*/) override {}
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (changes.empty()) return {};
@@ -172,7 +169,7 @@ std::string find_obstacle(const TargetOptions& options) {
 
 }  // namespace
 
-std::unique_ptr<Target> open_sqlite_target(const TargetOptions& options) {
+std::unique_ptr<DatabaseTarget> open_sqlite_target(const TargetOptions& options) {
   return std::make_unique<SqliteTarget>(options);
 }
 

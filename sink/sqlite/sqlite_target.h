@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "sink/target/target.h"
+#include "sink/target/database_target.h"
 
 // A SQLite file as a target. The options' `url` is "sqlite:/absolute/path".
 namespace fanlog {
 
 // Creates the file if need be. Throws Unavailable while another instance of the sink has it open.
-std::unique_ptr<Target> open_sqlite_target(const TargetOptions& options);
+std::unique_ptr<DatabaseTarget> open_sqlite_target(const TargetOptions& options);
 
 // What would keep the sink from working, each with its remedy. Changes nothing.
 std::vector<std::string> check_sqlite_target(const TargetOptions& options);

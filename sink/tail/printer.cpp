@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sink/apply/feed_batch.h"
 #include "sink/feed/envelope/json_encoder.h"
+#include "sink/target/source_order.h"
 #include "support/error.h"
 #include "topology/document.h"
 

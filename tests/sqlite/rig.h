@@ -84,7 +84,7 @@ struct Rig {
   TempDir folder;
   SqliteFile file{folder.path() / "till.db"};
   TargetOptions options{file.url(), "till"};
-  std::unique_ptr<Target> target;
+  std::unique_ptr<DatabaseTarget> target;
   Catalog catalog;
   Rules rules;
   Shape shape;

@@ -76,9 +76,9 @@ TEST_CASE("rows that go in binary arrive as the source has them", "[binary]") {
   }
   REQUIRE(without_binary_form == 4);
 
-  rig.transaction([&](Target& target) { target.begin_load(rig.view()); });
+  rig.transaction([&](DatabaseTarget& target) { target.begin_load(rig.view()); });
   rig.load_rows(rows);
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.end_rows(rig.view());
     target.finish_load(rig.view());
   });

@@ -18,12 +18,12 @@ TEST_CASE("records are bytes, survive reopening and belong to one sink") {
   Rig rig(kind);
   CHECK(rig.target().records().empty());
   const std::string bytes("\0\xff'\\x", 5);
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.put_record("it's", bytes);
     target.put_record("empty", "");
     target.put_record("gone", "1");
   });
-  rig.transaction([&](Target& target) { target.put_record("gone", std::nullopt); });
+  rig.transaction([&](DatabaseTarget& target) { target.put_record("gone", std::nullopt); });
   rig.target().flush();
   rig.close();
   CHECK(rig.target().records() == Records{{"it's", bytes}, {"empty", ""}});
@@ -37,7 +37,7 @@ TEST_CASE("a record is replaced only if it is as expected, and else nothing is c
   Rig rig(kind);
   const auto replace = [&](const std::optional<std::string>& former, const std::string& value) {
     rig.close();
-    rig.transaction([&](Target& target) {
+    rig.transaction([&](DatabaseTarget& target) {
       target.put_record("beside", value);
       target.replace_record("position", former, value);
     });
@@ -57,7 +57,7 @@ TEST_CASE("rows, records and tables appear together or not at all") {
   Rig rig(kind);
   rig.create(kTable);
   rig.define("create table u (id int primary key)");
-  const auto work = [&](Target& target) {
+  const auto work = [&](DatabaseTarget& target) {
     target.apply(rig.view(), Script().insert({"1", "a"}).changes());
     target.put_record("position", "1");
     target.reshape(rig.shape(), {});
@@ -93,17 +93,17 @@ TEST_CASE("a table that holds someone else's rows is refused unless it may be ov
   rig.query(std::string(kTable) + "; insert into t values (7, 'theirs')");
   rig.define(kTable);
   const TableId id = rig.view().id();
-  CHECK_THROWS_WITH(rig.transaction([&](Target& target) { target.reshape(rig.shape(), {.loading = {id}}); }),
+  CHECK_THROWS_WITH(rig.transaction([&](DatabaseTarget& target) { target.reshape(rig.shape(), {.loading = {id}}); }),
                     Catch::Contains("reload"));
   CHECK(rig.rows() == Rows{{"7", "theirs"}});
 
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.reshape(rig.shape(), {.loading = {id}, .may_overwrite = true});
     target.begin_load(rig.view());
   });
   rig.load_rows({{"1", "ours"}});
   CHECK(rig.rows() == Rows{{"7", "theirs"}});
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.end_rows(rig.view());
     target.finish_load(rig.view());
     target.reshape(rig.shape(), {});
@@ -116,21 +116,21 @@ TEST_CASE("a load goes on after reopening, and may break other constraints until
   CAPTURE(kind);
   Rig rig(kind);
   rig.define("create table t (id int primary key, v text unique)");
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.reshape(rig.shape(), {.loading = {rig.view().id()}});
     target.begin_load(rig.view());
   });
   rig.load_rows({{"9", "from an abandoned load"}});
-  rig.transaction([&](Target& target) { target.begin_load(rig.view()); });
+  rig.transaction([&](DatabaseTarget& target) { target.begin_load(rig.view()); });
   rig.load_rows({{"1", "a"}, {"2", "b"}});
   rig.close();
   rig.load_rows({{"3", "a"}, {"4", "d"}});
   rig.close();
-  rig.transaction([&](Target& target) { target.end_rows(rig.view()); });
+  rig.transaction([&](DatabaseTarget& target) { target.end_rows(rig.view()); });
   rig.close();
   rig.apply(Script().update({"1", "z"}).insert({"3", "a"}).insert({"4", "x"}).remove({"4", kSame}));
   rig.close();
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.finish_load(rig.view());
     target.reshape(rig.shape(), {});
   });
@@ -146,18 +146,18 @@ TEST_CASE("a table keeps its rows while it is loaded again, through a rename too
   rig.create(GENERATE(as<std::string>(), kTable, "create table t (id int, v text)"));
   rig.apply(Script().insert({"1", "old"}).insert({"2", "old"}));
   const ShapeContext loading{.loading = {rig.view().id()}};
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.reshape(rig.shape(), loading);
     target.begin_load(rig.view());
   });
   rig.load_rows({{"2", "new"}});
   rig.define("alter table t rename v to w; alter table t rename to u");
-  rig.transaction([&](Target& target) { CHECK(target.reshape(rig.shape(), loading).empty()); });
+  rig.transaction([&](DatabaseTarget& target) { CHECK(target.reshape(rig.shape(), loading).empty()); });
   rig.close();
   rig.load_rows({{"3", "new"}}, "u");
-  rig.transaction([&](Target& target) { target.end_rows(rig.view("u")); });
+  rig.transaction([&](DatabaseTarget& target) { target.end_rows(rig.view("u")); });
   rig.apply(Script().insert({"4", "live"}), "u");
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.finish_load(rig.view("u"));
     CHECK(rig.rows("u") == Rows{{"1", "old"}, {"2", "old"}});
   });

@@ -18,7 +18,7 @@ constexpr size_t kMany = 20;
 // Applies `script` in batches of `size`, and returns the drift.
 uint64_t apply_in_batches(Rig& rig, const Script& script, size_t size, const std::string& table) {
   uint64_t drift = 0;
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     for (auto rest = script.changes(); !rest.empty(); rest = rest.subspan(std::min(size, rest.size()))) {
       drift += target.apply(rig.view(table), rest.first(std::min(size, rest.size()))).total();
     }
@@ -51,9 +51,9 @@ void check_round_trip(Rig& rig, const std::string& table, const Rows& rows, size
 }
 
 void reload(Rig& rig, const Rows& rows, const std::string& table = "t") {
-  rig.transaction([&](Target& target) { target.begin_load(rig.view(table)); });
+  rig.transaction([&](DatabaseTarget& target) { target.begin_load(rig.view(table)); });
   rig.load_rows(rows, table);
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.end_rows(rig.view(table));
     target.finish_load(rig.view(table));
   });
@@ -327,10 +327,10 @@ TEST_CASE("a reload keeps the columns that a user added") {
 TEST_CASE("a load does not keep a type from being dropped") {
   Rig rig(Kind::Postgres);
   rig.create("create type mood as enum ('a'); create table t (id int primary key, m mood)");
-  rig.transaction([&](Target& target) { target.begin_load(rig.view()); });
+  rig.transaction([&](DatabaseTarget& target) { target.begin_load(rig.view()); });
   rig.define("alter table t drop m; drop type mood");
   const std::set<TableId> loading{rig.view().id()};
-  rig.transaction([&](Target& target) { CHECK(target.reshape(rig.shape(), {loading}) == loading); });
+  rig.transaction([&](DatabaseTarget& target) { CHECK(target.reshape(rig.shape(), {loading}) == loading); });
   CHECK_THROWS_WITH(rig.load_rows({{"1"}}), Catch::Contains("reload"));
   reload(rig, {{"1"}});
   CHECK(rig.rows() == Rows{{"1"}});
@@ -339,7 +339,7 @@ TEST_CASE("a load does not keep a type from being dropped") {
 TEST_CASE("flushed commits survive a crash of the server") {
   PostgresServer server("wal_writer_delay = 10s");
   Rig rig(Kind::Postgres, server);
-  rig.transaction([](Target& target) { target.put_record("position", "1"); });
+  rig.transaction([](DatabaseTarget& target) { target.put_record("position", "1"); });
   rig.target().flush();
   server.crash();
   CHECK_THROWS_AS(rig.target().records(), Unavailable);
@@ -350,13 +350,13 @@ TEST_CASE("flushed commits survive a crash of the server") {
 
 TEST_CASE("sinks open one empty database at once, and teardown removes each one's own") {
   Rig rig(Kind::Postgres);
-  std::vector<std::future<std::unique_ptr<Target>>> others;
+  std::vector<std::future<std::unique_ptr<DatabaseTarget>>> others;
   for (const char* sink : {"a", "b", "c"}) {
     others.push_back(std::async(std::launch::async, [&rig, sink] { return rig.open(sink); }));
   }
   rig.create("create table t (id int primary key)");
   rig.apply(Script().insert({"1"}));
-  rig.transaction([&](Target& target) {
+  rig.transaction([&](DatabaseTarget& target) {
     target.put_record("position", "1");
     target.begin_load(rig.view());
   });

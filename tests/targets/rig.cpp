@@ -51,16 +51,16 @@ TargetOptions Rig::options(const std::string& sink) const {
   return {.url = database_ ? database_->url() : "sqlite:" + (folder_.path() / "target.db").string(), .sink = sink};
 }
 
-std::unique_ptr<Target> Rig::open(const std::string& sink) const {
+std::unique_ptr<DatabaseTarget> Rig::open(const std::string& sink) const {
   return database_ ? open_postgres_target(options(sink)) : open_sqlite_target(options(sink));
 }
 
-Target& Rig::target() {
+DatabaseTarget& Rig::target() {
   if (!target_) target_ = open();
   return *target_;
 }
 
-void Rig::transaction(const std::function<void(Target&)>& work) {
+void Rig::transaction(const std::function<void(DatabaseTarget&)>& work) {
   try {
     target().begin();
     work(target());
@@ -80,7 +80,7 @@ void Rig::define(const std::string& ddl) {
 
 void Rig::create(const std::string& ddl) {
   define(ddl);
-  transaction([&](Target& target) { target.reshape(shape_, {}); });
+  transaction([&](DatabaseTarget& target) { target.reshape(shape_, {}); });
 }
 
 const TableView& Rig::view(const std::string& table) const {
@@ -92,7 +92,7 @@ const TableView& Rig::view(const std::string& table) const {
 
 Drift Rig::apply(const Script& script, const std::string& table) {
   Drift drift;
-  transaction([&](Target& target) { drift = target.apply(view(table), script.changes()); });
+  transaction([&](DatabaseTarget& target) { drift = target.apply(view(table), script.changes()); });
   return drift;
 }
 
@@ -101,7 +101,7 @@ void Rig::load_rows(const std::vector<Cells>& rows, const std::string& table) {
   std::vector<Row> packed;
   packed.reserve(rows.size());
   for (const Cells& row : rows) packed.push_back(bytes.pack(row));
-  transaction([&](Target& target) { target.load_rows(view(table), packed); });
+  transaction([&](DatabaseTarget& target) { target.load_rows(view(table), packed); });
 }
 
 std::vector<Cells> Rig::query(const std::string& sql) {

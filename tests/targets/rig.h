@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/target/target.h"
+#include "sink/target/database_target.h"
 #include "support/postgres/connection.h"
 #include "tests/batch/row_model.h"
 #include "tests/harness/postgres_server.h"
@@ -22,12 +22,12 @@ class Rig {
   explicit Rig(Kind kind, PostgresServer& server = PostgresServer::shared());
 
   TargetOptions options(const std::string& sink = "till") const;
-  std::unique_ptr<Target> open(const std::string& sink = "till") const;
+  std::unique_ptr<DatabaseTarget> open(const std::string& sink = "till") const;
   // Opened on first use.
-  Target& target();
+  DatabaseTarget& target();
   // Drops the open target with its transaction, as a kill would.
   void close() { target_.reset(); }
-  void transaction(const std::function<void(Target&)>& work);
+  void transaction(const std::function<void(DatabaseTarget&)>& work);
 
   // Runs `ddl` on the source, and takes the shape that results.
   void define(const std::string& ddl);
@@ -55,7 +55,7 @@ class Rig {
   std::optional<Database> database_;
   std::optional<pg::Connection> reader_;
   Shape shape_;
-  std::unique_ptr<Target> target_;
+  std::unique_ptr<DatabaseTarget> target_;
 };
 
 }  // namespace fanlog::test

@@ -1,10 +1,11 @@
 // A reader that folds a topic by key must end with the table's rows. So wherever rows go or change without a change of
 // their own (a load, a drop, a rename, another key), the topic first gets a truncate, and what remains is loaded again.
+#include "sink/target/feed_target.h"
+
 #include <utility>
 
 #include "sink/feed/envelope/json_encoder.h"
 #include "sink/feed/envelope/outlet.h"
-#include "sink/target/feed.h"
 #include "support/error.h"
 
 namespace fanlog::envelope {
@@ -14,17 +15,9 @@ const std::string kTablePrefix = "table/";
 // Marks a topic with rows after its last truncate.
 const std::string kFilledPrefix = "filled/";
 
-// The commands refuse audits of a feed, but a file that was never activated can make one of any sink.
-class NoRows final : public RowScan {
+class TopicFeed final : public FeedTarget {
  public:
-  void run(const std::function<void(const std::vector<Cell>&)>& /*take*/) override {
-    throw Error("it passes changes on and keeps no rows. Run `fanlog activate`");
-  }
-};
-
-class FeedTarget final : public Target, Feed {
- public:
-  FeedTarget(std::string stream, std::unique_ptr<Outlet> outlet)
+  TopicFeed(std::string stream, std::unique_ptr<Outlet> outlet)
       : stream_(std::move(stream)), outlet_(std::move(outlet)), records_(outlet_->take_records()) {
     for (const auto& [key, value] : records_) {
       if (key.starts_with(kFilledPrefix)) filled_.insert(key.substr(kFilledPrefix.size()));
@@ -76,14 +69,6 @@ class FeedTarget final : public Target, Feed {
     return needing_load;
   }
 
-  void set_sequences(const std::vector<SequenceValue>& /*values*/) override {}
-
-  Drift apply(const TableView& view, std::span<const Change> /*changes*/) override {
-    throw Error("the target keeps no rows of {} that could be repaired", view.name.text());
-  }
-
-  Feed* feed() override { return this; }
-
   void publish(const TableView& view, const Position& position, const Commit& commit, const Change& change) override {
     Table& table = find(view);
     composer_.put_change(channel_of(table), table.layout, position, commit, change);
@@ -105,10 +90,6 @@ class FeedTarget final : public Target, Feed {
 
   void end_rows(const TableView& /*view*/) override {}
   void finish_load(const TableView& /*view*/) override {}
-
-  std::unique_ptr<RowScan> open_scan(const TableView& /*view*/, std::function<bool()> /*interrupted*/) override {
-    return std::make_unique<NoRows>();
-  }
 
  private:
   struct Table {
@@ -231,7 +212,7 @@ class FeedTarget final : public Target, Feed {
 }  // namespace
 
 std::unique_ptr<Target> make_feed_target(const std::string& stream, std::unique_ptr<Outlet> outlet) {
-  return std::make_unique<FeedTarget>(stream, std::move(outlet));
+  return std::make_unique<TopicFeed>(stream, std::move(outlet));
 }
 
 }  // namespace fanlog::envelope

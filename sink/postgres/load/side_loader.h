@@ -7,6 +7,7 @@
 
 #include "sink/postgres/write/layout.h"
 #include "sink/postgres/write/side_transaction.h"
+#include "sink/target/side_writer.h"
 #include "sink/target/target.h"
 
 namespace fanlog::pg {

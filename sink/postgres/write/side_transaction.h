@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "sink/postgres/records.h"
+#include "sink/target/side_writer.h"
 #include "sink/target/target.h"
 
 namespace fanlog::pg {
