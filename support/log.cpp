@@ -13,6 +13,7 @@
 
 #include "support/error.h"
 #include "support/log_settings.h"
+#include "support/runtime.h"
 #include "support/text.h"
 
 namespace fanlog::log {
@@ -103,6 +104,11 @@ void write(Level level, std::string_view line) {
     text += printable(line);
   }
   logger().log(kLevels.at(index), text);
+}
+
+void die(std::string_view reason) {
+  write(Level::Error, reason);
+  runtime().end_process(reason);
 }
 
 }  // namespace fanlog::log

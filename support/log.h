@@ -38,6 +38,9 @@ void error(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::Error, fmt::format(format, std::forward<Args>(args)...));
 }
 
+// Logs the reason, and calls Runtime::end_process.
+void die(std::string_view reason);
+
 // Runs `work`. If that throws, logs why and ends the process with status 1, as a crash would: for failures after
 // which a node cannot trust what it holds in memory.
 template <typename Work>
@@ -45,8 +48,7 @@ void or_die(const Work& work) noexcept {
   try {
     work();
   } catch (const std::exception& failure) {
-    write(Level::Error, failure.what());
-    std::_Exit(1);
+    die(failure.what());
   }
 }
 

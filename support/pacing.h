@@ -2,28 +2,26 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <stop_token>
 
+#include "support/runtime.h"
+
+// Telling the time and letting it pass, all by the Runtime's clock.
 namespace fanlog {
 
-inline int64_t microseconds_since_1970() {
-  return std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch())
-      .count();
-}
+inline Instant steady_now() { return runtime().now(); }
+
+inline int64_t microseconds_since_1970() { return runtime().wall_time(); }
 
 // Never negative, though the time may be from another host's clock.
 inline double seconds_since(int64_t microseconds) {
   return static_cast<double>(std::max<int64_t>(0, microseconds_since_1970() - microseconds)) / 1e6;
 }
 
-// Sleeps for `time` or until a stop is requested. True if none is.
-inline bool rest(const std::stop_token& stop, std::chrono::milliseconds time) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
-}
+// Sleeps for `time` or until a stop is requested. Returns false if one is.
+bool rest(const std::stop_token& stop, Instant::duration time);
+
+inline void sleep_for(Instant::duration time) { rest({}, time); }
 
 // Pauses between tries that keep failing: short at first, then longer.
 class Backoff {
@@ -49,7 +47,7 @@ class Every {
   explicit Every(std::chrono::milliseconds interval) : interval_(interval) {}
 
   bool due() {
-    const auto now = std::chrono::steady_clock::now();
+    const Instant now = steady_now();
     if (now < next_) return false;
     next_ = now + interval_;
     return true;
@@ -57,7 +55,7 @@ class Every {
 
  private:
   std::chrono::milliseconds interval_;
-  std::chrono::steady_clock::time_point next_;
+  Instant next_;
 };
 
 }  // namespace fanlog
