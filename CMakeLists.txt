@@ -55,7 +55,7 @@ target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-miss
 
 # The subfolders that are libraries of their own. Any other belongs to the library of the folder above it.
 set(FANLOG_LIBRARIES support/postgres scheme/rules relay/queue origin/postgres origin/postgres/catalog sink/target
-    sink/postgres sink/postgres/ddl sink/sqlite sink/feed/envelope sink/feed/jsonl sink/feed/kafka sink/tail
+    sink/sql sink/postgres sink/postgres/ddl sink/sqlite sink/feed/envelope sink/feed/jsonl sink/feed/kafka sink/tail
     tests/simulation/fakes)
 file(MAKE_DIRECTORY ${FANLOG_GENERATED})
 
@@ -74,8 +74,9 @@ fanlog_library(origin/postgres fanlog_origin fanlog_origin_postgres_catalog)
 fanlog_library(sink/target fanlog_scheme_rules PkgConfig::libxxhash)
 fanlog_library(sink fanlog_sink_target fanlog_relay nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres/ddl fanlog_scheme_rules fanlog_support_postgres nlohmann_json::nlohmann_json)
-fanlog_library(sink/postgres fanlog_sink_target fanlog_sink_postgres_ddl)
-fanlog_library(sink/sqlite fanlog_sink_target PkgConfig::sqlite3)
+fanlog_library(sink/sql fanlog_sink_target)
+fanlog_library(sink/postgres fanlog_sink_sql fanlog_sink_postgres_ddl)
+fanlog_library(sink/sqlite fanlog_sink_sql PkgConfig::sqlite3)
 fanlog_library(sink/feed/envelope fanlog_sink_target)
 target_compile_definitions(fanlog_sink_feed_envelope PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
 fanlog_library(sink/feed/jsonl fanlog_sink_feed_envelope)

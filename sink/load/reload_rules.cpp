@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "sink/target/stored_form.h"
+
 namespace fanlog {
 
 bool misses_rows(const TableView& before, const TableView& after) {
@@ -15,13 +17,8 @@ bool misses_rows(const TableView& before, const TableView& after) {
 }
 
 bool has_same_cells(const TableView& before, const TableView& after) {
-  const auto same = [](const TableView::Kept& one, const TableView::Kept& other) {
-    return one.column->id == other.column->id && one.column->type == other.column->type &&
-           one.column->kind == other.column->kind && one.column->text_form == other.column->text_form;
-  };
   return before.key == after.key && before.table().key == after.table().key &&
-         before.columns.size() == after.columns.size() &&
-         std::equal(before.cells.begin(), before.cells.end(), after.cells.begin(), after.cells.end(), same);
+         before.columns.size() == after.columns.size() && source_forms(before) == source_forms(after);
 }
 
 }  // namespace fanlog

@@ -40,7 +40,7 @@ auto doing(std::string_view what, const TableView* view, const Work& work) {
   }
 }
 
-// The connection holds the sink's lock, and still that of the shared objects.
+// The returned connection holds the sink's lock, and still that of the shared objects.
 pg::Connection admit(const TargetOptions& options) {
   pg::Connection connection = pg::connect_sink(options);
   for (const pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink)) {
@@ -231,7 +231,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   void require_load(const TableView& view) {
     if (staging_.find(view) || ready_reshaper().is_bare(view.id())) return;
-    throw Error("the rows loaded so far for table {} are gone from the target; run `fanlog reload` for it",
+    throw Error(Remedy("Run `fanlog reload` for it"), "the rows loaded so far for table {} are gone from the target",
                 view.name.text());
   }
 
@@ -253,7 +253,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   pg::Records records_;
   pg::SideLoader side_loader_;
   std::optional<pg::Withholding> withholding_;
-  // As the records say.
+  // These two are what the records say.
   bool was_withholding_ = false;
   bool has_all_kinds_ = false;
   Reducer reducer_;
@@ -261,7 +261,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   // An earlier instance may have left commits that are not on disk.
   bool flushed_ = false;
   std::chrono::steady_clock::time_point no_sides_until_;
-  // Each side transaction has a share.
+  // Each open side transaction holds a copy, so the use count tells whether there is one.
   std::shared_ptr<const bool> sides_ = std::make_shared<const bool>();
 };
 

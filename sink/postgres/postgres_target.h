@@ -14,17 +14,17 @@ namespace fanlog {
 // `reshape` then returns that table, and its load must start again with `begin_load`.
 std::unique_ptr<DatabaseTarget> open_postgres_target(const TargetOptions& options);
 
-// What would keep the sink from running, each with its remedy. Changes nothing and takes no lock.
+// Returns what would keep the sink from running, each with its remedy. It changes nothing and takes no lock.
 std::vector<std::string> check_postgres_target(const TargetOptions& options);
 
-// What a superuser runs through psql for a sink whose role is none. Changes nothing.
+// Returns the script that a superuser runs through psql for a sink whose role is not one. It changes nothing.
 std::string target_setup_script(const TargetOptions& options);
 
 // Removes the sink's records and staging tables, and the schema `fanlog` once nothing is left in it. The replicated
 // tables stay. Throws Unavailable while the sink runs.
 void teardown_postgres_target(const TargetOptions& options);
 
-// What `fanlog check` notes of a target, beside its obstacles.
+// Returns what `fanlog check` notes of a target, beside its obstacles.
 std::vector<std::string> advise_on_postgres_target(const TargetOptions& options);
 
 // Whether the sink has withheld objects. A reshape with `is_leaving` builds them, and must come before the teardown.

@@ -22,7 +22,7 @@ int64_t shared_objects_lock() { return lock_number("fanlog sinks"); }
 
 int64_t side_transactions_lock(const std::string& sink) { return lock_number("fanlog side of sink " + sink); }
 
-// False if the server refused `sql` with one of `sqlstates`.
+// Returns false if the server refused `sql` with one of `sqlstates`.
 bool attempt(Connection& connection, const std::string& sql, std::initializer_list<std::string_view> sqlstates) {
   try {
     connection.execute(sql);
@@ -123,7 +123,8 @@ GRANT CREATE ON DATABASE {1} TO {2};
 }
 
 void lock_sink(Connection& connection, const std::string& sink) {
-  // So that the server lets go of the lock soon after the sink or its host dies. Not every platform can check.
+  // These settings make the server let go of the lock soon after the sink or its host dies. Not every platform can
+  // check.
   connection.execute("set tcp_keepalives_idle = 15; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 3");
   attempt(connection, "set client_connection_check_interval = '500ms'", {"22023"});
   // An earlier instance's side transaction may still be committing.
@@ -131,7 +132,7 @@ void lock_sink(Connection& connection, const std::string& sink) {
       fmt::format("set local lock_timeout = '2s'; select pg_advisory_lock({}); select pg_advisory_xact_lock({})",
                   lock_number("fanlog sink " + sink), side_transactions_lock(sink));
   if (!attempt(connection, lock, {"55P03"})) {
-    throw Unavailable("sink {} is already running against this target; stop that instance first", sink);
+    throw Unavailable(Remedy("Stop that instance first"), "sink {} is already running against this target", sink);
   }
 }
 

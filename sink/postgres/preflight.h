@@ -12,16 +12,16 @@ namespace fanlog::pg {
 Connection connect_sink(const TargetOptions& options);
 
 struct Obstacle {
-  // With the remedy.
+  // It says what is wrong, and what to do about it.
   std::string text;
   // Whether it may pass by itself, as when a standby is promoted.
   bool passing = false;
 };
-// Changes nothing and takes no lock.
+// Finds what would keep the sink from running. It changes nothing and takes no lock.
 std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& sink);
-// What the sink can do without, and at what price.
+// Says what the sink can do without, and at what price.
 std::vector<std::string> find_advice(Connection& connection);
-// The grants that the connection's role needs, as a script for psql.
+// Returns the grants that the connection's role needs, as a script for psql.
 std::string setup_script(Connection& connection, const std::string& sink);
 
 // Keeps other instances of the sink out for as long as the connection lasts. Throws Unavailable if one is running.

@@ -1,5 +1,6 @@
 #include "sink/postgres/records.h"
 
+#include "sink/sql/format_check.h"
 #include "support/bytes.h"
 #include "support/formats.h"
 #include "support/text.h"
@@ -27,9 +28,8 @@ void Records::install(Connection& connection, const std::string& sink) {
   const Result format = connection.execute("select format from fanlog.sink where name = $1", {sink});
   if (format.rows() == 0) {
     connection.execute("insert into fanlog.sink values ($1, $2)", {sink, std::to_string(kTargetFormat)});
-  } else if (format.integer() != kTargetFormat) {
-    throw Error("the target holds records of sink {} in format {}, and this release reads format {}; upgrade Fanlog",
-                sink, format.integer(), kTargetFormat);
+  } else {
+    sql::require_known_format(fmt::format("the target's records of sink {}", sink), format.integer());
   }
 }
 

@@ -21,13 +21,14 @@ class Records {
 
   std::map<std::string, std::string> read();
   void put(const std::string& key, const std::optional<std::string>& value) { unwritten_[key] = value; }
-  // Goes with the session's next statement, which fails unless the record is `former`.
+  // The write goes with the session's next statement, which fails unless the record is `former`.
   void replace(const std::string& key, const std::optional<std::string>& former, const std::string& value);
+  // Whether `error` is that failure.
   static bool is_failed_replace(const SqlError& error);
   // Hands what was put to the session, to go with its next statement.
   void write();
 
-  // A statement that writes to the log and changes nothing.
+  // Returns a statement that writes to the WAL and changes nothing.
   std::string touch() const;
 
  private:

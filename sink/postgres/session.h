@@ -14,12 +14,12 @@ namespace fanlog::pg {
 // the choice to them.
 enum class Planner {
   ByIndex,  // plans are kept, and read a table only through an index
-  ByRange,  // the same, but a statement reads one range of the index, once
+  ByRange,  // plans are kept, and a statement reads one range of the index, once
   ByScan,   // each statement is planned for its arguments, and reads a table once at most
   Free,     // as the server is set up
 };
 
-// Keeps triggers, rules and foreign keys from acting on the connection's writes. False if the role may not do that.
+// Keeps triggers, rules and foreign keys from acting on the connection's writes. Returns false if the role may not.
 bool quiet_triggers(Connection& connection);
 
 // A target's connection, which saves round trips: statements whose results do not matter wait for the next one.
@@ -28,7 +28,7 @@ class Session {
   // Sets the connection up for applying. It must outlive this object.
   explicit Session(Connection& connection);
 
-  // As `quiet_triggers` found.
+  // Whether `quiet_triggers` succeeded on this connection.
   bool has_quiet_triggers() const { return has_quiet_triggers_; }
 
   void begin();
@@ -36,7 +36,7 @@ class Session {
   // Returns when the commits so far are on disk. `write` is a statement that changes a row.
   void commit_durably(const std::string& write);
 
-  // Before DDL or TRUNCATE, which refuse a table whose deferred constraints have yet to be checked.
+  // Call this before DDL or TRUNCATE, which refuse a table whose deferred constraints have yet to be checked.
   void check_deferred_constraints();
 
   void defer(std::string_view sql);
@@ -45,10 +45,10 @@ class Session {
   // Runs what was deferred first.
   Connection& connection();
 
-  // Holds until the next call or the end of the transaction, which starts with ByIndex.
+  // The choice holds until the next call or the end of the transaction, which starts with ByIndex.
   void plan(Planner planner);
 
-  // The name by which EXECUTE runs `sql`, until `forget_prepared`.
+  // Returns the name by which EXECUTE runs `sql`, until `forget_prepared`.
   const std::string& prepare(const std::vector<std::string>& parameter_types, const std::string& sql);
   void forget_prepared();
 

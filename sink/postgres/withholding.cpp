@@ -61,9 +61,9 @@ void Withholding::clear_the_way(Connection& connection, const Shape& shape) {
   for (int row = 0; row < actors.rows(); ++row) {
     if (!actors.boolean(row, kActs) || !kept.contains(table_of(actors, row))) continue;
     throw Error(
-        "the target's own {} on {} would act on the sink's writes, as its role may not set session_replication_role. "
-        "Give it that right, or run there: {}",
-        quote_name(actors.text(row, kName)), table_of(actors, row), drop_sql(actors, row));
+        Remedy("Give it that right, or run there: {}", drop_sql(actors, row)),
+        "the target's own {} on {} would act on the sink's writes, as its role may not set session_replication_role",
+        quote_name(actors.text(row, kName)), table_of(actors, row));
   }
 }
 

@@ -23,15 +23,15 @@ bool is_withholding(Connection& connection, const std::string& sink);
 // all until the sink has the right or gives the target up.
 class Withholding {
  public:
-  // For each object that a reshape plans.
+  // A reshape asks this of each object that it plans.
   bool withholds(const ddl::Object& object);
 
-  // After the reshape. Drops the withheld objects that were on the target already, as in a restored dump. Throws an
-  // Error if any of the target's own would act on the shape's tables.
+  // Call this after the reshape. It drops the withheld objects that were on the target already, as in a restored dump.
+  // Throws an Error if any of the target's own would act on the shape's tables.
   void clear_the_way(Connection& connection, const Shape& shape);
 
  private:
-  // The word after DROP, the quoted table and the name.
+  // Each has the word after DROP, the quoted table and the name.
   std::set<std::tuple<std::string, std::string, std::string>> withheld_;
 };
 

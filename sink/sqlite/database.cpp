@@ -11,7 +11,7 @@ namespace fanlog::sqlite {
 namespace {
 
 constexpr std::chrono::seconds kBusyPatience{5};
-// Short, to catch the gap between two transactions of another sink.
+// The nap is short, to catch the gap between two transactions of another sink.
 constexpr std::chrono::microseconds kBusyNap{500};
 constexpr int kStepsBetweenInterrupts = 10'000'000;
 
@@ -141,6 +141,16 @@ std::vector<std::string> Database::texts(const std::string& sql) {
   return result;
 }
 
+bool Database::compiles(const std::string& sql, Quoting quoting) {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_DQS_DDL, quoting == Quoting::Lenient ? 1 : 0, nullptr);
+  sqlite3_stmt* prepared = nullptr;
+  const int code = sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &prepared, nullptr);
+  sqlite3_finalize(prepared);
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_DQS_DDL, 0, nullptr);
+  if (code != SQLITE_OK && code != SQLITE_ERROR) fail(code);
+  return code == SQLITE_OK;
+}
+
 void Database::use_write_ahead_log() {
   // Changing the mode does not wait for a lock by itself, and sinks that share a new file start together.
   const std::string sql = "PRAGMA journal_mode = WAL";
@@ -149,8 +159,10 @@ void Database::use_write_ahead_log() {
   while ((code = sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr)) != SQLITE_OK) {
     if (code != SQLITE_BUSY || std::chrono::steady_clock::now() > deadline || !keep_waiting(0)) fail(code);
   }
-  if (texts(sql).at(0) != "wal") throw Error("{} cannot use a write-ahead log; put it on a local disk", path_);
-  // 64 MiB of cache, and 256 MiB of log between checkpoints, so that a page that many commits write is copied once.
+  if (texts(sql).at(0) != "wal")
+    throw Error(Remedy("Put it on a local disk"), "{} cannot use a write-ahead log", path_);
+  // The cache has 64 MiB. The log grows to 256 MiB between checkpoints, so a page that many commits write is copied
+  // once.
   execute(
       "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -65536;"
       "PRAGMA wal_autocheckpoint = 65536; PRAGMA journal_size_limit = 335544320");
@@ -171,7 +183,7 @@ void Database::sync() {
     sqlite3_file_control(connection_.get(), "main", pointer, static_cast<void*>(&file));
     FANLOG_ASSERT(file != nullptr && file->pMethods != nullptr);
     if (file->pMethods->xSync(file, SQLITE_SYNC_FULL) != SQLITE_OK) {
-      throw Unavailable("cannot sync {}; check its disk", path_);
+      throw Unavailable(Remedy("Check its disk"), "cannot sync {}", path_);
     }
   }
 }
@@ -182,7 +194,7 @@ void Database::fail(int code) const {
   switch (code) {
     case SQLITE_BUSY:
     case SQLITE_PROTOCOL:
-      throw Unavailable("{} is locked by another program; end its transaction", path_);
+      throw Unavailable(Remedy("End its transaction"), "{} is locked by another program", path_);
     case SQLITE_INTERRUPT:
       throw Unavailable("work on {} was interrupted", path_);
     case SQLITE_FULL:
@@ -190,10 +202,10 @@ void Database::fail(int code) const {
     case SQLITE_NOMEM:
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
-      throw Unavailable("{}: {}; check its disk, folder and permissions", path_, reason);
+      throw Unavailable(Remedy("Check its disk, folder and permissions"), "{}: {}", path_, reason);
     case SQLITE_NOTADB:
     case SQLITE_CORRUPT:
-      throw Error("{}: {}; move it away, or choose another `target`", path_, reason);
+      throw Error(Remedy("Move it away, or choose another `target`"), "{}: {}", path_, reason);
     default:
       throw Error("{}", reason);
   }

@@ -56,24 +56,28 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, Finalize> statement_;
 };
 
-// A connection on which triggers and foreign keys stay quiet. For one thread at a time.
+// A connection on which triggers and foreign keys stay quiet. One thread at a time may use it.
 class Database {
  public:
   enum class Mode { Create, Existing };
+  // Other programs may be lenient, and read a name in double quotes as a string if no column has it.
+  enum class Quoting { Strict, Lenient };
 
-  // `interrupted` is asked during long waits and statements. True throws Unavailable.
+  // `interrupted` is asked during long waits and statements. If it says yes, they throw Unavailable.
   Database(std::string path, Mode mode, std::function<bool()> interrupted);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
 
   const std::string& path() const { return path_; }
 
-  // Any number of statements.
+  // Runs any number of statements.
   void execute(const std::string& sql);
-  // The first column of the first row; 0 if there is none.
+  // Returns the first column of the first row, or 0 if there is no row.
   int64_t integer(const std::string& sql);
-  // The first column of every row.
+  // Returns the first column of every row.
   std::vector<std::string> texts(const std::string& sql);
+  // Whether a statement of DDL is valid for the present schema. It is not run.
+  bool compiles(const std::string& sql, Quoting quoting);
 
   void use_write_ahead_log();
   // Takes the write lock.

@@ -32,6 +32,14 @@ RowStore::RowStore(Database& database, Layout layout, std::string row_index)
   }
 }
 
+const RowStore::Cells& RowStore::cells_of(Row row) {
+  unpack(row, cells_);
+  if (cells_.size() != layout_.columns.size()) {
+    throw Error("a row has {} cells for {} columns", cells_.size(), layout_.columns.size());
+  }
+  return cells_;
+}
+
 std::string RowStore::names(const std::vector<size_t>& places) const {
   std::vector<std::string> quoted;
   quoted.reserve(places.size());
@@ -39,7 +47,7 @@ std::string RowStore::names(const std::vector<size_t>& places) const {
   return join(quoted, ", ");
 }
 
-// As a row value, since a chain of ANDs is limited to a thousand terms.
+// The columns are compared as one row value, since a chain of ANDs is limited to a thousand terms.
 std::string RowStore::match(const std::vector<size_t>& places) const {
   if (places.empty()) return "1";
   return fmt::format("({}) {} ({})", names(places), key_.empty() ? "IS" : "=", parameters(places.size()));
@@ -53,14 +61,15 @@ int RowStore::bind(Statement& statement, int first, const Cells& row, const std:
   return first;
 }
 
-bool RowStore::insert(const Cells& row) {
+bool RowStore::insert(Row packed) {
+  const Cells& row = cells_of(packed);
   if (!insert_) {
     const std::string values =
         all_.empty() ? "DEFAULT VALUES" : fmt::format("({}) VALUES ({})", names(all_), parameters(all_.size()));
     const std::string conflict = key_.empty() ? "" : fmt::format(" ON CONFLICT ({}) DO NOTHING", names(key_));
     insert_ = Statement(database_, fmt::format("INSERT OR ABORT INTO {} {}{}", table_, values, conflict));
   }
-  // SQLite would make up a rowid for it.
+  // SQLite would make up a rowid in place of the NULL.
   if (key_.size() == 1 && row[key_[0]].is_null()) throw Error("the source sent a row whose key is NULL");
   bind(insert_, 1, row, all_);
   return insert_.run() > 0;
@@ -83,7 +92,8 @@ Statement& RowStore::partial_update(const Cells& row, const std::vector<size_t>&
   return known[changed_] = prepare_update(changed_, by_rowid);
 }
 
-bool RowStore::update(const Cells& row) {
+bool RowStore::update(Row packed) {
+  const Cells& row = cells_of(packed);
   const bool is_whole =
       !outside_key_.empty() && std::none_of(row.begin(), row.end(), [](Cell cell) { return cell.is_unchanged(); });
   if (is_whole && !update_) update_ = prepare_update(outside_key_, false);
@@ -92,13 +102,25 @@ bool RowStore::update(const Cells& row) {
   return statement.run() > 0;
 }
 
+RowStore::Moved RowStore::move(Row before, Row after) {
+  const std::optional<int64_t> moved = find(cells_of(before));
+  if (!moved) return Moved::NoRow;
+  const Cells& row = cells_of(after);
+  const std::optional<int64_t> in_the_way = key_.empty() || before == after ? std::nullopt : find(row);
+  const bool displaces = in_the_way && in_the_way != moved;
+  if (displaces) remove_at(*in_the_way);
+  update_at(*moved, row);
+  return displaces ? Moved::OverARow : Moved::Yes;
+}
+
 void RowStore::update_at(int64_t rowid, const Cells& row) {
   if (all_.empty()) return;
   Statement& statement = partial_update(row, all_, true);
   statement.bind_integer(bind(statement, 1, row, changed_), rowid).run();
 }
 
-bool RowStore::remove(const Cells& row) {
+bool RowStore::remove(Row packed) {
+  const Cells& row = cells_of(packed);
   if (key_.empty()) {
     const std::optional<int64_t> rowid = find(row);
     if (rowid) remove_at(*rowid);

@@ -5,41 +5,41 @@
 #include <string>
 #include <vector>
 
-#include "scheme/change.h"
+#include "sink/sql/write/ordered_apply.h"
 #include "sink/sqlite/database.h"
-#include "sink/sqlite/layout.h"
+#include "sink/sqlite/dialect.h"
 
 namespace fanlog::sqlite {
 
 // Reads and writes single rows of one table, by statements that are prepared on first use. Rows have a cell for each
 // column of the layout. A row is found by its key or, without one, by all of its cells.
-class RowStore {
+class RowStore final : public sql::RowStore {
  public:
-  using Cells = std::vector<Cell>;
-
   // `row_index` names the index to build if rows have to be found without a key.
   RowStore(Database& database, Layout layout, std::string row_index);
 
   const Layout& layout() const { return layout_; }
 
-  // False if there is a row of that key, which stays.
-  bool insert(const Cells& row);
-  // Sets the cells that are not unchanged in the row of the same key. False if there is none.
-  bool update(const Cells& row);
-  // False if there is no row of that key.
-  bool remove(const Cells& row);
+  bool insert(Row packed) override;
+  bool update(Row packed) override;
+  bool remove(Row packed) override;
+  Moved move(Row before, Row after) override;
   void clear();
-
-  // The rowid of one such row.
-  std::optional<int64_t> find(const Cells& row);
-  // Sets the cells that are not unchanged, also those of the key.
-  void update_at(int64_t rowid, const Cells& row);
-  void remove_at(int64_t rowid);
 
   // Frees the copies that large values needed.
   void trim();
 
  private:
+  using Cells = std::vector<Cell>;
+
+  // The result is valid until the next call.
+  const Cells& cells_of(Row row);
+  // Returns the rowid of one such row.
+  std::optional<int64_t> find(const Cells& row);
+  // Sets the cells that are not unchanged, also those of the key.
+  void update_at(int64_t rowid, const Cells& row);
+  void remove_at(int64_t rowid);
+
   // Binds the cells at `places` from parameter `first` on, and returns the next parameter.
   int bind(Statement& statement, int first, const Cells& row, const std::vector<size_t>& places);
   // Prepares an update of the cells at `places` that are not unchanged, and leaves those in `changed_`.
@@ -54,13 +54,14 @@ class RowStore {
   Layout layout_;
   std::string table_;
   std::string row_index_;
-  // Indexes into a row's cells.
+  // These are places in a row's cells.
   std::vector<size_t> all_;
   std::vector<size_t> key_;
   std::vector<size_t> outside_key_;
   std::vector<size_t> floats_;
   std::vector<size_t> changed_;
-  // One for each parameter.
+  Cells cells_;
+  // Each parameter has a buffer for its converted value.
   std::vector<std::string> buffers_;
 
   Statement insert_;

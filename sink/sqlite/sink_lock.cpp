@@ -28,13 +28,13 @@ SinkLock::SinkLock(const std::string& database_path, const std::string& sink) {
   path_ = fmt::format("{}-fanlog-{:08x}.lock", failure ? database_path : real_path, sink_id(sink));
   descriptor_ = ::open(path_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
   if (descriptor_ < 0) {
-    throw Unavailable("cannot create a file beside {}: {}; create its folder, and let this user write there",
+    throw Unavailable(Remedy("Create its folder, and let this user write there"), "cannot create a file beside {}: {}",
                       database_path, std::generic_category().message(errno));
   }
   // The last holder may have removed the file between our open and our lock.
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 || is_unlinked(descriptor_)) {
     ::close(descriptor_);
-    throw Unavailable("sink {} is already running on {}; stop it first", sink, database_path);
+    throw Unavailable(Remedy("Stop it first"), "sink {} is already running on {}", sink, database_path);
   }
 }
 

@@ -5,33 +5,34 @@
 
 #include <filesystem>
 
-#include "sink/sqlite/ledger.h"
-#include "sink/sqlite/on_table.h"
-#include "sink/sqlite/reshape.h"
+#include "sink/sql/ddl/reshaper.h"
+#include "sink/sql/ddl/table_builder.h"
+#include "sink/sql/on_table.h"
+#include "sink/sqlite/own_tables.h"
+#include "sink/sqlite/schema_editor.h"
 #include "sink/sqlite/sink_lock.h"
-#include "sink/sqlite/table_builder.h"
 #include "sink/sqlite/table_scan.h"
 #include "sink/sqlite/table_writer.h"
 
 namespace fanlog {
 namespace {
 
+using sql::on_table;
+using sql::TableBuilder;
 using sqlite::Database;
-using sqlite::Ledger;
-using sqlite::on_table;
-using sqlite::TableBuilder;
+using sqlite::OwnTables;
 using sqlite::TableWriter;
 
-// The first in which ALTER TABLE can overlook broken views.
+// This is the first version in which ALTER TABLE can overlook broken views.
 constexpr int kOldestSqlite = 3'038'000;
 
 std::string path_of(const TargetOptions& options) {
   constexpr std::string_view kScheme = "sqlite:";
   if (!options.url.starts_with("sqlite:/")) {
-    throw UsageError("the target of sink {} is no SQLite file; write it as sqlite:PATH", options.sink);
+    throw UsageError(Remedy("Write it as sqlite:PATH"), "the target of sink {} is no SQLite file", options.sink);
   }
   if (sqlite3_libversion_number() < kOldestSqlite) {
-    throw Error("SQLite {} is too old; install 3.38 or later", sqlite3_libversion());
+    throw Error(Remedy("Install 3.38 or later"), "SQLite {} is too old", sqlite3_libversion());
   }
   return options.url.substr(kScheme.size());
 }
@@ -51,17 +52,18 @@ class SqliteTarget : public DatabaseTarget {
   explicit SqliteTarget(const TargetOptions& options)
       : lock_(path_of(options), options.sink),
         database_(path_of(options), Database::Mode::Create, options.interrupted),
-        ledger_(in_wal_mode(database_), options.sink) {}
+        own_tables_(in_wal_mode(database_), options.sink),
+        ledger_(own_tables_, options.sink) {}
 
-  std::map<std::string, std::string> records() override { return ledger_.records(); }
+  std::map<std::string, std::string> records() override { return own_tables_.records(); }
 
   void put_record(const std::string& key, const std::optional<std::string>& value) override {
-    ledger_.put_record(key, value);
+    own_tables_.put_record(key, value);
   }
 
   void replace_record(const std::string& key, const std::optional<std::string>& former,
                       const std::string& value) override {
-    if (!ledger_.replace_record(key, former, value)) throw TargetRestored();
+    if (!own_tables_.replace_record(key, former, value)) throw TargetRestored();
   }
 
   void begin() override {
@@ -87,7 +89,7 @@ class SqliteTarget : public DatabaseTarget {
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (changes.empty()) return {};
-    return on_table(view, [&] { return writer(view).apply(changes, reducer_); });
+    return on_table(view, [&] { return writer(view).apply(changes); });
   }
 
   void begin_load(const TableView& view) override {
@@ -96,7 +98,7 @@ class SqliteTarget : public DatabaseTarget {
 
   void load_rows(const TableView& view, std::span<const Row> rows) override {
     on_table(view, [&] {
-      if (!built(view).staging) throw Error("rows came for a load that has not begun");
+      if (!ledger_.writable(view.id()).staging) throw Error("rows came for a load that has not begun");
       writer(view).load(rows);
     });
   }
@@ -106,7 +108,7 @@ class SqliteTarget : public DatabaseTarget {
 
   void finish_load(const TableView& view) override {
     on_table(view, [&] { builder(view).finish_load(); });
-    reshaper_.doubt(view.id());
+    reshaper_.mark_stale(view.id());
   }
 
   std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) override {
@@ -116,16 +118,10 @@ class SqliteTarget : public DatabaseTarget {
  private:
   int64_t schema_version() { return database_.integer("PRAGMA schema_version"); }
 
-  const sqlite::Built& built(const TableView& view) const {
-    const sqlite::Built* found = ledger_.find(view.id());
-    if (found == nullptr || found->released || !found->view_query.empty()) throw Error("the sink has not built it");
-    return *found;
-  }
-
   TableBuilder builder(const TableView& view) {
-    built(view);
+    ledger_.writable(view.id());
     writers_.erase(view.id());
-    return {database_, ledger_, view.id()};
+    return {editor_, ledger_, view.id()};
   }
 
   TableWriter& writer(const TableView& view) {
@@ -133,20 +129,22 @@ class SqliteTarget : public DatabaseTarget {
       return known->second;
     }
     writers_.erase(view.id());
-    const sqlite::Built& table = built(view);
+    const sql::Built& table = ledger_.writable(view.id());
     return writers_
-        .try_emplace(view.id(), database_, view, table.staging ? *table.staging : table.live,
+        .try_emplace(view.id(), database_, reducer_, view, table.staging ? *table.staging : table.live,
                      TableBuilder::row_index(ledger_, view.id(), table.staging.has_value()))
         .first->second;
   }
 
   sqlite::SinkLock lock_;
   Database database_;
-  Ledger ledger_;
-  sqlite::Reshaper reshaper_{database_, ledger_};
+  OwnTables own_tables_;
+  sql::Ledger ledger_;
+  sqlite::SchemaEditor editor_{database_};
+  sql::Reshaper reshaper_{editor_, ledger_};
   int64_t committed_schema_ = -1;
-  std::map<TableId, TableWriter> writers_;
   Reducer reducer_;
+  std::map<TableId, TableWriter> writers_;
 };
 
 std::string find_obstacle(const TargetOptions& options) {
@@ -163,7 +161,7 @@ std::string find_obstacle(const TargetOptions& options) {
   if (::access(path.c_str(), R_OK | W_OK) != 0)
     return fmt::format("cannot change {}; let this user read and write it", path);
   Database database(path, Database::Mode::Existing, options.interrupted);
-  Ledger::is_installed(database);
+  OwnTables::is_installed(database);
   return "";
 }
 
@@ -188,10 +186,13 @@ void teardown_sqlite_target(const TargetOptions& options) {
   if (is_missing(path)) return;
   const sqlite::SinkLock lock(path, options.sink);
   Database database(path, Database::Mode::Existing, options.interrupted);
-  if (!Ledger::is_installed(database)) return;
-  Ledger ledger(database, options.sink);
+  if (!OwnTables::is_installed(database)) return;
+  OwnTables own_tables(database, options.sink);
+  sql::Ledger ledger(own_tables, options.sink);
+  sqlite::SchemaEditor editor(database);
   database.begin();
-  sqlite::dismantle(database, ledger);
+  sql::dismantle(editor, ledger);
+  own_tables.uninstall();
   database.execute("COMMIT");
 }
 

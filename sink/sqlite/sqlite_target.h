@@ -12,7 +12,7 @@ namespace fanlog {
 // Creates the file if need be. Throws Unavailable while another instance of the sink has it open.
 std::unique_ptr<DatabaseTarget> open_sqlite_target(const TargetOptions& options);
 
-// What would keep the sink from working, each with its remedy. Changes nothing.
+// Returns what would keep the sink from working, each with its remedy. It changes nothing.
 std::vector<std::string> check_sqlite_target(const TargetOptions& options);
 
 // Removes all of the sink's own objects, and leaves its tables. Throws an Error while the sink runs.

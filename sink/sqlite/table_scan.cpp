@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "sink/sql/on_table.h"
 #include "sink/sqlite/database.h"
-#include "sink/sqlite/layout.h"
-#include "sink/sqlite/on_table.h"
+#include "sink/sqlite/dialect.h"
 #include "sink/sqlite/values.h"
 #include "support/text.h"
 
@@ -20,10 +20,10 @@ class TableScan final : public RowScan {
   }
 
   void run(const std::function<void(const std::vector<Cell>&)>& take) override {
-    const Layout layout = layout_of(view_);
-    const std::string sql = fmt::format("SELECT {} FROM {}", layout.columns.empty() ? "1" : layout.names(layout.ids()),
-                                        quote_name(layout.name));
-    Statement rows = on_table(view_, [&] { return Statement(database_, sql); });
+    const Layout layout = sql::layout_of(dialect(), view_);
+    const std::string query = fmt::format(
+        "SELECT {} FROM {}", layout.columns.empty() ? "1" : layout.names(layout.ids()), quote_name(layout.name));
+    Statement rows = sql::on_table(view_, [&] { return Statement(database_, query); });
     std::vector<std::string> buffers(layout.columns.size());
     std::vector<Cell> cells(layout.columns.size());
     while (rows.next()) {

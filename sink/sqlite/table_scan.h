@@ -5,11 +5,11 @@
 #include <string>
 
 #include "sink/target/stored_rows.h"
-#include "sink/target/target.h"
 
 namespace fanlog::sqlite {
 
-// As StoredRows::open_scan. The log of the file at `path` cannot be reused until the scan has run or is destroyed.
+// Opens a scan of the rows as of the last commit. The write-ahead log of the file at `path` cannot be reused until the
+// scan has run or is destroyed.
 std::unique_ptr<RowScan> open_table_scan(const std::string& path, const TableView& view,
                                          std::function<bool()> interrupted);
 

@@ -1,45 +1,47 @@
 #pragma once
 
 #include <span>
-#include <utility>
 #include <vector>
 
+#include "sink/sql/write/batch.h"
+#include "sink/sql/write/net_apply.h"
 #include "sink/sqlite/row_store.h"
-#include "sink/target/net_changes.h"
 
 namespace fanlog::sqlite {
 
-// Applies changes to one table, as net_changes.h defines it. Valid until the table's definition changes.
-class TableWriter {
+// Applies changes to one table. SQLite has no round trips to save, so net changes too are written row by row. What they
+// gain is that each row is written once, and in the order of the key. It is valid until the table's definition changes.
+class TableWriter final : private sql::BatchTable, private sql::BulkStore {
  public:
-  // `stored` is the table to write to, and has every column of the view.
-  TableWriter(Database& database, const TableView& view, const Layout& stored, std::string row_index);
+  // `stored` is the table to write to, and has every column of the view. `database` and `reducer` must outlive this.
+  TableWriter(Database& database, Reducer& reducer, const TableView& view, const Layout& stored, std::string row_index);
 
   // Whether it was made for a view with these cells.
   bool suits(const TableView& view) const;
 
-  Drift apply(std::span<const Change> changes, Reducer& reducer);
+  Drift apply(std::span<const Change> changes);
   void load(std::span<const Row> rows);
 
  private:
-  using SortedRows = std::vector<std::pair<int64_t, Row>>;
+  bool has_added_columns() const override { return has_added_columns_; }
+  bool try_net(std::span<const Change> run) override;
+  void apply_in_order(std::span<const Change> changes) override;
+  Drift finish() override;
+  void truncate() override { store_.clear(); }
 
-  void apply_net(const NetChanges& net);
-  SortedRows sorted(const std::vector<Row>& rows) const;
-  int64_t lead_of(Row row) const;
-  void apply_one(const Change& change);
-  void insert(Row row);
-  void update(Row row);
-  void move(Row before, Row after);
-  void restore(Row row);
-  const std::vector<Cell>& cells(Row row);
+  uint64_t remove_all(const std::vector<Row>& rows) override;
+  std::vector<Row> update_all(const std::vector<Row>& rows, bool masked) override;
+  uint64_t insert_all(const std::vector<Row>& rows, const std::vector<Row>& absent) override;
+
+  std::vector<Row> sorted(const std::vector<Row>& rows) const;
 
   RowStore store_;
-  // As in TableView.
+  Reducer& reducer_;
+  // The places of the key's cells in a row.
   std::vector<size_t> key_;
-  bool in_order_ = false;
+  bool has_added_columns_;
+  bool needs_order_ = false;
   Drift drift_;
-  std::vector<Cell> cells_;
 };
 
 }  // namespace fanlog::sqlite

@@ -79,6 +79,47 @@ TEST_CASE("columns swap and reuse names") {
   CHECK(rig.sql("SELECT name FROM pragma_index_info('on_a')") == "b");
 }
 
+TEST_CASE("a user's index goes with a column that it reads in any way") {
+  Rig rig;
+  Table table = notes();
+  table.columns.push_back({.id = 3, .name = "legacy"});
+  rig.reshape({table});
+  rig.sql(
+      "CREATE INDEX on_plain ON note (id, legacy); CREATE INDEX on_expression ON note (lower(legacy));"
+      "CREATE INDEX on_condition ON note (id) WHERE legacy > 0; CREATE INDEX on_kept ON note (body || 'legacy')");
+  table.columns.pop_back();
+  rig.reshape({table});
+  CHECK(rig.objects("on_*") == "on_kept");
+}
+
+TEST_CASE("a user's index that fails for another reason stops the rebuild, and stays") {
+  Rig rig;
+  Table table = notes();
+  table.columns.push_back({.id = 3, .name = "legacy"});
+  rig.reshape({table});
+  rig.sql(
+      "CREATE INDEX mine ON note (lower(body)); PRAGMA writable_schema = ON;"
+      "UPDATE sqlite_schema SET sql = replace(sql, 'lower', 'own_function') WHERE name = 'mine'");
+  rig.reopen();
+  table.columns.pop_back();
+  CHECK_THROWS_WITH(rig.reshape({table}), Contains("own_function"));
+  CHECK(rig.objects("mine") == "mine");
+}
+
+TEST_CASE("tables of the source's default schema have no prefix") {
+  Rig rig;
+  Table in_default = notes(1, "a");
+  in_default.name.schema = "shop";
+  CatalogChange change;
+  for (const Table& table : {in_default, notes(2, "b")}) {
+    change.defined.push_back({std::to_string(table.id), "", table});
+    change.defined.back().dialect.default_schema = "shop";
+  }
+  rig.catalog.apply(change);
+  rig.reshape({});
+  CHECK(rig.objects("*[ab]") == "a,public_b");
+}
+
 TEST_CASE("keys and indexes follow the source") {
   Rig rig;
   Table table = notes();
@@ -181,7 +222,7 @@ TEST_CASE("what users add survives a rebuild and a reload") {
   CHECK(rig.sql("SELECT *, [my, mark] = 'seen' FROM note ORDER BY id") == "5|e|Seen|10|1\n6|f|,)|12|0");
   CHECK(rig.objects("m*") == "mine,my_trigger");
   table.columns.push_back({.id = 4, .name = "Twice"});
-  CHECK_THROWS_WITH(rig.reshape({table}), Contains("public.note") && Contains("rename or drop"));
+  CHECK_THROWS_WITH(rig.reshape({table}), Contains("public.note") && Contains("Rename or drop"));
 }
 
 TEST_CASE("a table that exists is used if it is empty and has the columns") {

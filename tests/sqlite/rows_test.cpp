@@ -199,7 +199,7 @@ TEST_CASE("teardown waits for the sink to stop, and leaves the rows and other si
   const TargetOptions other{rig.file.url(), "other"};
   open_sqlite_target(other);
   CHECK_THROWS_AS(open_sqlite_target(rig.options), Unavailable);
-  CHECK_THROWS_WITH(teardown_sqlite_target(rig.options), Contains("stop it first"));
+  CHECK_THROWS_WITH(teardown_sqlite_target(rig.options), Contains("Stop it first"));
   rig.target.reset();
   teardown_sqlite_target(rig.options);
   CHECK(rig.objects("_fanlog*") == "_fanlog_records,_fanlog_tables,_fanlog_version");
@@ -224,7 +224,7 @@ TEST_CASE("check finds what is in the way, and changes nothing") {
   Rig rig;
   CHECK(check_sqlite_target(rig.options).empty());
   rig.sql("UPDATE _fanlog_version SET format = 2");
-  CHECK_THAT(join(check_sqlite_target(rig.options), "\n"), Contains("upgrade Fanlog"));
+  CHECK_THAT(join(check_sqlite_target(rig.options), "\n"), Contains("Upgrade Fanlog"));
   CHECK_THROWS_WITH(rig.reopen(), Contains("format 2"));
 }
 

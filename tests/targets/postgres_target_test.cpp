@@ -395,7 +395,7 @@ TEST_CASE("records of a later format are refused") {
   Rig rig(Kind::Postgres);
   rig.open();
   rig.query("update fanlog.sink set format = format + 1");
-  CHECK_THROWS_WITH(rig.open(), Catch::Contains("upgrade"));
+  CHECK_THROWS_WITH(rig.open(), Catch::Contains("Upgrade Fanlog"));
 }
 
 }  // namespace

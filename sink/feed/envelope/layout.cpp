@@ -1,8 +1,8 @@
 #include "sink/feed/envelope/layout.h"
 
 #include <algorithm>
-#include <map>
 
+#include "sink/target/stored_form.h"
 #include "support/error.h"
 
 namespace fanlog::envelope {
@@ -17,6 +17,13 @@ std::string escaped_name(std::string_view name, bool for_avro) {
     result += fits ? std::string(1, letter) : "_x" + to_hex({&letter, 1});
   }
   return result;
+}
+
+std::vector<StoredForm<ValueType>> stored_forms(const Layout& layout) {
+  std::vector<StoredForm<ValueType>> forms;
+  forms.reserve(layout.fields.size());
+  for (const Field& field : layout.fields) forms.push_back({field.id, field.type, field.text_form});
+  return forms;
 }
 
 }  // namespace
@@ -37,12 +44,7 @@ bool outdates_rows(const Layout& before, const Layout& after) {
   };
   if (!std::equal(before.key.begin(), before.key.end(), after.key.begin(), after.key.end(), same_key_field))
     return true;
-  std::map<ColumnId, const Field*> earlier;
-  for (const Field& field : before.fields) earlier[field.id] = &field;
-  return std::any_of(after.fields.begin(), after.fields.end(), [&](const Field& field) {
-    const auto old = earlier.find(field.id);
-    return old != earlier.end() && (old->second->type != field.type || old->second->text_form != field.text_form);
-  });
+  return outdates_values(stored_forms(before), stored_forms(after));
 }
 
 std::string encode_layout(const Layout& layout) {

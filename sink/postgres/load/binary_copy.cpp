@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::string_view kBinaryCopyHeader("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
 
-// Under the lock that COPY will take, as a value in the form of another type could pass for a wrong one.
+// The types are read under the lock that COPY will take, as a value in the form of another type could pass for a wrong
+// one.
 std::vector<ToBinary> forms_of(Session& session, const std::string& table, const std::vector<std::string>& columns) {
   const Result found =
       session.execute(fmt::format("lock only {} in row exclusive mode; select attname, atttypid from pg_attribute "
@@ -46,19 +47,19 @@ std::span<const Row> copy_in_binary(Session& session, const std::string& table, 
   if (std::find(forms.begin(), forms.end(), nullptr) != forms.end()) return rows;
   Connection& connection = session.connection();
   connection.begin_copy(fmt::format("copy {} ({}) from stdin (format binary)", table, join(columns, ", ")));
-  BinaryWriter piece;
-  piece.add_bytes(kBinaryCopyHeader);
+  BinaryWriter chunk;
+  chunk.add_bytes(kBinaryCopyHeader);
   for (; !rows.empty(); rows = rows.subspan(1)) {
-    if (const size_t size = piece.bytes().size(); !append_tuple(piece, rows.front(), forms)) {
-      piece.shorten_to(size);
+    if (const size_t size = chunk.bytes().size(); !append_tuple(chunk, rows.front(), forms)) {
+      chunk.shorten_to(size);
       break;
     }
-    if (piece.bytes().size() < kCopyChunkBytes) continue;
-    connection.put_copy(piece.bytes());
-    piece.shorten_to(0);
+    if (chunk.bytes().size() < kCopyChunkBytes) continue;
+    connection.put_copy(chunk.bytes());
+    chunk.shorten_to(0);
   }
-  piece.add_short(UINT16_MAX);
-  connection.put_copy(piece.bytes());
+  chunk.add_short(UINT16_MAX);
+  connection.put_copy(chunk.bytes());
   connection.end_copy();
   return rows;
 }

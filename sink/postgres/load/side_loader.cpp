@@ -10,12 +10,12 @@ namespace fanlog::pg {
 
 class SideLoader::Running final : public SideLoad {
  public:
-  Running(SideLoader& loader, std::unique_ptr<SideConnection> line, const Destination& destination,
+  Running(SideLoader& loader, std::unique_ptr<SideConnection> side, const Destination& destination,
           std::span<const Row> rows)
-      : loader_(loader), line_(std::move(line)) {
+      : loader_(loader), side_(std::move(side)) {
     copied_ = std::async(std::launch::async, [this, destination, rows] {
-      line_->begin();
-      load_into(line_->session(), destination, rows);
+      side_->begin();
+      load_into(side_->session(), destination, rows);
     });
   }
 
@@ -29,18 +29,18 @@ class SideLoader::Running final : public SideLoad {
     }
   }
 
-  void put_record(const std::string& key, const std::string& value) override { line_->records().put(key, value); }
+  void put_record(const std::string& key, const std::string& value) override { side_->records().put(key, value); }
 
   void commit(const std::string& key, const std::string& before, const std::string& after) override {
     loader_.on_commit_();
-    line_->commit(key, before, after);
-    loader_.idle_.push_back(std::move(line_));
+    side_->commit(key, before, after);
+    loader_.idle_.push_back(std::move(side_));
   }
 
  private:
   SideLoader& loader_;
-  std::unique_ptr<SideConnection> line_;
-  // Last, as its destructor waits for the thread.
+  std::unique_ptr<SideConnection> side_;
+  // This member comes last, as its destructor waits for the thread.
   std::future<void> copied_;
 };
 

@@ -19,7 +19,7 @@ class SideLoader {
   SideLoader(TargetOptions options, std::function<void()> on_commit)
       : options_(std::move(options)), on_commit_(std::move(on_commit)) {}
 
-  // Null once the server has refused a connection or a side load has failed, until `disconnect`.
+  // Returns null once the server has refused a connection or a side load has failed, until `disconnect`.
   std::unique_ptr<SideLoad> start(const Destination& destination, std::span<const Row> rows);
   void disconnect();
 

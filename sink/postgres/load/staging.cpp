@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "sink/postgres/write/clauses.h"
+#include "sink/target/stored_form.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/text.h"
@@ -99,7 +100,7 @@ void Staging::index(Session& session, const TableView& view) const {
                               quote_name("fanlog", name), join(columns, ", ")));
 }
 
-// DELETE, because TRUNCATE would block readers and show older snapshots an empty table.
+// The old rows go by DELETE, because TRUNCATE would block readers and show older snapshots an empty table.
 void Staging::move_in(Session& session, const TableView& view) {
   const Layout layout = read_layout(session, destination_of(view));
   const std::string staged = quote_name("fanlog", names_.at(view.id()));
@@ -131,12 +132,14 @@ std::set<TableId> Staging::drop_stale(Connection& connection, const Shape& shape
   return void_loads;
 }
 
+// The name changes with the stored form of any cell. Every release must work out the same one, or a load that an
+// upgrade interrupts would start again.
 std::string Staging::name_for(const TableView& view) const {
   std::string form;
-  for (const TableView::Kept& cell : view.cells) {
-    put_varint(form, cell.column->id);
-    put_sized(form, cell.column->type);
-    put_sized(form, cell.column->text_form);
+  for (const StoredForm<SourceType>& cell : source_forms(view)) {
+    put_varint(form, cell.column);
+    put_sized(form, cell.stored_as.name);
+    put_sized(form, cell.text_form);
   }
   for (const size_t cell : view.key) put_varint(form, cell);
   return fmt::format("{}{}_{}", prefix_, view.id(), short_hash(form));

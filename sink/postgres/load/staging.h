@@ -10,7 +10,7 @@
 
 namespace fanlog::pg {
 
-// The table that users see.
+// Returns the table that users see.
 Destination destination_of(const TableView& view);
 
 // A sink's staging tables, in which a load gathers its rows while the real table stays readable. Their names are the
@@ -20,7 +20,7 @@ class Staging {
  public:
   Staging(Connection& connection, const std::string& sink);
 
-  // Nothing if the table is not being staged.
+  // Returns nothing if the table is not being staged.
   std::optional<Destination> find(const TableView& view) const;
 
   // Replaces any staging table that `view`'s table has with an empty one.

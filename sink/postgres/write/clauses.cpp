@@ -42,7 +42,7 @@ std::string update(const Layout& layout, const Write& write) {
                      joined("from", write), write.where);
 }
 
-// For a table that is all key, in which a write has nothing to change.
+// In a table that is all key, a write has nothing to change, and only finds out whether the row is there.
 std::string look_up(const Layout& layout, const Write& write) {
   return fmt::format("select t.ctid from only {} as t {} where {}", layout.table, joined(",", write), write.where);
 }

@@ -5,7 +5,7 @@
 
 #include "sink/postgres/write/layout.h"
 
-// The pieces of SQL that statements on rows and on arrays share. The table is always called `t`.
+// The parts of SQL that statements on rows and on arrays share. The table is always called `t`.
 namespace fanlog::pg {
 
 // An expression for each cell of a row, by the cell's index. Those that a statement lacks are empty.
@@ -15,10 +15,10 @@ std::vector<std::string> column_names(const Layout& layout);
 
 // What `to_arrays` makes, as a relation.
 struct Unnested {
-  // "(select ...) as v", in which `v.n` numbers the rows from 1.
+  // This is "(select ...) as v", in which `v.n` numbers the rows from 1.
   std::string relation;
   Values values;
-  // Empty unless masked.
+  // This is empty unless the rows are masked.
   std::string mask;
 };
 Unnested unnest(const Layout& layout, const std::vector<size_t>& cells, bool masked = false);
@@ -29,7 +29,7 @@ std::string image_of(const Layout& layout, const std::vector<size_t>& cells, con
 
 // The condition that the table's row has the key in `values`.
 std::string has_key(const Layout& layout, const Values& values);
-// The same in a join, such that an index can only be used to look each key up.
+// The condition of `has_key` for a join, spelled so that an index can only be used to look each key up.
 std::string joins_by_key(const Layout& layout, const Values& values);
 
 struct Write {
@@ -45,12 +45,12 @@ struct Write {
 // Whether `write` would set a column that UPDATE may not, so that it must delete the row and insert it again.
 bool reinserts(const Layout& layout, bool moves);
 
-// Members of a WITH list. The last, `name`, has a row for each row that was written.
+// Returns members of a WITH list. The last, `name`, has a row for each row that was written.
 std::string write_step(const Layout& layout, const std::string& name, const Write& write);
 // A statement that affects a row for each row that was written.
 std::string write_statement(const Layout& layout, const Write& write);
 
-// "insert into ... (columns) overriding system value"
+// Returns "insert into ... (columns) overriding system value"
 std::string insert_into(const std::string& table, const std::vector<std::string>& columns);
 
 }  // namespace fanlog::pg

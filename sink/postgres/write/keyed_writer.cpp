@@ -7,6 +7,7 @@
 
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
+#include "sink/sql/write/key_order.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
@@ -15,7 +16,7 @@ namespace {
 constexpr size_t kRowsForRange = 200;
 
 // The server's copies of the arrays stay in its cache. Without an index, each statement costs a scan.
-size_t chunk_bytes(const Layout& layout) { return layout.index.empty() ? size_t{16} << 20U : size_t{256} << 10U; }
+size_t statement_bytes(const Layout& layout) { return layout.index.empty() ? size_t{16} << 20U : size_t{256} << 10U; }
 
 std::optional<int64_t> to_integer(std::string_view text) {
   int64_t value = 0;
@@ -24,17 +25,7 @@ std::optional<int64_t> to_integer(std::string_view text) {
   return value;
 }
 
-// Roughly where a value is in an index.
-int64_t rank_of(std::string_view text, bool integer) {
-  if (integer) return to_integer(text).value_or(0);
-  uint64_t prefix = 0;
-  for (size_t i = 0; i < sizeof prefix; ++i) {
-    prefix = (prefix << 8U) | (i < text.size() ? static_cast<uint8_t>(text[i]) : 0U);
-  }
-  return static_cast<int64_t>(prefix >> 1U);
-}
-
-// By range, its last two parameters are the least and the greatest key.
+// If it goes by range, the statement's last two parameters are the least and the greatest key.
 std::string write_sql(const Layout& layout, bool masked, bool by_range) {
   const Unnested rows = unnest(layout, layout.all(), masked);
   const size_t arrays = layout.cells.size() + (masked ? 1 : 0);
@@ -50,14 +41,14 @@ struct KeyRange {
   int64_t most = INT64_MIN;
 };
 
-// Of the index's first column, if that is an integer.
+// Returns the range of the rows' values in the index's first column, if that is an integer.
 std::optional<KeyRange> range_of(const Layout& layout, std::span<const Row> rows) {
   if (rows.empty() || layout.index.empty() || !layout.key_is_bytewise) return std::nullopt;
   const size_t cell = layout.index.front().cell;
   if (!layout.cells[cell].integer || layout.index.front().at_least.empty()) return std::nullopt;
   KeyRange range;
   for (const Row row : rows) {
-    const std::optional<int64_t> value = to_integer(cell_at(row, cell).bytes);
+    const std::optional<int64_t> value = to_integer(sql::cell_at(row, cell).bytes);
     if (!value) return std::nullopt;
     range = {std::min(range.least, *value), std::max(range.most, *value)};
   }
@@ -74,21 +65,21 @@ std::optional<KeyRange> dense_range_of(const Layout& layout, std::span<const Row
 }
 
 // The rows of one statement that writes.
-struct Chunk {
+struct Slice {
   std::span<const Row> rows;
   Parameters parameters;
   bool is_range = false;
 };
 
-Chunk take_writes(const Layout& layout, std::span<const Row>& rest, bool masked) {
+Slice take_writes(const Layout& layout, std::span<const Row>& rest, bool masked) {
   if (rest.empty()) return {};
-  Chunk chunk{.rows = take_chunk(rest, chunk_bytes(layout))};
-  chunk.parameters = to_arrays(layout, layout.all(), chunk.rows, masked);
-  if (const std::optional<KeyRange> range = dense_range_of(layout, chunk.rows)) {
-    chunk.is_range = true;
-    for (const int64_t bound : {range->least, range->most}) chunk.parameters.emplace_back(std::to_string(bound));
+  Slice slice{.rows = take_slice(rest, statement_bytes(layout))};
+  slice.parameters = to_arrays(layout, layout.all(), slice.rows, masked);
+  if (const std::optional<KeyRange> range = dense_range_of(layout, slice.rows)) {
+    slice.is_range = true;
+    for (const int64_t bound : {range->least, range->most}) slice.parameters.emplace_back(std::to_string(bound));
   }
-  return chunk;
+  return slice;
 }
 
 }  // namespace
@@ -111,55 +102,45 @@ bool KeyedWriter::tells_apart(const std::vector<Row>& keys) {
   return run(sql, to_arrays(layout_, layout_.key, keys)).rows() == 0;
 }
 
-Drift KeyedWriter::apply(const NetChanges& net) {
-  Drift drift = net.drift;
-  drift.deletes_of_no_row += net.deletes.size() - remove(net.deletes);
-  drift.inserts_over_a_row += remove(net.strays);
-
-  const std::vector<Row> restored = write(net.updates, false);
-  const size_t lost = write(net.patches, true).size();
-  drift.updates_of_no_row += restored.size() + lost;
-  drift.rows_not_restored += lost;
-
+uint64_t KeyedWriter::insert_all(const std::vector<Row>& rows, const std::vector<Row>& absent) {
   Found inserts;
-  if (is_beyond_the_table(net.inserts)) {
-    inserts.missing = net.inserts;
+  if (is_beyond_the_table(rows)) {
+    inserts.missing = rows;
   } else {
-    for (std::span<const Row> rest = net.inserts; !rest.empty();) find(take_chunk(rest, chunk_bytes(layout_)), inserts);
+    for (std::span<const Row> rest = rows; !rest.empty();) find(take_slice(rest, statement_bytes(layout_)), inserts);
   }
-  drift.inserts_over_a_row += inserts.present.size();
-  const std::vector<Row> vanished = write(inserts.present, false);
+  const std::vector<Row> vanished = update_all(inserts.present, false);
   inserts.missing.insert(inserts.missing.end(), vanished.begin(), vanished.end());
-  inserts.missing.insert(inserts.missing.end(), restored.begin(), restored.end());
+  inserts.missing.insert(inserts.missing.end(), absent.begin(), absent.end());
   copy_rows(session_, layout_.table, column_names(layout_), inserts.missing);
-  return drift;
+  return inserts.present.size();
 }
 
-uint64_t KeyedWriter::remove(const std::vector<Row>& rows) {
+uint64_t KeyedWriter::remove_all(const std::vector<Row>& rows) {
   const std::vector<Row> sorted = in_index_order(rows);
   uint64_t removed = 0;
   Found found;
   for (std::span<const Row> rest = sorted; !rest.empty();) {
-    const std::span<const Row> chunk = take_chunk(rest, chunk_bytes(layout_));
+    const std::span<const Row> slice = take_slice(rest, statement_bytes(layout_));
     // Two rows of one key must not make up for a missing one.
-    if (!layout_.key_is_enforced) find(chunk, found);
-    removed += run(delete_, to_arrays(layout_, layout_.key, chunk)).affected();
+    if (!layout_.key_is_enforced) find(slice, found);
+    removed += run(delete_, to_arrays(layout_, layout_.key, slice)).affected();
   }
   return layout_.key_is_enforced ? removed : found.present.size();
 }
 
-std::vector<Row> KeyedWriter::write(const std::vector<Row>& rows, bool masked) {
+std::vector<Row> KeyedWriter::update_all(const std::vector<Row>& rows, bool masked) {
   // The source's order is the one most likely to keep other constraints.
   const std::vector<Row> sorted = layout_.order_matters ? rows : in_index_order(rows);
   Found found;
   std::span<const Row> rest = sorted;
-  for (Chunk next = take_writes(layout_, rest, masked); !next.rows.empty();) {
-    const Chunk chunk = std::exchange(next, {});
-    session_.plan(chunk.is_range ? Planner::ByRange : layout_.planner());
+  for (Slice next = take_writes(layout_, rest, masked); !next.rows.empty();) {
+    const Slice slice = std::exchange(next, {});
+    session_.plan(slice.is_range ? Planner::ByRange : layout_.planner());
     const Result written =
-        session_.connection().execute_prepared(statement_to_write(masked, chunk.is_range), chunk.parameters,
+        session_.connection().execute_prepared(statement_to_write(masked, slice.is_range), slice.parameters,
                                                [&] { next = take_writes(layout_, rest, masked); });
-    if (written.affected() != chunk.rows.size() || !layout_.key_is_enforced) find(chunk.rows, found);
+    if (written.affected() != slice.rows.size() || !layout_.key_is_enforced) find(slice.rows, found);
   }
   return found.missing;
 }
@@ -190,15 +171,7 @@ bool KeyedWriter::is_beyond_the_table(const std::vector<Row>& rows) {
 std::vector<Row> KeyedWriter::in_index_order(const std::vector<Row>& rows) const {
   if (layout_.index.empty()) return rows;
   const size_t cell = layout_.index.front().cell;
-  std::vector<std::pair<int64_t, size_t>> ranks;
-  ranks.reserve(rows.size());
-  for (const Row row : rows)
-    ranks.emplace_back(rank_of(cell_at(row, cell).bytes, layout_.cells[cell].integer), ranks.size());
-  if (!std::is_sorted(ranks.begin(), ranks.end())) std::sort(ranks.begin(), ranks.end());
-  std::vector<Row> sorted;
-  sorted.reserve(rows.size());
-  for (const auto& rank : ranks) sorted.push_back(rows[rank.second]);
-  return sorted;
+  return sql::in_key_order(rows, cell, layout_.cells[cell].integer);
 }
 
 Result KeyedWriter::run(const std::string& sql, const Parameters& parameters) {

@@ -6,19 +6,22 @@
 #include <vector>
 
 #include "sink/postgres/write/layout.h"
-#include "sink/target/net_changes.h"
+#include "sink/sql/write/net_apply.h"
 
 namespace fanlog::pg {
 
-// Applies the net changes of a table with a key, in a few array statements and a COPY.
-class KeyedWriter {
+// Writes many rows of a table with a key, in a few array statements and a COPY.
+class KeyedWriter final : public sql::BulkStore {
  public:
   // Both must outlive this object.
   KeyedWriter(Session& session, const Layout& layout);
 
   // Whether the target holds no two of the keys equal. Otherwise the changes must be applied in order.
   bool tells_apart(const std::vector<Row>& keys);
-  Drift apply(const NetChanges& net);
+
+  uint64_t remove_all(const std::vector<Row>& rows) override;
+  std::vector<Row> update_all(const std::vector<Row>& rows, bool masked) override;
+  uint64_t insert_all(const std::vector<Row>& rows, const std::vector<Row>& absent) override;
 
  private:
   struct Found {
@@ -26,10 +29,6 @@ class KeyedWriter {
     std::vector<Row> missing;
   };
 
-  // Returns how many rows there were.
-  uint64_t remove(const std::vector<Row>& rows);
-  // Returns the rows that were not there.
-  std::vector<Row> write(const std::vector<Row>& rows, bool masked);
   const std::string& statement_to_write(bool masked, bool by_range);
   void find(std::span<const Row> rows, Found& found);
   bool is_beyond_the_table(const std::vector<Row>& rows);

@@ -6,6 +6,7 @@
 
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
+#include "sink/sql/write/conflict.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
@@ -14,10 +15,10 @@ namespace {
 constexpr size_t kBytesPerScan = size_t{16} << 20U;
 constexpr size_t kMostFilters = 4;
 
-// The packed cells of a removed row's `extras`; nothing if the row was not there.
+// Holds the packed cells of a removed row's `extras`, or nothing if the row was not there.
 using Removed = std::optional<std::string>;
 
-// Cheap tests that spare most rows from being turned into text, and let the planner use an index.
+// Returns cheap tests that spare most rows from being turned into text, and let the planner use an index.
 std::string filters(const Layout& layout, std::span<const Row> rows) {
   std::vector<bool> has_null(layout.cells.size());
   for (const Row row : rows) {
@@ -41,7 +42,7 @@ std::string filters(const Layout& layout, std::span<const Row> rows) {
   return conditions;
 }
 
-// The number, from 1, and the ctid of each of `rows` that is there. Equal rows are paired off one to one.
+// Returns the number, from 1, and the ctid of each of `rows` that is there. Equal rows are paired off one to one.
 Result locate(Session& session, const Layout& layout, std::span<const Row> rows) {
   session.plan(Planner::ByScan);
   if (layout.cells.empty()) {
@@ -61,7 +62,7 @@ Result locate(Session& session, const Layout& layout, std::span<const Row> rows)
   return session.connection().execute(sql, to_arrays(layout, layout.all(), rows));
 }
 
-void remove_chunk(Session& session, const Layout& layout, std::span<const Row> rows, std::span<Removed> removed) {
+void remove_slice(Session& session, const Layout& layout, std::span<const Row> rows, std::span<Removed> removed) {
   const Result located = locate(session, layout, rows);
   std::unordered_map<std::string_view, size_t> numbers;
   std::vector<std::string> places;
@@ -92,7 +93,7 @@ std::vector<Removed> remove(Session& session, const Layout& layout, std::span<co
   std::vector<Removed> removed(rows.size());
   for (std::span<const Row> rest = rows; !rest.empty();) {
     const std::span<Removed> results = std::span(removed).last(rest.size());
-    remove_chunk(session, layout, take_chunk(rest, kBytesPerScan), results);
+    remove_slice(session, layout, take_slice(rest, kBytesPerScan), results);
   }
   return removed;
 }
@@ -112,11 +113,11 @@ Drift apply_without_key(Session& session, const Layout& layout, const NetChanges
   for (size_t i = 0; i < removed.size(); ++i) {
     Removed& extras = removed[i];
     if (i >= net.replacements.size()) {
-      if (!extras) ++drift.deletes_of_no_row;
+      if (!extras) sql::count(drift, sql::Conflict::DeleteOfNoRow);
     } else if (extras && !extras->empty()) {
       with_extras.emplace_back(extras->insert(0, net.replacements[i].after));
     } else {
-      if (!extras) ++drift.updates_of_no_row;
+      if (!extras) sql::count(drift, sql::Conflict::UpdateOfNoRow);
       plain.push_back(net.replacements[i].after);
     }
   }

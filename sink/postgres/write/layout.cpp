@@ -26,10 +26,12 @@ using Numbers = std::map<int64_t, Numbered>;
 
 void refuse_rounding(const Destination& destination, size_t cell, std::string_view type) {
   if (destination.source_types.empty() || !is_lossy_cast(destination.source_types[cell], type)) return;
-  throw Error(
-      "column {1} of the target's table {0} is {2}, which would change the source's values of type {3}; run there: "
-      "ALTER TABLE {0} ALTER {1} TYPE {3}, then reload the table",
-      destination.table, quote_name(destination.columns[cell]), type, destination.source_types[cell]);
+  const std::string column = quote_name(destination.columns[cell]);
+  const std::string& source_type = destination.source_types[cell];
+  throw Error(Remedy("Run there: ALTER TABLE {} ALTER {} TYPE {}, then reload the table", destination.table, column,
+                     source_type),
+              "column {} of the target's table {} is {}, which would change the source's values of type {}", column,
+              destination.table, type, source_type);
 }
 
 Numbers read_columns(Session& session, const Destination& destination, Layout& layout) {
@@ -74,8 +76,8 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
     wanted.erase(match);
   }
   if (!wanted.empty()) {
-    throw Error("the target's table {} has no column {}; add it again, then reload the table", destination.table,
-                quote_name(wanted.begin()->first));
+    throw Error(Remedy("Add it again, then reload the table"), "the target's table {} has no column {}",
+                destination.table, quote_name(wanted.begin()->first));
   }
   return numbers;
 }

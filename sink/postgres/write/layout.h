@@ -9,13 +9,13 @@ namespace fanlog::pg {
 
 // A table of the target, and where rows' cells go in it.
 struct Destination {
-  // Qualified and quoted.
+  // The name is qualified and quoted.
   std::string table;
   // The column of each cell.
   std::vector<std::string> columns;
-  // As in TableView.
+  // The places of the key's cells in a row.
   std::vector<size_t> key;
-  // The source's type of each cell. Empty for a table of the sink's own.
+  // The source's type of each cell. This is empty for a table of the sink's own.
   std::vector<std::string> source_types;
 };
 
@@ -23,12 +23,13 @@ struct Destination {
 struct Layout {
   struct Field {
     std::string name;
-    // Without domains and lengths. A cast to those would cut a value short, whereas storing it raises an error.
+    // The base type, with no length. A cast to a domain or a length would cut a value short, whereas storing it raises
+    // an error.
     std::string type;
     int64_t type_oid = 0;
-    // With its length, to compare a value as it would be stored.
+    // The type with its length, which serves to compare a value as it would be stored.
     std::string stored_type;
-    // False if it is an array itself, and so travels in an array of text.
+    // This is false if the type is an array itself, which then travels in an array of text.
     bool has_array_type = true;
     char array_delimiter = ',';
     bool always_identity = false;
@@ -44,7 +45,7 @@ struct Layout {
     // Both are empty if the index has no order.
     std::string at_most;
     std::string at_least;
-    // " collate ...", or empty.
+    // This is " collate ..." or empty.
     std::string collation;
   };
 
@@ -52,9 +53,9 @@ struct Layout {
   std::vector<Field> cells;
   // The stored columns that have no cell: users added them.
   std::vector<std::string> extras;
-  // As in TableView.
+  // The places of the key's cells in a row.
   std::vector<size_t> key;
-  // The index on the key, in its order. Empty if there is none: keys are then matched by their text.
+  // The index on the key, in its order. Without one, keys are matched by their text.
   std::vector<KeyPart> index;
   // Whether the target refuses a second row of a key.
   bool key_is_enforced = false;
@@ -65,7 +66,7 @@ struct Layout {
   std::string fingerprint;
 
   bool in_key(size_t cell) const;
-  // Every cell's index.
+  // Returns every cell's index.
   std::vector<size_t> all() const;
   Planner planner() const { return index.empty() ? Planner::ByScan : Planner::ByIndex; }
 };
@@ -73,7 +74,7 @@ struct Layout {
 // Throws an Error if a column is missing, or would round the source's values.
 Layout read_layout(Session& session, const Destination& destination);
 
-// Cheap to read, and changes when a user adds or drops a column or an index.
+// A fingerprint is cheap to read, and changes when a user adds or drops a column or an index.
 std::string read_fingerprint(Session& session, const std::string& table);
 
 }  // namespace fanlog::pg

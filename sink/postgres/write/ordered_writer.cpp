@@ -4,6 +4,7 @@
 
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
+#include "sink/sql/write/conflict.h"
 #include "sink/target/net_changes.h"
 #include "support/text.h"
 
@@ -14,15 +15,12 @@ constexpr size_t kScriptBytes = size_t{64} << 10U;
 // The server copies a literal several times, and refuses one of 512 MiB.
 constexpr size_t kLargeChangeBytes = size_t{1} << 20U;
 
-// Only the last result of a round trip comes back, so a statement that meets drift adds a letter to a setting.
-constexpr char kOverARow = 'i';
-constexpr char kUpdateOfNoRow = 'u';
-constexpr char kNotRestored = 'r';
-constexpr char kDeleteOfNoRow = 'd';
+using sql::Conflict;
 
-std::string note(char letter, std::string_view when) {
+// Only the last result of a round trip comes back, so a statement that meets a conflict adds its letter to a setting.
+std::string note(Conflict conflict, std::string_view when) {
   return fmt::format("select set_config('fanlog.drift', current_setting('fanlog.drift') || '{}', true) where {}",
-                     letter, when);
+                     static_cast<char>(conflict), when);
 }
 
 // Hands out a statement's parameters in the order in which its arguments are written.
@@ -74,9 +72,10 @@ std::string move_sql(const Layout& layout, Signature& signature, bool masked) {
   move.where = has_key(layout, signature.add(layout.key));
   move.moves = true;
   const std::string not_moved = "not exists (table moved)";
-  const std::string drift = masked ? note(kUpdateOfNoRow, not_moved + " and exists (table written)") + " union all " +
-                                         note(kNotRestored, not_moved + " and not exists (table written)")
-                                   : note(kUpdateOfNoRow, not_moved);
+  const std::string drift = masked ? note(Conflict::UpdateOfNoRow, not_moved + " and exists (table written)") +
+                                         " union all " +
+                                         note(Conflict::RowNotRestored, not_moved + " and not exists (table written)")
+                                   : note(Conflict::UpdateOfNoRow, not_moved);
   return fmt::format("with {}, {} {}", write_step(layout, "moved", move), put_steps(layout, write, " and " + not_moved),
                      drift);
 }
@@ -88,12 +87,13 @@ std::string make_room_sql(const Layout& layout, Signature& signature) {
   return fmt::format(
       "with gone as (delete from only {0} as t where {1} and not ({2}) and "
       "exists (select from only {0} as t where {2}) returning 1) {3}",
-      layout.table, has_new_key, has_old_key, note(kOverARow, "exists (table gone)"));
+      layout.table, has_new_key, has_old_key, note(Conflict::InsertOverARow, "exists (table gone)"));
 }
 
 std::string delete_sql(const Layout& layout, Signature& signature) {
   return fmt::format("with gone as (delete from only {} as t where {} returning 1) {}", layout.table,
-                     has_key(layout, signature.add(layout.key)), note(kDeleteOfNoRow, "not exists (table gone)"));
+                     has_key(layout, signature.add(layout.key)),
+                     note(Conflict::DeleteOfNoRow, "not exists (table gone)"));
 }
 
 }  // namespace
@@ -183,7 +183,7 @@ void OrderedWriter::end_statement() {
     send();
     session_.plan(Planner::ByIndex);
     session_.connection().execute_prepared(large_statement_, std::exchange(parameters_, {}));
-    // An empty statement, so that the next round trip is made and fetches the drift.
+    // An empty statement sees to it that the next round trip is made, and fetches the drift.
     script_ = ";";
     return;
   }
@@ -197,12 +197,7 @@ void OrderedWriter::send() {
   session_.plan(Planner::ByIndex);
   script_ += "show fanlog.drift";
   const std::string letters = session_.execute(std::exchange(script_, {})).string();
-  for (const char letter : letters) {
-    if (letter == kOverARow) ++drift_.inserts_over_a_row;
-    if (letter == kUpdateOfNoRow || letter == kNotRestored) ++drift_.updates_of_no_row;
-    if (letter == kNotRestored) ++drift_.rows_not_restored;
-    if (letter == kDeleteOfNoRow) ++drift_.deletes_of_no_row;
-  }
+  for (const char letter : letters) sql::count(drift_, static_cast<Conflict>(letter));
   if (!letters.empty()) session_.defer("set local fanlog.drift = ''");
 }
 
@@ -212,11 +207,11 @@ std::string OrderedWriter::sql_of(Step step, std::vector<std::string>& parameter
   if (layout_.key.empty()) {
     sql = insert_row(layout_, signature.add(layout_.all()));
   } else if (step == Step::Insert) {
-    sql = put_sql(layout_, signature, false, note(kOverARow, "exists (table written)"));
+    sql = put_sql(layout_, signature, false, note(Conflict::InsertOverARow, "exists (table written)"));
   } else if (step == Step::Update) {
-    sql = put_sql(layout_, signature, false, note(kUpdateOfNoRow, "not exists (table written)"));
+    sql = put_sql(layout_, signature, false, note(Conflict::UpdateOfNoRow, "not exists (table written)"));
   } else if (step == Step::Patch) {
-    sql = put_sql(layout_, signature, true, note(kNotRestored, "not exists (table written)"));
+    sql = put_sql(layout_, signature, true, note(Conflict::RowNotRestored, "not exists (table written)"));
   } else if (step == Step::Delete) {
     sql = delete_sql(layout_, signature);
   } else if (step == Step::MakeRoom) {

@@ -6,18 +6,19 @@
 #include <vector>
 
 #include "sink/postgres/write/layout.h"
-#include "sink/target/target.h"
+#include "sink/target/drift.h"
 
 namespace fanlog::pg {
 
 // Applies changes one by one, with a prepared statement each and many statements to a round trip. Each statement
-// settles a disagreement with the target by itself, so none has to wait for the result of another.
+// settles a disagreement with the target by itself, so none has to wait for the result of another. That is why
+// the rules by which the source wins are SQL here: sql::apply_in_order would cost a round trip for each change.
 class OrderedWriter {
  public:
   // Both must outlive this object.
   OrderedWriter(Session& session, const Layout& layout) : session_(session), layout_(layout) {}
 
-  // No truncates, and in a table without a key only inserts. The changes may wait until `finish`.
+  // Takes no truncates, and in a table without a key only inserts. The changes may wait until `finish`.
   void add(std::span<const Change> changes);
   // Returns the drift since the last call.
   Drift finish();

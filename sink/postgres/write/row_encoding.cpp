@@ -5,12 +5,13 @@
 
 #include "sink/postgres/load/binary_copy.h"
 #include "sink/postgres/load/binary_values.h"
+#include "sink/sql/write/key_order.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
 namespace {
 
-// From here, the binary format is worth a look at the columns' types.
+// For this many rows or more, the binary format is worth a look at the columns' types.
 constexpr size_t kRowsForBinary = 200;
 
 // For each byte, the letter that stands for it after the escape character, or 0 if it stands for itself.
@@ -69,7 +70,7 @@ class ArrayWriter {
 
   void write_as_text(std::span<const Row> rows, size_t cell) {
     form_ = nullptr;
-    for (const Row row : rows) add(cell_at(row, cell));
+    for (const Row row : rows) add(sql::cell_at(row, cell));
   }
 
   Parameter finish() {
@@ -99,12 +100,6 @@ void append_line(std::string& out, Row row) {
 }
 
 }  // namespace
-
-Cell cell_at(Row row, size_t index) {
-  ByteReader reader(row);
-  for (; index > 0; --index) take_cell(reader);
-  return take_cell(reader);
-}
 
 void append_mask(std::string& out, std::span<const Cell> cells) {
   for (const Cell& cell : cells) out += cell.is_unchanged() ? kUnchangedMark : '-';
@@ -164,7 +159,7 @@ void copy_rows(Session& session, const std::string& table, const std::vector<std
   connection.end_copy();
 }
 
-std::span<const Row> take_chunk(std::span<const Row>& rows, size_t most_bytes) {
+std::span<const Row> take_slice(std::span<const Row>& rows, size_t most_bytes) {
   size_t count = 1;
   for (size_t bytes = rows.front().size(); count < rows.size(); ++count) {
     bytes += rows[count].size();

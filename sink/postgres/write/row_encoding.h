@@ -10,10 +10,8 @@
 // Cells as PostgreSQL reads them: in statements, in arrays and in COPY.
 namespace fanlog::pg {
 
-// Small enough that the server works on one piece while we write the next.
+// This is small enough that the server works on one chunk while we write the next.
 constexpr size_t kCopyChunkBytes = size_t{64} << 10U;
-
-Cell cell_at(Row row, size_t index);
 
 // A mask has a byte for each cell of a row, which is this one where the cell is unchanged.
 constexpr char kUnchangedMark = 'u';
@@ -22,7 +20,7 @@ void append_mask(std::string& out, std::span<const Cell> cells);
 // An unchanged cell becomes NULL.
 void append_literal(std::string& sql, Cell cell);
 
-// An array for each of `cells` with its value in each of `rows`, and then one of their masks if `masked`.
+// Returns an array for each of `cells` with its value in each of `rows`, and then one of their masks if `masked`.
 Parameters to_arrays(const Layout& layout, const std::vector<size_t>& cells, std::span<const Row> rows,
                      bool masked = false);
 
@@ -31,6 +29,6 @@ void copy_rows(Session& session, const std::string& table, const std::vector<std
                std::span<const Row> rows);
 
 // Takes as many rows from the front of `rows` as suit one statement, and at least one.
-std::span<const Row> take_chunk(std::span<const Row>& rows, size_t most_bytes);
+std::span<const Row> take_slice(std::span<const Row>& rows, size_t most_bytes);
 
 }  // namespace fanlog::pg

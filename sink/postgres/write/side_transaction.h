@@ -12,14 +12,14 @@ namespace fanlog::pg {
 // Ends a wait for a lock in the open transaction before it can be felt as a stall.
 constexpr const char* kImpatience = "set local lock_timeout = '500ms'";
 
-// A further connection of a sink, for one transaction after another.
+// A further connection of a sink to its target. It runs one transaction after another.
 class SideConnection {
  public:
   explicit SideConnection(const TargetOptions& options);
 
   // Its waits for locks are short, as the holder may be work that is to commit after it.
   void begin();
-  // As in SideWork.
+  // Commits together with a change of the record `key`. Throws Unavailable unless that had the value `before`.
   void commit(const std::string& key, const std::string& before, const std::string& after);
 
   Session& session() { return session_; }

@@ -10,9 +10,9 @@
 namespace fanlog::pg {
 namespace {
 
-// Up to here, one round trip of single statements beats several of arrays.
+// For up to this many changes, one round trip of single statements beats several of arrays.
 constexpr size_t kFewChanges = 8;
-// From here, arrays are worth a savepoint however many the transaction has.
+// For this many changes or more, arrays are worth a savepoint however many the transaction has.
 constexpr size_t kManyChanges = 2000;
 constexpr unsigned kLongestPause = 32;
 constexpr int64_t kTruncateFromBytes = int64_t{8} << 20U;
@@ -32,38 +32,23 @@ void TableWriter::read_table() {
   if (!layout_.key.empty()) keyed_.emplace(session_, layout_);
 }
 
-// Changes that a truncate wipes out are applied all the same, as only that shows their drift.
-Drift TableWriter::apply(std::span<const Change> changes) {
-  while (!changes.empty()) {
-    const auto truncate = std::find_if(changes.begin(), changes.end(),
-                                       [](const Change& change) { return change.operation == Operation::Truncate; });
-    apply_rows({changes.begin(), truncate});
-    if (truncate == changes.end()) break;
-    empty_table(session_, layout_.table);
-    changes = {truncate + 1, changes.end()};
-  }
-  return std::exchange(drift_, {});
-}
+Drift TableWriter::apply(std::span<const Change> changes) { return sql::apply_batch(*this, destination_.key, changes); }
 
-void TableWriter::apply_rows(std::span<const Change> changes) {
-  std::span<const Change> rest = changes;
+void TableWriter::prepare(std::span<const Change> changes) {
   // Single statements that update in place are right whatever users have added to the table since it was read.
   const bool in_place =
-      suits_one_by_one(rest) && std::none_of(rest.begin(), rest.end(), [&](const Change& change) {
+      suits_one_by_one(changes) && std::none_of(changes.begin(), changes.end(), [&](const Change& change) {
         return change.operation == Operation::Update && reinserts(layout_, changes_key(change, layout_.key));
       });
   if (!in_place && read_fingerprint(session_, layout_.table) != layout_.fingerprint) read_table();
-
-  while (!rest.empty()) {
-    const auto barrier = std::find_if(rest.begin(), rest.end(), [&](const Change& next) { return needs_order(next); });
-    const auto length = static_cast<size_t>(barrier - rest.begin());
-    apply_run(rest.first(length));
-    if (barrier == rest.end()) break;
-    ordered_->add(rest.subspan(length, 1));
-    rest = rest.subspan(length + 1);
-  }
-  drift_ += ordered_->finish();
 }
+
+Drift TableWriter::finish() {
+  drift_ += ordered_->finish();
+  return std::exchange(drift_, {});
+}
+
+void TableWriter::truncate() { empty_table(session_, layout_.table); }
 
 bool TableWriter::suits_one_by_one(std::span<const Change> changes) const {
   if (changes.size() > kFewChanges) return false;
@@ -72,22 +57,14 @@ bool TableWriter::suits_one_by_one(std::span<const Change> changes) const {
   });
 }
 
-// As a delete and an insert, a key change would lose the values of the columns that users added.
-bool TableWriter::needs_order(const Change& change) const {
-  return layout_.extras.empty() ? Reducer::needs_order(change, layout_.key) : changes_key(change, layout_.key);
+bool TableWriter::try_net(std::span<const Change> run) {
+  if (suits_one_by_one(run)) return false;
+  if (!layout_.key.empty()) return try_arrays(run);
+  drift_ += apply_without_key(session_, layout_, reducer_.reduce(run, layout_.key));
+  return true;
 }
 
-void TableWriter::apply_run(std::span<const Change> changes) {
-  if (suits_one_by_one(changes)) {
-    ordered_->add(changes);
-  } else if (layout_.key.empty()) {
-    drift_ += apply_without_key(session_, layout_, reducer_.reduce(changes, layout_.key));
-  } else if (!try_arrays(changes)) {
-    ordered_->add(changes);
-  }
-}
-
-// False if nothing was applied, and the changes must go in order.
+// Returns false if nothing was applied, and the changes must go in order.
 bool TableWriter::try_arrays(std::span<const Change> changes) {
   if (batches_in_order_ > 0) {
     --batches_in_order_;
@@ -99,13 +76,13 @@ bool TableWriter::try_arrays(std::span<const Change> changes) {
   const NetChanges& net = reducer_.reduce(changes, layout_.key);
   if (!keyed_->tells_apart(net.keys)) return false;
   if (!layout_.order_matters) {
-    drift_ += keyed_->apply(net);
+    drift_ += sql::apply_net(*keyed_, net);
     return true;
   }
 
   session_.set_savepoint();
   try {
-    drift_ += keyed_->apply(net);
+    drift_ += sql::apply_net(*keyed_, net);
   } catch (const SqlError& error) {
     if (!is_conflict(error)) throw;
     session_.roll_back_savepoint();

@@ -6,27 +6,35 @@
 #include "sink/postgres/write/keyed_writer.h"
 #include "sink/postgres/write/layout.h"
 #include "sink/postgres/write/ordered_writer.h"
+#include "sink/sql/write/batch.h"
 #include "sink/target/net_changes.h"
 
 namespace fanlog::pg {
 
 // Applies changes to one table, choosing between net changes in arrays and one change after another.
-class TableWriter {
+//
+// Arrays are much faster, but reorder the changes, and a second unique index can refuse a state that the source's order
+// never passed through. Such a table tries arrays under a savepoint, and falls back on the order if they fail.
+class TableWriter final : private sql::BatchTable {
  public:
-  // `session` and `reducer` must outlive this object, which is void after `Session::forget_prepared`.
+  // `session` and `reducer` must outlive this object, which must not be used after `Session::forget_prepared`.
   TableWriter(Session& session, Reducer& reducer, Destination destination);
   TableWriter(const TableWriter&) = delete;
   TableWriter& operator=(const TableWriter&) = delete;
 
-  // As in Target.
+  // Brings the table to where `changes`, applied one by one, would.
   Drift apply(std::span<const Change> changes);
 
  private:
+  void prepare(std::span<const Change> changes) override;
+  bool has_added_columns() const override { return !layout_.extras.empty(); }
+  bool try_net(std::span<const Change> run) override;
+  void apply_in_order(std::span<const Change> changes) override { ordered_->add(changes); }
+  Drift finish() override;
+  void truncate() override;
+
   void read_table();
-  void apply_rows(std::span<const Change> changes);
   bool suits_one_by_one(std::span<const Change> changes) const;
-  bool needs_order(const Change& change) const;
-  void apply_run(std::span<const Change> changes);
   bool try_arrays(std::span<const Change> changes);
 
   Session& session_;
@@ -36,7 +44,7 @@ class TableWriter {
   std::optional<OrderedWriter> ordered_;
   std::optional<KeyedWriter> keyed_;
   Drift drift_;
-  // After arrays broke a constraint: how many batches still go in order, and how many will after the next failure.
+  // Once arrays have broken a constraint, some batches go in order. Their number doubles with each further failure.
   unsigned batches_in_order_ = 0;
   unsigned next_pause_ = 1;
 };

@@ -1,22 +1,20 @@
-#include "sink/sqlite/partition_view.h"
+#include "sink/sql/ddl/partition_view.h"
 
 #include <algorithm>
 #include <optional>
 #include <vector>
 
-#include "sink/sqlite/layout.h"
+#include "sink/sql/ddl/layout.h"
 #include "support/error.h"
 #include "support/text.h"
 
-namespace fanlog::sqlite {
+namespace fanlog::sql {
 namespace {
 
-// SQLite's default limit for the terms of a compound SELECT, which every reader has to meet.
-constexpr size_t kMaxPartitions = 500;
-
 // A partition's columns have the names of its parent's at the source, but their own ids and order.
-std::optional<std::string> select_from(const TableView& partition, const TableView& parent, const Layout& whole) {
-  const Layout part = layout_of(partition);
+std::optional<std::string> select_from(const Dialect& dialect, const TableView& partition, const TableView& parent,
+                                       const Layout& whole) {
+  const Layout part = layout_of(dialect, partition);
   std::vector<std::string> items;
   for (size_t i = 0; i < parent.cells.size(); ++i) {
     const auto cell = std::find_if(partition.cells.begin(), partition.cells.end(), [&](const TableView::Kept& kept) {
@@ -28,16 +26,17 @@ std::optional<std::string> select_from(const TableView& partition, const TableVi
   return fmt::format("SELECT {} FROM {}", join(items, ", "), quote_name(part.name));
 }
 
-std::optional<std::string> query_of(const TableView& parent, const std::vector<const TableView*>& partitions) {
-  if (parent.cells.empty() || partitions.size() > kMaxPartitions) return std::nullopt;
-  const Layout whole = layout_of(parent);
+std::optional<std::string> query_of(const Dialect& dialect, const TableView& parent,
+                                    const std::vector<const TableView*>& partitions) {
+  if (parent.cells.empty() || partitions.size() > dialect.most_union_terms()) return std::nullopt;
+  const Layout whole = layout_of(dialect, parent);
   std::vector<std::string> parts;
   if (partitions.empty()) {
     for (const StoredColumn& column : whole.columns) parts.push_back("NULL AS " + quote_name(column.name));
     return fmt::format("SELECT {} LIMIT 0", join(parts, ", "));
   }
   for (const TableView* partition : partitions) {
-    const std::optional<std::string> select = select_from(*partition, parent, whole);
+    const std::optional<std::string> select = select_from(dialect, *partition, parent, whole);
     if (!select) return std::nullopt;
     parts.push_back(*select);
   }
@@ -46,7 +45,7 @@ std::optional<std::string> query_of(const TableView& parent, const std::vector<c
 
 }  // namespace
 
-std::optional<std::string> partition_query(const Shape& shape, const TableView& parent) {
+std::optional<std::string> partition_query(const Dialect& dialect, const Shape& shape, const TableView& parent) {
   std::vector<TableId> below = shape.catalog.partitions_below(parent.id());
   std::sort(below.begin(), below.end());
   std::vector<const TableView*> partitions;
@@ -54,7 +53,7 @@ std::optional<std::string> partition_query(const Shape& shape, const TableView& 
     if (const TableViewPtr view = shape.tables.get(id); view && view->table().holds_rows)
       partitions.push_back(view.get());
   }
-  return query_of(parent, partitions);
+  return query_of(dialect, parent, partitions);
 }
 
-}  // namespace fanlog::sqlite
+}  // namespace fanlog::sql

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheme/rules/shape.h"
+#include "sink/sql/ddl/dialect.h"
+
+namespace fanlog::sql {
+
+// A column of the source as the target stores it.
+struct StoredColumn {
+  ColumnId id = 0;
+  std::string name;
+  ValueKind kind = ValueKind::Other;
+  std::string text_form;
+
+  bool operator==(const StoredColumn&) const = default;
+};
+
+// A table of the target, without what users added to it.
+struct Layout {
+  std::string name;
+  std::vector<StoredColumn> columns;
+  // The primary key. It is empty if the table has none.
+  std::vector<ColumnId> key;
+
+  // Returns null if there is no such column.
+  const StoredColumn* column(ColumnId id) const;
+  // Returns the columns' names, quoted and with commas between.
+  std::string names(const std::vector<ColumnId>& ids) const;
+  std::vector<ColumnId> ids() const;
+
+  bool operator==(const Layout&) const = default;
+};
+
+// All tables share one namespace, so a table outside the source's default schema is called "schema_table".
+std::string table_name(const TableView& view);
+
+// The layout that a view calls for. Its columns are in the order of the view's cells. A column whose name the database
+// reserves, or cannot tell from an earlier column's, gets its id as a suffix.
+Layout layout_of(const Dialect& dialect, const TableView& view);
+
+// Whether both have the same columns with the same declared types, whatever their names and order.
+bool store_alike(const Dialect& dialect, const Layout& one, const Layout& other);
+
+// Whether values that were stored as `before` are wrong for `after`.
+bool outdates_rows(const Layout& before, const Layout& after);
+
+// Returns the `stored` table with its columns in the order of the view's cells, ready for writing rows. Throws an Error
+// if its columns or key are not the view's.
+Layout arranged_for(const Dialect& dialect, const TableView& view, const Layout& stored);
+
+}  // namespace fanlog::sql

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "support/error.h"
+#include "support/formats.h"
+
+namespace fanlog::sql {
+
+// Refuses a target whose `records` another release wrote in a format that this one would misread.
+inline void require_known_format(std::string_view records, int64_t format) {
+  if (format == kTargetFormat) return;
+  throw Error(Remedy("Upgrade Fanlog"), "{} have format {}, and this release reads format {}", records, format,
+              kTargetFormat);
+}
+
+}  // namespace fanlog::sql

@@ -1,0 +1,19 @@
+#include "sink/sql/write/net_apply.h"
+
+#include "sink/sql/write/conflict.h"
+
+namespace fanlog::sql {
+
+// Removals come first and additions last, so that a key or a unique value is freed before it is taken again.
+Drift apply_net(BulkStore& store, const NetChanges& net) {
+  Drift drift = net.drift;
+  count(drift, Conflict::DeleteOfNoRow, net.deletes.size() - store.remove_all(net.deletes));
+  count(drift, Conflict::InsertOverARow, store.remove_all(net.strays));
+  const std::vector<Row> to_restore = store.update_all(net.updates, false);
+  count(drift, Conflict::UpdateOfNoRow, to_restore.size());
+  count(drift, Conflict::RowNotRestored, store.update_all(net.patches, true).size());
+  count(drift, Conflict::InsertOverARow, store.insert_all(net.inserts, to_restore));
+  return drift;
+}
+
+}  // namespace fanlog::sql
