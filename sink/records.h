@@ -20,7 +20,7 @@ struct Progress {
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;
   FrameNumber oldest_open = 0;
-  // New with every commit of the target, also one that leaves the position as it is.
+  // This is new with every commit of the target, also one that leaves the position as it is.
   uint64_t stamp = 0;
 
   static Progress after(const Frame& frame);
@@ -40,12 +40,12 @@ struct TableLoad {
   std::string resume_token;
   Snapshot first_snapshot;
   bool many_snapshots = false;
-  // The newest step's.
+  // Where the source's log stood when the newest step was read.
   SourcePosition anchor;
   bool has_all_rows = false;
 
-  // Nothing until the transaction that began the load commits. Loads that began together share a group, which stays
-  // when one starts again, and go live together.
+  // These two are empty until the transaction that began the load commits. Loads that began together share a group,
+  // which stays when one starts again, and go live together.
   std::optional<FrameNumber> group;
   std::optional<FrameNumber> merge_from;
   // The first piece of the oldest transaction that was open at `merge_from`.

@@ -21,8 +21,8 @@ std::vector<TableProgress> progress_of(const std::map<TableId, TableLoad>& loads
 
 }  // namespace
 
-void Reporter::note_progress(const TargetState& target_state) {
-  const Progress& progress = target_state.committed_progress();
+void Reporter::note_progress(const TargetState& state) {
+  const Progress& progress = state.session.committed_progress();
   report_.epoch = progress.position.epoch;
   report_.position = progress.position.frame;
   report_.commit = progress.position.commit;
@@ -34,27 +34,27 @@ void Reporter::note_progress(const TargetState& target_state) {
 // The full scheme may have passed the parent before this sink was listening, so it is asked for again, ever more
 // rarely.
 uint64_t Reporter::join_request() {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = steady_now();
   if (now >= next_join_request_) {
-    join_request_ = random_id();
+    join_request_ = runtime().random_id();
     next_join_request_ = now + std::chrono::seconds(1) + join_backoff_.next() * 10;
   }
   return join_request_;
 }
 
-void Reporter::describe_tables(const TargetState& target_state, const LoadReceiver& loads) {
+void Reporter::describe_tables(const TargetState& state, const LoadReceiver& loads) {
   loads.describe(report_);
-  report_.loads = progress_of(target_state.loads());
-  report_.applied_topology = target_state.applied_topology();
-  report_.conflicts = target_state.drift().conflicts;
-  for (const auto& [table, count] : target_state.drift().tables) {
-    const TableView* view = target_state.view(table);
+  report_.loads = progress_of(state.loads.all());
+  report_.applied_topology = state.scheme.topology_version();
+  report_.conflicts = state.drift.conflicts();
+  for (const auto& [table, count] : state.drift.tables()) {
+    const TableView* view = state.scheme.view(table);
     if (view == nullptr) continue;
     if (count == 0) ++report_.tables_loading;
     if (count != 0 && report_.out_of_sync.size() < RoleReport::kMostNamedTables)
       report_.out_of_sync.push_back(view->table().name.text());
   }
-  if (!target_state.problems().empty()) report_.error = join(target_state.problems(), "; ");
+  if (!state.scheme.problems().empty()) report_.error = join(state.scheme.problems(), "; ");
   if (report_.error != std::exchange(logged_problem_, report_.error) && !report_.error.empty()) {
     log::error("{}", report_.error);
   }
@@ -74,7 +74,7 @@ void Reporter::describe_gate(const LiveApplier& live) {
     report_.join_request = 0;
     report_.error = "it is paused, but no queue has the changes that its target lacks. `fanlog resume` loads it";
   }
-  // It could not take what the origin would read for it, and so the origin would read that over and over.
+  // A sink that is held cannot take what the origin reads for it, so the origin would read that over and over.
   if (gate.is_paused() || (gate.holds() && report_.commit != 0)) {
     report_.load_requests.clear();
     report_.audit.clear();
@@ -86,7 +86,7 @@ void Reporter::describe_gate(const LiveApplier& live) {
   }
 }
 
-void Reporter::publish(const TargetState& target_state, const LiveApplier& live, const LoadReceiver& loads,
+void Reporter::publish(const TargetState& state, const LiveApplier& live, const LoadReceiver& loads,
                        const Auditor& auditor, bool urgent) {
   if (!trouble_.empty()) return;
   const NodeState before = report_.state;
@@ -94,11 +94,15 @@ void Reporter::publish(const TargetState& target_state, const LiveApplier& live,
   // Within a transaction, the tables are as they were last described.
   if (!live.in_pieces()) {
     report_ = {};
-    live.has_joined() ? describe_tables(target_state, loads) : static_cast<void>(report_.join_request = join_request());
+    if (live.has_joined()) {
+      describe_tables(state, loads);
+    } else {
+      report_.join_request = join_request();
+    }
     auditor.describe(report_);
-    for (std::string& warning : target_state.warnings()) report_.warnings.push_back(std::move(warning));
+    for (std::string& warning : state.session.target().warnings()) report_.warnings.push_back(std::move(warning));
     if (!reload_reason_.empty()) report_.warnings.push_back("loading every table again: " + reload_reason_);
-    if (live.gate().delay().count() != 0 && !target_state.note(kFirstLoadNote).empty()) {
+    if (live.gate().delay().count() != 0 && state.notes.has(Note::FirstLoad)) {
       report_.warnings.emplace_back("its delay begins only after its load");
     }
     if (node_.active_topology()->has_own_pause) {
@@ -106,8 +110,9 @@ void Reporter::publish(const TargetState& target_state, const LiveApplier& live,
           "it obeys a `fanlog pause` or `fanlog resume` that the running topology lacks. Give that order again");
     }
   }
-  note_progress(target_state);
-  report_.lag_seconds = live.has_backlog() && live.batch_time() != 0 ? seconds_since(live.batch_time()) : 0;
+  note_progress(state);
+  const int64_t batch_time = live.last_batch().oldest_commit_time;
+  report_.lag_seconds = live.has_backlog() && batch_time != 0 ? seconds_since(batch_time) : 0;
   report_.state = report_.lag_seconds > kLagOfCatchingUp ? NodeState::CatchingUp : NodeState::Streaming;
   if (report_.tables_loading > 0) report_.state = NodeState::Loading;
   if (!report_.error.empty()) report_.state = NodeState::Halted;

@@ -16,21 +16,21 @@ class Reporter {
   Reporter(Node& node, std::string stream) : node_(node), stream_(std::move(stream)) {}
 
   // Takes note of what the target has committed.
-  void note_progress(const TargetState& target_state);
+  void note_progress(const TargetState& state);
   Position position() const { return {report_.epoch, report_.position, report_.commit}; }
 
-  void publish(const TargetState& target_state, const LiveApplier& live, const LoadReceiver& loads,
-               const Auditor& auditor, bool urgent);
-  // The trouble stays in the report until `clear_trouble`. `halts` if waiting will not mend it.
+  void publish(const TargetState& state, const LiveApplier& live, const LoadReceiver& loads, const Auditor& auditor,
+               bool urgent);
+  // The trouble stays in the report until `clear_trouble`. `halts` says that waiting will not mend it.
   void set_trouble(const std::string& trouble, bool halts);
   void clear_trouble() { trouble_.clear(); }
-  // Shown until the sink has loaded its tables again.
+  // The reason is shown until the sink has loaded its tables again.
   void set_reason_for_reload(std::string reason) { reload_reason_ = std::move(reason); }
 
  private:
   uint64_t join_request();
   void describe_gate(const LiveApplier& live);
-  void describe_tables(const TargetState& target_state, const LoadReceiver& loads);
+  void describe_tables(const TargetState& state, const LoadReceiver& loads);
 
   Node& node_;
   std::string stream_;
@@ -40,7 +40,7 @@ class Reporter {
   std::string reload_reason_;
 
   uint64_t join_request_ = 0;
-  std::chrono::steady_clock::time_point next_join_request_;
+  Instant next_join_request_;
   Backoff join_backoff_{std::chrono::seconds(3)};
 };
 

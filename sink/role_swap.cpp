@@ -2,13 +2,15 @@
 
 #include "scheme/frames/seal.h"
 #include "sink/apply/live_applier.h"
+#include "sink/rollback.h"
+#include "sink/state/reshaping.h"
 #include "support/log.h"
 
 namespace fanlog {
 namespace {
 
-TargetState open_replica(const Node& node, const SinkOptions& options, const std::stop_token& stop,
-                         bool is_leaving = false) {
+TargetState open_target_state(const Node& node, const SinkOptions& options, const std::stop_token& stop,
+                              bool is_leaving = false) {
   return {options.open({options.url, options.name, [stop] { return stop.stop_requested(); }, is_leaving}), options.name,
           node.active_topology()->topology.node(options.name).stream()};
 }
@@ -20,17 +22,21 @@ void apply_the_rest(Node& node, StreamQueue& queue, const SinkOptions& options, 
   AuditMemory audit_memory;
   while (true) {
     try {
-      TargetState target_state = open_replica(node, options, stop);
-      if (!target_state.progress()) return;
-      if (target_state.is_lost()) throw Error("its database has missed changes, and cannot carry the stream on");
-      Auditor auditor(target_state, queue, recipient, audit_memory);
-      LiveApplier live(target_state, auditor, queue, recipient, memory, options.folder);
+      TargetState state = open_target_state(node, options, stop);
+      if (!state.session.progress()) return;
+      if (state.notes.has(Note::Lost)) throw Error("its database has missed changes, and cannot carry the stream on");
+      const SinkContext context{state, queue, recipient, options.limits};
+      Auditor auditor(context, audit_memory);
+      LiveApplier live(context, auditor, memory, options.folder);
       while (live.work()) {
         if (stop.stop_requested()) throw Unavailable("interrupted");
       }
       return;
     } catch (const Rollback&) {
-      continue;
+      // Only a load could get past adopted rows that are in the way, and there is no origin left to serve one.
+      for (const auto& [table, trail] : audit_memory.trails) {
+        if (!trail.refusal.empty()) throw Error("adopted rows are in the way of a change: {}", trail.refusal);
+      }
     }
   }
 }
@@ -44,15 +50,15 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
   // Frames of its own epoch are from a takeover that was cut short.
   if (newest && newest->header().epoch < self.promoted_at()) apply_the_rest(node, queue, options, stop);
 
-  TargetState target_state = open_replica(node, options, stop, true);
-  if (!target_state.progress()) return std::nullopt;
-  target_state.flush();
-  for (const auto& [table, load] : target_state.loads()) {
+  TargetState state = open_target_state(node, options, stop, true);
+  if (!state.session.progress()) return std::nullopt;
+  state.flush();
+  for (const auto& [table, load] : state.loads.all()) {
     log::error("{} was waiting for a load, and goes on with the rows that it has here",
-               target_state.view(table)->name.text());
+               state.scheme.view(table)->name.text());
   }
-  const Progress& progress = *target_state.progress();
-  HandoverState handover_state{target_state.catalog().restate(), target_state.document()};
+  const Progress& progress = *state.session.progress();
+  HandoverState handover_state{state.scheme.catalog().restate(), state.scheme.document()};
   if (newest && newest->header().number + 1 >= progress.position.frame) {
     handover_state.next = header_after(*newest);
     return handover_state;
@@ -70,19 +76,19 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
 
 void join_in_place(Node& node, const SinkOptions& options, const HandoverState& handover_state,
                    const std::stop_token& stop) {
-  TargetState target_state = open_replica(node, options, stop);
-  if (target_state.progress()) return;
+  TargetState state = open_target_state(node, options, stop);
+  if (state.session.progress()) return;
   const FrameHeader& next = handover_state.next;
-  target_state.set_progress({.position = {next.epoch, next.number},
-                             .previous = next.previous,
-                             .source_position = next.source_position,
-                             .commit_time = next.commit_time,
-                             .total_bytes = next.total_bytes,
-                             .total_changes = next.total_changes,
-                             .oldest_open = next.oldest_open});
-  target_state.join({handover_state.catalog, node.active_topology()->document, true, 1}, true);
-  target_state.commit();
-  target_state.flush();
+  state.session.set_progress({.position = {next.epoch, next.number},
+                              .previous = next.previous,
+                              .source_position = next.source_position,
+                              .commit_time = next.commit_time,
+                              .total_bytes = next.total_bytes,
+                              .total_changes = next.total_changes,
+                              .oldest_open = next.oldest_open});
+  join_stream(state, {handover_state.catalog, node.active_topology()->document, true, 1}, true);
+  state.commit();
+  state.flush();
 }
 
 }  // namespace fanlog

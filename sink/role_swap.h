@@ -10,7 +10,7 @@
 // A sink's last act before it becomes the origin, and its first after it was.
 namespace fanlog {
 
-// Applies the whole transactions that are left in the queue. Nothing if the target has no position.
+// Applies the whole transactions that are left in the queue. Returns nothing if the target has no position.
 std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const std::stop_token& stop);
 
 // Takes the target's rows to be the stream's at the handover state's position, with no load and no audit. Does nothing

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "relay/node/node.h"
+#include "sink/limits.h"
 #include "sink/target/target.h"
 
 namespace fanlog {
@@ -14,11 +15,12 @@ namespace fanlog {
 struct SinkOptions {
   std::string name;
   std::filesystem::path folder;
-  // The sink's `target`, expanded, and what opens it.
+  // The sink's `target`, expanded, and what opens it. The engine only hands the one to the other.
   std::string url;
   std::function<std::unique_ptr<Target>(const TargetOptions&)> open;
-  // Told when the sink halts before it has joined the stream; may be empty.
+  // Unless it is empty, this is put before the reason for a halt of a sink that has never joined the stream.
   std::string reason_for_own_rows;
+  SinkLimits limits;
 };
 
 // Applies a node's queue to its target until a stop. Trouble with the target shows in the node's report, and is tried

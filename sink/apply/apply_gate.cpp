@@ -29,7 +29,7 @@ uint32_t first_to_wait(const Pause& pause, const std::vector<RowSection>& sectio
 }  // namespace
 
 bool ApplyGate::obey(const NodeSpec& sink, uint64_t version) {
-  if (target_state_.loads().empty()) target_state_.set_note(kFirstLoadNote, "");
+  if (state_.loads.empty()) state_.notes.set_flag(Note::FirstLoad, false);
   version_ = version;
   delay_ = sink.delay;
   if (sink.pause == pause_) return false;
@@ -40,13 +40,13 @@ bool ApplyGate::obey(const NodeSpec& sink, uint64_t version) {
 }
 
 void ApplyGate::note_join() {
-  if (delay_.count() != 0 && !target_state_.loads().empty()) target_state_.set_note(kFirstLoadNote, "yes");
+  if (delay_.count() != 0 && !state_.loads.empty()) state_.notes.set_flag(Note::FirstLoad, true);
 }
 
 // The operator who names a point in the past wants the target there now.
 bool ApplyGate::delays() const {
   if (pause_ && (pause_->position || (pause_->time && *pause_->time <= microseconds_since_1970()))) return false;
-  return delay_.count() != 0 && target_state_.note(kFirstLoadNote).empty();
+  return delay_.count() != 0 && !state_.notes.has(Note::FirstLoad);
 }
 
 const FrameHeader* ApplyGate::end_of(const Frame& frame) {
@@ -88,10 +88,10 @@ void ApplyGate::apply_front(const Frame& frame, RowApplier& rows) {
   SectionDecoder decoder(&recipient_);
   std::vector<RowSection> sections;
   for (size_t i = 0; i < header.sections.size(); ++i) {
-    if (!recipient_.reads(frame, i) || target_state_.loads().contains(header.sections[i].table)) continue;
+    if (!recipient_.reads(frame, i) || state_.loads.contains(header.sections[i].table)) continue;
     if (std::optional<RowSection> section = decoder.rows(frame, i)) sections.push_back(std::move(*section));
   }
-  Progress progress = *target_state_.progress();
+  Progress progress = *state_.session.progress();
   const uint32_t cut = first_to_wait(*pause_, sections);
   if (cut <= progress.position.commit) return;
   progress.position.commit = cut;
@@ -101,7 +101,7 @@ void ApplyGate::apply_front(const Frame& frame, RowApplier& rows) {
   }
   std::erase_if(sections, [](const RowSection& section) { return section.transactions.empty(); });
   rows.add(header, std::move(sections));
-  target_state_.set_progress(std::move(progress));
+  state_.session.set_progress(std::move(progress));
 }
 
 }  // namespace fanlog

@@ -4,9 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "relay/queue/stream_queue.h"
-#include "scheme/frames/seal.h"
 #include "sink/apply/row_applier.h"
+#include "sink/context.h"
 
 namespace fanlog {
 
@@ -14,10 +13,10 @@ namespace fanlog {
 // feed could not take one back.
 class ApplyGate {
  public:
-  ApplyGate(TargetState& target_state, StreamQueue& queue, Recipient& recipient)
-      : target_state_(target_state), queue_(queue), recipient_(recipient) {}
+  explicit ApplyGate(const SinkContext& context)
+      : state_(context.state), queue_(context.queue), recipient_(context.recipient) {}
 
-  // Before each batch, with the sink's part of the active topology. Says whether there is a new pause.
+  // Takes the sink's part of the active topology, before each batch. Says whether there is a new pause.
   bool obey(const NodeSpec& sink, uint64_t version);
   // The sink joins the stream in the open transaction. A load is of the present, so the delay begins after it.
   void note_join();
@@ -31,9 +30,9 @@ class ApplyGate {
 
   bool holds() const { return hold_ != Hold::None || is_paused(); }
   bool is_paused() const { return hold_ == Hold::Pause || (pause_ && !pause_->time && !pause_->position); }
-  // As opposed to the rest of a transaction.
+  // Whether it holds for a delay or a pause, and not merely for the end of a transaction.
   bool awaits_its_time() const { return hold_ == Hold::Delay || is_paused(); }
-  // Of the commit that waits, or 0.
+  // The time of the commit that waits, or 0.
   int64_t held_time() const { return hold_ == Hold::None ? 0 : held_time_; }
   std::chrono::seconds delay() const { return delay_; }
   uint64_t version() const { return version_; }
@@ -51,7 +50,7 @@ class ApplyGate {
   const FrameHeader* end_of(const Frame& frame);
   bool delays() const;
 
-  TargetState& target_state_;
+  TargetState& state_;
   StreamQueue& queue_;
   Recipient& recipient_;
   uint64_t version_ = 0;

@@ -15,13 +15,13 @@ void require_fit(const RowSection& section, const TableView* view) {
 }
 
 std::map<TableId, Drift> ChangeBatch::write() {
-  if (writer_->has_changes()) state_.target();
-  return writer_->write(state_.tables());
+  if (writer_->has_changes()) state_.session.begin();
+  return writer_->write(state_.scheme.tables());
 }
 
 Drift ChangeBatch::write_one(const TableView& view, const Commit& commit, const Change& change) {
-  state_.target();
-  return writer_->write_one(view, state_.progress()->position, commit, change);
+  state_.session.begin();
+  return writer_->write_one(view, state_.session.progress()->position, commit, change);
 }
 
 }  // namespace fanlog

@@ -9,7 +9,7 @@
 namespace fanlog {
 namespace {
 
-// Each takes a connection.
+// Each side transaction takes a connection.
 constexpr size_t kMostSideTransactions = 4;
 
 void note_giving_up(const Error& reason) {
@@ -19,13 +19,15 @@ void note_giving_up(const Error& reason) {
 }  // namespace
 
 void EarlyApplier::begin_new_ones(FrameNumber position) {
+  SideWriter* sides = state_.session.target().side_writer();
+  if (sides == nullptr) return;
   const std::optional<Frame> newest = queue_.newest(kLiveLane);
   if (!newest) return;
   for (const FrameNumber first : newest->header().open_early) {
     if (first < untried_from_ || first >= position || open_.size() == kMostSideTransactions) continue;
     untried_from_ = first + 1;
     try {
-      std::unique_ptr<SideTransaction> side = target_state_.open_side_transaction();
+      std::unique_ptr<SideTransaction> side = sides->open_side_transaction();
       if (side) open_.emplace(first, Open{std::move(side), EarlyPieces(queue_, first), SectionDecoder(&recipient_)});
     } catch (const Error& trouble) {
       note_giving_up(trouble);
@@ -35,11 +37,11 @@ void EarlyApplier::begin_new_ones(FrameNumber position) {
 
 bool EarlyApplier::work() {
   // Whether a loading table takes a change is only known at the commit.
-  if (!target_state_.loads().empty()) {
+  if (!state_.loads.empty()) {
     open_.clear();
     return false;
   }
-  const Progress& progress = target_state_.committed_progress();
+  const Progress& progress = state_.session.committed_progress();
   if (progress.oldest_open < progress.position.frame) begin_new_ones(progress.position.frame);
   bool applied = false;
   for (auto open = open_.begin(); open != open_.end();) {
@@ -67,7 +69,7 @@ EarlyApplier::Outcome EarlyApplier::apply_piece(Open& open, FrameNumber until) {
 }
 
 void EarlyApplier::apply_section(Open& open, const RowSection& section) {
-  const TableView* view = target_state_.view(section.table);
+  const TableView* view = state_.scheme.view(section.table);
   require_fit(section, view);
   const auto truncates = [](const Change& change) { return change.operation == Operation::Truncate; };
   if (std::any_of(section.changes.begin(), section.changes.end(), truncates)) {
@@ -80,12 +82,12 @@ void EarlyApplier::apply_section(Open& open, const RowSection& section) {
 
 bool EarlyApplier::commit(const Frame& frame) {
   auto entry = open_.extract(frame.header().first_piece);
-  if (!entry || !target_state_.loads().empty()) return false;
+  if (!entry || !state_.loads.empty()) return false;
   Outcome outcome = Outcome::Applied;
   while (outcome == Outcome::Applied) outcome = apply_piece(entry.mapped(), frame.header().number);
   if (outcome == Outcome::Failed) return false;
   try {
-    target_state_.commit_with(*entry.mapped().side, Progress::after(frame));
+    state_.session.commit_with(*entry.mapped().side, Progress::after(frame));
   } catch (const Error& trouble) {
     // Only the target knows whether it committed.
     throw Unavailable("{}", trouble.what());

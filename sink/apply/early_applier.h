@@ -6,7 +6,7 @@
 #include "relay/queue/early_pieces.h"
 #include "scheme/frames/seal.h"
 #include "scheme/frames/section.h"
-#include "sink/target_state.h"
+#include "sink/context.h"
 
 namespace fanlog {
 
@@ -17,16 +17,17 @@ namespace fanlog {
 // applies that transaction at its commit. Each is tried once.
 class EarlyApplier {
  public:
-  // `untried_from` outlives the connection to the target.
-  EarlyApplier(TargetState& target_state, StreamQueue& queue, Recipient& recipient, FrameNumber& untried_from)
-      : target_state_(target_state), queue_(queue), recipient_(recipient), untried_from_(untried_from) {}
+  // `untried_from` outlives a rollback.
+  EarlyApplier(const SinkContext& context, FrameNumber& untried_from)
+      : state_(context.state), queue_(context.queue), recipient_(context.recipient), untried_from_(untried_from) {}
 
-  // Between the target's transactions: applies a few pieces from before its position. False if there was none.
+  // Applies a few pieces from before the target's position, between its transactions. Returns false if there was none.
   bool work();
-  // Between the target's transactions, at an EarlyCommit. False if the transaction has yet to be applied.
+  // Takes an EarlyCommit, between the target's transactions. Returns false if the transaction has yet to be applied.
   bool commit(const Frame& frame);
-  // Drops those that are not open after this frame.
+  // Drops the side transactions that are not open after this frame.
   void keep_open_ones(const FrameHeader& header);
+  void drop_all() { open_.clear(); }
 
   bool is_active() const { return !open_.empty(); }
 
@@ -43,11 +44,11 @@ class EarlyApplier {
   Outcome apply_piece(Open& open, FrameNumber until);
   void apply_section(Open& open, const RowSection& section);
 
-  TargetState& target_state_;
+  TargetState& state_;
   StreamQueue& queue_;
   Recipient& recipient_;
   FrameNumber& untried_from_;
-  // By first piece.
+  // The key is a transaction's first piece.
   std::map<FrameNumber, Open> open_;
 };
 

@@ -1,124 +1,73 @@
+// Readers of a target must never see part of a source's transaction. But a large one arrives in pieces, over any length
+// of time, and may end in an abort. Waiting for its end would add the time of its apply to the time of its transfer.
+//
+// So pieces are applied as they come, inside one open transaction of the target, after all before them is committed.
+// If the origin aborts, or the next piece is overdue, the applier rolls back and defers that transaction: it is not
+// begun again until its end is in the queue, and is passed over if that end is an abort.
+//
+// The applier's standing is Joining while it reads only to find a full scheme, and Following from then on. Its place
+// changes with each frame. Only between transactions may anything commit, so loads and audits wait for that too.
+//
+//   place                frame        what happens                                                next place
+//   BetweenTransactions  Whole        Its rows join the batch.                                    the same
+//                        First        The batch is committed, and the piece is applied.           InPieces
+//                        First        It was deferred, and its end is an abort.                   InAbortedPieces
+//                        Early        It is left to the EarlyApplier.                             the same
+//                        EarlyCommit  A side transaction has its rows, and commits.               the same
+//                        EarlyCommit  None has them, so its pieces are read again.                InEarlyPieces
+//   InPieces             Middle       It is applied.                                              the same
+//                        Last         It is applied, and the position moves.                      BetweenTransactions
+//                        Abort        The transaction is deferred.                                (a rollback)
+//   InAbortedPieces      Abort        The position moves. No piece was applied.                   BetweenTransactions
+//   InEarlyPieces        (none left)  The position moves past the EarlyCommit.                    BetweenTransactions
 #include "sink/apply/live_applier.h"
 
+
 #include "relay/queue/record.h"
-#include "scheme/frames/epoch.h"
-#include "sink/apply/live_lane.h"
+#include "sink/apply/history.h"
+#include "sink/apply/replay.h"
+#include "sink/rollback.h"
+#include "sink/state/reshaping.h"
+#include "support/pacing.h"
 
 namespace fanlog {
 namespace {
 
 // An open transaction holds locks on the target, so it does not wait long for its next piece.
 constexpr std::chrono::seconds kPatienceWithPieces{5};
-// Keeps reports coming while a sink runs through frames that hold little for it.
-constexpr size_t kMostFramesInBatch = 20'000;
 
-[[noreturn]] void refuse_other_stream() {
-  throw OtherHistory("the target was filled from another stream than the one that arrives now");
-}
-
-// A load would overwrite what may be the last copy of lost commits. A frame says where only its own epoch began.
-void require_winning_branch(const Position& applied, const Fork& fork) {
-  if (fork.beats(applied.epoch, applied.frame)) {
-    throw OtherHistory(
-        "the target followed the losing branch up to position {}, and epoch {:x} forks from it at frame {}, so it may "
-        "hold rows that the source lacks. Save those that you need",
-        to_string(applied), fork.epoch, fork.first);
-  }
-  if (applied.epoch < fork.epoch && !is_next_epoch(applied.epoch, fork.epoch)) {
-    throw OtherHistory(
-        "the stream has forked more than once since position {}, so the target may have followed the losing branch, "
-        "and hold rows that the source lacks. Save those that you need",
-        to_string(applied));
-  }
+bool must_join(const TargetState& state, const ApplyMemory& memory) {
+  return !state.session.progress() || state.notes.has(Note::Lost) || memory.join_from;
 }
 
 }  // namespace
 
-LiveApplier::LiveApplier(TargetState& target_state, Auditor& auditor, StreamQueue& queue, Recipient& recipient,
-                         ApplyMemory& memory, const std::filesystem::path& folder)
-    : target_state_(target_state),
+LiveApplier::LiveApplier(const SinkContext& context, Auditor& auditor, ApplyMemory& memory,
+                         const std::filesystem::path& folder)
+    : state_(context.state),
+      queue_(context.queue),
+      recipient_(context.recipient),
+      frames_in_batch_(context.limits.frames_in_batch),
       auditor_(auditor),
-      queue_(queue),
-      recipient_(recipient),
       memory_(memory),
-      joining_(!target_state.progress() || target_state.is_lost() || memory.join_from),
-      decoder_(&recipient),
-      rows_(target_state, memory.search, folder),
-      early_(target_state, queue, recipient, memory.early_untried_from),
-      gate_(target_state, queue, recipient) {
-  if (!joining_) read_ = target_state.progress();
-  if (joining_ && !memory_.join_from) {
+      standing_(must_join(state_, memory) ? Standing::Joining : Standing::Following),
+      decoder_(&recipient_),
+      rows_(state_, auditor, memory.search, folder),
+      early_(context, memory.early_untried_from),
+      gate_(context) {
+  if (has_joined()) {
+    read_ = state_.session.progress();
+  } else if (!memory_.join_from) {
     // An older full scheme may be an order to overwrite a target that is no longer this one.
     memory_.join_from = queue_.state(kLiveLane).value_or(LaneState()).next;
   }
 }
 
-bool LiveApplier::open_reader() {
-  const std::optional<LaneState> lane = queue_.state(kLiveLane);
-  const std::optional<Frame> newest = queue_.newest(kLiveLane);
-  if (!lane || !newest) return false;
-  if (!joining_) {
-    if (!is_same_stream(newest->header().epoch, read_->position.epoch)) refuse_other_stream();
-    if (const FrameNumber needed = target_state_.oldest_needed_frame(); needed < lane->first) {
-      throw FrameLost(
-          "the target needs frame {}, and the queue begins at frame {}: the target was restored from a "
-          "backup, or files of the queue were deleted",
-          needed, lane->first);
-    }
-  }
-  reader_ = queue_.read(kLiveLane, joining_ ? std::max(*memory_.join_from, lane->first) : read_->position.frame);
-  return true;
-}
-
-std::optional<Frame> LiveApplier::next_frame() {
-  if (!reader_ && !open_reader()) return std::nullopt;
-  std::optional<Frame> frame = held_back_ ? std::exchange(held_back_, {}) : reader_->next();
-  if (frame && !in_pieces() && gate_.stops(*frame, joining_)) {
-    stop_at(*frame);
-    return std::nullopt;
-  }
-  if (!frame || frame->header().number != memory_.wary_of) return frame;
-  const std::optional<bool> aborted = was_aborted(queue_, frame->header().number);
-  if (!aborted) held_back_.swap(frame);
-  in_aborted_pieces_ = aborted.value_or(false);
-  return frame;
-}
-
-// A feed has already passed on what it has of a transaction.
-void LiveApplier::obey(const NodeSpec& sink, uint64_t version) {
-  if (gate_.obey(sink, version) && in_pieces() && target_state_.traits().can_take_back_writes) throw Rollback();
-}
-
-void LiveApplier::stop_at(const Frame& frame) {
-  held_back_ = frame;
-  if (joining_ || !gate_.may_split(frame)) return;
-  check_continuity(frame);
-  gate_.apply_front(frame, rows_);
-}
-
-void LiveApplier::check_continuity(const Frame& frame) const {
-  if (joining_) return;
-  if (frame.header().previous != read_->previous) {
-    throw OtherHistory("frame {} does not follow what the target has applied", frame.header().number);
-  }
-  require_cover(frame);
-}
-
-void LiveApplier::require_cover(const Frame& frame) const {
-  if (!frame.covers(recipient_.self())) throw Gap("frame {} came without this sink's rows", frame.header().number);
-}
-
-void LiveApplier::commit() {
-  rows_.flush();
-  target_state_.commit();
-}
-
 bool LiveApplier::work() {
-  passed_marker_ = false;
-  batch_time_ = 0;
+  last_batch_ = {};
   size_t frames = 0;
-  for (; frames < kMostFramesInBatch && !rows_.is_full(); ++frames) {
-    if (early_commit_) {
+  for (; frames < frames_in_batch_ && !rows_.is_full(); ++frames) {
+    if (place_ == Place::InEarlyPieces) {
       read_early_piece();
     } else if (const std::optional<Frame> frame = next_frame()) {
       read_frame(*frame);
@@ -127,38 +76,76 @@ bool LiveApplier::work() {
     }
   }
   in_pieces() ? rows_.flush() : commit();
-  const auto now = std::chrono::steady_clock::now();
+  const Instant now = steady_now();
   if (frames > 0) last_frame_at_ = now;
   if (in_pieces() && now - last_frame_at_ > kPatienceWithPieces) {
-    memory_.wary_of = first_piece_;
-    throw Rollback();
+    defer_open_transaction("the next piece of a transaction is overdue");
   }
   // Side transactions would hold their locks for as long as the sink waits.
-  if (gate_.holds()) early_.keep_open_ones({});
-  const bool applied_early = !joining_ && !in_pieces() && !gate_.holds() && early_.work();
+  if (gate_.holds()) early_.drop_all();
+  const bool applied_early = has_joined() && !in_pieces() && !gate_.holds() && early_.work();
   return frames > 0 || applied_early;
 }
 
-void LiveApplier::begin_pieces(const FrameHeader& header) {
-  first_piece_ = header.number;
-  if (!in_aborted_pieces_) rows_.begin_transaction({header.epoch, header.number});
+void LiveApplier::obey(const NodeSpec& sink, uint64_t version) {
+  const bool is_newly_paused = gate_.obey(sink, version);
+  if (is_newly_paused && in_pieces() && state_.session.target().traits().can_take_back_writes) {
+    throw Rollback("a pause has come in the middle of a transaction");
+  }
 }
 
-void LiveApplier::read_early_commit(const Frame& frame) {
-  commit();
-  const bool is_applied = early_.commit(frame);
-  early_.keep_open_ones(frame.header());
-  if (is_applied) return;
-  begin_pieces(frame.header());
-  early_commit_ = frame;
-  early_pieces_.emplace(queue_, frame.header().first_piece);
+bool LiveApplier::open_reader() {
+  const std::optional<LaneState> lane = queue_.state(kLiveLane);
+  const std::optional<Frame> newest = queue_.newest(kLiveLane);
+  if (!lane || !newest) return false;
+  if (!has_joined()) {
+    reader_ = queue_.read(kLiveLane, std::max(*memory_.join_from, lane->first));
+    return true;
+  }
+  require_same_stream(read_->position.epoch, newest->header().epoch);
+  if (const FrameNumber needed = state_.oldest_needed_frame(); needed < lane->first) {
+    throw FrameLost(
+        "the target needs frame {}, and the queue begins at frame {}: the target was restored from a "
+        "backup, or files of the queue were deleted",
+        needed, lane->first);
+  }
+  reader_ = queue_.read(kLiveLane, read_->position.frame);
+  return true;
 }
 
-void LiveApplier::read_early_piece() {
-  const std::optional<Frame> piece = early_pieces_->next(early_commit_->header().number);
-  if (!piece) return end_transactions(*std::exchange(early_commit_, {}));
-  require_cover(*piece);
-  read_sections(*piece);
+std::optional<Frame> LiveApplier::next_frame() {
+  if (!reader_ && !open_reader()) return std::nullopt;
+  std::optional<Frame> frame = held_back_ ? std::exchange(held_back_, {}) : reader_->next();
+  if (frame && !in_pieces() && gate_.stops(*frame, !has_joined())) {
+    stop_at(*frame);
+    return std::nullopt;
+  }
+  if (!frame || frame->header().number != memory_.deferred_transaction) return frame;
+  const std::optional<bool> aborted = was_aborted(queue_, frame->header().number);
+  if (!aborted) {
+    held_back_ = std::move(frame);
+    return std::nullopt;
+  }
+  if (*aborted) place_ = Place::InAbortedPieces;
+  return frame;
+}
+
+void LiveApplier::stop_at(const Frame& frame) {
+  held_back_ = frame;
+  if (!has_joined() || !gate_.may_split(frame)) return;
+  check_continuity(frame);
+  gate_.apply_front(frame, rows_);
+}
+
+void LiveApplier::check_continuity(const Frame& frame) const {
+  if (!has_joined()) return;
+  require_successor(*read_, frame);
+  require_cover(frame, recipient_);
+}
+
+void LiveApplier::commit() {
+  rows_.flush();
+  state_.commit();
 }
 
 void LiveApplier::read_frame(const Frame& frame) {
@@ -169,19 +156,49 @@ void LiveApplier::read_frame(const Frame& frame) {
   if (header.part > Part::EarlyCommit) {
     throw Error("frame {} is of a kind that this program does not know: upgrade it", header.number);
   }
-  if (header.part == Part::EarlyCommit && !joining_) return read_early_commit(frame);
+  if (header.part == Part::EarlyCommit && has_joined()) return read_early_commit(frame);
   early_.keep_open_ones(header);
   if (header.part == Part::First) {
     // Whatever becomes of this transaction, the earlier ones stand.
     commit();
-    begin_pieces(header);
+    enter(place_ == Place::InAbortedPieces ? place_ : Place::InPieces, header);
   }
-  if (header.part == Part::Abort && first_piece_ && !in_aborted_pieces_) {
-    memory_.wary_of = first_piece_;
-    throw Rollback();
+  if (header.part == Part::Abort && place_ == Place::InPieces) {
+    defer_open_transaction("the origin has aborted the open transaction");
   }
-  if (!in_aborted_pieces_ && header.part != Part::Early) read_sections(frame);
+  if (place_ != Place::InAbortedPieces && header.part != Part::Early) read_sections(frame);
   if (!header.is_continued()) end_transactions(frame);
+}
+
+void LiveApplier::enter(Place place, const FrameHeader& first) {
+  place_ = place;
+  open_ = {.first_frame = first.number};
+  if (place != Place::InAbortedPieces) rows_.begin_transaction({first.epoch, first.number});
+}
+
+void LiveApplier::defer_open_transaction(const char* reason) {
+  memory_.deferred_transaction = open_.first_frame;
+  throw Rollback(reason);
+}
+
+void LiveApplier::read_early_commit(const Frame& frame) {
+  commit();
+  const bool is_applied = early_.commit(frame);
+  early_.keep_open_ones(frame.header());
+  if (is_applied) return;
+  enter(Place::InEarlyPieces, frame.header());
+  open_.early_commit = frame;
+  open_.early_pieces.emplace(queue_, frame.header().first_piece);
+}
+
+void LiveApplier::read_early_piece() {
+  const std::optional<Frame> piece = open_.early_pieces->next(open_.first_frame);
+  if (!piece) {
+    open_.early_pieces.reset();
+    return end_transactions(*std::exchange(open_.early_commit, {}));
+  }
+  require_cover(*piece, recipient_);
+  read_sections(*piece);
 }
 
 void LiveApplier::read_sections(const Frame& frame) {
@@ -191,76 +208,78 @@ void LiveApplier::read_sections(const Frame& frame) {
     if (!recipient_.reads(frame, i)) continue;
     if (header.sections[i].kind != SectionKind::Rows) {
       if (const std::optional<Event> event = decoder_.event(frame, i)) read_event(*event);
-    } else if (!joining_ && !target_state_.loads().contains(header.sections[i].table)) {
+    } else if (has_joined() && !state_.loads.contains(header.sections[i].table)) {
       if (std::optional<RowSection> section = decoder_.rows(frame, i)) sections.push_back(std::move(*section));
     }
   }
   if (sections.empty()) return;
-  if (early_commit_) {
-    for (RowSection& section : sections) stamp(section, early_commit_->header());
+  if (place_ == Place::InEarlyPieces) {
+    for (RowSection& section : sections) stamp(section, open_.early_commit->header());
   }
-  if (batch_time_ == 0 && !sections[0].transactions.empty()) batch_time_ = sections[0].transactions[0].commit.time;
+  if (last_batch_.oldest_commit_time == 0 && !sections[0].transactions.empty()) {
+last_batch_.oldest_commit_time = sections[0].transactions[0].commit.time;
+}
   rows_.add(header, std::move(sections));
 }
 
 void LiveApplier::join(const FullScheme& full_scheme) {
-  if (!joining_ && !full_scheme.is_reload) return;
-  const std::optional<Progress>& progress = target_state_.progress();
+  if (has_joined() && !full_scheme.is_reload) return;
+  const std::optional<Progress>& progress = state_.session.progress();
   if (!full_scheme.is_reload && progress) {
-    if (!is_same_stream(progress->position.epoch, fork_.epoch)) refuse_other_stream();
+    require_same_stream(progress->position.epoch, fork_.epoch);
     require_winning_branch(progress->position, fork_);
   }
-  target_state_.join(full_scheme);
+  join_stream(state_, full_scheme);
   gate_.note_join();
   if (full_scheme.adoption != 0) auditor_.take(AuditOrder{.id = full_scheme.adoption, .repair = true}, 0);
-  joining_ = false;
+  standing_ = Standing::Following;
 }
 
-// Their snapshots may be another database's.
+// A new epoch may come from another database, in which the snapshots of the loads so far mean nothing.
 void LiveApplier::restart_loads() {
   std::vector<TableId> tables;
-  for (const auto& entry : target_state_.loads()) tables.push_back(entry.first);
-  if (!tables.empty()) target_state_.reload(tables);
+  for (const auto& entry : state_.loads.all()) tables.push_back(entry.first);
+  if (!tables.empty()) reload_tables(state_, tables);
 }
 
 void LiveApplier::read_event(const Event& event) {
-  // Without a first piece, a joining sink has begun to read in the middle of a transaction.
-  if (!first_piece_ || (joining_ && !std::holds_alternative<FullScheme>(event))) return;
+  // Events come only in pieces. A joining sink that has begun to read in the middle of a transaction passes over them.
+  if (!in_pieces() || (!has_joined() && !std::holds_alternative<FullScheme>(event))) return;
   rows_.flush();
-  had_event_ = true;
+  open_.had_event = true;
   if (const auto* full_scheme = std::get_if<FullScheme>(&event)) {
     join(*full_scheme);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
-    if (!scheme->change.empty()) target_state_.change_scheme(scheme->change);
+    if (!scheme->change.empty()) change_scheme(state_, scheme->change);
   } else if (std::holds_alternative<EpochStart>(event)) {
     restart_loads();
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
-    target_state_.activate(activation->document);
+    activate_topology(state_, activation->document);
   } else if (const auto* reload = std::get_if<TableReload>(&event)) {
-    target_state_.reload(reload->tables);
+    reload_tables(state_, reload->tables);
   } else if (const auto* sequences = std::get_if<SequenceValues>(&event)) {
-    target_state_.target().set_sequences(sequences->values);
+    state_.session.begin().set_sequences(sequences->values);
   } else if (const auto* order = std::get_if<AuditOrder>(&event)) {
-    auditor_.take(*order, *first_piece_);
+    auditor_.take(*order, open_.first_frame);
   } else if (const auto* point = std::get_if<AuditPoint>(&event)) {
-    auditor_.take(*point, *first_piece_);
+    auditor_.take(*point, open_.first_frame);
   } else if (const auto* result = std::get_if<AuditResult>(&event)) {
-    auditor_.take(*result, *first_piece_);
+    auditor_.take(*result, open_.first_frame);
   }
 }
 
 void LiveApplier::end_transactions(const Frame& frame) {
   rows_.end_transaction();
-  first_piece_.reset();
-  in_aborted_pieces_ = false;
-  passed_marker_ |= frame.header().part == Part::Whole && frame.header().sections.empty();
-  if (joining_) {
+  const bool had_event = in_pieces() && open_.had_event;
+  place_ = Place::BetweenTransactions;
+  last_batch_.passed_marker |= frame.header().part == Part::Whole && frame.header().sections.empty();
+  if (!has_joined()) {
     memory_.join_from = read_->position.frame;
     return;
   }
-  target_state_.set_progress(*read_);
+  state_.session.set_progress(*read_);
   // What DDL made, such as an enum's label, may be usable only after a commit.
-  if (!std::exchange(had_event_, false) && !rows_.is_searching(frame.header().number)) return;
+  if (!had_event && !rows_.is_searching(frame.header().number)) return;
   commit();
   memory_.join_from.reset();
 }

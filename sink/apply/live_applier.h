@@ -1,71 +1,79 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <string>
 
-#include "relay/queue/stream_queue.h"
 #include "scheme/frames/epoch.h"
-#include "scheme/frames/seal.h"
 #include "sink/apply/apply_gate.h"
 #include "sink/apply/early_applier.h"
 #include "sink/apply/row_applier.h"
 #include "sink/audit/auditor.h"
-#include "support/error.h"
+#include "sink/context.h"
+#include "support/clock.h"
 
 namespace fanlog {
 
-// What arrives is not what the target was filled from. Only the operator may decide to overwrite it.
-using OtherHistory = ErrorOf<ErrorKind::OtherHistory>;
-
-// The stream has gone on without this sink's rows, so only a load can bring the target further.
-using Gap = ErrorOf<ErrorKind::Gap>;
-
-// What outlives a connection to the target.
+// What the applier has learnt that must outlive a rollback.
 struct ApplyMemory {
   // Where to look for a full scheme. If the target has joined the stream already, an order to rejoin is there.
   std::optional<FrameNumber> join_from;
   // The first piece of a transaction that is not begun again until its end is in the queue.
-  std::optional<FrameNumber> wary_of;
+  std::optional<FrameNumber> deferred_transaction;
+  // Early transactions that begin before this frame have had their one try in a side transaction.
   FrameNumber early_untried_from = 0;
-  Search search;
+  RefusalSearch search;
 };
 
-// Follows the live lane. A commit of the target always ends on a commit of the source.
+// Follows the live lane. A commit of the target always ends on a commit of the source. live_applier.cpp has the states.
 class LiveApplier {
  public:
-  LiveApplier(TargetState& target_state, Auditor& auditor, StreamQueue& queue, Recipient& recipient,
-              ApplyMemory& memory, const std::filesystem::path& folder);
+  // Skipped transactions are saved under `folder`.
+  LiveApplier(const SinkContext& context, Auditor& auditor, ApplyMemory& memory, const std::filesystem::path& folder);
 
-  // Applies one batch: all frames that have come, up to a limit. False if there was none. Throws FrameLost if the
-  // queue lacks a frame that the target needs.
+  // Applies one batch: all frames that have come, up to a limit. Returns false if there was none. Throws FrameLost if
+  // the queue lacks a frame that the target needs, and may throw Rollback.
   bool work();
 
-  // Takes the sink's delay and pause from the active topology. May ask for a Rollback.
+  // Takes the sink's delay and pause from the active topology. May throw Rollback.
   void obey(const NodeSpec& sink, uint64_t version);
   const ApplyGate& gate() const { return gate_; }
 
-  bool has_joined() const { return !joining_; }
-  // Whether the target's transaction is open, and waits for more pieces.
-  bool in_pieces() const { return first_piece_.has_value(); }
+  bool has_joined() const { return standing_ == Standing::Following; }
+  // Whether it is inside a transaction of the source, so that nothing may be committed.
+  bool in_pieces() const { return place_ != Place::BetweenTransactions; }
   // Whether a side transaction may hold locks on the target.
   bool applies_early() const { return early_.is_active(); }
-  // Whether the last batch had a frame that somebody may be waiting for.
-  bool passed_marker() const { return passed_marker_; }
   bool has_backlog() const;
-  // Of the oldest commit in the last batch.
-  int64_t batch_time() const { return batch_time_; }
+
+  struct BatchFacts {
+    // Whether it had a frame that somebody may be waiting for.
+    bool passed_marker = false;
+    // The time of its oldest commit, or 0 if it had no rows.
+    int64_t oldest_commit_time = 0;
+  };
+  const BatchFacts& last_batch() const { return last_batch_; }
 
  private:
+  enum class Standing { Joining, Following };
+  enum class Place { BetweenTransactions, InPieces, InAbortedPieces, InEarlyPieces };
+
+  // The transaction that the applier is inside.
+  struct OpenTransaction {
+    FrameNumber first_frame = 0;
+    bool had_event = false;
+    // These two are set in Place::InEarlyPieces.
+    std::optional<Frame> early_commit;
+    std::optional<EarlyPieces> early_pieces;
+  };
+
   bool open_reader();
   std::optional<Frame> next_frame();
   void stop_at(const Frame& frame);
   void check_continuity(const Frame& frame) const;
-  void require_cover(const Frame& frame) const;
   void read_frame(const Frame& frame);
-  void begin_pieces(const FrameHeader& header);
+  void enter(Place place, const FrameHeader& first);
+  [[noreturn]] void defer_open_transaction(const char* reason);
   void read_early_commit(const Frame& frame);
   void read_early_piece();
   void read_sections(const Frame& frame);
@@ -75,31 +83,31 @@ class LiveApplier {
   void end_transactions(const Frame& frame);
   void commit();
 
-  TargetState& target_state_;
-  Auditor& auditor_;
+  TargetState& state_;
   StreamQueue& queue_;
   Recipient& recipient_;
+  size_t frames_in_batch_;
+  Auditor& auditor_;
   ApplyMemory& memory_;
-  bool joining_;
+
+  Standing standing_;
+  Place place_ = Place::BetweenTransactions;
+  OpenTransaction open_;
 
   std::unique_ptr<LaneReader> reader_;
+  // A frame that was taken from the reader and has to wait.
   std::optional<Frame> held_back_;
-  // After the last frame that was read.
+  // The progress after the last frame that was read, which inside a transaction is ahead of the target's.
   std::optional<Progress> read_;
+  // Where the epoch of that frame began.
   Fork fork_;
+  Instant last_frame_at_;
+  BatchFacts last_batch_;
+
   SectionDecoder decoder_;
   RowApplier rows_;
   EarlyApplier early_;
   ApplyGate gate_;
-  // The commit of an early transaction that is being applied in order, and its pieces.
-  std::optional<Frame> early_commit_;
-  std::optional<EarlyPieces> early_pieces_;
-  std::optional<FrameNumber> first_piece_;
-  bool in_aborted_pieces_ = false;
-  bool had_event_ = false;
-  std::chrono::steady_clock::time_point last_frame_at_;
-  bool passed_marker_ = false;
-  int64_t batch_time_ = 0;
 };
 
 }  // namespace fanlog

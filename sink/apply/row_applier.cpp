@@ -5,6 +5,8 @@
 #include "sink/apply/row_text.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "sink/audit/auditor.h"
+#include "sink/rollback.h"
 
 namespace fanlog {
 
@@ -17,15 +19,15 @@ void RowApplier::begin_transaction(const Position& position) {
 void RowApplier::end_transaction() {
   if (!skipped_) return;
   skipped_->finish();
-  for (const TableId table : std::exchange(skipped_tables_, {})) ++target_state_.edit_drift().tables[table];
+  for (const TableId table : std::exchange(skipped_tables_, {})) state_.drift.mark_out_of_sync(table);
   log::warning("skipped a transaction, whose changes are saved in {}", skipped_->path().string());
   skipped_.reset();
 }
 
 void RowApplier::add(const FrameHeader& header, std::vector<RowSection> sections) {
-  for (const RowSection& section : sections) require_fit(section, target_state_.view(section.table));
+  for (const RowSection& section : sections) require_fit(section, state_.scheme.view(section.table));
   last_frame_ = header.number;
-  const Position& position = target_state_.progress()->position;
+  const Position& position = state_.session.progress()->position;
   const bool begun = position.frame == header.number && position.commit != 0;
   if ((begun && !search_.skips.empty()) || skipped_ || search_.suspect == header.number) {
     flush();
@@ -47,7 +49,7 @@ void RowApplier::flush() {
     log::debug("looking for the change that failed: {}", refusal.what());
     if (is_searching(last_frame_)) search_.suspect = last_frame_;
     search_.until = std::max(search_.until, last_frame_ + 1);
-    throw Rollback();
+    throw Rollback("the target refuses a batch");
   }
 }
 
@@ -72,15 +74,15 @@ void RowApplier::apply_one_by_one(const FrameHeader& header, const std::vector<S
     for (const Step& step : steps) apply_or_skip(step);
     return;
   }
-  Progress progress = *target_state_.progress();
+  Progress progress = *state_.session.progress();
   std::optional<uint32_t> open;
   for (const Step& step : steps) {
     if (step.commit < progress.position.commit) continue;
     if (open != step.commit) {
       end_transaction();
       open = progress.position.commit = step.commit;
-      target_state_.set_progress(progress);
-      target_state_.commit();
+      state_.session.set_progress(progress);
+      state_.commit();
       begin_transaction(progress.position);
     }
     apply_or_skip(step);
@@ -89,7 +91,7 @@ void RowApplier::apply_one_by_one(const FrameHeader& header, const std::vector<S
 }
 
 void RowApplier::apply_or_skip(const Step& step) {
-  const TableView& view = *target_state_.view(step.table);
+  const TableView& view = *state_.scheme.view(step.table);
   if (skipped_) {
     skipped_->add(view, step.change);
     skipped_tables_.insert(step.table);
@@ -100,27 +102,28 @@ void RowApplier::apply_or_skip(const Step& step) {
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
-    if (target_state_.drift().is_unverified(step.table)) throw TableRefused{step.table, refusal.what()};
+    if (state_.drift.is_unverified(step.table)) {
+      auditor_.note_refusal(step.table, refusal.what());
+      throw Rollback("adopted rows may be in the way of a change");
+    }
     throw BadChange("{} fails: {}", describe_change(view, step.change), refusal.what());
   }
 }
 
 void RowApplier::count_conflicts(TableId table, const Drift& drift) {
-  if (drift.total() == 0 || target_state_.drift().is_unverified(table)) return;
-  if (target_state_.policy().halts_on_conflict) {
+  if (drift.total() == 0 || state_.drift.is_unverified(table)) return;
+  if (state_.scheme.policy().halts_on_conflict) {
     throw Error("{}, and on_conflict is \"halt\"",
                 drift.inserts_over_a_row > 0 ? "the target already has that row" : "the target lacks that row");
   }
-  if (!target_state_.drift().of(table)) {
+  if (!state_.drift.of(table)) {
     log::warning(
         "{} is out of sync, and the source wins: {} inserts met a row, and {} updates and {} deletes found none. "
         "`fanlog compare --repair` mends the table",
-        target_state_.view(table)->table().name.text(), drift.inserts_over_a_row, drift.updates_of_no_row,
+        state_.scheme.view(table)->table().name.text(), drift.inserts_over_a_row, drift.updates_of_no_row,
         drift.deletes_of_no_row);
   }
-  DriftLedger& ledger = target_state_.edit_drift();
-  ledger.conflicts += drift.total();
-  ledger.tables[table] += drift.total();
+  state_.drift.add_conflicts(table, drift.total());
 }
 
 }  // namespace fanlog

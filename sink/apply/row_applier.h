@@ -11,14 +11,13 @@
 
 namespace fanlog {
 
-// Asks for the target's open transaction to be rolled back, and for a new start.
-struct Rollback {};
+class Auditor;
 
 // A change that the target refuses, in a transaction that `fanlog skip` can pass over.
 using BadChange = ErrorOf<ErrorKind::BadChange>;
 
-// How far the search for a change that the target refuses has come. It outlives connections to the target.
-struct Search {
+// How far the search for a change that the target refuses has come. It outlives the rollbacks on the way.
+struct RefusalSearch {
   // A batch failed, so frames before this one are applied one at a time.
   FrameNumber until = 0;
   // This frame failed, so its changes are applied one at a time.
@@ -31,14 +30,15 @@ struct Search {
 // that all before the guilty transaction is committed and the error names the table and the key.
 class RowApplier {
  public:
-  RowApplier(TargetState& target_state, Search& search, std::filesystem::path folder)
-      : target_state_(target_state), search_(search), folder_(std::move(folder)), batch_(target_state) {}
+  RowApplier(TargetState& state, Auditor& auditor, RefusalSearch& search, std::filesystem::path folder)
+      : state_(state), auditor_(auditor), search_(search), folder_(std::move(folder)), batch_(state) {}
 
-  // Around the pieces of one transaction.
+  // These two enclose the pieces of one transaction.
   void begin_transaction(const Position& position);
   void end_transaction();
-  // All of a frame's rows for tables that are not loading.
+  // Takes all of a frame's rows for tables that are not loading.
   void add(const FrameHeader& header, std::vector<RowSection> sections);
+  // Writes the batch into the target's transaction. Throws Rollback if the target refuses it.
   void flush();
 
   // Whether each frame is to be committed by itself.
@@ -58,8 +58,9 @@ class RowApplier {
   void apply_or_skip(const Step& step);
   void count_conflicts(TableId table, const Drift& drift);
 
-  TargetState& target_state_;
-  Search& search_;
+  TargetState& state_;
+  Auditor& auditor_;
+  RefusalSearch& search_;
   std::filesystem::path folder_;
   ChangeBatch batch_;
   FrameNumber last_frame_ = 0;

@@ -11,7 +11,7 @@ namespace fanlog {
 // cut.
 std::string describe_key(const TableView& view, Row row);
 
-// Such as "the update of public.orders (id)=(7)".
+// Names a change for people, such as "the update of public.orders (id)=(7)".
 std::string describe_change(const TableView& view, const Change& change);
 
 std::string_view to_string(Operation operation);

@@ -1,18 +1,17 @@
 #include "sink/apply/skipped_file.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "sink/apply/row_text.h"
-#include "support/error.h"
+#include "support/runtime.h"
 
 namespace fanlog {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+constexpr size_t kWrittenAtOnce = size_t{64} << 10U;
 
 // Unchanged cells are left out.
 Json as_json(const TableView& view, Row row, bool is_there) {
@@ -26,24 +25,14 @@ Json as_json(const TableView& view, Row row, bool is_there) {
   return object;
 }
 
-void sync_folder(const std::filesystem::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const bool synced = descriptor >= 0 && fsync(descriptor) == 0;
-  if (descriptor >= 0) close(descriptor);
-  if (!synced) throw_errno("cannot sync " + folder.string());
-}
-
 }  // namespace
 
 SkippedFile::SkippedFile(const std::filesystem::path& node_folder, const Position& position) {
   std::string name = to_string(position) + ".jsonl";
   std::replace(name.begin(), name.end(), '/', '-');
   path_ = node_folder / "skipped" / name;
-  std::error_code ignored;
-  std::filesystem::create_directory(path_.parent_path(), node_folder, ignored);
-  const int descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-  if (descriptor >= 0) file_.reset(fdopen(descriptor, "w"));
-  if (!file_) throw_errno("cannot create " + path_.string());
+  runtime().disk().make_folder(path_.parent_path());
+  file_ = runtime().disk().create(path_);
 }
 
 void SkippedFile::add(const TableView& view, const Change& change) {
@@ -53,15 +42,20 @@ void SkippedFile::add(const TableView& view, const Change& change) {
                     {"operation", to_string(change.operation)},
                     {"before", as_json(view, change.before, !change.before.empty())},
                     {"after", as_json(view, change.after, has_after)}};
-  const std::string line = record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-  if (std::fwrite(line.data(), 1, line.size(), file_.get()) != line.size())
-    throw_errno("cannot write " + path_.string());
+  buffer_ += record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  if (buffer_.size() >= kWrittenAtOnce) write_buffer();
 }
 
 void SkippedFile::finish() {
-  if (std::fflush(file_.get()) != 0 || fsync(fileno(file_.get())) != 0) throw_errno("cannot write " + path_.string());
-  sync_folder(path_.parent_path());
-  sync_folder(path_.parent_path().parent_path());
+  write_buffer();
+  file_->sync();
+  runtime().disk().sync_folder(path_.parent_path());
+}
+
+void SkippedFile::write_buffer() {
+  file_->write(written_, buffer_);
+  written_ += buffer_.size();
+  buffer_.clear();
 }
 
 }  // namespace fanlog

@@ -4,54 +4,30 @@
 #include <bit>
 
 #include "sink/apply/change_batch.h"
-#include "sink/apply/live_lane.h"
-#include "sink/apply/row_applier.h"
+#include "sink/apply/replay.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/pacing.h"
+#include "sink/audit/schedule.h"
+#include "sink/rollback.h"
+#include "sink/state/reshaping.h"
 
 namespace fanlog {
 namespace {
 
 using Verdict = AuditFinding::Verdict;
 
-const std::string kOrdersNote = "audits";
-// Times, in seconds since 1970: when the schedule began, when it last started an audit, and when an audit of every
-// table last ended.
-const std::string kScheduleNote = "audits_from";
-const std::string kStartNote = "audit_started_at";
-const std::string kEndNote = "audited_at";
-
 constexpr size_t kMostFindings = 100;
 constexpr size_t kMostRememberedOutcomes = 4;
-// Each holds a connection and a snapshot of the target.
+// Each scan holds a connection and a snapshot of the target.
 constexpr size_t kMostScansAtOnce = 2;
-constexpr size_t kMostRangesAsked = size_t{1} << 15U;
 constexpr int kMostRounds = 3;
-
-bool is_ready(const std::future<Difference>& comparison) {
-  return comparison.valid() && comparison.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-}
-
-int64_t seconds_since_1970() { return microseconds_since_1970() / 1'000'000; }
-
-// 0 if there is no such note.
-int64_t noted_time(const TargetState& target_state, const std::string& name) {
-  const std::string note = target_state.note(name);
-  return note.empty() ? 0 : ByteReader(note).signed_varint();
-}
-
-void note_time(TargetState& target_state, const std::string& name, int64_t time) {
-  std::string note;
-  put_signed_varint(note, time);
-  target_state.set_note(name, note);
-}
 
 }  // namespace
 
-Auditor::Auditor(TargetState& target_state, StreamQueue& queue, Recipient& recipient, AuditMemory& memory)
-    : target_state_(target_state), queue_(queue), recipient_(recipient), memory_(memory) {
-  const std::string saved = target_state_.note(kOrdersNote);
+Auditor::Auditor(const SinkContext& context, AuditMemory& memory)
+    : state_(context.state), queue_(context.queue), recipient_(context.recipient), ranges_asked_(context.limits.audit_ranges_asked), stored_rows_(state_.session.target().stored_rows()), memory_(memory) {
+  const std::string saved = state_.notes.get(Note::AuditOrders);
   for (ByteReader reader(saved); !reader.done();) {
     const Event event = decode_event(reader.sized());
     if (const auto* order = std::get_if<AuditOrder>(&event)) orders_.push_back(*order);
@@ -65,7 +41,7 @@ Auditor::~Auditor() {
 void Auditor::save_orders() {
   std::string saved;
   for (const AuditOrder& order : orders_) put_sized(saved, encode_event(order));
-  target_state_.set_note(kOrdersNote, saved);
+  state_.notes.set(Note::AuditOrders, saved);
   has_news_ = true;
 }
 
@@ -77,21 +53,11 @@ void Auditor::take(const AuditOrder& order, FrameNumber frame) {
   save_orders();
 }
 
-// By the wall clock, so that sinks with the same interval ask together and share one read.
-void Auditor::schedule() {
-  const int64_t interval = target_state_.policy().audit_every.count();
-  if (interval <= 0 || !orders_.empty()) return;
-  const int64_t now = seconds_since_1970();
-  const int64_t last = noted_time(target_state_, kStartNote);
-  if (last / interval == now / interval && last != 0) return;
-  note_time(target_state_, kStartNote, now);
-  if (last == 0) return note_time(target_state_, kScheduleNote, now);
-  take(AuditOrder{.id = random_id(), .repair = target_state_.policy().audit_repairs}, 0);
-}
+void Auditor::note_refusal(TableId table, std::string reason) { memory_.trails[table].refusal = std::move(reason); }
 
 void Auditor::begin_audit() {
   const AuditOrder& order = orders_.front();
-  for (const auto& [id, view] : target_state_.tables()) {
+  for (const auto& [id, view] : state_.scheme.tables()) {
     const bool chosen =
         order.tables.empty() || std::find(order.tables.begin(), order.tables.end(), id) != order.tables.end();
     if (chosen && view->table().holds_rows) ask(id);
@@ -103,7 +69,7 @@ void Auditor::begin_audit() {
 void Auditor::end_audit() {
   outcome_->done = true;
   outcome_->ended_at = seconds_since_1970();
-  if (orders_.front().tables.empty()) note_time(target_state_, kEndNote, outcome_->ended_at);
+  if (orders_.front().tables.empty()) note_full_audit(state_, outcome_->ended_at);
   log::info("audited {} rows in {} tables, of which {} are not equal", outcome_->rows, outcome_->tables,
             outcome_->tables_unequal);
   memory_.finished.push_back(*std::exchange(outcome_, {}));
@@ -116,32 +82,33 @@ void Auditor::end_audit() {
 void Auditor::ask(TableId table, uint32_t range_count, std::vector<uint32_t> ranges) {
   Check& check = checks_[table];
   check.stop.request_stop();
-  check = {.request = {table, random_id(), range_count, std::move(ranges), range_count == 0},
+  check = {.request = {table, runtime().random_id(), range_count, std::move(ranges), range_count == 0},
            .rows_counted = check.rows_counted};
   has_news_ = true;
 }
 
 void Auditor::take(const AuditPoint& point, FrameNumber frame) {
   const auto found = checks_.find(point.table);
-  if (found == checks_.end() || found->second.comparison.valid() || !target_state_.keeps_rows()) return;
+  if (found == checks_.end() || found->second.comparison.valid() || stored_rows_ == nullptr) return;
   Check& check = found->second;
   if (std::find(point.attempts.begin(), point.attempts.end(), check.request.attempt) == point.attempts.end()) return;
-  if (target_state_.view(point.table) == nullptr || target_state_.loads().contains(point.table))
+  if (state_.scheme.view(point.table) == nullptr || state_.loads.contains(point.table))
     return ask(point.table);
   size_t scans = 0;
   for (const auto& [table, other] : checks_) {
-    if (other.comparison.valid() && !is_ready(other.comparison) && ++scans >= kMostScansAtOnce) other.comparison.wait();
+    if (other.comparison.valid() && !other.comparison.is_ready() && ++scans >= kMostScansAtOnce) other.comparison.wait();
   }
   check.point = point.id;
   check.frame = frame;
-  check.view = target_state_.tables().at(point.table);
-  check.drift = target_state_.drift().of(point.table);
-  check.scan = target_state_.open_scan(*check.view, [stop = check.stop.get_token()] { return stop.stop_requested(); });
+  check.view = state_.scheme.tables().at(point.table);
+  check.drift = state_.drift.of(point.table);
+  FANLOG_ASSERT(!state_.session.in_transaction());
+  check.scan = stored_rows_->open_scan(*check.view, [stop = check.stop.get_token()] { return stop.stop_requested(); });
 }
 
 std::optional<std::vector<RowSection>> Auditor::changes_since_point(const Check& check, FrameNumber until) {
   const TableId table = check.request.table;
-  if (target_state_.view(table) != check.view.get() || target_state_.loads().contains(table)) return std::nullopt;
+  if (state_.scheme.view(table) != check.view.get() || state_.loads.contains(table)) return std::nullopt;
   std::vector<RowSection> sections;
   for (Replay replay(queue_, recipient_, check.frame, until); !replay.done();) {
     for (RowSection& section : replay.read([&](TableId other) { return other == table; })) {
@@ -169,11 +136,11 @@ void Auditor::take(const AuditResult& result, FrameNumber frame) {
   check.snapshot = result.snapshot;
   check.range_count = result.digests.size();
   check.comparison =
-      std::async(std::launch::async, [&queue = queue_, view = check.view, scan = std::move(check.scan),
+      Task<Difference>([&queue = queue_, view = check.view, scan = std::move(check.scan),
                                       sections = std::move(*since_point), request = check.request, result]() mutable {
         const std::unique_ptr<RowScan> ending = std::move(scan);
         Difference difference = compare_table(*view, *ending, sections, request, result);
-        queue.wake();
+        queue.signals().wake();
         return difference;
       });
   has_news_ = true;
@@ -194,15 +161,15 @@ void Auditor::conclude(TableId table) {
   if (by_digests && !std::exchange(check.rows_counted, true)) outcome_->rows += difference.rows_read;
   AuditTrail& trail = memory_.trails[table];
   if (!by_digests && (orders_.front().repair || difference.empty())) ++trail.rounds;
-  if (failure.empty() && difference.empty() && target_state_.view(table) != nullptr)
+  if (failure.empty() && difference.empty() && state_.scheme.view(table) != nullptr)
     return by_digests ? finish(table, trail.finding, true) : ask(table);
   // DDL and TRUNCATE do not spare a reader's snapshot, so they may be the whole difference.
-  const auto since_point = changes_since_point(check, target_state_.progress()->position.frame);
+  const auto since_point = changes_since_point(check, state_.session.progress()->position.frame);
   if (!since_point) return ask(table);
   if (!failure.empty())
     return give_up_on_rows(table, finding_of(table, Verdict::Failed, "the target cannot read it: " + failure));
   if (!difference.generated.empty()) return give_up_on_rows(table, describe_difference(*check.view, difference));
-  if (difference.too_many_rows || difference.ranges.size() > kMostRangesAsked) {
+  if (difference.too_many_rows || difference.ranges.size() > ranges_asked_) {
     return give_up_on_rows(table, describe_difference(*check.view, {}));
   }
   if (!by_digests) {
@@ -221,17 +188,18 @@ void Auditor::repair(TableId table, const Difference& difference, const std::vec
   AuditTrail& trail = memory_.trails[table];
   if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
   try {
-    target_state_.target().stored_rows()->apply(*check.view,
+    state_.session.begin();
+    stored_rows_->apply(*check.view,
                                                 plan_repair(*check.view, difference, since_point, check.snapshot));
-    target_state_.commit();
+    state_.commit();
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
     // A unique value of the source's row may have gone to another row since.
     const bool may_pass =
-        !since_point.empty() && trail.rounds < kMostRounds && !target_state_.drift().is_unverified(table);
-    if (may_pass) throw Rollback();
-    throw TableRefused{table, refusal.what()};
+        !since_point.empty() && trail.rounds < kMostRounds && !state_.drift.is_unverified(table);
+    if (!may_pass) note_refusal(table, refusal.what());
+    throw Rollback("the target refuses a repair");
   }
   ask(table);
 }
@@ -247,23 +215,23 @@ void Auditor::give_up_on_rows(TableId table, AuditFinding finding) {
 
 void Auditor::reload(TableId table, AuditFinding finding) {
   log::warning("audit of {}: {}; loading it again", finding.table, finding.summary);
-  ++target_state_.edit_drift().tables[table];
-  target_state_.reload({table});
-  target_state_.commit();
+  state_.drift.mark_out_of_sync(table);
+  reload_tables(state_, {table});
+  state_.commit();
   finding.verdict = Verdict::Reloading;
   memory_.trails[table] = {.finding = std::move(finding)};
 }
 
 void Auditor::reload_refused_adoptions() {
   for (const auto& [table, trail] : memory_.trails) {
-    if (trail.refusal.empty() || !target_state_.drift().is_unverified(table) || target_state_.view(table) == nullptr)
+    if (trail.refusal.empty() || !state_.drift.is_unverified(table) || state_.scheme.view(table) == nullptr)
       continue;
     reload(table, finding_of(table, Verdict::Differs, "its old rows are in the way: " + trail.refusal));
   }
 }
 
 AuditFinding Auditor::finding_of(TableId table, Verdict verdict, std::string summary) const {
-  return {target_state_.tables().at(table)->table().name.text(), verdict, std::move(summary)};
+  return {state_.scheme.tables().at(table)->table().name.text(), verdict, std::move(summary)};
 }
 
 void Auditor::fail(TableId table, const std::string& reason) {
@@ -271,13 +239,13 @@ void Auditor::fail(TableId table, const std::string& reason) {
 }
 
 void Auditor::finish(TableId table, std::optional<AuditFinding> finding, bool equal) {
-  if (equal && checks_.at(table).drift && target_state_.drift().of(table) == checks_.at(table).drift) {
-    target_state_.edit_drift().tables.erase(table);
+  if (equal && checks_.at(table).drift && state_.drift.of(table) == checks_.at(table).drift) {
+    state_.drift.mark_in_sync(table);
   }
   if (finding) {
     if (equal && finding->verdict != Verdict::Reloading) finding->verdict = Verdict::Repaired;
     log::warning("audit of {}: {}{}", finding->table, finding->summary, equal ? "; repaired" : "");
-    if (!equal) ++target_state_.edit_drift().tables[table];
+    if (!equal) state_.drift.mark_out_of_sync(table);
     if (!equal) ++outcome_->tables_unequal;
     if (outcome_->findings.size() < kMostFindings) outcome_->findings.push_back(std::move(*finding));
   }
@@ -288,29 +256,31 @@ void Auditor::finish(TableId table, std::optional<AuditFinding> finding, bool eq
 }
 
 bool Auditor::work() {
-  schedule();
+  if (orders_.empty() && claim_scheduled_audit(state_)) {
+    take(AuditOrder{.id = runtime().random_id(), .repair = state_.scheme.policy().audit_repairs}, 0);
+  }
   if (!outcome_ && !orders_.empty()) begin_audit();
   for (auto next = checks_.begin(); next != checks_.end();) {
     const auto& [table, check] = *next++;
-    const auto kept = target_state_.tables().find(table);
-    if (kept == target_state_.tables().end()) {
+    const auto kept = state_.scheme.tables().find(table);
+    if (kept == state_.scheme.tables().end()) {
       finish(TableId{table}, std::nullopt, false);
     } else if (!kept->second->problem.empty()) {
       fail(TableId{table}, kept->second->problem);
     } else if (const std::string& refusal = memory_.trails[table].refusal; !refusal.empty()) {
       fail(TableId{table}, "the target refuses its repair: " + refusal);
-    } else if (!target_state_.keeps_rows() && !target_state_.loads().contains(table)) {
+    } else if (stored_rows_ == nullptr && !state_.loads.contains(table)) {
       // The commands refuse audits of a feed, but a file that was never activated can make a feed of any sink.
       give_up_on_rows(
           TableId{table},
           finding_of(table, Verdict::Failed,
                      "the target cannot read it: it passes changes on and keeps no rows. Run `fanlog activate`"));
-    } else if (is_ready(check.comparison)) {
+    } else if (check.comparison.is_ready()) {
       conclude(TableId{table});
     }
   }
   if (outcome_ && checks_.empty()) end_audit();
-  target_state_.commit();
+  state_.commit();
   return std::exchange(has_news_, false);
 }
 
@@ -328,14 +298,10 @@ void Auditor::describe(RoleReport& report) const {
     audit.outcomes.push_back(outcome_ && outcome_->id == order.id ? *outcome_ : AuditOutcome{.id = order.id});
   }
   for (const auto& [table, check] : checks_) {
-    if (!check.comparison.valid() && !target_state_.loads().contains(table)) audit.requests.push_back(check.request);
+    if (!check.comparison.valid() && !state_.loads.contains(table)) audit.requests.push_back(check.request);
   }
   if (!audit.outcomes.empty()) report.audit = encode_audit_report(audit);
-  report.audited_at = noted_time(target_state_, kEndNote);
-  // One interval until the next audit starts, and one for it to end.
-  const int64_t since = std::max(report.audited_at, noted_time(target_state_, kScheduleNote));
-  const int64_t interval = since == 0 ? 0 : target_state_.policy().audit_every.count();
-  if (interval > 0) report.audit_due_by = since + 2 * interval;
+  describe_schedule(state_, report);
 }
 
 }  // namespace fanlog

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <deque>
-#include <future>
 #include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
 
 #include "relay/control/report.h"
-#include "relay/queue/stream_queue.h"
-#include "scheme/frames/seal.h"
 #include "sink/audit/table_comparison.h"
-#include "sink/target_state.h"
+#include "sink/context.h"
+#include "support/threads.h"
 
 namespace fanlog {
 
@@ -21,11 +19,11 @@ struct AuditTrail {
   int rounds = 0;
   // What was found first, or why the table was loaded again.
   std::optional<AuditFinding> finding;
-  // Why the target refused to change the table; empty if it has not.
+  // Why the target refused to change the table. It is empty if the target has not.
   std::string refusal;
 };
 
-// What outlives a connection to the target.
+// What the auditor has learnt that must outlive a rollback.
 struct AuditMemory {
   std::deque<AuditOutcome> finished;
   std::map<TableId, AuditTrail> trails;
@@ -37,17 +35,20 @@ struct AuditMemory {
 // audit starts again after a restart.
 class Auditor {
  public:
-  Auditor(TargetState& target_state, StreamQueue& queue, Recipient& recipient, AuditMemory& memory);
+  Auditor(const SinkContext& context, AuditMemory& memory);
   ~Auditor();
 
-  // The live lane's events, each with the first frame of its transaction.
+  // These take the live lane's events, each with the first frame of its transaction.
   void take(const AuditOrder& order, FrameNumber frame);
   void take(const AuditPoint& point, FrameNumber frame);
   void take(const AuditResult& result, FrameNumber frame);
 
-  // Before the live lane goes on: loads the adopted tables whose old rows were in the way of a change.
+  // The target has refused a repair of the table, or a change that adopted rows may be in the way of. The auditor acts
+  // on that after the rollback that must follow.
+  void note_refusal(TableId table, std::string reason);
+  // Loads the adopted tables whose old rows were in the way of a change. Call it before the live lane goes on.
   void reload_refused_adoptions();
-  // Between live transactions: starts what is due, and concludes finished comparisons. True if there is news.
+  // Starts what is due and concludes finished comparisons, between live transactions. Says whether there is news.
   bool work();
 
   // The oldest frame that it will read again.
@@ -55,44 +56,48 @@ class Auditor {
   void describe(RoleReport& report) const;
 
  private:
+  // One question to the origin about one table. The answer is two events of the live lane: a point, at which the sink
+  // opens a scan, and then a result.
   struct Check {
     AuditRequest request;
     bool rows_counted = false;
-    // From the point on.
+    // These are set at the point.
     uint64_t point = 0;
     FrameNumber frame = 0;
     TableViewPtr view;
     std::optional<uint64_t> drift;
     std::stop_source stop;
     std::unique_ptr<RowScan> scan;
-    // From the result on.
+    // These are set at the result.
     Snapshot snapshot;
     size_t range_count = 0;
-    std::future<Difference> comparison;
+    Task<Difference> comparison;
   };
 
   void save_orders();
-  void schedule();
   void begin_audit();
   void end_audit();
   void ask(TableId table, uint32_t range_count = 0, std::vector<uint32_t> ranges = {});
-  // Nothing if the table was truncated, or is no longer what it was at the point.
+  // Returns nothing if the table was truncated, or is no longer what it was at the point.
   std::optional<std::vector<RowSection>> changes_since_point(const Check& check, FrameNumber until);
   void conclude(TableId table);
   void repair(TableId table, const Difference& difference, const std::vector<RowSection>& since_point);
-  // For a difference that cannot be mended row by row.
+  // Deals with a difference that cannot be mended row by row.
   void give_up_on_rows(TableId table, AuditFinding finding);
   void reload(TableId table, AuditFinding finding);
-  // `equal`: the table's digests agree.
+  // `equal` says that the table's digests agree.
   void finish(TableId table, std::optional<AuditFinding> finding, bool equal);
   AuditFinding finding_of(TableId table, AuditFinding::Verdict verdict, std::string summary) const;
   void fail(TableId table, const std::string& reason);
 
-  TargetState& target_state_;
+  TargetState& state_;
   StreamQueue& queue_;
   Recipient& recipient_;
+  size_t ranges_asked_;
+  // This is null if the target keeps no rows.
+  StoredRows* stored_rows_;
   AuditMemory& memory_;
-  // The first is running if `outcome_` is set.
+  // The first order is running if `outcome_` is set.
   std::deque<AuditOrder> orders_;
   FrameNumber ordered_at_ = 0;
   std::optional<AuditOutcome> outcome_;

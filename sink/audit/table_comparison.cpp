@@ -25,7 +25,7 @@ class Keys {
     unpack(row, cells_);
     return hasher_.key_hash(cells_);
   }
-  // The keys of the rows that a change touches; the same twice if that is one.
+  // The keys of the rows that a change touches. They are the same if that is one row.
   std::pair<uint64_t, uint64_t> of(const Change& change) {
     const uint64_t before = of(change.before.empty() ? change.after : change.before);
     return {before, change.operation == Operation::Delete ? before : of(change.after)};
@@ -54,7 +54,7 @@ std::string pack(std::span<const Cell> cells) {
   return row;
 }
 
-// The target's rows count for, and the source's against. What does not cancel out differs.
+// Counts the target's rows up and the source's down. What does not cancel out differs.
 class Balance {
  public:
   Balance(const TableView& view, const AuditRequest& request, const AuditResult& source)
@@ -110,7 +110,7 @@ class Balance {
   std::vector<Cell> cells_;
 };
 
-// The same for the generated columns of which the source sent digests.
+// Keeps such a balance for the generated columns of which the source sent digests.
 class GeneratedBalance {
  public:
   GeneratedBalance(const TableView& view, const AuditResult& source, RowScan& scan) : hasher_(hasher_for(view)) {
@@ -133,7 +133,7 @@ class GeneratedBalance {
     for (size_t i = 0; i < columns_.size(); ++i) digests_[i] -= generated_hash(row_hash, values[i]);
   }
 
-  // For a row that comes from the stream, and so has no such values.
+  // A row that comes from the stream has no generated values, so the target works them out.
   void count(Row row, RowScan& scan) {
     if (columns_.empty()) return;
     unpack(row, cells_);
@@ -153,7 +153,7 @@ class GeneratedBalance {
   std::vector<Cell> cells_;
 };
 
-// `after` with its unchanged cells taken from `old`.
+// Returns `after` with its unchanged cells taken from `old`.
 std::string completed(Row after, const std::optional<std::string>& old) {
   if (!old) return std::string(after);
   std::string row;
@@ -192,7 +192,7 @@ Difference compare_table(const TableView& view, RowScan& scan, const std::vector
     balance.count(cells, 1);
     generated.count(cells, std::span(scanned).last(generated.columns()));
   });
-  // As the target applies them: a row that is not there is not deleted.
+  // The changes are laid over as the target applies them, so a row that is not there is not deleted.
   for (const Change& change : seen) {
     const auto [before, after] = keys.of(change);
     std::optional<std::string> old;

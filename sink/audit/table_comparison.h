@@ -13,13 +13,13 @@ namespace fanlog {
 // How a table on the target differed from the source's, at the source's snapshot.
 struct Difference {
   uint64_t rows_read = 0;
-  // From digests.
+  // A comparison of digests gives the ranges that differ.
   std::vector<uint32_t> ranges;
-  // From rows: those that only the target has, and those that only the source has.
+  // A comparison of rows gives those that only the target has, and those that only the source has.
   std::vector<std::string> surplus;
   std::vector<std::string> lacking;
   bool too_many_rows = false;
-  // From digests, if all else is equal: the generated columns that differ.
+  // If the digests of all else are equal, this names the generated columns that differ.
   std::vector<std::string> generated;
 
   bool empty() const {
@@ -32,7 +32,7 @@ struct Difference {
 Difference compare_table(const TableView& view, RowScan& scan, const std::vector<RowSection>& since_point,
                          const AuditRequest& request, const AuditResult& source);
 
-// The finding's summary and rows.
+// Puts the difference into words, and names its first rows.
 AuditFinding describe_difference(const TableView& view, const Difference& difference);
 
 // What brings the differing rows to where the live lane is now: the source's rows, then their changes since. Rows whose

@@ -3,20 +3,19 @@
 #include <algorithm>
 
 #include "sink/apply/change_batch.h"
-#include "sink/apply/live_lane.h"
+#include "sink/apply/replay.h"
 #include "support/log.h"
+#include "sink/state/reshaping.h"
+#include "sink/target/net_changes.h"
 
 namespace fanlog {
 namespace {
 
 bool moves_unchanged_cell(const Change& change) {
-  if (change.operation != Operation::Update || change.before.empty()) return false;
-  for (ByteReader row(change.after); !row.done();) {
-    if (take_cell(row).is_unchanged()) return true;
-  }
-  return false;
+  return change.operation == Operation::Update && !change.before.empty() && has_unchanged_cell(change.after);
 }
 
+// Whether a row changed its key, with an unchanged cell, between the snapshots of the load's first and last range.
 bool defeats_ranges(const RowSection& section, const TableLoad& load) {
   if (!load.many_snapshots) return false;
   return std::any_of(section.transactions.begin(), section.transactions.end(), [&](const auto& transaction) {
@@ -29,18 +28,18 @@ bool defeats_ranges(const RowSection& section, const TableLoad& load) {
 
 class Merger {
  public:
-  Merger(TargetState& target_state, const std::vector<TableId>& tables)
-      : target_state_(target_state), tables_(tables.begin(), tables.end()), batch_(target_state) {}
+  Merger(TargetState& state, const std::vector<TableId>& tables)
+      : state_(state), tables_(tables.begin(), tables.end()), batch_(state) {}
 
   void run(StreamQueue& queue, Recipient& recipient) {
-    const FrameNumber end = target_state_.progress()->position.frame;
+    const FrameNumber end = state_.session.progress()->position.frame;
     FrameNumber from = end;
-    for (const TableId table : tables_) from = std::min(from, *target_state_.loads().at(table).merge_from);
+    for (const TableId table : tables_) from = std::min(from, *state_.loads.at(table).merge_from);
     Replay replay(queue, recipient, from, end);
     const auto wanted = [&](TableId table) {
-      return tables_.contains(table) && replay.next_frame() >= *target_state_.loads().at(table).merge_from;
+      return tables_.contains(table) && replay.next_frame() >= *state_.loads.at(table).merge_from;
     };
-    Position start = target_state_.progress()->position;
+    Position start = state_.session.progress()->position;
     for (bool enough = false; !replay.done() && (replay.in_transaction() || !enough);) {
       if (!replay.in_transaction()) start.frame = replay.next_frame();
       gather(start, replay.read(wanted));
@@ -50,27 +49,28 @@ class Merger {
     }
     batch_.write();
     replay.done() && !restarted_ ? finish() : note_progress(replay);
-    target_state_.commit();
+    state_.commit();
   }
 
  private:
   void gather(const Position& start, std::vector<RowSection> sections) {
     std::erase_if(sections, [&](const RowSection& section) { return !admit(section); });
     for (RowSection& section : sections) {
-      const Snapshot& known = target_state_.loads().at(section.table).first_snapshot;
+      const Snapshot& known = state_.loads.at(section.table).first_snapshot;
       std::erase_if(section.transactions, [&](const auto& run) { return known.saw(run.commit.transaction); });
     }
     batch_.add(start, std::move(sections));
   }
 
+  // Returns false if the section's table has to start its load again.
   bool admit(const RowSection& section) {
     const TableId table = section.table;
-    const TableLoad& load = target_state_.loads().at(table);
-    require_fit(section, target_state_.view(table));
+    const TableLoad& load = state_.loads.at(table);
+    require_fit(section, state_.scheme.view(table));
     if (!defeats_ranges(section, load)) return true;
     log::info("loading {} again in one piece, as keys of rows with large values changed during its load",
-              target_state_.view(table)->table().name.text());
-    target_state_.restart_load(table, true);
+              state_.scheme.view(table)->table().name.text());
+    state_.loads.restart(table, true);
     tables_.erase(table);
     restarted_ = true;
     return false;
@@ -78,7 +78,7 @@ class Merger {
 
   void note_progress(const Replay& replay) {
     for (const TableId table : tables_) {
-      TableLoad& load = target_state_.edit_load(table);
+      TableLoad& load = state_.loads.edit(table);
       load.merge_from = std::max(*load.merge_from, replay.next_frame());
       load.keep_from = std::max(load.keep_from, replay.oldest_open());
     }
@@ -86,25 +86,24 @@ class Merger {
 
   void finish() {
     uint64_t rows = 0;
-    for (const TableId table : tables_) rows += target_state_.loads().at(table).rows;
-    target_state_.finish_loads({tables_.begin(), tables_.end()});
-    const TableView& first = *target_state_.view(*tables_.begin());
+    for (const TableId table : tables_) rows += state_.loads.at(table).rows;
+    finish_loads(state_, {tables_.begin(), tables_.end()});
+    const TableView& first = *state_.scheme.view(*tables_.begin());
     log::info("loaded {} rows of {}", rows,
               tables_.size() == 1 ? first.table().name.text() : fmt::format("{} tables", tables_.size()));
   }
 
-  TargetState& target_state_;
+  TargetState& state_;
   std::set<TableId> tables_;
   ChangeBatch batch_;
-  // The others then wait for that table.
+  // If one table has started again, the others wait for it.
   bool restarted_ = false;
 };
 
 }  // namespace
 
-void merge_loads(TargetState& target_state, StreamQueue& queue, Recipient& recipient,
-                 const std::vector<TableId>& tables) {
-  Merger(target_state, tables).run(queue, recipient);
+void merge_loads(const SinkContext& context, const std::vector<TableId>& tables) {
+  Merger(context.state, tables).run(context.queue, context.recipient);
 }
 
 }  // namespace fanlog

@@ -2,9 +2,7 @@
 
 #include <vector>
 
-#include "relay/queue/stream_queue.h"
-#include "scheme/frames/seal.h"
-#include "sink/target_state.h"
+#include "sink/context.h"
 
 namespace fanlog {
 
@@ -13,9 +11,8 @@ namespace fanlog {
 //
 // Rows from one snapshot need just the transactions that it did not see. Rows from many are a mix of moments, but
 // replaying all since the first of them converges, because the source wins and every change carries its whole row. The
-// exception is a change of key with an unchanged cell, whose value may have slipped between two pieces. That table is
-// loaded again in one piece.
-void merge_loads(TargetState& target_state, StreamQueue& queue, Recipient& recipient,
-                 const std::vector<TableId>& tables);
+// exception is a change of key with an unchanged cell, whose value may have slipped between two ranges. That table is
+// loaded again under one snapshot.
+void merge_loads(const SinkContext& context, const std::vector<TableId>& tables);
 
 }  // namespace fanlog

@@ -2,11 +2,12 @@
 
 #include <utility>
 
+#include "sink/target/table_loader.h"
+
 namespace fanlog {
 namespace {
 
-constexpr size_t kStepsInBatch = 4;
-// Each takes a connection.
+// Each batch takes a connection.
 constexpr size_t kMostBatchesAtOnce = 3;
 
 }  // namespace
@@ -16,8 +17,8 @@ const TableLoad* LoadPipeline::load_of(TableId table) const {
   for (auto batch = started_.rbegin(); batch != started_.rend(); ++batch) {
     if (batch->table == table) return &batch->after;
   }
-  const auto found = target_state_.loads().find(table);
-  return found == target_state_.loads().end() ? nullptr : &found->second;
+  const auto found = state_.loads.all().find(table);
+  return found == state_.loads.all().end() ? nullptr : &found->second;
 }
 
 void LoadPipeline::add(TableId table, const TableLoad& after, std::vector<RowSection> sections) {
@@ -28,7 +29,7 @@ void LoadPipeline::add(TableId table, const TableLoad& after, std::vector<RowSec
     for (const Change& change : section.changes) gathering_->rows.push_back(change.after);
     gathering_->sections.push_back(std::move(section));
   }
-  if (++gathering_->steps == kStepsInBatch) start(true);
+  if (++gathering_->steps == steps_in_batch_) start(true);
 }
 
 void LoadPipeline::settle() {
@@ -37,24 +38,25 @@ void LoadPipeline::settle() {
   while (!started_.empty()) finish_oldest();
 }
 
-void LoadPipeline::start(bool beside) {
-  target_state_.commit();
+void LoadPipeline::start(bool on_side) {
+  state_.commit();
   if (started_.size() == kMostBatchesAtOnce) finish_oldest();
   Batch& batch = started_.emplace_back(*std::exchange(gathering_, std::nullopt));
-  if (beside) batch.side = target_state_.start_side_load(batch.table, batch.rows);
+  SideWriter* sides = on_side ? state_.session.target().side_writer() : nullptr;
+  if (sides != nullptr) batch.side = sides->start_side_load(*state_.scheme.view(batch.table), batch.rows);
   while (!started_.empty() && !started_.back().side) finish_oldest();
 }
 
 void LoadPipeline::finish_oldest() {
   Batch& batch = started_.front();
   if (batch.side && batch.side->await()) {
-    target_state_.commit_with(*batch.side, batch.table, batch.after);
+    state_.loads.commit_with(*batch.side, batch.table, batch.after);
   } else {
     // The others may hold the locks that it needs. If the fault is in the rows, it now gets its proper error.
     for (Batch& other : started_) other.side.reset();
-    if (!batch.rows.empty()) target_state_.target().loader().load_rows(*target_state_.view(batch.table), batch.rows);
-    target_state_.edit_load(batch.table) = batch.after;
-    target_state_.commit();
+    if (!batch.rows.empty()) state_.session.begin().loader().load_rows(*state_.scheme.view(batch.table), batch.rows);
+    state_.loads.edit(batch.table) = batch.after;
+    state_.commit();
   }
   started_.pop_front();
 }

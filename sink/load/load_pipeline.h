@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "scheme/frames/section.h"
-#include "sink/target_state.h"
+#include "sink/context.h"
 
 namespace fanlog {
 
@@ -14,7 +14,7 @@ namespace fanlog {
 // in their order, each with its table's record, so a crash leaves what a single connection would have left.
 class LoadPipeline {
  public:
-  explicit LoadPipeline(TargetState& target_state) : target_state_(target_state) {}
+  explicit LoadPipeline(const SinkContext& context) : state_(context.state), steps_in_batch_(context.limits.load_steps_in_batch) {}
 
   // The table's load as it will be when all that was added is in. Null if it is not loading.
   const TableLoad* load_of(TableId table) const;
@@ -30,14 +30,15 @@ class LoadPipeline {
     size_t steps = 0;
     std::vector<RowSection> sections;
     std::vector<Row> rows;
-    // Last, so that it ends before its rows.
+    // This comes last, so that it is destroyed before the rows that it reads.
     std::unique_ptr<SideLoad> side;
   };
 
-  void start(bool beside);
+  void start(bool on_side);
   void finish_oldest();
 
-  TargetState& target_state_;
+  TargetState& state_;
+  size_t steps_in_batch_;
   std::optional<Batch> gathering_;
   std::deque<Batch> started_;
 };

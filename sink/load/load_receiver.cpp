@@ -5,14 +5,13 @@
 #include "sink/apply/change_batch.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "sink/target/table_loader.h"
 
 namespace fanlog {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Steps are under a megabyte, so live changes wait for a fraction of a second.
-constexpr size_t kStepsInOneTurn = 32;
 constexpr auto kPauseAfterRefusal = 2s;
 // The origin serves a request once, so one whose lane was lost on the way must be made anew.
 constexpr auto kPatienceWithOrigin = 30s;
@@ -26,11 +25,11 @@ void LoadReceiver::find_lanes() {
   for (const LaneId id : present) {
     if (lanes_.contains(id)) continue;
     const std::optional<Frame> newest = queue_.newest(id);
-    const std::optional<LaneState> state = queue_.state(id);
-    if (!newest || !state || !intersects(newest->header().addressees, recipient_.self())) continue;
-    lanes_[id] = {.reader = queue_.read(id, state->first),
-                  .next = state->first,
-                  .applied = state->first,
+    const std::optional<LaneState> queued = queue_.state(id);
+    if (!newest || !queued || !intersects(newest->header().addressees, recipient_.self())) continue;
+    lanes_[id] = {.reader = queue_.read(id, queued->first),
+                  .next = queued->first,
+                  .applied = queued->first,
                   .epoch = newest->header().epoch,
                   .decoder = SectionDecoder(&recipient_)};
   }
@@ -60,12 +59,12 @@ void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
 
 bool LoadReceiver::read_step(LaneId id, Lane& lane) {
   // Anchors compare only within an epoch, and a fork starts all loads again.
-  if (lane.epoch > target_state_.progress()->position.epoch) return false;
-  lane.ended |= lane.epoch < target_state_.progress()->position.epoch;
+  if (lane.epoch > state_.session.progress()->position.epoch) return false;
+  lane.ended |= lane.epoch < state_.session.progress()->position.epoch;
   while (!lane.ended && (lane.in_step || !lane.step)) {
     if (!lane.in_step) lane.applied = lane.next;
-    const std::optional<LaneState> state = queue_.state(id);
-    if (!state || (state->abandoned && lane.next >= state->next)) lane.ended = true;
+    const std::optional<LaneState> queued = queue_.state(id);
+    if (!queued || (queued->abandoned && lane.next >= queued->next)) lane.ended = true;
     try {
       const std::optional<Frame> frame = lane.ended ? std::nullopt : lane.reader->next();
       if (!frame) break;
@@ -75,7 +74,7 @@ bool LoadReceiver::read_step(LaneId id, Lane& lane) {
       lane.ended = true;
     }
   }
-  return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= target_state_.progress()->source_position;
+  return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= state_.session.progress()->source_position;
 }
 
 void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows) {
@@ -85,13 +84,13 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
   const bool is_ours = std::find(step.attempts.begin(), step.attempts.end(), load.attempt) != step.attempts.end();
   if (!is_ours || step.index != load.steps || (load.lane != 0 && load.lane != id)) return;
   if (!step.failure.empty()) {
-    refusals_[step.table] = {step.failure, std::chrono::steady_clock::now()};
+    refusals_[step.table] = {step.failure, steady_now()};
     pipeline_.settle();
-    return target_state_.restart_load(step.table, load.in_one_snapshot);
+    return state_.loads.restart(step.table, load.in_one_snapshot);
   }
   refusals_.erase(step.table);
 
-  const TableView& view = *target_state_.view(step.table);
+  const TableView& view = *state_.scheme.view(step.table);
   const bool is_first = !std::exchange(load.begun, true);
   if (is_first) load.first_snapshot = step.snapshot;
   for (const RowSection& section : rows) {
@@ -108,14 +107,14 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
   if (!is_first && !step.ends_table) return pipeline_.add(step.table, load, std::move(rows));
 
   pipeline_.settle();
-  if (is_first) target_state_.target().loader().begin_load(view);
+  if (is_first) state_.session.begin().loader().begin_load(view);
   std::vector<Row> all;
   for (const RowSection& section : rows) {
     for (const Change& change : section.changes) all.push_back(change.after);
   }
-  if (!all.empty()) target_state_.target().loader().load_rows(view, all);
-  if (step.ends_table) target_state_.target().loader().end_rows(view);
-  target_state_.edit_load(step.table) = std::move(load);
+  if (!all.empty()) state_.session.begin().loader().load_rows(view, all);
+  if (step.ends_table) state_.session.begin().loader().end_rows(view);
+  state_.loads.edit(step.table) = std::move(load);
 }
 
 bool LoadReceiver::is_flowing(LaneId lane) const {
@@ -123,20 +122,26 @@ bool LoadReceiver::is_flowing(LaneId lane) const {
   return found != lanes_.end() && !found->second.ended;
 }
 
+// Whether the rows of a loading table can be asked for yet.
+bool LoadReceiver::can_load(TableId table) const {
+  const TableView& view = *state_.scheme.view(table);
+  return view.flows() && !state_.session.target().loader().holds_back(view);
+}
+
 void LoadReceiver::ask_again() {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = steady_now();
   const bool any_lane = std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return !lane.second.ended; });
   const bool forgotten = now - last_sign_of_life_ > kPatienceWithOrigin;
-  if (any_lane || forgotten || target_state_.loads().empty()) last_sign_of_life_ = now;
-  for (const auto& [table, load] : target_state_.loads()) {
+  if (any_lane || forgotten || state_.loads.empty()) last_sign_of_life_ = now;
+  for (const auto& [table, load] : state_.loads.all()) {
     if (load.has_all_rows || (load.lane != 0 ? is_flowing(load.lane) : any_lane || !forgotten)) continue;
     if (load.resume_token.empty()) {
-      target_state_.restart_load(table, load.in_one_snapshot);
+      state_.loads.restart(table, load.in_one_snapshot);
       continue;
     }
-    log::info("resuming the load of {} after {} rows", target_state_.view(table)->table().name.text(), load.rows);
-    TableLoad& resumed = target_state_.edit_load(table);
-    resumed.attempt = random_id();
+    log::info("resuming the load of {} after {} rows", state_.scheme.view(table)->table().name.text(), load.rows);
+    TableLoad& resumed = state_.loads.edit(table);
+    resumed.attempt = runtime().random_id();
     resumed.lane = 0;
     resumed.steps = 0;
   }
@@ -146,25 +151,25 @@ bool LoadReceiver::work() {
   find_lanes();
   size_t steps = 0;
   for (auto& [id, lane] : lanes_) {
-    for (size_t left = kStepsInOneTurn; left > 0 && read_step(id, lane); --left, ++steps) {
+    for (size_t left = steps_in_turn_; left > 0 && read_step(id, lane); --left, ++steps) {
       apply_step(id, *std::exchange(lane.step, {}), std::exchange(lane.rows, {}));
     }
   }
   pipeline_.settle();
-  std::erase_if(refusals_, [&](const auto& refusal) { return !target_state_.loads().contains(refusal.first); });
+  std::erase_if(refusals_, [&](const auto& refusal) { return !state_.loads.contains(refusal.first); });
   ask_again();
-  target_state_.commit();
+  state_.commit();
   return steps > 0;
 }
 
 std::vector<TableId> LoadReceiver::ready_to_merge() const {
   std::set<FrameNumber> incomplete;
-  for (const auto& [table, load] : target_state_.loads()) {
-    const bool is_stuck = refusals_.contains(table) || !target_state_.can_load(table);
+  for (const auto& [table, load] : state_.loads.all()) {
+    const bool is_stuck = refusals_.contains(table) || !can_load(table);
     if (!load.has_all_rows && !is_stuck) incomplete.insert(load.group.value());
   }
   std::vector<TableId> ready;
-  for (const auto& [table, load] : target_state_.loads()) {
+  for (const auto& [table, load] : state_.loads.all()) {
     if (load.has_all_rows && !incomplete.contains(load.group.value())) ready.push_back(table);
   }
   return ready;
@@ -177,17 +182,17 @@ void LoadReceiver::release_lanes() {
 }
 
 void LoadReceiver::describe(RoleReport& report) const {
-  const auto now = std::chrono::steady_clock::now();
-  for (const auto& [table, load] : target_state_.loads()) {
+  const auto now = steady_now();
+  for (const auto& [table, load] : state_.loads.all()) {
     ++report.tables_loading;
     report.rows_loaded += load.rows;
     report.rows_expected += load.rows_expected;
     const auto refusal = refusals_.find(table);
     if (refusal != refusals_.end()) report.error = refusal->second.reason;
     const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
-    if (load.lane == 0 && !pauses && target_state_.can_load(table)) {
-      // Without a key, a change cannot be replayed over a piece that already holds it.
-      const bool in_one_snapshot = load.in_one_snapshot || target_state_.view(table)->key.empty();
+    if (load.lane == 0 && !pauses && can_load(table)) {
+      // Without a key, a change cannot be replayed over a range that already holds it.
+      const bool in_one_snapshot = load.in_one_snapshot || state_.scheme.view(table)->key.empty();
       report.load_requests.push_back({table, load.attempt, load.resume_token, in_one_snapshot});
     }
   }

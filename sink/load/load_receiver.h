@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,11 +7,10 @@
 #include <vector>
 
 #include "relay/control/report.h"
-#include "relay/queue/stream_queue.h"
-#include "scheme/frames/seal.h"
 #include "scheme/frames/section.h"
 #include "sink/load/load_pipeline.h"
-#include "sink/target_state.h"
+#include "sink/context.h"
+#include "support/pacing.h"
 
 namespace fanlog {
 
@@ -20,22 +18,20 @@ namespace fanlog {
 // the live lane has passed its anchor, so the target already has every type and column that the step's read saw.
 class LoadReceiver {
  public:
-  LoadReceiver(TargetState& target_state, StreamQueue& queue, Recipient& recipient)
-      : target_state_(target_state), queue_(queue), recipient_(recipient), pipeline_(target_state) {}
+  explicit LoadReceiver(const SinkContext& context)
+      : state_(context.state), queue_(context.queue), recipient_(context.recipient), steps_in_turn_(context.limits.load_steps_in_turn), pipeline_(context) {}
 
-  // Applies and commits a bounded number of steps, between live transactions. False if there was nothing to do.
+  // Applies and commits a bounded number of steps, between live transactions. Returns false if there was none.
   bool work();
 
   // The tables that have all their rows, as do the others of their group.
   std::vector<TableId> ready_to_merge() const;
 
-  // Call it when all commits are durable.
+  // Lets the queue delete the steps that were applied, so all commits must be durable.
   void release_lanes();
   void describe(RoleReport& report) const;
 
  private:
-  using Time = std::chrono::steady_clock::time_point;
-
   struct Lane {
     std::unique_ptr<LaneReader> reader;
     FrameNumber next = 0;
@@ -50,24 +46,26 @@ class LoadReceiver {
   };
   struct Refusal {
     std::string reason;
-    Time at;
+    Instant at;
   };
 
   void find_lanes();
-  // False if the lane has no whole step that can be applied now.
+  // Returns false if the lane has no whole step that can be applied now.
   bool read_step(LaneId id, Lane& lane);
   void read_frame(const Frame& frame, Lane& lane);
   void apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows);
   bool is_flowing(LaneId lane) const;
+  bool can_load(TableId table) const;
   void ask_again();
 
-  TargetState& target_state_;
+  TargetState& state_;
   StreamQueue& queue_;
   Recipient& recipient_;
+  size_t steps_in_turn_;
   LoadPipeline pipeline_;
   std::map<LaneId, Lane> lanes_;
   std::map<TableId, Refusal> refusals_;
-  Time last_sign_of_life_ = std::chrono::steady_clock::now();
+  Instant last_sign_of_life_ = steady_now();
 };
 
 }  // namespace fanlog

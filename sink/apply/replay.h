@@ -9,13 +9,16 @@
 #include "scheme/frames/seal.h"
 #include "scheme/frames/section.h"
 
-// Looking ahead and back in a sink's own copy of the live lane.
 namespace fanlog {
 
-// Whether the transaction whose first piece is frame `first` was aborted; nothing if its end has not come yet.
+// Every transaction before this frame of the live lane has its end in the queue, unless it is an early one.
+FrameNumber end_of_whole_transactions(const StreamQueue& queue);
+
+// Says whether the transaction whose first piece is frame `first` was aborted, or nothing if its end has not come yet.
 std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first);
 
-// Reads again what the sink has passed, in the order of the commits and without the aborted transactions.
+// Reads again what the sink has passed of the live lane, in the order of the commits and without the aborted
+// transactions. Loads and audits use it to bring a snapshot up to date.
 class Replay {
  public:
   // Both frames are outside transactions.
@@ -30,9 +33,9 @@ class Replay {
   bool done() const { return next_ >= until_; }
   bool in_transaction() const { return in_transaction_; }
   FrameNumber next_frame() const { return next_; }
-  // As the header before `next_frame` has it, or 0 before the first read.
+  // This is from the header before `next_frame`, and is 0 before the first read.
   FrameNumber oldest_open() const { return oldest_open_; }
-  // The next frame's rows of the tables that are `wanted`.
+  // Returns the next frame's rows of the tables that are `wanted`.
   std::vector<RowSection> read(const std::function<bool(TableId)>& wanted);
 
  private:
@@ -52,18 +55,5 @@ class Replay {
   bool in_transaction_ = false;
   bool aborted_ = false;
 };
-
-// The operator's orders that must reach a sink also when it is halted before them.
-struct Orders {
-  // Where the newest order to reload or adopt everything begins.
-  std::optional<FrameNumber> rejoin;
-  std::vector<TableId> reloads;
-  std::vector<Position> skips;
-
-  bool empty() const { return !rejoin && reloads.empty() && skips.empty(); }
-};
-
-// Reads the whole transactions from frame `cursor` on, and moves the cursor past them.
-Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor);
 
 }  // namespace fanlog

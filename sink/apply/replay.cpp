@@ -1,37 +1,32 @@
-#include "sink/apply/live_lane.h"
+#include "sink/apply/replay.h"
+
+#include <utility>
 
 #include "support/error.h"
 
 namespace fanlog {
 namespace {
 
+[[noreturn]] void throw_refetching() {
+  throw Unavailable("the queue is fetching frames again that the sink has already passed");
+}
+
 Frame require_next(LaneReader& reader) {
   std::optional<Frame> frame = reader.next();
-  if (!frame) throw Unavailable("the queue is fetching frames again that the sink has already passed");
+  if (!frame) throw_refetching();
   return *frame;
 }
 
-// Early transactions aside, all before this frame have ended.
-FrameNumber end_of_ended(const StreamQueue& queue) {
+}  // namespace
+
+FrameNumber end_of_whole_transactions(const StreamQueue& queue) {
   const std::optional<Frame> newest = queue.newest(kLiveLane);
   if (!newest) return 0;
   return newest->header().is_continued() ? newest->header().first_piece : newest->header().number + 1;
 }
 
-void note_order(const Event& event, FrameNumber first, Orders& orders) {
-  if (const auto* full_scheme = std::get_if<FullScheme>(&event)) {
-    if (full_scheme->is_reload) orders = {.rejoin = first};
-  } else if (const auto* reload = std::get_if<TableReload>(&event)) {
-    orders.reloads.insert(orders.reloads.end(), reload->tables.begin(), reload->tables.end());
-  } else if (const auto* skip = std::get_if<SkipOrder>(&event)) {
-    orders.skips.push_back(skip->position);
-  }
-}
-
-}  // namespace
-
 std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first) {
-  if (end_of_ended(queue) <= first) return std::nullopt;
+  if (end_of_whole_transactions(queue) <= first) return std::nullopt;
   const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, first);
   Part part = Part::First;
   while (part != Part::Last && part != Part::Abort) part = require_next(*reader).header().part;
@@ -50,7 +45,7 @@ std::vector<RowSection> Replay::read(const std::function<bool(TableId)>& wanted)
   }
   if (header.part == Part::First) {
     const std::optional<bool> aborted = was_aborted(queue_, header.number);
-    if (!aborted) throw Unavailable("the queue is fetching frames again that the sink has already passed");
+    if (!aborted) throw_refetching();
     aborted_ = *aborted;
   }
   std::vector<RowSection> sections;
@@ -87,33 +82,6 @@ void Replay::pass(const FrameHeader& header) {
   aborted_ &= in_transaction_;
   oldest_open_ = header.oldest_open;
   ++next_;
-}
-
-Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor) {
-  Orders orders;
-  const std::optional<LaneState> lane = queue.state(kLiveLane);
-  if (!lane) return orders;
-  cursor = std::max(cursor, lane->first);
-  const FrameNumber end = end_of_ended(queue);
-  std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, cursor);
-  SectionDecoder decoder(&recipient);
-  std::optional<Event> event;
-  for (FrameNumber first = cursor; cursor < end; ++cursor) {
-    try {
-      const Frame frame = require_next(*reader);
-      const FrameHeader& header = frame.header();
-      if (header.part == Part::First) first = header.number;
-      if (header.part == Part::Last && event) note_order(*event, first, orders);
-      const bool has_event =
-          header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && recipient.reads(frame, 0);
-      event = has_event ? decoder.event(frame, 0) : std::nullopt;
-    } catch (const Error&) {
-      // What cannot be read may be the very reason for the halt, and a later order is the way past it.
-      event.reset();
-      reader = queue.read(kLiveLane, cursor + 1);
-    }
-  }
-  return orders;
 }
 
 }  // namespace fanlog

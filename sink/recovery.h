@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "sink/apply/live_applier.h"
+#include "sink/reporter.h"
+#include "sink/sink.h"
+#include "support/pacing.h"
+
+namespace fanlog {
+
+// All that one opening of the target leaves to the next.
+struct SinkMemory {
+  ApplyMemory apply;
+  AuditMemory audit;
+  // The queue was emptied, which the target has yet to note.
+  bool started_over = false;
+  // The operator ordered these while the sink was halted.
+  std::vector<TableId> ordered_reloads;
+};
+
+// Decides what a sink does between a failure and its next try, by the error's kind alone.
+//
+//   Unavailable   It waits, a little longer each time.
+//   FrameLost     It has the queue fetch the frames again.
+//   Gap           It empties the queue, and loads every table again.
+//   any other     It halts: it reports the error with a remedy, looks ahead for orders, and tries again now and then.
+class SinkRecovery {
+ public:
+  SinkRecovery(const Node& node, const SinkOptions& options, StreamQueue& queue, Recipient& recipient,
+               Reporter& reporter, SinkMemory& memory, std::stop_token stop);
+
+  // The sink begins a try. A halt's pause grows with the time that has been spent in vain since this or `note_success`.
+  void note_try() { last_success_ = steady_now(); }
+  void note_success();
+  // Keeps what the recovery needs to know of a target that is about to be closed.
+  void note_closing(const TargetState& state);
+  // Says why no parent can carry the live lane on, once that has lasted a while. Until then it is empty.
+  std::string lasting_gap();
+
+  // Returns when it is time for the next try.
+  void recover_from(const Error& trouble);
+
+ private:
+  bool has_pause() const { return node_.active_topology()->topology.node(options_.name).pause.has_value(); }
+  std::string advice_on(const Error& trouble) const;
+  bool parent_offers(FrameNumber frame) const;
+  void fetch_again(const Error& loss);
+  void start_over(const std::string& reason);
+  void halt(const std::string& reason);
+  bool take_orders();
+
+  const Node& node_;
+  const SinkOptions& options_;
+  StreamQueue& queue_;
+  Recipient& recipient_;
+  Reporter& reporter_;
+  SinkMemory& memory_;
+  std::stop_token stop_;
+
+  Backoff backoff_{std::chrono::seconds(3)};
+  Instant last_success_;
+  std::optional<Instant> gap_since_;
+  // The oldest frame that the target needs after its rollback.
+  FrameNumber needed_ = 0;
+  bool can_adopt_ = false;
+  // All orders before this frame have been taken.
+  FrameNumber order_cursor_ = 0;
+};
+
+}  // namespace fanlog

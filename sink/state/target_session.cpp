@@ -1,0 +1,66 @@
+#include "sink/state/target_session.h"
+
+#include <utility>
+
+#include "support/formats.h"
+#include "support/runtime.h"
+
+namespace fanlog {
+namespace {
+
+const std::string kFormatRecord = "format";
+const std::string kProgressRecord = "progress";
+
+}  // namespace
+
+TargetRecords TargetSession::read_records() {
+  TargetRecords records = target_->records();
+  if (!records.contains(kProgressRecord)) return {};
+  if (records[kFormatRecord] != std::to_string(kTargetFormat)) {
+    throw Error("a later version of Fanlog wrote this target: run that version");
+  }
+  progress_record_ = records[kProgressRecord];
+  progress_ = committed_progress_ = decode_progress(*progress_record_);
+  return records;
+}
+
+Target& TargetSession::begin() {
+  if (!std::exchange(in_transaction_, true)) target_->begin();
+  return *target_;
+}
+
+void TargetSession::set_progress(Progress progress) {
+  progress_ = std::move(progress);
+  progress_changed_ = true;
+}
+
+void TargetSession::write_format() { begin().put_record(kFormatRecord, std::to_string(kTargetFormat)); }
+
+void TargetSession::commit() {
+  if (!std::exchange(progress_changed_, false) && !in_transaction_) return;
+  if (progress_) {
+    progress_->stamp = runtime().random_id();
+    const std::string record = encode_progress(*progress_);
+    begin().replace_record(kProgressRecord, std::exchange(progress_record_, record), record);
+  }
+  in_transaction_ = false;
+  target_->commit();
+  committed_progress_ = progress_.value_or(Progress());
+  unflushed_ = true;
+}
+
+void TargetSession::commit_with(SideWork& side, Progress progress) {
+  FANLOG_ASSERT(!in_transaction_ && !progress_changed_);
+  progress.stamp = runtime().random_id();
+  const std::string record = encode_progress(progress);
+  side.commit(kProgressRecord, std::exchange(progress_record_, record).value(), record);
+  progress_ = committed_progress_ = std::move(progress);
+  unflushed_ = true;
+}
+
+void TargetSession::flush() {
+  FANLOG_ASSERT(!in_transaction_);
+  if (std::exchange(unflushed_, false)) target_->flush();
+}
+
+}  // namespace fanlog
