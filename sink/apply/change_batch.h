@@ -16,7 +16,9 @@ void require_fit(const RowSection& section, const TableView* view);
 class ChangeBatch {
  public:
   explicit ChangeBatch(TargetState& state)
-      : state_(state), writer_(state.session.target().new_writer()), full_bytes_(state.session.target().traits().batch_bytes) {}
+      : state_(state),
+        writer_(state.session.target().new_writer()),
+        full_bytes_(state.session.target().traits().batch_bytes) {}
 
   void add(const Position& start, std::vector<RowSection> sections) { writer_->add(start, std::move(sections)); }
   bool is_full() const { return writer_->bytes() >= full_bytes_; }

@@ -1,6 +1,5 @@
 #pragma once
 
-
 #include "scheme/frames/epoch.h"
 #include "scheme/frames/frame.h"
 #include "scheme/frames/seal.h"

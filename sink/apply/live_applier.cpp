@@ -22,7 +22,6 @@
 //   InEarlyPieces        (none left)  The position moves past the EarlyCommit.                    BetweenTransactions
 #include "sink/apply/live_applier.h"
 
-
 #include "relay/queue/record.h"
 #include "sink/apply/history.h"
 #include "sink/apply/replay.h"
@@ -217,8 +216,8 @@ void LiveApplier::read_sections(const Frame& frame) {
     for (RowSection& section : sections) stamp(section, open_.early_commit->header());
   }
   if (last_batch_.oldest_commit_time == 0 && !sections[0].transactions.empty()) {
-last_batch_.oldest_commit_time = sections[0].transactions[0].commit.time;
-}
+    last_batch_.oldest_commit_time = sections[0].transactions[0].commit.time;
+  }
   rows_.add(header, std::move(sections));
 }
 

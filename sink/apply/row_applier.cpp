@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "sink/apply/row_text.h"
-#include "support/error.h"
-#include "support/log.h"
 #include "sink/audit/auditor.h"
 #include "sink/rollback.h"
+#include "support/error.h"
+#include "support/log.h"
 
 namespace fanlog {
 

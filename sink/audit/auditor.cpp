@@ -5,12 +5,12 @@
 
 #include "sink/apply/change_batch.h"
 #include "sink/apply/replay.h"
-#include "support/error.h"
-#include "support/log.h"
-#include "support/pacing.h"
 #include "sink/audit/schedule.h"
 #include "sink/rollback.h"
 #include "sink/state/reshaping.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/pacing.h"
 
 namespace fanlog {
 namespace {
@@ -26,7 +26,12 @@ constexpr int kMostRounds = 3;
 }  // namespace
 
 Auditor::Auditor(const SinkContext& context, AuditMemory& memory)
-    : state_(context.state), queue_(context.queue), recipient_(context.recipient), ranges_asked_(context.limits.audit_ranges_asked), stored_rows_(state_.session.target().stored_rows()), memory_(memory) {
+    : state_(context.state),
+      queue_(context.queue),
+      recipient_(context.recipient),
+      ranges_asked_(context.limits.audit_ranges_asked),
+      stored_rows_(state_.session.target().stored_rows()),
+      memory_(memory) {
   const std::string saved = state_.notes.get(Note::AuditOrders);
   for (ByteReader reader(saved); !reader.done();) {
     const Event event = decode_event(reader.sized());
@@ -92,11 +97,11 @@ void Auditor::take(const AuditPoint& point, FrameNumber frame) {
   if (found == checks_.end() || found->second.comparison.valid() || stored_rows_ == nullptr) return;
   Check& check = found->second;
   if (std::find(point.attempts.begin(), point.attempts.end(), check.request.attempt) == point.attempts.end()) return;
-  if (state_.scheme.view(point.table) == nullptr || state_.loads.contains(point.table))
-    return ask(point.table);
+  if (state_.scheme.view(point.table) == nullptr || state_.loads.contains(point.table)) return ask(point.table);
   size_t scans = 0;
   for (const auto& [table, other] : checks_) {
-    if (other.comparison.valid() && !other.comparison.is_ready() && ++scans >= kMostScansAtOnce) other.comparison.wait();
+    if (other.comparison.valid() && !other.comparison.is_ready() && ++scans >= kMostScansAtOnce)
+      other.comparison.wait();
   }
   check.point = point.id;
   check.frame = frame;
@@ -135,14 +140,13 @@ void Auditor::take(const AuditResult& result, FrameNumber frame) {
   }
   check.snapshot = result.snapshot;
   check.range_count = result.digests.size();
-  check.comparison =
-      Task<Difference>([&queue = queue_, view = check.view, scan = std::move(check.scan),
-                                      sections = std::move(*since_point), request = check.request, result]() mutable {
-        const std::unique_ptr<RowScan> ending = std::move(scan);
-        Difference difference = compare_table(*view, *ending, sections, request, result);
-        queue.signals().wake();
-        return difference;
-      });
+  check.comparison = Task<Difference>([&queue = queue_, view = check.view, scan = std::move(check.scan),
+                                       sections = std::move(*since_point), request = check.request, result]() mutable {
+    const std::unique_ptr<RowScan> ending = std::move(scan);
+    Difference difference = compare_table(*view, *ending, sections, request, result);
+    queue.signals().wake();
+    return difference;
+  });
   has_news_ = true;
 }
 
@@ -189,15 +193,13 @@ void Auditor::repair(TableId table, const Difference& difference, const std::vec
   if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
   try {
     state_.session.begin();
-    stored_rows_->apply(*check.view,
-                                                plan_repair(*check.view, difference, since_point, check.snapshot));
+    stored_rows_->apply(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
     state_.commit();
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
     // A unique value of the source's row may have gone to another row since.
-    const bool may_pass =
-        !since_point.empty() && trail.rounds < kMostRounds && !state_.drift.is_unverified(table);
+    const bool may_pass = !since_point.empty() && trail.rounds < kMostRounds && !state_.drift.is_unverified(table);
     if (!may_pass) note_refusal(table, refusal.what());
     throw Rollback("the target refuses a repair");
   }
@@ -224,8 +226,7 @@ void Auditor::reload(TableId table, AuditFinding finding) {
 
 void Auditor::reload_refused_adoptions() {
   for (const auto& [table, trail] : memory_.trails) {
-    if (trail.refusal.empty() || !state_.drift.is_unverified(table) || state_.scheme.view(table) == nullptr)
-      continue;
+    if (trail.refusal.empty() || !state_.drift.is_unverified(table) || state_.scheme.view(table) == nullptr) continue;
     reload(table, finding_of(table, Verdict::Differs, "its old rows are in the way: " + trail.refusal));
   }
 }

@@ -4,9 +4,9 @@
 
 #include "sink/apply/change_batch.h"
 #include "sink/apply/replay.h"
-#include "support/log.h"
 #include "sink/state/reshaping.h"
 #include "sink/target/net_changes.h"
+#include "support/log.h"
 
 namespace fanlog {
 namespace {

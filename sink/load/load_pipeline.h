@@ -14,7 +14,8 @@ namespace fanlog {
 // in their order, each with its table's record, so a crash leaves what a single connection would have left.
 class LoadPipeline {
  public:
-  explicit LoadPipeline(const SinkContext& context) : state_(context.state), steps_in_batch_(context.limits.load_steps_in_batch) {}
+  explicit LoadPipeline(const SinkContext& context)
+      : state_(context.state), steps_in_batch_(context.limits.load_steps_in_batch) {}
 
   // The table's load as it will be when all that was added is in. Null if it is not loading.
   const TableLoad* load_of(TableId table) const;

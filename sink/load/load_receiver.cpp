@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "sink/apply/change_batch.h"
+#include "sink/target/table_loader.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "sink/target/table_loader.h"
 
 namespace fanlog {
 namespace {

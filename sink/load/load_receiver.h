@@ -8,8 +8,8 @@
 
 #include "relay/control/report.h"
 #include "scheme/frames/section.h"
-#include "sink/load/load_pipeline.h"
 #include "sink/context.h"
+#include "sink/load/load_pipeline.h"
 #include "support/pacing.h"
 
 namespace fanlog {
@@ -19,7 +19,11 @@ namespace fanlog {
 class LoadReceiver {
  public:
   explicit LoadReceiver(const SinkContext& context)
-      : state_(context.state), queue_(context.queue), recipient_(context.recipient), steps_in_turn_(context.limits.load_steps_in_turn), pipeline_(context) {}
+      : state_(context.state),
+        queue_(context.queue),
+        recipient_(context.recipient),
+        steps_in_turn_(context.limits.load_steps_in_turn),
+        pipeline_(context) {}
 
   // Applies and commits a bounded number of steps, between live transactions. Returns false if there was none.
   bool work();

@@ -16,7 +16,7 @@ constexpr size_t kPrintedAtOnce = size_t{64} << 10U;
 
 // A section has its route's columns, and under an assumed scheme also some that are gone by now.
 Layout fitted(const Layout& whole, const std::vector<ColumnId>& columns) {
-  Layout layout{whole.id, whole.name};
+  Layout layout{.id = whole.id, .name = whole.name, .source = whole.source};
   for (const ColumnId id : columns) {
     const auto known =
         std::find_if(whole.fields.begin(), whole.fields.end(), [&](const auto& field) { return field.id == id; });
@@ -24,7 +24,7 @@ Layout fitted(const Layout& whole, const std::vector<ColumnId>& columns) {
   }
   for (const size_t index : whole.key) {
     const auto place = std::find(columns.begin(), columns.end(), whole.fields[index].id);
-    if (place == columns.end()) return {layout.id, layout.name, layout.fields};
+    if (place == columns.end()) return {layout.id, layout.name, layout.fields, {}, layout.source};
     layout.key.push_back(place - columns.begin());
   }
   return layout;
@@ -153,9 +153,10 @@ Printer::Lines* Printer::lines_for(const RowSection& section) {
   const auto [lines, is_new] = lines_.try_emplace({section.table, section.columns});
   if (is_new && is_wanted(section.table)) {
     const auto view = shape_.tables.find(section.table);
-    const Layout whole = view != shape_.tables.end()
-                             ? envelope::layout_of(*view->second)
-                             : Layout{section.table, {"", fmt::format("table {}", section.table)}};
+    const Layout whole = view != shape_.tables.end() ? envelope::layout_of(*view->second)
+                                                     : Layout{.id = section.table,
+                                                              .name = {"", fmt::format("table {}", section.table)},
+                                                              .source = catalog_.dialect().kind};
     lines->second = std::make_unique<Lines>(*this, fitted(whole, section.columns));
   }
   return lines->second.get();

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "sink/feed/envelope/json_values.h"
+#include "sink/feed/envelope/json_encoder.h"
 #include "sink/feed/jsonl/jsonl_target.h"
 #include "tests/simulation/fakes/memory_disk.h"
 
@@ -68,6 +68,37 @@ TEST_CASE("random timestamps and texts read back") {
     const bool reads_back = nlohmann::json::parse(envelope::json_string(text)).get<std::string>() == text;
     REQUIRE(reads_back);
   }
+}
+
+// Keeps the last message that it was given.
+struct LastMessage : envelope::Channel {
+  explicit LastMessage(const envelope::Layout& layout) : encoder("hq", layout) {}
+
+  void put(const envelope::Message& message) override { encoder.put_value(text = "", message); }
+
+  envelope::JsonEncoder encoder;
+  std::string text;
+};
+
+// The `source` of a message that is made from a stored layout, as after a restart.
+nlohmann::json source_of_change(SourceKind kind, const std::string& source_position) {
+  const envelope::Layout layout =
+      envelope::decode_layout(envelope::encode_layout({.id = 1, .name = {"shop", "item"}, .source = kind}));
+  LastMessage channel(layout);
+  envelope::Composer().put_change(channel, layout, {1, 2, 0}, {.transaction = 7, .source_position = {source_position}},
+                                  {Operation::Truncate, {}, {}});
+  return nlohmann::json::parse(channel.text).at("source");
+}
+
+TEST_CASE("only a PostgreSQL source's position is read as an LSN") {
+  const nlohmann::json postgres = source_of_change(SourceKind::Postgres, std::string("\0\0\0\0\0\0\1\2", 8));
+  CHECK(postgres.at("connector").get<std::string>() == "postgresql");
+  CHECK(postgres.at("lsn").get<int64_t>() == 258);
+
+  const nlohmann::json other = source_of_change(SourceKind{99}, "abc");
+  CHECK(other.at("connector").get<std::string>() == "fanlog");
+  CHECK(other.at("lsn").is_null());
+  CHECK(other.at("txId").get<int64_t>() == 7);
 }
 
 // Commit N writes N % 4 long lines, and notes N.

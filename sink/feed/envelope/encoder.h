@@ -11,7 +11,7 @@ class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  // For a table with a key. Without a row it is a key with no fields, which no row has.
+  // This is called only for a table with a key. Without a row it writes a key with no fields, which no row has.
   virtual void put_key(std::string& out, const Cells* row) = 0;
   virtual void put_value(std::string& out, const Message& message) = 0;
 };

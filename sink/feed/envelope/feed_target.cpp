@@ -94,10 +94,10 @@ class TopicFeed final : public FeedTarget {
  private:
   struct Table {
     Layout layout;
-    // That of its changes.
+    // The topic that gets its changes.
     std::string topic;
     bool is_filled = false;
-    // Null until they are needed.
+    // These two are null until they are needed.
     TableViewPtr view;
     std::unique_ptr<Channel> channel;
   };
@@ -109,10 +109,9 @@ class TopicFeed final : public FeedTarget {
       const TableId holder = holders_.try_emplace(topic, id).first->second;
       if (holder == id) continue;
       // A halted sink does not reach a later activation, but it obeys a reload.
-      throw Error(
-          "tables {} and {} would share the topic {}; give one a `rename`, run `fanlog activate`, and then "
-          "`fanlog reload` for this sink",
-          tables_.at(holder).layout.name.text(), layout.name.text(), topic);
+      throw Error(Remedy("Give one a `rename`, run `fanlog activate`, and then `fanlog reload` for this sink"),
+                  "tables {} and {} would share the topic {}", tables_.at(holder).layout.name.text(),
+                  layout.name.text(), topic);
     }
     return tables_[id] = {std::move(layout), topics.front(), filled_.contains(topics.front())};
   }
@@ -174,7 +173,7 @@ class TopicFeed final : public FeedTarget {
     const auto known = tables_.find(next.id);
     if (known == tables_.end()) return false;
     Table& table = known->second;
-    // Also if the topic stays: messages name their table, and so does the schema of an Avro key.
+    // A rename is a move even if the topic stays, as messages and the schema of an Avro key name their table.
     const bool moves = table.layout.name != next.name;
     const bool is_stale = table.is_filled && (moves || outdates_rows(table.layout, next));
     if (!moves) return is_stale;
@@ -203,7 +202,7 @@ class TopicFeed final : public FeedTarget {
   // The views of the last `reshape`, and the tables from the records that no `reshape` has looked at yet.
   TableViews views_;
   std::set<TableId> unshaped_;
-  // By topic.
+  // The table that holds each topic.
   std::map<std::string, TableId> holders_;
   std::set<std::string> filled_;
   Composer composer_;

@@ -19,10 +19,10 @@ void put_times(std::string& out, int64_t microseconds) {
 
 JsonEncoder::JsonEncoder(const std::string& stream, Layout layout)
     : layout_(std::move(layout)),
-      source_start_(fmt::format(R"(,"source":{{"version":"{0}","connector":"postgresql","name":{1},"db":{1},)"
+      source_start_(fmt::format(R"(,"source":{{"version":"{0}","connector":"{4}","name":{1},"db":{1},)"
                                 R"("schema":{2},"table":{3},"sequence":null,"xmin":null,"snapshot":)",
                                 kVersion, json_string(stream), json_string(layout_.name.schema),
-                                json_string(layout_.name.name))) {
+                                json_string(layout_.name.name), connector_name(layout_.source))) {
   for (const Field& field : layout_.fields) labels_.push_back(',' + json_string(field.name) + ':');
 }
 
@@ -79,7 +79,11 @@ void JsonEncoder::put_ending(std::string& out, Op op, const Source& source) cons
     out += R"(,"txId":)";
     put_json_integer(out, source.transaction);
     out += R"(,"lsn":)";
-    put_json_integer(out, source.lsn);
+    if (source.lsn) {
+      put_json_integer(out, *source.lsn);
+    } else {
+      out += "null";
+    }
     out += R"(,"index":)";
     put_json_integer(out, source.index);
   } else {
@@ -121,7 +125,8 @@ void JsonEncoder::put_table(std::string& out, const Layout* layout) {
 
 std::string JsonEncoder::scheme_change(const std::string& stream, const Layout* before, const Layout* after,
                                        const Position& position) {
-  JsonEncoder encoder(stream, {.name = (after != nullptr ? after : before)->name});
+  const Layout& table = after != nullptr ? *after : *before;
+  JsonEncoder encoder(stream, {.name = table.name, .source = table.source});
   std::string out = R"({"before":)";
   encoder.put_table(out, before);
   out += R"(,"after":)";

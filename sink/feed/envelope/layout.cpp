@@ -29,7 +29,7 @@ std::vector<StoredForm<ValueType>> stored_forms(const Layout& layout) {
 }  // namespace
 
 Layout layout_of(const TableView& view) {
-  Layout layout{.id = view.id(), .name = view.name, .key = view.key};
+  Layout layout{.id = view.id(), .name = view.name, .key = view.key, .source = view.definition->dialect.kind};
   for (const TableView::Kept& kept : view.cells) {
     const Column& column = *kept.column;
     layout.fields.push_back(
@@ -66,6 +66,8 @@ std::string encode_layout(const Layout& layout) {
   }
   put_varint(out, layout.key.size());
   for (const size_t index : layout.key) put_varint(out, index);
+  // The records of version 0.1.0 end here, and those of a PostgreSQL source still do.
+  if (layout.source != SourceKind::Postgres) put_varint(out, static_cast<uint16_t>(layout.source));
   return out;
 }
 
@@ -87,6 +89,7 @@ Layout decode_layout(std::string_view bytes) {
     layout.key.push_back(in.varint());
     if (layout.key.back() >= layout.fields.size()) throw Error("the target's record of a table is damaged");
   }
+  if (!in.done()) layout.source = static_cast<SourceKind>(in.varint());
   return layout;
 }
 

@@ -30,6 +30,7 @@ struct Layout {
   std::vector<Field> fields;
   // Indexes into `fields`.
   std::vector<size_t> key;
+  SourceKind source = SourceKind::Postgres;
 
   bool operator==(const Layout&) const = default;
 };

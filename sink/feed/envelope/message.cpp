@@ -14,9 +14,16 @@ const Cells* unpacked(const Layout& layout, Row row, Cells& cells) {
   return &cells;
 }
 
+std::optional<int64_t> lsn_of(SourceKind kind, const SourcePosition& position) {
+  if (kind != SourceKind::Postgres) return std::nullopt;
+  return static_cast<int64_t>(ByteReader(position.bytes).big_endian<uint64_t>());
+}
+
 }  // namespace
 
 const std::string_view kVersion = FANLOG_VERSION;
+
+std::string_view connector_name(SourceKind kind) { return kind == SourceKind::Postgres ? "postgresql" : "fanlog"; }
 
 void Composer::begin() { position_ = {}; }
 
@@ -29,7 +36,7 @@ void Composer::put_change(Channel& channel, const Layout& layout, const Position
     source_.is_change = true;
     source_.index = 0;
     source_.transaction = static_cast<int64_t>(commit.transaction);
-    source_.lsn = static_cast<int64_t>(ByteReader(commit.source_position.bytes).big_endian<uint64_t>());
+    source_.lsn = lsn_of(layout.source, commit.source_position);
     source_.committed_at = commit.time;
     source_.sent_at = microseconds_since_1970();
   }

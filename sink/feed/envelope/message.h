@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,18 +13,22 @@ namespace fanlog::envelope {
 
 extern const std::string_view kVersion;
 
+// What a message gives as `source.connector`: Debezium's name for that kind of source, or "fanlog" for an unknown one.
+std::string_view connector_name(SourceKind kind);
+
 enum class Op : char { Create = 'c', Update = 'u', Delete = 'd', Read = 'r', Truncate = 't', Scheme = 's' };
 
 // Where and when a message comes from. Times are microseconds since 1970.
 struct Source {
-  // Of the transaction; empty for what a load brings.
+  // The transaction's position in the stream. It is empty for what a load brings.
   std::string position;
   // The rest is known only for the source's own changes.
   bool is_change = false;
   // Counts the transaction's messages.
   int64_t index = 0;
   int64_t transaction = 0;
-  int64_t lsn = 0;
+  // Only a PostgreSQL source has this.
+  std::optional<int64_t> lsn;
   int64_t committed_at = 0;
   int64_t sent_at = 0;
 };
@@ -36,7 +41,7 @@ struct Message {
   const Source* source = nullptr;
   const Cells* before = nullptr;
   const Cells* after = nullptr;
-  // In the two halves of a key change: a row with the other half's key.
+  // Each half of a key change has a row with the other half's key here.
   const Cells* other_key = nullptr;
 };
 
@@ -60,7 +65,7 @@ class Composer {
                   const Change& change);
   void put_rows(Channel& channel, const Layout& layout, std::span<const Row> rows);
 
-  // For what the sink says by itself. A position of zeros is none.
+  // Describes what the sink says by itself. A position of zeros stands for none.
   static Source own_source(const Position& position);
 
  private:

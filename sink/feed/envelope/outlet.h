@@ -24,7 +24,7 @@ class Outlet {
  public:
   virtual ~Outlet() = default;
 
-  // As they were at the opening. Called once.
+  // Returns the records as they were at the opening. It is called once.
   virtual Records take_records() = 0;
 
   virtual void begin() = 0;

@@ -27,7 +27,7 @@ fs::path folder_of(const TargetOptions& target) { return target.url.substr(targe
 
 std::string lines_file_name(uint64_t number) { return fmt::format("{:010}.jsonl", number); }
 
-// Empty if there is none.
+// Returns an empty name if there is no such file.
 std::string newest_lines_file(FileSystem& disk, const fs::path& folder) {
   std::string newest;
   for (const FolderEntry& entry : disk.list(folder)) {
@@ -139,7 +139,7 @@ class LinesOutlet final : public envelope::Outlet {
     return entry + envelope::encode_changes(changes);
   }
 
-  // It is opened by name each time, so that no line goes into a file that a reader has taken away.
+  // The file is opened by name each time, so that no line goes into a file that a reader has taken away.
   std::unique_ptr<File> open_newest() {
     std::unique_ptr<File> file = disk_.open(newest_path());
     if (file) require_size(*file);
@@ -173,7 +173,7 @@ class LinesOutlet final : public envelope::Outlet {
     }
   }
 
-  // An earlier start may have made them, and crashed before it synced their names.
+  // An earlier start may have made the folders, and crashed before it synced their names.
   void sync_new_folders() {
     disk_.sync_folder(folder_);
     const fs::path parent = (folder_ / "..").lexically_normal();
@@ -195,7 +195,9 @@ class LinesOutlet final : public envelope::Outlet {
       if (std::exchange(has_lines, false)) repeat_copy(start, offset);
       start = offset;
     }
-    if (start == 0) throw Error("the journal in {} is damaged; run `fanlog teardown` for this sink", folder_.string());
+    if (start == 0) {
+      throw Error(Remedy("Run `fanlog teardown` for this sink"), "the journal in {} is damaged", folder_.string());
+    }
     if (const std::unique_ptr<File> file = disk_.open(newest_path())) require_size(*file);
   }
 

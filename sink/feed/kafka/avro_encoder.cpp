@@ -127,8 +127,9 @@ class AvroEncoder final : public envelope::Encoder {
     value_ = make_datum(topic + "-value", value_schema(stream_, layout_));
     Slot source = value_->root().field(3);
     size_t index = 0;
-    for (const std::string_view text : std::initializer_list<std::string_view>{
-             envelope::kVersion, "postgresql", stream_, stream_, layout_.name.schema, layout_.name.name}) {
+    for (const std::string_view text :
+         std::initializer_list<std::string_view>{envelope::kVersion, envelope::connector_name(layout_.source), stream_,
+                                                 stream_, layout_.name.schema, layout_.name.name}) {
       source.field(index++).lend_text(text);
     }
   }
@@ -160,9 +161,10 @@ class AvroEncoder final : public envelope::Encoder {
     source.field(6).lend_text(message.op == envelope::Op::Read ? "true" : "false");
     set_times(source, 7, from.committed_at);
     size_t index = 10;
-    for (const int64_t number : {from.transaction, from.lsn, from.index}) {
-      Slot slot = source.field(index++).branch(from.is_change ? 1 : 0);
-      if (from.is_change) slot.set(number);
+    for (const std::optional<int64_t> number : {std::optional(from.transaction), from.lsn, std::optional(from.index)}) {
+      const bool is_known = from.is_change && number;
+      Slot slot = source.field(index++).branch(is_known ? 1 : 0);
+      if (is_known) slot.set(*number);
     }
     Slot position = source.field(index).branch(from.position.empty() ? 0 : 1);
     if (!from.position.empty()) position.lend_text(from.position);
@@ -181,7 +183,7 @@ class AvroEncoder final : public envelope::Encoder {
     throw Error("the Avro type of column {} of {} cannot hold {}", field.name, layout_.name.text(), what.substr(0, 80));
   }
 
-  // It keeps its bytes until the message is written, and its capacity for the next.
+  // A buffer keeps its bytes until the message is written, and its capacity for the next.
   std::string& next_buffer() {
     if (lent_ == buffers_.size()) buffers_.emplace_back();
     buffers_[lent_].clear();

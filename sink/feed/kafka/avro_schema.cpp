@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "sink/feed/envelope/message.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -11,10 +12,12 @@ namespace {
 using envelope::avro_name;
 using envelope::Form;
 
-constexpr std::string_view kEnvelopeEnding =
+// The connector's name goes between these two.
+constexpr std::string_view kBeforeConnector =
     R"({"name":"unchanged","type":["null",{"type":"array","items":"string"}],"default":null},)"
-    R"({"name":"source","type":{"type":"record","name":"Source","namespace":"io.debezium.connector.postgresql",)"
-    R"("fields":[{"name":"version","type":"string"},{"name":"connector","type":"string"},)"
+    R"({"name":"source","type":{"type":"record","name":"Source","namespace":"io.debezium.connector.)";
+constexpr std::string_view kAfterConnector =
+    R"(","fields":[{"name":"version","type":"string"},{"name":"connector","type":"string"},)"
     R"({"name":"name","type":"string"},{"name":"db","type":"string"},)"
     R"({"name":"schema","type":"string"},{"name":"table","type":"string"},{"name":"snapshot","type":"string"},)"
     R"({"name":"ts_ms","type":"long"},{"name":"ts_us","type":"long"},{"name":"ts_ns","type":"long"},)"
@@ -88,9 +91,9 @@ std::string value_schema(const std::string& stream, const envelope::Layout& layo
     fields.push_back(field_schema(field, false));
   }
   return fmt::format(R"({}{{"name":"before","type":["null",{}{}]}}],"default":null}},)"
-                     R"({{"name":"after","type":["null","Value"],"default":null}},{}]}})",
+                     R"({{"name":"after","type":["null","Value"],"default":null}},{}{}{}]}})",
                      record_start("Envelope", stream, layout.name), record_start("Value", stream, layout.name),
-                     join(fields, ","), kEnvelopeEnding);
+                     join(fields, ","), kBeforeConnector, envelope::connector_name(layout.source), kAfterConnector);
 }
 
 }  // namespace fanlog::kafka

@@ -112,13 +112,12 @@ class KafkaOutlet final : public envelope::Outlet {
   void require_same_settings() const {
     const auto found = records_.find(kSettingsRecord);
     if (found == records_.end()) {
-      throw Error(
-          "{} has lost records, as it does without cleanup.policy=compact. Run `fanlog teardown {}` to start over",
-          record_topic_name(stream_, sink_), sink_);
+      throw Error(Remedy("Run `fanlog teardown {}` to start over", sink_),
+                  "{} has lost records, as it does without cleanup.policy=compact", record_topic_name(stream_, sink_));
     }
     if (found->second == describe_settings(settings_)) return;
-    throw Error("the topics were written with {}. Put that back, or run `fanlog teardown {}` to start over",
-                found->second, sink_);
+    throw Error(Remedy("Put that back, or run `fanlog teardown {}` to start over", sink_),
+                "the topics were written with {}", found->second);
   }
 
   std::string sink_;
