@@ -93,6 +93,9 @@ class Task {
   bool valid() const { return state_ != nullptr; }
   bool is_ready() const { return valid() && state_->ready; }
 
+  // Waits until it is ready.
+  void wait() { state_->thread.reset(); }
+
   // Waits for the result and takes it, or throws what the work threw.
   Result get() {
     const std::unique_ptr<State> state = std::move(state_);

@@ -99,7 +99,7 @@ void Auditor::take(const AuditPoint& point, FrameNumber frame) {
   if (std::find(point.attempts.begin(), point.attempts.end(), check.request.attempt) == point.attempts.end()) return;
   if (state_.scheme.view(point.table) == nullptr || state_.loads.contains(point.table)) return ask(point.table);
   size_t scans = 0;
-  for (const auto& [table, other] : checks_) {
+  for (auto& [table, other] : checks_) {
     if (other.comparison.valid() && !other.comparison.is_ready() && ++scans >= kMostScansAtOnce)
       other.comparison.wait();
   }
