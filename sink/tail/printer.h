@@ -16,11 +16,11 @@ namespace fanlog::tail {
 // Follows a stream's scheme, and prints its changes as a JSON Lines sink writes them.
 class Printer {
  public:
-  // A sink's lines follow its rules. No `tables` are all.
+  // A sink's lines follow its rules. If `tables` is empty, all are printed.
   Printer(std::string node, std::string stream, std::vector<std::string> tables, std::FILE* out);
   ~Printer();
 
-  // A later scheme, for as long as the stream has not said what held at the time.
+  // Goes by a later scheme, for as long as the stream has not said what held at the time.
   void assume(const CatalogChange& catalog, const std::string& document);
   bool knows_scheme() const { return !topology_.nodes.empty(); }
   // Nothing is printed without a position.
@@ -28,9 +28,9 @@ class Printer {
   void print(const Position& start, const std::vector<RowSection>& sections);
   void flush();
 
-  // Of `sinks`, the one that gets every row of the table with the most cells. Nothing if all have a filter.
+  // Picks the sink that gets every row of the table with the most cells, or none if all of them have a filter.
   std::optional<SinkId> best_reader(TableId table, const std::set<SinkId>& sinks);
-  // Those of `tables` that no table has been called so far.
+  // The names in `tables` that have matched no table so far.
   const std::set<std::string>& unseen_tables() const { return unseen_; }
 
  private:
@@ -39,7 +39,7 @@ class Printer {
   void reshape(bool same_rules);
   void announce(TableId table, const std::optional<Position>& position);
   bool is_wanted(TableId table);
-  // Null if the table is not wanted.
+  // Returns null if the table is not wanted.
   Lines* lines_for(const RowSection& section);
   void end_line();
 

@@ -18,7 +18,7 @@ class Walker {
   Walker(std::filesystem::path folder, FrameNumber first, Recipient* sink, std::optional<Position> from,
          Printer& printer);
 
-  // Takes one frame. False if there is none yet.
+  // Takes one frame. Returns false if there is none yet.
   bool step();
   // Whether rows were left out because the printer did not know the scheme yet.
   bool passed_rows() const { return passed_rows_; }

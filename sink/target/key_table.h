@@ -17,7 +17,7 @@ class KeyTable {
  private:
   struct Slot {
     uint32_t hash = 0;
-    // 0 in a free slot.
+    // This is 0 in a free slot.
     uint32_t number_plus_one = 0;
   };
 

@@ -28,17 +28,17 @@ bool has_unchanged_cell(Row row);
 // Whether `change` is an update that gives a row another key. `key` is as in TableView.
 bool changes_key(const Change& change, const std::vector<size_t>& key);
 
-// To be applied in the order of its members.
+// A target applies these in the order of the members.
 struct NetChanges {
   // Rows to remove, of which only the key counts.
   std::vector<Row> deletes;
-  // The same, for keys that came and went. Such a row is there only if the target disagrees with the history.
+  // Rows to remove whose keys came and went. Such a row is there only if the target disagrees with the history.
   std::vector<Row> strays;
   // Whole rows that should be there. One that is not is inserted.
   std::vector<Row> updates;
   // Rows that should be there, and may have unchanged cells. One that is not there stays missing.
   std::vector<Row> patches;
-  // Only in a table without a key: updates. Every `before` is removed, if it is there, before any `after` is added.
+  // The updates of a table without a key. Every `before` is removed, if it is there, before any `after` is added.
   std::vector<Change> replacements;
   // Whole rows that should not be there. With a key, one that is there is written over.
   std::vector<Row> inserts;
@@ -84,12 +84,12 @@ class Reducer {
   std::string_view keep(std::string_view bytes);
 
   NetChanges net_;
-  // Ascending.
+  // The indexes of the key's cells, in ascending order.
   std::vector<size_t> key_;
   KeyTable numbers_;
   std::vector<History> histories_;
   std::vector<uint32_t> earlier_;
-  // Without a key, for each change: the update that first touched its row, or kNone if an insert made the row.
+  // In a table without a key, this gives each change the update that first touched its row, or kNone if an insert did.
   std::vector<uint32_t> first_update_;
   std::pmr::monotonic_buffer_resource arena_;
   std::string scratch_;

@@ -9,7 +9,7 @@ namespace {
 
 const std::vector<size_t> kFirst{0};
 
-// As a target would, but with the rows of each kind in reverse: their order must not matter.
+// Applies them as a target would, but with the rows of each kind in reverse, as their order must not matter.
 void apply_net(const NetChanges& net, RowModel& table) {
   const auto each = [&](const std::vector<Row>& rows, Operation operation) {
     for (auto row = rows.rbegin(); row != rows.rend(); ++row) {

@@ -27,7 +27,7 @@ class Journal {
   bool exists() const { return file_ != nullptr; }
   uint64_t size() const { return size_; }
 
-  // The entry at `offset`, which then moves past it. Nothing at the end, or where a write was torn.
+  // Returns the entry at `offset`, and moves that past it. There is none at the end, or where a write was torn.
   std::optional<Entry> read(uint64_t& offset) const;
   void append(Kind kind, std::string_view body);
   void sync() { file_->sync(); }

@@ -46,8 +46,8 @@ std::unique_ptr<File> lock_lines_folder(FileSystem& disk, const fs::path& folder
 }
 
 [[noreturn]] void refuse_leftovers(const fs::path& folder) {
-  throw Error("{} holds files of lines that this sink has no record of; move them away, or choose another `target`",
-              folder.string());
+  throw Error(Remedy("Move them away, or choose another `target`"),
+              "{} holds files of lines that this sink has no record of", folder.string());
 }
 
 class LinesOutlet final : public envelope::Outlet {
@@ -65,7 +65,7 @@ class LinesOutlet final : public envelope::Outlet {
     }
     if (const std::string& owner = records_.try_emplace(kOwnerRecord, target.sink).first->second;
         owner != target.sink) {
-      throw Error("{} belongs to the sink {}; choose another `target`", folder_.string(), owner);
+      throw Error(Remedy("Choose another `target`"), "{} belongs to the sink {}", folder_.string(), owner);
     }
     checkpoint();
   }
@@ -159,14 +159,14 @@ class LinesOutlet final : public envelope::Outlet {
 
   void require_size(const File& file) const {
     if (file.size() == size_) return;
-    throw Error("{} has {} bytes, but the sink has committed {}; if someone changed the file, move it away",
+    throw Error(Remedy("If someone changed the file, move it away"), "{} has {} bytes, but the sink has committed {}",
                 newest_path().string(), file.size(), size_);
   }
 
   void copy_lines(uint64_t offset, uint64_t end, File& file) {
     while (offset < end) {
       const std::optional<Journal::Entry> entry = journal_.read(offset);
-      if (!entry) throw Error("the journal in {} does not read back; check the disk", folder_.string());
+      if (!entry) throw Error(Remedy("Check the disk"), "the journal in {} does not read back", folder_.string());
       if (entry->kind != Journal::Kind::Lines) continue;
       file.write(size_, entry->body);
       size_ += entry->body.size();

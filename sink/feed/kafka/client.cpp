@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPatienceWithSlowBrokers = 30s;
-// Not zero, as a host's first address may refuse what its second takes.
+// This is not zero, as a host's first address may refuse what its second takes.
 constexpr auto kPatienceWithDownBrokers = 3s;
 
 void set_property(rd_kafka_conf_t* conf, const std::string& name, const std::string& value) {
@@ -21,7 +21,7 @@ void set_property(rd_kafka_conf_t* conf, const std::string& name, const std::str
   if (rd_kafka_conf_set(conf, name.c_str(), value.c_str(), reason.data(), reason.size()) == RD_KAFKA_CONF_OK) return;
   // The value may be a secret.
   const bool repeats_value = !value.empty() && std::string_view(reason.data()).find(value) != std::string_view::npos;
-  throw Error("the Kafka property {} is refused: {}. Correct it, and start the sink again", name,
+  throw Error(Remedy("Correct it, and start the sink again"), "the Kafka property {} is refused: {}", name,
               repeats_value ? "librdkafka does not take that value" : reason.data());
 }
 
@@ -72,8 +72,8 @@ Client::Client(Kind kind, const Cluster& cluster, Properties defaults, const Pro
   for (const auto& [name, value] : defaults) set_property(conf.get(), name, value);
   for (const auto& [name, value] : cluster.properties) {
     if (const auto needed = fixed.find(name); needed != fixed.end() && needed->second != value) {
-      throw Error("the sink depends on the Kafka property {} being \"{}\". Remove it, and start the sink again", name,
-                  needed->second);
+      throw Error(Remedy("Remove it, and start the sink again"),
+                  "the sink depends on the Kafka property {} being \"{}\"", name, needed->second);
     }
     set_property(conf.get(), name, value);
   }
@@ -96,7 +96,8 @@ Client::Client(Kind kind, const Cluster& cluster, Properties defaults, const Pro
   handle_ = rd_kafka_new(kind == Kind::Producer ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, conf.get(), reason.data(),
                          reason.size());
   if (handle_ == nullptr) {
-    throw Error("the Kafka properties do not work: {}. Correct them, and start the sink again", reason.data());
+    throw Error(Remedy("Correct them, and start the sink again"), "the Kafka properties do not work: {}",
+                reason.data());
   }
   static_cast<void>(conf.release());
 }

@@ -17,9 +17,9 @@ using Properties = std::map<std::string, std::string>;
 
 struct Cluster {
   std::string brokers;
-  // The user's.
+  // The librdkafka properties that the user has set.
   Properties properties;
-  // Asked during long waits. True throws Unavailable.
+  // The client asks this during long waits, and throws Unavailable if it is true.
   std::function<bool()> interrupted;
 };
 
@@ -28,7 +28,7 @@ using TopicHandle = std::unique_ptr<rd_kafka_topic_s, void (*)(rd_kafka_topic_s*
 // Whether trying again cannot help with this librdkafka error, until someone changes a setting.
 bool is_refusal(int code);
 
-// One librdkafka producer or consumer, and the patience with its brokers. For one thread.
+// One librdkafka producer or consumer, which gives up on brokers that stay silent. Only one thread may use it.
 class Client {
  public:
   enum class Kind { Producer, Consumer };
@@ -43,7 +43,7 @@ class Client {
   rd_kafka_s* handle() const { return handle_; }
   TopicHandle open_topic(const std::string& name);
 
-  // A wait begins, or the brokers have answered.
+  // Call this when a wait begins, and whenever the brokers have answered.
   void renew_patience();
   // Serves reports. Throws if the brokers have been silent for too long, or the sink is to stop.
   void keep_waiting(std::string_view doing, std::chrono::milliseconds pause = {});

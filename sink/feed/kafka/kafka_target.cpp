@@ -10,7 +10,7 @@
 namespace fanlog {
 namespace {
 
-// Written once and first, so a topic that deletes old messages loses it first.
+// This record is written once and first, so a topic that deletes old messages loses it first.
 const std::string kSettingsRecord = "kafka/settings";
 const std::string kInstanceRecord = "kafka/instance";
 
@@ -29,7 +29,7 @@ kafka::Producer bystander(const TargetOptions& options, const FeedSettings& sett
   return {cluster, ""};
 }
 
-// Those that the topics' messages depend on.
+// Lists the settings that the topics' messages depend on.
 std::string describe_settings(const FeedSettings& settings) {
   const std::string load_topic =
       settings.load_topic.empty() ? "" : fmt::format(R"(, load_topic = "{}")", settings.load_topic);
@@ -54,9 +54,8 @@ class KafkaOutlet final : public envelope::Outlet {
     const envelope::Records records = record_topic_.peek();
     const auto found = records.find(kInstanceRecord);
     if (found == records.end() || found->second == instance) return;
-    throw Error(
-        "another instance of {} has taken over, and this one is fenced. Stop it, or start it again to take over",
-        sink_);
+    throw Error(Remedy("Stop it, or start it again to take over"),
+                "another instance of {} has taken over, and this one is fenced", sink_);
   }
 
   void take_over(const std::string& instance) {

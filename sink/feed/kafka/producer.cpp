@@ -12,7 +12,7 @@ namespace fanlog::kafka {
 namespace {
 
 constexpr size_t kMostBytesUnderWay = size_t{8} << 20U;
-// About what librdkafka keeps beside a message's bytes.
+// This is about what librdkafka keeps beside a message's bytes.
 constexpr size_t kBytesAMessage = 200;
 constexpr int kSliceMilliseconds = 100;
 
@@ -32,7 +32,7 @@ Properties producer_defaults(const Cluster& cluster, const std::string& transact
   }
   if (transactional_id.empty()) return defaults;
   defaults["transactional.id"] = transactional_id;
-  // The most that brokers allow by default. A source transaction must be sent within it.
+  // This is the most that brokers allow by default. A source transaction must be sent within it.
   defaults["transaction.timeout.ms"] = "900000";
   return defaults;
 }

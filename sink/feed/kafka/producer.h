@@ -12,12 +12,12 @@ struct rd_kafka_error_s;
 namespace fanlog::kafka {
 
 struct Record {
-  // Nothing is null.
+  // An empty optional is sent as null.
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
-  // Nothing: where the key's hash says.
+  // If this is empty, the key's hash chooses the partition.
   std::optional<int> partition;
-  // One header at most.
+  // A record has one header at most.
   const char* header = nullptr;
   std::string_view header_value;
 };

@@ -32,7 +32,7 @@ class PartitionReader {
   PartitionReader(const PartitionReader&) = delete;
   PartitionReader& operator=(const PartitionReader&) = delete;
 
-  // Returns whether no open transaction hid any.
+  // Returns false if an open transaction hid some of the records.
   bool read_into(envelope::Records& records) {
     for (client_.renew_patience();; client_.keep_waiting(doing_)) {
       const std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)> message(

@@ -16,12 +16,12 @@ class RecordTopic {
   // Makes the topic if need be.
   RecordTopic(Cluster cluster, Producer& producer, const std::string& name);
 
-  // What was committed before the oldest open transaction.
+  // Returns what was committed before the oldest open transaction.
   envelope::Records peek() { return read(false); }
-  // All that was committed. Call it once others are fenced, and before any `write`.
+  // Returns all that was committed. Call it once others are fenced, and before any `write`.
   envelope::Records recover();
 
-  // In the producer's transaction. Without one, only after all messages so far are delivered.
+  // Writes in the producer's transaction. Without one, it writes only after all messages so far are delivered.
   void write(const envelope::RecordChanges& changes);
 
  private:
@@ -30,7 +30,7 @@ class RecordTopic {
   Cluster cluster_;
   Producer& producer_;
   Topic topic_;
-  // Those that a crash left half written.
+  // The changes that a crash left half written.
   envelope::RecordChanges unfinished_;
 };
 

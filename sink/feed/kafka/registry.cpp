@@ -23,7 +23,7 @@ int ask_interrupted(void* interrupted, curl_off_t, curl_off_t, curl_off_t, curl_
   return (*static_cast<std::function<bool()>*>(interrupted))() ? 1 : 0;
 }
 
-// Null unless `reply` is an object that has it.
+// Returns null unless `reply` is an object with that member.
 nlohmann::json member_of(const std::string& reply, const char* name) {
   nlohmann::json document = nlohmann::json::parse(reply, nullptr, false);
   return document.is_object() ? std::move(document[name]) : nlohmann::json();
@@ -63,7 +63,7 @@ std::string Registry::call(const std::string& path, const std::string& body, con
   const nlohmann::json message = member_of(reply, "message");
   std::string reason = fmt::format("HTTP status {}", status);
   if (message.is_string()) {
-    // Escaped to ASCII, so that the cut cannot split a character.
+    // The text is escaped to ASCII, so that the cut cannot split a character.
     reason += ", " + message.dump(-1, ' ', true).substr(0, kLongestShownReason);
   }
   if (status >= 500 || status == 408 || status == 429)
@@ -80,7 +80,8 @@ uint32_t Registry::register_schema(const std::string& subject, const std::string
   const nlohmann::json id =
       member_of(call("/subjects/" + subject + "/versions", body, "register a schema of " + subject), "id");
   if (!id.is_number_unsigned() || id.get<uint64_t>() > INT32_MAX) {
-    throw Error("the answer for {} has no schema id. Check that `schema_registry` is a registry's URL", subject);
+    throw Error(Remedy("Check that `schema_registry` is a registry's URL"), "the answer for {} has no schema id",
+                subject);
   }
   return id.get<uint32_t>();
 }

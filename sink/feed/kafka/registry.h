@@ -14,11 +14,11 @@ class Registry {
 
   // Throws unless the registry answers and admits this user.
   void probe();
-  // The schema's id. It becomes the subject's next version unless it is one already.
+  // Returns the schema's id. It becomes the subject's next version unless it is one already.
   uint32_t register_schema(const std::string& subject, const std::string& schema);
 
  private:
-  // A GET if there is no body.
+  // Sends a GET if there is no body.
   std::string call(const std::string& path, const std::string& body, const std::string& doing);
 
   std::string url_;

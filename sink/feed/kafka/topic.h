@@ -7,7 +7,7 @@
 
 namespace fanlog::kafka {
 
-// It must not outlive its client.
+// A handle to one topic, which must not outlive its client.
 class Topic {
  public:
   Topic(Client& client, std::string name);
@@ -15,9 +15,9 @@ class Topic {
   const std::string& name() const { return name_; }
   rd_kafka_topic_s* handle() const { return handle_.get(); }
 
-  // Asks the brokers. 0 if there is no such topic.
+  // Asks the brokers, and returns 0 if there is no such topic.
   int count_partitions();
-  // Makes it unless it is there. -1 partitions are as many as the brokers choose.
+  // Makes the topic unless it is there. With -1 partitions, the brokers choose the number.
   void ensure(int partitions = -1, const Properties& settings = {});
   void remove();
 
