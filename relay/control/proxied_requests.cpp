@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/runtime.h"
 
 namespace fanlog::link {
 namespace {
@@ -52,7 +53,7 @@ std::optional<ProxiedRequest> ProxiedRequests::run(const ProxiedRequest& proxied
   const bool has_ticket =
       std::erase_if(tickets_, [&](const Ticket& ticket) { return ticket.number == proxied.ticket; }) != 0;
 
-  ProxiedRequest result{.node = proxied.node, .id = proxied.id, .ticket = random_id(), .is_answer = true};
+  ProxiedRequest result{.node = proxied.node, .id = proxied.id, .ticket = runtime().random_id(), .is_answer = true};
   if (has_ticket) result.contents = encode({.body = open_and_answer(proxied, answer)});
   if (tickets_.size() == kMostRemembered) tickets_.pop_front();
   tickets_.push_back({result.ticket, clock_.now() + kTicketLife});

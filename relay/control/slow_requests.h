@@ -1,17 +1,17 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <map>
 #include <mutex>
 #include <stop_token>
 
 #include "relay/control/control.h"
 #include "support/error.h"
+#include "support/threads.h"
 
 namespace fanlog {
 
-// Requests that would block the links' thread. They run on others, one at a time.
+// Runs the requests that would block the link thread on other threads, one at a time.
 class SlowRequests {
  public:
   using Work = std::function<ControlReply(const std::stop_token&)>;
@@ -21,18 +21,23 @@ class SlowRequests {
   // Starts `work` if the id is new. The reply is pending until that has ended.
   ControlReply answer(uint64_t id, const Work& work) {
     constexpr size_t kMostRemembered = 64;
-    if (replies_.size() >= kMostRemembered) {
-      std::erase_if(replies_, [&](const auto& entry) { return entry.first != id && is_ready(entry.second); });
+    if (answers_.size() >= kMostRemembered) {
+      std::erase_if(answers_, [&](const auto& entry) { return entry.first != id && entry.second.is_ready(); });
     }
-    std::shared_future<ControlReply>& reply = replies_[id];
-    if (!reply.valid()) reply = std::async(std::launch::async, [this, work] { return run(work); });
-    return is_ready(reply) ? reply.get() : ControlReply{.pending = true};
+    Answer& answer = answers_[id];
+    if (!answer.reply && !answer.task.valid()) answer.task = Task<ControlReply>([this, work] { return run(work); });
+    if (answer.task.is_ready()) answer.reply = answer.task.get();
+    return answer.reply.value_or(ControlReply{.pending = true});
   }
 
  private:
-  static bool is_ready(const std::shared_future<ControlReply>& reply) {
-    return reply.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  }
+  struct Answer {
+    Task<ControlReply> task;
+    // Taken from the task, and kept for an operator who asks again.
+    std::optional<ControlReply> reply;
+
+    bool is_ready() const { return reply || task.is_ready(); }
+  };
 
   ControlReply run(const Work& work) {
     const std::lock_guard alone(mutex_);
@@ -45,8 +50,8 @@ class SlowRequests {
 
   std::stop_source stop_;
   std::mutex mutex_;
-  // Last, as it waits for the work.
-  std::map<uint64_t, std::shared_future<ControlReply>> replies_;
+  // This is the last member, as destroying it waits for work that uses the others.
+  std::map<uint64_t, Answer> answers_;
 };
 
 }  // namespace fanlog

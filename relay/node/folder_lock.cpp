@@ -1,5 +1,7 @@
 #include "relay/node/folder_lock.h"
 
+#include "support/runtime.h"
+
 namespace fanlog {
 namespace {
 
@@ -8,10 +10,10 @@ constexpr const char* kStandbyName = "standby";
 }  // namespace
 
 std::unique_ptr<File> try_lock_folder(const FileSystem::Path& folder) {
-  std::unique_ptr<File> lock = real_file_system().open(folder / "lock");
+  std::unique_ptr<File> lock = runtime().disk().open(folder / "lock");
   if (!lock) {
-    real_file_system().make_folder(folder);
-    lock = real_file_system().create(folder / "lock");
+    runtime().disk().make_folder(folder);
+    lock = runtime().disk().create(folder / "lock");
   }
   return lock->try_lock() ? std::move(lock) : nullptr;
 }
@@ -20,7 +22,7 @@ std::unique_ptr<File> await_folder(const FileSystem::Path& folder, const std::fu
   std::unique_ptr<File> sign;
   do {
     if (std::unique_ptr<File> lock = try_lock_folder(folder)) return lock;
-    if (!sign) sign = real_file_system().create(folder / kStandbyName);
+    if (!sign) sign = runtime().disk().create(folder / kStandbyName);
     // Another standby may hold it, or the running node while it looks.
     sign->try_lock();
   } while (rest());

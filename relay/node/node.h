@@ -7,17 +7,22 @@
 
 #include "relay/control/control.h"
 #include "relay/control/report.h"
+#include "relay/queue/queue_options.h"
 #include "relay/queue/stream_queue.h"
 #include "relay/transfer/recovery_progress.h"
 #include "topology/file.h"
 
 namespace fanlog {
 
-class File;
+namespace link {
+class Network;
+class Protocol;
+class TopologyStore;
+}  // namespace link
 
 struct ActiveTopology {
   Topology topology;
-  // Empty while the file governs.
+  // The signed form of `topology`. Empty while the node goes by its file.
   std::string document;
   // Whether this sink's pause in `topology` is not the document's, as it knows of a later order.
   bool has_own_pause = false;
@@ -26,30 +31,25 @@ struct ActiveTopology {
 // How far an origin's live lane is on as many nodes as its `copies` asks for.
 struct CopyCount {
   uint32_t wanted = 1;
-  // All frames before this one are. The queue's `activity` changes with it.
+  // All frames before this one have enough copies. The `activity` of the queue's signals changes with it.
   FrameNumber copied = 0;
   // The keepers that lack that frame.
   std::vector<std::string> behind;
 };
 
-// What every node is: its queues, its links to parents and children, and the topology that governs them. Capture or
-// apply runs beside it on other threads, and may call anything but `run`.
+// What every node is: its queues with their threads, its side of the link protocol, and the topology in force. It has
+// no socket: a NodeHost or the simulator drives `links`. Capture or apply runs beside that on other threads, and may
+// call everything else.
 class Node {
  public:
-  // Locks the node's folder, recovers its queues and binds its address. An origin that has no stored topology signs
-  // its file's as version 1. Throws an Error with the remedy.
-  Node(const TopologyFile& file, const std::string& name);
-  // The same for a standby, which has the `lock` already. See relay/node/folder_lock.h.
-  Node(const TopologyFile& file, const std::string& name, std::unique_ptr<File> lock);
+  // Recovers the queues in `folder`, or throws an Error with the remedy. The references must outlive it. Of the
+  // options, the sizes and `wants_links` are used; that hook must have `advance` of the links called soon.
+  Node(link::TopologyStore& topology_store, link::Network& network, const std::filesystem::path& folder,
+       QueueOptions queue_options);
   ~Node();
 
-  // Serves links until SIGTERM, SIGINT or `stop`. Throws an Error if the disk fails.
-  void run();
-  void stop();
-  // Whether `run` has returned because a promotion gave this node another role. A new Node then plays that.
-  bool has_new_role() const;
-  // For that Node. Call it when nothing uses this one any more.
-  std::unique_ptr<File> pass_lock_on();
+  // Only one thread may use it.
+  link::Protocol& links() const;
 
   StreamQueue& queue(const std::string& stream);
   std::shared_ptr<const ActiveTopology> active_topology() const;
@@ -62,14 +62,15 @@ class Node {
   // This node's report and those of the nodes beneath it.
   std::vector<NodeReport> reports(const std::string& stream) const;
 
-  // An origin's: has its children keep `bytes`, which describe the stream before `frame`. They are sealed.
+  // Has an origin's children keep `bytes`, which describe the stream before `frame`. Only this node can decrypt them.
   void leave_checkpoint_copy(const std::string& stream, FrameNumber frame, std::string_view bytes);
-  // For an origin with an empty queue: fetches the live lane back. Call it until it is done, and `end_recovery` once
+  // Fetches the live lane of an origin with an empty queue back. Call it until it is done, and `end_recovery` once
   // the lane has forked. `needed` is the source position up to which the source has forgotten its log.
   RecoveryProgress recover(const std::string& stream, const SourcePosition& needed);
   void end_recovery(const std::string& stream);
 
-  // Answers the requests that only an origin can. Set it before `run`; it is called on that thread and must not block.
+  // Answers the operator's requests that need the role. Set it before the links run. It is called on their thread, and
+  // must not block.
   void on_request(std::function<ControlReply(const ControlRequest&)> handler);
 
  private:

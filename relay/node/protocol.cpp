@@ -241,7 +241,7 @@ void Protocol::tick_streams() {
   for (auto& [name, stream] : streams_) {
     QueueQuota::Others others;
     for (auto& [other_name, other] : streams_) {
-      if (other_name != name) others = {others.count + 1, others.bytes + other->queue().disk_bytes()};
+      if (other_name != name) others = {others.count + 1, others.bytes + other->queue().lanes().usage().all};
     }
     stream->tick(others);
   }
@@ -292,7 +292,7 @@ ControlReply Protocol::describe_holdings(const ControlRequest& request) {
 void Protocol::shut_down() {
   for (auto& [name, stream] : streams_) {
     stream->store_notes();
-    stream->queue().wake();
+    stream->queue().signals().wake();
   }
 }
 

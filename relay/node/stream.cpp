@@ -52,7 +52,7 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
           [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
       board_(clock),
       unbroken_at_(clock.now()),
-      stored_times_(queue.load_note(kTimesNote)) {
+      stored_times_(queue.notes().load(kTimesNote)) {
   board_.recall(stored_times_, name_);
 }
 
@@ -66,16 +66,16 @@ void Stream::on_topology_changed() {
   std::set<std::string> beneath;
   for (const auto& [name, child] : peers_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
   board_.keep_only(beneath);
-  queue_.set_archive(peers_.policy.archive.empty() ? "" : topology_store_.archive_folder() / name_);
+  queue_.trimmer().set_archive(peers_.policy.archive.empty() ? "" : topology_store_.archive_folder() / name_);
   cursors_.on_peers_changed();
   fetcher_.on_peers_changed();
   sender_.on_peers_changed();
   copies_.on_peers_changed();
-  const std::string fenced = queue_.load_note(kFenceNote);
+  const std::string fenced = queue_.notes().load(kFenceNote);
   if (const Epoch epoch(fenced.empty() ? 0 : ByteReader(fenced).varint()); is_overtaken_by(epoch)) fence(epoch);
   report_at_ = {};
   refresh_report();
-  queue_.wake();
+  queue_.signals().wake();
 }
 
 void Stream::on_parent_message(const std::string& parent, const Body& body) {
@@ -120,7 +120,7 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
       changed = board_.take(child, passed) || changed;
     }
   }
-  if (changed && peers_.role == Role::Origin) queue_.wake();
+  if (changed && peers_.role == Role::Origin) queue_.signals().wake();
 }
 
 void Stream::on_parent_closed(const std::string& parent) { fetcher_.on_closed(parent); }
@@ -162,7 +162,7 @@ void Stream::tick(const QueueQuota::Others& others) {
 // An origin that is about to fork may still be behind a child.
 bool Stream::is_overtaken_by(Epoch epoch) const {
   if (peers_.role != Role::Origin || is_fenced()) return false;
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   if (!live || !is_same_stream(epoch, live->epoch) || epoch <= live->epoch) return false;
   return !origin_recovery_.is_active() &&
          live->epoch >= topology_store_.topology().node(topology_store_.name()).promoted_at();
@@ -190,18 +190,24 @@ void Stream::fence(Epoch epoch) {
   fenced_by_ = epoch;
   std::string note;
   put_varint(note, epoch);
-  queue_.store_note(kFenceNote, note);
+  queue_.notes().store(kFenceNote, note);
   for (const auto& entry : peers_.children) sender_.on_closed(entry.first);
-  queue_.set_gap(fmt::format("this instance of {} is fenced: it wrote epoch {:x}, and another has gone on with epoch "
-                             "{:x}. Stop it. Delete its {} before it runs again",
-                             topology_store_.name(), queue_.summary(kLiveLane).value().epoch, epoch,
-                             queue_.folder().parent_path().native()),
-                 queue_.intake().generation);
+  queue_.signals().set_fence(
+      {fmt::format("this instance of {} is fenced: it wrote epoch {:x}, and another has gone on with epoch {:x}. Stop "
+                   "it. Delete its {} before it runs again",
+                   topology_store_.name(), queue_.lanes().summary(kLiveLane).value().epoch, epoch,
+                   queue_.lanes().folder().parent_path().native())});
 }
 
-// A sink's apply decides for itself.
+// Why the live lane cannot go on. Empty if it can.
+std::string Stream::gap_or_fence() const {
+  const std::optional<Fence> fence = queue_.signals().fence();
+  return fence ? fence->message : queue_.signals().gap();
+}
+
+// Only a relay starts over here, as a sink's apply decides that for itself.
 void Stream::watch_for_gap() {
-  const std::string gap = queue_.gap();
+  const std::string gap = gap_or_fence();
   if (gap != std::exchange(logged_gap_, gap) && !gap.empty()) log::error("{}", gap);
   if (gap.empty()) unbroken_at_ = clock_.now();
   if (peers_.role != Role::Relay || clock_.now() < unbroken_at_ + kPatienceWithGap || !retention_.is_drained()) return;
@@ -214,7 +220,7 @@ void Stream::watch_for_gap() {
 void Stream::store_times_heard() {
   store_times_at_ = clock_.now() + 5 * kHeartbeat;
   const std::string times = board_.times_heard();
-  if (times != std::exchange(stored_times_, times)) queue_.store_note(kTimesNote, times);
+  if (times != std::exchange(stored_times_, times)) queue_.notes().store(kTimesNote, times);
 }
 
 void Stream::store_notes() {
@@ -223,7 +229,7 @@ void Stream::store_notes() {
 }
 
 std::string Stream::link_error(const Fetcher::Status& status) const {
-  if (std::string gap = queue_.gap(); !gap.empty()) {
+  if (std::string gap = gap_or_fence(); !gap.empty()) {
     if (peers_.role != Role::Relay) return gap;
     return gap + ". The relay starts over once its children have what it holds; the sinks beneath it then load again";
   }
@@ -238,14 +244,14 @@ std::string Stream::link_error(const Fetcher::Status& status) const {
 
 void Stream::refresh_report() {
   reported_ = fetcher_.status();
-  const LaneSummary live = queue_.summary(kLiveLane).value_or(LaneSummary{});
+  const LaneSummary live = queue_.lanes().summary(kLiveLane).value_or(LaneSummary{});
   NodeReport report{.name = topology_store_.name(),
                     .stream = name_,
                     .parent = reported_.parent,
                     .topology_version = peers_.version,
                     .received = live.next,
                     .received_epoch = live.epoch,
-                    .queue_bytes = queue_.disk_bytes(),
+                    .queue_bytes = queue_.lanes().usage().all,
                     .has_standby = topology_store_.has_standby(),
                     .received_commit_time = live.commit_time,
                     .queue_limit_bytes = retention_.limit()};
@@ -260,7 +266,7 @@ void Stream::refresh_report() {
   if (peers_.role == Role::Relay) {
     role.state = reported_.behind || reported_.parent.empty() ? NodeState::CatchingUp : NodeState::Streaming;
     if (!ever_connected_) role.state = NodeState::Starting;
-    if (!queue_.gap().empty()) role.state = NodeState::Halted;
+    if (!queue_.signals().gap().empty()) role.state = NodeState::Halted;
     role.applied_topology = peers_.version;
     role.epoch = live.epoch;
     role.position = live.next;

@@ -51,6 +51,7 @@ class Stream {
  private:
   std::string link_error(const Fetcher::Status& status) const;
   void send_reports(bool all);
+  std::string gap_or_fence() const;
   void watch_for_gap();
   bool is_overtaken_by(Epoch epoch) const;
   void watch_for_successor(const std::string& child, const Body& body);

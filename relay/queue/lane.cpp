@@ -268,7 +268,7 @@ void Lane::check_tail() {
 }
 
 // A new last segment must reach the lane's end, as frames are appended to it.
-bool Lane::can_mend(const std::vector<Frame>& frames) const {
+bool Lane::can_fill_hole(const std::vector<Frame>& frames) const {
   const std::lock_guard lock(mutex_);
   const FrameNumber end = frames.back().header().number + 1;
   const auto later = segments_.upper_bound(frames.front().header().number);
@@ -277,7 +277,7 @@ bool Lane::can_mend(const std::vector<Frame>& frames) const {
          frames.back().header().total_bytes - frames.front().header().total_bytes >= limits_.segment_bytes;
 }
 
-void Lane::mend(const std::vector<Frame>& frames) {
+void Lane::fill_hole(const std::vector<Frame>& frames) {
   sync();
   const std::scoped_lock idle(sync_mutex_, trim_mutex_);
   const FrameNumber first = frames.front().header().number;

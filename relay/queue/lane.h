@@ -70,10 +70,10 @@ class Lane {
   // Has the next frame start a segment if the last one's file is gone.
   void check_tail();
 
-  // Whether these frames, which stand in for lost ones, are enough for `mend`.
-  bool can_mend(const std::vector<Frame>& frames) const;
+  // Whether these frames, which stand in for lost ones, are enough for `fill_hole`.
+  bool can_fill_hole(const std::vector<Frame>& frames) const;
   // Stores them as a segment. No frame may be appended meanwhile.
-  void mend(const std::vector<Frame>& frames);
+  void fill_hole(const std::vector<Frame>& frames);
 
   // What `trim` would free.
   uint64_t bytes_before(FrameNumber before) const;

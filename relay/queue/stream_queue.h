@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "relay/queue/stream_signals.h"
 #include "scheme/frames/frame.h"
 
 namespace fanlog {
@@ -16,13 +17,13 @@ struct LaneState {
   FrameNumber first = 0;
   FrameNumber next = 0;
   FrameNumber synced = 0;
-  // Its last frame is here.
+  // The lane's last frame is here.
   bool complete = false;
-  // Incomplete, and no parent has the rest.
+  // The lane is incomplete, and no parent has the rest.
   bool abandoned = false;
 };
 
-// Reads one lane in order. For one thread at a time.
+// Reads one lane in order. Only one thread may use it at a time.
 class LaneReader {
  public:
   virtual ~LaneReader() = default;
@@ -35,6 +36,9 @@ class StreamQueue {
  public:
   virtual ~StreamQueue() = default;
 
+  // What the links have to tell the role, and where the role waits for frames.
+  virtual StreamSignals& signals() const = 0;
+
   // The lanes that hold a frame, but for the live one, in ascending order.
   virtual std::vector<LaneId> side_lanes() const = 0;
   // Nothing if the lane has no frame. A lane's newest frame is deleted only with the lane.
@@ -42,11 +46,11 @@ class StreamQueue {
   virtual std::optional<Frame> newest(LaneId lane) const = 0;
   virtual std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) = 0;
 
-  // For an origin: adds the next frame of the lane that the header names, and has it synced in the background.
-  // Children get it only then.
+  // An origin calls this. It adds the next frame of the lane that the header names, and has it synced in the
+  // background. Children get it only then.
   virtual void append(const Frame& frame) = 0;
   // Whether the lane should take another frame now. `append` never refuses for lack of room, so an origin waits for
-  // this between frames. `activity` changes when it turns true.
+  // this between frames. The signals' `activity` changes when it turns true.
   virtual bool has_room(LaneId lane) const = 0;
   // Returns when all frames appended to the lane so far are synced.
   virtual void sync(LaneId lane) = 0;
@@ -60,22 +64,18 @@ class StreamQueue {
   // will do. Parents of another `epoch`, unless that is 0, make a gap. Ignored if the lane has frames.
   virtual void start_at(std::optional<FrameNumber> frame, Epoch epoch) = 0;
   void start_at(std::optional<FrameNumber> frame) { start_at(frame, 0); }
-  // For a sink whose reader has thrown FrameLost: deletes the live lane and takes it again from `from` on, in the same
-  // epoch. There is a `gap` if no parent has that frame.
+  // A sink calls this when its reader has thrown FrameLost. It deletes the live lane and takes it again from `from` on,
+  // in the same epoch. The signals have a `gap` if no parent has that frame.
   virtual void fetch_again(FrameNumber from) = 0;
-  // The oldest live frame that a parent offers. Nothing while none offers any.
-  virtual std::optional<FrameNumber> oldest_offered() const = 0;
-  // Why the live lane cannot go on: every parent has answered, and lacks its next frame or has another history.
-  // Empty if it can.
-  virtual std::string gap() const = 0;
   // Deletes all lanes, and takes frames again from wherever a parent can serve them.
   virtual void start_over() = 0;
 
-  // Counts each frame that arrives, each change of `gap`, of room or of a lane's fate, and each `wake`.
-  virtual uint64_t activity() const = 0;
-  // Returns when `activity` is no longer `seen`, or after `patience`.
-  virtual void await_activity(uint64_t seen, std::chrono::milliseconds patience) const = 0;
-  virtual void wake() = 0;
+  // Shorthands for `signals`.
+  std::optional<FrameNumber> oldest_offered() const { return signals().oldest_offered(); }
+  std::string gap() const { return signals().fence().value_or(Fence{signals().gap()}).message; }
+  uint64_t activity() const { return signals().activity(); }
+  void await_activity(uint64_t seen, std::chrono::milliseconds time) const { signals().await_activity(seen, time); }
+  void wake() { signals().wake(); }
 };
 
 }  // namespace fanlog

@@ -2,14 +2,14 @@
 
 namespace fanlog {
 
-Worker::Worker(Job job) : job_(std::move(job)), thread_([this] { serve(); }) {}
+Worker::Worker(Job job) : job_(std::move(job)), thread_([this](const std::stop_token&) { serve(); }) {}
 
 void Worker::request() {
   std::unique_lock lock(mutex_);
   requested_ = true;
   const bool asleep = idle_;
   lock.unlock();
-  if (asleep) changed_.notify_one();
+  if (asleep) changed_.notify_all();
 }
 
 void Worker::stop() {
@@ -17,8 +17,8 @@ void Worker::stop() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  changed_.notify_one();
-  if (thread_.joinable()) thread_.join();
+  changed_.notify_all();
+  thread_.join();
 }
 
 void Worker::serve() {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <functional>
 #include <mutex>
-#include <thread>
+
+#include "support/threads.h"
 
 namespace fanlog {
 
@@ -26,11 +26,11 @@ class Worker {
 
   const Job job_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   bool requested_ = false;
   bool idle_ = false;
   bool stopping_ = false;
-  std::thread thread_;
+  Thread thread_;
 };
 
 }  // namespace fanlog

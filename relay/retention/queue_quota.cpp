@@ -26,14 +26,14 @@ uint64_t minus(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 void QueueQuota::measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others) {
   if (max_queue != max_queue_) sampled_at_.reset();
   max_queue_ = max_queue;
-  used_ = queue.usage();
+  used_ = queue.lanes().usage();
   by_setting_ = by_disk_ = ceiling_ = UINT64_MAX;
   if (max_queue != 0) {
     // A stream may always have its even share, so that one that is stuck does not stop the others.
     const uint64_t allowed = std::max(max_queue / (others.count + 1), minus(max_queue, others.bytes));
     by_setting_ = allowed - std::min(allowed / 4, kMostHeadroom);
   }
-  if (const std::optional<DiskSpace> space = queue.disk_space()) {
+  if (const std::optional<DiskSpace> space = queue.lanes().disk_space()) {
     space_ = *space;
     const uint64_t reserve = disk_reserve(space_);
     by_disk_ = minus(used_.all + space_.free, reserve);

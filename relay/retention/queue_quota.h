@@ -20,8 +20,8 @@ class QueueQuota {
 
   void measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others);
 
-  const DiskQueue::Usage& used() const { return used_; }
-  // See DiskQueue::Room.
+  const QueueUsage& used() const { return used_; }
+  // See QueueRoom::Limits.
   uint64_t limit() const { return std::min(by_setting_, by_disk_); }
   uint64_t ceiling() const { return ceiling_; }
   bool is_full() const { return used_.all >= limit(); }
@@ -36,7 +36,7 @@ class QueueQuota {
  private:
   void measure_growth(Instant now);
 
-  DiskQueue::Usage used_;
+  QueueUsage used_;
   uint64_t max_queue_ = 0;
   DiskSpace space_;
   uint64_t by_setting_ = UINT64_MAX;

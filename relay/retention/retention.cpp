@@ -32,8 +32,8 @@ void Retention::tick(const QueueQuota::Others& others, bool role_needs_more) {
   const Instant now = clock_.now();
   cursors_.tick();
   quota_.measure(now, queue_, peers_.policy.max_bytes, others);
-  queue_.fit_segments_to(quota_.limit());
-  queue_.set_room({quota_.limit(), quota_.ceiling(), peers_.role != Role::Relay, role_needs_more});
+  queue_.lanes().fit_segments_to(quota_.limit());
+  queue_.room().set_limits({quota_.limit(), quota_.ceiling(), peers_.role != Role::Relay, role_needs_more});
   if (quota_.is_full()) {
     if (now > spell_until_) spell_from_ = now;
     spell_until_ = now + kLongestBreakInSpell;
@@ -46,16 +46,16 @@ void Retention::tick(const QueueQuota::Others& others, bool role_needs_more) {
   describe();
   if (now < tidy_at_) return;
   tidy_at_ = now + kTidyInterval;
-  queue_.ask_for_tidy();
+  queue_.trimmer().ask_for_sweep();
 }
 
 FrameNumber Retention::role_need(LaneId lane, const LaneSummary& held) const {
   const bool reads = lane == kLiveLane ? peers_.role != Role::Relay : intersects(*held.addressees, peers_.own);
-  return reads ? queue_.released(lane) : kNothingNeeded;
+  return reads ? queue_.lanes().released(lane) : kNothingNeeded;
 }
 
 bool Retention::trim_live() {
-  const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
+  const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
   if (!live) return false;
   const QueuePolicy& policy = peers_.policy;
   // Children can be served from an archive, so they keep nothing out of it.
@@ -75,12 +75,12 @@ bool Retention::trim_live() {
   const FrameNumber spared =
       gives_way && peers_.is_keeper ? live->frame_after_bytes(quota_.used().all - comfortable) : FrameNumber();
   if (!archiving) needed = std::min(needed, std::max(copies_from_, spared));
-  queue_.trim(kLiveLane, needed, gives_way && !archiving);
+  queue_.trimmer().trim(kLiveLane, needed, gives_way && !archiving);
   return live->bytes_before(needed) != 0;
 }
 
 void Retention::trim_side(LaneId lane) {
-  const std::optional<LaneSummary> held = queue_.summary(lane);
+  const std::optional<LaneSummary> held = queue_.lanes().summary(lane);
   if (!held) return;
   FrameNumber needed = role_need(lane, *held);
   bool children_done = true;
@@ -90,9 +90,9 @@ void Retention::trim_side(LaneId lane) {
     children_done = children_done && !need;
   }
   if ((held->complete || held->abandoned) && children_done && needed >= held->next) {
-    queue_.finish(lane);
+    queue_.lanes().finish(lane);
   } else {
-    queue_.trim(lane, needed);
+    queue_.trimmer().trim(lane, needed);
   }
 }
 
@@ -104,7 +104,7 @@ std::vector<Retention::Burden> Retention::weigh_children() const {
   std::vector<LaneId> ids = queue_.side_lanes();
   ids.push_back(kLiveLane);
   for (const LaneId id : ids) {
-    const std::shared_ptr<Lane> lane = queue_.find(id);
+    const std::shared_ptr<Lane> lane = queue_.lanes().find(id);
     const std::optional<LaneSummary> held = lane ? lane->summary() : std::nullopt;
     if (!held || (id == kLiveLane && archives(*lane))) continue;
     const FrameNumber released = role_need(id, *held);
@@ -155,7 +155,7 @@ void Retention::evict() {
 }
 
 FrameNumber Retention::start_for_empty_child() const {
-  const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
+  const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
   if (!live) return 0;
   const FrameNumber first_here = live->frame_after_bytes(0);
   FrameNumber slowest = kNothingNeeded;
@@ -182,7 +182,7 @@ std::string Retention::name_the_cause() const {
         "It waits for {0}, which is furthest behind. Bring {0} back, remove it from the topology, or {1}",
         burdens.front().child, quota_.remedy());
   }
-  const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
+  const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
   if (live && peers_.policy.linear && live->bytes_before(role_need(kLiveLane, {})) != 0) {
     return fmt::format("It waits for `keep` to pass. Shorten that, or {}", quota_.remedy());
   }
@@ -216,7 +216,7 @@ void Retention::describe() {
     if (!cursor.evicted || cursor.moved_on) continue;
     warnings_.push_back(fmt::format("evicted {} from the full queue; it loads again when it returns", name));
   }
-  const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
+  const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
   if (const std::string trouble = live ? live->archive_trouble() : ""; !trouble.empty()) {
     warnings_.push_back(fmt::format("the archive fails: {}. Mend it, or change `archive`", trouble));
   }

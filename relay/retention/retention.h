@@ -16,7 +16,7 @@ class Retention {
   // `peers` must outlive it.
   Retention(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Clock& clock);
 
-  // Call it a few times a second, and before the first frame is taken. See DiskQueue::Room for `role_needs_more`.
+  // Call it a few times a second, and before the first frame is taken. See QueueRoom::Limits for `role_needs_more`.
   void tick(const QueueQuota::Others& others, bool role_needs_more);
 
   // Keeps the live frames from this one on as copies. See Quorum.

@@ -17,12 +17,12 @@ bool Backfill::ask_for(FrameNumber frame) {
 }
 
 void Backfill::take(const Frame& frame, uint64_t generation) {
-  const std::shared_ptr<Lane> live = queue_.find(kLiveLane);
+  const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
   if (!live) return reset();
   frames_.push_back(frame);
   next_ = frame.header().number + 1;
-  if (!live->can_mend(frames_)) return;
-  queue_.mend(frames_, generation);
+  if (!live->can_fill_hole(frames_)) return;
+  queue_.fill_hole(frames_, generation);
   log::info("fetched frames {} to {} again", frames_.front().header().number, frame.header().number);
   reset();
 }

@@ -24,7 +24,7 @@ bool Cursor::is_done(LaneId lane) const {
 }
 
 Cursors::Cursors(DiskQueue& queue, const Peers& peers, const Clock& clock)
-    : queue_(queue), peers_(peers), clock_(clock), stored_(queue.load_note(kNote)) {
+    : queue_(queue), peers_(peers), clock_(clock), stored_(queue.notes().load(kNote)) {
   ByteReader reader(stored_);
   if (!reader.done()) epoch_ = Epoch(reader.varint());
   while (!reader.done()) {
@@ -48,7 +48,7 @@ void Cursors::on_peers_changed() {
 }
 
 void Cursors::follow_epoch() {
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   if (!live || live->epoch == epoch_) return;
   const Epoch before = std::exchange(epoch_, live->epoch);
   if (before == 0) return;
@@ -64,7 +64,7 @@ void Cursors::on_progress(const std::string& child, const Progress& progress) {
     cursor.moved_on = true;
     store();
   }
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   if (live && progress.epoch != 0 && !is_same_stream(progress.epoch, live->epoch)) return;
   for (const LaneAck& ack : progress.lanes) {
     if (ack.id == kLiveLane) {
@@ -74,7 +74,7 @@ void Cursors::on_progress(const std::string& child, const Progress& progress) {
       if (std::exchange(cursor.live, synced) == synced) continue;
       cursor.live_at = clock_.now();
       if (live && ack.synced >= live->first) welcome_back(child, cursor);
-    } else if (queue_.summary(ack.id) && std::exchange(cursor.side[ack.id], ack).synced != ack.synced) {
+    } else if (queue_.lanes().summary(ack.id) && std::exchange(cursor.side[ack.id], ack).synced != ack.synced) {
       cursor.side_at = clock_.now();
     }
   }
@@ -117,7 +117,7 @@ void Cursors::tick() {
   const FrameNumber head = queue_.state(kLiveLane).value_or(LaneState{}).next;
   std::map<LaneId, LaneSummary> side;
   for (const LaneId lane : queue_.side_lanes()) {
-    if (std::optional<LaneSummary> held = queue_.summary(lane)) side[lane] = std::move(*held);
+    if (std::optional<LaneSummary> held = queue_.lanes().summary(lane)) side[lane] = std::move(*held);
   }
   for (auto& entry : cursors_) {
     Cursor& cursor = entry.second;
@@ -144,7 +144,7 @@ void Cursors::store() {
   }
   if (bytes == stored_) return;
   stored_ = bytes;
-  queue_.store_note(kNote, std::move(bytes));
+  queue_.notes().store(kNote, std::move(bytes));
 }
 
 }  // namespace fanlog::link

@@ -84,7 +84,7 @@ void Fetcher::on_offer(ParentState& parent_state, const Offer& offer) {
 
 // Former parents do not count: they may be beneath this node by now, and only repeat what it offers.
 void Fetcher::note_reach() {
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   std::optional<FrameNumber> reach;
   for (const ParentState& parent_state : parent_states_) {
     const OfferedLane* lane =
@@ -122,7 +122,7 @@ void Fetcher::on_chunk(ParentState& parent_state, const Chunk& chunk) {
 
 // The lane checks the chain of what is appended to it, but not of what fills a hole.
 bool Fetcher::is_of_this_history(const FrameHeader& header, bool mends) const {
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   const Epoch epoch = live ? live->epoch : intake_.epoch;
   return epoch == 0 || (is_same_stream(epoch, header.epoch) && (!mends || header.epoch <= epoch));
 }
@@ -150,13 +150,13 @@ void Fetcher::take_frame(ParentState& parent_state, Fetch& fetch) {
   }
 
   const FrameHeader& header = frame->header();
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   if (lane == kLiveLane && latest_fork().beats(header.epoch, header.number + 1)) {
     return set_back(parent_state, lane, {FetchFailure::Kind::Invalid, header.number});
   }
   if (!is_of_this_history(header, fetch.mends))
     return set_back(parent_state, lane, {FetchFailure::Kind::OtherHistory, header.number});
-  if (queue_.disk_bytes() >= queue_.room().ceiling) return pause(fetch);
+  if (queue_.room().is_at_ceiling()) return pause(fetch);
   if (fetch.mends) {
     fetch.pull.from = header.number + 1;
     backfill_.take(*frame, intake_.generation);
@@ -196,7 +196,7 @@ void Fetcher::cancel(LaneId lane) {
 }
 
 void Fetcher::follow_intake() {
-  const DiskQueue::Intake intake = queue_.intake();
+  const Intake intake = queue_.signals().intake();
   if (intake.generation == intake_.generation) return;
   intake_ = intake;
   while (!fetches_.empty()) cancel(fetches_.begin()->first);
@@ -266,7 +266,7 @@ void Fetcher::grant_credit(uint64_t least) {
 
 Progress Fetcher::progress_for(const ParentState& parent_state) const {
   Progress progress{.moved_on = parent_state.former && caught_up_};
-  if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) {
+  if (const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane)) {
     progress.epoch = live->epoch;
     progress.lanes.push_back({kLiveLane, live->synced, false});
   } else if (intake_.start && peers_.children.empty()) {
@@ -275,8 +275,8 @@ Progress Fetcher::progress_for(const ParentState& parent_state) const {
   }
   for (const OfferedLane& offered : parent_state.offer->lanes) {
     if (offered.id == kLiveLane) continue;
-    LaneAck ack{offered.id, 0, queue_.is_finished(offered.id)};
-    if (const std::optional<LaneSummary> held = queue_.summary(offered.id)) {
+    LaneAck ack{offered.id, 0, queue_.lanes().is_finished(offered.id)};
+    if (const std::optional<LaneSummary> held = queue_.lanes().summary(offered.id)) {
       ack = {offered.id, held->synced, held->abandoned || (held->complete && held->synced == held->next)};
     }
     progress.lanes.push_back(ack);
@@ -294,7 +294,7 @@ std::vector<std::string> Fetcher::connected() const {
 }
 
 Fetcher::Status Fetcher::status() const {
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   Status status{.positioned = live || intake_.start || wants_oldest_, .fault = fault_};
   const auto fetch = fetches_.find(kLiveLane);
   if (fetch == fetches_.end()) return status;

@@ -109,7 +109,7 @@ class Fetcher {
   std::map<LaneId, Fetch> cut_off_;
   uint64_t pulls_ = 0;
   bool plan_due_ = true;
-  DiskQueue::Intake intake_;
+  Intake intake_;
   // It has asked an empty parent for all that is to come, and must not skip any of that later.
   bool wants_oldest_ = false;
   // It needs no former parent's live frames any more.

@@ -28,7 +28,9 @@ std::optional<FrameNumber> oldest_offered(const std::vector<ParentState>& parent
 
 }  // namespace
 
-bool Fetcher::may_start() const { return peers_.role == Role::Relay || intake_.told || queue_.summary(kLiveLane); }
+bool Fetcher::may_start() const {
+  return peers_.role == Role::Relay || intake_.told || queue_.lanes().summary(kLiveLane);
+}
 
 bool Fetcher::awaits_a_parent() const {
   return std::any_of(parent_states_.begin(), parent_states_.end(), [this](const ParentState& parent_state) {
@@ -37,7 +39,7 @@ bool Fetcher::awaits_a_parent() const {
 }
 
 Fork Fetcher::latest_fork() const {
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   Fork latest = live ? Fork{live->epoch, live->epoch_first} : Fork{intake_.epoch, kNoFrame};
   for (const ParentState& parent_state : parent_states_) {
     if (!parent_state.offer || parent_state.offer->epoch < latest.epoch) continue;
@@ -50,8 +52,8 @@ Fork Fetcher::latest_fork() const {
 
 Need Fetcher::need_of(LaneId lane) const {
   Need need{.lane = lane, .epoch = intake_.epoch, .takes_partial = !awaits_a_parent(), .fork = latest_fork()};
-  if (const std::optional<LaneSummary> live = queue_.summary(kLiveLane)) need.epoch = live->epoch;
-  const std::optional<LaneSummary> held = queue_.summary(lane);
+  if (const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane)) need.epoch = live->epoch;
+  const std::optional<LaneSummary> held = queue_.lanes().summary(lane);
   if (held) need.next = held->next;
   if (lane != kLiveLane) return need;
 
@@ -69,8 +71,8 @@ Need Fetcher::need_of(LaneId lane) const {
 }
 
 bool Fetcher::wants_side_lane(LaneId lane) const {
-  const std::optional<LaneSummary> held = queue_.summary(lane);
-  return held ? !held->complete && !held->abandoned : !queue_.is_finished(lane);
+  const std::optional<LaneSummary> held = queue_.lanes().summary(lane);
+  return held ? !held->complete && !held->abandoned : !queue_.lanes().is_finished(lane);
 }
 
 void Fetcher::plan() {
@@ -91,7 +93,7 @@ void Fetcher::plan() {
 
 // A parent serves one pull of a lane, so new frames wait while lost ones are fetched. Says whether they are.
 bool Fetcher::plan_mending() {
-  if (!backfill_.busy() || queue_.disk_bytes() >= queue_.room().ceiling) return false;
+  if (!backfill_.busy() || queue_.room().is_at_ceiling()) return false;
   const Need need{.next = backfill_.next(), .epoch = need_of(kLiveLane).epoch};
   bool has_hope = false;
   for (ParentState& parent_state : parent_states_) {
@@ -111,12 +113,12 @@ void Fetcher::plan_live_lane() {
   const Need need = need_of(kLiveLane);
   const Choice choice = choose(parent_states_, need);
   follow(choice, kLiveLane);
-  queue_.set_oldest_offered(oldest_offered(parent_states_, need.epoch));
-  queue_.set_gap(choice.parent_state == nullptr ? describe_gap(need) : "", intake_.generation);
+  queue_.signals().set_oldest_offered(oldest_offered(parent_states_, need.epoch));
+  queue_.signals().set_gap(choice.parent_state == nullptr ? describe_gap(need) : "", intake_.generation);
   if (choice.parent_state == nullptr) return;
   if (!choice.from) wants_oldest_ = true;
 
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   const bool past_the_move = live && need.settled_from && live->synced >= *need.settled_from;
   if (past_the_move && choice.fitness == Fitness::Good && !choice.parent_state->former) caught_up_ = true;
 }
@@ -148,10 +150,10 @@ void Fetcher::plan_side_lane(LaneId lane) {
     if (parent_state.offer && assess(parent_state, need).fitness != Fitness::Unable) return;
   }
   log::warning("no parent has frame {} of lane {}; giving the lane up", need.next, lane);
-  if (queue_.summary(lane)) {
-    queue_.abandon(lane);
+  if (queue_.lanes().summary(lane)) {
+    queue_.lanes().abandon(lane);
   } else {
-    queue_.finish(lane);
+    queue_.lanes().finish(lane);
   }
 }
 
@@ -170,7 +172,8 @@ void Fetcher::follow(const Choice& choice, LaneId lane) {
 void Fetcher::pull(const ParentState& parent_state, Pull pull, bool mends) {
   cancel(pull.lane);
   // What is under way arrives also when the queue is full, so a small queue has small windows.
-  pull.window = std::clamp(queue_.room().limit / 8, kLeastWindow, pull.lane == kLiveLane ? kLiveWindow : kSideWindow);
+  pull.window =
+      std::clamp(queue_.room().limits().limit / 8, kLeastWindow, pull.lane == kLiveLane ? kLiveWindow : kSideWindow);
   Fetch fetch{.parent = parent_state.name, .mends = mends};
   if (mends || queue_.has_room(pull.lane)) {
     if (auto earlier = cut_off_.extract(pull.lane); earlier && earlier.mapped().pull.from == pull.from) {

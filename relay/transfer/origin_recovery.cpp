@@ -39,7 +39,7 @@ void read_some(DiskQueue& queue, FrameNumber from, const std::function<bool(cons
 }
 
 Recalled recall(DiskQueue& queue, const Recall& request) {
-  const std::optional<LaneSummary> live = queue.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue.lanes().summary(kLiveLane);
   const std::optional<Frame> newest = queue.newest(kLiveLane);
   if (!live || !newest) return {.from = request.from};
   Recalled answer{.from = request.from,
@@ -52,7 +52,7 @@ Recalled recall(DiskQueue& queue, const Recall& request) {
       answer.frames.emplace_back(frame.bytes());
       return true;
     });
-  } else if (const std::string note = queue.load_note(kCheckpointCopyNote); !note.empty()) {
+  } else if (const std::string note = queue.notes().load(kCheckpointCopyNote); !note.empty()) {
     ByteReader reader(note);
     answer.checkpoint_copy.frame = FrameNumber(reader.varint());
     answer.checkpoint_copy.bytes = reader.rest();
@@ -193,7 +193,7 @@ void OriginRecovery::take_frames(const Recalled& recalled) {
     for (const std::string& bytes : recalled.frames) {
       const Frame frame = Frame::parse(bytes);
       const bool fits = frame.header().lane == kLiveLane && frame.header().number == next_ && verify_(frame);
-      if (!fits || queue_.receive(frame, queue_.intake().generation) != DiskQueue::Receipt::Taken) {
+      if (!fits || queue_.receive(frame, queue_.signals().intake().generation) != DiskQueue::Receipt::Taken) {
         throw Error("its frame {} is not of this stream", next_);
       }
       ++next_;
@@ -218,7 +218,7 @@ void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Bo
   if (const auto* checkpoint_copy = std::get_if<CheckpointCopy>(&body)) {
     std::string note;
     put_varint(note, checkpoint_copy->frame);
-    queue.store_note(kCheckpointCopyNote, note.append(checkpoint_copy->bytes));
+    queue.notes().store(kCheckpointCopyNote, note.append(checkpoint_copy->bytes));
   }
 }
 

@@ -48,7 +48,7 @@ void Quorum::on_child_message(const std::string& child, const Body& body) {
 }
 
 std::vector<Copy> Quorum::rank() const {
-  const std::optional<LaneSummary> live = queue_.summary(kLiveLane);
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   if (!live) return {};
   std::vector<Copy> copies;
   if (peers_.is_keeper && live->synced > live->first) copies.push_back({node_, live->epoch, live->synced});
@@ -80,7 +80,7 @@ void Quorum::recount() {
   const bool moved = now.copied != count_.copied;
   count_ = std::move(now);
   lock.unlock();
-  if (moved) queue_.wake();
+  if (moved) queue_.signals().wake();
 }
 
 CopyCount Quorum::count() const {

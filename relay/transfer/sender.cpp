@@ -72,7 +72,7 @@ void Sender::on_message(const std::string& child_name, const Body& body) {
 }
 
 std::optional<Instant> Sender::advance(const Settled& settled) {
-  const uint64_t lanes_version = queue_.lanes_version();
+  const uint64_t lanes_version = queue_.lanes().version();
   const bool news = lanes_version != offered_lanes_version_ || settled != settled_;
   offered_lanes_version_ = lanes_version;
   settled_ = settled;
@@ -132,7 +132,7 @@ Sender::Outcome Sender::take_turn(const Turn& turn) {
   }
   const LaneId id = open_pull.pull.lane;
   const Peers::Child& child = peers_.children.at(*turn.name);
-  const std::optional<LaneSummary> lane = queue_.summary(id);
+  const std::optional<LaneSummary> lane = queue_.lanes().summary(id);
   if (id != kLiveLane && (!lane || !intersects(*lane->addressees, child.sinks))) {
     if (lane) refusals_.write(fmt::format("refused {} a lane that is for other sinks", *turn.name));
     return refuse(turn, Refusal::Reason::Missing);
@@ -229,14 +229,14 @@ void Sender::send_chunks(const Turn& turn) {
 
 void Sender::send_offer(const std::string& name, Child& child) {
   Offer offer{.settled = settled_};
-  if (const auto live = queue_.summary(kLiveLane); live && end_of(*live) > live->first) {
+  if (const auto live = queue_.lanes().summary(kLiveLane); live && end_of(*live) > live->first) {
     offer.epoch = live->epoch;
     offer.epoch_first = live->epoch_first;
     offer.commit_time = live->commit_time;
     offer.lanes.push_back({kLiveLane, first_of(*live), end_of(*live), false, retention_.start_for_empty_child()});
   }
   for (const LaneId id : queue_.side_lanes()) {
-    const std::optional<LaneSummary> lane = queue_.summary(id);
+    const std::optional<LaneSummary> lane = queue_.lanes().summary(id);
     if (!lane || end_of(*lane) == lane->first || cursors_.all().at(name).is_done(id)) continue;
     if (!intersects(*lane->addressees, peers_.children.at(name).sinks)) continue;
     offer.lanes.push_back({id, lane->first, end_of(*lane), lane->abandoned});

@@ -77,7 +77,12 @@ std::string without_quoted_text(std::string message) {
   if (sqlstate.starts_with("08") || sqlstate.starts_with("57P") || sqlstate == "53300") {
     throw Unavailable("{}", message);
   }
-  throw SqlError(sqlstate, message, one_line(PQresultErrorField(result, PG_DIAG_CONTEXT)));
+  const auto field = [&](int code) {
+    const char* text = PQresultErrorField(result, code);
+    return text == nullptr ? "" : text;
+  };
+  throw SqlError(sqlstate, message, one_line(field(PG_DIAG_CONTEXT)), field(PG_DIAG_SCHEMA_NAME),
+                 field(PG_DIAG_TABLE_NAME));
 }
 
 // libpq would try the hosts itself, but never gives up on a silent one when it is polled.

@@ -22,15 +22,25 @@ namespace fanlog::pg {
 // and to other nodes, and a value may be one that a rule keeps from them.
 class SqlError : public Error {
  public:
-  SqlError(std::string sqlstate, const std::string& message, std::string context = {})
-      : Error("{}", message), sqlstate_(std::move(sqlstate)), context_(std::move(context)) {}
+  SqlError(std::string sqlstate, const std::string& message, std::string context = {}, std::string schema = {},
+           std::string table = {})
+      : Error("{}", message),
+        sqlstate_(std::move(sqlstate)),
+        context_(std::move(context)),
+        schema_(std::move(schema)),
+        table_(std::move(table)) {}
   const std::string& sqlstate() const { return sqlstate_; }
   // What the server was doing. It may quote values, so it is not for people.
   const std::string& context() const { return context_; }
+  // The table that the server blames, and its schema. Both are empty if it names none.
+  const std::string& schema() const { return schema_; }
+  const std::string& table() const { return table_; }
 
  private:
   std::string sqlstate_;
   std::string context_;
+  std::string schema_;
+  std::string table_;
 };
 
 class Result {

@@ -73,7 +73,7 @@ void recover_queue(std::string_view bytes) {
   test::MemoryDisk disk;
   write_queue(ByteReader(bytes), disk);
   DiskQueue queue(disk, "/queue", {.segment_bytes = 500, .cache_bytes = 0, .zeros_ahead = 50});
-  queue.load_note("children");
+  queue.notes().load("children");
   const std::optional<LaneState> state = queue.state(kLiveLane);
   if (!state) return;
   queue.append(sample_frames()[state->next % sample_frames().size()]);

@@ -5,6 +5,7 @@
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/snapshot/copy_text.h"
 #include "origin/postgres/wal/streamed_transactions.h"
+#include "relay/node/node_host.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 #include "tests/harness/temp_dir.h"
@@ -52,7 +53,8 @@ struct IdleOrigin {
   }
 
   test::TempDir folder;
-  Node node{make_file(folder.path()), "hq"};
+  NodeHost host{make_file(folder.path()), "hq"};
+  Node& node = host.node();
 };
 
 // The input is a run of sized messages.

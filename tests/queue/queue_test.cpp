@@ -84,7 +84,7 @@ TEST_CASE("a power cut loses no synced frame and leaves a lane that goes on") {
         test.queue->append(test.live.next(1 + random() % 1500));
         before.push_back(test.live);
         if (random() % 6 == 0) test.queue->sync_live();
-        if (random() % 9 == 0) test.queue->trim(kLiveLane, FrameNumber(random() % test.live.count()));
+        if (random() % 9 == 0) test.queue->trimmer().trim(kLiveLane, FrameNumber(random() % test.live.count()));
         test.queue->tidy();
       }
       const LaneState promised = test.state();
@@ -162,8 +162,8 @@ TEST_CASE_METHOD(SmallQueue, "a start on a full disk works") {
   append(60);
   disk.capacity = 1;
   reopen();
-  queue->store_note("children", "abc");
-  queue->trim(kLiveLane, 50);
+  queue->notes().store("children", "abc");
+  queue->trimmer().trim(kLiveLane, 50);
   queue->tidy();
   CHECK_NOTHROW(queue->throw_if_failed());
   CHECK(state().first > 30);
@@ -173,14 +173,14 @@ TEST_CASE_METHOD(SmallQueue, "a full lane takes the rest of a transaction that i
   const Part part = GENERATE(Part::Whole, Part::Middle);
   live = FrameMaker(key, {.epoch = 7, .part = part});
   append(60);
-  queue->set_room({.limit = 5000, .has_role = true});
+  queue->room().set_limits({.limit = 5000, .has_role = true});
   CHECK(queue->has_room(kLiveLane) == (part == Part::Middle));
   CHECK(queue->has_room(9));
-  queue->set_room({.limit = 5000, .ceiling = 6000, .has_role = true});
+  queue->room().set_limits({.limit = 5000, .ceiling = 6000, .has_role = true});
   CHECK_FALSE(queue->has_room(kLiveLane));
-  const uint64_t activity = queue->activity();
-  queue->set_room({});
-  CHECK(queue->activity() != activity);
+  const uint64_t activity = queue->signals().activity();
+  queue->room().set_limits({});
+  CHECK(queue->signals().activity() != activity);
 }
 
 TEST_CASE_METHOD(SmallQueue, "open early transactions lift the limit only if they are what fills the lane") {
@@ -190,7 +190,7 @@ TEST_CASE_METHOD(SmallQueue, "open early transactions lift the limit only if the
   header.oldest_open = first_piece;
   header.open_early = {first_piece};
   queue->append(Frame::sign(header, {}, key));
-  queue->set_room({.limit = 5000, .has_role = true});
+  queue->room().set_limits({.limit = 5000, .has_role = true});
   CHECK(queue->has_room(kLiveLane) == (first_piece == 0));
 }
 
@@ -208,14 +208,14 @@ TEST_CASE_METHOD(SmallQueue, "a failed sync is final") {
 
 TEST_CASE_METHOD(SmallQueue, "trimming deletes whole segments, and never the newest frame") {
   append(100);
-  const uint64_t full = queue->disk_bytes();
-  queue->trim(kLiveLane, 50);
+  const uint64_t full = queue->lanes().usage().all;
+  queue->trimmer().trim(kLiveLane, 50);
   queue->tidy();
   CHECK(state().first > 30);
   CHECK(live.is_held_by(*queue, 50));
-  queue->trim(kLiveLane, 1000);
+  queue->trimmer().trim(kLiveLane, 1000);
   queue->tidy();
-  CHECK(queue->disk_bytes() < full / 4);
+  CHECK(queue->lanes().usage().all < full / 4);
   reopen();
   CHECK(live.is_held_by(*queue, 99));
 }
@@ -231,36 +231,36 @@ TEST_CASE_METHOD(SmallQueue, "side lanes end, and a finished one stays finished"
   reopen();
   CHECK(queue->side_lanes() == std::vector<LaneId>{9, 12});
   CHECK(queue->state(12)->complete);
-  queue->abandon(9);
+  queue->lanes().abandon(9);
   CHECK(queue->state(9)->abandoned);
 
-  queue->finish(12);
+  queue->lanes().finish(12);
   queue->tidy();
   reopen();
   CHECK(queue->side_lanes() == std::vector<LaneId>{9});
-  CHECK(queue->is_finished(12));
-  CHECK_FALSE(queue->is_finished(10));
+  CHECK(queue->lanes().is_finished(12));
+  CHECK_FALSE(queue->lanes().is_finished(10));
 }
 
 TEST_CASE_METHOD(SmallQueue, "starting over deletes all lanes and voids frames under way") {
   append(30);
   queue->append(FrameMaker::side_lane(key, 1, {"paris"}).next());
-  const uint64_t generation = queue->intake().generation;
-  queue->set_gap("lost", generation);
+  const uint64_t generation = queue->signals().intake().generation;
+  queue->signals().set_gap("lost", generation);
   queue->start_over();
-  CHECK(queue->gap().empty());
+  CHECK(queue->signals().gap().empty());
   CHECK(disk.list("/q").empty());
   CHECK(queue->receive(live.next(), generation) == DiskQueue::Receipt::Outdated);
-  CHECK(queue->receive(live.next(), queue->intake().generation) == DiskQueue::Receipt::Taken);
+  CHECK(queue->receive(live.next(), queue->signals().intake().generation) == DiskQueue::Receipt::Taken);
   CHECK(state().first == 31);
 }
 
 TEST_CASE_METHOD(SmallQueue, "damaged cursors count as none") {
-  queue->store_note("children", "abc");
+  queue->notes().store("children", "abc");
   queue->tidy();
-  CHECK(queue->load_note("children") == "abc");
+  CHECK(queue->notes().load("children") == "abc");
   disk.contents("/q/children").now.back() ^= 1;
-  CHECK(queue->load_note("children").empty());
+  CHECK(queue->notes().load("children").empty());
 }
 
 TEST_CASE("a reader on another thread follows a writer on a real disk") {
@@ -276,11 +276,11 @@ TEST_CASE("a reader on another thread follows a writer on a real disk") {
   });
   const auto reader = queue.read(kLiveLane, 0);
   for (FrameNumber expected = 0; expected < kFrames;) {
-    const uint64_t seen = queue.activity();
+    const uint64_t seen = queue.signals().activity();
     if (const std::optional<Frame> frame = reader->next()) {
       REQUIRE(frame->header().number == expected++);
     } else {
-      queue.await_activity(seen, std::chrono::hours(1));
+      queue.signals().await_activity(seen, std::chrono::hours(1));
     }
   }
 }

@@ -57,18 +57,18 @@ TEST_CASE_METHOD(Shops, "a full relay warns, evicts the dead child, remembers th
   CHECK_THAT(warnings("eu"), Contains(by_disk ? "its disk" : "max_queue is") && Contains("at this rate"));
   for (int i = 0; i < 10; ++i) {
     flow(1s);
-    REQUIRE(queue("eu").disk_bytes() < kMaxQueue);
+    REQUIRE(queue("eu").lanes().usage().all < kMaxQueue);
   }
   CHECK(has_all_frames("paris"));
   CHECK(queue("eu").side_lanes().empty());
   restart("eu");
   flow(2s);
   CHECK_THAT(warnings("eu"), Contains("evicted rome"));
-  CHECK(queue("eu").disk_bytes() < kMaxQueue / 4);
+  CHECK(queue("eu").lanes().usage().all < kMaxQueue / 4);
 
   start("rome");
   run_for(2s);
-  CHECK_THAT(queue("rome").gap(), Contains("eu starts at"));
+  CHECK_THAT(queue("rome").signals().gap(), Contains("eu starts at"));
   queue("rome").start_over();
   flow(2s);
   CHECK(lane("rome").next == live.count());
@@ -93,7 +93,7 @@ TEST_CASE_METHOD(Shops, "a relay that blocks names the child, and goes on when i
   flow(1s);
   stop("rome");
   flow(20s);
-  CHECK(queue("eu").disk_bytes() < kMaxQueue);
+  CHECK(queue("eu").lanes().usage().all < kMaxQueue);
   CHECK_THAT(report("eu", "hq").role.error, Contains("blocked") && Contains("waits for rome"));
   CHECK(report("eu", "hq").parent == "hq");
   start("rome");
@@ -115,9 +115,9 @@ TEST_CASE_METHOD(Shops, "a sink keeps what it has not applied, blocks, and is ev
     CHECK(has_all_frames("rome"));
     CHECK_THAT(warnings("rome"), Contains("goes over"));
   } else {
-    CHECK(queue("rome").disk_bytes() < kMaxQueue);
+    CHECK(queue("rome").lanes().usage().all < kMaxQueue);
     CHECK_THAT(warnings("eu"), Contains("evicted rome"));
-    CHECK_THAT(queue("rome").gap(), Contains("eu starts at"));
+    CHECK_THAT(queue("rome").signals().gap(), Contains("eu starts at"));
   }
 }
 
@@ -135,7 +135,7 @@ TEST_CASE_METHOD(Shops, "an evicted relay lets its children drain it, and starts
   run_for(7s);
   CHECK(lane("paris").next == held);
   CHECK(lane("eu").next == live.count());
-  CHECK_THAT(queue("paris").gap(), Contains("eu starts at"));
+  CHECK_THAT(queue("paris").signals().gap(), Contains("eu starts at"));
 }
 
 TEST_CASE_METHOD(Shops, "linear retention keeps frames for its time, or as long as there is room") {
@@ -154,7 +154,7 @@ TEST_CASE_METHOD(Shops, "an archive serves a late child after a restart, and a n
   policy("hq") = {.linear = true, .keep = 1s, .archive = "old"};
   start("hq");
   flow(5s);
-  CHECK(queue("hq").disk_bytes() < 60'000);
+  CHECK(queue("hq").lanes().usage().all < 60'000);
   CHECK_FALSE(disk("hq").list("/old/hq/hq").empty());
   restart("hq");
   append(1);
@@ -194,7 +194,7 @@ TEST_CASE_METHOD(Shops, "damage that no parent can mend is a gap for the child t
   disk("eu").remove(segment("eu", 2));
   start("rome");
   flow(3s);
-  CHECK_THAT(queue("rome").gap(), Contains("eu has lost it"));
+  CHECK_THAT(queue("rome").signals().gap(), Contains("eu has lost it"));
   CHECK(has_all_frames("paris"));
 }
 
@@ -252,7 +252,7 @@ TEST_CASE_METHOD(Shops, "a sink fetches its own frames again, or has a gap") {
   queue("paris").fetch_again(10);
   run_for(4s);
   CHECK(live.is_held_by(queue("paris"), 10) == kept);
-  CHECK(queue("paris").gap().empty() == kept);
+  CHECK(queue("paris").signals().gap().empty() == kept);
 }
 
 TEST_CASE_METHOD(Shops, "a sink that waits for a frame of another epoch has a gap") {
@@ -261,7 +261,7 @@ TEST_CASE_METHOD(Shops, "a sink that waits for a frame of another epoch has a ga
   append(3);
   queue("paris").start_at(500, 99);
   run_for(2s);
-  CHECK_THAT(queue("paris").gap(), Contains("another history"));
+  CHECK_THAT(queue("paris").signals().gap(), Contains("another history"));
 }
 
 TEST_CASE_METHOD(Shops, "silence counts across restarts") {

@@ -152,7 +152,7 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
   run_for(2s);
   inject("late", "hq", link::Progress{.epoch = epoch_after_recovery(7), .lanes = {{kLiveLane, 3}}});
   run_for(1s);
-  CHECK(queue("hq").gap().empty());
+  CHECK(queue("hq").signals().gap().empty());
   stop("late");
   append(3);
   run_for(1s);
@@ -182,7 +182,7 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
   CHECK_THAT(report("hq").role.error, Contains("is fenced"));
   for (const char* child : {"near", "late"}) {
     CHECK(forked.is_held_by(queue(child), 6));
-    CHECK(queue(child).gap().empty());
+    CHECK(queue(child).signals().gap().empty());
     stop(child);
   }
   start("hq");

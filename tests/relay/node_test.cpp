@@ -1,11 +1,10 @@
 // Real nodes on the loopback interface, a thread each.
-#include "relay/node/node.h"
-
 #include <atomic>
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <thread>
 
+#include "relay/node/node_host.h"
 #include "support/error.h"
 #include "tests/harness/poll.h"
 #include "tests/harness/temp_dir.h"
@@ -21,19 +20,20 @@ using namespace std::chrono_literals;
 
 class RunningNode {
  public:
-  RunningNode(const TopologyFile& file, const std::string& name) : node(file, name) {
+  RunningNode(const TopologyFile& file, const std::string& name) : host(file, name) {
     node.on_request([](const ControlRequest& request) { return ControlReply{.frame = FrameNumber(request.id + 1)}; });
     thread_ = std::thread([this] {
-      node.run();
+      host.run();
       ended = true;
     });
   }
   ~RunningNode() {
-    node.stop();
+    host.stop();
     thread_.join();
   }
 
-  Node node;
+  NodeHost host;
+  Node& node = host.node();
   std::atomic<bool> ended = false;
 
  private:
@@ -124,7 +124,7 @@ TEST_CASE_METHOD(Tree, "frames pass three tiers, and go on after each node resta
     await_all_frames("paris");
   }
   CHECK(node("paris").active_topology()->topology.version == 1);
-  CHECK(queue("paris").gap().empty());
+  CHECK(queue("paris").signals().gap().empty());
 }
 
 TEST_CASE_METHOD(Tree, "reports reach the origin, and a stopped node is unreachable") {
@@ -174,13 +174,13 @@ TEST_CASE_METHOD(Tree, "a stranger's key is refused, and only the operator's may
 TEST_CASE_METHOD(Tree, "a node's folder is private and has one holder") {
   start("hq");
   append(1);
-  CHECK_THROWS_WITH(Node(file, "hq"), Catch::Contains("already running"));
+  CHECK_THROWS_WITH(NodeHost(file, "hq"), Catch::Contains("already running"));
   for (const auto& entry : std::filesystem::recursive_directory_iterator(file.data_dir)) {
     CHECK((static_cast<unsigned>(entry.status().permissions()) & 077U) == 0);
   }
   add("eu", Role::Relay, {"hq"});
   file.local["eu"].listen = file.local["hq"].listen;
-  CHECK_THROWS_WITH(Node(file, "eu"), Catch::Contains("cannot listen at"));
+  CHECK_THROWS_WITH(NodeHost(file, "eu"), Catch::Contains("cannot listen at"));
 }
 
 TEST_CASE_METHOD(Tree, "the operator's client gives up on a closed port, and SIGTERM stops a node") {

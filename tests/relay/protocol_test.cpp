@@ -109,14 +109,14 @@ TEST_CASE_METHOD(Chain, "an empty sink waits to be told where to start, and wish
   CHECK_FALSE(queue("paris").state(kLiveLane));
   CHECK(report("paris", "hq").role.join_request == 0);
 
-  const uint64_t activity = queue("hq").activity();
+  const uint64_t activity = queue("hq").signals().activity();
   queue("paris").start_at(std::nullopt);
   queue("rome").start_at(4);
   run_for(200ms);
   CHECK(first("paris") == 9);
   CHECK(first("rome") == 4);
   CHECK(report("paris", "hq").role.join_request == 9);
-  CHECK(queue("hq").activity() != activity);
+  CHECK(queue("hq").signals().activity() != activity);
 }
 
 TEST_CASE_METHOD(Chain, "a gap is named, and starting over ends it") {
@@ -127,10 +127,10 @@ TEST_CASE_METHOD(Chain, "a gap is named, and starting over ends it") {
   disk("paris").remove("/streams");
   start("paris");
   run_for(1s);
-  CHECK_THAT(queue("paris").gap(), Contains("no parent can serve frame 0: eu starts at"));
+  CHECK_THAT(queue("paris").signals().gap(), Contains("no parent can serve frame 0: eu starts at"));
   queue("paris").start_over();
   run_for(1s);
-  CHECK(queue("paris").gap().empty());
+  CHECK(queue("paris").signals().gap().empty());
   CHECK(first("paris") == 99);
 }
 
@@ -149,7 +149,7 @@ TEST_CASE_METHOD(Chain, "another history makes a relay start over, and gives its
   CHECK_THAT(report("eu", "hq").role.error, Contains("hq has another history"));
   run_for(5s);
   CHECK(live.is_held_by(queue("eu")));
-  CHECK_THAT(queue("paris").gap(), Contains("eu has another history"));
+  CHECK_THAT(queue("paris").signals().gap(), Contains("eu has another history"));
 }
 
 TEST_CASE_METHOD(Chain, "a frame that the origin did not sign is rejected, and is no gap") {
@@ -159,7 +159,7 @@ TEST_CASE_METHOD(Chain, "a frame that the origin did not sign is rejected, and i
   run_for(5s);
   CHECK_FALSE(queue("eu").state(kLiveLane));
   CHECK_THAT(report("eu").role.error, Contains("did not sign"));
-  CHECK(queue("eu").gap().empty());
+  CHECK(queue("eu").signals().gap().empty());
 }
 
 TEST_CASE_METHOD(Chain, "a child may speak only for those beneath it, and pull only its own lanes") {
@@ -204,11 +204,11 @@ TEST_CASE_METHOD(Fork, "there is no gap while a parent has not answered") {
   disk("paris").remove("/streams");
   start("paris");
   run_for(6s);
-  CHECK(queue("paris").gap().empty());
+  CHECK(queue("paris").signals().gap().empty());
   CHECK_THAT(report("paris").role.error, Contains("cannot reach us at us:1"));
   start("us");
   run_for(2s);
-  CHECK_THAT(queue("paris").gap(), Contains("eu starts at") && Contains("us starts at"));
+  CHECK_THAT(queue("paris").signals().gap(), Contains("eu starts at") && Contains("us starts at"));
 }
 
 TEST_CASE_METHOD(Fork, "a moved sink drains its former parent of what the new one has without its rows") {
@@ -375,7 +375,7 @@ TEST_CASE("every sink ends with the origin's frames after power cuts, cut links 
     tree.syncing = true;
     tree.run_for(8s);
     for (const char* sink : {"paris", "rome"}) {
-      CAPTURE(sink, tree.queue(sink).gap());
+      CAPTURE(sink, tree.queue(sink).signals().gap());
       REQUIRE(tree.has_all_frames(sink));
     }
     CHECK(tree.first("hq") > 0);

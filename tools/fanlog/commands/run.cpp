@@ -6,6 +6,7 @@
 
 #include "origin/postgres/origin.h"
 #include "relay/node/folder_lock.h"
+#include "relay/node/node_host.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "tools/fanlog/commands/commands.h"
@@ -25,7 +26,8 @@ void keep_freed_frames() {
 }
 
 // The stored topology says which role the node has, as a promotion may be newer than this host's file.
-void play_role(Node& host, const TopologyFile& file, const SinkOptions& options) {
+void play_role(NodeHost& node_host, const TopologyFile& file, const SinkOptions& options) {
+  Node& host = node_host.node();
   const Role role = host.active_topology()->topology.node(options.name).role;
   if (role != Role::Relay && options.url.empty()) {
     throw UsageError("{} has a database in the running topology, and is a relay in {}", options.name,
@@ -45,7 +47,7 @@ void play_role(Node& host, const TopologyFile& file, const SinkOptions& options)
         [&](const std::stop_token& stop) { log::or_die([&] { run_sink_after_swap(host, options, stop); }); });
   }
   announce_readiness();
-  host.run();
+  node_host.run();
 }
 
 // Null after SIGTERM or SIGINT.
@@ -101,12 +103,12 @@ int run_command(const std::filesystem::path& config, const std::string& node, bo
   keep_freed_frames();
 
   while (true) {
-    Node host(file, node, std::move(lock));
+    NodeHost host(file, node, std::move(lock));
     play_role(host, file, options);
     if (!host.has_new_role()) return 0;
-    log::info("this node's role is {} from now on", to_string(host.active_topology()->topology.node(node).role));
+    log::info("this node's role is {} from now on", to_string(host.node().active_topology()->topology.node(node).role));
     // What was read at the start is from before the swap, and the file may not be rewritten yet.
-    file.topology = host.active_topology()->topology;
+    file.topology = host.node().active_topology()->topology;
     file.topology.version = 0;
     lock = host.pass_lock_on();
   }

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <mutex>
+
+#include "relay/queue/lane_set.h"
+
+namespace fanlog {
+
+// Decides which lanes may grow. The hazard is a limit that stops the very frames that would let something be deleted,
+// so a lane may pass the limit for as long as nothing else can make room. Safe to call from any thread.
+class QueueRoom {
+ public:
+  struct Limits {
+    // At this many bytes lanes wait, except those whose waiting could never end.
+    uint64_t limit = std::numeric_limits<uint64_t>::max();
+    // At this many bytes all lanes wait, as the disk is about to refuse writes.
+    uint64_t ceiling = std::numeric_limits<uint64_t>::max();
+    // The node's role reads the live lane, and so cannot release a transaction before it has all of it.
+    bool has_role = false;
+    // The role can release no frame at all before it gets further ones.
+    bool role_needs_more = false;
+  };
+
+  QueueRoom(const LaneSet& lanes, StreamSignals& signals) : lanes_(lanes), signals_(signals) {}
+
+  // Whether the lane should take another frame now. After a no, the next `set_limits` wakes the signals.
+  bool has_room(LaneId lane) const;
+  bool is_at_ceiling() const { return lanes_.usage().all >= limits().ceiling; }
+
+  Limits limits() const;
+  void set_limits(const Limits& limits);
+
+ private:
+  const LaneSet& lanes_;
+  StreamSignals& signals_;
+
+  mutable std::mutex mutex_;
+  Limits limits_;
+  // Someone was told that there is no room.
+  mutable bool is_awaited_ = false;
+};
+
+}  // namespace fanlog
