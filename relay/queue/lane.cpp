@@ -1,3 +1,5 @@
+// The hazard is a sync, a deletion or a read that keeps the writer waiting for the disk. So `mutex_` guards only what
+// is in memory and the appending of a record, and is let go around every slower call.
 #include "relay/queue/lane.h"
 
 #include <algorithm>
@@ -14,18 +16,14 @@ namespace {
 // latency, overwrite zeros that were written ahead. For large ones that would only double the writing.
 constexpr size_t kSmallFrameBytes = size_t{16} << 10U;
 
-// About what a parsed frame takes in memory beside its bytes.
-constexpr size_t kCachedFrameOverhead = 1024;
-
-std::optional<FrameNumber> segment_of(const Segments& segments, FrameNumber frame) {
-  const auto later = segments.upper_bound(frame);
-  return later == segments.begin() ? std::nullopt : std::optional(std::prev(later)->first);
-}
+// A segment goes as a whole, so one that stayed open would keep its first frames far beyond their time.
+constexpr int64_t kSegmentsPerKeep = 8;
+constexpr int64_t kShortestSegmentLife = 1'000'000;
 
 }  // namespace
 
 Lane::Lane(FileSystem& disk, FileSystem::Path folder, Limits limits, OnDamage on_damage)
-    : disk_(disk), folder_(std::move(folder)), limits_(limits) {
+    : disk_(disk), folder_(std::move(folder)), limits_(limits), archive_(disk), cache_(limits.cache_bytes) {
   disk_.make_folder(folder_);
   RecoveredLane recovered = recover_lane(disk_, folder_, on_damage);
   segments_ = std::move(recovered.segments);
@@ -69,26 +67,25 @@ std::optional<Frame> Lane::read(Cursor& cursor) {
   if (cursor.number < summary_.first) {
     throw FrameLost("frame {} is no longer in {}, which starts at {}", cursor.number, folder_.native(), summary_.first);
   }
-  if (const uint64_t age = summary_.next - cursor.number; age <= cache_.size()) {
-    const Cached& cached = cache_[cache_.size() - age];
-    cursor = cached.after;
-    return cached.frame;
+  if (const FrameCache::Entry* cached = cache_.find(cursor.number)) {
+    cursor = cached->after;
+    return cached->frame;
   }
   const std::optional<FrameNumber> here = segment_of(segments_, cursor.number);
-  const std::optional<FrameNumber> away = segment_of(archived_, cursor.number);
+  const std::optional<FrameNumber> away = archive_.segment_of(cursor.number);
   const bool archived = away > here;
   const FrameNumber segment = std::max(here, away).value();
-  const FileSystem::Path folder = archived ? archive_ : folder_;
+  const FileSystem::Path folder = archived ? archive_.folder() : folder_;
   lock.unlock();
   try {
     return read_from_disk(cursor, folder, segment);
   } catch (const FrameLost&) {
     lock.lock();
     if (!segments_.empty() && segments_.rbegin()->first == segment) tail_closed_ = true;
-    if (archived || !archived_.contains(segment)) throw;
+    if (archived || archive_.segment_of(segment) != segment) throw;
   }
   // It was archived just now.
-  const FileSystem::Path archive = archive_;
+  const FileSystem::Path archive = archive_.folder();
   lock.unlock();
   return read_from_disk(cursor, archive, segment);
 }
@@ -150,7 +147,7 @@ void Lane::start_segment(FrameNumber first) {
 
 void Lane::count_segments() {
   summary_.first = segments_.begin()->first;
-  if (!archived_.empty()) summary_.first = std::min(summary_.first, archived_.begin()->first);
+  summary_.first = std::min(summary_.first, archive_.first_frame().value_or(summary_.first));
   summary_.segments = segments_.size();
   summary_.disk_bytes = 0;
   for (const auto& [first, segment] : segments_) summary_.disk_bytes += segment.size;
@@ -205,14 +202,7 @@ void Lane::note_newest(const Frame& frame) {
   }
 }
 
-void Lane::remember(const Frame& frame) {
-  cache_.push_back({frame, {summary_.next, newest_.segment, tail_end_}});
-  cached_bytes_ += frame.bytes().size() + kCachedFrameOverhead;
-  while (cached_bytes_ > limits_.cache_bytes) {
-    cached_bytes_ -= cache_.front().frame.bytes().size() + kCachedFrameOverhead;
-    cache_.pop_front();
-  }
-}
+void Lane::remember(const Frame& frame) { cache_.add({frame, {summary_.next, newest_.segment, tail_end_}}); }
 
 bool Lane::sync() {
   const std::lock_guard one_sync(sync_mutex_);
@@ -292,6 +282,81 @@ void Lane::fill_hole(const std::vector<Frame>& frames) {
   tail_ = disk_.open(folder_ / segment_name(first));
   tail_end_ = bytes.size();
   tail_closed_ = false;
+}
+
+bool Lane::ends_before(Segments::const_iterator segment, FrameNumber frame) const {
+  if (segment == segments_.end() || ++segment == segments_.end()) return false;
+  return segment->first <= frame && segment->first < summary_.synced;
+}
+
+uint64_t Lane::bytes_before(FrameNumber before) const {
+  const std::lock_guard lock(mutex_);
+  uint64_t bytes = 0;
+  for (auto segment = segments_.begin(); ends_before(segment, before); ++segment) bytes += segment->second.size;
+  return bytes;
+}
+
+FrameNumber Lane::frame_after_bytes(uint64_t bytes) const {
+  const std::lock_guard lock(mutex_);
+  uint64_t freed = 0;
+  for (const auto& [first, segment] : segments_) {
+    if (freed >= bytes) return first;
+    freed += segment.size;
+  }
+  return summary_.next;
+}
+
+FrameNumber Lane::first_to_keep(int64_t now, int64_t keep) {
+  const std::lock_guard lock(mutex_);
+  if (segments_.empty()) return 0;
+  for (auto& [first, segment] : segments_) {
+    if (segment.written_at == 0) segment.written_at = now;
+  }
+  const int64_t open_for = now - segments_.rbegin()->second.written_at;
+  if (open_for > std::max(keep / kSegmentsPerKeep, kShortestSegmentLife)) tail_closed_ = true;
+  for (const auto& [first, segment] : segments_) {
+    if (now - segment.written_at < keep) return first;
+  }
+  return summary_.next;
+}
+
+void Lane::trim(FrameNumber before, bool urgent) {
+  const std::lock_guard one_trim(trim_mutex_);
+  std::unique_lock lock(mutex_);
+  while (ends_before(segments_.begin(), before)) {
+    const FrameNumber oldest = segments_.begin()->first;
+    const FileSystem::Path path = folder_ / segment_name(oldest);
+    lock.unlock();
+    const bool archives = !archive_.folder().empty();
+    const bool archived = archives && archive_.copy(path);
+    if (archives && !archived) {
+      if (!urgent) return;
+      log::error("the queue is full, so {} is deleted without being archived", path.native());
+    }
+    lock.lock();
+    const auto segment = segments_.extract(oldest);
+    if (archived) archive_.add(oldest, segment.mapped());
+    count_segments();
+    lock.unlock();
+    // One at a time, so that a crash leaves no hole.
+    disk_.remove(path);
+    disk_.sync_folder(folder_);
+    lock.lock();
+  }
+}
+
+void Lane::use_archive(const FileSystem::Path& archive) {
+  const std::lock_guard no_trim(trim_mutex_);
+  const std::optional<LaneSummary> lane = summary();
+  if (!lane) return;
+  const FileSystem::Path folder =
+      archive.empty() ? archive : archive / fmt::format("{:016x}", stream_part(lane->epoch));
+  if (folder == archive_.folder()) return;
+  Segments found = archive_.list(folder);
+  const std::lock_guard lock(mutex_);
+  found.erase(found.lower_bound(segments_.begin()->first), found.end());
+  archive_.move_to(folder, std::move(found));
+  count_segments();
 }
 
 void Lane::destroy() {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include "relay/queue/frame_cache.h"
+#include "relay/queue/lane_archive.h"
 #include "relay/queue/recovery.h"
 #include "relay/queue/stream_queue.h"
 #include "support/file_system.h"
@@ -24,7 +24,7 @@ struct LaneSummary : LaneState {
   uint64_t total_changes = 0;
   int64_t commit_time = 0;
   std::shared_ptr<const Audience> addressees;
-  // Of the segments that are not archived.
+  // These two count only the segments that are not archived.
   uint64_t disk_bytes = 0;
   size_t segments = 0;
 };
@@ -35,19 +35,13 @@ class Lane {
  public:
   struct Limits {
     uint64_t segment_bytes = 0;
-    // Of the newest frames, which are kept in memory.
+    // How much of the newest frames is kept in memory.
     size_t cache_bytes = 0;
     // How far the file is filled beyond a small frame.
     size_t zeros_ahead = 0;
   };
 
-  // A reader's place.
-  struct Cursor {
-    FrameNumber number = 0;
-    // If `segment` holds the frame, its record is likely to start at `offset`.
-    std::optional<FrameNumber> segment;
-    uint64_t offset = 0;
-  };
+  using Cursor = LaneCursor;
 
   // Makes or recovers the folder. May throw FrameLost if it is damaged.
   Lane(FileSystem& disk, FileSystem::Path folder, Limits limits, OnDamage on_damage);
@@ -90,7 +84,7 @@ class Lane {
   // ends that. The lane must have a frame.
   void use_archive(const FileSystem::Path& archive);
   // Empty while the archive works.
-  std::string archive_trouble() const;
+  std::string archive_trouble() const { return archive_.trouble(); }
 
   // Deletes the folder: a crash leaves all of it, or a folder with kDeletedSuffix.
   void destroy();
@@ -98,11 +92,6 @@ class Lane {
   static constexpr std::string_view kDeletedSuffix = ".deleted";
 
  private:
-  struct Cached {
-    Frame frame;
-    Cursor after;
-  };
-
   // These need `mutex_`.
   bool follows(const FrameHeader& header) const;
   bool ends_before(Segments::const_iterator segment, FrameNumber frame) const;
@@ -115,7 +104,6 @@ class Lane {
   void throw_if_failed() const;
 
   Frame read_from_disk(Cursor& cursor, const FileSystem::Path& folder, FrameNumber segment) const;
-  bool copy_to_archive(FrameNumber segment);
 
   FileSystem& disk_;
   const FileSystem::Path folder_;
@@ -127,14 +115,12 @@ class Lane {
   mutable std::mutex mutex_;
   Limits limits_;
   Segments segments_;
-  // Changes only under `trim_mutex_` too.
-  FileSystem::Path archive_;
-  Segments archived_;
-  std::string archive_trouble_;
+  // It changes only under both `trim_mutex_` and `mutex_`, so that it agrees with `segments_`.
+  LaneArchive archive_;
   LaneSummary summary_;
   Hash newest_hash_{};
   Cursor newest_;
-  // The last segment, until no frame can follow, and where its records end.
+  // The last segment's file, which is open until no frame can follow, and where its records end.
   std::shared_ptr<File> tail_;
   uint64_t tail_end_ = 0;
   bool tail_closed_ = false;
@@ -143,8 +129,7 @@ class Lane {
   std::vector<std::shared_ptr<File>> unsynced_files_;
   bool folder_unsynced_ = false;
   std::string failure_;
-  std::deque<Cached> cache_;
-  size_t cached_bytes_ = 0;
+  FrameCache cache_;
 };
 
 }  // namespace fanlog

@@ -26,6 +26,11 @@ std::optional<uint64_t> seek(const File& file, FrameNumber first, FrameNumber wa
 
 }  // namespace
 
+std::optional<FrameNumber> segment_of(const Segments& segments, FrameNumber frame) {
+  const auto later = segments.upper_bound(frame);
+  return later == segments.begin() ? std::nullopt : std::optional(std::prev(later)->first);
+}
+
 std::optional<StoredFrame> read_record(const File& file, std::optional<uint64_t> offset, FrameNumber number) {
   if (!offset) return std::nullopt;
   const auto header = decode_record_header(file.read(*offset, kRecordHeaderBytes), *offset);

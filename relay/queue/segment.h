@@ -18,10 +18,21 @@ struct Segment {
   int64_t written_at = 0;
 };
 
-// By their first frame. Each is read up to where the next begins.
+// Segments are known by their first frame. Each is read up to where the next begins.
 using Segments = std::map<FrameNumber, Segment>;
 
 Segments list_segments(FileSystem& disk, const FileSystem::Path& folder);
+
+// The first frame of the last segment that begins no later than `frame`.
+std::optional<FrameNumber> segment_of(const Segments& segments, FrameNumber frame);
+
+// A reader's place in a lane.
+struct LaneCursor {
+  FrameNumber number = 0;
+  // If `segment` holds the frame, its record is likely to start at `offset`.
+  std::optional<FrameNumber> segment;
+  uint64_t offset = 0;
+};
 
 struct StoredFrame {
   std::string bytes;

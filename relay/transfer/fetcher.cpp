@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "relay/net/network.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -18,44 +17,24 @@ Fetcher::Fetcher(DiskQueue& queue, const Peers& peers, Backfill& backfill, const
     : queue_(queue),
       peers_(peers),
       backfill_(backfill),
-      clock_(clock),
       verify_(std::move(verify)),
-      send_(std::move(send)) {}
+      send_(std::move(send)),
+      parents_(clock),
+      pulls_(queue.room(), clock, send_, [this] { planner_.invalidate(); }),
+      planner_(queue, peers, parents_, pulls_, backfill, clock) {}
 
 void Fetcher::on_peers_changed() {
-  std::vector<ParentState> parent_states;
-  for (const Peers::Parent& parent : peers_.parents) {
-    const ParentState* known = find(parent.name);
-    if (known == nullptr || known->former != parent.former) caught_up_ = false;
-    parent_states.push_back(known != nullptr ? *known : ParentState{.name = parent.name, .silent_since = clock_.now()});
-    parent_states.back().former = parent.former;
-    parent_states.back().failures.clear();
-    parent_states.back().told.reset();
-  }
-  parent_states_ = std::move(parent_states);
+  if (parents_.follow(peers_.parents)) planner_.on_parents_changed();
   std::vector<LaneId> orphans;
-  for (const auto& [lane, fetch] : fetches_) {
-    if (find(fetch.parent) == nullptr) orphans.push_back(lane);
+  for (const auto& [lane, fetch] : pulls_.all()) {
+    if (parents_.find(fetch.parent) == nullptr) orphans.push_back(lane);
   }
-  for (const LaneId lane : orphans) cancel(lane);
-  plan_due_ = true;
-}
-
-ParentState* Fetcher::find(const std::string& name) {
-  const auto found = std::find_if(parent_states_.begin(), parent_states_.end(),
-                                  [&](const ParentState& each) { return each.name == name; });
-  return found == parent_states_.end() ? nullptr : &*found;
-}
-
-Fetcher::Fetch* Fetcher::find_fetch(const ParentState& parent_state, LaneId lane, uint64_t pull) {
-  const auto found = fetches_.find(lane);
-  const bool current = found != fetches_.end() && !found->second.paused() && found->second.pull.id == pull &&
-                       found->second.parent == parent_state.name;
-  return current ? &found->second : nullptr;
+  for (const LaneId lane : orphans) pulls_.cancel(lane);
+  planner_.invalidate();
 }
 
 void Fetcher::on_message(const std::string& parent, const Body& body) {
-  ParentState* parent_state = find(parent);
+  ParentState* parent_state = parents_.find(parent);
   if (parent_state == nullptr) return;
   if (const auto* chunk = std::get_if<Chunk>(&body)) on_chunk(*parent_state, *chunk);
   if (const auto* offer = std::get_if<Offer>(&body)) on_offer(*parent_state, *offer);
@@ -63,41 +42,19 @@ void Fetcher::on_message(const std::string& parent, const Body& body) {
 }
 
 void Fetcher::on_closed(const std::string& parent) {
-  ParentState* parent_state = find(parent);
-  if (parent_state == nullptr || !parent_state->offer) return;
-  *parent_state = {.name = parent, .former = parent_state->former, .silent_since = clock_.now()};
-  for (const auto& [lane, fetch] : fetches_) {
-    if (fetch.parent == parent && fetch.pull.from && !fetch.frame.empty()) cut_off_[lane] = fetch;
-  }
-  std::erase_if(fetches_, [&](const auto& fetch) { return fetch.second.parent == parent; });
-  plan_due_ = true;
+  if (!parents_.on_closed(parent)) return;
+  pulls_.on_closed(parent);
+  planner_.invalidate();
 }
 
 void Fetcher::on_offer(ParentState& parent_state, const Offer& offer) {
   parent_state.offer = offer;
   std::erase_if(parent_state.failures, [&](const auto& failure) { return offer.find(failure.first) == nullptr; });
-  // It holds for the children only if this node filters by that version too.
-  if (offer.settled.version > settled_.version && offer.settled.version <= peers_.version) settled_ = offer.settled;
-  note_reach();
-  plan_due_ = true;
-}
-
-// Former parents do not count: they may be beneath this node by now, and only repeat what it offers.
-void Fetcher::note_reach() {
-  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
-  std::optional<FrameNumber> reach;
-  for (const ParentState& parent_state : parent_states_) {
-    const OfferedLane* lane =
-        parent_state.offer && !parent_state.former ? parent_state.offer->find(kLiveLane) : nullptr;
-    if (lane == nullptr || (live && !is_same_stream(live->epoch, parent_state.offer->epoch))) continue;
-    reach = std::min(lane->first, reach.value_or(lane->first));
-  }
-  // A child is not to see a gap only because this node has yet to hear what it could fetch.
-  backfill_.set_reach(awaits_a_parent() ? 0 : reach);
+  planner_.on_offer(offer);
 }
 
 void Fetcher::on_refusal(ParentState& parent_state, const Refusal& refusal) {
-  const Fetch* fetch = find_fetch(parent_state, refusal.lane, refusal.pull);
+  const Pulls::Fetch* fetch = pulls_.find_running(parent_state.name, refusal.lane, refusal.pull);
   if (fetch == nullptr) return;
   FetchFailure::Kind kind =
       refusal.reason == Refusal::Reason::Later ? FetchFailure::Kind::Invalid : FetchFailure::Kind::Missing;
@@ -109,25 +66,18 @@ void Fetcher::on_refusal(ParentState& parent_state, const Refusal& refusal) {
 }
 
 void Fetcher::on_chunk(ParentState& parent_state, const Chunk& chunk) {
-  Fetch* fetch = find_fetch(parent_state, chunk.lane, chunk.pull);
-  if (fetch == nullptr) return;
-  fetch->consumed += chunk.cost();
-  fetch->fed_at = clock_.now();
-  if (chunk.offset == 0) fetch->frame.clear();
-  fetch->frame_size = chunk.frame_size;
-  fetch->frame.reserve(chunk.frame_size);
-  fetch->frame.append(chunk.bytes);
-  if (fetch->frame.size() >= chunk.frame_size) take_frame(parent_state, *fetch);
+  Pulls::Fetch* fetch = pulls_.find_running(parent_state.name, chunk.lane, chunk.pull);
+  if (fetch != nullptr && pulls_.add_chunk(*fetch, chunk)) take_frame(parent_state, *fetch);
 }
 
 // The lane checks the chain of what is appended to it, but not of what fills a hole.
-bool Fetcher::is_of_this_history(const FrameHeader& header, bool mends) const {
+bool Fetcher::is_of_this_history(const FrameHeader& header, bool is_backfill) const {
   const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
-  const Epoch epoch = live ? live->epoch : intake_.epoch;
-  return epoch == 0 || (is_same_stream(epoch, header.epoch) && (!mends || header.epoch <= epoch));
+  const Epoch epoch = live ? live->epoch : planner_.intake().epoch;
+  return epoch == 0 || (is_same_stream(epoch, header.epoch) && (!is_backfill || header.epoch <= epoch));
 }
 
-void Fetcher::take_frame(ParentState& parent_state, Fetch& fetch) {
+void Fetcher::take_frame(ParentState& parent_state, Pulls::Fetch& fetch) {
   const LaneId lane = fetch.pull.lane;
   const FrameNumber expected = fetch.pull.from.value_or(0);
   const bool was_resumed = std::exchange(fetch.pull.held_bytes, 0) != 0;
@@ -141,7 +91,7 @@ void Fetcher::take_frame(ParentState& parent_state, Fetch& fetch) {
     if (for_me && !frame->covers(peers_.own)) throw Error("it lacks this sink's rows");
   } catch (const Error& flaw) {
     // Its two parts may have had different sections.
-    if (was_resumed) return cancel(lane);
+    if (was_resumed) return pulls_.cancel(lane);
     std::string fault = fmt::format("rejected frame {} of lane {} from {}: {}. Run `fanlog check` on both hosts",
                                     expected, lane, parent_state.name, flaw.what());
     if (fault != fault_) log::error("{}", fault);
@@ -151,20 +101,20 @@ void Fetcher::take_frame(ParentState& parent_state, Fetch& fetch) {
 
   const FrameHeader& header = frame->header();
   const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
-  if (lane == kLiveLane && latest_fork().beats(header.epoch, header.number + 1)) {
+  if (lane == kLiveLane && planner_.latest_fork().beats(header.epoch, header.number + 1)) {
     return set_back(parent_state, lane, {FetchFailure::Kind::Invalid, header.number});
   }
-  if (!is_of_this_history(header, fetch.mends))
+  if (!is_of_this_history(header, fetch.is_backfill))
     return set_back(parent_state, lane, {FetchFailure::Kind::OtherHistory, header.number});
-  if (queue_.room().is_at_ceiling()) return pause(fetch);
-  if (fetch.mends) {
+  if (queue_.room().is_at_ceiling()) return pulls_.pause(fetch);
+  if (fetch.is_backfill) {
     fetch.pull.from = header.number + 1;
-    backfill_.take(*frame, intake_.generation);
-    if (!backfill_.busy()) cancel(lane);
+    backfill_.take(*frame, planner_.intake().generation);
+    if (!backfill_.busy()) pulls_.cancel(lane);
     return;
   }
-  const DiskQueue::Receipt receipt = queue_.receive(*frame, intake_.generation);
-  if (receipt == DiskQueue::Receipt::Outdated) return cancel(lane);
+  const DiskQueue::Receipt receipt = queue_.receive(*frame, planner_.intake().generation);
+  if (receipt == DiskQueue::Receipt::Outdated) return pulls_.cancel(lane);
   if (receipt == DiskQueue::Receipt::DoesNotFollow) {
     return set_back(parent_state, lane, {FetchFailure::Kind::OtherHistory, header.number});
   }
@@ -173,65 +123,27 @@ void Fetcher::take_frame(ParentState& parent_state, Fetch& fetch) {
   for (OfferedLane& offered : parent_state.offer->lanes) {
     if (offered.id != lane) continue;
     offered.next = std::max(offered.next, header.number + 1);
-    plan_due_ = plan_due_ || offered.abandoned;
+    if (offered.abandoned) planner_.invalidate();
   }
-  if (header.ends_lane || !live) plan_due_ = true;
+  if (header.ends_lane || !live) planner_.invalidate();
 }
 
 void Fetcher::set_back(ParentState& parent_state, LaneId lane, FetchFailure failure) {
   parent_state.failures[lane] = failure;
-  cancel(lane);
-}
-
-void Fetcher::pause(Fetch& fetch) {
-  send_(fetch.parent, Cancel{fetch.pull.lane});
-  fetch = {.parent = fetch.parent, .pull = {.lane = fetch.pull.lane}, .mends = fetch.mends};
-}
-
-void Fetcher::cancel(LaneId lane) {
-  const auto removed = fetches_.extract(lane);
-  if (!removed) return;
-  send_(removed.mapped().parent, Cancel{lane});
-  plan_due_ = true;
-}
-
-void Fetcher::follow_intake() {
-  const Intake intake = queue_.signals().intake();
-  if (intake.generation == intake_.generation) return;
-  intake_ = intake;
-  while (!fetches_.empty()) cancel(fetches_.begin()->first);
-  cut_off_.clear();
-  // A node that starts over must not start before the frame that its parent has lost, and meet that gap again.
-  const auto is_void = [&](const auto& failure) {
-    return intake.start || failure.first != kLiveLane || failure.second.kind == FetchFailure::Kind::OtherHistory;
-  };
-  for (ParentState& parent_state : parent_states_) std::erase_if(parent_state.failures, is_void);
-  backfill_.reset();
-  note_reach();
-  wants_oldest_ = false;
-  recent_head_ = earlier_head_ = 0;
-  plan_due_ = true;
+  pulls_.cancel(lane);
 }
 
 void Fetcher::advance() {
-  follow_intake();
-  if (plan_due_) plan();
-  grant_credit(kCreditStep);
+  planner_.advance();
+  pulls_.grant_credit(kCreditStep);
 }
 
 void Fetcher::tick() {
-  if (clock_.now() >= note_heads_at_) note_heads();
-  note_reach();
-  std::erase_if(cut_off_, [this](const auto& fetch) { return !wants_side_lane(fetch.first); });
-  plan_due_ = true;
+  planner_.tick();
   advance();
-  grant_credit(1);
-  // A full queue first gives no credit. What the parent has sent then counts against its other children, until this.
-  for (auto& [lane, fetch] : fetches_) {
-    if (fetch.consumed > fetch.credited && fetch.frame.empty() && clock_.now() > fetch.fed_at + kHeartbeat)
-      pause(fetch);
-  }
-  for (ParentState& parent_state : parent_states_) {
+  pulls_.grant_credit(1);
+  pulls_.pause_starved();
+  for (ParentState& parent_state : parents_.all()) {
     if (!parent_state.offer) continue;
     Progress progress = progress_for(parent_state);
     if (parent_state.told == progress) continue;
@@ -240,38 +152,14 @@ void Fetcher::tick() {
   }
 }
 
-// The earlier head is between a half and a whole kSilence old. A rejected frame is asked for again as often.
-void Fetcher::note_heads() {
-  note_heads_at_ = clock_.now() + kSilence / 2;
-  earlier_head_ = recent_head_;
-  const Need need = need_of(kLiveLane);
-  recent_head_ = need.next;
-  for (ParentState& parent_state : parent_states_) {
-    std::erase_if(parent_state.failures,
-                  [](const auto& failure) { return failure.second.kind == FetchFailure::Kind::Invalid; });
-    const OfferedLane* live = parent_state.offer ? parent_state.offer->find(kLiveLane) : nullptr;
-    if (live != nullptr && assess(parent_state, need).fitness < Fitness::Unable) {
-      recent_head_ = std::max(recent_head_, live->next);
-    }
-  }
-}
-
-void Fetcher::grant_credit(uint64_t least) {
-  for (auto& [lane, fetch] : fetches_) {
-    if (fetch.consumed - fetch.credited < least || !(fetch.mends || queue_.has_room(lane))) continue;
-    fetch.credited = fetch.consumed;
-    send_(fetch.parent, Credit{lane, fetch.pull.id, fetch.consumed});
-  }
-}
-
 Progress Fetcher::progress_for(const ParentState& parent_state) const {
-  Progress progress{.moved_on = parent_state.former && caught_up_};
+  Progress progress{.moved_on = parent_state.former && planner_.is_caught_up()};
   if (const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane)) {
     progress.epoch = live->epoch;
     progress.lanes.push_back({kLiveLane, live->synced, false});
-  } else if (intake_.start && peers_.children.empty()) {
-    progress.epoch = intake_.epoch;
-    progress.lanes.push_back({kLiveLane, *intake_.start, false});
+  } else if (planner_.intake().start && peers_.children.empty()) {
+    progress.epoch = planner_.intake().epoch;
+    progress.lanes.push_back({kLiveLane, *planner_.intake().start, false});
   }
   for (const OfferedLane& offered : parent_state.offer->lanes) {
     if (offered.id == kLiveLane) continue;
@@ -285,21 +173,13 @@ Progress Fetcher::progress_for(const ParentState& parent_state) const {
   return progress;
 }
 
-std::vector<std::string> Fetcher::connected() const {
-  std::vector<std::string> names;
-  for (const ParentState& parent_state : parent_states_) {
-    if (parent_state.offer) names.push_back(parent_state.name);
-  }
-  return names;
-}
-
 Fetcher::Status Fetcher::status() const {
   const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
-  Status status{.positioned = live || intake_.start || wants_oldest_, .fault = fault_};
-  const auto fetch = fetches_.find(kLiveLane);
-  if (fetch == fetches_.end()) return status;
-  status.parent = fetch->second.parent;
-  for (const ParentState& parent_state : parent_states_) {
+  Status status{.positioned = planner_.is_positioned(), .fault = fault_};
+  const Pulls::Fetch* fetch = pulls_.of(kLiveLane);
+  if (fetch == nullptr) return status;
+  status.parent = fetch->parent;
+  for (const ParentState& parent_state : parents_.all()) {
     const OfferedLane* offered = parent_state.name == status.parent ? parent_state.offer->find(kLiveLane) : nullptr;
     if (offered == nullptr) continue;
     status.behind = !live || live->next < offered->next;

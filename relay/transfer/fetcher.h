@@ -1,20 +1,19 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
 #include "relay/node/peers.h"
 #include "relay/queue/disk_queue.h"
 #include "relay/transfer/backfill.h"
-#include "relay/transfer/parent_choice.h"
+#include "relay/transfer/pull_planner.h"
 #include "support/clock.h"
 
 namespace fanlog::link {
 
-// The child's side of one stream: it pulls each lane from the parent that serves it best, checks and queues the
-// frames, and tells all parents how far it is.
+// The child's side of one stream: it checks and queues the frames that parents send, and tells all parents how far it
+// is. Its PullPlanner chooses the parent for each lane.
 class Fetcher {
  public:
   // Whether the origin signed the frame.
@@ -45,81 +44,29 @@ class Fetcher {
   void tick();
 
   // The parents that answer.
-  std::vector<std::string> connected() const;
+  std::vector<std::string> connected() const { return parents_.connected(); }
   Status status() const;
-  const Settled& settled() const { return settled_; }
+  const Settled& settled() const { return planner_.settled(); }
 
  private:
-  struct Fetch {
-    std::string parent;
-    Pull pull;
-    // The chunks so far of the next frame.
-    std::string frame;
-    uint32_t frame_size = 0;
-    uint64_t consumed = 0;
-    uint64_t credited = 0;
-    // Its frames are for the backfill.
-    bool mends = false;
-    Instant fed_at;
-
-    // The parent has no such pull, as the queue is full.
-    bool paused() const { return pull.id == 0; }
-  };
-
-  ParentState* find(const std::string& name);
-  Fetch* find_fetch(const ParentState& parent_state, LaneId lane, uint64_t pull);
   void on_offer(ParentState& parent_state, const Offer& offer);
   void on_refusal(ParentState& parent_state, const Refusal& refusal);
   void on_chunk(ParentState& parent_state, const Chunk& chunk);
-  void take_frame(ParentState& parent_state, Fetch& fetch);
+  void take_frame(ParentState& parent_state, Pulls::Fetch& fetch);
+  bool is_of_this_history(const FrameHeader& header, bool is_backfill) const;
   void set_back(ParentState& parent_state, LaneId lane, FetchFailure failure);
-
-  bool may_start() const;
-  Fork latest_fork() const;
-  bool is_of_this_history(const FrameHeader& header, bool mends) const;
-  Need need_of(LaneId lane) const;
-  bool awaits_a_parent() const;
-  bool wants_side_lane(LaneId lane) const;
-  void plan();
-  bool plan_mending();
-  void plan_live_lane();
-  void plan_side_lane(LaneId lane);
-  void follow(const Choice& choice, LaneId lane);
-  void pull(const ParentState& parent_state, Pull pull, bool mends);
-  void pause(Fetch& fetch);
-  void cancel(LaneId lane);
-  std::string describe_gap(const Need& need);
-
-  void grant_credit(uint64_t least);
-  void follow_intake();
-  void note_heads();
-  void note_reach();
   Progress progress_for(const ParentState& parent_state) const;
 
   DiskQueue& queue_;
   const Peers& peers_;
   Backfill& backfill_;
-  const Clock& clock_;
   const Verify verify_;
   const Send send_;
 
-  std::vector<ParentState> parent_states_;
-  std::map<LaneId, Fetch> fetches_;
-  // Those that a closed link cut off in the middle of a frame.
-  std::map<LaneId, Fetch> cut_off_;
-  uint64_t pulls_ = 0;
-  bool plan_due_ = true;
-  Intake intake_;
-  // It has asked an empty parent for all that is to come, and must not skip any of that later.
-  bool wants_oldest_ = false;
-  // It needs no former parent's live frames any more.
-  bool caught_up_ = false;
-  Settled settled_;
+  ParentStates parents_;
+  Pulls pulls_;
+  PullPlanner planner_;
   std::string fault_;
-
-  FrameNumber recent_head_ = 0;
-  FrameNumber earlier_head_ = 0;
-  Instant note_heads_at_;
 };
 
 }  // namespace fanlog::link
