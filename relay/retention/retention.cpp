@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr FrameNumber kNothingNeeded = std::numeric_limits<FrameNumber>::max();
+constexpr FrameNumber kNothingNeeded{std::numeric_limits<uint64_t>::max()};
 
 constexpr auto kPatienceWithSilent = 3s;
 constexpr auto kPatienceWithStuck = 15s;

@@ -6,7 +6,7 @@
 namespace fanlog::link {
 namespace {
 
-constexpr FrameNumber kEveryFrame = std::numeric_limits<FrameNumber>::max();
+constexpr FrameNumber kEveryFrame{std::numeric_limits<uint64_t>::max()};
 
 }  // namespace
 
