@@ -11,7 +11,8 @@ uint64_t StreamSignals::activity() const {
 
 void StreamSignals::await_activity(uint64_t seen, std::chrono::milliseconds patience) const {
   std::unique_lock lock(mutex_);
-  activity_changed_.wait_for(lock, patience, [&] { return activity_ != seen; });
+  const Instant deadline = runtime().now() + patience;
+  while (activity_ == seen && runtime().now() < deadline) runtime().wait(activity_changed_, lock, deadline);
 }
 
 void StreamSignals::wake() {
@@ -19,7 +20,7 @@ void StreamSignals::wake() {
     const std::lock_guard lock(mutex_);
     ++activity_;
   }
-  activity_changed_.notify_all();
+  runtime().notify_all(activity_changed_);
 }
 
 std::string StreamSignals::gap() const {

@@ -9,7 +9,7 @@ void Worker::request() {
   requested_ = true;
   const bool asleep = idle_;
   lock.unlock();
-  if (asleep) changed_.notify_all();
+  if (asleep) runtime().notify_all(changed_);
 }
 
 void Worker::stop() {
@@ -17,7 +17,7 @@ void Worker::stop() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  changed_.notify_all();
+  runtime().notify_all(changed_);
   thread_.join();
 }
 
@@ -25,14 +25,15 @@ void Worker::serve() {
   std::unique_lock lock(mutex_);
   while (true) {
     idle_ = true;
-    changed_.wait(lock, [this] { return requested_ || stopping_; });
+    while (!requested_ && !stopping_) runtime().wait(changed_, lock, Instant::max());
     idle_ = false;
     if (!requested_) return;
     requested_ = false;
     lock.unlock();
     const std::chrono::milliseconds rest = job_();
     lock.lock();
-    if (rest.count() != 0) changed_.wait_for(lock, rest, [this] { return stopping_; });
+    const Instant rested = runtime().now() + rest;
+    while (!stopping_ && runtime().now() < rested) runtime().wait(changed_, lock, rested);
   }
 }
 

@@ -26,7 +26,7 @@ class Worker {
 
   const Job job_;
   std::mutex mutex_;
-  Condition changed_;
+  std::condition_variable changed_;
   bool requested_ = false;
   bool idle_ = false;
   bool stopping_ = false;
