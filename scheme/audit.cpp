@@ -3,11 +3,11 @@
 #include <xxhash.h>
 
 #include <bit>
-#include <charconv>
 #include <cmath>
 
 #include "scheme/audit.capnp.h"
 #include "scheme/capnp_bytes.h"
+#include "scheme/value.h"
 
 namespace fanlog {
 namespace {
@@ -71,11 +71,9 @@ void RowHasher::add(std::span<const Cell> cells, size_t index) {
   const Cell cell = cells[index];
   if (cell.state == Cell::State::Value &&
       (kinds_[index] == ValueKind::Float32 || kinds_[index] == ValueKind::Float64)) {
-    double number = 0;
-    const auto parsed = std::from_chars(cell.bytes.begin(), cell.bytes.end(), number);
-    if (parsed.ec == std::errc() && parsed.ptr == cell.bytes.end() && !std::isnan(number)) {
+    if (const std::optional<double> number = value::parse_number<double>(cell.bytes); number && !std::isnan(*number)) {
       bytes_.push_back('n');
-      return put_big_endian(bytes_, std::bit_cast<uint64_t>(number));
+      return put_big_endian(bytes_, std::bit_cast<uint64_t>(*number));
     }
     bytes_.push_back('t');
   }

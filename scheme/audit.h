@@ -39,10 +39,10 @@ class RowHasher {
 struct AuditRequest {
   TableId table = 0;
   uint64_t attempt = 0;
-  // A power of two, or 0 to ask for digests.
+  // This is a power of two, or 0 to ask for digests.
   uint32_t range_count = 0;
   std::vector<uint32_t> ranges;
-  // Asks that digests come with GeneratedDigests, in place of the answer's rows. An origin of 0.1.0 sends none.
+  // This asks that digests come with GeneratedDigests, in place of the answer's rows. An origin of 0.1.0 sends none.
   bool wants_generated = false;
 };
 
@@ -82,19 +82,19 @@ struct AuditOutcome {
   // Tables that may still differ. `findings` may not list them all.
   uint32_t tables_unequal = 0;
   uint64_t rows = 0;
-  // Of the digests and rows that came for it.
+  // The size of the digests and rows that came for this audit.
   uint64_t bytes = 0;
   std::vector<AuditFinding> findings;
-  // In seconds since 1970, once it is done.
+  // When the audit ended, in seconds since 1970. It is 0 until then.
   int64_t ended_at = 0;
 };
 
 // A sink's part in audits, inside its report.
 struct AuditReport {
-  // The last few, the running one and those that wait.
+  // The last few audits that ended, the one that is running, and those that wait.
   std::vector<AuditOutcome> outcomes;
   std::vector<AuditRequest> requests;
-  // Where the running audit's order is in the live lane; 0 if it has none.
+  // Where the running audit's order is in the live lane, or 0 if it has none.
   FrameNumber ordered_at = 0;
 };
 

@@ -9,7 +9,7 @@ namespace fanlog {
 
 // Where a database stands in the stream when its node changes from origin to sink, or the other way.
 struct HandoverState {
-  // A whole change.
+  // This change lists the whole catalog.
   CatalogChange catalog;
   // The topology whose rules hold there.
   std::string document;

@@ -2,6 +2,7 @@
 
 #include <sodium/utils.h>
 
+#include "support/ascii.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -16,10 +17,7 @@ std::string to_hex(std::string_view bytes) {
 
 std::string from_hex(std::string_view hex) {
   std::string bytes(hex.size() / 2, '\0');
-  if (sodium_hex2bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(), hex.data(), hex.size(), nullptr,
-                     nullptr, nullptr) != 0) {
-    throw Error("expected pairs of hexadecimal digits");
-  }
+  if (!ascii::decode_hex(hex, bytes.data())) throw Error("expected pairs of hexadecimal digits");
   return bytes;
 }
 

@@ -1,85 +1,50 @@
 #include "support/timestamps.h"
 
-#include <fmt/core.h>
-
-#include <chrono>
 #include <ctime>
 
+#include "support/calendar.h"
+
 namespace fanlog {
-namespace {
-
-constexpr int64_t kMillion = 1'000'000;
-
-bool skip(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
-// Takes exactly so many digits, or nothing.
-bool take_number(std::string_view& text, size_t digits, int most, int& number) {
-  if (text.size() < digits || text.find_first_not_of("0123456789") < digits) return false;
-  number = std::stoi(std::string(text.substr(0, digits)));
-  if (number > most) return false;
-  text.remove_prefix(digits);
-  return true;
-}
-
-// A part of a microsecond is rounded up, which leaves the same microseconds before it.
-std::optional<int64_t> take_fraction(std::string_view& text) {
-  if (!skip(text, ".")) return 0;
-  std::string digits(text.substr(0, text.find_first_not_of("0123456789")));
-  if (digits.empty()) return std::nullopt;
-  text.remove_prefix(digits.size());
-  const bool has_more = digits.find_first_not_of('0', 6) != std::string::npos;
-  digits.resize(6, '0');
-  return std::stoi(digits) + (has_more ? 1 : 0);
-}
-
-// Seconds east of Greenwich.
-std::optional<int> parse_zone(std::string_view text) {
-  skip(text, " ");
-  if (text == "Z" || text == "UTC") return 0;
-  const bool is_west = skip(text, "-");
-  int hours = 0;
-  int minutes = 0;
-  if (!(is_west || skip(text, "+")) || !take_number(text, 2, 15, hours)) return std::nullopt;
-  if (!text.empty()) {
-    skip(text, ":");
-    if (!take_number(text, 2, 59, minutes) || !text.empty()) return std::nullopt;
-  }
-  return (hours * 60 + minutes) * (is_west ? -60 : 60);
-}
-
-}  // namespace
 
 std::optional<int64_t> parse_timestamp(std::string_view text) {
-  int year = 0;
-  int month = 0;
-  std::tm parts{.tm_isdst = -1};
-  const bool has_date = take_number(text, 4, 9999, year) && skip(text, "-") && take_number(text, 2, 12, month) &&
-                        skip(text, "-") && take_number(text, 2, 31, parts.tm_mday) &&
-                        (std::chrono::year(year) / month / parts.tm_mday).ok();
-  const bool has_time = has_date && (skip(text, "T") || skip(text, " ")) && take_number(text, 2, 23, parts.tm_hour) &&
-                        skip(text, ":") && take_number(text, 2, 59, parts.tm_min);
-  if (!has_time) return std::nullopt;
-  std::optional<int64_t> fraction = 0;
-  if (skip(text, ":")) fraction = take_number(text, 2, 59, parts.tm_sec) ? take_fraction(text) : std::nullopt;
-  const std::optional<int> zone = text.empty() ? 0 : parse_zone(text);
-  if (!fraction || !zone) return std::nullopt;
-  parts.tm_year = year - 1900;
-  parts.tm_mon = month - 1;
-  const int64_t seconds = text.empty() ? std::mktime(&parts) : timegm(&parts) - *zone;
-  return seconds * kMillion + *fraction;
+  using calendar::kMicrosecondsInDay;
+  using calendar::kMicrosecondsInSecond;
+  constexpr std::string_view kLongest = "YYYY-MM-DD HH:MM:SS.ffffff";
+  // A typed time must have every field in full, as a missing digit is more likely a slip than a short form.
+  if (text.find('-') != kLongest.find('-') || text.find(':') != kLongest.find(':')) return std::nullopt;
+  const size_t length = text.size();
+  calendar::Date date;
+  int64_t time = 0;
+  if (!calendar::take_date(text, false, date) || !(ascii::skip(text, 'T') || ascii::skip(text, ' ')) ||
+      !calendar::take_time(text, time) || time == kMicrosecondsInDay) {
+    return std::nullopt;
+  }
+  // A part of a microsecond is rounded up, which leaves the same microseconds before it.
+  const std::string_view finer = length - text.size() == kLongest.size() ? ascii::take_digits(text) : "";
+  const int64_t rounding = finer.find_first_not_of('0') == std::string_view::npos ? 0 : 1;
+  if (text.empty()) {
+    const auto seconds = static_cast<int>(time / kMicrosecondsInSecond);
+    std::tm local{.tm_sec = seconds % 60,
+                  .tm_min = seconds / 60 % 60,
+                  .tm_hour = seconds / 3600,
+                  .tm_mday = date.day,
+                  .tm_mon = date.month - 1,
+                  .tm_year = date.year - 1900,
+                  .tm_isdst = -1};
+    return std::mktime(&local) * kMicrosecondsInSecond + time % kMicrosecondsInSecond + rounding;
+  }
+  int64_t offset = 0;
+  if (!calendar::take_offset(text, offset) || !text.empty()) return std::nullopt;
+  return calendar::days_since_1970(date) * kMicrosecondsInDay + time + rounding - offset;
 }
 
 std::string format_timestamp(int64_t microseconds) {
-  const int64_t fraction = (microseconds % kMillion + kMillion) % kMillion;
-  const std::time_t seconds = microseconds / kMillion - (microseconds % kMillion < 0 ? 1 : 0);
-  std::tm parts{};
-  gmtime_r(&seconds, &parts);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}Z", parts.tm_year + 1900, parts.tm_mon + 1,
-                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, fraction);
+  using calendar::kMicrosecondsInDay;
+  const int64_t rest = microseconds % kMicrosecondsInDay;
+  std::string text;
+  calendar::append_utc(text, microseconds / kMicrosecondsInDay - (rest < 0 ? 1 : 0),
+                       rest < 0 ? rest + kMicrosecondsInDay : rest, calendar::kFractionDigits);
+  return text;
 }
 
 }  // namespace fanlog

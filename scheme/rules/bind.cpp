@@ -1,9 +1,9 @@
 #include "scheme/rules/bind.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "scheme/rules/literal.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -13,25 +13,10 @@ namespace {
 using Syntax = Expression::Kind;
 using Kind = Condition::Kind;
 
-// PostgreSQL cuts a literal down to this length before it compares it with a `name`.
-constexpr size_t kMaxNameBytes = 63;
-
 bool is_float(ValueKind kind) { return kind == ValueKind::Float32 || kind == ValueKind::Float64; }
 bool is_exact(ValueKind kind) { return kind == ValueKind::Integer || kind == ValueKind::Decimal; }
 bool is_local_moment(ValueKind kind) { return kind == ValueKind::Date || kind == ValueKind::Timestamp; }
 bool is_ordering(Relation relation) { return relation != Relation::Equal && relation != Relation::Unequal; }
-
-// IS NULL looks into the fields of a composite, and a kind does not tell which of the other types those are.
-bool may_be_composite(const Column& column) {
-  constexpr std::array<std::string_view, 28> kScalars = {
-      "bit",       "box",      "cidr",    "circle",  "daterange", "inet",     "int4range",
-      "int8range", "interval", "line",    "lseg",    "macaddr",   "macaddr8", "money",
-      "numrange",  "oid",      "path",    "pg_lsn",  "point",     "polygon",  "regclass",
-      "time",      "timetz",   "tsquery", "tsrange", "tstzrange", "tsvector", "xml"};
-  if (column.kind != ValueKind::Other || column.type.ends_with("[]")) return false;
-  const std::string first_word = column.type.substr(0, column.type.find_first_of(" ("));
-  return std::find(kScalars.begin(), kScalars.end(), first_word) == kScalars.end();
-}
 
 Reading reading_of(ValueKind kind) {
   switch (kind) {
@@ -92,14 +77,17 @@ std::optional<std::string> literal_text(const Column& column, const Expression& 
   const bool suits = literal.kind == Syntax::String ||
                      (literal.kind == Syntax::Boolean ? column.kind == ValueKind::Boolean
                                                       : is_exact(column.kind) || is_float(column.kind));
-  if (!suits || (column.type == "name" && literal.text.size() > kMaxNameBytes)) return std::nullopt;
+  // A source may cut a literal down to the column's size in bytes before it compares them.
+  const bool is_too_long =
+      column.kind == ValueKind::Text && literal.text.size() > column.details.max_bytes.value_or(UINT32_MAX);
+  if (!suits || is_too_long) return std::nullopt;
   if (column.kind == ValueKind::Enum && std::count(column.labels.begin(), column.labels.end(), literal.text) == 0) {
     return std::nullopt;
   }
   return literal.kind == Syntax::String ? normalize_literal(column.kind, literal.text) : literal.text;
 }
 
-// A number stays a double against a float4 column, but the literals of a longer list take the column's type.
+// A number stays a double against a Float32 column, but the literals of a longer list take the column's type.
 std::string literal_key(Field field, const Expression& literal, bool in_longer_list) {
   const Column& column = *field.column;
   if (field.reading == Reading::Float32 && literal.kind == Syntax::Number && !in_longer_list) {
@@ -200,7 +188,7 @@ class Binder {
   Condition null_test(const Expression& operand) const {
     if (!operand.is_column()) return constant(operand.kind == Syntax::Null);
     const Field tested = field(operand);
-    if (may_be_composite(*tested.column)) {
+    if (tested.column->details.may_be_composite) {
       throw Error("column {} ({}) may be a composite, whose fields IS NULL would test; filter on another column",
                   tested.column->name, tested.column->type);
     }

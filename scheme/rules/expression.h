@@ -17,7 +17,7 @@ struct Expression {
   // A column's name, or a literal's value. A Boolean is "t" or "f".
   std::string text;
   Relation relation = Relation::Equal;
-  // Those of Compare, In and IsNull are columns or literals. In has its left side first.
+  // The parts of Compare, In and IsNull are columns or literals. In has its left side first.
   std::vector<Expression> parts;
 
   bool is_column() const { return kind == Kind::Column; }

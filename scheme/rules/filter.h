@@ -20,15 +20,15 @@ enum class Truth : uint8_t { False, Unknown, True };
 // A column as a condition reads it.
 struct Field {
   const Column* column = nullptr;
-  // Among the table's sent columns.
+  // The column's place among the table's sent columns.
   size_t cell = 0;
   Reading reading = Reading::Verbatim;
-  // The key is the label's place in its enum instead.
+  // If this is set, the key is the label's place in its enum, whatever the reading is.
   bool by_label_order = false;
 
-  // The sort key of the row's cell; nothing for NULL. Throws an Error if the cell is unchanged or malformed.
+  // Returns the sort key of the row's cell, or nothing for NULL. Throws an Error if the cell is unchanged or malformed.
   std::optional<std::string_view> key(std::span<const Cell> row, std::string& scratch) const;
-  // The sort key of a value's text; nothing if it is malformed.
+  // Returns the sort key of a value's text, or nothing if it is malformed.
   std::optional<std::string_view> key_of(std::string_view text, std::string& scratch) const;
 
   bool operator==(const Field&) const = default;
@@ -37,10 +37,10 @@ struct Field {
 // An Expression that is tied to a table.
 struct Condition {
   enum class Kind : uint8_t {
-    Constant,       // `truth`
-    Among,          // True if the field is one of `keys`, which are sorted; else `truth`
-    CompareKey,     // the field against the one key
-    CompareFields,  // two fields
+    Constant,       // It is `truth`.
+    Among,          // It is true if the field is one of `keys`, which are sorted, and else `truth`.
+    CompareKey,     // It compares the field with the one key.
+    CompareFields,  // It compares two fields.
     IsNull,
     Not,
     And,

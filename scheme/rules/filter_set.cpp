@@ -15,7 +15,7 @@ FilterSet::FilterSet(std::vector<const Filter*> filters) : filters_(std::move(fi
       for (const std::string& key : lookup.keys) ++demand[{lookup.field.cell, key}];
     }
   }
-  // Of `region = 'eu' AND store = 7`, take the term that the fewest other filters share.
+  // A filter such as `region = 'eu' AND store = 7` is filed under the term that the fewest other filters share.
   const auto crowd = [&](const Filter::Lookup& lookup) {
     size_t most = 0;
     for (const std::string& key : lookup.keys) most = std::max(most, demand[{lookup.field.cell, key}]);

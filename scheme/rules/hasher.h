@@ -5,7 +5,7 @@
 
 namespace fanlog {
 
-// For rows that have the view's cells.
+// Returns a hasher for rows that have the view's cells.
 inline RowHasher hasher_for(const TableView& view) {
   std::vector<ValueKind> kinds;
   kinds.reserve(view.cells.size());

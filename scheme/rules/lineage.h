@@ -38,10 +38,10 @@ class Lineage {
   std::vector<const Table*> tables_;
 };
 
-// The column that had `name` first; null if none. Throws an Error if that is in doubt.
+// Returns the column that had `name` first, or null. Throws an Error if the columns' histories do not tell.
 const Column* first_holder_in(const Table& table, const std::string& name);
 
-// "schema.name" of every name that the table has had, oldest first.
+// Returns every name that the table has had as "schema.name", oldest first.
 std::vector<std::string> names_of(const Table& table);
 
 }  // namespace fanlog

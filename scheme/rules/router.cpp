@@ -67,7 +67,7 @@ class PackedRow {
 
 // A distinct choice of columns.
 struct Projection {
-  // Indexes into the table's cells.
+  // The chosen columns, as indexes into the table's cells.
   std::vector<size_t> places;
   bool keyed = false;
   bool keeps_old_rows = false;
@@ -96,18 +96,19 @@ struct TableRouter::State {
   void require_key(Cells row) const;
   [[noreturn]] void lacks(std::string_view what) const;
 
-  // One of each for a route.
+  // These three have an entry for each route.
   std::vector<Route> routes;
   std::vector<TableViewPtr> views;
   std::vector<size_t> projection_of;
 
   std::vector<Projection> projections;
-  // Set if any route has a filter.
+  // This is set if any route has a filter.
   std::optional<FilterSet> filters;
   bool filters_read_only_key = true;
-  // One of each for a cell of the table.
+  // These two have an entry for each cell of the table.
   std::vector<ColumnId> sent;
   std::vector<char> in_key;
+
   std::vector<size_t> key_places;
 
   // The change at hand.
@@ -271,7 +272,8 @@ void TableRouter::State::require_key(Cells row) const {
 }
 
 void TableRouter::State::lacks(std::string_view what) const {
-  throw Error("the source did not log {} of table {}; check the table's replica identity", what, table().name.text());
+  throw Error(Remedy("Have the source log the table's whole old rows; docs/source.md says how"),
+              "the source did not log {} of table {}", what, table().name.text());
 }
 
 TableRouter::TableRouter(const std::vector<std::pair<SinkId, TableViewPtr>>& views)

@@ -24,7 +24,7 @@ class RouteOutput {
   virtual void put(const Route& route, const Change& change) = 0;
 };
 
-// Sends each change of one table to the routes that want it. For one thread at a time.
+// Sends each change of one table to the routes that want it. Only one thread may use it at a time.
 class TableRouter {
  public:
   // The views are of the same definition. Those that do not flow get no route.

@@ -5,19 +5,15 @@
 #include <string>
 #include <string_view>
 
-#include "scheme/definition.h"
-
-// A sort key is bytes that compare, and so hash, as PostgreSQL compares the value that they stand for.
+// A sort key is bytes that compare, and so hash, as a `where` compares the value that they stand for. A filter's
+// identity is made of its keys, so a change to their bytes would have every filtered table loaded again.
 namespace fanlog {
 
 // How a value's text becomes its sort key. Keys of Float32 and Float64 compare with each other, and so do those of
 // Verbatim and Trimmed, and of Date and Timestamp.
 enum class Reading : uint8_t { Verbatim, Trimmed, Exact, Float32, Float64, Date, Time, Timestamp, UtcTimestamp };
 
-// Points into `text` or `scratch`. Nothing if `text` is not such a value.
+// The key points into `text` or `scratch`. There is none if `text` is not such a value.
 std::optional<std::string_view> sort_key(Reading reading, std::string_view text, std::string& scratch);
-
-// Spells a quoted literal of `kind` so that `sort_key` reads it like a cell. Nothing if it is not such a value.
-std::optional<std::string> normalize_literal(ValueKind kind, std::string_view text);
 
 }  // namespace fanlog

@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include "scheme/rules/ascii.h"
 #include "scheme/rules/expression.h"
+#include "support/ascii.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -6,7 +6,7 @@
 namespace fanlog {
 
 constexpr size_t kMaxWhereBytes = 65536;
-// Of parentheses and NOTs within each other.
+// Parentheses and NOTs may nest this deep.
 constexpr size_t kMaxWhereDepth = 64;
 
 // Throws a UsageError that says at which character the syntax of a rule's `where` is wrong. Whether it suits the

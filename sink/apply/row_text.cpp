@@ -5,6 +5,7 @@
 #include <array>
 #include <numeric>
 
+#include "scheme/value.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -15,6 +16,10 @@ constexpr size_t kMostColumns = 8;
 
 std::string shortened(Cell cell) {
   if (cell.is_null()) return "NULL";
+  // The whole mark of a foreign value would make the message invalid UTF-8.
+  if (cell.bytes.starts_with(value::kForeignMark)) {
+    return '\0' + shortened(Cell::value(cell.bytes.substr(value::kForeignMark.size())));
+  }
   if (cell.bytes.size() <= kLongestValue) return std::string(cell.bytes);
   size_t end = kLongestValue;
   while (end > 0 && (static_cast<unsigned char>(cell.bytes[end]) & 0xc0U) == 0x80) --end;

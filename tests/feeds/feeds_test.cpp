@@ -12,8 +12,11 @@ namespace fanlog::test {
 namespace {
 
 std::string as_json(const std::string& type, const std::string& text) {
+  // The details of an array of the type tell its kind.
+  const ValueKind kind = type.ends_with("[]") ? ValueKind::Other : details_of_postgres_type(type + "[]", {}).element;
+  const Column column{.kind = kind, .details = details_of_postgres_type(type, kind)};
   std::string out;
-  envelope::JsonValues().put(out, envelope::type_of({.type = type}), Cell::value(text));
+  envelope::JsonValues().put(out, envelope::type_of(column), Cell::value(text));
   return out;
 }
 
@@ -31,6 +34,8 @@ TEST_CASE("values keep their meaning in JSON") {
       {"bytea", R"(\x)", R"("")"},
       {"date", "4714-11-24 BC", "-2440588"},
       {"date", "5874897-12-31", "2145042905"},
+      {"date", "0000-00-00", R"("0000-00-00")"},
+      {"time without time zone", "-838:59:59", R"("-838:59:59")"},
       {"date", "-infinity", "-2147483648"},
       {"time without time zone", "24:00:00", "86400000000"},
       {"time(3) without time zone", "00:00:01.5", "1500"},

@@ -237,8 +237,9 @@ TEST_CASE("what cannot be evaluated exactly is a problem") {
   Table sample = sample_table();
   sample.columns.push_back({.id = 101, .name = "word", .kind = Kind::Text, .order = TextOrder::Collated});
   sample.columns.push_back({.id = 102, .name = "mail", .kind = Kind::Text, .order = TextOrder::Opaque});
-  sample.columns.push_back({.id = 103, .name = "span", .type = "public.span"});
-  sample.columns.push_back({.id = 104, .name = "tags", .type = "text[]"});
+  sample.columns.push_back({.id = 103, .name = "span", .type = "public.span", .details = {.may_be_composite = true}});
+  sample.columns.push_back({.id = 104, .name = "tags", .type = "text[]", .details = {.is_array = true}});
+  sample.columns.push_back({.id = 106, .name = "code", .kind = Kind::Text, .details = {.max_bytes = 2}});
   sample.columns.push_back({.id = 105, .name = "area", .kind = Kind::Integer, .sent = false});
   REQUIRE(view_where(sample, "word = 'a' AND mail IS NULL AND tags IS NOT NULL")->problem.empty());
 
@@ -247,6 +248,7 @@ TEST_CASE("what cannot be evaluated exactly is a problem") {
       {"mail = 'a'", "different texts as equal"},
       {"tags = '{}'", "cannot be compared"},
       {"span IS NULL", "composite"},
+      {"code = 'abc'", "fits the type"},
       {"area = 1", "generated"},
       {"\"A0\" = 1", "no column \"A0\""},
       {"a0", "not a boolean"},

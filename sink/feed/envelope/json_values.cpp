@@ -9,7 +9,7 @@
 namespace fanlog::envelope {
 namespace {
 
-// In UTF-8, it begins the control characters from U+0080 to U+009F.
+// In UTF-8, this byte begins the control characters from U+0080 to U+009F.
 constexpr unsigned char kLatinLead = 0xc2;
 
 bool is_suspect(unsigned char byte) {
@@ -100,7 +100,7 @@ void JsonValues::put(std::string& out, ValueType type, Cell cell) {
     type.form == Form::Bytes && !type.is_array ? put_base64(out, kUnchanged) : put_json_string(out, kUnchanged);
   } else if (!type.is_array) {
     put_scalar(out, type, cell.bytes);
-  } else if (!split_array(cell.bytes, elements_, element_storage_)) {
+  } else if (!value::parse_array(cell.bytes, elements_, element_storage_)) {
     put_json_string(out, cell.bytes);
   } else {
     out += '[';
@@ -117,9 +117,11 @@ void JsonValues::put_scalar(std::string& out, ValueType type, std::string_view t
     case Form::Text:
       break;
     case Form::Boolean:
-      if (text != "t" && text != "f") break;
-      out += text == "t" ? "true" : "false";
-      return;
+      if (const std::optional<bool> truth = value::parse_boolean(text)) {
+        out += *truth ? "true" : "false";
+        return;
+      }
+      break;
     case Form::Int32:
     case Form::Int64:
       if (!is_json_number(text)) break;
@@ -133,7 +135,7 @@ void JsonValues::put_scalar(std::string& out, ValueType type, std::string_view t
       if (text.find_first_of(".e") == std::string_view::npos) out += ".0";
       return;
     case Form::Bytes:
-      if (!read_bytes(text, bytes_)) break;
+      if (!value::parse_bytes(text, bytes_)) break;
       return put_base64(out, bytes_);
     case Form::Date:
     case Form::Time:

@@ -9,7 +9,7 @@
 
 namespace fanlog::envelope {
 
-// In quotes, and with every control character escaped, so that it cannot steer a terminal.
+// Appends `text` in quotes. Every control character is escaped, so that it cannot steer a terminal.
 void put_json_string(std::string& out, std::string_view text);
 std::string json_string(std::string_view text);
 void put_json_integer(std::string& out, int64_t number);

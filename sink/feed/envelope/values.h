@@ -8,11 +8,12 @@
 
 #include "scheme/change.h"
 #include "scheme/definition.h"
+#include "scheme/value.h"
 
-// From the source's text to the values that messages hold. docs/feeds.md has the table.
+// Converts the text of cells to the values that messages hold. docs/feeds.md has the table.
 namespace fanlog::envelope {
 
-// Stands for a large value that an update left alone. Debezium's consumers know it.
+// This stands for a large value that an update left alone. Debezium's consumers know it.
 constexpr std::string_view kUnchanged = "__debezium_unavailable_value";
 
 // The numbers are stored.
@@ -20,7 +21,7 @@ enum class Form : uint8_t { Text, Boolean, Int32, Int64, Float32, Float64, Bytes
 
 struct ValueType {
   Form form = Form::Text;
-  // Of a second's fraction.
+  // The digits in a second's fraction.
   uint8_t digits = 6;
   bool is_array = false;
 
@@ -30,16 +31,11 @@ struct ValueType {
 
 ValueType type_of(const Column& column);
 
-// A Date as days since 1970, a Time since midnight and a Timestamp since 1970. Nothing if no number holds it exactly.
+// Counts a Date in days since 1970, and a Time since midnight or a Timestamp since 1970 in the type's unit. It gives
+// nothing if no number holds the value exactly.
 std::optional<int64_t> count_time(ValueType type, std::string_view text);
 
-// Appends an Instant in ISO 8601. False, with nothing appended, if the text is none.
+// Appends an Instant in ISO 8601. It appends nothing and returns false if the text is no finite instant.
 bool put_instant(std::string& out, ValueType type, std::string_view text);
-
-// Replaces `bytes` with those of a Bytes value. False if the text is none.
-bool read_bytes(std::string_view text, std::string& bytes);
-
-// The elements of an array that has one dimension and counts from 1; false for any other. They point into `storage`.
-bool split_array(std::string_view text, std::vector<Cell>& elements, std::string& storage);
 
 }  // namespace fanlog::envelope

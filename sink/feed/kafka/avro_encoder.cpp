@@ -219,7 +219,7 @@ class AvroEncoder final : public envelope::Encoder {
       slot.branch(0);
     } else if (field.type.is_array) {
       if (cell.is_unchanged()) return slot.branch(2).lend_text(envelope::kUnchanged);
-      if (!envelope::split_array(cell.bytes, elements_, next_buffer())) return slot.branch(2).lend_text(cell.bytes);
+      if (!value::parse_array(cell.bytes, elements_, next_buffer())) return slot.branch(2).lend_text(cell.bytes);
       Slot array = slot.branch(1).emptied();
       for (const Cell element : elements_) {
         const Slot item = array.append().branch(element.is_null() ? 0 : 1);
@@ -241,9 +241,11 @@ class AvroEncoder final : public envelope::Encoder {
       case Form::Text:
         slot.lend_text(text);
         return true;
-      case Form::Boolean:
-        slot.set_boolean(text == "t");
-        return text == "t" || text == "f";
+      case Form::Boolean: {
+        const std::optional<bool> truth = value::parse_boolean(text);
+        slot.set_boolean(truth.value_or(false));
+        return truth.has_value();
+      }
       case Form::Int32:
         return set_number<int32_t>(slot, text);
       case Form::Int64:
@@ -254,7 +256,7 @@ class AvroEncoder final : public envelope::Encoder {
         return set_number<double>(slot, text);
       case Form::Bytes: {
         std::string& bytes = next_buffer();
-        const bool is_valid = envelope::read_bytes(text, bytes);
+        const bool is_valid = value::parse_bytes(text, bytes);
         slot.lend_bytes(bytes);
         return is_valid;
       }

@@ -3,21 +3,24 @@
 #include <algorithm>
 #include <bit>
 #include <boost/endian/conversion.hpp>
-#include <charconv>
-#include <chrono>
 #include <cstring>
 #include <optional>
 #include <utility>
 
+#include "scheme/value.h"
+#include "support/calendar.h"
+
 namespace fanlog::pg {
 namespace {
 
-constexpr int64_t kMicrosecondsInSecond = 1'000'000;
 constexpr size_t kLongestNumeric = 1000;
 constexpr uint16_t kNegativeNumeric = 0x4000;
 constexpr uint32_t kNullLength = UINT32_MAX;
 constexpr uint8_t kJsonbVersion = 1;
-constexpr size_t kDateLength = 10;
+// The server counts dates and times from this day.
+constexpr int64_t kServerEpoch = calendar::days_since_1970({2000, 1, 1});
+constexpr int64_t kFirstUsualDay = calendar::days_since_1970({1, 1, 1});
+constexpr int64_t kLastUsualDay = calendar::days_since_1970({9999, 12, 31});
 constexpr size_t kSpareBytes = 4096;
 
 template <typename Unsigned>
@@ -27,7 +30,7 @@ char* put_word(char* out, Unsigned value) {
   return out + sizeof big;
 }
 
-// Negative unless all are digits. At most nine of them.
+// Returns the number that up to nine digits spell, or -1 if any is no digit.
 int value_of(std::string_view digits) {
   int value = 0;
   for (const char digit : digits) {
@@ -39,44 +42,26 @@ int value_of(std::string_view digits) {
 
 template <typename Number, typename Bits>
 char* put_number(std::string_view text, char* out) {
-  Number value{};
-  const auto parsed = std::from_chars(text.begin(), text.end(), value);
-  return parsed.ec == std::errc() && parsed.ptr == text.end() ? put_word(out, std::bit_cast<Bits>(value)) : nullptr;
+  const std::optional<Number> number = value::parse_number<Number>(text);
+  return number ? put_word(out, std::bit_cast<Bits>(*number)) : nullptr;
 }
 
 char* put_flag(std::string_view text, char* out) {
-  return text == "t" || text == "f" ? put_word(out, static_cast<uint8_t>(text == "t")) : nullptr;
+  const std::optional<bool> truth = value::parse_boolean(text);
+  return truth ? put_word(out, static_cast<uint8_t>(*truth)) : nullptr;
 }
 
 char* put_text(std::string_view text, char* out) { return std::copy(text.begin(), text.end(), out); }
 
 char* put_jsonb(std::string_view text, char* out) { return put_text(text, put_word(out, kJsonbVersion)); }
 
-char* put_hex(std::string_view digits, char* out) {
-  if (digits.size() % 2 != 0) return nullptr;
-  for (size_t i = 0; i < digits.size(); i += 2) {
-    uint8_t byte = 0;
-    if (std::from_chars(&digits[i], &digits[i] + 2, byte, 16).ptr != &digits[i] + 2) return nullptr;
-    out = put_word(out, byte);
-  }
-  return out;
-}
-
-char* put_bytes(std::string_view text, char* out) {
-  return text.starts_with("\\x") ? put_hex(text.substr(2), out) : nullptr;
-}
+char* put_bytes(std::string_view text, char* out) { return value::parse_bytes(text, out); }
 
 char* put_uuid(std::string_view text, char* out) {
-  for (const size_t length : {8U, 4U, 4U, 4U}) {
-    if (text.size() <= length || text[length] != '-') return nullptr;
-    out = put_hex(text.substr(0, length), out);
-    if (out == nullptr) return nullptr;
-    text.remove_prefix(length + 1);
-  }
-  return text.size() == 12 ? put_hex(text, out) : nullptr;
+  return value::parse_uuid(text, out) ? out + value::kUuidBytes : nullptr;
 }
 
-// Digits in groups of four on both sides of the point. The server strips groups of zeros at the ends.
+// The digits go in groups of four on both sides of the point. The server strips groups of zeros at the ends.
 char* put_numeric(std::string_view text, char* out) {
   const bool negative = text.starts_with('-');
   if (negative) text.remove_prefix(1);
@@ -102,47 +87,14 @@ char* put_numeric(std::string_view text, char* out) {
   return out;
 }
 
-// The two digits after `separator`, which is at `place`. Negative if they are not there.
-int field_after(std::string_view text, size_t place, char separator) {
-  return text[place] == separator ? value_of({&text[place + 1], 2}) : -1;
-}
-
-std::optional<int64_t> days_since_2000(std::string_view text) {
-  using namespace std::chrono;
-  if (text.size() != kDateLength) return std::nullopt;
-  const int years = value_of({text.data(), 4});
-  const int months = field_after(text, 4, '-');
-  const int days = field_after(text, 7, '-');
-  if (years < 1 || months < 1 || days < 1) return std::nullopt;
-  const year_month_day date = year(years) / months / days;
-  if (!date.ok()) return std::nullopt;
-  return (sys_days(date) - sys_days(2000y / 1 / 1)).count();
-}
-
-char* put_date(std::string_view text, char* out) {
-  const std::optional<int64_t> days = days_since_2000(text);
-  return days ? put_word(out, static_cast<uint32_t>(*days)) : nullptr;
-}
-
-char* put_timestamp(std::string_view text, char* out) {
-  constexpr std::string_view kLongest = "9999-99-99 99:99:99.999999";
-  constexpr size_t kPoint = kLongest.find('.');
-  if (text.size() < kPoint || text.size() > kLongest.size()) return nullptr;
-  const std::optional<int64_t> days = days_since_2000(text.substr(0, kDateLength));
-  const int hour = field_after(text, kDateLength, ' ');
-  const int minute = field_after(text, kDateLength + 3, ':');
-  const int second = field_after(text, kDateLength + 6, ':');
-  int64_t fraction = 0;
-  if (text.size() > kPoint) fraction = text[kPoint] == '.' ? value_of(text.substr(kPoint + 1)) : -1;
-  if (!days || std::min({hour, minute, second}) < 0 || fraction < 0 || hour > 23 || minute > 59 || second > 59)
-    return nullptr;
-  for (size_t length = text.size(); length < kLongest.size(); ++length) fraction *= 10;
-  const int64_t seconds = ((*days * 24 + hour) * 60 + minute) * 60 + second;
-  return put_word(out, static_cast<uint64_t>(seconds * kMicrosecondsInSecond + fraction));
-}
-
-char* put_instant(std::string_view text, char* out) {
-  return text.ends_with("+00") ? put_timestamp(text.substr(0, text.size() - 3), out) : nullptr;
+// Years outside 1 to 9999 are left to the server, which knows each type's range.
+template <ValueKind Kind>
+char* put_moment(std::string_view text, char* out) {
+  const std::optional<value::Moment> moment = value::parse_moment(Kind, text);
+  if (!moment || moment->days < kFirstUsualDay || moment->days > kLastUsualDay) return nullptr;
+  const int64_t days = moment->days - kServerEpoch;
+  if (Kind == ValueKind::Date) return put_word(out, static_cast<uint32_t>(days));
+  return put_word(out, static_cast<uint64_t>(days * calendar::kMicrosecondsInDay + moment->microseconds));
 }
 
 }  // namespace
@@ -208,11 +160,11 @@ ToBinary binary_form_of(int64_t type_oid) {
     case 701:
       return put_number<double, uint64_t>;
     case 1082:
-      return put_date;
+      return put_moment<ValueKind::Date>;
     case 1114:
-      return put_timestamp;
+      return put_moment<ValueKind::Timestamp>;
     case 1184:
-      return put_instant;
+      return put_moment<ValueKind::UtcTimestamp>;
     case 1700:
       return put_numeric;
     case 2950:
