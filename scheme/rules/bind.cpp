@@ -11,7 +11,7 @@ namespace fanlog {
 namespace {
 
 using Syntax = Expression::Kind;
-using Kind = Condition::Kind;
+using Kind = Predicate::Kind;
 
 bool is_float(ValueKind kind) { return kind == ValueKind::Float32 || kind == ValueKind::Float64; }
 bool is_exact(ValueKind kind) { return kind == ValueKind::Integer || kind == ValueKind::Decimal; }
@@ -116,10 +116,10 @@ Relation mirrored(Relation relation) {
   }
 }
 
-Condition constant(bool value) { return {.truth = value ? Truth::True : Truth::False}; }
-Condition unknown() { return {.truth = Truth::Unknown}; }
+Predicate constant(bool value) { return {.truth = value ? Truth::True : Truth::False}; }
+Predicate unknown() { return {.truth = Truth::Unknown}; }
 
-Condition compare_literals(const Expression& left, Relation relation, const Expression& right) {
+Predicate compare_literals(const Expression& left, Relation relation, const Expression& right) {
   if (left.kind == Syntax::Null || right.kind == Syntax::Null) return unknown();
   const Reading reading = left.kind == Syntax::Number ? Reading::Exact : Reading::Verbatim;
   Filter::Scratch scratch;
@@ -132,7 +132,7 @@ Condition compare_literals(const Expression& left, Relation relation, const Expr
   return constant(holds(relation, left_key->compare(*right_key)));
 }
 
-Condition compare_fields(Field left, Relation relation, Field right) {
+Predicate compare_fields(Field left, Relation relation, Field right) {
   const Column& one = *left.column;
   const Column& other = *right.column;
   if (is_float(one.kind) && other.kind == ValueKind::Integer) {
@@ -152,7 +152,7 @@ class Binder {
  public:
   Binder(const Table& table, const ColumnFinder& find) : table_(table), find_(find) {}
 
-  Condition condition(const Expression& expression) const {
+  Predicate condition(const Expression& expression) const {
     switch (expression.kind) {
       case Syntax::Compare:
         return compare(expression.parts[0], expression.relation, expression.parts[1]);
@@ -172,20 +172,20 @@ class Binder {
   }
 
  private:
-  Condition combine(Kind kind, const Expression& expression) const {
-    Condition result{.kind = kind};
+  Predicate combine(Kind kind, const Expression& expression) const {
+    Predicate result{.kind = kind};
     for (const Expression& part : expression.parts) result.parts.push_back(condition(part));
     return result;
   }
 
-  Condition bare(const Expression& operand) const {
+  Predicate bare(const Expression& operand) const {
     const bool is_boolean = operand.is_column() ? field(operand).column->kind == ValueKind::Boolean
                                                 : operand.kind == Syntax::Boolean || operand.kind == Syntax::Null;
     if (!is_boolean) throw Error("{} is not a boolean; compare it with something", spelling(operand));
     return compare(operand, Relation::Equal, {Syntax::Boolean, "t"});
   }
 
-  Condition null_test(const Expression& operand) const {
+  Predicate null_test(const Expression& operand) const {
     if (!operand.is_column()) return constant(operand.kind == Syntax::Null);
     const Field tested = field(operand);
     if (tested.column->details.may_be_composite) {
@@ -195,7 +195,7 @@ class Binder {
     return {.kind = Kind::IsNull, .fields = {tested}};
   }
 
-  Condition compare(const Expression& left, Relation relation, const Expression& right) const {
+  Predicate compare(const Expression& left, Relation relation, const Expression& right) const {
     if (!left.is_column()) {
       return right.is_column() ? compare(right, mirrored(relation), left) : compare_literals(left, relation, right);
     }
@@ -205,14 +205,14 @@ class Binder {
     const std::string key = literal_key(compared, right, false);
     if (is_ordering(relation))
       return {.kind = Kind::CompareKey, .relation = relation, .fields = {compared}, .keys = {key}};
-    const Condition equal{.kind = Kind::Among, .fields = {compared}, .keys = {key}};
-    return relation == Relation::Equal ? equal : Condition{.kind = Kind::Not, .parts = {equal}};
+    const Predicate equal{.kind = Kind::Among, .fields = {compared}, .keys = {key}};
+    return relation == Relation::Equal ? equal : Predicate{.kind = Kind::Not, .parts = {equal}};
   }
 
-  Condition membership(const Expression& left, std::span<const Expression> items) const {
+  Predicate membership(const Expression& left, std::span<const Expression> items) const {
     const auto literals = std::count_if(items.begin(), items.end(), [](const auto& item) { return !item.is_column(); });
-    Condition any{.kind = Kind::Or};
-    Condition among{.kind = Kind::Among};
+    Predicate any{.kind = Kind::Or};
+    Predicate among{.kind = Kind::Among};
     if (left.is_column() && literals > 0) among.fields = {comparable(left, Relation::Equal)};
     for (const Expression& item : items) {
       if (item.is_column() || !left.is_column()) {
@@ -265,7 +265,7 @@ class Binder {
 
 }  // namespace
 
-Condition bind_where(const Expression& expression, const Table& table, const ColumnFinder& find) {
+Predicate bind_where(const Expression& expression, const Table& table, const ColumnFinder& find) {
   return Binder(table, find).condition(expression);
 }
 

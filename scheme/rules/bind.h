@@ -12,6 +12,6 @@ using ColumnFinder = std::function<const Column*(const std::string&)>;
 
 // Resolves names and types. A `where` follows PostgreSQL's rules, whatever the source is. Throws an Error, with a
 // remedy, for whatever a Filter could not evaluate exactly as PostgreSQL would.
-Condition bind_where(const Expression& expression, const Table& table, const ColumnFinder& find);
+Predicate bind_where(const Expression& expression, const Table& table, const ColumnFinder& find);
 
 }  // namespace fanlog

@@ -10,7 +10,7 @@
 namespace fanlog {
 namespace {
 
-using Kind = Condition::Kind;
+using Kind = Predicate::Kind;
 
 Truth truth_of(bool value) { return value ? Truth::True : Truth::False; }
 
@@ -23,7 +23,7 @@ size_t label_place(const Column& column, std::string_view label) {
   return std::find(column.labels.begin(), column.labels.end(), label) - column.labels.begin();
 }
 
-Truth test_values(const Condition& condition, std::span<const Cell> row, Filter::Scratch& scratch) {
+Truth test_values(const Predicate& condition, std::span<const Cell> row, Filter::Scratch& scratch) {
   const std::optional<std::string_view> left = condition.fields[0].key(row, scratch.left);
   if (!left) return Truth::Unknown;
   if (condition.kind == Kind::Among) {
@@ -35,7 +35,7 @@ Truth test_values(const Condition& condition, std::span<const Cell> row, Filter:
   return right ? truth_of(holds(condition.relation, left->compare(*right))) : Truth::Unknown;
 }
 
-Truth evaluate(const Condition& condition, std::span<const Cell> row, Filter::Scratch& scratch) {
+Truth evaluate(const Predicate& condition, std::span<const Cell> row, Filter::Scratch& scratch) {
   switch (condition.kind) {
     case Kind::Constant:
       return condition.truth;
@@ -49,7 +49,7 @@ Truth evaluate(const Condition& condition, std::span<const Cell> row, Filter::Sc
     case Kind::Or: {
       const Truth decisive = truth_of(condition.kind == Kind::Or);
       Truth result = truth_of(condition.kind == Kind::And);
-      for (const Condition& part : condition.parts) {
+      for (const Predicate& part : condition.parts) {
         const Truth next = evaluate(part, row, scratch);
         if (next == decisive) return next;
         if (next == Truth::Unknown) result = next;
@@ -61,13 +61,13 @@ Truth evaluate(const Condition& condition, std::span<const Cell> row, Filter::Sc
   }
 }
 
-bool reads_only(const Condition& condition, const std::vector<ColumnId>& columns) {
+bool reads_only(const Predicate& condition, const std::vector<ColumnId>& columns) {
   const auto is_listed = [&](const Field& field) {
     return std::find(columns.begin(), columns.end(), field.column->id) != columns.end();
   };
   return std::all_of(condition.fields.begin(), condition.fields.end(), is_listed) &&
          std::all_of(condition.parts.begin(), condition.parts.end(),
-                     [&](const Condition& part) { return reads_only(part, columns); });
+                     [&](const Predicate& part) { return reads_only(part, columns); });
 }
 
 // The lookups that hold if one of `some` or `others` does.
@@ -83,7 +83,7 @@ std::vector<Filter::Lookup> either(std::vector<Filter::Lookup> some, const std::
   return shared;
 }
 
-std::vector<Filter::Lookup> lookups_of(const Condition& condition) {
+std::vector<Filter::Lookup> lookups_of(const Predicate& condition) {
   if (condition.kind == Kind::Among) return {{condition.fields[0], condition.keys}};
   if (condition.kind != Kind::And && condition.kind != Kind::Or) return {};
   std::vector<Filter::Lookup> found = lookups_of(condition.parts[0]);
@@ -99,7 +99,7 @@ std::vector<Filter::Lookup> lookups_of(const Condition& condition) {
 }
 
 // Sinks store a hash of this, and load a table again if it changes: keep it as it is.
-void describe(const Condition& condition, std::string& out) {
+void describe(const Predicate& condition, std::string& out) {
   out += {static_cast<char>(condition.kind), static_cast<char>(condition.truth), static_cast<char>(condition.relation)};
   put_varint(out, condition.fields.size());
   for (const Field& field : condition.fields) {
@@ -114,7 +114,7 @@ void describe(const Condition& condition, std::string& out) {
     put_varint(out, condition.kind == Kind::Among ? label_place(*condition.fields[0].column, key) : 0);
   }
   put_varint(out, condition.parts.size());
-  for (const Condition& part : condition.parts) describe(part, out);
+  for (const Predicate& part : condition.parts) describe(part, out);
 }
 
 }  // namespace
@@ -153,7 +153,7 @@ bool holds(Relation relation, int order) {
   }
 }
 
-Filter::Filter(Condition condition) : condition_(std::move(condition)) {}
+Filter::Filter(Predicate condition) : condition_(std::move(condition)) {}
 
 bool Filter::passes(std::span<const Cell> row, Scratch& scratch) const {
   return evaluate(condition_, row, scratch) == Truth::True;

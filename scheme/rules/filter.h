@@ -35,7 +35,7 @@ struct Field {
 };
 
 // An Expression that is tied to a table.
-struct Condition {
+struct Predicate {
   enum class Kind : uint8_t {
     Constant,       // It is `truth`.
     Among,          // It is true if the field is one of `keys`, which are sorted, and else `truth`.
@@ -52,7 +52,7 @@ struct Condition {
   Relation relation = Relation::Equal;
   std::vector<Field> fields;
   std::vector<std::string> keys;
-  std::vector<Condition> parts;
+  std::vector<Predicate> parts;
 };
 
 // Whether `relation` holds between two values whose comparison gave `order`.
@@ -72,7 +72,7 @@ class Filter {
     std::string right;
   };
 
-  explicit Filter(Condition condition);
+  explicit Filter(Predicate condition);
 
   // `row` has a cell for each sent column of the table. Throws an Error if one that it needs is unchanged.
   bool passes(std::span<const Cell> row, Scratch& scratch) const;
@@ -83,7 +83,7 @@ class Filter {
   std::string identity() const;
 
  private:
-  Condition condition_;
+  Predicate condition_;
 };
 
 }  // namespace fanlog

@@ -100,7 +100,7 @@ void find_cells(TableView& view) {
 }
 
 void bind_filter(TableView& view, const Lineage& lineage, const Matches& matches) {
-  Condition all{.kind = Condition::Kind::And};
+  Predicate all{.kind = Predicate::Kind::And};
   for (const Lineage::Match& match : matches) {
     if (match.rule->where.empty()) continue;
     const ColumnFinder find = [&](const std::string& name) { return lineage.first_holder(*match.owner, name); };
