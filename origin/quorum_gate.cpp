@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/pacing.h"
 #include "support/text.h"
 
 namespace fanlog {
 namespace {
-
-using Steady = std::chrono::steady_clock;
 
 // Beyond this, the newest positions are confirmed together.
 constexpr size_t kMostMarks = 4096;
@@ -22,7 +21,7 @@ SourcePosition QuorumGate::pass(FrameNumber next, const SourcePosition& position
   const FrameNumber copied = node_.copies(stream_).copied;
   const std::lock_guard lock(mutex_);
   if (next != std::exchange(newest_, next)) {
-    if (waiting_.size() < kMostMarks) waiting_.push_back({.since = Steady::now()});
+    if (waiting_.size() < kMostMarks) waiting_.push_back({.since = steady_now()});
     waiting_.back() = {next, position, waiting_.back().since};
   }
   for (; !waiting_.empty() && waiting_.front().next <= copied; waiting_.pop_front()) {
@@ -31,12 +30,12 @@ SourcePosition QuorumGate::pass(FrameNumber next, const SourcePosition& position
   return copied_;
 }
 
-Steady::duration QuorumGate::wait() const {
+Instant::duration QuorumGate::wait() const {
   const FrameNumber copied = node_.copies(stream_).copied;
   const std::lock_guard lock(mutex_);
   const auto oldest =
       std::find_if(waiting_.begin(), waiting_.end(), [&](const Mark& mark) { return mark.next > copied; });
-  return oldest == waiting_.end() ? Steady::duration::zero() : Steady::now() - oldest->since;
+  return oldest == waiting_.end() ? Instant::duration::zero() : steady_now() - oldest->since;
 }
 
 bool QuorumGate::has_news() const {

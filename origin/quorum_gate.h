@@ -6,10 +6,12 @@
 #include <string>
 
 #include "relay/node/node.h"
+#include "support/clock.h"
 
 namespace fanlog {
 
-// Lets the source be told of a position only once as many nodes as `copies` asks for have synced it. For any thread.
+// Lets the source be told of a position only once as many nodes as `copies` asks for have synced it. Any thread may use
+// it.
 class QuorumGate {
  public:
   QuorumGate(const Node& node, std::string stream) : node_(node), stream_(std::move(stream)) {}
@@ -20,11 +22,11 @@ class QuorumGate {
   // that has its copies; empty if none has.
   SourcePosition pass(FrameNumber next, const SourcePosition& position);
   // How long the oldest frame has waited for its copies; zero if none does.
-  std::chrono::steady_clock::duration wait() const;
+  Instant::duration wait() const;
   // Whether `pass` would get further now.
   bool has_news() const;
 
-  // The source's commits wait for the confirmations.
+  // Says whether the source's commits wait for the confirmations.
   void set_holds_commits(bool holds);
   // Sets the report's `copy_wait`, and its error if there is none and the wait is long.
   void describe(RoleReport& report) const;
@@ -33,7 +35,7 @@ class QuorumGate {
   struct Mark {
     FrameNumber next = 0;
     SourcePosition position;
-    std::chrono::steady_clock::time_point since;
+    Instant since;
   };
 
   const Node& node_;

@@ -4,6 +4,7 @@
 
 #include "support/error.h"
 #include "support/log.h"
+#include "support/pacing.h"
 #include "support/text.h"
 #include "topology/document.h"
 
@@ -86,7 +87,7 @@ void announce_order(const ControlRequest& request, LiveWriter& live) {
 }  // namespace
 
 ControlReply Requests::ask(const ControlRequest& request) {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = steady_now();
   const std::lock_guard lock(mutex_);
   std::erase_if(entries_, [&](const auto& entry) { return now - entry.second.asked_at > kForgetAfter; });
   Entry& entry = entries_.try_emplace(request.id, Entry{.request = request}).first->second;
@@ -133,6 +134,19 @@ void Requests::carry_out(const ControlRequest& request, LiveWriter& live, Epoch 
   answer(request.id, reply);
 }
 
+std::optional<uint64_t> Requests::await_skip(const std::string& node, const Position& position,
+                                             const std::stop_token& stop) {
+  std::optional<uint64_t> order;
+  while (!order && rest(stop, std::chrono::milliseconds(100))) {
+    for (const ControlRequest& request : take_new()) {
+      if (request.kind == ControlRequest::Kind::Skip && request.sink == node && request.position == position)
+        order = request.id;
+      retry(request.id);
+    }
+  }
+  return order;
+}
+
 void Requests::answer(uint64_t id, const ControlReply& reply) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(id);
@@ -141,7 +155,8 @@ void Requests::answer(uint64_t id, const ControlReply& reply) {
   found->second.under_way = true;
 }
 
-ControlReply preview(const std::string& document, const std::string& stream, const StreamScheme& running) {
+ControlReply preview(const std::string& document, const std::string& stream, const StreamScheme& running,
+                     const Source& source) try {
   const Topology topology = read_document(document);
   std::set<std::string> lines;
   std::vector<std::string> problems;
@@ -150,8 +165,8 @@ ControlReply preview(const std::string& document, const std::string& stream, con
     for (const auto& [id, view] : shape.tables) {
       if (!view->problem.empty()) problems.push_back(fmt::format("{}: {}", sink, view->problem));
       if (view->awaits_old_rows && view->table().holds_rows) {
-        lines.insert(fmt::format("{}: sets the replica identity of {} to FULL, as a rule needs its old rows", stream,
-                                 view->table().name.text()));
+        lines.insert(
+            fmt::format("{}: {}, as a rule needs its old rows", stream, source.old_rows_action(view->table())));
       }
     }
     for (const std::string& warning : rule_warnings(shape, topology.node(sink).rules)) {
@@ -159,6 +174,8 @@ ControlReply preview(const std::string& document, const std::string& stream, con
     }
   }
   return {.error = join(problems, "; "), .lines = {lines.begin(), lines.end()}};
+} catch (const Error& malformed) {
+  return {.error = malformed.what()};
 }
 
 }  // namespace fanlog

@@ -3,14 +3,18 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <stop_token>
 #include <vector>
 
+#include "origin/source.h"
 #include "origin/stream/live_writer.h"
 #include "relay/control/control.h"
+#include "support/clock.h"
 
 namespace fanlog {
 
-// The operator's barriers and orders, from their arrival until a frame answers them. For any thread.
+// The operator's barriers and orders, from their arrival until a frame answers them. Any thread may use it.
 class Requests {
  public:
   // Notes a new request, and gives what is known of it so far.
@@ -19,12 +23,15 @@ class Requests {
   // The requests that have no marker under way. They count as having one until `retry`.
   std::vector<ControlRequest> take_new();
   void retry(uint64_t id);
-  // For when markers may have been lost. A request is carried out once, also if both of its markers come.
+  // Call this when markers may have been lost. A request is carried out once, also if both of its markers come.
   void retry_unanswered();
 
-  // At the request's marker: writes what it orders into the stream, and answers it.
+  // Writes what the request orders into the stream, and answers it. Call it at the request's marker.
   void carry_out(const ControlRequest& request, LiveWriter& live, Epoch epoch);
-  // For a request that is carried out with no marker.
+  // Waits for the order that `node` is to skip the transaction at `position`, and returns its id, or nothing on a stop.
+  // Other requests are left for when capture goes on.
+  std::optional<uint64_t> await_skip(const std::string& node, const Position& position, const std::stop_token& stop);
+  // Answers a request that was carried out with no marker.
   void answer(uint64_t id, const ControlReply& reply);
 
  private:
@@ -32,7 +39,7 @@ class Requests {
     ControlRequest request;
     ControlReply reply{.pending = true};
     bool under_way = false;
-    std::chrono::steady_clock::time_point asked_at;
+    Instant asked_at;
   };
 
   bool is_answered(uint64_t id);
@@ -42,6 +49,7 @@ class Requests {
 };
 
 // What activating `document` would do to the source, or why its rules cannot hold.
-ControlReply preview(const std::string& document, const std::string& stream, const StreamScheme& running);
+ControlReply preview(const std::string& document, const std::string& stream, const StreamScheme& running,
+                     const Source& source);
 
 }  // namespace fanlog

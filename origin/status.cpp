@@ -40,7 +40,7 @@ void OriginStatus::remember(const std::string& event) {
   log::error("{}", event);
   const std::lock_guard lock(mutex_);
   event_ = event;
-  forget_event_at_ = std::chrono::steady_clock::now() + std::chrono::hours(1);
+  forget_event_at_ = steady_now() + std::chrono::hours(1);
 }
 
 void OriginStatus::set_warnings(std::vector<std::string> warnings) {
@@ -56,9 +56,9 @@ void OriginStatus::set_retained_log(const std::optional<RetainedLog>& retained) 
 }
 
 void OriginStatus::publish(bool urgent) {
-  const std::shared_ptr<const StreamScheme> scheme = live_.committed_scheme();
+  const std::shared_ptr<const StreamScheme> scheme = origin_.live.committed_scheme();
   RoleReport report{.applied_topology = scheme->topology.version};
-  if (const std::optional<Frame> newest = node_.queue(live_.stream()).newest(kLiveLane)) {
+  if (const std::optional<Frame> newest = origin_.queue.newest(kLiveLane)) {
     const FrameHeader& header = newest->header();
     report.epoch = header.epoch;
     report.position = header.number + 1;
@@ -70,16 +70,16 @@ void OriginStatus::publish(bool urgent) {
   const bool behind = backlog_ >= kBacklogThatCounts;
   const Job troubled = troubles_[Job::Capture].empty() ? Job::Coordinator : Job::Capture;
   report.error = troubles_[troubled];
-  copies_.describe(report);
+  quorum_.describe(report);
   report.warnings = warnings_;
-  if (std::chrono::steady_clock::now() < forget_event_at_) report.warnings.push_back(event_);
+  if (steady_now() < forget_event_at_) report.warnings.push_back(event_);
   if (capturing_) report.retained_log = retained_log_;
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
   if (capturing_ && (!scheme->is_catalog_stale || !scheme->catalog.definitions().empty()))
     report.state = behind ? NodeState::CatchingUp : NodeState::Streaming;
   if (halts_[troubled]) report.state = NodeState::Halted;
-  node_.publish(live_.stream(), std::move(report), urgent);
+  origin_.node.publish(origin_.stream, std::move(report), urgent);
 }
 
 }  // namespace fanlog

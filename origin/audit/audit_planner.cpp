@@ -27,7 +27,7 @@ bool is_applying(const RoleReport& role) {
 
 }  // namespace
 
-std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports, Time now) {
+std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports, Instant now) {
   const std::lock_guard lock(mutex_);
   std::map<std::pair<TableId, uint32_t>, AuditJob> jobs;
   std::set<uint64_t> still_served;

@@ -9,31 +9,30 @@
 
 #include "relay/control/report.h"
 #include "scheme/audit.h"
+#include "support/clock.h"
 
 namespace fanlog {
 
 // One read of one table, for all the sinks that audit it.
 struct AuditJob {
   TableId table = 0;
-  // As in all of the requests.
+  // All of the requests have the same.
   uint32_t range_count = 0;
   std::map<SinkId, AuditRequest> requests;
 };
 
-// Turns the audit requests in sinks' reports into jobs, each request once. For any thread.
+// Turns the audit requests in sinks' reports into jobs, each request once. Any thread may use it.
 class AuditPlanner {
  public:
-  using Time = std::chrono::steady_clock::time_point;
-
   // New requests wait a moment, and longer for sinks that have yet to reach the order, so that all share one read.
-  std::vector<AuditJob> plan(const std::vector<NodeReport>& reports, Time now);
+  std::vector<AuditJob> plan(const std::vector<NodeReport>& reports, Instant now);
   // The job was not finished, so its requests count as new.
   void give_back(const AuditJob& job);
 
  private:
   std::mutex mutex_;
   std::set<uint64_t> served_;
-  std::optional<Time> gathering_since_;
+  std::optional<Instant> gathering_since_;
 };
 
 }  // namespace fanlog

@@ -19,15 +19,15 @@ class AuditTally final : public RouteOutput {
   AuditTally(const AuditJob& job, const Routing::Views& views, uint64_t rows_expected,
              size_t most_bytes = kMostAuditedRowBytes);
 
-  // Before the first row. At each `put`, `values` must have the row's value of each of `columns`.
+  // Call this before the first row. At each `put`, `values` must have the row's value of each of `columns`.
   void add_generated(std::vector<GeneratedColumn> columns, const std::vector<Cell>& values);
   void put(const Route& route, const Change& change) override;
-  // Of a result's fields, the digests and rows are filled in. If all answers together need too much memory, some sinks
+  // Only the digests and rows of each result are filled in. If all answers together need too much memory, some sinks
   // get none, and need another read. One sink at least gets its answer.
   AuditAnswers take(const std::vector<Route>& routes);
 
  private:
-  // For the sinks of one route that ask the same.
+  // The answer for those sinks of one route that ask the same.
   struct Share {
     Audience audience;
     AuditResult result;
@@ -36,7 +36,7 @@ class AuditTally final : public RouteOutput {
   };
 
   struct Question {
-    // Sorted.
+    // They are sorted.
     std::vector<uint32_t> ranges;
     // Indexes into `generated_`.
     std::vector<size_t> generated;

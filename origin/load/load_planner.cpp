@@ -11,7 +11,8 @@ constexpr std::chrono::milliseconds kGatherTime{100};
 
 }  // namespace
 
-std::vector<LoadJob> LoadPlanner::plan(const std::vector<NodeReport>& reports, const StreamScheme& scheme, Time now) {
+std::vector<LoadJob> LoadPlanner::plan(const std::vector<NodeReport>& reports, const StreamScheme& scheme,
+                                       Instant now) {
   const std::lock_guard lock(mutex_);
   std::map<std::tuple<TableId, std::string, bool>, LoadJob> jobs;
   std::set<uint64_t> still_served;

@@ -9,6 +9,7 @@
 
 #include "origin/stream/stream_scheme.h"
 #include "relay/control/report.h"
+#include "support/clock.h"
 
 namespace fanlog {
 
@@ -21,13 +22,11 @@ struct LoadJob {
   std::vector<uint64_t> attempts;
 };
 
-// Turns the requests in sinks' reports into jobs, each request once. For any thread.
+// Turns the requests in sinks' reports into jobs, each request once. Any thread may use it.
 class LoadPlanner {
  public:
-  using Time = std::chrono::steady_clock::time_point;
-
   // The jobs of the next lane. New requests wait a moment, so that sinks which ask together share a read.
-  std::vector<LoadJob> plan(const std::vector<NodeReport>& reports, const StreamScheme& scheme, Time now);
+  std::vector<LoadJob> plan(const std::vector<NodeReport>& reports, const StreamScheme& scheme, Instant now);
   // The job was not begun, so its requests count as new.
   void give_back(const LoadJob& job);
   bool is_gathering() const;
@@ -35,7 +34,7 @@ class LoadPlanner {
  private:
   mutable std::mutex mutex_;
   std::set<uint64_t> served_;
-  std::optional<Time> gathering_since_;
+  std::optional<Instant> gathering_since_;
 };
 
 }  // namespace fanlog

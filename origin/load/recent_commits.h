@@ -11,7 +11,7 @@
 namespace fanlog {
 
 // The newest transactions in the stream. A source logs a commit before its readers see it, so a load must wait until
-// its snapshot sees these: a sink that has passed one would get it from neither. For any thread.
+// its snapshot sees these: a sink that has passed one would get it from neither. Any thread may use it.
 class RecentCommits {
  public:
   void add(TransactionId transaction) {

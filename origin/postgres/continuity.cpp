@@ -1,31 +1,10 @@
 #include "origin/postgres/continuity.h"
 
 #include "origin/postgres/setup.h"
-#include "support/file_system.h"
-#include "topology/small_file.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
-std::string SourceNotes::read(const char* name) const {
-  constexpr size_t kMaxBytes = size_t{1} << 20U;
-  return read_small_file(folder_ / name, kMaxBytes).value_or("");
-}
-
-void SourceNotes::write(const char* name, const std::string& text) const {
-  if (text != read(name)) real_file_system().replace_file(folder_ / name, text);
-}
-
-std::optional<FrameNumber> SourceNotes::last_frame() const {
-  const std::string digits = read("last-frame");
-  if (digits.empty()) return std::nullopt;
-  return FrameNumber(std::strtoull(digits.c_str(), nullptr, 10));
-}
-
-void SourceNotes::forget_gaps() const {
-  for (const char* name : {"forked", "torn-down"}) write(name, "");
-}
-
-// One that took over from a publication of all tables goes by that one's version, until it is altered itself.
+// A publication that took over from one of all tables goes by that one's version, until it is altered itself.
 std::string publication_version(pg::Connection& source, const std::string& name) {
   const pg::Result found = source.execute(R"(
     select case when choice ->> 'as' = version then choice ->> 'replaces' else version end
@@ -46,7 +25,7 @@ std::string gap_in_source(pg::Connection& source, const std::string& name, Lsn p
     return fmt::format("the slot {} is at {}, beyond the queue's end at {}: it was recreated, or someone else read it",
                        name, lsn_text(slot->confirmed), lsn_text(position));
   }
-  // Made anew, it is missing for the log in between, which the source then refuses to decode.
+  // A publication that was made anew is missing for the log in between, which the source then refuses to decode.
   const pg::Result publication = source.execute(R"re(
     select from pg_publication where pubname = $1
       and split_part($2, '/', 1) in (oid::text, substring(obj_description(oid, 'pg_publication') from '"replaces": "(\d+)/')))re",
@@ -57,4 +36,4 @@ std::string gap_in_source(pg::Connection& source, const std::string& name, Lsn p
   return "";
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -1,7 +1,5 @@
 #include "origin/postgres/setup.h"
 
-#include <algorithm>
-
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/source_server.h"
@@ -10,7 +8,7 @@
 #include "support/some_of.h"
 #include "support/text.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 constexpr int kOldestVersion = 140000;
@@ -88,12 +86,6 @@ void outlast_open_transactions(pg::Connection& source, const std::function<void(
 }
 
 }  // namespace
-
-std::string slot_name(const std::string& origin) {
-  std::string name = "fanlog_" + origin;
-  std::replace(name.begin(), name.end(), '-', '_');
-  return name;
-}
 
 std::optional<Slot> find_slot(pg::Connection& source, const std::string& name) {
   const pg::Result slot = source.execute(R"(
@@ -177,4 +169,4 @@ void tear_down_source(pg::Connection& source, const std::string& name) {
   }
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -5,22 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "origin/postgres/slot_name.h"
 #include "origin/postgres/wal/lsn.h"
 #include "support/postgres/connection.h"
 #include "topology/file.h"
 
 // An origin's slot and publication, and what the source must offer for them.
-namespace fanlog {
-
-// Of the origin's slot, publication and connections.
-std::string slot_name(const std::string& origin);
+namespace fanlog::pg_source {
 
 struct Slot {
   Lsn restart = 0;
   Lsn confirmed = 0;
   bool is_ours = false;
   bool is_lost = false;
-  // About how many have begun since its restart position.
+  // About this many transactions have begun since its restart position.
   uint64_t transactions = 0;
 };
 std::optional<Slot> find_slot(pg::Connection& source, const std::string& name);
@@ -41,8 +39,9 @@ bool try_lock_origin(pg::Connection& source, const std::string& name);
 // the origin must poll.
 bool prepare_capture(pg::Connection& source, const std::string& origin, DdlCapture ddl);
 
-// After that, makes what is missing of the replica identities, publication and slot, in the order that keeps the
-// application's statements working. Calls `wait` with the reason whenever it has to try a step again.
+// Comes after `prepare_capture`, and makes what is missing of the replica identities, publication and slot, in the
+// order that keeps the application's statements working. Calls `wait` with the reason whenever it has to try a step
+// again.
 void set_up_source(pg::Connection& source, const std::string& name, const Rules& rules, bool polls,
                    const std::function<void(const std::string&)>& wait);
 
@@ -50,4 +49,4 @@ void set_up_source(pg::Connection& source, const std::string& name, const Rules&
 // the slot.
 void tear_down_source(pg::Connection& source, const std::string& name);
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -11,12 +11,12 @@
 
 // A lineage is a server's timelines with where each ended, such as "1:0/3000158 2:". That of a promoted standby begins
 // with that of its primary.
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 constexpr int kFirstWithFailoverSlots = 170000;
 
-// 0 if the text begins with none.
+// Returns 0 if the text does not begin with a position.
 Lsn parse_lsn(const std::string& text) {
   uint32_t high = 0;
   uint32_t low = 0;
@@ -46,12 +46,7 @@ std::string lineage_of(pg::Connection& walsender, const std::string& known) {
   return lineage + timeline + ":";
 }
 
-pg::Connection open_walsender(const std::string& url, pg::ConnectionOptions options) {
-  options.replication = true;
-  return pg::Connection(url, std::move(options));
-}
-
-// The slot of a source that was upgraded to such a version is not one yet.
+// A slot that was made before the source was upgraded does not follow a failover yet.
 void make_failover_slot(pg::Connection& source, pg::Connection& walsender, const std::string& slot) {
   if (!has_failover_slots(source)) return;
   if (source.execute("select from pg_replication_slots where slot_name = $1 and not failover", {slot}).rows() > 0) {
@@ -71,9 +66,26 @@ std::vector<std::string> impatient(std::vector<std::string> hosts) {
 SourceServer::SourceServer(const std::string& url, std::string slot, const std::filesystem::path& folder)
     : hosts_(impatient(pg::split_hosts(url))), slot_(std::move(slot)), notes_(folder) {}
 
-std::string SourceServer::url() const { return hosts_[chosen_]; }
+pg::Connection SourceServer::open(size_t host, bool replication, const std::stop_token& stop) const {
+  return pg::Connection(hosts_[host], {slot_, replication, [stop] { return stop.stop_requested(); }});
+}
 
-void SourceServer::choose(const pg::ConnectionOptions& options) {
+pg::Connection SourceServer::connect(const std::stop_token& stop) const {
+  pg::Connection connection = open(chosen_, false, stop);
+  // The origin may itself be the standby that a synchronous commit waits for.
+  connection.execute("set synchronous_commit = local; set jit = off");
+  return connection;
+}
+
+pg::Connection SourceServer::connect_with_timeouts(const std::stop_token& stop) const {
+  pg::Connection connection = connect(stop);
+  connection.execute("set tcp_user_timeout = '20s'; set idle_in_transaction_session_timeout = '20s'");
+  return connection;
+}
+
+pg::Connection SourceServer::connect_walsender(const std::stop_token& stop) const { return open(chosen_, true, stop); }
+
+void SourceServer::choose(const std::stop_token& stop) {
   if (hosts_.size() == 1) return;
   const std::string known = notes_.is_torn_down() ? "" : notes_.lineage();
   std::vector<std::string> failures;
@@ -81,7 +93,7 @@ void SourceServer::choose(const pg::ConnectionOptions& options) {
   for (size_t i = 0; i < hosts_.size(); ++i) {
     const size_t host = (chosen_ + i) % hosts_.size();
     try {
-      pg::Connection walsender = open_walsender(hosts_[host], options);
+      pg::Connection walsender = open(host, true, stop);
       const bool continues = lineage_of(walsender, known).starts_with(known);
       if (continues || !best) best = host;
       if (continues) break;
@@ -103,8 +115,8 @@ std::string SourceServer::lost_in_failover(const std::string& known, const std::
       timeline_of(present), lsn_text(parting), lsn_text(sent));
 }
 
-std::string SourceServer::follow(pg::Connection& source, Lsn position, const pg::ConnectionOptions& options) {
-  pg::Connection walsender = open_walsender(url(), options);
+std::string SourceServer::follow(pg::Connection& source, Lsn position, const std::stop_token& stop) {
+  pg::Connection walsender = connect_walsender(stop);
   const std::string known = notes_.lineage();
   const std::string present = lineage_of(walsender, known);
   if (!present.starts_with(known)) {
@@ -138,6 +150,10 @@ void SourceServer::note_read(const pg::Connection& source, Lsn position) {
   if (position > parse_lsn(notes_.loaded_to())) notes_.set_loaded_to(lsn_text(position));
 }
 
+void emit_marker(pg::Connection& source, MarkerId id) {
+  source.execute("select pg_logical_emit_message(true, $1, $2::text)", {kMarkerPrefix, std::to_string(id)});
+}
+
 bool has_failover_slots(const pg::Connection& source) { return source.server_version() >= kFirstWithFailoverSlots; }
 
 std::string awaited_standbys(pg::Connection& source) {
@@ -164,4 +180,4 @@ std::vector<std::string> advice_on_failover(pg::Connection& source, const std::s
       "slot: ALTER SYSTEM SET synchronized_standby_slots = 'SLOT'; SELECT pg_reload_conf();"};
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -2,38 +2,51 @@
 
 #include <atomic>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <vector>
 
+#include "origin/markers.h"
 #include "origin/postgres/continuity.h"
 #include "support/postgres/connection.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
-// Which of the source's servers the origin reads, and whether that one has all that was read from those before it.
+// Makes the origin's connections, all to one of the source's servers, so that no load reads another than capture does.
 //
-// A promoted standby has the same identity, and soon a log as long as the lost one. Only its timeline's history tells
-// where the two part. For any thread, but `choose` and `follow` are capture's.
+// It also finds out whether that server has all that was read from those before it. A promoted standby has the same
+// identity, and soon a log as long as the lost one. Only its timeline's history tells where the two part.
+//
+// Any thread may use it, but only the capture thread calls `choose` and `follow`.
 class SourceServer {
  public:
   SourceServer(const std::string& url, std::string slot, const std::filesystem::path& folder);
 
-  // Of the chosen server alone, so that no load reads another one than capture does.
-  std::string url() const;
-  // Changes when a marker that was written before may never come back.
+  // The name of the origin's slot, publication and connections.
+  const std::string& slot() const { return slot_; }
+  const SourceNotes& notes() const { return notes_; }
+  // It changes when a marker that was written before may never come back.
   uint64_t moves() const { return moves_; }
 
-  // Finds the first primary that is not on a timeline which the stream has left, the last one's host first.
-  void choose(const pg::ConnectionOptions& options);
-  // Why the chosen server cannot give every change after `position`; empty if it can, and then it is noted as followed.
-  std::string follow(pg::Connection& source, Lsn position, const pg::ConnectionOptions& options);
-  // The stream starts anew on the chosen server.
+  pg::Connection connect(const std::stop_token& stop) const;
+  // Use this for work that takes locks on the application's tables. The source ends such a session soon if this process
+  // freezes or its network fails.
+  pg::Connection connect_with_timeouts(const std::stop_token& stop) const;
+  pg::Connection connect_walsender(const std::stop_token& stop) const;
+
+  // Finds the first primary that is not on a timeline which the stream has left. It tries the last one's host first.
+  void choose(const std::stop_token& stop);
+  // Says why the chosen server cannot give every change after `position`. If it can, the answer is empty, and the
+  // server is noted as followed.
+  std::string follow(pg::Connection& source, Lsn position, const std::stop_token& stop);
+  // Call it when the stream starts anew on the chosen server.
   void forget_history() const;
 
   // Call it before rows leave that were read with the log at `position`, which capture may not have reached.
   void note_read(const pg::Connection& source, Lsn position);
 
  private:
+  pg::Connection open(size_t host, bool replication, const std::stop_token& stop) const;
   std::string lost_in_failover(const std::string& known, const std::string& present, Lsn position) const;
 
   const std::vector<std::string> hosts_;
@@ -44,13 +57,17 @@ class SourceServer {
   std::mutex read_mutex_;
 };
 
+// A marker is a logical message with this prefix, which holds its id in decimal.
+constexpr const char* kMarkerPrefix = "fanlog";
+void emit_marker(pg::Connection& source, MarkerId id);
+
 // Whether the server's slots can follow a failover.
 bool has_failover_slots(const pg::Connection& source);
 
-// Why the source sends nothing more, if it waits for a standby that is not connected; else empty.
+// Says why the source sends nothing more, if it waits for a standby that is not connected. Otherwise it is empty.
 std::string awaited_standbys(pg::Connection& source);
 
 // What a source with several hosts lacks for a failover with no reload.
 std::vector<std::string> advice_on_failover(pg::Connection& source, const std::string& url);
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

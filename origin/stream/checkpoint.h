@@ -6,6 +6,7 @@
 #include "origin/stream/stream_scheme.h"
 #include "relay/queue/stream_queue.h"
 #include "support/file_system.h"
+#include "support/runtime.h"
 
 // A checkpoint is the stream's scheme before some frame, so that the queue need not keep the events that made it.
 namespace fanlog {
@@ -18,12 +19,12 @@ struct Checkpoint {
 inline std::filesystem::path checkpoint_in(const std::filesystem::path& folder) { return folder / "scheme.checkpoint"; }
 
 // Nothing if there is none. Throws an Error if it is damaged.
-std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path, FileSystem& disk = real_file_system());
+std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path, FileSystem& disk = runtime().disk());
 
 // All frames before `position` must be synced. No power cut undoes it once it returns, so those frames may then be
 // deleted. Returns the file's bytes.
 std::string save_checkpoint(const std::filesystem::path& path, const StreamScheme& scheme, const Position& position,
-                            FileSystem& disk = real_file_system());
+                            FileSystem& disk = runtime().disk());
 
 // The checkpoint, and on top of it the events of the transactions that the live lane has completed since.
 StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue);

@@ -5,37 +5,38 @@
 #include "scheme/frames/epoch.h"
 #include "support/file_system.h"
 #include "support/log.h"
+#include "support/pacing.h"
 
 namespace fanlog {
 namespace {
 
-// A start reads the queue from the checkpoint on, so this bounds its time.
-constexpr uint64_t kBytesBetweenCheckpoints = uint64_t{128} << 20U;
 constexpr std::chrono::seconds kTimeBetweenCheckpoints{2};
 
 }  // namespace
 
-LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder)
+LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits)
     : node_(node),
       stream_(std::move(stream)),
       queue_(node.queue(stream_)),
       checkpoint_path_(checkpoint_in(folder)),
       recovery_path_(folder / "recovering"),
-      history_(folder / "scheme.history"),
+      bytes_between_checkpoints_(limits.bytes_between_checkpoints),
+      view_(folder / "scheme.history"),
       routing_(stream_) {
-  if (std::filesystem::exists(recovery_path_)) queue_.start_over();
+  if (runtime().disk().open(recovery_path_)) queue_.start_over();
   std::optional<Frame> newest = queue_.newest(kLiveLane);
+  // A promoted node's queue holds the frames that it got as a sink, until the checkpoint of its fork is saved.
   if (newest && promoted_at() != 0 &&
       promotions_before(load_checkpoint(checkpoint_path_).value_or(Checkpoint()).position.epoch) <
           promotions_before(promoted_at())) {
     newest.reset();
   }
   adopt(newest ? recover_scheme(checkpoint_path_, queue_) : StreamScheme());
-  if (newest) history_.load(newest->header().number + 1);
+  if (newest) view_.history_.load(newest->header().number + 1);
   if (newest) lane_.emplace(*newest, queue_output(node_, stream_));
 }
 
-void LiveWriter::begin_stream(const std::string& source_identity, const SourcePosition& source_position) {
+void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_position) {
   if (!lane_) {
     if (queue_.state(kLiveLane)) queue_.start_over();
     end_recovery();
@@ -44,22 +45,23 @@ void LiveWriter::begin_stream(const std::string& source_identity, const SourcePo
     lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position}, queue_output(node_, stream_));
   }
   lane_->begin({.source_position = source_position});
-  put_event(EpochStart{.signing_key = node_.key().public_key(), .source_identity = source_identity});
+  start.signing_key = node_.key().public_key();
+  put_event(start);
   put_event(Activation{node_.active_topology()->document});
   commit(source_position);
 }
 
 void LiveWriter::set_recovering() {
   if (recovering_) return;
-  real_file_system().replace_file(recovery_path_, "");
+  runtime().disk().replace_file(recovery_path_, "");
   queue_.start_over();
   recovering_ = true;
 }
 
 void LiveWriter::end_recovery() {
-  if (!std::filesystem::exists(recovery_path_)) return;
-  real_file_system().remove(recovery_path_);
-  real_file_system().sync_folder(recovery_path_.parent_path());
+  if (!runtime().disk().open(recovery_path_)) return;
+  runtime().disk().remove(recovery_path_);
+  runtime().disk().sync_folder(recovery_path_.parent_path());
 }
 
 void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start,
@@ -81,17 +83,10 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
   });
 }
 
-std::shared_ptr<const StreamScheme> LiveWriter::committed_scheme() const {
-  const std::lock_guard lock(mutex_);
-  return committed_;
-}
-
 void LiveWriter::adopt(StreamScheme scheme) {
   scheme_ = std::move(scheme);
   scheme_uncommitted_ = false;
-  auto copy = std::make_shared<const StreamScheme>(scheme_);
-  const std::lock_guard lock(mutex_);
-  committed_ = std::move(copy);
+  view_.set_committed_scheme(std::make_shared<const StreamScheme>(scheme_));
 }
 
 TableRouter& LiveWriter::router(TableId table) {
@@ -109,10 +104,10 @@ void LiveWriter::put_event(const Event& event, const Audience& audience) {
 }
 
 void LiveWriter::commit(const SourcePosition& end) {
-  const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? committed_scheme() : nullptr;
+  const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? view_.committed_scheme() : nullptr;
   if (before) adopt(std::move(scheme_));
   lane_->commit(end);
-  if (before) history_.note(*before, scheme_, lane_->next_frame());
+  if (before) view_.history_.note(*before, scheme_, lane_->next_frame());
 }
 
 void LiveWriter::abort() {
@@ -120,7 +115,7 @@ void LiveWriter::abort() {
   lane_->abort();
   lane_->void_all_early();
   if (!scheme_uncommitted_) return;
-  adopt(*committed_scheme());
+  adopt(*view_.committed_scheme());
   ++generation_;
 }
 
@@ -150,17 +145,17 @@ void LiveWriter::write_checkpoint(const FrameHeader& newest) {
   on_checkpoint(newest.number + 1, save_checkpoint(checkpoint_path_, scheme_, {newest.epoch, newest.number + 1}));
   saved_generation_ = generation_;
   saved_total_bytes_ = newest.total_bytes;
-  saved_at_ = std::chrono::steady_clock::now();
+  saved_at_ = steady_now();
 }
 
 // The queue keeps every frame whose events the checkpoint lacks.
 void LiveWriter::checkpoint(const FrameHeader& newest) {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = steady_now();
   const bool stale = saved_generation_ != generation_;
   if ((stale && now - saved_at_ >= kTimeBetweenCheckpoints) ||
-      newest.total_bytes - saved_total_bytes_ >= kBytesBetweenCheckpoints) {
+      newest.total_bytes - saved_total_bytes_ >= bytes_between_checkpoints_) {
     write_checkpoint(newest);
-    history_.save();
+    view_.history_.save();
   }
   if (saved_generation_ == generation_) queue_.release(kLiveLane, newest.number + 1);
 }

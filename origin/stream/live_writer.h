@@ -4,14 +4,15 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "origin/limits.h"
 #include "origin/stream/lane_writer.h"
+#include "origin/stream/live_view.h"
 #include "origin/stream/routing.h"
-#include "origin/stream/scheme_history.h"
 #include "relay/node/node.h"
+#include "support/clock.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -19,16 +20,17 @@ namespace fanlog {
 // The origin may not go on, and the text says all there is to say.
 using Halt = ErrorOf<ErrorKind::Halt>;
 
-// Writes the live lane, and knows the scheme at its end. Only `committed_scheme` and `history` are for other threads.
+// Writes the live lane, and knows the scheme at its end. It belongs to the capture thread; others get its `view`.
 class LiveWriter {
  public:
   // Recovers the scheme from the node's folder and queue, and aborts a transaction that was left open. It has not begun
   // if the queue is empty, or if the frames in it await a `fork`.
-  LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder);
+  LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits = {});
 
   bool has_begun() const { return !scheme_.document.empty(); }
   bool has_lane() const { return lane_.has_value(); }
-  void begin_stream(const std::string& source_identity, const SourcePosition& source_position);
+  // `start` need only describe the source, here and in `fork`.
+  void begin_stream(EpochStart start, const SourcePosition& source_position);
   // Empties the queue for frames from the children. Until a `fork` or `begin_stream`, so does each start.
   void set_recovering();
   // Begins `epoch` where `next` follows the last frame and `scheme` holds, with `start` and `events`, and saves it.
@@ -36,28 +38,27 @@ class LiveWriter {
 
   LaneWriter& lane() { return *lane_; }
   const std::string& stream() const { return stream_; }
-  // With the open transaction's events.
+  // It includes the open transaction's events.
   const StreamScheme& scheme() const { return scheme_; }
-  std::shared_ptr<const StreamScheme> committed_scheme() const;
-  const SchemeHistory& history() const { return history_; }
+  const LiveView& view() const { return view_; }
   // Changes whenever `scheme` does, which ends the life of the routers.
   uint64_t generation() const { return generation_; }
   TableRouter& router(TableId table);
 
-  // Within the lane's open transaction.
+  // The lane must have an open transaction.
   void put_event(const Event& event, const Audience& audience = {});
   void commit(const SourcePosition& end);
-  // Also voids the early transactions.
+  // Voids the open transaction, and the early ones too.
   void abort();
-  // Between transactions: an event in a transaction of its own.
+  // Writes an event in a transaction of its own. No other may be open.
   void announce(const Event& event, const Audience& audience = {});
 
   // Flushes and syncs. The source may forget its log before the position that this returns.
   SourcePosition sync();
-  // Between transactions: the same, with a checkpoint at the lane's end.
+  // Syncs, and saves a checkpoint at the lane's end. No transaction may be open.
   void save();
 
-  // Gets each checkpoint's frame and bytes.
+  // It is called with each checkpoint's frame and bytes.
   std::function<void(FrameNumber, const std::string&)> on_checkpoint = [](FrameNumber, const std::string&) {};
 
  private:
@@ -73,7 +74,8 @@ class LiveWriter {
   std::filesystem::path checkpoint_path_;
   std::filesystem::path recovery_path_;
   bool recovering_ = false;
-  SchemeHistory history_;
+  uint64_t bytes_between_checkpoints_;
+  LiveView view_;
   std::optional<LaneWriter> lane_;
 
   StreamScheme scheme_;
@@ -81,12 +83,10 @@ class LiveWriter {
   uint64_t generation_ = 1;
   Routing routing_;
   uint64_t routed_generation_ = 0;
-  mutable std::mutex mutex_;
-  std::shared_ptr<const StreamScheme> committed_;
 
   uint64_t saved_generation_ = 0;
   uint64_t saved_total_bytes_ = 0;
-  std::chrono::steady_clock::time_point saved_at_;
+  Instant saved_at_;
 };
 
 }  // namespace fanlog

@@ -9,7 +9,6 @@
 #include "support/pacing.h"
 #include "support/text.h"
 #include "topology/document.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 namespace {
@@ -18,7 +17,6 @@ constexpr std::string_view kHistoryMagic = "fanlog scheme history 1\n";
 constexpr size_t kMostSteps = 100;
 constexpr size_t kMostLines = 12;
 constexpr size_t kLongestLine = 400;
-constexpr size_t kMaxBytes = size_t{1} << 20U;
 
 std::string alteration(const Table& before, const Table& after) {
   std::vector<std::string> parts;
@@ -99,7 +97,7 @@ std::string SchemeHistory::encode() const {
 
 void SchemeHistory::load(FrameNumber position) {
   try {
-    const std::optional<std::string> bytes = read_small_file(path_, kMaxBytes);
+    const std::optional<std::string> bytes = runtime().disk().read_file(path_);
     const std::lock_guard lock(mutex_);
     if (bytes) steps_ = decode_history(*bytes);
     std::erase_if(steps_, [&](const SchemeStep& step) { return step.position > position; });
@@ -111,7 +109,7 @@ void SchemeHistory::load(FrameNumber position) {
 void SchemeHistory::save() {
   if (std::exchange(is_saved_, true)) return;
   try {
-    real_file_system().replace_file(path_, encode());
+    runtime().disk().replace_file(path_, encode());
   } catch (const Error& failure) {
     log::warning("the monitor's timeline is not saved: {}", failure.what());
   }

@@ -17,7 +17,7 @@ struct SchemeStep {
   int64_t time = 0;
   // A node whose position is at least this has reached it.
   FrameNumber position = 0;
-  // Of the topology that it activates; 0 if it only changes definitions.
+  // The version of the topology that it activates, or 0 if it only changes definitions.
   uint64_t version = 0;
   std::vector<std::string> lines;
 };
@@ -26,7 +26,7 @@ struct SchemeStep {
 std::vector<SchemeStep> decode_history(std::string_view bytes);
 
 // A stream's latest steps, oldest first. Replication never depends on them, so a file that is lost or damaged only
-// shortens the history. For any thread.
+// shortens the history. Any thread may use it.
 class SchemeHistory {
  public:
   explicit SchemeHistory(std::filesystem::path path) : path_(std::move(path)) {}
@@ -34,7 +34,7 @@ class SchemeHistory {
 
   // Leaves out the steps beyond `position`, which the queue has lost.
   void load(FrameNumber position);
-  // Does nothing if no step is new. For the thread that notes them.
+  // Does nothing if no step is new. Only the thread that notes steps may call it.
   void save();
   // Does nothing if the two schemes are alike.
   void note(const StreamScheme& before, const StreamScheme& after, FrameNumber position);

@@ -16,6 +16,7 @@ void StreamScheme::apply(const Event& event) {
   if (const auto* start = std::get_if<EpochStart>(&event)) {
     source_identity = start->source_identity;
     source_ids = start->source_ids;
+    dialect = start->dialect;
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
     document = activation->document;
     topology = read_document(document);
@@ -28,7 +29,8 @@ void StreamScheme::apply(const Event& event) {
 }
 
 std::vector<Event> StreamScheme::as_events() const {
-  return {EpochStart{.source_identity = source_identity, .source_ids = source_ids}, Activation{document},
+  return {EpochStart{.source_identity = source_identity, .source_ids = source_ids, .dialect = dialect},
+          Activation{document},
           SchemeChange{.change = catalog.restate(),
                        .stale = {stale.begin(), stale.end()},
                        .marks_catalog_fresh = true,

@@ -10,11 +10,12 @@ namespace fanlog {
 
 // What an origin's events add up to at one position of its stream.
 struct StreamScheme {
-  // In `stale`: the sinks may know of definitions that the catalog lacks.
+  // While this is in `stale`, the sinks may know of definitions that the catalog lacks.
   static constexpr TableId kUnknownTables = 0;
 
   std::string source_identity;
   std::string source_ids;
+  SourceDialect dialect;
   Catalog catalog;
   // The topology whose rules hold here, and its document.
   Topology topology;
@@ -30,7 +31,7 @@ struct StreamScheme {
   // The event for what the source reported. Only version 0.1.0 put the whole catalog into the source's log.
   SchemeChange change_for(CatalogChange reported) const;
   // The event for a reading of the source's catalog. Stale tables are loaded again, but for those `still_stale`.
-  // Doubt of the catalog ends if the reading `is_complete`.
+  // The catalog stops being stale if the reading `is_complete`.
   SchemeChange after_reading(CatalogChange read, const std::set<TableId>& still_stale, bool is_complete) const;
   // The event for a source that may have changed anything unseen. It has every table loaded again.
   SchemeChange mark_all_stale() const;

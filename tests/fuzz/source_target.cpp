@@ -14,6 +14,8 @@
 namespace fanlog::fuzz {
 namespace {
 
+using namespace pg_source;
+
 constexpr const char* kEvent =
     R"({"v":1,"transaction":9,"snapshot":"5:9:5,7","renames":true,"born":[1],"rewritten":[2],"dropped":["t3"],)"
     R"("defined":[{"key":"t1","own":true,"body":{"kind":"table","id":1,"schema":"public","name":"item","key":4,)"
@@ -62,7 +64,7 @@ void parse_pgoutput(std::string_view bytes) {
   static IdleOrigin origin;
   origin.node.queue("hq").start_over();
   LiveWriter live(origin.node, "hq", origin.folder.path());
-  live.begin_stream("source", to_source_position(0, 0));
+  live.begin_stream({.source_identity = "source"}, to_source_position(0, 0));
   Markers markers;
   RecentCommits recent;
   CatalogJournal journal;

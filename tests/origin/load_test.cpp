@@ -6,6 +6,8 @@
 
 namespace fanlog {
 
+using pg_source::parse_copy_line;
+
 TEST_CASE("COPY's text is split into exact values") {
   std::string unescaped;
   std::vector<Cell> cells;
@@ -25,7 +27,7 @@ TEST_CASE("sinks that ask together share one read, and a wish is served once") {
                                         {.name = "b", .role = {.load_requests = {{1, 103}}}},
                                         {.name = "c", .role = {.load_requests = {{1, 104, "further on"}}}}};
   LoadPlanner planner;
-  LoadPlanner::Time now;
+  Instant now;
   const auto plan_later = [&] {
     CHECK(planner.plan(reports, scheme, now).empty());
     return planner.plan(reports, scheme, now += std::chrono::seconds(1));

@@ -7,6 +7,8 @@ namespace fanlog::test {
 namespace {
 
 using namespace std::chrono_literals;
+using pg_source::ReadPace;
+using pg_source::RepeatedHead;
 
 TEST_CASE("only a busy walsender is left alone, and for long only behind a narrow window") {
   const bool narrow = GENERATE(false, true);

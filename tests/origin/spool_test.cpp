@@ -1,4 +1,4 @@
-#include "origin/postgres/wal/spool.h"
+#include "origin/stream/spool.h"
 
 #include <catch2/catch.hpp>
 

@@ -2,17 +2,15 @@
 
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/catalog/publication.h"
-#include "origin/postgres/continuity.h"
-#include "origin/postgres/promotion/read_only.h"
+#include "origin/postgres/setup.h"
 #include "scheme/frames/epoch.h"
 #include "scheme/rules/shape.h"
-#include "support/log.h"
 #include "support/pacing.h"
 #include "support/postgres/psql_script.h"
 #include "support/some_of.h"
 #include "support/text.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 constexpr const char* kListSequences = R"(
@@ -54,7 +52,16 @@ std::vector<std::string> transactions_open_since(pg::Connection& database, const
   return names;
 }
 
-// The stream's values are some seconds old, and the lost source may have handed out more than its rows show.
+std::vector<std::string> only_in(const Shape& some, const Shape& others) {
+  std::vector<std::string> names;
+  for (const auto& [id, view] : some.tables) {
+    if (!others.tables.contains(id)) names.push_back(view->name.text());
+  }
+  return names;
+}
+
+}  // namespace
+
 void move_sequences_on(pg::Connection& source) {
   const pg::Result sequences = source.execute(kListSequences);
   for (int row = 0; row < sequences.rows(); ++row) {
@@ -63,7 +70,6 @@ void move_sequences_on(pg::Connection& source) {
   }
 }
 
-// A target does not get replica identities, and sinks with rules would load again for want of old rows.
 void log_old_rows_as_before(pg::Connection& source, const std::string& slot, const Catalog& catalog) {
   catalog::Publication publication(slot);
   for (const auto& [id, definition] : catalog.tables()) {
@@ -83,76 +89,19 @@ catalog::Succession succession_of(pg::Connection& database, const Catalog& strea
   return catalog::succeed(stream, database.execute("select fanlog.ddl_origin_catalog()").text(), promotions);
 }
 
-std::vector<std::string> only_in(const Shape& some, const Shape& others) {
-  std::vector<std::string> names;
-  for (const auto& [id, view] : some.tables) {
-    if (!others.tables.contains(id)) names.push_back(view->name.text());
-  }
-  return names;
-}
-
-}  // namespace
-
-bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop,
-               const std::function<SourcePosition()>& set_up) {
-  const std::shared_ptr<const ActiveTopology> active_topology = shared.node.active_topology();
-  const NodeSpec& self = active_topology->topology.node(shared.name);
-  if (self.predecessors.empty()) return false;
-  std::optional<HandoverState> handover_state = past.drain(stop);
-  if (!handover_state) {
-    past.forget();
-    return false;
-  }
-  bar_sessions(source, stop);
-
-  StreamScheme scheme{.is_catalog_stale = false};
-  scheme.apply(Activation{handover_state->document});
-  scheme.catalog.apply(handover_state->catalog);
-  if (find_slot(source, shared.slot)) source.execute("select pg_drop_replication_slot($1)", {shared.slot});
-  prepare_capture(source, shared.name, shared.ddl);
-  log_old_rows_as_before(source, shared.slot, scheme.catalog);
-  if (self.predecessors.front().forced) move_sequences_on(source);
-  handover_state->next.source_position = set_up();
-  catalog::Succession succession = succession_of(source, scheme.catalog, promotions_before(self.promoted_at()));
-  const SchemeChange change{.change = scheme.catalog.refine(std::move(succession.catalog))};
-  const EpochStart start{.source_identity = source_identity(source), .source_ids = std::move(succession.source_ids)};
-
-  const SourceNotes notes(shared.folder);
-  notes.forget_gaps();
-  notes.set_last_frame(std::nullopt);
-  notes.set_closed(false);
-  notes.set_opening(true);
-  shared.live.fork(std::move(scheme), handover_state->next, self.promoted_at(), start,
-                   {Activation{active_topology->document}, change});
-  log::info("took the stream {} over from {} at frame {}, in epoch {:x}", shared.stream, self.predecessors.front().name,
-            handover_state->next.number, self.promoted_at());
-  return true;
-}
-
-void finish_takeover(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop) {
-  const SourceNotes notes(shared.folder);
-  if (!notes.is_opening()) return;
-  // With the sink's position still there, an origin that lost its folder would take over again, and miss writes.
-  past.forget();
-  open_to_writes(source, stop);
-  log::info("the source takes writes");
-  notes.set_opening(false);
-}
-
-void prepare_promotion(pg::Connection& database, const std::stop_token& stop) {
-  bar_sessions(database, stop);
+void require_no_long_transaction(pg::Connection& database, const std::stop_token& stop) {
   const std::string now = database.execute("select now()").string();
   const auto deadline = std::chrono::steady_clock::now() + kPatienceWithTransactions;
   for (auto open = transactions_open_since(database, now); !open.empty();
        open = transactions_open_since(database, now)) {
     if (std::chrono::steady_clock::now() > deadline || !rest(stop, std::chrono::milliseconds(20))) {
-      throw Error("its new slot would have to wait for {}. End that, and try again", some_of(open));
+      throw Error(Remedy("End that, and try again"), "its new slot would have to wait for {}", some_of(open));
     }
   }
 }
 
-ControlReply examine_successor(pg::Connection& database, const std::string& name, const Catalog& catalog,
-                               const Rules& captured) {
+std::vector<std::string> examine_successor(pg::Connection& database, const std::string& name, const Catalog& catalog,
+                                           const Rules& captured) {
   if (!pg::is_superuser(database)) throw Error("its role must be a superuser for a swap");
   if (const auto found = obstacles(database, slot_name(name), name); !found.empty()) {
     throw Error("as a source, {}", join(found, "; "));
@@ -167,16 +116,16 @@ ControlReply examine_successor(pg::Connection& database, const std::string& name
   const Shape before = project(catalog, captured, {});
   const Shape after = project(own, captured, {});
   if (const auto missing = only_in(before, after); !missing.empty()) {
-    throw Error("its database lacks {}. Run `fanlog reload {}`", some_of(missing), name);
+    throw Error(Remedy("Run `fanlog reload {}`", name), "its database lacks {}", some_of(missing));
   }
   std::vector<std::string> altered;
   for (const TableId id : succession.catalog.rewritten) {
     if (before.tables.contains(id)) altered.push_back(catalog.table(id)->name.text());
   }
 
-  ControlReply reply;
+  std::vector<std::string> warnings;
   const auto warn = [&](std::string_view what, const std::vector<std::string>& names) {
-    if (!names.empty()) reply.lines.push_back(fmt::format("{} {}: {}", name, what, some_of(names)));
+    if (!names.empty()) warnings.push_back(fmt::format("{} {}: {}", name, what, some_of(names)));
   };
   warn("has other owners, grants or policies than the source, which may lock applications out",
        succession.other_privileges);
@@ -185,7 +134,7 @@ ControlReply examine_successor(pg::Connection& database, const std::string& name
   warn("lacks these objects of the source, which stay behind", succession.missing);
   warn("cannot capture before these end",
        transactions_open_since(database, database.execute("select now() - interval '5 seconds'").string()));
-  return reply;
+  return warnings;
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

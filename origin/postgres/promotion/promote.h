@@ -1,27 +1,31 @@
 #pragma once
 
-#include <functional>
 #include <stop_token>
+#include <string>
+#include <vector>
 
-#include "origin/postgres/origin.h"
-#include "origin/postgres/shared.h"
+#include "origin/postgres/catalog/id_map.h"
+#include "scheme/rules/rules.h"
+#include "support/postgres/connection.h"
 
-// The new origin's part in a role swap. Until its checkpoint is saved, a start does all of it again.
-namespace fanlog {
+// The steps that turn a sink's database into a source.
+namespace fanlog::pg_source {
 
-// Makes the sink's database the source, and forks the stream where that stands. `set_up` makes the slot and returns its
-// position. False if the database holds no sink's position.
-bool take_over(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop,
-               const std::function<SourcePosition()>& set_up);
+// Throws an Error if the database, which holds `catalog`, cannot become the source. It returns warnings of what would
+// change, and leaves no trace.
+std::vector<std::string> examine_successor(pg::Connection& database, const std::string& name, const Catalog& catalog,
+                                           const Rules& captured);
 
-// Lets applications write, if a takeover has yet to do so.
-void finish_takeover(OriginShared& shared, pg::Connection& source, const SinkPast& past, const std::stop_token& stop);
+// Throws an Error if a transaction stays open for some seconds, as a new slot would have to wait for it.
+void require_no_long_transaction(pg::Connection& database, const std::stop_token& stop);
 
-// Keeps applications out of a sink's database. Throws an Error if a slot could not be made there at once.
-void prepare_promotion(pg::Connection& database, const std::stop_token& stop);
+// A target does not get replica identities, and sinks with rules would load again for want of old rows.
+void log_old_rows_as_before(pg::Connection& source, const std::string& slot, const Catalog& catalog);
 
-// Whether a sink's database, which holds `catalog`, can become the source, and what would change. It leaves no trace.
-ControlReply examine_successor(pg::Connection& database, const std::string& name, const Catalog& catalog,
-                               const Rules& captured);
+// The stream's values of sequences are some seconds old, and a lost source may have handed out more than its rows show.
+void move_sequences_on(pg::Connection& source);
 
-}  // namespace fanlog
+// Pairs the database's objects with the stream's.
+catalog::Succession succession_of(pg::Connection& database, const Catalog& stream, uint64_t promotions);
+
+}  // namespace fanlog::pg_source

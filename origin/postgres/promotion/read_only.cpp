@@ -4,7 +4,7 @@
 #include "support/pacing.h"
 #include "support/text.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 // A backend that is starting may have read the old default, and shows only by its lock on the database.
@@ -78,4 +78,4 @@ bool was_closed(pg::Connection& database) {
   return database.execute("select current_setting('fanlog.closed', true) is not distinct from 'on'").boolean();
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

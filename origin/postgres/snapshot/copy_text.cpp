@@ -2,7 +2,7 @@
 
 #include "support/error.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 // COPY TO writes no octal or hexadecimal escapes.
@@ -43,4 +43,4 @@ void parse_copy_line(std::string_view line, size_t count, std::string& unescaped
   if (cells.size() != count) throw Error("the source sent a row of {} values instead of {}", cells.size(), count);
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -6,10 +6,10 @@
 
 #include "scheme/change.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // Splits a line of COPY's text format into `count` cells, which point into `line` or `unescaped`.
 // Throws an Error if it has another number.
 void parse_copy_line(std::string_view line, size_t count, std::string& unescaped, std::vector<Cell>& cells);
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

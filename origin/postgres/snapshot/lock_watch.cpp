@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 LockWatch::LockWatch(std::string table, std::string process, std::function<pg::Connection&()> connection)
     : table_(std::move(table)), process_(std::move(process)), connection_(std::move(connection)) {
@@ -20,4 +20,4 @@ void LockWatch::give_way() {
   if (waiting.rows() > 0) throw Unavailable("the read of {} gave way to a statement that locks the table", table_);
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -6,7 +6,7 @@
 #include "support/pacing.h"
 #include "support/postgres/connection.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // Makes the read of a table give way to the application.
 //
@@ -28,4 +28,4 @@ class LockWatch {
   Every look_{std::chrono::milliseconds(200)};
 };
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -1,37 +1,15 @@
 #include "origin/postgres/snapshot/visibility.h"
 
-#include <fmt/format.h>
-
-#include <functional>
-#include <utility>
-
-#include "support/log.h"
-#include "support/pacing.h"
+#include "origin/load/visibility.h"
+#include "origin/postgres/catalog/reading.h"
 #include "support/text.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
-
-using namespace std::chrono_literals;
-
-constexpr auto kSilentWait = 2s;
-
-// Returns once `hindrance` returns nothing.
-void await(const std::function<std::string()>& hindrance, const std::stop_token& stop) {
-  Every remark(kSilentWait);
-  remark.due();
-  bool remarked = false;
-  for (std::chrono::milliseconds pause = 5ms;; pause = std::min(2 * pause, 200ms)) {
-    const std::string awaited = hindrance();
-    if (awaited.empty()) return;
-    if (remark.due() && !std::exchange(remarked, true)) log::warning("loads and audits wait for {}", awaited);
-    if (!rest(stop, pause)) throw Unavailable("interrupted");
-  }
-}
 
 // A role that may not see what another role's session waits for must assume that it waits for a standby. Any such
 // session may also be committing any prepared transaction.
-std::string hidden_commits(pg::Connection& source, TransactionId known_from) {
+std::string hidden_commits(pg::Connection& source, TransactionId listed_from) {
   const pg::Result open = source.execute(R"(
     with hidden as (
       select pid, backend_xid from pg_stat_activity
@@ -43,8 +21,8 @@ std::string hidden_commits(pg::Connection& source, TransactionId known_from) {
     where database = current_database() and exists (table hidden))");
   std::vector<std::string> suspects;
   for (int row = 0; row < open.rows(); ++row) {
-    const TransactionId transaction = widen_transaction(static_cast<uint32_t>(open.integer(row)), known_from);
-    if (transaction < known_from) suspects.push_back(open.string(row, 1));
+    const TransactionId transaction = widen_transaction(static_cast<uint32_t>(open.integer(row)), listed_from);
+    if (transaction < listed_from) suspects.push_back(open.string(row, 1));
   }
   if (suspects.empty()) return "";
   return fmt::format(
@@ -67,11 +45,11 @@ void await_standby_waiters(pg::Connection& source, const std::stop_token& stop) 
     for (int row = 0; row < found.rows(); ++row) waiting.push_back(found.string(row));
   }
   if (waiting.empty()) return;
-  await(
+  await_before_reading(
       [&]() -> std::string {
         const pg::Result left =
             source.execute("select from pg_locks where mode = 'ExclusiveLock' and virtualxid = any ($1)",
-                           {'{' + join(waiting, ",") + '}'});
+                           {catalog::array_text(waiting)});
         return left.rows() == 0 ? "" : "commits that wait for a synchronous standby";
       },
       stop);
@@ -96,25 +74,15 @@ TransactionId next_transaction(pg::Connection& source) {
 
 std::vector<TransactionId> aborted_among(pg::Connection& source, const std::vector<TransactionId>& transactions) {
   const pg::Result rows = source.execute("select id from unnest($1::xid8[]) id where pg_xact_status(id) = 'aborted'",
-                                         {fmt::format("{{{}}}", fmt::join(transactions, ","))});
+                                         {catalog::array_text(transactions)});
   std::vector<TransactionId> aborted;
   for (int row = 0; row < rows.rows(); ++row) aborted.push_back(TransactionId(rows.integer(row)));
   return aborted;
 }
 
-void await_visible_commits(pg::Connection& source, const RecentCommits& recent, const std::stop_token& stop) {
-  std::vector<TransactionId> unseen = recent.list();
-  // The list lacks commits from before this run of the origin. Only a wait for a standby keeps one invisible for long.
-  const TransactionId known_from = recent.complete_from();
-  await([&] { return hidden_commits(source, known_from); }, stop);
+void await_held_commits(pg::Connection& source, TransactionId listed_from, const std::stop_token& stop) {
+  await_before_reading([&] { return hidden_commits(source, listed_from); }, stop);
   await_standby_waiters(source, stop);
-  await(
-      [&]() -> std::string {
-        const Snapshot snapshot = current_snapshot(source);
-        std::erase_if(unseen, [&](TransactionId transaction) { return snapshot.saw(transaction); });
-        return unseen.empty() ? "" : "commits that the source has logged and does not show yet";
-      },
-      stop);
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -2,11 +2,10 @@
 
 #include <stop_token>
 
-#include "origin/load/recent_commits.h"
 #include "scheme/event.h"
 #include "support/postgres/connection.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // The 64-bit id whose low half is `low`, given any id of about the same time.
 inline TransactionId widen_transaction(uint32_t low, TransactionId near) {
@@ -15,12 +14,13 @@ inline TransactionId widen_transaction(uint32_t low, TransactionId near) {
 
 Snapshot current_snapshot(pg::Connection& source);
 
-// Above the id of every transaction that has begun to write, which a snapshot's `first_unseen` need not be.
+// It is above the id of every transaction that has begun to write, which a snapshot's `first_unseen` need not be.
 TransactionId next_transaction(pg::Connection& source);
 
 std::vector<TransactionId> aborted_among(pg::Connection& source, const std::vector<TransactionId>& transactions);
 
-// Returns when every later snapshot will see all that the stream holds now. Call it outside a transaction.
-void await_visible_commits(pg::Connection& source, const RecentCommits& recent, const std::stop_token& stop);
+// Waits for the commits that a synchronous standby keeps invisible, which is all that keeps one so for long. The caller
+// itself waits for transactions from `listed_from` on. Call it outside a transaction.
+void await_held_commits(pg::Connection& source, TransactionId listed_from, const std::stop_token& stop);
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -9,7 +9,7 @@
 #include "scheme/ids.h"
 #include "support/bytes.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // A position in PostgreSQL's log.
 using Lsn = Tagged<struct LsnTag>;
@@ -28,7 +28,7 @@ inline SourcePosition to_source_position(Lsn read, Lsn last_commit) {
   return {to_source_position(read).bytes + to_source_position(last_commit).bytes};
 }
 
-// 0 if the position does not say.
+// Returns 0 if the position does not say.
 inline Lsn last_commit_of(const SourcePosition& source_position) {
   const std::string_view bytes = source_position.bytes;
   return Lsn(bytes.size() < 2 * sizeof(Lsn) ? 0 : ByteReader(bytes.substr(sizeof(Lsn))).big_endian<uint64_t>());
@@ -40,4 +40,4 @@ inline Lsn to_lsn(const SourcePosition& source_position) {
 
 inline std::string lsn_text(Lsn lsn) { return fmt::format("{:X}/{:X}", lsn >> 32U, lsn & 0xffffffffU); }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -1,3 +1,8 @@
+// pgoutput describes a table only by its columns' names and types, and DDL can happen with no event. A row that went
+// out under the wrong definition would be wrong in silence. So each description is checked against the stream's
+// definition, and on any difference the table is marked stale: none of its rows are sent until it has been described
+// and loaded anew.
+
 #include "origin/postgres/wal/pgoutput.h"
 
 #include <algorithm>
@@ -6,11 +11,13 @@
 #include "origin/postgres/catalog/event.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/snapshot/visibility.h"
+#include "origin/postgres/source_server.h"
 #include "support/log.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
+// Unwinds the reading of an early message that can only be handled in order. It never leaves `read_early`.
 struct NeedsOrder {};
 
 Lsn end_of_commit(ByteReader message) {
@@ -154,7 +161,7 @@ void PgOutput::commit(ByteReader message) {
   live_.commit(position_after(end, is_in_every_read_));
   if (marker_ == 0) return;
   access_.journal.marker = {transaction_, commit_lsn_};
-  if (const Markers::Action action = markers_.take(std::exchange(marker_, 0))) action(live_);
+  markers_.reach(std::exchange(marker_, 0), live_);
 }
 
 void PgOutput::describe(ByteReader message) {
@@ -179,9 +186,9 @@ PgOutput::Relation& PgOutput::relation(uint32_t oid) {
   // Binding may itself change the scheme.
   while (relation.generation != live_.generation()) bind(oid, relation);
   // ALTER TYPE does not wait for the writers of a table, and the source spells each row as of the time it was written.
-  if (first_row_ < relation.respelt_at && relation.respelt_at < commit_lsn_ && first_row_ != 0 && !early_ &&
+  if (first_row_ < relation.text_changed_at && relation.text_changed_at < commit_lsn_ && first_row_ != 0 && !early_ &&
       relation.router != nullptr) {
-    doubt(ids_.table(oid), "a transaction was open while its values got another text");
+    mark_stale(ids_.table(oid), "a transaction was open while its values got another text");
     bind(oid, relation);
   }
   return relation;
@@ -211,13 +218,14 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
     if (field < named.size() && named[field].name == column.name) {
       relation.fields[field++].is_sent = column.sent;
     } else if (column.sent) {
-      return doubt(id, fmt::format("its rows lack the column {}", column.name));
+      return mark_stale(id, fmt::format("its rows lack the column {}", column.name));
     }
   }
-  if (field < named.size()) return doubt(id, fmt::format("its rows have the unknown column {}", named[field].name));
-  if (!identifies_rows(relation, *table)) return doubt(id, "its replica identity is another");
-  relation.respelt_at = Lsn(catalog::respelt_at(*definition));
-  last_name_rewrite_ = std::max(last_name_rewrite_, relation.respelt_at);
+  if (field < named.size())
+    return mark_stale(id, fmt::format("its rows have the unknown column {}", named[field].name));
+  if (!identifies_rows(relation, *table)) return mark_stale(id, "its replica identity is another");
+  relation.text_changed_at = Lsn(catalog::respelt_at(*definition));
+  last_text_change_ = std::max(last_text_change_, relation.text_changed_at);
   relation.router = &live_.router(id);
 }
 
@@ -237,16 +245,16 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   catalog::Foresight seen =
       has_no_events ? look.at_everything(table, relation.shape, access_.publication) : look.at_unique_indexes(table);
   for (const std::string& key : seen.keys) access_.journal.note_look_ahead(key);
-  if (!seen.doubt.empty()) return doubt(table.table->id, seen.doubt);
+  if (!seen.doubt.empty()) return mark_stale(table.table->id, seen.doubt);
   if (seen.defined.empty()) return;
   refuse_if_early();
   SchemeChange change = live_.scheme().change_for({.defined = std::move(seen.defined)});
   // A scan brings back what was left out for safety.
   change.marks_catalog_stale = true;
   if (!seen.adds_labels) return put_scheme_change(change);
-  if (has_output_) return doubt(table.table->id, "an enum gained a label");
+  if (has_output_) return mark_stale(table.table->id, "an enum gained a label");
   live_.lane().abort();
-  access_.journal.note_event(CatalogJournal::kDoubt, transaction_);
+  access_.journal.note_event(CatalogJournal::kWholeCatalog, transaction_);
   live_.announce(change);
   live_.lane().begin(open_commit_);
 }
@@ -260,7 +268,7 @@ void PgOutput::watch_types(uint32_t oid, Relation& relation) {
   bind(oid, relation);
 }
 
-void PgOutput::doubt(TableId table, std::string_view reason) {
+void PgOutput::mark_stale(TableId table, std::string_view reason) {
   refuse_if_early();
   const DefinitionPtr definition = live_.scheme().catalog.tables().at(table);
   log::warning("{} changed without a scheme event ({}), so its sinks will load it again",
@@ -270,9 +278,9 @@ void PgOutput::doubt(TableId table, std::string_view reason) {
 }
 
 void PgOutput::put_scheme_change(const SchemeChange& change) {
-  if (change.marks_catalog_stale) access_.journal.note_event(CatalogJournal::kDoubt, transaction_);
+  if (change.marks_catalog_stale) access_.journal.note_event(CatalogJournal::kWholeCatalog, transaction_);
   for (const Definition& definition : change.change.defined) {
-    last_name_rewrite_ = std::max(last_name_rewrite_, Lsn(catalog::respelt_at(definition)));
+    last_text_change_ = std::max(last_text_change_, Lsn(catalog::respelt_at(definition)));
   }
   has_output_ = true;
   live_.put_event(change);
@@ -326,7 +334,7 @@ void PgOutput::route(uint32_t oid, const Relation& relation, Operation operation
   try {
     relation.router->route(operation, before_, after_, live_.lane());
   } catch (const Error& misfit) {
-    doubt(ids_.table(oid), misfit.what());
+    mark_stale(ids_.table(oid), misfit.what());
   }
 }
 
@@ -335,7 +343,9 @@ void PgOutput::note_marker(ByteReader message) {
   if (!(in_transaction_ || early_) || message.zero_terminated() != kMarkerPrefix) return;
   refuse_if_early();
   const std::string_view digits = message.take(message.big_endian<uint32_t>());
-  std::from_chars(digits.begin(), digits.end(), marker_);
+  uint64_t id = marker_;
+  std::from_chars(digits.begin(), digits.end(), id);
+  marker_ = MarkerId(id);
 }
 
 void PgOutput::scheme_event(std::string_view text) {
@@ -359,4 +369,4 @@ void PgOutput::scheme_event(std::string_view text) {
     put_scheme_change({.marks_catalog_stale = true});
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

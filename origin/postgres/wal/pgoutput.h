@@ -13,15 +13,12 @@
 #include "origin/markers.h"
 #include "origin/postgres/catalog/id_map.h"
 #include "origin/postgres/catalog/look_ahead.h"
-#include "origin/postgres/catalog_journal.h"
 #include "origin/postgres/wal/lsn.h"
+#include "origin/postgres/watch/catalog_journal.h"
 #include "origin/stream/live_writer.h"
 #include "support/error.h"
 
-namespace fanlog {
-
-// Of the logical messages that hold a marker's id.
-constexpr const char* kMarkerPrefix = "fanlog";
+namespace fanlog::pg_source {
 
 // The source's log is not the one that the lane was read from.
 class ForkedLog : public Error {
@@ -50,18 +47,18 @@ class PgOutput {
     };
 
     catalog::RowShape shape;
-    // One for each of the shape's.
+    // There is one for each field of the shape.
     std::vector<Field> fields;
     bool is_fanlogs = false;
     bool holds_events = false;
-    // Of the scheme in which `router` was looked up.
+    // The `LiveWriter::generation` in which `router` was looked up.
     uint64_t generation = 0;
     // Null if nobody gets its rows.
     TableRouter* router = nullptr;
     // Whether its definition has been compared with the source's since the relation message.
     bool has_looked_ahead = false;
-    // See `catalog::respelt_at`.
-    Lsn respelt_at = 0;
+    // Where DDL last gave its values another text, as by renaming an enum's label.
+    Lsn text_changed_at = 0;
     // Without event triggers, its columns' types are watched. They had this stamp after the commits up to that
     // position.
     bool watches_types = false;
@@ -85,22 +82,22 @@ class PgOutput {
   void resume_at(Lsn confirmed);
   void read(std::string_view message);
   void read(uint8_t kind, ByteReader reader);
-  // Puts a message of an open transaction, which has descriptions of its own, into the lane's early stretch. False if
-  // the message needs an event or a marker, and so its transaction must wait for its commit.
+  // Puts a message of an open transaction, which has descriptions of its own, into the lane early. Returns false if the
+  // message needs an event or a marker, and so its transaction must wait for its commit.
   bool read_early(uint8_t kind, ByteReader message, Relations& described);
-  // `begin` and `commit` are the bodies of the messages that the transaction would have had. False if it must go in
-  // order.
+  // `begin` and `commit` are the bodies of the messages that the transaction would have had. Returns false if it must
+  // go in order.
   bool commit_early(ByteReader begin, ByteReader commit, bool has_rows);
-  // Such a transaction in order, after its commit. Without rows it tells nothing of the history: the source sends it
-  // only if it let it go while it was open, which differs from read to read.
+  // Begins a transaction that was sent while open and must go in order. Without rows it tells nothing of the history:
+  // the source sends it only if it let it go while it was open, which differs from read to read.
   void begin_replay(ByteReader begin, bool has_rows);
   void read_replayed(uint8_t kind, ByteReader message, Relations& described);
-  // Where the row of the next message is in the log.
+  // Notes where the row of the next message is in the log.
   void note_row(Lsn lsn) { first_row_ = first_row_ == 0 ? lsn : first_row_; }
-  // Whether a transaction whose first row is there may have rows in a spelling that the stream has left behind.
-  bool is_before_name_rewrite(Lsn first_row) const { return first_row != 0 && first_row < last_name_rewrite_; }
+  // Whether a transaction whose first row is there may have rows in a text that the stream has left behind.
+  bool is_before_text_change(Lsn first_row) const { return first_row != 0 && first_row < last_text_change_; }
   TransactionId widen(uint32_t transaction) const;
-  // Between transactions: the source has sent every commit before `lsn`.
+  // Call it between transactions, when the source has sent every commit before `lsn`.
   void advance(Lsn lsn);
   bool is_checking_history() const { return awaited_commit_ != 0; }
   bool in_transaction() const { return in_transaction_; }
@@ -125,7 +122,7 @@ class PgOutput {
   void watch_types(uint32_t oid, Relation& relation);
   void put_scheme_change(const SchemeChange& change);
   void route(uint32_t oid, const Relation& relation, Operation operation);
-  void doubt(TableId table, std::string_view reason);
+  void mark_stale(TableId table, std::string_view reason);
   static void read_row(ByteReader& message, const Relation& relation, bool identity_only, std::vector<Cell>& cells);
 
   LiveWriter& live_;
@@ -136,13 +133,13 @@ class PgOutput {
   Relations relations_;
   bool early_ = false;
   TransactionId transaction_;
-  // Of the open transaction. The first is 0 if it is not known.
+  // Where the open transaction's first row and its commit are in the log. The first is 0 if it is not known.
   Lsn first_row_ = 0;
   Lsn commit_lsn_ = 0;
   Commit open_commit_;
-  // Whether the lane has anything of it.
+  // Whether the lane has anything of the open transaction.
   bool has_output_ = false;
-  Lsn last_name_rewrite_ = 0;
+  Lsn last_text_change_ = 0;
   bool in_transaction_ = false;
   bool skipping_ = false;
   bool is_in_every_read_ = true;
@@ -151,10 +148,10 @@ class PgOutput {
   // Tables with rows in the open transaction but no definition, and those that the catalog was searched for before.
   std::set<uint32_t> unknown_;
   std::set<uint32_t> searched_for_;
-  // Of the open transaction, or 0.
-  uint64_t marker_ = 0;
+  // The open transaction's marker, or 0.
+  MarkerId marker_ = 0;
   std::vector<Cell> before_;
   std::vector<Cell> after_;
 };
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstddef>
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // How long to leave a busy walsender alone between two reads.
 //
@@ -52,4 +52,4 @@ class ReadPace {
   size_t present_ = 0;
 };
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // Two bulk reads from one position, of which the second goes further. It repeats the messages of the first, which are
 // passed over, and that holds only if they prove to be the same.
@@ -22,7 +22,7 @@ class RepeatedHead {
     return Verdict::Repeat;
   }
 
-  // At the end of a read.
+  // Ask this at the end of a read.
   bool agrees() const { return !is_second_ || second_ == first_; }
 
  private:
@@ -44,4 +44,4 @@ class RepeatedHead {
   bool is_second_ = false;
 };
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -4,7 +4,7 @@
 #include "support/log.h"
 #include "support/text.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 constexpr uint64_t kWorthSecondPass = uint64_t{16} << 20U;
@@ -32,4 +32,4 @@ void advance_slot(pg::Connection& source, const std::string& slot, Lsn synced, b
   if (has_restart_point && find_slot(source, slot).value_or(Slot()).restart + kWorthSecondPass < synced) pass();
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
-// Every header lists them.
+// Every frame's header lists the early transactions, so they must be few.
 constexpr size_t kMostEarlyAtOnce = 16;
 constexpr size_t kSubtransactionsInOneQuestion = 10'000;
 
@@ -77,7 +77,7 @@ void StreamedTransactions::continue_block(std::string_view message) {
   if (kind == 'R') decoder_.read(kind, reader);
   block_->spool.append(message);
   if (!block_is_early_) return;
-  if (decoder_.read_early(kind, reader, block_->described) && !decoder_.is_before_name_rewrite(block_->first_row))
+  if (decoder_.read_early(kind, reader, block_->described) && !decoder_.is_before_text_change(block_->first_row))
     return;
   block_is_early_ = false;
   lane_.abort();
@@ -128,7 +128,7 @@ void StreamedTransactions::commit(ByteReader message) {
   find_unreported_aborts(open);
   lane_.flush();
   if (lane_.is_early(open.id)) {
-    const bool stands = open.aborted.empty() && !decoder_.is_before_name_rewrite(open.first_row);
+    const bool stands = open.aborted.empty() && !decoder_.is_before_text_change(open.first_row);
     if (stands && decoder_.commit_early(ByteReader(begin), ByteReader(open.commit), open.has_rows())) return;
     lane_.void_early(open.id);
   }
@@ -151,4 +151,4 @@ void StreamedTransactions::replay_one_message() {
     decoder_.read_replayed(kind, reader, replayed_->described);
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

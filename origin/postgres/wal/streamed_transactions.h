@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "origin/postgres/wal/pgoutput.h"
-#include "origin/postgres/wal/spool.h"
+#include "origin/stream/spool.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // Reads the messages of one walsender or bulk read, among which are blocks of large transactions that are still
 // open.
@@ -26,9 +26,9 @@ class StreamedTransactions {
   StreamedTransactions(PgOutput& decoder, LaneWriter& lane, std::filesystem::path folder, FindAborted find_aborted)
       : decoder_(decoder), lane_(lane), folder_(std::move(folder)), find_aborted_(std::move(find_aborted)) {}
 
-  // For a read that may end before its transactions do, so that they would travel for nothing.
+  // Call this for a read that may end before its transactions do, so that they would travel for nothing.
   void send_none_early() { sends_early_ = false; }
-  // Not while it is replaying. `lsn` is the position that the source gave with the message.
+  // It must not be replaying. `lsn` is the position that the source gave with the message.
   void read(std::string_view message, Lsn lsn);
   bool is_replaying() const { return replayed_.has_value(); }
   void replay_one_message();
@@ -42,14 +42,14 @@ class StreamedTransactions {
     TransactionId id = 0;
     Spool spool;
     PgOutput::Relations described;
-    // Those that have messages, with repeats, and those that were rolled back.
+    // The subtransactions that have messages, with repeats, and those that were rolled back.
     std::vector<uint32_t> subtransactions;
     std::vector<uint32_t> aborted;
     bool has_rows_outside_subtransactions = false;
     Lsn first_row = 0;
     std::string commit;
 
-    // Once `aborted` is complete and sorted.
+    // These two need `aborted` to be complete and sorted.
     bool was_aborted(uint32_t subtransaction) const;
     bool has_rows() const;
   };
@@ -73,4 +73,4 @@ class StreamedTransactions {
   std::optional<Open> replayed_;
 };
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -1,6 +1,6 @@
 #include "origin/postgres/wal/synchronous.h"
 
-namespace fanlog {
+namespace fanlog::pg_source {
 
 bool may_be_synchronous_standby(pg::Connection& source, const std::string& name) {
   return source
@@ -18,4 +18,4 @@ bool is_synchronous_standby(pg::Connection& source, const std::string& name) {
   return may_be_synchronous_standby(source, name) && source.execute(is_chosen, {name}).boolean();
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

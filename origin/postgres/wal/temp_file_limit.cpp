@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 // The file is mostly smaller than its log, and about four times as large for the narrowest rows from COPY.
@@ -41,4 +41,4 @@ bool sample_outgrows_its_log(pg::Connection& source, const std::string& slot, Ls
   return static_cast<uint64_t>(sample.integer()) > kFileBytesForLogByte * (kSampleBytes + redecoding);
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

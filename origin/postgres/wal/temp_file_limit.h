@@ -7,7 +7,7 @@
 
 // A bulk read builds its result in a temporary file on the source. That holds values uncompressed, so no length of log
 // bounds it: only the server's temp_file_limit does.
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // Whether the role may set the limit, or the server has one for it.
 bool has_temp_file_limit(pg::Connection& source);
@@ -22,4 +22,4 @@ bool sample_outgrows_its_log(pg::Connection& source, const std::string& slot, Ls
 // Whether a statement failed at the limit.
 inline bool met_temp_file_limit(const pg::SqlError& refusal) { return refusal.sqlstate() == "53400"; }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-namespace fanlog {
+namespace fanlog::pg_source {
 namespace {
 
 bool is_about_encoding(const pg::SqlError& refusal) {
@@ -73,4 +73,4 @@ UnsendableRow examine_row(const pg::SqlError& refusal, pg::Connection walsender,
   return row;
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -9,7 +9,7 @@
 
 // A row that the source has logged and cannot send: its text is not valid in UTF-8, or is larger than 1 GB. Every read
 // of the slot fails there, whatever has become of the row since.
-namespace fanlog {
+namespace fanlog::pg_source {
 
 // Where the row is in the log, if such a row is the cause of `refusal`.
 std::optional<Lsn> unsendable_row_at(const pg::SqlError& refusal);
@@ -23,7 +23,7 @@ struct UnsendableRow {
   std::string reason;
   // The oid of its table, or 0 if that cannot be told.
   uint32_t table = 0;
-  // The rest is of its transaction, and known only if this is not 0.
+  // The remaining fields describe the row's transaction, and are known only if this one is not 0.
   Lsn commit_end = 0;
   uint32_t transaction = 0;
   std::set<uint32_t> changed_tables;
@@ -34,4 +34,4 @@ struct UnsendableRow {
 // most such rows. The search ends at `until` at the latest.
 UnsendableRow examine_row(const pg::SqlError& refusal, pg::Connection walsender, Lsn until);
 
-}  // namespace fanlog
+}  // namespace fanlog::pg_source

@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "origin/postgres/wal/lsn.h"
+#include "origin/postgres/postgres_source.h"
 #include "scheme/frames/epoch.h"
 #include "scheme/frames/frame.h"
 #include "support/text.h"
@@ -104,7 +104,7 @@ std::string describe_commit(const FrameHeader& newest) {
   if (newest.commit_time == 0) return "none";
   const auto seconds = static_cast<std::time_t>(newest.commit_time / 1'000'000);
   return fmt::format("{:%Y-%m-%d %H:%M:%S}.{:06} UTC, at {} of the old source's log", fmt::gmtime(seconds),
-                     newest.commit_time % 1'000'000, lsn_text(last_commit_of(newest.source_position)));
+                     newest.commit_time % 1'000'000, pg_source::last_commit_text(newest.source_position));
 }
 
 }  // namespace

@@ -4,8 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "origin/postgres/admin_scripts.h"
-#include "origin/postgres/origin.h"
+#include "origin/postgres/postgres_source.h"
 #include "sink/postgres/postgres_target.h"
 #include "support/error.h"
 #include "support/postgres/connection.h"
@@ -93,8 +92,8 @@ void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& n
     });
   } else {
     list.check(node.name, "the source is ready", [&] {
-      const SourceFindings findings =
-          check_postgres_source(file.topology, node.name, file.database_of(node.name), file.local.at(node.name).ddl);
+      const SourceFindings findings = pg_source::check_source(
+          {.name = node.name, .url = file.database_of(node.name), .ddl = file.local.at(node.name).ddl}, file.topology);
       advice = findings.advice;
       locales[node.name] = read_locale(file.database_of(node.name));
       return findings.obstacles;
@@ -173,8 +172,9 @@ int check_sql_command(const std::filesystem::path& config, const std::string& no
     throw UsageError("{} has no PostgreSQL database to prepare; name an origin, or a sink that has one", node);
   }
   const std::string url = file.database_of(node);
-  fmt::print("{}", role == Role::Origin ? source_setup_script(node, url, file.local.at(node).ddl)
-                                        : target_setup_script({url, node}));
+  fmt::print("{}", role == Role::Origin
+                       ? pg_source::setup_script({.name = node, .url = url, .ddl = file.local.at(node).ddl})
+                       : target_setup_script({url, node}));
   return 0;
 }
 

@@ -4,7 +4,8 @@
 #include <thread>
 #include <utility>
 
-#include "origin/postgres/origin.h"
+#include "origin/origin.h"
+#include "origin/postgres/postgres_source.h"
 #include "relay/node/folder_lock.h"
 #include "relay/node/node_host.h"
 #include "support/error.h"
@@ -34,12 +35,13 @@ void play_role(NodeHost& node_host, const TopologyFile& file, const SinkOptions&
                      file.path.string());
   }
   const LocalStatus local_status(host, options.name, options.folder);
-  std::optional<PostgresOrigin> origin;
+  std::optional<Origin> origin;
   SlowRequests slow;
   std::jthread sink;
   if (role == Role::Origin) {
-    origin.emplace(host, options.name, options.url, file.local.at(options.name).ddl, options.folder,
-                   past_as_sink(host, options));
+    const SourceOptions source{options.name, options.folder, options.url, file.local.at(options.name).ddl};
+    origin.emplace(host, pg_source::open_source(source),
+                   OriginOptions{options.name, options.folder, past_as_sink(host, options)});
   }
   if (role == Role::Sink) {
     host.on_request([&](const ControlRequest& request) { return answer_as_sink(host, options, slow, request); });

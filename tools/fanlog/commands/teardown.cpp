@@ -1,5 +1,4 @@
-#include "origin/postgres/admin_scripts.h"
-#include "origin/postgres/origin.h"
+#include "origin/postgres/postgres_source.h"
 #include "sink/postgres/postgres_target.h"
 #include "sink/target_state.h"
 #include "support/error.h"
@@ -27,8 +26,9 @@ int teardown_command(const std::filesystem::path& config, const std::string& nod
   if (role == Role::Relay) throw UsageError("{} is a relay, and has no database to clean", node);
   const std::string database = file.database_of(node);
   if (role == Role::Origin) {
-    teardown_postgres_source(node, database, file.node_dir(node));
-    const std::string rest = source_teardown_script(node, database);
+    const SourceOptions source{node, file.node_dir(node), database};
+    pg_source::tear_down(source);
+    const std::string rest = pg_source::teardown_script(source);
     if (rest.empty()) fmt::print("Removed the slot of {} and all else that it put into its source.\n", node);
     fmt::print("{}", rest);
   } else {

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "origin/postgres/promotion/demote.h"
-#include "origin/postgres/promotion/promote.h"
-#include "origin/postgres/promotion/read_only.h"
+#include "origin/postgres/postgres_source.h"
+#include "origin/swap/demotion.h"
 #include "sink/postgres/postgres_target.h"
 #include "sink/postgres/stored_catalog.h"
 #include "sink/role_swap.h"
@@ -18,9 +17,8 @@ namespace {
 
 using Kind = ControlRequest::Kind;
 
-pg::Connection connect(const SinkOptions& options, const std::stop_token& stop) {
-  return pg::Connection(options.url, {.application_name = slot_name(options.name),
-                                      .interrupted = [stop] { return stop.stop_requested(); }});
+SourceOptions database_of(const SinkOptions& options) {
+  return {.name = options.name, .folder = options.folder, .url = options.url};
 }
 
 NodeSpec origin_above(const Node& node, const std::string& name) {
@@ -34,17 +32,14 @@ bool was_origin(const Node& node, const std::string& name) {
 }
 
 // The sink goes on meanwhile, and DDL that it applies can make the look fail.
-ControlReply examine_running_sink(const Node& node, const SinkOptions& options, const std::stop_token& stop) {
-  const auto stored_catalog = [&] {
-    pg::Connection target = connect(options, stop);
-    return read_stored_catalog(target, options.name);
-  };
-  for (Catalog catalog = stored_catalog();;) {
+ControlReply examine_running_sink(const Node& node, const SwapConnector& connector, const SourceOptions& database,
+                                  const std::stop_token& stop) {
+  for (Catalog catalog = connector.stored_catalog(database, stop);;) {
     try {
-      pg::Connection target = connect(options, stop);
-      return examine_successor(target, options.name, catalog, origin_above(node, options.name).rules);
+      const Rules rules = origin_above(node, database.name).rules;
+      return {.lines = connector.connect_as_standby(database, stop)->examine(catalog, rules)};
     } catch (const Error&) {
-      const Catalog before = std::exchange(catalog, stored_catalog());
+      const Catalog before = std::exchange(catalog, connector.stored_catalog(database, stop));
       if (before.restate().defined == catalog.restate().defined) throw;
     }
   }
@@ -56,7 +51,8 @@ SinkPast past_as_sink(Node& node, const SinkOptions& options) {
   return {.drain = [&](const std::stop_token& stop) { return drain(node, options, stop); },
           .forget =
               [&] {
-                teardown_postgres_target({options.url, options.name});
+                if (const SwapConnector* connector = swap_connector(options.url))
+                  connector->forget_position(database_of(options));
               }};
 }
 
@@ -65,40 +61,44 @@ ControlReply answer_as_sink(Node& node, const SinkOptions& options, SlowRequests
   if (kind != Kind::Examine && kind != Kind::Close && kind != Kind::Reopen) {
     return {.error = fmt::format("{} is not an origin, and only an origin can do this", options.name)};
   }
-  if (!pg::is_connection_string(options.url)) return {.error = "only a PostgreSQL target can become the source"};
-  return slow.answer(request.id, [&node, &options, kind](const std::stop_token& stop) -> ControlReply {
-    if (kind == Kind::Examine) return examine_running_sink(node, options, stop);
-    pg::Connection target = connect(options, stop);
-    if (kind == Kind::Close) prepare_promotion(target, stop);
-    if (kind == Kind::Reopen) admit_sessions(target);
-    if (kind == Kind::Reopen && was_closed(target) && !was_origin(node, options.name)) open_to_writes(target, stop);
+  const SwapConnector* connector = swap_connector(options.url);
+  if (connector == nullptr) return {.error = "only a PostgreSQL target can become the source"};
+  return slow.answer(request.id, [&node, &options, connector, kind](const std::stop_token& stop) -> ControlReply {
+    if (kind == Kind::Examine) return examine_running_sink(node, *connector, database_of(options), stop);
+    const std::unique_ptr<StandbySession> target = connector->connect_as_standby(database_of(options), stop);
+    if (kind == Kind::Close) {
+      target->bar_applications();
+    } else {
+      target->admit_applications();
+      // A former source stays read-only, as its applications may still be pointed at it.
+      if (!was_origin(node, options.name)) target->open_to_writes();
+    }
     return {};
   });
 }
 
 void undo_swap(const std::string& name, const std::string& url, const std::filesystem::path& folder, Role role) {
-  if (!pg::is_connection_string(url)) return;
-  pg::Connection database = connect({.name = name, .url = url}, {});
-  if (role == Role::Sink &&
-      database.execute("select from pg_publication where pubname = $1", {slot_name(name)}).rows() > 0) {
-    teardown_postgres_source(name, url, folder);
-  }
-  admit_sessions(database);
-  if (was_closed(database)) open_to_writes(database, {});
+  const SwapConnector* connector = swap_connector(url);
+  if (connector == nullptr) return;
+  const SourceOptions options{.name = name, .folder = folder, .url = url};
+  const std::unique_ptr<StandbySession> database = connector->connect_as_standby(options, {});
+  if (role == Role::Sink && database->was_source()) connector->tear_down_source(options);
+  database->admit_applications();
+  database->open_to_writes();
 }
 
 void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token& stop) {
-  if (!was_origin(node, options.name) || !pg::is_connection_string(options.url)) return run_sink(node, options, stop);
+  const SwapConnector* connector = swap_connector(options.url);
+  if (connector == nullptr || !was_origin(node, options.name)) return run_sink(node, options, stop);
   const NodeSpec origin = origin_above(node, options.name);
   std::string logged;
   for (Backoff backoff(std::chrono::seconds(2));;) {
     try {
-      pg::Connection database = connect(options, stop);
-      step_down(database, options.name, options.folder, node.queue(origin.stream()), stop,
-                [&](const HandoverState& handover_state) {
-                  join_in_place(node, options, handover_state, stop);
-                  claim_adopted_objects(database, options.name);
-                });
+      const std::unique_ptr<StandbySession> database = connector->connect_as_standby(database_of(options), stop);
+      step_down(*database, options.folder, node.queue(origin.stream()), [&](const HandoverState& handover_state) {
+        join_in_place(node, options, handover_state, stop);
+        connector->claim_adopted_objects(database_of(options), stop);
+      });
       break;
     } catch (const Error& trouble) {
       const std::string error = fmt::format("cannot turn the old source into a target: {}", trouble.what());
@@ -110,6 +110,31 @@ void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token&
   options.reason_for_own_rows = fmt::format(
       "this was the source before {} was promoted, and may hold commits that the stream lacks", origin.name);
   run_sink(node, options, stop);
+}
+
+const SwapConnector* swap_connector(const std::string& url) {
+  static constexpr auto connect = [](const SourceOptions& database, const std::stop_token& stop) {
+    return pg::Connection(database.url, {.application_name = pg_source::slot_name(database.name),
+                                         .interrupted = [stop] { return stop.stop_requested(); }});
+  };
+  static const SwapConnector postgres{.connect_as_standby = pg_source::connect_as_standby,
+                                      .tear_down_source = pg_source::tear_down,
+                                      .stored_catalog =
+                                          [](const SourceOptions& database, const std::stop_token& stop) {
+                                            pg::Connection target = connect(database, stop);
+                                            return read_stored_catalog(target, database.name);
+                                          },
+                                      .claim_adopted_objects =
+                                          [](const SourceOptions& database, const std::stop_token& stop) {
+                                            pg::Connection target = connect(database, stop);
+                                            target.execute("set synchronous_commit = local");
+                                            claim_adopted_objects(target, database.name);
+                                          },
+                                      .forget_position =
+                                          [](const SourceOptions& database) {
+                                            teardown_postgres_target({database.url, database.name});
+                                          }};
+  return pg::is_connection_string(url) ? &postgres : nullptr;
 }
 
 }  // namespace fanlog

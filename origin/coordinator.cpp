@@ -1,0 +1,212 @@
+// What the coordinator orders takes effect only when its marker comes back through the source's log, and a failover can
+// lose a marker. So it works in rounds from states, such as the sinks' reports and the active topology, and never from
+// messages. It remembers only what it has ordered, and forgets that whenever the source moves to another server.
+
+#include "origin/coordinator.h"
+
+#include <list>
+
+#include "origin/notes.h"
+#include "origin/requests.h"
+#include "origin/status.h"
+#include "origin/stream/live_writer.h"
+#include "origin/table_reads.h"
+#include "support/log.h"
+#include "support/pacing.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kShortestSequenceInterval = 5s;
+// This bounds what a source with thousands of sequences spends on being polled.
+constexpr size_t kSequencesPolledInOneSecond = 200;
+
+class Coordinator {
+ public:
+  Coordinator(const OriginContext& origin, Source& source, OriginStatus& status, Requests& requests, Demotion& demotion,
+              const std::stop_token& stop)
+      : origin_(origin),
+        source_(source),
+        status_(status),
+        requests_(requests),
+        demotion_(demotion),
+        stop_(stop),
+        watch_(source.watch(origin, stop)),
+        reads_(origin, source, stop) {}
+
+  void run() {
+    const std::stop_callback wake(stop_, [&] { origin_.queue.wake(); });
+    Backoff backoff(2s);
+    while (!stop_.stop_requested()) {
+      const uint64_t activity = origin_.queue.activity();
+      try {
+        if (status_.is_capturing()) make_round();
+        status_.clear_trouble(OriginStatus::Job::Coordinator);
+        backoff.reset();
+      } catch (Error& trouble) {
+        if (stop_.stop_requested()) return;
+        watch_->disconnect();
+        trouble.add_context("the source");
+        status_.set_trouble(OriginStatus::Job::Coordinator, trouble.what(), false);
+        rest(stop_, backoff.next());
+      }
+      status_.publish();
+      // Every frame counts as activity, so this bounds the rounds of a busy origin.
+      rest(stop_, 15ms);
+      if (!has_work_soon()) origin_.queue.await_activity(activity, 250ms);
+    }
+  }
+
+ private:
+  // A request waits for the scan that began after it, so that it sees the DDL that came before it.
+  struct WaitingRequest {
+    ControlRequest request;
+    SourceWatch::ScanNumber scan = 0;
+  };
+
+  // None of these wakes the coordinator when it ends.
+  bool has_work_soon() const {
+    return reads_.is_gathering() || !waiting_.empty() || watch_->is_busy() || !status_.is_capturing();
+  }
+
+  void make_round() {
+    if (const uint64_t moves = source_.moves(); moves != std::exchange(moves_, moves)) start_on_new_server();
+    for (ControlRequest& request : requests_.take_new())
+      waiting_.push_back({std::move(request), watch_->ask_for_scan()});
+    if (!watch_->follow_catalog()) {
+      for (WaitingRequest& waiting : waiting_) waiting.scan = watch_->ask_for_scan();
+    }
+    if (auto newest = origin_.live.committed_scheme(); newest != scheme_) {
+      scheme_ = std::move(newest);
+      sent_sequences_.clear();
+    }
+    if (health_check_.due()) show_health();
+    // A sink that joined a stream with half of its catalog would look current without the other tables.
+    if (!watch_->has_settled(1) || scheme_->stale.contains(StreamScheme::kUnknownTables)) return;
+    watch_->follow_rules(scheme_);
+    serve();
+  }
+
+  // The order matters: a barrier comes after all that was due when it was asked for.
+  void serve() {
+    const std::vector<NodeReport> reports = origin_.node.reports(origin_.stream);
+    const auto has_ready_request = [&] { return !waiting_.empty() && watch_->has_settled(waiting_.front().scan); };
+    order_activation();
+    order_joins(reports);
+    if (steady_now() >= sequence_poll_at_ || has_ready_request()) order_sequences();
+    for (; has_ready_request(); waiting_.pop_front()) order_request(waiting_.front().request);
+    reads_.start_load(reports, *scheme_, *watch_);
+    reads_.start_audit(reports);
+  }
+
+  void start_on_new_server() {
+    watch_->disconnect();
+    watch_->start_over();
+    joins_ = {};
+    waiting_.clear();
+    requests_.retry_unanswered();
+    ordered_version_ = 0;
+    served_joins_.clear();
+    sent_sequences_.clear();
+  }
+
+  void show_health() {
+    SourceHealth health = watch_->inspect();
+    if (OriginNotes(origin_.folder).is_closed()) {
+      health.warnings.push_back(
+          fmt::format("the source is read-only for a role swap. If that was interrupted, run `fanlog promote` again; "
+                      "or call it off with `fanlog promote {}`",
+                      origin_.name));
+    }
+    status_.set_retained_log(health.retained_log);
+    status_.set_warnings(std::move(health.warnings));
+  }
+
+  PendingMarker order(Markers::Action action) { return origin_.markers.order(*watch_, std::move(action)); }
+
+  void order_activation() {
+    const std::shared_ptr<const ActiveTopology> active = origin_.node.active_topology();
+    const uint64_t version = active->topology.version;
+    if (version <= std::max(scheme_->topology.version, ordered_version_)) return;
+    if (active->topology.find(origin_.name) == nullptr) return;
+    order([active](LiveWriter& live) {
+      live.announce(Activation{active->document});
+      log::info("scheme version {} is in the stream", active->topology.version);
+    });
+    ordered_version_ = version;
+  }
+
+  void order_joins(const std::vector<NodeReport>& reports) {
+    if (joins_.is_under_way()) return;
+    std::map<std::string, uint64_t> requests;
+    std::set<SinkId> joining;
+    for (const NodeReport& report : reports) {
+      if (report.role.join_request == 0 || scheme_->topology.find(report.name) == nullptr) continue;
+      requests[report.name] = report.role.join_request;
+      if (served_joins_[report.name] != report.role.join_request) joining.insert(sink_id(report.name));
+    }
+    if (joining.empty()) return;
+    joins_ = order([audience = Audience(joining.begin(), joining.end())](LiveWriter& live) {
+      live.announce(FullScheme{live.scheme().catalog.restate(), live.scheme().document}, audience);
+    });
+    served_joins_ = std::move(requests);
+    sent_sequences_.clear();
+  }
+
+  void order_sequences() {
+    std::map<std::string, SequenceValue> present;
+    SequenceValues changed;
+    for (const SequenceValue& sequence : watch_->read_sequences()) {
+      const auto sent = sent_sequences_.find(sequence.key);
+      if (sent == sent_sequences_.end() || sent->second != sequence) changed.values.push_back(sequence);
+      present.emplace(sequence.key, sequence);
+    }
+    if (!changed.values.empty()) order([changed](LiveWriter& live) { live.announce(changed); });
+    sequence_poll_at_ = steady_now() + std::max(kShortestSequenceInterval,
+                                                std::chrono::seconds(present.size() / kSequencesPolledInOneSecond));
+    sent_sequences_ = std::move(present);
+  }
+
+  // The actions may run after the coordinator has ended, so they do not refer to it.
+  void order_request(const ControlRequest& request) {
+    if (request.kind == ControlRequest::Kind::Close) {
+      order([&demotion = demotion_, request](LiveWriter& live) { demotion.hand_over(request, live); });
+      return;
+    }
+    order([&requests = requests_, &origin = origin_, request](LiveWriter& live) {
+      requests.carry_out(request, live, origin.epoch());
+    });
+    if (request.kind != ControlRequest::Kind::Barrier) sent_sequences_.clear();
+  }
+
+  const OriginContext& origin_;
+  Source& source_;
+  OriginStatus& status_;
+  Requests& requests_;
+  Demotion& demotion_;
+  const std::stop_token stop_;
+  const std::unique_ptr<SourceWatch> watch_;
+  // The committed scheme as of this round.
+  std::shared_ptr<const StreamScheme> scheme_;
+  uint64_t moves_ = 0;
+  std::list<WaitingRequest> waiting_;
+  uint64_t ordered_version_ = 0;
+  PendingMarker joins_;
+  std::map<std::string, uint64_t> served_joins_;
+  // It is cleared whenever a sink may lack the values, which has them all sent again.
+  std::map<std::string, SequenceValue> sent_sequences_;
+  Instant sequence_poll_at_;
+  Every health_check_{2s};
+  TableReads reads_;
+};
+
+}  // namespace
+
+void run_coordinator(const OriginContext& origin, Source& source, OriginStatus& status, Requests& requests,
+                     Demotion& demotion, const std::stop_token& stop) {
+  Coordinator(origin, source, status, requests, demotion, stop).run();
+}
+
+}  // namespace fanlog

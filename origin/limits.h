@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "scheme/audit.h"
+
+namespace fanlog {
+
+// The sizes at which an origin changes its ways. Tests lower them, so that small tables reach every path.
+struct OriginLimits {
+  // A load ends a step, after which a sink can commit and resume, at this many bytes of rows.
+  size_t load_step_bytes = size_t{768} << 10U;
+  // A load lane runs at most this far ahead of its fastest sink. A step is three frames.
+  uint64_t load_lead_frames = 1024;
+  size_t loads_at_once = 4;
+  size_t audits_at_once = 2;
+  // An audit's answer holds at most this many bytes of rows.
+  size_t audited_row_bytes = kMostAuditedRowBytes;
+  // A start reads the queue from the checkpoint on, so this bounds its time.
+  uint64_t bytes_between_checkpoints = uint64_t{128} << 20U;
+};
+
+}  // namespace fanlog

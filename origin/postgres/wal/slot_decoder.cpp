@@ -1,0 +1,47 @@
+#include "origin/postgres/wal/slot_decoder.h"
+
+#include "origin/postgres/snapshot/visibility.h"
+
+namespace fanlog::pg_source {
+
+SlotDecoder::SlotDecoder(const OriginContext& origin, const CaptureOutput& output, const SourceServer& server,
+                         pg::Connection& source, DdlTracking& ddl, OpenTransactions& open_transactions,
+                         std::stop_token stop)
+    : origin_(origin),
+      output_(output),
+      server_(server),
+      source_(source),
+      journal_(ddl.journal),
+      open_transactions_(open_transactions),
+      stop_(std::move(stop)),
+      pgoutput_(output.live, origin.markers, output.recent_commits, current_snapshot(source).first_unseen,
+                {server.slot(), ddl.journal, ddl.polls, [this]() -> pg::Connection& { return second(); }}) {
+  source_.execute("set work_mem = '4MB'");
+  output.recent_commits.start_at(next_transaction(source));
+}
+
+StreamedTransactions& SlotDecoder::begin_read() {
+  return read_.emplace(pgoutput_, output_.live.lane(), origin_.folder,
+                       [this](const std::vector<TransactionId>& asked) { return aborted_among(second(), asked); });
+}
+
+void SlotDecoder::end_read() {
+  left_transactions_open_ = has_open_transactions();
+  read_.reset();
+  output_.live.abort();
+}
+
+// The source lets an open transaction go when it holds this much, so no more is left at the commit. One that it may not
+// let go, it writes to disk and reads back, which triples the cost of decoding.
+std::string SlotDecoder::decoding_memory_statement() const {
+  if (!streams_open_transactions()) return "reset logical_decoding_work_mem";
+  return "select set_config(name, least(reset_val::int, 4096)::text, false) from pg_settings "
+         "where name = 'logical_decoding_work_mem'";
+}
+
+pg::Connection& SlotDecoder::second() {
+  if (!second_) second_ = server_.connect(stop_);
+  return *second_;
+}
+
+}  // namespace fanlog::pg_source

@@ -1,0 +1,210 @@
+// What the origin confirms to a walsender, the source may forget, and a commit that waits for a synchronous standby
+// returns. So a position is confirmed only once it is synced here and on as many nodes as `copies` asks for. The sync
+// is also the clock of the reading: what arrives during one is the next frame.
+
+#include "origin/postgres/wal/walsender.h"
+
+#include <algorithm>
+
+#include "origin/postgres/setup.h"
+#include "origin/postgres/wal/read_pace.h"
+#include "origin/postgres/wal/synchronous.h"
+#include "origin/postgres/wal/unsendable_row.h"
+#include "origin/quorum_gate.h"
+#include "origin/status.h"
+#include "support/pacing.h"
+#include "support/text.h"
+
+namespace fanlog::pg_source {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Leaving the walsender costs a second decoding, so it takes a large backlog to do so.
+constexpr uint64_t kBacklogToLeave = uint64_t{64} << 20U;
+// It also voids the open transactions, which have then travelled for nothing.
+constexpr uint64_t kBacklogToLeaveOpenTransactions = uint64_t{512} << 20U;
+constexpr size_t kMostMessagesInBurst = size_t{1} << 20U;
+
+class Walsender {
+ public:
+  explicit Walsender(SlotDecoder& slot)
+      : slot_(slot),
+        live_(slot.output().live),
+        quorum_(slot.output().quorum),
+        queue_(slot.origin().queue),
+        connection_(start_walsender(slot, RowFormat::Text)),
+        messages_(slot.begin_read()),
+        pace_(connection_.narrow_local_window(ReadPace::kNarrowWindowBytes)) {}
+
+  void follow(const WantsBulkRead& wants_bulk_read) {
+    Every look_up(500ms);
+    Every idle_progress(5s);
+    bool is_far_behind = false;
+    while (!slot_.stop().stop_requested() && !(is_far_behind && messages_.is_at_rest())) {
+      await_room();
+      const FrameNumber frame = live_.lane().next_frame();
+      const Burst burst = read_burst();
+      pace_.count(burst.messages, steady_now());
+      const bool looks_up = look_up.due();
+      if (looks_up) find_duty();
+      const bool is_standby = duty_ == Duty::PossibleStandby;
+      const bool has_news =
+          live_.lane().bundled_changes() > 0 || live_.lane().next_frame() != frame || quorum_.has_news();
+      if (looks_up || burst.asks_for_reply || is_standby || has_news) {
+        const bool moves_when_idle = burst.asks_for_reply || is_standby || (looks_up && idle_progress.due());
+        confirm(moves_when_idle ? sync_all_progress() : live_.sync(),
+                looks_up || burst.asks_for_reply ? Reply::Always : Reply::IfNew);
+      }
+      if (looks_up) {
+        is_far_behind = wants_bulk_read(std::max(slot_.position(), decoded_),
+                                        messages_.any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeave);
+      }
+      if (burst.end == Burst::End::Drained && !is_standby) {
+        if (const auto nap = pace_.nap(messages_.any()); nap > 0ms) sleep_for(nap);
+      }
+    }
+    slot_.end_read();
+    confirm(live_.sync(), Reply::Always);
+    connection_.end_replication();
+  }
+
+ private:
+  // What the origin is to the source's commits.
+  enum class Duty : uint8_t {
+    Follower,
+    // synchronous_standby_names lists it, so commits may be waiting, and every read is confirmed at once.
+    PossibleStandby,
+  };
+
+  // A reply with nothing new would only make the walsender ask again, while other nodes' copies are awaited.
+  enum class Reply : uint8_t { IfNew, Always };
+
+  // The messages that are read between two syncs.
+  struct Burst {
+    enum class End : uint8_t { Drained, Full };
+
+    size_t messages = 0;
+    End end = End::Full;
+    bool asks_for_reply = false;
+  };
+
+  void find_duty() {
+    const bool is_listed = may_be_synchronous_standby(slot_.source(), slot_.name());
+    duty_ = is_listed ? Duty::PossibleStandby : Duty::Follower;
+    quorum_.set_holds_commits(is_listed && is_synchronous_standby(slot_.source(), slot_.name()));
+  }
+
+  // Reads until the walsender has no more for now, or a frame is full.
+  Burst read_burst() {
+    const FrameNumber frame = live_.lane().next_frame();
+    Burst burst;
+    while (burst.messages < kMostMessagesInBurst) {
+      if (messages_.is_replaying()) {
+        messages_.replay_one_message();
+      } else if (const auto message = connection_.poll_copy(burst.messages == 0 ? await_copies() : 0ms)) {
+        read_message(*message, burst);
+      } else {
+        burst.end = Burst::End::Drained;
+        break;
+      }
+      if (++burst.messages % 1024 == 0 && live_.lane().next_frame() > frame + 1) break;
+    }
+    return burst;
+  }
+
+  // A message is either data ('w') or a keepalive ('k').
+  void read_message(std::string_view message, Burst& burst) {
+    ByteReader reader(message);
+    const uint8_t kind = reader.byte();
+    if (kind != 'w' && kind != 'k') throw Error("the source sent a replication message of the unknown kind {}", kind);
+    const auto sent = reader.big_endian<Lsn>();
+    if (kind == 'w') {
+      reader.take(2 * sizeof(uint64_t));
+      messages_.read(reader.rest(), sent);
+      if (messages_.any()) decoded_ = std::max(decoded_, sent);
+      return;
+    }
+    if (messages_.is_at_rest()) slot_.pgoutput().advance(sent);
+    reader.take(sizeof(uint64_t));
+    burst.asks_for_reply |= reader.byte() != 0;
+  }
+
+  // Returns how long to wait for the walsender's next message. The socket and the queue cannot be waited for together,
+  // so they take turns while a confirmation is under way.
+  std::chrono::milliseconds await_copies() {
+    const uint64_t activity = queue_.activity();
+    const auto waited = quorum_.wait();
+    if (quorum_.has_news()) return 0ms;
+    if (waited == 0s) return 200ms;
+    if (waited > 1s || duty_ == Duty::Follower || !messages_.is_at_rest()) return 10ms;
+    queue_.await_activity(activity, 1ms);
+    return 0ms;
+  }
+
+  // The slot never passes the newest frame, so that a slot which has done so is known to have been read by someone
+  // else. To move on through log that holds no change for the stream, the origin writes an empty frame.
+  SourcePosition sync_all_progress() {
+    SourcePosition synced = live_.sync();
+    if (to_lsn(synced) >= slot_.position() || !messages_.is_at_rest()) return synced;
+    live_.lane().mark();
+    return live_.sync();
+  }
+
+  void confirm(const SourcePosition& synced, Reply reply) {
+    const SourcePosition copied = quorum_.pass(live_.lane().next_frame(), synced);
+    // Until the history is known to be the same, the slot stays where it can show that.
+    const Lsn confirmed = slot_.pgoutput().is_checking_history() || copied.empty() ? Lsn() : to_lsn(copied);
+    const bool needs_others = quorum_.needs_others();
+    if (confirmed == std::exchange(confirmed_, confirmed) && needs_others && reply == Reply::IfNew) return;
+    std::string status = "r";
+    // The first is what releases a commit under synchronous_commit = remote_write.
+    for (const Lsn lsn : {needs_others ? confirmed : slot_.position(), confirmed, confirmed})
+      put_big_endian(status, lsn);
+    put_big_endian(status, static_cast<uint64_t>(microseconds_since_1970() - kMicrosecondsFrom1970To2000));
+    status += '\0';
+    connection_.put_copy(status);
+  }
+
+  // Leaves the log on the source while the queue is full.
+  void await_room() {
+    Every look_up(500ms);
+    while (!slot_.stop().stop_requested() && !queue_.has_room(kLiveLane)) {
+      // Children and the queue's own deletion can only go on with what is synced.
+      confirm(live_.sync(), Reply::Always);
+      if (look_up.due()) slot_.output().status.set_progress(slot_.position(), flushed_lsn(slot_.source()));
+      queue_.await_activity(queue_.activity(), 50ms);
+    }
+  }
+
+  SlotDecoder& slot_;
+  LiveWriter& live_;
+  QuorumGate& quorum_;
+  StreamQueue& queue_;
+  pg::Connection connection_;
+  StreamedTransactions& messages_;
+  ReadPace pace_;
+  Duty duty_ = Duty::Follower;
+  // How far the log is read within open transactions, which do not move the lane's position.
+  Lsn decoded_ = 0;
+  Lsn confirmed_ = 0;
+};
+
+}  // namespace
+
+pg::Connection start_walsender(SlotDecoder& slot, RowFormat format) {
+  const bool as_stored = format == RowFormat::AsStored;
+  pg::Connection walsender = slot.connect_walsender();
+  walsender.execute(as_stored ? kSendAsStored : slot.decoding_memory_statement());
+  walsender.begin_copy(fmt::format(
+      "START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '2', publication_names {}, messages 'true', "
+      "streaming '{}', binary '{}')",
+      quote_name(slot.name()), quote_text(slot.name()), slot.streams_open_transactions() && !as_stored, as_stored));
+  return walsender;
+}
+
+void follow_walsender(SlotDecoder& slot, const WantsBulkRead& wants_bulk_read) {
+  Walsender(slot).follow(wants_bulk_read);
+}
+
+}  // namespace fanlog::pg_source

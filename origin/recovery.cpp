@@ -1,0 +1,124 @@
+#include "origin/recovery.h"
+
+#include "origin/notes.h"
+#include "origin/status.h"
+#include "origin/stream/checkpoint.h"
+#include "origin/stream/live_writer.h"
+#include "scheme/frames/epoch.h"
+#include "scheme/handover_state.h"
+#include "support/file_system.h"
+#include "support/log.h"
+#include "support/pacing.h"
+
+namespace fanlog {
+namespace {
+
+using namespace std::chrono_literals;
+
+RecoveryProgress await_frames(const OriginContext& origin, OriginStatus& status, const Source& source,
+                              const SourcePosition& needed, const std::stop_token& stop) {
+  Every remark(2s);
+  remark.due();
+  while (true) {
+    RecoveryProgress progress = origin.node.recover(origin.stream, needed);
+    if (progress.is_done) return progress;
+    if (remark.due()) {
+      status.set_trouble(
+          OriginStatus::Job::Capture,
+          fmt::format("the source has a {} and this folder has no stream, so the origin recovers it, and waits for {}. "
+                      "To start a new stream instead, stop it and run `fanlog teardown {}`",
+                      source.traits().reservation_name, progress.hindrance, origin.name),
+          false);
+    }
+    if (!rest(stop, 20ms)) throw Unavailable("interrupted");
+  }
+}
+
+struct Recovered {
+  StreamScheme scheme;
+  // If not, the scheme lacks events that lay between the checkpoint and the first frame that came back.
+  bool is_exact = false;
+  std::string recovery_note;
+};
+
+Recovered rebuild_scheme(const OriginContext& origin, std::string_view checkpoint_copy) {
+  const std::filesystem::path path = checkpoint_in(origin.folder);
+  Recovered recovered;
+  if (!checkpoint_copy.empty()) {
+    ByteReader reader(checkpoint_copy);
+    recovered.recovery_note = reader.sized();
+    runtime().disk().replace_file(path, reader.rest());
+  }
+  recovered.scheme = recover_scheme(path, origin.queue);
+  const FrameHeader first = origin.queue.read(kLiveLane, origin.queue.state(kLiveLane)->first)->next().value().header();
+  const FrameNumber saved = load_checkpoint(path).value_or(Checkpoint()).position.frame;
+  recovered.is_exact = first.number <= saved || first.scheme_frame < saved;
+  return recovered;
+}
+
+// Returns nothing if the frames that came back are of no use.
+std::optional<Recovered> try_to_rebuild_scheme(const OriginContext& origin, const RecoveryProgress& progress,
+                                               const std::string& identity) {
+  if (progress.chosen_child.empty()) return std::nullopt;
+  try {
+    Recovered recovered = rebuild_scheme(origin, progress.checkpoint_copy);
+    if (recovered.scheme.source_identity == identity) return recovered;
+    log::warning("{} holds the stream of another database, so a new stream begins", progress.chosen_child);
+  } catch (const Error& flaw) {
+    log::debug("{}", flaw.what());
+    log::warning("{} does not hold the stream's scheme, so a new stream begins", progress.chosen_child);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void leave_checkpoint_copy(const OriginContext& origin, const Source& source, FrameNumber frame,
+                           std::string_view checkpoint) {
+  std::string copy;
+  put_sized(copy, source.recovery_note());
+  origin.node.leave_checkpoint_copy(origin.stream, frame, copy.append(checkpoint));
+}
+
+bool recover_from_children(const OriginContext& origin, const CaptureOutput& output, const Source& source,
+                           CaptureSession& session, EpochStart start, const std::stop_token& stop) {
+  if (output.live.has_lane()) return false;
+  const std::optional<LogReservation> reserved = session.find_reservation();
+  if (!reserved) return false;
+  output.live.set_recovering();
+  const RecoveryProgress progress = await_frames(origin, output.status, source, reserved->position, stop);
+  std::optional<Recovered> recovered = try_to_rebuild_scheme(origin, progress, start.source_identity);
+  if (!recovered) {
+    origin.queue.start_over();
+    origin.node.end_recovery(origin.stream);
+    return false;
+  }
+
+  OriginNotes(origin.folder).forget_gaps();
+  session.restore(recovered->recovery_note.empty() ? reserved->recovery_note : recovered->recovery_note);
+  FrameHeader next = header_after(origin.queue.newest(kLiveLane).value());
+  const bool lacks_changes = next.source_position < reserved->position;
+  std::vector<Event> events;
+  if (lacks_changes || !recovered->is_exact) {
+    SchemeChange reload = recovered->scheme.mark_all_stale();
+    if (!recovered->is_exact) reload.stale.push_back(StreamScheme::kUnknownTables);
+    events.emplace_back(std::move(reload));
+    output.status.remember(
+        lacks_changes
+            ? fmt::format("there is a gap from {} to {} of the source's log, which only the lost queue held, so every "
+                          "sink loads its tables again",
+                          source.position_text(next.source_position), source.position_text(reserved->position))
+            : "there is a gap in the scheme that the children kept, so every sink loads its tables again");
+  }
+  if (lacks_changes) next.source_position = reserved->position;
+
+  const Epoch epoch = epoch_after_recovery(next.epoch);
+  start.source_ids = recovered->scheme.source_ids;
+  output.live.fork(std::move(recovered->scheme), next, epoch, std::move(start), events);
+  origin.node.end_recovery(origin.stream);
+  log::info("recovered the stream from {} up to frame {}, and goes on in epoch {:x}", progress.chosen_child,
+            next.number, epoch);
+  return true;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+
+#include "origin/stream/scheme_history.h"
+#include "origin/stream/stream_scheme.h"
+
+namespace fanlog {
+
+// What any thread may know of the live lane while the capture thread writes it.
+class LiveView {
+ public:
+  explicit LiveView(std::filesystem::path history_file) : history_(std::move(history_file)) {}
+
+  // The scheme after the lane's last commit. The pointer changes whenever the scheme may have.
+  std::shared_ptr<const StreamScheme> committed_scheme() const {
+    const std::lock_guard lock(mutex_);
+    return committed_;
+  }
+  const SchemeHistory& history() const { return history_; }
+
+ private:
+  friend class LiveWriter;
+
+  void set_committed_scheme(std::shared_ptr<const StreamScheme> scheme) {
+    const std::lock_guard lock(mutex_);
+    committed_ = std::move(scheme);
+  }
+
+  SchemeHistory history_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const StreamScheme> committed_;
+};
+
+}  // namespace fanlog

@@ -1,0 +1,62 @@
+#include "origin/swap/promotion.h"
+
+#include "origin/notes.h"
+#include "origin/stream/live_writer.h"
+#include "scheme/frames/epoch.h"
+#include "support/log.h"
+
+namespace fanlog {
+namespace {
+
+PromotionSession& promotion_of(CaptureSession& session) {
+  PromotionSession* promotion = session.promotion();
+  if (promotion == nullptr) throw Error("this kind of database cannot take a stream over");
+  return *promotion;
+}
+
+}  // namespace
+
+bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& session, EpochStart start,
+               const SinkPast& past, const std::stop_token& stop, const std::function<SourcePosition()>& set_up) {
+  const std::shared_ptr<const ActiveTopology> active = origin.node.active_topology();
+  const NodeSpec& self = active->topology.node(origin.name);
+  if (self.predecessors.empty()) return false;
+  std::optional<HandoverState> handover = past.drain(stop);
+  if (!handover) {
+    past.forget();
+    return false;
+  }
+
+  StreamScheme scheme{.is_catalog_stale = false};
+  scheme.apply(Activation{handover->document});
+  scheme.catalog.apply(handover->catalog);
+  PromotionSession& database = promotion_of(session);
+  database.prepare(scheme.catalog, self.predecessors.front().forced);
+  handover->next.source_position = set_up();
+  Succession succession = database.succeed(scheme.catalog, promotions_before(self.promoted_at()));
+  const SchemeChange change{.change = scheme.catalog.refine(std::move(succession.catalog))};
+  start.source_ids = std::move(succession.source_ids);
+
+  const OriginNotes notes(origin.folder);
+  notes.forget_gaps();
+  notes.set_last_frame(std::nullopt);
+  notes.set_closed(false);
+  notes.set_opening(true);
+  live.fork(std::move(scheme), handover->next, self.promoted_at(), std::move(start),
+            {Activation{active->document}, change});
+  log::info("took the stream {} over from {} at frame {}, in epoch {:x}", origin.stream, self.predecessors.front().name,
+            handover->next.number, self.promoted_at());
+  return true;
+}
+
+void finish_takeover(const OriginContext& origin, CaptureSession& session, const SinkPast& past) {
+  const OriginNotes notes(origin.folder);
+  if (!notes.is_opening()) return;
+  // With the sink's position still there, an origin that lost its folder would take over again, and miss writes.
+  past.forget();
+  promotion_of(session).open_to_writes();
+  log::info("the source takes writes");
+  notes.set_opening(false);
+}
+
+}  // namespace fanlog

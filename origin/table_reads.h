@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <stop_token>
+#include <vector>
+
+#include "origin/audit/audit_planner.h"
+#include "origin/load/load_planner.h"
+#include "origin/source.h"
+#include "support/threads.h"
+
+namespace fanlog {
+
+// Starts the loads and audits that sinks ask for, each on a thread of its own, and only a few at once. It belongs to
+// the coordinator thread. Destroying it waits for them all, so `stop` must have been requested.
+class TableReads {
+ public:
+  TableReads(const OriginContext& origin, Source& source, std::stop_token stop)
+      : origin_(origin), source_(source), stop_(std::move(stop)) {}
+
+  void start_load(const std::vector<NodeReport>& reports, const StreamScheme& scheme, const SourceWatch& watch);
+  void start_audit(const std::vector<NodeReport>& reports);
+  // Whether a load will start in a moment, once other sinks have had time to ask for the same tables.
+  bool is_gathering() const { return load_planner_.is_gathering(); }
+
+ private:
+  struct Read {
+    std::atomic<bool> is_done = false;
+    Thread thread;
+  };
+
+  static size_t count_running(std::list<Read>& reads);
+  static void start(std::list<Read>& reads, const std::function<void()>& work);
+
+  const OriginContext& origin_;
+  Source& source_;
+  const std::stop_token stop_;
+  LoadPlanner load_planner_;
+  AuditPlanner audit_planner_;
+  LaneId last_lane_ = 0;
+  // These come last, so that their threads end before what they use.
+  std::list<Read> loads_;
+  std::list<Read> audits_;
+};
+
+}  // namespace fanlog
