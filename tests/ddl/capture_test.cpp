@@ -207,6 +207,57 @@ TEST_CASE("DDL goes through when it cannot be described") {
   CHECK_THROWS_WITH(catalog::parse_event(R"({"v": 3})"), Contains("Upgrade"));
 }
 
+TEST_CASE("a user's publication with a name like Fanlog's is left alone") {
+  CapturedSource source;
+  const std::string role = source.database.name() + "_user";
+  source.database.sql(fmt::format(R"(
+      drop publication fanlog_everything; create role {0};
+      create table chosen (n int); create table keyed (n int primary key); create table listed (n int primary key);
+      create publication fanlog_of_user for table keyed, listed; alter publication fanlog_of_user owner to {0};
+      comment on publication fanlog_of_user is '{{"not JSON';
+      create publication fanlog_of_admin for table listed)",
+                                  role));
+  source.publication.create(source.connection);
+  source.publication.choose(source.connection, {.tables = {"public.chosen", "public.listed"}}, true);
+  REQUIRE(source.publication.fill(source.connection).empty());
+  const auto publishers = [&] {
+    return source.database.sql(
+        "select string_agg(pubname, ' ' order by pubname) from pg_publication_tables where tablename = 'listed'");
+  };
+
+  SECTION("its tables keep their replica identity") {
+    CHECK(run(source, "alter table keyed drop constraint keyed_pkey").failure == "");
+    CHECK(identity_of(source, "keyed") == "d");
+    CHECK(identity_of(source, "chosen") == "f");
+  }
+  SECTION("a table keeps the whole old rows that the publication may rely on") {
+    run(source, "alter publication fanlog_of_user add table chosen; alter table chosen add primary key (n)");
+    CHECK(identity_of(source, "chosen") == "f");
+  }
+  SECTION("a table that cannot be published leaves only the origin's publication") {
+    REQUIRE(publishers() == "fanlog_everything fanlog_of_admin fanlog_of_user");
+    // Before 18 there are no virtual columns, and so no such tables, unless the function that tells of them says so.
+    source.database.sql(source.connection.server_version() >= 180000
+                            ? "alter table listed add twice int generated always as (2 * n) virtual"
+                            : "create or replace function fanlog.ddl_has_generated_column(id oid, kind \"char\") "
+                              "returns boolean language sql return id = 'public.listed'::regclass and kind = 'v'");
+    CHECK(run(source, "alter table listed drop constraint listed_pkey").failure == "");
+    CHECK(publishers() == "fanlog_of_admin fanlog_of_user");
+  }
+}
+
+TEST_CASE("the former release's functions are replaced, or serve a role that may not replace them") {
+  CapturedSource source;
+  const std::string role = source.database.name() + "_origin";
+  source.database.sql("comment on table fanlog.scheme_event is 'Fanlog capture, version 4'; create role " + role +
+                      " login");
+  pg::Connection limited(source.database.url(role));
+  CHECK(catalog::install(limited));
+  CHECK_FALSE(catalog::find_installation(limited).has_newest_functions);
+  CHECK(catalog::install(source.connection));
+  CHECK(catalog::find_installation(limited).has_newest_functions);
+}
+
 TEST_CASE("an event describes only what its statement reached") {
   CapturedSource source(R"(
       create table hub (id serial primary key); create table tree (k int) partition by list (k);

@@ -9,7 +9,9 @@ namespace fanlog::catalog {
 namespace {
 
 // Raise it with any change of the scripts.
-constexpr int kScriptsVersion = 4;
+constexpr int kScriptsVersion = 5;
+// An origin that may not replace the scripts works with these or later ones. Raise it when it needs more of them.
+constexpr int kOldestUsableScripts = 4;
 
 constexpr const char* kQuiet =
 #include "origin/postgres/catalog/sql/quiet.sql.inc"
@@ -108,15 +110,18 @@ void restore_identities(pg::Connection& source) {
 // It names no table, as the role may have no right to the schema.
 Installation find_installation(pg::Connection& source) {
   const pg::Result found = source.execute(
-      R"(select count(*) = 2
-                and coalesce(max(substring(obj_description(oid, 'pg_class') from 'version (\d+)')::int) >= $1::int, false),
+      R"(select case when count(*) = 2 then max(substring(obj_description(oid, 'pg_class') from 'version (\d+)')::int) end,
                 (select count(*) from pg_event_trigger
                  where evtname in ('_fanlog_command', '_fanlog_drop', '_fanlog_rewrite') and evtenabled = 'A') = 3,
                 coalesce(bool_and(pg_has_role(relowner, 'usage')), has_database_privilege(current_database(), 'create')
                   and coalesce((select pg_has_role(nspowner, 'usage') from pg_namespace where nspname = 'fanlog'), true))
-         from pg_class where relnamespace = to_regnamespace('fanlog') and relname in ('scheme_event', 'replica_identity'))",
-      {std::to_string(kScriptsVersion)});
-  return {found.boolean(0, 0), found.boolean(0, 1), found.boolean(0, 2)};
+         from pg_class where relnamespace = to_regnamespace('fanlog') and relname in ('scheme_event', 'replica_identity'))");
+  const int64_t version = found.is_null(0, 0) ? 0 : found.integer(0, 0);
+  const bool may_install = found.boolean(0, 2);
+  return {.has_functions = version >= (may_install ? kScriptsVersion : kOldestUsableScripts),
+          .has_newest_functions = version >= kScriptsVersion,
+          .has_triggers = found.boolean(0, 1),
+          .may_install = may_install};
 }
 
 std::string quiet_script() { return kQuiet; }

@@ -15,9 +15,11 @@ namespace fanlog::catalog {
 enum class Triggers : uint8_t { IfAllowed, NotNeeded };
 
 struct Installation {
-  // Of this version or a later one.
+  // Whether the origin can do with the functions as they are. Older ones do only if its role may not replace them.
   bool has_functions = false;
-  // All of them, and enabled.
+  // Whether they are of this version or a later one.
+  bool has_newest_functions = false;
+  // Whether all event triggers are there and enabled.
   bool has_triggers = false;
   // Whether the connection's role may replace or remove the functions, or make them where there are none.
   bool may_install = false;

@@ -39,7 +39,7 @@ begin
   if fanlog.ddl_has_generated_column(id, 'v') then return 'it has a virtual generated column'; end if;
   return (
     select format('the publication %I leaves out some of its columns', p.pubname) from fanlog.ddl_publishers(id) p
-    where (p.pubupdate or p.pubdelete) and not starts_with(p.pubname, 'fanlog_')
+    where (p.pubupdate or p.pubdelete) and not fanlog.ddl_is_surely_ours(p)
       and (to_jsonb(p) ->> 'pubgencols' = 'n' and fanlog.ddl_has_generated_column(id, 's')
            or exists (select from pg_publication_rel r
                       where prrelid = any (fanlog.ddl_family(id)) and prpubid = p.oid
@@ -50,8 +50,8 @@ end $$;
 -- Whether another reader of the log may have come to need the table's whole old rows.
 create function fanlog.ddl_others_read(id oid) returns boolean language plpgsql stable as $$
 begin
-  return exists (select from fanlog.ddl_publishers(id)
-                 where (pubupdate or pubdelete) and not starts_with(pubname, 'fanlog_'))
+  return exists (select from fanlog.ddl_publishers(id) p
+                 where (pubupdate or pubdelete) and not fanlog.ddl_is_surely_ours(p))
       or exists (select from pg_replication_slots where database = current_database() and plugin <> 'pgoutput');
 end $$;
 
@@ -150,7 +150,7 @@ begin
     perform fanlog.ddl_set_identity(id, needed);
     return true;
   elsif fanlog.ddl_harm_of_publishing(id) is not null then
-    perform fanlog.ddl_unpublish(p.oid, id) from fanlog.ddl_publishers(id) p where starts_with(pubname, 'fanlog_');
+    perform fanlog.ddl_unpublish(p.oid, id) from fanlog.ddl_publishers(id) p where fanlog.ddl_is_surely_ours(p);
     return true;
   elsif not exists (select from pg_class where oid = id and relreplident = 'f') then
     return false;

@@ -11,10 +11,32 @@ begin
           where objoid = publication and classoid = 'pg_publication'::regclass and starts_with(description, '{"'));
 end $$;
 
+-- It does not parse the comment, as a user's could then make the application's DDL fail.
+create function fanlog.ddl_has_choice(publication oid) returns boolean language plpgsql stable as $$
+begin
+  return exists (select from pg_description
+                 where objoid = publication and classoid = 'pg_publication'::regclass and description like '{"%"events": %');
+end $$;
+
 -- Any role may give a publication such a name, and must not have it filled with this role's rights.
 create function fanlog.ddl_is_ours(name name, owner oid) returns boolean language sql stable as $$
   select starts_with(name, 'fanlog_') and pg_has_role(owner, current_user, 'usage')
 $$;
+
+-- The next two tell an origin's publication from a user's of a like name, and err in opposite directions. This one
+-- guards what could harm a user's publication: taking a table out of it, or changing an identity that it relies on.
+-- A superuser's publication passes ddl_is_ours, so it must also hold a choice, unless it has no list to take from.
+create function fanlog.ddl_is_surely_ours(p pg_publication) returns boolean language plpgsql stable as $$
+begin
+  return fanlog.ddl_is_ours(p.pubname, p.pubowner) and (p.puballtables or fanlog.ddl_has_choice(p.oid));
+end $$;
+
+-- This one decides whether a table gets the identity without which its updates would fail. An origin's publication has
+-- another owner while an administrator has taken over the functions, but not yet every origin's publication.
+create function fanlog.ddl_may_be_ours(p pg_publication) returns boolean language plpgsql stable as $$
+begin
+  return starts_with(p.pubname, 'fanlog_') and (fanlog.ddl_is_ours(p.pubname, p.pubowner) or fanlog.ddl_has_choice(p.oid));
+end $$;
 
 -- A table and the partitioned tables above it, whose publications and rules hold for it too.
 create function fanlog.ddl_family(id oid) returns oid[] language plpgsql stable as $$
@@ -49,7 +71,7 @@ end $$;
 
 create function fanlog.ddl_is_published(id oid) returns boolean language plpgsql stable as $$
 begin
-  return exists (select from fanlog.ddl_publishers(id) where starts_with(pubname, 'fanlog_'));
+  return exists (select from fanlog.ddl_publishers(id) p where fanlog.ddl_may_be_ours(p));
 end $$;
 
 -- Whether the publication sends every row and column of the table. A partition does not count as sent through its
@@ -94,7 +116,7 @@ begin
   if not fanlog.ddl_has_old_snapshot() or not fanlog.ddl_is_replicable(id) then return false; end if;
   return (select coalesce(bool_or(d.xmax <> '0'::xid or fanlog.ddl_is_chosen(fanlog.ddl_choice(p.oid), id)), true)
           from pg_publication p join pg_description d on objoid = p.oid and classoid = p.tableoid
-          where starts_with(pubname, 'fanlog_'));
+          where fanlog.ddl_is_ours(pubname, pubowner));
 end $$;
 
 -- Whether the patterns choose every table that a schema could ever have. A pattern of "exclude" is taken to reach into
