@@ -1,4 +1,4 @@
-#include "sink/postgres/ddl/needed.h"
+#include "sink/postgres/ddl/source/needed.h"
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "sink/postgres/ddl/rewrite_names.h"
+#include "sink/postgres/ddl/plan/rewrite_names.h"
 #include "tests/ddl/rig.h"
 
 namespace fanlog::test {

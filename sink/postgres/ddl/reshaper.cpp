@@ -6,9 +6,9 @@
 
 #include "sink/postgres/ddl/ledger.h"
 #include "sink/postgres/ddl/migration.h"
-#include "sink/postgres/ddl/needed.h"
-#include "sink/postgres/ddl/planner.h"
-#include "sink/postgres/ddl/source_objects.h"
+#include "sink/postgres/ddl/plan/planner.h"
+#include "sink/postgres/ddl/source/needed.h"
+#include "sink/postgres/ddl/source/source_objects.h"
 #include "support/text.h"
 
 namespace fanlog {
@@ -65,14 +65,14 @@ struct Reshaper::State {
     for (const TableId id : context.loading) {
       if (const auto view = tables.find(id); view != tables.end()) goal.loading.insert(view->second->definition->key);
     }
-    goal.stale = in_just_one(loading, goal.loading);
+    goal.load_changed = in_just_one(loading, goal.loading);
     loading = goal.loading;
-    if (goal.scope.empty() && changed_views.empty() && goal.stale.empty() && has_same_rules(shape)) return goal;
+    if (goal.scope.empty() && changed_views.empty() && goal.load_changed.empty() && has_same_rules(shape)) return goal;
 
     // A partition's load holds back its ancestors' constraints, and the foreign keys to them.
     goal.incomplete = source_objects.lineage(loading);
     goal.scope.merge(in_just_one(incomplete, goal.incomplete));
-    goal.scope.merge(source_objects.lineage(goal.stale));
+    goal.scope.merge(source_objects.lineage(goal.load_changed));
     goal.scope.insert(changed_views.begin(), changed_views.end());
     if (!has_same_rules(shape)) {
       goal.scope = everything(shape);
@@ -85,11 +85,11 @@ struct Reshaper::State {
     partial = shape.partial;
     // Whether a foreign key can refer to a partitioned table depends on the rules for its partitions.
     if (partial) goal.scope.merge(source_objects.lineage(changed_views));
-    if (!goal.stale.empty()) goal.scope.merge(std::exchange(waiting, {}));
+    if (!goal.load_changed.empty()) goal.scope.merge(std::exchange(waiting, {}));
     source_objects.add_dependents(goal.scope);
     goal.scope.merge(source_objects.take_affected());
     // Refreshes have waited for the loads.
-    if (!goal.stale.empty() && loading.empty()) goal.scope.merge(Keys(source_objects.materialized_views()));
+    if (!goal.load_changed.empty() && loading.empty()) goal.scope.merge(Keys(source_objects.materialized_views()));
     const auto is_kept = [&](const std::string& key) { return views.contains(key); };
     if (partial) goal.scope.merge(needed.update(source_objects, goal.scope, is_kept));
     return goal;
@@ -160,7 +160,7 @@ std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& cont
   ddl::Goal goal = state_->find_scope(shape, context);
   if (goal.scope.empty()) return {};
   state_->plan(goal);
-  ddl::Outcome outcome = ddl::Migration(state_->connection, state_->ledger, state_->sink, std::move(goal)).run();
+  ddl::Outcome outcome = ddl::migrate(state_->connection, state_->ledger, state_->sink, std::move(goal));
   state_->waiting.merge(outcome.waiting);
   state_->loading.insert(outcome.needs_load.begin(), outcome.needs_load.end());
   state_->incomplete = state_->source_objects.lineage(state_->loading);
@@ -218,7 +218,7 @@ void Reshaper::build_key(const TableView& view) {
   const ddl::Views views = {{key, std::make_shared<const TableView>(view)}};
   ddl::Planner planner(state_->begun ? state_->source_objects : alone, views, state_->rename_schemas, false);
   for (const ddl::Object& object : planner.plan(key)) {
-    if (object.has("is_key")) ddl::Migration(state_->connection, state_->ledger, state_->sink, {}).build_now(object);
+    if (object.has("is_key")) ddl::build_part_now(state_->connection, state_->ledger, state_->sink, object);
   }
 }
 

@@ -1,0 +1,75 @@
+#include "sink/postgres/ddl/plan/feasibility.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "sink/postgres/ddl/object.h"
+
+namespace fanlog::ddl {
+
+bool Feasibility::is_possible(const std::string& need) {
+  // In a cycle, the answer is left to the other needs.
+  const auto [entry, is_new] = possible_.emplace(need, true);
+  if (is_new) entry->second = work_out_possible(need);
+  return entry->second;
+}
+
+bool Feasibility::all_possible(const std::vector<std::string>& needs) {
+  return std::all_of(needs.begin(), needs.end(), [this](const std::string& need) { return is_possible(need); });
+}
+
+bool Feasibility::work_out_possible(const std::string& need) {
+  const std::string key = definition_key(need);
+  const Native* native = source_objects_.find(key);
+  if (native == nullptr) return false;
+  const Json& json = *native->json;
+  const std::string kind = text(json, "kind");
+  if (kind == "table" && need == key) {
+    if (flag(json, "extension")) return names_.view_of(key) != nullptr && all_possible(texts(json, "needs"));
+    const Json& columns = list(json, "partitioning_columns");
+    return names_.view_of(key) != nullptr && std::all_of(columns.begin(), columns.end(), [&](const Json& id) {
+             return names_.kept_column(key, id.get<uint64_t>()) != nullptr;
+           });
+  }
+  if (kind == "table") {
+    const uint64_t id = std::stoull(need.substr(key.size() + 1));
+    const TableView::Kept* kept = names_.kept_column(key, id);
+    if (kept == nullptr || !is_possible(key)) return false;
+    if (kept->column->sent) return true;
+    const Json& columns = list(json, "columns");
+    const Json& column =
+        *std::find_if(columns.begin(), columns.end(), [id](const Json& c) { return c.at("id") == id; });
+    return all_possible(texts(column, "needs")) && all_possible(texts(column.at("default"), "needs"));
+  }
+  if (need != key) return is_possible(key);
+  const std::vector<std::string> needs = texts(json, "needs");
+  if (kind == "sequence") return !flag(json, "identity") || all_possible(needs);
+  if ((kind == "view" || kind == "materialized view") && names_.names_renamed_relation(needs)) return false;
+  if (kind == "operator" && names_.renames_schema(text(json, "schema"))) return false;
+  return all_possible(needs);
+}
+
+bool Feasibility::fits_parent(const std::string& key, const std::string& parent, bool exactly) {
+  if (!is_possible(parent)) return false;
+  const auto names_of = [this](const std::string& table) {
+    std::set<std::pair<std::string, std::string>> names;
+    for (const TableView::Kept& kept : names_.view_of(table)->columns) names.emplace(kept.column->name, kept.name);
+    return names;
+  };
+  const auto ours = names_of(key);
+  const auto theirs = names_of(parent);
+  return exactly ? ours == theirs : std::includes(ours.begin(), ours.end(), theirs.begin(), theirs.end());
+}
+
+bool Feasibility::is_whole(const std::string& key) {
+  const auto [entry, is_new] = whole_.emplace(key, false);
+  if (!is_new || !is_possible(key) || names_.view_of(key)->filter) return entry->second;
+  const std::vector<std::string> partitions = source_objects_.partitions_of(key);
+  entry->second = std::all_of(partitions.begin(), partitions.end(), [&](const std::string& partition) {
+    return is_whole(partition) && fits_parent(partition, key, true);
+  });
+  return entry->second;
+}
+
+}  // namespace fanlog::ddl
