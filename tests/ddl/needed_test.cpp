@@ -26,7 +26,7 @@ Keys needed_by(const Keys& kept, const SourceObjects& source_objects) {
     before = found.size();
     for (TableId number = kTables; number < kKeys; ++number) {
       const std::string key = key_of(number);
-      const Native* native = source_objects.find(key);
+      const SourceObject* native = source_objects.find(key);
       const auto needs_it = [&](const std::string& other) { return source_objects.find(other)->needs.contains(key); };
       if (native == nullptr) continue;
       if (kept.contains(text(*native->json, "table")) || std::any_of(found.begin(), found.end(), needs_it)) {

@@ -215,7 +215,7 @@ TEST_CASE("no trigger fires on the sink's rows, and no function lends out its ri
   CHECK(target.database.sql("select has_function_privilege('public', 'bump()', 'execute')") == "f");
 }
 
-TEST_CASE("respelling tells columns from other names") {
+TEST_CASE("rewriting names tells columns from other names") {
   const ddl::NameChanges names{.paths = {{{"s", "t"}, {"x", "y"}}},
                                .columns = {{"zone", "a"}, {"lower", "b"}, {"year", "c"}, {"text", "d"}, {"Q\"", "e"}}};
   const auto [sql, expected] = GENERATE(table<std::string, std::string>({

@@ -29,7 +29,7 @@ struct ActualColumn {
 struct ActualName {
   std::string schema;
   std::string name;
-  // What follows the kind's word after ALTER or DROP.
+  // This follows the kind's word after ALTER or DROP.
   std::string identity;
 };
 
@@ -47,7 +47,7 @@ class Database {
     connection_.execute(fmt::format(format, std::forward<Args>(args)...));
   }
 
-  // The same, but if the target refuses, nothing has happened and this is why.
+  // Runs the statements under a savepoint. If the target refuses, nothing has happened, and the result says why.
   template <typename... Args>
   std::optional<pg::SqlError> refusal_of(fmt::format_string<Args...> format, Args&&... args) {
     return attempt(fmt::format(format, std::forward<Args>(args)...));
@@ -57,13 +57,13 @@ class Database {
   // PostgreSQL refuses DDL under a savepoint meanwhile. This is such a statement.
   void settle();
 
-  // Finds an object by its names. 0 if it is not there.
+  // Finds an object by its names, and returns 0 if it is not there.
   Oid locate(const Object& object);
-  // Nothing if the object is gone.
+  // Returns nothing if the object is gone.
   std::optional<ActualName> name_of(Kind kind, Oid oid);
   // Such a check is renamed and dropped with its parent's, and only so.
   bool is_inherited_check(Oid constraint);
-  // Of a table, a view or a composite type.
+  // The relation may be a table, a view or a composite type.
   std::vector<ActualColumn> columns(const std::string& relation);
   std::vector<std::string> labels(const std::string& type);
 
@@ -84,7 +84,8 @@ class Database {
   std::set<std::string> roles_;
 };
 
-// Deadlocks, cancelled statements, a full disk, a server turned read-only: the same work may succeed later.
+// Whether the same work may succeed later, as after a deadlock, a cancelled statement, a full disk or a server that
+// turned read-only.
 bool may_pass(const pg::SqlError& refusal);
 
 const ActualColumn* column_named(const std::vector<ActualColumn>& columns, const std::string& name);
@@ -92,7 +93,7 @@ const ActualColumn* column_named(const std::vector<ActualColumn>& columns, const
 // Whether two pieces of SQL differ in no more than the quoting of names.
 bool same_spelling(std::string one, std::string other);
 
-// "type" or "type COLLATE collation"
+// Returns "type" or "type COLLATE collation".
 std::string full_type(const Field& field);
 
 }  // namespace fanlog::ddl

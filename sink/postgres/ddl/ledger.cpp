@@ -13,7 +13,7 @@ using Json = nlohmann::json;
 constexpr int kEntryFormat = 1;
 constexpr const char* kOneAtATime = "select pg_advisory_xact_lock(hashtext('fanlog.built'));";
 
-// The stored members. `visit` gets each one's name and place.
+// These two list the stored members, for both reading and writing. `visit` gets each one's name and place.
 template <typename SomeField, typename Visit>
 void each_member_of_field(SomeField& field, const Visit& visit) {
   visit("id", field.id);
@@ -72,7 +72,8 @@ Json write_entry(const Built& built) {
 
 Built read_entry(std::string key, std::string_view text) {
   const Json json = Json::parse(text);
-  if (json.at("v").get<int>() > kEntryFormat) throw Error("a newer Fanlog has built this target. Upgrade this sink");
+  if (json.at("v").get<int>() > kEntryFormat)
+    throw Error(Remedy("Upgrade this sink"), "a newer Fanlog has built this target");
   Built built;
   built.object.key = std::move(key);
   built.object.kind = kind_named(json.at("kind").get<std::string>());
@@ -118,8 +119,8 @@ Ledger::Ledger(pg::Connection& connection, std::string sink) : connection_(conne
       entries_.emplace(rows.string(row, 0), read_entry(rows.string(row, 0), rows.text(row, 1)));
     }
   } catch (const Json::exception& failure) {
-    throw Error("the target's table fanlog.built is damaged: {}. Run `fanlog teardown {}`, then `fanlog reload {}`",
-                failure.what(), sink_, sink_);
+    throw Error(Remedy("Run `fanlog teardown {0}`, then `fanlog reload {0}`", sink_),
+                "the target's table fanlog.built is damaged: {}", failure.what());
   }
 }
 

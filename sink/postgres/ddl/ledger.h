@@ -14,8 +14,8 @@ namespace fanlog::ddl {
 // Says that the target lacks an object, or has it otherwise than the source.
 struct Warning {
   std::string text;
-  // Set if the target's rows were the cause. Another try would read them all again, so it waits until the object no
-  // longer has this digest, or its table is loaded.
+  // This is set if the target's rows were the cause. Another try would read them all again, so it waits until the
+  // object no longer has this digest, or its table is loaded.
   std::string digest;
 
   bool operator==(const Warning&) const = default;
@@ -30,13 +30,13 @@ class Ledger {
 
   const std::map<std::string, Built>& entries() const { return entries_; }
   const Built* find(const std::string& key) const;
-  // The keys of one definition's objects.
+  // Lists the keys of one definition's objects.
   std::vector<std::string> keys_of(const std::string& definition) const;
 
   void put(Built built);
   void erase(const std::string& key);
 
-  // By the keys of their objects.
+  // Warnings are kept by the keys of their objects.
   const std::map<std::string, Warning>& warnings() const { return warnings_; }
   const Warning* warning(const std::string& key) const;
   // No value takes the warning back.
@@ -49,7 +49,7 @@ class Ledger {
     std::string sink;
     bool created = false;
   };
-  // Another sink's hold on an object of the same name.
+  // Finds another sink's hold on an object of the same name.
   std::optional<Claim> other_claim(const Object& object);
 
   static void teardown(pg::Connection& connection, const std::string& sink);

@@ -59,7 +59,7 @@ Kind kind_named(std::string_view name) {
   for (size_t i = 0; i < kKinds.size(); ++i) {
     if (kKinds[i].name == name) return static_cast<Kind>(i);
   }
-  throw Error("this Fanlog does not know objects of the kind '{}'. Upgrade this sink", name);
+  throw Error(Remedy("Upgrade this sink"), "this Fanlog does not know objects of the kind '{}'", name);
 }
 
 bool is_standalone(Kind kind) {

@@ -10,7 +10,8 @@
 // A definition becomes one or more objects on a target: a table's defaults, indexes and constraints are each one.
 namespace fanlog::ddl {
 
-// In the order of creation, as far as needs leave a choice. Parts of tables are dropped in the opposite order.
+// The kinds are in the order of creation, as far as needs leave a choice. Parts of tables are dropped in the opposite
+// order.
 enum class Kind : uint8_t {
   Schema,
   Extension,
@@ -54,9 +55,9 @@ enum class Kind : uint8_t {
 };
 
 struct KindInfo {
-  // In the ledger and in messages.
+  // The ledger stores this name, and messages show it.
   std::string_view name;
-  // After ALTER and DROP.
+  // This follows ALTER and DROP.
   std::string_view word;
   std::string_view catalog;
 };
@@ -64,24 +65,25 @@ const KindInfo& info(Kind kind);
 // Throws an Error if there is none.
 Kind kind_named(std::string_view name);
 
-// Neither a table nor a part of something. Several sinks, and the target's users, may share such an object.
+// A standalone object is neither a table nor a part of something. Several sinks, and the target's users, may share it.
 bool is_standalone(Kind kind);
 
 // A column, an attribute of a composite type, or a label of an enum.
 struct Field {
-  // The source's, which stays through renames.
+  // This is the source's id, which stays through renames.
   uint64_t id = 0;
   std::string name;
   std::string type;
   std::string collation;
-  // Changes with the type or the collation, but not with their names. Likewise for the generation expression.
+  // This changes with the type or the collation, but not with their names. `generation_id` does so for the expression.
   std::string type_id;
   std::string generation;
   std::string generation_id;
   bool is_virtual = false;
   bool not_null = false;
-  // In the key or an identity, so NOT NULL even while the table is bare.
+  // A column of the key, or an identity column, is NOT NULL even while the table is bare.
   bool essential = false;
+  // Rows that are older than the column hold this value.
   std::optional<std::string> missing;
   std::string storage;
   std::string compression;
@@ -89,14 +91,14 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
-// All names and text are the target's.
+// One thing that the target is to have. All names and text in it are the target's.
 struct Object {
-  // The key of its definition, and for a part "/" and more.
+  // This is the key of its definition. A part adds "/" and a suffix.
   std::string key;
   Kind kind = Kind::Schema;
   std::string schema;
   std::string name;
-  // Of a part: the key and the quoted name of what it is a part of, and the column if it has one.
+  // A part has the key and the quoted name of what it is a part of, and its column if it has one.
   std::string host_key;
   std::string host;
   std::string column;
@@ -106,18 +108,18 @@ struct Object {
   std::string text;
   std::map<std::string, std::string> traits;
   std::vector<Field> fields;
-  // Keys of definitions, and "key.attnum" for columns.
+  // It cannot exist without these. Each is the key of a definition, or "key.number" for a column.
   std::vector<std::string> needs;
   // How many ancestors its table has.
   int depth = 0;
 
-  // Empty if it has none.
+  // The text is empty if the object lacks the trait.
   const std::string& trait(const std::string& wanted) const;
   bool has(const std::string& wanted) const { return traits.contains(wanted); }
   const Field* field(uint64_t id) const;
-  // Quoted, with its schema.
+  // Returns the quoted name with its schema.
   std::string path() const;
-  // For messages: "index public.t_idx".
+  // Names the object for messages, as in "index public.t_idx".
   std::string title() const;
 
   bool operator==(const Object&) const = default;
@@ -127,20 +129,21 @@ struct Object {
 // the key of the table referred to, a space, and "FOREIGN KEY (columns)".
 inline constexpr std::string_view kDerivedKey = "derived key ";
 
-// Likewise for each storage parameter of a table, and for each kind of token that a text search configuration maps.
+// There is also a trait for each storage parameter of a table, and for each kind of token that a text search
+// configuration maps.
 inline constexpr std::string_view kOption = "option ";
 inline constexpr std::string_view kMapping = "mapping ";
 
 // An object that the target has.
 struct Built {
   Object object;
-  // False if it was there before any sink.
+  // This is false if the object was there before any sink.
   bool created = true;
-  // Of a table: made for a load that has not finished.
+  // A bare table was made for a load that has not finished, and has no indexes or constraints yet.
   bool bare = false;
-  // Of a table: some NOT NULL may be waiting for a load.
+  // In an unfinished table, some NOT NULL may be waiting for a load.
   bool unfinished = false;
-  // Of a table: the rules no longer choose it.
+  // A released table is one that the rules no longer choose. It stays, but is no longer written.
   bool released = false;
 
   bool operator==(const Built&) const = default;

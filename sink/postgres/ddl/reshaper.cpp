@@ -57,7 +57,7 @@ struct Reshaper::State {
     return keys;
   }
 
-  // The goal with all but what is wanted. Its scope is empty if nothing changed.
+  // Returns the goal, still without its wanted objects. Its scope is empty if nothing changed.
   ddl::Goal find_scope(const Shape& shape, const ShapeContext& context) {
     ddl::Goal goal{.may_overwrite = context.may_overwrite};
     goal.scope = source_objects.update(shape.catalog);
@@ -98,10 +98,10 @@ struct Reshaper::State {
   void plan(ddl::Goal& goal) {
     ddl::Planner planner(source_objects, views, rename_schemas, privileges);
     for (const std::string& key : goal.scope) {
-      const ddl::Native* native = source_objects.find(key);
-      if (native == nullptr || (partial && !needed.contains(key) && ledger.find(key) == nullptr)) continue;
+      const ddl::SourceObject* described = source_objects.find(key);
+      if (described == nullptr || (partial && !needed.contains(key) && ledger.find(key) == nullptr)) continue;
       std::vector<ddl::Object> objects = planner.plan(key);
-      if (objects.empty() && native->definition->table) goal.unchosen.insert(key);
+      if (objects.empty() && described->definition->table) goal.unchosen.insert(key);
       if (is_unwanted) std::erase_if(objects, is_unwanted);
       std::move(objects.begin(), objects.end(), std::back_inserter(goal.wanted));
     }
@@ -136,11 +136,11 @@ struct Reshaper::State {
   bool privileges = false;
   bool partial = false;
   bool begun = false;
-  // With the tables that the last call found to need a load.
+  // This includes the tables that the last call found to need a load.
   Keys loading;
-  // `loading` with its ancestors.
+  // These are the loading tables with their ancestors.
   Keys incomplete;
-  // Under `partial`, all that the kept tables need.
+  // Under `partial`, only what the kept tables need is built.
   ddl::Needed needed;
   // Definitions with an object that waits for the load of another table.
   Keys waiting;

@@ -14,18 +14,23 @@ namespace ddl {
 struct Object;
 }
 
-// The DDL of a PostgreSQL target. It works inside the caller's transaction, and keeps what it has built in tables of
-// its own in the schema `fanlog`.
+// The DDL of a PostgreSQL target. It works inside the caller's transaction, and keeps what it has built in the table
+// fanlog.built.
+//
+// Statement text from the source would not fit a target whose rules rename or leave out objects, so none is replayed.
+// Instead source/ reads the definitions that changed, plan/ turns them into the objects that the target is to have, and
+// migration.h takes the target there from what the ledger says it has.
 class Reshaper {
  public:
-  // Called outside a transaction, once the schema `fanlog` exists.
+  // Construct it outside a transaction, once the schema `fanlog` exists.
   Reshaper(pg::Connection& connection, std::string sink);
   ~Reshaper();
 
-  // Before the first shape. An object for which `is_unwanted` holds is treated as one that the source lacks.
+  // Call it before the first shape. An object for which `is_unwanted` holds is treated as one that the source lacks.
   void leave_out(std::function<bool(const ddl::Object&)> is_unwanted);
 
-  // As in Target. A table that is created while it is loading gets no index and no constraint yet.
+  // This has the contract of Target::reshape. A table that is created while it is loading gets no index and no
+  // constraint yet.
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context);
   void set_sequences(const std::vector<SequenceValue>& values);
 
@@ -40,7 +45,7 @@ class Reshaper {
   // Gives a bare table the constraint or index of its key, if it has a key and lacks that.
   void build_key(const TableView& view);
 
-  // Removes the sink's notes, and this class's tables with the last sink's.
+  // Removes the sink's notes, and the table fanlog.built with the last sink's.
   static void teardown(pg::Connection& connection, const std::string& sink);
 
  private:

@@ -21,9 +21,9 @@ bool Feasibility::all_possible(const std::vector<std::string>& needs) {
 
 bool Feasibility::work_out_possible(const std::string& need) {
   const std::string key = definition_key(need);
-  const Native* native = source_objects_.find(key);
-  if (native == nullptr) return false;
-  const Json& json = *native->json;
+  const SourceObject* object = source_objects_.find(key);
+  if (object == nullptr) return false;
+  const Json& json = *object->json;
   const std::string kind = text(json, "kind");
   if (kind == "table" && need == key) {
     if (flag(json, "extension")) return names_.view_of(key) != nullptr && all_possible(texts(json, "needs"));

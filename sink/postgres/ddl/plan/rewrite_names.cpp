@@ -82,7 +82,7 @@ class NameRewriter {
     for (at_ = 0; at_ < tokens_.size(); ++at_) {
       if (near(0).text == "REFERENCES") in_references_ = true;
       if (near(0).text == ")") in_references_ = false;
-      out += next_piece();
+      out += next_token();
       out += near(0).gap;
     }
     return out;
@@ -95,7 +95,7 @@ class NameRewriter {
     return index < tokens_.size() ? tokens_[index] : none;
   }
 
-  // Else it is a function, a type, a collation, a class of operators, an option or a field.
+  // Tells a column's name from that of a function, a type, a collation, an operator class, an option or a field.
   bool is_column() const {
     const Token& before = near(-1);
     const std::string_view after = near(1).text;
@@ -107,7 +107,7 @@ class NameRewriter {
     return after != "=" || !(near(0).gap.empty() || (near(1).gap.empty() && near(2).text == ">"));
   }
 
-  std::string next_piece() {
+  std::string next_token() {
     const Token& token = near(0);
     if (token.type == Token::Type::String && near(1).text == "::" &&
         (near(2).text == "regclass" || near(2).text == "regtype" || near(2).text == "regconfig" ||

@@ -13,7 +13,7 @@ using Path = std::pair<std::string, std::string>;
 struct NameChanges {
   std::map<Path, Path> paths;
   std::map<std::string, std::string> columns;
-  // For the list after REFERENCES.
+  // These hold in the list after REFERENCES.
   std::map<std::string, std::string> referenced_columns;
 };
 

@@ -18,8 +18,8 @@ void unlink(Needed::Links& links, const std::string& from, const std::string& to
 }
 
 bool can_be_needed(const SourceObjects& source_objects, const std::string& key) {
-  const Native* native = source_objects.find(key);
-  return native != nullptr && !native->definition->table;
+  const SourceObject* object = source_objects.find(key);
+  return object != nullptr && !object->definition->table;
 }
 
 }  // namespace
@@ -33,11 +33,11 @@ void Needed::relink(const SourceObjects& source_objects, const std::string& key,
       ends.insert(to);
     }
   }
-  const Native* native = source_objects.find(key);
-  if (native == nullptr) return;
+  const SourceObject* object = source_objects.find(key);
+  if (object == nullptr) return;
   std::vector<Link>& links = stated_[key];
-  for (const std::string& need : native->needs) links.emplace_back(key, need);
-  if (const std::string owner = text(*native->json, "table"); key.starts_with("pg_class:") && !owner.empty()) {
+  for (const std::string& need : object->needs) links.emplace_back(key, need);
+  if (const std::string owner = text(*object->json, "table"); key.starts_with("pg_class:") && !owner.empty()) {
     links.emplace_back(owner, key);
   }
   for (const auto& [from, to] : links) {
@@ -59,8 +59,8 @@ Keys Needed::reach(const SourceObjects& source_objects, Keys keys) const {
   return keys;
 }
 
-// Counting references would keep definitions that only need each other. So all that a change leads to is put in doubt,
-// and is needed again if something beyond doubt leads to it.
+// Counting references would keep definitions that only need each other. So all that a change leads to counts as
+// stale, and is needed again if something that is not stale leads to it.
 Keys Needed::update(const SourceObjects& source_objects, const Keys& changed,
                     const std::function<bool(const std::string&)>& is_kept) {
   Keys ends = changed;

@@ -30,10 +30,10 @@ class Needed {
   using Link = std::pair<std::string, std::string>;
 
   void relink(const SourceObjects& source_objects, const std::string& key, Keys& ends);
-  // `keys` with all that they lead to, short of other tables.
+  // Returns `keys` with all that they lead to, short of other tables.
   Keys reach(const SourceObjects& source_objects, Keys keys) const;
 
-  // By the key of the definition that states them.
+  // These are the links that each definition states, by its key.
   std::map<std::string, std::vector<Link>> stated_;
   Links forward_;
   Links backward_;

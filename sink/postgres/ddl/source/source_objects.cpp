@@ -71,17 +71,17 @@ std::vector<std::string> texts(const Json& object, const char* name) {
 void SourceObjects::add(const DefinitionPtr& definition) {
   const auto json = std::make_shared<Json>(Json::parse(definition->native, nullptr, false));
   if (!json->is_object() || json->value("v", 0) != kNativeFormat) {
-    throw Error("the definition {} is not from a PostgreSQL source of this Fanlog's age. Upgrade this sink",
+    throw Error(Remedy("Upgrade this sink"), "the definition {} is not from a PostgreSQL source of this Fanlog's age",
                 definition->key);
   }
   simplify_needs(*json);
-  Native native{.definition = definition, .json = json, .row_needs = row_needs_of(*json)};
+  SourceObject object{.definition = definition, .json = json, .row_needs = row_needs_of(*json)};
   if (text(*json, "kind") == "materialized view") materialized_views_.insert(definition->key);
-  collect_needs(*json, native.needs);
-  native.needs.erase(definition->key);
-  for (const Json& parent : list(*json, "parents")) native.parents.push_back("pg_class:" + parent.dump());
-  for (const std::string& need : native.needs) dependents_[need].insert(definition->key);
-  source_objects_[definition->key] = std::move(native);
+  collect_needs(*json, object.needs);
+  object.needs.erase(definition->key);
+  for (const Json& parent : list(*json, "parents")) object.parents.push_back("pg_class:" + parent.dump());
+  for (const std::string& need : object.needs) dependents_[need].insert(definition->key);
+  source_objects_[definition->key] = std::move(object);
 }
 
 void SourceObjects::remove(const std::string& key) {
@@ -96,12 +96,12 @@ void SourceObjects::remove(const std::string& key) {
 }
 
 void SourceObjects::note_affected(const std::string& key) {
-  const Native* native = find(key);
-  if (native == nullptr) return;
-  for (const std::string& need : native->needs) {
-    const Native* needed = find(need);
+  const SourceObject* object = find(key);
+  if (object == nullptr) return;
+  for (const std::string& need : object->needs) {
+    const SourceObject* needed = find(need);
     if (needed == nullptr) continue;
-    const bool may_run = native->row_needs.contains(need) || (is_code(key) && is_code(need));
+    const bool may_run = object->row_needs.contains(need) || (is_code(key) && is_code(need));
     if (may_run && affected_.insert(need).second) note_affected(need);
     if (flag(*needed->json, "unlogged")) affected_.insert(need);
   }
@@ -150,7 +150,7 @@ Keys SourceObjects::update(const Catalog& catalog) {
   return changed;
 }
 
-const Native* SourceObjects::find(const std::string& key) const {
+const SourceObject* SourceObjects::find(const std::string& key) const {
   const auto found = source_objects_.find(key);
   return found == source_objects_.end() ? nullptr : &found->second;
 }
@@ -183,10 +183,10 @@ Keys SourceObjects::lineage(const Keys& tables) const {
   Keys found = tables;
   std::vector<std::string> pending(tables.begin(), tables.end());
   while (!pending.empty()) {
-    const Native* native = find(pending.back());
+    const SourceObject* object = find(pending.back());
     pending.pop_back();
-    if (native == nullptr) continue;
-    for (const std::string& parent : native->parents) {
+    if (object == nullptr) continue;
+    for (const std::string& parent : object->parents) {
       if (found.insert(parent).second) pending.push_back(parent);
     }
   }

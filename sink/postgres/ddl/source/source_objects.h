@@ -15,13 +15,13 @@ using Json = nlohmann::json;
 using Keys = std::set<std::string>;
 
 // A definition from a PostgreSQL source, parsed.
-struct Native {
+struct SourceObject {
   DefinitionPtr definition;
   std::shared_ptr<const Json> json;
   // The other definitions that it or any of its parts needs.
   Keys needs;
-  // Of a table or a domain: those among them that the target evaluates for each row, in an index, a check, a generated
-  // column or a partition key.
+  // The target evaluates these needs of a table or a domain for each row: in an index, a check, a generated column or a
+  // partition key.
   Keys row_needs;
   std::vector<std::string> parents;
 };
@@ -33,21 +33,21 @@ class SourceObjects {
   Keys update(const Catalog& catalog);
 
   // Returns null if there is none.
-  const Native* find(const std::string& key) const;
+  const SourceObject* find(const std::string& key) const;
   // The definition must exist.
   const Json& json_of(const std::string& key) const { return *find(key)->json; }
   // Adds to `keys` the definitions whose objects may change with theirs.
   void add_dependents(Keys& keys) const;
-  // The definitions whose objects depend on who needs them, where that may have changed since the last call.
+  // Returns the definitions whose objects depend on who needs them, where that may have changed since the last call.
   Keys take_affected();
   bool has_dependents(const std::string& key) const { return dependents_.contains(key); }
   // Whether the target calls a function as it writes rows, directly or by way of other definitions.
   bool runs_on_rows(const std::string& function) const;
-  // The keys that begin with `prefix`.
+  // Lists the keys that begin with `prefix`.
   std::vector<std::string> keys_from(const std::string& prefix) const;
   const Keys& materialized_views() const { return materialized_views_; }
   std::vector<std::string> partitions_of(const std::string& key) const;
-  // `tables` with their ancestors.
+  // Returns `tables` with their ancestors.
   Keys lineage(const Keys& tables) const;
 
  private:
@@ -56,7 +56,7 @@ class SourceObjects {
   void note_affected(const std::string& key);
 
   Catalog catalog_;
-  std::map<std::string, Native> source_objects_;
+  std::map<std::string, SourceObject> source_objects_;
   std::map<std::string, Keys> dependents_;
   Keys affected_;
   Keys materialized_views_;

@@ -76,10 +76,9 @@ void ColumnChanger::take_over_column(const Object& table, const Field& field, co
       (!same_spelling(actual.type, field.type) || actual.generated == field.generation.empty() ||
        (!actual.generated &&
         target_.holds(fmt::format("exists (select from {} where num_nonnulls({}) > 0)", table.path(), name))))) {
-    throw Error(
-        "the source adds the column {} to {}.{}, and the target has a column of its own by that name. Rename or "
-        "drop it there",
-        field.name, table.schema, table.name);
+    throw Error(Remedy("Rename or drop it there"),
+                "the source adds the column {} to {}.{}, and the target has a column of its own by that name",
+                field.name, table.schema, table.name);
   }
   if (actual.generated || !table.text.empty() || loads_.is_stale(table.key) || actual.missing == field.missing) return;
   target_.run("UPDATE ONLY {} SET {} = {}", table.path(), name, literal(field.missing, field));

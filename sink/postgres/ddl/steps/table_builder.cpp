@@ -47,24 +47,22 @@ Built TableBuilder::create(const Object& table) {
 Built TableBuilder::take_over(const Object& table) {
   const std::string name = table.schema + '.' + table.name;
   if (const auto claim = ledger_.other_claim(table)) {
-    throw Error(
-        "the sink {0} already writes the table {1} on this target. If this database is only a copy of that sink's, run "
-        "`DROP SCHEMA fanlog CASCADE` in the copy, then `fanlog adopt {2}`. Else give one of the two another name with "
-        "`rename` or `rename_schemas`, or run `fanlog teardown {0}`",
-        claim->sink, name, sink_);
+    throw Error(Remedy("If this database is only a copy of that sink's, run `DROP SCHEMA fanlog CASCADE` in the copy, "
+                       "then `fanlog adopt {}`. Else give one of the two another name with `rename` or "
+                       "`rename_schemas`, or run `fanlog teardown {}`",
+                       sink_, claim->sink),
+                "the sink {} already writes the table {} on this target", claim->sink, name);
   }
   if (!target_.holds("relkind::text = $2 from pg_class where oid = to_regclass($1)",
                      {table.path(), table.text.empty() ? "r" : "p"})) {
-    throw Error("{} exists on the target, but is not a {} table as on the source. Drop or rename it there", name,
-                table.text.empty() ? "plain" : "partitioned");
+    throw Error(Remedy("Drop or rename it there"), "{} exists on the target, but is not a {} table as on the source",
+                name, table.text.empty() ? "plain" : "partitioned");
   }
   const bool holds_rows = target_.holds(fmt::format("exists (select from only {})", table.path()));
   if (holds_rows) {
     if (!diff_.goal().may_overwrite) {
-      throw Error(
-          "the table {0} already holds rows on the target. `fanlog adopt {1}` keeps and repairs them, and "
-          "`fanlog reload {1}` replaces them",
-          name, sink_);
+      throw Error(Remedy("`fanlog adopt {0}` keeps and repairs them, and `fanlog reload {0}` replaces them", sink_),
+                  "the table {} already holds rows on the target", name);
     }
     // With nothing loading, the rows are adopted as they are.
     if (!diff_.goal().loading.empty()) loads_.mark_stale(table.key);
@@ -77,10 +75,8 @@ Built TableBuilder::take_over(const Object& table) {
       continue;
     }
     if (!diff_.goal().may_overwrite) {
-      throw Error(
-          "the table {} exists on the target without the column {} {}. Drop the table there, or run "
-          "`fanlog reload {}` to have it altered",
-          name, field.name, field.type, sink_);
+      throw Error(Remedy("Drop the table there, or run `fanlog reload {}` to have it altered", sink_),
+                  "the table {} exists on the target without the column {} {}", name, field.name, field.type);
     }
     field.type_id.clear();
     if (holds_rows) loads_.mark_stale(table.key);
