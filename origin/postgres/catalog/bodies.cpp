@@ -93,7 +93,7 @@ std::string_view substance(std::string_view native) {
 // Keeps `text_form` wherever values read as they did. True if some do not, though their column's type is the same one.
 bool carry_text_forms(Table& table, const Json& body, const Definition& former) {
   Json former_body;
-  bool is_respelt = false;
+  bool has_new_text = false;
   for (Column& column : table.columns) {
     const Column* was = former.table->column(column.id);
     if (was == nullptr || was->text_form == column.text_form) continue;
@@ -104,10 +104,10 @@ bool carry_text_forms(Table& table, const Json& body, const Definition& former) 
     if (keeps_texts(*then, *now)) {
       column.text_form = was->text_form;
     } else if (then->at("type_id") == now->at("type_id")) {
-      is_respelt = true;
+      has_new_text = true;
     }
   }
-  return is_respelt;
+  return has_new_text;
 }
 
 void add_needs(const Json& json, std::set<std::string>& needs) {
@@ -166,12 +166,6 @@ uint64_t leading_number(std::string_view text) {
   return number;
 }
 
-const Json& list(const Json& object, const char* name) {
-  static const Json empty = Json::array();
-  const auto found = object.find(name);
-  return found == object.end() ? empty : *found;
-}
-
 const Json* part_of(const Json& body, const char* name, const Json& id) {
   for (const Json& part : list(body, name)) {
     if (part.at("id") == id) return &part;
@@ -221,10 +215,10 @@ Definition make_definition(const std::string& key, Json body, const Definition* 
   Definition definition{key, "", std::nullopt};
   if (body.at("kind") == "table") definition.table = read_table(body);
   if (former != nullptr && former->table && definition.table) {
-    const bool is_respelt = carry_text_forms(*definition.table, body, *former);
-    const uint64_t respelt =
-        std::max({is_respelt ? by.commit_lsn : 0, respelt_at(*former), body.value("respelt", uint64_t{0})});
-    if (respelt != 0) body["respelt"] = respelt;
+    const bool has_new_text = carry_text_forms(*definition.table, body, *former);
+    const uint64_t changed_at =
+        std::max({has_new_text ? by.commit_lsn : 0, respelt_at(*former), body.value("respelt", uint64_t{0})});
+    if (changed_at != 0) body["respelt"] = changed_at;
   }
   definition.native = body.dump();
   if (former != nullptr && substance(former->native) == substance(definition.native)) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "scheme/definition.h"
+#include "support/json_members.h"
 #include "support/tagged_json.h"
 
 // A body is the JSON in which the source describes one object. It becomes a definition's `native`, with some members
@@ -18,6 +19,7 @@
 namespace fanlog::catalog {
 
 using Json = nlohmann::json;
+using json_members::list;
 
 // The transaction in which a definition enters the stream. Either may be 0 if it is not known.
 struct Authorship {
@@ -25,21 +27,18 @@ struct Authorship {
   uint64_t commit_lsn = 0;
 };
 
-// 0 if the text does not begin with a digit.
+// Returns 0 if the text does not begin with a digit.
 uint64_t leading_number(std::string_view text);
 
-// An empty list if the object has no such member.
-const Json& list(const Json& object, const char* name);
-
-// The member of a body's list that has this id, or null.
+// Returns the member of a body's list that has this id, or null.
 const Json* part_of(const Json& body, const char* name, const Json& id);
 
-// Without "by".
+// Parses the definition's `native`, and leaves out "by".
 Json body_of(const Definition& definition);
 uint64_t author_of(const Definition& definition);
 const Definition* find(const Catalog& catalog, const std::string& key);
 
-// The keys of all that the object or any of its parts cannot exist without, and of a table's parents.
+// Collects the keys of all that the object or any of its parts cannot exist without, and of a table's parents.
 std::set<std::string> needs_of(const Json& body);
 
 // Whether a column's stored values read as they did, as they do when an enum only gains a label.

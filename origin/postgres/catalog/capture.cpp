@@ -139,7 +139,7 @@ bool install(pg::Connection& source, Triggers triggers) {
   const Installation found = find_installation(source);
   if (found.has_functions && found.has_triggers) return true;
   if (!found.has_functions && !found.may_install) {
-    throw Error("this role may not install Fanlog's functions; `fanlog check` says how");
+    throw Error(Remedy("`fanlog check` says how"), "this role may not install Fanlog's functions");
   }
   atomically(source, [&] {
     source.execute(kOneInstaller);

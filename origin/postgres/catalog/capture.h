@@ -29,17 +29,17 @@ Installation find_installation(pg::Connection& source);
 // Creates or updates what is missing, and is quick if nothing is. Returns whether the event triggers are there.
 bool install(pg::Connection& source, Triggers triggers = Triggers::IfAllowed);
 
-// The parts of that for an administrator's transaction. The first takes back all grants on Fanlog's functions. The
-// other calls of this library, but `uninstall`, need only EXECUTE on the functions fanlog.ddl_origin_*.
+// An administrator runs these two in place of `install`. The first takes back all grants on Fanlog's functions. The
+// other calls of this library, except `uninstall`, need only EXECUTE on the functions fanlog.ddl_origin_*.
 std::string functions_script();
 std::string triggers_script();
-// Begins such a transaction: it keeps the application's event triggers quiet.
+// An administrator's transaction begins with this script, which keeps the application's event triggers quiet.
 std::string quiet_script();
 
 // Drops the event triggers if no origin reads their events and this role may.
 void drop_unused_triggers(pg::Connection& source);
 
-// Every definition as it is now, as a whole change. Needs `install`. Throws Unavailable if DDL is in the way.
+// Returns every definition as it is now. It needs `install`, and throws Unavailable if DDL is in the way.
 CatalogChange describe(pg::Connection& source);
 
 std::vector<SequenceValue> read_sequences(pg::Connection& source);
@@ -47,7 +47,7 @@ std::vector<SequenceValue> read_sequences(pg::Connection& source);
 // Undoes `install`, and gives tables back the replica identities that they had. Call it with no Fanlog publication
 // left.
 void uninstall(pg::Connection& source);
-// The same as a script for psql.
+// Returns a script for psql that does what `uninstall` does.
 std::string uninstall_script(pg::Connection& source);
 
 }  // namespace fanlog::catalog

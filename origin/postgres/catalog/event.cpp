@@ -36,8 +36,8 @@ void follow_reindexing(Json& body, const Json& kept) {
   }
 }
 
-// Lays a patch over a table's body. Nothing if the body lacks a column or key that the patch counts on. A patch that
-// may not have seen all of the table's indexes and constraints does not tell that any of them is gone.
+// Lays a patch over a table's body. Returns nothing if the body lacks a column or key that the patch counts on. A
+// patch that may not have seen all of the table's indexes and constraints does not tell that any of them is gone.
 std::optional<Json> patched(Json body, const Json& patch, bool saw_all) {
   if (saw_all) follow_reindexing(body, patch.at("kept"));
   for (const char* name : {"options", "derived_keys", "triggers", "policies", "key", "row_security",
@@ -127,7 +127,7 @@ class EventReader {
       if (is_whole && defined_table(id) != nullptr) change.born.push_back(id);
     }
     for (const auto id : list(json_, "doubted").get<std::set<TableId>>()) {
-      if (known_.table(id) != nullptr) doubt(id);
+      if (known_.table(id) != nullptr) mark_stale(id);
     }
     if (!change.whole) add_tables_that_spell_names(change, known_, by_);
     if (json_.value("renames", false) && missed_any()) event_.outdated = true;
@@ -177,7 +177,7 @@ class EventReader {
            (former == nullptr || !needs_of(body_of(*former)).contains(key));
   }
 
-  void doubt(TableId table) {
+  void mark_stale(TableId table) {
     event_.outdated = true;
     event_.stale.push_back(table);
     event_.change.rewritten.push_back(table);
@@ -185,7 +185,7 @@ class EventReader {
 
   // The statement changed the object, and the stream does not learn how until the next scan.
   void pass_over(const Definition& former) {
-    if (former.table) return doubt(former.table->id);
+    if (former.table) return mark_stale(former.table->id);
     // Every later event counts as having missed this author, and so waits for that scan too if it names the object.
     event_.change.defined.push_back(
         make_definition(former.key, body_of(former), nullptr, {.transaction = TransactionId(INT64_MAX)}));
@@ -197,7 +197,7 @@ class EventReader {
       next.pop_back();
       for (const auto& [key, user] : known_.definitions()) {
         if (user->native.find(mention) == std::string::npos || !seen.insert(key).second) continue;
-        user->table ? doubt(user->table->id) : next.push_back(key);
+        user->table ? mark_stale(user->table->id) : next.push_back(key);
       }
     }
   }
@@ -261,7 +261,7 @@ class EventReader {
     }
     if (!is_patch) return define(key, body);
     std::optional<Json> whole = patched(body_of(*former), body, !overtaken);
-    whole ? define(key, std::move(*whole)) : doubt(former->table->id);
+    whole ? define(key, std::move(*whole)) : mark_stale(former->table->id);
   }
 
   void define(const std::string& key, Json body) {
@@ -285,7 +285,8 @@ Event parse_event(std::string_view text, const Catalog& known, const IdMap& ids,
     Json json = Json::parse(text);
     const int format = json.at("v").is_number_integer() ? json.at("v").get<int>() : 0;
     if (format > kEventFormat) {
-      throw Error("a newer Fanlog wrote a scheme event of format {} on the source. Upgrade this origin", format);
+      throw Error(Remedy("Upgrade this origin"), "a newer Fanlog wrote a scheme event of format {} on the source",
+                  format);
     }
     if (format == 0 || has_fraction(json)) return {.failure = "a malformed scheme event: a number is not whole"};
     ids.translate_event(json);

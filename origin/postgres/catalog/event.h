@@ -20,7 +20,7 @@ struct Event {
   CatalogChange change;
   // The trigger could not describe what a statement did, and this is why.
   std::string failure;
-  // Other definitions may be behind: after GRANT, or when DDL transactions overlapped. The catalog must be read soon.
+  // Other definitions may be behind, as after GRANT or overlapping DDL transactions. The catalog must be read soon.
   bool outdated = false;
   // Tables whose rows may no longer fit their definitions, until the catalog has been read.
   std::vector<TableId> stale;
@@ -31,7 +31,7 @@ struct Event {
 };
 
 struct EventPlace {
-  // The origin's own.
+  // This names the origin's own publication.
   std::string publication;
   uint64_t commit_lsn = 0;
 };
@@ -43,8 +43,8 @@ struct EventPlace {
 Event parse_event(std::string_view text, const Catalog& known = {}, const IdMap& ids = {},
                   const EventPlace& place = {});
 
-// The position of the last commit that gave some of the table's stored values another text, or 0. A transaction that
-// wrote before it and commits after it has rows in the former spelling.
+// Returns the position of the last commit that gave some of the table's stored values another text, or 0. A
+// transaction that wrote before it and commits after it has rows in the former spelling.
 uint64_t respelt_at(const Definition& definition);
 
 // Whether the table was last described by an origin without event triggers.

@@ -36,7 +36,7 @@ void each(Json& object, const char* name, const Change& change) {
   for (Json& item : *found) change(item);
 }
 
-// The same in every database that has the object.
+// Names an object in a way that is the same in every database that has it.
 std::string title_of(const Json& body) {
   const std::string kind = body.at("kind");
   std::string title = body.value("name", "");

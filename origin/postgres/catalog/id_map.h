@@ -15,13 +15,13 @@ namespace fanlog::catalog {
 
 class IdMap {
  public:
-  // The source's ids are the stream's.
+  // In this map, the source's ids are the stream's.
   IdMap() = default;
-  // From `Succession::source_ids`. Empty is the same as above.
+  // Reads `Succession::source_ids`. An empty text gives the map that changes nothing.
   explicit IdMap(std::string_view encoded);
 
   TableId table(uint32_t oid) const;
-  // Of a definition, with ".attnum" or without.
+  // Translates the key of a definition, which may end in ".attnum".
   std::string key(const std::string& source_key) const;
   void translate_body(const std::string& source_key, nlohmann::json& body) const;
   void translate_event(nlohmann::json& event) const;
@@ -35,7 +35,7 @@ class IdMap {
 // How a database would carry a stream on.
 struct Succession {
   std::string source_ids;
-  // All of its definitions, under the stream's ids. Tables with other columns than the stream's are `rewritten`.
+  // This has all its definitions, under the stream's ids. Tables with other columns than the stream's are `rewritten`.
   CatalogChange catalog;
   // The names of the objects that have another owner, or other grants or policies.
   std::vector<std::string> other_privileges;

@@ -12,8 +12,8 @@ namespace {
 
 constexpr uint32_t kFirstUsersOid = 16384;
 
-// Thrown where the stream's definition and the present one leave more than one story.
-struct Doubt {
+// This is thrown where more than one history could lead from the stream's definition to the present one.
+struct Ambiguity {
   std::string reason;
 };
 
@@ -22,7 +22,7 @@ struct Pair {
   const Definition* known = nullptr;
   Json was;
   Json now;
-  // In the source's own ids.
+  // This is `now` with the source's own ids.
   Json raw;
 };
 
@@ -91,22 +91,23 @@ void require_one_story(const Pair& table, const std::string& publication) {
   const Json& was = table.was;
   const Json& now = table.now;
   if (was.at("parents") != now.at("parents") || was.value("bound", "") != now.value("bound", "")) {
-    throw Doubt{"a partition was attached or detached"};
+    throw Ambiguity{"a partition was attached or detached"};
   }
-  if (may_have_changed_unseen(was, now, publication)) throw Doubt{"it may have been rewritten"};
-  if (was.value("key", Json()) != now.value("key", Json())) throw Doubt{"its key changed"};
+  if (may_have_changed_unseen(was, now, publication)) throw Ambiguity{"it may have been rewritten"};
+  if (was.value("key", Json()) != now.value("key", Json())) throw Ambiguity{"its key changed"};
   if (!was.contains("polled")) return;
-  if (was.at("polled").at("links") != now.at("polled").at("links")) throw Doubt{"a partition was detached for a time"};
+  if (was.at("polled").at("links") != now.at("polled").at("links"))
+    throw Ambiguity{"a partition was detached for a time"};
   const size_t added = count_only_in(now, was);
   if (now.at("polled").at("width").get<size_t>() != was.at("polled").at("width").get<size_t>() + added ||
       (added > 0 && count_only_in(was, now) > 0)) {
-    throw Doubt{"columns were both added and dropped"};
+    throw Ambiguity{"columns were both added and dropped"};
   }
   for (const Json& column : list(was, "columns")) {
     const Json* present = part_of(now, "columns", column.at("id"));
     if (present != nullptr &&
         (!keeps_texts(column, *present) || present->contains("generated") != column.contains("generated"))) {
-      throw Doubt{"the values of a column have another text"};
+      throw Ambiguity{"the values of a column have another text"};
     }
   }
 }
@@ -214,7 +215,7 @@ class Comparison {
     for (const Pair& table : tree) {
       const bool is_own = table.known == &definition;
       if (!is_own && is_unchanged(table)) continue;
-      if (!is_own && later.value_or(0) > 0) throw Doubt{"its parent or child gained columns one by one"};
+      if (!is_own && later.value_or(0) > 0) throw Ambiguity{"its parent or child gained columns one by one"};
       Json body = between(table, later, altered);
       if (is_own) body["logs_old_rows"] = shape.logs_old_rows;
       require_fit(table, body);
@@ -227,7 +228,7 @@ class Comparison {
   void await_ddl(const Table& table) {
     const pg::Result waited =
         source_.execute("select fanlog.ddl_origin_await_ddl($1)", {std::to_string(table.source_id)});
-    if (!waited.boolean()) throw Doubt{"DDL holds its lock"};
+    if (!waited.boolean()) throw Ambiguity{"DDL holds its lock"};
   }
 
   std::vector<Pair> read(const std::set<std::string>& source_keys) {
@@ -238,8 +239,8 @@ class Comparison {
     for (int row = 0; row < rows.rows(); ++row) {
       const std::string key = ids_.key(rows.string(row, 0));
       result_.keys.push_back(key);
-      if (!rows.boolean(row, 2)) throw Doubt{"DDL holds a lock on it or on its kin"};
-      if (rows.is_null(row, 1)) throw Doubt{"it or one of its kin was dropped"};
+      if (!rows.boolean(row, 2)) throw Ambiguity{"DDL holds a lock on it or on its kin"};
+      if (rows.is_null(row, 1)) throw Ambiguity{"it or one of its kin was dropped"};
       Pair& pair = pairs.emplace_back();
       pair.known = find(known_, key);
       pair.was = body_of(*pair.known);
@@ -305,13 +306,13 @@ class Comparison {
         if (type.now.contains("labels")) body["labels"] = type.now.at("labels");
         for (const char* name : {"name", "schema", "text", "not_null", "constraints", "columns"}) {
           if (body.value(name, Json()) != type.now.value(name, Json()))
-            throw Doubt{"a type or function that it uses changed"};
+            throw Ambiguity{"a type or function that it uses changed"};
         }
-        if (!std::all_of(labels.begin(), labels.end(), is_kept)) throw Doubt{"an enum's label was renamed"};
+        if (!std::all_of(labels.begin(), labels.end(), is_kept)) throw Ambiguity{"an enum's label was renamed"};
         if (type.was.contains("polled")) {
           const Json& stamps = body["polled"] = type.now.at("polled");
           for (const auto& then : type.was.at("polled").items()) {
-            if (stamps.value(then.key(), Json()) != then.value()) throw Doubt{"the type of a column was altered"};
+            if (stamps.value(then.key(), Json()) != then.value()) throw Ambiguity{"the type of a column was altered"};
           }
         }
         result_.adds_labels = result_.adds_labels || list(body, "labels") != labels;
@@ -328,7 +329,7 @@ class Comparison {
     if (taken && present - *taken <= count_only_in(table.now, table.was)) return present - *taken;
     const auto has_its_type = [&](const Json& column) {
       const Json* now = part_of(table.now, "columns", column.at("id"));
-      // Of a column that is gone, only the relation message can tell, and only of a type that cannot itself change.
+      // Only the relation message can describe a column that is gone, and only if its type cannot itself change.
       if (now == nullptr) return !column.contains("source_id") && list(column, "needs").empty();
       return now->at("type_id") == column.at("type_id");
     };
@@ -336,19 +337,19 @@ class Comparison {
         std::all_of(former.begin(), former.end(), has_its_type)) {
       return std::nullopt;
     }
-    throw Doubt{"its columns changed more than once"};
+    throw Ambiguity{"its columns changed more than once"};
   }
 
   // The rest of the stream's catalog is still as it was, and must make sense with the new body.
   void require_fit(const Pair& table, const Json& body) const {
     const std::set<std::string> former_needs = needs_of(table.was);
     for (const std::string& need : needs_of(body)) {
-      if (find(known_, need) == nullptr && !former_needs.contains(need)) throw Doubt{"it needs a new object"};
+      if (find(known_, need) == nullptr && !former_needs.contains(need)) throw Ambiguity{"it needs a new object"};
     }
     for (const Json& index : list(table.was, "indexes")) {
       if (index.at("unique") == true && part_of(body, "indexes", index.at("id")) == nullptr &&
           may_serve_foreign_key(known_, table.known->key, index)) {
-        throw Doubt{"a foreign key lost its index"};
+        throw Ambiguity{"a foreign key lost its index"};
       }
     }
     const TableName name{body.at("schema").get<std::string>(), body.at("name").get<std::string>()};
@@ -357,7 +358,7 @@ class Comparison {
     for (const auto& [key, other] : known_.definitions()) {
       if (key != table.known->key && other->native.find(mention) != std::string::npos &&
           body_of(*other).value("name", "") == name.name) {
-        throw Doubt{"it took another's name"};
+        throw Ambiguity{"it took another's name"};
       }
     }
   }
@@ -381,8 +382,8 @@ Foresight LookAhead::at_everything(const Definition& table, const RowShape& shap
   Foresight result;
   try {
     Comparison(source_, known_, ids_, transaction_, result).run(table, shape, publication);
-  } catch (const Doubt& doubt) {
-    result.doubt = doubt.reason;
+  } catch (const Ambiguity& ambiguity) {
+    result.doubt = ambiguity.reason;
   } catch (const Json::exception& failure) {
     result.doubt = failure.what();
   }

@@ -14,8 +14,8 @@
 //
 // The catalog can only be read as it is now, which may be several statements later. But a column's number and a
 // constraint's oid are never used again, so whatever is in both the stream's definition and the present one was there
-// all along. The row gets a definition of just that, with the columns of the relation message. Where this leaves more
-// than one story, the table is stale, and loaded again.
+// all along. The row gets a definition of just that, with the columns of the relation message. Where more than one
+// history could have led there, the table is stale, and is loaded again.
 namespace fanlog::catalog {
 
 // What a relation message says.
@@ -31,11 +31,11 @@ struct RowShape {
 };
 
 struct Foresight {
-  // To go into the stream before the row.
+  // These go into the stream before the row.
   std::vector<Definition> defined;
   // A target can use an enum's new label only in a later transaction than the one that adds it.
   bool adds_labels = false;
-  // Why the table must be stale instead, or empty.
+  // If this is not empty, the table must be marked stale instead, for this reason.
   std::string doubt;
   // The stream's keys that were compared with the present.
   std::vector<std::string> keys;
@@ -47,10 +47,11 @@ class LookAhead {
   LookAhead(pg::Connection& source, const Catalog& known, const IdMap& ids, TransactionId transaction)
       : source_(source), known_(known), ids_(ids), transaction_(transaction) {}
 
-  // For a source without event triggers.
+  // Looks for any change of the table, as a source without event triggers needs.
   Foresight at_everything(const Definition& table, const RowShape& shape, const std::string& publication) const;
 
-  // For a source with them. It is of use only if the table `has_droppable_unique_index`.
+  // Looks for the one change of which event triggers tell too late. Only a table that `has_droppable_unique_index`
+  // needs it.
   Foresight at_unique_indexes(const Definition& table) const;
 
  private:
@@ -65,7 +66,7 @@ bool has_droppable_unique_index(const Definition& table);
 // Whether the table's rows depend on types or functions that can change, for which the source sends no relation
 // message.
 bool uses_own_types(const Definition& table, const RowShape& shape);
-// Changes with those.
+// Returns a text that changes whenever one of those types or functions does.
 std::string type_stamp(pg::Connection& source, uint32_t table, const RowShape& shape);
 
 }  // namespace fanlog::catalog

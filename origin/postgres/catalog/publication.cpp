@@ -23,7 +23,7 @@ std::string like_patterns(const std::vector<std::string>& globs) {
 }  // namespace
 
 std::string Publication::drop_statement() const {
-  // As in publishing_steps.sql.
+  // The successor's name must be the one that ddl_narrow gives it.
   constexpr size_t kLongestStem = 58;
   return fmt::format("drop publication if exists {}, {};", quote_name(name_),
                      quote_name(name_.substr(0, kLongestStem) + ".next"));

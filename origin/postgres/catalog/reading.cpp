@@ -10,7 +10,7 @@ namespace {
 
 // One definition that differs from the stream's, or may.
 struct Difference {
-  // Nothing if it is gone or unread.
+  // This is absent if the object is gone or unread.
   std::optional<Definition> definition;
   bool is_rewritten = false;
   // What it needed or needs, and the names that it had or has. Differences with a tie in common go together.
@@ -131,7 +131,7 @@ Stamps read_stamps(pg::Connection& source) {
 Reading read_changes(pg::Connection& source, const Stamps& former, const std::set<std::string>& also) {
   Reading reading{.stamps = read_stamps(source)};
   std::set<std::string> changed;
-  std::set<std::string> respelt;
+  std::set<std::string> renamed;
   bool is_role_renamed = false;
   for (const auto& [key, stamp] : reading.stamps) {
     const auto was = former.find(key);
@@ -140,14 +140,14 @@ Reading read_changes(pg::Connection& source, const Stamps& former, const std::se
     is_role_renamed = is_role_renamed || (is_known && key.starts_with("role:"));
     if (!is_definition_key(key)) continue;
     changed.insert(key);
-    if (is_known && was->second.spelling != stamp.spelling) respelt.insert(key);
+    if (is_known && was->second.spelling != stamp.spelling) renamed.insert(key);
   }
   for (const auto& entry : reading.stamps) {
     if (is_role_renamed && is_definition_key(entry.first)) changed.insert(entry.first);
   }
   if (changed.empty()) return reading;
   const pg::Result rows =
-      source.execute("select * from fanlog.ddl_origin_read($1, $2)", {array_text(changed), array_text(respelt)});
+      source.execute("select * from fanlog.ddl_origin_read($1, $2)", {array_text(changed), array_text(renamed)});
   for (int row = 0; row < rows.rows(); ++row) {
     const std::string key = rows.string(row, 0);
     if (reading.stamps.contains(key))
@@ -159,16 +159,16 @@ Reading read_changes(pg::Connection& source, const Stamps& former, const std::se
 void discard_torn_bodies(pg::Connection& source, Reading& reading) {
   if (reading.bodies.empty()) return;
   const Stamps now = read_stamps(source);
-  std::set<std::string> respelt;
+  std::set<std::string> renamed;
   for (const auto& [key, stamp] : reading.stamps) {
     const auto found = now.find(key);
-    if (found == now.end() || found->second.spelling != stamp.spelling) respelt.insert(key);
+    if (found == now.end() || found->second.spelling != stamp.spelling) renamed.insert(key);
   }
   for (auto body = reading.bodies.begin(); body != reading.bodies.end();) {
     const auto found = now.find(body->first);
     bool is_torn = found == now.end() || found->second != reading.stamps.at(body->first);
-    if (!is_torn && !respelt.empty() && !body->second.empty()) {
-      for (const std::string& need : needs_of(Json::parse(body->second))) is_torn = is_torn || respelt.contains(need);
+    if (!is_torn && !renamed.empty() && !body->second.empty()) {
+      for (const std::string& need : needs_of(Json::parse(body->second))) is_torn = is_torn || renamed.contains(need);
     }
     if (is_torn) reading.unread[body->first] = "it keeps changing";
     body = is_torn ? reading.bodies.erase(body) : std::next(body);

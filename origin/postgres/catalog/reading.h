@@ -16,14 +16,14 @@
 namespace fanlog::catalog {
 
 struct Stamp {
-  // Changes with anything in the definition.
+  // This changes with anything in the definition.
   std::string whole;
-  // Changes with what other definitions spell of it.
+  // This changes with what other definitions spell of it.
   std::string spelling;
 
   bool operator==(const Stamp&) const = default;
 };
-// Also of each "role:OID" and "publication:OID", which are no definitions.
+// There is a stamp for each definition, and also for each "role:OID" and "publication:OID".
 using Stamps = std::map<std::string, Stamp>;
 
 bool is_definition_key(std::string_view key);
@@ -31,19 +31,19 @@ bool is_definition_key(std::string_view key);
 Stamps read_stamps(pg::Connection& source);
 
 struct Reading {
-  // Of all that existed in the reading's snapshot.
+  // These cover all that existed in the reading's snapshot.
   Stamps stamps;
-  // As JSON. Empty for what is not replicated.
+  // Each is JSON, or empty for an object that is not replicated.
   std::map<std::string, std::string> bodies;
   // What DDL was in the way of, and how.
   std::map<std::string, std::string> unread;
 };
 
-// Within a transaction that has one snapshot: describes what differs from `former`, and `also`.
+// Describes what differs from `former`, and the keys in `also`. Call it in a transaction that has one snapshot.
 Reading read_changes(pg::Connection& source, const Stamps& former, const std::set<std::string>& also);
 
-// After that transaction. PostgreSQL spells a definition from its newest catalog rather than the snapshot's, so what
-// has changed since counts as unread.
+// Call it after that transaction. PostgreSQL spells a definition from its newest catalog rather than the snapshot's,
+// so what has changed since counts as unread.
 void discard_torn_bodies(pg::Connection& source, Reading& reading);
 
 // Where a reading enters the stream.
@@ -56,7 +56,7 @@ struct ReadingPlace {
   std::function<bool(const std::string&)> is_newer = [](const std::string&) { return false; };
 };
 
-// Of tables, by their keys: the JSON of stamps.sql that tells of rewrites.
+// Maps a table's key to the JSON from ddl_table_stamps, which tells of rewrites.
 using TableStamps = std::map<std::string, std::string>;
 
 struct Placed {
@@ -79,7 +79,7 @@ void add_untold_rewrites(Placed& placed, const TableStamps& earlier, const std::
 // Whether a table is just what the stream's definition says.
 bool is_current(pg::Connection& source, const Definition& definition, const IdMap& ids);
 
-// As an array's text, for a statement's parameter. The items need no quotes.
+// Writes the items as an array's text, for a statement's parameter. They must need no quotes.
 template <typename Items>
 std::string array_text(const Items& items) {
   std::string text;

@@ -204,7 +204,7 @@ begin
   end case;
 end $$;
 
--- Null for what is gone or not replicated. Spelling a definition locks the relations in it. So this gives up
+-- It is null for what is gone or not replicated. Spelling a definition locks the relations in it. So this gives up
 -- with lock_not_available rather than wait, and rolls back to let go of the locks.
 create function fanlog.ddl_describe(key text) returns jsonb language plpgsql stable set lock_timeout = '10ms' as $$
 declare

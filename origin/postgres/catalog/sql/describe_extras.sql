@@ -57,7 +57,7 @@ begin
     from pg_statistic_ext s where stxrelid = id);
 end $$;
 
--- Also of a view or a materialized view.
+-- The relation may also be a view or a materialized view.
 create function fanlog.ddl_table_extras(id oid) returns jsonb language plpgsql stable as $$
 begin
   return jsonb_build_object('comments', fanlog.ddl_part_comments(id, 0), 'rules', fanlog.ddl_rules(id),

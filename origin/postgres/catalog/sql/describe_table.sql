@@ -79,7 +79,8 @@ begin
           from pg_attrdef where adrelid = id and adnum = number);
 end $$;
 
--- Also the attributes of a composite type and the columns of a view. This runs in the application's statements, where
+-- This also describes the attributes of a composite type and the columns of a view.
+-- It runs in the application's statements, where
 -- starting a query costs more than running it. So it is a loop over a small one, and the usual column needs no other.
 create function fanlog.ddl_columns(id oid, owner oid, just int2[] default null) returns jsonb language plpgsql stable as $$
 declare
@@ -125,7 +126,7 @@ begin
   return to_jsonb(bodies);
 end $$;
 
--- With the primary keys, unique constraints and exclusion constraints that they serve.
+-- Indexes are described with the primary keys, unique constraints and exclusion constraints that they serve.
 create function fanlog.ddl_indexes(id oid, just oid[] default null) returns jsonb language plpgsql stable as $$
 begin
   return (

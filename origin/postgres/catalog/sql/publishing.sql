@@ -190,7 +190,7 @@ begin
   perform fanlog.ddl_emit('{"outdated": true}');
 end $$;
 
--- For an event trigger, after a statement that made, renamed or moved a table. Lists it where it is chosen, and gives
+-- An event trigger calls this after a table was made, renamed or moved. It lists the table where it is chosen, and gives
 -- the publications that may have missed some of its rows. Only one transaction at a time can alter a publication, and
 -- the application's must not take turns for that. So the origin is left to list the table if another is at it.
 create function fanlog.ddl_publish_placed(id oid, had_rows_here boolean) returns text[]

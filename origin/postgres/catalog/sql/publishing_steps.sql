@@ -189,7 +189,7 @@ begin
   elsif exists (select from pg_snapshot_xip(pg_current_snapshot()) running where running < (choice ->> 'ready')::xid8) then
     raise lock_not_available;
   else
-    -- In one call, as a row that was written between the two could never be decoded.
+    -- Both are one call, as a row that was written between the two could never be decoded.
     perform fanlog.ddl_run(format('drop publication %1$I; alter publication %2$I rename to %1$I', name, next_name));
     -- This tells the origin that there was no gap.
     perform fanlog.ddl_set_choice(name, choice || jsonb_build_object(

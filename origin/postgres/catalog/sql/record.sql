@@ -12,7 +12,8 @@ create function fanlog.ddl_is_fresh(written xid, command cid, deleted xid, since
   select age(written) <= 0 and (since = 0 or deleted <> '0'::xid or command::text::int8 >= since)
 $$;
 
--- Null if the table must be described in full. Each query here is kept small, as starting it is most of its cost.
+-- The result is null if the table must be described in full.
+-- Each query here is kept small, as starting it is most of its cost.
 create function fanlog.ddl_table_patch(id oid, since int8) returns jsonb language plpgsql stable as $$
 declare
   t record;
@@ -190,7 +191,7 @@ begin
   return true;
 end $$;
 
--- For a change that an origin made to a table, over which the event triggers pass.
+-- Records a change that an origin made to a table, over which the event triggers pass.
 create function fanlog.ddl_tell_of(id oid) returns void language plpgsql as $$
 begin
   if exists (select from pg_event_trigger where evtname = '_fanlog_command') then

@@ -88,7 +88,7 @@ begin
     from pg_class where oid = id);
 end $$;
 
--- Likewise of a type, which may have been altered and altered back. A new label changes none of these.
+-- These stamps show that a type was altered, even if it was then altered back. A new label changes none of them.
 create function fanlog.ddl_type_stamps(id oid) returns jsonb language plpgsql stable as $$
 begin
   return (
@@ -149,7 +149,7 @@ create function fanlog.ddl_type_stamp(relation oid, types oid[]) returns text la
           join pg_proc p on p.oid = call.refobjid order by p.oid)))
 $$;
 
--- False if DDL holds the table's lock for longer than a moment. Waiting for this lock holds up nobody.
+-- Returns false if DDL holds the table's lock for longer than a moment. Waiting for this lock holds up nobody.
 create function fanlog.ddl_await_ddl(id oid) returns boolean language plpgsql set lock_timeout = '2s' as $$
 begin
   perform pg_relation_size(id);
