@@ -6,6 +6,7 @@
 
 #include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/reshaper.h"
+#include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/load/side_loader.h"
 #include "sink/postgres/load/staging.h"
 #include "sink/postgres/preflight.h"
@@ -241,8 +242,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
     if (view.cells.empty()) return;
     session_.execute(fmt::format(
         "set local default_statistics_target = 10; analyze (skip_locked) {} ({}); reset default_statistics_target",
-        quote_name(view.name.schema, view.name.name),
-        quote_name(view.cells[view.key.empty() ? 0 : view.key.front()].name)));
+        ddl::quoted_name(view), quote_name(view.cells[view.key.empty() ? 0 : view.key.front()].name)));
   }
 
   TargetOptions options_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/write/table_writer.h"
 #include "support/postgres/connection.h"
 #include "support/text.h"
@@ -17,7 +18,8 @@ class TableScan final : public RowScan {
  public:
   TableScan(const TargetOptions& options, const TableView& view)
       : connection_(options.url, {.application_name = kScanApplication, .interrupted = options.interrupted}),
-        name_(view.name) {
+        name_(ddl::name_on_target(view)),
+        has_generated_(ddl::is_native(*view.definition)) {
     for (const TableView::Kept& cell : view.cells) columns_.push_back(quote_name(cell.name));
     first_generated_ = columns_.size();
     connection_.execute("begin isolation level repeatable read, read only; select");
@@ -36,6 +38,7 @@ class TableScan final : public RowScan {
   }
 
   bool add_generated(const std::vector<std::string>& columns) override {
+    if (!has_generated_) return false;
     for (const std::string& column : columns) columns_.push_back(quote_name(column));
     return true;
   }
@@ -114,6 +117,7 @@ class TableScan final : public RowScan {
 
   Connection connection_;
   TableName name_;
+  bool has_generated_;
   // The view's cells, and then the generated columns.
   std::vector<std::string> columns_;
   size_t first_generated_ = 0;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sink/postgres/ddl/source/neutral.h"
 #include "support/text.h"
 
 namespace fanlog::pg {
@@ -56,7 +57,7 @@ void Withholding::clear_the_way(Connection& connection, const Shape& shape) {
     }
   }
   std::set<std::string> kept;
-  for (const auto& [id, view] : shape.tables) kept.insert(quote_name(view->name.schema, view->name.name));
+  for (const auto& [id, view] : shape.tables) kept.insert(ddl::quoted_name(*view));
   actors = connection.execute(kActors);
   for (int row = 0; row < actors.rows(); ++row) {
     if (!actors.boolean(row, kActs) || !kept.contains(table_of(actors, row))) continue;

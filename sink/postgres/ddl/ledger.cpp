@@ -21,6 +21,7 @@ void each_member_of_field(SomeField& field, const Visit& visit) {
   visit("type", field.type);
   visit("collation", field.collation);
   visit("type_id", field.type_id);
+  visit("stored_form", field.stored_form);
   visit("generation", field.generation);
   visit("generation_id", field.generation_id);
   visit("virtual", field.is_virtual);

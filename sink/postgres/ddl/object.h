@@ -10,6 +10,9 @@
 // A definition becomes one or more objects on a target: a table's defaults, indexes and constraints are each one.
 namespace fanlog::ddl {
 
+// PostgreSQL cuts a name short after this many bytes.
+inline constexpr size_t kLongestName = 63;
+
 // The kinds are in the order of creation, as far as needs leave a choice. Parts of tables are dropped in the opposite
 // order.
 enum class Kind : uint8_t {
@@ -77,6 +80,8 @@ struct Field {
   std::string collation;
   // This changes with the type or the collation, but not with their names. `generation_id` does so for the expression.
   std::string type_id;
+  // Only a column from a neutral definition has this. When it changes, no cast gives the values, so a load must.
+  std::string stored_form;
   std::string generation;
   std::string generation_id;
   bool is_virtual = false;

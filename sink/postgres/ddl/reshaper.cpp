@@ -8,6 +8,7 @@
 #include "sink/postgres/ddl/migration.h"
 #include "sink/postgres/ddl/plan/planner.h"
 #include "sink/postgres/ddl/source/needed.h"
+#include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/ddl/source/source_objects.h"
 #include "support/text.h"
 
@@ -35,10 +36,12 @@ struct Reshaper::State {
     Keys changed;
     for (const TableId id : shape.tables.differing_keys(tables)) {
       const TableViewPtr now = shape.tables.get(id);
-      const std::string& key = (now ? now : tables.at(id))->definition->key;
+      const std::string key = ddl::key_of(*(now ? now : tables.at(id))->definition);
       changed.insert(key);
       views.erase(key);
-      if (now) views[key] = now;
+      if (!now) continue;
+      ddl::require_usable_names(*now, shape);
+      views[key] = now;
     }
     tables = shape.tables;
     return changed;
@@ -51,7 +54,7 @@ struct Reshaper::State {
 
   Keys everything(const Shape& shape) const {
     Keys keys;
-    for (const auto& entry : shape.catalog.definitions()) keys.insert(entry.first);
+    for (const auto& entry : shape.catalog.definitions()) keys.insert(ddl::key_of(*entry.second));
     for (const auto& entry : ledger.entries()) keys.insert(ddl::definition_key(entry.first));
     for (const auto& entry : ledger.warnings()) keys.insert(ddl::definition_key(entry.first));
     return keys;
@@ -63,7 +66,8 @@ struct Reshaper::State {
     goal.scope = source_objects.update(shape.catalog);
     const Keys changed_views = update_views(shape);
     for (const TableId id : context.loading) {
-      if (const auto view = tables.find(id); view != tables.end()) goal.loading.insert(view->second->definition->key);
+      if (const auto view = tables.find(id); view != tables.end())
+        goal.loading.insert(ddl::key_of(*view->second->definition));
     }
     goal.load_changed = in_just_one(loading, goal.loading);
     loading = goal.loading;
@@ -190,24 +194,24 @@ std::vector<std::string> Reshaper::warnings() const {
 }
 
 bool Reshaper::is_left_out(const TableView& view) const {
-  return state_->ledger.warning(view.definition->key) != nullptr;
+  return state_->ledger.warning(ddl::key_of(*view.definition)) != nullptr;
 }
 
 bool Reshaper::is_postponed(const TableView& view) const {
-  return state_->ledger.find(view.definition->key) == nullptr && !is_left_out(view);
+  return state_->ledger.find(ddl::key_of(*view.definition)) == nullptr && !is_left_out(view);
 }
 
 bool Reshaper::is_bare(TableId table) const {
   // Before the first shape, the id is taken to be the source's.
   const auto view = state_->tables.find(table);
-  const ddl::Built* built = state_->ledger.find(view != state_->tables.end() ? view->second->definition->key
+  const ddl::Built* built = state_->ledger.find(view != state_->tables.end() ? ddl::key_of(*view->second->definition)
                                                                              : fmt::format("pg_class:{}", table));
   return built != nullptr && built->bare;
 }
 
 void Reshaper::build_key(const TableView& view) {
   // The view alone tells enough, so this works before the first shape too.
-  const std::string& key = view.definition->key;
+  const std::string key = ddl::key_of(*view.definition);
   if (view.key.empty()) return;
   ddl::SourceObjects alone;
   Catalog catalog;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/target/stored_form.h"
 #include "support/bytes.h"
@@ -51,10 +52,10 @@ void replace_keeping_extras(Session& session, const Layout& layout, const std::s
 }  // namespace
 
 Destination destination_of(const TableView& view) {
-  Destination destination{.table = quote_name(view.name.schema, view.name.name), .key = view.key};
+  Destination destination{.table = ddl::quoted_name(view), .key = view.key};
   for (const TableView::Kept& cell : view.cells) {
     destination.columns.push_back(cell.name);
-    destination.source_types.push_back(cell.column->type);
+    destination.source_types.push_back(ddl::declared_type(*view.definition, *cell.column));
   }
   return destination;
 }

@@ -20,7 +20,8 @@ Field plan_field(const Draft& draft, const Json& column) {
           .name = text(column, "name"),
           .type = rewrite_names(text(column, "type"), {.paths = draft.changes.paths}),
           .collation = rewrite_names(text(column, "collation"), {.paths = draft.changes.paths}),
-          .type_id = text(column, "type_id")};
+          .type_id = text(column, "type_id"),
+          .stored_form = text(column, "stored_form")};
 }
 
 }  // namespace fanlog::ddl

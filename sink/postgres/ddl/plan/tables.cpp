@@ -7,6 +7,7 @@
 #include "sink/postgres/ddl/plan/operator_families.h"
 #include "sink/postgres/ddl/plan/parts.h"
 #include "sink/postgres/ddl/plan/privileges.h"
+#include "sink/postgres/ddl/source/neutral.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -147,7 +148,7 @@ void plan_table(Draft& draft, const std::string& key, const Json& json) {
   draft.changes.columns = draft.names.column_names(key);
   Object table{.key = key,
                .kind = Kind::Table,
-               .schema = view.name.schema,
+               .schema = name_on_target(view).schema,
                .name = view.name.name,
                .text = rewrite_names(text(json, "partitioning"), draft.changes),
                .needs = texts(json, "needs"),
@@ -159,7 +160,8 @@ void plan_table(Draft& draft, const std::string& key, const Json& json) {
   }
   // A kept column that is older than the newest one has values that only a load can bring.
   const Json& columns = list(json, "columns");
-  table.traits["newest_column"] = columns.empty() ? "0" : columns.back().at("id").dump();
+  table.traits["newest_column"] =
+      json.value("newest_column", columns.empty() ? Json(0) : columns.back().at("id")).dump();
   plan_columns(draft, table, json);
   plan_enum_hashing(draft, table, json);
   draft.objects.push_back(table);

@@ -4,12 +4,11 @@
 #include <nlohmann/json.hpp>
 
 #include "sink/postgres/ddl/object.h"
+#include "sink/postgres/ddl/source/neutral.h"
 #include "support/text.h"
 
 namespace fanlog::ddl {
 namespace {
-
-constexpr size_t kLongestName = 63;
 
 std::string shortened(std::string name) {
   if (name.size() <= kLongestName) return name;
@@ -43,7 +42,7 @@ std::string TargetNames::target_schema(const std::string& schema) const {
 }
 
 Path TargetNames::target_path(const std::string& key) const {
-  if (const TableView* view = view_of(key)) return {view->name.schema, view->name.name};
+  if (const TableView* view = view_of(key)) return {name_on_target(*view).schema, view->name.name};
   const Json& json = source_objects_.json_of(key);
   const std::string table = text(json, "table");
   if (const TableView* view = view_of(table)) return {view->name.schema, name_within(table, text(json, "name"))};

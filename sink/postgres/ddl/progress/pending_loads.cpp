@@ -11,10 +11,11 @@ void PendingLoads::begin(std::set<std::string> lost) {
     const Built* built = ledger_.find(object.key);
     if (built == nullptr || object.kind != Kind::Table || !object.text.empty()) continue;
     const uint64_t newest = std::stoull(built->object.trait("newest_column"));
-    const bool gains_old_column = std::any_of(object.fields.begin(), object.fields.end(), [&](const Field& field) {
-      return field.id <= newest && field.generation.empty() && built->object.field(field.id) == nullptr;
+    const bool lacks_values = std::any_of(object.fields.begin(), object.fields.end(), [&](const Field& field) {
+      const Field* was = built->object.field(field.id);
+      return was != nullptr ? was->stored_form != field.stored_form : field.id <= newest && field.generation.empty();
     });
-    if (built->released || gains_old_column) lost.insert(object.key);
+    if (built->released || lacks_values) lost.insert(object.key);
   }
   for (const std::string& table : lost) mark_stale(table);
   for (const std::string& table : diff_.goal().loading) mark_stale(table);

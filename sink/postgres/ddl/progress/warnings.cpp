@@ -30,11 +30,10 @@ void Warnings::about(const Object& object, const std::function<void()>& work) {
   try {
     work();
   } catch (const pg::SqlError& refusal) {
-    std::string reason = refusal.what();
-    if (refusal.sqlstate() == "42501")
-      reason += fmt::format(" (`fanlog check --sql {}` tells the role's needs)", sink_);
-    if (std::string cause = missing_need(object); !cause.empty()) reason = std::move(cause);
-    throw Error("the target cannot take the change of {}: {}", object.title(), reason);
+    const std::string cause = missing_need(object);
+    const bool lacks_right = cause.empty() && refusal.sqlstate() == "42501";
+    throw Error(lacks_right ? Remedy("`fanlog check --sql {}` tells the role's needs", sink_) : Remedy(""),
+                "the target cannot take the change of {}: {}", object.title(), cause.empty() ? refusal.what() : cause);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sink/postgres/ddl/object.h"
+#include "sink/postgres/ddl/source/neutral.h"
 #include "support/error.h"
 
 namespace fanlog::ddl {
@@ -54,21 +55,15 @@ Keys row_needs_of(const Json& json) {
 
 }  // namespace
 
-const Json& list(const Json& object, const char* name) {
-  static const Json empty = Json::array();
-  const auto found = object.find(name);
-  return found == object.end() ? empty : *found;
-}
-
-std::string text(const Json& object, const char* name) { return object.value(name, ""); }
-
-bool flag(const Json& object, const char* name) { return object.value(name, false); }
-
-std::vector<std::string> texts(const Json& object, const char* name) {
-  return list(object, name).get<std::vector<std::string>>();
-}
-
 void SourceObjects::add(const DefinitionPtr& definition) {
+  if (is_native(*definition)) return add_native(definition);
+  // The partitions of a neutral table become plain tables, as nothing tells their bounds.
+  if (!definition->table || !definition->table->holds_rows) return;
+  source_objects_[key_of(*definition)] = {.definition = definition,
+                                          .json = std::make_shared<Json>(describe_neutral(*definition))};
+}
+
+void SourceObjects::add_native(const DefinitionPtr& definition) {
   const auto json = std::make_shared<Json>(Json::parse(definition->native, nullptr, false));
   if (!json->is_object() || json->value("v", 0) != kNativeFormat) {
     throw Error(Remedy("Upgrade this sink"), "the definition {} is not from a PostgreSQL source of this Fanlog's age",
@@ -134,14 +129,16 @@ std::vector<std::string> SourceObjects::keys_from(const std::string& prefix) con
 }
 
 Keys SourceObjects::update(const Catalog& catalog) {
-  const std::vector<std::string> differing = catalog.definitions().differing_keys(catalog_.definitions());
-  Keys changed(differing.begin(), differing.end());
+  Keys changed;
+  std::vector<DefinitionPtr> defined;
+  for (const std::string& key : catalog.definitions().differing_keys(catalog_.definitions())) {
+    if (const DefinitionPtr former = catalog_.definitions().get(key)) changed.insert(key_of(*former));
+    if (const DefinitionPtr now = catalog.definitions().get(key)) changed.insert(key_of(*defined.emplace_back(now)));
+  }
   catalog_ = catalog;
   for (const std::string& key : changed) note_affected(key);
-  for (const std::string& key : changed) {
-    remove(key);
-    if (const auto now = catalog.definitions().find(key); now != catalog.definitions().end()) add(now->second);
-  }
+  for (const std::string& key : changed) remove(key);
+  for (const DefinitionPtr& definition : defined) add(definition);
   for (const std::string& key : changed) note_affected(key);
   // The search path of functions names every extension's schema.
   if (std::any_of(changed.begin(), changed.end(), [](const auto& key) { return key.starts_with("pg_extension:"); })) {

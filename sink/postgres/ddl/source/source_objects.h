@@ -8,13 +8,18 @@
 #include <vector>
 
 #include "scheme/definition.h"
+#include "support/json_members.h"
 
 namespace fanlog::ddl {
 
 using Json = nlohmann::json;
 using Keys = std::set<std::string>;
+using json_members::flag;
+using json_members::list;
+using json_members::text;
+using json_members::texts;
 
-// A definition from a PostgreSQL source, parsed.
+// A definition as the planner reads it: a PostgreSQL source's own JSON, or its like for a neutral table.
 struct SourceObject {
   DefinitionPtr definition;
   std::shared_ptr<const Json> json;
@@ -26,7 +31,8 @@ struct SourceObject {
   std::vector<std::string> parents;
 };
 
-// The catalog in the source's own terms. Only what changed is parsed again.
+// The catalog in PostgreSQL's terms, with who needs whom. Only what changed is parsed again. Keys are those of
+// `key_of`.
 class SourceObjects {
  public:
   // Returns the keys that came, changed or went.
@@ -52,6 +58,7 @@ class SourceObjects {
 
  private:
   void add(const DefinitionPtr& definition);
+  void add_native(const DefinitionPtr& definition);
   void remove(const std::string& key);
   void note_affected(const std::string& key);
 
@@ -61,12 +68,5 @@ class SourceObjects {
   Keys affected_;
   Keys materialized_views_;
 };
-
-// A member that is an array, or an empty one.
-const Json& list(const Json& object, const char* name);
-// A member that is a string, or an empty one.
-std::string text(const Json& object, const char* name);
-bool flag(const Json& object, const char* name);
-std::vector<std::string> texts(const Json& object, const char* name);
 
 }  // namespace fanlog::ddl
