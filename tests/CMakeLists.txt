@@ -8,6 +8,8 @@ find_package(Catch2 2.13 REQUIRED)
 
 # Tests spend their time in the product and its servers, so optimising them only slows the build.
 add_compile_options(-O0)
+# clang-tidy looks for its settings beside each unity file.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 fanlog_library(tests/harness fanlog_support_postgres Catch2::Catch2 PkgConfig::sqlite3 nlohmann_json::nlohmann_json)
 set_property(SOURCE harness/paths.cpp PROPERTY COMPILE_DEFINITIONS
@@ -32,6 +34,7 @@ fanlog_tests(targets fanlog_origin_postgres_catalog fanlog_sink_postgres fanlog_
 fanlog_tests(feeds fanlog_sink_feed_jsonl fanlog_tests_simulation_fakes)
 
 add_subdirectory(fuzz)
+add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test)
 
 # The simulator is the exception to -O0, as its worth is in the number of seeds. simulation/seams.cpp has the wrappers.
 fanlog_tests(simulation fanlog_tests_simulation_fakes)
@@ -68,12 +71,15 @@ fanlog_e2e_part(quick e2e_audits "[audit]" "[drift]" "[early]")
 fanlog_e2e_part(quick e2e_disasters "[swap]" "[pause]" "[copies]" "[standby]")
 fanlog_e2e_part(quick e2e_outages "[outage]" "[loss]" "[recovery]" "[retention]")
 fanlog_e2e_part(quick e2e_source "[source]")
+fanlog_e2e_part(quick e2e_ddl "[ddl]" "[concurrent]" "[generator]" "[managed]")
+fanlog_e2e_part(quick e2e_loads "[load]" "[rules]" "[routing]" "[activate]")
 string(CONCAT others "~[rows]~[scheme]~[audit]~[drift]~[early]~[swap]~[pause]~[copies]~[standby]"
-                     "~[outage]~[loss]~[recovery]~[retention]~[source]~[failover]")
+                     "~[outage]~[loss]~[recovery]~[retention]~[source]~[failover]"
+                     "~[ddl]~[concurrent]~[generator]~[managed]~[load]~[rules]~[routing]~[activate]")
 fanlog_e2e_part(quick e2e_rest ${others})
 fanlog_e2e_part(slow e2e_slow_rows "[rows]")
 fanlog_e2e_part(slow e2e_slow_scheme "[scheme]~[rows]" "[large]")
 fanlog_e2e_part(slow e2e_slow_outages "[outage]" "[chaos]" "[backlog]")
 fanlog_e2e_part(slow e2e_slow_rest "~[rows]~[scheme]~[large]~[outage]~[chaos]~[backlog]")
 # The longest go first.
-set_tests_properties(e2e_rest e2e_source e2e_outages e2e_disasters e2e_audits PROPERTIES COST 200)
+set_tests_properties(e2e_ddl e2e_rows e2e_rest e2e_source e2e_outages e2e_disasters e2e_audits PROPERTIES COST 200)

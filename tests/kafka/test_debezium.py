@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import pytest
+
 from folding import from_json
 from rig.broker import QUICK_JVM, Debezium
 from rig.nodes import Tree
@@ -74,6 +76,7 @@ def histories(broker, prefix):
     return result
 
 
+@pytest.mark.sample
 def test_messages_match_field_by_field(folder, postgres, broker):
     source = postgres.create_database("same")
     source.sql(SETUP)

@@ -47,6 +47,7 @@ def histories(messages):
     return counters, sorted(entries)
 
 
+@pytest.mark.sample
 def test_kills_lose_and_repeat_nothing(folder, postgres, broker):
     source = postgres.create_database("kills")
     source.sql("""CREATE TABLE counter (id int PRIMARY KEY, n int);
@@ -196,6 +197,7 @@ def test_a_second_instance_fences_the_first(folder, postgres, broker):
         assert sorted(message["after"]["id"] for message in values_of(broker, "twice.public.entry")) == [1, 2]
 
 
+@pytest.mark.sample
 def test_tls_and_sasl_take_their_password_from_the_environment(folder, postgres, broker, secure):
     source = postgres.create_database("safe")
     source.sql("CREATE TABLE entry (id int PRIMARY KEY); INSERT INTO entry VALUES (1)")

@@ -93,6 +93,7 @@ def test_rows_that_go_without_a_change_do_not_survive(folder, postgres, broker, 
         assert_same_rows(source, *fold_all(tree, broker, registry))
 
 
+@pytest.mark.sample
 def test_schemas_evolve_and_loads_have_their_own_topics(folder, postgres, broker, registry):
     source = postgres.create_database("grow")
     source.sql("CREATE TABLE item (id int PRIMARY KEY, old text NOT NULL, n int); INSERT INTO item VALUES (1, 'a', 1)")

@@ -19,9 +19,7 @@ int64_t count_tables(const Database& database) {
   return Session(database).number("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'");
 }
 
-TEST_CASE("Wagtail migrates forward, back and forward again", "[.][application]") {
-  const std::string ddl = GENERATE("triggers", "poll");
-  CAPTURE(ddl);
+void migrate_wagtail(const std::string& ddl) {
   PostgresServer sources;
   SmallTree small(sources);
   small.source.sql(R"(CREATE ROLE wagtail LOGIN REPLICATION; ALTER DATABASE :"DBNAME" OWNER TO wagtail;
@@ -45,6 +43,11 @@ TEST_CASE("Wagtail migrates forward, back and forward again", "[.][application]"
   run_wagtail(small.source, {"forward", "edit"});
   require_copies_equal_or_halt(small);
   CHECK(count_tables(small.pg) == tables);
+}
+
+TEST_CASE("Wagtail migrates forward, back and forward again", "[.][application]") {
+  SECTION("triggers") { migrate_wagtail("triggers"); }
+  SECTION("poll") { migrate_wagtail("poll"); }
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ struct BankTree {
                          .servers = {{"the source", &sources}, {"the targets' server", &targets}}};
 };
 
-TEST_CASE_METHOD(BankTree, "the bank's books hold through faults", "[chaos][slow]") {
+TEST_CASE_METHOD(BankTree, "the bank's books hold through faults", "[chaos][slow][sample]") {
   constexpr uint64_t kFaultsBetweenCalms = 10;
   const uint64_t faults = setting("FANLOG_CHAOS_FAULTS", 20);
   const uint64_t seed = setting("FANLOG_CHAOS_SEED", 1);

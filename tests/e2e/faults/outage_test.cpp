@@ -27,7 +27,7 @@ void await_slot_past_now(const Database& source) {
   eventually([&] { return session.sql(passed) == "t"; }, "the slot to advance");
 }
 
-TEST_CASE_METHOD(SmallTree, "balances add up while a sink joins and each node is killed", "[outage][slow]") {
+TEST_CASE_METHOD(SmallTree, "balances add up while a sink joins and each node is killed", "[outage][slow][sample]") {
   Pgbench::create_tables(source);
   Pgbench pgbench(source);
   tree.start();

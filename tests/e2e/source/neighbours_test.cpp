@@ -300,7 +300,7 @@ TEST_CASE("a new password in the password file needs no restart", "[source]") {
   REQUIRE_NOTHROW(small.require_copies_equal());
 }
 
-TEST_CASE_METHOD(SmallTree, "pg_repack's work tables reach no sink", "[source][slow]") {
+TEST_CASE_METHOD(SmallTree, "pg_repack's work tables reach no sink", "[source][slow][sample]") {
   const std::filesystem::path feed = tree.folder() / "feed";
   tree.add_sink("lines", "hub", "jsonl:" + feed.string()).settings =
       "[sink.lines.table.\"public.sale\"]\nexclude_columns = [\"card\"]";
