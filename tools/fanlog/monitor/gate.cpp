@@ -23,7 +23,7 @@ std::string lowered(std::string text) {
   return text;
 }
 
-// Without a port, which a tunnel or a proxy may change. Empty if it is malformed.
+// Leaves out the port, which a tunnel or a proxy may change. The result is empty if the header is malformed.
 std::string host_in(const std::string& header) {
   std::optional<Address> address = Address::parse(header);
   if (!address) address = Address::parse(header + ":80");
@@ -80,7 +80,7 @@ Gate::Gate(const Address& listen, bool is_loopback, const std::vector<std::strin
   }
 }
 
-// Nobody can point a number elsewhere.
+// A numeric address always passes, as no hostile name server can point it elsewhere.
 bool Gate::knows(const std::string& host) const {
   in_addr v4{};
   in6_addr v6{};

@@ -10,8 +10,8 @@
 
 namespace fanlog::monitor {
 
-// From the file if one is named, else from FANLOG_MONITOR_TOKEN; empty if there is none. Throws a UsageError if it is
-// unfit.
+// Reads the token from the file if one is named, else from FANLOG_MONITOR_TOKEN. It is empty if there is none. Throws a
+// UsageError if it is unfit.
 std::string read_token(const std::filesystem::path& file);
 
 // Decides who gets an answer. A page from elsewhere can point its own name at this address, so a request must name a
@@ -21,7 +21,7 @@ class Gate {
   // Throws a UsageError if `listen` is no loopback address and there is no token.
   Gate(const Address& listen, bool is_loopback, const std::vector<std::string>& hosts, std::string token);
 
-  // Nothing if the request may pass.
+  // Gives the refusal, or nothing if the request may pass.
   std::optional<Response> refusal(const Request& request) const;
 
  private:

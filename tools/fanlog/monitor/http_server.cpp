@@ -25,7 +25,7 @@ using Parser = http::request_parser<http::string_body>;
 
 constexpr size_t kMostConnections = 256;
 constexpr uint32_t kMaxHeaderBytes = 32768;
-// For a request and its answer. It is longer than a usual interval between scrapes.
+// A request and its answer may take this long, which is longer than a usual interval between scrapes.
 constexpr std::chrono::seconds kPatience{75};
 constexpr std::chrono::milliseconds kPauseAfterFailedAccept{100};
 
@@ -118,7 +118,7 @@ struct HttpServer::State {
     });
   }
 
-  // The longest silent one goes, so that idle connections cannot keep a scrape out.
+  // The connection that has been silent longest is closed, so that idle connections cannot keep a scrape out.
   void make_room() {
     connections.remove_if([](const auto& connection) { return connection.expired(); });
     if (connections.size() < kMostConnections) return;

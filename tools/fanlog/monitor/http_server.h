@@ -12,7 +12,7 @@ namespace fanlog::monitor {
 
 struct Request {
   std::string method;
-  // Without the query.
+  // The query is left out.
   std::string path;
   // Each is empty unless the request has exactly one such header.
   std::string host;
@@ -26,10 +26,10 @@ struct Response {
   std::vector<std::pair<std::string, std::string>> headers;
 };
 
-// HTTP/1.1 on one thread. It reads no bodies, and limits the connections, their headers and their silence.
+// Serves HTTP/1.1 on one thread. It reads no bodies, and limits the connections, their headers and their silence.
 class HttpServer {
  public:
-  // It must not block.
+  // A handler must not block.
   using Handler = std::function<Response(const Request&)>;
 
   // Looks the address up. Throws a UsageError if that fails.
@@ -37,9 +37,9 @@ class HttpServer {
   ~HttpServer();
 
   bool is_loopback() const;
-  // Throws an Error with the remedy.
+  // Throws an Error with the remedy if it cannot bind the address.
   void listen();
-  // Until SIGTERM or SIGINT.
+  // Serves until SIGTERM or SIGINT.
   void run(Handler handler);
 
  private:

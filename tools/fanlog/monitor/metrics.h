@@ -6,7 +6,7 @@
 
 namespace fanlog::monitor {
 
-// In Prometheus's text format. docs/monitoring.md lists the names, which are a promise.
+// Gives the metrics in Prometheus's text format. docs/monitoring.md lists the names, which are a promise.
 std::string to_metrics(const TreeStatus& status);
 
 }  // namespace fanlog::monitor

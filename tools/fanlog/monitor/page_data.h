@@ -8,7 +8,7 @@
 // The JSON that only the monitor's own page reads.
 namespace fanlog::monitor {
 
-// The node's plots, tables and audits. `step` is that of the points.
+// The node's plots, tables and audits. `step` is the time between two points of a plot.
 std::string node_json(const Sight& sight, const StatusRow& row, const std::vector<Point>& points, int64_t step);
 
 // The changes of scheme of all streams, newest first.

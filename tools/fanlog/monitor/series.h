@@ -31,7 +31,7 @@ class Series {
   static constexpr std::array<Span, 3> kSpans{{{600, 1}, {7200, 15}, {86400, 180}}};
 
   void add(const StatusRow& row, int64_t time);
-  // Of `kSpans[span]`, oldest first.
+  // Gives the points of `kSpans[span]`, oldest first.
   std::vector<Point> points(size_t span) const { return {points_.at(span).begin(), points_.at(span).end()}; }
 
  private:

@@ -9,7 +9,7 @@
 namespace fanlog::monitor {
 namespace {
 
-// Beyond it the figures are refused, so that old ones never pass for present ones.
+// Figures older than this are refused, so that old ones never pass for present ones.
 constexpr std::chrono::seconds kOldestSight{60};
 
 constexpr std::string_view kPolicy =
@@ -38,7 +38,7 @@ Response health(const TreeStatus& status) {
   return {503, body};
 }
 
-// /api/node/STREAM/NODE/SECONDS
+// The path is /api/node/STREAM/NODE/SECONDS.
 Response node_data(const std::string& path, const Sight& sight, const Watcher& watcher) {
   for (const StatusRow& row : sight.status.rows) {
     for (size_t span = 0; span < Series::kSpans.size(); ++span) {

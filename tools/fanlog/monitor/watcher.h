@@ -17,7 +17,7 @@ namespace fanlog::monitor {
 // What an origin last told of its scheme.
 struct KnownScheme {
   std::string origin;
-  // As it was sent.
+  // The history as it was sent, which tells whether it has changed since.
   std::string history;
   std::vector<SchemeStep> steps;
   Catalog catalog;
@@ -27,13 +27,13 @@ struct KnownScheme {
 // The tree at one moment.
 struct Sight {
   TreeStatus status;
-  // By stream.
+  // The key is the stream's name.
   std::map<std::string, std::shared_ptr<const KnownScheme>> schemes;
   Instant taken_at;
 };
 
 // Looks at the tree once a second, on a thread of its own, so that the nodes' work does not grow with the number of
-// viewers. For any thread.
+// viewers. Any thread may call it.
 class Watcher {
  public:
   // Throws a UsageError if the file or the operator's key cannot be read.
@@ -59,7 +59,7 @@ class Watcher {
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Sight> latest_;
-  // By stream and node.
+  // The key is the stream's name and the node's.
   std::map<std::pair<std::string, std::string>, Series> series_;
   std::jthread thread_;
 };

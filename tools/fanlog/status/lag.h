@@ -8,7 +8,8 @@ namespace fanlog {
 // A stage that adds more than this is a bottleneck.
 constexpr double kFarBehindSeconds = 2;
 
-// If the node lacks the origin's newest commit: how much older its own newest is, or that commit's age if that is more.
+// How far the node's queue is behind the origin's, in seconds. If it lacks the origin's newest commit, that is the
+// time from its own newest commit to that one, or that one's age if this is more.
 double commit_gap(const NodeReport& node, const NodeReport& origin);
 
 // Fills in the lags, backlog and bottleneck of a row that has its report. `origin` and `above` may be null.

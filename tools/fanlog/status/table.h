@@ -15,7 +15,7 @@ struct TableStyle {
   bool colour = false;
 };
 
-// It ends in a new line.
+// Gives the table and the notes beneath it, with a line's end after the last.
 std::string to_table(const TreeStatus& status, const TableStyle& style);
 
 }  // namespace fanlog
