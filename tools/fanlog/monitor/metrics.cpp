@@ -74,7 +74,7 @@ class Page {
     }
   }
 
-  // Those that have read their target.
+  // A sink has these figures only once it has read its target.
   void of_sinks(std::string_view name, std::string_view help, Value (*value)(Row)) {
     family(name, help);
     for (Row row : status_.rows) {
@@ -121,7 +121,7 @@ void add_health(Page& page) {
                     [](Report node) -> Value { return !node.role.error.empty(); });
   page.of_all("node_warnings", "The number of the node's warnings.",
               [](Row row) { return only_if(row.state != NodeState::Unreachable, row.warnings.size()); });
-  page.of_reachable("scheme_version", "The version that the node has reached.",
+  page.of_reachable("scheme_version", "The version of the topology that the node has reached.",
                     [](Report node) { return only_if(node.role.applied_topology != 0, node.role.applied_topology); });
 }
 

@@ -13,7 +13,7 @@
 namespace fanlog {
 namespace {
 
-enum Field : size_t { kNode, kRole, kState, kReceive, kApply, kBacklog, kQueue, kRate, kScheme, kMark, kFields };
+enum Field : size_t { kNode, kRole, kState, kReceive, kApply, kBacklog, kQueue, kRate, kTopology, kMark, kFields };
 using Cells = std::array<std::string, kFields>;
 
 constexpr size_t kFewestFolded = 3;
@@ -44,7 +44,7 @@ std::string_view colour_of(const StatusRow& row) {
   return row.state == NodeState::Streaming ? kGreen : kCyan;
 }
 
-// A sink with words of its own keeps its row.
+// A sink that has a note beneath the table keeps a row of its own.
 bool may_fold(const std::vector<StatusRow>& rows, size_t index) {
   const StatusRow& row = rows[index];
   const bool is_leaf = index + 1 == rows.size() || rows[index + 1].depth <= row.depth;
@@ -175,7 +175,7 @@ class Sheet {
   const TreeStatus& status_;
   TableStyle style_;
   std::vector<Entry> entries_;
-  std::vector<Cells> cells_{{"NODE", "ROLE", "STATE", "RECEIVE", "APPLY", "BACKLOG", "QUEUE", "CHANGES/S", "SCHEME"}};
+  std::vector<Cells> cells_{{"NODE", "ROLE", "STATE", "RECEIVE", "APPLY", "BACKLOG", "QUEUE", "CHANGES/S", "TOPOLOGY"}};
   std::array<size_t, kFields> widths_{};
 };
 

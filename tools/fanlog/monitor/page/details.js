@@ -57,7 +57,7 @@ function drawTiles(node) {
     tile("Lag", duration(node.lag_seconds), node.role === "sink" ? stages : cause, node.bottleneck ? "warn" : "plain"),
     tile("Changes", rate(current(node.changes_per_second)), `backlog ${size(node.backlog_bytes)}`),
     tile("Queue", size(current(node.queue_bytes)), limit),
-    tile("Scheme", node.scheme_version ? `version ${node.scheme_version}` : UNKNOWN),
+    tile("Topology", node.scheme_version ? `version ${node.scheme_version}` : UNKNOWN),
     node.role === "origin" && drawRetainedLog(node.retained_log),
     node.keeps_rows && tile("Conflicts", count(node.conflicts), "since it joined"),
   );
