@@ -65,7 +65,8 @@ void write_column(wire::Column::Builder out, const Column& column) {
 
 Column read_column(wire::Column::Reader in) {
   if (in.getEncoding() != wire::Column::Encoding::TEXT) {
-    throw Error("column {} is not sent as text, and this program reads nothing else: upgrade it", in.getName().cStr());
+    throw Error(Remedy("Upgrade it"), "column {} is not sent as text, and this program reads nothing else",
+                in.getName().cStr());
   }
   Column column{.id = ColumnId(in.getId()),
                 .source_id = in.getSourceId(),
@@ -334,7 +335,7 @@ Event read_event(wire::Event::Reader in) {
     case wire::Event::SKIP_ORDER:
       return read(in.getSkipOrder());
   }
-  throw Error("the stream holds an event that this program does not know: upgrade it");
+  throw Error(Remedy("Upgrade it"), "the stream holds an event that this program does not know");
 }
 
 }  // namespace

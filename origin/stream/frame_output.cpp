@@ -1,6 +1,7 @@
 #include "origin/stream/frame_output.h"
 
 #include <map>
+#include <utility>
 
 #include "scheme/frames/seal.h"
 #include "support/log.h"
@@ -37,11 +38,24 @@ class RouteKeys {
   std::map<Audience, std::shared_ptr<const RouteKey>> keys_;
 };
 
+// `previous` is 0 at the first frame since a start.
+void log_change_of_format(FrameFormat previous, const Frame& frame) {
+  if (previous == 0 || previous == frame.format()) return;
+  const char* reason = frame.format() > previous ? "which every node reads"
+                                                 : "as a node is not known to read more; `fanlog status` names it";
+  log::info("from frame {} on, writing frame format {}, {}", frame.header().number, frame.format(), reason);
+}
+
 }  // namespace
 
-LaneWriter::Output queue_output(Node& node, const std::string& stream) {
+LaneWriter::Output queue_output(Node& node, const std::string& stream, const LaneLimits& limits) {
   return {.key = [&node] { return node.key(); },
-          .take = [&queue = node.queue(stream)](const Frame& frame) { log::or_die([&] { queue.append(frame); }); },
+          .take =
+              [&queue = node.queue(stream), previous = FrameFormat()](const Frame& frame) mutable {
+                if (frame.header().lane == kLiveLane)
+                  log_change_of_format(std::exchange(previous, frame.format()), frame);
+                log::or_die([&] { queue.append(frame); });
+              },
           .route_key = [&node, stream, keys = RouteKeys()](
                            const Audience& audience) mutable { return keys.key_for(audience, node, stream); },
           .compression =
@@ -49,7 +63,9 @@ LaneWriter::Output queue_output(Node& node, const std::string& stream) {
                 const auto active_topology = node.active_topology();
                 const NodeSpec* origin = active_topology->topology.find_origin(stream);
                 return origin == nullptr ? Compression::Lz4 : origin->compression;
-              }};
+              },
+          .format = [&node, stream] { return node.frame_format(stream); },
+          .limits = limits};
 }
 
 }  // namespace fanlog

@@ -7,7 +7,8 @@
 
 namespace fanlog {
 
-// Has one lane's frames signed with the node's key, sealed if its topology says so, and queued.
-LaneWriter::Output queue_output(Node& node, const std::string& stream);
+// Has one lane's frames written in the newest format that all nodes of the stream read, signed with the node's key,
+// sealed if its topology says so, and queued.
+LaneWriter::Output queue_output(Node& node, const std::string& stream, const LaneLimits& limits = {});
 
 }  // namespace fanlog

@@ -9,20 +9,15 @@
 namespace fanlog {
 namespace {
 
-// A frame can pass this by one transaction or change of the same size.
-constexpr size_t kFullFrameBytes = size_t{1} << 20U;
-static_assert(kFullFrameBytes * 4 <= kMaxFrameBytes);
-
 // Upper bounds of what a section and a change add to a frame, beside the rows.
 size_t overhead_of(const Route& route) { return 160 + 5 * (route.audience.size() + route.columns.size()); }
 constexpr size_t kChangeOverhead = 12;
-// Sinks keep all frames from an early transaction's first on, so one that stays open for long goes in order after all.
-constexpr uint64_t kMostBytesPastEarly = uint64_t{256} << 20U;
 
 }  // namespace
 
 LaneWriter::LaneWriter(FrameHeader first, Output output)
     : output_(std::move(output)), next_(std::move(first)), position_(next_.source_position) {
+  FANLOG_ASSERT(output_.limits.frame_bytes > 0 && output_.limits.frame_bytes * 4 <= kMaxFrameBytes);
   if (next_.is_continued()) {
     write_frame(Part::Abort, {});
   } else if (!next_.open_early.empty()) {
@@ -41,14 +36,14 @@ void LaneWriter::put(const Route& route, const Change& change) {
   const size_t size = change.before.size() + change.after.size();
   if (!piecewise_) {
     held_bytes_ += size + kChangeOverhead + (held_.empty() || held_.back().route != &route ? overhead_of(route) : 0);
-    if (held_bytes_ < kFullFrameBytes) {
+    if (held_bytes_ < output_.limits.frame_bytes) {
       held_.push_back({&route, change.operation, change.before.size(), change.after.size()});
       held_rows_.append(change.before).append(change.after);
       return;
     }
     go_piecewise();
   }
-  if (size >= kFullFrameBytes) {
+  if (size >= output_.limits.frame_bytes) {
     RowSectionWriter writer(route.columns);
     writer.add(*open_, 0, change);
     ++next_.total_changes;
@@ -56,7 +51,7 @@ void LaneWriter::put(const Route& route, const Change& change) {
     return;
   }
   add_to_frame(route, change);
-  if (frame_bytes_ >= kFullFrameBytes) write_sections(next_piece());
+  if (frame_bytes_ >= output_.limits.frame_bytes) write_sections(next_piece());
 }
 
 void LaneWriter::put_event(const Event& event, const Audience& audience) {
@@ -76,7 +71,7 @@ void LaneWriter::commit(const SourcePosition& end) {
   } else if (!held_.empty()) {
     open_->index = commits_++;
     release_held();
-    if (frame_bytes_ >= kFullFrameBytes) write_sections(Part::Whole);
+    if (frame_bytes_ >= output_.limits.frame_bytes) write_sections(Part::Whole);
   }
   abort();
 }
@@ -201,7 +196,7 @@ void LaneWriter::write_alone(SectionDraft section) {
   const std::string whole = std::move(section.bytes);
   std::string_view rest = std::string_view(whole).substr(1);
   for (bool first = true; first || !rest.empty(); first = false) {
-    const std::string_view cut = rest.substr(0, kFullFrameBytes);
+    const std::string_view cut = rest.substr(0, output_.limits.frame_bytes);
     rest.remove_prefix(cut.size());
     const Cut mark = rest.empty() ? (first ? Cut::Whole : Cut::Last) : (first ? Cut::First : Cut::Middle);
     section.bytes.assign(1, static_cast<char>(mark)).append(cut);
@@ -240,7 +235,8 @@ void LaneWriter::age_early(const Frame& frame) {
   for (auto& [transaction, early] : early_) {
     if (early.first_piece && transaction != next_.transaction) early.bytes_passed += frame.bytes().size();
   }
-  std::erase_if(early_, [](const auto& entry) { return entry.second.bytes_passed > kMostBytesPastEarly; });
+  std::erase_if(early_,
+                [this](const auto& entry) { return entry.second.bytes_passed > output_.limits.bytes_past_early; });
 }
 
 void LaneWriter::write_frame(Part part, std::vector<SectionDraft> sections) {
@@ -252,7 +248,7 @@ void LaneWriter::write_frame(Part part, std::vector<SectionDraft> sections) {
   }
   place_in_transactions(part);
   next_.source_position = position_;
-  const Frame frame = Frame::sign(next_, sections, output_.key());
+  const Frame frame = Frame::sign(next_, sections, output_.key(), output_.format());
   age_early(frame);
   ++next_.number;
   next_.previous = frame.hash();

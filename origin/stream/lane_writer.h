@@ -12,6 +12,15 @@
 
 namespace fanlog {
 
+// The sizes at which a lane's writer changes its way. Tests make them small, so that few rows take every path.
+struct LaneLimits {
+  // A frame is cut once it has this many bytes. It can pass that by one transaction or change of the same size.
+  size_t frame_bytes = size_t{1} << 20U;
+  // Sinks keep all frames from an early transaction's first on. So once this many bytes of other frames have gone by,
+  // its pieces are voided, and it goes in order after all.
+  uint64_t bytes_past_early = uint64_t{256} << 20U;
+};
+
 // Cuts one lane's transactions into signed frames. Small transactions are bundled until `flush` or until the frame
 // is full. A large one, or one with an event, gets frames of its own, and an event has a frame to itself, so that
 // every row of a frame belongs to one scheme.
@@ -20,9 +29,12 @@ class LaneWriter final : public RouteOutput {
   struct Output {
     std::function<SecretKey()> key;
     std::function<void(const Frame&)> take;
-    // Null where sections are not sealed.
+    // It gives null where sections are not sealed.
     std::function<std::shared_ptr<const RouteKey>(const Audience&)> route_key = [](const Audience&) { return nullptr; };
     std::function<Compression()> compression = [] { return Compression::Lz4; };
+    // It is asked for each frame, as the format may change anywhere in a lane, even inside a transaction.
+    std::function<FrameFormat()> format = [] { return kNewestFrameFormat; };
+    LaneLimits limits;
   };
 
   // Starts a lane, or goes on in one with the header that follows its last.
@@ -39,7 +51,7 @@ class LaneWriter final : public RouteOutput {
   // Voids the open transaction, if there is one.
   void abort();
 
-  // An early transaction travels while it is open, in stretches between the other transactions. A stretch is `put`s
+  // An early transaction travels while it is open, in blocks between the other transactions. A block is the `put`s
   // between `resume_early` and `pause_early`. Any event but sequence values voids all early transactions, so that their
   // pieces belong to one scheme and reach every sink that is there at the commit. So may any other frame, so
   // `flush` and ask `is_early` before `resume_early` and `commit_early`.
@@ -49,7 +61,7 @@ class LaneWriter final : public RouteOutput {
   void resume_early(TransactionId transaction);
   void pause_early();
   void commit_early(const Commit& commit, const SourcePosition& end);
-  // Between transactions.
+  // Call these two only between transactions.
   void void_early(TransactionId transaction);
   void void_all_early();
 
@@ -83,7 +95,7 @@ class LaneWriter final : public RouteOutput {
 
   struct EarlyTransaction {
     std::optional<FrameNumber> first_piece;
-    // Of other frames since the first piece.
+    // The size of all other frames since its first piece.
     uint64_t bytes_passed = 0;
   };
 
@@ -118,7 +130,7 @@ class LaneWriter final : public RouteOutput {
   std::optional<FrameNumber> first_piece_;
 
   std::map<uint64_t, EarlyTransaction> early_;
-  // The open transaction is one of them.
+  // Whether the open transaction is in `early_`.
   bool in_early_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheme/frames/format.h"
 #include "scheme/ids.h"
 
 namespace fanlog {
@@ -21,7 +22,7 @@ enum class NodeState : uint16_t {
   Halted = 6,
   Unreachable = 7,
 };
-// As status spells it.
+// Gives the word that status shows.
 std::string_view to_string(NodeState state);
 
 // A sink asks for the rows of a table.
@@ -29,7 +30,7 @@ struct LoadRequest {
   TableId table = 0;
   // Names this request, so that it is served once.
   uint64_t attempt = 0;
-  // From the last step that the sink applied; empty for all rows.
+  // The token of the last step that the sink applied. An empty one asks for all rows.
   std::string resume_token;
   bool in_one_snapshot = false;
 
@@ -74,7 +75,7 @@ struct RetainedLog {
 
 // What capture or apply says of itself. Requests are states and not messages, so none can be lost.
 struct RoleReport {
-  // In `out_of_sync`, and in `loads`.
+  // Neither `out_of_sync` nor `loads` names more tables than this.
   static constexpr size_t kMostNamedTables = 100;
 
   NodeState state = NodeState::Starting;
@@ -89,7 +90,7 @@ struct RoleReport {
   int64_t commit_time = 0;
   // How old the oldest change is that waits here: in the source's log, or in the sink's queue.
   double lag_seconds = 0;
-  // An origin's: the bytes of the source's log that it has not read.
+  // How many bytes of the source's log an origin has not read.
   uint64_t source_backlog_bytes = 0;
   // Not 0 while a sink waits for the whole scheme; a new number asks again.
   uint64_t join_request = 0;
@@ -108,14 +109,14 @@ struct RoleReport {
   // An encoded AuditReport, which relays only pass on.
   std::string audit;
   CopyWait copy_wait;
-  // A sink's: the topology version whose `delay` and pause it obeys.
+  // The topology version whose `delay` and pause a sink obeys.
   uint64_t obeyed_version = 0;
   // In seconds since 1970, or 0: when the last audit of every table ended, and when a scheduled one is overdue.
   int64_t audited_at = 0;
   int64_t audit_due_by = 0;
   // Some of the tables that are loading, first those that have begun.
   std::vector<TableProgress> loads;
-  // An origin's, once it has asked its source.
+  // An origin has this once it has asked its source.
   std::optional<RetainedLog> retained_log;
 
   bool operator==(const RoleReport&) const = default;
@@ -127,13 +128,13 @@ struct NodeReport {
   std::string stream;
   // Whom it takes frames from now.
   std::string parent;
-  // The topology version that governs its links.
+  // The version of the topology that its links follow.
   uint64_t topology_version = 0;
-  // The role's own, or for a relay one made from its queue and link. A fault of either shows here too.
+  // What capture or apply says; a relay's is made from its queue and link. A fault of those two shows here in any role.
   RoleReport role;
   // All live frames before this one are in its queue.
   FrameNumber received = 0;
-  // Of those frames; 0 if there are none.
+  // The epoch of the newest of those frames, or 0 if there are none.
   Epoch received_epoch = 0;
   uint64_t queue_bytes = 0;
   double changes_per_second = 0;
@@ -149,6 +150,13 @@ struct NodeReport {
   uint64_t queue_limit_bytes = 0;
   // The changes that come into its queue, while `changes_per_second` are those that its role deals with.
   double received_per_second = 0;
+  // The newest frame format that it reads. This is 0 if it is of the release 0.1.0, or if the report came through such
+  // a node, which drops the fields that it does not know.
+  FrameFormat frame_format = 0;
+  // The newest that it and all nodes beneath it are known to read, which is what an origin writes.
+  FrameFormat common_format = 0;
+  // What a later release reports. Relays pass it on unread.
+  std::string extension;
 };
 
 }  // namespace fanlog

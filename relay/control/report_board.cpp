@@ -85,7 +85,9 @@ bool ReportBoard::take(const std::string& child, const PassedReport& passed) {
 
   const bool requests_changed = requests_differ(passed.report.role, entry.report.role);
   const bool returned = is_new || is_unreachable(aged(entry)) != is_unreachable(passed.report);
-  const bool urgent = entry.urgent || returned || requests_changed || (passed.urgent && passed.stamp != entry.stamp);
+  const bool format_changed = formats_.note(passed.report.name, passed.report.frame_format);
+  const bool urgent =
+      entry.urgent || returned || requests_changed || format_changed || (passed.urgent && passed.stamp != entry.stamp);
   const Instant now = clock_.now();
   const Seconds age(passed.report.silent_seconds > 0 ? std::min(passed.report.silent_seconds, kLongestSilence) : 0);
   entry = {passed.report, passed.stamp, child, now - std::chrono::duration_cast<Instant::duration>(age), now, urgent};
@@ -106,6 +108,7 @@ void ReportBoard::on_closed(const std::string& child) {
 void ReportBoard::keep_only(const std::set<std::string>& nodes) {
   const std::lock_guard lock(mutex_);
   std::erase_if(beneath_, [&](const auto& entry) { return !nodes.contains(entry.first); });
+  formats_.set_nodes(nodes);
 }
 
 std::string ReportBoard::times_heard() const {
@@ -131,6 +134,27 @@ void ReportBoard::recall(std::string_view times, const std::string& stream) {
   }
 }
 
+FrameFormat ReportBoard::common_format() const {
+  const std::lock_guard lock(mutex_);
+  return formats_.common();
+}
+
+void ReportBoard::claim_format(FrameFormat format) {
+  const std::lock_guard lock(mutex_);
+  formats_.set_own(format);
+}
+
+std::string ReportBoard::formats_heard() const {
+  const std::lock_guard lock(mutex_);
+  return formats_.encode();
+}
+
+void ReportBoard::recall_formats(std::string_view formats) {
+  const std::lock_guard lock(mutex_);
+  formats_.restore(formats);
+  for (auto& [name, entry] : beneath_) entry.report.frame_format = formats_.of(name);
+}
+
 RoleReport ReportBoard::own_role() const {
   const std::lock_guard lock(mutex_);
   return role_;
@@ -145,6 +169,8 @@ NodeReport ReportBoard::own_report() const {
   warnings.insert(warnings.end(), own_.role.warnings.begin(), own_.role.warnings.end());
   report.changes_per_second = changes_.per_second;
   report.received_per_second = received_.per_second;
+  report.frame_format = formats_.own();
+  report.common_format = formats_.common();
   if (const std::optional<Instant> arrival = arrivals_.of(role_.position); arrival && role_.epoch != 0) {
     report.waiting_seconds = Seconds(clock_.now() - *arrival).count();
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "relay/control/arrival_times.h"
+#include "relay/control/format_census.h"
 #include "relay/net/message.h"
 #include "support/clock.h"
 
@@ -21,13 +22,14 @@ class ReportBoard {
   // only the error, warnings and `total_changes` count. Until the node is `positioned`, a request to join stays here,
   // as the answer could be missed.
   void set_own(NodeReport report, bool is_relay, bool positioned);
-  // Says whether it has to go up at once.
+  // Replaces the role's part of this node's report, and says whether that has to go up at once.
   bool publish(RoleReport role, bool urgent);
 
   // Takes a report that `child` has passed on, and says whether the node's requests or its reach changed.
   bool take(const std::string& child, const PassedReport& passed);
   // All that was last heard through the child is unreachable.
   void on_closed(const std::string& child);
+  // Says which nodes are beneath this one, and forgets all others.
   void keep_only(const std::set<std::string>& nodes);
 
   // When each node beneath was last heard of, to be stored. It is the same for a while if nothing has happened.
@@ -35,13 +37,21 @@ class ReportBoard {
   // Takes what `times_heard` gave before a restart. Such a report is unreachable, and has no topology version.
   void recall(std::string_view times, const std::string& stream);
 
+  // The newest frame format that this node and all beneath it are known to read.
+  FrameFormat common_format() const;
+  // Has this node report another format than its program reads, so that one process can simulate a mixed tree.
+  void claim_format(FrameFormat format);
+  // Which format each node beneath reads, to be stored; and the same back after a restart, following `recall`.
+  std::string formats_heard() const;
+  void recall_formats(std::string_view formats);
+
   RoleReport own_role() const;
-  // This node's comes first.
+  // This node's report comes first.
   std::vector<NodeReport> reports() const;
 
   // When an urgent report may go up; the end of time if there is none.
   Instant urgent_at() const;
-  // For the parents: all reports, or those that are urgent. They are then urgent no more.
+  // Gives the reports for the parents: all, or those that are urgent. They are then urgent no more.
   std::vector<PassedReport> collect(bool all);
 
  private:
@@ -73,6 +83,7 @@ class ReportBoard {
   mutable std::mutex mutex_;
   std::map<std::string, Entry> beneath_;
   bool any_urgent_ = false;
+  FormatCensus formats_;
 
   NodeReport own_;
   RoleReport role_;

@@ -170,6 +170,10 @@ struct Report {
   loads @40 :List(TableProgress);
   retainedLog @41 :RetainedLog;
   receivedPerSecond @42 :Float64;
+  frameFormat @43 :UInt8;
+  commonFormat @44 :UInt8;
+  # A relay passes on only the fields that it knows, so later releases put here what must reach the origin through it.
+  extension @45 :Data;
 
   struct TableProgress {
     table @0 :UInt64;

@@ -136,6 +136,9 @@ void put_report(wire::Report::Builder out, const NodeReport& report) {
   out.setWaitingSeconds(report.waiting_seconds);
   out.setQueueLimitBytes(report.queue_limit_bytes);
   out.setReceivedPerSecond(report.received_per_second);
+  out.setFrameFormat(report.frame_format);
+  out.setCommonFormat(report.common_format);
+  out.setExtension(as_data(report.extension));
   put_role(out, report.role);
 }
 
@@ -154,7 +157,10 @@ NodeReport get_report(wire::Report::Reader in) {
           .received_commit_time = in.getReceivedCommitTime(),
           .waiting_seconds = in.getWaitingSeconds(),
           .queue_limit_bytes = in.getQueueLimitBytes(),
-          .received_per_second = in.getReceivedPerSecond()};
+          .received_per_second = in.getReceivedPerSecond(),
+          .frame_format = in.getFrameFormat(),
+          .common_format = in.getCommonFormat(),
+          .extension = to_string(in.getExtension())};
 }
 
 void put(Out out, const Ping& /*ping*/) { out.setPing(); }
@@ -233,7 +239,7 @@ void put(Out message, const Chunk& chunk) {
 
 Chunk get(wire::Chunk::Reader in, std::string_view attachment) {
   if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
-  if (attachment.size() > Chunk::kMaxBytes) throw Error("a piece of {} bytes is over the limit", attachment.size());
+  if (attachment.size() > Chunk::kMaxBytes) throw Error("a chunk of {} bytes is over the limit", attachment.size());
   return {LaneId(in.getLane()), in.getPull(), in.getFrameSize(), attachment, std::nullopt, in.getOffset()};
 }
 
@@ -449,7 +455,7 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
     case wire::Message::RECALLED:
       return get(in.getRecalled());
   }
-  throw Error("a message of an unknown kind; run the same release of Fanlog on both ends");
+  throw Error(Remedy("Run the same release of Fanlog on both ends"), "a message of an unknown kind");
 }
 
 }  // namespace
@@ -478,7 +484,8 @@ std::string encode(const Message& message) {
 Message decode(std::string_view bytes, std::string_view attachment) {
   return read_message<wire::Message>(bytes, kMaxMessageBytes, [&](wire::Message::Reader in) {
     if (in.getProtocol() != kProtocol) {
-      throw Error("it speaks link protocol {}, not {}; upgrade the older Fanlog", in.getProtocol(), kProtocol);
+      throw Error(Remedy("Upgrade the older Fanlog"), "it speaks link protocol {}, not {}", in.getProtocol(),
+                  kProtocol);
     }
     return Message{in.getSession(), in.getTopologyVersion(), to_string(in.getStream()), get_body(in, attachment),
                    in.getReversed()};

@@ -49,11 +49,11 @@ struct OfferedLane {
 
 // What a parent has for a child.
 struct Offer {
-  // Of the newest live frame.
+  // These two are the newest live frame's.
   Epoch epoch = 0;
   int64_t commit_time = 0;
   Settled settled;
-  // In ascending order, and only those with a frame.
+  // The lanes that have a frame, in ascending order.
   std::vector<OfferedLane> lanes;
   // Where `epoch` began.
   FrameNumber epoch_first = 0;
@@ -66,7 +66,7 @@ struct Offer {
 struct Pull {
   LaneId lane = 0;
   uint64_t id = 0;
-  // Nothing means the oldest.
+  // If it is missing, the parent starts with its oldest frame.
   std::optional<FrameNumber> from;
   // A frame will do even if it lacks sections of sinks beneath the child.
   bool partial = false;
@@ -101,7 +101,7 @@ struct Chunk {
   // Where `bytes` start in the frame.
   uint32_t offset = 0;
 
-  // With what a message takes in memory, so that a window also bounds the number of small frames.
+  // It includes what a message takes in memory, so that a window also bounds the number of small frames.
   uint64_t cost() const { return bytes.size() + 512; }
 };
 
@@ -125,7 +125,7 @@ struct LaneAck {
   LaneId id = 0;
   // The child needs no frame before this one.
   FrameNumber synced = 0;
-  // Nor any other of this side lane.
+  // The child needs no frame of this load lane at all.
   bool done = false;
 
   bool operator==(const LaneAck&) const = default;
@@ -134,7 +134,7 @@ struct LaneAck {
 struct Progress {
   // 0 while the child has no live frame.
   Epoch epoch = 0;
-  // To a former parent: the child has caught up with a present one.
+  // Tells a former parent that the child has caught up with a present one.
   bool moved_on = false;
   std::vector<LaneAck> lanes;
 
@@ -150,12 +150,13 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
-// From a keeper: the furthest copies on it and beneath it.
+// A keeper tells its parents of the furthest copies on it and beneath it.
 struct Copies {
   std::vector<Copy> furthest;
 };
 
-// To a keeper: some node may have no other way to get the live frames from this one on, if the origin is lost.
+// Tells a keeper to hold the live frames from this one on, as some node could get them nowhere else if the origin were
+// lost.
 struct Keep {
   FrameNumber from = 0;
 };
@@ -172,9 +173,9 @@ struct Recall {
 };
 
 struct Recalled {
-  // The request's.
+  // It repeats the request's `from`.
   std::optional<FrameNumber> from;
-  // Of the child's live lane; the epoch is 0 if it is empty.
+  // These describe the child's live lane. The epoch is 0 if that is empty.
   Epoch epoch = 0;
   FrameNumber first = 0;
   FrameNumber next = 0;
@@ -216,7 +217,7 @@ using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Cre
 struct Message {
   // Chosen by the dialling end for each connection; the operator chooses one for each request.
   uint64_t session = 0;
-  // The version that governs the sender.
+  // The version of the sender's active topology.
   uint64_t topology_version = 0;
   // Empty unless the body is about a stream.
   std::string stream;
@@ -228,7 +229,7 @@ struct Message {
 // Sends a body about one stream to a parent or child, or drops it if there is no session.
 using Send = std::function<void(const std::string& peer, Body body)>;
 
-// Without a chunk's bytes.
+// It leaves out a chunk's bytes, which travel as a message part of their own.
 std::string encode(const Message& message);
 // A chunk sees its bytes in `attachment`. Throws an Error if the message is malformed or of another protocol.
 Message decode(std::string_view bytes, std::string_view attachment);

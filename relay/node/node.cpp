@@ -75,6 +75,10 @@ std::shared_ptr<const ActiveTopology> Node::active_topology() const { return sta
 
 CopyCount Node::copies(const std::string& stream) const { return links().stream(stream).copies(); }
 
+FrameFormat Node::frame_format(const std::string& stream) const {
+  return links().stream(stream).board().common_format();
+}
+
 SecretKey Node::key() const { return state_->topology_store.key(); }
 
 void Node::publish(const std::string& stream, RoleReport report, bool urgent) {

@@ -54,6 +54,8 @@ class Node {
   StreamQueue& queue(const std::string& stream);
   std::shared_ptr<const ActiveTopology> active_topology() const;
   CopyCount copies(const std::string& stream) const;
+  // The newest format that this node and all beneath it are known to read. It may change at any time.
+  FrameFormat frame_format(const std::string& stream) const;
   // The key that the active topology names for this node.
   SecretKey key() const;
 

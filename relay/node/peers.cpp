@@ -64,6 +64,7 @@ Peers Peers::of(const Topology& topology, const std::string& name, const std::st
     child.max_rate = topology.node(other).max_rate;
     child.own = sinks_among(topology, {other});
     child.sinks = sinks_among(topology, child.nodes);
+    child.may_be_parent = child.own.empty() || child.nodes.size() > 1 || topology.node(other).address.has_value();
   }
   return peers;
 }

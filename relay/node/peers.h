@@ -26,6 +26,8 @@ struct Peers {
     // The child and all that the stream can reach through it, and the sinks among them.
     std::set<std::string> nodes;
     Audience sinks;
+    // Whether other nodes are beneath it, or could be moved there as it has an address.
+    bool may_be_parent = true;
   };
 
   // `name` must be in the topology.

@@ -16,6 +16,7 @@ namespace {
 // Keeps a message far below the limit, however many nodes and requests there are.
 constexpr size_t kReportsPerMessage = 32;
 constexpr const char* kTimesNote = "heard";
+constexpr const char* kFormatsNote = "formats";
 constexpr const char* kFenceNote = "fenced";
 // Parents may all say no for a moment while a new topology spreads, and children need time to connect.
 constexpr std::chrono::seconds kPatienceWithGap{3};
@@ -52,8 +53,10 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
           [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
       board_(clock),
       unbroken_at_(clock.now()),
-      stored_times_(queue.notes().load(kTimesNote)) {
+      stored_times_(queue.notes().load(kTimesNote)),
+      stored_formats_(queue.notes().load(kFormatsNote)) {
   board_.recall(stored_times_, name_);
+  board_.recall_formats(stored_formats_);
 }
 
 void Stream::on_topology_changed() {
@@ -221,6 +224,8 @@ void Stream::store_times_heard() {
   store_times_at_ = clock_.now() + 5 * kHeartbeat;
   const std::string times = board_.times_heard();
   if (times != std::exchange(stored_times_, times)) queue_.notes().store(kTimesNote, times);
+  const std::string formats = board_.formats_heard();
+  if (formats != std::exchange(stored_formats_, formats)) queue_.notes().store(kFormatsNote, formats);
 }
 
 void Stream::store_notes() {

@@ -86,6 +86,7 @@ class Stream {
   std::optional<Instant> started_over_at_;
   std::string started_over_for_;
   std::string stored_times_;
+  std::string stored_formats_;
   Instant store_times_at_;
 };
 

@@ -165,7 +165,7 @@ Sender::Outcome Sender::take_turn(const Turn& turn) {
     return refuse(turn, Refusal::Reason::Uncovered);
   }
   const bool whole = id == kLiveLane && peers_.keepers.contains(*turn.name);
-  begin_frame(turn, whole ? *frame : frame->only_for(child.sinks));
+  begin_frame(turn, whole ? *frame : frame->only_for(child.sinks, child.may_be_parent ? Proof::Full : Proof::Short));
   return Outcome::Sent;
 }
 

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kSmallestCompressed = 128;
 constexpr int kZstdLevel = 3;
 
-// 0 if it does not fit into `room`.
+// Returns the compressed size, or 0 if that does not fit into `room`.
 size_t compress_into(char* out, size_t room, std::string_view raw, Compression compression) {
   if (compression == Compression::Lz4) {
     return static_cast<size_t>(

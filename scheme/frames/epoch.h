@@ -4,7 +4,7 @@
 
 #include "scheme/ids.h"
 
-// An epoch is a stretch of a stream that one origin wrote. Frame numbers and the hash chain run on across a fork.
+// An epoch is the part of a stream that one origin wrote. Frame numbers and the hash chain run on across a fork.
 //
 // From the top, its bits count promotions (12) and recoveries of a lost origin (10), tell rival forks apart (10), and
 // name the stream (32). So of two epochs of a stream the larger is the later, and wins.

@@ -3,7 +3,7 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("fanlog::wire");
 
-# See scheme/frames/frame.h for what the fields mean.
+# See scheme/frames/frame.h for what the fields mean. Only format 1 has addressees, audiences, sections and wrappedKeys.
 
 struct FrameHeader {
   epoch @0 :UInt64;

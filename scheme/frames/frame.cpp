@@ -3,130 +3,21 @@
 #include <algorithm>
 #include <map>
 
-#include "scheme/capnp_bytes.h"
-#include "scheme/frames/frame.capnp.h"
+#include "scheme/frames/layout.h"
 #include "scheme/frames/seal.h"
 #include "support/bytes.h"
+#include "support/error.h"
 
 namespace fanlog {
 namespace {
 
-constexpr size_t kAbsent = 0;
-constexpr size_t kSignatureBytes = sizeof(Signature);
-
 // Keeps a frame's signature from standing for anything else that the same key signs.
-std::string signed_text(const Hash& hash) { return "fanlog frame 1:" + std::string(view(hash)); }
-
-void write_section(wire::FrameHeader::Section::Builder out, const SectionInfo& section) {
-  out.setKind(static_cast<uint16_t>(section.kind));
-  out.setTable(section.table);
-  out.setAudience(section.audience);
-  out.setCompression(static_cast<uint16_t>(section.compression));
-  out.setRawSize(section.raw_size);
-  out.setStoredSize(section.stored_size);
-  out.setHash(as_data(view(section.hash)));
+std::string signed_text(FrameFormat format, const Hash& hash) {
+  return ("fanlog frame " + std::to_string(format) + ':').append(view(hash));
 }
 
-SectionInfo read_section(wire::FrameHeader::Section::Reader in) {
-  return {.kind = static_cast<SectionKind>(in.getKind()),
-          .table = TableId(in.getTable()),
-          .audience = in.getAudience(),
-          .compression = static_cast<Compression>(in.getCompression()),
-          .raw_size = in.getRawSize(),
-          .stored_size = in.getStoredSize(),
-          .hash = to_bytes32(view(in.getHash()))};
-}
-
-std::string encode(const FrameHeader& header) {
-  return write_message<wire::FrameHeader>([&](wire::FrameHeader::Builder out) {
-    out.setEpoch(header.epoch);
-    out.setLane(header.lane);
-    out.setNumber(header.number);
-    out.setEpochFirst(header.epoch_first);
-    out.setSchemeFrame(header.scheme_frame);
-    out.setPrevious(as_data(view(header.previous)));
-    out.setPart(static_cast<uint16_t>(header.part));
-    out.setOldestOpen(header.oldest_open);
-    out.setTransaction(header.transaction);
-    out.setFirstPiece(header.first_piece);
-    out.setOpenEarly(as_list(header.open_early));
-    out.setEarlyCommitTime(header.early_commit_time);
-    out.setEarlyCommitPosition(as_data(header.early_commit_position));
-    out.setSourcePosition(as_data(header.source_position));
-    out.setCommitTime(header.commit_time);
-    out.setTotalChanges(header.total_changes);
-    out.setTotalBytes(header.total_bytes);
-    out.setAddressees(as_list(header.addressees));
-    out.setEndsLane(header.ends_lane);
-    auto audiences = out.initAudiences(header.audiences.size());
-    for (unsigned i = 0; i < audiences.size(); ++i) {
-      auto sinks = audiences.init(i, header.audiences[i].size());
-      for (unsigned k = 0; k < sinks.size(); ++k) sinks.set(k, header.audiences[i][k]);
-    }
-    write_list(out.initSections(header.sections.size()), header.sections, write_section);
-    if (header.wrapped_keys.empty()) return;
-    auto keys = out.initWrappedKeys(header.wrapped_keys.size());
-    for (unsigned i = 0; i < keys.size(); ++i) keys.set(i, as_data(header.wrapped_keys[i]));
-  });
-}
-
-FrameHeader decode(std::string_view bytes) {
-  return read_message<wire::FrameHeader>(bytes, kMaxFrameBytes, [](wire::FrameHeader::Reader in) {
-    return FrameHeader{
-        .epoch = Epoch(in.getEpoch()),
-        .lane = LaneId(in.getLane()),
-        .number = FrameNumber(in.getNumber()),
-        .epoch_first = FrameNumber(in.getEpochFirst()),
-        .scheme_frame = FrameNumber(in.getSchemeFrame()),
-        .previous = to_bytes32(view(in.getPrevious())),
-        .part = static_cast<Part>(in.getPart()),
-        .oldest_open = FrameNumber(in.getOldestOpen()),
-        .transaction = TransactionId(in.getTransaction()),
-        .first_piece = FrameNumber(in.getFirstPiece()),
-        .open_early = read_numbers<FrameNumber>(in.getOpenEarly()),
-        .early_commit_time = in.getEarlyCommitTime(),
-        .early_commit_position = {to_string(in.getEarlyCommitPosition())},
-        .source_position = {to_string(in.getSourcePosition())},
-        .commit_time = in.getCommitTime(),
-        .total_changes = in.getTotalChanges(),
-        .total_bytes = in.getTotalBytes(),
-        .addressees = read_numbers<SinkId>(in.getAddressees()),
-        .ends_lane = in.getEndsLane(),
-        .audiences = read_list(in.getAudiences(), [](auto sinks) { return read_numbers<SinkId>(sinks); }),
-        .sections = read_list(in.getSections(), read_section),
-        .wrapped_keys = read_list(in.getWrappedKeys(), [](capnp::Data::Reader key) { return to_string(key); })};
-  });
-}
-
-}  // namespace
-
-struct Frame::Data {
-  std::string bytes;
-  FrameHeader header;
-  Hash hash{};
-  // Where the signature ends and the marks of the present sections begin.
-  size_t marks = 0;
-  // Where each section starts in `bytes`.
-  std::vector<size_t> offsets;
-
-  std::string_view stored(size_t index) const {
-    return std::string_view(bytes).substr(offsets[index], header.sections[index].stored_size);
-  }
-};
-
-bool intersects(const Audience& some, const Audience& others) {
-  const Audience& few = some.size() < others.size() ? some : others;
-  const Audience& many = &few == &some ? others : some;
-  return std::any_of(few.begin(), few.end(),
-                     [&](SinkId id) { return std::binary_search(many.begin(), many.end(), id); });
-}
-
-bool FrameHeader::is_for(const SectionInfo& section, const Audience& sinks) const {
-  const Audience& audience = audiences[section.audience];
-  return audience.empty() || intersects(audience, sinks);
-}
-
-Frame Frame::sign(FrameHeader header, const std::vector<SectionDraft>& sections, const SecretKey& key) {
+// Lists the drafts in the header, and returns their stored bytes in a row.
+std::string pack_sections(const std::vector<SectionDraft>& sections, FrameHeader& header) {
   std::string body;
   std::map<Audience, uint32_t> audiences;
   header.audiences.clear();
@@ -134,7 +25,7 @@ Frame Frame::sign(FrameHeader header, const std::vector<SectionDraft>& sections,
   header.wrapped_keys.clear();
   for (const SectionDraft& draft : sections) {
     FANLOG_ASSERT(draft.bytes.size() <= kMaxFrameBytes);
-    const auto [audience, is_new] = audiences.emplace(draft.audience, header.audiences.size());
+    const auto [audience, is_new] = audiences.try_emplace(draft.audience, header.audiences.size());
     if (is_new) header.audiences.push_back(draft.audience);
     const size_t start = body.size();
     const Compression compression = append_compressed(draft.bytes, draft.compression, body);
@@ -151,92 +42,78 @@ Frame Frame::sign(FrameHeader header, const std::vector<SectionDraft>& sections,
                                .stored_size = static_cast<uint32_t>(body.size() - start),
                                .hash = hash_of(std::string_view(body).substr(start))});
   }
-  header.total_bytes += body.size();
-
-  const std::string encoded = encode(header);
-  std::string bytes(1, static_cast<char>(kFrameFormat));
-  put_sized(bytes, encoded);
-  bytes.append(view(key.sign(signed_text(hash_of(encoded)))));
-  bytes.append(sections.size(), '\1');
-  bytes.append(body);
-  return parse(std::move(bytes));
+  return body;
 }
 
-Frame Frame::parse(std::string bytes) {
+std::unique_ptr<FrameLayout> read_layout(std::string bytes) {
   if (bytes.size() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", bytes.size());
-  auto data = std::make_shared<Data>();
-  data->bytes = std::move(bytes);
-  ByteReader reader(data->bytes);
-  const auto offset = [&] { return data->bytes.size() - reader.rest().size(); };
-  if (const uint8_t format = reader.byte(); format != kFrameFormat) {
-    throw Error("a frame has format {}, and this program reads format {}: upgrade it", format, kFrameFormat);
-  }
-  const std::string_view encoded = reader.sized();
-  data->header = decode(encoded);
-  data->hash = hash_of(encoded);
-  reader.take(kSignatureBytes);
-  data->marks = offset();
-  const std::string_view marks = reader.take(data->header.sections.size());
-  for (size_t i = 0; i < marks.size(); ++i) {
-    const SectionInfo& section = data->header.sections[i];
-    if (section.audience >= data->header.audiences.size() || section.raw_size > kMaxFrameBytes) {
-      throw Error("frame {} has a malformed section", data->header.number);
-    }
-    data->offsets.push_back(marks[i] == 0 ? kAbsent : offset());
-    if (marks[i] != 0) reader.take(section.stored_size);
-  }
-  if (!reader.done()) throw Error("frame {} has bytes after its last section", data->header.number);
-  return Frame(std::move(data));
+  const FrameFormat format = ByteReader(bytes).byte();
+  require_readable(format);
+  return format == 1 ? read_list_layout(std::move(bytes)) : read_tree_layout(std::move(bytes));
 }
+
+}  // namespace
+
+bool intersects(const Audience& some, const Audience& others) {
+  const Audience& few = some.size() < others.size() ? some : others;
+  const Audience& many = &few == &some ? others : some;
+  return std::any_of(few.begin(), few.end(),
+                     [&](SinkId id) { return std::binary_search(many.begin(), many.end(), id); });
+}
+
+bool FrameHeader::is_for(const SectionInfo& section, const Audience& sinks) const {
+  const Audience& audience = audiences[section.audience];
+  return audience.empty() || intersects(audience, sinks);
+}
+
+Frame Frame::sign(FrameHeader header, const std::vector<SectionDraft>& sections, const SecretKey& key,
+                  FrameFormat format) {
+  const std::string body = pack_sections(sections, header);
+  header.total_bytes += body.size();
+  // Only the reader computes a frame's hash, so the two sides cannot disagree about it.
+  std::unique_ptr<FrameLayout> layout =
+      read_layout(format == 1 ? write_list_layout(header, body) : write_tree_layout(header, body));
+  const Signature signature = key.sign(signed_text(format, layout->hash));
+  std::copy(signature.begin(), signature.end(), &layout->bytes[layout->signature_at]);
+  return Frame(std::move(layout));
+}
+
+Frame Frame::parse(std::string bytes) { return Frame(read_layout(std::move(bytes))); }
 
 bool Frame::verify(const PublicKey& key) const {
-  if (!key.verifies(signed_text(hash()), bytes().substr(data_->marks - kSignatureBytes, kSignatureBytes))) return false;
-  for (size_t i = 0; i < header().sections.size(); ++i) {
-    if (has_section(i) && hash_of(data_->stored(i)) != header().sections[i].hash) return false;
-  }
-  return true;
+  return key.verifies(signed_text(format(), hash()), bytes().substr(layout_->signature_at, sizeof(Signature))) &&
+         layout_->sections_are_intact();
 }
 
-const FrameHeader& Frame::header() const { return data_->header; }
-const Hash& Frame::hash() const { return data_->hash; }
-std::string_view Frame::bytes() const { return data_->bytes; }
-bool Frame::has_section(size_t index) const { return data_->offsets[index] != kAbsent; }
+const FrameHeader& Frame::header() const { return layout_->header; }
+FrameFormat Frame::format() const { return static_cast<FrameFormat>(layout_->bytes[0]); }
+const Hash& Frame::hash() const { return layout_->hash; }
+std::string_view Frame::bytes() const { return layout_->bytes; }
+bool Frame::is_blank() const { return layout_->is_blank; }
+bool Frame::has_section(size_t index) const { return layout_->stored[index].has_value(); }
+bool Frame::covers(const Audience& sinks) const { return layout_->covers(sinks); }
 
-bool Frame::covers(const Audience& sinks) const {
-  for (size_t i = 0; i < header().sections.size(); ++i) {
-    if (!has_section(i) && header().is_for(header().sections[i], sinks)) return false;
-  }
-  return true;
-}
-
-Frame Frame::only_for(const Audience& sinks) const {
-  const std::vector<SectionInfo>& sections = header().sections;
-  std::string marks;
-  bool drops = false;
-  for (size_t i = 0; i < sections.size(); ++i) {
-    const bool keep = has_section(i) && header().is_for(sections[i], sinks);
-    marks += keep ? '\1' : '\0';
-    drops |= keep != has_section(i);
-  }
-  if (!drops) return *this;
-  std::string kept = data_->bytes.substr(0, data_->marks) + marks;
-  for (size_t i = 0; i < sections.size(); ++i) {
-    if (marks[i] != 0) kept.append(data_->stored(i));
-  }
-  return parse(std::move(kept));
+Frame Frame::only_for(const Audience& sinks, Proof proof) const {
+  std::optional<std::string> narrowed = layout_->only_for(sinks, proof);
+  return narrowed ? parse(std::move(*narrowed)) : *this;
 }
 
 std::string Frame::open_section(size_t index, Recipient* recipient) const {
   FANLOG_ASSERT(has_section(index));
   const SectionInfo& section = header().sections[index];
-  std::string_view stored = data_->stored(index);
+  if (section.kind > SectionKind::Control) {
+    throw Error(Remedy("Upgrade it"), "frame {} has a section of kind {}, which this program does not know",
+                header().number, static_cast<unsigned>(section.kind));
+  }
+  std::string_view stored = *layout_->stored[index];
   std::string decrypted;
   if (section.audience < header().wrapped_keys.size() && !header().wrapped_keys[section.audience].empty()) {
     if (recipient == nullptr) throw Error("frame {} is sealed, and only its sinks can read it", header().number);
     stored = decrypted = recipient->decrypt(header(), section, stored);
   }
   if (section.compression > Compression::Zstd) {
-    throw Error("frame {} is compressed in a way that this program does not know: upgrade it", header().number);
+    throw Error(Remedy("Upgrade it"), "frame {} is compressed in a way that this program does not know",
+                header().number);
   }
   std::optional<std::string> raw = decompress(stored, section.compression, section.raw_size);
   if (!raw) throw Error("frame {} has a section that does not unpack", header().number);

@@ -23,7 +23,7 @@ struct RouteKey {
 
 std::string encrypt_section(std::string_view plain, const Bytes32& secret);
 
-// A sink as a reader of frames. For one thread at a time.
+// A sink as a reader of frames. Only one thread may use it at a time.
 class Recipient {
  public:
   // `key` gives the sink's present key. Earlier ones are remembered, for the frames that were sealed for them.

@@ -36,7 +36,7 @@ void read_records(ByteReader reader, RowSection& section) {
       continue;
     }
     if (tag > static_cast<uint8_t>(Operation::Truncate) || section.transactions.empty()) {
-      throw Error("a section has a record that this program does not know: upgrade it");
+      throw Error(Remedy("Upgrade it"), "a section has a record that this program does not know");
     }
     order += static_cast<uint32_t>(reader.varint());
     const Row before = reader.sized();
@@ -87,7 +87,7 @@ void stamp(RowSection& section, const FrameHeader& early_commit) {
 
 std::optional<std::string> SectionDecoder::join(std::string section) {
   const auto cut = static_cast<Cut>(ByteReader(section).byte());
-  if (cut > Cut::Last) throw Error("a section is cut in a way that this program does not know: upgrade it");
+  if (cut > Cut::Last) throw Error(Remedy("Upgrade it"), "a section is cut in a way that this program does not know");
   if (cut == Cut::Whole) return section;
   if (cut == Cut::First) {
     begun_ = std::move(section);

@@ -37,7 +37,7 @@ class RowSectionWriter {
   void add(const Commit& commit, uint32_t order, const Change& change);
 
   size_t size() const { return bytes_.size(); }
-  // The section, marked Cut::Whole.
+  // Gives the section, marked Cut::Whole.
   std::string take() { return std::move(bytes_); }
 
  private:
@@ -63,7 +63,7 @@ struct RowSection {
   // Each change's place among all changes of the frame.
   std::vector<uint32_t> order;
   std::vector<Transaction> transactions;
-  // What `changes` point into.
+  // The changes point into these bytes.
   std::unique_ptr<const std::string> bytes;
 
   std::span<const Change> changes_of(const Transaction& transaction) const {

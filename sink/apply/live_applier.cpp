@@ -271,7 +271,7 @@ void LiveApplier::end_transactions(const Frame& frame) {
   rows_.end_transaction();
   const bool had_event = in_pieces() && open_.had_event;
   place_ = Place::BetweenTransactions;
-  last_batch_.passed_marker |= frame.header().part == Part::Whole && frame.header().sections.empty();
+  last_batch_.passed_marker |= frame.header().part == Part::Whole && frame.is_blank();
   if (!has_joined()) {
     memory_.join_from = read_->position.frame;
     return;

@@ -70,12 +70,13 @@ bool Walker::is_readable(const Frame& frame, size_t section) const {
 }
 
 // A queue holds a change once for each route. One route with every row makes the others needless.
-std::map<TableId, Audience> Walker::choose_readers(const Routes& routes) {
+std::map<TableId, Audience> Walker::choose_readers(const Routes& routes, const std::set<SinkId>& candidates) {
   std::map<TableId, Audience> readers;
   for (const auto& [table, audiences] : routes) {
     if (audiences.size() < 2) continue;
     std::set<SinkId> sinks;
     for (const Audience& audience : audiences) sinks.insert(audience.begin(), audience.end());
+    std::erase_if(sinks, [&](SinkId sink) { return !candidates.contains(sink); });
     if (const std::optional<SinkId> best = printer_.best_reader(table, sinks)) readers[table] = {*best};
   }
   return readers;
@@ -95,6 +96,15 @@ void Walker::read_transactions(Position start, const std::function<void(const Vi
       }
     });
   }
+  std::set<SinkId> candidates;
+  for (const auto& [table, audiences] : routes) {
+    if (audiences.size() < 2) continue;
+    for (const Audience& audience : audiences) candidates.insert(audience.begin(), audience.end());
+  }
+  // A frame need not name a sink that it does not cover, so reading as that sink could miss rows.
+  if (!candidates.empty()) {
+    frames([&](const Frame& frame) { std::erase_if(candidates, [&](SinkId sink) { return !frame.covers({sink}); }); });
+  }
   SectionDecoder decoder(sink_);
   std::optional<std::map<TableId, Audience>> readers;
   frames([&](const Frame& frame) {
@@ -112,7 +122,7 @@ void Walker::read_transactions(Position start, const std::function<void(const Vi
       }
       passed_rows_ |= is_due && !printer_.knows_scheme();
       if (!is_due || !printer_.knows_scheme()) continue;
-      if (!readers) readers = choose_readers(routes);
+      if (!readers) readers = choose_readers(routes, candidates);
       if (const auto reader = readers->find(info.table);
           reader != readers->end() && !header.is_for(info, reader->second))
         continue;

@@ -32,7 +32,7 @@ class Walker {
   void read_transactions(Position start, const std::function<void(const Visitor&)>& frames,
                          const FrameHeader* early_commit = nullptr);
   bool is_readable(const Frame& frame, size_t section) const;
-  std::map<TableId, Audience> choose_readers(const Routes& routes);
+  std::map<TableId, Audience> choose_readers(const Routes& routes, const std::set<SinkId>& candidates);
 
   std::filesystem::path folder_;
   FrameNumber first_;

@@ -37,6 +37,7 @@ void parse_frame(std::string_view bytes) {
   frame.verify(key);
   const Frame narrowed = frame.only_for({1});
   FANLOG_ASSERT(narrowed.hash() == frame.hash() && narrowed.covers({1}) == frame.covers({1}));
+  FANLOG_ASSERT(frame.only_for({1}, Proof::Full).hash() == frame.hash());
   read_sections(frame);
 }
 
@@ -85,18 +86,38 @@ std::vector<std::string> sample_events() {
           encode_event(LoadStep{.table = 1, .attempts = {9}, .snapshot = {10, {7, 8}}, .anchor = "0003"})};
 }
 
+// In each format: a whole frame, a sealed one, and one of many sinks, whole and narrowed both ways.
+std::vector<std::string> sample_frames(const std::string& rows, const std::string& event) {
+  const auto key = std::make_shared<const RouteKey>(RouteKey::generate({sample_key().public_key()}));
+  const std::vector<SectionDraft> mixed{{.table = 1, .audience = {1}, .bytes = rows},
+                                        {.table = 1, .audience = {2, 3}, .bytes = rows},
+                                        {.kind = SectionKind::Control, .bytes = '\0' + event}};
+  std::vector<SectionDraft> fleet{{.table = 2, .audience = {1, 9}, .bytes = rows}};
+  for (int sink = 1; sink <= 7; ++sink) fleet.push_back({.table = 1, .audience = {sink}, .bytes = rows});
+
+  std::vector<std::string> samples;
+  for (FrameFormat format = kOldestFrameFormat; format <= kNewestFrameFormat; ++format) {
+    const FrameHeader header{.epoch = 1, .lane = 2, .number = 3, .source_position = "0002", .addressees = {1}};
+    const Frame few = Frame::sign(header, mixed, sample_key(), format);
+    const Frame many = Frame::sign(header, fleet, sample_key(), format);
+    const Frame sealed =
+        Frame::sign({}, {{.audience = {sink_id("till")}, .bytes = rows, .key = key}}, sample_key(), format);
+    for (const Frame& frame :
+         {few, few.only_for({2}), sealed, many, many.only_for({1}), many.only_for({4}, Proof::Full)}) {
+      samples.emplace_back(frame.bytes());
+    }
+  }
+  samples.emplace_back(Frame::sign({}, {{.kind = SectionKind::FirstOptional, .bytes = "later"}}, sample_key()).bytes());
+  return samples;
+}
+
 }  // namespace
 
 Target frames_target() {
   const std::string rows = sample_rows();
   const std::vector<std::string> events = sample_events();
-  const Frame frame = Frame::sign({.epoch = 1, .lane = 2, .number = 3, .source_position = "0002", .addressees = {1}},
-                                  {{.table = 1, .audience = {1}, .bytes = rows},
-                                   {.table = 1, .audience = {2, 3}, .bytes = rows},
-                                   {.kind = SectionKind::Control, .bytes = '\0' + events[2]}},
-                                  sample_key());
-  const auto key = std::make_shared<const RouteKey>(RouteKey::generate({sample_key().public_key()}));
-  const Frame sealed = Frame::sign({}, {{.audience = {sink_id("till")}, .bytes = rows, .key = key}}, sample_key());
+  const std::vector<std::string> frames = sample_frames(rows, events[2]);
+  const Frame frame = Frame::parse(frames.front());
   const AuditReport audit{.outcomes = {{.id = 1, .findings = {{.table = "public.item", .rows = {"id = 1"}}}}},
                           .requests = {{1, 2, 4, {0, 3}}}};
   std::string whole;
@@ -107,9 +128,7 @@ Target frames_target() {
   TableLoad load{.attempt = 1, .resume_token = "(4,1)", .first_snapshot = {10, {7}}, .merge_from = 5};
   load.group = 5;
   return {
-      {"frame",
-       parse_frame,
-       {std::string(frame.bytes()), std::string(frame.only_for({2}).bytes()), std::string(sealed.bytes())}},
+      {"frame", parse_frame, frames},
       {"sections", parse_sections, {whole, cut}},
       {"event", parse_event, events},
       {"definition", [](std::string_view bytes) { decode_definition(bytes); }, {encode_definition(sample_table())}},

@@ -6,14 +6,6 @@
 namespace fanlog {
 namespace {
 
-Frame three_sections(const SecretKey& key) {
-  return Frame::sign({.epoch = 7, .number = 3, .source_position = "here"},
-                     {{SectionKind::Rows, 10, {1, 2}, std::string(1000, 'a')},
-                      {SectionKind::Rows, 11, {3}, "only for three"},
-                      {SectionKind::Control, 0, {}, "for all"}},
-                     key);
-}
-
 Definition table_named(const std::string& name, const std::string& column) {
   return {.key = "table:1", .table = Table{.id = 1, .name = {"public", name}, .columns = {{.id = 1, .name = column}}}};
 }
@@ -22,39 +14,6 @@ Definition table_named(const std::string& name, const std::string& column) {
 
 TEST_CASE("a few bytes that claim to unpack to 800 MB are refused before memory is allocated") {
   CHECK_THROWS_WITH(decode_event("\xf0\xef\xaf\xfb\x05"), Catch::Contains("too large"));
-}
-
-TEST_CASE("a frame without some sections still verifies") {
-  const SecretKey key = SecretKey::generate();
-  const Frame whole = three_sections(key);
-  const Frame part = Frame::parse(std::string(whole.only_for({2}).bytes()));
-  CHECK(part.verify(key.public_key()));
-  CHECK(part.hash() == whole.hash());
-  CHECK(part.open_section(0) == std::string(1000, 'a'));
-  CHECK(part.open_section(2) == "for all");
-  CHECK(part.bytes().find("only for three") == std::string_view::npos);
-  CHECK(part.covers({1, 2}));
-  CHECK_FALSE(part.covers({2, 3}));
-  CHECK_FALSE(whole.verify(SecretKey::generate().public_key()));
-}
-
-TEST_CASE("no changed or missing byte of a frame goes unnoticed") {
-  const SecretKey key = SecretKey::generate();
-  const std::string bytes(three_sections(key).bytes());
-  const auto is_accepted = [&](const std::string& damaged) {
-    try {
-      return Frame::parse(damaged).verify(key.public_key());
-    } catch (const Error&) {
-      return false;
-    }
-  };
-  REQUIRE(is_accepted(bytes));
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    std::string damaged = bytes;
-    damaged[i] = static_cast<char>(damaged[i] ^ 1);
-    CHECK_FALSE(is_accepted(damaged));
-    CHECK_FALSE(is_accepted(bytes.substr(0, i)));
-  }
 }
 
 TEST_CASE("a definition comes back whole, and an empty missing value is not NULL") {

@@ -40,6 +40,9 @@ A wrong call or file.
 .BR FANLOG_LOG_LEVEL ", " FANLOG_LOG_FORMAT
 The defaults of \fB\-\-log\-level\fR and \fB\-\-log\-format\fR.
 .TP
+.B FANLOG_FRAME_FORMAT
+The newest frame format that a node reads, and so the newest that its origin writes.
+.TP
 .B NO_COLOR
 Turns colour off.
 .SH FILES

@@ -9,7 +9,7 @@ namespace fanlog {
 
 std::string version_text() {
   return fmt::format("fanlog {}\nformats: frame {}, queue {}, link {}, topology {}, key {}, target {}", FANLOG_VERSION,
-                     kFrameFormat, kQueueFormat, link::kProtocol, kTopologyFormat, kKeyFormat, kTargetFormat);
+                     kNewestFrameFormat, kQueueFormat, link::kProtocol, kTopologyFormat, kKeyFormat, kTargetFormat);
 }
 
 }  // namespace fanlog

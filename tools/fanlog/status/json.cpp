@@ -1,4 +1,5 @@
 #include "tools/fanlog/cli/json_values.h"
+#include "tools/fanlog/status/formats.h"
 #include "tools/fanlog/status/rows.h"
 
 namespace fanlog {
@@ -57,7 +58,22 @@ JsonValue row_json(const StatusRow& row) {
       {"has_standby", report ? JsonValue(report->has_standby) : JsonValue()},
       {"delay_seconds", row.delay.count()},
       {"pause", row.pause ? JsonValue{{"at", text_or_null(row.pause->point())}} : JsonValue()},
+      {"frame_format", row.frame_format ? JsonValue(*row.frame_format) : JsonValue()},
   };
+}
+
+JsonValue formats_json(const TreeStatus& status) {
+  JsonValue streams = JsonValue::array();
+  for (const StreamFormat& format : formats_of(status)) {
+    std::vector<std::string> holders = format.older;
+    holders.insert(holders.end(), format.silent.begin(), format.silent.end());
+    streams.push_back({{"stream", format.stream},
+                       {"written", format.written ? JsonValue(*format.written) : JsonValue()},
+                       {"newest", kNewestFrameFormat},
+                       {"held_back_by", holders},
+                       {"hidden", format.hidden}});
+  }
+  return streams;
 }
 
 JsonValue bottleneck_json(const StatusRow* row) {
@@ -78,6 +94,7 @@ std::string to_json(const TreeStatus& status) {
                     {"bottleneck", bottleneck_json(status.bottleneck())},
                     {"topology_version", null_if_zero(status.topology_version)},
                     {"file_differs", status.file_differs},
+                    {"frame_formats", formats_json(status)},
                     {"partial", status.is_partial},
                     {"time", in_thousandths(status.time)}});
 }

@@ -6,6 +6,7 @@
 
 #include "support/text.h"
 #include "support/units.h"
+#include "tools/fanlog/status/formats.h"
 
 namespace fanlog {
 namespace {
@@ -70,6 +71,9 @@ std::vector<std::string> notes_on(const TreeStatus& status) {
     notes.push_back(
         fmt::format("The file differs from the running topology, version {}. See `fanlog activate --dry-run`.",
                     status.topology_version));
+  }
+  for (const StreamFormat& format : formats_of(status)) {
+    if (std::string note = describe(format); !note.empty()) notes.push_back(std::move(note));
   }
   return notes;
 }

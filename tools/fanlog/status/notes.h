@@ -11,7 +11,7 @@ namespace fanlog {
 // What there is to say of a row, each to follow its name and a colon.
 std::vector<std::string> notes_on(const StatusRow& row);
 
-// Empty if there is none.
+// A sentence on the tree's worst bottleneck. It is empty if there is none.
 std::string describe_bottleneck(const TreeStatus& status);
 
 // What holds for the whole tree.

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/pacing.h"
 #include "support/units.h"
+#include "tools/fanlog/status/formats.h"
 #include "tools/fanlog/status/lag.h"
 
 namespace fanlog {
@@ -119,6 +120,7 @@ class RowBuilder {
       row.conflicts = report->role.conflicts;
       row.out_of_sync = report->role.out_of_sync;
       if (!report->parent.empty()) row.parent = report->parent;
+      row.frame_format = format_read_by(row, above);
       measure(row, origin_, above);
     }
     if (row.state != NodeState::Unreachable) {

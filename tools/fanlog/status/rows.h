@@ -24,15 +24,15 @@ struct StatusRow {
   std::string name;
   Role role = Role::Relay;
   std::string stream;
-  // Empty for an origin.
+  // An origin has none.
   std::string parent;
   // How many rows it is beneath.
   size_t depth = 0;
   NodeState state = NodeState::Unreachable;
-  // The last one heard, which is old if the node is unreachable.
+  // Its last report, which is old if the node is unreachable.
   std::optional<NodeReport> report;
-  // Behind the source: its queue is by the receive lag, of which the link from its parent adds the link lag. A sink's
-  // target is behind that by the apply lag.
+  // Its queue is behind the source by the receive lag, of which the link from its parent adds the link lag. A sink's
+  // target is behind its queue by the apply lag. The lag is the sum of the receive lag and the apply lag.
   std::optional<double> lag_seconds;
   std::optional<double> receive_lag_seconds;
   std::optional<double> link_lag_seconds;
@@ -46,12 +46,14 @@ struct StatusRow {
   uint32_t copies = 1;
   std::chrono::seconds delay{0};
   std::optional<Pause> pause;
+  // The newest frame format that it reads.
+  std::optional<FrameFormat> frame_format;
   bool is_feed = false;
   bool healthy = false;
 
   // A parent that has restarted recalls only when it last heard of a node.
   bool has_figures() const { return report && (state != NodeState::Unreachable || report->topology_version != 0); }
-  // Oldest first; none if the report's are malformed.
+  // The oldest comes first. There are none if the report's are malformed.
   std::vector<AuditOutcome> audits() const;
 };
 
@@ -67,19 +69,19 @@ struct TreeStatus {
   bool is_partial = false;
   bool healthy = false;
 
-  // The row with the worst; null if none has one.
+  // The row with the worst bottleneck, or null if none has one.
   const StatusRow* bottleneck() const;
 };
 
 // Asks the origins, `also` unless it is empty, and the nodes beneath those that are silent.
 TreeStatus gather_status(ClusterClient& board, const std::string& also);
-// For a host without the operator's key. It has no rows if no node runs here.
+// Asks only on this host, which needs no operator's key. It has no rows if no node runs here.
 TreeStatus gather_local_status(const TopologyFile& file, const std::string& also);
 
 // A line each on the node's copies, standby, delay and pause, where it has any.
 std::vector<std::string> describe_safeguards(const StatusRow& row);
 
-// It ends in a new line.
+// Gives one line, with its end.
 std::string to_json(const TreeStatus& status);
 
 }  // namespace fanlog

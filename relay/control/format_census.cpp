@@ -1,0 +1,49 @@
+#include "relay/control/format_census.h"
+
+#include <utility>
+
+#include "support/bytes.h"
+
+namespace fanlog::link {
+
+void FormatCensus::set_nodes(const std::set<std::string>& nodes) {
+  std::erase_if(formats_, [&](const auto& entry) { return !nodes.contains(entry.first); });
+  for (const std::string& node : nodes) formats_.try_emplace(node, 0);
+  count();
+}
+
+bool FormatCensus::note(const std::string& node, FrameFormat format) {
+  if (std::exchange(formats_[node], format) == format) return false;
+  count();
+  return true;
+}
+
+FrameFormat FormatCensus::of(const std::string& node) const {
+  const auto found = formats_.find(node);
+  return found == formats_.end() ? 0 : found->second;
+}
+
+void FormatCensus::count() {
+  beneath_ = kNewestFrameFormat;
+  for (const auto& [node, format] : formats_) beneath_ = std::min(beneath_, std::max(format, kOldestFrameFormat));
+}
+
+std::string FormatCensus::encode() const {
+  std::string encoded;
+  for (const auto& [node, format] : formats_) {
+    if (format == 0) continue;
+    put_sized(encoded, node);
+    encoded.push_back(static_cast<char>(format));
+  }
+  return encoded;
+}
+
+// It does not count, as only `set_nodes` tells who else is beneath.
+void FormatCensus::restore(std::string_view encoded) {
+  for (ByteReader reader(encoded); !reader.done();) {
+    const std::string node(reader.sized());
+    formats_[node] = reader.byte();
+  }
+}
+
+}  // namespace fanlog::link

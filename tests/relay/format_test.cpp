@@ -1,0 +1,92 @@
+// Which frame format an origin may write, and what a frame of the newest costs each child.
+#include <catch2/catch.hpp>
+
+#include "tests/relay/simulation.h"
+
+namespace fanlog::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct MixedTree : Simulation {
+  MixedTree() {
+    add("hub", Role::Relay, {"hq"});
+    add("paris", Role::Sink, {"hub"});
+    add("rome", Role::Sink, {"hub"});
+  }
+
+  int settled_format() {
+    run_for(3s);
+    return board("hq").common_format();
+  }
+};
+
+TEST_CASE_METHOD(MixedTree, "the format rises only once every node has said that it reads it", "[formats]") {
+  for (const char* name : {"hq", "hub", "paris"}) start(name);
+  CHECK(settled_format() == 1);
+  start("rome");
+  board("rome").claim_format(1);
+  CHECK(settled_format() == 1);
+  stop("rome");
+  start("rome");
+  CHECK(settled_format() == 2);
+}
+
+TEST_CASE_METHOD(MixedTree, "an offline node's format is remembered through restarts above it", "[formats]") {
+  const int format = GENERATE(1, 2);
+  start_all();
+  board("rome").claim_format(static_cast<FrameFormat>(format));
+  run_for(3s);
+  stop("rome");
+  run_for(6s);
+  for (const char* name : {"hq", "hub"}) stop(name);
+  for (const char* name : {"hq", "hub"}) start(name);
+  CHECK(board("hq").common_format() == format);
+  CHECK(settled_format() == format);
+  CHECK(report("rome", "hq").frame_format == format);
+}
+
+TEST_CASE_METHOD(MixedTree, "the format steps back for a node that is added or downgraded", "[formats]") {
+  start_all();
+  REQUIRE(settled_format() == 2);
+  add("oslo", Role::Sink, {"hub"});
+  activate();
+  CHECK(board("hq").common_format() == 1);
+  start("oslo");
+  CHECK(settled_format() == 2);
+
+  board("paris").claim_format(1);
+  CHECK(settled_format() == 1);
+  file.topology.nodes.erase("paris");
+  stop("paris");
+  activate();
+  CHECK(settled_format() == 2);
+}
+
+TEST_CASE_METHOD(MixedTree, "a relay passes on the part of a report that is for later releases", "[formats]") {
+  for (const char* name : {"hq", "hub", "rome"}) start(name);
+  run_for(2s);
+  freeze("rome", true);
+  NodeReport later = report("rome");
+  later.frame_format = 3;
+  later.extension = "unknown";
+  inject("rome", "hub", link::Reports{{{later, INT64_MAX, true}}});
+  run_for(1s);
+  CHECK(report("rome", "hq").extension == "unknown");
+  CHECK(report("rome", "hq").frame_format == 3);
+}
+
+TEST_CASE_METHOD(MixedTree, "a sink gets a short proof, and a relay one that serves any sink", "[formats]") {
+  std::vector<std::string> sinks{"paris", "rome"};
+  for (int i = 0; i < 100; ++i) sinks.push_back("shop" + std::to_string(i));
+  start_all();
+  run_for(1s);
+  append(1, 10, sinks);
+  run_for(1s);
+  REQUIRE(has_all_frames("paris"));
+  CHECK(queue("paris").newest(kLiveLane)->bytes().size() < 600);
+  for (int i = 0; i < 20; ++i) CHECK(queue("hub").newest(kLiveLane)->covers({sink_id("new" + std::to_string(i))}));
+}
+
+}  // namespace
+}  // namespace fanlog::test
