@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "origin/stream/lane_writer.h"
 #include "scheme/audit.h"
 
 namespace fanlog {
@@ -19,6 +20,7 @@ struct OriginLimits {
   size_t audited_row_bytes = kMostAuditedRowBytes;
   // A start reads the queue from the checkpoint on, so this bounds its time.
   uint64_t bytes_between_checkpoints = uint64_t{128} << 20U;
+  LaneLimits lanes;
 };
 
 }  // namespace fanlog

@@ -194,7 +194,7 @@ class Load {
 void run_load(const OriginContext& origin, Source& source, LoadPlanner& planner, LaneId lane, std::vector<LoadJob> jobs,
               const std::stop_token& stop) {
   LaneWriter writer({.epoch = origin.epoch(), .lane = lane, .addressees = all_sinks(jobs)},
-                    queue_output(origin.node, origin.stream));
+                    queue_output(origin.node, origin.stream, origin.limits.lanes));
   log::info("loading {} tables for {} sinks", jobs.size(), all_sinks(jobs).size());
   auto job = jobs.begin();
   const auto give_back_from = [&](auto first) {

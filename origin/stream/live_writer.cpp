@@ -20,7 +20,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
       queue_(node.queue(stream_)),
       checkpoint_path_(checkpoint_in(folder)),
       recovery_path_(folder / "recovering"),
-      bytes_between_checkpoints_(limits.bytes_between_checkpoints),
+      limits_(limits),
       view_(folder / "scheme.history"),
       routing_(stream_) {
   if (runtime().disk().open(recovery_path_)) queue_.start_over();
@@ -33,7 +33,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
   }
   adopt(newest ? recover_scheme(checkpoint_path_, queue_) : StreamScheme());
   if (newest) view_.history_.load(newest->header().number + 1);
-  if (newest) lane_.emplace(*newest, queue_output(node_, stream_));
+  if (newest) lane_.emplace(*newest, queue_output(node_, stream_, limits_.lanes));
 }
 
 void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_position) {
@@ -42,7 +42,8 @@ void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_pos
     end_recovery();
     // It keeps the count of promotions, or the keys of earlier origins would be good for it.
     const Epoch epoch = promoted_at() - stream_part(promoted_at()) + first_epoch().value();
-    lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position}, queue_output(node_, stream_));
+    lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position},
+                  queue_output(node_, stream_, limits_.lanes));
   }
   lane_->begin({.source_position = source_position});
   start.signing_key = node_.key().public_key();
@@ -73,7 +74,7 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
   // Half of this would leave a lane that looks begun.
   log::or_die([&] {
     adopt(std::move(scheme));
-    lane_.emplace(std::move(next), queue_output(node_, stream_));
+    lane_.emplace(std::move(next), queue_output(node_, stream_, limits_.lanes));
     lane_->begin({.source_position = position});
     put_event(start);
     for (const Event& event : events) put_event(event);
@@ -153,7 +154,7 @@ void LiveWriter::checkpoint(const FrameHeader& newest) {
   const auto now = steady_now();
   const bool stale = saved_generation_ != generation_;
   if ((stale && now - saved_at_ >= kTimeBetweenCheckpoints) ||
-      newest.total_bytes - saved_total_bytes_ >= bytes_between_checkpoints_) {
+      newest.total_bytes - saved_total_bytes_ >= limits_.bytes_between_checkpoints) {
     write_checkpoint(newest);
     view_.history_.save();
   }

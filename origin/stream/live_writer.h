@@ -74,7 +74,7 @@ class LiveWriter {
   std::filesystem::path checkpoint_path_;
   std::filesystem::path recovery_path_;
   bool recovering_ = false;
-  uint64_t bytes_between_checkpoints_;
+  OriginLimits limits_;
   LiveView view_;
   std::optional<LaneWriter> lane_;
 
