@@ -80,7 +80,7 @@ void Records::replace(const std::string& key, const std::optional<std::string>& 
 }
 
 bool Records::is_failed_replace(const SqlError& error) {
-  return error.sqlstate() == "23502" && std::string_view(error.what()).find("sink_record") != std::string_view::npos;
+  return error.sqlstate() == "23502" && error.schema() == "fanlog" && error.table() == "sink_record";
 }
 
 std::string Records::touch() const {
