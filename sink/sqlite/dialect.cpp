@@ -1,7 +1,7 @@
 #include "sink/sqlite/dialect.h"
 
-#include "scheme/rules/ascii.h"
 #include "sink/sqlite/values.h"
+#include "support/ascii.h"
 #include "support/text.h"
 
 namespace fanlog::sqlite {

@@ -22,7 +22,7 @@ class RowScan {
   // the source would send for them, but a float need only parse to the same number. Call it once at most. It blocks
   // neither `apply` nor, until it is called, `reshape`. Throws an Error if the table or a column is missing, and
   // Unavailable if the moment's rows are gone, as after a truncate. A stored value that the source cannot have sent
-  // begins with a zero byte. A Delete of a row as given here finds it.
+  // begins with value::kForeignMark. A Delete of a row as given here finds it.
   virtual void run(const std::function<void(const std::vector<Cell>&)>& take) = 0;
 
   // Has `run` add a cell for each of these generated columns to every row. False if the target keeps no such columns.

@@ -122,6 +122,10 @@ struct Arguments {
   explicit Arguments(const Parameters& parameters) : count(static_cast<int>(parameters.size())) {
     for (const Parameter& parameter : parameters) {
       if (parameter.bytes && parameter.bytes->size() > INT_MAX) throw Error("a statement's argument is over 2 GiB");
+      // libpq would cut the text off at that byte without a word.
+      if (parameter.bytes && !parameter.is_binary && parameter.bytes->find('\0') != std::string::npos) {
+        throw Error("PostgreSQL cannot store text with a zero byte");
+      }
       values.push_back(parameter.bytes ? parameter.bytes->c_str() : nullptr);
       lengths.push_back(parameter.bytes ? static_cast<int>(parameter.bytes->size()) : 0);
       formats.push_back(parameter.is_binary ? 1 : 0);

@@ -64,6 +64,18 @@ TEST_CASE("a connection's text does not depend on the database's settings") {
   CHECK(connection.execute_prepared("select $1::float8", {"1.0000000000000002"}).text() == "1.0000000000000002");
 }
 
+TEST_CASE("text with a zero byte is refused, and not cut short") {
+  const test::Database database = test::PostgresServer::shared().create_database();
+  pg::Connection connection(database.url());
+  const std::string text("a\0b", 3);
+  CHECK_THROWS_WITH(connection.execute("select $1::text", {text}), Catch::Contains("zero byte"));
+  CHECK_THROWS_WITH(connection.execute("select $1::text", {pg::Parameter::binary(text)}), Catch::Contains("0x00"));
+  connection.execute("create table public.t (c text)");
+  connection.begin_copy("copy public.t from stdin");
+  connection.put_copy(text + '\n');
+  CHECK_THROWS_WITH(connection.end_copy(), Catch::Contains("0x00"));
+}
+
 TEST_CASE("a refused statement is told from a lost server") {
   const test::Database database = test::PostgresServer::shared().create_database();
   pg::Connection connection(database.url());
