@@ -238,7 +238,7 @@ std::string sign_topology(const Topology& topology, const SecretKey& key) {
     auto nodes = out.initNodes(topology.nodes.size());
     unsigned index = 0;
     for (const auto& entry : topology.nodes) write_node(entry.second, nodes[index++]);
-    // Half, because a message also holds the padding and pointers between its segments.
+    // Only half of the limit is allowed, because a message also holds the padding and pointers between its segments.
     if (out.totalSize().wordCount * sizeof(capnp::word) > kMaxDocumentBytes / 2) {
       throw UsageError("the topology with all its rules is larger than {}. Use patterns, or split the file.",
                        format_size(kMaxDocumentBytes / 2));

@@ -9,9 +9,9 @@
 // A document is a signed topology as bytes: what travels in the stream and over links, and what a node stores.
 namespace fanlog {
 
-// Of a document when it is unpacked.
+// The most that a document may take once it is unpacked.
 constexpr size_t kMaxDocumentBytes = size_t{16} << 20U;
-// For each stream of a node, and for each origin. The newest are kept, and come first.
+// How many former parents a node keeps for each stream, and how many former keys an origin keeps. The newest are kept, and come first.
 constexpr size_t kMaxFormerParents = 4;
 constexpr size_t kMaxFormerKeys = 16;
 

@@ -38,7 +38,7 @@ std::string foster_parent(const Topology& topology, const NodeSpec& orphan, cons
                    orphan.name, line.front());
 }
 
-// Of the nodes whose parents change.
+// Lists only the nodes whose parents change.
 ParentsByNode new_parents(const Topology& topology, const NodeSpec& sink, bool forced) {
   const std::string& stream = sink.stream();
   const Names line = line_of(topology, sink);
@@ -92,7 +92,7 @@ class Editor {
     return found == section.items.end() ? nullptr : &*found;
   }
 
-  void rewrite_names(const Setting& setting, std::string_view word, std::string_view other) {
+  void replace_word(const Setting& setting, std::string_view word, std::string_view other) {
     std::string& line = lines_.at(setting.first_line - 1);
     if (const size_t at = line.find(word); at != std::string::npos) line.replace(at, word.size(), other);
   }
@@ -105,7 +105,7 @@ class Editor {
     return taken;
   }
 
-  // Below the section's last key.
+  // Adds lines below the section's last key.
   void add(const Setting& section, const std::string& lines) {
     size_t last = section.first_line;
     for (const Setting& setting : section.items) {
@@ -136,10 +136,10 @@ class Editor {
 // A node keeps its database and what suits any role. The other keys go with the role.
 void pass_role_on(Editor& editor, const NodeSpec& node, const NodeSpec& successor) {
   const Setting& section = editor.section_of(node);
-  editor.rewrite_names(section, to_string(node.role), to_string(successor.role));
+  editor.replace_word(section, to_string(node.role), to_string(successor.role));
   for (const Setting& setting : section.items) {
     if (setting.key == "source" || setting.key == "target") {
-      editor.rewrite_names(setting, setting.key, setting.key == "source" ? "target" : "source");
+      editor.replace_word(setting, setting.key, setting.key == "source" ? "target" : "source");
     } else if (setting.key == "from" || setting.key == "stream") {
       editor.cut(setting);
     } else if (!suits_every_role(setting.key) && setting.key != "template" && setting.key != "vars") {

@@ -31,14 +31,14 @@ struct Address {
 
 // What a node keeps of each stream, and what it does when it has no more room.
 struct QueuePolicy {
-  // For all of the node's queues together. 0: only the disk is a limit.
+  // The limit for all of the node's queues together. With 0, only the disk is a limit.
   uint64_t max_bytes = 0;
   // Stop taking frames when full, instead of giving up on the child furthest behind.
   bool blocks = false;
   // Keep frames for `keep` also when every child has them.
   bool linear = false;
   std::chrono::seconds keep{0};
-  // Where linear segments go after `keep`, as the file spells it. Empty: they are deleted.
+  // Where linear segments go after `keep`, as the file spells it. If it is empty, they are deleted.
   std::string archive;
 
   bool operator==(const QueuePolicy&) const = default;
@@ -48,7 +48,7 @@ struct QueuePolicy {
 struct SinkPolicy {
   // Halt where the target's rows disagree with a change, instead of letting the source win.
   bool halts_on_conflict = false;
-  // 0: only when the operator asks.
+  // With 0, it audits only when the operator asks.
   std::chrono::seconds audit_every{0};
   bool audit_repairs = false;
 
@@ -69,7 +69,7 @@ struct Pause {
 // A node that was the stream's origin before a promotion.
 struct Predecessor {
   std::string name;
-  // They are good for the frames of epochs before `end_epoch`, with which the next origin began.
+  // Its keys are good for the frames of epochs before `end_epoch`, with which the next origin began.
   std::vector<PublicKey> keys;
   Epoch end_epoch = 0;
   // It did not hand over, so its database may hold commits that the stream lacks.
@@ -85,24 +85,24 @@ struct NodeSpec {
   std::optional<Address> address;
   // Where it may be instead. They are tried in turn after `address`.
   std::vector<Address> spare_addresses;
-  // By stream, in order of preference. An origin has its own stream with no parent, and a sink has one stream.
+  // Its parents for each stream, in order of preference. An origin has its own stream with no parent, and a sink has one stream.
   std::map<std::string, std::vector<std::string>> parents;
-  // By stream: parents of earlier versions. They serve the node until it has caught up with a present one.
+  // Its parents in earlier versions, for each stream. They serve the node until it has caught up with a present one.
   std::map<std::string, std::vector<std::string>> former_parents;
   Rules rules;
   std::chrono::seconds offline_ok{0};
   QueuePolicy queue;
   SinkPolicy policy;
-  // An origin's: only a section's own sinks can read its rows.
+  // An origin encrypts each section so that only its own sinks can read the rows.
   bool seal = false;
   Compression compression = Compression::Lz4;
-  // The bytes a second that a parent may send this node, of each stream. 0: any number.
+  // The bytes a second that a parent may send this node, of each stream. With 0, there is no limit.
   uint64_t max_rate = 0;
-  // An origin's: how many nodes, itself included, must have synced a frame before the source is told.
+  // How many nodes, an origin included, must have synced a frame before that origin tells its source.
   uint32_t copies = 1;
-  // A sink's: how old a commit must be before it is applied.
+  // How old a commit must be before a sink applies it.
   std::chrono::seconds delay{0};
-  // A sink's. It is in no file, and each version takes it over from the last.
+  // Only a sink has a pause. It is in no file, and each version takes it over from the last.
   std::optional<Pause> pause;
   // When it was last paused or resumed, in microseconds since 1970. Versions can fork while hosts are cut off, so a
   // sink goes by the latest order that it has seen, and not by the latest version.
@@ -111,10 +111,10 @@ struct NodeSpec {
   std::optional<PublicKey> key;
   // An origin's earlier keys, which signed frames that may still be queued.
   std::vector<PublicKey> former_keys;
-  // An origin's, the newest first.
+  // The nodes that were the origin before this one, the newest first.
   std::vector<Predecessor> predecessors;
 
-  // Of an origin or a sink. A stream keeps the name of its first origin.
+  // The one stream of an origin or a sink. A stream keeps the name of its first origin.
   const std::string& stream() const { return parents.begin()->first; }
   // The epoch with which a promoted origin began, else 0.
   Epoch promoted_at() const { return predecessors.empty() ? Epoch() : predecessors.front().end_epoch; }

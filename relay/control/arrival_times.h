@@ -8,7 +8,7 @@
 
 namespace fanlog::link {
 
-// When the frames came that wait in a queue. It needs no other host's clock, and goes on while apply is stuck.
+// Remembers when the frames that wait in a queue arrived. That gives a lag which needs no other host's clock, and which goes on growing while apply is stuck.
 class ArrivalTimes {
  public:
   // All frames before `received` are there.
@@ -40,7 +40,7 @@ class ArrivalTimes {
  private:
   static constexpr int kSpansInWait = 64;
 
-  // The frames from the span before up to `end`.
+  // A span covers the frames from the end of the one before it up to `end`.
   struct Span {
     Instant from;
     FrameNumber end = 0;

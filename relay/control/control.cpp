@@ -13,7 +13,7 @@ struct ControlClient::State {
   link::Endpoint endpoint;
   SecretKey key;
   zmq::context_t context;
-  // Null between connections.
+  // It is null between connections.
   std::unique_ptr<link::WatchedSocket> socket;
   uint64_t requests = 0;
   unsigned failures = 0;

@@ -9,7 +9,7 @@ namespace fanlog::link {
 namespace {
 
 constexpr size_t kMostRemembered = 256;
-// So long, at most, can a child hold a request back.
+// A ticket expires, so that the node in between cannot hold a request back for longer than this.
 constexpr std::chrono::seconds kTicketLife{30};
 
 ControlReply open_and_answer(const ProxiedRequest& proxied,

@@ -22,11 +22,11 @@ class ProxiedRequests {
   ProxiedRequests(const TopologyStore& topology_store, const Clock& clock)
       : topology_store_(topology_store), clock_(clock) {}
 
-  // The child's side.
+  // The node in between calls these two, to find the way back for an answer.
   void remember(Caller caller);
   std::optional<Caller> take_caller(uint64_t proxied);
 
-  // The answer of the node that it is for. Nothing unless the operator has signed it for this node.
+  // Carries out a request that is for this node. Returns nothing unless the operator has signed it for this node.
   std::optional<ProxiedRequest> run(const ProxiedRequest& proxied,
                                     const std::function<ControlReply(const ControlRequest&)>& answer);
 

@@ -27,7 +27,7 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-// From one socket, before the others and the children get their turn.
+// The most that is read from one socket before the other sockets and the children get their turn.
 constexpr int kMessagesPerPass = 32;
 constexpr std::chrono::milliseconds kRebindInterval{20};
 // A close can reset connections, and so discard the topology that a removed node can no longer ask for.
@@ -184,7 +184,7 @@ class EventLoop::State {
   void receive(NetworkEvents& events) {
     if (zap_readiness_.unsettled()) authenticate(events);
     if (router_) receive_accepted(events);
-    // A copy, as handlers dial and hang up.
+    // The loop is over a copy, because handlers dial and hang up.
     for (const auto& [link, channel] : std::map(dialled_)) receive_dialled(events, link, *channel);
     for (const auto& [link, why] : std::exchange(failed_dials_, {})) events.on_dialled_closed(link, why);
     if (real_clock().now() >= retire_router_at_) {
@@ -295,7 +295,7 @@ class EventLoop::State {
   zmq::socket_t zap_{context_, zmq::socket_type::rep};
   Readiness zap_readiness_{io_, zap_};
   std::unique_ptr<Channel> router_;
-  // By the descriptor of its connection, which is all that a disconnection names.
+  // The key is the connection's descriptor, which is all that a disconnection names.
   std::map<int, RoutingId> routing_ids_;
   std::map<LinkId, std::shared_ptr<Channel>> dialled_;
   std::map<LinkId, std::string> failed_dials_;

@@ -7,7 +7,7 @@
 
 namespace fanlog::link {
 
-// The real network: ZeroMQ sockets, driven from Asio. For the thread that calls `run`, but for `wake` and `stop`.
+// The real network: ZeroMQ sockets, driven from Asio. Any thread may call `wake` and `stop`, and only the one that calls `run` may call the rest.
 class EventLoop final : public Network {
  public:
   // From here on, SIGTERM and SIGINT end `run`.

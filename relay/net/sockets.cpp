@@ -13,7 +13,7 @@ constexpr int kLingerMilliseconds = 100;
 // After this long without taking a byte, a connection is dropped with all that waits for it.
 constexpr int kStuckMilliseconds = 30'000;
 constexpr int kKeepAliveSeconds = 30;
-// Room for all children of a relay to dial at once.
+// This leaves room for all children of a relay to dial at once.
 constexpr int kBacklog = 512;
 
 template <typename Call>
@@ -62,7 +62,7 @@ WatchedSocket::WatchedSocket(zmq::context_t& context, zmq::socket_type type, int
   uninterrupted([&] { events_.connect(name); });
 }
 
-// And on one that has no reader.
+// The monitor is stopped first, because ZeroMQ's own thread would block on an event that has no reader.
 WatchedSocket::~WatchedSocket() { zmq_socket_monitor(data_.handle(), nullptr, 0); }
 
 std::unique_ptr<WatchedSocket> WatchedSocket::dial(zmq::context_t& context, const Endpoint& endpoint,
@@ -91,7 +91,7 @@ std::unique_ptr<WatchedSocket> WatchedSocket::listen(zmq::context_t& context, co
     auto socket = std::make_unique<WatchedSocket>(context, zmq::socket_type::router, ZMQ_EVENT_DISCONNECTED);
     zmq::socket_t& data = socket->data_;
     data.set(zmq::sockopt::backlog, kBacklog);
-    // At "*" that is both families, or IPv4 where the host has no other.
+    // With this, "*" binds both address families, or IPv4 alone where the host has no other.
     data.set(zmq::sockopt::ipv6, !is_ipv4(numeric));
     data.set(zmq::sockopt::zap_domain, "fanlog");
     data.set(zmq::sockopt::curve_server, true);

@@ -27,12 +27,12 @@ class Tunnels final : public Network {
   void send_down(const RoutingId& routing_id, const Message& message) override;
   void use_key(const SecretKey& key) override { network_.use_key(key); }
 
-  // The child's side. The holder of `key` has dialled this node, and can now be dialled through that connection.
+  // A child calls this when the holder of `key` has dialled it. That node can now be dialled through the same connection.
   void on_hello(const RoutingId& routing_id, const Bytes32& key) { entrances_[key] = routing_id; }
   void on_accepted_closed(const RoutingId& routing_id);
   bool runs_through(LinkId link, const RoutingId& routing_id) const;
 
-  // The parent's side: the routing id and CURVE key that a reversed message on a dialled connection comes from.
+  // A parent asks this for the routing id and CURVE key that a reversed message on a dialled connection comes from.
   std::optional<std::pair<RoutingId, Bytes32>> sender_on(LinkId link);
 
   // The sessions whose connection has ended, or was not there, since the last call.

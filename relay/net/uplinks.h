@@ -40,14 +40,14 @@ class Uplinks {
  private:
   struct Link {
     bool is_needed = false;
-    // 0 between attempts.
+    // It is 0 between attempts.
     LinkId id = 0;
     Endpoint endpoint;
     size_t attempts = 0;
     bool answered = false;
     uint64_t peer_version = 0;
     Instant heard_at;
-    // For the next ping or attempt.
+    // When the next ping or attempt is due.
     Instant due_at;
     Instant down_since;
     std::string trouble;

@@ -21,7 +21,7 @@ struct Peers {
   struct Child {
     bool former = false;
     uint64_t max_rate = 0;
-    // The child itself if it is a sink.
+    // Holds the child itself if it is a sink, and is empty otherwise.
     Audience own;
     // The child and all that the stream can reach through it, and the sinks among them.
     std::set<std::string> nodes;
@@ -36,9 +36,9 @@ struct Peers {
   uint64_t version = 0;
   Role role = Role::Relay;
   QueuePolicy policy;
-  // This node if it is a sink.
+  // Holds this node if it is a sink, and is empty otherwise.
   Audience own;
-  // In order of preference.
+  // The parents are in order of preference.
   std::vector<Parent> parents;
   std::map<std::string, Child> children;
   // The origin's `copies`, the nodes that count towards it, and whether this is one of them.

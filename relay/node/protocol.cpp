@@ -10,7 +10,7 @@
 namespace fanlog::link {
 namespace {
 
-// For acknowledging, deleting and noticing silence. No frame waits for it.
+// Ticks acknowledge, delete and notice silence. No frame waits for one.
 constexpr std::chrono::milliseconds kTickInterval{200};
 constexpr std::chrono::seconds kAskOthersAfter{1};
 
@@ -72,7 +72,7 @@ void Protocol::on_dialled_message(LinkId link, const Message& message) {
   if (const auto sender = network_.sender_on(link)) on_call(sender->first, sender->second, message);
 }
 
-// From the end that began the session.
+// Handles a message from the end that began the session.
 void Protocol::on_call(const RoutingId& routing_id, const Bytes32& key, const Message& message) {
   const auto reply = [&](Body body) {
     network_.send_down(routing_id, {message.session, topology_store_.version(), "", std::move(body)});
@@ -116,7 +116,7 @@ void Protocol::on_operator_message(const RoutingId& routing_id, const Message& m
   network_.send_down(routing_id, {message.session, topology_store_.version(), "", std::move(body)});
 }
 
-// So that they try the origin's next address.
+// A fenced origin resets its children's sessions, so that they try the origin's next address.
 bool Protocol::turns_children_away() const {
   const NodeSpec& self = topology_store_.topology().node(topology_store_.name());
   return role_ == Role::Origin && self.address && streams_.at(self.stream())->is_fenced();
@@ -134,7 +134,7 @@ void Protocol::on_proxied_request(const std::string& peer, const ProxiedRequest&
   refusals_.write(fmt::format("refused a command through {} that the operator has not signed", peer));
 }
 
-// From the other end of a session that this node began.
+// Handles a message from the other end of a session that this node began.
 void Protocol::on_answer(LinkId link, const Message& message) {
   const std::optional<std::string> peer = uplinks_.on_message(link, message);
   if (!peer || dismissed_) return;

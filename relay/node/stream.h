@@ -42,7 +42,7 @@ class Stream {
   // Whether this is an origin whose stream has gone on in a later epoch without it. It then serves nothing.
   bool is_fenced() const { return fenced_by_ != 0; }
 
-  // For any thread.
+  // Any thread may call these four.
   OriginRecovery& origin_recovery() { return origin_recovery_; }
   DiskQueue& queue() { return queue_; }
   ReportBoard& board() { return board_; }
@@ -74,7 +74,7 @@ class Stream {
   OriginRecovery origin_recovery_;
   ReportBoard board_;
   bool carried_ = false;
-  // An origin's.
+  // Only an origin uses these two.
   Settled settled_;
   uint64_t fenced_by_ = 0;
   Instant report_at_;

@@ -15,13 +15,12 @@
 
 namespace fanlog::link {
 
-// Holds the topology that governs a node, and answers who has which key and address. Only `active_topology` and `key`
-// are for other threads.
+// Holds the topology that is in force on a node, and answers who has which key and address. Only `active_topology` and `key` may be called from other threads.
 class TopologyStore {
  public:
   struct Verdict {
     bool adopted = false;
-    // Empty also if the document governs already.
+    // Why the document was not adopted. It is empty too if the document is in force already.
     std::string refusal;
   };
 
@@ -29,7 +28,7 @@ class TopologyStore {
   TopologyStore(TopologyFile file, std::string name, const SecretKey& key, FileSystem& disk, const Clock& clock);
 
   const std::string& name() const { return name_; }
-  // It always lists this node.
+  // The topology in force, which always lists this node.
   std::shared_ptr<const ActiveTopology> active_topology() const;
   const Topology& topology() const { return active_->topology; }
   SecretKey key() const;
@@ -45,9 +44,9 @@ class TopologyStore {
   uint64_t version() const { return version_; }
   bool removed() const { return version_ != topology().version; }
 
-  // Stores the document and lets it govern if it is newer and authentic.
+  // Stores the document and puts it in force if it is newer and authentic.
   Verdict consider(const std::string& document);
-  // The same for a `topology.new` in the node's folder, which is then deleted. Says whether it was adopted.
+  // Considers a `topology.new` in the node's folder, and deletes that file. Says whether it was adopted.
   bool consider_dropped_file();
   // Reads this node's key again if the topology names another, and says whether it has changed.
   bool renew_key();
@@ -77,7 +76,7 @@ class TopologyStore {
   FileSystem& disk_;
   const Clock& clock_;
 
-  // Guards writing the two, and reading them on other threads.
+  // Guards writing the next two members, and reading them on other threads.
   mutable std::mutex mutex_;
   std::shared_ptr<const ActiveTopology> active_;
   SecretKey key_;

@@ -21,16 +21,16 @@ class QueueQuota {
   void measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others);
 
   const QueueUsage& used() const { return used_; }
-  // See QueueRoom::Limits.
+  // QueueRoom::Limits says what these two mean.
   uint64_t limit() const { return std::min(by_setting_, by_disk_); }
   uint64_t ceiling() const { return ceiling_; }
   bool is_full() const { return used_.all >= limit(); }
 
-  // "its queue has 7 MiB, and max_queue is 8 MiB"
+  // Returns a clause such as "its queue has 7 MiB, and max_queue is 8 MiB".
   std::string describe() const;
-  // What gives more room.
+  // What the operator can do to give the queue more room.
   std::string remedy() const;
-  // Empty while the limit is far.
+  // A warning of when the limit will be reached. Empty while that is far off.
   std::string forecast() const;
 
  private:

@@ -17,7 +17,7 @@ constexpr FrameNumber kNothingNeeded{std::numeric_limits<uint64_t>::max()};
 
 constexpr auto kPatienceWithSilent = 3s;
 constexpr auto kPatienceWithStuck = 15s;
-// Also with one that is stuck in a load, as it may be building an index.
+// A child that is stuck in a load gets this long too, as it may be building an index.
 constexpr auto kPatienceWithSlow = 60s;
 constexpr auto kLongestBreakInSpell = 5s;
 constexpr auto kStoppageAfter = 2s;
@@ -71,7 +71,7 @@ bool Retention::trim_live() {
     if (gives_way) kept = std::max(kept, live->frame_after_bytes(quota_.used().all - comfortable));
     needed = std::min(needed, kept);
   }
-  // A keeper's copies make way like what only `keep` holds. An origin's frames may be the only ones.
+  // Frames that a keeper holds only as copies give way when the queue is full, as those held only for `keep` do. An origin's do not, since they may be the only ones.
   const FrameNumber spared =
       gives_way && peers_.is_keeper ? live->frame_after_bytes(quota_.used().all - comfortable) : FrameNumber();
   if (!archiving) needed = std::min(needed, std::max(copies_from_, spared));
@@ -121,7 +121,7 @@ std::vector<Retention::Burden> Retention::weigh_children() const {
   return burdens;
 }
 
-// `has_rival`: waiting for this child harms a sibling or the source.
+// `has_rival` says that waiting for this child harms a sibling or the source.
 bool Retention::has_had_its_time(const Burden& burden, bool has_rival) const {
   const Cursor& cursor = cursors_.all().at(burden.child);
   const Instant now = clock_.now();

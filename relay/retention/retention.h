@@ -47,7 +47,7 @@ class Retention {
   bool trim_live();
   void trim_side(LaneId lane);
 
-  // The heaviest first.
+  // The child that holds back the most comes first.
   std::vector<Burden> weigh_children() const;
   bool has_had_its_time(const Burden& burden, bool has_rival) const;
   void evict();

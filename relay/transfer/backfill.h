@@ -9,8 +9,7 @@
 
 namespace fanlog::link {
 
-// Live frames that a child asks for and the queue lacks, because they are damaged or older than its first. The sender
-// names the first, the fetcher gets it and those after it from a parent, and they become a segment.
+// Fetches live frames that a child asks for and the queue lacks, because they are damaged or older than its first. The sender names the first, the fetcher gets it and those after it from a parent, and they become a segment.
 class Backfill {
  public:
   Backfill(DiskQueue& queue, const Clock& clock) : queue_(queue), clock_(clock) {}
@@ -19,7 +18,7 @@ class Backfill {
   std::optional<FrameNumber> reach() const { return reach_; }
   void set_reach(std::optional<FrameNumber> reach) { reach_ = reach; }
 
-  // False if no parent has the frame. It mends one place at a time, so ask again when it is no longer `busy`.
+  // False if no parent has the frame. It fills one hole at a time, so ask again when it is no longer `busy`.
   bool ask_for(FrameNumber frame);
   bool busy() const { return next_.has_value(); }
 

@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kCheckpointCopyNote = "keepsake";
-// Both, and one more frame, fit into a message.
+// These two limits, and one more frame, together fit into a message.
 constexpr size_t kMostCheckpointCopyBytes = size_t{24} << 20U;
 constexpr size_t kBytesAtOnce = size_t{4} << 20U;
 
@@ -136,7 +136,7 @@ void OriginRecovery::tick() {
   for (const auto& entry : has_checkpoint_copy_) ask(entry.first);
 }
 
-// It describes the stream before some frame, so it is of use only to a child that has come so far.
+// A checkpoint describes the stream before some frame, so it is of use only to a child that has come that far.
 void OriginRecovery::give_checkpoint_copy(const std::string& child) {
   const auto cursor = cursors_.all().find(child);
   if (!checkpoint_copy_ || cursor == cursors_.all().end() || cursor->second.live < checkpoint_copy_->frame) return;

@@ -15,8 +15,7 @@
 
 namespace fanlog::link {
 
-// An origin's insurance against the loss of its folder: its children hold a checkpoint copy for it, and give that back
-// together with their newest frames. Only `keep`, `recovery` and `end` are for other threads.
+// An origin's insurance against the loss of its folder: its children hold a checkpoint copy for it, and give that back together with their newest frames. Only `keep`, `recover` and `end` may be called from other threads.
 class OriginRecovery {
  public:
   using Verify = std::function<bool(const Frame&)>;
@@ -55,7 +54,7 @@ class OriginRecovery {
 
   mutable std::mutex mutex_;
   std::optional<CheckpointCopy> checkpoint_copy_;
-  // The children that have got it in this session, and the others that have a session.
+  // Lists each child that has a session, and whether it has been given the copy in that session.
   std::map<std::string, bool> has_checkpoint_copy_;
 
   std::optional<RecoveryProgress> recovery_;
@@ -66,7 +65,7 @@ class OriginRecovery {
   Instant asked_at_;
 };
 
-// The child's side. `send` answers the origin.
+// A child calls this with its origin's message, to store a checkpoint copy or answer a recall through `send`.
 void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Body)>& send);
 
 // Where the live frames from `from` on stop holding all that `sinks` need. It reads a bounded number, so ask again from

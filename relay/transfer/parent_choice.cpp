@@ -46,7 +46,7 @@ Choice assess(ParentState& parent_state, const Need& need) {
   if (!parent_state.offer) return {&parent_state, Fitness::Unknown};
   if (has_other_stream(*parent_state.offer, need) || need.is_on_losing_branch())
     return {&parent_state, Fitness::Unable};
-  // It starts over once it learns that it has lost.
+  // Such a parent is on the losing branch of a fork, and starts over once it learns that.
   if (const OfferedLane* live = parent_state.offer->find(kLiveLane);
       live != nullptr && need.fork.beats(parent_state.offer->epoch, live->next)) {
     return {&parent_state, Fitness::Unknown};
@@ -68,7 +68,7 @@ Choice choose(std::vector<ParentState>& parent_states, const Need& need) {
   Choice best{nullptr, Fitness::Unable};
   for (ParentState& parent_state : parent_states) {
     const Choice choice = assess(parent_state, need);
-    // What an empty node passes over, all its parents take as received.
+    // Parents take the frames that an empty node passes over as received, so it starts at the earliest that any offers.
     const bool starts_earlier = need.start == Need::Start::AtOldest && choice.fitness == Fitness::Good &&
                                 best.fitness == Fitness::Good && choice.from < best.from;
     if (choice.fitness < best.fitness || starts_earlier) best = choice;

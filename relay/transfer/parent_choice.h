@@ -36,7 +36,7 @@ struct ParentState {
   // Nothing until it answers in this session.
   std::optional<Offer> offer;
   Instant silent_since;
-  // The latest in each lane.
+  // The latest failure in each lane.
   std::map<LaneId, FetchFailure> failures;
   std::optional<Progress> told;
 };
@@ -56,15 +56,15 @@ struct Need {
   FrameNumber earlier_head = 0;
   // Whether a frame that lacks sections of sinks beneath is better than none.
   bool takes_partial = false;
-  // With AtNext: children may be further behind, so the oldest frame is better.
+  // It matters only with AtNext. Children may be further behind, so the oldest frame is better.
   bool wants_earlier = false;
-  // The latest that this node or a parent knows of.
+  // The latest fork that this node or a parent knows of.
   Fork fork;
 
   bool is_on_losing_branch() const { return lane == kLiveLane && start == Start::AtNext && fork.beats(epoch, next); }
 };
 
-// From best to worst.
+// How well a parent can serve a need, from best to worst.
 enum class Fitness {
   Good,
   // An earlier frame lacked sections, so this one may too.
@@ -79,12 +79,12 @@ enum class Fitness {
 struct Choice {
   ParentState* parent_state = nullptr;
   Fitness fitness = Fitness::Unknown;
-  // Nothing means its oldest, whenever it has one.
+  // The frame to pull from. Nothing means the parent's oldest, whenever it has one.
   std::optional<FrameNumber> from;
 };
 
 Choice assess(ParentState& parent_state, const Need& need);
-// The fittest that can serve, and among equals the first. Its parent is null if none can.
+// Chooses the fittest parent that can serve, and among equals the first. The choice's parent is null if none can.
 Choice choose(std::vector<ParentState>& parent_states, const Need& need);
 // Why a parent is Unable, for people.
 std::string explain(const ParentState& parent_state, const Need& need);

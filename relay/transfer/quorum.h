@@ -26,13 +26,13 @@ class Quorum {
   // Call it after messages and syncs.
   void advance();
 
-  // An origin's.
+  // Only an origin has a count.
   CopyCount count() const;
   // The first live frame that this node must keep as a copy, or until it is copied.
   FrameNumber needed_from() const;
 
  private:
-  // Of this node's own history, the furthest first.
+  // Lists the copies that are of this node's own history, the furthest first.
   std::vector<Copy> rank() const;
   void recount();
   FrameNumber lacked_from() const;

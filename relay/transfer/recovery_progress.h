@@ -7,7 +7,7 @@ namespace fanlog {
 // How far an origin that has lost its queue is with fetching the live lane back from its children.
 struct RecoveryProgress {
   bool is_done = false;
-  // Until then, what it waits for.
+  // What it waits for, until it is done.
   std::string hindrance;
   // The child whose frames are in the queue now. Empty if no child has any.
   std::string chosen_child;

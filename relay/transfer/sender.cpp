@@ -20,7 +20,7 @@ constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
 // Makes up for a timer that fires late.
 constexpr std::chrono::milliseconds kSavedUpRate{50};
 // After this, the child does better to try another parent.
-constexpr std::chrono::seconds kPatienceWithMending{2};
+constexpr std::chrono::seconds kPatienceWithBackfill{2};
 
 Audience common(const Audience& some, const Audience& others) {
   Audience both;
@@ -89,14 +89,14 @@ std::optional<Instant> Sender::advance(const Settled& settled) {
     }
     turns.resize(kept);
   }
-  // After the frames, so that a child that keeps up never looks behind.
+  // Offers go out after the frames, so that a child that keeps up never looks behind.
   for (auto& [name, child] : children_) {
     if (news || child.offer_due) send_offer(name, child);
   }
   return turns.empty() ? rate_allows_at_ : clock_.now();
 }
 
-// Live lanes first, then whoever has waited longest.
+// Live lanes go first, and then whoever has waited longest.
 std::vector<Sender::Turn> Sender::plan_turns() {
   const Instant answering_since = clock_.now() - 2 * kHeartbeat;
   std::vector<Turn> turns;
@@ -175,7 +175,7 @@ Sender::Outcome Sender::lack_frame(const Turn& turn) {
     return refuse(turn, Refusal::Reason::Missing);
   }
   if (!open_pull.lacking_since) open_pull.lacking_since = clock_.now();
-  if (clock_.now() < *open_pull.lacking_since + kPatienceWithMending) return Outcome::Idle;
+  if (clock_.now() < *open_pull.lacking_since + kPatienceWithBackfill) return Outcome::Idle;
   return refuse(turn, Refusal::Reason::Later);
 }
 
@@ -201,7 +201,7 @@ void Sender::begin_frame(const Turn& turn, const Frame& frame) {
   send_chunks(turn);
 }
 
-// Under a rate, one chunk at a time, and no larger than a tenth of a second's worth.
+// A child with a rate gets one chunk at a time, no larger than a tenth of a second's worth.
 void Sender::send_chunks(const Turn& turn) {
   OpenPull& open_pull = *turn.open_pull;
   const uint64_t rate = peers_.children.at(*turn.name).max_rate;

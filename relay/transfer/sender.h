@@ -72,7 +72,7 @@ class Sender {
   void begin_frame(const Turn& turn, const Frame& frame);
   void send_chunks(const Turn& turn);
   void send_offer(const std::string& name, Child& child);
-  // With what a parent can give again.
+  // The first frame on offer, counting those that a parent could give again.
   FrameNumber first_of(const LaneSummary& live) const {
     return std::min(live.first, backfill_.reach().value_or(live.first));
   }
@@ -91,7 +91,7 @@ class Sender {
   Settled settled_;
   uint64_t offered_lanes_version_ = 0;
   uint64_t turns_ = 0;
-  // To the children that answer. It is counted anew in each `advance`.
+  // The bytes under way to the children that answer. They are counted anew in each `advance`.
   uint64_t in_flight_ = 0;
   std::optional<Instant> rate_allows_at_;
 };

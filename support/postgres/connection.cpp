@@ -107,7 +107,7 @@ const char* replication_mode(bool wanted, const PQconninfoOption* given) {
   return nullptr;
 }
 
-// Of one end of a socket. Empty unless it is an IP address.
+// The host at one end of a socket. Empty unless it is an IP address.
 std::string numeric_host(int socket, decltype(getsockname) end) {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;

@@ -66,7 +66,7 @@ struct Parameter {
   Parameter() = default;
   Parameter(std::string text) : bytes(std::move(text)) {}  // NOLINT(google-explicit-constructor)
   Parameter(const char* text) : bytes(text) {}             // NOLINT(google-explicit-constructor)
-  // In the type's binary format.
+  // Takes a value in its type's binary format.
   static Parameter binary(std::string value);
 
   std::optional<std::string> bytes;
@@ -82,20 +82,17 @@ struct ConnectionOptions {
   std::function<bool()> interrupted;
 };
 
-// For one thread at a time. Every setting that shapes text is pinned (UTF-8, ISO dates, UTC, exact floats,
-// hex bytes, standard strings), `search_path` is `pg_catalog`, row security raises errors instead of hiding
-// rows, and no timeout of the database or role applies. Nor does the read-only default that a role swap sets.
+// Only one thread may use it at a time. Every setting that shapes text is pinned (UTF-8, ISO dates, UTC, exact floats, hex bytes, standard strings), `search_path` is `pg_catalog`, row security raises errors instead of hiding rows, and no timeout of the database or role applies. Nor does the read-only default that a role swap sets.
 class Connection {
  public:
   // `url` is a URL or a keyword string. No error repeats its password.
   explicit Connection(const std::string& url, ConnectionOptions options = {});
 
-  // Any number of statements; the result is the last one's.
+  // Runs any number of statements, and returns the last one's result.
   Result execute(const std::string& sql);
-  // One statement with $1, $2, ...
+  // Runs one statement with the parameters $1, $2 and so on.
   Result execute(const std::string& sql, const Parameters& parameters);
-  // The same, prepared on its first use and kept until `forget_prepared`. `meanwhile` runs while the server works. It
-  // must not use the connection, which is of no more use if it throws.
+  // Runs one statement that is prepared on its first use and kept until `forget_prepared`. `meanwhile` runs while the server works. It must not use the connection, which is of no more use if it throws.
   Result execute_prepared(const std::string& sql, const Parameters& parameters,
                           const std::function<void()>& meanwhile = {});
   void forget_prepared();
@@ -107,7 +104,7 @@ class Connection {
   Result end_copy();
   // The next message of a COPY TO STDOUT or of replication, valid until the next call; nothing at the end.
   std::optional<std::string_view> get_copy();
-  // The same for replication, but nothing if no message came in time. The end throws Unavailable.
+  // The next message of replication, or nothing if none came in time. The end of replication throws Unavailable.
   std::optional<std::string_view> poll_copy(std::chrono::milliseconds patience);
   // Returns once the server has let go of the slot. What it still sends is dropped.
   void end_replication();

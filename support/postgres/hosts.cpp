@@ -29,7 +29,7 @@ std::string setting(const std::string& keyword, std::string_view value) {
 std::vector<std::string> split_hosts(const std::string& url) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfoParse(url.c_str(), nullptr),
                                                                              PQconninfoFree);
-  // Of two settings the later holds.
+  // This goes first, as libpq takes the later of two settings and the URL's own must win.
   std::string common = "target_session_attrs=primary";
   std::map<std::string, std::vector<std::string>> lists;
   size_t count = 0;

@@ -288,7 +288,7 @@ TEST_CASE_METHOD(Shops, "a parent with no address dials its children") {
   }
 }
 
-TEST_CASE_METHOD(Shops, "an errand runs once, and only if the operator has signed it for this node") {
+TEST_CASE_METHOD(Shops, "a proxied request runs once, and only if the operator has signed it for this node") {
   link::TopologyStore topology_store(file, "hq", key("hq"), disk("hq"), real_clock());
   link::ProxiedRequests proxied_requests(topology_store, real_clock());
   int runs = 0;

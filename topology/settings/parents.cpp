@@ -158,9 +158,9 @@ class ParentResolver {
   }
 
   std::map<std::string, NodeDraft>& nodes_;
-  // By stream.
+  // The origin of each stream.
   std::map<std::string, std::string> origins_;
-  // From a node up through the parents that are being looked at.
+  // The way from a node up through the parents that are being looked at.
   std::vector<std::string> path_;
   std::set<std::pair<std::string, std::string>> followed_;
 };

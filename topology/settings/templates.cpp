@@ -14,7 +14,7 @@ namespace {
 
 using Values = std::map<std::string, std::string>;
 
-// Of all nodes together, once their templates are in.
+// The most that all nodes together may take once their templates are in.
 constexpr size_t kMaxExpandedBytes = size_t{512} << 20U;
 
 struct Placeholder {

@@ -16,13 +16,13 @@ inline void put_line(std::FILE* stream, std::string_view line) {
   static_cast<void>(std::fflush(stream));
 }
 
-// A result, on standard output.
+// Prints a result on standard output.
 template <typename... Args>
 void say(fmt::format_string<Args...> format, Args&&... args) {
   put_line(stdout, fmt::format(format, std::forward<Args>(args)...));
 }
 
-// Progress, a warning or an error, on standard error.
+// Prints progress, a warning or an error on standard error.
 template <typename... Args>
 void remark(fmt::format_string<Args...> format, Args&&... args) {
   put_line(stderr, fmt::format(format, std::forward<Args>(args)...));

@@ -33,7 +33,7 @@ std::string bar(std::optional<double> done) {
   return '[' + std::string(filled, '#') + std::string(kBarWidth - filled, '-') + ']';
 }
 
-// Those that are furthest behind stay.
+// Keeps the lines of the nodes that are furthest behind.
 void shorten(std::vector<ProgressLine>& lines, size_t most) {
   if (lines.size() <= most) return;
   std::stable_sort(lines.begin(), lines.end(),

@@ -12,7 +12,7 @@ struct ProgressLine {
   std::string node;
   // Goes on from the node's name: "is loading 2 tables".
   std::string text;
-  // From 0 to 1, if that is known.
+  // The share that is done, from 0 to 1, if that is known.
   std::optional<double> done;
 };
 

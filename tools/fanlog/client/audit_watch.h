@@ -11,7 +11,7 @@ namespace fanlog {
 struct OrderedAudit {
   std::string sink;
   uint64_t id = 0;
-  // Comes after the order.
+  // A frame that comes after the order.
   FrameNumber frame = 0;
 };
 

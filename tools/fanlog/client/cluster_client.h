@@ -31,12 +31,12 @@ class ClusterClient {
 
   const TopologyFile& file() const { return file_; }
   const SecretKey& operator_key() const { return operator_key_; }
-  // Those of the file and of the newest document seen.
+  // The origins of the file and of the newest document seen.
   std::vector<std::string> origins() const;
 
   // Nothing if the node is silent, or neither it nor a neighbour has an address.
   std::optional<Answer> ask(const std::string& node, const ControlRequest& request);
-  // Asks side by side, so that silent nodes share one wait. They are left out.
+  // Asks side by side, so that silent nodes share one wait. The result leaves those out.
   std::map<std::string, Answer> ask_all(const std::vector<std::string>& nodes, const ControlRequest& request);
   // Asks until the reply is not pending. Throws an Error at the deadline, or after some seconds of silence.
   Answer insist(const std::string& node, const ControlRequest& request, Deadline deadline);

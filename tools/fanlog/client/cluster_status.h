@@ -13,7 +13,7 @@ namespace fanlog {
 class ClusterStatus {
  public:
   explicit ClusterStatus(ClusterClient& board) : board_(&board), file_(&board.file()) {}
-  // It can ask only on this host.
+  // Without a client, it can ask only the nodes on this host.
   explicit ClusterStatus(const TopologyFile& file) : file_(&file) {}
 
   // Asks those of `nodes` that have not been asked.
@@ -23,13 +23,13 @@ class ClusterStatus {
   // Asks those of `nodes` that run here, through their folders.
   void ask_on_this_host(const std::vector<std::string>& nodes);
 
-  // The newest that a node runs on, else the file's.
+  // The newest topology that a node runs on, else the file's.
   const Topology& topology() const { return running_ ? *running_ : file_->topology; }
   const std::string& origin_of(const std::string& stream) const;
   bool file_differs() const;
   bool answered(const std::string& node) const { return answered_.contains(node); }
   std::vector<std::string> answerers() const { return {answered_.begin(), answered_.end()}; }
-  // The freshest; null if nobody has heard of the node.
+  // The freshest report about the node. Null if nobody has heard of it.
   const NodeReport* report(const std::string& node, const std::string& stream) const;
   bool is_reachable(const std::string& node, const std::string& stream) const;
 
@@ -43,11 +43,11 @@ class ClusterStatus {
   std::set<std::string> asked_;
   std::set<std::string> answered_;
   std::map<std::pair<std::string, std::string>, NodeReport> reports_;
-  // By stream: the nodes that are its origin by their own topology.
+  // For each stream, the nodes that are its origin by their own topology.
   std::map<std::string, std::vector<std::string>> origins_;
 };
 
-// "3 tables, 1.2M of 4.0M rows (30%)"
+// Returns a text such as "3 tables, 1.2M of 4.0M rows (30%)".
 std::string describe_load(const RoleReport& role);
 
 }  // namespace fanlog

@@ -29,9 +29,9 @@ class OrderClient {
   ClusterClient& board() { return board_; }
   Deadline deadline() const { return deadline_; }
 
-  // No pattern is every sink. Throws a UsageError if one chooses none.
+  // Without any pattern, it chooses every sink. Throws a UsageError if a pattern chooses none.
   std::set<std::string> choose_sinks(const std::vector<std::string>& patterns) const;
-  // The same, but a pattern passes over Kafka and JSON Lines sinks, which cannot be audited, and their name is refused.
+  // Chooses as `choose_sinks` does, but leaves out feeds, which cannot be audited: a pattern passes over them, and a feed's name is refused.
   std::set<std::string> choose_sinks_with_rows(const std::vector<std::string>& patterns) const;
   const std::string& stream_of(const std::string& sink) const { return cluster_.topology().node(sink).stream(); }
   const std::string& origin_of(const std::string& sink) const;

@@ -24,13 +24,13 @@ class PromotionClient {
   ControlReply ask(const std::string& node, ControlRequest request);
   // Asks the node for its own report until `lack` finds nothing in it. Throws an Error with its text at the deadline.
   void await(const std::string& node, const std::function<std::string(const NodeReport&)>& lack);
-  // To the folders on this host, and the nodes that answered at first.
+  // Gives the document to the nodes' folders on this host, and to the nodes that answered at first.
   void spread(const std::string& signed_document);
 
   const std::string sink;
   ClusterClient board;
   Deadline deadline;
-  // The newest that a node has.
+  // The newest topology that any node has, and its document.
   Topology running;
   std::string document;
   std::string stream;
@@ -39,8 +39,7 @@ class PromotionClient {
   std::map<std::string, Answer> answers_;
 };
 
-// For a forced promotion: has the sink fetch and apply the newest changes that any reachable node holds for it. That
-// may take a version of the topology, which the desk then has. Says what it does, and with `dry_run` only that.
+// Serves a forced promotion: has the sink fetch and apply the newest changes that any reachable node holds for it. That may take a new version of the topology, which the client then has. Says what it does, and with `dry_run` does no more.
 void gather_newest_changes(PromotionClient& desk, bool dry_run);
 
 // Throws an Error unless the sink's tables are all there and equal, as far as it knows.

@@ -46,7 +46,7 @@ class ActivateCommand {
   }
 
  private:
-  // Of several with one version, the one furthest from the file: a new origin starts with the file as its version 1.
+  // Among several topologies of one version it takes the one furthest from the file, since a new origin starts with the file as its version 1.
   const Answer& newest() const {
     const auto rank = [this](const Answers::value_type& entry) {
       const Topology& topology = *entry.second.topology;
@@ -129,7 +129,7 @@ class ActivateCommand {
   bool dry_run_;
   Deadline deadline_;
   ClusterClient board_;
-  // Those that have answered, each with a topology.
+  // The origins that have answered, each with a topology.
   Answers origins_;
 };
 

@@ -68,7 +68,7 @@ uint16_t choose_port() {
   return kFirstPort;
 }
 
-// The database's name where that will do, because a slot's name must be unique in the whole cluster.
+// Takes the database's name where that will do, because what an origin makes in its source is named after it, and must be unique in the whole server.
 std::string name_origin(std::string_view source) {
   const std::string_view path = source.substr(0, source.find('?'));
   const std::string name(path.substr(path.rfind('/') + 1));

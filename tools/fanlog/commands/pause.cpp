@@ -54,7 +54,7 @@ std::string whereabouts(const RoleReport& sink) {
 
 class PauseOrder {
  public:
-  // No `pause` resumes.
+  // Without a `pause`, it is an order to resume.
   PauseOrder(const PauseOptions& options, std::optional<Pause> pause)
       : file_(read_topology_file(options.config)),
         board_(file_),
@@ -128,8 +128,7 @@ class PauseOrder {
                      pause_->point());
   }
 
-  // Also an order that changes nothing makes a version, as a sink may obey an order that this topology lacks. Returns a
-  // node's refusal, if there is one.
+  // Even an order that changes nothing makes a version, as a sink may be obeying an order that this topology lacks. Returns a node's refusal, if there is one.
   std::string spread() {
     for (const std::string& sink : sinks_) {
       if (topology_.find(sink) == nullptr) throw Error("{} was removed from the topology meanwhile.", sink);

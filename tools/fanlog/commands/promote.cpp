@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 using Kind = ControlRequest::Kind;
 using Steady = std::chrono::steady_clock;
 
-// Then the swap is called off, so that the application can write again.
+// After this long the swap is called off, so that the application can write again.
 constexpr auto kLongestDrain = 30s;
 constexpr auto kTimeToCallOff = 10s;
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kClearScreen = "\x1b[H\x1b[2J";
 constexpr size_t kNarrowestTerminal = 40;
-// The prompt, or the empty line after each round.
+// These lines are left for the prompt, or for the empty line after each round.
 constexpr size_t kSpareLines = 2;
 
 std::string_view variable(const char* name) {

@@ -170,7 +170,7 @@ class Waiter {
     return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
   }
 
-  // Of a load, or of the frames that the node lacked when it was first seen.
+  // The share of a load that is done, or else that of the frames which the node lacked when it was first seen.
   std::optional<double> share_done(const Goal& goal) {
     const auto& [spec, stream] = goal;
     const Barrier& barrier = barriers_.at(stream);
