@@ -11,8 +11,7 @@ uint64_t StreamSignals::activity() const {
 
 void StreamSignals::await_activity(uint64_t seen, std::chrono::milliseconds patience) const {
   std::unique_lock lock(mutex_);
-  const Instant deadline = runtime().now() + patience;
-  while (activity_ == seen && runtime().now() < deadline) runtime().wait(activity_changed_, lock, deadline);
+  activity_changed_.wait_for(lock, patience, [&] { return activity_ != seen; });
 }
 
 void StreamSignals::wake() {
@@ -20,7 +19,7 @@ void StreamSignals::wake() {
     const std::lock_guard lock(mutex_);
     ++activity_;
   }
-  runtime().notify_all(activity_changed_);
+  activity_changed_.notify_all();
 }
 
 std::string StreamSignals::gap() const {

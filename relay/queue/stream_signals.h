@@ -7,7 +7,7 @@
 #include <string>
 
 #include "scheme/ids.h"
-#include "support/runtime.h"
+#include "support/threads.h"
 
 namespace fanlog {
 
@@ -63,7 +63,7 @@ class StreamSignals {
   void restart_intake(std::optional<FrameNumber> start, Epoch epoch);
 
   mutable std::mutex mutex_;
-  mutable std::condition_variable activity_changed_;
+  mutable Condition activity_changed_;
   uint64_t activity_ = 0;
   Intake intake_;
   std::string gap_;

@@ -9,7 +9,7 @@ void Worker::request() {
   requested_ = true;
   const bool asleep = idle_;
   lock.unlock();
-  if (asleep) runtime().notify_all(changed_);
+  if (asleep) changed_.notify_all();
 }
 
 void Worker::stop() {
@@ -17,7 +17,7 @@ void Worker::stop() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  runtime().notify_all(changed_);
+  changed_.notify_all();
   thread_.join();
 }
 
@@ -25,15 +25,14 @@ void Worker::serve() {
   std::unique_lock lock(mutex_);
   while (true) {
     idle_ = true;
-    while (!requested_ && !stopping_) runtime().wait(changed_, lock, Instant::max());
+    changed_.wait(lock, [this] { return requested_ || stopping_; });
     idle_ = false;
     if (!requested_) return;
     requested_ = false;
     lock.unlock();
     const std::chrono::milliseconds rest = job_();
     lock.lock();
-    const Instant rested = runtime().now() + rest;
-    while (!stopping_ && runtime().now() < rested) runtime().wait(changed_, lock, rested);
+    if (rest.count() != 0) changed_.wait_for(lock, rest, [this] { return stopping_; });
   }
 }
 

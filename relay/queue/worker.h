@@ -26,7 +26,7 @@ class Worker {
 
   const Job job_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   bool requested_ = false;
   bool idle_ = false;
   bool stopping_ = false;
