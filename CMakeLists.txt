@@ -56,7 +56,7 @@ target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-miss
 # The subfolders that are libraries of their own. Any other belongs to the library of the folder above it.
 set(FANLOG_LIBRARIES support/postgres scheme/rules relay/queue origin/postgres origin/postgres/catalog sink/target
     sink/sql sink/postgres sink/postgres/ddl sink/sqlite sink/feed/envelope sink/feed/jsonl sink/feed/kafka sink/tail
-    tests/simulation/fakes)
+    tools/fanlog/node tests/simulation/fakes)
 file(MAKE_DIRECTORY ${FANLOG_GENERATED})
 
 # Each library uses only those above it.
@@ -65,7 +65,7 @@ fanlog_library(support/postgres fanlog_support PkgConfig::libpq)
 target_link_libraries(fanlog_support PRIVATE nlohmann_json::nlohmann_json)
 fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::libxxhash)
 fanlog_library(scheme/rules fanlog_scheme)
-fanlog_library(topology fanlog_scheme_rules fanlog_support_postgres PkgConfig::tomlplusplus)
+fanlog_library(topology fanlog_scheme_rules PkgConfig::tomlplusplus)
 fanlog_library(relay/queue fanlog_scheme PkgConfig::libxxhash)
 fanlog_library(relay fanlog_relay_queue fanlog_topology Boost::headers PkgConfig::libzmq)
 fanlog_library(origin fanlog_relay)
@@ -75,14 +75,16 @@ fanlog_library(sink/target fanlog_scheme_rules PkgConfig::libxxhash)
 fanlog_library(sink fanlog_sink_target fanlog_relay nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres/ddl fanlog_scheme_rules fanlog_support_postgres nlohmann_json::nlohmann_json)
 fanlog_library(sink/sql fanlog_sink_target)
-fanlog_library(sink/postgres fanlog_sink_sql fanlog_sink_postgres_ddl)
-fanlog_library(sink/sqlite fanlog_sink_sql PkgConfig::sqlite3)
+fanlog_library(sink/postgres fanlog_sink_sql fanlog_sink_postgres_ddl fanlog_topology)
+fanlog_library(sink/sqlite fanlog_sink_sql fanlog_topology PkgConfig::sqlite3)
 fanlog_library(sink/feed/envelope fanlog_sink_target)
 target_compile_definitions(fanlog_sink_feed_envelope PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
-fanlog_library(sink/feed/jsonl fanlog_sink_feed_envelope)
+fanlog_library(sink/feed/jsonl fanlog_sink_feed_envelope fanlog_topology)
 fanlog_library(sink/tail fanlog_sink fanlog_sink_feed_envelope)
 fanlog_library(sink/feed/kafka fanlog_sink_feed_envelope fanlog_topology nlohmann_json::nlohmann_json PkgConfig::rdkafka
                PkgConfig::avro-c PkgConfig::libcurl)
+fanlog_library(tools/fanlog/node fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite
+               fanlog_sink_feed_jsonl fanlog_sink_feed_kafka)
 
 fanlog_sources(tools/fanlog program_sources)
 add_executable(fanlog ${program_sources})
@@ -91,8 +93,7 @@ fanlog_embed_folder(fanlog tools/fanlog/monitor/page)
 # A request a second needs no optimising, which would double the time that these take to compile.
 set_property(SOURCE tools/fanlog/monitor/http_server.cpp tools/fanlog/monitor/page_data.cpp PROPERTY COMPILE_OPTIONS -Og)
 target_compile_definitions(fanlog PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(fanlog PRIVATE fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite)
-target_link_libraries(fanlog PRIVATE fanlog_sink_feed_jsonl fanlog_sink_feed_kafka fanlog_sink_tail)
+target_link_libraries(fanlog PRIVATE fanlog_tools_fanlog_node fanlog_sink_tail)
 
 include(cmake/Package.cmake)
 

@@ -37,10 +37,10 @@ class Coordinator {
         reads_(origin, source, stop) {}
 
   void run() {
-    const std::stop_callback wake(stop_, [&] { origin_.queue.wake(); });
+    const std::stop_callback wake(stop_, [&] { origin_.queue.signals().wake(); });
     Backoff backoff(2s);
     while (!stop_.stop_requested()) {
-      const uint64_t activity = origin_.queue.activity();
+      const uint64_t activity = origin_.queue.signals().activity();
       try {
         if (status_.is_capturing()) make_round();
         status_.clear_trouble(OriginStatus::Job::Coordinator);
@@ -55,7 +55,7 @@ class Coordinator {
       status_.publish();
       // Every frame counts as activity, so this bounds the rounds of a busy origin.
       rest(stop_, 15ms);
-      if (!has_work_soon()) origin_.queue.await_activity(activity, 250ms);
+      if (!has_work_soon()) origin_.queue.signals().await_activity(activity, 250ms);
     }
   }
 

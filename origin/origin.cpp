@@ -62,7 +62,7 @@ class Origin::Parts {
         return {.history = origin_.live.history().encode()};
       default: {
         ControlReply reply = requests_.ask(request);
-        if (reply.pending) origin_.queue.wake();
+        if (reply.pending) origin_.queue.signals().wake();
         return reply;
       }
     }

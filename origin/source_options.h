@@ -15,7 +15,8 @@ struct SourceOptions {
   std::filesystem::path folder;
   // The node's `source`, with its variables expanded.
   std::string url;
-  DdlCapture ddl = DdlCapture::Auto;
+  // The keys of the topology file that belong to connectors. See `LocalSettings`.
+  std::vector<Setting> settings;
 };
 
 // What `fanlog check` finds.

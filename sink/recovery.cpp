@@ -46,7 +46,7 @@ void SinkRecovery::note_closing(const TargetState& state) {
 }
 
 std::string SinkRecovery::lasting_gap() {
-  std::string gap = queue_.gap();
+  std::string gap = queue_.signals().gap();
   if (gap.empty()) gap_since_.reset();
   if (!gap.empty() && !gap_since_) gap_since_ = steady_now();
   return gap_since_ && steady_now() - *gap_since_ >= kPatienceWithGap ? gap : "";
@@ -89,10 +89,10 @@ std::string SinkRecovery::advice_on(const Error& trouble) const {
 
 bool SinkRecovery::parent_offers(FrameNumber frame) const {
   const Instant deadline = steady_now() + kPatienceWithGap;
-  while (!queue_.oldest_offered() && steady_now() < deadline) {
+  while (!queue_.signals().oldest_offered() && steady_now() < deadline) {
     if (!rest(stop_, kPollInterval)) break;
   }
-  return queue_.oldest_offered().value_or(kNoFrame) <= frame;
+  return queue_.signals().oldest_offered().value_or(kNoFrame) <= frame;
 }
 
 // Fetching again deletes the queue, which may be the only copy of the past that a newer backup needs.

@@ -29,7 +29,7 @@ class Sink {
         recovery_(node, options, queue_, recipient_, reporter_, memory_, stop_) {}
 
   void run() {
-    const std::stop_callback wake(stop_, [&] { queue_.wake(); });
+    const std::stop_callback wake(stop_, [&] { queue_.signals().wake(); });
     while (!stop_.stop_requested()) {
       try {
         open_and_follow();
@@ -96,7 +96,7 @@ class Sink {
     Every flush(1s);
     Every publication(200ms);
     while (!stop_.stop_requested()) {
-      const uint64_t activity = queue_.activity();
+      const uint64_t activity = queue_.signals().activity();
       const std::shared_ptr<const ActiveTopology> active = node_.active_topology();
       live.obey(active->topology.node(options_.name), active->topology.version);
       const Round round = take_turns(context, workers);
@@ -112,7 +112,7 @@ class Sink {
       // A delayed or paused sink keeps its queue, which may hold the very past that the operator wants.
       const std::string gap = recovery_.lasting_gap();
       if (!gap.empty() && !live.gate().awaits_its_time()) throw Gap("{}", gap);
-      queue_.await_activity(activity, 250ms);
+      queue_.signals().await_activity(activity, 250ms);
     }
     if (!live.in_pieces()) state.flush();
   }

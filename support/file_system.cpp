@@ -6,10 +6,14 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <cstdio>
+#include <system_error>
 
 #include "support/crypto.h"
 #include "support/error.h"
+#include "support/units.h"
 
 namespace fanlog {
 namespace {
@@ -160,6 +164,13 @@ class PosixFileSystem final : public FileSystem {
   }
 };
 
+struct CloseFile {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using StdioFile = std::unique_ptr<std::FILE, CloseFile>;
+
+std::string last_failure() { return std::generic_category().message(errno); }
+
 }  // namespace
 
 std::optional<std::string> FileSystem::read_file(const Path& path) {
@@ -188,6 +199,37 @@ void FileSystem::replace_file(const Path& path, std::string_view bytes,
 FileSystem& real_file_system() {
   static PosixFileSystem disk;
   return disk;
+}
+
+std::optional<std::string> read_small_file(const std::filesystem::path& path, size_t limit) {
+  const StdioFile file(std::fopen(path.c_str(), "rbe"));
+  if (!file && errno == ENOENT) return std::nullopt;
+  if (!file) throw UsageError("cannot read {}: {}", path.string(), last_failure());
+  std::string bytes;
+  std::array<char, 4096> block{};
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    if (bytes.size() + count > limit) {
+      throw UsageError("{} is larger than the limit of {}. Is it the right file?", path.string(), format_size(limit));
+    }
+    bytes.append(block.data(), count);
+  }
+  if (std::ferror(file.get()) != 0) throw UsageError("cannot read {}: {}", path.string(), last_failure());
+  return bytes;
+}
+
+bool create_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, static_cast<mode_t>(mode));
+  if (descriptor < 0 && errno == EEXIST) return false;
+  if (descriptor < 0) throw_errno("cannot create " + path.string());
+  const StdioFile file(::fdopen(descriptor, "wb"));
+  if (file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() && std::fflush(file.get()) == 0 &&
+      ::fsync(descriptor) == 0) {
+    real_file_system().sync_folder(path.has_parent_path() ? path.parent_path() : ".");
+    return true;
+  }
+  const std::string reason = last_failure();
+  ::unlink(path.c_str());
+  throw Error("cannot write {}: {}", path.string(), reason);
 }
 
 }  // namespace fanlog

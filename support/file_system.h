@@ -76,4 +76,15 @@ class FileSystem {
 
 FileSystem& real_file_system();
 
+// The rest is for files that people name, such as the topology file and keys. They are read and written whole, and
+// always on the real disk.
+constexpr std::filesystem::perms kOwnerOnly{0600};
+constexpr std::filesystem::perms kWorldReadable{0644};
+
+// Nothing if the file is missing. It may be a pipe. Throws a UsageError if it cannot be read or is larger than `limit`.
+std::optional<std::string> read_small_file(const std::filesystem::path& path, size_t limit);
+
+// Writes and syncs the file, unless it exists, and says whether it did.
+bool create_small_file(const std::filesystem::path& path, std::string_view bytes, std::filesystem::perms mode);
+
 }  // namespace fanlog

@@ -11,7 +11,8 @@ namespace fanlog {
 
 // The most that a document may take once it is unpacked.
 constexpr size_t kMaxDocumentBytes = size_t{16} << 20U;
-// How many former parents a node keeps for each stream, and how many former keys an origin keeps. The newest are kept, and come first.
+// How many former parents a node keeps for each stream, and how many former keys an origin keeps. The newest are kept,
+// and come first.
 constexpr size_t kMaxFormerParents = 4;
 constexpr size_t kMaxFormerKeys = 16;
 

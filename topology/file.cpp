@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cctype>
 
+#include "support/file_system.h"
 #include "support/text.h"
 #include "topology/keys.h"
 #include "topology/names.h"
 #include "topology/settings/database.h"
 #include "topology/settings/parents.h"
 #include "topology/settings/templates.h"
-#include "topology/small_file.h"
+#include "topology/settings/variables.h"
 
 namespace fanlog {
 namespace {
@@ -46,7 +47,7 @@ const Setting* read_top_level(const Setting& root, TopologyFile& file) {
     } else if (setting.key == "keys_dir") {
       file.keys_dir = read_folder(setting, base);
     } else if (setting.key == "defaults") {
-      check_defaults(setting);
+      check_defaults(setting, *file.kinds);
       defaults = &setting;
     } else if (!role_named(setting.key)) {
       setting.refuse(
@@ -66,26 +67,26 @@ void warn_of_idle_rules(const NodeDraft& node, std::vector<std::string>& warning
       const auto matches = [&](const std::string& pattern) { return glob_matches(pattern, table.key); };
       if (std::any_of(patterns.begin(), patterns.end(), matches)) continue;
       const auto is_about_it = [&](const std::string& warning) { return warning.starts_with(table.place + ": "); };
-      if (!table.successor.empty() && std::any_of(warnings.begin(), warnings.end(), is_about_it)) continue;
+      if (!table.inheritor.empty() && std::any_of(warnings.begin(), warnings.end(), is_about_it)) continue;
       warnings.push_back(fmt::format("{}: {} has a rule for {}, which its `tables` do not list. Check the spelling.",
                                      table.place, node.spec.name, shown(table.key)));
     }
   }
 }
 
-Drafts read_nodes(const Setting& root, const Setting* defaults, std::vector<std::string>& warnings) {
+Drafts read_nodes(const Setting& root, const Setting* defaults, TopologyFile& file) {
   Drafts nodes;
   for (const Setting& group : root.items) {
     const auto role = role_named(group.key);
     if (!role) continue;
     for (const Setting& section : group.as_section(fmt::format("[{}.NAME]", group.key))) {
-      const auto [entry, is_new] = nodes.emplace(section.key, read_node(*role, section, defaults));
+      const auto [entry, is_new] = nodes.emplace(section.key, read_node(*role, section, defaults, *file.kinds));
       if (!is_new) {
         section.refuse("the name {} is taken by the node at {}. Rename one.", section.key,
                        entry->second.section->place);
       }
       if (nodes.size() > kMaxNodes) section.refuse("a file holds at most {} nodes. Split it.", kMaxNodes);
-      warn_of_idle_rules(entry->second, warnings);
+      warn_of_idle_rules(entry->second, file.warnings);
     }
   }
   return nodes;
@@ -99,7 +100,7 @@ std::string canonical_text(Address address) {
 
 void refuse_clashes(const Drafts& nodes) {
   std::map<std::string, std::string> addresses;
-  std::map<std::string, std::string> slots;
+  std::map<std::string, std::string> claims;
   std::map<SinkId, std::string> ids;
   for (const auto& [name, node] : nodes) {
     for (const Address& address : node.spec.addresses()) {
@@ -109,11 +110,11 @@ void refuse_clashes(const Drafts& nodes) {
                              nodes.at(holder).address->place);
       }
     }
-    if (node.spec.role == Role::Origin) {
-      const std::string& holder = slots.emplace(slot_name_of(name), name).first->second;
-      if (holder != name) {
-        node.section->refuse("{} and {} would share the slot {}. Rename one.", name, holder, slot_name_of(name));
-      }
+    for (const DatabaseKind* kind : node.kinds->of(node.spec.role)) {
+      const std::string claim = kind->may_match(node.local.database) ? kind->exclusive_claim(name) : "";
+      if (claim.empty()) continue;
+      const std::string& holder = claims.emplace(claim, name).first->second;
+      if (holder != name) node.section->refuse("{} and {} would share {}. Rename one.", name, holder, claim);
     }
     const std::string& holder = ids.emplace(sink_id(name), name).first->second;
     if (holder != name) {
@@ -122,29 +123,19 @@ void refuse_clashes(const Drafts& nodes) {
   }
 }
 
-// Only a warning, as the same address may be another cluster on each sink's host.
-void warn_of_shared_topics(const Drafts& nodes, std::vector<std::string>& warnings) {
-  std::map<std::vector<std::string>, std::vector<std::string>> writers;
-  for (const auto& [name, node] : nodes) {
-    if (!node.local.database.starts_with(kKafkaScheme)) continue;
-    const std::map<std::string, std::string> names{{"stream", node.spec.parents.begin()->first}, {"sink", name}};
-    for (const std::string& pattern : {node.local.feed.topic, node.local.feed.load_topic}) {
-      if (pattern.empty()) continue;
-      std::vector<std::string> topics = node.spec.rules.tables;
-      topics.insert(topics.end(), {node.local.database, fill_topic(pattern, names)});
-      std::vector<std::string>& sinks = writers[topics];
-      if (!sinks.empty() && sinks.back() == name) continue;
-      sinks.push_back(name);
-      if (sinks.size() != 2) continue;
-      warnings.push_back(
-          fmt::format("{}: {} and {} both write the topics {}, so readers would get every change twice. Put {{sink}} "
-                      "in the pattern.",
-                      node.section->place, sinks.front(), name, topics.back()));
+void gather_connector_warnings(const Drafts& nodes, TopologyFile& file) {
+  for (const Role role : {Role::Origin, Role::Sink}) {
+    for (const DatabaseKind* kind : file.kinds->of(role)) {
+      std::vector<const NodeDraft*> own;
+      for (const auto& [name, node] : nodes) {
+        if (node.spec.role == role && kind->recognises(node.local.database)) own.push_back(&node);
+      }
+      for (std::string& warning : kind->warn_of(own)) file.warnings.push_back(std::move(warning));
     }
   }
 }
 
-// The source would keep its log, and its commits would wait, for ever.
+// With too few keepers, the source would keep its log, and its commits would wait, for ever.
 void refuse_too_few_keepers(const Topology& topology, const Drafts& nodes) {
   for (const std::string& origin : topology.origins()) {
     const size_t possible = 1 + topology.keepers_of(topology.node(origin).stream()).size();
@@ -178,43 +169,33 @@ std::string TopologyFile::database_of(const std::string& name) const {
   const Role role = topology.node(name).role;
   if (role == Role::Relay) throw UsageError("{} is a relay, and has no database. Name an origin or a sink.", name);
   try {
-    return resolve_database(role, local.at(name).database, path.parent_path());
-  } catch (const UsageError& failure) {
-    throw UsageError("{}: the {} of {}: {}", path.string(), role == Role::Origin ? "source" : "target", name,
-                     failure.what());
+    return resolve_database(*kinds, role, local.at(name).database, path.parent_path());
+  } catch (UsageError& failure) {
+    failure.add_context(
+        fmt::format("{}: the {} of {}", path.string(), role == Role::Origin ? "source" : "target", name));
+    throw;
   }
 }
 
-FeedSettings TopologyFile::feed_of(const std::string& name) const {
-  FeedSettings feed = local.at(name).feed;
-  try {
-    feed.schema_registry = expand_variables(feed.schema_registry);
-    for (auto& [property, value] : feed.kafka) value = expand_variables(value);
-  } catch (const UsageError& failure) {
-    throw UsageError("{}: the settings of {}: {}", path.string(), name, failure.what());
-  }
-  return feed;
-}
-
-TopologyFile read_topology_file(const fs::path& path) {
+TopologyFile read_topology_file(const fs::path& path, const DatabaseKinds& kinds) {
   const auto text = read_small_file(path, kMaxTopologyFileBytes);
   if (!text) {
     throw UsageError("there is no topology file {}. Name one with -c FILE, or write one with `fanlog init`.",
                      path.string());
   }
-  return parse_topology_file(*text, path);
+  return parse_topology_file(*text, path, kinds);
 }
 
-TopologyFile parse_topology_file(std::string_view text, const fs::path& path) {
+TopologyFile parse_topology_file(std::string_view text, const fs::path& path, const DatabaseKinds& kinds) {
   Setting root = parse_settings(text, path.string());
-  TopologyFile file{.path = fs::absolute(path).lexically_normal()};
-  apply_templates(root, file.warnings);
+  TopologyFile file{.path = fs::absolute(path).lexically_normal(), .kinds = &kinds};
+  apply_templates(root, kinds, file.warnings);
   const Setting* defaults = read_top_level(root, file);
-  Drafts nodes = read_nodes(root, defaults, file.warnings);
+  Drafts nodes = read_nodes(root, defaults, file);
   if (nodes.empty()) root.refuse("the file has no nodes. Start with [origin.NAME], its `address` and its `source`.");
   refuse_clashes(nodes);
   resolve_parents(nodes);
-  warn_of_shared_topics(nodes, file.warnings);
+  gather_connector_warnings(nodes, file);
   for (auto& [name, node] : nodes) {
     file.topology.nodes.emplace(name, std::move(node.spec));
     file.local.emplace(name, std::move(node.local));

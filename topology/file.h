@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "topology/settings/feed_settings.h"
+#include "topology/database_kind.h"
 #include "topology/topology.h"
 
 namespace fanlog {
@@ -14,44 +14,41 @@ namespace fanlog {
 constexpr size_t kMaxTopologyFileBytes = size_t{4} << 20U;
 constexpr size_t kMaxNodes = 4096;
 
-// How an origin learns of DDL: from event triggers, by polling the catalog, or from triggers where they are allowed.
-enum class DdlCapture : uint8_t { Auto, Triggers, Poll };
-
 // What only a node's own host reads. It may hold secrets, and never enters the stream.
 struct LocalSettings {
-  // `listen`, else `address`.
+  // Where the node binds: its `listen`, else its `address`.
   std::optional<Address> listen;
-  // Without `listen`: the same for each spare address, for a host that cannot bind the first.
+  // Without `listen`, a host that cannot bind the first address tries these, one for each spare address.
   std::vector<Address> spare_listens;
   // An origin's `source` or a sink's `target`, with ${NAME} still in it.
   std::string database;
-  // With ${NAME} still in them.
-  FeedSettings feed;
-  DdlCapture ddl = DdlCapture::Auto;
+  // The node's settings that belong to some connector, likewise, with those of [defaults] first. A connector reads its
+  // own keys from them, and passes over the rest.
+  std::vector<Setting> connector_settings;
 };
 
 struct TopologyFile {
-  // Absolute paths.
+  // These three are absolute.
   std::filesystem::path path;
   std::filesystem::path data_dir;
   std::filesystem::path keys_dir;
-  // With the public keys that `keys_dir` holds.
+  // It includes the public keys that `keys_dir` holds.
   Topology topology;
   std::map<std::string, LocalSettings> local;
   // What is valid but worth saying, each with its file and line.
   std::vector<std::string> warnings;
+  // The kinds of database that it was read with.
+  const DatabaseKinds* kinds = nullptr;
 
   std::filesystem::path node_dir(const std::string& name) const { return data_dir / name; }
   // The node's `database` with ${NAME} expanded, and a path in it made absolute. Throws a UsageError if a variable
-  // is not set. The result is a PostgreSQL connection string, "kafka://BROKERS", "sqlite:/PATH" or "jsonl:/PATH".
+  // is not set.
   std::string database_of(const std::string& name) const;
-  // The sink's `feed`, expanded likewise.
-  FeedSettings feed_of(const std::string& name) const;
 };
 
-// Throws a UsageError with the file, the line and a suggestion.
-TopologyFile read_topology_file(const std::filesystem::path& path);
-// The same, as if the file held `text`.
-TopologyFile parse_topology_file(std::string_view text, const std::filesystem::path& path);
+// Throws a UsageError with the file, the line and a suggestion. `kinds` must outlive the result.
+TopologyFile read_topology_file(const std::filesystem::path& path, const DatabaseKinds& kinds);
+// Reads the file as if it held `text`.
+TopologyFile parse_topology_file(std::string_view text, const std::filesystem::path& path, const DatabaseKinds& kinds);
 
 }  // namespace fanlog

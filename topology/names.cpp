@@ -36,12 +36,6 @@ bool is_node_name(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string_view::npos;
 }
 
-std::string slot_name_of(std::string_view origin) {
-  std::string name = "fanlog_" + std::string(origin);
-  std::replace(name.begin(), name.end(), '-', '_');
-  return name;
-}
-
 std::string suggestion(std::string_view word, const std::vector<std::string>& choices) {
   const std::string* nearest = nullptr;
   size_t least = word.size() < 4 ? 2 : 3;

@@ -152,7 +152,7 @@ void pass_role_on(Editor& editor, const NodeSpec& node, const NodeSpec& successo
 std::string flaw_in(const std::string& text, const TopologyFile& file, const std::string& stream,
                     const ParentsByNode& parents) {
   try {
-    const Topology read = parse_topology_file(text, file.path).topology;
+    const Topology read = parse_topology_file(text, file.path, *file.kinds).topology;
     const bool is_right = read.nodes.size() == file.topology.nodes.size() &&
                           std::all_of(parents.begin(), parents.end(), [&](const auto& entry) {
                             const auto& streams = read.node(entry.first).parents;

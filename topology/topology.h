@@ -85,7 +85,8 @@ struct NodeSpec {
   std::optional<Address> address;
   // Where it may be instead. They are tried in turn after `address`.
   std::vector<Address> spare_addresses;
-  // Its parents for each stream, in order of preference. An origin has its own stream with no parent, and a sink has one stream.
+  // Its parents for each stream, in order of preference. An origin has its own stream with no parent, and a sink has
+  // one stream.
   std::map<std::string, std::vector<std::string>> parents;
   // Its parents in earlier versions, for each stream. They serve the node until it has caught up with a present one.
   std::map<std::string, std::vector<std::string>> former_parents;

@@ -1,6 +1,7 @@
 #include "origin/postgres/postgres_source.h"
 
 #include "origin/postgres/capture_session.h"
+#include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/promotion/demotion_session.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/snapshot/read_session.h"
@@ -15,7 +16,9 @@ namespace {
 class PostgresSource final : public Source {
  public:
   explicit PostgresSource(const SourceOptions& options)
-      : name_(options.name), server_(options.url, slot_name(options.name), options.folder), ddl_{options.ddl} {}
+      : name_(options.name),
+        server_(options.url, slot_name(options.name), options.folder),
+        ddl_{ddl_capture_of(options)} {}
 
   SourceTraits traits() const override {
     return {.dialect = {.kind = SourceKind::Postgres, .default_schema = "public"}, .reservation_name = "slot"};

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/slot_name.h"
 #include "origin/postgres/wal/lsn.h"
 #include "support/postgres/connection.h"

@@ -128,7 +128,7 @@ void LiveWriter::announce(const Event& event, const Audience& audience) {
 }
 
 SourcePosition LiveWriter::sync() {
-  if (const std::string fence = queue_.gap(); !fence.empty()) throw Halt("{}", fence);
+  if (const std::optional<Fence> fence = queue_.signals().fence()) throw Halt("{}", fence->message);
   lane_->flush();
   log::or_die([&] { queue_.sync(kLiveLane); });
   const Frame newest = queue_.newest(kLiveLane).value();

@@ -41,7 +41,7 @@ ControlReply Demotion::answer(const ControlRequest& request) {
   });
   if (kind != Kind::Close || reply.pending || !reply.error.empty()) return reply;
   // The source is closed, so the coordinator can order the last frame.
-  origin_.queue.wake();
+  origin_.queue.signals().wake();
   return requests_.ask(request);
 }
 

@@ -8,7 +8,8 @@
 
 namespace fanlog::link {
 
-// Remembers when the frames that wait in a queue arrived. That gives a lag which needs no other host's clock, and which goes on growing while apply is stuck.
+// Remembers when the frames that wait in a queue arrived. That gives a lag which needs no other host's clock, and which
+// goes on growing while apply is stuck.
 class ArrivalTimes {
  public:
   // All frames before `received` are there.

@@ -13,6 +13,8 @@
 // What the operator's commands ask of a node.
 namespace fanlog {
 
+// One struct serves all kinds, as on the wire. Each kind below names the nodes that answer it and the fields that it
+// uses, of the request and of the reply. The others stay empty.
 struct ControlRequest {
   // The numbers are sent.
   enum class Kind : uint16_t {
@@ -32,7 +34,7 @@ struct ControlRequest {
     Adopt = 6,
     // An origin: tell `sink` to pass over the transaction at `position`.
     Skip = 7,
-    // An origin: `event` is a full scheme of its present scheme.
+    // An origin: `event` is its whole present scheme.
     Describe = 8,
     // An origin: `history` is its latest changes of scheme, encoded.
     History = 9,
@@ -58,6 +60,7 @@ struct ControlRequest {
   Position position;
 };
 
+// A reply does not say which kind of request it answers. Only `error` and `pending` mean the same for all.
 struct ControlReply {
   // Why the request was refused.
   std::string error;
@@ -65,11 +68,12 @@ struct ControlReply {
   bool pending = false;
   // The node's own and those of all nodes beneath it that it has heard of, for every stream.
   std::vector<NodeReport> reports;
-  // The topology that governs the node; empty if that is still its file.
+  // The topology in force on the node; empty if that is still its file.
   std::string document;
   Epoch epoch = 0;
   FrameNumber frame = 0;
   std::vector<std::string> lines;
+  // An encoded FullScheme in reply to Describe, and a frame in reply to Holdings.
   std::string event;
   std::string history;
 };

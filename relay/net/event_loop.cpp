@@ -310,8 +310,8 @@ void EventLoop::listen(const Address& address) {
   try {
     state_->listen(address);
   } catch (const Error& failure) {
-    throw Error("cannot listen at {}: {}. Stop what uses the port, or set `listen` to an address of this host",
-                address.text(), failure.what());
+    throw Error(Remedy("Stop what uses the port, or set `listen` to an address of this host"),
+                "cannot listen at {}: {}", address.text(), failure.what());
   }
 }
 

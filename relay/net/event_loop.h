@@ -7,7 +7,8 @@
 
 namespace fanlog::link {
 
-// The real network: ZeroMQ sockets, driven from Asio. Any thread may call `wake` and `stop`, and only the one that calls `run` may call the rest.
+// The real network: ZeroMQ sockets, driven from Asio. Any thread may call `wake` and `stop`, and only the one that
+// calls `run` may call the rest.
 class EventLoop final : public Network {
  public:
   // From here on, SIGTERM and SIGINT end `run`.

@@ -27,7 +27,8 @@ class Tunnels final : public Network {
   void send_down(const RoutingId& routing_id, const Message& message) override;
   void use_key(const SecretKey& key) override { network_.use_key(key); }
 
-  // A child calls this when the holder of `key` has dialled it. That node can now be dialled through the same connection.
+  // A child calls this when the holder of `key` has dialled it. That node can now be dialled through the same
+  // connection.
   void on_hello(const RoutingId& routing_id, const Bytes32& key) { entrances_[key] = routing_id; }
   void on_accepted_closed(const RoutingId& routing_id);
   bool runs_through(LinkId link, const RoutingId& routing_id) const;

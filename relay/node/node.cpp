@@ -2,8 +2,8 @@
 
 #include "relay/node/protocol.h"
 #include "relay/node/topology_store.h"
+#include "relay/node/worker.h"
 #include "relay/queue/disk_queue.h"
-#include "relay/queue/worker.h"
 
 namespace fanlog {
 namespace {

@@ -16,7 +16,8 @@
 
 namespace fanlog::link {
 
-// All that a node does with its links, with no socket, thread or timer of its own: events come in through NetworkEvents, and actions go out through Network. Only `stream` may be called from other threads.
+// All that a node does with its links, with no socket, thread or timer of its own: events come in through
+// NetworkEvents, and actions go out through Network. Only `stream` may be called from other threads.
 class Protocol final : public NetworkEvents {
  public:
   // Called once for each stream. The queue must outlive the protocol.

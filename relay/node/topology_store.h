@@ -15,7 +15,8 @@
 
 namespace fanlog::link {
 
-// Holds the topology that is in force on a node, and answers who has which key and address. Only `active_topology` and `key` may be called from other threads.
+// Holds the topology that is in force on a node, and answers who has which key and address. Only `active_topology` and
+// `key` may be called from other threads.
 class TopologyStore {
  public:
   struct Verdict {

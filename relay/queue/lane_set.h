@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "relay/queue/lane.h"
+#include "relay/queue/lane/lane.h"
 #include "relay/queue/note_store.h"
 #include "relay/queue/stream_signals.h"
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -69,13 +68,6 @@ class StreamQueue {
   virtual void fetch_again(FrameNumber from) = 0;
   // Deletes all lanes, and takes frames again from wherever a parent can serve them.
   virtual void start_over() = 0;
-
-  // Shorthands for `signals`.
-  std::optional<FrameNumber> oldest_offered() const { return signals().oldest_offered(); }
-  std::string gap() const { return signals().fence().value_or(Fence{signals().gap()}).message; }
-  uint64_t activity() const { return signals().activity(); }
-  void await_activity(uint64_t seen, std::chrono::milliseconds time) const { signals().await_activity(seen, time); }
-  void wake() { signals().wake(); }
 };
 
 }  // namespace fanlog

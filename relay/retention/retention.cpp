@@ -71,7 +71,8 @@ bool Retention::trim_live() {
     if (gives_way) kept = std::max(kept, live->frame_after_bytes(quota_.used().all - comfortable));
     needed = std::min(needed, kept);
   }
-  // Frames that a keeper holds only as copies give way when the queue is full, as those held only for `keep` do. An origin's do not, since they may be the only ones.
+  // Frames that a keeper holds only as copies give way when the queue is full, as those held only for `keep` do. An
+  // origin's do not, since they may be the only ones.
   const FrameNumber spared =
       gives_way && peers_.is_keeper ? live->frame_after_bytes(quota_.used().all - comfortable) : FrameNumber();
   if (!archiving) needed = std::min(needed, std::max(copies_from_, spared));

@@ -9,7 +9,8 @@
 
 namespace fanlog::link {
 
-// Fetches live frames that a child asks for and the queue lacks, because they are damaged or older than its first. The sender names the first, the fetcher gets it and those after it from a parent, and they become a segment.
+// Fetches live frames that a child asks for and the queue lacks, because they are damaged or older than its first. The
+// sender names the first, the fetcher gets it and those after it from a parent, and they become a segment.
 class Backfill {
  public:
   Backfill(DiskQueue& queue, const Clock& clock) : queue_(queue), clock_(clock) {}

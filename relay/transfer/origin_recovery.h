@@ -15,7 +15,8 @@
 
 namespace fanlog::link {
 
-// An origin's insurance against the loss of its folder: its children hold a checkpoint copy for it, and give that back together with their newest frames. Only `keep`, `recover` and `end` may be called from other threads.
+// An origin's insurance against the loss of its folder: its children hold a checkpoint copy for it, and give that back
+// together with their newest frames. Only `keep`, `recover` and `end` may be called from other threads.
 class OriginRecovery {
  public:
   using Verify = std::function<bool(const Frame&)>;

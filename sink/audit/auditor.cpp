@@ -144,7 +144,7 @@ void Auditor::take(const AuditResult& result, FrameNumber frame) {
                                        sections = std::move(*since_point), request = check.request, result]() mutable {
     const std::unique_ptr<RowScan> ending = std::move(scan);
     Difference difference = compare_table(*view, *ending, sections, request, result);
-    queue.wake();
+    queue.signals().wake();
     return difference;
   });
   has_news_ = true;

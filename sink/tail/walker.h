@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "relay/queue/lane_viewer.h"
+#include "relay/queue/lane/lane_viewer.h"
 #include "scheme/frames/seal.h"
 #include "sink/tail/printer.h"
 

@@ -386,10 +386,4 @@ int Connection::server_version() const { return PQserverVersion(state_->handle()
 
 bool Connection::in_transaction() const { return PQtransactionStatus(state_->handle()) != PQTRANS_IDLE; }
 
-bool is_connection_string(std::string_view text) {
-  if (text.starts_with("postgresql://") || text.starts_with("postgres://")) return true;
-  const size_t end_of_word = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_ ");
-  return end_of_word != std::string_view::npos && end_of_word > 0 && text[end_of_word] == '=';
-}
-
 }  // namespace fanlog::pg

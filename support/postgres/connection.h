@@ -82,7 +82,9 @@ struct ConnectionOptions {
   std::function<bool()> interrupted;
 };
 
-// Only one thread may use it at a time. Every setting that shapes text is pinned (UTF-8, ISO dates, UTC, exact floats, hex bytes, standard strings), `search_path` is `pg_catalog`, row security raises errors instead of hiding rows, and no timeout of the database or role applies. Nor does the read-only default that a role swap sets.
+// Only one thread may use it at a time. Every setting that shapes text is pinned (UTF-8, ISO dates, UTC, exact floats,
+// hex bytes, standard strings), `search_path` is `pg_catalog`, row security raises errors instead of hiding rows, and
+// no timeout of the database or role applies. Nor does the read-only default that a role swap sets.
 class Connection {
  public:
   // `url` is a URL or a keyword string. No error repeats its password.
@@ -92,7 +94,8 @@ class Connection {
   Result execute(const std::string& sql);
   // Runs one statement with the parameters $1, $2 and so on.
   Result execute(const std::string& sql, const Parameters& parameters);
-  // Runs one statement that is prepared on its first use and kept until `forget_prepared`. `meanwhile` runs while the server works. It must not use the connection, which is of no more use if it throws.
+  // Runs one statement that is prepared on its first use and kept until `forget_prepared`. `meanwhile` runs while the
+  // server works. It must not use the connection, which is of no more use if it throws.
   Result execute_prepared(const std::string& sql, const Parameters& parameters,
                           const std::function<void()>& meanwhile = {});
   void forget_prepared();
@@ -119,8 +122,5 @@ class Connection {
   struct State;
   std::shared_ptr<State> state_;
 };
-
-// Whether `text` is meant as a PostgreSQL URL or keyword string.
-bool is_connection_string(std::string_view text);
 
 }  // namespace fanlog::pg

@@ -7,6 +7,7 @@
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 #include "tests/harness/temp_dir.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
 #include "topology/file.h"
 

@@ -152,7 +152,7 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
   run_for(2s);
   inject("late", "hq", link::Progress{.epoch = epoch_after_recovery(7), .lanes = {{kLiveLane, 3}}});
   run_for(1s);
-  CHECK(queue("hq").signals().gap().empty());
+  CHECK_FALSE(queue("hq").signals().fence());
   stop("late");
   append(3);
   run_for(1s);
@@ -180,6 +180,8 @@ TEST_CASE_METHOD(Simulation, "an origin gets its tail back, and its old instance
   append(3);
   run_for(5s);
   CHECK_THAT(report("hq").role.error, Contains("is fenced"));
+  CHECK(queue("hq").signals().fence());
+  CHECK(queue("hq").signals().gap().empty());
   for (const char* child : {"near", "late"}) {
     CHECK(forked.is_held_by(queue(child), 6));
     CHECK(queue(child).signals().gap().empty());

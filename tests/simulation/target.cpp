@@ -11,7 +11,7 @@ void Target::resume(StreamQueue& queue) {
 }
 
 void Target::apply(StreamQueue& queue, unsigned limit) {
-  if (const std::string gap = queue.gap(); !gap.empty()) return start_over(queue, gap);
+  if (const std::string gap = queue.signals().gap(); !gap.empty()) return start_over(queue, gap);
   apply_lane(queue, kLiveLane, limit);
   for (const LaneId lane : queue.side_lanes()) {
     if (intersects(source_.lanes().at(lane).addressees, sinks_)) apply_lane(queue, lane, limit);

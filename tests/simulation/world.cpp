@@ -79,7 +79,8 @@ void World::play_role(const std::string& name, Node& node) {
   if (node.target) {
     node.target->apply(queue, writing ? dice_.below(4) : 50);
   } else if (name != kOrigin) {
-    trace_.expect(node.may_have_gaps || queue.gap().empty(), "has a gap, though nothing was evicted or destroyed");
+    trace_.expect(node.may_have_gaps || queue.signals().gap().empty(),
+                  "has a gap, though nothing was evicted or destroyed");
   } else if (!writing && source.head() > 0) {
     source.end_side_lanes(queue);
   } else if (dice_.one_in(6)) {

@@ -3,7 +3,9 @@
 #include <cstdlib>
 
 #include "tests/topology/folder.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/settings/database.h"
+#include "topology/settings/variables.h"
 
 namespace fanlog::test {
 namespace {
@@ -271,8 +273,8 @@ TEST_CASE("a variable is expanded only for the node that uses it") {
   CHECK(file.database_of("hq") == "postgresql://fanlog:p%40ss%2F%24%7Bx%7D@localhost/shop");
 
   ::setenv("FANLOG_TEST_URL", "sqlite:///var/a.db", 1);
-  CHECK(resolve_database(Role::Sink, "${FANLOG_TEST_URL}", "/etc") == "sqlite:/var/a.db");
-  CHECK_THROWS_AS(resolve_database(Role::Origin, "${FANLOG_TEST_URL}", "/etc"), UsageError);
+  CHECK(resolve_database(database_kinds(), Role::Sink, "${FANLOG_TEST_URL}", "/etc") == "sqlite:/var/a.db");
+  CHECK_THROWS_AS(resolve_database(database_kinds(), Role::Origin, "${FANLOG_TEST_URL}", "/etc"), UsageError);
 }
 
 TEST_CASE("a password that is spelt out is noticed") {

@@ -4,6 +4,7 @@
 
 #include "support/error.h"
 #include "tests/harness/temp_dir.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/file.h"
 #include "topology/keys.h"
 

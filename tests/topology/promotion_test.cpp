@@ -6,7 +6,7 @@ namespace fanlog {
 namespace {
 
 std::string promoted(const std::string& text, const std::string& sink, bool forced = false) {
-  return promoted_text(text, parse_topology_file(text, "/no/fanlog.toml"), sink, forced);
+  return promoted_text(text, parse_topology_file(text, "/no/fanlog.toml", database_kinds()), sink, forced);
 }
 
 constexpr const char* kFile = R"(# The shop.

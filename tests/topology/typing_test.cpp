@@ -4,7 +4,9 @@
 
 #include "tests/harness/paths.h"
 #include "tests/topology/folder.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/settings/database.h"
+#include "topology/settings/variables.h"
 
 namespace fanlog::test {
 namespace {

@@ -4,27 +4,24 @@
 #include <string>
 #include <string_view>
 
-#include "topology/topology.h"
+#include "topology/database_kind.h"
 
 // An origin's `source` and a sink's `target`. These functions throw a UsageError that never repeats the text.
 namespace fanlog {
 
-constexpr std::string_view kKafkaScheme = "kafka://";
-constexpr std::string_view kJsonlScheme = "jsonl:";
-
-// Whether the target passes changes on and keeps no rows. The file always spells that out.
-bool is_feed(std::string_view target);
-
-// `text` with each ${NAME} replaced from the environment. A value that stands for a password is escaped.
-std::string expand_variables(std::string_view text);
+// Null if no kind recognises the URL, as when it begins with a variable.
+const DatabaseKind* find_kind(const DatabaseKinds& kinds, Role role, std::string_view url);
 
 // Checks all that can be known without the environment.
-void check_database(Role role, std::string_view text);
+void check_database(const DatabaseKinds& kinds, Role role, std::string_view text);
 
 // Expands and checks `text`, and lets a relative path in it start at `folder`.
-std::string resolve_database(Role role, std::string_view text, const std::filesystem::path& folder);
+std::string resolve_database(const DatabaseKinds& kinds, Role role, std::string_view text,
+                             const std::filesystem::path& folder);
 
-// Whether a password is spelt out in `text`, and not left to a variable.
-bool holds_password(std::string_view text);
+// These two serve kinds whose URL is `scheme`, with its colon, and then a path on this host. `advice` is the message
+// for a URL that has no path, and `example` a relative path to suggest.
+void check_path_url(std::string_view url, std::string_view scheme, std::string_view advice, std::string_view example);
+std::string resolve_path_url(std::string_view url, std::string_view scheme, const std::filesystem::path& folder);
 
 }  // namespace fanlog

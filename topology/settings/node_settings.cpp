@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "support/units.h"
 #include "topology/names.h"
 #include "topology/settings/database.h"
 #include "topology/settings/rule_settings.h"
+#include "topology/settings/values.h"
 
 namespace fanlog {
 namespace {
@@ -56,9 +56,9 @@ void read_listen(const Setting& setting, NodeDraft& node) {
 }
 
 void read_database(const Setting& setting, NodeDraft& node) {
-  node.local.database = setting.as_text(R"("postgresql://localhost/shop")");
+  node.local.database = setting.as_text('"' + node.kinds->sample_source + '"');
   try {
-    check_database(setting.key == "source" ? Role::Origin : Role::Sink, node.local.database);
+    check_database(*node.kinds, setting.key == "source" ? Role::Origin : Role::Sink, node.local.database);
   } catch (const UsageError& failure) {
     setting.refuse("{}", failure.what());
   }
@@ -69,51 +69,6 @@ void read_stream(const Setting& setting, NodeDraft& node) {
   if (!is_node_name(stream))
     setting.refuse("a stream cannot be named {}. Write its first origin's name.", shown(stream));
   node.spec.parents = {{stream, {}}};
-}
-
-std::chrono::seconds read_duration(const Setting& setting) {
-  const std::string& text = setting.as_text(R"("12h")");
-  if (text.ends_with('M') && parse_duration(text)) {
-    setting.refuse(R"({} may be minutes or months. Write minutes as "6m", and months as days: "180d".)", shown(text));
-  }
-  if (const auto duration = parse_duration(text)) return std::chrono::ceil<std::chrono::seconds>(*duration);
-  setting.refuse(R"({} is not a duration. Write a number and its unit, such as "90s", "1h30m" or "7d".)", shown(text));
-}
-
-uint64_t read_size(const Setting& setting) {
-  const std::string& text = setting.type == Setting::Type::Integer ? setting.text : setting.as_text(R"("10GiB")");
-  const uint64_t size = parse_size(text).value_or(0);
-  if (size != 0 && size < 4096 && text.find_first_not_of("0123456789. ") == std::string::npos) {
-    setting.refuse(R"({0} has no unit, and would be {0} bytes. Write "{0}MB" or "{0}GB".)", text);
-  }
-  if (size != 0) return size;
-  setting.refuse(R"({} is not a size above zero. Write one such as "500MB" or "10GiB".)", shown(text));
-}
-
-// "Mb/s" is as often meant as bits as it is as bytes.
-uint64_t read_rate(const Setting& setting) {
-  const std::string& text = setting.as_text(R"("2MB/s")");
-  const uint64_t rate = text.ends_with("B/s") ? parse_size(text.substr(0, text.size() - 2)).value_or(0) : 0;
-  if (rate >= 1000) return rate;
-  setting.refuse(R"({} is not a rate of at least 1kB/s. Write bytes a second, such as "500kB/s" or "2MiB/s".)",
-                 shown(text));
-}
-
-// Whether the setting is `other` and not `usual`.
-bool read_choice(const Setting& setting, const std::string& usual, const std::string& other) {
-  const std::string& text = setting.as_text(shown(usual));
-  if (text != usual && text != other) {
-    setting.refuse("`{}` cannot be {}. {}", setting.key, shown(text), suggestion(text, {usual, other}));
-  }
-  return text == other;
-}
-
-void read_ddl(const Setting& setting, NodeDraft& node) {
-  const std::string& text = setting.as_text(R"("auto")");
-  if (text != "auto" && text != "triggers" && text != "poll") {
-    setting.refuse("`ddl` cannot be {}. {}", shown(text), suggestion(text, {"auto", "triggers", "poll"}));
-  }
-  if (text != "auto") node.local.ddl = text == "poll" ? DdlCapture::Poll : DdlCapture::Triggers;
 }
 
 constexpr unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
@@ -128,13 +83,12 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 34> kKeys{{
+constexpr std::array<Key, 25> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
     {"source", kOrigins, read_database},
     {"stream", kOrigins, read_stream},
-    {"ddl", kOrigins, read_ddl},
     {"target", kSinks, read_database},
     {"tables", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_tables(s, node.spec.rules); }},
     {"exclude", kOrigins | kSinks, [](const Setting& s, NodeDraft& node) { read_exclude(s, node.spec.rules); }},
@@ -168,33 +122,59 @@ constexpr std::array<Key, 34> kKeys{{
     {"max_rate", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.spec.max_rate = read_rate(s); }},
     {"copies", kOrigins, read_copies},
     {"delay", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.delay = read_duration(s); }},
-    {"format", kSinks,
-     [](const Setting& s, NodeDraft& node) { node.local.feed.avro = read_choice(s, "json", "avro"); }},
-    {"delivery", kSinks,
-     [](const Setting& s, NodeDraft& node) {
-       node.local.feed.exactly_once = !read_choice(s, "exactly-once", "at-least-once");
-     }},
-    {"topic", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.topic = read_topic(s, true); }},
-    {"load_topic", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.load_topic = read_topic(s, true); }},
-    {"scheme_topic", kSinks,
-     [](const Setting& s, NodeDraft& node) { node.local.feed.scheme_topic = read_topic(s, false); }},
-    {"schema_registry", kSinks,
-     [](const Setting& s, NodeDraft& node) { node.local.feed.schema_registry = read_registry(s); }},
-    {"kafka", kSinks, [](const Setting& s, NodeDraft& node) { read_kafka_properties(s, node.local.feed); }},
-    {"rotate_at", kSinks, [](const Setting& s, NodeDraft& node) { node.local.feed.rotate_at = read_size(s); }},
 }};
 
-std::vector<std::string> key_names(unsigned roles) {
-  std::vector<std::string> names;
+const ConnectorKey* key_of(const DatabaseKind& kind, std::string_view name) {
+  for (const ConnectorKey& key : kind.description.keys) {
+    if (key.name == name) return &key;
+  }
+  return nullptr;
+}
+
+// Null if no kind of database for the role takes the key.
+const DatabaseKind* kind_with_key(const DatabaseKinds& kinds, Role role, std::string_view name) {
+  for (const DatabaseKind* kind : kinds.of(role)) {
+    if (key_of(*kind, name) != nullptr) return kind;
+  }
+  return nullptr;
+}
+
+// The value is checked whatever the node's own database, as [defaults] and templates serve nodes of all kinds.
+void keep_for_connector(const Setting& setting, NodeDraft& node) {
+  for (const Role role : {Role::Origin, Role::Sink}) {
+    if (const DatabaseKind* kind = kind_with_key(*node.kinds, role, setting.key))
+      key_of(*kind, setting.key)->check(setting);
+  }
+  node.local.connector_settings.push_back(setting);
+}
+
+// The connectors' keys are among them. Messages list only the first few, so the sources' keys go beside `source`.
+std::vector<Key> all_keys(const DatabaseKinds& kinds) {
+  std::vector<Key> keys;
+  const auto add_connector_keys = [&](Role role) {
+    for (const DatabaseKind* kind : kinds.of(role)) {
+      for (const ConnectorKey& key : kind->description.keys) keys.push_back({key.name, bit(role), keep_for_connector});
+    }
+  };
   for (const Key& key : kKeys) {
+    if (key.name == "target") add_connector_keys(Role::Origin);
+    keys.push_back(key);
+  }
+  add_connector_keys(Role::Sink);
+  return keys;
+}
+
+std::vector<std::string> key_names(const std::vector<Key>& keys, unsigned roles) {
+  std::vector<std::string> names;
+  for (const Key& key : keys) {
     if ((key.roles & roles) != 0) names.emplace_back(key.name);
   }
   return names;
 }
 
 // Refuses a key that none of `roles` takes.
-const Key& find_key(const Setting& setting, unsigned roles, std::string_view section) {
-  for (const Key& key : kKeys) {
+const Key& find_key(const std::vector<Key>& keys, const Setting& setting, unsigned roles, std::string_view section) {
+  for (const Key& key : keys) {
     if (key.name != setting.key) continue;
     if ((key.roles & roles) != 0) return key;
     setting.refuse("`{}` is not for {}. Move it to {}.", key.name, section,
@@ -206,17 +186,18 @@ const Key& find_key(const Setting& setting, unsigned roles, std::string_view sec
   if (setting.key == "where" || setting.key == "rename" || setting.key.ends_with("_columns")) {
     setting.refuse("{} is not for {}. Move it under [sink.NAME.table.\"SCHEMA.TABLE\"].", shown(setting.key), section);
   }
-  setting.refuse("unknown key {} in {}. {}", shown(setting.key), section, suggestion(setting.key, key_names(roles)));
+  setting.refuse("unknown key {} in {}. {}", shown(setting.key), section,
+                 suggestion(setting.key, key_names(keys, roles)));
 }
 
 void check_complete(const NodeDraft& node, const std::string& title) {
   const Setting& section = *node.section;
   const Role role = node.spec.role;
   if (role == Role::Origin && node.local.database.empty()) {
-    section.refuse("{} has no source. Add one, such as source = \"postgresql://localhost/shop\".", title);
+    section.refuse("{} has no source. Add one, such as source = \"{}\".", title, node.kinds->sample_source);
   }
   if (role == Role::Sink && node.local.database.empty()) {
-    section.refuse("{} has no target. Add one, such as target = \"sqlite:copy.db\".", title);
+    section.refuse("{} has no target. Add one, such as target = \"{}\".", title, node.kinds->sample_target);
   }
   if (role != Role::Origin && node.from == nullptr) {
     section.refuse("{} has no parent. Add from = \"NAME\", with the name of an origin or a relay.", title);
@@ -241,14 +222,26 @@ void check_together(NodeDraft& node, const std::string& title) {
   if (!queue.linear) queue = {.max_bytes = queue.max_bytes, .blocks = queue.blocks};
 }
 
-void check_feed(NodeDraft& node, const std::string& title) {
-  const std::string& target = node.local.database;
-  node.spec.rules.feed = is_feed(target);
-  for (const Setting& setting : node.section->items) check_fits_target(setting, target);
-  if (node.spec.rules.feed) node.spec.policy = {};
-  if (target.starts_with(kKafkaScheme) && node.local.feed.avro && node.local.feed.schema_registry.empty()) {
-    node.section->refuse("{} writes Avro, which needs a registry. Add schema_registry = \"http://host:8081\".", title);
+// Refuses the node's own keys that mean nothing for its kind of database.
+void check_fits_database(NodeDraft& node, const std::string& title) {
+  const Role role = node.spec.role;
+  const DatabaseKind* kind = find_kind(*node.kinds, role, node.local.database);
+  node.spec.rules.feed = kind != nullptr && kind->description.is_feed;
+  for (const Setting& setting : node.section->items) {
+    const std::string& key = setting.key;
+    const DatabaseKind* owner = kind_with_key(*node.kinds, role, key);
+    if (owner != nullptr && !owner->may_match(node.local.database)) {
+      setting.refuse("`{0}` is for a {1} {2}. Remove it, or write {2} = \"{3}\".", key, owner->description.name,
+                     role == Role::Origin ? "source" : "target", owner->description.example);
+    }
+    const bool needs_rows =
+        key == "on_conflict" || key == "audit_every" || key == "audit_repair" || key == "privileges";
+    if (node.spec.rules.feed && needs_rows) {
+      setting.refuse("`{}` is for a database, and this target keeps no rows. Remove it.", key);
+    }
   }
+  if (node.spec.rules.feed) node.spec.policy = {};
+  if (kind != nullptr) kind->check_node(node, title);
 }
 
 // A name may resolve late or move, and Debian resolves a host's own to loopback. So a name binds every interface.
@@ -271,14 +264,15 @@ bool suits_every_role(const std::string& key) {
                      [&](const Key& one) { return one.name == key && one.roles == kAllRoles; });
 }
 
-void check_defaults(const Setting& defaults) {
-  NodeDraft unused;
+void check_defaults(const Setting& defaults, const DatabaseKinds& kinds) {
+  const std::vector<Key> keys = all_keys(kinds);
+  NodeDraft unused{.kinds = &kinds};
   for (const Setting& setting : defaults.as_section("[defaults]")) {
-    find_key(setting, kAllRoles, "[defaults]").read(setting, unused);
+    find_key(keys, setting, kAllRoles, "[defaults]").read(setting, unused);
   }
 }
 
-NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) {
+NodeDraft read_node(Role role, const Setting& section, const Setting* defaults, const DatabaseKinds& kinds) {
   if (section.type != Setting::Type::Section) {
     section.refuse("{0} is not a node. Each node has a section with its name, such as [{1}.NAME].", shown(section.key),
                    to_string(role));
@@ -289,17 +283,18 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults) 
         "\"operator\" is taken.",
         shown(section.key), kMaxNodeNameLength);
   }
-  NodeDraft node{.spec = {.name = section.key, .role = role}, .section = &section};
+  NodeDraft node{.spec = {.name = section.key, .role = role}, .kinds = &kinds, .section = &section};
+  const std::vector<Key> keys = all_keys(kinds);
   const std::string title = fmt::format("[{}.{}]", to_string(role), section.key);
   if (defaults != nullptr) {
     for (const Setting& setting : defaults->items) {
-      const Key& key = find_key(setting, kAllRoles, "[defaults]");
+      const Key& key = find_key(keys, setting, kAllRoles, "[defaults]");
       if ((key.roles & bit(role)) != 0) key.read(setting, node);
     }
   }
-  for (const Setting& setting : section.items) find_key(setting, bit(role), title).read(setting, node);
+  for (const Setting& setting : section.items) find_key(keys, setting, bit(role), title).read(setting, node);
   check_complete(node, title);
-  if (role == Role::Sink) check_feed(node, title);
+  if (role != Role::Relay) check_fits_database(node, title);
   check_together(node, title);
 
   for (const Setting& setting : section.items) {

@@ -12,6 +12,7 @@ namespace fanlog {
 struct NodeDraft {
   NodeSpec spec;
   LocalSettings local;
+  const DatabaseKinds* kinds = nullptr;
   const Setting* section = nullptr;
   const Setting* address = nullptr;
   const Setting* from = nullptr;
@@ -19,11 +20,11 @@ struct NodeDraft {
 };
 
 // Checks the keys of [defaults], also those that no node uses.
-void check_defaults(const Setting& defaults);
+void check_defaults(const Setting& defaults, const DatabaseKinds& kinds);
 
 bool suits_every_role(const std::string& key);
 
 // `defaults` may be null.
-NodeDraft read_node(Role role, const Setting& section, const Setting* defaults);
+NodeDraft read_node(Role role, const Setting& section, const Setting* defaults, const DatabaseKinds& kinds);
 
 }  // namespace fanlog

@@ -17,17 +17,17 @@ struct Setting {
   std::string key;
   // "FILE:LINE"
   std::string place;
-  // Of the value, from 1.
+  // The lines that the value spans, counted from 1.
   size_t first_line = 0;
   size_t last_line = 0;
   // A text, or a flag or integer spelt out.
   std::string text;
-  // Of a list or a section, in the file's order.
+  // What a list or a section holds, in the file's order.
   std::vector<Setting> items;
   // The node that has it from a template, if one does.
-  std::string successor;
+  std::string inheritor;
 
-  // Not empty. `example` is a good value as the file would spell it.
+  // Refuses an empty text too. `example` is a good value as the file would spell it.
   const std::string& as_text(std::string_view example) const;
   // A list of texts, or a single one.
   std::vector<std::string> as_texts(std::string_view example) const;
@@ -36,7 +36,7 @@ struct Setting {
 
   template <typename... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
-    throw UsageError("{}: {}{}", place, successor.empty() ? "" : "for " + successor + ": ",
+    throw UsageError("{}: {}{}", place, inheritor.empty() ? "" : "for " + inheritor + ": ",
                      fmt::format(format, std::forward<Args>(args)...));
   }
 };

@@ -78,7 +78,14 @@ const Setting* find_item(const Setting& section, std::string_view key) {
 
 class Expander {
  public:
-  explicit Expander(std::vector<Setting> templates) {
+  Expander(std::vector<Setting> templates, const DatabaseKinds& kinds) {
+    for (const Role role : {Role::Origin, Role::Sink}) {
+      for (const DatabaseKind* kind : kinds.of(role)) {
+        for (const ConnectorKey& key : kind->description.keys) {
+          if (key.merges) merging_keys_.insert(key.name);
+        }
+      }
+    }
     for (Setting& section : templates) {
       section.as_section("[template.NAME]");
       if (const Setting* nested = find_item(section, "template")) {
@@ -119,15 +126,15 @@ class Expander {
   }
 
   static void mark(Setting& setting, const std::string& node) {
-    setting.successor = node;
+    setting.inheritor = node;
     for (Setting& item : setting.items) mark(item, node);
   }
 
-  // A node's own key replaces the template's. These three are read in turn instead, and so merge key by key.
-  static void inherit(Setting& node, const Setting& base) {
+  // A node's own key replaces the template's. For a merging key, both are read in turn instead.
+  void inherit(Setting& node, const Setting& base) const {
     std::vector<Setting> inherited;
     for (const Setting& item : base.items) {
-      const bool merges = item.key == "table" || item.key == "kafka" || item.key == "vars";
+      const bool merges = merging_keys_.contains(item.key);
       if (merges || find_item(node, item.key) == nullptr) mark(inherited.emplace_back(item), node.key);
     }
     node.items.insert(node.items.begin(), inherited.begin(), inherited.end());
@@ -160,15 +167,16 @@ class Expander {
   }
 
   std::map<std::string, Setting> templates_;
+  std::set<std::string_view> merging_keys_{"table", "vars"};
   std::set<std::string> used_;
   size_t bytes_ = 0;
 };
 
 }  // namespace
 
-void apply_templates(Setting& root, std::vector<std::string>& warnings) {
+void apply_templates(Setting& root, const DatabaseKinds& kinds, std::vector<std::string>& warnings) {
   const Setting* templates = find_item(root, "template");
-  Expander expander(templates != nullptr ? templates->as_section("[template.NAME]") : std::vector<Setting>());
+  Expander expander(templates != nullptr ? templates->as_section("[template.NAME]") : std::vector<Setting>(), kinds);
   std::erase_if(root.items, [](const Setting& item) { return item.key == "template"; });
   for (Setting& group : root.items) {
     if (group.key == "defaults") {

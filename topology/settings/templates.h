@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "topology/settings/setting.h"
+#include "topology/database_kind.h"
 
 namespace fanlog {
 
 // Takes the [template.NAME] sections out of the file, puts their keys before those of each node that names one, and
 // fills that node's {{placeholders}}. Throws a UsageError.
-void apply_templates(Setting& root, std::vector<std::string>& warnings);
+void apply_templates(Setting& root, const DatabaseKinds& kinds, std::vector<std::string>& warnings);
 
 }  // namespace fanlog

@@ -3,6 +3,7 @@
 
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/catalog/publication.h"
+#include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/setup.h"
 #include "support/postgres/psql_script.h"
@@ -81,7 +82,7 @@ std::string setup_script(const SourceOptions& options) {
   const std::string name = slot_name(options.name);
   pg::Connection source(options.url, {.application_name = name});
   return pg::script_opening(source, fmt::format("Prepares the source of the Fanlog origin {}.", options.name)) +
-         installation(source, name, options.ddl) + (pg::is_superuser(source) ? "" : grants(source));
+         installation(source, name, ddl_capture_of(options)) + (pg::is_superuser(source) ? "" : grants(source));
 }
 
 std::string teardown_script(const SourceOptions& options) {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "origin/postgres/ddl_capture.h"
 #include "origin/source_options.h"
 #include "scheme/definition.h"
 #include "support/postgres/connection.h"

@@ -2,6 +2,7 @@
 
 #include "origin/postgres/admin/capture_check.h"
 #include "origin/postgres/admin/left_behind.h"
+#include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
@@ -115,7 +116,7 @@ SourceFindings check_source(const SourceOptions& options, const Topology& topolo
   if (findings.obstacles.empty()) check_replication_login(url, slot, findings);
   check_read_access(source, topology.node(name).rules, findings);
   if (findings.obstacles.empty()) {
-    const Catalog catalog = check_capture(source, topology, name, options.ddl, findings);
+    const Catalog catalog = check_capture(source, topology, name, ddl_capture_of(options), findings);
     check_rules(catalog, topology, name, findings);
     for (std::string& sentence : list_left_behind(source, catalog)) findings.advice.push_back(std::move(sentence));
   }

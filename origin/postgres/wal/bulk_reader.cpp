@@ -172,7 +172,7 @@ void BulkReader::await_room() {
   while (!slot_.stop().stop_requested() && !queue.has_room(kLiveLane)) {
     // Children and the queue's own deletion can only go on with what is synced.
     slot_.output().live.sync();
-    queue.await_activity(queue.activity(), 50ms);
+    queue.signals().await_activity(queue.signals().activity(), 50ms);
   }
   if (slot_.stop().stop_requested()) throw Unavailable("interrupted");
 }

@@ -133,12 +133,12 @@ class Walsender {
   // Returns how long to wait for the walsender's next message. The socket and the queue cannot be waited for together,
   // so they take turns while a confirmation is under way.
   std::chrono::milliseconds await_copies() {
-    const uint64_t activity = queue_.activity();
+    const uint64_t activity = queue_.signals().activity();
     const auto waited = quorum_.wait();
     if (quorum_.has_news()) return 0ms;
     if (waited == 0s) return 200ms;
     if (waited > 1s || duty_ == Duty::Follower || !messages_.is_at_rest()) return 10ms;
-    queue_.await_activity(activity, 1ms);
+    queue_.signals().await_activity(activity, 1ms);
     return 0ms;
   }
 
@@ -173,7 +173,7 @@ class Walsender {
       // Children and the queue's own deletion can only go on with what is synced.
       confirm(live_.sync(), Reply::Always);
       if (look_up.due()) slot_.output().status.set_progress(slot_.position(), flushed_lsn(slot_.source()));
-      queue_.await_activity(queue_.activity(), 50ms);
+      queue_.signals().await_activity(queue_.signals().activity(), 50ms);
     }
   }
 

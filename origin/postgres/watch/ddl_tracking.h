@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/watch/catalog_journal.h"
 #include "topology/file.h"
 

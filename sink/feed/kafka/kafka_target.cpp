@@ -5,7 +5,6 @@
 #include "sink/feed/kafka/record_topic.h"
 #include "sink/feed/kafka/table_channel.h"
 #include "support/error.h"
-#include "topology/settings/database.h"
 
 namespace fanlog {
 namespace {
@@ -14,8 +13,8 @@ namespace {
 const std::string kSettingsRecord = "kafka/settings";
 const std::string kInstanceRecord = "kafka/instance";
 
-kafka::Cluster cluster_of(const TargetOptions& options, const FeedSettings& settings) {
-  return {options.url.substr(kKafkaScheme.size()), settings.kafka, options.interrupted};
+kafka::Cluster cluster_of(const TargetOptions& options, const kafka::Settings& settings) {
+  return {options.url.substr(kafka::kScheme.size()), settings.properties, options.interrupted};
 }
 
 std::string record_topic_name(const std::string& stream, const std::string& sink) {
@@ -23,14 +22,14 @@ std::string record_topic_name(const std::string& stream, const std::string& sink
 }
 
 // A client that takes no part in the sink's transactions.
-kafka::Producer bystander(const TargetOptions& options, const FeedSettings& settings) {
+kafka::Producer bystander(const TargetOptions& options, const kafka::Settings& settings) {
   kafka::Cluster cluster = cluster_of(options, settings);
   cluster.properties.erase("transactional.id");
   return {cluster, ""};
 }
 
 // Lists the settings that the topics' messages depend on.
-std::string describe_settings(const FeedSettings& settings) {
+std::string describe_settings(const kafka::Settings& settings) {
   const std::string load_topic =
       settings.load_topic.empty() ? "" : fmt::format(R"(, load_topic = "{}")", settings.load_topic);
   return fmt::format(R"(format = "{}", topic = "{}"{}, scheme_topic = "{}")", settings.avro ? "avro" : "json",
@@ -39,7 +38,7 @@ std::string describe_settings(const FeedSettings& settings) {
 
 class KafkaOutlet final : public envelope::Outlet {
  public:
-  KafkaOutlet(const TargetOptions& options, const std::string& stream, const FeedSettings& settings)
+  KafkaOutlet(const TargetOptions& options, const std::string& stream, const kafka::Settings& settings)
       : sink_(options.sink),
         stream_(stream),
         settings_(settings),
@@ -102,10 +101,10 @@ class KafkaOutlet final : public envelope::Outlet {
 
  private:
   std::string fill(const std::string& pattern, const TableName& table) const {
-    return fill_topic(pattern, {{"stream", stream_},
-                                {"sink", sink_},
-                                {"schema", envelope::topic_name_part(table.schema)},
-                                {"table", envelope::topic_name_part(table.name)}});
+    return kafka::fill_topic(pattern, {{"stream", stream_},
+                                       {"sink", sink_},
+                                       {"schema", envelope::topic_name_part(table.schema)},
+                                       {"table", envelope::topic_name_part(table.name)}});
   }
 
   void require_same_settings() const {
@@ -121,7 +120,7 @@ class KafkaOutlet final : public envelope::Outlet {
 
   std::string sink_;
   std::string stream_;
-  FeedSettings settings_;
+  kafka::Settings settings_;
   kafka::Producer producer_;
   kafka::RecordTopic record_topic_;
   kafka::Topic scheme_topic_;
@@ -131,7 +130,7 @@ class KafkaOutlet final : public envelope::Outlet {
 
 }  // namespace
 
-KafkaTarget::KafkaTarget(std::string stream, FeedSettings settings)
+KafkaTarget::KafkaTarget(std::string stream, kafka::Settings settings)
     : stream_(std::move(stream)), settings_(std::move(settings)), instance_(fmt::format("{:x}", random_id())) {}
 
 std::unique_ptr<envelope::Outlet> KafkaTarget::open(const TargetOptions& options) {

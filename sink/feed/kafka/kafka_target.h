@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sink/feed/envelope/outlet.h"
-#include "topology/settings/feed_settings.h"
+#include "sink/feed/kafka/settings.h"
 
 namespace fanlog {
 
@@ -13,7 +13,7 @@ namespace fanlog {
 // that an instance of the sink which another has fenced stays out.
 class KafkaTarget {
  public:
-  KafkaTarget(std::string stream, FeedSettings settings);
+  KafkaTarget(std::string stream, kafka::Settings settings);
 
   std::unique_ptr<envelope::Outlet> open(const TargetOptions& options);
   std::vector<std::string> check(const TargetOptions& options) const;
@@ -22,7 +22,7 @@ class KafkaTarget {
 
  private:
   std::string stream_;
-  FeedSettings settings_;
+  kafka::Settings settings_;
   std::string instance_;
   bool has_owned_ = false;
 };

@@ -7,6 +7,7 @@
 #include "support/error.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/cli/usage.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/file.h"
 #include "topology/names.h"
 

@@ -21,7 +21,8 @@ inline JsonValue in_thousandths(std::optional<double> value) {
   return value ? JsonValue(std::round(*value * 1e3) / 1e3) : JsonValue();
 }
 
-// Writes the value on one line, with care: an error may quote any bytes of a row, and this may be printed on a terminal.
+// Writes the value on one line, with care: an error may quote any bytes of a row, and this may be printed on a
+// terminal.
 inline std::string json_line(const JsonValue& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/true, JsonValue::error_handler_t::replace) + '\n';
 }

@@ -65,17 +65,17 @@ ProgressLine progress_of(const std::string& sink, const std::optional<AuditOutco
 
 class Watch {
  public:
-  explicit Watch(OrderClient& desk) : desk_(desk) {}
+  explicit Watch(OrderClient& orders) : orders_(orders) {}
 
   int run(std::vector<OrderedAudit> audits) {
     std::set<std::string> origins;
-    for (const OrderedAudit& audit : audits) origins.insert(desk_.origin_of(audit.sink));
+    for (const OrderedAudit& audit : audits) origins.insert(orders_.origin_of(audit.sink));
     while (!audits.empty()) {
       std::this_thread::sleep_for(50ms);
-      ClusterStatus cluster(desk_.board());
+      ClusterStatus cluster(orders_.client());
       cluster.ask({origins.begin(), origins.end()});
       std::erase_if(audits, [&](const OrderedAudit& audit) {
-        return has_ended(audit, cluster.report(audit.sink, desk_.stream_of(audit.sink)));
+        return has_ended(audit, cluster.report(audit.sink, orders_.stream_of(audit.sink)));
       });
       progress_.show(std::exchange(under_way_, {}));
     }
@@ -94,7 +94,7 @@ class Watch {
     std::string reason = hindrance(report, audit, outcome.has_value());
     const auto now = Steady::now();
     if (reason.empty()) hindered_since_.erase(audit.sink);
-    const bool timed_out = now > desk_.deadline();
+    const bool timed_out = now > orders_.deadline();
     if (!reason.empty() && !timed_out &&
         now - hindered_since_.try_emplace(audit.sink, now).first->second < kPatienceWithSink)
       reason.clear();
@@ -109,7 +109,7 @@ class Watch {
     return true;
   }
 
-  OrderClient& desk_;
+  OrderClient& orders_;
   ProgressDisplay progress_;
   std::vector<ProgressLine> under_way_;
   std::map<std::string, Steady::time_point> hindered_since_;
@@ -118,6 +118,6 @@ class Watch {
 
 }  // namespace
 
-int watch_audits(OrderClient& desk, std::vector<OrderedAudit> audits) { return Watch(desk).run(std::move(audits)); }
+int watch_audits(OrderClient& orders, std::vector<OrderedAudit> audits) { return Watch(orders).run(std::move(audits)); }
 
 }  // namespace fanlog

@@ -16,6 +16,6 @@ struct OrderedAudit {
 };
 
 // Prints each sink's findings as its audit ends. The exit status is 0 if every sink is equal to its source by then.
-int watch_audits(OrderClient& desk, std::vector<OrderedAudit> audits);
+int watch_audits(OrderClient& orders, std::vector<OrderedAudit> audits);
 
 }  // namespace fanlog

@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "support/error.h"
+#include "support/file_system.h"
 #include "topology/document.h"
 #include "topology/keys.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 namespace {

@@ -22,7 +22,7 @@ void ClusterStatus::ask(const std::vector<std::string>& nodes) {
   for (const std::string& node : nodes) {
     if (asked_.insert(node).second) unasked.push_back(node);
   }
-  for (auto& [node, answer] : board_->ask_all(unasked, {.kind = ControlRequest::Kind::Status})) {
+  for (auto& [node, answer] : client_->ask_all(unasked, {.kind = ControlRequest::Kind::Status})) {
     take(node, std::move(answer));
   }
 }

@@ -12,7 +12,7 @@ namespace fanlog {
 // What the nodes say of the tree at one moment.
 class ClusterStatus {
  public:
-  explicit ClusterStatus(ClusterClient& board) : board_(&board), file_(&board.file()) {}
+  explicit ClusterStatus(ClusterClient& client) : client_(&client), file_(&client.file()) {}
   // Without a client, it can ask only the nodes on this host.
   explicit ClusterStatus(const TopologyFile& file) : file_(&file) {}
 
@@ -37,7 +37,7 @@ class ClusterStatus {
   void take(const std::string& node, Answer answer);
   void note_origin(const std::string& node, const std::string& stream);
 
-  ClusterClient* board_ = nullptr;
+  ClusterClient* client_ = nullptr;
   const TopologyFile* file_;
   TopologyPtr running_;
   std::set<std::string> asked_;

@@ -4,7 +4,6 @@
 #include "support/file_system.h"
 #include "tools/fanlog/cli/output.h"
 #include "topology/document.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 

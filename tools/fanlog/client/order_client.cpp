@@ -7,6 +7,7 @@
 
 #include "support/error.h"
 #include "tools/fanlog/cli/output.h"
+#include "tools/fanlog/node/connectors.h"
 
 namespace fanlog {
 
@@ -37,9 +38,9 @@ std::optional<Position> parse_position(std::string_view text) {
 OrderClient::OrderClient(const std::filesystem::path& config, std::chrono::milliseconds timeout)
     : deadline_(std::chrono::steady_clock::now() + timeout),
       file_(read_topology_file(config)),
-      board_(file_),
-      cluster_(board_) {
-  cluster_.ask(board_.origins());
+      client_(file_),
+      cluster_(client_) {
+  cluster_.ask(client_.origins());
 }
 
 std::set<std::string> OrderClient::choose_sinks(const std::vector<std::string>& patterns) const {
@@ -93,7 +94,7 @@ NodeReport OrderClient::await_sink(const std::string& sink) {
   const std::string& origin = origin_of(sink);
   const std::string& stream = stream_of(sink);
   do {
-    ClusterStatus cluster(board_);
+    ClusterStatus cluster(client_);
     cluster.ask({origin});
     const NodeReport* report = cluster.report(sink, stream);
     if (cluster.is_reachable(sink, stream) && report->role.state != NodeState::Starting) return *report;
@@ -113,7 +114,7 @@ void OrderClient::await_present_stream(const std::string& sink) {
   const std::string& origin = origin_of(sink);
   const std::string& stream = stream_of(sink);
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-    ClusterStatus cluster(board_);
+    ClusterStatus cluster(client_);
     cluster.ask({origin});
     if (!cluster.is_reachable(sink, stream) || !cluster.is_reachable(origin, stream)) return;
     const Epoch epoch = cluster.report(sink, stream)->received_epoch;
@@ -126,7 +127,7 @@ void OrderClient::await_present_stream(const std::string& sink) {
 }
 
 FrameNumber OrderClient::give(const std::string& origin, const ControlRequest& request) {
-  const Answer answer = board_.insist(origin, request, deadline_);
+  const Answer answer = client_.insist(origin, request, deadline_);
   if (!answer.reply.error.empty()) throw UsageError("{} refuses: {}", origin, answer.reply.error);
   return answer.reply.frame;
 }

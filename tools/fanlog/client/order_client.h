@@ -26,12 +26,13 @@ class OrderClient {
   // Asks the origins for the running topology.
   OrderClient(const std::filesystem::path& config, std::chrono::milliseconds timeout);
 
-  ClusterClient& board() { return board_; }
+  ClusterClient& client() { return client_; }
   Deadline deadline() const { return deadline_; }
 
   // Without any pattern, it chooses every sink. Throws a UsageError if a pattern chooses none.
   std::set<std::string> choose_sinks(const std::vector<std::string>& patterns) const;
-  // Chooses as `choose_sinks` does, but leaves out feeds, which cannot be audited: a pattern passes over them, and a feed's name is refused.
+  // Chooses as `choose_sinks` does, but leaves out feeds, which cannot be audited: a pattern passes over them, and a
+  // feed's name is refused.
   std::set<std::string> choose_sinks_with_rows(const std::vector<std::string>& patterns) const;
   const std::string& stream_of(const std::string& sink) const { return cluster_.topology().node(sink).stream(); }
   const std::string& origin_of(const std::string& sink) const;
@@ -47,7 +48,7 @@ class OrderClient {
  private:
   Deadline deadline_;
   TopologyFile file_;
-  ClusterClient board_;
+  ClusterClient client_;
   ClusterStatus cluster_;
 };
 

@@ -6,12 +6,12 @@
 #include <thread>
 #include <utility>
 
-#include "origin/postgres/postgres_source.h"
 #include "scheme/frames/epoch.h"
 #include "scheme/frames/frame.h"
 #include "support/text.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/drop_topology.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
 
 namespace fanlog {
@@ -33,9 +33,10 @@ struct Holder {
 };
 
 // Nothing unless the node has the sink's rows in all of its frames from `from` on.
-std::optional<Holder> holder_for_sink(PromotionClient& desk, const std::string& node, FrameNumber from) {
+std::optional<Holder> holder_for_sink(PromotionClient& promotion, const std::string& node, FrameNumber from) {
   while (true) {
-    const ControlReply reply = desk.ask(node, {.kind = Kind::Holdings, .sink = desk.sink, .position = {.frame = from}});
+    const ControlReply reply =
+        promotion.ask(node, {.kind = Kind::Holdings, .sink = promotion.sink, .position = {.frame = from}});
     if (reply.event.empty()) return std::nullopt;
     const FrameHeader newest = Frame::parse(reply.event).header();
     if (reply.frame > newest.number) return Holder{node, newest};
@@ -43,24 +44,25 @@ std::optional<Holder> holder_for_sink(PromotionClient& desk, const std::string& 
   }
 }
 
-Holder find_best_holder(PromotionClient& desk) {
-  const std::optional<Holder> own = holder_for_sink(desk, desk.sink, kNoFrame);
-  if (!own) throw Error("{} has no frames of the stream. See `fanlog status`.", desk.sink);
+Holder find_best_holder(PromotionClient& promotion) {
+  const std::optional<Holder> own = holder_for_sink(promotion, promotion.sink, kNoFrame);
+  if (!own) throw Error("{} has no frames of the stream. See `fanlog status`.", promotion.sink);
   Holder best = *own;
   std::map<std::string, FrameNumber> passed_over;
   // A parent comes before its children, and may hold more of each frame.
-  for (const std::string& name : desk.running.subtree(desk.running.origin_of(desk.stream).name, desk.stream)) {
-    const NodeReport* report = desk.first_report(name);
+  for (const std::string& name :
+       promotion.running.subtree(promotion.running.origin_of(promotion.stream).name, promotion.stream)) {
+    const NodeReport* report = promotion.first_report(name);
     if (report == nullptr || !is_same_stream(report->received_epoch, own->newest.epoch)) continue;
     const auto reach = [](const Holder& holder) { return std::pair(holder.newest.epoch, holder.newest.number + 1); };
     const std::pair claimed(report->received_epoch, report->received);
-    if (claimed < reach(best) || (claimed == reach(best) && best.name != desk.sink)) continue;
-    const std::optional<Holder> holder = holder_for_sink(desk, name, own->newest.number + 1);
+    if (claimed < reach(best) || (claimed == reach(best) && best.name != promotion.sink)) continue;
+    const std::optional<Holder> holder = holder_for_sink(promotion, name, own->newest.number + 1);
     if (!holder) {
       passed_over[name] = report->received;
     } else if (Fork{holder->newest.epoch, holder->newest.epoch_first}.beats(own->newest.epoch,
                                                                             own->newest.number + 1)) {
-      throw Error("{} followed a losing branch of the stream. Promote another sink.", desk.sink);
+      throw Error("{} followed a losing branch of the stream. Promote another sink.", promotion.sink);
     } else {
       best = *holder;
     }
@@ -70,56 +72,60 @@ Holder find_best_holder(PromotionClient& desk) {
     remark(
         "warning: {} is {} frames further, but lacks the rows of {} in them. The sinks that have applied those will "
         "need `fanlog adopt` or `fanlog reload`.",
-        name, received - best.newest.number - 1, desk.sink);
+        name, received - best.newest.number - 1, promotion.sink);
   }
   return best;
 }
 
 // A former parent serves a node without any change to the file, and may close a circle.
-void lend_parent(Topology& next, const PromotionClient& desk, const Holder& holder) {
+void lend_parent(Topology& next, const PromotionClient& promotion, const Holder& holder) {
   const auto is_up = [&](const std::string& name) {
-    return desk.first_report(name) != nullptr && next.node(name).role != Role::Origin;
+    return promotion.first_report(name) != nullptr && next.node(name).role != Role::Origin;
   };
   for (auto& [name, node] : next.nodes) {
-    const auto parents = node.parents.find(desk.stream);
+    const auto parents = node.parents.find(promotion.stream);
     if (parents == node.parents.end() || parents->second.empty() || name == holder.name) continue;
     if (std::any_of(parents->second.begin(), parents->second.end(), is_up)) continue;
     if (!node.address && !next.node(holder.name).address) continue;
-    Names& former = node.former_parents[desk.stream];
+    Names& former = node.former_parents[promotion.stream];
     std::erase(former, holder.name);
     former.insert(former.begin(), holder.name);
   }
 }
 
-void warn_of_silent_children(const PromotionClient& desk) {
-  const std::string& origin = desk.running.origin_of(desk.stream).name;
-  Names silent = desk.running.children(origin, desk.stream);
-  std::erase_if(silent, [&](const std::string& child) { return desk.first_report(child) != nullptr; });
-  if (silent.empty() || desk.first_report(origin) != nullptr) return;
+void warn_of_silent_children(const PromotionClient& promotion) {
+  const std::string& origin = promotion.running.origin_of(promotion.stream).name;
+  Names silent = promotion.running.children(origin, promotion.stream);
+  std::erase_if(silent, [&](const std::string& child) { return promotion.first_report(child) != nullptr; });
+  if (silent.empty() || promotion.first_report(origin) != nullptr) return;
   remark("warning: these children of {} cannot be asked, so later commits that only they hold are given up: {}", origin,
          join(silent, ", "));
 }
 
-std::string describe_commit(const FrameHeader& newest) {
+std::string describe_commit(const PromotionClient& promotion, const FrameHeader& newest) {
   if (newest.commit_time == 0) return "none";
+  // The URL is not expanded, as this host need not have its variables.
+  const TopologyFile& file = promotion.client.file();
+  const SourceConnector& source =
+      source_connector(file.local.at(file.topology.origin_of(promotion.stream).name).database);
   const auto seconds = static_cast<std::time_t>(newest.commit_time / 1'000'000);
   return fmt::format("{:%Y-%m-%d %H:%M:%S}.{:06} UTC, at {} of the old source's log", fmt::gmtime(seconds),
-                     newest.commit_time % 1'000'000, pg_source::last_commit_text(newest.source_position));
+                     newest.commit_time % 1'000'000, source.last_commit_text(newest.source_position));
 }
 
 }  // namespace
 
 PromotionClient::PromotionClient(const TopologyFile& file, std::string sink_name, std::chrono::milliseconds timeout)
-    : sink(std::move(sink_name)), board(file), deadline(std::chrono::steady_clock::now() + timeout) {
+    : sink(std::move(sink_name)), client(file), deadline(std::chrono::steady_clock::now() + timeout) {
   const NodeSpec& spec = file.topology.node(sink);
   if (spec.role == Role::Relay) throw UsageError("{} is a relay, and has no database. Name a sink.", sink);
   stream = spec.stream();
-  Names asked = board.origins();
+  Names asked = client.origins();
   asked.push_back(sink);
   for (const auto& [name, node] : file.topology.nodes) {
     if (node.address) asked.push_back(name);
   }
-  answers_ = board.ask_all(asked, {.kind = Kind::Status});
+  answers_ = client.ask_all(asked, {.kind = Kind::Status});
   for (const auto& [name, answer] : answers_) {
     if (!answer.topology || answer.topology->version <= running.version) continue;
     running = *answer.topology;
@@ -149,14 +155,14 @@ Epoch PromotionClient::latest_epoch() const {
 
 ControlReply PromotionClient::ask(const std::string& node, ControlRequest request) {
   request.id = random_id();
-  ControlReply reply = board.insist(node, request, deadline).reply;
+  ControlReply reply = client.insist(node, request, deadline).reply;
   if (!reply.error.empty()) throw Error("{} refuses: {}", node, reply.error);
   return reply;
 }
 
 void PromotionClient::await(const std::string& node, const std::function<std::string(const NodeReport&)>& lack) {
   while (true) {
-    const std::optional<Answer> answer = board.ask(node, {.kind = Kind::Status});
+    const std::optional<Answer> answer = client.ask(node, {.kind = Kind::Status});
     const NodeReport* report = answer ? own_report(answer->reply, node, stream) : nullptr;
     const std::string missing = report != nullptr ? lack(*report) : "does not answer";
     if (missing.empty()) return;
@@ -169,10 +175,10 @@ void PromotionClient::await(const std::string& node, const std::function<std::st
 }
 
 void PromotionClient::spread(const std::string& signed_document) {
-  leave_in_folders(board.file(), signed_document);
+  leave_in_folders(client.file(), signed_document);
   Names nodes;
   for (const auto& entry : answers_) nodes.push_back(entry.first);
-  board.ask_all(nodes, {.kind = Kind::Activate, .id = random_id(), .document = signed_document});
+  client.ask_all(nodes, {.kind = Kind::Activate, .id = random_id(), .document = signed_document});
 }
 
 void require_in_sync(const NodeReport& sink) {
@@ -187,25 +193,25 @@ void require_in_sync(const NodeReport& sink) {
   }
 }
 
-void gather_newest_changes(PromotionClient& desk, bool dry_run) {
-  warn_of_silent_children(desk);
-  const Holder holder = find_best_holder(desk);
+void gather_newest_changes(PromotionClient& promotion, bool dry_run) {
+  warn_of_silent_children(promotion);
+  const Holder holder = find_best_holder(promotion);
   const FrameHeader& newest = holder.newest;
-  say("{} holds the newest changes for {}, up to frame {}.", holder.name, desk.sink, newest.number);
-  if (dry_run) return say("The last commit that would be saved: {}.", describe_commit(newest));
+  say("{} holds the newest changes for {}, up to frame {}.", holder.name, promotion.sink, newest.number);
+  if (dry_run) return say("The last commit that would be saved: {}.", describe_commit(promotion, newest));
 
   // Even if nobody borrows, the version keeps the next one above any that only the lost origin has.
-  ++desk.running.version;
-  lend_parent(desk.running, desk, holder);
-  desk.document = sign_topology(desk.running, desk.board.operator_key());
-  desk.spread(desk.document);
+  ++promotion.running.version;
+  lend_parent(promotion.running, promotion, holder);
+  promotion.document = sign_topology(promotion.running, promotion.client.operator_key());
+  promotion.spread(promotion.document);
   const FrameNumber end = newest.is_continued() ? newest.first_piece : newest.number + 1;
-  desk.await(desk.sink, [&](const NodeReport& report) {
+  promotion.await(promotion.sink, [&](const NodeReport& report) {
     require_in_sync(report);
     if (report.received > newest.number && report.role.position >= end) return std::string();
     return fmt::format("has applied {} of {} frames", report.role.position, end);
   });
-  say("The last commit saved: {}.", describe_commit(newest));
+  say("The last commit saved: {}.", describe_commit(promotion, newest));
 }
 
 }  // namespace fanlog

@@ -28,7 +28,7 @@ class PromotionClient {
   void spread(const std::string& signed_document);
 
   const std::string sink;
-  ClusterClient board;
+  ClusterClient client;
   Deadline deadline;
   // The newest topology that any node has, and its document.
   Topology running;
@@ -39,8 +39,10 @@ class PromotionClient {
   std::map<std::string, Answer> answers_;
 };
 
-// Serves a forced promotion: has the sink fetch and apply the newest changes that any reachable node holds for it. That may take a new version of the topology, which the client then has. Says what it does, and with `dry_run` does no more.
-void gather_newest_changes(PromotionClient& desk, bool dry_run);
+// Serves a forced promotion: has the sink fetch and apply the newest changes that any reachable node holds for it. That
+// may take a new version of the topology, which the client then has. Says what it does, and with `dry_run` does no
+// more.
+void gather_newest_changes(PromotionClient& promotion, bool dry_run);
 
 // Throws an Error unless the sink's tables are all there and equal, as far as it knows.
 void require_in_sync(const NodeReport& sink);

@@ -6,6 +6,7 @@
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/client/drop_topology.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
 
 namespace fanlog {
@@ -20,7 +21,7 @@ class ActivateCommand {
       : file_(file),
         dry_run_(options.dry_run),
         deadline_(std::chrono::steady_clock::now() + options.timeout),
-        board_(file) {}
+        client_(file) {}
 
   int run() {
     ask_origins();
@@ -29,7 +30,7 @@ class ActivateCommand {
     if (lines.empty()) return spread_again(running);
 
     const Topology next = next_version(*running.topology, file_.topology);
-    const std::string document = sign_topology(next, board_.operator_key());
+    const std::string document = sign_topology(next, client_.operator_key());
     say("From version {} to {}:", running.topology->version, next.version);
     for (const std::string& line : lines) say("  {}", line);
     preview(document);
@@ -46,7 +47,8 @@ class ActivateCommand {
   }
 
  private:
-  // Among several topologies of one version it takes the one furthest from the file, since a new origin starts with the file as its version 1.
+  // Among several topologies of one version it takes the one furthest from the file, since a new origin starts with the
+  // file as its version 1.
   const Answer& newest() const {
     const auto rank = [this](const Answers::value_type& entry) {
       const Topology& topology = *entry.second.topology;
@@ -58,7 +60,7 @@ class ActivateCommand {
 
   void insist_on(const std::string& origin) {
     if (origins_.contains(origin)) return;
-    Answer answer = board_.insist(origin, {.kind = Kind::Status}, deadline_);
+    Answer answer = client_.insist(origin, {.kind = Kind::Status}, deadline_);
     if (!answer.topology) throw Error("{} did not say which topology it runs. Try again once it has started.", origin);
     origins_.emplace(origin, std::move(answer));
   }
@@ -66,7 +68,7 @@ class ActivateCommand {
   // An origin that stays must answer, or it might hold a newer version and two documents would get one number. One
   // that is being added or removed may be down.
   void ask_origins() {
-    origins_ = board_.ask_all(board_.origins(), {.kind = Kind::Status});
+    origins_ = client_.ask_all(client_.origins(), {.kind = Kind::Status});
     std::erase_if(origins_, [](const auto& entry) { return !entry.second.topology; });
     if (origins_.empty()) insist_on(file_.topology.origins().front());
     for (const std::string& origin : newest().topology->origins()) {
@@ -79,7 +81,7 @@ class ActivateCommand {
       const std::string& origin = entry.first;
       if (file_.topology.find(origin) == nullptr) continue;
       const ControlRequest request{.kind = Kind::Preview, .id = random_id(), .document = document};
-      const ControlReply reply = board_.insist(origin, request, deadline_).reply;
+      const ControlReply reply = client_.insist(origin, request, deadline_).reply;
       for (const std::string& line : reply.lines) say("  {}", line);
       if (!reply.error.empty())
         throw UsageError("{} refuses the file, and nothing was changed: {}", origin, reply.error);
@@ -98,7 +100,7 @@ class ActivateCommand {
     const ControlRequest request{.kind = Kind::Activate, .id = random_id(), .document = document};
     for (const auto& [origin, status] : origins_) {
       if (next.find(origin) == nullptr || status.reply.document == document) continue;
-      const ControlReply reply = board_.insist(origin, request, deadline_).reply;
+      const ControlReply reply = client_.insist(origin, request, deadline_).reply;
       if (!reply.error.empty()) throw Error("{} did not take version {}: {}", origin, next.version, reply.error);
     }
     // The stream carries it to the others. These two ways are for a node whose parent is gone.
@@ -107,13 +109,13 @@ class ActivateCommand {
     for (const auto& [name, spec] : running.nodes) {
       if (spec.address && !(origins_.contains(name) && next.find(name) != nullptr)) others.push_back(name);
     }
-    board_.ask_all(others, request);
+    client_.ask_all(others, request);
   }
 
   // An origin that has the version is bound to put it into its stream, so this is no reason to fail.
   void await_stream(const std::string& origin, uint64_t version) {
     while (true) {
-      ClusterStatus cluster(board_);
+      ClusterStatus cluster(client_);
       cluster.ask({origin});
       const NodeReport* report = cluster.report(origin, file_.topology.node(origin).stream());
       if (report != nullptr && report->role.applied_topology >= version) return;
@@ -128,7 +130,7 @@ class ActivateCommand {
   const TopologyFile& file_;
   bool dry_run_;
   Deadline deadline_;
-  ClusterClient board_;
+  ClusterClient client_;
   // The origins that have answered, each with a topology.
   Answers origins_;
 };

@@ -4,15 +4,11 @@
 #include <functional>
 #include <map>
 
-#include "origin/postgres/postgres_source.h"
-#include "sink/postgres/postgres_target.h"
 #include "support/error.h"
-#include "support/postgres/connection.h"
 #include "support/text.h"
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"
-#include "tools/fanlog/node/locales.h"
 #include "topology/keys.h"
 
 namespace fanlog {
@@ -67,39 +63,50 @@ std::vector<std::string> key_findings(const TopologyFile& file) {
                       join(missing, ", "))};
 }
 
-// By node, of the PostgreSQL databases that this host has reached.
+// The locales of the databases that this host has reached, by node.
 using Locales = std::map<std::string, DatabaseLocale>;
 
-void check_database(Checklist& list, const TopologyFile& file, const NodeSpec& node, Locales& locales) {
+// What a look at one node's database finds beside the obstacles. It is filled in as far as the look gets.
+struct Remarks {
+  std::vector<std::string> advice;
+  std::optional<DatabaseLocale> locale;
+};
+
+std::vector<std::string> look_at_target(const TopologyFile& file, const std::string& sink, Remarks& remarks) {
+  const TargetConnector& connector = target_connector(file.database_of(sink));
+  std::vector<std::string> obstacles = connector.obstacles(file, sink);
+  try {
+    remarks.advice = connector.advice(file, sink);
+    remarks.locale = connector.locale(file, sink);
+  } catch (const Error&) {
+    // The obstacles say it better if the target cannot be reached.
+    if (obstacles.empty()) throw;
+  }
+  return obstacles;
+}
+
+std::vector<std::string> look_at_source(const TopologyFile& file, const std::string& origin, Remarks& remarks) {
+  const SourceOptions options = source_options(file, origin);
+  const SourceConnector& connector = source_connector(options.url);
+  const SourceFindings findings = connector.check(options, file.topology);
+  remarks.advice = findings.advice;
+  remarks.locale = connector.locale(options);
+  return findings.obstacles;
+}
+
+void check_node(Checklist& list, const TopologyFile& file, const NodeSpec& node, Locales& locales) {
   // A node with no key anywhere has not been given to another host either.
   if (node.key && !runs_here(file, node.name)) {
     return Checklist::print("skipped", node.name, "its private key is not here, so run `fanlog check` on its host");
   }
-  std::vector<std::string> advice;
+  Remarks remarks;
   if (node.role == Role::Sink) {
-    list.check(node.name, "the target is ready", [&] {
-      const std::string url = file.database_of(node.name);
-      std::vector<std::string> obstacles = target_kind(file, node.name).check({url, node.name});
-      if (!pg::is_connection_string(url)) return obstacles;
-      try {
-        advice = advise_on_postgres_target({url, node.name});
-        locales[node.name] = read_locale(url);
-      } catch (const Error&) {
-        // The obstacles say it better if the target cannot be reached.
-        if (obstacles.empty()) throw;
-      }
-      return obstacles;
-    });
+    list.check(node.name, "the target is ready", [&] { return look_at_target(file, node.name, remarks); });
   } else {
-    list.check(node.name, "the source is ready", [&] {
-      const SourceFindings findings = pg_source::check_source(
-          {.name = node.name, .url = file.database_of(node.name), .ddl = file.local.at(node.name).ddl}, file.topology);
-      advice = findings.advice;
-      locales[node.name] = read_locale(file.database_of(node.name));
-      return findings.obstacles;
-    });
+    list.check(node.name, "the source is ready", [&] { return look_at_source(file, node.name, remarks); });
   }
-  for (const std::string& one : advice) Checklist::print("note", node.name, one);
+  for (const std::string& one : remarks.advice) Checklist::print("note", node.name, one);
+  if (remarks.locale) locales[node.name] = *remarks.locale;
 }
 
 // A host may reach only its own node's database. The operator must then compare what two hosts print.
@@ -111,13 +118,14 @@ void note_locales(const TopologyFile& file, const Locales& locales) {
       if (std::all_of(sinks.begin(), sinks.end(), [&](const std::string& sink) { return runs_here(file, sink); }))
         continue;
       Checklist::print("note", name,
-                       fmt::format("PostgreSQL targets should have the source's locale: {}", locale.text));
+                       fmt::format("{} targets should have the source's locale: {}",
+                                   source_connector(file.database_of(name)).description.name, locale.text));
       continue;
     }
     const std::string& origin = file.topology.origin_of(node.stream()).name;
     const std::string note =
         locales.contains(origin)
-            ? compare_locales(locales.at(origin), locale)
+            ? target_connector(file.database_of(name)).compare_locales(locales.at(origin), locale)
             : fmt::format("the target's locale is {}; `fanlog check` on the host of {} should show the same",
                           locale.text, origin);
     if (!note.empty()) Checklist::print("note", name, note);
@@ -130,8 +138,8 @@ void note_running_nodes(const TopologyFile& file) {
   for (const auto& [name, node] : file.topology.nodes) {
     if (node.address && node.key) addressed.push_back(name);
   }
-  ClusterClient board(file);
-  ClusterStatus cluster(board);
+  ClusterClient client(file);
+  ClusterStatus cluster(client);
   cluster.ask(addressed);
   for (const std::string& name : addressed) {
     std::string address;
@@ -158,7 +166,7 @@ int check_command(const std::filesystem::path& config) {
   const bool has_keys = list.problems() == 0;
   Locales locales;
   for (const auto& [name, node] : file.topology.nodes) {
-    if (node.role != Role::Relay) check_database(list, file, node, locales);
+    if (node.role != Role::Relay) check_node(list, file, node, locales);
   }
   note_locales(file, locales);
   if (has_keys) note_running_nodes(file);
@@ -167,14 +175,17 @@ int check_command(const std::filesystem::path& config) {
 
 int check_sql_command(const std::filesystem::path& config, const std::string& node) {
   const TopologyFile file = read_topology_file(config);
-  const Role role = file.topology.node(node).role;
-  if (role == Role::Relay || file.topology.node(node).rules.feed || file.database_of(node).starts_with("sqlite:")) {
-    throw UsageError("{} has no PostgreSQL database to prepare; name an origin, or a sink that has one", node);
+  const NodeSpec& spec = file.topology.node(node);
+  std::optional<std::string> script;
+  if (spec.role == Role::Origin) {
+    const SourceOptions options = source_options(file, node);
+    script = source_connector(options.url).setup_script(options);
+  } else if (spec.role == Role::Sink && !spec.rules.feed) {
+    script = target_connector(file.database_of(node)).setup_script(file, node);
   }
-  const std::string url = file.database_of(node);
-  fmt::print("{}", role == Role::Origin
-                       ? pg_source::setup_script({.name = node, .url = url, .ddl = file.local.at(node).ddl})
-                       : target_setup_script({url, node}));
+  if (!script)
+    throw UsageError("{} has no PostgreSQL database to prepare; name an origin, or a sink that has one", node);
+  fmt::print("{}", *script);
   return 0;
 }
 

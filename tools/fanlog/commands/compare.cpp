@@ -7,10 +7,10 @@ namespace fanlog {
 
 int compare_command(const CompareOptions& options) {
   const std::vector<std::string> tables = qualified(options.tables);
-  OrderClient desk(options.config, options.timeout);
+  OrderClient orders(options.config, options.timeout);
   std::map<std::string, std::vector<std::string>> sinks_by_origin;
-  for (const std::string& sink : desk.choose_sinks_with_rows(options.sinks))
-    sinks_by_origin[desk.origin_of(sink)].push_back(sink);
+  for (const std::string& sink : orders.choose_sinks_with_rows(options.sinks))
+    sinks_by_origin[orders.origin_of(sink)].push_back(sink);
 
   std::vector<OrderedAudit> audits;
   for (const auto& [origin, sinks] : sinks_by_origin) {
@@ -19,10 +19,10 @@ int compare_command(const CompareOptions& options) {
                                  .tables = tables,
                                  .sinks = sinks,
                                  .repair = options.repair};
-    const FrameNumber frame = desk.give(origin, request);
+    const FrameNumber frame = orders.give(origin, request);
     for (const std::string& sink : sinks) audits.push_back({sink, request.id, frame});
   }
-  return watch_audits(desk, std::move(audits));
+  return watch_audits(orders, std::move(audits));
 }
 
 }  // namespace fanlog

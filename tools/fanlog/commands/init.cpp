@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/file_system.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/file.h"
 #include "topology/names.h"
 #include "topology/settings/database.h"
-#include "topology/small_file.h"
+#include "topology/settings/variables.h"
 
 namespace fanlog {
 namespace {
@@ -68,7 +70,8 @@ uint16_t choose_port() {
   return kFirstPort;
 }
 
-// Takes the database's name where that will do, because what an origin makes in its source is named after it, and must be unique in the whole server.
+// Takes the database's name where that will do, because what an origin makes in its source is named after it, and must
+// be unique in the whole server.
 std::string name_origin(std::string_view source) {
   const std::string_view path = source.substr(0, source.find('?'));
   const std::string name(path.substr(path.rfind('/') + 1));
@@ -90,7 +93,7 @@ std::string toml_string(std::string_view text) {
 void check_url(std::string_view option, Role role, const std::string& url) {
   if (printable(url) != url) throw UsageError("{} holds a control character. Remove it.", option);
   try {
-    check_database(role, url);
+    check_database(database_kinds(), role, url);
   } catch (const UsageError& failure) {
     throw UsageError("{}: {}", option, failure.what());
   }

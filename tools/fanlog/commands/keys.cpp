@@ -2,6 +2,7 @@
 
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/file.h"
 
 namespace fanlog {

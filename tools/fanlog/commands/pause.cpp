@@ -13,9 +13,9 @@
 #include "tools/fanlog/client/drop_topology.h"
 #include "tools/fanlog/client/order_client.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
 #include "topology/names.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 namespace {
@@ -57,8 +57,8 @@ class PauseOrder {
   // Without a `pause`, it is an order to resume.
   PauseOrder(const PauseOptions& options, std::optional<Pause> pause)
       : file_(read_topology_file(options.config)),
-        board_(file_),
-        cluster_(board_),
+        client_(file_),
+        cluster_(client_),
         pause_(pause),
         deadline_(Steady::now() + options.timeout) {
     look();
@@ -82,8 +82,8 @@ class PauseOrder {
   const std::string& stream_of(const std::string& sink) const { return topology_.node(sink).stream(); }
 
   void look() {
-    const std::vector<std::string> origins = board_.origins();
-    cluster_ = ClusterStatus(board_);
+    const std::vector<std::string> origins = client_.origins();
+    cluster_ = ClusterStatus(client_);
     cluster_.ask(origins);
     if (cluster_.answerers().size() < origins.size()) cluster_.ask_the_unheard();
   }
@@ -102,7 +102,7 @@ class PauseOrder {
         }
       }
     }
-    if (topology_.version == 0) throw Error("{}", board_.explain_silence(board_.origins().front()));
+    if (topology_.version == 0) throw Error("{}", client_.explain_silence(client_.origins().front()));
   }
 
   // The reports of the nodes that carry the sink's stream.
@@ -128,7 +128,8 @@ class PauseOrder {
                      pause_->point());
   }
 
-  // Even an order that changes nothing makes a version, as a sink may be obeying an order that this topology lacks. Returns a node's refusal, if there is one.
+  // Even an order that changes nothing makes a version, as a sink may be obeying an order that this topology lacks.
+  // Returns a node's refusal, if there is one.
   std::string spread() {
     for (const std::string& sink : sinks_) {
       if (topology_.find(sink) == nullptr) throw Error("{} was removed from the topology meanwhile.", sink);
@@ -137,9 +138,9 @@ class PauseOrder {
       spec.pause_ordered_at = std::max(microseconds_since_1970(), spec.pause_ordered_at + 1);
     }
     ++topology_.version;
-    const std::string document = sign_topology(topology_, board_.operator_key());
+    const std::string document = sign_topology(topology_, client_.operator_key());
     const ControlRequest request{.kind = Kind::Activate, .id = random_id(), .document = document};
-    for (const auto& [node, answer] : board_.ask_all(cluster_.answerers(), request)) {
+    for (const auto& [node, answer] : client_.ask_all(cluster_.answerers(), request)) {
       if (!answer.reply.error.empty()) return fmt::format("{} refuses: {}", node, answer.reply.error);
     }
     left_in_folders_ = leave_in_folders(file_, document);
@@ -160,8 +161,8 @@ class PauseOrder {
   // Only a later commit shows a sink that it has all the earlier ones, so an idle source is made to write one.
   void ask_for_a_commit() {
     if (!pause_ || !pause_->time) return;
-    for (const std::string& origin : board_.origins()) {
-      if (cluster_.answered(origin)) board_.ask(origin, {.kind = Kind::Barrier, .id = random_id()});
+    for (const std::string& origin : client_.origins()) {
+      if (cluster_.answered(origin)) client_.ask(origin, {.kind = Kind::Barrier, .id = random_id()});
     }
   }
 
@@ -258,7 +259,7 @@ class PauseOrder {
   }
 
   const TopologyFile file_;
-  ClusterClient board_;
+  ClusterClient client_;
   ClusterStatus cluster_;
   const std::optional<Pause> pause_;
   const Deadline deadline_;

@@ -10,9 +10,9 @@
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/promotion_client.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
 #include "topology/promotion.h"
-#include "topology/small_file.h"
 
 namespace fanlog {
 namespace {
@@ -33,24 +33,24 @@ bool captures(const NodeReport* origin) {
 class Promotion {
  public:
   Promotion(const TopologyFile& file, const PromoteOptions& options)
-      : file_(file), options_(options), sink_(options.sink), desk_(file, options.sink, options.timeout) {}
+      : file_(file), options_(options), sink_(options.sink), promotion_(file, options.sink, options.timeout) {}
 
   int run() {
-    if (desk_.running.node(sink_).role == Role::Origin) return finish_earlier_call();
-    require_promotable(desk_.running, sink_);
-    origin_ = desk_.running.origin_of(desk_.stream).name;
-    forced_ = options_.force && !captures(desk_.first_report(origin_));
+    if (promotion_.running.node(sink_).role == Role::Origin) return finish_earlier_call();
+    require_promotable(promotion_.running, sink_);
+    origin_ = promotion_.running.origin_of(promotion_.stream).name;
+    forced_ = options_.force && !captures(promotion_.first_report(origin_));
     if (options_.force && !forced_) remark("{} is capturing, so the swap needs no force and loses nothing.", origin_);
     require_file_as_running();
     examine();
     const std::string text = text_after_swap(forced_);
-    const Topology wanted = parse_topology_file(text, file_.path).topology;
+    const Topology wanted = parse_topology_file(text, file_.path, *file_.kinds).topology;
     show_plan(wanted);
 
-    if (forced_) gather_newest_changes(desk_, options_.dry_run);
-    const Epoch epoch = epoch_after_promotion(desk_.latest_epoch());
-    const std::string document =
-        sign_topology(promoted_version(desk_.running, wanted, sink_, epoch, forced_), desk_.board.operator_key());
+    if (forced_) gather_newest_changes(promotion_, options_.dry_run);
+    const Epoch epoch = epoch_after_promotion(promotion_.latest_epoch());
+    const std::string document = sign_topology(promoted_version(promotion_.running, wanted, sink_, epoch, forced_),
+                                               promotion_.client.operator_key());
     if (options_.dry_run) {
       say("Nothing was changed. Leave out --dry-run to promote {}.", sink_);
       return 0;
@@ -58,7 +58,7 @@ class Promotion {
     if (!forced_) drain();
     decide(document);
     write_file(text);
-    desk_.spread(document);
+    promotion_.spread(document);
     await_capture(epoch);
     say_what_is_left();
     return 0;
@@ -67,10 +67,10 @@ class Promotion {
  private:
   // A sink may have been given an address so that it can be reached without its parent.
   void require_file_as_running() {
-    NodeSpec& successor = desk_.running.nodes.at(sink_);
+    NodeSpec& successor = promotion_.running.nodes.at(sink_);
     successor.address = file_.topology.node(sink_).address;
     successor.spare_addresses = file_.topology.node(sink_).spare_addresses;
-    const std::vector<std::string> lines = differences(desk_.running, file_.topology);
+    const std::vector<std::string> lines = differences(promotion_.running, file_.topology);
     if (lines.empty()) return;
     throw UsageError("the file differs from the running topology ({}). Undo that, or run `fanlog activate` first.",
                      lines.front());
@@ -86,9 +86,9 @@ class Promotion {
 
   // Sinks with `privileges` take them from whichever database is the source.
   void guard_privileges() const {
-    if (desk_.running.node(sink_).rules.privileges) return;
-    std::vector<std::string> followers = desk_.running.sinks_of(desk_.stream);
-    std::erase_if(followers, [&](const std::string& name) { return !desk_.running.node(name).rules.privileges; });
+    if (promotion_.running.node(sink_).rules.privileges) return;
+    std::vector<std::string> followers = promotion_.running.sinks_of(promotion_.stream);
+    std::erase_if(followers, [&](const std::string& name) { return !promotion_.running.node(name).rules.privileges; });
     if (followers.empty()) return;
     const std::string harm =
         fmt::format("{} would lose the grants, policies and row security that {} lacks", join(followers, ", "), sink_);
@@ -97,22 +97,22 @@ class Promotion {
   }
 
   void examine() {
-    if (!forced_ && desk_.first_report(origin_) == nullptr) {
-      throw Error("{} If its source is gone for good, add --force.", desk_.board.explain_silence(origin_));
+    if (!forced_ && promotion_.first_report(origin_) == nullptr) {
+      throw Error("{} If its source is gone for good, add --force.", promotion_.client.explain_silence(origin_));
     }
-    const NodeReport* successor = desk_.first_report(sink_);
+    const NodeReport* successor = promotion_.first_report(sink_);
     if (successor == nullptr) {
       throw Error("{} If its parents are gone, give it an `address` and start it again.",
-                  desk_.board.explain_silence(sink_));
+                  promotion_.client.explain_silence(sink_));
     }
     require_in_sync(*successor);
-    for (const std::string& line : desk_.ask(sink_, {.kind = Kind::Examine}).lines) remark("warning: {}", line);
+    for (const std::string& line : promotion_.ask(sink_, {.kind = Kind::Examine}).lines) remark("warning: {}", line);
     guard_privileges();
     if (forced_) return;
 
-    const NodeReport* origin = desk_.first_report(origin_);
+    const NodeReport* origin = promotion_.first_report(origin_);
     const ControlReply reply =
-        desk_.board.insist(origin_, {.kind = Kind::Examine, .id = random_id()}, desk_.deadline).reply;
+        promotion_.client.insist(origin_, {.kind = Kind::Examine, .id = random_id()}, promotion_.deadline).reply;
     has_handed_over_ = reply.frame != 0;
     if (!has_handed_over_ && !captures(origin)) {
       const std::string& reason = reply.error.empty() ? origin->role.error : reply.error;
@@ -124,7 +124,7 @@ class Promotion {
   }
 
   void show_plan(const Topology& wanted) const {
-    say("To make {} the origin of the stream {}:", sink_, desk_.stream);
+    say("To make {} the origin of the stream {}:", sink_, promotion_.stream);
     if (forced_) {
       say("  fetch the newest changes that a reachable node holds, and give up any later ones of {}", origin_);
       say("  move the sequences of {} on by a margin", sink_);
@@ -133,11 +133,11 @@ class Promotion {
       say("  wait until {} has applied every change and sequence value", sink_);
     }
     say("  start capture on {}, and let its database take writes", sink_);
-    for (const std::string& line : differences(desk_.running, wanted)) say("  {}", line);
+    for (const std::string& line : differences(promotion_.running, wanted)) say("  {}", line);
   }
 
   void await_applied(const ControlReply& mark) {
-    desk_.await(sink_, [&](const NodeReport& report) {
+    promotion_.await(sink_, [&](const NodeReport& report) {
       require_in_sync(report);
       if (report.role.epoch == mark.epoch && report.role.position > mark.frame) return std::string();
       return fmt::format("has applied {} of {} frames", report.role.position, mark.frame + 1);
@@ -146,31 +146,32 @@ class Promotion {
 
   // The sink is closed first, or applications that look for a writable server would move to it too early.
   void drain() {
-    if (!has_handed_over_) await_applied(desk_.ask(origin_, {.kind = Kind::Barrier}));
+    if (!has_handed_over_) await_applied(promotion_.ask(origin_, {.kind = Kind::Barrier}));
     closed_at_ = Steady::now();
-    desk_.deadline = closed_at_ + std::min<Steady::duration>(options_.timeout, kLongestDrain);
+    promotion_.deadline = closed_at_ + std::min<Steady::duration>(options_.timeout, kLongestDrain);
     try {
-      desk_.ask(sink_, {.kind = Kind::Close});
-      await_applied(desk_.ask(origin_, {.kind = Kind::Close}));
-      desk_.ask(origin_, {.kind = Kind::Examine});
+      promotion_.ask(sink_, {.kind = Kind::Close});
+      await_applied(promotion_.ask(origin_, {.kind = Kind::Close}));
+      promotion_.ask(origin_, {.kind = Kind::Examine});
     } catch (const Error& failure) {
       remark("fanlog: {}", failure.what());
-      desk_.deadline = Steady::now() + kTimeToCallOff;
+      promotion_.deadline = Steady::now() + kTimeToCallOff;
       call_off(origin_);
       throw Error("{} was not promoted.", sink_);
     }
   }
 
   void call_off(const std::string& origin) {
-    for (const std::string& line : desk_.ask(origin, {.kind = Kind::Reopen}).lines) say("{}", line);
-    desk_.board.ask_all(desk_.running.sinks_of(desk_.stream), {.kind = Kind::Reopen, .id = random_id()});
+    for (const std::string& line : promotion_.ask(origin, {.kind = Kind::Reopen}).lines) say("{}", line);
+    promotion_.client.ask_all(promotion_.running.sinks_of(promotion_.stream),
+                              {.kind = Kind::Reopen, .id = random_id()});
   }
 
   // The old origin has the first word, so that it cannot be reopened once the sink may have taken over.
   void decide(const std::string& document) {
-    desk_.deadline = Steady::now() + options_.timeout;
+    promotion_.deadline = Steady::now() + options_.timeout;
     try {
-      desk_.ask(forced_ ? sink_ : origin_, {.kind = Kind::Activate, .document = document});
+      promotion_.ask(forced_ ? sink_ : origin_, {.kind = Kind::Activate, .document = document});
     } catch (const Error& failure) {
       throw Error("{} The swap may have begun: run this command again.", failure.what());
     }
@@ -186,7 +187,7 @@ class Promotion {
   }
 
   void await_capture(Epoch epoch) {
-    desk_.await(sink_, [&](const NodeReport& report) {
+    promotion_.await(sink_, [&](const NodeReport& report) {
       return report.role.epoch >= epoch && captures(&report) ? "" : "is the origin, but does not capture yet";
     });
   }
@@ -206,7 +207,7 @@ class Promotion {
   }
 
   int finish_earlier_call() {
-    const NodeSpec& self = desk_.running.node(sink_);
+    const NodeSpec& self = promotion_.running.node(sink_);
     const bool file_is_behind = file_.topology.node(sink_).role == Role::Sink && !self.predecessors.empty();
     if (options_.dry_run) {
       say("{} is the origin already. Without --dry-run, this {}.", sink_,
@@ -214,7 +215,7 @@ class Promotion {
       return 0;
     }
     if (file_is_behind) write_file(text_after_swap(self.predecessors.front().forced));
-    desk_.spread(desk_.document);
+    promotion_.spread(promotion_.document);
     call_off(sink_);
     await_capture(self.promoted_at());
     say("{} is the origin, and its database takes writes.{}", sink_, file_is_behind ? " The file is updated." : "");
@@ -224,7 +225,7 @@ class Promotion {
   const TopologyFile& file_;
   const PromoteOptions& options_;
   const std::string& sink_;
-  PromotionClient desk_;
+  PromotionClient promotion_;
   std::string origin_;
   bool forced_ = false;
   bool has_handed_over_ = false;

@@ -6,11 +6,11 @@ namespace fanlog {
 
 int reload_command(const ReloadOptions& options) {
   const std::vector<std::string> tables = qualified(options.tables);
-  OrderClient desk(options.config, options.timeout);
-  for (const std::string& sink : desk.choose_sinks(options.sinks)) {
-    desk.await_present_stream(sink);
-    desk.give(desk.origin_of(sink),
-              {.kind = ControlRequest::Kind::Reload, .id = random_id(), .sink = sink, .tables = tables});
+  OrderClient orders(options.config, options.timeout);
+  for (const std::string& sink : orders.choose_sinks(options.sinks)) {
+    orders.await_present_stream(sink);
+    orders.give(orders.origin_of(sink),
+                {.kind = ControlRequest::Kind::Reload, .id = random_id(), .sink = sink, .tables = tables});
     say("{0} loads {1} again. `fanlog wait {0}` returns when it is done.", sink,
         tables.empty() ? "every table" : join(tables, ", "));
   }

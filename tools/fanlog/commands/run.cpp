@@ -1,20 +1,16 @@
 #include <malloc.h>
 
 #include <csignal>
-#include <thread>
 #include <utility>
 
-#include "origin/origin.h"
-#include "origin/postgres/postgres_source.h"
 #include "relay/node/folder_lock.h"
 #include "relay/node/node_host.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"
-#include "tools/fanlog/node/local_status.h"
+#include "tools/fanlog/node/play_role.h"
 #include "tools/fanlog/node/readiness.h"
-#include "tools/fanlog/node/role_change.h"
 #include "topology/keys.h"
 
 namespace fanlog {
@@ -26,33 +22,7 @@ void keep_freed_frames() {
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
 }
 
-// The stored topology says which role the node has, as a promotion may be newer than this host's file.
-void play_role(NodeHost& node_host, const TopologyFile& file, const SinkOptions& options) {
-  Node& host = node_host.node();
-  const Role role = host.active_topology()->topology.node(options.name).role;
-  if (role != Role::Relay && options.url.empty()) {
-    throw UsageError("{} has a database in the running topology, and is a relay in {}", options.name,
-                     file.path.string());
-  }
-  const LocalStatus local_status(host, options.name, options.folder);
-  std::optional<Origin> origin;
-  SlowRequests slow;
-  std::jthread sink;
-  if (role == Role::Origin) {
-    const SourceOptions source{options.name, options.folder, options.url, file.local.at(options.name).ddl};
-    origin.emplace(host, pg_source::open_source(source),
-                   OriginOptions{options.name, options.folder, past_as_sink(host, options)});
-  }
-  if (role == Role::Sink) {
-    host.on_request([&](const ControlRequest& request) { return answer_as_sink(host, options, slow, request); });
-    sink = std::jthread(
-        [&](const std::stop_token& stop) { log::or_die([&] { run_sink_after_swap(host, options, stop); }); });
-  }
-  announce_readiness();
-  node_host.run();
-}
-
-// Null after SIGTERM or SIGINT.
+// Waits for the lock on the node's folder. Returns null after SIGTERM or SIGINT.
 std::unique_ptr<File> stand_by(const TopologyFile& file, const std::string& node) {
   // What would keep it from taking over is better found now.
   read_secret_key(file.keys_dir, node);
@@ -97,9 +67,7 @@ int run_command(const std::filesystem::path& config, const std::string& node, bo
     if (!lock) return 0;
     file = read_again(file);
   }
-  const bool has_database = file.topology.node(node).role != Role::Relay;
-  const SinkOptions options{node, file.node_dir(node), has_database ? file.database_of(node) : "",
-                            has_database ? target_kind(file, node).open : nullptr};
+  const SinkOptions options = options_for_roles(file, node);
   for (const std::string& warning : file.warnings) log::warning("{}", warning);
   std::signal(SIGPIPE, SIG_IGN);
   keep_freed_frames();

@@ -8,6 +8,7 @@
 
 #include "support/error.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "tools/fanlog/status/table.h"
 
 namespace fanlog {
@@ -38,15 +39,15 @@ TableStyle style_of_output(bool lists_all) {
 
 int status_command(const StatusOptions& options) {
   const TopologyFile file = read_topology_file(options.config);
-  std::optional<ClusterClient> board;
+  std::optional<ClusterClient> client;
   try {
-    board.emplace(file);
+    client.emplace(file);
   } catch (const UsageError&) {
     if (gather_local_status(file, options.node).rows.empty()) throw;
   }
   const bool redraws = options.watch && !options.json && obeys_escapes();
   while (true) {
-    const TreeStatus status = board ? gather_status(*board, options.node) : gather_local_status(file, options.node);
+    const TreeStatus status = client ? gather_status(*client, options.node) : gather_local_status(file, options.node);
     fmt::print("{}{}", redraws ? kClearScreen : "",
                options.json ? to_json(status) : to_table(status, style_of_output(options.all)));
     if (options.watch && !options.json) fmt::print("\n");

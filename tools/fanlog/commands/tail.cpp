@@ -5,6 +5,7 @@
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/order_client.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/keys.h"
 #include "topology/names.h"
 
@@ -30,9 +31,9 @@ std::string stream_to_tail(const NodeSpec& node, const std::string& chosen) {
 // Returns why it could not, or nothing.
 std::string assume_present_scheme(const TopologyFile& file, const std::string& origin, tail::Printer& printer) {
   try {
-    ClusterClient board(file);
-    const std::optional<Answer> answer = board.ask(origin, {.kind = ControlRequest::Kind::Describe});
-    if (!answer) return board.explain_silence(origin);
+    ClusterClient client(file);
+    const std::optional<Answer> answer = client.ask(origin, {.kind = ControlRequest::Kind::Describe});
+    if (!answer) return client.explain_silence(origin);
     if (!answer->reply.error.empty()) return answer->reply.error;
     const Event event = decode_event(answer->reply.event);
     const auto* scheme = std::get_if<FullScheme>(&event);

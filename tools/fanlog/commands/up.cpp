@@ -10,6 +10,7 @@
 #include "support/log.h"
 #include "support/units.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/file.h"
 #include "topology/keys.h"
 

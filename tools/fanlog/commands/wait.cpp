@@ -8,6 +8,7 @@
 #include "tools/fanlog/cli/progress.h"
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/node/connectors.h"
 
 namespace fanlog {
 namespace {
@@ -43,7 +44,7 @@ std::optional<double> share_loaded(const RoleReport& role) {
 
 class Waiter {
  public:
-  Waiter(const TopologyFile& file, const WaitOptions& options) : options_(options), board_(file), cluster_(board_) {}
+  Waiter(const TopologyFile& file, const WaitOptions& options) : options_(options), client_(file), cluster_(client_) {}
 
   int run() {
     const auto start = Steady::now();
@@ -72,14 +73,14 @@ class Waiter {
     std::vector<std::string> origins;
     for (const auto& entry : barriers_) origins.push_back(cluster_.origin_of(entry.first));
     const bool knew_the_tree = !cluster_.answerers().empty();
-    cluster_ = ClusterStatus(board_);
-    cluster_.ask(knew_the_tree && !origins.empty() ? origins : board_.origins());
+    cluster_ = ClusterStatus(client_);
+    cluster_.ask(knew_the_tree && !origins.empty() ? origins : client_.origins());
   }
 
   std::vector<std::string> named_nodes() const {
     const Topology& topology = cluster_.topology();
     for (const std::string& name : options_.nodes) {
-      if (topology.find(name) == nullptr && board_.file().topology.find(name) != nullptr) {
+      if (topology.find(name) == nullptr && client_.file().topology.find(name) != nullptr) {
         throw UsageError("{} is in the file, but not in the running topology. Run `fanlog activate`.", name);
       }
     }
@@ -112,7 +113,7 @@ class Waiter {
       // A version that is activated must be in the stream before the barrier is.
       if (barrier.frame || origin->role.applied_topology < origin->topology_version) continue;
       const auto answer =
-          board_.ask(cluster_.origin_of(stream), {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
+          client_.ask(cluster_.origin_of(stream), {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
       if (!answer) continue;
       barrier.error = answer->reply.error;
       if (answer->reply.pending || !barrier.error.empty()) continue;
@@ -207,7 +208,7 @@ class Waiter {
   // The cause is often above the nodes that are waited for.
   void explain_stream(const std::string& stream, const Barrier& barrier) const {
     if (!cluster_.answered(cluster_.origin_of(stream)))
-      return remark("  {}", board_.explain_silence(cluster_.origin_of(stream)));
+      return remark("  {}", client_.explain_silence(cluster_.origin_of(stream)));
     if (!barrier.error.empty()) remark("  {}: {}", stream, barrier.error);
     if (!barrier.frame) remark("  {} has not read its source up to the start of this wait", cluster_.origin_of(stream));
     for (const std::string& name : cluster_.topology().subtree(cluster_.origin_of(stream), stream)) {
@@ -230,7 +231,7 @@ class Waiter {
   }
 
   const WaitOptions& options_;
-  ClusterClient board_;
+  ClusterClient client_;
   ClusterStatus cluster_;
   std::map<std::string, Barrier> barriers_;
   std::map<std::pair<std::string, std::string>, FrameNumber> first_seen_at_;

@@ -7,8 +7,8 @@
 #include <cstdlib>
 
 #include "support/error.h"
+#include "support/file_system.h"
 #include "topology/names.h"
-#include "topology/small_file.h"
 
 namespace fanlog::monitor {
 namespace {

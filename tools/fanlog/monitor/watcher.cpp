@@ -6,6 +6,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/pacing.h"
+#include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
 
 namespace fanlog::monitor {

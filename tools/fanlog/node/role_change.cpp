@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "origin/postgres/postgres_source.h"
 #include "origin/swap/demotion.h"
-#include "sink/postgres/postgres_target.h"
-#include "sink/postgres/stored_catalog.h"
 #include "sink/role_swap.h"
 #include "sink/target/target.h"
 #include "support/log.h"
 #include "support/pacing.h"
+#include "tools/fanlog/node/connectors.h"
 
 namespace fanlog {
 namespace {
@@ -110,31 +108,6 @@ void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token&
   options.reason_for_own_rows = fmt::format(
       "this was the source before {} was promoted, and may hold commits that the stream lacks", origin.name);
   run_sink(node, options, stop);
-}
-
-const SwapConnector* swap_connector(const std::string& url) {
-  static constexpr auto connect = [](const SourceOptions& database, const std::stop_token& stop) {
-    return pg::Connection(database.url, {.application_name = pg_source::slot_name(database.name),
-                                         .interrupted = [stop] { return stop.stop_requested(); }});
-  };
-  static const SwapConnector postgres{.connect_as_standby = pg_source::connect_as_standby,
-                                      .tear_down_source = pg_source::tear_down,
-                                      .stored_catalog =
-                                          [](const SourceOptions& database, const std::stop_token& stop) {
-                                            pg::Connection target = connect(database, stop);
-                                            return read_stored_catalog(target, database.name);
-                                          },
-                                      .claim_adopted_objects =
-                                          [](const SourceOptions& database, const std::stop_token& stop) {
-                                            pg::Connection target = connect(database, stop);
-                                            target.execute("set synchronous_commit = local");
-                                            claim_adopted_objects(target, database.name);
-                                          },
-                                      .forget_position =
-                                          [](const SourceOptions& database) {
-                                            teardown_postgres_target({database.url, database.name});
-                                          }};
-  return pg::is_connection_string(url) ? &postgres : nullptr;
 }
 
 }  // namespace fanlog

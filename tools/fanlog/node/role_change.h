@@ -5,16 +5,12 @@
 #include <string>
 
 #include "origin/swap/promotion.h"
-#include "origin/swap/swap_connector.h"
 #include "relay/control/slow_requests.h"
 #include "relay/node/node.h"
 #include "sink/sink.h"
 
 // The steps of a role swap that need both capture and apply, which do not know each other.
 namespace fanlog {
-
-// Null if that kind of database cannot swap roles.
-const SwapConnector* swap_connector(const std::string& url);
 
 // Lets an origin finish what it did as a sink, if it was one. `options` must outlive the result.
 SinkPast past_as_sink(Node& node, const SinkOptions& options);

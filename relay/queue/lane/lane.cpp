@@ -1,6 +1,6 @@
 // The hazard is a sync, a deletion or a read that keeps the writer waiting for the disk. So `mutex_` guards only what
 // is in memory and the appending of a record, and is let go around every slower call.
-#include "relay/queue/lane.h"
+#include "relay/queue/lane/lane.h"
 
 #include <algorithm>
 #include <utility>

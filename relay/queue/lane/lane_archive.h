@@ -3,7 +3,7 @@
 #include <mutex>
 #include <string>
 
-#include "relay/queue/segment.h"
+#include "relay/queue/lane/segment.h"
 
 namespace fanlog {
 

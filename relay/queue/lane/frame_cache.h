@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "relay/queue/segment.h"
+#include "relay/queue/lane/segment.h"
 
 namespace fanlog {
 

@@ -1,11 +1,11 @@
-#include "tools/fanlog/node/locales.h"
+#include "support/postgres/locale.h"
 
 #include <cctype>
 
 #include "support/postgres/connection.h"
 #include "support/text.h"
 
-namespace fanlog {
+namespace fanlog::pg {
 namespace {
 
 constexpr size_t kMostNamedColumns = 10;
@@ -22,7 +22,7 @@ std::string without_spelling(const std::string& text) {
 }  // namespace
 
 DatabaseLocale read_locale(const std::string& url) {
-  pg::Connection database(url);
+  Connection database(url);
   // The columns of pg_database differ between versions.
   DatabaseLocale locale{database
                             .execute(R"(
@@ -33,7 +33,7 @@ DatabaseLocale read_locale(const std::string& url) {
                   ', ICU_RULES ' || (j ->> 'daticurules'))
     from pg_database d, to_jsonb(d) j where datname = current_database())")
                             .string()};
-  const pg::Result columns = database.execute(R"(
+  const Result columns = database.execute(R"(
     select format('%s.%I', attrelid::regclass, attname)
     from pg_attrdef join pg_attribute on attrelid = adrelid and attnum = adnum
     where attgenerated <> '' and attinhcount = 0
@@ -57,4 +57,4 @@ std::string compare_locales(const DatabaseLocale& source, const DatabaseLocale& 
       columns.empty() ? "" : fmt::format(" These generated columns may get other values: {}.", join(columns, ", ")));
 }
 
-}  // namespace fanlog
+}  // namespace fanlog::pg

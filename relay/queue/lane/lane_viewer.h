@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "relay/queue/segment.h"
+#include "relay/queue/lane/segment.h"
 
 namespace fanlog {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "relay/queue/segment.h"
+#include "relay/queue/lane/segment.h"
 
 // After a crash, the first record that does not check is either a torn write, which nobody relies on, or damage to
 // a frame that was acknowledged. Every record says how far the lane was synced, so a later record tells them apart.

@@ -1,4 +1,4 @@
-#include "relay/queue/worker.h"
+#include "relay/node/worker.h"
 
 namespace fanlog {
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "relay/queue/frame_cache.h"
-#include "relay/queue/lane_archive.h"
-#include "relay/queue/recovery.h"
+#include "relay/queue/lane/frame_cache.h"
+#include "relay/queue/lane/lane_archive.h"
+#include "relay/queue/lane/recovery.h"
 #include "relay/queue/stream_queue.h"
 #include "support/file_system.h"
 

@@ -1,4 +1,4 @@
-#include "relay/queue/recovery.h"
+#include "relay/queue/lane/recovery.h"
 
 #include <algorithm>
 #include <deque>
@@ -41,7 +41,8 @@ Scan scan_segment(std::string_view bytes, FrameNumber first) {
   return scan;
 }
 
-// A failed sync can leave pages that read well but will never be written, so frames that are not known to be synced are written again.
+// A failed sync can leave pages that read well but will never be written, so frames that are not known to be synced are
+// written again.
 void harden(FileSystem& disk, const Path& folder, const Scan& scan, FrameNumber synced) {
   const std::unique_ptr<File> file = disk.open(folder / segment_name(scan.first));
   FANLOG_ASSERT(file != nullptr);
@@ -78,7 +79,8 @@ std::optional<RecoveredLane> recover_tail(FileSystem& disk, const Path& folder, 
                folder.native());
   }
 
-  // Segments are deleted from the end and one at a time, or a power cut could leave a later one to pass for the lane's start.
+  // Segments are deleted from the end and one at a time, or a power cut could leave a later one to pass for the lane's
+  // start.
   for (size_t i = scans.size(); i-- > kept;) {
     log::debug("cutting the torn segment {} from {}", scans[i].first, folder.native());
     disk.remove(folder / segment_name(scans[i].first));

@@ -1,4 +1,4 @@
-#include "relay/queue/segment.h"
+#include "relay/queue/lane/segment.h"
 
 #include "relay/queue/record.h"
 

@@ -1,12 +1,11 @@
-#include "topology/settings/feed_settings.h"
+#include "sink/feed/kafka/settings.h"
 
 #include <algorithm>
 #include <cctype>
 
-#include "topology/settings/database.h"
-#include "topology/settings/setting.h"
+#include "topology/settings/values.h"
 
-namespace fanlog {
+namespace fanlog::kafka {
 namespace {
 
 // TOML reads a bare `sasl.username` as a section within a section.
@@ -16,22 +15,6 @@ void read_properties(const Setting& setting, const std::string& name, std::map<s
   }
   if (setting.type != Setting::Type::Section) properties[name] = setting.text;
   for (const Setting& inner : setting.items) read_properties(inner, name + '.' + inner.key, properties);
-}
-
-bool is_one_of(const std::string& key, std::initializer_list<std::string_view> keys) {
-  return std::find(keys.begin(), keys.end(), key) != keys.end();
-}
-
-}  // namespace
-
-std::string fill_topic(std::string pattern, const std::map<std::string, std::string>& values) {
-  for (const auto& [name, value] : values) {
-    const std::string mark = '{' + name + '}';
-    for (size_t at = pattern.find(mark); at != std::string::npos; at = pattern.find(mark, at + value.size())) {
-      pattern.replace(at, mark.size(), value);
-    }
-  }
-  return pattern;
 }
 
 std::string read_topic(const Setting& setting, bool of_table) {
@@ -58,23 +41,50 @@ std::string read_registry(const Setting& setting) {
   return url;
 }
 
-void read_kafka_properties(const Setting& setting, FeedSettings& feed) {
-  for (const Setting& property : setting.as_section("[sink.NAME.kafka]"))
-    read_properties(property, property.key, feed.kafka);
-}
-
-void check_fits_target(const Setting& setting, std::string_view target) {
+void read_setting(const Setting& setting, Settings& settings) {
   const std::string& key = setting.key;
-  if (!target.starts_with(kKafkaScheme) &&
-      is_one_of(key, {"format", "delivery", "topic", "load_topic", "scheme_topic", "schema_registry", "kafka"})) {
-    setting.refuse("`{}` is for a Kafka target. Remove it, or write target = \"kafka://host:9092\".", key);
-  }
-  if (!target.starts_with(kJsonlScheme) && key == "rotate_at") {
-    setting.refuse("`{}` is for a JSON Lines target. Remove it, or write target = \"jsonl:folder\".", key);
-  }
-  if (is_feed(target) && is_one_of(key, {"on_conflict", "audit_every", "audit_repair", "privileges"})) {
-    setting.refuse("`{}` is for a database, and this target keeps no rows. Remove it.", key);
+  if (key == "format") settings.avro = read_choice(setting, "json", "avro");
+  if (key == "delivery") settings.exactly_once = !read_choice(setting, "exactly-once", "at-least-once");
+  if (key == "topic") settings.topic = read_topic(setting, true);
+  if (key == "load_topic") settings.load_topic = read_topic(setting, true);
+  if (key == "scheme_topic") settings.scheme_topic = read_topic(setting, false);
+  if (key == "schema_registry") settings.schema_registry = read_registry(setting);
+  if (key != "kafka") return;
+  for (const Setting& property : setting.as_section("[sink.NAME.kafka]")) {
+    read_properties(property, property.key, settings.properties);
   }
 }
 
-}  // namespace fanlog
+}  // namespace
+
+std::vector<ConnectorKey> setting_keys() {
+  const auto check = [](const Setting& setting) {
+    Settings unused;
+    read_setting(setting, unused);
+  };
+  return {{"format", check},
+          {"delivery", check},
+          {"topic", check},
+          {"load_topic", check},
+          {"scheme_topic", check},
+          {"schema_registry", check},
+          {.name = "kafka", .check = check, .merges = true}};
+}
+
+Settings read_settings(const std::vector<Setting>& settings) {
+  Settings read;
+  for (const Setting& setting : settings) read_setting(setting, read);
+  return read;
+}
+
+std::string fill_topic(std::string pattern, const std::map<std::string, std::string>& values) {
+  for (const auto& [name, value] : values) {
+    const std::string mark = '{' + name + '}';
+    for (size_t at = pattern.find(mark); at != std::string::npos; at = pattern.find(mark, at + value.size())) {
+      pattern.replace(at, mark.size(), value);
+    }
+  }
+  return pattern;
+}
+
+}  // namespace fanlog::kafka

@@ -1,4 +1,4 @@
-#include "relay/queue/lane_viewer.h"
+#include "relay/queue/lane/lane_viewer.h"
 
 #include "relay/queue/record.h"
 

@@ -1,4 +1,4 @@
-#include "relay/queue/lane_archive.h"
+#include "relay/queue/lane/lane_archive.h"
 
 #include "support/error.h"
 

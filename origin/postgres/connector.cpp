@@ -1,0 +1,55 @@
+#include "origin/postgres/connector.h"
+
+#include "origin/postgres/ddl_capture.h"
+#include "origin/postgres/postgres_source.h"
+#include "support/postgres/locale.h"
+#include "support/postgres/url.h"
+
+namespace fanlog {
+namespace {
+
+class PostgresSourceConnector final : public SourceConnector {
+ public:
+  PostgresSourceConnector()
+      : SourceConnector(
+            {.name = "PostgreSQL", .example = "postgresql://user@host/database", .keys = {pg_source::ddl_key()}}) {}
+
+  bool recognises(std::string_view url) const override { return pg::is_connection_string(url); }
+  void check_url(std::string_view url) const override { pg::check_connection_string(url); }
+  std::string exclusive_claim(const std::string& node) const override {
+    return "the slot " + pg_source::slot_name(node);
+  }
+
+  std::unique_ptr<Source> open(const SourceOptions& options) const override { return pg_source::open_source(options); }
+
+  SourceFindings check(const SourceOptions& options, const Topology& topology) const override {
+    return pg_source::check_source(options, topology);
+  }
+
+  std::optional<DatabaseLocale> locale(const SourceOptions& options) const override {
+    return pg::read_locale(options.url);
+  }
+
+  std::string setup_script(const SourceOptions& options) const override { return pg_source::setup_script(options); }
+
+  std::string tear_down(const SourceOptions& options) const override {
+    pg_source::tear_down(options);
+    const std::string rest = pg_source::teardown_script(options);
+    return rest.empty()
+               ? fmt::format("Removed the slot of {} and all else that it put into its source.\n", options.name)
+               : rest;
+  }
+
+  std::string last_commit_text(const SourcePosition& position) const override {
+    return pg_source::last_commit_text(position);
+  }
+};
+
+}  // namespace
+
+const SourceConnector& postgres_source_connector() {
+  static const PostgresSourceConnector connector;
+  return connector;
+}
+
+}  // namespace fanlog

@@ -1,0 +1,57 @@
+#include "sink/postgres/connector.h"
+
+#include "sink/postgres/postgres_target.h"
+#include "support/postgres/locale.h"
+#include "support/postgres/url.h"
+
+namespace fanlog {
+namespace {
+
+class PostgresTargetConnector final : public TargetConnector {
+ public:
+  PostgresTargetConnector() : TargetConnector({.name = "PostgreSQL", .example = "postgresql://host/database"}) {}
+
+  bool recognises(std::string_view url) const override { return pg::is_connection_string(url); }
+  void check_url(std::string_view url) const override { pg::check_connection_string(url); }
+
+  Opener opener(const TopologyFile& /*file*/, const std::string& /*sink*/) const override {
+    return open_postgres_target;
+  }
+
+  std::vector<std::string> obstacles(const TopologyFile& file, const std::string& sink) const override {
+    return check_postgres_target(options_of(file, sink));
+  }
+
+  std::vector<std::string> advice(const TopologyFile& file, const std::string& sink) const override {
+    return advise_on_postgres_target(options_of(file, sink));
+  }
+
+  std::optional<DatabaseLocale> locale(const TopologyFile& file, const std::string& sink) const override {
+    return pg::read_locale(file.database_of(sink));
+  }
+
+  std::string compare_locales(const DatabaseLocale& source, const DatabaseLocale& target) const override {
+    return pg::compare_locales(source, target);
+  }
+
+  std::optional<std::string> setup_script(const TopologyFile& file, const std::string& sink) const override {
+    return target_setup_script(options_of(file, sink));
+  }
+
+  bool withholds_objects(const TopologyFile& file, const std::string& sink) const override {
+    return postgres_target_awaits_objects(options_of(file, sink));
+  }
+
+  void tear_down(const TopologyFile& file, const std::string& sink) const override {
+    teardown_postgres_target(options_of(file, sink));
+  }
+};
+
+}  // namespace
+
+const TargetConnector& postgres_target_connector() {
+  static const PostgresTargetConnector connector;
+  return connector;
+}
+
+}  // namespace fanlog

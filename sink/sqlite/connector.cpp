@@ -1,0 +1,47 @@
+#include "sink/sqlite/connector.h"
+
+#include "sink/sqlite/sqlite_target.h"
+#include "topology/settings/database.h"
+
+namespace fanlog {
+namespace {
+
+class SqliteConnector final : public TargetConnector {
+ public:
+  SqliteConnector() : TargetConnector({.name = "SQLite", .example = "sqlite:copy.db"}) {}
+
+  bool recognises(std::string_view url) const override { return url.starts_with(kScheme); }
+
+  void check_url(std::string_view url) const override {
+    constexpr std::string_view kAdvice =
+        R"(an SQLite target names a file. Write "sqlite:copy.db" or "sqlite:/var/lib/copy.db".)";
+    check_path_url(url, kScheme, kAdvice, "copy.db");
+    if (url.ends_with('/')) throw UsageError("{}", kAdvice);
+  }
+
+  std::string resolve_url(std::string url, const std::filesystem::path& folder) const override {
+    return resolve_path_url(url, kScheme, folder);
+  }
+
+  Opener opener(const TopologyFile& /*file*/, const std::string& /*sink*/) const override { return open_sqlite_target; }
+
+  std::vector<std::string> obstacles(const TopologyFile& file, const std::string& sink) const override {
+    return check_sqlite_target(options_of(file, sink));
+  }
+
+  void tear_down(const TopologyFile& file, const std::string& sink) const override {
+    teardown_sqlite_target(options_of(file, sink));
+  }
+
+ private:
+  static constexpr std::string_view kScheme = "sqlite:";
+};
+
+}  // namespace
+
+const TargetConnector& sqlite_target_connector() {
+  static const SqliteConnector connector;
+  return connector;
+}
+
+}  // namespace fanlog

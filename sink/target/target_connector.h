@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sink/target/target.h"
+#include "support/database_locale.h"
+#include "topology/file.h"
+
+namespace fanlog {
+
+// All that the program needs of one kind of target. Each connector's folder has one, in connector.cpp, and
+// tools/fanlog/node/connectors.cpp lists them. `sink` names a sink of this kind in `file`. Any call throws a UsageError
+// if a variable in that sink's settings is not set.
+class TargetConnector : public DatabaseKind {
+ public:
+  using Opener = std::function<std::unique_ptr<Target>(const TargetOptions&)>;
+  using DatabaseKind::DatabaseKind;
+
+  // A process keeps one opener for all the times that it opens the sink's target. It does not refer to `file`.
+  virtual Opener opener(const TopologyFile& file, const std::string& sink) const = 0;
+
+  // These serve `fanlog check`, and change nothing. Obstacles keep the sink from working, and each has its remedy.
+  virtual std::vector<std::string> obstacles(const TopologyFile& file, const std::string& sink) const = 0;
+  virtual std::vector<std::string> advice(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
+    return {};
+  }
+  // Empty if the target computes nothing under a locale.
+  virtual std::optional<DatabaseLocale> locale(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
+    return {};
+  }
+  // A warning if the target's locale is not the source's, else empty.
+  virtual std::string compare_locales(const DatabaseLocale& /*source*/, const DatabaseLocale& /*target*/) const {
+    return {};
+  }
+  // What an administrator runs so that the sink needs no privileges of that rank. Empty if the kind has no such ranks.
+  virtual std::optional<std::string> setup_script(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
+    return {};
+  }
+
+  // Whether the sink has left objects unbuilt that would be in the way of its writes. Opening the target with
+  // `is_leaving` builds them, and must come before `tear_down`.
+  virtual bool withholds_objects(const TopologyFile& /*file*/, const std::string& /*sink*/) const { return false; }
+  // Removes the sink's own records, and leaves the user's data.
+  virtual void tear_down(const TopologyFile& file, const std::string& sink) const = 0;
+
+ protected:
+  static TargetOptions options_of(const TopologyFile& file, const std::string& sink) {
+    return {.url = file.database_of(sink), .sink = sink};
+  }
+};
+
+}  // namespace fanlog
