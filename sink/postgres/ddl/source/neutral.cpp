@@ -205,9 +205,12 @@ void require_usable_names(const TableView& view, const Shape& shape) {
   require_short(name.name, "rename");
   for (const TableView::Kept& cell : view.cells) require_short(cell.name, "rename_columns");
 
+  // The shape only knows of clashes between the names that the rules give.
+  const auto is_held = [&](const TableName& held) {
+    return shape.name_holders.contains(held.schema + '\0' + held.name);
+  };
   const TableName in_default{view.definition->dialect.default_schema, name.name};
-  if (name.schema == kPublic && in_default != name && shape.name_holders.contains(name.text()) &&
-      shape.name_holders.contains(in_default.text())) {
+  if (name.schema == kPublic && in_default != name && is_held(name) && is_held(in_default)) {
     throw Error(Remedy("Give one of the two another name with `rename` or `rename_schemas`"),
                 "the tables {0} and {1} would both be {0} on the target", name.text(), in_default.text());
   }
