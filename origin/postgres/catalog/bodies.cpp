@@ -185,7 +185,7 @@ uint64_t author_of(const Definition& definition) {
 }
 
 // Within a string the quotes would be escaped, so no name or value can look like these members.
-uint64_t respelt_at(const Definition& definition) {
+uint64_t text_changed_at(const Definition& definition) {
   constexpr std::string_view kMember = R"(,"respelt":)";
   const size_t at = definition.native.rfind(kMember);
   return at == std::string::npos ? 0 : leading_number(std::string_view(definition.native).substr(at + kMember.size()));
@@ -217,7 +217,7 @@ Definition make_definition(const std::string& key, Json body, const Definition* 
   if (former != nullptr && former->table && definition.table) {
     const bool has_new_text = carry_text_forms(*definition.table, body, *former);
     const uint64_t changed_at =
-        std::max({has_new_text ? by.commit_lsn : 0, respelt_at(*former), body.value("respelt", uint64_t{0})});
+        std::max({has_new_text ? by.commit_lsn : 0, text_changed_at(*former), body.value("respelt", uint64_t{0})});
     if (changed_at != 0) body["respelt"] = changed_at;
   }
   definition.native = body.dump();

@@ -45,7 +45,7 @@ Event parse_event(std::string_view text, const Catalog& known = {}, const IdMap&
 
 // Returns the position of the last commit that gave some of the table's stored values another text, or 0. A
 // transaction that wrote before it and commits after it has rows in the former spelling.
-uint64_t respelt_at(const Definition& definition);
+uint64_t text_changed_at(const Definition& definition);
 
 // Whether the table was last described by an origin without event triggers.
 bool was_polled(const Definition& definition);

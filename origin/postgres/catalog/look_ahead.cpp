@@ -383,11 +383,11 @@ Foresight LookAhead::at_everything(const Definition& table, const RowShape& shap
   try {
     Comparison(source_, known_, ids_, transaction_, result).run(table, shape, publication);
   } catch (const Ambiguity& ambiguity) {
-    result.doubt = ambiguity.reason;
+    result.why_stale = ambiguity.reason;
   } catch (const Json::exception& failure) {
-    result.doubt = failure.what();
+    result.why_stale = failure.what();
   }
-  if (!result.doubt.empty()) result.defined.clear();
+  if (!result.why_stale.empty()) result.defined.clear();
   return result;
 }
 
@@ -416,7 +416,7 @@ Foresight LookAhead::at_unique_indexes(const Definition& table) const {
   }
   if (lasting.size() == list(body, "indexes").size()) return {};
   if (loses_key && !table.table->logs_old_rows)
-    return {.doubt = "its replica identity was dropped", .keys = {table.key}};
+    return {.why_stale = "its replica identity was dropped", .keys = {table.key}};
   if (loses_key) body.erase("key");
   body.erase("indexes");
   if (!lasting.empty()) body["indexes"] = std::move(lasting);

@@ -36,7 +36,7 @@ struct Foresight {
   // A target can use an enum's new label only in a later transaction than the one that adds it.
   bool adds_labels = false;
   // If this is not empty, the table must be marked stale instead, for this reason.
-  std::string doubt;
+  std::string why_stale;
   // The stream's keys that were compared with the present.
   std::vector<std::string> keys;
 };

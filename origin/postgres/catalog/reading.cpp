@@ -76,7 +76,7 @@ Placed place_differences(const Reading& reading, const Catalog& known, const IdM
   for (const auto& [key, definition] : known.definitions()) {
     if (!present.contains(key)) note(key);
   }
-  for (const auto& [source_key, reason] : reading.unread) {
+  for (const std::string& source_key : reading.unread) {
     note(ids.key(source_key));
     placed.unsettled.insert(ids.key(source_key));
   }
@@ -150,8 +150,12 @@ Reading read_changes(pg::Connection& source, const Stamps& former, const std::se
       source.execute("select * from fanlog.ddl_origin_read($1, $2)", {array_text(changed), array_text(renamed)});
   for (int row = 0; row < rows.rows(); ++row) {
     const std::string key = rows.string(row, 0);
-    if (reading.stamps.contains(key))
-      (rows.boolean(row, 2) ? reading.bodies : reading.unread)[key] = rows.string(row, 1);
+    if (!reading.stamps.contains(key)) continue;
+    if (rows.boolean(row, 2)) {
+      reading.bodies[key] = rows.string(row, 1);
+    } else {
+      reading.unread.insert(key);
+    }
   }
   return reading;
 }
@@ -170,7 +174,7 @@ void discard_torn_bodies(pg::Connection& source, Reading& reading) {
     if (!is_torn && !renamed.empty() && !body->second.empty()) {
       for (const std::string& need : needs_of(Json::parse(body->second))) is_torn = is_torn || renamed.contains(need);
     }
-    if (is_torn) reading.unread[body->first] = "it keeps changing";
+    if (is_torn) reading.unread.insert(body->first);
     body = is_torn ? reading.bodies.erase(body) : std::next(body);
   }
 }

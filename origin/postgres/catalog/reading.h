@@ -35,8 +35,8 @@ struct Reading {
   Stamps stamps;
   // Each is JSON, or empty for an object that is not replicated.
   std::map<std::string, std::string> bodies;
-  // What DDL was in the way of, and how.
-  std::map<std::string, std::string> unread;
+  // These could not be described, as DDL held a lock or changed them meanwhile.
+  std::set<std::string> unread;
 };
 
 // Describes what differs from `former`, and the keys in `also`. Call it in a transaction that has one snapshot.

@@ -224,7 +224,7 @@ void PgOutput::bind(uint32_t oid, Relation& relation) {
   if (field < named.size())
     return mark_stale(id, fmt::format("its rows have the unknown column {}", named[field].name));
   if (!identifies_rows(relation, *table)) return mark_stale(id, "its replica identity is another");
-  relation.text_changed_at = Lsn(catalog::respelt_at(*definition));
+  relation.text_changed_at = Lsn(catalog::text_changed_at(*definition));
   last_text_change_ = std::max(last_text_change_, relation.text_changed_at);
   relation.router = &live_.router(id);
 }
@@ -245,7 +245,7 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   catalog::Foresight seen =
       has_no_events ? look.at_everything(table, relation.shape, access_.publication) : look.at_unique_indexes(table);
   for (const std::string& key : seen.keys) access_.journal.note_look_ahead(key);
-  if (!seen.doubt.empty()) return mark_stale(table.table->id, seen.doubt);
+  if (!seen.why_stale.empty()) return mark_stale(table.table->id, seen.why_stale);
   if (seen.defined.empty()) return;
   refuse_if_early();
   SchemeChange change = live_.scheme().change_for({.defined = std::move(seen.defined)});
@@ -280,7 +280,7 @@ void PgOutput::mark_stale(TableId table, std::string_view reason) {
 void PgOutput::put_scheme_change(const SchemeChange& change) {
   if (change.marks_catalog_stale) access_.journal.note_event(CatalogJournal::kWholeCatalog, transaction_);
   for (const Definition& definition : change.change.defined) {
-    last_text_change_ = std::max(last_text_change_, Lsn(catalog::respelt_at(definition)));
+    last_text_change_ = std::max(last_text_change_, Lsn(catalog::text_changed_at(definition)));
   }
   has_output_ = true;
   live_.put_event(change);

@@ -156,7 +156,7 @@ void CatalogWatch::conclude(const Scan& scan) {
     stamps[key] = {.spelling = former == stamps_.end() ? "" : former->second.spelling};
   };
   for (const auto& entry : scan.reading.bodies) note(entry.first);
-  for (const auto& entry : scan.reading.unread) note(entry.first);
+  for (const std::string& key : scan.reading.unread) note(key);
   stamps_ = std::move(stamps);
   std::erase_if(table_stamps_, [&](const auto& entry) {
     return !stamps_.contains(entry.first) || scan.reading.unread.contains(entry.first);
@@ -179,7 +179,7 @@ void CatalogWatch::conclude(const Scan& scan) {
   retries_ = scan.unsettled.empty() ? 0 : retries_ + 1;
 
   hindrance_.clear();
-  for (const auto& [key, reason] : scan.reading.unread) {
+  for (const std::string& key : scan.reading.unread) {
     const auto since = owed_.find(ids.key(key));
     if (since != owed_.end() && since->second + 5 < scan.number) hindrance_ = key;
   }
