@@ -76,15 +76,18 @@ TEST_CASE_METHOD(MixedTree, "a relay passes on the part of a report that is for 
   CHECK(report("rome", "hq").frame_format == 3);
 }
 
-TEST_CASE_METHOD(MixedTree, "a sink gets a short proof, and a relay one that serves any sink", "[formats]") {
+TEST_CASE_METHOD(MixedTree, "a child gets a short proof only if it cannot be a parent", "[formats]") {
   std::vector<std::string> sinks{"paris", "rome"};
   for (int i = 0; i < 100; ++i) sinks.push_back("shop" + std::to_string(i));
+  file.topology.nodes.at("paris").address.reset();
   start_all();
   run_for(1s);
   append(1, 10, sinks);
   run_for(1s);
   REQUIRE(has_all_frames("paris"));
   CHECK(queue("paris").newest(kLiveLane)->bytes().size() < 600);
+  // Other sinks could be moved beneath one that has an address.
+  CHECK(queue("rome").newest(kLiveLane)->bytes().size() > 4000);
   for (int i = 0; i < 20; ++i) CHECK(queue("hub").newest(kLiveLane)->covers({sink_id("new" + std::to_string(i))}));
 }
 
