@@ -16,11 +16,6 @@ constexpr int kPausePerTry = 4;
 constexpr std::chrono::milliseconds kLongestPause = std::chrono::seconds(60);
 constexpr std::chrono::milliseconds kPollInterval{50};
 
-bool has_remedy(const Error& trouble) {
-  // Not every target gives its remedies apart from the cause yet.
-  return !trouble.remedy().empty() || trouble.cause().find("`fanlog ") != std::string_view::npos;
-}
-
 }  // namespace
 
 SinkRecovery::SinkRecovery(const Node& node, const SinkOptions& options, StreamQueue& queue, Recipient& recipient,
@@ -84,7 +79,7 @@ std::string SinkRecovery::advice_on(const Error& trouble) const {
   // Where the thrower knows a remedy, a reload may be no help.
   return fmt::format(
       "at position {}: {}. The sink tries again by itself{}", position, trouble.what(),
-      has_remedy(trouble) ? "" : fmt::format("; `fanlog reload {}` loads the target again instead", name));
+      trouble.remedy().empty() ? fmt::format("; `fanlog reload {}` loads the target again instead", name) : "");
 }
 
 bool SinkRecovery::parent_offers(FrameNumber frame) const {

@@ -45,8 +45,8 @@ auto doing(std::string_view what, const TableView* view, const Work& work) {
 pg::Connection admit(const TargetOptions& options) {
   pg::Connection connection = pg::connect_sink(options);
   for (const pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink)) {
-    if (obstacle.passing) throw Unavailable("{}", obstacle.text);
-    throw Error("{}", obstacle.text);
+    if (obstacle.passing) throw Unavailable("{}", obstacle.error.what());
+    throw Error(obstacle.error);
   }
   pg::lock_sink(connection, options.sink);
   pg::lock_shared_objects(connection);
@@ -275,8 +275,8 @@ std::vector<std::string> check_postgres_target(const TargetOptions& options) {
   std::vector<std::string> findings;
   try {
     pg::Connection connection = pg::connect_sink(options);
-    for (pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink))
-      findings.push_back(std::move(obstacle.text));
+    for (const pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink))
+      findings.emplace_back(obstacle.error.what());
   } catch (const Error& error) {
     findings.push_back(fmt::format(
         "cannot reach the target: {}; start its server, create the database or correct `target`", error.what()));

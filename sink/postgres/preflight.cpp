@@ -69,21 +69,21 @@ std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& 
   std::vector<Obstacle> obstacles;
   if (connection.server_version() < kOldestVersion) {
     obstacles.push_back(
-        {fmt::format("the target runs PostgreSQL {}; upgrade it to 14 or later", facts.text(0, kVersion))});
+        {Error(Remedy("Upgrade it to 14 or later"), "the target runs PostgreSQL {}", facts.text(0, kVersion))});
   }
   if (facts.boolean(0, kStandby)) {
-    obstacles.push_back({"the target is a standby; point `target` at its primary, or promote it", true});
+    obstacles.push_back({Error("the target is a standby; point `target` at its primary, or promote it"), true});
   } else if (facts.boolean(0, kReadOnly)) {
-    obstacles.push_back({fmt::format("the target is read-only for role {0}; run there: ALTER ROLE {0} IN DATABASE {1} "
-                                     "SET default_transaction_read_only = off",
-                                     user, database),
+    obstacles.push_back({Error("the target is read-only for role {0}; run there: ALTER ROLE {0} IN DATABASE {1} "
+                               "SET default_transaction_read_only = off",
+                               user, database),
                          true});
   }
-  const std::string remedy = fmt::format("pipe `fanlog check --sql {}` to psql as a superuser, or run there", sink);
   if (!facts.boolean(0, kMayCreate)) {
-    obstacles.push_back({fmt::format(
-        "role {0} may not create the sink's tables in the target's schema fanlog; {1}: GRANT {2} TO {0}", user, remedy,
-        facts.boolean(0, kHasSchema) ? "USAGE, CREATE ON SCHEMA fanlog" : "CREATE ON DATABASE " + database)});
+    const Remedy grant(
+        "Pipe `fanlog check --sql {}` to psql as a superuser, or run there: GRANT {} TO {}", sink,
+        facts.boolean(0, kHasSchema) ? "USAGE, CREATE ON SCHEMA fanlog" : "CREATE ON DATABASE " + database, user);
+    obstacles.push_back({Error(grant, "role {} may not create the sink's tables in the target's schema fanlog", user)});
   }
   return obstacles;
 }

@@ -13,7 +13,7 @@ Connection connect_sink(const TargetOptions& options);
 
 struct Obstacle {
   // It says what is wrong, and what to do about it.
-  std::string text;
+  Error error;
   // Whether it may pass by itself, as when a standby is promoted.
   bool passing = false;
 };

@@ -380,6 +380,12 @@ TEST_CASE("check names each missing right, and its remedies are enough") {
   rig.query("create role applier login");
   const TargetOptions options{.url = rig.database().url("applier"), .sink = "till"};
   CHECK_THROWS_WITH(open_postgres_target(options), Catch::Contains("may not create"));
+  try {
+    open_postgres_target(options);
+  } catch (const Error& refusal) {
+    // Without a remedy of its own, the halted sink would suggest a reload, which is no help here.
+    CHECK(refusal.remedy().find("`fanlog check --sql till`") != std::string_view::npos);
+  }
   std::vector<std::string> findings = check_postgres_target(options);
   REQUIRE(findings.size() == 1);
   findings.push_back(advise_on_postgres_target(options).at(0));
