@@ -33,7 +33,7 @@ bool owns_schema(pg::Connection& source) {
 std::string installation(pg::Connection& source, const std::string& name, DdlCapture ddl) {
   const catalog::Installation found = catalog::find_installation(source);
   const bool takes_over = owns_schema(source);
-  const bool makes_functions = takes_over || !found.has_functions;
+  const bool makes_functions = takes_over || !found.has_newest_functions;
   const bool makes_triggers = found.has_triggers ? makes_functions : ddl != DdlCapture::Poll;
   if (!makes_functions && !makes_triggers) return "";
   return fmt::format(
