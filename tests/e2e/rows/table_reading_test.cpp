@@ -49,6 +49,27 @@ TEST_CASE("a load waits for a commit that is in the stream and still waits for a
   small.require_copies_equal();
 }
 
+TEST_CASE("a load that the source refuses names the right that the origin's role lacks", "[load]") {
+  const auto [withdrawal, remedy] = GENERATE(table<std::string, std::string>(
+      {{"REVOKE pg_read_all_data FROM reader", "GRANT pg_read_all_data to the origin's role"},
+       {"ALTER ROLE reader NOBYPASSRLS", "give the origin's role BYPASSRLS"}}));
+  CAPTURE(withdrawal);
+  PostgresServer sources("synchronous_commit = local");
+  SmallTree small(sources);
+  small.source.sql(
+      "CREATE ROLE reader LOGIN; CREATE TABLE note (id int PRIMARY KEY); ALTER TABLE note ENABLE ROW LEVEL SECURITY");
+  small.tree.add_origin("hq", small.source.url("reader"));
+  small.tree.save();
+  small.source.sql(small.tree.run({"check", "--sql", "hq"}));
+  small.start_with("");
+
+  small.source.sql(withdrawal);
+  small.tree.run({"reload", "pg"});
+  const auto origin_log = [&] { return contents_of(small.tree.log_of("hq")); };
+  eventually([&] { return contains(origin_log(), "the source cannot read public.note"); }, "the load to be refused");
+  CHECK_THAT(origin_log(), Contains(remedy));
+}
+
 TEST_CASE_METHOD(SmallTree, "ranges follow the unique index, in whose collation no keys tie", "[load]") {
   tree.node("hq").environment = {"FANLOG_LOAD_PIECE_BYTES=5000"};
   start_with(R"(
