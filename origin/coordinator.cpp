@@ -133,7 +133,7 @@ class Coordinator {
     if (active->topology.find(origin_.name) == nullptr) return;
     order([active](LiveWriter& live) {
       live.announce(Activation{active->document});
-      log::info("scheme version {} is in the stream", active->topology.version);
+      log::info("topology {} is in the stream", active->topology.version);
     });
     ordered_version_ = version;
   }
