@@ -12,7 +12,7 @@
 #include "origin/stream/live_writer.h"
 #include "origin/table_reads.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

@@ -1,7 +1,7 @@
 #include "origin/markers.h"
 
 #include "support/error.h"
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog {
 

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "support/file_system.h"
-#include "support/runtime.h"
+#include "support/runtime/file_system.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog {
 

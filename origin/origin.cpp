@@ -10,7 +10,7 @@
 #include "origin/stream/live_writer.h"
 #include "origin/swap/demotion.h"
 #include "support/log.h"
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/pacing.h"
-#include "support/text.h"
+#include "support/runtime/pacing.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

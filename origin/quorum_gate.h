@@ -6,7 +6,7 @@
 #include <string>
 
 #include "relay/node/node.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

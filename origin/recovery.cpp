@@ -6,9 +6,9 @@
 #include "origin/stream/live_writer.h"
 #include "scheme/frames/epoch.h"
 #include "scheme/handover_state.h"
-#include "support/file_system.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/file_system.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

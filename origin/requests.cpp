@@ -4,8 +4,8 @@
 
 #include "support/error.h"
 #include "support/log.h"
-#include "support/pacing.h"
-#include "support/text.h"
+#include "support/runtime/pacing.h"
+#include "support/text/text.h"
 #include "topology/document.h"
 
 namespace fanlog {

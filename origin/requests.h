@@ -10,7 +10,7 @@
 #include "origin/source.h"
 #include "origin/stream/live_writer.h"
 #include "relay/control/control.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

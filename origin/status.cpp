@@ -1,8 +1,8 @@
 #include "origin/status.h"
 
 #include "support/log.h"
-#include "support/pacing.h"
-#include "support/text.h"
+#include "support/runtime/pacing.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

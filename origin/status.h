@@ -8,7 +8,7 @@
 
 #include "origin/context.h"
 #include "origin/quorum_gate.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

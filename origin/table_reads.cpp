@@ -5,7 +5,7 @@
 #include "origin/audit/audit_job.h"
 #include "origin/load/load_job.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 

@@ -9,7 +9,7 @@
 #include "origin/audit/audit_planner.h"
 #include "origin/load/load_planner.h"
 #include "origin/source.h"
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 

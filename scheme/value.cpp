@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "support/calendar.h"
+#include "support/text/calendar.h"
 
 namespace fanlog::value {
 namespace {

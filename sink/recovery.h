@@ -8,7 +8,7 @@
 #include "sink/apply/live_applier.h"
 #include "sink/reporter.h"
 #include "sink/sink.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 

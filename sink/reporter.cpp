@@ -1,7 +1,7 @@
 #include "sink/reporter.h"
 
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

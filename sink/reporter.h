@@ -6,7 +6,7 @@
 #include "relay/node/node.h"
 #include "sink/apply/live_applier.h"
 #include "sink/load/load_receiver.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 

@@ -2,8 +2,8 @@
 
 #include <sodium/utils.h>
 
-#include "support/ascii.h"
 #include "support/error.h"
+#include "support/text/ascii.h"
 
 namespace fanlog {
 

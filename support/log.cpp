@@ -13,8 +13,8 @@
 
 #include "support/error.h"
 #include "support/log_settings.h"
-#include "support/runtime.h"
-#include "support/text.h"
+#include "support/runtime/runtime.h"
+#include "support/text/text.h"
 
 namespace fanlog::log {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "support/bytes.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "topology/document.h"
 
 namespace fanlog {

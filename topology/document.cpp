@@ -5,7 +5,7 @@
 #include "scheme/capnp_bytes.h"
 #include "support/bytes.h"
 #include "support/formats.h"
-#include "support/units.h"
+#include "support/text/units.h"
 #include "topology/document.capnp.h"
 #include "topology/names.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "support/file_system.h"
-#include "support/text.h"
+#include "support/runtime/file_system.h"
+#include "support/text/text.h"
 #include "topology/keys.h"
 #include "topology/names.h"
 #include "topology/settings/database.h"

@@ -7,8 +7,8 @@
 
 #include "support/bytes.h"
 #include "support/error.h"
-#include "support/file_system.h"
 #include "support/formats.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog {
 namespace {

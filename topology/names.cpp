@@ -4,7 +4,7 @@
 #include <cctype>
 #include <numeric>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "topology/keys.h"
 
 namespace fanlog {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "topology/document.h"
 #include "topology/settings/node_settings.h"
 #include "topology/settings/setting.h"

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "support/error.h"
-#include "support/text.h"
-#include "support/timestamps.h"
+#include "support/text/text.h"
+#include "support/text/timestamps.h"
 #include "topology/names.h"
 
 namespace fanlog {

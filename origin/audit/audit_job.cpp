@@ -10,8 +10,8 @@
 #include "origin/load/visibility.h"
 #include "origin/stream/live_writer.h"
 #include "support/log.h"
-#include "support/pacing.h"
-#include "support/threads.h"
+#include "support/runtime/pacing.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "relay/control/report.h"
 #include "scheme/audit.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

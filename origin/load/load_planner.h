@@ -9,7 +9,7 @@
 
 #include "origin/stream/stream_scheme.h"
 #include "relay/control/report.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

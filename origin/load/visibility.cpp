@@ -4,7 +4,7 @@
 
 #include "support/error.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 

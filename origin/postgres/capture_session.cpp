@@ -6,7 +6,7 @@
 #include "origin/postgres/setup.h"
 #include "origin/postgres/wal/wal_reader.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

@@ -8,7 +8,7 @@
 #include "origin/postgres/wal/synchronous.h"
 #include "origin/postgres/watch/source_watch.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog::pg_source {
 namespace {

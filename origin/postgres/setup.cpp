@@ -5,8 +5,8 @@
 #include "origin/postgres/source_server.h"
 #include "support/log.h"
 #include "support/postgres/psql_script.h"
-#include "support/some_of.h"
-#include "support/text.h"
+#include "support/text/some_of.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

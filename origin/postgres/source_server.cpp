@@ -7,7 +7,7 @@
 
 #include "support/log.h"
 #include "support/postgres/hosts.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 // A lineage is a server's timelines with where each ended, such as "1:0/3000158 2:". That of a promoted standby begins
 // with that of its primary.

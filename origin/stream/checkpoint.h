@@ -5,8 +5,8 @@
 
 #include "origin/stream/stream_scheme.h"
 #include "relay/queue/stream_queue.h"
-#include "support/file_system.h"
-#include "support/runtime.h"
+#include "support/runtime/file_system.h"
+#include "support/runtime/runtime.h"
 
 // A checkpoint is the stream's scheme before some frame, so that the queue need not keep the events that made it.
 namespace fanlog {

@@ -3,9 +3,9 @@
 #include "origin/stream/checkpoint.h"
 #include "origin/stream/frame_output.h"
 #include "scheme/frames/epoch.h"
-#include "support/file_system.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/file_system.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

@@ -12,8 +12,8 @@
 #include "origin/stream/live_view.h"
 #include "origin/stream/routing.h"
 #include "relay/node/node.h"
-#include "support/clock.h"
 #include "support/error.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

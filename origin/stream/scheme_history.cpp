@@ -4,10 +4,10 @@
 
 #include "support/bytes.h"
 #include "support/error.h"
-#include "support/file_system.h"
 #include "support/log.h"
-#include "support/pacing.h"
-#include "support/text.h"
+#include "support/runtime/file_system.h"
+#include "support/runtime/pacing.h"
+#include "support/text/text.h"
 #include "topology/document.h"
 
 namespace fanlog {

@@ -5,7 +5,7 @@
 #include "relay/queue/disk_reserve.h"
 #include "scheme/frames/compression.h"
 #include "support/bytes.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace fanlog {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "support/error.h"
-#include "support/file_system.h"
-#include "support/runtime.h"
+#include "support/runtime/file_system.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog {
 

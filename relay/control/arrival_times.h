@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "scheme/ids.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

@@ -4,8 +4,8 @@
 #include <cerrno>
 
 #include "relay/net/sockets.h"
-#include "support/clock.h"
 #include "support/error.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog::link {
 namespace {

@@ -9,7 +9,7 @@
 #include "relay/control/arrival_times.h"
 #include "relay/control/format_census.h"
 #include "relay/net/message.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

@@ -7,7 +7,7 @@
 
 #include "relay/control/control.h"
 #include "support/error.h"
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 

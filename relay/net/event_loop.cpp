@@ -17,9 +17,9 @@
 
 #include "relay/net/sockets.h"
 #include "support/bytes.h"
-#include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

@@ -1,6 +1,6 @@
 #include "relay/node/folder_lock.h"
 
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog {
 namespace {

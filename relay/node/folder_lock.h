@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 // One process at a time runs a node from its folder. Others may stand by.
 namespace fanlog {

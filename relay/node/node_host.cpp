@@ -5,8 +5,8 @@
 #include "relay/node/protocol.h"
 #include "relay/node/topology_store.h"
 #include "support/error.h"
-#include "support/pacing.h"
-#include "support/text.h"
+#include "support/runtime/pacing.h"
+#include "support/text/text.h"
 #include "topology/keys.h"
 
 namespace fanlog {

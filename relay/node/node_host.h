@@ -4,7 +4,7 @@
 #include <string>
 
 #include "relay/node/node.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 #include "topology/file.h"
 
 namespace fanlog {

@@ -8,7 +8,7 @@
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::link {
 namespace {

@@ -6,7 +6,7 @@
 #include "relay/node/folder_lock.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "topology/document.h"
 #include "topology/keys.h"
 

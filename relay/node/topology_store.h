@@ -10,8 +10,8 @@
 
 #include "relay/net/network.h"
 #include "relay/node/node.h"
-#include "support/clock.h"
-#include "support/file_system.h"
+#include "support/runtime/clock.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog::link {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <mutex>
 
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 

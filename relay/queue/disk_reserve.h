@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog {
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "scheme/ids.h"
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "relay/queue/disk_reserve.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace fanlog::link {
 namespace {

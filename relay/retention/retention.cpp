@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "support/log.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace fanlog::link {
 namespace {

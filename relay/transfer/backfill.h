@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "relay/queue/disk_queue.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

@@ -6,7 +6,7 @@
 #include "relay/net/message.h"
 #include "relay/node/peers.h"
 #include "relay/queue/disk_queue.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

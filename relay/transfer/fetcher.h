@@ -8,7 +8,7 @@
 #include "relay/queue/disk_queue.h"
 #include "relay/transfer/backfill.h"
 #include "relay/transfer/pull_planner.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

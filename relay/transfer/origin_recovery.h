@@ -11,7 +11,7 @@
 #include "relay/queue/disk_queue.h"
 #include "relay/transfer/cursors.h"
 #include "relay/transfer/recovery_progress.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

@@ -7,7 +7,7 @@
 
 #include "relay/net/message.h"
 #include "scheme/frames/epoch.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 // Which parent a child pulls a lane from.
 namespace fanlog::link {

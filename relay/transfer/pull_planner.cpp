@@ -5,7 +5,7 @@
 
 #include "relay/net/network.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::link {
 

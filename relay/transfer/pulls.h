@@ -7,7 +7,7 @@
 #include "relay/net/message.h"
 #include "relay/node/peers.h"
 #include "relay/queue/queue_room.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

@@ -10,7 +10,7 @@
 #include "relay/queue/disk_queue.h"
 #include "relay/retention/retention.h"
 #include "relay/transfer/backfill.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::link {
 

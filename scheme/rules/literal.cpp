@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "scheme/value.h"
-#include "support/calendar.h"
+#include "support/text/calendar.h"
 
 namespace fanlog {
 namespace {

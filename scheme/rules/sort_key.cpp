@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "scheme/value.h"
-#include "support/ascii.h"
 #include "support/bytes.h"
+#include "support/text/ascii.h"
 
 namespace fanlog {
 namespace {

@@ -5,7 +5,7 @@
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/shape.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

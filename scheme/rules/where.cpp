@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "scheme/rules/expression.h"
-#include "support/ascii.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/ascii.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

@@ -27,7 +27,7 @@
 #include "sink/apply/replay.h"
 #include "sink/rollback.h"
 #include "sink/state/reshaping.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

@@ -10,7 +10,7 @@
 #include "sink/apply/row_applier.h"
 #include "sink/audit/auditor.h"
 #include "sink/context.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "scheme/value.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

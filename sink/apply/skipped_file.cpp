@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sink/apply/row_text.h"
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog {
 namespace {

@@ -7,7 +7,7 @@
 #include "scheme/change.h"
 #include "scheme/ids.h"
 #include "scheme/rules/shape.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog {
 

@@ -10,7 +10,7 @@
 #include "sink/state/reshaping.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

@@ -9,7 +9,7 @@
 #include "relay/control/report.h"
 #include "sink/audit/table_comparison.h"
 #include "sink/context.h"
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 

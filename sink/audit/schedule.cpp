@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/bytes.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "scheme/rules/hasher.h"
 #include "sink/apply/row_text.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

@@ -10,7 +10,7 @@
 #include "scheme/frames/section.h"
 #include "sink/context.h"
 #include "sink/load/load_pipeline.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 

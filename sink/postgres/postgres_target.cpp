@@ -16,7 +16,7 @@
 #include "sink/postgres/write/side_transaction.h"
 #include "sink/postgres/write/table_writer.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

@@ -4,7 +4,7 @@
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/postgres/psql_script.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

@@ -3,7 +3,7 @@
 #include "sink/sql/format_check.h"
 #include "support/bytes.h"
 #include "support/formats.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

@@ -6,7 +6,7 @@
 #include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/write/table_writer.h"
 #include "support/postgres/connection.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

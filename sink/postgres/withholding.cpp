@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "sink/postgres/ddl/source/neutral.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::sqlite {
 namespace {

@@ -1,8 +1,8 @@
 #include "sink/sqlite/dialect.h"
 
 #include "sink/sqlite/values.h"
-#include "support/ascii.h"
-#include "support/text.h"
+#include "support/text/ascii.h"
+#include "support/text/text.h"
 
 namespace fanlog::sqlite {
 namespace {

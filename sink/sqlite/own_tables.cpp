@@ -4,7 +4,7 @@
 
 #include "sink/sql/format_check.h"
 #include "sink/sqlite/dialect.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::sqlite {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "sink/sqlite/values.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::sqlite {
 namespace {

@@ -6,7 +6,7 @@
 #include "sink/sqlite/database.h"
 #include "sink/sqlite/dialect.h"
 #include "sink/sqlite/values.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::sqlite {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "support/formats.h"
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 namespace fanlog {
 namespace {

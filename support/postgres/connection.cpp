@@ -14,7 +14,7 @@
 
 #include "support/log.h"
 #include "support/postgres/hosts.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "support/postgres/connection.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

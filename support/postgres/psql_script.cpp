@@ -1,6 +1,6 @@
 #include "support/postgres/psql_script.h"
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 

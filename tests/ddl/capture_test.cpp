@@ -12,9 +12,9 @@ using Columns = std::vector<ColumnId>;
 // What the events of a script said, all together.
 catalog::Event run(CapturedSource& source, const std::string& script) {
   source.database.sql(script);
-  catalog::Event all;
+  pg_source::catalog::Event all;
   const auto append = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };
-  for (const catalog::Event& event : source.take_events()) {
+  for (const pg_source::catalog::Event& event : source.take_events()) {
     append(all.change.born, event.change.born);
     append(all.change.rewritten, event.change.rewritten);
     append(all.change.defined, event.change.defined);
@@ -135,10 +135,10 @@ TEST_CASE("every table takes updates at all times, and gets its own identity bac
   CHECK(source.table("plain").logs_old_rows);
 
   source.database.sql("drop publication fanlog_everything, events");
-  catalog::uninstall(source.connection);
+  pg_source::catalog::uninstall(source.connection);
   CHECK(identity_of(source, "plain") + identity_of(source, "mute") + identity_of(source, "asked") == "dnf");
   CHECK(source.database.sql("select to_regnamespace('fanlog') is null, count(*) from pg_event_trigger") == "t|0");
-  CHECK_FALSE(catalog::find_installation(source.connection).has_functions);
+  CHECK_FALSE(pg_source::catalog::find_installation(source.connection).has_functions);
 }
 
 TEST_CASE("a role without Fanlog's privileges runs DDL, but cannot write an event") {
@@ -163,7 +163,7 @@ TEST_CASE("a role without Fanlog's privileges runs DDL, but cannot write an even
   const Database other = PostgresServer::shared().create_database();
   other.sql("create schema fanlog authorization ddl_app");
   pg::Connection installer(other.url());
-  CHECK_THROWS_WITH(catalog::install(installer), Contains("ddl_app") && Contains("could forge"));
+  CHECK_THROWS_WITH(pg_source::catalog::install(installer), Contains("ddl_app") && Contains("could forge"));
 }
 
 TEST_CASE("overlapping DDL neither waits for Fanlog nor leaves an old definition over a new one") {
@@ -180,7 +180,8 @@ TEST_CASE("overlapping DDL neither waits for Fanlog nor leaves an old definition
   CHECK(source.table("t").columns[1].type == "public.temper");
 
   slow.execute("begin; lock table public.t");
-  const catalog::Event behind = run(source, "set statement_timeout = '5s'; alter type temper rename to mood");
+  const pg_source::catalog::Event behind =
+      run(source, "set statement_timeout = '5s'; alter type temper rename to mood");
   CHECK((behind.outdated && behind.failure.empty()));
   slow.execute("commit");
   refresh();
@@ -199,12 +200,12 @@ TEST_CASE("overlapping DDL neither waits for Fanlog nor leaves an old definition
 
 TEST_CASE("DDL goes through when it cannot be described") {
   CapturedSource source;
-  const catalog::Event event =
+  const pg_source::catalog::Event event =
       run(source, "drop function fanlog.ddl_columns; create table t (n int); update t set n = 1");
   CHECK_THAT(event.failure, Contains("ddl_columns"));
-  CHECK_THAT(catalog::parse_event("{").failure, Contains("malformed"));
-  CHECK_THAT(catalog::parse_event(R"({"v": 1, "born": [9e128]})").failure, Contains("malformed"));
-  CHECK_THROWS_WITH(catalog::parse_event(R"({"v": 3})"), Contains("Upgrade"));
+  CHECK_THAT(pg_source::catalog::parse_event("{").failure, Contains("malformed"));
+  CHECK_THAT(pg_source::catalog::parse_event(R"({"v": 1, "born": [9e128]})").failure, Contains("malformed"));
+  CHECK_THROWS_WITH(pg_source::catalog::parse_event(R"({"v": 3})"), Contains("Upgrade"));
 }
 
 TEST_CASE("a user's publication with a name like Fanlog's is left alone") {
@@ -252,10 +253,10 @@ TEST_CASE("the former release's functions are replaced, or serve a role that may
   source.database.sql("comment on table fanlog.scheme_event is 'Fanlog capture, version 4'; create role " + role +
                       " login");
   pg::Connection limited(source.database.url(role));
-  CHECK(catalog::install(limited));
-  CHECK_FALSE(catalog::find_installation(limited).has_newest_functions);
-  CHECK(catalog::install(source.connection));
-  CHECK(catalog::find_installation(limited).has_newest_functions);
+  CHECK(pg_source::catalog::install(limited));
+  CHECK_FALSE(pg_source::catalog::find_installation(limited).has_newest_functions);
+  CHECK(pg_source::catalog::install(source.connection));
+  CHECK(pg_source::catalog::find_installation(limited).has_newest_functions);
 }
 
 TEST_CASE("an event describes only what its statement reached") {
@@ -267,7 +268,7 @@ TEST_CASE("an event describes only what its statement reached") {
   const auto described_by = [&](const std::string& script) {
     source.database.sql(script);
     size_t count = 0;
-    for (const std::string& text : source.take_texts()) count += catalog::parse_event(text).keys.size();
+    for (const std::string& text : source.take_texts()) count += pg_source::catalog::parse_event(text).keys.size();
     return count;
   };
   CHECK(described_by("alter table hub add n int") == 1);
@@ -277,7 +278,7 @@ TEST_CASE("an event describes only what its statement reached") {
   CHECK(described_by("alter table tree attach partition leaf1 for values in (1)") == 2);
   CHECK(described_by("alter table tree add n int") == 6);
 
-  const std::vector<SequenceValue> values = catalog::read_sequences(source.connection);
+  const std::vector<SequenceValue> values = pg_source::catalog::read_sequences(source.connection);
   REQUIRE(values.size() == 1);
   CHECK((values[0].value == 40 && values[0].called && source.catalog.definitions().contains(values[0].key)));
 }

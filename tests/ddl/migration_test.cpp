@@ -33,7 +33,7 @@ std::string source_objects_of(const Catalog& catalog) {
 bool follow_events(CapturedSource& source, Follower& target) {
   bool outdated = false;
   for (const std::string& text : source.take_texts()) {
-    const catalog::Event event = source.absorb(text);
+    const pg_source::catalog::Event event = source.absorb(text);
     REQUIRE(event.failure.empty());
     outdated = outdated || event.outdated;
     target.context.loading.insert(event.change.rewritten.begin(), event.change.rewritten.end());
@@ -80,7 +80,7 @@ TEST_CASE("targets end with the source's objects, event by event, in leaps and f
       follow_events(source, stepping);
     }
     Catalog described;
-    described.apply(catalog::describe(source.connection));
+    described.apply(pg_source::catalog::describe(source.connection));
     CHECK(difference(source_objects_of(described), source_objects_of(source.catalog)) == "");
 
     const std::string expected = inventory(source.database, privileges);

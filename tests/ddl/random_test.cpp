@@ -106,7 +106,7 @@ TEST_CASE("random DDL leaves source and targets with the same objects") {
     for (int step = 0; step < 10; ++step) history += change_something(application, random) + ";\n";
     INFO("seed " << seed << ":\n" << history);
     for (const std::string& text : source.take_texts()) {
-      const catalog::Event event = source.absorb(text);
+      const pg_source::catalog::Event event = source.absorb(text);
       REQUIRE(event.failure == "");
       stepping.context.loading.insert(event.change.rewritten.begin(), event.change.rewritten.end());
       REQUIRE_NOTHROW(stepping.context.loading.merge(stepping.reshape(source.catalog)));

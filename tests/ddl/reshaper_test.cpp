@@ -52,7 +52,7 @@ TEST_CASE("rows that are there get the source's values, and users' additions sur
   CHECK(target.database.sql("select 'my_index'::regclass, 'my_table'::regclass") == "my_index|my_table");
 
   source.database.sql("select setval('t_id_seq', 400)");
-  target.reshaper->set_sequences(catalog::read_sequences(source.connection));
+  target.reshaper->set_sequences(pg_source::catalog::read_sequences(source.connection));
   CHECK(target.database.sql("select nextval('t_id_seq')") == "401");
 
   CHECK_THROWS_WITH(migrate(source, target, "alter table u add mine text"), Contains("a column of its own"));

@@ -27,7 +27,7 @@ std::multiset<std::string> lines_of(const std::string& text) {
 CapturedSource::CapturedSource(const std::string& setup)
     : database(PostgresServer::shared().create_database()), connection(database.url()), reader_(database.url()) {
   if (!setup.empty()) database.sql(setup);
-  catalog::install(connection);
+  pg_source::catalog::install(connection);
   publication.create(connection);
   publication.choose(connection, {}, true);
   if (!publication.fill(connection).empty()) throw Error("a table was busy");
@@ -38,10 +38,11 @@ CapturedSource::CapturedSource(const std::string& setup)
 
 catalog::Placed CapturedSource::read_catalog() {
   connection.execute("begin isolation level repeatable read");
-  const catalog::Reading reading = catalog::read_changes(connection, stamps_, {});
+  const pg_source::catalog::Reading reading = pg_source::catalog::read_changes(connection, stamps_, {});
   const auto transaction = static_cast<uint64_t>(connection.execute("select pg_current_xact_id()").integer());
   connection.execute("commit");
-  catalog::Placed placed = catalog::place_reading(reading, catalog, {}, {.transaction = TransactionId(transaction)});
+  pg_source::catalog::Placed placed =
+      pg_source::catalog::place_reading(reading, catalog, {}, {.transaction = TransactionId(transaction)});
   if (placed.unsettled.empty()) stamps_ = reading.stamps;
   placed.change = catalog.refine(std::move(placed.change));
   catalog.apply(placed.change);
@@ -62,14 +63,14 @@ std::vector<std::string> CapturedSource::take_texts() {
 }
 
 catalog::Event CapturedSource::absorb(const std::string& text) {
-  catalog::Event event = catalog::parse_event(text, catalog, {}, {"fanlog_everything"});
+  pg_source::catalog::Event event = pg_source::catalog::parse_event(text, catalog, {}, {"fanlog_everything"});
   event.change = catalog.refine(event.change);
   catalog.apply(event.change);
   return event;
 }
 
-std::vector<catalog::Event> CapturedSource::take_events() {
-  std::vector<catalog::Event> events;
+std::vector<pg_source::catalog::Event> CapturedSource::take_events() {
+  std::vector<pg_source::catalog::Event> events;
   for (const std::string& text : take_texts()) events.push_back(absorb(text));
   return events;
 }

@@ -21,23 +21,23 @@ class CapturedSource {
   // The texts of the events since the last call.
   std::vector<std::string> take_texts();
   // Parses an event, refines its change and applies that to `catalog`.
-  catalog::Event absorb(const std::string& text);
+  pg_source::catalog::Event absorb(const std::string& text);
   // Absorbs all new events.
-  std::vector<catalog::Event> take_events();
+  std::vector<pg_source::catalog::Event> take_events();
   // Reads what changed with no event, as an origin does, and applies it to `catalog`.
-  catalog::Placed read_catalog();
+  pg_source::catalog::Placed read_catalog();
   // Throws if there is none.
   const Table& table(const std::string& name) const;
 
   Database database;
   pg::Connection connection;
-  catalog::Publication publication{"fanlog_everything"};
+  pg_source::catalog::Publication publication{"fanlog_everything"};
   Catalog catalog;
 
  private:
   // Its slot is temporary, and would go with any error of `connection`.
   pg::Connection reader_;
-  catalog::Stamps stamps_;
+  pg_source::catalog::Stamps stamps_;
 };
 
 // A target that follows a source's definitions, but gets no rows.

@@ -1,7 +1,7 @@
 // What a target cannot build is left out, with a warning that lasts as long as the lack does.
 #include <catch2/catch.hpp>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/ddl/rig.h"
 
 namespace fanlog::test {

@@ -39,7 +39,7 @@ void parse_events(std::string_view text) {
   Catalog known;
   for (size_t start = 0; start < text.size();) {
     const size_t end = std::min(text.find('\n', start), text.size());
-    known.apply(known.refine(catalog::parse_event(text.substr(start, end - start), known).change));
+    known.apply(known.refine(pg_source::catalog::parse_event(text.substr(start, end - start), known).change));
     start = end + 1;
   }
 }
@@ -104,10 +104,11 @@ std::string sample_transaction() {
   std::string bytes;
   for (const std::string& message :
        {'B' + number(10, 8) + number(0, 8) + number(9, 4),
-        relation(9, catalog::kEventSchema, catalog::kEventTable, {"event"}), 'I' + number(9, 4) + tuple('N', {kEvent}),
-        relation(1, "public", "item", {"int", "json"}), 'I' + item + tuple('N', {"1", "sad"}),
-        'U' + item + tuple('O', {"1", "sad"}) + tuple('N', {"7", ""}), 'D' + item + tuple('O', {"7", ""}),
-        'T' + number(1, 4) + '\0' + item, "M\1" + number(11, 8) + "fanlog" + '\0' + number(2, 4) + "42",
+        relation(9, pg_source::catalog::kEventSchema, pg_source::catalog::kEventTable, {"event"}),
+        'I' + number(9, 4) + tuple('N', {kEvent}), relation(1, "public", "item", {"int", "json"}),
+        'I' + item + tuple('N', {"1", "sad"}), 'U' + item + tuple('O', {"1", "sad"}) + tuple('N', {"7", ""}),
+        'D' + item + tuple('O', {"7", ""}), 'T' + number(1, 4) + '\0' + item,
+        "M\1" + number(11, 8) + "fanlog" + '\0' + number(2, 4) + "42",
         'C' + number(0, 1) + number(10, 8) + number(12, 8) + number(0, 8)}) {
     put_sized(bytes, message);
   }

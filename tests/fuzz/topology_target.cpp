@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "support/error.h"
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 #include "tests/harness/temp_dir.h"

@@ -3,7 +3,7 @@
 #include <libpq-fe.h>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::test {
 

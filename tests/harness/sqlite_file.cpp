@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::test {
 

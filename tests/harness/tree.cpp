@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/harness/paths.h"
 #include "tests/harness/poll.h"
 

@@ -1,7 +1,7 @@
 // Full queues, damaged disks and parents with no address.
 #include <catch2/catch.hpp>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/relay/simulation.h"
 #include "topology/keys.h"
 

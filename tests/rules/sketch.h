@@ -6,7 +6,7 @@
 
 #include "scheme/change.h"
 #include "scheme/rules/shape.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 // Tables, catalogs and rows without a source.
 namespace fanlog::test {

@@ -7,8 +7,8 @@
 #include "scheme/event.h"
 #include "scheme/rules/literal.h"
 #include "scheme/rules/sort_key.h"
-#include "support/calendar.h"
 #include "support/postgres/connection.h"
+#include "support/text/calendar.h"
 #include "tests/harness/postgres_server.h"
 
 namespace fanlog::test {

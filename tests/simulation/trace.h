@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::test {
 

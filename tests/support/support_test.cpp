@@ -4,8 +4,8 @@
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/postgres/connection.h"
-#include "support/text.h"
-#include "support/timestamps.h"
+#include "support/text/text.h"
+#include "support/text/timestamps.h"
 #include "tests/harness/poll.h"
 #include "tests/harness/postgres_server.h"
 

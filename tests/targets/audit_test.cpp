@@ -168,8 +168,8 @@ TEST_CASE("adoption takes a restored database as it is, and creates what it lack
   // A dump of a source brings what an origin has put there.
   if (GENERATE(false, true)) {
     pg::Connection target(rig.database().url());
-    catalog::install(target);
-    catalog::Publication publication("fanlog_hq");
+    pg_source::catalog::install(target);
+    pg_source::catalog::Publication publication("fanlog_hq");
     publication.create(target);
     publication.choose(target, {}, true);
     REQUIRE(publication.fill(target).empty());

@@ -43,7 +43,7 @@ std::vector<Cells> query_sqlite(const std::string& file, const std::string& sql)
 
 Rig::Rig(Kind kind, PostgresServer& server)
     : source_database_(PostgresServer::shared().create_database()), source_(source_database_.url()) {
-  catalog::install(*source_);
+  pg_source::catalog::install(*source_);
   if (kind == Kind::Postgres) database_ = server.create_database();
 }
 
@@ -74,7 +74,7 @@ void Rig::transaction(const std::function<void(DatabaseTarget&)>& work) {
 void Rig::define(const std::string& ddl) {
   source_query(ddl);
   Catalog catalog = shape_.catalog;
-  catalog.apply(catalog.refine(catalog::describe(*source_)));
+  catalog.apply(catalog.refine(pg_source::catalog::describe(*source_)));
   shape_ = project(catalog, {}, {});
 }
 

@@ -1,4 +1,4 @@
-#include "support/units.h"
+#include "support/text/units.h"
 
 #include <catch2/catch.hpp>
 

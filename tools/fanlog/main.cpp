@@ -6,7 +6,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/log_settings.h"
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/cli/usage.h"
 #include "tools/fanlog/commands/commands.h"

@@ -1,7 +1,7 @@
 #include "topology/settings/database.h"
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "topology/settings/variables.h"
 
 namespace fanlog {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 #include "topology/names.h"
 
 namespace fanlog {

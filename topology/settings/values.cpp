@@ -1,6 +1,6 @@
 #include "topology/settings/values.h"
 
-#include "support/units.h"
+#include "support/text/units.h"
 #include "topology/names.h"
 
 namespace fanlog {

@@ -7,7 +7,7 @@
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/setup.h"
 #include "support/postgres/psql_script.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

@@ -6,8 +6,8 @@
 #include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/setup.h"
 #include "scheme/rules/shape.h"
-#include "support/some_of.h"
-#include "support/text.h"
+#include "support/text/some_of.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

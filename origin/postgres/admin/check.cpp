@@ -9,8 +9,8 @@
 #include "origin/postgres/wal/synchronous.h"
 #include "scheme/rules/shape.h"
 #include "support/postgres/psql_script.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 
 namespace fanlog::pg_source {
 namespace {

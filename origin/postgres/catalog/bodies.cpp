@@ -9,7 +9,7 @@
 #include "support/crypto.h"
 #include "support/error.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 namespace {
 
 constexpr std::string_view kAuthorPrefix = R"({"by":)";
@@ -274,4 +274,4 @@ bool may_have_changed_unseen(const Json& was, const Json& now, const std::string
   return then.at("file") != stamps.at("file") && then.at("columns") != stamps.at("columns");
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

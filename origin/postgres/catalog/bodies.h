@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "scheme/definition.h"
-#include "support/json_members.h"
 #include "support/tagged_json.h"
+#include "support/text/json_members.h"
 
 // A body is the JSON in which the source describes one object. It becomes a definition's `native`, with some members
 // that only origins read:
@@ -16,7 +16,7 @@
 //  - "by": the transaction that last changed it.
 //  - "respelt": the position of the last commit that gave some of a table's stored values another text.
 //  - "polled": a table's stamps, from an origin without event triggers. See stamps.sql.
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 using Json = nlohmann::json;
 using json_members::list;
@@ -54,4 +54,4 @@ void add_tables_that_spell_names(CatalogChange& change, const Catalog& known, co
 // Whether a table's rows may have changed without a trace between two bodies, with no event to tell.
 bool may_have_changed_unseen(const Json& was, const Json& now, const std::string& publication);
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

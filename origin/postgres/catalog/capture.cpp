@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "origin/postgres/catalog/polite_locks.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 namespace {
 
 // Raise it with any change of the scripts.
@@ -210,4 +210,4 @@ std::string uninstall_script(pg::Connection& source) {
                      kDropFunctions, kDropTables);
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

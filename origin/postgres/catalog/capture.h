@@ -10,7 +10,7 @@
 
 // Fanlog's own objects on a source: the schema `fanlog` with the functions that describe and publish, and the event
 // triggers where they are allowed. Several origins may share all of this.
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 enum class Triggers : uint8_t { IfAllowed, NotNeeded };
 
@@ -50,4 +50,4 @@ void uninstall(pg::Connection& source);
 // Returns a script for psql that does what `uninstall` does.
 std::string uninstall_script(pg::Connection& source);
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

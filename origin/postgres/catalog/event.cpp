@@ -14,7 +14,7 @@
 #include "origin/postgres/catalog/reading.h"
 #include "support/error.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 namespace {
 
 // Format 2 added patches, gaps and recasts.
@@ -296,4 +296,4 @@ Event parse_event(std::string_view text, const Catalog& known, const IdMap& ids,
   }
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

@@ -10,7 +10,7 @@
 
 // Event triggers insert an event, inside the DDL's own transaction, into the table fanlog.scheme_event. Only Fanlog's
 // functions can write it, and its one column is text.
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 constexpr std::string_view kEventSchema = "fanlog";
 constexpr std::string_view kEventTable = "scheme_event";
@@ -50,4 +50,4 @@ uint64_t text_changed_at(const Definition& definition);
 // Whether the table was last described by an origin without event triggers.
 bool was_polled(const Definition& definition);
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

@@ -9,7 +9,7 @@
 #include "origin/postgres/catalog/event.h"
 #include "support/error.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 namespace {
 
 using Json = nlohmann::json;
@@ -243,4 +243,4 @@ Succession succeed(const Catalog& stream, std::string_view definitions, uint64_t
   return result;
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

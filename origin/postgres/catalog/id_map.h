@@ -11,7 +11,7 @@
 // Sinks know objects by the ids that the stream's first source gave them. A promoted database has other oids and column
 // numbers, so its origin translates them. Objects are paired by name at the promotion; later ones get ids above all
 // earlier sources'.
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 class IdMap {
  public:
@@ -46,4 +46,4 @@ struct Succession {
 // `definitions` is the result of fanlog.ddl_origin_catalog(), and `promotions` counts this one too.
 Succession succeed(const Catalog& stream, std::string_view definitions, uint64_t promotions);
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

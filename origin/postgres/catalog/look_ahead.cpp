@@ -7,7 +7,7 @@
 #include "origin/postgres/catalog/bodies.h"
 #include "origin/postgres/catalog/reading.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 namespace {
 
 constexpr uint32_t kFirstUsersOid = 16384;
@@ -447,4 +447,4 @@ std::string type_stamp(pg::Connection& source, uint32_t table, const RowShape& s
       .string();
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

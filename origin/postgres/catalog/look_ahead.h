@@ -16,7 +16,7 @@
 // constraint's oid are never used again, so whatever is in both the stream's definition and the present one was there
 // all along. The row gets a definition of just that, with the columns of the relation message. Where more than one
 // history could have led there, the table is stale, and is loaded again.
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 // What a relation message says.
 struct RowShape {
@@ -69,4 +69,4 @@ bool uses_own_types(const Definition& table, const RowShape& shape);
 // Returns a text that changes whenever one of those types or functions does.
 std::string type_stamp(pg::Connection& source, uint32_t table, const RowShape& shape);
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

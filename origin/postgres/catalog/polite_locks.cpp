@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 void atomically(pg::Connection& source, const std::function<void()>& work) {
   const bool nested = source.in_transaction();
@@ -55,4 +55,4 @@ bool PoliteLocks::attempt(pg::Connection& source, uint64_t table, Mode mode, con
   return true;
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

@@ -8,7 +8,7 @@
 
 #include "support/postgres/connection.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 // Runs `work` as a whole or not at all, inside the caller's transaction if there is one.
 void atomically(pg::Connection& source, const std::function<void()>& work);
@@ -34,4 +34,4 @@ class PoliteLocks {
   std::map<uint64_t, Table> busy_;
 };
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

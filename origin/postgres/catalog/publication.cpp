@@ -1,9 +1,9 @@
 #include "origin/postgres/catalog/publication.h"
 
 #include "origin/postgres/catalog/reading.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 namespace {
 
 // A JSON array of LIKE patterns, as an expression.
@@ -157,4 +157,4 @@ std::string obstacle_to_old_rows(const Publication::Facts& facts, const std::str
                      table_name);
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

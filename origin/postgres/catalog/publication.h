@@ -12,7 +12,7 @@
 
 // An origin's publication, and the replica identities that its tables need. publishing.sql says what it holds and why.
 // Tables are named by their oids.
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 class Publication {
  public:
@@ -80,4 +80,4 @@ class Publication {
 std::string obstacle_to_publishing(const Publication::Facts& facts, const std::string& table_name);
 std::string obstacle_to_old_rows(const Publication::Facts& facts, const std::string& table_name);
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

@@ -5,7 +5,7 @@
 
 #include "origin/postgres/catalog/bodies.h"
 
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 namespace {
 
 // One definition that differs from the stream's, or may.
@@ -223,4 +223,4 @@ bool is_current(pg::Connection& source, const Definition& definition, const IdMa
   return now == was;
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

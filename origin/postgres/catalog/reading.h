@@ -13,7 +13,7 @@
 
 // Reads the definitions that changed with no event, from outside the application's transactions. Keys are the source's
 // unless they are called the stream's.
-namespace fanlog::catalog {
+namespace fanlog::pg_source::catalog {
 
 struct Stamp {
   // This changes with anything in the definition.
@@ -87,4 +87,4 @@ std::string array_text(const Items& items) {
   return '{' + text + '}';
 }
 
-}  // namespace fanlog::catalog
+}  // namespace fanlog::pg_source::catalog

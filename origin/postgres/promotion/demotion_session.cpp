@@ -3,8 +3,8 @@
 #include "origin/postgres/promotion/read_only.h"
 #include "origin/postgres/wal/synchronous.h"
 #include "support/log.h"
-#include "support/pacing.h"
 #include "support/postgres/psql_script.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog::pg_source {
 namespace {

@@ -5,10 +5,10 @@
 #include "origin/postgres/setup.h"
 #include "scheme/frames/epoch.h"
 #include "scheme/rules/shape.h"
-#include "support/pacing.h"
 #include "support/postgres/psql_script.h"
-#include "support/some_of.h"
-#include "support/text.h"
+#include "support/runtime/pacing.h"
+#include "support/text/some_of.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

@@ -1,8 +1,8 @@
 #include "origin/postgres/promotion/read_only.h"
 
 #include "support/error.h"
-#include "support/pacing.h"
-#include "support/text.h"
+#include "support/runtime/pacing.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

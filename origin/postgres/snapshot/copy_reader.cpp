@@ -8,7 +8,7 @@
 #include "origin/postgres/snapshot/copy_text.h"
 #include "origin/postgres/snapshot/visibility.h"
 #include "origin/postgres/wal/lsn.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

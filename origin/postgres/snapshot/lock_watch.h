@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "support/pacing.h"
 #include "support/postgres/connection.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog::pg_source {
 

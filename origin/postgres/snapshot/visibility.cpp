@@ -2,7 +2,7 @@
 
 #include "origin/load/visibility.h"
 #include "origin/postgres/catalog/reading.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

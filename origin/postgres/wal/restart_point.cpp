@@ -2,7 +2,7 @@
 
 #include "origin/postgres/setup.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

@@ -5,7 +5,7 @@
 #include "origin/requests.h"
 #include "origin/status.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog::pg_source {
 namespace {

@@ -12,8 +12,8 @@
 #include "origin/postgres/wal/unsendable_row.h"
 #include "origin/quorum_gate.h"
 #include "origin/status.h"
-#include "support/pacing.h"
-#include "support/text.h"
+#include "support/runtime/pacing.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

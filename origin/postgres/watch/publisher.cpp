@@ -6,8 +6,8 @@
 #include "origin/stream/live_writer.h"
 #include "scheme/rules/lineage.h"
 #include "support/log.h"
-#include "support/some_of.h"
-#include "support/text.h"
+#include "support/text/some_of.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg_source {
 namespace {

@@ -8,7 +8,7 @@
 #include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/watch/catalog_watch.h"
 #include "origin/stream/routing.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog::pg_source {
 

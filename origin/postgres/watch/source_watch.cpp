@@ -7,7 +7,7 @@
 #include "origin/postgres/watch/wal_retention.h"
 #include "origin/stream/live_writer.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog::pg_source {
 namespace {

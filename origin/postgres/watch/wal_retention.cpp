@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace fanlog::pg_source {
 

@@ -9,7 +9,7 @@
 #include "relay/queue/lane/lane_archive.h"
 #include "relay/queue/lane/recovery.h"
 #include "relay/queue/stream_queue.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog {
 

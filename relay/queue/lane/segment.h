@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "scheme/frames/frame.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 // One file of a lane.
 namespace fanlog {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "support/calendar.h"
+#include "support/text/calendar.h"
 
 namespace fanlog::envelope {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog::jsonl {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sink/feed/envelope/outlet.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 // The target "jsonl:/absolute/folder". docs/feeds.md describes its files.
 namespace fanlog {

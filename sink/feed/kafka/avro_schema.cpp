@@ -4,7 +4,7 @@
 
 #include "sink/feed/envelope/message.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::kafka {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "support/error.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace fanlog::kafka {
 namespace {

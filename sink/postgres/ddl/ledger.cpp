@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

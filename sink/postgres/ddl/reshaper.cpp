@@ -10,7 +10,7 @@
 #include "sink/postgres/ddl/source/needed.h"
 #include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/ddl/source/source_objects.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace {

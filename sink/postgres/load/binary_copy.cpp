@@ -5,7 +5,7 @@
 
 #include "sink/postgres/load/binary_values.h"
 #include "sink/postgres/write/row_encoding.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "scheme/value.h"
-#include "support/calendar.h"
+#include "support/text/calendar.h"
 
 namespace fanlog::pg {
 namespace {

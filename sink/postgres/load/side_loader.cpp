@@ -4,7 +4,7 @@
 
 #include "sink/postgres/write/row_encoding.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 

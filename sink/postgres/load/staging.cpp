@@ -7,7 +7,7 @@
 #include "sink/target/stored_form.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sink/postgres/write/row_encoding.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

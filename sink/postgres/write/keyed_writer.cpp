@@ -8,7 +8,7 @@
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
 #include "sink/sql/write/key_order.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

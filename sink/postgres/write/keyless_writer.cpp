@@ -7,7 +7,7 @@
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
 #include "sink/sql/write/conflict.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

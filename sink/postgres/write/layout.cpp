@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "sink/postgres/write/lossy_casts.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

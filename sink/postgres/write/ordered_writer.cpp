@@ -6,7 +6,7 @@
 #include "sink/postgres/write/row_encoding.h"
 #include "sink/sql/write/conflict.h"
 #include "sink/target/net_changes.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

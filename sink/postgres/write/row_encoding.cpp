@@ -6,7 +6,7 @@
 #include "sink/postgres/load/binary_copy.h"
 #include "sink/postgres/load/binary_values.h"
 #include "sink/sql/write/key_order.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "sink/target/stored_form.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::sql {
 namespace {

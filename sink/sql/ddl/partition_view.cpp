@@ -6,7 +6,7 @@
 
 #include "sink/sql/ddl/layout.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::sql {
 namespace {

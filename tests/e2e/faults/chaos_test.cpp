@@ -9,7 +9,7 @@
 #include <list>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/e2e/rig/bank.h"
 #include "tests/e2e/rig/small_tree.h"
 #include "tests/e2e/rig/workload.h"

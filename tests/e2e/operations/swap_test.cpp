@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <optional>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/e2e/rig/small_tree.h"
 #include "tests/e2e/rig/workload.h"
 #include "tests/harness/poll.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/harness/poll.h"
 #include "tests/harness/tree.h"
 

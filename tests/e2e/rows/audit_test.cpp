@@ -2,7 +2,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tests/e2e/rig/small_tree.h"
 #include "tests/e2e/rig/workload.h"
 #include "tests/harness/poll.h"

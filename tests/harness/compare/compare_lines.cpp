@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tests/harness/compare/compare.h"
 #include "tests/harness/compare/compare_lines.h"
 #include "tests/harness/session.h"

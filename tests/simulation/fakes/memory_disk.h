@@ -6,8 +6,8 @@
 #include <random>
 #include <set>
 
-#include "support/clock.h"
-#include "support/file_system.h"
+#include "support/runtime/clock.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog::test {
 

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tools/fanlog/cli/usage.h"
 
 namespace fanlog {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 // The commands' lines for people. Control characters in a line are escaped.
 namespace fanlog {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 

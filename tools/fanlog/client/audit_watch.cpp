@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "scheme/audit.h"
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/cli/progress.h"
 

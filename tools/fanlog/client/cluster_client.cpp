@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "support/error.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 #include "topology/document.h"
 #include "topology/keys.h"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 #include "tools/fanlog/node/local_status.h"
 #include "topology/document.h"
 

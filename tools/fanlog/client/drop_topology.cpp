@@ -1,7 +1,7 @@
 #include "tools/fanlog/client/drop_topology.h"
 
 #include "support/error.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 #include "tools/fanlog/cli/output.h"
 #include "topology/document.h"
 

@@ -8,7 +8,7 @@
 
 #include "scheme/frames/epoch.h"
 #include "scheme/frames/frame.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/drop_topology.h"
 #include "tools/fanlog/node/connectors.h"

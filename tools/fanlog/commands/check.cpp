@@ -5,7 +5,7 @@
 #include <map>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"

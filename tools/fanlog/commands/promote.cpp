@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "scheme/frames/epoch.h"
-#include "support/file_system.h"
-#include "support/text.h"
-#include "support/units.h"
+#include "support/runtime/file_system.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/promotion_client.h"
 #include "tools/fanlog/commands/commands.h"

@@ -8,7 +8,7 @@
 
 #include "support/error.h"
 #include "support/log.h"
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"
 #include "topology/file.h"

@@ -3,7 +3,7 @@
 
 #include "scheme/frames/epoch.h"
 #include "support/error.h"
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/cli/progress.h"
 #include "tools/fanlog/client/cluster_status.h"

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "support/error.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 #include "topology/names.h"
 
 namespace fanlog::monitor {

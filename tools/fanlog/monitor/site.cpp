@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tools/fanlog/monitor/metrics.h"
 #include "tools/fanlog/monitor/page_data.h"
 

@@ -5,7 +5,7 @@
 
 #include "support/error.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 #include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
 

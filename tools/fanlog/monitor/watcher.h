@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "origin/stream/scheme_history.h"
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 #include "tools/fanlog/monitor/series.h"
 
 namespace fanlog::monitor {

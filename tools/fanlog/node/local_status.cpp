@@ -13,7 +13,7 @@
 #include "relay/net/message.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

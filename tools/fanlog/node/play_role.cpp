@@ -2,7 +2,7 @@
 
 #include "origin/origin.h"
 #include "support/log.h"
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 #include "tools/fanlog/node/connectors.h"
 #include "tools/fanlog/node/local_status.h"
 #include "tools/fanlog/node/readiness.h"

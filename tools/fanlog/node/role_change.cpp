@@ -7,7 +7,7 @@
 #include "sink/role_swap.h"
 #include "sink/target/target.h"
 #include "support/log.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 #include "tools/fanlog/node/connectors.h"
 
 namespace fanlog {

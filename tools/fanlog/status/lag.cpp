@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "scheme/frames/epoch.h"
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 #include "tools/fanlog/status/formats.h"
 
 namespace fanlog {

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "support/error.h"
-#include "support/pacing.h"
-#include "support/units.h"
+#include "support/runtime/pacing.h"
+#include "support/text/units.h"
 #include "tools/fanlog/status/formats.h"
 #include "tools/fanlog/status/lag.h"
 

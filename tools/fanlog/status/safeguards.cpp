@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "support/text.h"
-#include "support/units.h"
+#include "support/text/text.h"
+#include "support/text/units.h"
 #include "tools/fanlog/status/rows.h"
 
 namespace fanlog {

@@ -7,7 +7,7 @@
 #include <map>
 #include <tuple>
 
-#include "support/units.h"
+#include "support/text/units.h"
 #include "tools/fanlog/status/notes.h"
 
 namespace fanlog {

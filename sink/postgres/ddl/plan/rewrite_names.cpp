@@ -4,7 +4,7 @@
 #include <cctype>
 #include <vector>
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

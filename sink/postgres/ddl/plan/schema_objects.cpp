@@ -7,7 +7,7 @@
 #include "sink/postgres/ddl/plan/parts.h"
 #include "sink/postgres/ddl/plan/privileges.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

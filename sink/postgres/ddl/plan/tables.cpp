@@ -9,7 +9,7 @@
 #include "sink/postgres/ddl/plan/privileges.h"
 #include "sink/postgres/ddl/source/neutral.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

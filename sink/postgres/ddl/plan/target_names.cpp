@@ -5,7 +5,7 @@
 
 #include "sink/postgres/ddl/object.h"
 #include "sink/postgres/ddl/source/neutral.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

@@ -6,7 +6,7 @@
 #include "support/crypto.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

@@ -8,7 +8,7 @@
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "scheme/definition.h"
-#include "support/json_members.h"
+#include "support/text/json_members.h"
 
 namespace fanlog::ddl {
 

@@ -1,7 +1,7 @@
 #include "sink/postgres/ddl/steps/comments.h"
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 

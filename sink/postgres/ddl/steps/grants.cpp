@@ -1,6 +1,6 @@
 #include "sink/postgres/ddl/steps/grants.h"
 
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 

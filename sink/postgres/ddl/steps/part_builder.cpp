@@ -9,7 +9,7 @@
 #include "sink/postgres/ddl/steps/schema_object_builder.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 

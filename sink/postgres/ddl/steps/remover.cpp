@@ -7,7 +7,7 @@
 #include "sink/postgres/ddl/steps/names.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 namespace {

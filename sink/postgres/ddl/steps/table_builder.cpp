@@ -5,7 +5,7 @@
 
 #include "sink/postgres/ddl/steps/storage_options.h"
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog::ddl {
 

@@ -1,4 +1,4 @@
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 namespace {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <stop_token>
 
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 // Telling the time and letting it pass, all by the Runtime's clock.
 namespace fanlog {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "support/clock.h"
+#include "support/runtime/clock.h"
 
 // A simulator can replay a run only if it decides everything that differs from one run to the next: the time, the order
 // in which threads run, random numbers, and what the disk keeps. So the origin, the relay and the sink get all of these

@@ -1,6 +1,6 @@
-#include "support/pacing.h"
+#include "support/runtime/pacing.h"
 
-#include "support/threads.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 

@@ -1,4 +1,4 @@
-#include "support/json_members.h"
+#include "support/text/json_members.h"
 
 #include <nlohmann/json.hpp>
 

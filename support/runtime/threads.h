@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <utility>
 
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 // The standard library's tools for threads, over the Runtime, so that a simulator can decide which thread runs when.
 // std::mutex, std::atomic and std::stop_token need no such counterpart.

@@ -1,8 +1,8 @@
-#include "support/timestamps.h"
+#include "support/text/timestamps.h"
 
 #include <ctime>
 
-#include "support/calendar.h"
+#include "support/text/calendar.h"
 
 namespace fanlog {
 

@@ -1,10 +1,10 @@
-#include "support/runtime.h"
+#include "support/runtime/runtime.h"
 
 #include <cstdlib>
 #include <thread>
 
 #include "support/crypto.h"
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 namespace fanlog {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/ascii.h"
+#include "support/text/ascii.h"
 
 // The one reader and writer of the parts of ISO 8601 dates and times. The readers take the loosest form that any caller
 // accepts, and callers check what more they demand. They run for each value of a load, so they are inline.

@@ -1,4 +1,4 @@
-#include "support/file_system.h"
+#include "support/runtime/file_system.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -13,7 +13,7 @@
 
 #include "support/crypto.h"
 #include "support/error.h"
-#include "support/units.h"
+#include "support/text/units.h"
 
 namespace fanlog {
 namespace {

@@ -1,4 +1,4 @@
-#include "support/calendar.h"
+#include "support/text/calendar.h"
 
 #include <array>
 #include <cstdlib>

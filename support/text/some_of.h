@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 
