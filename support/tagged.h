@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 
 namespace fanlog {
 
@@ -43,3 +44,9 @@ class Tagged {
 
 template <typename Tag, typename Number>
 struct std::hash<fanlog::Tagged<Tag, Number>> : std::hash<Number> {};
+
+// Without this, the standard's default would give 0 as the largest number of every kind.
+template <typename Tag, typename Number>
+struct std::numeric_limits<fanlog::Tagged<Tag, Number>> : std::numeric_limits<Number> {
+  static constexpr fanlog::Tagged<Tag, Number> max() { return fanlog::Tagged<Tag, Number>(~Number{0}); }
+};
