@@ -205,8 +205,7 @@ std::string promoted_text(const std::string& text, const TopologyFile& file, con
   std::string edited = editor.text();
   if (const std::string flaw = flaw_in(edited, file, stream, parents); !flaw.empty()) {
     throw UsageError(
-        "cannot rewrite {}. Give each node a section such as [sink.{}], with one key a line, and spell_parents out "
-        "there what "
+        "cannot rewrite {}. Give each node a section such as [sink.{}], with one key a line, and spell out there what "
         "the sink and its origin take from templates. As it is, the result would be refused: {}",
         file.path.string(), sink, flaw);
   }

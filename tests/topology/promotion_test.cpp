@@ -2,6 +2,8 @@
 
 #include <catch2/catch.hpp>
 
+#include "tools/fanlog/node/connectors.h"
+
 namespace fanlog {
 namespace {
 
@@ -75,7 +77,7 @@ TEST_CASE("a file that cannot be rewritten line by line is refused") {
     origin.hq = { address = "hq:1", source = "dbname=a" }
     sink.paris = { from = "hq", target = "dbname=b" })",
                              "paris"),
-                    Catch::Contains("cannot rewrite"));
+                    Catch::Contains("cannot rewrite") && Catch::Contains("and spell out there what the sink"));
 }
 
 }  // namespace
