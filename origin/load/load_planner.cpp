@@ -39,6 +39,8 @@ std::vector<LoadJob> LoadPlanner::plan(const std::vector<NodeReport>& reports, c
   std::vector<LoadJob> planned;
   for (auto& [key, job] : jobs) {
     std::sort(job.audience.begin(), job.audience.end());
+    // A report may name a table twice, and no frame can be written for an audience that repeats a sink.
+    job.audience.erase(std::unique(job.audience.begin(), job.audience.end()), job.audience.end());
     served_.insert(job.attempts.begin(), job.attempts.end());
     planned.push_back(std::move(job));
   }

@@ -41,4 +41,16 @@ TEST_CASE("sinks that ask together share one read, and a wish is served once") {
   CHECK(plan_later().size() == 1);
 }
 
+TEST_CASE("a sink that asks twice for one table is in the audience once") {
+  StreamScheme scheme;
+  scheme.catalog.apply({.defined = {{.key = "t", .table = Table{.id = 1}}}});
+  const std::vector<NodeReport> reports{{.name = "a", .role = {.load_requests = {{1, 101}, {1, 102}}}}};
+  LoadPlanner planner;
+  CHECK(planner.plan(reports, scheme, Instant()).empty());
+  const std::vector<LoadJob> jobs = planner.plan(reports, scheme, Instant() + std::chrono::seconds(1));
+  REQUIRE(jobs.size() == 1);
+  CHECK(jobs[0].audience == Audience{sink_id("a")});
+  CHECK(jobs[0].attempts == std::vector<uint64_t>{101, 102});
+}
+
 }  // namespace fanlog
