@@ -63,8 +63,10 @@ class Planner {
     const std::string folded = fold(name);
     const std::string source = view.table().name.text();
     if (target_.dialect.reserves_table_name(folded) || folded.starts_with(kOwnPrefix)) {
-      throw Error(Remedy("Give it a `rename`, or exclude it"), "table {} would be {} in {}, which is a reserved name",
-                  source, name, target_.dialect.product());
+      // A halted sink does not reach a later activation, but it obeys a reload.
+      throw Error(
+          Remedy("Give it a `rename` or exclude it, run `fanlog activate`, and then `fanlog reload {}`", target_.sink),
+          "table {} would be {} in {}, which is a reserved name", source, name, target_.dialect.product());
     }
     if (const auto owner = target_.others.find(folded); owner != target_.others.end()) {
       throw Error(Remedy("If this {0} is only a copy of that sink's, run `DELETE FROM _fanlog_tables WHERE sink = "

@@ -42,9 +42,12 @@ void Reshaper::claim_names(const Shape& shape, const std::set<TableId>& scope) {
     if (!view) continue;
     const std::string name = table_name(*view);
     if (const auto [claim, is_new] = claims_.emplace(dialect.fold(name), id); !is_new) {
-      throw Error(
-          Remedy("Give one a `rename`, or exclude it"), "tables {} and {} would both be {} in {}, which ignores case",
-          shape.tables.at(claim->second)->table().name.text(), view->table().name.text(), name, dialect.product());
+      // A halted sink does not reach a later activation, but it obeys a reload.
+      throw Error(Remedy("Give one a `rename` or exclude it, run `fanlog activate`, and then `fanlog reload {}`",
+                         ledger_.sink()),
+                  "tables {} and {} would both be {} in {}, which ignores case",
+                  shape.tables.at(claim->second)->table().name.text(), view->table().name.text(), name,
+                  dialect.product());
     }
   }
 }
