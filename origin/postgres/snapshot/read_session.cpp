@@ -16,12 +16,18 @@ class PostgresReadSession final : public ReadSession {
  public:
   PostgresReadSession(const OriginContext& origin, SourceServer& server, DdlTracking& ddl, ReadPurpose purpose,
                       const std::stop_token& stop)
-      : origin_(origin), server_(server), ddl_(ddl), stop_(stop), source_(server.connect_with_timeouts(stop)) {
+      : origin_(origin),
+        server_(server),
+        ddl_(ddl),
+        purpose_(purpose),
+        stop_(stop),
+        source_(server.connect_with_timeouts(stop)) {
     if (purpose == ReadPurpose::Load) second();
   }
 
-  // An audit writes no marker while it reads, and so a short one gets by with one connection.
-  void write_marker(MarkerId id) override { emit_marker(second_ ? *second_ : source_, id); }
+  // A load writes markers while its first connection is reading. An audit does not, and must use the first: its second
+  // is opened late, perhaps after a failover, and a marker there would let in what was read from the former server.
+  void write_marker(MarkerId id) override { emit_marker(purpose_ == ReadPurpose::Load ? second() : source_, id); }
 
   Snapshot current_snapshot() override { return pg_source::current_snapshot(source_); }
   void await_unlisted_commits(TransactionId listed_from) override { await_held_commits(source_, listed_from, stop_); }
@@ -81,9 +87,10 @@ class PostgresReadSession final : public ReadSession {
   const OriginContext& origin_;
   SourceServer& server_;
   DdlTracking& ddl_;
+  const ReadPurpose purpose_;
   const std::stop_token stop_;
   pg::Connection source_;
-  // It takes markers and questions while the first is busy with a read.
+  // It takes questions and a load's markers while the first is busy with a read.
   std::optional<pg::Connection> second_;
 };
 
