@@ -68,7 +68,7 @@ void ReportBoard::Rate::measure(uint64_t new_total, double seconds) {
 
 bool ReportBoard::supersedes(const PassedReport& passed, const std::string& child, const Entry& entry) const {
   if (passed.stamp > entry.stamp) return true;
-  // Of two that were only recalled, the later counts.
+  // An entry with no stamp was recalled after a restart. It gives way to a report that has heard of the node later.
   if (entry.stamp == 0) return passed.report.silent_seconds + 2 < aged(entry).silent_seconds;
   if (passed.stamp == entry.stamp) return child == entry.via;
   // The node has started again with its clock set back.
