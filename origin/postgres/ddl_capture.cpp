@@ -15,8 +15,10 @@ ConnectorKey ddl_key() {
 DdlCapture ddl_capture_of(const SourceOptions& options) {
   DdlCapture capture = DdlCapture::Auto;
   for (const Setting& setting : options.settings) {
-    if (setting.key != "ddl" || setting.text == "auto") continue;
-    capture = setting.text == "poll" ? DdlCapture::Poll : DdlCapture::Triggers;
+    if (setting.key != "ddl") continue;
+    capture = setting.text == "auto"   ? DdlCapture::Auto
+              : setting.text == "poll" ? DdlCapture::Poll
+                                       : DdlCapture::Triggers;
   }
   return capture;
 }

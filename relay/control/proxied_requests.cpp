@@ -21,7 +21,7 @@ ControlReply open_and_answer(const ProxiedRequest& proxied,
     return {.error = flaw.what()};
   }
   const auto* request = std::get_if<ControlRequest>(&message.body);
-  return request != nullptr ? answer(*request) : ControlReply{.error = "the errand holds no request"};
+  return request != nullptr ? answer(*request) : ControlReply{.error = "the proxied message holds no request"};
 }
 
 }  // namespace

@@ -197,9 +197,10 @@ void require_usable_names(const TableView& view, const Shape& shape) {
   const std::string on_source = view.table().name.text();
   const auto require_short = [&](const std::string& text, std::string_view rule) {
     if (text.size() <= kLongestName) return;
-    throw Error(Remedy("Give it a shorter one with `{}`", rule),
-                "the name {}, in the table {}, is longer than the {} bytes that PostgreSQL allows", text, on_source,
-                kLongestName);
+    throw Error(
+        Remedy("Give it a shorter one with `{}`, run `fanlog activate`, and then `fanlog reload` for this sink", rule),
+        "the name {}, in the table {}, is longer than the {} bytes that PostgreSQL allows", text, on_source,
+        kLongestName);
   };
   require_short(name.schema, "rename_schemas");
   require_short(name.name, "rename");
@@ -211,7 +212,8 @@ void require_usable_names(const TableView& view, const Shape& shape) {
   };
   const TableName in_default{view.definition->dialect.default_schema, name.name};
   if (name.schema == kPublic && in_default != name && is_held(name) && is_held(in_default)) {
-    throw Error(Remedy("Give one of the two another name with `rename` or `rename_schemas`"),
+    throw Error(Remedy("Give one of the two another name with `rename` or `rename_schemas`, run `fanlog activate`, and "
+                       "then `fanlog reload` for this sink"),
                 "the tables {0} and {1} would both be {0} on the target", name.text(), in_default.text());
   }
 }
