@@ -10,7 +10,7 @@ using Ids = std::vector<TableId>;
 using Columns = std::vector<ColumnId>;
 
 // What the events of a script said, all together.
-catalog::Event run(CapturedSource& source, const std::string& script) {
+pg_source::catalog::Event run(CapturedSource& source, const std::string& script) {
   source.database.sql(script);
   pg_source::catalog::Event all;
   const auto append = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };

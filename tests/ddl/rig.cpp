@@ -36,7 +36,7 @@ CapturedSource::CapturedSource(const std::string& setup)
   read_catalog();
 }
 
-catalog::Placed CapturedSource::read_catalog() {
+pg_source::catalog::Placed CapturedSource::read_catalog() {
   connection.execute("begin isolation level repeatable read");
   const pg_source::catalog::Reading reading = pg_source::catalog::read_changes(connection, stamps_, {});
   const auto transaction = static_cast<uint64_t>(connection.execute("select pg_current_xact_id()").integer());
@@ -62,7 +62,7 @@ std::vector<std::string> CapturedSource::take_texts() {
   return texts;
 }
 
-catalog::Event CapturedSource::absorb(const std::string& text) {
+pg_source::catalog::Event CapturedSource::absorb(const std::string& text) {
   pg_source::catalog::Event event = pg_source::catalog::parse_event(text, catalog, {}, {"fanlog_everything"});
   event.change = catalog.refine(event.change);
   catalog.apply(event.change);
