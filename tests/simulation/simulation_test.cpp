@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "tests/simulation/seams.h"
-#include "tests/simulation/simulator.h"
+#include "tests/simulation/base/seams.h"
+#include "tests/simulation/tree/run.h"
 
 namespace fanlog::test {
 namespace {

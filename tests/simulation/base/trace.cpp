@@ -1,6 +1,6 @@
-#include "tests/simulation/trace.h"
+#include "tests/simulation/base/trace.h"
 
-#include "tests/simulation/seams.h"
+#include "tests/simulation/base/seams.h"
 
 namespace fanlog::test {
 

@@ -1,4 +1,4 @@
-#include "tests/simulation/target.h"
+#include "tests/simulation/frames/frame_sink.h"
 
 #include <utility>
 
@@ -6,11 +6,11 @@
 
 namespace fanlog::test {
 
-void Target::resume(StreamQueue& queue) {
+void FrameSink::resume(StreamQueue& queue) {
   queue.start_at(rejoining_ ? std::nullopt : std::optional(applied_.at(kLiveLane)));
 }
 
-void Target::apply(StreamQueue& queue, unsigned limit) {
+void FrameSink::apply(StreamQueue& queue, unsigned limit) {
   if (const std::string gap = queue.signals().gap(); !gap.empty()) return start_over(queue, gap);
   apply_lane(queue, kLiveLane, limit);
   for (const LaneId lane : queue.side_lanes()) {
@@ -18,7 +18,7 @@ void Target::apply(StreamQueue& queue, unsigned limit) {
   }
 }
 
-void Target::apply_lane(StreamQueue& queue, LaneId lane, unsigned limit) {
+void FrameSink::apply_lane(StreamQueue& queue, LaneId lane, unsigned limit) {
   const std::optional<LaneState> state = queue.state(lane);
   if (!state) return;
   FrameNumber& applied = applied_[lane];
@@ -37,7 +37,7 @@ void Target::apply_lane(StreamQueue& queue, LaneId lane, unsigned limit) {
   }
 }
 
-void Target::on_frame_lost(StreamQueue& queue, LaneId lane, const std::string& why) {
+void FrameSink::on_frame_lost(StreamQueue& queue, LaneId lane, const std::string& why) {
   trace_.expect(allows_gaps_, "cannot read a frame, though nothing was evicted or destroyed: {}", why);
   readers_.erase(lane);
   if (lane != kLiveLane) return queue.release(lane, kNoFrame);
@@ -45,7 +45,7 @@ void Target::on_frame_lost(StreamQueue& queue, LaneId lane, const std::string& w
   queue.fetch_again(applied_.at(lane));
 }
 
-void Target::start_over(StreamQueue& queue, const std::string& why) {
+void FrameSink::start_over(StreamQueue& queue, const std::string& why) {
   trace_.expect(allows_gaps_, "has a gap, though nothing was evicted or destroyed: {}", why);
   trace_.note("starts over: " + why);
   ++gaps_;
@@ -54,7 +54,7 @@ void Target::start_over(StreamQueue& queue, const std::string& why) {
   queue.start_over();
 }
 
-std::string Target::lacks() const {
+std::string FrameSink::lacks() const {
   if (rejoining_) return "a frame to start from";
   for (const auto& [id, lane] : source_.lanes()) {
     if (id != kLiveLane && (allows_gaps_ || lost_lanes_.contains(id) || !intersects(lane.addressees, sinks_))) continue;

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "tests/simulation/fakes/cluster.h"
-#include "tests/simulation/target.h"
+#include "tests/simulation/frames/frame_sink.h"
 
 namespace fanlog::test {
 
@@ -15,7 +15,7 @@ namespace fanlog::test {
 class World {
  public:
   struct Node {
-    std::optional<Target> target;
+    std::optional<FrameSink> target;
     // Present and former ones.
     std::set<std::string> parents;
     // It does nothing, and is not started, before this.
@@ -48,7 +48,7 @@ class World {
   std::string unsettled();
 
   std::map<std::string, Node> nodes;
-  Source source;
+  FrameSource source;
   // Whether the source goes on writing, and how long a node may take to be started again or to sync.
   bool writing = true;
   std::chrono::milliseconds downtime{1};

@@ -5,13 +5,13 @@
 
 #include "relay/queue/stream_queue.h"
 #include "support/crypto.h"
-#include "tests/simulation/dice.h"
-#include "tests/simulation/trace.h"
+#include "tests/simulation/base/dice.h"
+#include "tests/simulation/base/trace.h"
 
 namespace fanlog::test {
 
 // Plays capture on the origin, and keeps the history that everything is checked against.
-class Source {
+class FrameSource {
  public:
   struct Lane {
     Audience addressees;
@@ -22,7 +22,7 @@ class Source {
     bool has_ended() const { return !frames.empty() && frames.back().header().ends_lane; }
   };
 
-  Source(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace);
+  FrameSource(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace);
 
   // Checks what a restart has left, and goes on from there.
   void resume(StreamQueue& queue);

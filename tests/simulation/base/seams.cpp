@@ -1,6 +1,6 @@
 // CMakeLists.txt links with --wrap for each of these: a call of NAME comes to __wrap_NAME, and __real_NAME is NAME.
 
-#include "tests/simulation/seams.h"
+#include "tests/simulation/base/seams.h"
 
 #include <cstdint>
 #include <cstring>

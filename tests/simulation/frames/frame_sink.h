@@ -5,14 +5,14 @@
 #include <optional>
 #include <set>
 
-#include "tests/simulation/source.h"
+#include "tests/simulation/frames/frame_source.h"
 
 namespace fanlog::test {
 
 // Plays apply on a sink. Like a database, it remembers what it has applied whatever happens to the node.
-class Target {
+class FrameSink {
  public:
-  Target(SinkId sink, const Source& source, Trace& trace) : sinks_{sink}, source_(source), trace_(trace) {}
+  FrameSink(SinkId sink, const FrameSource& source, Trace& trace) : sinks_{sink}, source_(source), trace_(trace) {}
 
   void resume(StreamQueue& queue);
   // Call it before the queue goes.
@@ -34,7 +34,7 @@ class Target {
   void start_over(StreamQueue& queue, const std::string& why);
 
   const Audience sinks_;
-  const Source& source_;
+  const FrameSource& source_;
   Trace& trace_;
   std::map<LaneId, FrameNumber> applied_{{kLiveLane, 0}};
   std::map<LaneId, std::unique_ptr<LaneReader>> readers_;

@@ -1,9 +1,9 @@
-#include "tests/simulation/simulator.h"
+#include "tests/simulation/tree/run.h"
 
 #include <algorithm>
 
 #include "support/text.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/tree/world.h"
 
 namespace fanlog::test {
 namespace {

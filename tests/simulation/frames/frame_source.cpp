@@ -1,13 +1,13 @@
-#include "tests/simulation/source.h"
+#include "tests/simulation/frames/frame_source.h"
 
 #include "tests/queue/frame_maker.h"
 
 namespace fanlog::test {
 
-Source::Source(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace)
+FrameSource::FrameSource(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace)
     : key_(key), sinks_(std::move(sinks)), dice_(dice), trace_(trace) {}
 
-void Source::resume(StreamQueue& queue) {
+void FrameSource::resume(StreamQueue& queue) {
   for (auto& [id, lane] : lanes_) {
     const std::optional<LaneState> state = queue.state(id);
     // A lane that has ended may be deleted. Its sinks tell whether that was too early.
@@ -23,7 +23,7 @@ void Source::resume(StreamQueue& queue) {
   std::erase_if(lanes_, [](const auto& lane) { return lane.first != kLiveLane && lane.second.frames.empty(); });
 }
 
-void Source::write(StreamQueue& queue) {
+void FrameSource::write(StreamQueue& queue) {
   if (head() > 0 && dice_.one_in(15) && queue.has_room(newest_lane_ + 1)) {
     lanes_[++newest_lane_].addressees = some_of(sinks_);
     return append(queue, newest_lane_, dice_.one_in(6));
@@ -33,13 +33,13 @@ void Source::write(StreamQueue& queue) {
   append(queue, live ? kLiveLane : id, !live && dice_.one_in(8));
 }
 
-void Source::end_side_lanes(StreamQueue& queue) {
+void FrameSource::end_side_lanes(StreamQueue& queue) {
   for (const auto& [id, lane] : lanes_) {
     if (id != kLiveLane && !lane.has_ended()) append(queue, id, true);
   }
 }
 
-void Source::append(StreamQueue& queue, LaneId id, bool ends_lane) {
+void FrameSource::append(StreamQueue& queue, LaneId id, bool ends_lane) {
   if (!queue.has_room(id)) return;
   Lane& lane = lanes_.at(id);
   FrameHeader header{.epoch = 7, .lane = id, .number = FrameNumber(lane.frames.size()), .addressees = lane.addressees};
@@ -57,7 +57,7 @@ void Source::append(StreamQueue& queue, LaneId id, bool ends_lane) {
   queue.append(lane.frames.back());
 }
 
-Audience Source::some_of(const Audience& sinks) {
+Audience FrameSource::some_of(const Audience& sinks) {
   const SinkId certain = dice_.pick(sinks);
   Audience chosen;
   for (const SinkId sink : sinks) {
@@ -67,14 +67,14 @@ Audience Source::some_of(const Audience& sinks) {
 }
 
 // A few are large enough to be written in two parts, or to travel in several pieces.
-std::string Source::make_bytes() {
+std::string FrameSource::make_bytes() {
   static const std::string pool = noise(200'000);
   const size_t limit = dice_.one_in(400) ? 100'000 : dice_.one_in(100) ? 25'000 : 400;
   const size_t size = 1 + dice_.below(limit);
   return pool.substr(dice_.below(pool.size() - size), size);
 }
 
-void Source::note_synced(StreamQueue& queue) {
+void FrameSource::note_synced(StreamQueue& queue) {
   for (auto& [id, lane] : lanes_) {
     if (lane.promised == lane.frames.size()) continue;
     if (const std::optional<LaneState> state = queue.state(id)) lane.promised = std::max(lane.promised, state->synced);
@@ -82,12 +82,12 @@ void Source::note_synced(StreamQueue& queue) {
   queue.release(kLiveLane, lanes_.at(kLiveLane).promised);
 }
 
-void Source::note_sent(const Frame& frame) {
+void FrameSource::note_sent(const Frame& frame) {
   FrameNumber& promised = lanes_.at(frame.header().lane).promised;
   promised = std::max(promised, frame.header().number + 1);
 }
 
-void Source::check(const Frame& frame, LaneId lane, FrameNumber number, const Audience& sinks) const {
+void FrameSource::check(const Frame& frame, LaneId lane, FrameNumber number, const Audience& sinks) const {
   const auto found = lanes_.find(lane);
   if (found == lanes_.end() || number >= found->second.promised) {
     return trace_.expect(false, "has frame {} of lane {}, which the origin never sent", number, lane);

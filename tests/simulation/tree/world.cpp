@@ -1,4 +1,4 @@
-#include "tests/simulation/world.h"
+#include "tests/simulation/tree/world.h"
 
 namespace fanlog::test {
 namespace {
