@@ -106,9 +106,6 @@ void write(Level level, std::string_view line) {
   logger().log(kLevels.at(index), text);
 }
 
-void die(std::string_view reason) {
-  write(Level::Error, reason);
-  runtime().end_process(reason);
-}
+void die(std::string_view reason) { runtime().end_process(reason); }
 
 }  // namespace fanlog::log

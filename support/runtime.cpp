@@ -5,6 +5,7 @@
 
 #include "support/crypto.h"
 #include "support/file_system.h"
+#include "support/log.h"
 
 namespace fanlog {
 namespace {
@@ -38,7 +39,10 @@ class SystemRuntime final : public Runtime {
 
   void notify_all(std::condition_variable& condition) override { condition.notify_all(); }
 
-  void end_process(std::string_view /*reason*/) override { std::_Exit(1); }
+  void end_process(std::string_view reason) override {
+    log::write(log::Level::Error, reason);
+    std::_Exit(1);
+  }
 };
 
 Runtime* installed_runtime = nullptr;

@@ -36,12 +36,16 @@ fanlog_tests(feeds fanlog_sink_feed_jsonl fanlog_tests_simulation_fakes)
 add_subdirectory(fuzz)
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test)
 
-# The simulator is the exception to -O0, as its worth is in the number of seeds. simulation/seams.cpp has the wrappers.
-fanlog_tests(simulation fanlog_tests_simulation_fakes)
-target_compile_options(fanlog_tests_simulation_fakes PRIVATE -O1)
-target_compile_options(simulation_tests PRIVATE -O1)
+# The simulator is the exception to -O0, as its worth is in the number of seeds. simulation/base/seams.cpp has the
+# wrappers.
+find_package(Boost 1.81 REQUIRED COMPONENTS context)
+fanlog_tests(simulation fanlog_tests_simulation_fakes fanlog_origin fanlog_sink Boost::context)
+foreach(target fanlog_tests_simulation_fakes simulation_tests)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release,Debug>:-O1>)
+endforeach()
 set_property(SOURCE simulation/simulation_test.cpp PROPERTY COMPILE_OPTIONS -O0)
-foreach(symbol XXH3_64bits crypto_sign_verify_detached crypto_sign_ed25519_pk_to_curve25519
+foreach(symbol XXH3_64bits pthread_mutex_lock crypto_sign_detached crypto_sign_verify_detached crypto_box_easy
+        crypto_sign_ed25519_pk_to_curve25519
         _ZN6fanlog3log5writeENS0_5LevelESt17basic_string_viewIcSt11char_traitsIcEE)
   target_link_options(simulation_tests PRIVATE LINKER:--wrap=${symbol})
 endforeach()

@@ -3,78 +3,126 @@
 #include <cstdlib>
 
 #include "tests/simulation/base/seams.h"
-#include "tests/simulation/tree/run.h"
+#include "tests/simulation/engines/scenario.h"
+#include "tests/simulation/frames/scenario.h"
 
 namespace fanlog::test {
 namespace {
 
+using Counts = std::map<std::string, uint64_t>;
 using Path = std::filesystem::path;
 
-constexpr uint32_t kUsualSeeds = 300;
-
 // FANLOG_SIM_SEEDS is "first-last", or one seed.
-std::pair<uint32_t, uint32_t> chosen_seeds() {
+std::pair<uint32_t, uint32_t> chosen_seeds(uint32_t usual) {
   const char* asked = std::getenv("FANLOG_SIM_SEEDS");
-  if (asked == nullptr) return {1, kUsualSeeds};
+  if (asked == nullptr) return {1, usual};
   const std::string text = asked;
   return {std::stoul(text), std::stoul(text.substr(text.find('-') + 1))};
 }
 
-// What the checks make of the first few seeds.
-std::string first_violation(const PathTest& skips_sync) {
-  for (uint32_t seed = 1; seed <= 20; ++seed) {
-    const Outcome outcome = simulate(seed, skips_sync);
-    if (!outcome.violation.empty()) return outcome.violation;
-  }
-  return {};
-}
-
-TEST_CASE("every sink gets the origin's frames through random faults, and all nodes converge", "[seeds]") {
-  const auto [first, last] = chosen_seeds();
-  std::map<std::string, uint64_t> counts;
+// Returns how often each fault and event came up. That is empty if there were too few seeds to expect them all.
+Counts run_seeds(const Scenario& scenario, uint32_t usual) {
+  const auto [first, last] = chosen_seeds(usual);
+  Counts counts;
   for (uint32_t seed = first; seed <= last; ++seed) {
     INFO("FANLOG_SIM_SEEDS=" << seed << " replays this run and prints its trace");
-    const Outcome outcome = simulate(seed);
+    const RunResult outcome = simulate(seed, scenario);
     if (first == last) std::fputs(outcome.trace.c_str(), stdout);
     CHECK(outcome.violation == "");
     for (const auto& [what, count] : outcome.counts) counts[what] += count;
   }
   for (const auto& [what, count] : counts) std::printf("%9s  %s\n", std::to_string(count).c_str(), what.c_str());
+  return last - first + 1 >= usual ? counts : Counts();
+}
+
+// What the checks make of the first few seeds.
+std::string first_violation(const Scenario& scenario, uint32_t seeds = 20) {
+  for (uint32_t seed = 1; seed <= seeds; ++seed) {
+    const RunResult outcome = simulate(seed, scenario);
+    if (!outcome.violation.empty()) return outcome.violation;
+  }
+  return {};
+}
+
+std::string first_violation_without_sync(const PathTest& skips_sync) {
+  Scenario scenario = frames_scenario();
+  scenario.skips_sync = skips_sync;
+  return first_violation(scenario);
+}
+
+TEST_CASE("every sink gets the origin's frames through random faults, and all nodes converge", "[seeds][frames]") {
+  run_seeds(frames_scenario(), 300);
+}
+
+TEST_CASE("every target equals the source at each commit through random faults, and all converge", "[seeds][engines]") {
+  const Counts counts = run_seeds(engines_scenario(), 300);
+  if (counts.empty()) return;
+  for (const char* path : {"merge into a load", "load resumed", "batch loaded on a side", "transaction applied early",
+                           "difference found", "difference repaired", "sink starts over", "stream recovered"}) {
+    CAPTURE(path);
+    CHECK(counts.contains(path));
+  }
 }
 
 TEST_CASE("seeds beyond the usual ones, with an empty node or a power cut during recovery") {
   const uint32_t seed = GENERATE(3836U, 5254U, 5970U, 9469U);
   CAPTURE(seed);
-  CHECK(simulate(seed).violation == "");
+  CHECK(simulate(seed, frames_scenario()).violation == "");
 }
 
 TEST_CASE("a seed gives the same run twice") {
-  for (uint32_t seed = 1; seed <= 10; ++seed) {
-    const Outcome once = simulate(seed);
-    CHECK(simulate(seed + 1).digest != once.digest);
-    const Outcome again = simulate(seed);
-    CHECK(again.trace == once.trace);
-    CHECK(again.digest == once.digest);
+  for (const Scenario& scenario : {frames_scenario(), engines_scenario()}) {
+    for (uint32_t seed = 1; seed <= 5; ++seed) {
+      const RunResult once = simulate(seed, scenario);
+      CHECK(simulate(seed + 1, scenario).digest != once.digest);
+      const RunResult again = simulate(seed, scenario);
+      CHECK(again.trace == once.trace);
+      CHECK(again.digest == once.digest);
+    }
   }
 }
 
 TEST_CASE("the simulator fails without the sync of segments") {
-  CHECK(first_violation([](const Path& path) { return path.extension() == ".seg"; }) != "");
+  CHECK(first_violation_without_sync([](const Path& path) { return path.extension() == ".seg"; }) != "");
 }
 
 TEST_CASE("the simulator fails without the sync of a lane's folder") {
-  CHECK(first_violation([](const Path& path) { return path.filename() == "live"; }) != "");
+  CHECK(first_violation_without_sync([](const Path& path) { return path.filename() == "live"; }) != "");
 }
 
 TEST_CASE("the simulator fails without the sync of the stored topology") {
-  CHECK(first_violation([](const Path& path) { return path.stem() == "topology"; }) != "");
+  CHECK(first_violation_without_sync([](const Path& path) { return path.stem() == "topology"; }) != "");
 }
 
 TEST_CASE("the simulator fails without the check of frames' checksums") {
   seams().checksums_always_match = true;
-  const std::string violation = first_violation(nullptr);
+  const std::string violation = first_violation(frames_scenario());
   seams().checksums_always_match = false;
   CHECK(violation != "");
+}
+
+TEST_CASE("the simulator fails when the position is committed apart from the rows", "[flaws]") {
+  CHECK_THAT(first_violation(engines_scenario(Flaw::PositionApartFromRows), 5), Catch::Contains("is not the source"));
+}
+
+TEST_CASE("the simulator fails without a load's merge", "[flaws]") {
+  CHECK_THAT(first_violation(engines_scenario(Flaw::NoMerge), 5), Catch::Contains("is not the source"));
+}
+
+TEST_CASE("the simulator fails when a load does not wait for hidden commits", "[flaws]") {
+  CHECK_THAT(first_violation(engines_scenario(Flaw::NoWaitForVisibility), 200), Catch::Contains("is not the source"));
+}
+
+TEST_CASE("the simulator fails when the queue is released before the target has flushed", "[flaws]") {
+  CHECK_THAT(first_violation(engines_scenario(Flaw::NoFlush), 100), Catch::Contains("no fault explains"));
+}
+
+TEST_CASE("the simulator fails when an audit overlooks a difference", "[flaws]") {
+  CHECK_THAT(first_violation(engines_scenario(Flaw::BlindAudit), 100), Catch::Contains("an audit"));
+}
+
+TEST_CASE("the simulator fails when the source is told of a position before the sync", "[flaws]") {
+  CHECK_THAT(first_violation(engines_scenario(Flaw::EarlyConfirmation), 5), Catch::Contains("before it has synced"));
 }
 
 }  // namespace

@@ -1,17 +1,6 @@
 #include "tests/simulation/base/trace.h"
 
-#include "tests/simulation/base/seams.h"
-
 namespace fanlog::test {
-
-Trace::Trace(const Clock& clock) : clock_(clock), start_(clock.now()) {
-  seams().log = [this](std::string_view line) {
-    note(line);
-    on_log(line);
-  };
-}
-
-Trace::~Trace() { seams().log = nullptr; }
 
 void Trace::note(std::string_view line) {
   const auto time = std::chrono::duration_cast<std::chrono::milliseconds>(clock_.now() - start_);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -10,20 +10,20 @@
 
 namespace fanlog::test {
 
-// What happens in one run. While it lives, the nodes' log lines go here too.
+// What happens in one run.
 class Trace {
  public:
-  explicit Trace(const Clock& clock);
-  ~Trace();
-  Trace(const Trace&) = delete;
-  Trace& operator=(const Trace&) = delete;
+  explicit Trace(const Clock& clock) : clock_(clock), start_(clock.now()) {}
 
   // Names the node in the lines that follow.
   void turn_to(const std::string& node) { node_ = node; }
   const std::string& node() const { return node_; }
   void note(std::string_view line);
-  // For what is too frequent for a line.
+  // Adds to the digest what is too frequent for a line.
   void mix(std::string_view bytes);
+
+  // Counts a fault or an event, so that the tests can tell that the runs reach it.
+  void count(const std::string& what) { ++counts_[what]; }
 
   // The first broken promise ends the run.
   template <typename... Args>
@@ -35,11 +35,9 @@ class Trace {
 
   const std::string& violation() const { return violation_; }
   const std::string& text() const { return text_; }
-  // Of all lines and mixed bytes.
+  const std::map<std::string, uint64_t>& counts() const { return counts_; }
+  // It covers all lines and mixed bytes.
   uint64_t digest() const { return digest_; }
-
-  // Also gets each log line.
-  std::function<void(std::string_view)> on_log = [](std::string_view) {};
 
  private:
   const Clock& clock_;
@@ -47,6 +45,7 @@ class Trace {
   std::string node_;
   std::string text_;
   std::string violation_;
+  std::map<std::string, uint64_t> counts_;
   uint64_t digest_ = 0;
 };
 

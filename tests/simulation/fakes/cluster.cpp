@@ -21,11 +21,14 @@ const Bytes32& curve_key(const std::string& name) {
 class Cluster::Host final : public link::Network {
  public:
   Host(Cluster& cluster, const std::string& name)
-      : cluster_(cluster),
-        name_(name),
-        topology_store(cluster.file, name, key(name), cluster.disk(name), cluster),
-        protocol(topology_store, *this, cluster,
-                 [this](const std::string& stream) -> DiskQueue& { return open(stream); }) {}
+      : cluster_(cluster), name_(name), topology_store(cluster.file, name, key(name), cluster.disk(name), cluster) {
+    if (cluster.runs_threads) {
+      node.emplace(topology_store, *this, "/", cluster.options);
+    } else {
+      bare_links.emplace(topology_store, *this, cluster,
+                         [this](const std::string& stream) -> DiskQueue& { return open(stream); });
+    }
+  }
 
   void dial(link::LinkId id, const link::Endpoint& endpoint) override {
     const std::string& peer = endpoint.address.host;
@@ -70,7 +73,9 @@ class Cluster::Host final : public link::Network {
  public:
   std::map<std::string, DiskQueue> queues;
   link::TopologyStore topology_store;
-  link::Protocol protocol;
+  // Exactly one of these two is set.
+  std::optional<link::Protocol> bare_links;
+  std::optional<Node> node;
 };
 
 Cluster::Cluster() {
@@ -221,7 +226,12 @@ void Cluster::advance(const std::string& name) {
   while (protocol(name).advance() <= now_) continue;
 }
 
-link::Protocol& Cluster::protocol(const std::string& name) { return hosts_.at(name)->protocol; }
+link::Protocol& Cluster::protocol(const std::string& name) {
+  Host& host = *hosts_.at(name);
+  return host.node ? host.node->links() : *host.bare_links;
+}
+
+Node& Cluster::node(const std::string& name) { return hosts_.at(name)->node.value(); }
 
 std::map<std::string, DiskQueue>& Cluster::queues(const std::string& name) { return hosts_.at(name)->queues; }
 

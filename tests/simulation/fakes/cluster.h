@@ -39,7 +39,7 @@ class Cluster : public Clock {
 
   // Breaks the connections between two nodes. What is under way is lost.
   void reset(const std::string& one, const std::string& other);
-  // The same, and refuses new ones while they are `severed`.
+  // Breaks them too, and refuses new ones while they are `severed`.
   void cut(const std::string& one, const std::string& other, bool severed);
   // Holds back all that one node sends to another, and neither is told.
   void stall(const std::string& from, const std::string& to, bool stalled);
@@ -48,7 +48,11 @@ class Cluster : public Clock {
 
   link::Protocol& protocol(const std::string& name);
   std::map<std::string, DiskQueue>& queues(const std::string& name);
-  DiskQueue& queue(const std::string& name, const std::string& stream = "hq") { return queues(name).at(stream); }
+  DiskQueue& queue(const std::string& name, const std::string& stream = "hq") {
+    return protocol(name).stream(stream).queue();
+  }
+  // Only if the cluster `runs_threads`.
+  Node& node(const std::string& name);
   MemoryDisk& disk(const std::string& name) { return disks_[name]; }
   static const SecretKey& key(const std::string& name);
 
@@ -57,6 +61,9 @@ class Cluster : public Clock {
 
   TopologyFile file{"/fanlog.toml", "/data", "/no/keys"};
   DiskQueue::Options options{.segment_bytes = 4000, .cache_bytes = 5000, .zeros_ahead = 500};
+  // Whether each node is a whole Node, whose threads sync and tidy its queues. The Runtime then has to be a simulated
+  // one.
+  bool runs_threads = false;
   // Asked for each message. A connection keeps its order whatever this says.
   std::function<Instant::duration()> latency = [] { return Instant::duration(1); };
   std::function<void(const std::string& from, const std::string& to, const link::Message&)> on_send;

@@ -75,6 +75,18 @@ void collect_files(const Contents& top, const Path& path, std::vector<Path>& fil
   for (const auto& [name, entry] : top.entries) collect_files(*entry, path / name, files);
 }
 
+using Copies = std::map<const Contents*, std::shared_ptr<Contents>>;
+
+// A file that has one name in the cache and another on the medium stays one file.
+std::shared_ptr<Contents> copy_of(const std::shared_ptr<Contents>& original, Copies& copies) {
+  std::shared_ptr<Contents>& copy = copies[original.get()];
+  if (copy) return copy;
+  copy = std::make_shared<Contents>(*original);
+  for (auto& [name, entry] : copy->entries) entry = copy_of(entry, copies);
+  for (auto& [name, entry] : copy->stored_entries) entry = copy_of(entry, copies);
+  return copy;
+}
+
 void empty_out(Contents& folder) {
   for (const auto& [name, entry] : folder.entries) empty_out(*entry);
   folder.entries.clear();
@@ -151,8 +163,15 @@ Contents& MemoryDisk::folder_at(const Path& path) const {
 Contents& MemoryDisk::contents(const Path& path) { return *folder_at(path.parent_path()).entries.at(path.filename()); }
 
 void MemoryDisk::count_change() {
-  if (--changes_until_crash == 0) throw Crash();
+  if (!root_aside_ && --changes_until_crash == 0) crash();
 }
+
+void MemoryDisk::set_aside() {
+  Copies copies;
+  root_aside_ = copy_of(root_, copies);
+}
+
+void MemoryDisk::bring_back() { root_ = std::exchange(root_aside_, nullptr); }
 
 std::unique_ptr<File> MemoryDisk::open(const Path& path) {
   std::shared_ptr<Contents> file = find(path);

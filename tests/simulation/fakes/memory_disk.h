@@ -49,6 +49,11 @@ class MemoryDisk final : public FileSystem {
   // Takes a file or folder from the medium itself, if it is there.
   void destroy(const Path& path);
 
+  // `bring_back` makes the disk what it was at `set_aside`, whatever was done to it in between. No file may be open
+  // then.
+  void set_aside();
+  void bring_back();
+
   // Throws if there is no such file.
   Contents& contents(const Path& path);
   std::vector<Path> files() const;
@@ -60,6 +65,7 @@ class MemoryDisk final : public FileSystem {
   uint64_t capacity = std::numeric_limits<uint64_t>::max();
   // The process crashes instead of making the change that brings this to 0.
   uint64_t changes_until_crash = std::numeric_limits<uint64_t>::max();
+  std::function<void()> crash = [] { throw Crash(); };
   // Called in a file's sync, as another thread might be. What it writes is not synced.
   std::function<void()> during_sync;
   // The files and folders whose syncs do nothing.
@@ -77,6 +83,7 @@ class MemoryDisk final : public FileSystem {
   void count_change();
 
   std::shared_ptr<Contents> root_ = std::make_shared<Contents>(Contents{.is_folder = true});
+  std::shared_ptr<Contents> root_aside_;
 };
 
 }  // namespace fanlog::test

@@ -48,7 +48,7 @@ void FrameSink::on_frame_lost(StreamQueue& queue, LaneId lane, const std::string
 void FrameSink::start_over(StreamQueue& queue, const std::string& why) {
   trace_.expect(allows_gaps_, "has a gap, though nothing was evicted or destroyed: {}", why);
   trace_.note("starts over: " + why);
-  ++gaps_;
+  trace_.count("sink starts over");
   rejoining_ = true;
   readers_.clear();
   queue.start_over();

@@ -26,7 +26,6 @@ class FrameSink {
 
   // Empty if it has all that it is due.
   std::string lacks() const;
-  unsigned gaps() const { return gaps_; }
 
  private:
   void apply_lane(StreamQueue& queue, LaneId lane, unsigned limit);
@@ -40,9 +39,8 @@ class FrameSink {
   std::map<LaneId, std::unique_ptr<LaneReader>> readers_;
   std::set<LaneId> lost_lanes_;
   bool allows_gaps_ = false;
-  // After a gap, until it has a live frame again.
+  // This is set from a gap until it has a live frame again.
   bool rejoining_ = false;
-  unsigned gaps_ = 0;
 };
 
 }  // namespace fanlog::test

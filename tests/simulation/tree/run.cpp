@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/text.h"
+#include "tests/simulation/base/seams.h"
 #include "tests/simulation/tree/world.h"
 
 namespace fanlog::test {
@@ -10,45 +11,30 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kTimeOfFaults = 12s;
-constexpr auto kTimeToSettle = 60s;
-
 class Run {
  public:
-  Run(uint32_t seed, const PathTest& skips_sync) : dice_{std::mt19937(seed)} {
+  Run(uint32_t seed, const Scenario& scenario) : scenario_(scenario), dice_{std::mt19937(seed)} {
+    seed_libsodium(seed);
     make_tree();
-    world_.emplace(cluster_, dice_, trace_);
     choose_pace();
-    if (!skips_sync) return;
-    for (const std::string& name : names_) cluster_.disk(name).skips_sync = skips_sync;
+    world_.workload = scenario.make_workload(world_);
+    if (!scenario.skips_sync) return;
+    for (const std::string& name : names_) cluster_.disk(name).skips_sync = scenario.skips_sync;
   }
 
-  Outcome play() {
+  RunResult play() {
     inject_faults();
     settle();
-    for (const auto& [name, node] : world_->nodes) {
-      if (node.target && node.target->gaps() > 0) ++world_->counts["sink with a gap"];
-    }
-    return {trace_.violation(), trace_.text(), trace_.digest(), world_->counts};
+    return {trace_.violation(), trace_.text(), trace_.digest(), trace_.counts()};
   }
 
  private:
-  struct Fault {
-    const char* name;
-    void (Run::*inject)(const std::string& node);
-    // It may destroy frames, which blunts the checks, so few runs have it.
-    bool lossy = false;
-  };
-
   void make_tree() {
-    const unsigned relays = dice_.below(4);
-    const unsigned sinks = 1 + dice_.below(4);
+    const unsigned relays = dice_.below(scenario_.most_relays + 1);
+    const unsigned sinks = 1 + dice_.below(scenario_.most_sinks);
     for (unsigned i = 0; i < relays + sinks; ++i) {
       const std::string name = i < relays ? fmt::format("relay{}", i) : fmt::format("sink{}", i - relays);
-      const std::vector<std::string> parents = choose_parents(names_.size());
-      cluster_.add(name, i < relays ? Role::Relay : Role::Sink, parents);
-      names_.push_back(name);
-      trace_.note(name + " from " + join(parents, ", "));
+      world_.add(name, i < relays ? Role::Relay : Role::Sink, world_.choose_parents(names_.size()));
     }
     if (dice_.one_in(4)) {
       const std::string& caller = dice_.pick(names_);
@@ -71,38 +57,33 @@ class Run {
                             policy.blocks, policy.keep.count(), policy.archive));
   }
 
-  // Among the first `count` nodes, so that there is no cycle.
-  std::vector<std::string> choose_parents(size_t count) {
-    std::vector<std::string> parents{names_[dice_.one_in(2) ? count - 1 : dice_.below(count)]};
-    const std::string& second = names_[dice_.below(count)];
-    if (second != parents[0] && !dice_.one_in(3)) parents.push_back(second);
-    return parents;
-  }
-
   void choose_pace() {
     cluster_.options.segment_bytes = 500 + dice_.below(8000);
     cluster_.options.cache_bytes = dice_.one_in(2) ? 0 : dice_.below(20'000);
     cluster_.options.zeros_ahead = dice_.one_in(3) ? 0 : dice_.below(2000);
-    world_->downtime = dice_.up_to(6s);
-    world_->sync_delay = dice_.up_to(800ms);
+    world_.downtime = dice_.up_to(6s);
+    world_.sync_delay = dice_.up_to(800ms);
     cluster_.latency = [this, usual = dice_.up_to(150ms)] { return dice_.up_to(dice_.one_in(200) ? 3s : usual); };
   }
 
   // Each run has only some kinds of fault, so that no kind always hides another.
   std::vector<Fault> choose_faults() {
-    std::vector<Fault> faults{{"power cut", &Run::cut_power}};
-    for (const Fault& fault : std::initializer_list<Fault>{{"kill", &Run::kill},
-                                                           {"crash ahead", &Run::crash_soon},
-                                                           {"blackout", &Run::black_out},
-                                                           {"freeze", &Run::freeze},
-                                                           {"reset", &Run::reset},
-                                                           {"cut link", &Run::cut},
-                                                           {"partition", &Run::partition},
-                                                           {"full disk", &Run::fill_disk},
-                                                           {"failed sync", &Run::fail_syncs},
-                                                           {"move", &Run::move},
-                                                           {"lost disk", &Run::lose_disk, true},
-                                                           {"damage", &Run::damage, true}}) {
+    const auto bind = [this](void (Run::*inject)(const std::string&)) { return std::bind_front(inject, this); };
+    std::vector<Fault> kinds{{"kill", bind(&Run::kill)},
+                             {"crash ahead", bind(&Run::crash_soon)},
+                             {"blackout", bind(&Run::black_out)},
+                             {"freeze", bind(&Run::freeze)},
+                             {"reset", bind(&Run::reset)},
+                             {"cut link", bind(&Run::cut)},
+                             {"partition", bind(&Run::partition)},
+                             {"full disk", bind(&Run::fill_disk)},
+                             {"failed sync", bind(&Run::fail_syncs)},
+                             {"move", bind(&Run::move)},
+                             {"lost disk", bind(&Run::lose_disk), true},
+                             {"damage", bind(&Run::damage), true}};
+    for (Fault& fault : world_.workload->faults()) kinds.push_back(std::move(fault));
+    std::vector<Fault> faults{{"power cut", bind(&Run::cut_power)}};
+    for (const Fault& fault : kinds) {
       if (dice_.one_in(fault.lossy ? 8 : 2)) faults.push_back(fault);
     }
     return faults;
@@ -110,17 +91,18 @@ class Run {
 
   void inject_faults() {
     const std::vector<Fault> faults = choose_faults();
-    const unsigned calm = 3 + dice_.below(20);
-    for (const Instant end = cluster_.now() + kTimeOfFaults; cluster_.now() < end && trace_.violation().empty();) {
-      world_->step();
+    const unsigned calm = (3 + dice_.below(20)) * scenario_.calm;
+    for (const Instant end = cluster_.now() + scenario_.time_of_faults;
+         cluster_.now() < end && trace_.violation().empty();) {
+      world_.step();
       mend(cluster_.now());
       if (!dice_.one_in(calm)) continue;
       const Fault& fault = dice_.pick(faults);
-      const std::string& name = dice_.pick(names_);
-      trace_.turn_to(name);
+      const std::string name = dice_.pick(names_);
+      world_.turn_to(name);
       trace_.note(std::string("FAULT: ") + fault.name);
-      ++world_->counts[fault.name];
-      (this->*fault.inject)(name);
+      trace_.count(fault.name);
+      fault.inject(name);
     }
   }
 
@@ -129,11 +111,12 @@ class Run {
     trace_.note("THE FAULTS END");
     mend(Instant::max());
     for (const std::string& name : names_) cluster_.disk(name).changes_until_crash = UINT64_MAX;
-    world_->writing = false;
+    world_.has_faults = false;
     std::string unsettled = "nothing ran";
-    for (const Instant end = cluster_.now() + kTimeToSettle; cluster_.now() < end && trace_.violation().empty();) {
-      world_->step();
-      unsettled = world_->unsettled();
+    for (const Instant end = cluster_.now() + scenario_.time_to_settle;
+         cluster_.now() < end && trace_.violation().empty();) {
+      world_.step();
+      unsettled = world_.unsettled();
       if (unsettled.empty()) return;
     }
     trace_.turn_to("");
@@ -148,30 +131,29 @@ class Run {
     while (!remedies_.empty() && remedies_.begin()->first <= until) remedies_.extract(remedies_.begin()).mapped()();
   }
 
-  // A parent of the node, if it has one.
+  // Picks a parent of the node, or for the origin a child.
   const std::string& peer_of(const std::string& name) {
-    const std::vector<std::string>& parents = cluster_.file.topology.node(name).parents.at("hq");
+    const std::vector<std::string>& parents = cluster_.file.topology.node(name).parents.at(kOrigin);
     return parents.empty() ? names_[1] : dice_.pick(parents);
   }
 
-  void kill(const std::string& name) { world_->crash(name, false); }
-  void cut_power(const std::string& name) { world_->crash(name, true); }
+  void kill(const std::string& name) { world_.crash(name, false); }
+  void cut_power(const std::string& name) { world_.crash(name, true); }
   void crash_soon(const std::string& name) { cluster_.disk(name).changes_until_crash = 1 + dice_.below(12); }
-  void freeze(const std::string& name) { world_->nodes.at(name).paused_until = cluster_.now() + dice_.up_to(7s); }
+  void freeze(const std::string& name) { world_.members.at(name).paused_until = cluster_.now() + dice_.up_to(7s); }
   void reset(const std::string& name) { cluster_.reset(name, peer_of(name)); }
 
   // A topology remembers only a few former parents.
   void move(const std::string& name) {
     const auto index = static_cast<size_t>(std::find(names_.begin(), names_.end(), name) - names_.begin());
     if (index == 0 || ++moves_ > 2) return;
-    const std::vector<std::string> parents = choose_parents(index);
+    const std::vector<std::string> parents = world_.choose_parents(index);
     trace_.note("moves to " + join(parents, ", "));
-    world_->move(name, parents);
+    world_.move(name, parents);
   }
 
   void black_out(const std::string& name) {
-    for (const std::string& beneath : cluster_.file.topology.subtree(name, "hq")) {
-      trace_.turn_to(beneath);
+    for (const std::string& beneath : cluster_.file.topology.subtree(name, kOrigin)) {
       cut_power(beneath);
     }
   }
@@ -182,7 +164,7 @@ class Run {
     for_a_while([this, name, peer] { cluster_.cut(name, peer, false); });
   }
 
-  // Between the node and some others, each way on its own.
+  // Stalls the messages between the node and some others, each way on its own.
   void partition(const std::string& name) {
     std::vector<std::pair<std::string, std::string>> ways;
     for (const std::string& other : names_) {
@@ -198,29 +180,29 @@ class Run {
   void fill_disk(const std::string& name) {
     MemoryDisk& disk = cluster_.disk(name);
     disk.capacity = disk.used_bytes() + dice_.below(3000);
-    world_->nodes.at(name).may_fail = true;
+    world_.members.at(name).may_fail = true;
     for_a_while([&disk] { disk.capacity = UINT64_MAX; });
   }
 
   void fail_syncs(const std::string& name) {
     MemoryDisk& disk = cluster_.disk(name);
-    disk.syncs_fail = world_->nodes.at(name).may_fail = true;
+    disk.syncs_fail = world_.members.at(name).may_fail = true;
     for_a_while([&disk] { disk.syncs_fail = false; });
   }
 
   // The origin's media are spared: it has nobody to fetch from.
   void lose_disk(const std::string& name) {
-    if (name != "hq") world_->wipe(name);
+    if (name != kOrigin) world_.wipe(name);
   }
 
   void damage(const std::string& name) {
     MemoryDisk& disk = cluster_.disk(name);
     std::vector<FileSystem::Path> files = disk.files();
     std::erase_if(files, [](const FileSystem::Path& path) { return !path.native().starts_with("/streams"); });
-    if (name == "hq" || files.empty()) return;
+    if (name == kOrigin || files.empty()) return;
     const FileSystem::Path& path = dice_.pick(files);
     MemoryDisk::Contents& file = disk.contents(path);
-    world_->allow_gaps(name);
+    world_.allow_gaps(name);
     if (file.now.empty() || dice_.one_in(3)) {
       trace_.note("deletes " + path.native());
       return disk.destroy(path);
@@ -231,17 +213,18 @@ class Run {
     if (at < file.stored.size()) file.stored[at] ^= 1;
   }
 
+  const Scenario& scenario_;
   Dice dice_;
   Cluster cluster_;
   Trace trace_{cluster_};
-  std::vector<std::string> names_{"hq"};
   unsigned moves_ = 0;
-  std::optional<World> world_;
+  World world_{cluster_, dice_, trace_};
+  const std::vector<std::string>& names_ = world_.names;
   std::multimap<Instant, std::function<void()>> remedies_;
 };
 
 }  // namespace
 
-Outcome simulate(uint32_t seed, const PathTest& skips_sync) { return Run(seed, skips_sync).play(); }
+RunResult simulate(uint32_t seed, const Scenario& scenario) { return Run(seed, scenario).play(); }
 
 }  // namespace fanlog::test

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
 namespace fanlog::test {
 
-struct Outcome {
+struct RunResult {
   // Empty if every promise held.
   std::string violation;
   std::string trace;
-  // Of the trace and of every message.
+  // It covers the trace and every message.
   uint64_t digest = 0;
   // How often each kind of fault and of event came up.
   std::map<std::string, uint64_t> counts;
@@ -20,8 +22,24 @@ struct Outcome {
 
 using PathTest = std::function<bool(const std::filesystem::path&)>;
 
-// Makes a random tree, writes to it under random faults, ends the faults, and waits until all nodes converge.
-// `skips_sync` takes out the syncs of some files and folders, to show that the checks notice.
-Outcome simulate(uint32_t seed, const PathTest& skips_sync = nullptr);
+class Workload;
+class World;
+
+struct Scenario {
+  // It may change the topology, as no node has started yet.
+  std::function<std::unique_ptr<Workload>(World&)> make_workload;
+  unsigned most_relays = 0;
+  unsigned most_sinks = 0;
+  std::chrono::seconds time_of_faults{};
+  std::chrono::seconds time_to_settle{};
+  // Faults come this many times more rarely than a bare queue can take them.
+  unsigned calm = 1;
+  // Takes out the syncs of some files and folders, to show that the checks notice.
+  PathTest skips_sync;
+};
+
+// Makes a random tree, runs the workload on it under random faults, ends the faults, and waits until all nodes
+// converge.
+RunResult simulate(uint32_t seed, const Scenario& scenario);
 
 }  // namespace fanlog::test

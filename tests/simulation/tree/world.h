@@ -1,27 +1,26 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <memory>
 #include <set>
 #include <string>
 
+#include "tests/simulation/base/scheduler.h"
 #include "tests/simulation/fakes/cluster.h"
-#include "tests/simulation/frames/frame_sink.h"
+#include "tests/simulation/tree/workload.h"
 
 namespace fanlog::test {
 
-// A cluster whose nodes run their roles at random moments, and are started again when they die. It checks what must
-// hold at all times, and tells the trace of a violation.
+// A cluster whose nodes take turns, and are started again when they die. It checks what the queue and the link promise
+// under any workload, and tells the trace of a violation.
 class World {
  public:
-  struct Node {
-    std::optional<FrameSink> target;
-    // Present and former ones.
+  struct Member {
+    SimulatedProcess process;
+    // Its former parents are among these.
     std::set<std::string> parents;
     // It does nothing, and is not started, before this.
     Instant paused_until;
-    Instant syncs_at;
-    Instant tidies_at;
     // The live frames before this one survive a crash, by the queue's word.
     FrameNumber synced = 0;
     // Its disk has failed, so it may stop with an error.
@@ -31,11 +30,21 @@ class World {
     bool may_have_gaps = false;
   };
 
-  // The cluster's file has all nodes, and none is started.
-  World(Cluster& cluster, Dice& dice, Trace& trace);
+  // The cluster has only its origin so far. Set `workload` before the first step.
+  World(Cluster& own_cluster, Dice& own_dice, Trace& own_trace);
+  ~World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+
+  // Adds a node to the topology's file. It starts with its first turn.
+  void add(const std::string& name, Role role, const std::vector<std::string>& parents);
+  // Picks one or two of the first `count` nodes, so that there is no cycle.
+  std::vector<std::string> choose_parents(size_t count);
 
   // Lets some time pass, and gives each node a turn.
   void step();
+  // What follows happens in this node's process.
+  void turn_to(const std::string& name);
   // Ends the node's process, and with `power` empties its disk's cache.
   void crash(const std::string& name, bool power);
   // Says that the node and those beneath it may have gaps from now on.
@@ -44,36 +53,39 @@ class World {
   void wipe(const std::string& name);
   // Has the origin, if it runs, activate new parents for the node.
   void move(const std::string& name, const std::vector<std::string>& parents);
-  // Empty once every node has every frame, and has deleted those that nobody needs.
+  // Empty once the workload is done, and every node has every frame and has deleted those that nobody needs.
   std::string unsettled();
 
-  std::map<std::string, Node> nodes;
-  FrameSource source;
-  // Whether the source goes on writing, and how long a node may take to be started again or to sync.
-  bool writing = true;
+  Cluster& cluster;
+  Dice& dice;
+  Trace& trace;
+  Scheduler scheduler;
+  // Each comes after its parents.
+  std::vector<std::string> names;
+  std::map<std::string, Member> members;
+  std::unique_ptr<Workload> workload;
+  // Workloads stop writing when the faults end.
+  bool has_faults = true;
+  // How long a node may take to be started again, and to sync.
   std::chrono::milliseconds downtime{1};
   std::chrono::milliseconds sync_delay{1};
-  std::map<std::string, uint64_t> counts;
 
  private:
+  void enrol(const std::string& name, const std::vector<std::string>& parents);
   // Runs the node's code, which may crash or fail.
   void act_as(const std::string& name, const std::function<void()>& action);
-  void take_turn(const std::string& name, Node& node);
-  void note_first_frame(const std::string& name, const Node& node);
-  void start(const std::string& name, Node& node);
-  void play_role(const std::string& name, Node& node);
-  void sync(const std::string& name, Node& node);
-  void on_error(const std::string& name, Node& node, const std::string& error);
+  void take_turn(const std::string& name, Member& node);
+  void run_threads(const Member& node);
+  void note_first_frame(const std::string& name, const Member& node);
+  void start(const std::string& name, Member& node);
+  void end_process(const std::string& name, Cluster::Exit exit);
+  void on_error(const std::string& name, Member& node, const std::string& error);
   void on_send(const std::string& from, const link::Message& message);
-  void on_log(const std::string& name, std::string_view line);
-  bool may_give_up_lanes(const Node& node) const;
-  // The node and all that are or were beneath it.
+  void on_log(const std::string& name, log::Level level, std::string_view line);
+  bool may_give_up_lanes(const Member& node) const;
+  // Returns the node and all that are or were beneath it.
   std::set<std::string> beneath(const std::string& name) const;
-  std::string unsettled(const std::string& name, const Node& node);
-
-  Cluster& cluster_;
-  Dice& dice_;
-  Trace& trace_;
+  std::string unsettled(const std::string& name, FrameNumber head);
 };
 
 }  // namespace fanlog::test

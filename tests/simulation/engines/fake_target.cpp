@@ -1,0 +1,320 @@
+#include "tests/simulation/engines/fake_target.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "sink/target/database_target.h"
+#include "sink/target/side_writer.h"
+
+namespace fanlog::test {
+namespace {
+
+std::vector<ColumnId> cells_of(const TableView& view) {
+  std::vector<ColumnId> ids;
+  ids.reserve(view.cells.size());
+  for (const TableView::Kept& cell : view.cells) ids.push_back(cell.column->id);
+  return ids;
+}
+
+// Throws if the sink asks what it may not, which no fault excuses.
+void require(const TargetAccess& access, bool holds, std::string_view otherwise, TableId table) {
+  access.trace.expect(holds, "{}: t{}", otherwise, table);
+  if (!holds) throw Error("{}", otherwise);
+}
+
+TargetTable& table_for(const TargetAccess& access, TargetContents& contents, const TableView& view) {
+  const auto found = contents.tables.find(view.id());
+  require(access, found != contents.tables.end() && found->second->columns == cells_of(view),
+          "writes to a table that it has not given this shape", view.id());
+  return contents.edit(view.id());
+}
+
+Rows& staged_rows(const TargetAccess& access, TargetTable& table, TableId id) {
+  require(access, table.is_loading && table.staged, "goes on with a load that has not begun", id);
+  return *table.staged;
+}
+
+void add_loaded_rows(const TargetAccess& access, TargetContents& contents, const TableView& view,
+                     std::span<const Row> rows) {
+  TargetTable& table = table_for(access, contents, view);
+  std::vector<Change> inserts;
+  for (const Row row : rows) inserts.push_back({.after = row});
+  const Drift drift = apply_changes(staged_rows(access, table, view.id()), table.columns, table.has_key, inserts);
+  require(access, drift.total() == 0, "loads a key twice", view.id());
+}
+
+Drift apply_to(const TargetAccess& access, TargetContents& contents, const TableView& view,
+               std::span<const Change> changes) {
+  TargetTable& table = table_for(access, contents, view);
+  if (table.is_loading) {
+    if (access.flaw == Flaw::NoMerge) return {};
+    return apply_changes(staged_rows(access, table, view.id()), table.columns, table.has_key, changes);
+  }
+  const Drift drift = apply_changes(table.rows, table.columns, table.has_key, changes);
+  access.trace.expect(drift.total() == 0 || table.may_differ,
+                      "a change of t{} does not fit its rows, so one was applied twice or left out", view.id());
+  return drift;
+}
+
+void set_columns(TargetTable& table, const TableView& view) {
+  const auto convert = [&](Rows& rows) {
+    for (Values& row : rows) {
+      Values kept{};
+      for (const TableView::Kept& cell : view.cells) {
+        const Column& column = *cell.column;
+        const bool is_new = std::ranges::find(table.columns, column.id) == table.columns.end();
+        kept[column.id] = is_new ? value_of(column.id, column.missing_value.value_or("")).value_or(0) : row[column.id];
+      }
+      row = kept;
+    }
+  };
+  convert(table.rows);
+  if (table.staged) convert(*table.staged);
+  table.columns = cells_of(view);
+  table.has_key = !view.key.empty();
+}
+
+void commit_over(const TargetAccess& access, const Connection& connection, TargetContents contents) {
+  access.database.commit(std::move(contents));
+  if (std::exchange(access.database.loses_an_answer, false)) throw Unavailable("the answer to a commit is lost");
+  connection.call();
+}
+
+class FakeScan final : public RowScan {
+ public:
+  FakeScan(Connection connection, Rows rows, std::vector<ColumnId> columns)
+      : connection_(std::move(connection)), rows_(std::move(rows)), columns_(std::move(columns)) {}
+
+  void run(const std::function<void(const std::vector<Cell>&)>& take) override {
+    connection_.call();
+    RowCells cells;
+    for (const Values& row : rows_) take(cells.of(row, columns_));
+    connection_.call();
+  }
+
+ private:
+  const Connection connection_;
+  const Rows rows_;
+  const std::vector<ColumnId> columns_;
+};
+
+// Other commits go by while a side is open, so it keeps its writes and makes them on the contents of the moment.
+class SideWrites {
+ public:
+  SideWrites(const TargetAccess& access, Connection connection) : access_(access), connection_(std::move(connection)) {}
+
+  void add(std::function<void(TargetContents&)> write) { writes_.push_back(std::move(write)); }
+  Row keep(Row row) { return rows_.emplace_back(row); }
+
+  TargetContents contents() const {
+    connection_.call();
+    TargetContents contents = access_.database.committed();
+    for (const auto& write : writes_) write(contents);
+    return contents;
+  }
+
+  void commit(const std::string& key, const std::string& before, const std::string& after) const {
+    TargetContents next = contents();
+    if (next.records.get(key) != before) throw TargetRestored();
+    next.records.set(key, after);
+    commit_over(access_, connection_, std::move(next));
+  }
+
+ private:
+  const TargetAccess& access_;
+  const Connection connection_;
+  std::vector<std::function<void(TargetContents&)>> writes_;
+  std::deque<std::string> rows_;
+};
+
+class FakeSideTransaction final : public SideTransaction {
+ public:
+  FakeSideTransaction(const TargetAccess& access, Connection connection)
+      : access_(access), writes_(access, std::move(connection)) {}
+
+  Drift apply(const TableView& view, std::span<const Change> changes) override {
+    TargetContents contents = writes_.contents();
+    require(access_, !table_for(access_, contents, view).is_loading, "applies early to a loading table", view.id());
+    std::vector<Change> kept;
+    for (const Change& change : changes) {
+      kept.push_back({change.operation, writes_.keep(change.before), writes_.keep(change.after)});
+    }
+    writes_.add([&access = access_, view, kept](TargetContents& later) { apply_to(access, later, view, kept); });
+    return apply_to(access_, contents, view, changes);
+  }
+
+  void commit(const std::string& key, const std::string& before, const std::string& after) override {
+    writes_.commit(key, before, after);
+    access_.trace.count("transaction applied early");
+  }
+
+ private:
+  const TargetAccess& access_;
+  SideWrites writes_;
+};
+
+class FakeSideLoad final : public SideLoad {
+ public:
+  FakeSideLoad(const TargetAccess& access, Connection connection, const TableView& view, std::span<const Row> rows)
+      : access_(access), writes_(access, std::move(connection)) {
+    writes_.add([&access, view, rows](TargetContents& contents) { add_loaded_rows(access, contents, view, rows); });
+  }
+
+  bool await() override { return !access_.dice.one_in(10); }
+
+  void put_record(const std::string& key, const std::string& value) override {
+    writes_.add([key, value](TargetContents& contents) { contents.records.set(key, value); });
+  }
+
+  void commit(const std::string& key, const std::string& before, const std::string& after) override {
+    writes_.commit(key, before, after);
+    access_.trace.count("batch loaded on a side");
+  }
+
+ private:
+  const TargetAccess& access_;
+  SideWrites writes_;
+};
+
+class FakeTarget final : public DatabaseTarget, public SideWriter {
+ public:
+  FakeTarget(const TargetAccess& access, const TargetOptions& options)
+      : access_(access), database_(access.database), interrupted_(options.interrupted), connection_(connect()) {}
+  FakeTarget(const FakeTarget&) = delete;
+  FakeTarget& operator=(const FakeTarget&) = delete;
+  ~FakeTarget() override { database_.open_transactions -= open_ ? 1 : 0; }
+
+  TargetTraits traits() const override {
+    TargetTraits traits = DatabaseTarget::traits();
+    traits.batch_bytes = access_.batch_bytes;
+    return traits;
+  }
+
+  std::map<std::string, std::string> records() override {
+    connection_.call();
+    return {database_.committed().records.begin(), database_.committed().records.end()};
+  }
+
+  void put_record(const std::string& key, const std::optional<std::string>& value) override {
+    value ? open().records.set(key, *value) : open().records.erase(key);
+  }
+
+  void replace_record(const std::string& key, const std::optional<std::string>& former,
+                      const std::string& value) override {
+    if (open().records.get(key) != former.value_or("")) throw TargetRestored();
+    if (access_.flaw == Flaw::PositionApartFromRows && key == kPositionRecord && former) {
+      commit();
+      begin();
+    }
+    put_record(key, value);
+  }
+
+  void begin() override {
+    FANLOG_ASSERT(!open_);
+    connection_.call();
+    open_ = database_.committed();
+    ++database_.open_transactions;
+  }
+
+  void commit() override {
+    connection_.call();
+    TargetContents contents = std::move(open());
+    open_.reset();
+    --database_.open_transactions;
+    commit_over(access_, connection_, std::move(contents));
+  }
+
+  void flush() override {
+    connection_.call();
+    if (access_.flaw != Flaw::NoFlush) database_.flush();
+  }
+
+  std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    connection_.call();
+    std::erase_if(open().tables, [&](const auto& table) { return !shape.tables.contains(table.first); });
+    for (const auto& [id, view] : shape.tables) {
+      TargetTable& table = open().edit(id);
+      set_columns(table, *view);
+      table.is_loading = context.loading.contains(id);
+      if (!table.is_loading) table.staged.reset();
+      if (!table.is_loading && context.may_overwrite) table.may_differ = true;
+    }
+    return {};
+  }
+
+  Drift apply(const TableView& view, std::span<const Change> changes) override {
+    connection_.call();
+    if (database_.refusals > 0) {
+      --database_.refusals;
+      throw Error("{}", kRefusalOfAChange);
+    }
+    if (table_for(access_, open(), view).is_loading) access_.trace.count("merge into a load");
+    return apply_to(access_, open(), view, changes);
+  }
+
+  void begin_load(const TableView& view) override {
+    connection_.call();
+    table_for(access_, open(), view).staged.emplace();
+  }
+
+  void load_rows(const TableView& view, std::span<const Row> rows) override {
+    connection_.call();
+    add_loaded_rows(access_, open(), view, rows);
+  }
+
+  void end_rows(const TableView& /*view*/) override { connection_.call(); }
+
+  void finish_load(const TableView& view) override {
+    connection_.call();
+    TargetTable& table = table_for(access_, open(), view);
+    table.rows = std::move(staged_rows(access_, table, view.id()));
+    table.staged.reset();
+    table.may_differ = false;
+    access_.trace.count("table loaded");
+  }
+
+  std::unique_ptr<RowScan> open_scan(const TableView& view, std::function<bool()> interrupted) override {
+    FANLOG_ASSERT(!open_);
+    Connection connection(access_.scheduler, database_.server, std::move(interrupted));
+    connection_.check();
+    const TargetTable& table = *database_.committed().tables.at(view.id());
+    require(access_, !table.is_loading, "scans a loading table", view.id());
+    Rows rows = access_.flaw == Flaw::BlindAudit ? access_.expected_rows(view.id()) : table.rows;
+    return std::make_unique<FakeScan>(std::move(connection), std::move(rows), table.columns);
+  }
+
+  SideWriter* side_writer() override { return access_.has_sides ? this : nullptr; }
+
+  std::unique_ptr<SideTransaction> open_side_transaction() override {
+    if (access_.dice.one_in(10)) return nullptr;
+    return std::make_unique<FakeSideTransaction>(access_, connect());
+  }
+
+  std::unique_ptr<SideLoad> start_side_load(const TableView& view, std::span<const Row> rows) override {
+    if (access_.dice.one_in(10)) return nullptr;
+    return std::make_unique<FakeSideLoad>(access_, connect(), view, rows);
+  }
+
+ private:
+  Connection connect() const { return {access_.scheduler, database_.server, interrupted_}; }
+
+  TargetContents& open() {
+    FANLOG_ASSERT(open_.has_value());
+    return *open_;
+  }
+
+  const TargetAccess& access_;
+  TargetDatabase& database_;
+  const std::function<bool()> interrupted_;
+  const Connection connection_;
+  // The contents as the open transaction sees them.
+  std::optional<TargetContents> open_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_fake_target(const TargetAccess& access, const TargetOptions& options) {
+  return std::make_unique<FakeTarget>(access, options);
+}
+
+}  // namespace fanlog::test

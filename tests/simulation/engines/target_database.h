@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "scheme/rules/shape.h"
+#include "sink/target/drift.h"
+#include "support/persistent_map.h"
+#include "tests/simulation/engines/server.h"
+#include "tests/simulation/engines/values.h"
+
+namespace fanlog::test {
+
+struct TargetTable {
+  std::vector<ColumnId> columns;
+  bool has_key = false;
+  // The sink has said that the rows are missing or out of date.
+  bool is_loading = false;
+  // Someone changed its rows behind the sink's back, or the sink adopted them unseen, and it has not been loaded since.
+  bool may_differ = false;
+  // In no order.
+  Rows rows;
+  // The rows of a load that has begun.
+  std::optional<Rows> staged;
+};
+
+// All that a fake target holds. A copy is cheap, so a transaction is a copy and a commit replaces the original.
+struct TargetContents {
+  // Returns a table that no other copy shares.
+  TargetTable& edit(TableId table);
+
+  PersistentMap<std::string, std::string> records;
+  std::map<TableId, std::shared_ptr<const TargetTable>> tables;
+};
+
+// Throws an Error if the row is not one that the source could have sent. Unchanged cells are taken from `old`.
+Values read_row(Row row, const std::vector<ColumnId>& columns, const Values& old = {});
+// Applies changes one by one, as sink/target/net_changes.h specifies.
+Drift apply_changes(Rows& rows, const std::vector<ColumnId>& columns, bool has_key, std::span<const Change> changes);
+
+// A database whose commits become durable only when it is told to flush them.
+class TargetDatabase {
+ public:
+  const TargetContents& committed() const { return commits_.back(); }
+  void commit(TargetContents contents);
+  void flush() { commits_.erase(commits_.begin(), commits_.end() - 1); }
+
+  // Loses any number of the newest commits that were not flushed.
+  void crash(Dice& dice);
+  void take_backup() { backup_ = committed(); }
+  // False if there is no backup.
+  bool restore_backup();
+  // Deletes, adds or changes one row of a table that is not loading, and returns the table if there is one.
+  std::optional<TableId> tamper(Dice& dice);
+
+  Server server;
+  // Called after each commit of the sink's.
+  std::function<void()> on_commit;
+  // Nothing tampers with the rows meanwhile, as the sink's commit would undo that.
+  unsigned open_transactions = 0;
+  // Faults that lie in wait: for the next commit, and for the next few changes.
+  bool loses_an_answer = false;
+  unsigned refusals = 0;
+
+ private:
+  // The first is durable.
+  std::vector<TargetContents> commits_{1};
+  std::optional<TargetContents> backup_;
+};
+
+}  // namespace fanlog::test
