@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "support/crypto.h"
+#include "support/log.h"
 #include "support/runtime/file_system.h"
 
 namespace fanlog {
@@ -38,7 +39,10 @@ class SystemRuntime final : public Runtime {
 
   void notify_all(std::condition_variable& condition) override { condition.notify_all(); }
 
-  void end_process(std::string_view /*reason*/) override { std::_Exit(1); }
+  void end_process(std::string_view reason) override {
+    log::write(log::Level::Error, reason);
+    std::_Exit(1);
+  }
 };
 
 Runtime* installed_runtime = nullptr;

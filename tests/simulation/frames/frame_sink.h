@@ -5,14 +5,14 @@
 #include <optional>
 #include <set>
 
-#include "tests/simulation/source.h"
+#include "tests/simulation/frames/frame_source.h"
 
 namespace fanlog::test {
 
 // Plays apply on a sink. Like a database, it remembers what it has applied whatever happens to the node.
-class Target {
+class FrameSink {
  public:
-  Target(SinkId sink, const Source& source, Trace& trace) : sinks_{sink}, source_(source), trace_(trace) {}
+  FrameSink(SinkId sink, const FrameSource& source, Trace& trace) : sinks_{sink}, source_(source), trace_(trace) {}
 
   void resume(StreamQueue& queue);
   // Call it before the queue goes.
@@ -26,7 +26,6 @@ class Target {
 
   // Empty if it has all that it is due.
   std::string lacks() const;
-  unsigned gaps() const { return gaps_; }
 
  private:
   void apply_lane(StreamQueue& queue, LaneId lane, unsigned limit);
@@ -34,15 +33,14 @@ class Target {
   void start_over(StreamQueue& queue, const std::string& why);
 
   const Audience sinks_;
-  const Source& source_;
+  const FrameSource& source_;
   Trace& trace_;
   std::map<LaneId, FrameNumber> applied_{{kLiveLane, 0}};
   std::map<LaneId, std::unique_ptr<LaneReader>> readers_;
   std::set<LaneId> lost_lanes_;
   bool allows_gaps_ = false;
-  // After a gap, until it has a live frame again.
+  // This is set from a gap until it has a live frame again.
   bool rejoining_ = false;
-  unsigned gaps_ = 0;
 };
 
 }  // namespace fanlog::test
