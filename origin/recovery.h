@@ -6,7 +6,11 @@
 #include "origin/source.h"
 
 // An origin that has lost its folder could begin a new stream, but every sink would then have to load again. Its
-// children hold the stream's tail and a copy of its checkpoint, so it fetches those back and forks where they end.
+// children hold the stream's newest frames and a copy of its checkpoint, so it fetches those back and begins a new
+// epoch where they end.
+//
+// This is the capture thread's side, which decides whether to recover, rebuilds the scheme and forks the stream. The
+// exchange of messages with the children is in relay/transfer/origin_recovery.h.
 namespace fanlog {
 
 // Has the children keep what `recover_from_children` needs beside the frames.

@@ -39,7 +39,7 @@ struct ControlClient::State {
     }
   }
 
-  // Nothing if the connection ends or the time is up.
+  // Returns nothing if the connection ends or the time is up.
   template <typename Reply>
   std::optional<Reply> exchange(link::Body request, Instant deadline) {
     socket->send("", {.session = ++requests, .body = std::move(request)});
@@ -58,7 +58,7 @@ struct ControlClient::State {
     return std::nullopt;
   }
 
-  // The first try may only fetch a ticket.
+  // The parent carries out only a request with a valid ticket, so the first try may do no more than fetch one.
   std::optional<ControlReply> ask_parent(const ControlRequest& request, Instant deadline) {
     for (int tries = 0; tries < 2; ++tries) {
       link::ProxiedRequest proxied{

@@ -16,7 +16,7 @@ namespace fanlog {
 // One struct serves all kinds, as on the wire. Each kind below names the nodes that answer it and the fields that it
 // uses, of the request and of the reply. The others stay empty.
 struct ControlRequest {
-  // The numbers are sent.
+  // These numbers go over the wire, so they must not change.
   enum class Kind : uint16_t {
     // Any node: `reports` and `document`.
     Status = 0,
@@ -64,9 +64,9 @@ struct ControlRequest {
 struct ControlReply {
   // Why the request was refused.
   std::string error;
-  // Under way: ask again with the same id.
+  // The request is still being carried out. Ask again with the same id.
   bool pending = false;
-  // The node's own and those of all nodes beneath it that it has heard of, for every stream.
+  // The reports of the node and of all nodes beneath it that it has heard of, for every stream.
   std::vector<NodeReport> reports;
   // The topology in force on the node; empty if that is still its file.
   std::string document;

@@ -38,7 +38,8 @@ std::string FormatCensus::encode() const {
   return encoded;
 }
 
-// It does not count, as only `set_nodes` tells who else is beneath.
+// The format is not chosen here, because the stored list lacks the nodes that have never reported. It stays the oldest
+// until `set_nodes` has named all nodes.
 void FormatCensus::restore(std::string_view encoded) {
   for (ByteReader reader(encoded); !reader.done();) {
     const std::string node(reader.sized());

@@ -10,20 +10,20 @@
 
 namespace fanlog::link {
 
-// Which frame format each node beneath this one reads.
+// Chooses the frame format: the newest that this node and every node beneath it can read. An origin writes that one.
 //
 // A frame is signed once and never converted, so one that a node cannot read stops that node until it is upgraded. A
-// node therefore counts as reading only the oldest format until it says otherwise, and its latest word holds, also
-// while it is offline and also if that is a step back. An origin asks before each frame and keeps no decision, so
-// restarts, role swaps and recoveries need no care of their own: whatever is not known only means the older format.
+// node therefore counts as reading only the oldest format until it reports otherwise. Its latest report holds, even
+// while it is offline or after a downgrade. An origin asks before each frame, so restarts, role swaps and recoveries
+// need no special handling: missing knowledge only leads to the older format.
 class FormatCensus {
  public:
   FrameFormat own() const { return own_; }
   void set_own(FrameFormat format) { own_ = format; }
 
-  // Forgets all other nodes. Those that are new have said nothing yet.
+  // Sets which nodes are beneath this one, and forgets all others. A new node counts as not having reported.
   void set_nodes(const std::set<std::string>& nodes);
-  // Takes a report's `frame_format`, and says whether it is news.
+  // Records the `frame_format` of a node's report, and returns whether it has changed.
   bool note(const std::string& node, FrameFormat format);
   // This is 0 if the node has not said.
   FrameFormat of(const std::string& node) const;

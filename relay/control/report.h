@@ -11,7 +11,7 @@
 
 namespace fanlog {
 
-// The numbers are sent.
+// These numbers go over the wire, so they must not change.
 enum class NodeState : uint16_t {
   Starting = 0,
   Loading = 1,
@@ -73,7 +73,8 @@ struct RetainedLog {
   bool operator==(const RetainedLog&) const = default;
 };
 
-// What capture or apply says of itself. Requests are states and not messages, so none can be lost.
+// What capture or apply says of itself. A request stays in every report until it is served, so a lost report loses no
+// request.
 struct RoleReport {
   // Neither `out_of_sync` nor `loads` names more tables than this.
   static constexpr size_t kMostNamedTables = 100;
@@ -148,7 +149,7 @@ struct NodeReport {
   double waiting_seconds = 0;
   // How large the queue may be, by `max_queue` and by its disk; 0 if that is not known.
   uint64_t queue_limit_bytes = 0;
-  // The changes that come into its queue, while `changes_per_second` are those that its role deals with.
+  // The rate at which changes enter its queue. `changes_per_second` is the rate at which its role handles them.
   double received_per_second = 0;
   // The newest frame format that it reads. This is 0 if it is of the release 0.1.0, or if the report came through such
   // a node, which drops the fields that it does not know.

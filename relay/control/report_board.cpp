@@ -12,7 +12,7 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr std::chrono::milliseconds kUrgentInterval{10};
 constexpr double kLongestSilence = 1e9;
-// A node that answers is noted as heard in steps of this many seconds.
+// The stored time at which a node was last heard moves in steps of this many seconds, so that it is seldom rewritten.
 constexpr int64_t kHearingStep = 30;
 constexpr int64_t kMicroseconds = 1'000'000;
 
@@ -71,7 +71,8 @@ bool ReportBoard::supersedes(const PassedReport& passed, const std::string& chil
   // An entry with no stamp was recalled after a restart. It gives way to a report that has heard of the node later.
   if (entry.stamp == 0) return passed.report.silent_seconds + 2 < aged(entry).silent_seconds;
   if (passed.stamp == entry.stamp) return child == entry.via;
-  // The node has started again with its clock set back.
+  // The stamp is older than the entry's, as it is when a node restarts with its clock set back. Such a report is
+  // accepted only if the entry has gone silent and the report is clearly fresher.
   const NodeReport known = aged(entry);
   return is_unreachable(known) && !is_unreachable(passed.report) &&
          passed.report.silent_seconds + Seconds(kSilence).count() < known.silent_seconds;

@@ -18,16 +18,16 @@ class ReportBoard {
  public:
   explicit ReportBoard(const Clock& clock) : clock_(clock) {}
 
-  // Sets the part of this node's report that its queue and links know. A relay's `role` is all there; of another's
-  // only the error, warnings and `total_changes` count. Until the node is `positioned`, a request to join stays here,
-  // as the answer could be missed.
+  // Sets the part of this node's report that its queue and links know. For a relay, all of `report.role` is used; for
+  // other roles, only its error, warnings and `total_changes`. A request to join is not passed up until the node is
+  // `positioned`, as the node could otherwise miss the frame that answers it.
   void set_own(NodeReport report, bool is_relay, bool positioned);
   // Replaces the role's part of this node's report, and says whether that has to go up at once.
   bool publish(RoleReport role, bool urgent);
 
   // Takes a report that `child` has passed on, and says whether the node's requests or its reach changed.
   bool take(const std::string& child, const PassedReport& passed);
-  // All that was last heard through the child is unreachable.
+  // Marks as unreachable every node whose last report came through this child.
   void on_closed(const std::string& child);
   // Says which nodes are beneath this one, and forgets all others.
   void keep_only(const std::set<std::string>& nodes);
@@ -41,7 +41,8 @@ class ReportBoard {
   FrameFormat common_format() const;
   // Has this node report another format than its program reads, so that one process can simulate a mixed tree.
   void claim_format(FrameFormat format);
-  // Which format each node beneath reads, to be stored; and the same back after a restart, following `recall`.
+  // The first encodes which format each node beneath reads, to be stored. The second restores that after a restart, and
+  // must be called after `recall`.
   std::string formats_heard() const;
   void recall_formats(std::string_view formats);
 
@@ -60,7 +61,8 @@ class ReportBoard {
     int64_t stamp = 0;
     std::string via;
     Instant made_at;
-    // When `via` last vouched for it. Each tier adds up to a heartbeat to a report's age, so age would not do.
+    // When `via` last passed the report on. Silence is measured from here and not by the report's age, because each
+    // tier adds up to a heartbeat to that age.
     Instant passed_at;
     bool urgent = false;
     // `made_at` in seconds since 1970.

@@ -30,7 +30,8 @@ using boost::system::error_code;
 // The most that is read from one socket before the other sockets and the children get their turn.
 constexpr int kMessagesPerPass = 32;
 constexpr std::chrono::milliseconds kRebindInterval{20};
-// A close can reset connections, and so discard the topology that a removed node can no longer ask for.
+// How long the last messages get to leave at shutdown. Closing at once could reset connections and discard the topology
+// document that tells a node of its removal, which that node can no longer ask for.
 constexpr std::chrono::milliseconds kLastWordsTime{250};
 
 // Knows whether a socket may have something to read.
@@ -217,7 +218,7 @@ class EventLoop::State {
       if (parts.size() < 2) break;
       const RoutingId routing_id = parts[0].to_string();
       if (const int descriptor = parts[1].get(ZMQ_SRCFD); routing_ids_[descriptor] != routing_id) {
-        // The end of the descriptor's last connection comes first.
+        // A new connection has reused the descriptor, so the end of the previous one must be handled first.
         note_disconnections(events);
         routing_ids_[descriptor] = routing_id;
       }
@@ -269,7 +270,8 @@ class EventLoop::State {
     return settled;
   }
 
-  // An alarm that rings too early costs less than setting one after every message.
+  // An alarm that is already set for an earlier time is left alone, as a needless wake-up costs less than setting the
+  // timer after every message.
   void set_alarm(Instant when) {
     if (when >= alarm_at_) return;
     alarm_at_ = when;

@@ -20,7 +20,7 @@ unsigned count(const Items& items) {
 template <typename List, typename Get>
 auto get_each(List list, const Get& get_item) {
   using Item = decltype(get_item(list[0]));
-  // An item that takes no bytes in a message still takes them here.
+  // An item can take no bytes in a message but still takes memory once decoded, so the length of a list is limited too.
   if (list.size() > kMaxMessageBytes / sizeof(Item)) throw Error("a list of {} items is over the limit", list.size());
   return read_list(list, get_item);
 }

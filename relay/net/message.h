@@ -22,7 +22,7 @@ constexpr size_t kMaxMessageBytes = size_t{32} << 20U;
 struct Hello {};
 // The dialling end sends one a second, and the other end answers it.
 struct Ping {};
-// There is no such session: dial again.
+// Tells the dialling end that its session is unknown, so that it dials again.
 struct Reset {};
 
 struct Document {
@@ -49,7 +49,7 @@ struct OfferedLane {
 
 // What a parent has for a child.
 struct Offer {
-  // These two are the newest live frame's.
+  // The epoch here and the next field describe the parent's newest live frame.
   Epoch epoch = 0;
   int64_t commit_time = 0;
   Settled settled;
@@ -72,7 +72,8 @@ struct Pull {
   bool partial = false;
   // The parent starts no frame while this much of what it has sent is not consumed.
   uint64_t window = 0;
-  // The child has so many bytes of frame `from` already, if that has the size `held_of`.
+  // Resumes a frame that was cut off: the child already has this many bytes of frame `from`. That holds only if the
+  // parent's copy of the frame has the size `held_of`.
   uint32_t held_bytes = 0;
   uint32_t held_of = 0;
 };
@@ -101,13 +102,14 @@ struct Chunk {
   // Where `bytes` start in the frame.
   uint32_t offset = 0;
 
-  // It includes what a message takes in memory, so that a window also bounds the number of small frames.
+  // What the chunk counts against the window. The fixed part stands for a message's memory, so that a window also
+  // bounds the number of small frames.
   uint64_t cost() const { return bytes.size() + 512; }
 };
 
 // Ends a pull.
 struct Refusal {
-  // The numbers are sent.
+  // These numbers go over the wire, so they must not change.
   enum class Reason : uint16_t {
     Missing = 0,
     Uncovered = 1,

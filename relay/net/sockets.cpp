@@ -84,7 +84,7 @@ std::unique_ptr<WatchedSocket> WatchedSocket::dial(zmq::context_t& context, cons
   }
 }
 
-// Routing ids are ZeroMQ's own, a new one for each connection, so none returns and none says who a peer is.
+// ZeroMQ makes up a new routing id for each connection, so an id is never reused and does not identify a peer.
 std::unique_ptr<WatchedSocket> WatchedSocket::listen(zmq::context_t& context, const Address& numeric,
                                                      const SecretKey& key) {
   try {

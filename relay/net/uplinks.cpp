@@ -7,8 +7,8 @@
 namespace fanlog::link {
 namespace {
 
-// The wait before the next attempt is a fixed part of the time without an answer, so nodes that start together meet
-// at once, and a parent that is gone costs little.
+// The wait before the next attempt is a fixed fraction of the time that the peer has not answered. So nodes that start
+// together connect at once, and a parent that is long gone is seldom dialled.
 constexpr int kBackOffDivisor = 20;
 constexpr Instant::duration kShortestBackOff = std::chrono::milliseconds(10);
 constexpr Instant::duration kLongestBackOff = std::chrono::seconds(1);

@@ -18,7 +18,8 @@ class Uplinks {
   Uplinks(TopologyStore& topology_store, Network& network, const Clock& clock,
           std::function<void(const std::string&)> on_closed);
 
-  // Keeps a link to just these. Informants are only asked for documents, so their silence is not logged.
+  // Keeps links to exactly these nodes. Informants are nodes that are only asked for a newer topology document, so
+  // their silence is not logged.
   void want(const std::set<std::string>& peers, const std::set<std::string>& informants);
   // Ends the sessions whose address or key no longer holds, or all of them.
   void review(bool end_all);

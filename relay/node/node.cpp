@@ -8,10 +8,12 @@
 namespace fanlog {
 namespace {
 
-// Only the syncs of an origin and of its keepers are waited for. Elsewhere, rarer ones leave the disk to those.
+// The pause between syncs that nobody waits for. The source waits only for the syncs of an origin and of its keepers,
+// the nodes that count towards `copies`, so those sync at once. Other nodes sync less often, so that they do not slow
+// those syncs down where they share a disk.
 constexpr std::chrono::milliseconds kLazySyncInterval{100};
 
-// A queue with its threads. The live lane has its own, so that no load or deletion delays it.
+// A queue with its two threads. The live lane is synced by a thread of its own, so that no load or deletion delays it.
 class RunningQueue {
  public:
   RunningQueue(const FileSystem::Path& folder, const QueueOptions& options)

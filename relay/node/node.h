@@ -24,7 +24,8 @@ struct ActiveTopology {
   Topology topology;
   // The signed form of `topology`. Empty while the node goes by its file.
   std::string document;
-  // Whether this sink's pause in `topology` is not the document's, as it knows of a later order.
+  // Whether this sink's pause in `topology` differs from the document's, because the sink has seen a later order to
+  // pause or resume.
   bool has_own_pause = false;
 };
 

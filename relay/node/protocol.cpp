@@ -10,7 +10,8 @@
 namespace fanlog::link {
 namespace {
 
-// Ticks acknowledge, delete and notice silence. No frame waits for one.
+// Acknowledgements, deletion and the detection of silent peers run at this interval. Frames are forwarded without
+// waiting for a tick.
 constexpr std::chrono::milliseconds kTickInterval{200};
 constexpr std::chrono::seconds kAskOthersAfter{1};
 
@@ -67,7 +68,7 @@ void Protocol::on_accepted_closed(const RoutingId& routing_id) {
 
 void Protocol::on_dialled_message(LinkId link, const Message& message) {
   if (!message.reversed) return on_answer(link, message);
-  // The connection's own pings may wait behind frames.
+  // A tunnelled message also counts as a sign of life of the connection, whose own pings may be queued behind frames.
   uplinks_.on_message(link, {.session = link, .topology_version = message.topology_version});
   if (const auto sender = network_.sender_on(link)) on_call(sender->first, sender->second, message);
 }

@@ -154,7 +154,7 @@ Instant Stream::advance() {
 
 void Stream::tick(const QueueQuota::Others& others) {
   retention_.keep_copies_from(copies_.needed_from());
-  // An origin releases frames only as it goes on.
+  // An origin can release frames only by writing further ones, so it always counts as needing more.
   retention_.tick(others, peers_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));
   peers_.role == Role::Origin ? origin_recovery_.tick() : fetcher_.tick();
   watch_for_gap();
@@ -162,7 +162,8 @@ void Stream::tick(const QueueQuota::Others& others) {
   if (clock_.now() >= store_times_at_) store_times_heard();
 }
 
-// An origin that is about to fork may still be behind a child.
+// Whether a child's `epoch` shows that another origin has taken the stream over. It does not while this origin is
+// recovering or has just been promoted, as it may then be behind a child until it forks.
 bool Stream::is_overtaken_by(Epoch epoch) const {
   if (peers_.role != Role::Origin || is_fenced()) return false;
   const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
@@ -171,7 +172,7 @@ bool Stream::is_overtaken_by(Epoch epoch) const {
          live->epoch >= topology_store_.topology().node(topology_store_.name()).promoted_at();
 }
 
-// A child's word is not enough to stop an origin, so it is asked for a signed frame.
+// A child's unsigned claim of a later epoch must not stop an origin, so the child is asked for a signed frame as proof.
 void Stream::watch_for_successor(const std::string& child, const Body& body) {
   if (const auto* progress = std::get_if<Progress>(&body); progress != nullptr && is_overtaken_by(progress->epoch)) {
     for (const LaneAck& ack : progress->lanes) {

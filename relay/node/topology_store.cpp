@@ -130,7 +130,8 @@ TopologyStore::Verdict TopologyStore::consider(const std::string& document) {
   if (!document.empty() && document == document_) return {};
   std::optional<Topology> offered = try_to_read(document);
   if (!offered) return {false, "the topology is malformed or from a later release of Fanlog"};
-  // Each origin signs the same file as its version 1.
+  // Each origin signs the same file as its version 1, so documents can differ in their bytes and yet say the same. That
+  // is no reason for a refusal.
   if (offered->version == version_ && !removed() && differences(topology(), *offered).empty() &&
       has_same_pauses(topology(), *offered)) {
     return {};
@@ -283,7 +284,7 @@ std::set<std::string> TopologyStore::informants() const {
   for (const Topology* source : {&topology(), &file_.topology}) {
     std::set<std::string> ancestors;
     add_ancestors(*source, name_, ancestors);
-    // Nobody dials an origin that was deposed while it was down.
+    // An origin also asks its children. If it was replaced while it was down, no node dials it to tell it so.
     if (const NodeSpec* self = source->find(name_); self != nullptr && self->role == Role::Origin) {
       for (const std::string& child : source->children(name_, self->stream())) ancestors.insert(child);
     }

@@ -25,7 +25,7 @@ class DiskLaneReader final : public LaneReader {
  private:
   const LaneSet& lanes_;
   const LaneId id_;
-  // The lane that the cursor's offset is good for: `start_over` replaces it.
+  // The lane that the cursor's offset refers to. `start_over` replaces the lane, and the offset is then invalid.
   std::weak_ptr<Lane> lane_;
   Lane::Cursor cursor_;
 };

@@ -64,7 +64,7 @@ void LaneSet::recover_lanes() {
   disk_.sync_folder(folder_);
 }
 
-// Only an origin's lanes throw on damage. It drops a damaged side lane, which makes its children give the lane up.
+// Only an origin's lanes throw on damage. An origin drops a damaged side lane, and its children then abandon that lane.
 std::shared_ptr<Lane> LaneSet::recover(LaneId lane) const {
   try {
     return open(lane);
@@ -165,7 +165,8 @@ void LaneSet::finish(LaneId lane) {
     if (finished_.size() > kFinishedLanesKept) {
       forgotten_ = std::max(forgotten_, finished_.extract(finished_.begin()).value());
     }
-    // Under the lock, so that whoever takes the lane to delete it also finds the note to flush first.
+    // The note is stored under the lock, so that the thread that deletes the lane always finds the note and flushes it
+    // first.
     notes_.store(kFinishedNote, encode_finished());
     ++version_;
   }
@@ -206,7 +207,7 @@ std::vector<std::shared_ptr<Lane>> LaneSet::take_finished() {
 std::vector<std::shared_ptr<Lane>> LaneSet::take_all() {
   const std::lock_guard lock(mutex_);
   std::vector<std::shared_ptr<Lane>> all = std::exchange(undeleted_, {});
-  // The live lane goes last: while it is there, a restart finds the reason to start over again.
+  // The live lane is deleted last. After a crash in between, it is still there and makes the node start over again.
   for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) all.push_back(lane->second);
   lanes_.clear();
   released_.clear();

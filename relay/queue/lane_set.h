@@ -54,7 +54,7 @@ class LaneSet {
   void fit_segments_to(uint64_t queue_bytes);
 
  private:
-  // They write and delete the lanes, and keep those two apart.
+  // Only these classes write and delete lanes, and they make sure that the two never overlap.
   friend class DiskQueue;
   friend class Trimmer;
 

@@ -13,7 +13,7 @@ namespace fanlog {
 class QueueRoom {
  public:
   struct Limits {
-    // At this many bytes lanes wait, except those whose waiting could never end.
+    // At this many bytes, lanes stop taking frames, except those that must grow before anything can be deleted.
     uint64_t limit = std::numeric_limits<uint64_t>::max();
     // At this many bytes all lanes wait, as the disk is about to refuse writes.
     uint64_t ceiling = std::numeric_limits<uint64_t>::max();
@@ -25,7 +25,8 @@ class QueueRoom {
 
   QueueRoom(const LaneSet& lanes, StreamSignals& signals) : lanes_(lanes), signals_(signals) {}
 
-  // Whether the lane should take another frame now. After a no, the next `set_limits` wakes the signals.
+  // Whether the lane should take another frame now. After it has returned false, the next `set_limits` wakes those who
+  // wait on the signals.
   bool has_room(LaneId lane) const;
   bool is_at_ceiling() const { return lanes_.usage().all >= limits().ceiling; }
 

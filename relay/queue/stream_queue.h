@@ -59,8 +59,9 @@ class StreamQueue {
   // reads that and the lanes addressed to it.
   virtual void release(LaneId lane, FrameNumber frame) = 0;
 
-  // A sink with an empty live lane takes no frames until this says where it needs them from. Nothing means that any
-  // will do. Parents of another `epoch`, unless that is 0, make a gap. Ignored if the lane has frames.
+  // A sink with an empty live lane takes no frames until this says where it needs them from. An empty `frame` means
+  // that any start will do. If `epoch` is not 0 and the parents have another epoch's history, the signals report a gap.
+  // The call is ignored if the lane has frames.
   virtual void start_at(std::optional<FrameNumber> frame, Epoch epoch) = 0;
   void start_at(std::optional<FrameNumber> frame) { start_at(frame, 0); }
   // A sink calls this when its reader has thrown FrameLost. It deletes the live lane and takes it again from `from` on,

@@ -29,7 +29,8 @@ class Trimmer {
 
  private:
   struct Request {
-    // A request is void once the queue has started over, and has another lane of the same id.
+    // The lane that the request was made for. If the queue starts over, a new lane has the same id, and must not be
+    // trimmed by this request.
     std::weak_ptr<Lane> lane;
     FrameNumber before = 0;
     bool urgent = false;

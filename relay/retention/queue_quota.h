@@ -9,7 +9,8 @@
 
 namespace fanlog::link {
 
-// Works out how large a queue may be, by `max_queue` and by its disk, and how soon it will be.
+// Works out the size limit of a queue from `max_queue` and the free disk space, and forecasts when the queue will reach
+// it. It only measures: Retention deletes frames, and Eviction gives up on children.
 class QueueQuota {
  public:
   // The node's other queues.
@@ -26,7 +27,7 @@ class QueueQuota {
   uint64_t ceiling() const { return ceiling_; }
   bool is_full() const { return used_.all >= limit(); }
 
-  // Returns a clause such as "its queue has 7 MiB, and max_queue is 8 MiB".
+  // Returns a clause such as "the queue has 7 MiB, and max_queue is 8 MiB".
   std::string describe() const;
   // What the operator can do to give the queue more room.
   std::string remedy() const;

@@ -58,7 +58,7 @@ bool Retention::trim_live() {
   const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
   if (!live) return false;
   const QueuePolicy& policy = peers_.policy;
-  // Children can be served from an archive, so they keep nothing out of it.
+  // While the archive works, children do not hold segments back, because they can be served from the archive.
   const bool archiving = archives(*live);
   FrameNumber needed = role_need(kLiveLane, {});
   for (const auto& [name, cursor] : cursors_.all()) {
@@ -71,8 +71,9 @@ bool Retention::trim_live() {
     if (gives_way) kept = std::max(kept, live->frame_after_bytes(quota_.used().all - comfortable));
     needed = std::min(needed, kept);
   }
-  // Frames that a keeper holds only as copies give way when the queue is full, as those held only for `keep` do. An
-  // origin's do not, since they may be the only ones.
+  // A keeper is a node that counts towards the origin's `copies`. It holds the frames from `copies_from_` on in case
+  // the origin is lost, but deletes the oldest of them when its queue is nearly full. An origin never does so, since no
+  // other node may have those frames yet.
   const FrameNumber spared =
       gives_way && peers_.is_keeper ? live->frame_after_bytes(quota_.used().all - comfortable) : FrameNumber();
   if (!archiving) needed = std::min(needed, std::max(copies_from_, spared));
@@ -144,7 +145,7 @@ void Retention::evict() {
     return burden.live + burden.side < most / 2 && cursors_.answers(cursors_.all().at(burden.child));
   };
   const bool has_rival = peers_.role == Role::Origin || std::any_of(burdens.begin(), burdens.end(), is_well);
-  // Children that are about as far behind go together, as the room comes only with the last of them.
+  // Children that are about equally far behind are evicted together, as no space is freed until all of them are gone.
   for (const Burden& burden : burdens) {
     const uint64_t bytes = burden.live + burden.side;
     if (bytes == 0 || bytes < most - most / 8 || !has_had_its_time(burden, has_rival)) continue;

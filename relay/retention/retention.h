@@ -10,7 +10,8 @@
 
 namespace fanlog::link {
 
-// Deletes what neither a child, the node's role nor `keep` needs, and makes room when the queue is full.
+// Deletes the frames that no child, nor the node's role, nor the `keep` setting needs. If that does not make room in a
+// full queue, it has Eviction give up on a child, and it tells the operator what the queue waits for.
 class Retention {
  public:
   // `peers` must outlive it.
@@ -19,10 +20,10 @@ class Retention {
   // Call it a few times a second, and before the first frame is taken. See QueueRoom::Limits for `role_needs_more`.
   void tick(const QueueQuota::Others& others, bool role_needs_more);
 
-  // Keeps the live frames from this one on as copies. See Quorum.
+  // Keeps the live frames from this one on for the sake of the origin's `copies` setting. See Quorum.
   void keep_copies_from(FrameNumber frame) { copies_from_ = frame; }
 
-  // Where a child that has no frame does best to start: it needs none of those that only `keep` holds.
+  // The frame at which a child with an empty queue should start. It skips the frames that are held only for `keep`.
   FrameNumber start_for_empty_child() const;
   // Whether the children that answer have all live frames, or take no more.
   bool is_drained() const;
@@ -43,7 +44,7 @@ class Retention {
 
   FrameNumber role_need(LaneId lane, const LaneSummary& held) const;
   bool archives(const Lane& live) const { return !peers_.policy.archive.empty() && live.archive_trouble().empty(); }
-  // Says whether it frees anything.
+  // Returns whether any space will be freed.
   bool trim_live();
   void trim_side(LaneId lane);
 

@@ -13,15 +13,15 @@ namespace fanlog::link {
 // How far a child is. One that was never heard of needs everything.
 struct Cursor {
   FrameNumber live = 0;
-  // A former child that has caught up elsewhere.
+  // Set for a former child that has caught up with another parent.
   bool moved_on = false;
-  // It was given up on, and has not returned.
+  // Set once the child has been evicted, until it returns.
   bool evicted = false;
 
   // The rest is not stored: a child tells again when it connects.
   std::map<LaneId, LaneAck> side;
   Instant heard_at;
-  // When it last got further, or had nothing to get.
+  // When the child last advanced or had nothing to fetch, in the live lane and in the side lanes.
   Instant live_at;
   Instant side_at;
 
@@ -58,7 +58,7 @@ class Cursors {
   const Peers& peers_;
   const Clock& clock_;
   std::map<std::string, Cursor> cursors_;
-  // Whose frames the cursors count; 0 if that is not known.
+  // The epoch that the cursors' frame numbers belong to, or 0 if that is not known.
   Epoch epoch_ = 0;
   std::string stored_;
   Instant store_at_;

@@ -90,7 +90,8 @@ void Fetcher::take_frame(ParentState& parent_state, Pulls::Fetch& fetch) {
     const bool for_me = !peers_.own.empty() && (lane == kLiveLane || intersects(header.addressees, peers_.own));
     if (for_me && !frame->covers(peers_.own)) throw Error("it lacks this sink's rows");
   } catch (const Error& flaw) {
-    // Its two parts may have had different sections.
+    // A resumed frame is joined from two pulls, whose copies may have had different sections. That is not the parent's
+    // fault, so the frame is just fetched again.
     if (was_resumed) return pulls_.cancel(lane);
     std::string fault = fmt::format("rejected frame {} of lane {} from {}: {}. Run `fanlog check` on both hosts",
                                     expected, lane, parent_state.name, flaw.what());

@@ -15,6 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// This is a file name in the folders of existing nodes. It has to stay, or they would not find the copies they hold.
 constexpr const char* kCheckpointCopyNote = "keepsake";
 // These two limits, and one more frame, together fit into a message.
 constexpr size_t kMostCheckpointCopyBytes = size_t{24} << 20U;

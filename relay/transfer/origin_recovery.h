@@ -15,8 +15,11 @@
 
 namespace fanlog::link {
 
-// An origin's insurance against the loss of its folder: its children hold a checkpoint copy for it, and give that back
-// together with their newest frames. Only `keep`, `recover` and `end` may be called from other threads.
+// The link side of recovering an origin that has lost its folder. It gives the children a copy of the origin's
+// checkpoint to keep, and later fetches that copy and their newest frames back into the queue. It only moves bytes:
+// origin/recovery.h decides when to recover, rebuilds the scheme and begins the new epoch.
+//
+// Only `keep`, `recover` and `end` may be called from other threads.
 class OriginRecovery {
  public:
   using Verify = std::function<bool(const Frame&)>;
@@ -69,8 +72,8 @@ class OriginRecovery {
 // A child calls this with its origin's message, to store a checkpoint copy or answer a recall through `send`.
 void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Body)>& send);
 
-// Where the live frames from `from` on stop holding all that `sinks` need. It reads a bounded number, so ask again from
-// there until nothing is gained.
+// Returns the first live frame at or after `from` that lacks a section which `sinks` need. One call reads a bounded
+// number of frames, so call it again from its result until that no longer advances.
 FrameNumber end_of_cover(DiskQueue& queue, FrameNumber from, const Audience& sinks);
 
 }  // namespace fanlog::link

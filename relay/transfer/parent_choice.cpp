@@ -68,7 +68,8 @@ Choice choose(std::vector<ParentState>& parent_states, const Need& need) {
   Choice best{nullptr, Fitness::Unable};
   for (ParentState& parent_state : parent_states) {
     const Choice choice = assess(parent_state, need);
-    // Parents take the frames that an empty node passes over as received, so it starts at the earliest that any offers.
+    // A node with an empty lane starts at the earliest frame that any parent offers, because its parents will treat all
+    // frames before its start as received.
     const bool starts_earlier = need.start == Need::Start::AtOldest && choice.fitness == Fitness::Good &&
                                 best.fitness == Fitness::Good && choice.from < best.from;
     if (choice.fitness < best.fitness || starts_earlier) best = choice;

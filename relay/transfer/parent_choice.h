@@ -16,12 +16,13 @@ namespace fanlog::link {
 struct FetchFailure {
   enum class Kind {
     Missing,
-    // It lacks sections of a sink beneath this node.
+    // The parent's copy of the frame lacks sections that a sink beneath this node needs.
     Uncovered,
-    // It lacks sections of this very node.
+    // The parent's copy of the frame lacks sections that this node itself needs.
     UncoveredHere,
     OtherHistory,
-    // It does not verify, or is to come later. That says nothing of the stream, so it makes no gap.
+    // The frame does not verify, or the parent will have it later. Neither shows that the frame is lost, so this never
+    // leads to a gap.
     Invalid,
   };
 
@@ -56,7 +57,7 @@ struct Need {
   FrameNumber earlier_head = 0;
   // Whether a frame that lacks sections of sinks beneath is better than none.
   bool takes_partial = false;
-  // It matters only with AtNext. Children may be further behind, so the oldest frame is better.
+  // With AtNext, start at the parent's oldest frame if that is earlier, because this node's children may need it.
   bool wants_earlier = false;
   // The latest fork that this node or a parent knows of.
   Fork fork;
@@ -67,7 +68,8 @@ struct Need {
 // How well a parent can serve a need, from best to worst.
 enum class Fitness {
   Good,
-  // An earlier frame lacked sections, so this one may too.
+  // The parent failed to give another frame of this lane, for example because its copy lacked the sections of some
+  // sink, and may fail on this one too. It is used only if no parent is Good.
   Doubtful,
   // It does not have the frame yet, though another parent may.
   Behind,

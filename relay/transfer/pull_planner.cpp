@@ -14,7 +14,7 @@ PullPlanner::PullPlanner(DiskQueue& queue, const Peers& peers, ParentStates& par
     : queue_(queue), peers_(peers), parents_(parents), pulls_(pulls), backfill_(backfill), clock_(clock) {}
 
 void PullPlanner::on_offer(const Offer& offer) {
-  // It holds for the children only if this node filters by that version too.
+  // A parent's Settled is passed on to the children only once this node filters frames by that topology version too.
   if (offer.settled.version > settled_.version && offer.settled.version <= peers_.version) settled_ = offer.settled;
   note_reach();
   plan_due_ = true;
@@ -44,7 +44,8 @@ void PullPlanner::follow_intake() {
   if (intake.generation == intake_.generation) return;
   intake_ = intake;
   pulls_.cancel_all();
-  // A node that starts over must not start before the frame that its parent has lost, and meet that gap again.
+  // A new intake forgets the parents' failures. The exception is a live frame that a parent could not give, when any
+  // start will do: a node that forgot it could start before that frame and meet the same gap again.
   const auto is_void = [&](const auto& failure) {
     return intake.start || failure.first != kLiveLane || failure.second.kind == FetchFailure::Kind::OtherHistory;
   };
@@ -56,7 +57,8 @@ void PullPlanner::follow_intake() {
   plan_due_ = true;
 }
 
-// The earlier head is between a half and a whole kSilence old. A rejected frame is asked for again as often.
+// Samples how far the parents' live lanes reach. It runs every half kSilence, so `earlier_head_` is between a half and
+// a whole kSilence old. It also forgets rejected frames, so that they are asked for again.
 void PullPlanner::note_heads() {
   note_heads_at_ = clock_.now() + kSilence / 2;
   earlier_head_ = recent_head_;
@@ -122,7 +124,8 @@ void PullPlanner::plan() {
   plan_due_ = false;
 }
 
-// A parent serves one pull of a lane, so new frames wait while lost ones are fetched. Says whether they are.
+// Pulls the lost frames that Backfill asks for, and returns whether such a pull is under way. New frames wait
+// meanwhile, because a parent serves only one pull of a lane.
 bool PullPlanner::plan_backfill() {
   if (!backfill_.busy() || queue_.room().is_at_ceiling()) return false;
   const Need need{.next = backfill_.next(), .epoch = need_of(kLiveLane).epoch};

@@ -64,7 +64,8 @@ class PullPlanner {
   bool caught_up_ = false;
   Settled settled_;
 
-  // The most live frames that any parent had at the last two looks. A parent that lacks the earlier is falling behind.
+  // The furthest that any parent's live lane reached at the last two samples. A parent that has not yet reached the
+  // earlier of the two is falling behind.
   FrameNumber recent_head_ = 0;
   FrameNumber earlier_head_ = 0;
   Instant note_heads_at_;

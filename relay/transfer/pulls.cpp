@@ -32,7 +32,7 @@ Pulls::Fetch* Pulls::find_running(const std::string& parent, LaneId lane, uint64
 
 void Pulls::start(const std::string& parent, Pull pull, bool is_backfill) {
   cancel(pull.lane);
-  // What is under way arrives also when the queue is full, so a small queue has small windows.
+  // Frames in flight still arrive after the queue is full, so a small queue gets small windows.
   pull.window = std::clamp(room_.limits().limit / 8, kLeastWindow, pull.lane == kLiveLane ? kLiveWindow : kSideWindow);
   Fetch fetch{.parent = parent, .is_backfill = is_backfill};
   if (is_backfill || room_.has_room(pull.lane)) {
@@ -95,8 +95,8 @@ void Pulls::grant_credit(uint64_t least) {
   }
 }
 
-// A full queue at first only withholds credit. What the parent has sent then counts against its other children, until
-// the pull is paused.
+// A full queue at first only withholds credit. But bytes that are not credited use up the send budget that the parent
+// shares among its children, so a pull that stays without credit is paused.
 void Pulls::pause_starved() {
   for (auto& [lane, fetch] : fetches_) {
     const bool lacks_credit = fetch.consumed > fetch.credited && fetch.frame.empty();

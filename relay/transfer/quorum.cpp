@@ -26,7 +26,7 @@ void Quorum::on_peers_changed() {
 }
 
 void Quorum::on_parent_message(const std::string& parent, const Body& body) {
-  // An offer may be the first word of a new session.
+  // An offer may begin a new session, in which the parent knows nothing of our copies, so they are reported again.
   if (std::holds_alternative<Offer>(body)) told_.clear();
   const auto* keep = std::get_if<Keep>(&body);
   if (keep != nullptr && std::count(peers_.parents.begin(), peers_.parents.end(), Peers::Parent{parent}) > 0) {

@@ -17,7 +17,7 @@ constexpr uint64_t kCeiling = uint64_t{24} << 20U;
 constexpr uint64_t kLeastSendWindow = uint64_t{256} << 10U;
 
 constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
-// Makes up for a timer that fires late.
+// A child with a `max_rate` may save up this much unused time, which makes up for a timer that fires late.
 constexpr std::chrono::milliseconds kSavedUpRate{50};
 // After this, the child does better to try another parent.
 constexpr std::chrono::seconds kPatienceWithBackfill{2};
@@ -102,7 +102,8 @@ std::vector<Sender::Turn> Sender::plan_turns() {
   std::vector<Turn> turns;
   in_flight_ = 0;
   for (auto& [name, child] : children_) {
-    // A frozen child gets no more, and what it holds does not count against its siblings.
+    // A child that has stopped answering is sent nothing more, and its bytes in flight do not count against the shared
+    // budget.
     if (child.heard_at < answering_since) continue;
     for (auto& [lane, open_pull] : child.open_pulls) {
       in_flight_ += open_pull.in_flight();

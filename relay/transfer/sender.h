@@ -50,7 +50,7 @@ class Sender {
   struct Child {
     std::map<LaneId, OpenPull> open_pulls;
     Instant heard_at;
-    // When what was sent so far is paid for, at the child's `max_rate`.
+    // The time at which the child's `max_rate` allows the next send.
     Instant paid_at;
     bool offer_due = true;
   };
@@ -76,7 +76,8 @@ class Sender {
   FrameNumber first_of(const LaneSummary& live) const {
     return std::min(live.first, backfill_.reach().value_or(live.first));
   }
-  // An origin shows only what is synced, or a crash could number other frames alike.
+  // An origin offers only synced frames. After a crash it could otherwise give different frames the numbers of some
+  // that it has already sent.
   FrameNumber end_of(const LaneSummary& lane) const { return peers_.role == Role::Origin ? lane.synced : lane.next; }
 
   DiskQueue& queue_;

@@ -16,7 +16,8 @@ namespace {
 // latency, overwrite zeros that were written ahead. For large ones that would only double the writing.
 constexpr size_t kSmallFrameBytes = size_t{16} << 10U;
 
-// A segment goes as a whole, so one that stayed open would keep its first frames far beyond their time.
+// A segment is closed after this fraction of `keep`. Segments are deleted whole, so one that stayed open would keep its
+// first frames far longer than `keep`.
 constexpr int64_t kSegmentsPerKeep = 8;
 constexpr int64_t kShortestSegmentLife = 1'000'000;
 
@@ -42,7 +43,7 @@ Lane::Lane(FileSystem& disk, FileSystem::Path folder, Limits limits, OnDamage on
   try {
     write_mark();
   } catch (const Error& failure) {
-    // The disk may be full, and only a node that runs can make room.
+    // The failure is only logged. The disk may be full, and the node has to start in order to free space.
     log::warning("{}", failure.what());
   }
 }
@@ -84,7 +85,7 @@ std::optional<Frame> Lane::read(Cursor& cursor) {
     if (!segments_.empty() && segments_.rbegin()->first == segment) tail_closed_ = true;
     if (archived || archive_.segment_of(segment) != segment) throw;
   }
-  // It was archived just now.
+  // The segment may have moved to the archive since it was looked up.
   const FileSystem::Path archive = archive_.folder();
   lock.unlock();
   return read_from_disk(cursor, archive, segment);
@@ -138,7 +139,8 @@ void Lane::start_segment(FrameNumber first) {
   tail_ = std::move(file);
   tail_end_ = 0;
   tail_closed_ = false;
-  // Recovery could not notice that a crash took the very first segment and left the second.
+  // The first segment's name is synced at once. If a crash lost that file and kept the second, recovery could not tell
+  // that frames are missing.
   if (segments_.empty()) disk_.sync_folder(folder_);
   folder_unsynced_ = !segments_.empty();
   segments_[first] = {};
@@ -177,7 +179,8 @@ void Lane::write_record(const Frame& frame) {
   if (unsynced_files_.empty() || unsynced_files_.back() != tail_) unsynced_files_.push_back(tail_);
 }
 
-// Without it, damage to the frames of the last sync would pass for a torn write. The next record overwrites it.
+// Writes a mark, which records how far the lane is synced. Without it, recovery would mistake damage to the frames of
+// the last sync for a torn write. The next record overwrites the mark.
 void Lane::write_mark() {
   tail_->write(tail_end_, encode_record_header({0, summary_.next, summary_.synced, 0}, tail_end_));
   if (summary_.complete && summary_.synced == summary_.next) tail_.reset();
@@ -196,7 +199,7 @@ void Lane::note_newest(const Frame& frame) {
   summary_.total_bytes = header.total_bytes;
   summary_.total_changes = header.total_changes;
   summary_.commit_time = header.commit_time;
-  // A closing frame need not repeat them.
+  // The frame that closes a lane may list no addressees, and the earlier ones then still hold.
   if (!summary_.addressees || (!header.addressees.empty() && *summary_.addressees != header.addressees)) {
     summary_.addressees = std::make_shared<const Audience>(header.addressees);
   }
@@ -217,7 +220,8 @@ bool Lane::sync() {
   try {
     for (const std::shared_ptr<File>& file : files) file->sync();
     if (with_folder) disk_.sync_folder(folder_);
-    // These marks show it if all later segments go missing.
+    // Each segment that has ended gets a mark of how far the lane is synced, so that recovery notices if all later
+    // segments go missing.
     for (const auto& [file, end] : ended) file->write(end, encode_record_header({0, goal, goal, 0}, end));
     lock.lock();
     summary_.synced = goal;
@@ -338,7 +342,7 @@ void Lane::trim(FrameNumber before, bool urgent) {
     if (archived) archive_.add(oldest, segment.mapped());
     count_segments();
     lock.unlock();
-    // One at a time, so that a crash leaves no hole.
+    // Segments are deleted one at a time, so that a crash leaves no hole in the lane.
     disk_.remove(path);
     disk_.sync_folder(folder_);
     lock.lock();

@@ -29,15 +29,18 @@ struct LaneSummary : LaneState {
   size_t segments = 0;
 };
 
-// One lane's frames, in a folder of segments. Safe to call from any thread. After a write or sync has failed, every
-// later one throws too.
+// A lane is an append-only log of numbered frames within a stream. Each stream has one live lane, which carries the
+// source's changes in commit order, and a side lane for each load, so that loads do not hold changes up.
+//
+// This class stores one lane in a folder of segment files. Safe to call from any thread. After a write or sync has
+// failed, every later one throws too.
 class Lane {
  public:
   struct Limits {
     uint64_t segment_bytes = 0;
     // How much of the newest frames is kept in memory.
     size_t cache_bytes = 0;
-    // How far the file is filled beyond a small frame.
+    // How many zeros are written ahead of a small frame, so that the next syncs need not grow the file.
     size_t zeros_ahead = 0;
   };
 
@@ -53,8 +56,8 @@ class Lane {
   // Returns the cursor's frame and steps on, or nothing if it is not here yet. Throws FrameLost.
   std::optional<Frame> read(Cursor& cursor);
 
-  // False, and nothing changes, unless the frame is the first or follows the newest in number and hash, in its epoch or
-  // as the first of a later one.
+  // Appends the frame if it is the lane's first, or if it follows the newest in number and hash and either has the same
+  // epoch or begins a later one. Otherwise it returns false and changes nothing.
   [[nodiscard]] bool append(const Frame& frame);
   // Makes all frames appended so far durable, and says whether any was not.
   bool sync();

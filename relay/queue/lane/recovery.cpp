@@ -16,7 +16,7 @@ struct Scan {
   // Where each record of the unbroken run from the segment's start begins, and where the run ends.
   std::vector<uint64_t> offsets;
   uint64_t end = 0;
-  // The most that any header says was synced, also one past the run.
+  // The highest `synced` of any record header in the segment, including those beyond the unbroken run.
   FrameNumber synced = 0;
 
   FrameNumber next() const { return first + offsets.size(); }
@@ -54,7 +54,7 @@ void harden(FileSystem& disk, const Path& folder, const Scan& scan, FrameNumber 
   file->sync();
 }
 
-// Nothing if it has cut off all that it read, so that earlier segments have to be looked at.
+// Returns nothing if it had to cut off every segment that it read. The caller must then look at the earlier ones.
 std::optional<RecoveredLane> recover_tail(FileSystem& disk, const Path& folder, OnDamage on_damage) {
   RecoveredLane lane{.segments = list_segments(disk, folder)};
   if (lane.segments.empty()) return lane;

@@ -48,7 +48,8 @@ std::optional<StoredFrame> read_record(const File& file, std::optional<uint64_t>
 std::optional<StoredFrame> read_frame(const File& file, FrameNumber first, FrameNumber number,
                                       std::optional<uint64_t> hint);
 
-// A whole segment that calls its frames synced, so it must be before it gets its name.
+// Encodes a whole segment whose records say that its frames are synced. The file must therefore be synced before it is
+// given its final name.
 std::string encode_segment(const std::vector<Frame>& frames);
 
 }  // namespace fanlog
