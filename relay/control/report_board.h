@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "relay/control/arrival_times.h"
-#include "relay/control/format_census.h"
+#include "relay/control/format_choice.h"
 #include "relay/net/message.h"
 #include "support/runtime/clock.h"
 
@@ -85,7 +85,7 @@ class ReportBoard {
   mutable std::mutex mutex_;
   std::map<std::string, Entry> beneath_;
   bool any_urgent_ = false;
-  FormatCensus formats_;
+  FormatChoice formats_;
 
   NodeReport own_;
   RoleReport role_;

@@ -240,7 +240,7 @@ void Protocol::tick() {
 
 void Protocol::tick_streams() {
   for (auto& [name, stream] : streams_) {
-    QueueQuota::Others others;
+    QueueSizeLimit::Others others;
     for (auto& [other_name, other] : streams_) {
       if (other_name != name) others = {others.count + 1, others.bytes + other->queue().lanes().usage().all};
     }

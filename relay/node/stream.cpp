@@ -152,7 +152,7 @@ Instant Stream::advance() {
   return std::min({more.value_or(report_at_), report_at_, board_.urgent_at()});
 }
 
-void Stream::tick(const QueueQuota::Others& others) {
+void Stream::tick(const QueueSizeLimit::Others& others) {
   retention_.keep_copies_from(copies_.needed_from());
   // An origin can release frames only by writing further ones, so it always counts as needing more.
   retention_.tick(others, peers_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));

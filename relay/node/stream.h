@@ -29,7 +29,7 @@ class Stream {
 
   // Returns when it next has something to do, ticks aside. Throws an Error if the disk has failed.
   Instant advance();
-  void tick(const QueueQuota::Others& others);
+  void tick(const QueueSizeLimit::Others& others);
   void refresh_report();
   void store_notes();
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "relay/retention/queue_quota.h"
+#include "relay/retention/eviction.h"
+#include "relay/retention/queue_size_limit.h"
 #include "relay/transfer/cursors.h"
 
 namespace fanlog::link {
@@ -18,7 +19,7 @@ class Retention {
   Retention(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Clock& clock);
 
   // Call it a few times a second, and before the first frame is taken. See QueueRoom::Limits for `role_needs_more`.
-  void tick(const QueueQuota::Others& others, bool role_needs_more);
+  void tick(const QueueSizeLimit::Others& others, bool role_needs_more);
 
   // Keeps the live frames from this one on for the sake of the origin's `copies` setting. See Quorum.
   void keep_copies_from(FrameNumber frame) { copies_from_ = frame; }
@@ -29,29 +30,15 @@ class Retention {
   bool is_drained() const;
 
   // How large the queue may be; 0 if nothing limits it.
-  uint64_t limit() const { return quota_.limit() == UINT64_MAX ? 0 : std::max<uint64_t>(1, quota_.limit()); }
+  uint64_t limit() const { return size_.limit() == UINT64_MAX ? 0 : std::max<uint64_t>(1, size_.limit()); }
   // Why the queue takes no frames; empty if it does.
   const std::string& stoppage() const { return stoppage_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  // What could be deleted but for one child.
-  struct Burden {
-    std::string child;
-    uint64_t live = 0;
-    uint64_t side = 0;
-  };
-
-  FrameNumber role_need(LaneId lane, const LaneSummary& held) const;
-  bool archives(const Lane& live) const { return !peers_.policy.archive.empty() && live.archive_trouble().empty(); }
   // Returns whether any space will be freed.
   bool trim_live();
   void trim_side(LaneId lane);
-
-  // The child that holds back the most comes first.
-  std::vector<Burden> weigh_children() const;
-  bool has_had_its_time(const Burden& burden, bool has_rival) const;
-  void evict();
 
   void describe();
   std::string name_the_cause() const;
@@ -60,12 +47,10 @@ class Retention {
   const Peers& peers_;
   Cursors& cursors_;
   const Clock& clock_;
-  QueueQuota quota_;
+  QueueSizeLimit size_;
+  Eviction eviction_;
   FrameNumber copies_from_ = 0;
 
-  // A spell of being full lasts through short breaks.
-  Instant spell_from_;
-  Instant spell_until_;
   Instant had_room_at_;
   Instant tidy_at_;
   std::string stoppage_;

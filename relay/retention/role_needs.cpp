@@ -8,4 +8,13 @@ bool keeps_frames_until_more_come(const RoleReport& sink) {
   return (sink.tables_loading > 0 && sink.error.empty()) || !decode_audit_report(sink.audit).requests.empty();
 }
 
+FrameNumber first_needed_by_role(DiskQueue& queue, const Peers& peers, LaneId lane, const LaneSummary& held) {
+  const bool reads = lane == kLiveLane ? peers.role != Role::Relay : intersects(*held.addressees, peers.own);
+  return reads ? queue.lanes().released(lane) : kNothingNeeded;
+}
+
+bool is_archiving(const QueuePolicy& policy, const Lane& live) {
+  return !policy.archive.empty() && live.archive_trouble().empty();
+}
+
 }  // namespace fanlog::link

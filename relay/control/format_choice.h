@@ -16,7 +16,7 @@ namespace fanlog::link {
 // node therefore counts as reading only the oldest format until it reports otherwise. Its latest report holds, even
 // while it is offline or after a downgrade. An origin asks before each frame, so restarts, role swaps and recoveries
 // need no special handling: missing knowledge only leads to the older format.
-class FormatCensus {
+class FormatChoice {
  public:
   FrameFormat own() const { return own_; }
   void set_own(FrameFormat format) { own_ = format; }
@@ -35,7 +35,8 @@ class FormatCensus {
   void restore(std::string_view encoded);
 
  private:
-  void count();
+  // Sets `beneath_` to the newest format that all nodes beneath read.
+  void choose_format();
 
   FrameFormat own_ = readable_frame_format();
   std::map<std::string, FrameFormat> formats_;

@@ -11,7 +11,7 @@ namespace fanlog::link {
 
 // Works out the size limit of a queue from `max_queue` and the free disk space, and forecasts when the queue will reach
 // it. It only measures: Retention deletes frames, and Eviction gives up on children.
-class QueueQuota {
+class QueueSizeLimit {
  public:
   // The node's other queues.
   struct Others {

@@ -1,4 +1,4 @@
-#include "relay/retention/queue_quota.h"
+#include "relay/retention/queue_size_limit.h"
 
 #include <fmt/core.h>
 
@@ -23,7 +23,7 @@ uint64_t minus(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
 }  // namespace
 
-void QueueQuota::measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others) {
+void QueueSizeLimit::measure(Instant now, const DiskQueue& queue, uint64_t max_queue, const Others& others) {
   if (max_queue != max_queue_) sampled_at_.reset();
   max_queue_ = max_queue;
   used_ = queue.lanes().usage();
@@ -42,7 +42,7 @@ void QueueQuota::measure(Instant now, const DiskQueue& queue, uint64_t max_queue
   measure_growth(now);
 }
 
-void QueueQuota::measure_growth(Instant now) {
+void QueueSizeLimit::measure_growth(Instant now) {
   const Seconds passed = now - sampled_at_.value_or(now);
   if (sampled_at_ && passed < Seconds(1)) return;
   const auto room = static_cast<double>(minus(limit(), used_.all));
@@ -51,16 +51,16 @@ void QueueQuota::measure_growth(Instant now) {
   sampled_room_ = room;
 }
 
-std::string QueueQuota::describe() const {
+std::string QueueSizeLimit::describe() const {
   const std::string used = format_size(used_.all);
   if (by_disk_ < by_setting_)
     return fmt::format("the queue has {}, and its disk {} free", used, format_size(space_.free));
   return fmt::format("the queue has {}, and max_queue is {}", used, format_size(max_queue_));
 }
 
-std::string QueueQuota::remedy() const { return by_disk_ < by_setting_ ? "free the disk" : "raise max_queue"; }
+std::string QueueSizeLimit::remedy() const { return by_disk_ < by_setting_ ? "free the disk" : "raise max_queue"; }
 
-std::string QueueQuota::forecast() const {
+std::string QueueSizeLimit::forecast() const {
   const uint64_t room = minus(limit(), used_.all);
   const Seconds left = rate_ > 0 ? Seconds(static_cast<double>(room) / rate_) : kNever;
   const bool disk_is_low =
