@@ -20,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kShortestSequenceInterval = 5s;
-// This bounds what a source with thousands of sequences spends on being polled.
+// Sequences are polled less often when there are more than this, which bounds the cost for the source.
 constexpr size_t kSequencesPolledInOneSecond = 200;
 
 class Coordinator {
@@ -53,7 +53,7 @@ class Coordinator {
         rest(stop_, backoff.next());
       }
       status_.publish();
-      // Every frame counts as activity, so this bounds the rounds of a busy origin.
+      // Every frame wakes the coordinator, so this pause limits how often a busy origin runs a round.
       rest(stop_, 15ms);
       if (!has_work_soon()) origin_.queue.signals().await_activity(activity, 250ms);
     }
@@ -66,7 +66,7 @@ class Coordinator {
     SourceWatch::ScanNumber scan = 0;
   };
 
-  // None of these wakes the coordinator when it ends.
+  // Whether work is under way whose end does not wake the coordinator, so that it has to poll.
   bool has_work_soon() const {
     return reads_.is_gathering() || !waiting_.empty() || watch_->is_busy() || !status_.is_capturing();
   }
@@ -83,7 +83,8 @@ class Coordinator {
       sent_sequences_.clear();
     }
     if (health_check_.due()) show_health();
-    // A sink that joined a stream with half of its catalog would look current without the other tables.
+    // Nothing is served until the stream has the whole catalog. A sink that joined earlier would look current while it
+    // lacked tables.
     if (!watch_->has_settled(1) || scheme_->stale.contains(StreamScheme::kUnknownTables)) return;
     watch_->follow_rules(scheme_);
     serve();

@@ -8,7 +8,7 @@
 
 namespace fanlog {
 
-// The sizes at which an origin changes its ways. Tests lower them, so that small tables reach every path.
+// The size limits of an origin's work. Tests lower them, so that small tables reach every path.
 struct OriginLimits {
   // A load ends a step, after which a sink can commit and resume, at this many bytes of rows.
   size_t load_step_bytes = size_t{768} << 10U;
@@ -18,7 +18,7 @@ struct OriginLimits {
   size_t audits_at_once = 2;
   // An audit's answer holds at most this many bytes of rows.
   size_t audited_row_bytes = kMostAuditedRowBytes;
-  // A start reads the queue from the checkpoint on, so this bounds its time.
+  // At a start the origin reads the queue from the last checkpoint on, so this bounds how long a start takes.
   uint64_t bytes_between_checkpoints = uint64_t{128} << 20U;
   LaneLimits lanes;
 };

@@ -18,10 +18,11 @@ class OriginNotes {
   bool is_torn_down() const { return !read("torn-down").empty(); }
   // This also ends a role swap.
   void set_torn_down() const;
-  // Why the source is known to have another history, or empty. A restored source's log soon grows past the evidence.
+  // Why the source is known to have another history, or empty. It is stored because the evidence does not last: a
+  // restored source's log soon grows past the stream's end.
   std::string fork() const { return read("forked"); }
   void set_fork(const std::string& evidence) const { write("forked", evidence); }
-  // Clears those two, when the stream goes on from a source that was set up anew.
+  // Clears the notes of a teardown and of a fork, when the stream goes on from a source that was set up anew.
   void forget_gaps() const;
 
   // In a role swap, the old origin first closes its source to writes, and then writes its last frame.

@@ -40,7 +40,7 @@ class Origin::Parts {
     });
   }
 
-  // Capture winds down while the coordinator is waited for.
+  // Capture is told to stop first, so that it winds down while the coordinator thread is being joined.
   ~Parts() { capture_.request_stop(); }
 
  private:

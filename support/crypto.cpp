@@ -96,7 +96,7 @@ Signature SecretKey::sign(std::string_view message) const {
   return signature;
 }
 
-// A box from this key to itself: nobody else can read it, or make one.
+// The box is addressed from this key to itself, so nobody else can read it or forge one.
 std::string SecretKey::encrypt(std::string_view plain) const {
   std::string sealed(crypto_box_NONCEBYTES + crypto_box_MACBYTES + plain.size(), '\0');
   randombytes_buf(sealed.data(), crypto_box_NONCEBYTES);

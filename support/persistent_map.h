@@ -126,7 +126,7 @@ class PersistentMap {
     return found;
   }
 
-  // The entry of `top` over other children.
+  // Makes a node with the entry of `top` and the given children.
   static Tree make(const Node& top, Tree left, Tree right) {
     const size_t size = size_of(left) + 1 + size_of(right);
     return std::make_shared<const Node>(Node{top.entry, top.priority, std::move(left), std::move(right), size});
@@ -160,7 +160,7 @@ class PersistentMap {
     return make(*tree, tree->left, with(tree->right, added));
   }
 
-  // The tree has `key`.
+  // The tree must contain `key`.
   static Tree without(const Tree& tree, const Key& key) {
     if (tree->key() == key) return join(tree->left, tree->right);
     if (key < tree->key()) return make(*tree, without(tree->left, key), tree->right);
@@ -170,7 +170,8 @@ class PersistentMap {
   static void compare(const Tree& one, const Tree& other, std::vector<Key>& keys) {
     if (one == other) return;
     if (!one || (other && other->outranks(*one))) return compare(other, one, keys);
-    // Unless the other tree has the same root, it lacks this key, which would outrank all of its own.
+    // If the other tree's root has another key, that tree cannot contain this one, whose priority would have made it
+    // the root.
     const bool in_both = other && other->key() == one->key();
     const std::pair<Tree, Tree> parts = in_both ? std::pair(other->left, other->right) : split(other, one->key());
     compare(one->left, parts.first, keys);

@@ -33,7 +33,7 @@ class DatabaseKind {
     std::string example;
     // It passes changes on and keeps no rows. Other hosts must know that, so a variable may not hide the URL's scheme.
     bool is_feed = false;
-    // A feed's example of what a variable may stand for.
+    // For a feed, an example URL that shows where a variable may be used.
     std::string example_with_variable;
     std::vector<ConnectorKey> keys;
   };

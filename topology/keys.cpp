@@ -56,7 +56,7 @@ void create_private_folder(const fs::path& folder) {
 }  // namespace
 
 bool create_key_pair(const fs::path& keys_dir, const std::string& name) {
-  // A public key alone is the usual sight of a node that lives on another host.
+  // A public key without its secret one usually belongs to a node on another host, so no new pair is made.
   if (read_public_key(keys_dir, name)) return false;
   create_private_folder(keys_dir);
   create_small_file(keys_dir / (name + ".key"), key_line(kSecretLabel, SecretKey::generate().seed()), kOwnerOnly);

@@ -75,7 +75,7 @@ void refuse_shared_keys(const Topology& next) {
 }  // namespace
 
 Topology next_version(const Topology& running, const Topology& wanted) {
-  // A node that missed the version in between could verify none after it.
+  // The operator's key cannot change, because a node that missed the version with the change could verify no later one.
   if (running.operator_key && wanted.operator_key && running.operator_key != wanted.operator_key) {
     throw UsageError(
         "operator.pub is not the key that the running nodes obey, and this version cannot replace that key. Restore "

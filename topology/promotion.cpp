@@ -148,7 +148,7 @@ void pass_role_on(Editor& editor, const NodeSpec& node, const NodeSpec& successo
   }
 }
 
-// Empty if the text reads as it is meant.
+// Says what is wrong with the edited text, or nothing if it parses to the intended topology.
 std::string flaw_in(const std::string& text, const TopologyFile& file, const std::string& stream,
                     const ParentsByNode& parents) {
   try {

@@ -1,6 +1,7 @@
-// An audit compares a table that keeps changing, on two databases that are never at the same position. So a point in
-// the live lane has the sinks hold on to their rows, the source is read after that point, and the result names its
-// snapshot. A sink can then bring what it holds to the very state that the source was read in.
+// An audit compares a table that keeps changing, on two databases that are never at the same position. So the origin
+// first puts an event into the live lane, at which the sinks hold on to their rows. It reads the source after that, and
+// the result names the snapshot of the read. A sink can then bring the rows that it holds to the state of that
+// snapshot.
 
 #include "origin/audit/audit_job.h"
 
@@ -18,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// This gives a count of rows for a table whose statistics say little.
+// The assumed size of a row, for estimating the row count of a table that has poor statistics.
 constexpr uint64_t kGuessedRowBytes = 256;
 
 class Audit {
@@ -69,7 +70,7 @@ class Audit {
 
   // Returns once the event is in the live lane, with the scheme that holds there.
   std::shared_ptr<const StreamScheme> announce(Event event, const Audience& audience) {
-    // The action may run after this audit has given up.
+    // The outcome is shared, because the marker's action may run after this audit has given up.
     struct Outcome {
       std::mutex mutex;
       Condition written;

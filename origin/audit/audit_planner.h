@@ -16,7 +16,7 @@ namespace fanlog {
 // One read of one table, for all the sinks that audit it.
 struct AuditJob {
   TableId table = 0;
-  // All of the requests have the same.
+  // All requests of one job have the same count of ranges.
   uint32_t range_count = 0;
   std::map<SinkId, AuditRequest> requests;
 };
@@ -24,7 +24,8 @@ struct AuditJob {
 // Turns the audit requests in sinks' reports into jobs, each request once. Any thread may use it.
 class AuditPlanner {
  public:
-  // New requests wait a moment, and longer for sinks that have yet to reach the order, so that all share one read.
+  // Returns the jobs that can start. New requests wait a moment, and longer if other sinks have not yet reached the
+  // audit order, so that all sinks share one read.
   std::vector<AuditJob> plan(const std::vector<NodeReport>& reports, Instant now);
   // The job was not finished, so its requests count as new.
   void give_back(const AuditJob& job);

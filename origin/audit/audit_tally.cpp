@@ -8,14 +8,15 @@
 namespace fanlog {
 namespace {
 
-// A digest is 8 bytes, so digests cost a sixteenth of a byte a row, and a differing row brings about this many others.
+// This trades two costs. A range's digest is 8 bytes, or a sixteenth of a byte a row, and one differing row has its
+// whole range sent.
 constexpr uint64_t kRowsInRange = 128;
 constexpr uint64_t kMostRanges = uint64_t{1} << 18U;
 constexpr size_t kMostFullAnswersHeld = 4;
 
 size_t ranges_for(uint64_t rows) { return std::bit_ceil(std::clamp<uint64_t>(rows / kRowsInRange, 1, kMostRanges)); }
 
-// A route may have fewer rows than the table was thought to have.
+// Merges digests into fewer ranges if the route has fewer rows than the table's estimate promised.
 void fold(std::vector<uint64_t>& digests, uint64_t rows) {
   const size_t count = std::min(digests.size(), ranges_for(rows));
   for (size_t range = count; range < digests.size(); ++range) digests[range & (count - 1)] += digests[range];

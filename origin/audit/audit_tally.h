@@ -27,7 +27,7 @@ class AuditTally final : public RouteOutput {
   AuditAnswers take(const std::vector<Route>& routes);
 
  private:
-  // The answer for those sinks of one route that ask the same.
+  // The answer that is shared by those sinks of one route that made the same request.
   struct Share {
     Audience audience;
     AuditResult result;

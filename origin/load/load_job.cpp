@@ -18,7 +18,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPatienceWithSinks = 60s;
-// A resume token begins with this. One from 0.1.0 begins with its table's id instead, and names no order of the key.
+// A resume token begins with this number. A token from 0.1.0 begins with its table's id instead, and does not say in
+// which order the key was read.
 constexpr uint64_t kTokenWithOrder = 0;
 
 Audience all_sinks(const std::vector<LoadJob>& jobs) {
@@ -74,7 +75,7 @@ class Load {
   }
 
  private:
-  // The wait is bounded, as a snapshot may be open.
+  // The wait is bounded, because an open snapshot holds back the source's cleanup for as long as it lasts.
   void await_room(TableReader* open_reader = nullptr) const {
     const auto deadline = steady_now() + kPatienceWithSinks;
     while (!stop_.stop_requested() && !origin_.queue.has_room(lane_)) {
@@ -166,7 +167,7 @@ class Load {
     ++step_.index;
   }
 
-  // The anchor lets a sink first apply the DDL that may have been the cause.
+  // The refusal carries an anchor, so that a sink first applies any DDL that may have caused it.
   void report_refusal(const LoadJob& job, const Table& table, const Error& refusal) {
     session_->reset();
     const std::string remedy = session_->remedy_for_refusal(table);
@@ -205,7 +206,8 @@ void run_load(const OriginContext& origin, Source& source, LoadPlanner& planner,
     Load load(origin, source, lane, writer, stop);
     for (; job != jobs.end(); ++job) {
       load.await_sinks();
-      // The tables behind a large one get a lane of their own.
+      // If this table turns out to be large, the remaining jobs go back to the planner, so that they need not wait for
+      // it.
       if (!load.serve(*job, [&] { give_back_from(job + 1); })) planner.give_back(*job);
     }
   } catch (const Error& trouble) {

@@ -10,8 +10,9 @@
 
 namespace fanlog {
 
-// The newest transactions in the stream. A source logs a commit before its readers see it, so a load must wait until
-// its snapshot sees these: a sink that has passed one would get it from neither. Any thread may use it.
+// Lists the newest transactions in the stream. A source logs a commit before its readers can see it, so a load must
+// wait until its snapshot sees these. Otherwise a sink that has already passed such a commit would get its rows neither
+// from the live lane nor from the load. Any thread may use it.
 class RecentCommits {
  public:
   void add(TransactionId transaction) {
@@ -23,7 +24,8 @@ class RecentCommits {
     transactions_.push_back(transaction);
   }
 
-  // Before the source's log is read: `next_transaction` has not begun yet. Only the first call counts.
+  // Call it before the source's log is read, with the id of a transaction that has not begun yet. Only the first call
+  // counts.
   void start_at(TransactionId next_transaction) {
     const std::lock_guard lock(mutex_);
     if (complete_from_ == 0) complete_from_ = next_transaction;

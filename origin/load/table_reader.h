@@ -13,7 +13,8 @@ namespace fanlog {
 // A place in a table, after which a read can go on.
 struct Bookmark {
   std::vector<std::string> key;
-  // Tells the order in which the key is that place from any other. It is empty if version 0.1.0 made the bookmark.
+  // Identifies the sort order that the key was read in, as the key marks the same place only in that order. It is empty
+  // if version 0.1.0 made the bookmark.
   std::string order;
 };
 

@@ -11,7 +11,8 @@
 namespace fanlog::pg_source {
 namespace {
 
-// A walsender holds on to the slot for a moment after its origin has gone, so that refusal passes by itself.
+// A walsender holds the slot for a moment after its origin has gone. The error that the slot is in use is therefore
+// temporary.
 template <typename Work>
 auto unless_slot_is_in_use(const Work& work) {
   try {
@@ -35,8 +36,8 @@ class PostgresCaptureSession final : public CaptureSession, public PromotionSess
         source_(server.connect(stop)) {
     if (const auto found = obstacles(source_, slot_, origin.name); !found.empty()) throw Error("{}", join(found, "; "));
     if (!try_lock_origin(source_, slot_)) throw Unavailable("another process is reading it as {}", origin.name);
-    // After pg_upgrade the database counts as another, but the application's updates cannot wait for that to be
-    // settled.
+    // This comes before the check of the database's identity, which fails after pg_upgrade. The upgrade can leave a
+    // publication that refuses the application's updates, and that must be mended without waiting for the operator.
     if (const catalog::Publication publication(slot_); publication.exists(source_)) {
       install_functions();
       publication.publish_generated_columns(source_);

@@ -4,7 +4,8 @@
 
 namespace fanlog::pg_source {
 
-// A publication that took over from one of all tables goes by that one's version, until it is altered itself.
+// A publication that Fanlog made to replace one FOR ALL TABLES reports the version of the replaced one, until it is
+// altered itself. So the replacement is not taken for tampering.
 std::string publication_version(pg::Connection& source, const std::string& name) {
   const pg::Result found = source.execute(R"(
     select case when choice ->> 'as' = version then choice ->> 'replaces' else version end

@@ -54,7 +54,8 @@ void make_failover_slot(pg::Connection& source, pg::Connection& walsender, const
   }
 }
 
-// Capture asks the source something twice a second, and the kernel would repeat that to a dead host for 15 minutes.
+// Adds short TCP timeouts if there is another host to fail over to. Keepalives alone would not do: capture queries the
+// source twice a second, and the kernel would retransmit that to a dead host for 15 minutes.
 std::vector<std::string> impatient(std::vector<std::string> hosts) {
   if (hosts.size() == 1) return hosts;
   for (std::string& host : hosts) host.insert(0, "tcp_user_timeout=10000 keepalives_idle=5 keepalives_interval=2 ");

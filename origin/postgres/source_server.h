@@ -25,7 +25,7 @@ class SourceServer {
   // The name of the origin's slot, publication and connections.
   const std::string& slot() const { return slot_; }
   const SourceNotes& notes() const { return notes_; }
-  // It changes when a marker that was written before may never come back.
+  // Counts the moves to another server. After each, a marker that was written before may never come back.
   uint64_t moves() const { return moves_; }
 
   pg::Connection connect(const std::stop_token& stop) const;
@@ -42,7 +42,8 @@ class SourceServer {
   // Call it when the stream starts anew on the chosen server.
   void forget_history() const;
 
-  // Call it before rows leave that were read with the log at `position`, which capture may not have reached.
+  // Call it before sending rows that were read with the log at `position`. Capture may not have got that far, and a
+  // later server must have that much of the log too.
   void note_read(const pg::Connection& source, Lsn position);
 
  private:

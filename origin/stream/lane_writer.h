@@ -12,7 +12,7 @@
 
 namespace fanlog {
 
-// The sizes at which a lane's writer changes its way. Tests make them small, so that few rows take every path.
+// The size limits of a lane's writer. Tests make them small, so that few rows take every path.
 struct LaneLimits {
   // A frame is cut once it has this many bytes. It can pass that by one transaction or change of the same size.
   size_t frame_bytes = size_t{1} << 20U;
@@ -51,10 +51,10 @@ class LaneWriter final : public RouteOutput {
   // Voids the open transaction, if there is one.
   void abort();
 
-  // An early transaction travels while it is open, in blocks between the other transactions. A block is the `put`s
-  // between `resume_early` and `pause_early`. Any event but sequence values voids all early transactions, so that their
-  // pieces belong to one scheme and reach every sink that is there at the commit. So may any other frame, so
-  // `flush` and ask `is_early` before `resume_early` and `commit_early`.
+  // An early transaction is sent while it is still open, in blocks between the other transactions. A block is the
+  // `put`s between `resume_early` and `pause_early`. Any event but sequence values voids all early transactions, so
+  // that their pieces belong to one scheme and reach every sink that is there at the commit. Any other frame can void
+  // one too, through `bytes_past_early`. So call `flush` and check `is_early` before `resume_early` and `commit_early`.
   void begin_early(TransactionId transaction) { early_[transaction]; }
   bool is_early(TransactionId transaction) const { return early_.contains(transaction); }
   size_t early_count() const { return early_.size(); }

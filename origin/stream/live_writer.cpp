@@ -40,7 +40,8 @@ void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_pos
   if (!lane_) {
     if (queue_.state(kLiveLane)) queue_.start_over();
     end_recovery();
-    // It keeps the count of promotions, or the keys of earlier origins would be good for it.
+    // The new stream's epoch keeps the count of promotions. Otherwise the keys of earlier origins would be valid for
+    // its frames.
     const Epoch epoch = promoted_at() - stream_part(promoted_at()) + first_epoch().value();
     lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position},
                   queue_output(node_, stream_, limits_.lanes));
@@ -71,7 +72,8 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
   start.signing_key = node_.key().public_key();
   if (std::exchange(next.epoch, epoch) != epoch) next.epoch_first = next.number;
   const SourcePosition position = next.source_position;
-  // Half of this would leave a lane that looks begun.
+  // A failure ends the process, because a fork that is half done would leave a lane in memory that looks as if it had
+  // begun.
   log::or_die([&] {
     adopt(std::move(scheme));
     lane_.emplace(std::move(next), queue_output(node_, stream_, limits_.lanes));

@@ -17,7 +17,7 @@
 
 namespace fanlog {
 
-// The origin may not go on, and the text says all there is to say.
+// The origin may not go on until the operator acts. The error's text is complete, with its remedy.
 using Halt = ErrorOf<ErrorKind::Halt>;
 
 // Writes the live lane, and knows the scheme at its end. It belongs to the capture thread; others get its `view`.
@@ -31,9 +31,11 @@ class LiveWriter {
   bool has_lane() const { return lane_.has_value(); }
   // `start` need only describe the source, here and in `fork`.
   void begin_stream(EpochStart start, const SourcePosition& source_position);
-  // Empties the queue for frames from the children. Until a `fork` or `begin_stream`, so does each start.
+  // Empties the queue, to make way for the frames that the children give back. Every restart empties it again, until
+  // `fork` or `begin_stream` has been called.
   void set_recovering();
-  // Begins `epoch` where `next` follows the last frame and `scheme` holds, with `start` and `events`, and saves it.
+  // Begins `epoch` with the frame `next`, which follows the lane's last, and with `scheme` as the scheme there. It
+  // writes `start` and `events`, and saves a checkpoint.
   void fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start, const std::vector<Event>& events);
 
   LaneWriter& lane() { return *lane_; }

@@ -11,7 +11,7 @@ namespace fanlog {
 namespace {
 
 constexpr size_t kSpoolBlockBytes = size_t{256} << 10U;
-// Its compression, and its stored and raw sizes.
+// A block's head holds its compression, and its stored and raw sizes.
 constexpr size_t kSpoolHeadBytes = 1 + 2 * sizeof(uint32_t);
 
 }  // namespace
@@ -27,7 +27,8 @@ void Spool::append(std::string_view message) {
 }
 
 void Spool::write_block() {
-  // A queue that is short of disk stops the origin's reading, and only reading on can end a spool.
+  // The spool fails well before the disk reaches the queue's reserve. At the reserve the origin would stop reading, and
+  // it could then never reach the commit that frees the spool.
   const std::optional<DiskSpace> space = disk_->space(folder_);
   if (space && space->free < 2 * disk_reserve(*space) + unwritten_.size()) {
     throw Error("the disk has only {} free", format_size(space->free));

@@ -107,7 +107,8 @@ void step_down(StandbySession& database, const std::filesystem::path& folder, St
     log::error("the database was written after it had stopped being the source, and the stream lacks those changes");
     handover.reset();
   }
-  // The log is the only evidence of such writes, so the verdict is noted before the log goes.
+  // Only the source's log shows whether anything was written after the last frame, so the answer is stored before that
+  // log is released.
   if (!handover) notes.set_last_frame(std::nullopt);
   database.release_log();
   if (handover) join(*handover);

@@ -52,7 +52,8 @@ bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& se
 void finish_takeover(const OriginContext& origin, CaptureSession& session, const SinkPast& past) {
   const OriginNotes notes(origin.folder);
   if (!notes.is_opening()) return;
-  // With the sink's position still there, an origin that lost its folder would take over again, and miss writes.
+  // The sink's position is removed before writes begin. If it stayed, an origin that lost its folder would take over
+  // from it again, and miss those writes.
   past.forget();
   promotion_of(session).open_to_writes();
   log::info("the source takes writes");

@@ -8,10 +8,12 @@
 #include "scheme/handover_state.h"
 
 // The new origin's part in a role swap. A write that its database took before capture began would be in no stream, so
-// applications are kept out until the stream has forked. Until the fork's checkpoint is saved, a start does all again.
+// applications are kept out until the stream has forked. If the process ends before the fork's checkpoint is saved, the
+// next start repeats every step.
 namespace fanlog {
 
-// The way from a promoted origin to the sink that it was. Both may throw an Error, and are then called again.
+// What a promoted origin needs done by the sink that it used to be. Both functions may throw an Error, and are then
+// called again.
 struct SinkPast {
   // Applies what is left in the queue. Returns nothing if the database holds no position.
   std::function<std::optional<HandoverState>(const std::stop_token&)> drain;

@@ -33,7 +33,8 @@ struct Succession {
   std::string source_ids;
 };
 
-// The part of a CaptureSession that turns a sink's database into the source. A start that is cut short does all again.
+// The part of a CaptureSession that turns a sink's database into the source. If a start is interrupted, the next
+// repeats every call.
 class PromotionSession {
  public:
   virtual ~PromotionSession() = default;

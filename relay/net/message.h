@@ -49,7 +49,7 @@ struct OfferedLane {
 
 // What a parent has for a child.
 struct Offer {
-  // The epoch here and the next field describe the parent's newest live frame.
+  // `epoch` and `commit_time` are those of the parent's newest live frame.
   Epoch epoch = 0;
   int64_t commit_time = 0;
   Settled settled;

@@ -49,7 +49,8 @@ std::string one_line(const char* message) {
   return line;
 }
 
-// A value may hold quotes itself, so all from the first to the last goes. Translations have quotes of their own.
+// Removes everything from the first quote to the last, as a value may contain quotes itself. Translated messages use
+// other quotation marks.
 std::string without_quoted_text(std::string message) {
   size_t first = std::string::npos;
   size_t end = 0;
@@ -65,7 +66,8 @@ std::string without_quoted_text(std::string message) {
   const std::string sqlstate = one_line(PQresultErrorField(result, PG_DIAG_SQLSTATE));
   if (sqlstate.empty()) throw Unavailable("{}", one_line(PQresultErrorMessage(result)));
   std::string message = one_line(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
-  // Class 22 is about a value, but for its code for a wrong setting or option. Class 23 has the row in its detail.
+  // SQLSTATE class 22 is about a value, except for its code for a wrong setting or option. Class 23 has the row in its
+  // detail.
   const bool is_about_value = sqlstate.starts_with("22") && sqlstate != "22023";
   if (is_about_value) message = without_quoted_text(std::move(message));
   const char* detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
@@ -98,7 +100,7 @@ Connection connect_to_first(const std::vector<std::string>& hosts, const Connect
   throw Unavailable("{}", join(failures, "; "));
 }
 
-// Poolers refuse the parameter even when it says no, so that is sent only to overrule the URL.
+// Poolers refuse the `replication` parameter even when it is false, so false is sent only to overrule the URL.
 const char* replication_mode(bool wanted, const PQconninfoOption* given) {
   if (wanted) return "database";
   for (; given->keyword != nullptr; ++given) {
@@ -122,7 +124,7 @@ struct Arguments {
   explicit Arguments(const Parameters& parameters) : count(static_cast<int>(parameters.size())) {
     for (const Parameter& parameter : parameters) {
       if (parameter.bytes && parameter.bytes->size() > INT_MAX) throw Error("a statement's argument is over 2 GiB");
-      // libpq would cut the text off at that byte without a word.
+      // libpq would silently cut the text off at a zero byte.
       if (parameter.bytes && !parameter.is_binary && parameter.bytes->find('\0') != std::string::npos) {
         throw Error("PostgreSQL cannot store text with a zero byte");
       }
@@ -176,7 +178,8 @@ struct Connection::State {
   std::unordered_map<std::string, std::string> prepared;
   uint64_t statements_named = 0;
   bool replicating = false;
-  // Covers the first statement too, as a full pooler lets a client log in and then holds that back.
+  // The deadline covers the first statement too, because a full pooler lets a client log in and then holds its first
+  // statement back.
   Clock::time_point setup_deadline = Clock::now() + kConnectTimeout;
 
   PGconn* handle() const { return owner.get(); }

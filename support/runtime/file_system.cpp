@@ -181,7 +181,8 @@ std::optional<std::string> FileSystem::read_file(const Path& path) {
 
 void FileSystem::replace_file(const Path& path, std::string_view bytes,
                               std::optional<std::filesystem::perms> shared_as) {
-  // A file with one writer has one draft, so that crashes do not pile drafts up.
+  // A file with a single writer always uses the same temporary name, so that crashes do not leave a pile of temporary
+  // files.
   const Path draft = shared_as ? fmt::format("{}.{:016x}", path.native(), random_id()) : path.native() + ".draft";
   const std::unique_ptr<File> file = create(draft);
   try {

@@ -61,10 +61,10 @@ class FileSystem {
 
   // Makes the folder and those above it where they are missing. They survive a power cut.
   virtual void make_folder(const Path& path) = 0;
-  // In no order.
+  // The entries come in no particular order.
   virtual std::vector<FolderEntry> list(const Path& folder) = 0;
   virtual void sync_folder(const Path& folder) = 0;
-  // Of the disk that holds the folder. Nothing if it does not tell.
+  // Returns the size and free space of the disk that holds the folder, or nothing if they are not known.
   virtual std::optional<DiskSpace> space(const Path& /*folder*/) { return std::nullopt; }
 
   // Nothing if there is no such file.

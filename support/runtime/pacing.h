@@ -41,7 +41,7 @@ class Backoff {
   std::chrono::milliseconds pause_{};
 };
 
-// Says yes at most once an interval, and the first time.
+// Limits how often something is done. It is due the first time that it is asked, and then at most once an interval.
 class Every {
  public:
   explicit Every(std::chrono::milliseconds interval) : interval_(interval) {}

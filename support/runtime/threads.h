@@ -109,7 +109,7 @@ class Task {
     std::optional<Result> result;
     std::exception_ptr failure;
     std::atomic<bool> ready = false;
-    // Last, so that the thread ends before what it writes to.
+    // This member comes last, so that the thread ends before the members that it writes to are destroyed.
     std::unique_ptr<Runtime::RunningThread> thread;
   };
 

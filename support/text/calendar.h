@@ -17,8 +17,8 @@ constexpr int64_t kMicrosecondsInSecond = 1'000'000;
 constexpr int64_t kMicrosecondsInDay = 86'400 * kMicrosecondsInSecond;
 constexpr int kFractionDigits = 6;
 
-// A day of the Gregorian calendar, which is carried back before its time. The year 0 is 1 BC. The years go beyond those
-// of <chrono>, to seven digits in either direction.
+// A day of the proleptic Gregorian calendar. The year 0 is 1 BC. The years go beyond those of <chrono>, to seven digits
+// in either direction.
 struct Date {
   int32_t year = 1970;
   int32_t month = 1;
@@ -27,8 +27,8 @@ struct Date {
   bool operator==(const Date&) const = default;
 };
 
-// Both conversions count from the 1st of March, which puts a leap day last, of a year so early that no count is
-// negative. The calendar repeats every 400 years.
+// Both conversions count days from the 1st of March of a year so early that no count is negative. Starting in March
+// puts the leap day at the end of a year. The calendar repeats every 400 years.
 constexpr int64_t kDaysIn400Years = 146'097;
 constexpr int64_t kYearsBeforeZero = 10'000'000;
 constexpr int64_t kDaysBefore1970 = kYearsBeforeZero / 400 * kDaysIn400Years + 719'468;

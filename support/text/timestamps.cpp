@@ -19,7 +19,8 @@ std::optional<int64_t> parse_timestamp(std::string_view text) {
       !calendar::take_time(text, time) || time == kMicrosecondsInDay) {
     return std::nullopt;
   }
-  // A part of a microsecond is rounded up, which leaves the same microseconds before it.
+  // A fraction of a microsecond is rounded up, so that exactly the same whole microseconds lie before the result as
+  // before the typed time.
   const std::string_view finer = length - text.size() == kLongest.size() ? ascii::take_digits(text) : "";
   const int64_t rounding = finer.find_first_not_of('0') == std::string_view::npos ? 0 : 1;
   if (text.empty()) {

@@ -244,8 +244,9 @@ void check_fits_database(NodeDraft& node, const std::string& title) {
   if (kind != nullptr) kind->check_node(node, title);
 }
 
-// A name may resolve late or move, and Debian resolves a host's own to loopback. So a name binds every interface.
-// In a list with several ports, only the name tells which of them is this host's.
+// A host name binds every interface, because a name may resolve late or move, and Debian resolves a host's own name to
+// loopback. The exception is a list of addresses with several ports, where only the name tells which of them is this
+// host's.
 Address default_listen(const NodeSpec& spec, const Address& address) {
   for (const Address& other : spec.addresses()) {
     if (other.port != address.port) return address;

@@ -50,7 +50,7 @@ Setting convert(const std::string& key, const toml::node& node, const std::strin
   return setting;
 }
 
-// The usual reasons, for which the parser has only a column.
+// Guesses the cause of the common syntax errors, for which the TOML parser reports only a column.
 std::string_view likely_cause(std::string_view toml, size_t line_number) {
   if (toml.starts_with("\xff\xfe") || toml.starts_with("\xfe\xff") || toml.find('\0') != std::string_view::npos) {
     return "The file seems to be UTF-16. Save it as UTF-8.";

@@ -10,9 +10,9 @@
 namespace fanlog {
 
 std::chrono::seconds read_duration(const Setting& setting);
-// In bytes, and above zero.
+// Returns a number of bytes, which is above zero.
 uint64_t read_size(const Setting& setting);
-// In bytes a second.
+// Returns bytes a second.
 uint64_t read_rate(const Setting& setting);
 // Whether the setting is `other` and not `usual`.
 bool read_choice(const Setting& setting, const std::string& usual, const std::string& other);

@@ -12,7 +12,8 @@
 namespace fanlog::pg_source {
 namespace {
 
-// The origin's role may have installed all this for itself. The administrator must not run or keep what it made.
+// The origin's role may already have installed Fanlog's objects itself. The administrator must neither run nor keep
+// code that a less privileged role has made.
 std::string takeover(const std::string& name) {
   return fmt::format(R"(
 -- What the role has installed by itself is replaced.
@@ -43,7 +44,8 @@ std::string installation(pg::Connection& source, const std::string& name, DdlCap
       makes_triggers ? catalog::triggers_script() : "");
 }
 
-// On a managed service the administrator may not give every attribute, and may have another way or no need to.
+// On a managed service the administrator may be unable to grant some role attributes. The service may then offer
+// another way, or not need them.
 std::string grants(pg::Connection& source) {
   const std::string role = pg::role_of(source);
   const std::string attributes = fmt::format(R"(

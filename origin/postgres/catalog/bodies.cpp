@@ -90,7 +90,8 @@ std::string_view substance(std::string_view native) {
   return native.substr(native.starts_with(kAuthorPrefix) ? native.find(',') + 1 : 1);
 }
 
-// Keeps `text_form` wherever values read as they did. True if some do not, though their column's type is the same one.
+// Carries a column's former `text_form` over if its stored values still print as the same text. Returns true if some
+// column kept its type and yet its values print differently.
 bool carry_text_forms(Table& table, const Json& body, const Definition& former) {
   Json former_body;
   bool has_new_text = false;
@@ -121,7 +122,8 @@ void add_needs(const Json& json, std::set<std::string>& needs) {
   for (const Json& part : json) add_needs(part, needs);
 }
 
-// The oids of the functions that spell the names of a catalog's objects, which are among a column's text facts.
+// Returns the oids of the output functions, such as that of regclass, that print the names of objects of this key's
+// kind. A column's text facts list such oids.
 std::vector<std::string_view> name_spellers(std::string_view key) {
   const std::map<std::string_view, std::vector<std::string_view>> spellers = {
       {"pg_class", {"2219", "2221"}},

@@ -41,7 +41,7 @@ const Definition* find(const Catalog& catalog, const std::string& key);
 // Collects the keys of all that the object or any of its parts cannot exist without, and of a table's parents.
 std::set<std::string> needs_of(const Json& body);
 
-// Whether a column's stored values read as they did, as they do when an enum only gains a label.
+// Whether a column's stored values still print as the same text, as they do when an enum only gains a label.
 bool keeps_texts(const Json& was, const Json& now);
 
 // `former` is what the stream has for the key, or null. If nothing changed, the result is equal to it.

@@ -145,7 +145,8 @@ bool install(pg::Connection& source, Triggers triggers) {
     source.execute(kOneInstaller);
     const Installation now = find_installation(source);
     source.execute(kQuiet + (now.has_functions ? kRefuseForeignSchema : functions_script()));
-    // Another origin may rely on those that went with the former functions.
+    // Replacing the functions drops the event triggers. If there were any, they are made again whatever this origin
+    // wants, since another origin may rely on them.
     if (now.has_triggers ? !now.has_functions : triggers == Triggers::IfAllowed) source.execute(kCreateTriggers);
   });
   return find_installation(source).has_triggers;
@@ -173,7 +174,7 @@ std::vector<SequenceValue> read_sequences(pg::Connection& source) {
   const pg::Result sequences =
       source.execute("select 'pg_class:' || id::text, id::regclass from fanlog.ddl_origin_sequences() id order by id");
   std::vector<SequenceValue> values;
-  // The planner's time for a union grows faster than its length.
+  // Sequences are read in batches, because the time to plan a UNION grows faster than its length.
   constexpr int kAtOnce = 50;
   for (int first = 0; first < sequences.rows(); first += kAtOnce) {
     std::vector<std::string> reads;

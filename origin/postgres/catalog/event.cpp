@@ -20,7 +20,8 @@ namespace {
 // Format 2 added patches, gaps and recasts.
 constexpr int kEventFormat = 2;
 
-// Events have none, and reading a large one as an integer would be undefined.
+// Finds floating-point numbers. No valid event has one, and converting a large one to an integer would be undefined
+// behaviour.
 bool has_fraction(const Json& json) {
   return json.is_structured() ? std::any_of(json.begin(), json.end(), has_fraction) : json.is_number_float();
 }
@@ -74,7 +75,7 @@ std::optional<Json> patched(Json body, const Json& patch, bool saw_all) {
   return body;
 }
 
-// Each of these holds every value of those before it, with the same text.
+// Whether a column changes to a wider integer type, which holds every former value with the same text.
 bool is_widening(const Json& was, const Json& now) {
   constexpr std::array<std::string_view, 3> kIntegers = {"smallint", "integer", "bigint"};
   const auto rank = [&](const Json& column) {
@@ -145,7 +146,8 @@ class EventReader {
                        [this](const auto& entry) { return missed(*entry.second); });
   }
 
-  // Whether something that the definition names may have changed out of the event's sight.
+  // Whether an object that the definition depends on may have been changed by a transaction that the event's snapshot
+  // could not see.
   bool missed_a_need(const Json& body) const {
     const std::set<std::string> needs = needs_of(body);
     return std::any_of(needs.begin(), needs.end(), [&](const std::string& key) {
@@ -183,14 +185,16 @@ class EventReader {
     event_.change.rewritten.push_back(table);
   }
 
-  // The statement changed the object, and the stream does not learn how until the next scan.
+  // Skips an event's new definition of an object. The stream knows that the object has changed, but learns how only
+  // from the next scan.
   void pass_over(const Definition& former) {
     if (former.table) return mark_stale(former.table->id);
-    // Every later event counts as having missed this author, and so waits for that scan too if it names the object.
+    // The definition gets an author that no snapshot can see. So each later event that names the object also waits for
+    // that scan.
     event_.change.defined.push_back(
         make_definition(former.key, body_of(former), nullptr, {.transaction = TransactionId(INT64_MAX)}));
     if (!former.key.starts_with("pg_type:")) return;
-    // Rows may come in another spelling wherever the type is used.
+    // If the object is a type, the values of every table that uses it may now print differently.
     std::set<std::string> seen{former.key};
     for (std::vector<std::string> next{former.key}; !next.empty();) {
       const std::string mention = '"' + next.back() + '"';

@@ -84,7 +84,8 @@ void pair_up(const std::string& key, const Json& body, const Json& known, Json& 
   }
 }
 
-// Values read the same, though the facts behind `text_form` name other oids. False if the columns differ.
+// Carries the former `text_form` of each column over: the values print the same in the promoted database, though their
+// types have other oids there. Returns false if the columns differ.
 bool carry_text_forms(const Table& was, Table& table) {
   const auto is_same = [](const Column& one, const Column& other) {
     return one.id == other.id && one.type == other.type && one.sent == other.sent && one.labels == other.labels;

@@ -53,7 +53,8 @@ bool may_serve_foreign_key(const Catalog& known, const std::string& key, const J
 
 bool is_type_or_function(const std::string& key) { return key.starts_with("pg_type:") || key.starts_with("pg_proc:"); }
 
-// What a target uses when it writes the table's rows, which is not so of defaults, triggers and policies.
+// The objects that a target depends on when it writes the table's rows. Those of defaults, triggers and policies are
+// not among them.
 std::set<std::string> needs_of_rows(const Json& table) {
   Json parts = Json::array({list(table, "constraints"), list(table, "indexes")});
   for (Json column : list(table, "columns")) {
@@ -63,7 +64,8 @@ std::set<std::string> needs_of_rows(const Json& table) {
   return needs_of(parts);
 }
 
-// How many of the body's columns make up the shape, or nothing. A generated column may have no field.
+// Returns how many of the body's columns the relation message covers, or nothing if they do not match. A generated
+// column may have no field in the message.
 std::optional<size_t> columns_in(const RowShape& shape, const Json& body, bool with_types) {
   auto field = shape.fields.begin();
   size_t count = 0;
@@ -112,7 +114,8 @@ void require_one_story(const Pair& table, const std::string& publication) {
   }
 }
 
-// The present names of the columns that were altered in any way. One may have been nullable meanwhile.
+// Adds the present names of the columns that were altered in any way. Such a column may have been nullable in between,
+// even if it is NOT NULL both before and now.
 void add_altered_columns(const Pair& table, std::set<std::string>& names) {
   if (!table.was.contains("polled")) return;
   const Json& then = table.was.at("polled").at("columns");
@@ -123,8 +126,8 @@ void add_altered_columns(const Pair& table, std::set<std::string>& names) {
   }
 }
 
-// The table with nothing that did not hold all along. It has the former columns, or the present ones but the last
-// `later`.
+// Builds a body with only what was true of the table the whole time between the stream's definition and the present
+// one. Without `later` it has the former columns. Otherwise it has the present ones, except the last `later`.
 Json between(const Pair& table, std::optional<size_t> later, const std::set<std::string>& altered) {
   const Json& was = table.was;
   const Json& now = table.now;
@@ -190,7 +193,7 @@ bool is_unchanged(const Pair& pair) {
   return now == pair.was;
 }
 
-// One look at all that a table's rows depend on.
+// Compares the stream's definitions of a table, and of all that its rows depend on, with the source's present ones.
 class Comparison {
  public:
   Comparison(pg::Connection& source, const Catalog& known, const IdMap& ids, TransactionId transaction,
@@ -321,7 +324,8 @@ class Comparison {
     }
   }
 
-  // How many of the present columns the row is too old for. Nothing if it has the former columns.
+  // Returns how many of the present columns were added after the row was written, or nothing if the row has the former
+  // columns.
   static std::optional<size_t> columns_added_later(const Pair& table, const RowShape& shape) {
     const Json& former = list(table.was, "columns");
     const size_t present = list(table.now, "columns").size();
@@ -392,7 +396,7 @@ Foresight LookAhead::at_everything(const Definition& table, const RowShape& shap
 }
 
 Foresight LookAhead::at_unique_indexes(const Definition& table) const {
-  // An index that this snapshot is too early for has not been dropped.
+  // An index may be missing only because this snapshot is too old to see it, which does not mean that it was dropped.
   const pg::Result present = source_.execute(
       R"(select indexrelid, $2::xid8 = '0' or pg_visible_in_snapshot($2::xid8, pg_current_snapshot())
          from (select) one left join pg_index on indrelid = $1 and indisvalid)",

@@ -45,7 +45,7 @@ bool PoliteLocks::attempt(pg::Connection& source, uint64_t table, Mode mode, con
   const auto stays = [&](const std::string& holder) { return former.contains(holder); };
   if (is_first ? !holders.empty() : std::any_of(holders.begin(), holders.end(), stays)) return false;
 
-  // A table that always has a few transactions at work needs a longer wait in the end.
+  // After this many short tries the wait gets longer, or a table that is never idle could never be locked.
   constexpr int kBriefTries = 10;
   if (!unless_busy(source, work, entry->second.timeouts < kBriefTries ? "100ms" : "900ms")) {
     entry->second.timeouts = (entry->second.timeouts + 1) % (kBriefTries + 1);

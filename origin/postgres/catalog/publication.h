@@ -49,7 +49,8 @@ class Publication {
   bool exists(pg::Connection& source) const;
   // The new publication holds no table yet.
   void create(pg::Connection& source) const;
-  // Mends what pg_upgrade to 18 leaves.
+  // Has the publication include generated columns. After pg_upgrade to 18 it lacks them, and can then refuse the
+  // application's updates.
   void publish_generated_columns(pg::Connection& source) const;
   // Records which tables it is to hold, and whether the origin reads events.
   void choose(pg::Connection& source, const Rules& rules, bool with_events) const;

@@ -13,7 +13,8 @@ struct Difference {
   // This is absent if the object is gone or unread.
   std::optional<Definition> definition;
   bool is_rewritten = false;
-  // What it needed or needs, and the names that it had or has. Differences with a tie in common go together.
+  // The keys that the object needed or needs, and the names that it had or has. Differences that share one of these
+  // enter the stream together or not at all.
   std::set<std::string> ties;
 };
 
@@ -22,8 +23,8 @@ void add_ties(const Json& body, std::set<std::string>& ties) {
   ties.insert(fmt::format("{}.{}", body.value("schema", ""), body.value("name", "")));
 }
 
-// Tables in one schema, or with columns of one type, have nothing to do with each other. So a key ties them only if its
-// own definition differs.
+// Holds back every difference that is tied to an unsettled one. A key ties two differences only if its own definition
+// differs too, as tables that merely share a schema or a type are independent.
 void spread_unsettled(std::map<std::string, Difference>& differences, std::set<std::string>& unsettled) {
   std::map<std::string, std::vector<std::string>> holders;
   for (auto& [key, difference] : differences) {
@@ -44,7 +45,8 @@ void spread_unsettled(std::map<std::string, Difference>& differences, std::set<s
   }
 }
 
-// A sink would take a definition that needs an unknown object for one that it cannot have.
+// Holds back definitions that depend on an object which the stream does not know yet. A sink would conclude that it
+// cannot have them.
 void hold_back_for_unknown_needs(const std::map<std::string, Difference>& differences, const Catalog& known,
                                  const ReadingPlace& place, std::set<std::string>& unsettled) {
   for (const auto& [key, difference] : differences) {
@@ -92,7 +94,8 @@ Placed place_differences(const Reading& reading, const Catalog& known, const IdM
     if (!place.polls) body.erase("polled");
     Definition definition = make_definition(key, body, former, by);
     if (former != nullptr && former->native == definition.native) {
-      // A restored source counts its transactions again, and every later event would seem to have missed this one.
+      // An unchanged definition is skipped, unless its author is a transaction in the future, as after a restore of the
+      // source. That author is removed, or every later event would seem to have missed it.
       if (author_of(*former) <= place.transaction || place.transaction == 0 || place.is_newer(key)) continue;
       definition.native = body_of(definition).dump();
     }

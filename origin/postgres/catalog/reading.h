@@ -18,7 +18,7 @@ namespace fanlog::pg_source::catalog {
 struct Stamp {
   // This changes with anything in the definition.
   std::string whole;
-  // This changes with what other definitions spell of it.
+  // This changes with those parts of the object, such as its name, that appear in the text of other definitions.
   std::string spelling;
 
   bool operator==(const Stamp&) const = default;
@@ -70,9 +70,9 @@ struct Placed {
 // Leaves out what is unread or newer in the stream, and with it all that would not make sense alone.
 Placed place_reading(const Reading& reading, const Catalog& known, const IdMap& ids, const ReadingPlace& place);
 
-// Where there are event triggers, the stream's definitions have no stamps, and a rewrite that the triggers were not
-// told of shows only against those of an earlier reading. Adds such tables to `placed`, but for the stream's keys in
-// `told`.
+// Finds table rewrites that no event reported, and adds those tables to `placed`, except the stream's keys in `told`.
+// With event triggers the stream's definitions have no stamps, so the comparison is with the stamps of an earlier
+// reading.
 void add_untold_rewrites(Placed& placed, const TableStamps& earlier, const std::set<std::string>& told,
                          const Catalog& known, const IdMap& ids);
 

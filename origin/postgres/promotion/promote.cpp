@@ -35,7 +35,8 @@ constexpr const char* kMoveSequenceOn = R"(
                     case when seqincrement > 0 then seqmax else seqmin end) ends(used, bound)
   where seqrelid = $1::regclass)";
 
-// A new slot waits for these, in whichever database. A sink's own end with the source's.
+// Lists the open transactions that creating a slot would wait for, in any database of the cluster. The sink's own are
+// left out, because they end when the source's transactions do.
 constexpr const char* kOpenTransactions = R"(
   select format('the prepared transaction %L in %I', gid, database), prepared from pg_prepared_xacts
   union all

@@ -19,10 +19,12 @@ std::vector<std::string> examine_successor(pg::Connection& database, const std::
 // Throws an Error if a transaction stays open for some seconds, as a new slot would have to wait for it.
 void require_no_long_transaction(pg::Connection& database, const std::stop_token& stop);
 
-// A target does not get replica identities, and sinks with rules would load again for want of old rows.
+// Gives tables the replica identities that they had on the old source. A target does not get those, and without old
+// rows the sinks that have rules would have to load again.
 void log_old_rows_as_before(pg::Connection& source, const std::string& slot, const Catalog& catalog);
 
-// The stream's values of sequences are some seconds old, and a lost source may have handed out more than its rows show.
+// Advances the sequences by a margin. The stream's values of them are some seconds old, and a lost source may have
+// handed out more numbers than its rows show.
 void move_sequences_on(pg::Connection& source);
 
 // Pairs the database's objects with the stream's.

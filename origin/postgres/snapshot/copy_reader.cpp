@@ -18,7 +18,7 @@ uint64_t range_bytes() {
   return std::max<uint64_t>(1, chosen != nullptr ? std::strtoull(chosen, nullptr, 10) : uint64_t{32} << 20U);
 }
 
-// What a row is taken to weigh until some have been read.
+// The assumed size of a row until some have been read.
 constexpr uint64_t kGuessedRowBytes = 4096;
 
 constexpr const char* kKeyOrder =
@@ -99,7 +99,7 @@ std::vector<GeneratedColumn> CopyReader::find_generated() {
   return found;
 }
 
-// The stream may be behind a rename.
+// Looks up the columns' present names, as the stream may not have heard of a rename yet.
 std::vector<std::string> CopyReader::present_names(const std::vector<GeneratedColumn>& generated) {
   const pg::Result rows = source_.execute(
       "select attnum, attname from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped",

@@ -62,7 +62,7 @@ BulkReader::Stretch BulkReader::plan(const Backlog& backlog) {
   stretch_bytes_ =
       std::clamp(std::max({grown, backlog.redecoding * 2, backlog.mean_transaction_bytes * kTransactionsInStretch}),
                  kFirstStretch, kLongestStretch);
-  // A short rest is not worth a call of its own.
+  // A short remainder is not worth a call of its own, so the last stretch may be up to half as long again.
   if (bytes >= stretch_bytes_ * 3 / 2) {
     return {Stretch::Kind::Partial, slot_.position() + stretch_bytes_, backlog.redecoding};
   }
@@ -146,7 +146,7 @@ void BulkReader::peek(Lsn until, RepeatedHead& head, StreamedTransactions& messa
   Every release(100ms);
   for (FrameNumber frame = 0;;) {
     if (const FrameNumber next = live.lane().next_frame(); next != std::exchange(frame, next)) {
-      // The queue deletes only what a sync has released.
+      // The lane is synced from time to time, because the queue can delete only frames that a sync has released.
       if (release.due()) live.sync();
       await_room();
     }

@@ -249,7 +249,7 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   if (seen.defined.empty()) return;
   refuse_if_early();
   SchemeChange change = live_.scheme().change_for({.defined = std::move(seen.defined)});
-  // A scan brings back what was left out for safety.
+  // The look ahead leaves out whatever it is not sure of, so a scan has to bring that back.
   change.marks_catalog_stale = true;
   if (!seen.adds_labels) return put_scheme_change(change);
   if (has_output_) return mark_stale(table.table->id, "an enum gained a label");
@@ -259,7 +259,8 @@ void PgOutput::look_ahead(const Definition& table, Relation& relation) {
   live_.lane().begin(open_commit_);
 }
 
-// One question answers for all that the source has committed, so a busy table costs one for each batch of commits.
+// Without event triggers, checks whether the table's column types have changed. One query covers all that the source
+// has committed so far, so a busy table costs one query for each batch of commits.
 void PgOutput::watch_types(uint32_t oid, Relation& relation) {
   pg::Connection& source = access_.source();
   relation.types_seen_to = flushed_lsn(source);
@@ -361,7 +362,8 @@ void PgOutput::scheme_event(std::string_view text) {
   change.stale = std::move(event.stale);
   change.marks_catalog_stale = event.outdated || !event.failure.empty();
   if (!change.change.empty() || change.marks_catalog_stale || change.marks_catalog_fresh) put_scheme_change(change);
-  // The reading that this brings on has the table published.
+  // If a sink wants a table that the publication lacks, marking the catalog stale starts a scan, which gets the table
+  // published.
   const auto is_wanted = [&](TableId id) {
     return live_.scheme().catalog.table(id) != nullptr && !live_.router(id).routes().empty();
   };

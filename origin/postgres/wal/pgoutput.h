@@ -88,13 +88,14 @@ class PgOutput {
   // `begin` and `commit` are the bodies of the messages that the transaction would have had. Returns false if it must
   // go in order.
   bool commit_early(ByteReader begin, ByteReader commit, bool has_rows);
-  // Begins a transaction that was sent while open and must go in order. Without rows it tells nothing of the history:
-  // the source sends it only if it let it go while it was open, which differs from read to read.
+  // Begins a transaction that the source streamed while it was open, and that must now go in commit order. One without
+  // rows is not used to check the history, because whether the source sends it at all differs from read to read.
   void begin_replay(ByteReader begin, bool has_rows);
   void read_replayed(uint8_t kind, ByteReader message, Relations& described);
   // Notes where the row of the next message is in the log.
   void note_row(Lsn lsn) { first_row_ = first_row_ == 0 ? lsn : first_row_; }
-  // Whether a transaction whose first row is there may have rows in a text that the stream has left behind.
+  // Whether a transaction whose first row is at this position began writing before DDL changed how values print, so
+  // that its rows may have the old text.
   bool is_before_text_change(Lsn first_row) const { return first_row != 0 && first_row < last_text_change_; }
   TransactionId widen(uint32_t transaction) const;
   // Call it between transactions, when the source has sent every commit before `lsn`.
@@ -143,7 +144,8 @@ class PgOutput {
   bool in_transaction_ = false;
   bool skipping_ = false;
   bool is_in_every_read_ = true;
-  // The end of the lane's last commit, while that has yet to come by again.
+  // The end of the lane's last commit, until the source has sent that commit again and so shown that it has the same
+  // history.
   Lsn awaited_commit_ = 0;
   // Tables with rows in the open transaction but no definition, and those that the catalog was searched for before.
   std::set<uint32_t> unknown_;

@@ -7,8 +7,8 @@
 
 namespace fanlog::pg_source {
 
-// Two bulk reads from one position, of which the second goes further. It repeats the messages of the first, which are
-// passed over, and that holds only if they prove to be the same.
+// Checks two bulk reads from one position, of which the second goes further. The messages that the second repeats are
+// skipped, which is safe only if they prove to be the same as those of the first.
 class RepeatedHead {
  public:
   enum class Verdict { New, Repeat, Differs };

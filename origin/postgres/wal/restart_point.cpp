@@ -25,7 +25,8 @@ void log_restart_point(pg::Connection& source, const std::string& slot) {
   }
 }
 
-// A pass takes the first such record after what was confirmed, and the last one before it.
+// One advance moves the restart position only to the first record of running transactions after the position confirmed
+// before. A second advance is needed to reach the last such record before `synced`.
 void advance_slot(pg::Connection& source, const std::string& slot, Lsn synced, bool has_restart_point) {
   const auto pass = [&] { source.execute("select pg_replication_slot_advance($1, $2)", {slot, lsn_text(synced)}); };
   pass();

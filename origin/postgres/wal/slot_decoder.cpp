@@ -31,8 +31,9 @@ void SlotDecoder::end_read() {
   output_.live.abort();
 }
 
-// The source lets an open transaction go when it holds this much, so no more is left at the commit. One that it may not
-// let go, it writes to disk and reads back, which triples the cost of decoding.
+// The source streams an open transaction whenever it holds this much of it, so no more than that is left to send at the
+// commit. If streaming is off, it spills the transaction to disk instead and reads it back, which triples the cost of
+// decoding.
 std::string SlotDecoder::decoding_memory_statement() const {
   if (!streams_open_transactions()) return "reset logical_decoding_work_mem";
   return "select set_config(name, least(reset_val::int, 4096)::text, false) from pg_settings "

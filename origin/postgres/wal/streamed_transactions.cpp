@@ -73,7 +73,8 @@ void StreamedTransactions::continue_block(std::string_view message) {
   if (!is_sub && std::string_view("IUDT").find(static_cast<char>(kind)) != std::string_view::npos) {
     block_->has_rows_outside_subtransactions = true;
   }
-  // Later transactions rely on the description that was sent last, whichever transaction commits last.
+  // A relation message also goes to the main decoder at once. The source does not repeat it for later transactions, so
+  // they rely on the one that was sent last, whatever the order of commits.
   if (kind == 'R') decoder_.read(kind, reader);
   block_->spool.append(message);
   if (!block_is_early_) return;
@@ -102,7 +103,8 @@ void StreamedTransactions::abort(ByteReader message) {
 }
 
 // The source reports a rollback only if it has noted that it sent the subtransaction. PostgreSQL 15 fails to note that
-// for a large one that it sent from its spill files, as after a restart of the read. Its record of commits decides.
+// for a large one that it sent from its spill files, as after a restart of the read. So the source is asked which of
+// the subtransactions were rolled back.
 void StreamedTransactions::find_unreported_aborts(Open& open) const {
   std::vector<TransactionId> asked;
   for (size_t i = 0; i < open.subtransactions.size(); ++i) {
@@ -146,7 +148,7 @@ void StreamedTransactions::replay_one_message() {
   ByteReader reader(*message);
   const uint8_t kind = reader.byte();
   const uint32_t subtransaction = take_subtransaction(kind, reader);
-  // A description may serve later rows.
+  // A relation message is replayed even from an aborted subtransaction, as later rows may rely on it.
   if (kind == 'R' || !replayed_->was_aborted(subtransaction))
     decoder_.read_replayed(kind, reader, replayed_->described);
 }

@@ -26,7 +26,8 @@ class StreamedTransactions {
   StreamedTransactions(PgOutput& decoder, LaneWriter& lane, std::filesystem::path folder, FindAborted find_aborted)
       : decoder_(decoder), lane_(lane), folder_(std::move(folder)), find_aborted_(std::move(find_aborted)) {}
 
-  // Call this for a read that may end before its transactions do, so that they would travel for nothing.
+  // Turns off the early sending of open transactions. Call it for a read that may end before they do, as their pieces
+  // would then be voided.
   void send_none_early() { sends_early_ = false; }
   // It must not be replaying. `lsn` is the position that the source gave with the message.
   void read(std::string_view message, Lsn lsn);

@@ -5,7 +5,8 @@
 namespace fanlog::pg_source {
 namespace {
 
-// The file is mostly smaller than its log, and about four times as large for the narrowest rows from COPY.
+// The temporary file is usually smaller than the log that it comes from. For the narrowest rows from COPY it is about
+// four times as large.
 constexpr uint64_t kFileBytesForLogByte = 6;
 constexpr uint64_t kLargestFile = uint64_t{4} << 30U;
 constexpr uint64_t kSampleBytes = uint64_t{256} << 10U;

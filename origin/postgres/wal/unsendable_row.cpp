@@ -54,7 +54,8 @@ std::optional<Lsn> unsendable_row_at(const pg::SqlError& refusal) {
 UnsendableRow examine_row(const pg::SqlError& refusal, pg::Connection walsender, Lsn until) {
   UnsendableRow row{.position = unsendable_row_at(refusal).value_or(0),
                     .reason = is_about_size(refusal) ? "it is over 1 GB as text" : "it has text with no form in UTF-8"};
-  // A table is described just before its first row, which tells of a row that is too large even so.
+  // The source describes a table just before its first row. That identifies the table even if the row is too large to
+  // be sent in binary too.
   uint32_t just_described = 0;
   try {
     while (const std::optional<std::string_view> message = walsender.get_copy()) {

@@ -30,8 +30,8 @@ struct UnsendableRow {
   bool has_messages = false;
 };
 
-// The server's error does not name the row's table. `walsender` is reading the slot in that way, which gets it past
-// most such rows. The search ends at `until` at the latest.
+// Finds the row's table and transaction, which the server's error does not name. `walsender` must have been started
+// with RowFormat::AsStored, which gets it past most such rows. The search ends at `until` at the latest.
 UnsendableRow examine_row(const pg::SqlError& refusal, pg::Connection walsender, Lsn until);
 
 }  // namespace fanlog::pg_source

@@ -1,6 +1,6 @@
-// What the origin confirms to a walsender, the source may forget, and a commit that waits for a synchronous standby
-// returns. So a position is confirmed only once it is synced here and on as many nodes as `copies` asks for. The sync
-// is also the clock of the reading: what arrives during one is the next frame.
+// Confirming a position lets the source forget its log up to there, and releases the commits that wait for a
+// synchronous standby. So a position is confirmed only once it is synced here and on as many nodes as `copies` asks
+// for. The sync also paces the reading: what arrives during one sync becomes the next frame.
 
 #include "origin/postgres/wal/walsender.h"
 
@@ -22,7 +22,8 @@ using namespace std::chrono_literals;
 
 // Leaving the walsender costs a second decoding, so it takes a large backlog to do so.
 constexpr uint64_t kBacklogToLeave = uint64_t{64} << 20U;
-// It also voids the open transactions, which have then travelled for nothing.
+// Leaving the walsender also voids the pieces of open transactions that were sent early, so with those it takes a
+// larger backlog.
 constexpr uint64_t kBacklogToLeaveOpenTransactions = uint64_t{512} << 20U;
 constexpr size_t kMostMessagesInBurst = size_t{1} << 20U;
 
@@ -70,7 +71,7 @@ class Walsender {
   }
 
  private:
-  // What the origin is to the source's commits.
+  // Whether the source's commits may be waiting for this origin.
   enum class Duty : uint8_t {
     Follower,
     // synchronous_standby_names lists it, so commits may be waiting, and every read is confirmed at once.
@@ -153,12 +154,14 @@ class Walsender {
 
   void confirm(const SourcePosition& synced, Reply reply) {
     const SourcePosition copied = quorum_.pass(live_.lane().next_frame(), synced);
-    // Until the history is known to be the same, the slot stays where it can show that.
+    // Nothing is confirmed until the source has been shown to have the same history. That check needs the log from the
+    // slot's present position.
     const Lsn confirmed = slot_.pgoutput().is_checking_history() || copied.empty() ? Lsn() : to_lsn(copied);
     const bool needs_others = quorum_.needs_others();
     if (confirmed == std::exchange(confirmed_, confirmed) && needs_others && reply == Reply::IfNew) return;
     std::string status = "r";
-    // The first is what releases a commit under synchronous_commit = remote_write.
+    // The three positions are written, flushed and applied. The written one releases commits under synchronous_commit =
+    // remote_write, so it too must wait for the other nodes' copies.
     for (const Lsn lsn : {needs_others ? confirmed : slot_.position(), confirmed, confirmed})
       put_big_endian(status, lsn);
     put_big_endian(status, static_cast<uint64_t>(microseconds_since_1970() - kMicrosecondsFrom1970To2000));

@@ -44,7 +44,8 @@ class CatalogJournal {
     return all;
   }
 
-  // Forgets all that a reading with this snapshot knew, and gives the other keys. Later readings know as much.
+  // Returns the keys of which capture has learnt something that a reading with this snapshot could not see. It forgets
+  // all others, as every later reading will see those too.
   std::set<std::string> newer_than(const Snapshot& snapshot, Time begun) {
     const std::lock_guard lock(mutex_);
     std::set<std::string> newer;

@@ -55,7 +55,8 @@ bool CatalogWatch::is_due(const StreamScheme& scheme) const {
   const Clock::duration rested = Clock::now() - scanned_at_;
   const Clock::duration retry = std::min<Clock::duration>(50ms * (retries_ + 1), 1s);
   if (asked_ > settled_) return rested >= retry;
-  // What changed is read only once, so a long reading puts the next scan off by no more than this.
+  // The pause after a long reading is capped, because what has changed is read only once and the next scan will be
+  // cheap.
   const Clock::duration after_reading = std::min<Clock::duration>(reading_time_ * 30, 2s);
   if (scheme.is_catalog_stale || retries_ > 0 || !asked_keys_.empty()) {
     return rested >= std::max({retry, scan_time_ * 5, after_reading / 2});
@@ -163,7 +164,7 @@ void CatalogWatch::conclude(const Scan& scan) {
   });
   for (const auto& [key, text] : scan.table_stamps) table_stamps_[key] = text;
 
-  // Where events are in order, a table that is locked holds nothing back: its changes arrive with them.
+  // While event triggers work, a locked table does not keep a scan from settling, because its changes arrive as events.
   std::map<std::string, uint64_t> owed;
   for (const std::string& key : scan.unsettled) {
     if (const auto former = owed_.find(key); former != owed_.end()) {

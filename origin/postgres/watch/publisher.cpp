@@ -77,7 +77,8 @@ void Publisher::publish(pg::Connection& source) {
     if (outcome != catalog::Publication::Outcome::Busy) withheld_.erase(step.id);
     if (outcome == catalog::Publication::Outcome::Done) {
       announced_.erase(step.id);
-      // One step may call for the next, as an unlisted table does for its former identity.
+      // One step may make another one due. For example, a table that leaves the publication then gets its former
+      // replica identity back.
       is_of_table ? static_cast<void>(due_.insert(step.id)) : static_cast<void>(all_are_due_ = true);
     } else if (step.kind != "refuse") {
       is_of_table ? static_cast<void>(left_.insert(step.id)) : static_cast<void>(schemas_are_left_ = true);
