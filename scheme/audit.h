@@ -64,7 +64,7 @@ struct GeneratedColumn {
 };
 
 struct AuditFinding {
-  // The numbers are sent.
+  // These numbers travel in reports, so they must not change.
   enum class Verdict : uint16_t { Differs = 0, Repaired = 1, Reloading = 2, Failed = 3 };
 
   std::string table;

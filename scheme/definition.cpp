@@ -24,7 +24,8 @@ void put_before(std::vector<Name> older, std::vector<Name>& names) {
   }
 }
 
-// `from` is the table as it was below `ancestor`, where their columns had the same names.
+// Records in `to` the names of a former ancestor and of its columns. `from` is the same table while it was still a
+// partition of `ancestor`, when their columns could be matched by name.
 void carry_ancestor(const Table& ancestor, const Table& from, Table& to) {
   put_before({ancestor.name}, to.former_ancestors);
   put_before(ancestor.former_names, to.former_ancestors);
@@ -74,7 +75,7 @@ std::vector<TableId> Catalog::partitions_below(TableId id) const {
   std::vector<TableId> found;
   const auto add_partitions_of = [&](TableId parent) {
     for (const auto& entry : partitions_.get(parent)) {
-      // A table has one parent, so only a circle through `id` could make this endless.
+      // A table has only one parent, so any cycle must lead back to `id`. Skipping `id` therefore ends the search.
       if (entry.first != id) found.push_back(entry.first);
     }
   };

@@ -9,7 +9,7 @@ namespace fanlog {
 struct SinkLimits {
   // This keeps reports coming while a sink runs through frames that hold little for it.
   size_t frames_in_batch = 20'000;
-  // A load's steps are under a megabyte, so live changes wait for a fraction of a second.
+  // The most load steps in one turn. A step is under a megabyte, so live changes wait for only a fraction of a second.
   size_t load_steps_in_turn = 32;
   // So many steps of a load are committed together.
   size_t load_steps_in_batch = 4;

@@ -56,7 +56,8 @@ void SinkRecovery::recover_from(const Error& trouble) {
     case ErrorKind::Gap:
       return start_over(trouble.what());
     case ErrorKind::FrameLost:
-      // A sink that is about to join has no use for the frames that it had.
+      // A sink that is about to join will load every table, so it starts over instead of fetching the lost frames
+      // again.
       return memory_.apply.join_from ? start_over(trouble.what()) : fetch_again(trouble);
     default:
       return halt(advice_on(trouble));
@@ -76,7 +77,7 @@ std::string SinkRecovery::advice_on(const Error& trouble) const {
         "or `fanlog reload {2}`",
         position, trouble.what(), name);
   }
-  // Where the thrower knows a remedy, a reload may be no help.
+  // A reload is suggested only if the error has no remedy of its own, since it may not help otherwise.
   return fmt::format(
       "at position {}: {}. The sink tries again by itself{}", position, trouble.what(),
       trouble.remedy().empty() ? fmt::format("; `fanlog reload {}` loads the target again instead", name) : "");

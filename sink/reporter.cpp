@@ -74,13 +74,15 @@ void Reporter::describe_gate(const LiveApplier& live) {
     report_.join_request = 0;
     report_.error = "it is paused, but no queue has the changes that its target lacks. `fanlog resume` loads it";
   }
-  // A sink that is held cannot take what the origin reads for it, so the origin would read that over and over.
+  // A sink that is held back withdraws its requests for loads and audits. It could not apply the answers, so the origin
+  // would read the same tables again and again.
   if (gate.is_paused() || (gate.holds() && report_.commit != 0)) {
     report_.load_requests.clear();
     report_.audit.clear();
   }
   if (gate.delay().count() == 0) return;
-  // The origin reads a load only a little ahead of its sinks, and this one will not apply it for a while.
+  // A delayed sink reports queued load frames as applied. The origin reads only a little ahead of what its sinks have
+  // applied, so the load would otherwise stall for the length of the delay.
   for (LaneProgress& lane : report_.lanes) {
     lane.applied = node_.queue(stream_).state(lane.lane).value_or(LaneState()).next;
   }

@@ -47,7 +47,7 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
   const NodeSpec self = node.active_topology()->topology.node(options.name);
   StreamQueue& queue = node.queue(self.stream());
   const std::optional<Frame> newest = queue.newest(kLiveLane);
-  // Frames of its own epoch are from a takeover that was cut short.
+  // If the queue has frames of the node's own epoch, an interrupted takeover has already applied the earlier ones.
   if (newest && newest->header().epoch < self.promoted_at()) apply_the_rest(node, queue, options, stop);
 
   TargetState state = open_target_state(node, options, stop, true);

@@ -7,7 +7,7 @@
 
 namespace fanlog {
 
-// The numbers are stored.
+// These numbers are stored in frames, so they must not change.
 enum class Compression : uint16_t { None = 0, Lz4 = 1, Zstd = 2 };
 
 // Appends `raw` to `out`, compressed as `wanted` if that makes it smaller. Returns what was used.

@@ -26,7 +26,8 @@ struct Fork {
   Epoch epoch = 0;
   FrameNumber first = 0;
 
-  // Whether a lane that ends before `next`, with a frame of `other`, went on where this fork left it.
+  // Whether a lane has frames that this fork abandoned: it continued in the older epoch `other` beyond the fork. `next`
+  // is the number after the lane's last frame.
   bool beats(Epoch other, FrameNumber next) const {
     return other != 0 && is_same_stream(epoch, other) && other < epoch && next > first;
   }

@@ -85,8 +85,8 @@ struct FrameHeader {
   // An empty audience is every sink.
   std::vector<Audience> audiences;
   std::vector<SectionInfo> sections;
-  // None, or for each audience the key that seals its sections; empty where they are not sealed. See
-  // scheme/frames/seal.h.
+  // This is empty if no section is sealed. Otherwise it has, for each audience, the wrapped key that seals its
+  // sections, or an empty string if they are not sealed. See scheme/frames/seal.h.
   std::vector<std::string> wrapped_keys;
 
   // Whether the next frame is a piece of the same transaction.
@@ -101,7 +101,7 @@ struct SectionDraft {
   TableId table = 0;
   Audience audience;
   std::string bytes;
-  // Encrypts the section if set. Sections of one audience have the same.
+  // If this is set, it encrypts the section. All sections of one audience must have the same key.
   std::shared_ptr<const RouteKey> key;
   // Used if it makes the section smaller.
   Compression compression = Compression::Lz4;

@@ -21,7 +21,7 @@ class TreeWriter {
   std::string write(std::string_view sections) const {
     const std::string encoded = encode_header(header_, tree::kFormat);
     std::string out(1, tree::kFormat);
-    // The guess saves moving a small frame as it grows, and a large one is only moved before its sections come.
+    // This estimate spares a small frame any reallocation. A large one is reallocated before its sections are added.
     out.reserve(encoded.size() + sections.size() + 512);
     put_sized(out, encoded);
     put_varint(out, leaves_.size());

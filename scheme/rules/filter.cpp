@@ -110,7 +110,7 @@ void describe(const Predicate& condition, std::string& out) {
   put_varint(out, condition.keys.size());
   for (const std::string& key : condition.keys) {
     put_sized(out, key);
-    // After labels have traded names, the same text stands for other rows.
+    // An enum label's place is part of the identity, because once labels swap names the same text chooses other rows.
     put_varint(out, condition.kind == Kind::Among ? label_place(*condition.fields[0].column, key) : 0);
   }
   put_varint(out, condition.parts.size());

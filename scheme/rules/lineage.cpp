@@ -33,8 +33,8 @@ std::vector<std::string> ruling_names(const Table& table) {
 
 }  // namespace
 
-// A column that gave the name up had it before one that only has it now. Of several that gave it up, the oldest
-// had it first if it was born with it; else the histories do not tell.
+// A column that was renamed away from `name` had it before the column that has it now. If several were, the oldest had
+// it first, provided that it was created with that name. Otherwise the order is unknown.
 const Column* first_holder_in(const Table& table, const std::string& name) {
   const Column* first = nullptr;
   for (const Column& column : table.columns) {
@@ -92,7 +92,7 @@ std::vector<Lineage::Match> Lineage::matches(const Rules& rules) const {
 
 bool Lineage::has_had(const Column& column, const std::string& name) const {
   if (column.name == name || contains(column.former_names, name)) return true;
-  // A partition that is younger than a rename knows nothing of it.
+  // A partition that was created after a column's rename lacks the former name, so its ancestors are asked too.
   return std::any_of(tables_.begin() + 1, tables_.end(), [&](const Table* ancestor) {
     const Column* counterpart = column_named(*ancestor, column.name);
     return counterpart != nullptr && contains(counterpart->former_names, name);

@@ -15,7 +15,8 @@ namespace {
 
 using Cells = std::span<const Cell>;
 
-// A whole row can restore one that a target has lost, which is worth this many bytes.
+// Cells are left out of an update only to save more than about this many bytes, because a whole row lets a target
+// restore a row that it has lost.
 constexpr size_t kBytesWorthLeavingOut = 64;
 
 // A row's packed cells, made at most once a change however many routes take them.

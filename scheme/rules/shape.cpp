@@ -27,7 +27,7 @@ std::map<TableId, std::string> assign_renames(const Shape& shape, const Rules& r
   for (const auto& [name, rule] : rules.table_rules) {
     if (!rule.rename.empty()) holders[name] = nullptr;
   }
-  // Of several former holders, the youngest table wins.
+  // A `rename` goes to the table that has the rule's name now, or else to the newest table that once had it.
   for (const TableId id : shape.rename_claimants) {
     const Table& table = *shape.catalog.table(id);
     for (const std::string& name : names_of(table)) {

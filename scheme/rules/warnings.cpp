@@ -51,7 +51,8 @@ void collect_columns(const Expression& expression, std::set<std::string>& names)
   for (const Expression& part : expression.parts) collect_columns(part, names);
 }
 
-// After `a` was renamed and another column took the name, a rule's `a` is not the one that its author may see.
+// A rule stays with the column that had a name first. If that column was renamed and another took the name, the rule's
+// author may mean the other one, so this warns.
 void warn_of_reused_names(const Lineage::Match& match, std::set<std::string>& warnings) {
   std::set<std::string> names;
   for (const auto& [column, renamed] : match.rule->rename_columns) names.insert(column);

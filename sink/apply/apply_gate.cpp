@@ -7,7 +7,8 @@
 namespace fanlog {
 namespace {
 
-// A header's time is the latest so far, so the first frame that reaches a time has the first commit that does.
+// Whether the pause lies in or before this frame. A header has the latest commit time so far, so the first frame whose
+// time reaches the pause holds the first commit that must wait.
 bool reaches(const Pause& pause, const FrameHeader& end) {
   if (pause.time) return end.commit_time >= *pause.time;
   return !pause.position || end.number >= pause.position->frame;
@@ -43,7 +44,8 @@ void ApplyGate::note_join() {
   if (delay_.count() != 0 && !state_.loads.empty()) state_.notes.set_flag(Note::FirstLoad, true);
 }
 
-// The operator who names a point in the past wants the target there now.
+// A pause at a position, or at a time that has passed, overrides the delay: the operator wants the target at that point
+// now, and not once the delay has run out. The delay is also off during the sink's first load.
 bool ApplyGate::delays() const {
   if (pause_ && (pause_->position || (pause_->time && *pause_->time <= microseconds_since_1970()))) return false;
   return delay_.count() != 0 && !state_.notes.has(Note::FirstLoad);

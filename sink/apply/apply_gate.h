@@ -18,7 +18,8 @@ class ApplyGate {
 
   // Takes the sink's part of the active topology, before each batch. Says whether there is a new pause.
   bool obey(const NodeSpec& sink, uint64_t version);
-  // The sink joins the stream in the open transaction. A load is of the present, so the delay begins after it.
+  // Call this when the sink joins the stream. A load brings the source's present rows, which cannot be delayed, so the
+  // delay is suspended until the first tables go live.
   void note_join();
 
   // Whether the frame, which is not in the middle of a transaction, must wait.

@@ -36,7 +36,8 @@ void EarlyApplier::begin_new_ones(FrameNumber position) {
 }
 
 bool EarlyApplier::work() {
-  // Whether a loading table takes a change is only known at the commit.
+  // Nothing is applied early while a table is loading, because whether a change must be applied to that table is known
+  // only when its transaction commits.
   if (!state_.loads.empty()) {
     open_.clear();
     return false;
@@ -89,7 +90,8 @@ bool EarlyApplier::commit(const Frame& frame) {
   try {
     state_.session.commit_with(*entry.mapped().side, Progress::after(frame));
   } catch (const Error& trouble) {
-    // Only the target knows whether it committed.
+    // The commit may have succeeded despite the error. Unavailable makes the sink reopen the target and read its
+    // position.
     throw Unavailable("{}", trouble.what());
   }
   return true;

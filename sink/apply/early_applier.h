@@ -17,7 +17,7 @@ namespace fanlog {
 // applies that transaction at its commit. Each is tried once.
 class EarlyApplier {
  public:
-  // `untried_from` outlives a rollback.
+  // `untried_from` belongs to the caller, so that it survives a rollback and no transaction is tried twice.
   EarlyApplier(const SinkContext& context, FrameNumber& untried_from)
       : state_(context.state), queue_(context.queue), recipient_(context.recipient), untried_from_(untried_from) {}
 

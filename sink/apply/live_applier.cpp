@@ -57,7 +57,8 @@ LiveApplier::LiveApplier(const SinkContext& context, Auditor& auditor, ApplyMemo
   if (has_joined()) {
     read_ = state_.session.progress();
   } else if (!memory_.join_from) {
-    // An older full scheme may be an order to overwrite a target that is no longer this one.
+    // Only a full scheme that arrives from now on counts. One that is already queued may carry an order to overwrite
+    // rows, which was meant for the target that the sink had before.
     memory_.join_from = queue_.state(kLiveLane).value_or(LaneState()).next;
   }
 }
@@ -158,7 +159,7 @@ void LiveApplier::read_frame(const Frame& frame) {
   if (header.part == Part::EarlyCommit && has_joined()) return read_early_commit(frame);
   early_.keep_open_ones(header);
   if (header.part == Part::First) {
-    // Whatever becomes of this transaction, the earlier ones stand.
+    // Earlier transactions are committed first, so that a rollback of this one does not undo them.
     commit();
     enter(place_ == Place::InAbortedPieces ? place_ : Place::InPieces, header);
   }

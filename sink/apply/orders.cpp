@@ -40,7 +40,8 @@ Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor
           header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && recipient.reads(*frame, 0);
       event = has_event ? decoder.event(*frame, 0) : std::nullopt;
     } catch (const Error&) {
-      // What cannot be read may be the very reason for the halt, and a later order is the way past it.
+      // An unreadable frame is skipped. It may be what halted the sink, and the order that ends the halt lies beyond
+      // it.
       event.reset();
       reader = queue.read(kLiveLane, cursor + 1);
     }

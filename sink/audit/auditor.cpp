@@ -167,7 +167,8 @@ void Auditor::conclude(TableId table) {
   if (!by_digests && (orders_.front().repair || difference.empty())) ++trail.rounds;
   if (failure.empty() && difference.empty() && state_.scheme.view(table) != nullptr)
     return by_digests ? finish(table, trail.finding, true) : ask(table);
-  // DDL and TRUNCATE do not spare a reader's snapshot, so they may be the whole difference.
+  // DDL and TRUNCATE can change what an older snapshot sees, and so cause a false difference. If either has happened
+  // since the audit's point, the table is compared again.
   const auto since_point = changes_since_point(check, state_.session.progress()->position.frame);
   if (!since_point) return ask(table);
   if (!failure.empty())
@@ -198,7 +199,8 @@ void Auditor::repair(TableId table, const Difference& difference, const std::vec
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
-    // A unique value of the source's row may have gone to another row since.
+    // The refusal may be temporary if the table has changed since the point, as a unique value of the repaired row may
+    // now belong to another row. In that case the audit tries again, for a limited number of rounds.
     const bool may_pass = !since_point.empty() && trail.rounds < kMostRounds && !state_.drift.is_unverified(table);
     if (!may_pass) note_refusal(table, refusal.what());
     throw Rollback("the target refuses a repair");

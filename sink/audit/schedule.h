@@ -11,7 +11,7 @@ namespace fanlog {
 
 int64_t seconds_since_1970();
 
-// Says yes once in each interval of `audit_every`, but for the first, and notes that in the target.
+// Returns true once in each interval of `audit_every` after the first, and records in the target that it has.
 bool claim_scheduled_audit(TargetState& state);
 // Notes that an audit of every table has ended.
 void note_full_audit(TargetState& state, int64_t ended_at);

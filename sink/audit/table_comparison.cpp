@@ -254,7 +254,8 @@ std::vector<Change> plan_repair(const TableView& view, const Difference& differe
   for (const std::string& row : difference.surplus) wrong.insert(keys.of(row));
   for (const std::string& row : difference.lacking) wrong.insert(keys.of(row));
 
-  // A change that involves two rows cannot be repeated for one of them, nor can one that finds its row by value.
+  // A repair writes the source's row and then replays its later changes. That is unsafe for a key change, which
+  // involves two rows, and for any change in a table without a key. Such rows are left out of this repair.
   const std::vector<Change> later = changes_that(snapshot, false, since_point);
   for (const Change& change : later) {
     const auto [before, after] = keys.of(change);

@@ -33,7 +33,8 @@ void LoadPipeline::add(TableId table, const TableLoad& after, std::vector<RowSec
 }
 
 void LoadPipeline::settle() {
-  // A sink that keeps up with the origin needs no further connection.
+  // The last batch uses the main connection unless others are still running, so a sink that keeps up with the origin
+  // opens no side connection.
   if (gathering_) start(!started_.empty());
   while (!started_.empty()) finish_oldest();
 }
@@ -52,7 +53,8 @@ void LoadPipeline::finish_oldest() {
   if (batch.side && batch.side->await()) {
     state_.loads.commit_with(*batch.side, batch.table, batch.after);
   } else {
-    // The others may hold the locks that it needs. If the fault is in the rows, it now gets its proper error.
+    // The batch is written on the main connection, where bad rows raise a proper error. The other side loads are
+    // dropped first, because they may hold locks that it needs.
     for (Batch& other : started_) other.side.reset();
     if (!batch.rows.empty()) state_.session.begin().loader().load_rows(*state_.scheme.view(batch.table), batch.rows);
     state_.loads.edit(batch.table) = batch.after;

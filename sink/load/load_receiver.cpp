@@ -58,7 +58,8 @@ void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
 }
 
 bool LoadReceiver::read_step(LaneId id, Lane& lane) {
-  // Anchors compare only within an epoch, and a fork starts all loads again.
+  // A step's anchor can be compared with the sink's position only within one epoch. A lane of a later epoch waits, and
+  // one of an earlier epoch is ended, because a fork restarts all loads.
   if (lane.epoch > state_.session.progress()->position.epoch) return false;
   lane.ended |= lane.epoch < state_.session.progress()->position.epoch;
   while (!lane.ended && (lane.in_step || !lane.step)) {
@@ -191,7 +192,8 @@ void LoadReceiver::describe(RoleReport& report) const {
     if (refusal != refusals_.end()) report.error = refusal->second.reason;
     const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
     if (load.lane == 0 && !pauses && can_load(table)) {
-      // Without a key, a change cannot be replayed over a range that already holds it.
+      // A table without a key is read in one snapshot, because replaying a change that a range already holds would
+      // apply it twice.
       const bool in_one_snapshot = load.in_one_snapshot || state_.scheme.view(table)->key.empty();
       report.load_requests.push_back({table, load.attempt, load.resume_token, in_one_snapshot});
     }

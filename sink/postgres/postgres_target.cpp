@@ -24,7 +24,7 @@ namespace {
 // Version 0.1.0 passed over materialized views, comments and other kinds of object, and wrote no such record.
 constexpr const char* kAllKindsRecord = "all kinds";
 
-// Waiting in vain for a further connection holds all changes up.
+// After a side connection fails, no other is tried for this long, because each failed try holds up all changes.
 constexpr std::chrono::minutes kPauseAfterNoConnection{30};
 
 // Runs `work`, and says in any refusal what was being done, and to which table if there is one.
@@ -41,7 +41,7 @@ auto doing(std::string_view what, const TableView* view, const Work& work) {
   }
 }
 
-// The returned connection holds the sink's lock, and still that of the shared objects.
+// The returned connection holds the sink's lock and the lock on shared objects, which the caller must release.
 pg::Connection admit(const TargetOptions& options) {
   pg::Connection connection = pg::connect_sink(options);
   for (const pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink)) {
@@ -200,7 +200,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   SideWriter* side_writer() override { return this; }
 
-  // A flush of this connection's commit takes all earlier ones along.
+  // A side transaction needs no flush of its own, as flushing a later commit on the main connection covers it.
   std::unique_ptr<SideTransaction> open_side_transaction() override {
     if (std::chrono::steady_clock::now() < no_sides_until_) return nullptr;
     try {

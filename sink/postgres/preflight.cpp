@@ -123,8 +123,8 @@ GRANT CREATE ON DATABASE {1} TO {2};
 }
 
 void lock_sink(Connection& connection, const std::string& sink) {
-  // These settings make the server let go of the lock soon after the sink or its host dies. Not every platform can
-  // check.
+  // These settings make the server release the lock soon after the sink or its host dies. Some platforms do not support
+  // the connection check, so its refusal is ignored.
   connection.execute("set tcp_keepalives_idle = 15; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 3");
   attempt(connection, "set client_connection_check_interval = '500ms'", {"22023"});
   // An earlier instance's side transaction may still be committing.

@@ -49,7 +49,8 @@ void Session::begin() {
   in_transaction_ = true;
   savepoints_ = 0;
   defer("begin");
-  // Triggers check a deferrable key, and only the source's whole transaction is sure to keep it.
+  // Deferrable keys are checked by triggers. If those are active, the checks are deferred to the commit, because the
+  // source's rows may violate such a key in the middle of a transaction.
   if (!has_quiet_triggers_) defer("set constraints all deferred");
 }
 

@@ -110,7 +110,8 @@ Database::Database(std::string path, Mode mode, std::function<bool()> interrupte
   sqlite3_progress_handler(
       opened, kStepsBetweenInterrupts, [](void* self) { return static_cast<Database*>(self)->interrupted_() ? 1 : 0; },
       this);
-  // Without the last two, the quoted name of a missing column would be read as a string.
+  // Triggers and foreign keys are turned off, and so are double-quoted strings (DQS), with which the quoted name of a
+  // missing column would be read as a string.
   for (const int feature : {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_FKEY, SQLITE_DBCONFIG_DQS_DDL,
                             SQLITE_DBCONFIG_DQS_DML}) {
     sqlite3_db_config(opened, feature, 0, nullptr);

@@ -15,8 +15,10 @@ TableWriter::TableWriter(Database& database, Reducer& reducer, const TableView& 
       reducer_(reducer),
       key_(view.key),
       has_added_columns_(!added_columns(database, stored).empty()) {
-  // Net changes could break a user's unique index that the order keeps, would lose a user's values when a key changes,
-  // and take 0 and -0 for two keys. Without a key they save nothing here.
+  // Changes are applied one by one, and not as net changes, in four cases. Without a key, net changes save nothing
+  // here. With a user's unique index, reordered changes could violate it. With a user's columns, a key change would
+  // lose their values, as it becomes a delete and an insert. With a float in the key, the reducer would take 0 and -0
+  // for two keys, while SQLite takes them for one.
   needs_order_ =
       key_.empty() || has_unique_index(database, stored.name) || has_added_columns_ ||
       std::any_of(key_.begin(), key_.end(), [&](size_t place) { return is_float(view.cells[place].column->kind); });

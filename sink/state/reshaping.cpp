@@ -89,7 +89,7 @@ void finish_loads(TargetState& state, const std::vector<TableId>& tables) {
     state.loads.drop(table);
     state.drift.mark_in_sync(table);
   }
-  // A table that cannot load must not keep the others from their delay.
+  // The delay starts as soon as any table goes live. Otherwise one table that cannot load would suspend it for all.
   state.notes.set_flag(Note::FirstLoad, false);
   reshape_target(state);
 }

@@ -6,7 +6,8 @@
 namespace fanlog::tail {
 namespace {
 
-// An early transaction whose first pieces are deleted would be a hole among those around its commit.
+// Returns the position after the last early transaction whose first pieces were deleted, if there is one. Printing
+// starts there, because that transaction cannot be printed and would leave an unnoticed gap.
 std::optional<Position> after_incomplete_transactions(const std::filesystem::path& folder, FrameNumber first) {
   std::optional<Position> start;
   LaneViewer frames(real_file_system(), folder, first);
@@ -64,7 +65,8 @@ bool Walker::is_readable(const Frame& frame, size_t section) const {
   if (sink_ != nullptr) return sink_->reads(frame, section);
   const FrameHeader& header = frame.header();
   const SectionInfo& info = header.sections[section];
-  // Sealed rows are refused when they are opened. A sealed event is an order to some sink.
+  // Without a sink's key, a sealed event is skipped, as it is only an order to some sink. Sealed rows are not skipped,
+  // so that opening them fails with an error.
   const bool is_sealed = info.audience < header.wrapped_keys.size() && !header.wrapped_keys[info.audience].empty();
   return frame.has_section(section) && (info.kind == SectionKind::Rows || !is_sealed);
 }

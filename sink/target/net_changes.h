@@ -32,7 +32,8 @@ bool changes_key(const Change& change, const std::vector<size_t>& key);
 struct NetChanges {
   // Rows to remove, of which only the key counts.
   std::vector<Row> deletes;
-  // Rows to remove whose keys came and went. Such a row is there only if the target disagrees with the history.
+  // The rows of keys that the changes first inserted and later deleted. The target should have no row of such a key. If
+  // it has one, the insert would have overwritten it and the delete removed it, so it must be removed.
   std::vector<Row> strays;
   // Whole rows that should be there. One that is not is inserted.
   std::vector<Row> updates;

@@ -108,7 +108,8 @@ class TopicFeed final : public FeedTarget {
     for (const std::string& topic : topics) {
       const TableId holder = holders_.try_emplace(topic, id).first->second;
       if (holder == id) continue;
-      // A halted sink does not reach a later activation, but it obeys a reload.
+      // The remedy needs the reload, because a halted sink never reaches a later activation but looks ahead for
+      // reloads.
       throw Error(Remedy("Give one a `rename`, run `fanlog activate`, and then `fanlog reload` for this sink"),
                   "tables {} and {} would share the topic {}", tables_.at(holder).layout.name.text(),
                   layout.name.text(), topic);

@@ -59,7 +59,7 @@ void JsonEncoder::put_row(std::string& out, const Cells* row, bool is_old) {
   out += '}';
 }
 
-// A stored value may happen to equal the placeholder, so this list is what counts.
+// Lists the unchanged columns by name. Readers cannot rely on the placeholder, as a real value may equal it.
 void JsonEncoder::put_unchanged(std::string& out, const Cells& row) const {
   bool any = false;
   for (size_t i = 0; i < row.size(); ++i) {

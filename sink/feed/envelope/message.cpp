@@ -61,7 +61,8 @@ void Composer::put_change(Channel& channel, const Layout& layout, const Position
     return put(Op::Update, before, &after_);
   }
   put(Op::Delete, before, nullptr, &after_);
-  // Only the row under the old key has an unchanged value, so the reader is told where to find it.
+  // If the new row has unchanged cells, only the row of the old key has their values. The create message then carries
+  // the old row, so that a reader can look them up.
   const bool is_whole = std::none_of(after_.begin(), after_.end(), [](Cell cell) { return cell.is_unchanged(); });
   put(Op::Create, is_whole ? nullptr : before, &after_, before);
 }

@@ -91,7 +91,7 @@ class LinesOutlet final : public envelope::Outlet {
     return {envelope::topic_name_part(table.schema) + '.' + envelope::topic_name_part(table.name)};
   }
 
-  // An empty folder may be one that was read and then deleted.
+  // Readers may delete the files that they have read, so an empty folder does not prove that nothing was written.
   bool may_forget_messages() const override { return true; }
 
   std::unique_ptr<envelope::Channel> open_channel(const envelope::Layout& layout) override {

@@ -13,13 +13,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPatienceWithSlowBrokers = 30s;
-// This is not zero, as a host's first address may refuse what its second takes.
+// A refused connection is not given up at once, because the host may have another address that accepts it.
 constexpr auto kPatienceWithDownBrokers = 3s;
 
 void set_property(rd_kafka_conf_t* conf, const std::string& name, const std::string& value) {
   std::array<char, 512> reason{};
   if (rd_kafka_conf_set(conf, name.c_str(), value.c_str(), reason.data(), reason.size()) == RD_KAFKA_CONF_OK) return;
-  // The value may be a secret.
+  // librdkafka's reason is not shown if it quotes the value, which may be a secret.
   const bool repeats_value = !value.empty() && std::string_view(reason.data()).find(value) != std::string_view::npos;
   throw Error(Remedy("Correct it, and start the sink again"), "the Kafka property {} is refused: {}", name,
               repeats_value ? "librdkafka does not take that value" : reason.data());

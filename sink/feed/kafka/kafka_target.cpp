@@ -9,7 +9,8 @@
 namespace fanlog {
 namespace {
 
-// This record is written once and first, so a topic that deletes old messages loses it first.
+// This record is written once, before all others. If the topic wrongly deletes old messages, it is the first to go, so
+// its absence reveals the loss.
 const std::string kSettingsRecord = "kafka/settings";
 const std::string kInstanceRecord = "kafka/instance";
 

@@ -65,7 +65,7 @@ Producer::Producer(const Cluster& cluster, const std::string& transactional_id)
 Producer::~Producer() {
   rd_kafka_purge(client_.handle(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
   rd_kafka_poll(client_.handle(), 0);
-  // The next opening would abort it too, but readers wait behind it until then.
+  // The next producer would abort the open transaction too, but consumers would be blocked by it until then.
   if (in_transaction_) rd_kafka_error_destroy(rd_kafka_abort_transaction(client_.handle(), 1000));
 }
 
@@ -75,7 +75,8 @@ void Producer::note_report(const rd_kafka_message_t& message) {
     note_failure(message.err, rd_kafka_topic_name(message.rkt), message.len);
 }
 
-// A refusal takes other messages with it, and their reports may come first.
+// Keeps the first failure, unless a later one is a refusal. A refused message makes others fail too, and their reports
+// may arrive before the one that gives the cause.
 void Producer::note_failure(int code, std::string_view topic, size_t size) {
   if (failure_code_ != 0 && (is_refusal(failure_code_) || !is_refusal(code))) return;
   failure_code_ = code;
@@ -83,7 +84,8 @@ void Producer::note_failure(int code, std::string_view topic, size_t size) {
                                    : fmt::format("take a message into {}", topic);
 }
 
-// Brokers end an overdue transaction as they fence a rival, so their answer does not tell the cause.
+// Brokers give the same error for a transaction that timed out as for a producer that was fenced, so the transaction's
+// age is used to tell the two apart.
 void Producer::fail(std::string_view doing, int code, std::string_view detail) const {
   const std::chrono::milliseconds timeout = transaction_timeout(client_.handle());
   if (is_refusal(code) || !began_at_ || std::chrono::steady_clock::now() - *began_at_ < timeout) {

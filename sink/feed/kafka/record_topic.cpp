@@ -49,7 +49,8 @@ class PartitionReader {
   }
 
  private:
-  // A new leader may for a moment call less committed than the last did. It then refuses to tell its offsets.
+  // Returns the highest end offset seen so far. A newly elected leader may briefly report a lower one in its fetch
+  // responses, whereas it refuses a query of its offsets until it has caught up.
   int64_t known_end() {
     Topic::Offsets fetched;
     rd_kafka_get_watermark_offsets(client_.handle(), topic_.name().c_str(), 0, &fetched.first, &fetched.end);
@@ -66,7 +67,7 @@ class PartitionReader {
 
 RecordTopic::RecordTopic(Cluster cluster, Producer& producer, const std::string& name)
     : cluster_(std::move(cluster)), producer_(producer), topic_(producer.client(), name) {
-  // The newest segment is never compacted, and each start reads it.
+  // Segments are kept small, because Kafka never compacts the newest one and the sink reads it at every start.
   topic_.ensure(1, {{"cleanup.policy", "compact"}, {"segment.bytes", "16777216"}, {"max.message.bytes", "16777216"}});
 }
 

@@ -39,7 +39,7 @@ Record TableChannel::encode(envelope::Encoder& encoder, const envelope::Message&
 
 void TableChannel::put(const envelope::Message& message) {
   if (message.op == Op::Truncate) {
-    // Partitions have no order among them, so each is told at which point its own rows went.
+    // A truncate is sent to every partition, because Kafka orders messages only within a partition.
     for (Destination& destination : destinations_) {
       Record record = encode(*destination.encoder, message);
       for (int partition = destination.topic.count_partitions(); partition-- > 0;) {

@@ -85,7 +85,8 @@ Oid Database::locate(const Object& object) {
     case Kind::Range:
     case Kind::Domain:
     case Kind::Composite:
-      // The name of an array type gives way to a new type's.
+      // Base types are ignored, because the match may be an automatic array type, which PostgreSQL renames when a new
+      // type needs its name.
       return find("select oid from pg_type where oid = to_regtype($1) and typtype <> 'b'", {object.path()});
     case Kind::Sequence:
     case Kind::Table:
@@ -211,7 +212,7 @@ void Database::ensure_schema(const std::string& name) {
 
 void Database::ensure_role(const std::string& name) {
   if (!roles_.insert(name).second || holds("exists (select from pg_roles where rolname = $1)", {name})) return;
-  // Roles belong to the whole server, so a sink of another database may be just ahead.
+  // A duplicate is no error. Roles belong to the whole server, so a sink of another database may just have created it.
   const auto refusal = refusal_of("CREATE ROLE {} NOLOGIN", quote_name(name));
   if (refusal && refusal->sqlstate() != "23505" && refusal->sqlstate() != "42710") throw pg::SqlError(*refusal);
 }

@@ -61,7 +61,7 @@ class Database {
   Oid locate(const Object& object);
   // Returns nothing if the object is gone.
   std::optional<ActualName> name_of(Kind kind, Oid oid);
-  // Such a check is renamed and dropped with its parent's, and only so.
+  // Whether the check constraint is inherited. If so, it can only be renamed or dropped through the parent's.
   bool is_inherited_check(Oid constraint);
   // The relation may be a table, a view or a composite type.
   std::vector<ActualColumn> columns(const std::string& relation);

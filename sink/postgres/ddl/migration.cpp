@@ -61,7 +61,8 @@ class Migration {
 };
 
 Outcome Migration::run() {
-  // Sinks share schemas, types and functions, so they take turns. Bodies may name what comes later, or never.
+  // The lock makes sinks migrate one at a time, as they share schemas, types and functions. Function bodies are not
+  // checked, as they may name objects that are created later or not at all.
   target_.run("select pg_advisory_xact_lock(hashtext('fanlog.built')); set local check_function_bodies = off");
   std::set<std::string> lost = forget_lost_tables();
   diff_.compare();

@@ -92,7 +92,7 @@ struct Reshaper::State {
     if (!goal.load_changed.empty()) goal.scope.merge(std::exchange(waiting, {}));
     source_objects.add_dependents(goal.scope);
     goal.scope.merge(source_objects.take_affected());
-    // Refreshes have waited for the loads.
+    // Materialized views are not refreshed while a table is loading, so all are looked at when the last load ends.
     if (!goal.load_changed.empty() && loading.empty()) goal.scope.merge(Keys(source_objects.materialized_views()));
     const auto is_kept = [&](const std::string& key) { return views.contains(key); };
     if (partial) goal.scope.merge(needed.update(source_objects, goal.scope, is_kept));
@@ -122,7 +122,7 @@ struct Reshaper::State {
       return true;
     });
     if (rows.empty()) return;
-    // A value may be newer than the sequence's bounds.
+    // Each value is clamped, because it may have been read after a change of bounds that the target has yet to apply.
     connection.execute(
         fmt::format("select setval(seqrelid, greatest(seqmin, least(seqmax, value)), called) "
                     "from (values {}) sent(name, value, called) join pg_sequence on seqrelid = to_regclass(name)",
@@ -202,7 +202,8 @@ bool Reshaper::is_postponed(const TableView& view) const {
 }
 
 bool Reshaper::is_bare(TableId table) const {
-  // Before the first shape, the id is taken to be the source's.
+  // Before the first shape there is no view to give the ledger's key, so the table's id is assumed to be its source
+  // oid.
   const auto view = state_->tables.find(table);
   const ddl::Built* built = state_->ledger.find(view != state_->tables.end() ? ddl::key_of(*view->second->definition)
                                                                              : fmt::format("pg_class:{}", table));

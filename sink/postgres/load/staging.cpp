@@ -38,7 +38,8 @@ void replace_keeping_extras(Session& session, const Layout& layout, const std::s
     kept += fmt::format(", gone.x{}", columns.size());
     columns.push_back(extra);
   }
-  // Sorting the old rows also ensures that all of them are gone before a new one comes.
+  // The ORDER BY below consumes all deleted rows before it yields one, so every old row is gone before the first
+  // insert.
   session.plan(Planner::ByScan);
   session.execute(fmt::format(
       R"(with deleted as (delete from only {0} as t returning {1} as image{2})
@@ -85,7 +86,7 @@ void Staging::create(Session& session, const TableView& view) {
   std::vector<std::string> columns;
   for (const size_t cell : layout.all()) columns.push_back(staged_column(cell) + " " + layout.cells[cell].type);
   const std::string name = name_for(view);
-  // Without an identity, it would refuse updates in a database that publishes all of its tables.
+  // Without a replica identity, the staging table would refuse updates in a database that publishes all of its tables.
   session.execute(fmt::format("create table {0} ({1}); alter table {0} replica identity full",
                               quote_name("fanlog", name), join(columns, ", ")));
   names_[view.id()] = name;

@@ -15,7 +15,8 @@ namespace {
 
 constexpr size_t kRowsForRange = 200;
 
-// The server's copies of the arrays stay in its cache. Without an index, each statement costs a scan.
+// With an index, statements are small so that their arrays fit the server's CPU cache. Without one they are large,
+// because each statement scans the table.
 size_t statement_bytes(const Layout& layout) { return layout.index.empty() ? size_t{16} << 20U : size_t{256} << 10U; }
 
 std::optional<int64_t> to_integer(std::string_view text) {
@@ -122,7 +123,8 @@ uint64_t KeyedWriter::remove_all(const std::vector<Row>& rows) {
   Found found;
   for (std::span<const Row> rest = sorted; !rest.empty();) {
     const std::span<const Row> slice = take_slice(rest, statement_bytes(layout_));
-    // Two rows of one key must not make up for a missing one.
+    // If the key is not enforced, the keys found are counted and not the rows deleted, as a duplicate would hide a
+    // missing row.
     if (!layout_.key_is_enforced) find(slice, found);
     removed += run(delete_, to_arrays(layout_, layout_.key, slice)).affected();
   }

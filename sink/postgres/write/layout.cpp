@@ -107,7 +107,7 @@ void note_index(const Result& found, int first, int end, const Numbers& numbers,
     layout.index = std::move(parts);
     layout.key_is_enforced = found.boolean(first, kEnforced);
     layout.key_is_bytewise = bytewise;
-    // Keys that differ may still overlap.
+    // Under an exclusion constraint, rows with different keys can still conflict, so the order of changes matters.
     layout.order_matters |= found.boolean(first, kExcludes) && layout.key_is_enforced;
   } else if (found.boolean(first, kEnforced)) {
     layout.order_matters = true;

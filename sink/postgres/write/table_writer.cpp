@@ -35,7 +35,8 @@ void TableWriter::read_table() {
 Drift TableWriter::apply(std::span<const Change> changes) { return sql::apply_batch(*this, destination_.key, changes); }
 
 void TableWriter::prepare(std::span<const Change> changes) {
-  // Single statements that update in place are right whatever users have added to the table since it was read.
+  // Users may have added columns or indexes since the layout was read. The check for that is skipped for single
+  // statements that update in place, which are correct either way.
   const bool in_place =
       suits_one_by_one(changes) && std::none_of(changes.begin(), changes.end(), [&](const Change& change) {
         return change.operation == Operation::Update && reinserts(layout_, changes_key(change, layout_.key));

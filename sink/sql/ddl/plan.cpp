@@ -63,7 +63,8 @@ class Planner {
     const std::string folded = fold(name);
     const std::string source = view.table().name.text();
     if (target_.dialect.reserves_table_name(folded) || folded.starts_with(kOwnPrefix)) {
-      // A halted sink does not reach a later activation, but it obeys a reload.
+      // The remedy needs the reload, because a halted sink never reaches a later activation but looks ahead for
+      // reloads.
       throw Error(
           Remedy("Give it a `rename` or exclude it, run `fanlog activate`, and then `fanlog reload {}`", target_.sink),
           "table {} would be {} in {}, which is a reserved name", source, name, target_.dialect.product());
@@ -156,7 +157,8 @@ class Planner {
   std::vector<const TableView*> views_;
   // The view that each partitioned table among those is to be.
   std::map<TableId, std::string> queries_;
-  // The steps so far take the first out of the ledger and release the second. The third are no longer there.
+  // These are the tables that the steps so far take out of the ledger, those that they release, and those that a user
+  // has dropped or another sink has taken.
   std::set<TableId> erased_;
   std::set<TableId> released_;
   std::set<TableId> lost_;

@@ -42,7 +42,8 @@ void Reshaper::claim_names(const Shape& shape, const std::set<TableId>& scope) {
     if (!view) continue;
     const std::string name = table_name(*view);
     if (const auto [claim, is_new] = claims_.emplace(dialect.fold(name), id); !is_new) {
-      // A halted sink does not reach a later activation, but it obeys a reload.
+      // The remedy needs the reload, because a halted sink never reaches a later activation but looks ahead for
+      // reloads.
       throw Error(Remedy("Give one a `rename` or exclude it, run `fanlog activate`, and then `fanlog reload {}`",
                          ledger_.sink()),
                   "tables {} and {} would both be {} in {}, which ignores case",

@@ -74,7 +74,8 @@ bool TableBuilder::follow(const TableView& view, bool loading) {
   if (built_.live.ids() != wanted.ids() || built_.live.key != wanted.key) drop_row_index();
   rename_columns(editor_, built_.live, wanted);
   needs_load = add_columns(view, wanted) || needs_load;
-  // Rows that are out of date may not fit the key, and the load brings it anyway.
+  // A loading table without a key does not get one yet. Its stale rows may violate it, and the load's table has it
+  // anyway.
   const bool key_waits = loading && built_.live.key.empty();
   follow_key_and_indexes(view, wanted,
                          !store_alike(dialect_, built_.live, wanted) || had_placeholder != wanted.columns.empty() ||

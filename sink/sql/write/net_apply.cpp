@@ -8,6 +8,8 @@ namespace fanlog::sql {
 Drift apply_net(BulkStore& store, const NetChanges& net) {
   Drift drift = net.drift;
   count(drift, Conflict::DeleteOfNoRow, net.deletes.size() - store.remove_all(net.deletes));
+  // A stray is a key that the changes inserted and then deleted, so the target should have no row of it. If it has
+  // one, the insert would have met that row, which is the conflict that is counted.
   count(drift, Conflict::InsertOverARow, store.remove_all(net.strays));
   const std::vector<Row> to_restore = store.update_all(net.updates, false);
   count(drift, Conflict::UpdateOfNoRow, to_restore.size());

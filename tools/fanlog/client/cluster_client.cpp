@@ -21,7 +21,7 @@ constexpr auto kPatience = 2s;
 // Enough for a node to start.
 constexpr auto kLongestSilence = 10s;
 constexpr size_t kMaxCallsAtOnce = 32;
-// A client looks a host's name up for IPv6 only on its third try.
+// A refused connection is tried three times, because the client resolves a host's name for IPv6 only on the third.
 constexpr int kTriesWhenRefused = 3;
 
 std::optional<ControlReply> dial_and_ask(ControlClient& client, const ControlRequest& request) {

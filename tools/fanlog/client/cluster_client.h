@@ -34,7 +34,7 @@ class ClusterClient {
   // The origins of the file and of the newest document seen.
   std::vector<std::string> origins() const;
 
-  // Nothing if the node is silent, or neither it nor a neighbour has an address.
+  // Returns nothing if the node is silent, or if neither it nor a neighbour has an address.
   std::optional<Answer> ask(const std::string& node, const ControlRequest& request);
   // Asks side by side, so that silent nodes share one wait. The result leaves those out.
   std::map<std::string, Answer> ask_all(const std::vector<std::string>& nodes, const ControlRequest& request);

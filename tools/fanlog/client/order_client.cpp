@@ -75,7 +75,8 @@ std::set<std::string> OrderClient::choose_sinks_with_rows(const std::vector<std:
     }
     remark("{}: left out, as it keeps no rows", sink);
   }
-  // An audit is made of several turns of the stream, and each would wait.
+  // Paused and delayed sinks are left out unless they are named. An audit needs several round trips through the stream,
+  // and each would wait for the pause or the delay.
   std::erase_if(sinks, [&](const std::string& sink) {
     const NodeSpec& spec = cluster_.topology().node(sink);
     const bool is_named = std::find(patterns.begin(), patterns.end(), sink) != patterns.end();
@@ -107,7 +108,8 @@ NodeReport OrderClient::await_sink(const std::string& sink) {
 }
 
 void OrderClient::await_present_stream(const std::string& sink) {
-  // A queue is empty for a moment between two streams, but for good if its sink has never reached its target.
+  // A queue is empty briefly while its sink changes streams, but stays empty if the sink has never reached its target.
+  // So the wait on an empty queue is limited.
   constexpr std::chrono::seconds kPatienceWithEmptyQueue{5};
   const Deadline deadline = std::min(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
   std::optional<Deadline> empty_until;

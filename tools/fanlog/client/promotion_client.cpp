@@ -77,7 +77,8 @@ Holder find_best_holder(PromotionClient& promotion) {
   return best;
 }
 
-// A former parent serves a node without any change to the file, and may close a circle.
+// Lets the nodes that have no live parent fetch from the holder. It is added as a former parent, because that needs no
+// change to the topology file and is allowed to form a cycle.
 void lend_parent(Topology& next, const PromotionClient& promotion, const Holder& holder) {
   const auto is_up = [&](const std::string& name) {
     return promotion.first_report(name) != nullptr && next.node(name).role != Role::Origin;
@@ -200,7 +201,8 @@ void gather_newest_changes(PromotionClient& promotion, bool dry_run) {
   say("{} holds the newest changes for {}, up to frame {}.", holder.name, promotion.sink, newest.number);
   if (dry_run) return say("The last commit that would be saved: {}.", describe_commit(promotion, newest));
 
-  // Even if nobody borrows, the version keeps the next one above any that only the lost origin has.
+  // The version is raised even if no node gets another parent, so that the promotion's version is above one that only
+  // the lost origin may have.
   ++promotion.running.version;
   lend_parent(promotion.running, promotion, holder);
   promotion.document = sign_topology(promotion.running, promotion.client.operator_key());

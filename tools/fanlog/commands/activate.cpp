@@ -103,7 +103,8 @@ class ActivateCommand {
       const ControlReply reply = client_.insist(origin, request, deadline_).reply;
       if (!reply.error.empty()) throw Error("{} did not take version {}: {}", origin, next.version, reply.error);
     }
-    // The stream carries it to the others. These two ways are for a node whose parent is gone.
+    // The stream carries the document to the other nodes. It is also left in local folders and sent directly, for nodes
+    // whose parent is gone.
     leave_in_folders(file_, document);
     std::vector<std::string> others;
     for (const auto& [name, spec] : running.nodes) {
@@ -112,7 +113,8 @@ class ActivateCommand {
     client_.ask_all(others, request);
   }
 
-  // An origin that has the version is bound to put it into its stream, so this is no reason to fail.
+  // Waits until the origin has put the version into its stream. An origin that has accepted it will do so eventually,
+  // so a timeout is only a warning.
   void await_stream(const std::string& origin, uint64_t version) {
     while (true) {
       ClusterStatus cluster(client_);

@@ -95,7 +95,8 @@ std::vector<std::string> look_at_source(const TopologyFile& file, const std::str
 }
 
 void check_node(Checklist& list, const TopologyFile& file, const NodeSpec& node, Locales& locales) {
-  // A node with no key anywhere has not been given to another host either.
+  // A node is skipped if it has a public key but its private key is on another host. A node with no key at all has not
+  // been deployed anywhere, so it is checked here.
   if (node.key && !runs_here(file, node.name)) {
     return Checklist::print("skipped", node.name, "its private key is not here, so run `fanlog check` on its host");
   }

@@ -18,7 +18,7 @@ int init_command(const InitOptions& options);
 
 struct KeysOptions {
   std::filesystem::path config;
-  // Names or patterns. None is every node and the operator.
+  // These are names or patterns. An empty list means every node and the operator.
   std::vector<std::string> nodes;
 };
 int keys_command(const KeysOptions& options);
@@ -37,9 +37,9 @@ struct StatusOptions {
   std::filesystem::path config;
   bool json = false;
   bool watch = false;
-  // Asked along with the origins; may be empty.
+  // If this is not empty, it names a node to ask in addition to the origins.
   std::string node;
-  // Folds no sinks, even on a terminal that is too short.
+  // Shows every sink on its own row, even if the terminal is too short for that.
   bool all = false;
 };
 int status_command(const StatusOptions& options);
@@ -47,7 +47,7 @@ int status_command(const StatusOptions& options);
 struct MonitorOptions {
   std::filesystem::path config;
   std::string listen = "127.0.0.1:7480";
-  // Further names by which it may be asked for.
+  // Further host names that requests to the monitor may use.
   std::vector<std::string> hosts;
   // May be empty.
   std::string token_file;
@@ -56,7 +56,7 @@ int monitor_command(const MonitorOptions& options);
 
 struct WaitOptions {
   std::filesystem::path config;
-  // Names or patterns. None is every sink.
+  // These are names or patterns. An empty list means every sink.
   std::vector<std::string> nodes;
   std::chrono::milliseconds timeout{};
 };
@@ -83,7 +83,7 @@ int reload_command(const ReloadOptions& options);
 
 struct CompareOptions {
   std::filesystem::path config;
-  // Names or patterns. None is every sink.
+  // These are names or patterns. An empty list means every sink.
   std::vector<std::string> sinks;
   std::vector<std::string> tables;
   bool repair = false;
@@ -109,7 +109,7 @@ int skip_command(const SkipOptions& options);
 struct PauseOptions {
   std::filesystem::path config;
   std::vector<std::string> sinks;
-  // A time or a position. Not for `resume`.
+  // The time or position at which to pause. `resume` does not use it.
   std::optional<std::string> at;
   std::chrono::milliseconds timeout{};
 };

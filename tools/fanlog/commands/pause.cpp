@@ -72,7 +72,7 @@ class PauseOrder {
       const uint64_t refused = topology_.version;
       look();
       find_running_topology();
-      // Unless another command took that version first, a second try would fare no better.
+      // A refusal is retried only if another command has taken that version number. Any other would only be repeated.
       if (topology_.version < refused || Steady::now() > deadline_) throw Error("{}", refusal);
     }
     return await_sinks();
@@ -144,7 +144,8 @@ class PauseOrder {
       if (!answer.reply.error.empty()) return fmt::format("{} refuses: {}", node, answer.reply.error);
     }
     left_in_folders_ = leave_in_folders(file_, document);
-    // Another version may replace that one before a stopped sink starts.
+    // Each sink also gets the order in a file of its own, because a later topology may replace the document in its
+    // folder before a stopped sink starts.
     for (const std::string& sink : sinks_) {
       if (!left_in_folders_.contains(sink)) continue;
       real_file_system().replace_file(file_.node_dir(sink) / kPauseOrderName, document, kWorldReadable);
@@ -207,7 +208,7 @@ class PauseOrder {
     return pause_->point().empty();
   }
 
-  // Whether it went well; nothing while that is open.
+  // Returns whether the sink has carried the order out, or nothing if that is not yet known.
   std::optional<bool> conclude(const std::string& sink) {
     if (!cluster_.is_reachable(sink, stream_of(sink))) return conclude_on_silent(sink);
     last_heard_.erase(sink);
@@ -218,7 +219,7 @@ class PauseOrder {
       return false;
     }
     const bool obeys = role.obeyed_version >= topology_.version;
-    // The error of a pause itself ends with the next batch.
+    // An error that a sink reports under an earlier pause is ignored, as it clears once the sink obeys this order.
     const bool is_stale = role.state == NodeState::Paused && !obeys;
     if (report.topology_version >= topology_.version && !role.error.empty() && !is_stale) {
       remark("{} has the order, and this error: {}", sink, role.error);

@@ -65,7 +65,8 @@ class Promotion {
   }
 
  private:
-  // A sink may have been given an address so that it can be reached without its parent.
+  // Throws unless the file matches the running topology. The sink's addresses may differ, because the operator may have
+  // added one in order to reach it without its parent.
   void require_file_as_running() {
     NodeSpec& successor = promotion_.running.nodes.at(sink_);
     successor.address = file_.topology.node(sink_).address;
@@ -84,7 +85,8 @@ class Promotion {
     return promoted_text(read_small_file(file_.path, kMaxTopologyFileBytes).value_or(""), file_, sink_, forced);
   }
 
-  // Sinks with `privileges` take them from whichever database is the source.
+  // Sinks with `privileges` copy them from the current source, and would lose them if the promoted sink has not
+  // replicated them. So this refuses such a swap, or warns if it is forced.
   void guard_privileges() const {
     if (promotion_.running.node(sink_).rules.privileges) return;
     std::vector<std::string> followers = promotion_.running.sinks_of(promotion_.stream);
@@ -167,7 +169,8 @@ class Promotion {
                               {.kind = Kind::Reopen, .id = random_id()});
   }
 
-  // The old origin has the first word, so that it cannot be reopened once the sink may have taken over.
+  // Unless the swap is forced, the old origin gets the new topology first, so that it cannot be reopened for writes
+  // once the sink may have taken over.
   void decide(const std::string& document) {
     promotion_.deadline = Steady::now() + options_.timeout;
     try {

@@ -24,7 +24,7 @@ void keep_freed_frames() {
 
 // Waits for the lock on the node's folder. Returns null after SIGTERM or SIGINT.
 std::unique_ptr<File> stand_by(const TopologyFile& file, const std::string& node) {
-  // What would keep it from taking over is better found now.
+  // The key and the database's settings are checked now, so that a mistake does not first show during a takeover.
   read_secret_key(file.keys_dir, node);
   if (file.topology.node(node).role != Role::Relay) file.database_of(node);
   sigset_t endings;

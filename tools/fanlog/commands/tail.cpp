@@ -28,7 +28,7 @@ std::string stream_to_tail(const NodeSpec& node, const std::string& chosen) {
   throw UsageError("{} carries {}. Name one with --stream.", node.name, join(streams, ", "));
 }
 
-// Returns why it could not, or nothing.
+// Returns why the present scheme could not be fetched, or an empty string on success.
 std::string assume_present_scheme(const TopologyFile& file, const std::string& origin, tail::Printer& printer) {
   try {
     ClusterClient client(file);

@@ -133,7 +133,8 @@ class Supervisor {
     for (const auto deadline = Steady::now() + kTimeToStop; any_running() && Steady::now() < deadline;) {
       asked_to_stop(std::min(deadline, Steady::now() + 100ms));
       while (const Child* child = reap(status)) {
-        // A node that had only just started has no handler yet, and nothing to finish.
+        // Death by one of the stop signals is clean: the node had not yet installed its handler, and had no work to
+        // finish.
         if (status == 0 || (WIFSIGNALED(status) && sigismember(&signals_, WTERMSIG(status)) == 1)) continue;
         log::error("{} {}", child->name, describe_exit(status));
         clean = false;
@@ -160,7 +161,7 @@ class Supervisor {
 
 int up_command(const UpOptions& options) {
   const TopologyFile file = read_topology_file(options.config);
-  // One message now is clearer than half a tree that waits for the other half.
+  // All keys and settings are checked before any node starts, so that a mistake gives one error and not a partial tree.
   for (const auto& [name, spec] : file.topology.nodes) {
     read_secret_key(file.keys_dir, name);
     if (spec.role != Role::Relay) file.database_of(name);

@@ -68,7 +68,8 @@ class Waiter {
   }
 
  private:
-  // Once it is known which origins matter, a silent one that does not must not slow every look.
+  // The first look asks every origin. Later ones ask only those of the awaited streams, so that an unrelated silent
+  // origin does not slow them down.
   void look() {
     std::vector<std::string> origins;
     for (const auto& entry : barriers_) origins.push_back(cluster_.origin_of(entry.first));
@@ -110,7 +111,8 @@ class Waiter {
       const NodeReport* origin = cluster_.report(cluster_.origin_of(stream), stream);
       if (origin == nullptr) continue;
       if (barrier.frame && origin->role.epoch != 0 && origin->role.epoch != barrier.epoch) barrier = Barrier();
-      // A version that is activated must be in the stream before the barrier is.
+      // The barrier is requested only once the origin has put its newest topology into the stream, so the wait covers
+      // that too.
       if (barrier.frame || origin->role.applied_topology < origin->topology_version) continue;
       const auto answer =
           client_.ask(cluster_.origin_of(stream), {.kind = ControlRequest::Kind::Barrier, .id = barrier.id});
@@ -131,12 +133,13 @@ class Waiter {
     const NodeReport* report = cluster_.report(spec->name, stream);
     const std::chrono::duration<double> waited = Steady::now() - barrier.placed;
     const auto silence = report != nullptr ? std::chrono::duration<double>(report->silent_seconds) : waited;
-    // A report with no version is recalled from before its parent started.
+    // A report with no version is one that the parent restored after a restart, so its silence began before this wait.
     const bool is_recalled = report != nullptr && report->topology_version == 0;
     return (is_recalled ? waited : silence) >= kTimeForNodesToStart && silence < spec->offline_ok;
   }
 
-  // A sink that is not named, and will not apply in time on purpose, need only have the changes in its queue.
+  // Whether the goal is a sink that was not named, and that its pause or delay keeps from applying in time. Such a sink
+  // only needs to have the changes in its queue.
   bool is_held_back(const Goal& goal) const {
     const auto& [spec, stream] = goal;
     const NodeReport* report = cluster_.report(spec->name, stream);

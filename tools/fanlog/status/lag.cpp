@@ -28,7 +28,7 @@ double apply_lag(const NodeReport& sink, double receive_lag) {
 std::optional<Bottleneck> bottleneck_of(const StatusRow& row) {
   if (row.state == NodeState::Unreachable) return std::nullopt;
   Bottleneck found{Stage::Capture, row.role == Role::Origin ? *row.lag_seconds : 0};
-  // A queue that is all but full holds its link up, and not the other way round.
+  // The link is not blamed if the queue is nearly full, because it is then the queue that slows the link.
   const uint64_t limit = row.report->queue_limit_bytes;
   const bool has_room = limit == 0 || row.report->queue_bytes < limit - limit / 10;
   if (has_room && row.link_lag_seconds > found.seconds) found = {Stage::Link, *row.link_lag_seconds};
@@ -43,7 +43,8 @@ double commit_gap(const NodeReport& node, const NodeReport& origin) {
   const int64_t own = node.received_commit_time;
   const int64_t newest = origin.role.commit_time;
   if (node.received >= origin.role.position || own == 0 || own >= newest) return 0;
-  // Without the second, lag would stand still while one large transaction crosses a thin link.
+  // The second term is the age of the origin's newest commit. Without it, the lag would not grow while one large
+  // transaction crosses a slow link.
   return std::max((static_cast<double>(newest) - static_cast<double>(own)) / 1e6,
                   seconds_since(newest) - origin.role.lag_seconds);
 }

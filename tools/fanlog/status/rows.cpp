@@ -49,7 +49,8 @@ ClusterStatus look_again(const ClusterStatus& first, const Look& look) {
   return latest;
 }
 
-// With its origin silent, this host may be the one that is cut off.
+// Lists the unreachable nodes of streams whose origin is silent, to be asked directly. The origin may be silent only
+// because this host is cut off from it.
 std::vector<std::string> unheard_of_silent_origins(const ClusterStatus& cluster) {
   std::vector<std::string> names;
   for (const auto& [name, spec] : cluster.topology().nodes) {
@@ -87,7 +88,7 @@ class RowBuilder {
     }
   }
 
-  // `is_watched`: some node above this one can be heard.
+  // `is_watched` says that some node above this one is reachable.
   void add_subtree(const std::string& name, const StatusRow* above, bool is_watched) {
     const bool is_heard = cluster_.is_reachable(name, stream_);
     const StatusRow row = make_row(cluster_.topology().node(name), above, is_watched);
@@ -98,7 +99,8 @@ class RowBuilder {
   }
 
  private:
-  // Where the node is drawn. A former parent is not, as present and former ones together may form a cycle.
+  // Returns the parent under which the node is drawn. A former parent is never chosen, because present and former
+  // parents together may form a cycle.
   std::string parent_of(const NodeSpec& spec) const {
     const std::vector<std::string>& parents = spec.parents.at(stream_);
     const NodeReport* report = cluster_.report(spec.name, stream_);
@@ -128,7 +130,8 @@ class RowBuilder {
       row.healthy = row.state != NodeState::Halted && row.error.empty() && row.out_of_sync.empty();
       return row;
     }
-    // With nobody above it to tell for how long, silence cannot be excused.
+    // A silent node is healthy only within `offline_ok`, and only if a node above it can tell how long it has been
+    // silent.
     const std::chrono::duration<double> silence(row.report ? row.report->silent_seconds : 0);
     row.healthy = is_watched && silence < spec.offline_ok;
     if (!row.healthy && board_ != nullptr && (spec.address || spec.role == Role::Origin)) {

@@ -9,7 +9,7 @@
 namespace fanlog::ddl {
 
 bool Feasibility::is_possible(const std::string& need) {
-  // In a cycle, the answer is left to the other needs.
+  // A need counts as possible while it is being worked out. That ends a cycle, and lets the other needs decide.
   const auto [entry, is_new] = possible_.emplace(need, true);
   if (is_new) entry->second = work_out_possible(need);
   return entry->second;

@@ -105,7 +105,7 @@ void plan_enum_hashing(Draft& draft, Object& table, const Json& json) {
                     .name = fmt::format("fanlog_hash_{}_{}", json.at("id").dump(), field->id),
                     .arguments = {field->type, "bigint"},
                     .needs = texts(column, "needs")};
-    // A column of a partition key counts as needing its table, which the function must precede.
+    // The column's needs include its own table, but the function must be created before that table.
     std::erase(function.needs, table.key);
     const std::string signature = fmt::format("{}({}, bigint)", function.path(), field->type);
     function.text = fmt::format("CREATE OR REPLACE FUNCTION {} RETURNS bigint IMMUTABLE STRICT PARALLEL SAFE RETURN {}",

@@ -29,7 +29,8 @@ void plan_triggers(Draft& draft, const Object& host, const Json& json, bool atta
   for (const Json& trigger : list(json, "triggers")) {
     Object part = part_of(host, Kind::Trigger, "trigger:" + trigger.at("id").dump(), trigger);
     if (attached && flag(trigger, "inherited")) continue;
-    // Its function's body names the source's columns, and cannot be rewritten.
+    // A trigger is left out if the rules omit or rename what it needs, or rename one of its table's columns, because
+    // its function's body uses the source's names and cannot be rewritten.
     if (!draft.feasibility.all_possible(part.needs) || draft.names.names_renamed_relation(part.needs) ||
         !draft.names.column_names(host.key).empty())
       continue;
@@ -44,7 +45,8 @@ void plan_triggers(Draft& draft, const Object& host, const Json& json, bool atta
 void plan_rules(Draft& draft, const Object& host, const Json& json) {
   for (const Json& rule : list(json, "rules")) {
     Object part = part_of(host, Kind::Rule, "rule:" + rule.at("id").dump(), rule);
-    // A name in its statements can be a column of any table, so it cannot be rewritten.
+    // A rule is left out if something that it needs is omitted or renamed. A name in its statements may be a column of
+    // any table, so they cannot be rewritten safely.
     if (!draft.feasibility.all_possible(part.needs) || draft.names.names_renamed_relation(part.needs)) continue;
     part.text = rewrite_names(text(rule, "text"), {.paths = draft.changes.paths});
     // As with triggers, none may fire on the rows that the sink writes.
@@ -83,7 +85,7 @@ void plan_comments(Draft& draft, const std::string& key, const Json& json) {
       if (field == nullptr) continue;
       comments.push_back(comment_on(whole, "comment:" + id, text(comment, "text")));
       comments.back().column = field->name;
-      // Such a column may be made anew for another expression.
+      // A generated column may be dropped and added again when its expression changes, which loses its comment.
       if (!field->generation.empty()) comments.back().traits["generated"] = "";
       continue;
     }

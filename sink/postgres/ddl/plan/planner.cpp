@@ -16,7 +16,7 @@ std::vector<Object> Planner::plan(const std::string& key) {
     plan_extension_table(draft, key, json);
     return std::move(draft.objects);
   }
-  // An unlogged sequence is only of use to what draws on it.
+  // An unlogged sequence is created only if an identity column or another definition uses it.
   if (flag(json, "unlogged") && !flag(json, "identity") && !source_objects_.has_dependents(key)) return {};
   if (text(json, "kind") == "table") {
     plan_table(draft, key, json);

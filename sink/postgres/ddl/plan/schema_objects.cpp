@@ -53,7 +53,8 @@ void plan_materialized_view(Draft& draft, const Object& view, const Json& json) 
     part.text = rewrite_names(text(index, "text"), draft.changes);
     if (flag(index, "unique")) {
       part.traits["unique"] = "";
-      // Only with such an index can a refresh be concurrent, and keep the file.
+      // A concurrent refresh keeps the view's file, so only `written` reveals it. It is possible only with a unique
+      // index.
       refresh.traits["written"] = text(json, "written");
     }
     if (draft.feasibility.all_possible(part.needs)) draft.objects.push_back(std::move(part));
@@ -140,7 +141,7 @@ void plan_standalone(Draft& draft, const std::string& key, const Json& json) {
   for (const Json& check : list(json, "constraints")) {
     Object part = part_of(object, Kind::DomainCheck, "check:" + check.at("id").dump(), check);
     part.text = rewrite_names(text(check, "text"), draft.changes);
-    // One that is not valid would refuse the old values that a load brings.
+    // A NOT VALID check is left out, because it would refuse the old values that a load brings.
     if (flag(check, "valid") && draft.feasibility.all_possible(part.needs)) draft.objects.push_back(std::move(part));
   }
   for (const Json& column : list(json, "columns")) {

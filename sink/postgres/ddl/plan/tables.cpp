@@ -114,7 +114,8 @@ void plan_indexes(Draft& draft, const Object& table, const Json& json, bool atta
     }
   }
   if (has_key || view.key.empty() || !view.table().holds_rows) return;
-  // The source's index of the key includes a column that the sink does not keep.
+  // The sink needs an index on the key, but the source's was not planned, as when it includes a column that the sink
+  // does not keep. So the sink gets an index of its own.
   std::vector<std::string> columns;
   for (const size_t cell : view.key) columns.push_back(quote_name(view.cells[cell].name));
   Object part = part_of(table, Kind::Index, "index:key", Json::object());
@@ -158,7 +159,8 @@ void plan_table(Draft& draft, const std::string& key, const Json& json) {
     table.traits[std::string(kDerivedKey) + text(derived, "name")] =
         text(derived, "references") + ' ' + text(derived, "text");
   }
-  // A kept column that is older than the newest one has values that only a load can bring.
+  // The id of the source's newest column is recorded. If a column up to that id is added to the target later, it
+  // already has values on the source, which only a load can bring.
   const Json& columns = list(json, "columns");
   table.traits["newest_column"] =
       json.value("newest_column", columns.empty() ? Json(0) : columns.back().at("id")).dump();

@@ -105,8 +105,8 @@ bool TargetNames::names_renamed_relation(const std::vector<std::string>& needs) 
   });
 }
 
-// The path of the sessions that use an object on the source is unknown. This is the database's, and then the likely
-// places.
+// The search path of the sessions that use the object on the source is unknown. So this takes the source database's
+// default path, and appends the schemas that those sessions are likely to use.
 std::string TargetNames::search_path(const Json& json) const {
   std::vector<std::string> schemas;
   const auto add = [&schemas](const std::string& schema) {

@@ -11,11 +11,11 @@ struct Effects {
   std::set<std::string> altered_tables;
   // These objects were made or replaced, and so may lack their privileges and comments.
   std::set<std::string> remade;
-  // These schemas, given by name, were to go and serve a new schema instead.
+  // The names of schemas that were to be dropped, but are kept because a new schema has the same name.
   std::set<std::string> reused_schemas;
   // These objects have had their turn to be built. One that is dropped to make way is taken out, and gets another.
   std::set<std::string> visited;
-  // Whether that has happened in the present pass over the wanted objects.
+  // Whether an object was dropped to make way during the present pass over the wanted objects.
   bool has_cleared = false;
 };
 

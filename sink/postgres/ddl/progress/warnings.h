@@ -23,8 +23,8 @@ class Warnings {
 
   // Runs `work`, and turns a refusal that it throws into an Error that names the object and the cause.
   void about(const Object& object, const std::function<void()>& work);
-  // Runs `sql` for an object that rows can do without. If the target refuses for good, this returns false, and there is
-  // a warning that the object `fate`.
+  // Runs `sql` for an object that replication can do without. If the target refuses permanently, this returns false and
+  // records a warning. `fate` continues the object's name in that warning, as in "is left out".
   bool attempt(const Object& object, const std::string& sql, std::string_view fate = "is left out");
   // Takes back the object's warning, unless `work` gives it one.
   void retry(const Object& object, const std::function<void()>& work);

@@ -34,7 +34,7 @@ void simplify_needs(Json& json) {
   json["needs"] = needs;
 }
 
-// Such a definition runs the functions that it needs.
+// Whether the definition is a function, an operator or an operator family. Using one calls the functions that it needs.
 bool is_code(const std::string& key) {
   return key.starts_with("pg_proc:") || key.starts_with("pg_operator:") || key.starts_with("pg_opfamily:");
 }
@@ -159,7 +159,8 @@ void SourceObjects::add_dependents(Keys& keys) const {
     pending.pop_back();
     if (found == dependents_.end()) continue;
     for (const std::string& key : found->second) {
-      // Foreign keys join most tables, and a table stays what it is when one of its parts changes.
+      // The search stops at tables. A change of one of a table's parts does not affect what depends on the table, and
+      // following foreign keys would reach most of the catalog.
       if (keys.insert(key).second && !find(key)->definition->table) pending.push_back(key);
     }
   }

@@ -59,7 +59,8 @@ bool Attacher::attach_partition(const Object& attachment) {
     loads_.retry_after_load(attachment.host_key);
     return false;
   }
-  // A partition must have its parent's indexes and constraints.
+  // A partition must have its parent's indexes and constraints. So the refusal is only a warning if one of the table's
+  // parts was left out with a warning, and is an error otherwise.
   if (!warnings_.has_warned_of_part(attachment.host_key)) throw pg::SqlError(*refusal);
   warnings_.warn_of_refusal(attachment, fate, *refusal);
   return false;

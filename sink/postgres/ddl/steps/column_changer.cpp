@@ -14,7 +14,7 @@ std::string literal(const std::optional<std::string>& value, const Field& field)
 
 bool generation_differs(const Field* was, const Field& field, const ActualColumn& actual) {
   if (actual.generated == field.generation.empty()) return true;
-  // The text alone changes with names, and the id alone with types.
+  // The expression has changed only if both differ: a rename changes just its text, and a change of type just its id.
   return was != nullptr && was->generation_id != field.generation_id && was->generation != field.generation;
 }
 
@@ -38,7 +38,7 @@ void ColumnChanger::alter(const Object& former, const Object& table) {
     if (!needs_work) continue;
     effects_.altered_tables.insert(table.key);
     if (actual == nullptr) {
-      // A user has dropped it, and its values with it.
+      // If the sink had built the column, a user has dropped it, and only a load can bring its values back.
       if (was != nullptr && field.generation.empty() && !type_differs && table.text.empty())
         loads_.mark_stale(table.key);
       add_column(table, field);
@@ -55,7 +55,7 @@ void ColumnChanger::alter(const Object& former, const Object& table) {
 void ColumnChanger::add_column(const Object& table, const Field& field) {
   const std::string add = fmt::format("ALTER TABLE {} ADD {}", table.path(), column_text(target_, field));
   if (!field.generation.empty()) return run_or_empty(table, add);
-  // A partitioned table has no rows of its own, and so no value for them.
+  // A partitioned table has no value for rows that are older than the column, so it is taken from a partition.
   std::optional<std::string> missing = field.missing;
   for (const Object* below : diff_.attached_below(table.key)) {
     for (const Field& other : below->fields) {
@@ -84,8 +84,8 @@ void ColumnChanger::take_over_column(const Object& table, const Field& field, co
   target_.run("UPDATE ONLY {} SET {} = {}", table.path(), name, literal(field.missing, field));
 }
 
-// Without a rewrite on the source, a cast gives the source's values. After one the table is loading, and any value
-// does.
+// If the source did not rewrite the table, a cast gives the same values as the source has. If it did, the table is
+// being loaded again, so the values do not matter.
 void ColumnChanger::change_type(const Object& table, const Field& field) {
   const std::string name = quote_name(field.name);
   const bool generated = !field.generation.empty();
@@ -177,7 +177,8 @@ void ColumnChanger::set_nullability(const Object& table) {
       sets.push_back(set);
     }
   }
-  // Inheritors may differ from their parent, but since 18 ONLY makes a constraint NO INHERIT for good.
+  // ONLY keeps the change from inheritors, which may differ from their parent. From PostgreSQL 18 on it is not used for
+  // SET NOT NULL, where it would mark the constraint NO INHERIT permanently.
   const std::string_view only = table.text.empty() ? "ONLY " : "";
   if (!drops.empty()) target_.run("ALTER TABLE {}{} {}", only, table.path(), join(drops, ", "));
   if (!sets.empty())

@@ -51,7 +51,8 @@ std::string ExtensionBuilder::obstacle_to_writing(const Object& table) {
     return fmt::format("it lacks the column {} {}. Give the target the source's version of the extension", field.name,
                        field.type);
   }
-  // A load that begins while the warning shows is the operator's answer to it. At a start, every load seems to begin.
+  // A load that begins while the table has a warning counts as the operator's order to replace its rows. That does not
+  // hold when the sink starts (`verified` is not empty), because every unfinished load then looks new.
   const bool is_ordered = ledger_.warning(table.key) != nullptr && diff_.goal().verified.empty() &&
                           diff_.goal().loading.contains(table.key) && diff_.goal().load_changed.contains(table.key);
   if (ledger_.find(table.key) != nullptr || diff_.goal().may_overwrite || is_ordered) return "";

@@ -48,8 +48,8 @@ void free_constraint_name(Database& target, const std::string& table, const std:
   if (holder.rows() == 0) return;
   const std::string rename = fmt::format("ALTER TABLE {} RENAME CONSTRAINT {} TO", table, quote_name(name));
   if (!holder.boolean(0, 1)) return target.run("{} fanlog_derived_{}", rename, holder.integer());
-  // Since 18 the target names a constraint for each NOT NULL. The first name here is the one that it would have chosen
-  // next.
+  // From PostgreSQL 18 on, each NOT NULL is a named constraint. It is renamed as PostgreSQL would have named it had the
+  // name been taken, by appending 1, or else to a name of the sink's own.
   if (target.refusal_of("{} {}", rename, quote_name(name + '1'))) {
     target.refusal_of("{} fanlog_not_null_{}", rename, holder.integer());
   }

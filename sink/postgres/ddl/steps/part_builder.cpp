@@ -76,7 +76,7 @@ bool PartBuilder::create(const Object& part) {
   const std::string column = quote_name(part.column);
   switch (part.kind) {
     case Kind::DomainCheck: {
-      // Rows that are out of date may break it. It holds for new values all the same.
+      // If stale rows violate the check, it is added as NOT VALID, which still enforces it for new values.
       const std::string add = fmt::format("ALTER DOMAIN {} ADD CONSTRAINT {} {}", part.host, name, part.text);
       return !target_.refusal_of("{}", add) || warnings_.attempt(part, add + " NOT VALID");
     }
@@ -89,7 +89,7 @@ bool PartBuilder::create(const Object& part) {
       break;
     }
     case Kind::Identity:
-      // A bare table may have gained the column with its rows yet to come.
+      // An identity column must be NOT NULL. If it is still nullable because its values are being loaded, this waits.
       if (!column_named(target_.columns(part.host), part.column)->not_null && loads_.is_stale(part.host_key))
         return false;
       target_.run(
@@ -148,7 +148,7 @@ bool PartBuilder::add_index(const Object& index, const std::string& sql) {
     loads_.mark_stale(index.host_key);
     return false;
   }
-  // Changes find their rows by the key, and would take one of two such rows for the other.
+  // Duplicate keys are an error and not a warning, because changes find their rows by key and could hit the wrong one.
   if (has_duplicates && index.has("is_key")) throw pg::SqlError(*refusal);
   warnings_.warn_of_refusal(
       index, index.has("is_key") ? "is left out, so each change reads the whole table" : "is left out", *refusal);
@@ -193,7 +193,8 @@ void PartBuilder::warn_of_old_rows(const Object& constraint, const pg::SqlError&
 void PartBuilder::alter(const Object& former, const Object& part, Oid oid) {
   const std::string name = quote_name(part.name);
   if (part.kind == Kind::Default && (former.text != part.text || effects_.altered_tables.contains(part.host_key))) {
-    // Its text follows a rename or a type's new attribute on the target too.
+    // The target updates a default's text by itself after a rename or a type's new attribute, so the default is set
+    // again only if it still differs.
     const bool is_right = target_.holds(R"(
         pg_get_expr(adbin, adrelid) = $3 from pg_attrdef join pg_attribute on (attrelid, attnum) = (adrelid, adnum)
         where adrelid = $1 and attname = $2)",

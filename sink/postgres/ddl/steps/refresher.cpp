@@ -43,7 +43,7 @@ void Refresher::refresh(const Object& rows) {
         "$$",
         rows.trait("search_path"), how, rows.host, rows.has("populated") ? "" : " WITH NO DATA", kCountWrites);
   };
-  // Readers that the source did not block are not blocked here.
+  // If the source refreshed the view concurrently, the target tries that too, so that readers are not blocked.
   const bool done = has_same_file && !target_.refusal_of("{}", statement("CONCURRENTLY "));
   if (done || warnings_.attempt(rows, statement(""), "has failed, so the view is out of date")) ledger_.put({rows});
 }

@@ -76,7 +76,7 @@ bool Remover::must_be_remade(const Object& former, const Object& object) const {
     case Kind::Statistics:
       return former.path() != object.path();
     case Kind::Check:
-      // One that is not valid would refuse the old rows that a load brings.
+      // A NOT VALID check is dropped before a load, because it would refuse the old rows that the load brings.
       return !former.has("valid") && loads_.is_stale(object.host_key);
     case Kind::ForeignKey:
       return former.text.ends_with(" NOT ENFORCED") != object.text.ends_with(" NOT ENFORCED");
@@ -99,7 +99,8 @@ void Remover::drop_part(const Object& listed) {
   const Oid oid = part.kind == Kind::IndexLink ? 0 : target_.locate(part);
   if (oid == 0 || (part.kind == Kind::Check && target_.is_inherited_check(oid))) return;
   const Built* host = ledger_.find(part.host_key);
-  // What goes from a parent goes from its partitions, but inheritors may keep it.
+  // A part is dropped from a partitioned table together with its partitions. Any other table gets ONLY, because its
+  // inheritors may keep the part.
   const std::string table = (host != nullptr && host->object.text.empty() ? "ONLY " : "") + part.host;
   const std::string name = quote_name(part.name);
   const std::string column = quote_name(part.column);
@@ -167,7 +168,7 @@ void Remover::make_way() {
           return object.name == old.name && object.schema == old.schema && object.arguments == old.arguments &&
                  (object.kind == Kind::Schema) == (old.kind == Kind::Schema);
         });
-    // A schema that users keep things in serves its successor as well.
+    // An object in the way is renamed. A schema is reused instead, because users may keep their own objects in it.
     if (in_the_way && old.kind != Kind::Schema) {
       warnings_.about(old, [&] {
         move_object(target_, old.kind, doomed.second, "", fmt::format("fanlog_former_{}", doomed.second));
@@ -235,7 +236,7 @@ void Remover::clear_dependents(const std::string& need, bool indexes_too) {
   }
 }
 
-// The keys of what the ledger had in scope when this was first asked, and needs the definition.
+// Returns the keys of the built objects in scope that need the definition, as the ledger had them at the first call.
 std::vector<std::string> Remover::dependents_of(const std::string& definition) {
   if (!dependents_) {
     dependents_.emplace();

@@ -31,7 +31,7 @@ class Remover {
   void doom(const Built& built, Oid oid) { doomed_.emplace_back(built, oid); }
   // Frees the names that doomed objects hold and wanted ones need.
   void make_way();
-  // Drops the doomed objects that nothing needs any more. At the last chance, the others are logged and stay.
+  // Drops the doomed objects that nothing needs any more. With `last_chance`, the others are logged and left in place.
   void drop_standalones(bool last_chance);
 
   // Runs `sql`. If the sink's objects that depend on `table` are in its way, it drops them and tries again.

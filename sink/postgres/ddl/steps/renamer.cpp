@@ -23,7 +23,8 @@ const ActualColumn* numbered(const std::vector<ActualColumn>& columns, const Num
   return nullptr;
 }
 
-// Gives each column that lacks its name a passing one if `passed` counts them, and else its own.
+// Renames each column whose name is not yet the wanted one. If `passed` is set, the column gets a temporary name,
+// numbered by that counter. Otherwise it gets its final name.
 void rename_columns(Database& target, const Object& former, const Object& object, const Numbers& numbers,
                     int64_t* passed) {
   const std::vector<ActualColumn> columns = target.columns(former.path());
@@ -77,7 +78,8 @@ void Renamer::rename_all() {
   for (const auto& entry : renames) {
     const Object& object = *entry.first;
     const Object& former = diff_.changed().at(object.key);
-    // On its way, an object has its old name in its new schema.
+    // An object gets a temporary name first if another is to take its name, or if both its schema and its name change.
+    // In that case it would briefly have its old name in its new schema, where that may be taken.
     const bool may_collide =
         destinations.contains(former.path()) || (former.schema != object.schema && former.name != object.name);
     if (!may_collide || object.kind == Kind::Operator || object.kind == Kind::Extension) continue;

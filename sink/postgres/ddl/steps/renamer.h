@@ -12,7 +12,7 @@ namespace fanlog::ddl {
 // Gives the objects that stay, and their columns, attributes and labels, their new names.
 //
 // The new name of one thing may be the old name of another. So everything is found by its old name before anything is
-// renamed, and what could collide gets a passing name first.
+// renamed, and what could collide gets a temporary name first.
 class Renamer {
  public:
   Renamer(Database& target, Ledger& ledger, const Diff& diff, Warnings& warnings, Effects& effects, Remover& remover)

@@ -92,7 +92,8 @@ std::string creation_of(const Object& object) {
     default:
       break;
   }
-  // It would run with the sink's rights for anyone, until `privileges` gives it its owner.
+  // A SECURITY DEFINER function would let anyone act with the sink's rights, so it is revoked from PUBLIC. It gets the
+  // source's owner and grants only if the sink replicates privileges.
   std::string sql = object.text + search_path_of(object);
   if (!object.has("definer")) return sql;
   return fmt::format("{}\n;REVOKE ALL ON ROUTINE {}({}) FROM PUBLIC", sql, path, join(object.arguments, ", "));
@@ -109,7 +110,7 @@ void SchemaObjectBuilder::build(const Object& object) {
   } else if (known != nullptr) {
     const Object former = diff_.changed().contains(object.key) ? diff_.changed().at(object.key) : object;
     alter(former, object);
-    // The ledger tells what the target has, so that the change is tried again.
+    // If the change was refused, the ledger keeps the former definition, so that a later migration tries again.
     if (warnings_.has_warned(object.key)) {
       built.object.text = former.text;
       built.object.traits = former.traits;
@@ -219,7 +220,7 @@ void SchemaObjectBuilder::alter_domain(const Object& former, const Object& domai
                     "keeps its old rule for NULL");
 }
 
-// The sequence's value may be behind the source's, and outside the new bounds.
+// The target's value may lag behind the source's and lie outside the new bounds. The sequence is then restarted.
 void alter_sequence(Database& target, const Object& sequence) {
   if (target.refusal_of("ALTER SEQUENCE {} {}", sequence.path(), sequence.text)) {
     target.run("ALTER SEQUENCE {} {} RESTART", sequence.path(), sequence.text);

@@ -20,7 +20,7 @@ void TableBuilder::build(const Object& table) {
   const Object former = known != nullptr && changed != diff_.changed().end() ? changed->second : built.object;
   built.object = table;
   built.released = false;
-  // Its parts are found by way of this entry.
+  // The entry is stored before the columns are altered, because the table's parts are looked up through it.
   ledger_.put(built);
   if (known != nullptr || !built.created) columns_.alter(former, table);
   set_options(target_, known == nullptr ? Object{} : former, table);
