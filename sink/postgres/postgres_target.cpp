@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "sink/postgres/ddl/database.h"
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/reshaper.h"
-#include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/load/side_loader.h"
 #include "sink/postgres/load/staging.h"
 #include "sink/postgres/preflight.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "sink/postgres/ddl/source/neutral.h"
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/write/table_writer.h"
 #include "support/postgres/connection.h"
 #include "support/text/text.h"

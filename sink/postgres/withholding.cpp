@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sink/postgres/ddl/source/neutral.h"
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "support/text/text.h"
 
 namespace fanlog::pg {

@@ -1,8 +1,8 @@
-#include "sink/postgres/ddl/source/needed.h"
-
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 #include <random>
+
+#include "sink/postgres/ddl/definitions/table_dependencies.h"
 
 namespace fanlog::ddl {
 namespace {

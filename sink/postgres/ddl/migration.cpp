@@ -1,6 +1,6 @@
 // A migration has three phases, so that names can be swapped and reused: it drops what is not wanted, renames what
 // stays, and creates or alters the rest in the order of its needs. This file has that order. The statements are in
-// steps/, and what the steps tell each other is in progress/.
+// steps/, and what the steps tell each other is in migration_state/.
 //
 // A statement on a table reaches its partitions and inheritors too. So parents come first, and each step looks at
 // what the target has by then instead of predicting it.

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "sink/postgres/ddl/ledger.h"
-#include "sink/postgres/ddl/progress/goal.h"
+#include "sink/postgres/ddl/migration_state/goal_and_outcome.h"
 #include "support/postgres/connection.h"
 
 namespace fanlog::ddl {

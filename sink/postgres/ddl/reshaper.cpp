@@ -4,12 +4,12 @@
 #include <iterator>
 #include <utility>
 
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
+#include "sink/postgres/ddl/definitions/parsed_catalog.h"
+#include "sink/postgres/ddl/definitions/table_dependencies.h"
 #include "sink/postgres/ddl/ledger.h"
 #include "sink/postgres/ddl/migration.h"
 #include "sink/postgres/ddl/plan/planner.h"
-#include "sink/postgres/ddl/source/needed.h"
-#include "sink/postgres/ddl/source/neutral.h"
-#include "sink/postgres/ddl/source/source_objects.h"
 #include "support/text/text.h"
 
 namespace fanlog {

@@ -18,8 +18,8 @@ struct Object;
 // fanlog.built.
 //
 // Statement text from the source would not fit a target whose rules rename or leave out objects, so none is replayed.
-// Instead source/ reads the definitions that changed, plan/ turns them into the objects that the target is to have, and
-// migration.h takes the target there from what the ledger says it has.
+// Instead definitions/ reads the definitions that changed, plan/ turns them into the objects that the target is to
+// have, and migration.h takes the target there from what the ledger says it has.
 class Reshaper {
  public:
   // Construct it outside a transaction, once the schema `fanlog` exists.

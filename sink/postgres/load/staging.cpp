@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "sink/postgres/ddl/source/neutral.h"
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/target/stored_form.h"
 #include "support/bytes.h"

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/plan/operator_families.h"
 #include "sink/postgres/ddl/plan/parts.h"
 #include "sink/postgres/ddl/plan/privileges.h"
-#include "sink/postgres/ddl/source/neutral.h"
 #include "support/error.h"
 #include "support/text/text.h"
 

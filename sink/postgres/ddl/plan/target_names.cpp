@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/object.h"
-#include "sink/postgres/ddl/source/neutral.h"
 #include "support/text/text.h"
 
 namespace fanlog::ddl {

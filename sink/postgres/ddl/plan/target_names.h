@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "scheme/rules/shape.h"
+#include "sink/postgres/ddl/definitions/parsed_catalog.h"
 #include "sink/postgres/ddl/plan/rewrite_names.h"
-#include "sink/postgres/ddl/source/source_objects.h"
 
 namespace fanlog::ddl {
 

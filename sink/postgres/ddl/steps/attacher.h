@@ -1,8 +1,8 @@
 #pragma once
 
 #include "sink/postgres/ddl/database.h"
-#include "sink/postgres/ddl/progress/pending_loads.h"
-#include "sink/postgres/ddl/progress/warnings.h"
+#include "sink/postgres/ddl/migration_state/pending_table_loads.h"
+#include "sink/postgres/ddl/migration_state/refusal_warnings.h"
 
 namespace fanlog::ddl {
 

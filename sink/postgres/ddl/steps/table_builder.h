@@ -4,10 +4,10 @@
 
 #include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/ledger.h"
-#include "sink/postgres/ddl/progress/diff.h"
-#include "sink/postgres/ddl/progress/effects.h"
-#include "sink/postgres/ddl/progress/pending_loads.h"
-#include "sink/postgres/ddl/progress/warnings.h"
+#include "sink/postgres/ddl/migration_state/object_diff.h"
+#include "sink/postgres/ddl/migration_state/pending_table_loads.h"
+#include "sink/postgres/ddl/migration_state/refusal_warnings.h"
+#include "sink/postgres/ddl/migration_state/step_side_effects.h"
 #include "sink/postgres/ddl/steps/column_changer.h"
 
 namespace fanlog::ddl {

@@ -1,4 +1,4 @@
-#include "sink/postgres/ddl/progress/warnings.h"
+#include "sink/postgres/ddl/migration_state/refusal_warnings.h"
 
 #include <utility>
 

@@ -7,7 +7,7 @@
 
 #include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/ledger.h"
-#include "sink/postgres/ddl/progress/pending_loads.h"
+#include "sink/postgres/ddl/migration_state/pending_table_loads.h"
 
 namespace fanlog::ddl {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sink/postgres/ddl/ledger.h"
-#include "sink/postgres/ddl/progress/goal.h"
+#include "sink/postgres/ddl/migration_state/goal_and_outcome.h"
 
 namespace fanlog::ddl {
 

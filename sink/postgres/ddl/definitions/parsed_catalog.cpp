@@ -1,11 +1,11 @@
-#include "sink/postgres/ddl/source/source_objects.h"
+#include "sink/postgres/ddl/definitions/parsed_catalog.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/object.h"
-#include "sink/postgres/ddl/source/neutral.h"
 #include "support/error.h"
 
 namespace fanlog::ddl {

@@ -5,7 +5,7 @@
 
 #include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/ledger.h"
-#include "sink/postgres/ddl/progress/diff.h"
+#include "sink/postgres/ddl/migration_state/object_diff.h"
 
 namespace fanlog::ddl {
 

@@ -1,4 +1,4 @@
-#include "sink/postgres/ddl/source/neutral.h"
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

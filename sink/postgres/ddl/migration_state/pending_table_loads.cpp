@@ -1,4 +1,4 @@
-#include "sink/postgres/ddl/progress/pending_loads.h"
+#include "sink/postgres/ddl/migration_state/pending_table_loads.h"
 
 #include <algorithm>
 #include <utility>

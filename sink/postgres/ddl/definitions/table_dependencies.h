@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "sink/postgres/ddl/source/source_objects.h"
+#include "sink/postgres/ddl/definitions/parsed_catalog.h"
 
 namespace fanlog::ddl {
 

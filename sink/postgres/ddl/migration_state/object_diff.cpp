@@ -1,4 +1,4 @@
-#include "sink/postgres/ddl/progress/diff.h"
+#include "sink/postgres/ddl/migration_state/object_diff.h"
 
 #include <algorithm>
 #include <tuple>

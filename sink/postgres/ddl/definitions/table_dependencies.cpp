@@ -1,4 +1,4 @@
-#include "sink/postgres/ddl/source/needed.h"
+#include "sink/postgres/ddl/definitions/table_dependencies.h"
 
 #include <algorithm>
 
