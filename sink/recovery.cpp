@@ -11,7 +11,7 @@ namespace {
 
 // Parents may all say no for a moment while a new topology spreads.
 constexpr std::chrono::seconds kPatienceWithGap{3};
-// A halted sink pauses this many times as long as its try took, so that it does not keep the target busy.
+// A halted sink waits this many times as long as its last attempt took, so that it does not keep the target busy.
 constexpr int kPausePerTry = 4;
 constexpr std::chrono::milliseconds kLongestPause = std::chrono::seconds(60);
 constexpr std::chrono::milliseconds kPollInterval{50};

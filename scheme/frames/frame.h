@@ -21,7 +21,7 @@ struct RouteKey;
 // No frame is larger, and no section unpacks to more. Frames are cut well below this.
 constexpr size_t kMaxFrameBytes = size_t{8} << 20U;
 
-// How a frame relates to transactions. The numbers are stored.
+// How a frame relates to transactions. The numbers are stored, so they must not change.
 enum class Part : uint16_t {
   Whole = 0,  // any number of whole transactions
   First = 1,  // the pieces of one transaction
@@ -32,8 +32,9 @@ enum class Part : uint16_t {
   EarlyCommit = 6,  // no rows; that transaction takes its place in the order here
 };
 
-// The numbers are stored. Relays pass on sections of any kind. A sink halts at a kind that it does not know, unless
-// that is optional: such a section is hidden from it. docs/frames.md lists the numbers that are set aside.
+// The numbers are stored, so they must not change. Relays pass on sections of any kind. A sink halts at a kind that it
+// does not know, unless that is optional: such a section is hidden from it. docs/frames.md lists the numbers that are
+// set aside.
 enum class SectionKind : uint16_t { Rows = 0, Control = 1, FirstOptional = 128 };
 
 // What the signature vouches for about a section.

@@ -290,7 +290,7 @@ bool TreeLayout::sections_are_intact() const {
                              [](const Section& section) { return hash_of(section.stored) == section.info.hash; });
 }
 
-// Null if the leaf that answers for the sink was pruned.
+// Returns null if the leaf that answers for the sink was pruned.
 const TreeLayout::Leaf* TreeLayout::leaf_of(SinkId sink) const {
   const auto leaf = std::ranges::lower_bound(leaves_, sink.value(), {}, &Leaf::last_id);
   return leaf != leaves_.end() && leaf->first_id <= sink.value() ? &*leaf : nullptr;

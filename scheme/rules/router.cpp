@@ -15,7 +15,7 @@ namespace {
 
 using Cells = std::span<const Cell>;
 
-// Cells are left out of an update only to save more than about this many bytes, because a whole row lets a target
+// Cells are left out of an update only if that saves at least this many bytes, because a whole row lets a target
 // restore a row that it has lost.
 constexpr size_t kBytesWorthLeavingOut = 64;
 

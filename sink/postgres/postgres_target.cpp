@@ -122,7 +122,8 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
     });
   }
 
-  // What was left out is tried again whenever the sink starts, and so is what an older version did not know.
+  // At each start the sink tries again to build the objects that were left out, and those of kinds that an older
+  // version did not replicate.
   bool awaits_reshape() override {
     return !has_all_kinds_ || withholding_ || was_withholding_ || !reshaper_.warnings().empty();
   }
@@ -236,8 +237,8 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
                 view.name.text());
   }
 
-  // A small sample tells readers' plans the table's size at once. Naming a column leaves autovacuum's own, thorough
-  // ANALYZE due.
+  // A quick ANALYZE gives the planner the table's size at once. It names a column, so that autovacuum still runs its
+  // own full ANALYZE.
   void sample(const TableView& view) {
     if (view.cells.empty()) return;
     session_.execute(fmt::format(

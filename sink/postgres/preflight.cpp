@@ -157,7 +157,7 @@ void create_own_schema(Connection& connection) {
   if (!has_own_schema(connection)) attempt(connection, "create schema fanlog", {"42P06", "23505"});
 }
 
-// One that another role owns is not ours to drop.
+// The schema stays if another role owns it.
 void drop_own_schema_if_empty(Connection& connection) {
   attempt(connection, "drop schema if exists fanlog restrict", {"2BP01", "42501"});
 }

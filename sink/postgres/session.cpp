@@ -25,8 +25,9 @@ std::string planner_settings(Planner planner, std::string_view scope) {
 
 }  // namespace
 
-// Hosted services give the right in ways of their own, some only for SET and not for set_config, so only trying tells.
-// The handler keeps a refusal out of the server's log. The setting may also be the role's default.
+// Hosted services grant the right to set session_replication_role in their own ways, some only for SET and not for
+// set_config, so the only test is to try. The handler keeps a refusal out of the server's log. The setting may also be
+// the role's default.
 bool quiet_triggers(Connection& connection) {
   return connection
       .execute(R"(

@@ -31,7 +31,7 @@ class SideTransaction : public SideWork {
 // Rows of a load on their way into the target, on a thread of its own. The rows must outlive it.
 class SideLoad : public SideWork {
  public:
-  // False if the rows did not go in, for whatever reason.
+  // Waits for the rows, and returns false if they did not go in, for whatever reason.
   virtual bool await() = 0;
   // Works like Target::put_record, and is called after `await`.
   virtual void put_record(const std::string& key, const std::string& value) = 0;

@@ -109,9 +109,9 @@ class Target {
   // Each writer gathers a batch of its own.
   virtual std::unique_ptr<ChangeWriter> new_writer() = 0;
   virtual TableLoader& loader() = 0;
-  // Null if the target keeps no rows, so that it can be neither audited nor adopted.
+  // Returns null if the target keeps no rows, so that it can be neither audited nor adopted.
   virtual StoredRows* stored_rows() { return nullptr; }
-  // Null if the target takes one transaction at a time.
+  // Returns null if the target takes one transaction at a time.
   virtual SideWriter* side_writer() { return nullptr; }
 };
 

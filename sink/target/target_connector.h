@@ -28,7 +28,7 @@ class TargetConnector : public DatabaseKind {
   virtual std::vector<std::string> advice(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
     return {};
   }
-  // Empty if the target computes nothing under a locale.
+  // Returns nothing if the target computes nothing under a locale.
   virtual std::optional<DatabaseLocale> locale(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
     return {};
   }
@@ -36,7 +36,8 @@ class TargetConnector : public DatabaseKind {
   virtual std::string compare_locales(const DatabaseLocale& /*source*/, const DatabaseLocale& /*target*/) const {
     return {};
   }
-  // What an administrator runs so that the sink needs no privileges of that rank. Empty if the kind has no such ranks.
+  // Returns the script that an administrator runs so that the sink needs no administrator's privileges. It returns
+  // nothing if this kind of target has no privileges.
   virtual std::optional<std::string> setup_script(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
     return {};
   }

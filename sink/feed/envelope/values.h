@@ -16,7 +16,7 @@ namespace fanlog::envelope {
 // This stands for a large value that an update left alone. Debezium's consumers know it.
 constexpr std::string_view kUnchanged = "__debezium_unavailable_value";
 
-// The numbers are stored.
+// The numbers are stored, so they must not change.
 enum class Form : uint8_t { Text, Boolean, Int32, Int64, Float32, Float64, Bytes, Date, Time, Timestamp, Instant };
 
 struct ValueType {

@@ -13,7 +13,7 @@ namespace fanlog::jsonl {
 // A file of checksummed entries. A crash leaves the entries up to the last `sync`, and perhaps some that follow.
 class Journal {
  public:
-  // The letters are stored.
+  // The letters are stored, so they must not change.
   enum class Kind : char { Lines = 'L', Commit = 'C' };
 
   struct Entry {

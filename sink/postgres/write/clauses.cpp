@@ -13,7 +13,8 @@ std::string compare(const Layout& layout, const Layout::KeyPart& part, const std
   return fmt::format("t.{}::{} {} {}", field.name, field.type, op, to);
 }
 
-// A key that matched may still have to take another spelling, such as 1.00 for 1.0.
+// A key column may need to be set even though it matched, as an equal value can have another text, such as 1.00 for
+// 1.0.
 bool is_set(const Layout& layout, size_t cell, bool moves) {
   return moves || !layout.key_is_bytewise || !layout.in_key(cell);
 }

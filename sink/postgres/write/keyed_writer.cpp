@@ -132,7 +132,8 @@ uint64_t KeyedWriter::remove_all(const std::vector<Row>& rows) {
 }
 
 std::vector<Row> KeyedWriter::update_all(const std::vector<Row>& rows, bool masked) {
-  // The source's order is the one most likely to keep other constraints.
+  // Rows stay in the source's order if the table has other constraints, as that order is the least likely to violate
+  // them.
   const std::vector<Row> sorted = layout_.order_matters ? rows : in_index_order(rows);
   Found found;
   std::span<const Row> rest = sorted;

@@ -16,9 +16,9 @@ namespace {
 using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
 
-// Enough for a handshake and a reply over a long link.
+// This allows for a handshake and a reply over a long link.
 constexpr auto kPatience = 2s;
-// Enough for a node to start.
+// This gives a node time to start.
 constexpr auto kLongestSilence = 10s;
 constexpr size_t kMaxCallsAtOnce = 32;
 // A refused connection is tried three times, because the client resolves a host's name for IPv6 only on the third.

@@ -53,7 +53,7 @@ class ClusterClient {
     PublicKey parent_key;
     std::unique_ptr<ControlClient> client;
   };
-  // The one that answered last comes first.
+  // The ways to reach one node. The one that answered last comes first.
   using Lines = std::vector<Line>;
 
   void add_lines(const Topology& topology);

@@ -32,7 +32,7 @@ struct Holder {
   FrameHeader newest;
 };
 
-// Nothing unless the node has the sink's rows in all of its frames from `from` on.
+// Returns nothing unless the node has the sink's rows in all of its frames from `from` on.
 std::optional<Holder> holder_for_sink(PromotionClient& promotion, const std::string& node, FrameNumber from) {
   while (true) {
     const ControlReply reply =

@@ -49,7 +49,7 @@ struct MonitorOptions {
   std::string listen = "127.0.0.1:7480";
   // Further host names that requests to the monitor may use.
   std::vector<std::string> hosts;
-  // May be empty.
+  // This is empty if no file holds the token.
   std::string token_file;
 };
 int monitor_command(const MonitorOptions& options);

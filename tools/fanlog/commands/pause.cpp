@@ -26,7 +26,7 @@ using Kind = ControlRequest::Kind;
 
 // A node that runs takes a document from its folder within a second.
 constexpr auto kTimeToTakeDocument = 3s;
-// Enough for a sink to start and find a parent.
+// This gives a sink time to start and find a parent.
 constexpr auto kTimeToShowUp = 20s;
 
 Pause parse_pause(const std::string& text) {

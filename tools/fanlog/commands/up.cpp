@@ -28,10 +28,10 @@ constexpr int kWrongFile = 2;
 
 struct Child {
   std::string name;
-  // 0 while it does not run.
+  // This is 0 while the node is not running.
   pid_t pid = 0;
   Steady::time_point started;
-  // Nothing while it runs, or once it is given up.
+  // When to start the node. It is empty while the node runs, and once it is given up.
   std::optional<Steady::time_point> due;
   Steady::duration pause = kFirstPause;
 };
@@ -41,7 +41,7 @@ std::string describe_exit(int status) {
   return fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
-// One thread, which takes its signals by waiting for them.
+// Starts and restarts the nodes. It runs on one thread, which waits for signals instead of handling them.
 class Supervisor {
  public:
   explicit Supervisor(const TopologyFile& file)

@@ -138,8 +138,8 @@ class Waiter {
     return (is_recalled ? waited : silence) >= kTimeForNodesToStart && silence < spec->offline_ok;
   }
 
-  // Whether the goal is a sink that was not named, and that its pause or delay keeps from applying in time. Such a sink
-  // only needs to have the changes in its queue.
+  // Whether the goal is a sink whose pause or delay keeps it from applying in time. Unless the command names its nodes,
+  // such a sink only needs to have the changes in its queue.
   bool is_held_back(const Goal& goal) const {
     const auto& [spec, stream] = goal;
     const NodeReport* report = cluster_.report(spec->name, stream);
@@ -160,7 +160,7 @@ class Waiter {
     return "";
   }
 
-  // Empty if there is none.
+  // Returns why the goal is not reached yet, or an empty string if it is.
   std::string obstacle(const Goal& goal) const {
     const auto& [spec, stream] = goal;
     const Barrier& barrier = barriers_.at(stream);

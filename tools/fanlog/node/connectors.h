@@ -20,7 +20,7 @@ TopologyFile read_topology_file(const std::filesystem::path& path);
 // take the first kind that it may be. They throw a UsageError if it can be none.
 const SourceConnector& source_connector(const std::string& url);
 const TargetConnector& target_connector(const std::string& url);
-// Null if that kind of database cannot swap roles.
+// Returns null if that kind of database cannot swap roles.
 const SwapConnector* swap_connector(const std::string& url);
 
 // Throws a UsageError if a variable in the origin's `source` is not set.

@@ -19,7 +19,7 @@ class LocalStatus {
   std::jthread thread_;
 };
 
-// Nothing if no node runs there, or it is another user's.
+// Returns nothing if no node runs in the folder, or if it belongs to another user.
 std::optional<ControlReply> ask_local_status(const std::filesystem::path& folder);
 
 }  // namespace fanlog

@@ -49,8 +49,8 @@ ClusterStatus look_again(const ClusterStatus& first, const Look& look) {
   return latest;
 }
 
-// Lists the unreachable nodes of streams whose origin is silent, to be asked directly. The origin may be silent only
-// because this host is cut off from it.
+// Lists the unreachable nodes of streams whose origin is silent, to be asked if they run on this host. The origin may
+// be silent only because this host is cut off from it.
 std::vector<std::string> unheard_of_silent_origins(const ClusterStatus& cluster) {
   std::vector<std::string> names;
   for (const auto& [name, spec] : cluster.topology().nodes) {

@@ -24,7 +24,7 @@ struct StatusRow {
   std::string name;
   Role role = Role::Relay;
   std::string stream;
-  // An origin has none.
+  // This is empty for an origin.
   std::string parent;
   // How many rows it is beneath.
   size_t depth = 0;
@@ -62,7 +62,7 @@ struct TreeStatus {
   std::vector<StatusRow> rows;
   // In seconds since 1970.
   double time = 0;
-  // 0 if no node answered with a document.
+  // This is 0 if no node answered with a document.
   uint64_t topology_version = 0;
   bool file_differs = false;
   // It has only the nodes on this host and those beneath them.

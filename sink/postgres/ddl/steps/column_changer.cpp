@@ -131,7 +131,7 @@ bool ColumnChanger::change_generation(const Object& table, const Field& field, c
   const std::string alter = "ALTER TABLE " + table.path();
   const std::string name = quote_name(field.name);
   if (field.generation.empty()) {
-    // The parent's statement may have reached it already.
+    // The ALTER TABLE on the parent may have dropped this table's expression already.
     if (actual.generated) target_.run("{} ALTER {} DROP EXPRESSION", alter, name);
     return false;
   }
