@@ -21,7 +21,7 @@ struct RouteKey;
 // No frame is larger, and no section unpacks to more. Frames are cut well below this.
 constexpr size_t kMaxFrameBytes = size_t{8} << 20U;
 
-// How a frame relates to transactions. The numbers are stored.
+// How a frame relates to transactions. The numbers are stored, so they must not change.
 enum class Part : uint16_t {
   Whole = 0,  // any number of whole transactions
   First = 1,  // the pieces of one transaction
@@ -32,8 +32,9 @@ enum class Part : uint16_t {
   EarlyCommit = 6,  // no rows; that transaction takes its place in the order here
 };
 
-// The numbers are stored. Relays pass on sections of any kind. A sink halts at a kind that it does not know, unless
-// that is optional: such a section is hidden from it. docs/frames.md lists the numbers that are set aside.
+// The numbers are stored, so they must not change. Relays pass on sections of any kind. A sink halts at a kind that it
+// does not know, unless that is optional: such a section is hidden from it. docs/frames.md lists the numbers that are
+// set aside.
 enum class SectionKind : uint16_t { Rows = 0, Control = 1, FirstOptional = 128 };
 
 // What the signature vouches for about a section.
@@ -85,8 +86,8 @@ struct FrameHeader {
   // An empty audience is every sink.
   std::vector<Audience> audiences;
   std::vector<SectionInfo> sections;
-  // None, or for each audience the key that seals its sections; empty where they are not sealed. See
-  // scheme/frames/seal.h.
+  // This is empty if no section is sealed. Otherwise it has, for each audience, the wrapped key that seals its
+  // sections, or an empty string if they are not sealed. See scheme/frames/seal.h.
   std::vector<std::string> wrapped_keys;
 
   // Whether the next frame is a piece of the same transaction.
@@ -101,7 +102,7 @@ struct SectionDraft {
   TableId table = 0;
   Audience audience;
   std::string bytes;
-  // Encrypts the section if set. Sections of one audience have the same.
+  // If this is set, it encrypts the section. All sections of one audience must have the same key.
   std::shared_ptr<const RouteKey> key;
   // Used if it makes the section smaller.
   Compression compression = Compression::Lz4;

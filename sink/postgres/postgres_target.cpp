@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "sink/postgres/ddl/database.h"
+#include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/reshaper.h"
-#include "sink/postgres/ddl/source/neutral.h"
 #include "sink/postgres/load/side_loader.h"
 #include "sink/postgres/load/staging.h"
 #include "sink/postgres/preflight.h"
@@ -24,7 +24,7 @@ namespace {
 // Version 0.1.0 passed over materialized views, comments and other kinds of object, and wrote no such record.
 constexpr const char* kAllKindsRecord = "all kinds";
 
-// Waiting in vain for a further connection holds all changes up.
+// After a side connection fails, no other is tried for this long, because each failed try holds up all changes.
 constexpr std::chrono::minutes kPauseAfterNoConnection{30};
 
 // Runs `work`, and says in any refusal what was being done, and to which table if there is one.
@@ -41,7 +41,7 @@ auto doing(std::string_view what, const TableView* view, const Work& work) {
   }
 }
 
-// The returned connection holds the sink's lock, and still that of the shared objects.
+// The returned connection holds the sink's lock and the lock on shared objects, which the caller must release.
 pg::Connection admit(const TargetOptions& options) {
   pg::Connection connection = pg::connect_sink(options);
   for (const pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink)) {
@@ -122,7 +122,8 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
     });
   }
 
-  // What was left out is tried again whenever the sink starts, and so is what an older version did not know.
+  // At each start the sink tries again to build the objects that were left out, and those of kinds that an older
+  // version did not replicate.
   bool awaits_reshape() override {
     return !has_all_kinds_ || withholding_ || was_withholding_ || !reshaper_.warnings().empty();
   }
@@ -200,7 +201,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   SideWriter* side_writer() override { return this; }
 
-  // A flush of this connection's commit takes all earlier ones along.
+  // A side transaction needs no flush of its own, as flushing a later commit on the main connection covers it.
   std::unique_ptr<SideTransaction> open_side_transaction() override {
     if (std::chrono::steady_clock::now() < no_sides_until_) return nullptr;
     try {
@@ -236,8 +237,8 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
                 view.name.text());
   }
 
-  // A small sample tells readers' plans the table's size at once. Naming a column leaves autovacuum's own, thorough
-  // ANALYZE due.
+  // A quick ANALYZE gives the planner the table's size at once. It names a column, so that autovacuum still runs its
+  // own full ANALYZE.
   void sample(const TableView& view) {
     if (view.cells.empty()) return;
     session_.execute(fmt::format(

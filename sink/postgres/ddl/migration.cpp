@@ -1,6 +1,6 @@
 // A migration has three phases, so that names can be swapped and reused: it drops what is not wanted, renames what
 // stays, and creates or alters the rest in the order of its needs. This file has that order. The statements are in
-// steps/, and what the steps tell each other is in progress/.
+// steps/, and what the steps tell each other is in migration_state/.
 //
 // A statement on a table reaches its partitions and inheritors too. So parents come first, and each step looks at
 // what the target has by then instead of predicting it.
@@ -61,7 +61,8 @@ class Migration {
 };
 
 Outcome Migration::run() {
-  // Sinks share schemas, types and functions, so they take turns. Bodies may name what comes later, or never.
+  // The lock makes sinks migrate one at a time, as they share schemas, types and functions. Function bodies are not
+  // checked, as they may name objects that are created later or not at all.
   target_.run("select pg_advisory_xact_lock(hashtext('fanlog.built')); set local check_function_bodies = off");
   std::set<std::string> lost = forget_lost_tables();
   diff_.compare();

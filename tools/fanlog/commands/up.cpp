@@ -28,10 +28,10 @@ constexpr int kWrongFile = 2;
 
 struct Child {
   std::string name;
-  // 0 while it does not run.
+  // This is 0 while the node is not running.
   pid_t pid = 0;
   Steady::time_point started;
-  // Nothing while it runs, or once it is given up.
+  // When to start the node. It is empty while the node runs, and once it is given up.
   std::optional<Steady::time_point> due;
   Steady::duration pause = kFirstPause;
 };
@@ -41,7 +41,7 @@ std::string describe_exit(int status) {
   return fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
-// One thread, which takes its signals by waiting for them.
+// Starts and restarts the nodes. It runs on one thread, which waits for signals instead of handling them.
 class Supervisor {
  public:
   explicit Supervisor(const TopologyFile& file)
@@ -133,7 +133,8 @@ class Supervisor {
     for (const auto deadline = Steady::now() + kTimeToStop; any_running() && Steady::now() < deadline;) {
       asked_to_stop(std::min(deadline, Steady::now() + 100ms));
       while (const Child* child = reap(status)) {
-        // A node that had only just started has no handler yet, and nothing to finish.
+        // Death by one of the stop signals is clean: the node had not yet installed its handler, and had no work to
+        // finish.
         if (status == 0 || (WIFSIGNALED(status) && sigismember(&signals_, WTERMSIG(status)) == 1)) continue;
         log::error("{} {}", child->name, describe_exit(status));
         clean = false;
@@ -160,7 +161,7 @@ class Supervisor {
 
 int up_command(const UpOptions& options) {
   const TopologyFile file = read_topology_file(options.config);
-  // One message now is clearer than half a tree that waits for the other half.
+  // All keys and settings are checked before any node starts, so that a mistake gives one error and not a partial tree.
   for (const auto& [name, spec] : file.topology.nodes) {
     read_secret_key(file.keys_dir, name);
     if (spec.role != Role::Relay) file.database_of(name);
