@@ -84,7 +84,7 @@ class Coordinator {
     }
     if (health_check_.due()) show_health();
     // A sink that joined a stream with half of its catalog would look current without the other tables.
-    if (!watch_->has_settled(1) || scheme_->stale.contains(StreamScheme::kUnknownTables)) return;
+    if (!watch_->has_settled(1) || scheme_->stale.contains(SchemeChange::kUnknownTables)) return;
     watch_->follow_rules(scheme_);
     serve();
   }

@@ -101,7 +101,7 @@ bool recover_from_children(const OriginContext& origin, const CaptureOutput& out
   std::vector<Event> events;
   if (lacks_changes || !recovered->is_exact) {
     SchemeChange reload = recovered->scheme.mark_all_stale();
-    if (!recovered->is_exact) reload.stale.push_back(StreamScheme::kUnknownTables);
+    if (!recovered->is_exact) reload.stale.push_back(SchemeChange::kUnknownTables);
     events.emplace_back(std::move(reload));
     output.status.remember(
         lacks_changes

@@ -28,6 +28,10 @@ struct EpochStart {
 };
 
 struct SchemeChange {
+  // In `stale`, this says that the origin has lost definitions which the sinks may have. It sends no rows of a table
+  // that it does not know, so no table of a sink is current from here on.
+  static constexpr TableId kUnknownTables = 0;
+
   CatalogChange change;
   // Tables whose rows no longer fit their definitions. The origin sends none until it has read the source's whole
   // catalog again, and then lists them as rewritten.

@@ -62,7 +62,7 @@ SchemeChange StreamScheme::change_for(CatalogChange reported) const {
 SchemeChange StreamScheme::after_reading(CatalogChange read, const std::set<TableId>& still_stale,
                                          bool is_complete) const {
   SchemeChange result{.change = catalog.refine(std::move(read))};
-  if (stale.contains(kUnknownTables)) {
+  if (stale.contains(SchemeChange::kUnknownTables)) {
     if (!is_complete) return result;
     Catalog present = catalog;
     present.apply(result.change);

@@ -10,9 +10,6 @@ namespace fanlog {
 
 // What an origin's events add up to at one position of its stream.
 struct StreamScheme {
-  // While this is in `stale`, the sinks may know of definitions that the catalog lacks.
-  static constexpr TableId kUnknownTables = 0;
-
   std::string source_identity;
   std::string source_ids;
   SourceDialect dialect;

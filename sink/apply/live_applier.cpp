@@ -249,7 +249,7 @@ void LiveApplier::read_event(const Event& event) {
   if (const auto* full_scheme = std::get_if<FullScheme>(&event)) {
     join(*full_scheme);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
-    if (!scheme->change.empty()) change_scheme(state_, scheme->change);
+    change_scheme(state_, *scheme);
   } else if (std::holds_alternative<EpochStart>(event)) {
     restart_loads();
   } else if (const auto* activation = std::get_if<Activation>(&event)) {

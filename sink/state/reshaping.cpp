@@ -1,5 +1,6 @@
 #include "sink/state/reshaping.h"
 
+#include <algorithm>
 #include <set>
 
 #include "sink/load/reload_rules.h"
@@ -64,10 +65,16 @@ void join_stream(TargetState& state, const FullScheme& full_scheme, bool vouched
             adopted.empty() || vouched ? "" : fmt::format(" and {} to audit", adopted.size()));
 }
 
-void change_scheme(TargetState& state, const CatalogChange& change) {
+void change_scheme(TargetState& state, const SchemeChange& event) {
+  const CatalogChange& change = event.change;
+  std::set<TableId> rewritten(change.rewritten.begin(), change.rewritten.end());
+  if (std::find(event.stale.begin(), event.stale.end(), SchemeChange::kUnknownTables) != event.stale.end()) {
+    for (const auto& [id, view] : state.scheme.tables()) rewritten.insert(id);
+  } else if (change.empty()) {
+    return;
+  }
   state.scheme.change_catalog(change);
-  take_shape(state, state.scheme.project_anew(true), {change.born.begin(), change.born.end()},
-             {change.rewritten.begin(), change.rewritten.end()});
+  take_shape(state, state.scheme.project_anew(true), {change.born.begin(), change.born.end()}, rewritten);
   reshape_target(state);
 }
 

@@ -16,7 +16,7 @@ namespace fanlog {
 
 // `vouched` says that the rows which the sink adopts need no audit.
 void join_stream(TargetState& state, const FullScheme& full_scheme, bool vouched = false);
-void change_scheme(TargetState& state, const CatalogChange& change);
+void change_scheme(TargetState& state, const SchemeChange& event);
 void activate_topology(TargetState& state, const std::string& document);
 void reload_tables(TargetState& state, const std::vector<TableId>& tables);
 // The tables have reached the live lane's position, and follow it from now on.
