@@ -1,5 +1,7 @@
 #include "origin/recovery.h"
 
+#include <algorithm>
+
 #include "origin/notes.h"
 #include "origin/status.h"
 #include "origin/stream/checkpoint.h"
@@ -110,11 +112,11 @@ bool recover_from_children(const OriginContext& origin, const CaptureOutput& out
                           source.position_text(next.source_position), source.position_text(reserved->position))
             : "there is a gap in the scheme that the children kept, so every sink loads its tables again");
   }
-  if (lacks_changes) next.source_position = reserved->position;
 
   const Epoch epoch = epoch_after_recovery(next.epoch);
   start.source_ids = recovered->scheme.source_ids;
-  output.live.fork(std::move(recovered->scheme), next, epoch, std::move(start), events);
+  output.live.fork(std::move(recovered->scheme), next, epoch, std::move(start), events,
+                   std::max(next.source_position, reserved->position));
   origin.node.end_recovery(origin.stream);
   log::info("recovered the stream from {} up to frame {}, and goes on in epoch {:x}", progress.chosen_child,
             next.number, epoch);

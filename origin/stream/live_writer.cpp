@@ -66,11 +66,10 @@ void LiveWriter::end_recovery() {
 }
 
 void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start,
-                      const std::vector<Event>& events) {
+                      const std::vector<Event>& events, const SourcePosition& position) {
   start.fork = {next.epoch, next.number};
   start.signing_key = node_.key().public_key();
   if (std::exchange(next.epoch, epoch) != epoch) next.epoch_first = next.number;
-  const SourcePosition position = next.source_position;
   // Half of this would leave a lane that looks begun.
   log::or_die([&] {
     adopt(std::move(scheme));

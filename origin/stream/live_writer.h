@@ -34,7 +34,10 @@ class LiveWriter {
   // Empties the queue for frames from the children. Until a `fork` or `begin_stream`, so does each start.
   void set_recovering();
   // Begins `epoch` where `next` follows the last frame and `scheme` holds, with `start` and `events`, and saves it.
-  void fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start, const std::vector<Event>& events);
+  // Capture goes on from `position`. The lane gets there only with the commit of the events: if that passes over a gap,
+  // an earlier frame with the position would tell its readers that no change is missing.
+  void fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start, const std::vector<Event>& events,
+            const SourcePosition& position);
 
   LaneWriter& lane() { return *lane_; }
   const std::string& stream() const { return stream_; }

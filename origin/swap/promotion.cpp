@@ -43,7 +43,7 @@ bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& se
   notes.set_closed(false);
   notes.set_opening(true);
   live.fork(std::move(scheme), handover->next, self.promoted_at(), std::move(start),
-            {Activation{active->document}, change});
+            {Activation{active->document}, change}, handover->next.source_position);
   log::info("took the stream {} over from {} at frame {}, in epoch {:x}", origin.stream, self.predecessors.front().name,
             handover->next.number, self.promoted_at());
   return true;
