@@ -51,6 +51,9 @@ void Auditor::save_orders() {
 }
 
 void Auditor::take(const AuditOrder& order, FrameNumber frame) {
+  // An origin that restarts before it has answered gives an order twice. A second adoption covers tables that the
+  // running audit has done or has never had, and they would wait for an audit for ever.
+  if (outcome_ && outcome_->id == order.id) return begin_audit();
   if (std::any_of(orders_.begin(), orders_.end(), [&](const AuditOrder& known) { return known.id == order.id; }))
     return;
   orders_.push_back(order);
