@@ -85,7 +85,7 @@ class Coordinator {
     if (health_check_.due()) show_health();
     // Nothing is served until the stream has the whole catalog. A sink that joined earlier would look current while it
     // lacked tables.
-    if (!watch_->has_settled(1) || scheme_->stale.contains(StreamScheme::kUnknownTables)) return;
+    if (!watch_->has_settled(1) || scheme_->stale.contains(SchemeChange::kUnknownTables)) return;
     watch_->follow_rules(scheme_);
     serve();
   }

@@ -67,11 +67,10 @@ void LiveWriter::end_recovery() {
 }
 
 void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start,
-                      const std::vector<Event>& events) {
+                      const std::vector<Event>& events, const SourcePosition& position) {
   start.fork = {next.epoch, next.number};
   start.signing_key = node_.key().public_key();
   if (std::exchange(next.epoch, epoch) != epoch) next.epoch_first = next.number;
-  const SourcePosition position = next.source_position;
   // A failure ends the process, because a fork that is half done would leave a lane in memory that looks as if it had
   // begun.
   log::or_die([&] {

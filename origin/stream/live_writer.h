@@ -36,7 +36,10 @@ class LiveWriter {
   void set_recovering();
   // Begins `epoch` with the frame `next`, which follows the lane's last, and with `scheme` as the scheme there. It
   // writes `start` and `events`, and saves a checkpoint.
-  void fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start, const std::vector<Event>& events);
+  // Capture goes on from `position`. The lane gets there only with the commit of the events: if that passes over a gap,
+  // an earlier frame with the position would tell its readers that no change is missing.
+  void fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochStart start, const std::vector<Event>& events,
+            const SourcePosition& position);
 
   LaneWriter& lane() { return *lane_; }
   const std::string& stream() const { return stream_; }
