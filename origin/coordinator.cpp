@@ -150,7 +150,7 @@ class Coordinator {
     }
     if (joining.empty()) return;
     joins_ = order([audience = Audience(joining.begin(), joining.end())](LiveWriter& live) {
-      live.announce(FullScheme{live.scheme().catalog.restate(), live.scheme().document}, audience);
+      live.announce(FullScheme{live.scheme().catalog.as_change(), live.scheme().document}, audience);
     });
     served_joins_ = std::move(requests);
     sent_sequences_.clear();

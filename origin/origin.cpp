@@ -56,7 +56,7 @@ class Origin::Parts {
         return preview(request.document, origin_.stream, *origin_.live.committed_scheme(), *source_);
       case Kind::Describe: {
         const std::shared_ptr<const StreamScheme> scheme = origin_.live.committed_scheme();
-        return {.event = encode_event(FullScheme{scheme->catalog.restate(), scheme->document})};
+        return {.event = encode_event(FullScheme{scheme->catalog.as_change(), scheme->document})};
       }
       case Kind::History:
         return {.history = origin_.live.history().encode()};

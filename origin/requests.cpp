@@ -75,10 +75,10 @@ void announce_order(const ControlRequest& request, LiveWriter& live) {
     case Kind::Skip:
       return give(SkipOrder{request.position}, "skip " + to_string(request.position));
     case Kind::Adopt:
-      return give(FullScheme{scheme.catalog.restate(), scheme.document, true, request.id}, "adopt its target");
+      return give(FullScheme{scheme.catalog.as_change(), scheme.document, true, request.id}, "adopt its target");
     case Kind::Reload:
       if (!tables.empty()) return give(TableReload{tables}, "reload " + which);
-      return give(FullScheme{scheme.catalog.restate(), scheme.document, true}, "reload " + which);
+      return give(FullScheme{scheme.catalog.as_change(), scheme.document, true}, "reload " + which);
     default:
       throw UsageError("this origin does not know that order: upgrade it");
   }

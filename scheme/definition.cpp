@@ -140,7 +140,7 @@ void Catalog::apply(const CatalogChange& change) {
   }
 }
 
-CatalogChange Catalog::restate() const {
+CatalogChange Catalog::as_change() const {
   CatalogChange change{.whole = true};
   for (const auto& [key, definition] : definitions_) change.defined.push_back(*definition);
   return change;

@@ -151,7 +151,7 @@ class Catalog {
   CatalogChange refine(CatalogChange reported) const;
   void apply(const CatalogChange& change);
   // Returns a whole change that rebuilds this catalog.
-  CatalogChange restate() const;
+  CatalogChange as_change() const;
 
  private:
   void insert(const DefinitionPtr& definition);

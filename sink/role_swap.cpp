@@ -58,7 +58,7 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
                state.scheme.view(table)->name.text());
   }
   const Progress& progress = *state.session.progress();
-  HandoverState handover_state{state.scheme.catalog().restate(), state.scheme.document()};
+  HandoverState handover_state{state.scheme.catalog().as_change(), state.scheme.document()};
   if (newest && newest->header().number + 1 >= progress.position.frame) {
     handover_state.next = header_after(*newest);
     return handover_state;

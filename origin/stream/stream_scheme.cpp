@@ -31,7 +31,7 @@ void StreamScheme::apply(const Event& event) {
 std::vector<Event> StreamScheme::as_events() const {
   return {EpochStart{.source_identity = source_identity, .source_ids = source_ids, .dialect = dialect},
           Activation{document},
-          SchemeChange{.change = catalog.restate(),
+          SchemeChange{.change = catalog.as_change(),
                        .stale = {stale.begin(), stale.end()},
                        .marks_catalog_fresh = true,
                        .marks_catalog_stale = is_catalog_stale}};
@@ -66,7 +66,7 @@ SchemeChange StreamScheme::after_reading(CatalogChange read, const std::set<Tabl
     if (!is_complete) return result;
     Catalog present = catalog;
     present.apply(result.change);
-    result.change = present.restate();
+    result.change = present.as_change();
     for (const auto& entry : present.tables()) result.change.rewritten.push_back(entry.first);
   } else {
     std::ranges::set_difference(stale, still_stale, std::back_inserter(result.change.rewritten));

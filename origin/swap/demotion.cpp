@@ -17,7 +17,7 @@ std::optional<HandoverState> handover_state_in(const std::filesystem::path& fold
     const std::optional<Frame> frame = queue.read(kLiveLane, *last)->next();
     if (!checkpoint || !frame || checkpoint->position != Position{frame->header().epoch, *last + 1})
       return std::nullopt;
-    return HandoverState{checkpoint->scheme.catalog.restate(), checkpoint->scheme.document, header_after(*frame)};
+    return HandoverState{checkpoint->scheme.catalog.as_change(), checkpoint->scheme.document, header_after(*frame)};
   } catch (const Error& damage) {
     log::warning("{}", damage.what());
     return std::nullopt;

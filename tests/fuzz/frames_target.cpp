@@ -56,7 +56,7 @@ void parse_event(std::string_view bytes) {
   if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
     Catalog catalog;
     catalog.apply(scheme->change);
-    catalog.restate();
+    catalog.as_change();
   }
 }
 

@@ -38,7 +38,7 @@ ControlReply examine_running_sink(const Node& node, const SwapConnector& connect
       return {.lines = connector.connect_as_standby(database, stop)->examine(catalog, rules)};
     } catch (const Error&) {
       const Catalog before = std::exchange(catalog, connector.stored_catalog(database, stop));
-      if (before.restate().defined == catalog.restate().defined) throw;
+      if (before.as_change().defined == catalog.as_change().defined) throw;
     }
   }
 }
