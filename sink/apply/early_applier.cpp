@@ -22,7 +22,8 @@ void EarlyApplier::begin_new_ones(FrameNumber position) {
   SideWriter* sides = state_.session.target().side_writer();
   if (sides == nullptr) return;
   const std::optional<Frame> newest = queue_.newest(kLiveLane);
-  if (!newest) return;
+  // A power cut may have taken frames that the target has applied. What the rest list as open may have committed since.
+  if (!newest || newest->header().number + 1 < position) return;
   for (const FrameNumber first : newest->header().open_early) {
     if (first < untried_from_ || first >= position || open_.size() == kMostSideTransactions) continue;
     untried_from_ = first + 1;
