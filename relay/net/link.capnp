@@ -47,7 +47,10 @@ struct Offer {
     first @1 :UInt64;
     next @2 :UInt64;
     abandoned @3 :Bool;
+    # A node of 0.1.0 knows only this start, so no frame from here on is in a format that it cannot read.
     start @4 :UInt64;
+    # A node that reads every format starts this many frames earlier.
+    framesBeforeStart @5 :UInt64;
   }
 }
 

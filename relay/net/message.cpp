@@ -181,14 +181,21 @@ void put(Out message, const Offer& offer) {
     item.setFirst(lane.first);
     item.setNext(lane.next);
     item.setAbandoned(lane.abandoned);
-    item.setStart(lane.start);
+    const FrameNumber later_start = std::max(lane.start, lane.format_1_from);
+    item.setStart(later_start);
+    item.setFramesBeforeStart(later_start - lane.start);
   });
 }
 
 Offer get(wire::Offer::Reader in) {
   const auto get_lane = [](auto item) {
-    return OfferedLane{LaneId(item.getId()), FrameNumber(item.getFirst()), FrameNumber(item.getNext()),
-                       item.getAbandoned(), FrameNumber(item.getStart())};
+    const FrameNumber later_start(item.getStart());
+    return OfferedLane{LaneId(item.getId()),
+                       FrameNumber(item.getFirst()),
+                       FrameNumber(item.getNext()),
+                       item.getAbandoned(),
+                       later_start - std::min(later_start.value(), item.getFramesBeforeStart()),
+                       later_start};
   };
   return {Epoch(in.getEpoch()),
           in.getCommitTime(),

@@ -45,6 +45,8 @@ struct OfferedLane {
   bool abandoned = false;
   // Where a child starts that has no frame and needs none in particular.
   FrameNumber start = 0;
+  // Such a child starts no earlier than this if it reads only frame format 1.
+  FrameNumber format_1_from = 0;
 };
 
 // What a parent has for a child.

@@ -57,6 +57,7 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
       stored_formats_(queue.notes().load(kFormatsNote)) {
   board_.recall(stored_times_, name_);
   board_.recall_formats(stored_formats_);
+  sender_.recall_format_1_from();
 }
 
 void Stream::on_topology_changed() {
@@ -227,6 +228,7 @@ void Stream::store_times_heard() {
   if (times != std::exchange(stored_times_, times)) queue_.notes().store(kTimesNote, times);
   const std::string formats = board_.formats_heard();
   if (formats != std::exchange(stored_formats_, formats)) queue_.notes().store(kFormatsNote, formats);
+  sender_.store_format_1_from();
 }
 
 void Stream::store_notes() {

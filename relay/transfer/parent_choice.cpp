@@ -17,7 +17,9 @@ bool has_other_stream(const Offer& offer, const Need& need) {
 }
 
 FrameNumber start_in(const OfferedLane& lane, const Need& need, const FetchFailure* failure) {
-  const FrameNumber oldest = std::max(lane.first, std::min(lane.start, lane.next - 1));
+  const FrameNumber start =
+      readable_frame_format() == kOldestFrameFormat ? std::max(lane.start, lane.format_1_from) : lane.start;
+  const FrameNumber oldest = std::max(lane.first, std::min(start, lane.next - 1));
   const bool oldest_fails =
       failure != nullptr && failure->frame >= oldest && failure->kind != FetchFailure::Kind::Uncovered;
   if (need.start == Need::Start::AtNext) {

@@ -4,6 +4,7 @@
 
 #include "relay/net/network.h"
 #include "relay/queue/record.h"
+#include "support/bytes.h"
 #include "support/log.h"
 
 namespace fanlog::link {
@@ -21,6 +22,8 @@ constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
 constexpr std::chrono::milliseconds kSavedUpRate{50};
 // After this, the child does better to try another parent.
 constexpr std::chrono::seconds kPatienceWithBackfill{2};
+
+constexpr const char* kFormat1FromNote = "format-1-from";
 
 Audience common(const Audience& some, const Audience& others) {
   Audience both;
@@ -228,13 +231,37 @@ void Sender::send_chunks(const Turn& turn) {
   open_pull.last_turn = ++turns_;
 }
 
+// A relay that reads only format 1 would stick at the first later frame, so one that is added must start after the
+// last. The lane forgets where that was at a restart, which is why there is a note. A note that is beyond the lane's
+// end is from before the queue started over.
+FrameNumber Sender::format_1_from(const LaneSummary& live) const {
+  return std::max(live.format_1_from, stored_format_1_from_ <= live.next ? stored_format_1_from_ : FrameNumber());
+}
+
+void Sender::store_format_1_from() {
+  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
+  // While the newest frame has a later format, the lane itself shows that after a restart.
+  if (!live || live->format_1_from == live->next) return;
+  const FrameNumber from = format_1_from(*live);
+  if (std::exchange(stored_format_1_from_, from) == from) return;
+  std::string note;
+  put_varint(note, from);
+  queue_.notes().store(kFormat1FromNote, std::move(note));
+}
+
+void Sender::recall_format_1_from() {
+  const std::string note = queue_.notes().load(kFormat1FromNote);
+  if (!note.empty()) stored_format_1_from_ = FrameNumber(ByteReader(note).varint());
+}
+
 void Sender::send_offer(const std::string& name, Child& child) {
   Offer offer{.settled = settled_};
   if (const auto live = queue_.lanes().summary(kLiveLane); live && end_of(*live) > live->first) {
     offer.epoch = live->epoch;
     offer.epoch_first = live->epoch_first;
     offer.commit_time = live->commit_time;
-    offer.lanes.push_back({kLiveLane, first_of(*live), end_of(*live), false, retention_.start_for_empty_child()});
+    offer.lanes.push_back(
+        {kLiveLane, first_of(*live), end_of(*live), false, retention_.start_for_empty_child(), format_1_from(*live)});
   }
   for (const LaneId id : queue_.side_lanes()) {
     const std::optional<LaneSummary> lane = queue_.lanes().summary(id);

@@ -29,6 +29,10 @@ class Sender {
   // Sends what it can. Returns when to go on, if it stopped to let others run or to keep to a child's rate.
   std::optional<Instant> advance(const Settled& settled);
 
+  // These keep, across a restart, where a child that reads only frame format 1 can start.
+  void store_format_1_from();
+  void recall_format_1_from();
+
  private:
   struct OpenPull {
     Pull pull;
@@ -71,6 +75,7 @@ class Sender {
   bool waits_for_rate(const Child& child);
   void begin_frame(const Turn& turn, const Frame& frame);
   void send_chunks(const Turn& turn);
+  FrameNumber format_1_from(const LaneSummary& live) const;
   void send_offer(const std::string& name, Child& child);
   // The first frame on offer, counting those that a parent could give again.
   FrameNumber first_of(const LaneSummary& live) const {
@@ -95,6 +100,7 @@ class Sender {
   // The bytes under way to the children that answer. They are counted anew in each `advance`.
   uint64_t in_flight_ = 0;
   std::optional<Instant> rate_allows_at_;
+  FrameNumber stored_format_1_from_;
 };
 
 }  // namespace fanlog::link

@@ -69,6 +69,29 @@ TEST_CASE_METHOD(MixedTree, "the frame format waits for the last old node, and s
   for (const char* name : {"item 1", "item 2", "item 3"}) CHECK_THAT(changes, Catch::Contains(name));
 }
 
+TEST_CASE_METHOD(MixedTree, "an old relay that is added starts after the frames that it cannot read", "[formats]") {
+  const bool parent_restarts = GENERATE(false, true);
+  tree.node("lite").environment = {kOldRelease};
+  start_with("CREATE TABLE item (id int PRIMARY KEY, name text)");
+  restart("lite", {});
+  await_format(2, {});
+  insert(1);
+  require_copies_equal();
+
+  const SqliteFile late = sqlite_file("late");
+  tree.add_relay("old", "hub").environment = {kOldRelease};
+  tree.add_sink("late", "old", late.url());
+  tree.activate();
+  insert(2);
+  tree.run({"wait", "pg", "lite"});
+  if (parent_restarts) restart("hub", {});
+  tree.launch("old");
+  tree.launch("late");
+  require_copies_equal();
+  require_equal(source, late);
+  CHECK_THAT(contents_of(tree.log_of("old")), !Catch::Contains("rejected"));
+}
+
 TEST_CASE_METHOD(MixedTree, "a node that is downgraded after the switch says so, and loses nothing", "[formats]") {
   start_with("CREATE TABLE item (id int PRIMARY KEY, name text)");
   await_format(2, {});
