@@ -155,7 +155,7 @@ Instant Stream::advance() {
 void Stream::tick(const QueueSizeLimit::Others& others) {
   retention_.keep_copies_from(copies_.needed_from());
   // An origin can release frames only by writing further ones, so it always counts as needing more.
-  retention_.tick(others, peers_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role()));
+  retention_.tick(others, peers_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role(), queue_));
   peers_.role == Role::Origin ? origin_recovery_.tick() : fetcher_.tick();
   watch_for_gap();
   refresh_report();

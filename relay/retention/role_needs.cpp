@@ -4,8 +4,11 @@
 
 namespace fanlog::link {
 
-bool keeps_frames_until_more_come(const RoleReport& sink) {
-  return (sink.tables_loading > 0 && sink.error.empty()) || !decode_audit_report(sink.audit).requests.empty();
+bool keeps_frames_until_more_come(const RoleReport& sink, const DiskQueue& queue) {
+  // An error may mean that the target takes nothing, and further frames would then only pile up. But a sink that has
+  // applied them all is running. Its error is about a table, and only further frames can end that.
+  const bool is_running = sink.error.empty() || sink.position >= queue.state(kLiveLane).value_or(LaneState()).next;
+  return (sink.tables_loading > 0 && is_running) || !decode_audit_report(sink.audit).requests.empty();
 }
 
 FrameNumber first_needed_by_role(DiskQueue& queue, const Peers& peers, LaneId lane, const LaneSummary& held) {

@@ -10,7 +10,7 @@ namespace fanlog::link {
 
 // Whether a sink cannot release its frames until further frames arrive. That is so until its loads have ended, and
 // until the answers to its audit have come.
-bool keeps_frames_until_more_come(const RoleReport& sink);
+bool keeps_frames_until_more_come(const RoleReport& sink, const DiskQueue& queue);
 
 constexpr FrameNumber kNothingNeeded{std::numeric_limits<uint64_t>::max()};
 
