@@ -97,7 +97,8 @@ void SinkRecovery::fetch_again(const Error& loss) {
   const bool keeps_the_past = node_.active_topology()->topology.node(name).queue.linear || has_pause();
   if (keeps_the_past && needed_ < queue_.state(kLiveLane).value_or(LaneState()).first && !parent_offers(needed_)) {
     return halt(fmt::format("{}. No parent offers that frame. Restore a newer backup, or run {}`fanlog reload {}`",
-                            loss.what(), has_pause() ? fmt::format("`fanlog resume {}` and ", name) : "", name));
+                            loss.what(), has_pause() ? fmt::format("`fanlog resume {}` and ", name) : "", name),
+                Backlog::OnlyForANewerBackup);
   }
   log::warning("{}. Fetching the frames again", loss.what());
   queue_.fetch_again(needed_);
@@ -116,7 +117,7 @@ void SinkRecovery::start_over(const std::string& reason) {
 }
 
 // Waits until it is time to try again, or until the operator orders a way on.
-void SinkRecovery::halt(const std::string& reason) {
+void SinkRecovery::halt(const std::string& reason, Backlog backlog) {
   const Position position = reporter_.position();
   const bool is_explained = position.epoch == 0 && !options_.reason_for_own_rows.empty();
   reporter_.set_trouble(is_explained ? options_.reason_for_own_rows + "; " + reason : reason, true);
@@ -131,6 +132,11 @@ void SinkRecovery::halt(const std::string& reason) {
   do {
     if (const std::string gap = lasting_gap(); !gap.empty() && !has_pause()) return start_over(gap);
     if (take_orders()) return;
+    // The order to reload comes through the queue, and would never get into a full one. So the frames that were
+    // searched are left to `keep`, as they are while the sink runs.
+    if (backlog == Backlog::OnlyForANewerBackup && !has_pause() && !queue_.has_room(kLiveLane)) {
+      queue_.release(kLiveLane, order_cursor_);
+    }
   } while (rest(stop_, kPollInterval) && steady_now() < deadline);
 }
 

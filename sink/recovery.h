@@ -50,7 +50,9 @@ class SinkRecovery {
   bool parent_offers(FrameNumber frame) const;
   void fetch_again(const Error& loss);
   void start_over(const std::string& reason);
-  void halt(const std::string& reason);
+  // What becomes of the queued frames while the sink is halted.
+  enum class Backlog { Needed, OnlyForANewerBackup };
+  void halt(const std::string& reason, Backlog backlog = Backlog::Needed);
   bool take_orders();
 
   const Node& node_;
