@@ -95,6 +95,11 @@ FrameNumber Quorum::needed_from() const {
 
 FrameNumber Quorum::lacked_from() const {
   FrameNumber lacked = needed_from();
+  // A copy counts only once it has reached the origin's epoch. If the frames before that were kept meanwhile, a keeper
+  // whose queue is full of them would never get there. Those that a child lacks are still kept.
+  if (const auto live = queue_.lanes().summary(kLiveLane); live && peers_.role == Role::Origin) {
+    lacked = std::max(lacked, live->epoch_first);
+  }
   for (const auto& [name, cursor] : cursors_.all()) {
     if (cursor.holds()) lacked = std::min(lacked, cursor.live);
   }
