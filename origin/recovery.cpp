@@ -51,8 +51,9 @@ Recovered rebuild_scheme(const OriginContext& origin, std::string_view checkpoin
     recovered.recovery_note = reader.sized();
     runtime().disk().replace_file(path, reader.rest());
   }
-  recovered.scheme = recover_scheme(path, origin.queue);
-  const FrameHeader first = origin.queue.read(kLiveLane, origin.queue.state(kLiveLane)->first)->next().value().header();
+  const FrameNumber oldest = origin.queue.state(kLiveLane).value().first;
+  recovered.scheme = recover_scheme(path, origin.queue, oldest);
+  const FrameHeader first = origin.queue.read(kLiveLane, oldest)->next().value().header();
   const FrameNumber saved = load_checkpoint(path).value_or(Checkpoint()).position.frame;
   recovered.is_exact = first.number <= saved || first.scheme_frame < saved;
   return recovered;

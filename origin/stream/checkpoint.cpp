@@ -36,7 +36,7 @@ std::string save_checkpoint(const std::filesystem::path& path, const StreamSchem
   return bytes;
 }
 
-StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue) {
+StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue, FrameNumber oldest) {
   Checkpoint checkpoint = load_checkpoint(path).value_or(Checkpoint());
   if (!is_same_stream(checkpoint.position.epoch, queue.newest(kLiveLane).value().header().epoch)) checkpoint = {};
   StreamScheme scheme = std::move(checkpoint.scheme);
@@ -50,8 +50,7 @@ StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queu
   }
   SectionDecoder decoder;
   std::vector<Event> open;
-  // Frames between the checkpoint and the queue's first had no event that changes the scheme.
-  const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, std::max(saved, lane.first));
+  const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, std::max(saved, oldest));
   while (const std::optional<Frame> frame = reader->next()) {
     const FrameHeader& header = frame->header();
     if (header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && header.audiences[0].empty()) {

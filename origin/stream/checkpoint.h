@@ -26,7 +26,8 @@ std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path, Fil
 std::string save_checkpoint(const std::filesystem::path& path, const StreamScheme& scheme, const Position& position,
                             FileSystem& disk = runtime().disk());
 
-// The checkpoint, and on top of it the events of the transactions that the live lane has completed since.
-StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue);
+// The checkpoint, and on top of it the events of the transactions that the live lane has completed since. It reads
+// no frame before `oldest`.
+StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue, FrameNumber oldest);
 
 }  // namespace fanlog

@@ -31,7 +31,8 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
           promotions_before(promoted_at())) {
     newest.reset();
   }
-  adopt(newest ? recover_scheme(checkpoint_path_, queue_) : StreamScheme());
+  // A frame is deleted or archived only once it is released, and so has no event that the checkpoint lacks.
+  adopt(newest ? recover_scheme(checkpoint_path_, queue_, queue_.first_unarchived()) : StreamScheme());
   if (newest) view_.history_.load(newest->header().number + 1);
   if (newest) lane_.emplace(*newest, queue_output(node_, stream_, limits_.lanes));
 }

@@ -45,6 +45,11 @@ std::optional<Frame> DiskQueue::newest(LaneId lane) const {
   return found ? found->newest() : std::nullopt;
 }
 
+FrameNumber DiskQueue::first_unarchived() const {
+  const std::shared_ptr<Lane> live = lanes_.find(kLiveLane);
+  return live ? live->frame_after_bytes(0) : FrameNumber();
+}
+
 std::unique_ptr<LaneReader> DiskQueue::read(LaneId lane, FrameNumber from) {
   return std::make_unique<DiskLaneReader>(lanes_, lane, from);
 }

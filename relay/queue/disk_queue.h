@@ -30,6 +30,7 @@ class DiskQueue final : public StreamQueue {
   std::vector<LaneId> side_lanes() const override { return lanes_.side_lanes(); }
   std::optional<LaneState> state(LaneId lane) const override { return lanes_.summary(lane); }
   std::optional<Frame> newest(LaneId lane) const override;
+  FrameNumber first_unarchived() const override;
   std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) override;
   void append(const Frame& frame) override;
   bool has_room(LaneId lane) const override { return room_.has_room(lane); }

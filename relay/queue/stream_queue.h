@@ -43,6 +43,9 @@ class StreamQueue {
   // Nothing if the lane has no frame. A lane's newest frame is deleted only with the lane.
   virtual std::optional<LaneState> state(LaneId lane) const = 0;
   virtual std::optional<Frame> newest(LaneId lane) const = 0;
+  // The oldest live frame that has not moved to the archive, or 0 if the lane is empty. The frames before it may have
+  // holes, as a full queue deletes those that it fails to archive.
+  virtual FrameNumber first_unarchived() const = 0;
   virtual std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) = 0;
 
   // An origin calls this. It adds the next frame of the lane that the header names, and has it synced in the
