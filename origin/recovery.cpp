@@ -102,6 +102,13 @@ bool recover_from_children(const OriginContext& origin, const CaptureOutput& out
   FrameHeader next = header_after(origin.queue.newest(kLiveLane).value());
   const bool lacks_changes = next.source_position < reserved->position;
   std::vector<Event> events;
+  // The lost events may include an activation that the sinks have reached. Rows would then be routed by older rules
+  // than the sinks go by, and repeating the activation later would make no sink load what it has missed.
+  const std::shared_ptr<const ActiveTopology> active = origin.node.active_topology();
+  const bool is_newer = active->topology.version > recovered->scheme.topology.version;
+  if (!recovered->is_exact && is_newer && active->topology.find(origin.name) != nullptr) {
+    events.emplace_back(Activation{active->document});
+  }
   if (lacks_changes || !recovered->is_exact) {
     SchemeChange reload = recovered->scheme.mark_all_stale();
     if (!recovered->is_exact) reload.stale.push_back(SchemeChange::kUnknownTables);
