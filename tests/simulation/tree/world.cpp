@@ -36,10 +36,11 @@ void World::enrol(const std::string& name, const std::vector<std::string>& paren
   for (const std::string& parent : parents) {
     if (members.at(parent).may_have_gaps) allow_gaps(name);
   }
-  // No exception can pass through a thread, so that goes on as a ghost until its next wait.
+  // No exception can pass through a thread, so that goes on as a ghost until its next wait. An origin's start
+  // writes to the queue in `noexcept` code too, and goes on to its end.
   cluster.disk(name).crash = [this] {
     scheduler.kill();
-    if (!scheduler.is_in_thread()) throw Crash();
+    if (!scheduler.is_in_thread() && !is_starting_workload_) throw Crash();
   };
 }
 
@@ -73,6 +74,7 @@ void World::act_as(const std::string& name, const std::function<void()>& action)
     trace.count("crash amid a change");
     crash(name, !dice.one_in(3));
   } catch (const std::exception& error) {
+    is_starting_workload_ = false;
     on_error(name, members.at(name), error.what());
   }
 }
@@ -117,7 +119,10 @@ void World::start(const std::string& name, Member& node) {
   DiskQueue& queue = cluster.queue(name);
   const FrameNumber next = queue.state(kLiveLane).value_or(LaneState()).next;
   trace.expect(node.may_have_gaps || next >= node.synced, "lost live frame {}, which was synced", next);
+  is_starting_workload_ = true;
   workload->start(name);
+  is_starting_workload_ = false;
+  if (node.process.is_dead && node.process.failure.empty()) throw Crash();
 }
 
 void World::on_error(const std::string& name, Member& node, const std::string& error) {
@@ -175,6 +180,12 @@ std::set<std::string> World::beneath(const std::string& name) const {
 
 void World::move(const std::string& name, const std::vector<std::string>& parents) {
   if (!cluster.is_up(kOrigin)) return;
+  // The fake file is never parsed, so this stands in for the check that refuses a tree with too few nodes for `copies`.
+  Topology moved = cluster.file.topology;
+  moved.nodes.at(name).parents[kOrigin] = parents;
+  if (moved.node(kOrigin).copies > 1 + moved.keepers_of(kOrigin).size()) {
+    return trace.note("the move is refused, as too few nodes would count as copies");
+  }
   for (const std::string& parent : parents) {
     members.at(name).parents.insert(parent);
     if (members.at(parent).may_have_gaps) allow_gaps(name);

@@ -86,6 +86,8 @@ class World {
   // Returns the node and all that are or were beneath it.
   std::set<std::string> beneath(const std::string& name) const;
   std::string unsettled(const std::string& name, FrameNumber head);
+
+  bool is_starting_workload_ = false;
 };
 
 }  // namespace fanlog::test
