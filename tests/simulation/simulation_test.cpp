@@ -76,6 +76,19 @@ TEST_CASE("seeds beyond the usual ones, with a gap in a recovery, a repeated ado
   CHECK(simulate(seed, engines_scenario()).violation == "");
 }
 
+TEST_CASE("seeds beyond the usual ones, with a full queue that only further frames can empty") {
+  const uint32_t seed = GENERATE(1366U, 1563U, 3358U, 3943U, 4129U, 4195U, 4281U, 4675U, 4871U, 6809U, 7007U, 7039U,
+                                 7206U, 7242U, 7531U, 7897U, 9243U, 9841U);
+  CAPTURE(seed);
+  CHECK(simulate(seed, engines_scenario()).violation == "");
+}
+
+TEST_CASE("seeds beyond the usual ones, with a lost activation, a holed archive, an early crash or a refused move") {
+  const uint32_t seed = GENERATE(1946U, 3262U, 3730U, 4066U, 4611U, 5006U, 5074U);
+  CAPTURE(seed);
+  CHECK(simulate(seed, engines_scenario()).violation == "");
+}
+
 TEST_CASE("a seed gives the same run twice") {
   for (const Scenario& scenario : {frames_scenario(), engines_scenario()}) {
     for (uint32_t seed = 1; seed <= 5; ++seed) {
