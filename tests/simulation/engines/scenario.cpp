@@ -138,7 +138,10 @@ class EngineWorkload final : public Workload {
     source_.show_commits(cluster_.now());
     if (world_.has_faults) {
       application_.step();
-      if (dice_.one_in(audit_rarity_)) operator_.order_audit(dice_.pick(sinks_).first, dice_.one_in(2));
+      if (!dice_.one_in(audit_rarity_)) return;
+      // Compilers evaluate arguments in different orders, so no call may draw the dice in two of them.
+      const bool repair = dice_.one_in(2);
+      operator_.order_audit(dice_.pick(sinks_).first, repair);
       return;
     }
     application_.commit_all();
