@@ -40,7 +40,7 @@ struct SourcePosition {
   std::string bytes;
 
   bool empty() const { return bytes.empty(); }
-  auto operator<=>(const SourcePosition&) const = default;
+  auto operator<=>(const SourcePosition&) const = default;  // NOLINT(modernize-use-nullptr): clang 14 misreads it.
 };
 
 // A point between two commits of the live lane: the next one is commit `commit` of frame `frame`.
