@@ -146,6 +146,13 @@ bool PullPlanner::plan_backfill() {
 void PullPlanner::plan_live_lane() {
   const Need need = need_of(kLiveLane);
   const Choice choice = choose(parents_.all(), need);
+  // A pull that began while the parent was empty asks for this sink's own position, and must begin again once earlier
+  // frames are offered. An empty sink with children acknowledges nothing, so otherwise it could keep the origin's queue
+  // full while it waits for a frame that the origin has no room to write.
+  const Pulls::Fetch* current = pulls_.of(kLiveLane);
+  if (need.wants_earlier && current != nullptr && choice.from && choice.from < current->pull.from) {
+    pulls_.cancel(kLiveLane);
+  }
   follow(choice, kLiveLane);
   queue_.signals().set_oldest_offered(parents_.oldest_offered(need.epoch));
   queue_.signals().set_gap(choice.parent_state == nullptr ? describe_gap(need) : "", intake_.generation);

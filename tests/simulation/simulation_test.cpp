@@ -65,7 +65,7 @@ TEST_CASE("every target equals the source at each commit through random faults, 
 }
 
 TEST_CASE("seeds beyond the usual ones, with an empty node or a power cut during recovery") {
-  const uint32_t seed = GENERATE(3836U, 5254U, 5970U, 9469U);
+  const uint32_t seed = GENERATE(2019U, 3836U, 5254U, 5970U, 6164U, 9469U);
   CAPTURE(seed);
   CHECK(simulate(seed, frames_scenario()).violation == "");
 }

@@ -1,5 +1,7 @@
 #include "tests/simulation/tree/world.h"
 
+#include <utility>
+
 #include "support/error.h"
 #include "support/text/text.h"
 #include "tests/simulation/base/seams.h"
@@ -82,9 +84,9 @@ void World::act_as(const std::string& name, const std::function<void()>& action)
 void World::take_turn(const std::string& name, Member& node) {
   if (!cluster.is_up(name)) start(name, node);
   DiskQueue& queue = cluster.queue(name);
-  const bool was_empty = !queue.state(kLiveLane);
+  if (!queue.state(kLiveLane)) node.was_empty = true;
   cluster.deliver(name);
-  if (was_empty) note_first_frame(name, node);
+  if (std::exchange(node.was_empty, false)) note_first_frame(name, node);
   workload->begin_turn(name);
   run_threads(node);
   if (cluster.file.topology.node(name).role == Role::Relay) {

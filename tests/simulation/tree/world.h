@@ -26,6 +26,9 @@ class World {
     // Its disk has failed, so it may stop with an error.
     bool may_fail = false;
     bool has_lost_power = false;
+    // The node had no live frame when a delivery began. This outlives the process, which may end amid the delivery that
+    // brings its first frame.
+    bool was_empty = false;
     // It, or a node above it, may have lost frames for good.
     bool may_have_gaps = false;
   };
