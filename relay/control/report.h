@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "relay/control/trouble.h"
 #include "scheme/frames/format.h"
 #include "scheme/ids.h"
 
@@ -158,6 +159,8 @@ struct NodeReport {
   FrameFormat common_format = 0;
   // What a later release reports. Relays pass it on unread.
   std::string extension;
+  // The worst comes first. Each is in the role's `error` or `warnings` too, as a node of 0.1.0 passes on only those.
+  std::vector<Trouble> troubles;
 };
 
 }  // namespace fanlog

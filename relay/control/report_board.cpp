@@ -27,11 +27,29 @@ bool differs_notably(const RoleReport& a, const RoleReport& b) {
 
 bool is_unreachable(const NodeReport& report) { return report.role.state == NodeState::Unreachable; }
 
+// Their texts may hold figures that change all the time, which is no reason for haste.
+bool troubles_differ(const std::vector<Trouble>& a, const std::vector<Trouble>& b) {
+  return !std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Trouble& left, const Trouble& right) {
+    return left.activity == right.activity && left.subject == right.subject && left.severity == right.severity;
+  });
+}
+
+void add_to_role(const Trouble& trouble, RoleReport& role) {
+  if (trouble.severity == Severity::Halt) role.state = NodeState::Halted;
+  if (trouble.severity != Severity::Warning && role.error.empty()) {
+    role.error = trouble.text();
+  } else {
+    role.warnings.push_back(trouble.text());
+  }
+}
+
 }  // namespace
 
 void ReportBoard::set_own(NodeReport report, bool is_relay, bool positioned) {
+  report.troubles = troubles_.list();
   const std::lock_guard lock(mutex_);
-  own_urgent_ = own_urgent_ || differs_notably(report.role, own_.role) || report.parent != own_.parent ||
+  own_urgent_ = own_urgent_ || troubles_differ(report.troubles, own_.troubles) ||
+                differs_notably(report.role, own_.role) || report.parent != own_.parent ||
                 report.topology_version != own_.topology_version || positioned != positioned_;
   own_ = std::move(report);
   positioned_ = positioned;
@@ -164,6 +182,8 @@ RoleReport ReportBoard::own_role() const {
 NodeReport ReportBoard::own_report() const {
   NodeReport report = own_;
   report.role = role_;
+  report.troubles = troubles_.list();
+  for (const Trouble& trouble : report.troubles) add_to_role(trouble, report.role);
   std::vector<std::string>& warnings = report.role.warnings;
   if (report.role.error.empty()) report.role.error = own_.role.error;
   if (report.role.error != own_.role.error && !own_.role.error.empty()) warnings.push_back(own_.role.error);

@@ -16,7 +16,7 @@ namespace fanlog::link {
 // The newest report of a node and of each node beneath it, for one stream. Safe to call from any thread.
 class ReportBoard {
  public:
-  explicit ReportBoard(const Clock& clock) : clock_(clock) {}
+  ReportBoard(const Clock& clock, Troubles& troubles) : clock_(clock), troubles_(troubles) {}
 
   // Sets the part of this node's report that its queue and links know. For a relay, all of `report.role` is used; for
   // other roles, only its error, warnings and `total_changes`. A request to join is not passed up until the node is
@@ -82,6 +82,7 @@ class ReportBoard {
   void measure_rate();
 
   const Clock& clock_;
+  Troubles& troubles_;
   mutable std::mutex mutex_;
   std::map<std::string, Entry> beneath_;
   bool any_urgent_ = false;

@@ -177,6 +177,16 @@ struct Report {
   commonFormat @44 :UInt8;
   # A relay passes on only the fields that it knows, so later releases put here what must reach the origin through it.
   extension @45 :Data;
+  troubles @46 :List(Trouble);
+
+  struct Trouble {
+    activity @0 :UInt8;
+    subject @1 :Text;
+    severity @2 :UInt8;
+    cause @3 :Text;
+    remedy @4 :Text;
+    seconds @5 :Float32;
+  }
 
   struct TableProgress {
     table @0 :UInt64;

@@ -51,7 +51,7 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
           queue, peers_, cursors_, clock,
           [this](const Frame& frame) { return topology_store_.signed_by_origin(frame, name_); },
           [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
-      board_(clock),
+      board_(clock, queue.signals().troubles()),
       unbroken_at_(clock.now()),
       stored_times_(queue.notes().load(kTimesNote)),
       stored_formats_(queue.notes().load(kFormatsNote)) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "relay/control/trouble.h"
 #include "scheme/ids.h"
 #include "support/runtime/threads.h"
 
@@ -56,6 +57,9 @@ class StreamSignals {
 
   Intake intake() const;
 
+  // Where every thread of the stream says what holds it up.
+  Troubles& troubles() { return troubles_; }
+
  private:
   // Only the queue may change the intake, as no frame may be arriving meanwhile.
   friend class DiskQueue;
@@ -69,6 +73,7 @@ class StreamSignals {
   std::string gap_;
   std::optional<FrameNumber> oldest_offered_;
   std::optional<Fence> fence_;
+  Troubles troubles_;
 };
 
 }  // namespace fanlog

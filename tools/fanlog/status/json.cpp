@@ -24,6 +24,24 @@ JsonValue copies_json(const StatusRow& row) {
           {"waiting_for", wait.nodes}};
 }
 
+JsonValue troubles_json(const StatusRow& row) {
+  JsonValue list = JsonValue::array();
+  for (const Trouble& trouble : row.troubles) {
+    list.push_back({{"activity", to_string(trouble.activity)},
+                    {"subject", text_or_null(trouble.subject)},
+                    {"severity", to_string(trouble.severity)},
+                    {"cause", trouble.cause},
+                    {"remedy", text_or_null(trouble.remedy)},
+                    {"seconds", in_thousandths(trouble.seconds)}});
+  }
+  return list;
+}
+
+JsonValue cut_off_json(const std::optional<CutOff>& cut_off) {
+  if (!cut_off) return nullptr;
+  return {{"by", cut_off->by}, {"cause", cut_off->cause}};
+}
+
 JsonValue row_json(const StatusRow& row) {
   const NodeReport* report = row.has_figures() ? &*row.report : nullptr;
   return {
@@ -48,6 +66,8 @@ JsonValue row_json(const StatusRow& row) {
       {"received_per_second", report ? in_thousandths(report->received_per_second) : JsonValue()},
       {"silent_seconds", row.report ? in_thousandths(row.report->silent_seconds) : JsonValue()},
       {"warnings", row.warnings},
+      {"troubles", troubles_json(row)},
+      {"cut_off", cut_off_json(row.cut_off)},
       {"keeps_rows", row.role == Role::Sink && !row.is_feed},
       {"conflicts", row.conflicts},
       {"out_of_sync", row.out_of_sync},

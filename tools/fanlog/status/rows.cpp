@@ -127,6 +127,7 @@ class RowBuilder {
     }
     if (row.state != NodeState::Unreachable) {
       row.warnings = warnings_of(*row.report);
+      row.troubles = row.report->troubles;
       row.healthy = row.state != NodeState::Halted && row.error.empty() && row.out_of_sync.empty();
       return row;
     }

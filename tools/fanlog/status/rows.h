@@ -19,6 +19,14 @@ struct Bottleneck {
   double seconds = 0;
 };
 
+// Why no change can reach a node: every way to it leads through a node that is silent or has stopped passing frames on.
+struct CutOff {
+  // The highest of those nodes.
+  std::string by;
+  // What is wrong with that node, as a clause that begins with its name.
+  std::string cause;
+};
+
 // One node's part in one stream, as status shows it. What is not known is missing.
 struct StatusRow {
   std::string name;
@@ -41,6 +49,9 @@ struct StatusRow {
   std::optional<uint64_t> backlog_bytes;
   std::string error;
   std::vector<std::string> warnings;
+  // Each is in `error` or `warnings` too. An unreachable node has none, as they may be over.
+  std::vector<Trouble> troubles;
+  std::optional<CutOff> cut_off;
   uint64_t conflicts = 0;
   std::vector<std::string> out_of_sync;
   uint32_t copies = 1;
