@@ -49,8 +49,9 @@ class CaptureSession {
   // Why the source cannot give every change after `position`, or empty if it can.
   virtual std::string find_gap(const SourcePosition& position) = 0;
 
-  // Reads the log into the live lane, from the lane's own position, and returns only on a stop. After an exception the
-  // engine aborts the transaction that was left open. An implementation must:
+  // Reads the log into the live lane, from the lane's own position, and returns on a stop, or between transactions
+  // to be given a new session. After an exception the engine aborts the transaction that was left open. An
+  // implementation must:
   //  - write each transaction with `lane().begin`, `router(table).route` and `commit`, and DDL with `put_event`;
   //  - call `Markers::reach` after the commit of a transaction that holds a marker;
   //  - wait while the queue has no room for the live lane;

@@ -43,15 +43,27 @@ void LaneWriter::put(const Route& route, const Change& change) {
     }
     go_piecewise();
   }
-  if (size >= output_.limits.frame_bytes) {
-    RowSectionWriter writer(route.columns);
-    writer.add(*open_, 0, change);
-    ++next_.total_changes;
-    write_alone({SectionKind::Rows, route.table, route.audience, writer.take()});
-    return;
-  }
+  if (size >= output_.limits.frame_bytes)
+    return put_scattered(route, {change.operation, {change.before}, {change.after}});
   add_to_frame(route, change);
   if (frame_bytes_ >= output_.limits.frame_bytes) write_sections(next_piece());
+}
+
+void LaneWriter::put_scattered(const Route& route, const ScatteredChange& change) {
+  if (!piecewise_) go_piecewise();
+  RowSectionWriter writer(route.columns);
+  writer.add_head(*open_, 0, change.operation);
+  std::string head = writer.take();
+  put_varint(head, total_size(change.before));
+  std::string size_of_after;
+  put_varint(size_of_after, total_size(change.after));
+
+  std::vector<std::string_view> contents{std::string_view(head).substr(sizeof(Cut))};
+  contents.insert(contents.end(), change.before.begin(), change.before.end());
+  contents.emplace_back(size_of_after);
+  contents.insert(contents.end(), change.after.begin(), change.after.end());
+  ++next_.total_changes;
+  write_alone({SectionKind::Rows, route.table, route.audience}, contents);
 }
 
 void LaneWriter::put_event(const Event& event, const Audience& audience) {
@@ -60,7 +72,7 @@ void LaneWriter::put_event(const Event& event, const Audience& audience) {
   if (!piecewise_) go_piecewise();
   if (!sections_.empty()) write_sections(next_piece());
   if (StreamScheme::is_changed_by(event)) next_.scheme_frame = next_.number;
-  write_alone({SectionKind::Control, 0, audience, static_cast<char>(Cut::Whole) + encode_event(event)});
+  write_alone({SectionKind::Control, 0, audience}, {encode_event(event)});
 }
 
 void LaneWriter::commit(const SourcePosition& end) {
@@ -191,17 +203,26 @@ void LaneWriter::write_sections(Part part) {
   write_frame(part, std::move(drafts));
 }
 
-void LaneWriter::write_alone(SectionDraft section) {
+void LaneWriter::write_alone(SectionDraft section, const std::vector<std::string_view>& contents) {
   if (!sections_.empty()) write_sections(next_piece());
-  const std::string whole = std::move(section.bytes);
-  std::string_view rest = std::string_view(whole).substr(1);
-  for (bool first = true; first || !rest.empty(); first = false) {
-    const std::string_view cut = rest.substr(0, output_.limits.frame_bytes);
-    rest.remove_prefix(cut.size());
-    const Cut mark = rest.empty() ? (first ? Cut::Whole : Cut::Last) : (first ? Cut::First : Cut::Middle);
-    section.bytes.assign(1, static_cast<char>(mark)).append(cut);
+  const size_t full_size = sizeof(Cut) + output_.limits.frame_bytes;
+  bool is_first = true;
+  const auto write_cut = [&](Cut mark) {
+    section.bytes[0] = static_cast<char>(mark);
     write_frame(next_piece(), {section});
+    section.bytes.resize(sizeof(Cut));
+    is_first = false;
+  };
+  section.bytes.resize(sizeof(Cut));
+  for (std::string_view part : contents) {
+    while (!part.empty()) {
+      if (section.bytes.size() == full_size) write_cut(is_first ? Cut::First : Cut::Middle);
+      const std::string_view taken = part.substr(0, full_size - section.bytes.size());
+      section.bytes.append(taken);
+      part.remove_prefix(taken.size());
+    }
   }
+  write_cut(is_first ? Cut::Whole : Cut::Last);
 }
 
 void LaneWriter::place_in_transactions(Part part) {

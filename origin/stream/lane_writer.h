@@ -45,6 +45,7 @@ class LaneWriter final : public RouteOutput {
   void begin(Commit commit);
   // The route must live until the next event, flush or abort.
   void put(const Route& route, const Change& change) override;
+  void put_scattered(const Route& route, const ScatteredChange& change) override;
   void put_event(const Event& event, const Audience& audience);
   // `end` is the source position after the commit.
   void commit(const SourcePosition& end);
@@ -103,7 +104,8 @@ class LaneWriter final : public RouteOutput {
   void release_held();
   void go_piecewise();
   void write_sections(Part part);
-  void write_alone(SectionDraft section);
+  // Writes a section with these contents, one after another, cut into as many frames as they need.
+  void write_alone(SectionDraft section, const std::vector<std::string_view>& contents);
   void write_frame(Part part, std::vector<SectionDraft> sections);
   void place_in_transactions(Part part);
   void age_early(const Frame& frame);

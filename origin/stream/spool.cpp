@@ -1,5 +1,6 @@
 #include "origin/stream/spool.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "relay/queue/disk_reserve.h"
@@ -17,10 +18,14 @@ constexpr size_t kSpoolHeadBytes = 1 + 2 * sizeof(uint32_t);
 }  // namespace
 
 void Spool::append(std::string_view message) {
-  put_sized(unwritten_, message);
-  if (unwritten_.size() < kSpoolBlockBytes) return;
+  put_varint(unwritten_, message.size());
   try {
-    write_block();
+    // A large message runs on through several blocks, so that it is never copied whole.
+    do {
+      unwritten_.append(message.substr(0, kSpoolBlockBytes));
+      message.remove_prefix(std::min(message.size(), kSpoolBlockBytes));
+      if (unwritten_.size() >= kSpoolBlockBytes) write_block();
+    } while (!message.empty());
   } catch (const Error& trouble) {
     throw SpoolFull("cannot keep an open transaction in {}: {}", folder_.string(), trouble.what());
   }
@@ -68,9 +73,22 @@ bool Spool::read_block() {
 std::optional<std::string_view> Spool::next() {
   if (taken_ == block_.size() && !read_block()) return std::nullopt;
   ByteReader reader(std::string_view(block_).substr(taken_));
-  const std::string_view message = reader.sized();
+  const size_t size = reader.varint();
   taken_ = block_.size() - reader.rest().size();
-  return message;
+  std::string().swap(joined_);
+  if (size <= reader.rest().size()) {
+    taken_ += size;
+    return reader.take(size);
+  }
+  joined_.reserve(size);
+  joined_.append(reader.rest());
+  while (joined_.size() < size) {
+    FANLOG_ASSERT(read_ < written_ || !unwritten_.empty());
+    read_block();
+    taken_ = std::min(block_.size(), size - joined_.size());
+    joined_.append(block_, 0, taken_);
+  }
+  return joined_;
 }
 
 }  // namespace fanlog

@@ -41,6 +41,8 @@ class Spool {
   std::string unwritten_;
   std::string block_;
   size_t taken_ = 0;
+  // The last message, if it lay in several blocks.
+  std::string joined_;
 };
 
 }  // namespace fanlog

@@ -46,6 +46,29 @@ void read_records(ByteReader reader, RowSection& section) {
   }
 }
 
+// A rows section that is cut holds one change, and its first cut tells the size of at least its first row. Room for
+// that is made at once, as a string that grows is held twice while it moves. Returns 0 if the cut is too short to tell.
+size_t foretold_size(std::string_view first_cut) {
+  constexpr uint64_t kLargestRow = uint64_t{1} << 30U;
+  try {
+    ByteReader reader(first_cut.substr(1));
+    for (uint64_t columns = reader.varint(); columns > 0; --columns) reader.varint();
+    Commit commit;
+    reader.byte();
+    read_commit(reader, commit);
+    reader.byte();
+    reader.varint();
+    uint64_t row_size = reader.varint();
+    if (row_size < reader.rest().size()) {
+      reader.take(row_size);
+      row_size = reader.varint();
+    }
+    return first_cut.size() + std::min(row_size, kLargestRow);
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
 }  // namespace
 
 RowSectionWriter::RowSectionWriter(const std::vector<ColumnId>& columns) : bytes_(1, static_cast<char>(Cut::Whole)) {
@@ -70,10 +93,14 @@ void RowSectionWriter::add_commit(const Commit& commit) {
   has_commit_ = true;
 }
 
-void RowSectionWriter::add(const Commit& commit, uint32_t order, const Change& change) {
+void RowSectionWriter::add_head(const Commit& commit, uint32_t order, Operation operation) {
   if (!has_commit_ || commit.index != commit_.index) add_commit(commit);
-  bytes_.push_back(static_cast<char>(change.operation));
+  bytes_.push_back(static_cast<char>(operation));
   put_varint(bytes_, order - std::exchange(order_, order));
+}
+
+void RowSectionWriter::add(const Commit& commit, uint32_t order, const Change& change) {
+  add_head(commit, order, change.operation);
   put_sized(bytes_, change.before);
   put_sized(bytes_, change.after);
 }
@@ -100,7 +127,9 @@ std::optional<std::string> SectionDecoder::join(std::string section) {
 }
 
 std::optional<RowSection> SectionDecoder::rows(const Frame& frame, size_t index) {
-  std::optional<std::string> bytes = join(frame.open_section(index, recipient_));
+  std::string opened = frame.open_section(index, recipient_);
+  if (opened.starts_with(static_cast<char>(Cut::First))) opened.reserve(foretold_size(opened));
+  std::optional<std::string> bytes = join(std::move(opened));
   if (!bytes) return std::nullopt;
   RowSection section{.table = frame.header().sections[index].table,
                      .bytes = std::make_unique<const std::string>(std::move(*bytes))};

@@ -35,6 +35,8 @@ class RowSectionWriter {
 
   // `order` is the change's place among all changes of the frame, and never falls.
   void add(const Commit& commit, uint32_t order, const Change& change);
+  // Adds a change without its rows, which the caller has to write after the section's bytes.
+  void add_head(const Commit& commit, uint32_t order, Operation operation);
 
   size_t size() const { return bytes_.size(); }
   // Gives the section, marked Cut::Whole.

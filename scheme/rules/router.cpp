@@ -19,52 +19,71 @@ using Cells = std::span<const Cell>;
 // restore a row that it has lost.
 constexpr size_t kBytesWorthLeavingOut = 64;
 
-// A row's packed cells, made at most once a change however many routes take them.
+// A row's packed cells, made at most once a change however many routes take them. Of a large row, only the cells' tags
+// are written, and the values stay where they are.
 class PackedRow {
  public:
   // `cell_at` gives the cell for each of `places`.
   template <typename CellAt>
-  Row get(uint64_t change, const std::vector<size_t>& places, const CellAt& cell_at) {
+  const PackedRow& get(uint64_t change, const std::vector<size_t>& places, const CellAt& cell_at) {
     if (change != change_) pack(places, cell_at);
     change_ = change;
-    return {buffer_.data(), size_};
+    return *this;
   }
 
   // Whether no cell is unchanged.
   bool is_whole() const { return is_whole_; }
+  bool is_scattered() const { return !parts_.empty(); }
+  // The row must not be scattered.
+  Row row() const { return {buffer_.data(), size_}; }
+  std::vector<std::string_view> parts() const { return is_scattered() ? parts_ : std::vector{row()}; }
 
  private:
   static constexpr size_t kMaxTagBytes = 10;
-  // A buffer that one huge row blew up beyond this is given back.
-  static constexpr size_t kKeptBytes = size_t{1} << 20U;
+  static constexpr size_t kMostPackedBytes = size_t{1} << 20U;
 
   // Writes what `put_cell` does, without a string's checks for each byte.
   template <typename CellAt>
   void pack(const std::vector<size_t>& places, const CellAt& cell_at) {
-    size_t room = 0;
-    for (const size_t place : places) room += kMaxTagBytes + cell_at(place).bytes.size();
-    if (room > buffer_.size() || (buffer_.size() > kKeptBytes && room < kKeptBytes / 2)) {
-      buffer_ = std::vector<char>(room + std::min(room, kKeptBytes / 2));
-    }
+    size_t values = 0;
+    for (const size_t place : places) values += cell_at(place).bytes.size();
+    const bool scatters = values > kMostPackedBytes;
+    const size_t room = places.size() * kMaxTagBytes + (scatters ? 0 : values);
+    if (room > buffer_.size()) buffer_ = std::vector<char>(room + room / 2);
     char* out = buffer_.data();
     is_whole_ = true;
+    parts_.clear();
     for (const size_t place : places) {
       const Cell cell = cell_at(place);
       is_whole_ = is_whole_ && !cell.is_unchanged();
+      const char* const tag_start = out;
       uint64_t tag = static_cast<uint64_t>(cell.state) + cell.bytes.size();
       for (; tag >= 0x80; tag >>= 7U) *out++ = static_cast<char>(tag | 0x80U);
       *out++ = static_cast<char>(tag);
-      if (!cell.bytes.empty()) std::memcpy(out, cell.bytes.data(), cell.bytes.size());
-      out += cell.bytes.size();
+      if (scatters) {
+        parts_.emplace_back(tag_start, out - tag_start);
+        parts_.push_back(cell.bytes);
+      } else if (!cell.bytes.empty()) {
+        std::memcpy(out, cell.bytes.data(), cell.bytes.size());
+        out += cell.bytes.size();
+      }
     }
     size_ = out - buffer_.data();
   }
 
   std::vector<char> buffer_;
   size_t size_ = 0;
+  std::vector<std::string_view> parts_;
   uint64_t change_ = 0;
   bool is_whole_ = true;
 };
+
+std::string concatenate(const std::vector<std::string_view>& parts) {
+  std::string whole;
+  whole.reserve(total_size(parts));
+  for (const std::string_view part : parts) whole.append(part);
+  return whole;
+}
 
 // A distinct choice of columns.
 struct Projection {
@@ -90,8 +109,8 @@ struct TableRouter::State {
   void fill_unchanged();
   void route_filtered_update(RouteOutput& out);
   void put(size_t index, Operation operation, RouteOutput& out);
-  Row old_row(Projection& projection);
-  Row new_row(Projection& projection, bool must_be_whole);
+  const PackedRow& old_row(Projection& projection);
+  const PackedRow& new_row(Projection& projection, bool must_be_whole);
   bool repeats_old_cell(size_t place) const { return in_key[place] == 0 && before[place] == after[place]; }
   bool sends_difference(const Projection& projection) const;
   void require_key(Cells row) const;
@@ -103,6 +122,7 @@ struct TableRouter::State {
   std::vector<size_t> projection_of;
 
   std::vector<Projection> projections;
+  const PackedRow no_row;
   // This is set if any route has a filter.
   std::optional<FilterSet> filters;
   bool filters_read_only_key = true;
@@ -225,19 +245,24 @@ void TableRouter::State::route_filtered_update(RouteOutput& out) {
 
 void TableRouter::State::put(size_t index, Operation operation, RouteOutput& out) {
   Projection& projection = projections[projection_of[index]];
-  Change routed{operation};
+  const PackedRow* old_cells = &no_row;
+  const PackedRow* new_cells = &no_row;
   const bool shows_old_row = key_changed || !projection.keyed || (projection.keeps_old_rows && !before.empty());
   if (operation == Operation::Delete || (operation == Operation::Update && shows_old_row)) {
-    routed.before = old_row(projection);
+    old_cells = &old_row(projection);
   }
   if (operation == Operation::Update && !shows_old_row && sends_difference(projection)) {
-    routed.after = projection.difference.get(change, projection.places, [&](size_t place) {
+    new_cells = &projection.difference.get(change, projection.places, [&](size_t place) {
       return repeats_old_cell(place) ? Cell::unchanged() : after[place];
     });
   } else if (operation == Operation::Insert || operation == Operation::Update) {
-    routed.after = new_row(projection, operation == Operation::Insert || !projection.keyed);
+    new_cells = &new_row(projection, operation == Operation::Insert || !projection.keyed);
   }
-  out.put(routes[index], routed);
+  if (old_cells->is_scattered() || new_cells->is_scattered()) {
+    out.put_scattered(routes[index], {operation, old_cells->parts(), new_cells->parts()});
+  } else {
+    out.put(routes[index], {operation, old_cells->row(), new_cells->row()});
+  }
 }
 
 bool TableRouter::State::sends_difference(const Projection& projection) const {
@@ -247,7 +272,7 @@ bool TableRouter::State::sends_difference(const Projection& projection) const {
   return repeated >= kBytesWorthLeavingOut;
 }
 
-Row TableRouter::State::old_row(Projection& projection) {
+const PackedRow& TableRouter::State::old_row(Projection& projection) {
   if (before.size() != sent.size()) lacks("the old row of an update");
   if (projection.keyed) {
     require_key(before);
@@ -255,14 +280,14 @@ Row TableRouter::State::old_row(Projection& projection) {
       return in_key[place] != 0 || projection.keeps_old_rows ? before[place] : Cell::unchanged();
     });
   }
-  const Row row = projection.before.get(change, projection.places, [&](size_t place) { return before[place]; });
-  if (!projection.before.is_whole()) lacks("part of an old row");
+  const PackedRow& row = projection.before.get(change, projection.places, [&](size_t place) { return before[place]; });
+  if (!row.is_whole()) lacks("part of an old row");
   return row;
 }
 
-Row TableRouter::State::new_row(Projection& projection, bool must_be_whole) {
-  const Row row = projection.after.get(change, projection.places, [&](size_t place) { return after[place]; });
-  if (must_be_whole && !projection.after.is_whole()) lacks("part of a new row");
+const PackedRow& TableRouter::State::new_row(Projection& projection, bool must_be_whole) {
+  const PackedRow& row = projection.after.get(change, projection.places, [&](size_t place) { return after[place]; });
+  if (must_be_whole && !row.is_whole()) lacks("part of a new row");
   return row;
 }
 
@@ -275,6 +300,10 @@ void TableRouter::State::require_key(Cells row) const {
 void TableRouter::State::lacks(std::string_view what) const {
   throw Error(Remedy("Have the source log the table's whole old rows; docs/source.md says how"),
               "the source did not log {} of table {}", what, table().name.text());
+}
+
+void RouteOutput::put_scattered(const Route& route, const ScatteredChange& change) {
+  put(route, {change.operation, concatenate(change.before), concatenate(change.after)});
 }
 
 TableRouter::TableRouter(const std::vector<std::pair<SinkId, TableViewPtr>>& views)

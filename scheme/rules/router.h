@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,11 +18,26 @@ struct Route {
   std::vector<ColumnId> columns;
 };
 
+// A change whose rows are too large to be packed into a copy. Each row is its parts, one after another.
+struct ScatteredChange {
+  Operation operation = Operation::Insert;
+  std::vector<std::string_view> before;
+  std::vector<std::string_view> after;
+};
+
+inline size_t total_size(const std::vector<std::string_view>& parts) {
+  size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  return size;
+}
+
 class RouteOutput {
  public:
   virtual ~RouteOutput() = default;
   // `route` lives as long as its router, `change` only during the call.
   virtual void put(const Route& route, const Change& change) = 0;
+  // By default this joins the parts, and calls `put`.
+  virtual void put_scattered(const Route& route, const ScatteredChange& change);
 };
 
 // Sends each change of one table to the routes that want it. Only one thread may use it at a time.

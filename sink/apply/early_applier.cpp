@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/huge_rows.h"
 #include "sink/apply/change_batch.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -76,6 +77,10 @@ void EarlyApplier::apply_section(Open& open, const RowSection& section) {
   const auto truncates = [](const Change& change) { return change.operation == Operation::Truncate; };
   if (std::any_of(section.changes.begin(), section.changes.end(), truncates)) {
     throw Error("it truncates {}, which would block readers", view->table().name.text());
+  }
+  // The side connection would keep a buffer of its size, beside that of the main one.
+  if (std::any_of(section.changes.begin(), section.changes.end(), is_huge)) {
+    throw Error("it has a very large row of {}", view->table().name.text());
   }
   if (open.side->apply(*view, section.changes).total() != 0) {
     throw Error("it met a conflict in {}", view->table().name.text());

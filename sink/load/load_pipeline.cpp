@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "scheme/huge_rows.h"
 #include "sink/target/table_loader.h"
 
 namespace fanlog {
@@ -25,10 +26,13 @@ void LoadPipeline::add(TableId table, const TableLoad& after, std::vector<RowSec
   if (gathering_ && gathering_->table != table) start(true);
   if (!gathering_) gathering_ = Batch{.table = table};
   gathering_->after = after;
+  bool has_huge_row = false;
   for (RowSection& section : sections) {
+    has_huge_row |= section.bytes->size() >= kHugeRowBytes;
     for (const Change& change : section.changes) gathering_->rows.push_back(change.after);
     gathering_->sections.push_back(std::move(section));
   }
+  if (has_huge_row) return settle();
   if (++gathering_->steps == steps_in_batch_) start(true);
 }
 

@@ -25,6 +25,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kInterruptInterval{100};
 constexpr std::chrono::seconds kConnectTimeout{10};
 constexpr size_t kCopyChunkBytes = size_t{256} << 10U;
+constexpr int kBloatingMessageBytes = 64 << 20;
 
 constexpr const char* kPinnedSettings = R"(
   select pg_catalog.set_config(name, value, false) from (values
@@ -123,13 +124,15 @@ std::string numeric_host(int socket, decltype(getsockname) end) {
 struct Arguments {
   explicit Arguments(const Parameters& parameters) : count(static_cast<int>(parameters.size())) {
     for (const Parameter& parameter : parameters) {
-      if (parameter.bytes && parameter.bytes->size() > INT_MAX) throw Error("a statement's argument is over 2 GiB");
+      std::optional<std::string_view> value = parameter.borrowed_bytes;
+      if (parameter.bytes) value = *parameter.bytes;
+      if (value && value->size() > INT_MAX) throw Error("a statement's argument is over 2 GiB");
       // libpq would silently cut the text off at a zero byte.
-      if (parameter.bytes && !parameter.is_binary && parameter.bytes->find('\0') != std::string::npos) {
+      if (value && !parameter.is_binary && value->find('\0') != std::string::npos) {
         throw Error("PostgreSQL cannot store text with a zero byte");
       }
-      values.push_back(parameter.bytes ? parameter.bytes->c_str() : nullptr);
-      lengths.push_back(parameter.bytes ? static_cast<int>(parameter.bytes->size()) : 0);
+      values.push_back(value ? value->data() : nullptr);
+      lengths.push_back(value ? static_cast<int>(value->size()) : 0);
       formats.push_back(parameter.is_binary ? 1 : 0);
     }
   }
@@ -171,6 +174,14 @@ Parameter Parameter::binary(std::string value) {
   return parameter;
 }
 
+Parameter Parameter::borrowed(std::string_view value) {
+  Parameter parameter;
+  // An empty view may have no address, which libpq would take for NULL.
+  parameter.borrowed_bytes = value.empty() ? "" : value;
+  parameter.is_binary = true;
+  return parameter;
+}
+
 struct Connection::State {
   std::unique_ptr<PGconn, decltype(&PQfinish)> owner{nullptr, PQfinish};
   std::unique_ptr<char, decltype(&PQfreemem)> message{nullptr, PQfreemem};
@@ -178,6 +189,7 @@ struct Connection::State {
   std::unordered_map<std::string, std::string> prepared;
   uint64_t statements_named = 0;
   bool replicating = false;
+  bool is_bloated = false;
   // The deadline covers the first statement too, because a full pooler lets a client log in and then holds its first
   // statement back.
   Clock::time_point setup_deadline = Clock::now() + kConnectTimeout;
@@ -252,10 +264,12 @@ struct Connection::State {
 
   // The length of the message that it puts in `message`; 0 if none is whole yet, and -1 at the end.
   int take_message() {
+    message.reset();
     char* bytes = nullptr;
     const int size = PQgetCopyData(handle(), &bytes, 1);
     message.reset(bytes);
     require(size >= -1);
+    is_bloated |= size >= kBloatingMessageBytes;
     return size;
   }
 };
@@ -352,9 +366,15 @@ Result Connection::end_copy() {
 }
 
 std::optional<std::string_view> Connection::get_copy() {
+  const std::optional<std::span<char>> message = get_writable_copy();
+  if (!message) return std::nullopt;
+  return std::string_view(message->data(), message->size());
+}
+
+std::optional<std::span<char>> Connection::get_writable_copy() {
   int size = 0;
   while ((size = state_->take_message()) == 0) state_->receive();
-  if (size > 0) return std::string_view(state_->message.get(), static_cast<size_t>(size));
+  if (size > 0) return std::span(state_->message.get(), static_cast<size_t>(size));
   state_->collect();
   return std::nullopt;
 }
@@ -377,6 +397,8 @@ void Connection::end_replication() {
   while (get_copy()) {
   }
 }
+
+bool Connection::is_bloated() const { return state_->is_bloated; }
 
 bool Connection::narrow_local_window(int bytes) {
   const int socket = PQsocket(state_->handle());

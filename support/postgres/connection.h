@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -68,8 +69,11 @@ struct Parameter {
   Parameter(const char* text) : bytes(text) {}             // NOLINT(google-explicit-constructor)
   // Takes a value in its type's binary format.
   static Parameter binary(std::string value);
+  // The same without a copy, so the value must last until the statement has run.
+  static Parameter borrowed(std::string_view value);
 
   std::optional<std::string> bytes;
+  std::optional<std::string_view> borrowed_bytes;
   bool is_binary = false;
 };
 using Parameters = std::vector<Parameter>;
@@ -107,10 +111,15 @@ class Connection {
   Result end_copy();
   // The next message of a COPY TO STDOUT or of replication, valid until the next call; nothing at the end.
   std::optional<std::string_view> get_copy();
+  // The same, for a caller that changes the message in place.
+  std::optional<std::span<char>> get_writable_copy();
   // The next message of replication, or nothing if none came in time. The end of replication throws Unavailable.
   std::optional<std::string_view> poll_copy(std::chrono::milliseconds patience);
   // Returns once the server has let go of the slot. What it still sends is dropped.
   void end_replication();
+  // Whether a huge message of a COPY or of replication has come. libpq keeps a buffer of its size until the connection
+  // is closed.
+  bool is_bloated() const;
 
   // Bounds what the server can send before this side reads. False, and no change, unless it is TCP within one host.
   bool narrow_local_window(int bytes);

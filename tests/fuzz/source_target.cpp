@@ -27,9 +27,9 @@ constexpr const char* kEvent =
 constexpr const char* kWholeEvent = R"({"v":1,"transaction":6,"whole":{"f1":{"kind":"function"}}})";
 
 void parse_copy(std::string_view line) {
-  std::string unescaped;
+  std::string text(line);
   std::vector<Cell> cells;
-  parse_copy_line(line, 1 + static_cast<size_t>(std::count(line.begin(), line.end(), '\t')), unescaped, cells);
+  parse_copy_line(text, 1 + static_cast<size_t>(std::count(line.begin(), line.end(), '\t')), cells);
   std::string row;
   for (const Cell cell : cells) put_cell(row, cell);
 }

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fstream>
 
 #include "support/error.h"
 
@@ -117,6 +118,16 @@ Process::~Process() {
 }
 
 bool Process::running() const { return status_.wait_for(std::chrono::seconds(0)) != std::future_status::ready; }
+
+uint64_t Process::peak_memory() const {
+  std::ifstream status("/proc/" + std::to_string(pid_) + "/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  uint64_t kibibytes = 0;
+  if (!(status >> kibibytes)) throw Error("{} is not running", name_);
+  return kibibytes << 10U;
+}
 
 void Process::send(int signal) const { kill(pid_, signal); }
 

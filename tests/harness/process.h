@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <filesystem>
 #include <future>
 #include <optional>
@@ -50,6 +51,8 @@ class Process {
 
   bool running() const;
   void send(int signal) const;
+  // The most memory that the running child has had resident, in bytes.
+  uint64_t peak_memory() const;
   // Throws if the child is still running after `timeout`.
   Outcome wait(std::chrono::milliseconds timeout = std::chrono::minutes(5)) const;
 

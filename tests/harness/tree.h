@@ -72,6 +72,7 @@ class Tree {
   void stop(const std::string& name);
   void kill(const std::string& name);
   void send(const std::string& name, int signal) const { processes_.at(name)->send(signal); }
+  uint64_t peak_memory_of(const std::string& name) const { return processes_.at(name)->peak_memory(); }
   // Launches again the nodes that have ended by themselves, as a service manager would, and returns how each ended.
   std::map<std::string, int> revive();
 

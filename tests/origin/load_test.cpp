@@ -9,15 +9,16 @@ namespace fanlog {
 using pg_source::parse_copy_line;
 
 TEST_CASE("COPY's text is split into exact values") {
-  std::string unescaped;
+  std::string line;
   std::vector<Cell> cells;
-  parse_copy_line("a\\tb\\\\\t\\N\t\\\\N\t\n", 4, unescaped, cells);
+  const auto parse = [&](const char* text, size_t count) { parse_copy_line(line = text, count, cells); };
+  parse("a\\tb\\\\\t\\N\t\\\\N\t\n", 4);
   CHECK(cells == std::vector<Cell>{Cell::value("a\tb\\"), Cell::null(), Cell::value("\\N"), Cell::value("")});
-  parse_copy_line("\n", 1, unescaped, cells);
+  parse("\n", 1);
   CHECK(cells == std::vector<Cell>{Cell::value("")});
-  parse_copy_line("\n", 0, unescaped, cells);
+  parse("\n", 0);
   CHECK(cells.empty());
-  CHECK_THROWS_AS(parse_copy_line("a\tb\n", 1, unescaped, cells), Error);
+  CHECK_THROWS_AS(parse("a\tb\n", 1), Error);
 }
 
 TEST_CASE("sinks that ask together share one read, and a wish is served once") {

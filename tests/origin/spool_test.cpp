@@ -20,5 +20,20 @@ TEST_CASE("a spool gives up before it leaves the queue short of disk") {
   CHECK_THROWS_AS(spool.append(message), SpoolFull);
 }
 
+TEST_CASE("a spool gives back messages that run through several blocks") {
+  MemoryDisk disk;
+  disk.make_folder("/hq");
+  std::vector<std::string> messages;
+  for (const size_t size : {0, 5, 262'130, 1, 262'144, 0, 900'000, 524'288, 7}) {
+    std::string& message = messages.emplace_back();
+    for (size_t i = 0; message.size() < size; ++i) message += std::to_string(i * size);
+    message.resize(size);
+  }
+  Spool spool("/hq", disk);
+  for (const std::string& message : messages) spool.append(message);
+  for (const std::string& message : messages) CHECK((spool.next() == message));
+  CHECK_FALSE(spool.next());
+}
+
 }  // namespace
 }  // namespace fanlog::test

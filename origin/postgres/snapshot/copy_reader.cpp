@@ -189,13 +189,13 @@ TableRange CopyReader::start_query() {
 }
 
 const std::vector<Cell>* CopyReader::next_row() {
-  const std::optional<std::string_view> line = unless_locked(table_, [this] { return source_.get_copy(); });
+  const std::optional<std::span<char>> line = unless_locked(table_, [this] { return source_.get_writable_copy(); });
   if (!line) {
     source_.execute("commit");
     done_ = !order_ || range_rows_ < row_limit_;
     return nullptr;
   }
-  parse_copy_line(*line, sent_.size() + generated_values_.size(), unescaped_, cells_);
+  parse_copy_line(*line, sent_.size() + generated_values_.size(), cells_);
   std::copy(cells_.begin() + std::ssize(sent_), cells_.end(), generated_values_.begin());
   cells_.resize(sent_.size());
   ++range_rows_;

@@ -62,7 +62,6 @@ class CopyReader final : public TableReader {
   uint64_t row_limit_ = 0;
   uint64_t range_rows_ = 0;
   uint64_t range_bytes_ = 0;
-  std::string unescaped_;
   std::vector<Cell> cells_;
   std::vector<Cell> generated_values_;
 };

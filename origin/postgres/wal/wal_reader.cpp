@@ -44,6 +44,10 @@ void read_wal(SlotDecoder& slot) {
     try {
       if (backlog) {
         bulk.read(*backlog);
+      } else if (slot.source().is_bloated()) {
+        // Capture connects anew, which gives the memory back. The new connection must not find the lock still taken.
+        slot.source().execute("select pg_advisory_unlock_all()");
+        return;
       } else {
         bulk.start_small();
         follow_walsender(slot, [&](Lsn read, uint64_t least) { return bulk.find_backlog(read, least).has_value(); });

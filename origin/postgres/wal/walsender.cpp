@@ -61,6 +61,8 @@ class Walsender {
         is_far_behind = wants_bulk_read(std::max(slot_.position(), decoded_),
                                         messages_.any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeave);
       }
+      // A new walsender gives back the memory of a huge value.
+      if (connection_.is_bloated() && messages_.is_at_rest() && !messages_.any()) break;
       if (burst.end == Burst::End::Drained && !is_standby) {
         if (const auto nap = pace_.nap(messages_.any()); nap > 0ms) sleep_for(nap);
       }

@@ -20,7 +20,8 @@ pg::Connection start_walsender(SlotDecoder& slot, RowFormat format);
 // Says whether a bulk read should take over, given how far the log is read and the least backlog that is worth it.
 using WantsBulkRead = std::function<bool(Lsn read, uint64_t least_backlog)>;
 
-// Reads the slot through a walsender. It returns on a stop, or between two transactions once `wants_bulk_read` says so.
+// Reads the slot through a walsender. It returns on a stop, or between two transactions once `wants_bulk_read` says so
+// or a huge value has come.
 void follow_walsender(SlotDecoder& slot, const WantsBulkRead& wants_bulk_read);
 
 }  // namespace fanlog::pg_source

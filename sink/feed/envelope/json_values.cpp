@@ -6,6 +6,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "scheme/huge_rows.h"
+
 namespace fanlog::envelope {
 namespace {
 
@@ -52,8 +54,15 @@ bool is_json_number(std::string_view text) {
   return at == text.size();
 }
 
+// Makes room for a huge value and the rest of its message at once, as a string that grows is held twice while it moves.
+// Room that is never written takes no memory.
+void make_room_if_huge(std::string& out, size_t value_bytes) {
+  if (value_bytes >= kHugeRowBytes) out.reserve(out.size() + 2 * value_bytes);
+}
+
 void put_base64(std::string& out, std::string_view bytes) {
   const size_t room = sodium_base64_encoded_len(bytes.size(), sodium_base64_VARIANT_ORIGINAL);
+  make_room_if_huge(out, room);
   out += '"';
   const size_t start = out.size();
   out.resize(start + room);
@@ -65,6 +74,7 @@ void put_base64(std::string& out, std::string_view bytes) {
 }  // namespace
 
 void put_json_string(std::string& out, std::string_view text) {
+  make_room_if_huge(out, text.size());
   out += '"';
   size_t copied = 0;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -136,7 +146,9 @@ void JsonValues::put_scalar(std::string& out, ValueType type, std::string_view t
       return;
     case Form::Bytes:
       if (!value::parse_bytes(text, bytes_)) break;
-      return put_base64(out, bytes_);
+      put_base64(out, bytes_);
+      if (text.size() >= kHugeRowBytes) std::string().swap(bytes_);
+      return;
     case Form::Date:
     case Form::Time:
     case Form::Timestamp:

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "scheme/huge_rows.h"
 #include "sink/feed/envelope/json_encoder.h"
 #include "sink/feed/jsonl/journal.h"
 #include "support/error.h"
@@ -128,6 +129,7 @@ class LinesOutlet final : public envelope::Outlet {
 
   void spill() {
     if (!buffer_.empty()) journal_.append(Journal::Kind::Lines, buffer_);
+    if (buffer_.size() >= kHugeRowBytes) std::string().swap(buffer_);
     buffer_.clear();
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "scheme/huge_rows.h"
 #include "sink/postgres/load/binary_values.h"
 #include "sink/postgres/write/row_encoding.h"
 #include "support/text/text.h"
@@ -49,7 +50,8 @@ std::span<const Row> copy_in_binary(Session& session, const std::string& table, 
   connection.begin_copy(fmt::format("copy {} ({}) from stdin (format binary)", table, join(columns, ", ")));
   BinaryWriter chunk;
   chunk.add_bytes(kBinaryCopyHeader);
-  for (; !rows.empty(); rows = rows.subspan(1)) {
+  // A huge row is left to the text format, which can be written a part at a time.
+  for (; !rows.empty() && rows.front().size() < kHugeRowBytes; rows = rows.subspan(1)) {
     if (const size_t size = chunk.bytes().size(); !append_tuple(chunk, rows.front(), forms)) {
       chunk.shorten_to(size);
       break;

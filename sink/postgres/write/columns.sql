@@ -17,7 +17,10 @@ select a.attnum,
          or t.oid = any ('{bool,int2,int4,int8,oid,uuid,date,time,timestamp,timestamptz,bytea,text,varchar}'::regtype[]),
        t.oid = any ('{int2,int4,int8,numeric,uuid,date,timestamp,timestamptz,text,varchar,bpchar}'::regtype[]),
        format_type(a.atttypid, a.atttypmod),
-       t.oid
+       t.oid,
+       t.oid not in ('varchar'::regtype, 'xml'::regtype)
+         and exists (select from pg_cast where castsource = 'varchar'::regtype and casttarget = t.oid and castmethod <> 'i'
+                                           and (castmethod = 'f' or t.typcategory <> 'S'))
 from layer
 join pg_type t on t.oid = layer.type and t.typtype <> 'd'
 join pg_attribute a on a.attrelid = $1::regclass and a.attnum = layer.number

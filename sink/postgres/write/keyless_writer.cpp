@@ -4,6 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "scheme/huge_rows.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
 #include "sink/sql/write/conflict.h"
@@ -42,6 +43,20 @@ std::string filters(const Layout& layout, std::span<const Row> rows) {
   return conditions;
 }
 
+// Does what `locate` does for one huge row, which an array would copy.
+Result locate_huge(Session& session, const Layout& layout, Row row) {
+  Values values;
+  Parameters parameters;
+  ByteReader cells(row);
+  for (const Layout::Field& field : layout.cells) {
+    parameters.push_back(large_parameter(field, take_cell(cells)));
+    values.push_back(large_placeholder(field, parameters.size()));
+  }
+  const std::string sql = fmt::format("select 1, t.ctid from only {} as t where {} = (select {}) limit 1", layout.table,
+                                      stored_image(layout, layout.all()), image_of(layout, layout.all(), values));
+  return session.connection().execute(sql, parameters);
+}
+
 // Returns the number, from 1, and the ctid of each of `rows` that is there. Equal rows are paired off one to one.
 Result locate(Session& session, const Layout& layout, std::span<const Row> rows) {
   session.plan(Planner::ByScan);
@@ -49,6 +64,7 @@ Result locate(Session& session, const Layout& layout, std::span<const Row> rows)
     return session.execute(
         fmt::format("select row_number() over (), ctid from only {} limit {}", layout.table, rows.size()));
   }
+  if (rows.size() == 1 && rows.front().size() >= kHugeRowBytes) return locate_huge(session, layout, rows.front());
   const Unnested wanted = unnest(layout, layout.all());
   const std::string sql = fmt::format(
       R"(with wanted as materialized (select v.n, {} as image from {}),

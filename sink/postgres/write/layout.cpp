@@ -48,7 +48,8 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
     kBytewise,
     kFilters,
     kDeclared,
-    kTypeOid
+    kTypeOid,
+    kHasCastFunction
   };
   std::map<std::string_view, size_t> wanted;
   for (const std::string& name : destination.columns) wanted.emplace(name, wanted.size());
@@ -72,6 +73,7 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
                                    .array_delimiter = found.text(row, kDelimiter).at(0),
                                    .always_identity = found.boolean(row, kIdentity),
                                    .integer = found.boolean(row, kInteger),
+                                   .has_cast_function = found.boolean(row, kHasCastFunction),
                                    .filter = found.boolean(row, kFilters) ? "=" : ""};
     wanted.erase(match);
   }

@@ -34,6 +34,8 @@ struct Layout {
     char array_delimiter = ',';
     bool always_identity = false;
     bool integer = false;
+    // Whether a cast from varchar to the type has a function of its own, which may differ from its input function.
+    bool has_cast_function = false;
     // An `=` that narrows a search for whole rows, if one is known.
     std::string filter;
     bool leads_an_index = false;

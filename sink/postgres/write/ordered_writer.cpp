@@ -26,7 +26,7 @@ std::string note(Conflict conflict, std::string_view when) {
 // Hands out a statement's parameters in the order in which its arguments are written.
 class Signature {
  public:
-  explicit Signature(const Layout& layout) : layout_(layout) {}
+  Signature(const Layout& layout, bool is_large) : layout_(layout), is_large_(is_large) {}
 
   std::string add(const std::string& type) {
     types_.push_back(type);
@@ -35,7 +35,10 @@ class Signature {
 
   Values add(const std::vector<size_t>& cells) {
     Values values(layout_.cells.size());
-    for (const size_t cell : cells) values[cell] = add(layout_.cells[cell].type);
+    for (const size_t cell : cells) {
+      values[cell] = add(layout_.cells[cell].type);
+      if (is_large_) values[cell] = large_placeholder(layout_.cells[cell], types_.size());
+    }
     return values;
   }
 
@@ -43,6 +46,7 @@ class Signature {
 
  private:
   const Layout& layout_;
+  bool is_large_;
   std::vector<std::string> types_;
 };
 
@@ -155,9 +159,9 @@ void OrderedWriter::start(Step step) {
   script_ += '(';
 }
 
-void OrderedWriter::append(Cell cell) {
+void OrderedWriter::append(Cell cell, const Layout::Field* field) {
   if (is_large_) {
-    parameters_.push_back(cell.state == Cell::State::Value ? Parameter(std::string(cell.bytes)) : Parameter());
+    parameters_.push_back(field != nullptr ? large_parameter(*field, cell) : Parameter(std::string(cell.bytes)));
     return;
   }
   append_literal(script_, cell);
@@ -166,16 +170,16 @@ void OrderedWriter::append(Cell cell) {
 
 void OrderedWriter::append_key(const std::vector<Cell>& cells) {
   FANLOG_ASSERT(cells.size() == layout_.cells.size());
-  for (const size_t cell : layout_.key) append(cells[cell]);
+  for (const size_t cell : layout_.key) append(cells[cell], &layout_.cells[cell]);
 }
 
 void OrderedWriter::append_row(bool masked) {
   FANLOG_ASSERT(after_.size() == layout_.cells.size());
-  for (const Cell& cell : after_) append(cell);
+  for (size_t cell = 0; cell < after_.size(); ++cell) append(after_[cell], &layout_.cells[cell]);
   if (!masked) return;
   std::string mask;
   append_mask(mask, after_);
-  append(Cell::value(mask));
+  append(Cell::value(mask), nullptr);
 }
 
 void OrderedWriter::end_statement() {
@@ -202,7 +206,7 @@ void OrderedWriter::send() {
 }
 
 std::string OrderedWriter::sql_of(Step step, std::vector<std::string>& parameter_types) const {
-  Signature signature(layout_);
+  Signature signature(layout_, is_large_);
   std::string sql;
   if (layout_.key.empty()) {
     sql = insert_row(layout_, signature.add(layout_.all()));

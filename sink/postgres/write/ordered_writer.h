@@ -28,7 +28,8 @@ class OrderedWriter {
 
   void add(const Change& change);
   void start(Step step);
-  void append(Cell cell);
+  // A mask has no field.
+  void append(Cell cell, const Layout::Field* field);
   void append_key(const std::vector<Cell>& cells);
   void append_row(bool masked);
   void end_statement();

@@ -86,17 +86,24 @@ class ArrayWriter {
   bool failed_ = false;
 };
 
-void append_line(std::string& out, Row row) {
+// Sends `chunk` whenever it is full, also in the middle of a value.
+void append_line(std::string& chunk, Row row, Connection& connection) {
+  const auto send_if_full = [&] {
+    if (chunk.size() < kCopyChunkBytes) return;
+    connection.put_copy(chunk);
+    chunk.clear();
+  };
   for (ByteReader reader(row); !reader.done();) {
     const Cell cell = take_cell(reader);
     FANLOG_ASSERT(!cell.is_unchanged());
-    if (cell.is_null()) {
-      out += "\\N";
-    } else {
-      append_escaped(out, cell.bytes, '\\', kInCopy);
+    if (cell.is_null()) chunk += "\\N";
+    for (size_t at = 0; at < cell.bytes.size(); at += kCopyChunkBytes) {
+      send_if_full();
+      append_escaped(chunk, cell.bytes.substr(at, kCopyChunkBytes), '\\', kInCopy);
     }
-    out += reader.done() ? '\n' : '\t';
+    chunk += reader.done() ? '\n' : '\t';
   }
+  send_if_full();
 }
 
 }  // namespace
@@ -113,6 +120,15 @@ void append_literal(std::string& sql, Cell cell) {
   sql += '\'';
   append_escaped(sql, cell.bytes, '\'', kInLiteral);
   sql += '\'';
+}
+
+std::string large_placeholder(const Layout::Field& field, size_t number) {
+  return fmt::format("${}{}::{}", number, field.has_cast_function ? "" : "::varchar", field.type);
+}
+
+Parameter large_parameter(const Layout::Field& field, Cell cell) {
+  if (cell.state != Cell::State::Value) return {};
+  return field.has_cast_function ? Parameter(std::string(cell.bytes)) : Parameter::borrowed(cell.bytes);
 }
 
 Parameters to_arrays(const Layout& layout, const std::vector<size_t>& cells, std::span<const Row> rows, bool masked) {
@@ -148,14 +164,9 @@ void copy_rows(Session& session, const std::string& table, const std::vector<std
   }
   Connection& connection = session.connection();
   connection.begin_copy(fmt::format("copy {} ({}) from stdin", table, join(columns, ", ")));
-  std::string piece;
-  for (const Row row : rows) {
-    append_line(piece, row);
-    if (piece.size() < kCopyChunkBytes) continue;
-    connection.put_copy(piece);
-    piece.clear();
-  }
-  connection.put_copy(piece);
+  std::string chunk;
+  for (const Row row : rows) append_line(chunk, row, connection);
+  connection.put_copy(chunk);
   connection.end_copy();
 }
 

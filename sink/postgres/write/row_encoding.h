@@ -20,6 +20,11 @@ void append_mask(std::string& out, std::span<const Cell> cells);
 // An unchanged cell becomes NULL.
 void append_literal(std::string& sql, Cell cell);
 
+// These two pass a cell of a large row to a statement. libpq takes text without a copy only in the binary format, so
+// the cell goes as a varchar, which the server casts with the type's input function.
+std::string large_placeholder(const Layout::Field& field, size_t number);
+Parameter large_parameter(const Layout::Field& field, Cell cell);
+
 // Returns an array for each of `cells` with its value in each of `rows`, and then one of their masks if `masked`.
 Parameters to_arrays(const Layout& layout, const std::vector<size_t>& cells, std::span<const Row> rows,
                      bool masked = false);

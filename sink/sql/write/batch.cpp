@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/huge_rows.h"
 #include "sink/target/net_changes.h"
 
 namespace fanlog::sql {
@@ -11,6 +12,7 @@ Drift apply_between_truncates(BatchTable& table, const std::vector<size_t>& key,
   table.prepare(changes);
   const bool has_added_columns = table.has_added_columns();
   const auto is_barrier = [&](const Change& change) {
+    if (!key.empty() && is_huge(change)) return true;
     return has_added_columns ? changes_key(change, key) : Reducer::needs_order(change, key);
   };
   while (!changes.empty()) {
