@@ -35,7 +35,7 @@ class Capture {
       try {
         connect_and_read();
       } catch (Error& trouble) {
-        if (output_.status.is_capturing()) backoff.reset();
+        if (!output_.status.has_capture_trouble()) backoff.reset();
         live_.abort();
         if (!stop_.stop_requested()) report(trouble);
       }
@@ -45,7 +45,7 @@ class Capture {
  private:
   void report(Error& trouble) {
     if (trouble.kind() != ErrorKind::Halt) trouble.add_context("cannot read the source");
-    output_.status.set_trouble(OriginStatus::Job::Capture, trouble.what(), trouble.kind() != ErrorKind::Unavailable);
+    output_.status.set_capture_trouble(trouble, trouble.kind() != ErrorKind::Unavailable);
   }
 
   void connect_and_read() {
@@ -90,7 +90,7 @@ class Capture {
     Every remark(5s);
     remark.due();
     return session.set_up(rules, [&](const std::string& reason) {
-      if (remark.due()) output_.status.set_trouble(OriginStatus::Job::Capture, reason, false);
+      if (remark.due()) output_.status.set_capture_trouble(Error("{}", reason), false);
       if (!rest(stop_, 100ms)) throw Unavailable("interrupted");
     });
   }

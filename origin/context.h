@@ -30,6 +30,7 @@ struct OriginContext {
   Markers& markers;
   const RecentCommits& recent_commits;
 
+  Troubles& troubles() const { return queue.signals().troubles(); }
   // The stream must have begun.
   Epoch epoch() const { return queue.newest(kLiveLane).value().header().epoch; }
 };

@@ -6,6 +6,7 @@
 
 #include <list>
 
+#include "origin/audit/audit_planner.h"
 #include "origin/notes.h"
 #include "origin/requests.h"
 #include "origin/status.h"
@@ -13,12 +14,16 @@
 #include "origin/table_reads.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
+#include "support/text/some_of.h"
 
 namespace fanlog {
 namespace {
 
 using namespace std::chrono_literals;
 
+constexpr auto kHealthInterval = 2s;
+// A scan usually reads a changed table within a second.
+constexpr auto kPatienceWithStaleTables = 10s;
 constexpr auto kShortestSequenceInterval = 5s;
 // Sequences are polled less often when there are more than this, which bounds the cost for the source.
 constexpr size_t kSequencesPolledInOneSecond = 200;
@@ -42,14 +47,18 @@ class Coordinator {
     while (!stop_.stop_requested()) {
       const uint64_t activity = origin_.queue.signals().activity();
       try {
-        if (status_.is_capturing()) make_round();
-        status_.clear_trouble(OriginStatus::Job::Coordinator);
-        backoff.reset();
+        if (status_.is_capturing()) {
+          make_round();
+          origin_.troubles().cure(Activity::Catalog);
+          backoff.reset();
+        }
       } catch (Error& trouble) {
         if (stop_.stop_requested()) return;
+        // The next round repeats the steps that run only now and then, so that its success covers the one that failed.
         watch_->disconnect();
+        health_check_ = Every(kHealthInterval);
         trouble.add_context("the source");
-        status_.set_trouble(OriginStatus::Job::Coordinator, trouble.what(), false);
+        origin_.troubles().raise(Trouble::of(Activity::Catalog, "", trouble));
         rest(stop_, backoff.next());
       }
       status_.publish();
@@ -83,6 +92,7 @@ class Coordinator {
       sent_sequences_.clear();
     }
     if (health_check_.due()) show_health();
+    show_stale_tables();
     // Nothing is served until the stream has the whole catalog. A sink that joined earlier would look current while it
     // lacked tables.
     if (!watch_->has_settled(1) || scheme_->stale.contains(SchemeChange::kUnknownTables)) return;
@@ -100,6 +110,7 @@ class Coordinator {
     for (; has_ready_request(); waiting_.pop_front()) order_request(waiting_.front().request);
     reads_.start_load(reports, *scheme_, *watch_);
     reads_.start_audit(reports);
+    origin_.troubles().keep_only(Activity::Audit, [&](const std::string&) { return wants_audit(reports); });
   }
 
   void start_on_new_server() {
@@ -123,6 +134,20 @@ class Coordinator {
     }
     status_.set_retained_log(health.retained_log);
     status_.set_warnings(std::move(health.warnings));
+  }
+
+  // The rows of a stale table are not sent, so its copies are frozen until a scan has described it.
+  void show_stale_tables() {
+    constexpr const char* kSubject = "stale tables";
+    if (scheme_->stale.empty()) return origin_.troubles().cure(Activity::Catalog, kSubject);
+    if (!stale_check_.due()) return;
+    std::vector<std::string> names;
+    for (const TableId id : scheme_->stale) {
+      if (const Table* table = scheme_->catalog.table(id)) names.push_back(table->name.text());
+    }
+    const std::string cause = fmt::format("the origin has yet to read the definition of {}, and sends no rows of it",
+                                          names.empty() ? "every table" : some_of(names));
+    origin_.troubles().raise({Activity::Catalog, kSubject, Severity::Error, cause}, kPatienceWithStaleTables);
   }
 
   PendingMarker order(Markers::Action action) { return origin_.markers.order(*watch_, std::move(action)); }
@@ -199,7 +224,8 @@ class Coordinator {
   // It is cleared whenever a sink may lack the values, which has them all sent again.
   std::map<std::string, SequenceValue> sent_sequences_;
   Instant sequence_poll_at_;
-  Every health_check_{2s};
+  Every health_check_{kHealthInterval};
+  Every stale_check_{1s};
   TableReads reads_;
 };
 

@@ -25,11 +25,10 @@ RecoveryProgress await_frames(const OriginContext& origin, OriginStatus& status,
     RecoveryProgress progress = origin.node.recover(origin.stream, needed);
     if (progress.is_done) return progress;
     if (remark.due()) {
-      status.set_trouble(
-          OriginStatus::Job::Capture,
-          fmt::format("the source has a {} and this folder has no stream, so the origin recovers it, and waits for {}. "
-                      "To start a new stream instead, stop it and run `fanlog teardown {}`",
-                      source.traits().reservation_name, progress.hindrance, origin.name),
+      status.set_capture_trouble(
+          Error(Remedy("To start a new stream instead, stop it and run `fanlog teardown {}`", origin.name),
+                "the source has a {} and this folder has no stream, so the origin recovers it, and waits for {}",
+                source.traits().reservation_name, progress.hindrance),
           false);
     }
     if (!rest(stop, 20ms)) throw Unavailable("interrupted");

@@ -12,21 +12,27 @@ constexpr uint64_t kBacklogThatCounts = uint64_t{4} << 20U;
 
 }  // namespace
 
-void OriginStatus::set_trouble(Job job, const std::string& trouble, bool halts) {
+void OriginStatus::set_capture_trouble(const Error& trouble, bool halts) {
   {
     const std::lock_guard lock(mutex_);
-    if (job == Job::Capture && !trouble.empty()) capturing_ = false;
-    if (troubles_[job] == trouble) return;
-    troubles_[job] = trouble;
-    halts_[job] = halts;
+    capturing_ = false;
+    has_capture_trouble_ = true;
+    relapse_.note_failure(steady_now());
   }
-  if (!trouble.empty()) log::write(halts ? log::Level::Error : log::Level::Warning, trouble);
+  origin_.troubles().raise(Trouble::of(Activity::Capture, "", trouble, halts ? Severity::Halt : Severity::Error));
   publish(true);
 }
 
-void OriginStatus::set_progress(uint64_t read, uint64_t written) {
-  clear_trouble(Job::Capture);
+bool OriginStatus::has_capture_trouble() const {
   const std::lock_guard lock(mutex_);
+  return has_capture_trouble_;
+}
+
+void OriginStatus::set_progress(uint64_t read, uint64_t written) {
+  const std::lock_guard lock(mutex_);
+  if (relapse_.note_progress(read, written, steady_now()) && std::exchange(has_capture_trouble_, false)) {
+    origin_.troubles().cure(Activity::Capture);
+  }
   capturing_ = true;
   backlog_ = written - std::min(read, written);
 }
@@ -68,8 +74,6 @@ void OriginStatus::publish(bool urgent) {
   }
   const std::lock_guard lock(mutex_);
   const bool behind = backlog_ >= kBacklogThatCounts;
-  const Job troubled = troubles_[Job::Capture].empty() ? Job::Coordinator : Job::Capture;
-  report.error = troubles_[troubled];
   quorum_.describe(report);
   report.warnings = warnings_;
   if (steady_now() < forget_event_at_) report.warnings.push_back(event_);
@@ -77,8 +81,7 @@ void OriginStatus::publish(bool urgent) {
   report.source_backlog_bytes = backlog_;
   if (behind && report.commit_time != 0) report.lag_seconds = seconds_since(report.commit_time);
   if (capturing_ && (!scheme->is_catalog_stale || !scheme->catalog.definitions().empty()))
-    report.state = behind ? NodeState::CatchingUp : NodeState::Streaming;
-  if (halts_[troubled]) report.state = NodeState::Halted;
+    report.state = behind || has_capture_trouble_ ? NodeState::CatchingUp : NodeState::Streaming;
   origin_.node.publish(origin_.stream, std::move(report), urgent);
 }
 

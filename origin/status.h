@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <cstdint>
-#include <map>
 #include <mutex>
 #include <string>
 
+#include "origin/capture_relapse.h"
 #include "origin/context.h"
 #include "origin/quorum_gate.h"
 #include "support/runtime/clock.h"
@@ -15,13 +15,12 @@ namespace fanlog {
 // Gathers what an origin's threads know into its report. Any thread may use it.
 class OriginStatus {
  public:
-  enum class Job { Capture, Coordinator };
-
   OriginStatus(const OriginContext& origin, const QuorumGate& quorum) : origin_(origin), quorum_(quorum) {}
 
-  // Logs the trouble if it is new. `halts` says that waiting will not mend it.
-  void set_trouble(Job job, const std::string& trouble, bool halts);
-  void clear_trouble(Job job) { set_trouble(job, "", false); }
+  // Says why capture has stopped. That shows until capture has got past the place, or at least runs if it had not begun
+  // to read. `halts` says that waiting will not mend it.
+  void set_capture_trouble(const Error& trouble, bool halts);
+  bool has_capture_trouble() const;
   // Notes how far the source's log is read and written, in bytes. Capture is running from then on.
   void set_progress(uint64_t read, uint64_t written);
   bool is_capturing() const;
@@ -36,8 +35,8 @@ class OriginStatus {
   const OriginContext& origin_;
   const QuorumGate& quorum_;
   mutable std::mutex mutex_;
-  std::map<Job, std::string> troubles_;
-  std::map<Job, bool> halts_;
+  CaptureRelapse relapse_;
+  bool has_capture_trouble_ = false;
   std::vector<std::string> warnings_;
   std::string event_;
   Instant forget_event_at_;

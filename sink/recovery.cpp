@@ -50,7 +50,8 @@ std::string SinkRecovery::lasting_gap() {
 void SinkRecovery::recover_from(const Error& trouble) {
   switch (trouble.kind()) {
     case ErrorKind::Unavailable:
-      reporter_.set_trouble(fmt::format("the target is unavailable: {}", trouble.what()), false);
+      reporter_.set_trouble(Error(Remedy("{}", trouble.remedy()), "the target is unavailable: {}", trouble.cause()),
+                            false);
       rest(stop_, backoff_.next());
       return;
     case ErrorKind::Gap:
@@ -64,23 +65,25 @@ void SinkRecovery::recover_from(const Error& trouble) {
   }
 }
 
-std::string SinkRecovery::advice_on(const Error& trouble) const {
+// A reload meets the target's refusals again, so it is offered only where the target's tables or history are at fault.
+Error SinkRecovery::advice_on(const Error& trouble) const {
   const std::string& name = options_.name;
   const std::string position = to_string(reporter_.position());
+  const std::string own = trouble.remedy().empty() ? "" : fmt::format("{}. ", trouble.remedy());
   if (trouble.kind() == ErrorKind::OtherHistory) {
-    return fmt::format("{}. `fanlog reload {}` loads it again{}", trouble.what(), name,
-                       can_adopt_ ? fmt::format(", and `fanlog adopt {}` repairs it", name) : "");
+    const std::string adopt = can_adopt_ ? fmt::format(", and `fanlog adopt {}` repairs it", name) : "";
+    return Error(Remedy("{}`fanlog reload {}` loads it again{}", own, name, adopt), "{}", trouble.cause());
   }
   if (trouble.kind() == ErrorKind::BadChange) {
-    return fmt::format(
-        "at position {0}, {1}. Mend the target and the sink goes on by itself; or run `fanlog skip {2} {0}`, "
-        "or `fanlog reload {2}`",
-        position, trouble.what(), name);
+    return Error(
+        Remedy("{}Mend the target and the sink goes on by itself; or run `fanlog skip {} {}`", own, name, position),
+        "at position {}, {}", position, trouble.cause());
   }
-  // A reload is suggested only if the error has no remedy of its own, since it may not help otherwise.
-  return fmt::format(
-      "at position {}: {}. The sink tries again by itself{}", position, trouble.what(),
-      trouble.remedy().empty() ? fmt::format("; `fanlog reload {}` loads the target again instead", name) : "");
+  const bool reload_helps = trouble.kind() == ErrorKind::Mismatch && own.empty();
+  const std::string reload =
+      reload_helps ? fmt::format("; `fanlog reload {}` puts its tables back as on the source", name) : "";
+  return Error(Remedy("{}The sink tries again by itself{}", own, reload), "at position {}: {}", position,
+               trouble.cause());
 }
 
 bool SinkRecovery::parent_offers(FrameNumber frame) const {
@@ -96,11 +99,12 @@ void SinkRecovery::fetch_again(const Error& loss) {
   const std::string& name = options_.name;
   const bool keeps_the_past = node_.active_topology()->topology.node(name).queue.linear || has_pause();
   if (keeps_the_past && needed_ < queue_.state(kLiveLane).value_or(LaneState()).first && !parent_offers(needed_)) {
-    return halt(fmt::format("{}. No parent offers that frame. Restore a newer backup, or run {}`fanlog reload {}`",
-                            loss.what(), has_pause() ? fmt::format("`fanlog resume {}` and ", name) : "", name),
+    return halt(Error(Remedy("Restore a newer backup, or run {}`fanlog reload {}`",
+                             has_pause() ? fmt::format("`fanlog resume {}` and ", name) : "", name),
+                      "{}. No parent offers that frame", loss.what()),
                 Backlog::OnlyForANewerBackup);
   }
-  log::warning("{}. Fetching the frames again", loss.what());
+  reporter_.set_hindrance(fmt::format("{}. Fetching the frames again", loss.what()), {});
   queue_.fetch_again(needed_);
   rest(stop_, backoff_.next());
 }
@@ -117,10 +121,12 @@ void SinkRecovery::start_over(const std::string& reason) {
 }
 
 // Waits until it is time to try again, or until the operator orders a way on.
-void SinkRecovery::halt(const std::string& reason, Backlog backlog) {
+void SinkRecovery::halt(Error reason, Backlog backlog) {
   const Position position = reporter_.position();
   const bool is_explained = position.epoch == 0 && !options_.reason_for_own_rows.empty();
-  reporter_.set_trouble(is_explained ? options_.reason_for_own_rows + "; " + reason : reason, true);
+  if (is_explained)
+    reason = Error(Remedy("{}", reason.remedy()), "{}; {}", options_.reason_for_own_rows, reason.cause());
+  reporter_.set_trouble(reason, true);
   const std::optional<Frame> newest = queue_.newest(kLiveLane);
   if (memory_.apply.join_from) {
     order_cursor_ = std::max(order_cursor_, *memory_.apply.join_from + 1);

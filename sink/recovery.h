@@ -46,13 +46,13 @@ class SinkRecovery {
 
  private:
   bool has_pause() const { return node_.active_topology()->topology.node(options_.name).pause.has_value(); }
-  std::string advice_on(const Error& trouble) const;
+  Error advice_on(const Error& trouble) const;
   bool parent_offers(FrameNumber frame) const;
   void fetch_again(const Error& loss);
   void start_over(const std::string& reason);
   // What becomes of the queued frames while the sink is halted.
   enum class Backlog { Needed, OnlyForANewerBackup };
-  void halt(const std::string& reason, Backlog backlog = Backlog::Needed);
+  void halt(Error reason, Backlog backlog = Backlog::Needed);
   bool take_orders();
 
   const Node& node_;

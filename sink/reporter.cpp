@@ -7,6 +7,9 @@ namespace fanlog {
 namespace {
 
 constexpr double kLagOfCatchingUp = 2;
+// These are subjects of troubles. A failure of the target has none.
+constexpr const char* kRules = "rules";
+constexpr const char* kRetry = "retry";
 
 std::vector<TableProgress> progress_of(const std::map<TableId, TableLoad>& loads) {
   std::vector<TableProgress> progress;
@@ -54,9 +57,10 @@ void Reporter::describe_tables(const TargetState& state, const LoadReceiver& loa
     if (count != 0 && report_.out_of_sync.size() < RoleReport::kMostNamedTables)
       report_.out_of_sync.push_back(view->table().name.text());
   }
-  if (!state.scheme.problems().empty()) report_.error = join(state.scheme.problems(), "; ");
-  if (report_.error != std::exchange(logged_problem_, report_.error) && !report_.error.empty()) {
-    log::error("{}", report_.error);
+  if (std::string problems = join(state.scheme.problems(), "; "); problems != problems_) {
+    problems_ = std::move(problems);
+    problems_.empty() ? troubles().cure(Activity::Apply, kRules)
+                      : troubles().raise({Activity::Apply, kRules, Severity::Halt, problems_});
   }
   if (report_.tables_loading == 0) reload_reason_.clear();
 }
@@ -90,7 +94,6 @@ void Reporter::describe_gate(const LiveApplier& live) {
 
 void Reporter::publish(const TargetState& state, const LiveApplier& live, const LoadReceiver& loads,
                        const Auditor& auditor, bool urgent) {
-  if (!trouble_.empty()) return;
   const NodeState before = report_.state;
   const bool has_new_orders = report_.obeyed_version != live.gate().version();
   // Within a transaction, the tables are as they were last described.
@@ -117,19 +120,31 @@ void Reporter::publish(const TargetState& state, const LiveApplier& live, const 
   report_.lag_seconds = live.has_backlog() && batch_time != 0 ? seconds_since(batch_time) : 0;
   report_.state = report_.lag_seconds > kLagOfCatchingUp ? NodeState::CatchingUp : NodeState::Streaming;
   if (report_.tables_loading > 0) report_.state = NodeState::Loading;
-  if (!report_.error.empty()) report_.state = NodeState::Halted;
+  if (!report_.error.empty() || !problems_.empty()) report_.state = NodeState::Halted;
   if (report_.join_request != 0 || report_.applied_topology == 0) report_.state = NodeState::Starting;
   describe_gate(live);
+  if (has_trouble_ && report_.state == NodeState::Streaming) report_.state = NodeState::CatchingUp;
   if (report_.state == NodeState::Paused && before != NodeState::Paused)
     log::info("paused at {}", to_string(position()));
   node_.publish(stream_, report_, urgent || has_new_orders || report_.state != before);
 }
 
-void Reporter::set_trouble(const std::string& trouble, bool halts) {
-  if (trouble != std::exchange(trouble_, trouble)) log::write(halts ? log::Level::Error : log::Level::Warning, trouble);
+void Reporter::set_hindrance(std::string cause, std::chrono::milliseconds grace) {
+  has_hindrance_ = true;
+  troubles().raise({Activity::Apply, kRetry, Severity::Warning, std::move(cause)}, grace);
+}
+
+void Reporter::clear_trouble() {
+  if (std::exchange(has_trouble_, false)) troubles().cure(Activity::Apply);
+  if (std::exchange(has_hindrance_, false)) troubles().cure(Activity::Apply, kRetry);
+}
+
+void Reporter::set_trouble(const Error& trouble, bool halts) {
+  has_trouble_ = true;
+  troubles().raise(Trouble::of(Activity::Apply, "", trouble, halts ? Severity::Halt : Severity::Error));
   const NodeState waiting = report_.epoch == 0 ? NodeState::Starting : NodeState::CatchingUp;
   report_.state = halts ? NodeState::Halted : waiting;
-  report_.error = trouble;
+  report_.error.clear();
   report_.join_request = 0;
   report_.load_requests.clear();
   report_.audit.clear();

@@ -22,12 +22,15 @@ class Reporter {
   void publish(const TargetState& state, const LiveApplier& live, const LoadReceiver& loads, const Auditor& auditor,
                bool urgent);
   // The trouble stays in the report until `clear_trouble`. `halts` says that waiting will not mend it.
-  void set_trouble(const std::string& trouble, bool halts);
-  void clear_trouble() { trouble_.clear(); }
+  void set_trouble(const Error& trouble, bool halts);
+  // Warns of what the sink is mending by itself, if `clear_trouble` does not come within `grace`.
+  void set_hindrance(std::string cause, std::chrono::milliseconds grace);
+  void clear_trouble();
   // The reason is shown until the sink has loaded its tables again.
   void set_reason_for_reload(std::string reason) { reload_reason_ = std::move(reason); }
 
  private:
+  Troubles& troubles() const { return node_.queue(stream_).signals().troubles(); }
   uint64_t join_request();
   void describe_gate(const LiveApplier& live);
   void describe_tables(const TargetState& state, const LoadReceiver& loads);
@@ -35,8 +38,9 @@ class Reporter {
   Node& node_;
   std::string stream_;
   RoleReport report_;
-  std::string trouble_;
-  std::string logged_problem_;
+  bool has_trouble_ = false;
+  bool has_hindrance_ = false;
+  std::string problems_;
   std::string reload_reason_;
 
   uint64_t join_request_ = 0;

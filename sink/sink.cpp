@@ -8,6 +8,7 @@
 #include "sink/load/load_merger.h"
 #include "sink/recovery.h"
 #include "sink/rollback.h"
+#include "sink/setback.h"
 #include "sink/state/reshaping.h"
 #include "support/log.h"
 
@@ -35,7 +36,10 @@ class Sink {
         open_and_follow();
       } catch (const Rollback& rollback) {
         log::debug("rolled back, as {}", rollback.what());
+        reporter_.set_hindrance(fmt::format("apply has got no further since it rolled back, as {}", rollback.what()),
+                                10s);
       } catch (const Error& trouble) {
+        setback_.note_failure(trouble.kind() == ErrorKind::Unavailable);
         if (!stop_.stop_requested()) recovery_.recover_from(trouble);
       }
     }
@@ -61,6 +65,7 @@ class Sink {
 
   void open_and_follow() {
     recovery_.note_try();
+    setback_.begin_opening();
     TargetState state(options_.open({options_.url, options_.name, [this] { return stop_.stop_requested(); }}),
                       options_.name, stream_);
     try {
@@ -101,10 +106,8 @@ class Sink {
       live.obey(active->topology.node(options_.name), active->topology.version);
       const Round round = take_turns(context, workers);
       const bool awaited = live.last_batch().passed_marker || round.loaded || round.audited;
-      if (!live.in_pieces()) {
-        if (flush.due() || (awaited && state.loads.empty())) release(state, workers);
-        recovery_.note_success();
-      }
+      if (!live.in_pieces() && (flush.due() || (awaited && state.loads.empty()))) release(state, workers);
+      if (setback_.is_over(state, live)) recovery_.note_success();
       if (publication.due() || awaited || !round.applied || !state.loads.empty()) {
         reporter_.publish(state, live, workers.loads, workers.auditor, awaited);
       }
@@ -120,11 +123,14 @@ class Sink {
   Round take_turns(const SinkContext& context, Workers& workers) {
     LiveApplier& live = workers.live;
     try {
+      setback_.begin(Setback::Work::Changes, context.state);
       Round round{.applied = live.work()};
       // Loads and audits replay whole frames, so they also wait while the position lies inside one.
       if (!live.has_joined() || live.in_pieces() || context.state.session.progress()->position.commit != 0)
         return round;
+      setback_.begin(Setback::Work::Loads, context.state);
       round.loaded = work_on_loads(context, workers.loads);
+      setback_.begin(Setback::Work::Changes, context.state);
       round.audited = workers.auditor.work();
       return round;
     } catch (const Unavailable& trouble) {
@@ -160,6 +166,7 @@ class Sink {
   Recipient recipient_;
   Reporter reporter_;
   SinkMemory memory_;
+  Setback setback_;
   SinkRecovery recovery_;
 };
 

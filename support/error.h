@@ -28,6 +28,10 @@ enum class ErrorKind : uint8_t {
   FrameLost,
   // The target refuses one particular change.
   BadChange,
+  // A table or a column is missing or in the way. On a target, a reload puts that right.
+  Mismatch,
+  // A database refuses for lack of a right or a resource, whatever the rows are.
+  Denied,
 };
 
 // What the operator should do about an error, as whole sentences without the last full stop.
@@ -77,6 +81,7 @@ class ErrorOf : public Error {
 };
 
 using UsageError = ErrorOf<ErrorKind::Usage>;
+using Mismatch = ErrorOf<ErrorKind::Mismatch>;
 using Unavailable = ErrorOf<ErrorKind::Unavailable>;
 
 // Throws an Error of `what` and the text of errno.

@@ -128,9 +128,11 @@ void run_audit(const OriginContext& origin, Source& source, AuditPlanner& planne
     Audit audit(origin, source, stop);
     for (AuditJob& job : jobs) {
       while (!job.requests.empty()) audit.serve(job);
+      origin.troubles().cure(Activity::Audit);
     }
-  } catch (const Error& trouble) {
-    if (!stop.stop_requested()) log::warning("an audit pauses: {}", trouble.what());
+  } catch (Error& trouble) {
+    trouble.add_context("an audit cannot read the source");
+    if (!stop.stop_requested()) origin.troubles().raise(Trouble::of(Activity::Audit, "", trouble));
     rest(stop, 1s);
   }
   for (const AuditJob& job : jobs) planner.give_back(job);

@@ -27,6 +27,12 @@ bool is_applying(const RoleReport& role) {
 
 }  // namespace
 
+bool wants_audit(const std::vector<NodeReport>& reports) {
+  return std::any_of(reports.begin(), reports.end(), [](const NodeReport& report) {
+    return report.role.state != NodeState::Unreachable && !audit_of(report).requests.empty();
+  });
+}
+
 std::vector<AuditJob> AuditPlanner::plan(const std::vector<NodeReport>& reports, Instant now) {
   const std::lock_guard lock(mutex_);
   std::map<std::pair<TableId, uint32_t>, AuditJob> jobs;

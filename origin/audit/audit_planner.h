@@ -21,6 +21,9 @@ struct AuditJob {
   std::map<SinkId, AuditRequest> requests;
 };
 
+// Whether a sink that can be reached asks for an audit.
+bool wants_audit(const std::vector<NodeReport>& reports);
+
 // Turns the audit requests in sinks' reports into jobs, each request once. Any thread may use it.
 class AuditPlanner {
  public:

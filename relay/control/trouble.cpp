@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "support/log.h"
-#include "support/runtime/pacing.h"
 #include "support/text/units.h"
 
 namespace fanlog {
 namespace {
+
+constexpr std::chrono::seconds kMemoryOfCured{10};
+constexpr int kRelapsesThatCount = 2;
 
 // A word with a digit in it is a figure or a name that the subject tells apart already.
 std::string without_figures(std::string_view text) {
@@ -19,6 +21,11 @@ std::string without_figures(std::string_view text) {
     start = end;
   }
   return words;
+}
+
+// The figures of a halt, such as a position, are what the operator has to type, so they count.
+std::string gist_of(const Trouble& trouble) {
+  return trouble.severity == Severity::Halt ? trouble.text() : without_figures(trouble.text());
 }
 
 }  // namespace
@@ -55,11 +62,19 @@ Trouble Trouble::of(Activity activity, std::string subject, const Error& error, 
 std::string Trouble::text() const { return Error(Remedy("{}", remedy), "{}", cause).what(); }
 
 void Troubles::raise(Trouble trouble, std::chrono::milliseconds grace) {
-  const Instant now = steady_now();
+  const Instant now = clock_.now();
   const std::lock_guard lock(mutex_);
-  const auto [found, is_new] = entries_.try_emplace({trouble.activity, trouble.subject});
+  const auto [found, was_absent] = entries_.try_emplace({trouble.activity, trouble.subject});
   Entry& entry = found->second;
-  if (is_new) entry.since = now;
+  const std::optional<Instant> cured_at = std::exchange(entry.cured_at, std::nullopt);
+  const bool is_relapse =
+      cured_at && grace.count() == 0 && now < *cured_at + kMemoryOfCured && gist_of(trouble) == entry.logged;
+  const bool is_new = was_absent || (cured_at && !is_relapse);
+  if (is_new) entry = {.since = now};
+  if (is_relapse) {
+    ++entry.relapses;
+    entry.respite = now - *cured_at;
+  }
   // What shows already is not hidden again by a longer grace.
   if (is_new || now < entry.shown_from) entry.shown_from = entry.since + grace;
   entry.trouble = std::move(trouble);
@@ -69,30 +84,41 @@ void Troubles::raise(Trouble trouble, std::chrono::milliseconds grace) {
 void Troubles::cure(Activity activity, std::string_view subject) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find({activity, std::string(subject)});
-  if (found == entries_.end()) return;
-  if (!found->second.logged.empty()) {
-    log::info("the trouble with {}{} is over after {}", to_string(activity),
-              subject.empty() ? "" : fmt::format(" ({})", subject),
-              format_duration(steady_now() - found->second.since));
+  if (found == entries_.end() || found->second.cured_at) return;
+  Entry& entry = found->second;
+  if (entry.logged.empty()) {
+    entries_.erase(found);
+    return;
   }
-  entries_.erase(found);
+  const Instant now = clock_.now();
+  entry.cured_at = entry.shown_until = now;
+  if (entry.relapses >= kRelapsesThatCount) {
+    entry.shown_until += 2 * entry.respite;
+    return;
+  }
+  log::info("the trouble with {}{} is over after {}", to_string(activity),
+            subject.empty() ? "" : fmt::format(" ({})", subject), format_duration(now - entry.since));
 }
 
 std::vector<std::string> Troubles::subjects(Activity activity) const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> found;
   for (const auto& [key, entry] : entries_) {
-    if (key.first == activity) found.push_back(key.second);
+    if (key.first == activity && !entry.cured_at) found.push_back(key.second);
   }
   return found;
 }
 
 std::vector<Trouble> Troubles::list() {
-  const Instant now = steady_now();
+  const Instant now = clock_.now();
   const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [&](const auto& item) {
+    const Entry& entry = item.second;
+    return entry.cured_at && now >= std::max(*entry.cured_at + kMemoryOfCured, entry.shown_until);
+  });
   std::vector<Trouble> shown;
   for (auto& [key, entry] : entries_) {
-    if (now < entry.shown_from) continue;
+    if (now < entry.shown_from || (entry.cured_at && now >= entry.shown_until)) continue;
     if (entry.logged.empty()) log_if_new(entry);
     shown.push_back(entry.trouble);
     shown.back().seconds = std::chrono::duration<double>(now - entry.since).count();
@@ -114,11 +140,9 @@ std::vector<Trouble> Troubles::list() {
 }
 
 void Troubles::log_if_new(Entry& entry) {
-  const std::string text = entry.trouble.text();
-  const bool halts = entry.trouble.severity == Severity::Halt;
-  // The figures of a halt, such as a position, are what the operator has to type.
-  const std::string gist = halts ? text : without_figures(text);
-  if (gist != std::exchange(entry.logged, gist)) log::write(halts ? log::Level::Error : log::Level::Warning, text);
+  const std::string gist = gist_of(entry.trouble);
+  if (gist == std::exchange(entry.logged, gist)) return;
+  log::write(entry.trouble.severity == Severity::Halt ? log::Level::Error : log::Level::Warning, entry.trouble.text());
 }
 
 }  // namespace fanlog

@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "support/error.h"
-#include "support/runtime/clock.h"
+#include "support/runtime/runtime.h"
 
 // A thread that fails and tries again looks busy from outside, and one that waits looks idle. So each states what keeps
 // it from its work, and that stays in the node's report until the same work has succeeded.
@@ -58,10 +59,14 @@ class Troubles {
   // No report has more than this.
   static constexpr size_t kMostListed = 8;
 
+  explicit Troubles(const Clock& clock = runtime()) : clock_(clock) {}
+
   // Adds the trouble, or replaces the one with its activity and subject, whose age it then keeps. It shows once it is
   // `grace` old, with no further call, so a thread may raise it before it blocks.
   void raise(Trouble trouble, std::chrono::milliseconds grace = {});
-  // Call this when the work that failed has succeeded or is no longer wanted, and never because it is tried again.
+  // Call this when the work that failed has succeeded or is no longer wanted, and never because it is tried again. A
+  // trouble without a grace that has twice come back within seconds of this call goes on showing for twice as long as
+  // that took.
   void cure(Activity activity, std::string_view subject = "");
   // Cures the activity's troubles whose subjects `is_wanted` refuses.
   template <typename Predicate>
@@ -81,11 +86,17 @@ class Troubles {
     Instant shown_from;
     // The text as it was last logged, without its figures. Empty if it has not been.
     std::string logged;
+    // A cured trouble is remembered for a while, in case it comes back, and may show until `shown_until`.
+    std::optional<Instant> cured_at;
+    Instant shown_until;
+    int relapses = 0;
+    Instant::duration respite{};
   };
 
   std::vector<std::string> subjects(Activity activity) const;
   static void log_if_new(Entry& entry);
 
+  const Clock& clock_;
   mutable std::mutex mutex_;
   std::map<std::pair<Activity, std::string>, Entry> entries_;
 };

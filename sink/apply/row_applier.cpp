@@ -101,12 +101,15 @@ void RowApplier::apply_or_skip(const Step& step) {
     count_conflicts(step.table, batch_.write_one(view, *step.source, step.change));
   } catch (const Unavailable&) {
     throw;
-  } catch (const Error& refusal) {
+  } catch (Error& refusal) {
     if (state_.drift.is_unverified(step.table)) {
       auditor_.note_refusal(step.table, refusal.what());
       throw Rollback("adopted rows may be in the way of a change");
     }
-    throw BadChange("{} fails: {}", describe_change(view, step.change), refusal.what());
+    refusal.add_context(describe_change(view, step.change) + " fails");
+    // The table's next change would be refused as well, so skipping this one is no way out.
+    if (refusal.kind() == ErrorKind::Denied || refusal.kind() == ErrorKind::Mismatch) throw;
+    throw BadChange(Remedy("{}", refusal.remedy()), "{}", refusal.cause());
   }
 }
 

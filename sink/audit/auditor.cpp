@@ -75,6 +75,7 @@ void Auditor::begin_audit() {
 }
 
 void Auditor::end_audit() {
+  queue_.signals().troubles().cure(Activity::Audit);
   outcome_->done = true;
   outcome_->ended_at = seconds_since_1970();
   if (orders_.front().tables.empty()) note_full_audit(state_, outcome_->ended_at);
@@ -159,7 +160,10 @@ void Auditor::conclude(TableId table) {
   std::string failure;
   try {
     difference = check.comparison.get();
-  } catch (const Unavailable&) {
+    queue_.signals().troubles().cure(Activity::Audit);
+  } catch (Unavailable& trouble) {
+    trouble.add_context("an audit cannot read " + check.view->table().name.text());
+    queue_.signals().troubles().raise(Trouble::of(Activity::Audit, "", trouble));
     return ask(table);
   } catch (const Error& refusal) {
     failure = refusal.what();

@@ -32,12 +32,12 @@ template <typename Work>
 auto doing(std::string_view what, const TableView* view, const Work& work) {
   try {
     return work();
-  } catch (const pg::SqlError& error) {
+  } catch (pg::SqlError& error) {
     if (pg::Records::is_failed_replace(error)) throw TargetRestored();
-    const std::string text = fmt::format("cannot {}{} on the target: {}", what,
-                                         view == nullptr ? "" : " table " + view->name.text(), error.what());
-    if (ddl::may_pass(error)) throw Unavailable("{}", text);
-    throw Error("{}", text);
+    error.add_context(
+        fmt::format("cannot {}{} on the target", what, view == nullptr ? "" : " table " + view->name.text()));
+    if (ddl::may_pass(error)) throw Unavailable("{}", error.what());
+    throw;
   }
 }
 

@@ -207,6 +207,9 @@ void Database::fail(int code) const {
     case SQLITE_NOTADB:
     case SQLITE_CORRUPT:
       throw Error(Remedy("Move it away, or choose another `target`"), "{}: {}", path_, reason);
+    case SQLITE_ERROR:
+      // The sink's statements are well formed, so this is a table or a column that is missing or in the way.
+      throw Mismatch("{}", reason);
     default:
       throw Error("{}", reason);
   }

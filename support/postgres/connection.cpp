@@ -274,6 +274,18 @@ struct Connection::State {
   }
 };
 
+ErrorKind SqlError::kind() const {
+  // These are a column or a table that exists already, and one that does not exist.
+  for (const char* state : {"42701", "42P07", "42703", "42P01"}) {
+    if (sqlstate_ == state) return ErrorKind::Mismatch;
+  }
+  // These are a missing right, a read-only server, exhausted resources and a failing disk.
+  for (const char* start : {"42501", "25006", "53", "58"}) {
+    if (sqlstate_.starts_with(start)) return ErrorKind::Denied;
+  }
+  return ErrorKind::Failure;
+}
+
 Connection::Connection(const std::string& url, ConnectionOptions options) : state_(std::make_shared<State>()) {
   if (const std::vector<std::string> hosts = split_hosts(url); hosts.size() > 1) {
     *this = connect_to_first(hosts, options);

@@ -30,6 +30,7 @@ class SqlError : public Error {
         context_(std::move(context)),
         schema_(std::move(schema)),
         table_(std::move(table)) {}
+  ErrorKind kind() const override;
   const std::string& sqlstate() const { return sqlstate_; }
   // What the server was doing. It may quote values, so it is not for people.
   const std::string& context() const { return context_; }

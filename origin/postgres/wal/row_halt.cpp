@@ -32,8 +32,8 @@ SchemeChange change_in_place_of(const UnsendableRow& row, const StreamScheme& sc
   return reload;
 }
 
-std::string describe_halt(const std::string& origin, const StreamScheme& scheme, const UnsendableRow& row,
-                          const Position& position) {
+Error describe_halt(const std::string& origin, const StreamScheme& scheme, const UnsendableRow& row,
+                    const Position& position) {
   std::string name = row.table == 0 ? "a table" : fmt::format("the table with the oid {}", row.table);
   if (const Table* table = table_with_oid(scheme.catalog, row.table)) name = table->name.text();
   const SchemeChange change = change_in_place_of(row, scheme);
@@ -43,9 +43,8 @@ std::string describe_halt(const std::string& origin, const StreamScheme& scheme,
                         origin)
           : fmt::format("run `fanlog skip {} {}`: the sinks load {} again", origin, to_string(position),
                         change.marks_catalog_stale ? "all tables" : "the tables of its transaction");
-  return fmt::format(
-      "the source cannot send a row of {} at {} in its log, as {}. Correct or delete the row, and then {}", name,
-      lsn_text(row.position), row.reason, way_on);
+  return Error(Remedy("Correct or delete the row, and then {}", way_on),
+               "the source cannot send a row of {} at {} in its log, as {}", name, lsn_text(row.position), row.reason);
 }
 
 }  // namespace
@@ -58,8 +57,7 @@ void halt_at_row(SlotDecoder& slot, const UnsendableRow& row) {
   // The lane is past the transaction if the origin was killed in the middle of a skip.
   if (row.commit_end == 0 || row.commit_end > to_lsn(live.lane().source_position())) {
     const Position position{origin.epoch(), live.lane().next_frame()};
-    output.status.set_trouble(OriginStatus::Job::Capture, describe_halt(origin.name, live.scheme(), row, position),
-                              true);
+    output.status.set_capture_trouble(describe_halt(origin.name, live.scheme(), row, position), true);
     // Trying again could only make the source decode the row again.
     while (row.commit_end == 0 && rest(stop, 1h)) {
     }

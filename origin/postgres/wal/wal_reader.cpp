@@ -16,6 +16,8 @@
 namespace fanlog::pg_source {
 namespace {
 
+constexpr std::string_view kUndefinedObject = "42704";
+
 // Returns on a stop, or once the row has been skipped.
 void meet_unsendable_row(SlotDecoder& slot, const pg::SqlError& refusal) {
   // The source never has to send the row if its transaction is rolled back.
@@ -27,8 +29,7 @@ void meet_unsendable_row(SlotDecoder& slot, const pg::SqlError& refusal) {
   }
   slot.end_read();
   slot.output().live.sync();
-  slot.output().status.set_trouble(OriginStatus::Job::Capture, "the source cannot send a row; looking for its table",
-                                   false);
+  slot.output().status.set_capture_trouble(Error("the source cannot send a row; looking for its table"), false);
   const Lsn end = flushed_lsn(slot.source());
   const UnsendableRow row = examine_row(refusal, start_walsender(slot, RowFormat::AsStored), end);
   halt_at_row(slot, row);
@@ -57,6 +58,13 @@ void read_wal(SlotDecoder& slot) {
       slot.stop_streaming_open_transactions();
       throw;
     } catch (const pg::SqlError& refusal) {
+      if (refusal.sqlstate() == kUndefinedObject) {
+        // The WAL is decoded with the catalog of its time, so nothing that is done now brings the object back.
+        throw Error(
+            Remedy("Stop the origin, run `fanlog teardown {}` and start it: every sink then loads its tables again",
+                   slot.origin().name),
+            "{}", refusal.what());
+      }
       if (!unsendable_row_at(refusal)) throw;
       meet_unsendable_row(slot, refusal);
     }

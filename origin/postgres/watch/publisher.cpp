@@ -36,6 +36,11 @@ void Publisher::start_over() {
   announcement_.reset();
 }
 
+void Publisher::try_again() {
+  all_are_due_ = true;
+  lock_attempt_ = Every(kRetryInterval);
+}
+
 void Publisher::step(pg::Connection& source, const std::shared_ptr<const StreamScheme>& scheme) {
   if (scheme != std::exchange(scheme_, scheme)) {
     routing_.update(*scheme_);

@@ -26,6 +26,8 @@ class Publisher {
   void take(CatalogWatch::News news);
   // Call this when the way of capture changes, and when a marker may have been lost.
   void start_over();
+  // Call this after a failure, which may have ended a step halfway through its tables.
+  void try_again();
   void step(pg::Connection& source, const std::shared_ptr<const StreamScheme>& scheme);
 
   bool is_under_way() const { return announcement_.has_value() || !due_.empty(); }
@@ -34,6 +36,8 @@ class Publisher {
   std::vector<std::string> warnings() const;
 
  private:
+  static constexpr std::chrono::milliseconds kRetryInterval{500};
+
   void publish(pg::Connection& source);
   // Returns false until the stream has the announcement.
   bool announce_gaps(const std::vector<catalog::Publication::Step>& steps);
@@ -51,7 +55,7 @@ class Publisher {
   // The tables that were busy or refused, which are tried again from time to time.
   std::set<uint64_t> left_;
   bool schemas_are_left_ = false;
-  Every retry_{std::chrono::milliseconds(500)};
+  Every retry_{kRetryInterval};
   std::set<uint64_t> announced_;
   // It is kept until the step after its marker, which publishes the tables.
   std::optional<PendingMarker> announcement_;
@@ -60,7 +64,7 @@ class Publisher {
 
   Routing routing_;
   std::vector<DefinitionPtr> awaiting_old_rows_;
-  Every lock_attempt_{std::chrono::milliseconds(500)};
+  Every lock_attempt_{kRetryInterval};
   std::vector<std::string> old_row_obstacles_;
 };
 

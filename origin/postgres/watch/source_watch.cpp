@@ -25,7 +25,12 @@ class PostgresWatch final : public SourceWatch {
         publisher_(origin, *this, server.slot(), ddl) {}
 
   void write_marker(MarkerId id) override { emit_marker(source(), id); }
-  void disconnect() override { source_.reset(); }
+
+  void disconnect() override {
+    source_.reset();
+    inspect_soon();
+    publisher_.try_again();
+  }
 
   void start_over() override {
     republication_ = {};

@@ -78,8 +78,7 @@ Numbers read_columns(Session& session, const Destination& destination, Layout& l
     wanted.erase(match);
   }
   if (!wanted.empty()) {
-    throw Error(Remedy("Add it again, then reload the table"), "the target's table {} has no column {}",
-                destination.table, quote_name(wanted.begin()->first));
+    throw Mismatch("the target's table {} has no column {}", destination.table, quote_name(wanted.begin()->first));
   }
   return numbers;
 }

@@ -89,7 +89,7 @@ void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token&
   const SwapConnector* connector = swap_connector(options.url);
   if (connector == nullptr || !was_origin(node, options.name)) return run_sink(node, options, stop);
   const NodeSpec origin = origin_above(node, options.name);
-  std::string logged;
+  Troubles& troubles = node.queue(origin.stream()).signals().troubles();
   for (Backoff backoff(std::chrono::seconds(2));;) {
     try {
       const std::unique_ptr<StandbySession> database = connector->connect_as_standby(database_of(options), stop);
@@ -98,13 +98,14 @@ void run_sink_after_swap(Node& node, SinkOptions options, const std::stop_token&
         connector->claim_adopted_objects(database_of(options), stop);
       });
       break;
-    } catch (const Error& trouble) {
-      const std::string error = fmt::format("cannot turn the old source into a target: {}", trouble.what());
-      if (error != std::exchange(logged, error)) log::warning("{}", error);
-      node.publish(origin.stream(), {.error = error}, true);
+    } catch (Error& trouble) {
+      trouble.add_context("cannot turn the old source into a target");
+      troubles.raise(Trouble::of(Activity::Apply, "", trouble));
+      node.publish(origin.stream(), {}, true);
     }
     if (!rest(stop, backoff.next())) return;
   }
+  troubles.cure(Activity::Apply);
   options.reason_for_own_rows = fmt::format(
       "this was the source before {} was promoted, and may hold commits that the stream lacks", origin.name);
   run_sink(node, options, stop);

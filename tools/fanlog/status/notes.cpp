@@ -15,6 +15,18 @@ constexpr std::string_view kIndent = "    ";
 
 std::string seconds_text(double seconds) { return format_duration(std::chrono::duration<double>(seconds)); }
 
+// Gives null if the error or warning is no trouble's.
+const Trouble* trouble_told_by(const StatusRow& row, const std::string& text) {
+  const auto found = std::find_if(row.troubles.begin(), row.troubles.end(),
+                                  [&](const Trouble& trouble) { return trouble.text() == text; });
+  return found == row.troubles.end() ? nullptr : &*found;
+}
+
+std::string with_age(const StatusRow& row, const std::string& text) {
+  const Trouble* trouble = trouble_told_by(row, text);
+  return trouble == nullptr ? text : fmt::format("{} (for {})", text, seconds_text(trouble->seconds));
+}
+
 // Where to end a line of at most `room` bytes.
 size_t break_in(std::string_view text, size_t room) {
   size_t in_command = 0;
@@ -33,12 +45,13 @@ size_t break_in(std::string_view text, size_t room) {
 
 std::vector<std::string> notes_on(const StatusRow& row) {
   std::vector<std::string> notes;
+  if (row.cut_off) notes.push_back("cut off, as " + row.cut_off->cause);
   if (row.state == NodeState::Unreachable) {
     const std::string silence = row.report ? "silent for " + seconds_text(row.report->silent_seconds) : "not heard of";
     notes.push_back(row.healthy ? silence + ", within offline_ok" : silence);
     if (!row.error.empty()) notes.back() += ". " + row.error;
   } else {
-    if (!row.error.empty()) notes.push_back(row.error);
+    if (!row.error.empty()) notes.push_back(with_age(row, row.error));
     if (row.report->role.tables_loading > 0) notes.push_back("loading " + describe_load(row.report->role));
   }
   if (!row.out_of_sync.empty()) {
@@ -48,7 +61,11 @@ std::vector<std::string> notes_on(const StatusRow& row) {
   } else if (row.conflicts != 0) {
     notes.push_back(fmt::format("conflicts: {}", row.conflicts));
   }
-  for (const std::string& warning : row.warnings) notes.push_back("warning: " + warning);
+  for (const std::string& warning : row.warnings) {
+    const Trouble* trouble = trouble_told_by(row, warning);
+    const bool is_error = trouble != nullptr && trouble->severity != Severity::Warning;
+    notes.push_back((is_error ? "" : "warning: ") + with_age(row, warning));
+  }
   for (std::string& line : describe_safeguards(row)) notes.push_back(std::move(line));
   return notes;
 }

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/runtime/pacing.h"
 #include "support/text/units.h"
+#include "tools/fanlog/status/cut_off.h"
 #include "tools/fanlog/status/formats.h"
 #include "tools/fanlog/status/lag.h"
 
@@ -157,6 +158,7 @@ TreeStatus status_of(const ClusterClient* board, const ClusterStatus& first, con
   for (const std::string& stream : latest.topology().streams()) {
     RowBuilder(board, first, latest, stream, status.rows).add_subtree(latest.origin_of(stream), nullptr, false);
   }
+  mark_cut_off(latest.topology(), status.rows);
   status.healthy = !status.rows.empty() &&
                    std::all_of(status.rows.begin(), status.rows.end(), [](const auto& row) { return row.healthy; });
   return status;

@@ -44,6 +44,11 @@ std::string_view colour_of(const StatusRow& row) {
   return row.state == NodeState::Streaming ? kGreen : kCyan;
 }
 
+std::string mark_of(const StatusRow& row) {
+  if (row.cut_off) return "< cut off";
+  return row.bottleneck ? fmt::format("< {}", to_string(row.bottleneck->stage)) : "";
+}
+
 // A sink that has a note beneath the table keeps a row of its own.
 bool may_fold(const std::vector<StatusRow>& rows, size_t index) {
   const StatusRow& row = rows[index];
@@ -74,8 +79,8 @@ void absorb(Entry& entry, const StatusRow& other) {
 
 std::vector<Entry> entries_of(const std::vector<StatusRow>& rows, bool folds) {
   const auto likeness = [](const StatusRow& row) {
-    return std::tuple(row.stream, row.parent, row.depth, row.state, row.healthy, row.report.has_value(),
-                      row.bottleneck ? to_string(row.bottleneck->stage) : "");
+    return std::tuple(row.stream, row.parent, row.depth, row.state, row.healthy, row.report.has_value(), mark_of(row),
+                      row.cut_off ? row.cut_off->by : "");
   };
   std::map<decltype(likeness(rows.front())), size_t> counts, places;
   for (size_t i = 0; folds && i < rows.size(); ++i) counts[likeness(rows[i])] += may_fold(rows, i) ? 1 : 0;
@@ -106,7 +111,7 @@ Cells cells_of(const Entry& entry) {
           is_current ? format_size(row.report->queue_bytes) : "-",
           is_current ? format_count(row.report->changes_per_second) : "-",
           row.has_figures() ? std::to_string(row.report->role.applied_topology) : "-",
-          row.bottleneck ? fmt::format("< {}", to_string(row.bottleneck->stage)) : ""};
+          mark_of(row)};
 }
 
 class Sheet {
