@@ -2,10 +2,12 @@
 """Measures Fanlog beside its peers and by itself, and prints the tables of docs/performance.md."""
 
 import argparse
+from functools import partial
 from statistics import median
 
 import kafka
 from contenders import all_contenders
+from fleet import fleet
 from migrations import MIGRATION_MEASURES
 from races import COURSES, run_course
 from rig.nodes import Postgres
@@ -14,7 +16,7 @@ from rig.workloads import PRODUCTION
 from scale import SCALE_MEASURES
 
 MEASURES = SCALE_MEASURES | MIGRATION_MEASURES
-ALL_PARTS = [*COURSES, *MEASURES, "kafka"]
+ALL_PARTS = [*COURSES, *MEASURES, "fleet", "kafka"]
 
 
 def print_row(*cells: str) -> None:
@@ -40,11 +42,12 @@ def print_races(names: list[str], rounds: int) -> None:
         print_row(name, COURSES[name].cost, *(f"{cost:.2f}" for cost in (ours, *theirs)), f"{min(theirs) / ours:.1f}")
 
 
-def print_measures(names: list[str]) -> None:
+def print_measures(names: list[str], sinks: int) -> None:
+    measures = MEASURES | {"fleet": partial(fleet, shops=sinks)}
     print_head("part", "what", "measured")
     for name in names:
         with scratch_folder() as folder, Postgres(folder, PRODUCTION) as server:
-            for what, figure in MEASURES[name](folder, server):
+            for what, figure in measures[name](folder, server):
                 print_row(name, what, figure)
 
 
@@ -52,16 +55,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(ALL_PARTS)} (default: all)")
     parser.add_argument("--rounds", type=int, default=1, help="give each course the median of this many")
+    parser.add_argument("--sinks", type=int, default=1000, help="the size of the fleet (default: 1000)")
     options = parser.parse_args()
     parts = options.parts or ALL_PARTS
     if unknown := [part for part in parts if part not in ALL_PARTS]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(ALL_PARTS)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if options.sinks <= 3:
+        parser.error("--sinks must be more than the 3 with which the fleet is compared")
     if courses := [part for part in parts if part in COURSES]:
         print_races(courses, options.rounds)
-    if measures := [part for part in parts if part in MEASURES]:
-        print_measures(measures)
+    if measures := [part for part in parts if part in MEASURES or part == "fleet"]:
+        print_measures(measures, options.sinks)
     if "kafka" in parts:
         print()
         with scratch_folder() as folder:

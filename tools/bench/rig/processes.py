@@ -69,6 +69,7 @@ class Process:
                 env={**os.environ, **environment},
                 cwd="/",
             )
+        self.pid = self._child.pid
 
     def __enter__(self) -> Self:
         return self
