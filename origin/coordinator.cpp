@@ -15,6 +15,7 @@
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 #include "support/text/some_of.h"
+#include "topology/excerpt.h"
 
 namespace fanlog {
 namespace {
@@ -157,15 +158,18 @@ class Coordinator {
     const uint64_t version = active->topology.version;
     if (version <= std::max(scheme_->topology.version, ordered_version_)) return;
     if (active->topology.find(origin_.name) == nullptr) return;
-    order([active](LiveWriter& live) {
-      live.announce(Activation{active->document});
+    order([active, &node = origin_.node](LiveWriter& live) {
+      // A node that reads only the oldest frame format knows no excerpts either.
+      const bool goes_whole = node.frame_format(live.stream()) == kOldestFrameFormat;
+      live.announce(goes_whole ? Activation{active->document}
+                               : activation_after(live.scheme().topology, active->document));
       log::info("topology {} is in the stream", active->topology.version);
     });
     ordered_version_ = version;
   }
 
   void order_joins(const std::vector<NodeReport>& reports) {
-    if (joins_.is_under_way()) return;
+    if (joins_.is_under_way() || steady_now() < next_joins_at_) return;
     std::map<std::string, uint64_t> requests;
     std::set<SinkId> joining;
     for (const NodeReport& report : reports) {
@@ -174,11 +178,14 @@ class Coordinator {
       if (served_joins_[report.name] != report.role.join_request) joining.insert(sink_id(report.name));
     }
     if (joining.empty()) return;
-    joins_ = order([audience = Audience(joining.begin(), joining.end())](LiveWriter& live) {
-      live.announce(FullScheme{live.scheme().catalog.as_change(), live.scheme().document}, audience);
+    SequenceValues sequences;
+    for (const auto& [key, sequence] : sent_sequences_) sequences.values.push_back(sequence);
+    joins_ = order([audience = Audience(joining.begin(), joining.end()), sequences](LiveWriter& live) {
+      live.announce(live.scheme().full_scheme_for(audience), audience);
+      if (!sequences.values.empty()) live.announce(sequences, audience);
     });
     served_joins_ = std::move(requests);
-    sent_sequences_.clear();
+    next_joins_at_ = steady_now() + FleetPace(scheme_->topology, origin_.stream).interval(joining.size());
   }
 
   void order_sequences() {
@@ -220,8 +227,9 @@ class Coordinator {
   std::list<WaitingRequest> waiting_;
   uint64_t ordered_version_ = 0;
   PendingMarker joins_;
+  Instant next_joins_at_;
   std::map<std::string, uint64_t> served_joins_;
-  // It is cleared whenever a sink may lack the values, which has them all sent again.
+  // It is cleared whenever a sink that has joined may lack the values, which has them all sent again.
   std::map<std::string, SequenceValue> sent_sequences_;
   Instant sequence_poll_at_;
   Every health_check_{kHealthInterval};

@@ -68,6 +68,12 @@ void announce_order(const ControlRequest& request, LiveWriter& live) {
     live.announce(order, audience);
     log::info("ordered {} to {}", join(sinks, ", "), verb);
   };
+  const auto start_again = [&](uint64_t adoption) {
+    FullScheme order = scheme.full_scheme_for(audience);
+    order.is_reload = true;
+    order.adoption = adoption;
+    return order;
+  };
   const std::string which = tables.empty() ? "every table" : join(request.tables, ", ");
   switch (request.kind) {
     case Kind::Compare:
@@ -75,10 +81,10 @@ void announce_order(const ControlRequest& request, LiveWriter& live) {
     case Kind::Skip:
       return give(SkipOrder{request.position}, "skip " + to_string(request.position));
     case Kind::Adopt:
-      return give(FullScheme{scheme.catalog.as_change(), scheme.document, true, request.id}, "adopt its target");
+      return give(start_again(request.id), "adopt its target");
     case Kind::Reload:
       if (!tables.empty()) return give(TableReload{tables}, "reload " + which);
-      return give(FullScheme{scheme.catalog.as_change(), scheme.document, true}, "reload " + which);
+      return give(start_again(0), "reload " + which);
     default:
       throw UsageError("this origin does not know that order: upgrade it");
   }

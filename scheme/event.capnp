@@ -156,4 +156,7 @@ struct Event {
       commit @42 :UInt32;
     }
   }
+  # These two belong to an activation. They lie outside the union, where a node of 0.1.0 passes over them.
+  amendedVersion @45 :UInt64;
+  removedNodes @46 :List(Text);
 }

@@ -197,6 +197,8 @@ SchemeChange read(wire::Event::SchemeChange::Reader in) {
 
 void write(wire::Event::Builder event, const Activation& activation) {
   event.setActivation(as_data(activation.document));
+  event.setAmendedVersion(activation.amended_version);
+  write_texts(event.initRemovedNodes(activation.removed_nodes.size()), activation.removed_nodes);
 }
 
 void write(wire::Event::Builder event, const FullScheme& full_scheme) {
@@ -317,7 +319,7 @@ Event read_event(wire::Event::Reader in) {
     case wire::Event::SCHEME_CHANGE:
       return read(in.getSchemeChange());
     case wire::Event::ACTIVATION:
-      return Activation{to_string(in.getActivation())};
+      return Activation{to_string(in.getActivation()), in.getAmendedVersion(), read_texts(in.getRemovedNodes())};
     case wire::Event::FULL_SCHEME:
       return read(in.getFullScheme());
     case wire::Event::TABLE_RELOAD:

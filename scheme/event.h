@@ -42,9 +42,12 @@ struct SchemeChange {
   bool marks_catalog_stale = false;
 };
 
-// New rules: a signed topology.
+// New rules: a topology.
 struct Activation {
   std::string document;
+  // Unless this is 0, the document is an excerpt with only what differs from that version. See topology/excerpt.h.
+  uint64_t amended_version = 0;
+  std::vector<std::string> removed_nodes;
 };
 
 // The whole scheme, for sinks that join the stream here and load every table.

@@ -21,6 +21,7 @@ inline FrameHeader header_after(const Frame& frame) {
   FrameHeader next = frame.header();
   ++next.number;
   next.previous = frame.hash();
+  next.format_1_from = frame.format_1_from();
   return next;
 }
 

@@ -54,7 +54,7 @@ endforeach()
 fanlog_sources(tests/e2e e2e_sources)
 add_executable(e2e_tests ${e2e_sources})
 set_target_properties(e2e_tests PROPERTIES UNITY_BUILD_MODE GROUP)
-target_link_libraries(e2e_tests PRIVATE fanlog_tests_harness)
+target_link_libraries(e2e_tests PRIVATE fanlog_tests_harness fanlog_relay_queue)
 
 # A part has the tests of the given tier that match any of its filters. Catch2 runs a hidden test whenever a filter
 # matches it, even one that only excludes, so each filter has to exclude those too.

@@ -59,6 +59,9 @@ void spell_policies(const NodeSpec& spec, Spelling& out) {
   if (spec.policy.audit_repairs) out["audit_repair"] = "true";
   if (spec.seal) out["seal"] = "true";
   if (spec.compression == Compression::Zstd) out["compression"] = in_quotes("zstd");
+  if (spec.max_bundle_delay != NodeSpec().max_bundle_delay) {
+    out["max_bundle_delay"] = fmt::format("\"{}ms\"", spec.max_bundle_delay.count());
+  }
   if (spec.max_rate != 0) out["max_rate"] = in_quotes(fmt::format("{}B/s", spec.max_rate));
 }
 

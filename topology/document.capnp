@@ -35,6 +35,7 @@ struct TopologyBody {
     copies @24 :UInt32 = 1;
     predecessors @25 :List(Predecessor);
     pauseOrderedAt @26 :Int64;  # of the last pause or resume, in microseconds since 1970
+    maxBundleDelayMilliseconds @27 :UInt32 = 1000;
   }
 
   struct Address {

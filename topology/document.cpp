@@ -122,6 +122,7 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setAuditRepairs(spec.policy.audit_repairs);
   out.setSeal(spec.seal);
   out.setZstd(spec.compression == Compression::Zstd);
+  out.setMaxBundleDelayMilliseconds(static_cast<uint32_t>(spec.max_bundle_delay.count()));
   out.setMaxRate(spec.max_rate);
   out.setCopies(spec.copies);
   out.setDelaySeconds(spec.delay.count());
@@ -205,6 +206,7 @@ NodeSpec read_node(Body::Node::Reader in) {
       .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs()},
       .seal = in.getSeal(),
       .compression = in.getZstd() ? Compression::Zstd : Compression::Lz4,
+      .max_bundle_delay = std::chrono::milliseconds(in.getMaxBundleDelayMilliseconds()),
       .max_rate = in.getMaxRate(),
       .copies = in.getCopies(),
       .delay = std::chrono::seconds(in.getDelaySeconds()),
@@ -229,10 +231,8 @@ bool signed_by_an_origin(const Topology& known, std::string_view message, std::s
   });
 }
 
-}  // namespace
-
-std::string sign_topology(const Topology& topology, const SecretKey& key) {
-  const std::string body = write_message<Body>([&](Body::Builder out) {
+std::string body_of(const Topology& topology) {
+  return write_message<Body>([&](Body::Builder out) {
     out.setVersion(topology.version);
     if (topology.operator_key) out.setOperatorKey(as_data(view(topology.operator_key->bytes)));
     auto nodes = out.initNodes(topology.nodes.size());
@@ -244,7 +244,17 @@ std::string sign_topology(const Topology& topology, const SecretKey& key) {
                        format_size(kMaxDocumentBytes / 2));
     }
   });
+}
+
+}  // namespace
+
+std::string sign_topology(const Topology& topology, const SecretKey& key) {
+  const std::string body = body_of(topology);
   return static_cast<char>(kTopologyFormat) + std::string(view(key.sign(signed_bytes(body)))) + body;
+}
+
+std::string unsigned_document(const Topology& topology) {
+  return static_cast<char>(kTopologyFormat) + std::string(sizeof(Signature), '\0') + body_of(topology);
 }
 
 Topology read_document(std::string_view document) {

@@ -19,6 +19,9 @@ constexpr size_t kMaxFormerKeys = 16;
 // The operator signs every version but 1, which an origin signs when it first runs.
 std::string sign_topology(const Topology& topology, const SecretKey& key);
 
+// A document that no node adopts, for use inside a signed frame.
+std::string unsigned_document(const Topology& topology);
+
 // Does not check who signed. Throws an Error if the bytes are malformed.
 Topology read_document(std::string_view document);
 

@@ -97,6 +97,8 @@ struct NodeSpec {
   // An origin encrypts each section so that only its own sinks can read the rows.
   bool seal = false;
   Compression compression = Compression::Lz4;
+  // How long an origin may gather changes that concern only some of its sinks.
+  std::chrono::milliseconds max_bundle_delay{1000};
   // The bytes a second that a parent may send this node, of each stream. With 0, there is no limit.
   uint64_t max_rate = 0;
   // How many nodes, an origin included, must have synced a frame before that origin tells its source.

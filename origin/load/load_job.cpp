@@ -99,7 +99,7 @@ class Load {
   // The marker brings the live lane past the anchor. It also makes the source's log durable, so that no crash can take
   // back a commit that the snapshot saw.
   void pass_anchor() {
-    origin_.markers.order(*session_, [](LiveWriter& live) { live.lane().mark(); });
+    origin_.markers.order(*session_, [](LiveWriter& live) { live.lane().mark_soon(); });
   }
 
   // The token is encrypted, because the key may be of a row that the sink's rules keep from it.

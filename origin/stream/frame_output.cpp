@@ -16,6 +16,7 @@ class RouteKeys {
     if (auto present = node.active_topology(); present != active_) {
       active_ = std::move(present);
       keys_.clear();
+      sink_keys_.clear();
     }
     if (audience.empty() || !active_->topology.origin_of(stream).seal) return nullptr;
     std::shared_ptr<const RouteKey>& key = keys_[audience];
@@ -24,18 +25,20 @@ class RouteKeys {
   }
 
  private:
-  std::vector<std::optional<PublicKey>> keys_of(const Audience& audience) const {
-    std::map<SinkId, std::optional<PublicKey>> known;
-    for (const auto& [name, spec] : active_->topology.nodes) {
-      if (spec.role == Role::Sink) known[sink_id(name)] = spec.key;
+  std::vector<std::optional<PublicKey>> keys_of(const Audience& audience) {
+    if (sink_keys_.empty()) {
+      for (const auto& [name, spec] : active_->topology.nodes) {
+        if (spec.role == Role::Sink) sink_keys_[sink_id(name)] = spec.key;
+      }
     }
     std::vector<std::optional<PublicKey>> keys;
-    for (const SinkId sink : audience) keys.push_back(known[sink]);
+    for (const SinkId sink : audience) keys.push_back(sink_keys_[sink]);
     return keys;
   }
 
   std::shared_ptr<const ActiveTopology> active_;
   std::map<Audience, std::shared_ptr<const RouteKey>> keys_;
+  std::map<SinkId, std::optional<PublicKey>> sink_keys_;
 };
 
 // `previous` is 0 at the first frame since a start.

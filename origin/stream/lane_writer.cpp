@@ -146,11 +146,22 @@ void LaneWriter::advance(const SourcePosition& position) {
 }
 
 void LaneWriter::flush() {
-  if (!piecewise_ && !sections_.empty()) write_sections(Part::Whole);
+  if (has_bundle()) write_sections(Part::Whole);
+}
+
+size_t LaneWriter::count_bundled_sinks(size_t enough) {
+  if (piecewise_) return 0;
+  for (; counted_sections_ < sections_.size(); ++counted_sections_) {
+    const Audience& sinks = sections_[counted_sections_].audience;
+    if (sinks.size() >= enough) return sinks.size();
+    bundled_sinks_.insert(sinks.begin(), sinks.end());
+  }
+  return bundled_sinks_.size();
 }
 
 FrameNumber LaneWriter::mark() {
   FANLOG_ASSERT(!open_);
+  owes_frame_ = false;
   flush();
   write_frame(Part::Whole, {});
   return next_.number - 1;
@@ -199,6 +210,8 @@ void LaneWriter::write_sections(Part part) {
   next_.total_changes += changes_;
   sections_.clear();
   section_of_.clear();
+  bundled_sinks_.clear();
+  counted_sections_ = 0;
   frame_bytes_ = changes_ = commits_ = 0;
   write_frame(part, std::move(drafts));
 }
@@ -273,6 +286,8 @@ void LaneWriter::write_frame(Part part, std::vector<SectionDraft> sections) {
   age_early(frame);
   ++next_.number;
   next_.previous = frame.hash();
+  next_.format_1_from = frame.format_1_from();
+  owes_frame_ = false;
   next_.total_bytes = frame.header().total_bytes;
   output_.take(frame);
 }

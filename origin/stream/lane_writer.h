@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -72,14 +73,22 @@ class LaneWriter final : public RouteOutput {
   void flush();
   // Between transactions: flushes, then writes a frame with no section, and returns its number.
   FrameNumber mark();
+  // Has the next `flush` write a frame even if nothing is bundled, unless another frame comes first.
+  void mark_soon() { owes_frame_ = true; }
   void end_lane();
 
   bool in_transaction() const { return open_.has_value(); }
   size_t bundled_changes() const { return changes_; }
+  // Whether `flush` would write a frame.
+  bool has_bundle() const { return !piecewise_ && (!sections_.empty() || owes_frame_); }
+  // How many sinks have rows in the bundle. It may stop counting at `enough`.
+  size_t count_bundled_sinks(size_t enough);
   // The position of the last commit or advance, which may not be in a frame yet.
   const SourcePosition& source_position() const { return position_; }
   int64_t commit_time() const { return next_.commit_time; }
   FrameNumber next_frame() const { return next_.number; }
+  // Whether the last frame has a format later than 1.
+  bool ends_in_later_format() const { return next_.number > 0 && next_.format_1_from == next_.number; }
 
  private:
   struct Section {
@@ -122,6 +131,10 @@ class LaneWriter final : public RouteOutput {
   size_t frame_bytes_ = 0;
   uint32_t changes_ = 0;
   uint32_t commits_ = 0;
+  bool owes_frame_ = false;
+  // The sinks of its first `counted_sections_` sections.
+  std::set<SinkId> bundled_sinks_;
+  size_t counted_sections_ = 0;
 
   // The open transaction. Its changes are held back until it is known whether it fits into a bundle.
   std::optional<Commit> open_;

@@ -3,6 +3,7 @@
 #include "origin/stream/checkpoint.h"
 #include "origin/stream/frame_output.h"
 #include "scheme/frames/epoch.h"
+#include "scheme/handover_state.h"
 #include "support/log.h"
 #include "support/runtime/file_system.h"
 #include "support/runtime/pacing.h"
@@ -34,7 +35,14 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
   // A frame is deleted or archived only once it is released, and so has no event that the checkpoint lacks.
   adopt(newest ? recover_scheme(checkpoint_path_, queue_, queue_.first_unarchived()) : StreamScheme());
   if (newest) view_.history_.load(newest->header().number + 1);
-  if (newest) lane_.emplace(*newest, queue_output(node_, stream_, limits_.lanes));
+  if (newest) open_lane(header_after(*newest));
+}
+
+// A sink joins only once the origin has heard from it and from the nodes above it, and an old node then keeps the lane
+// in format 1. So no old node holds a position in a lane that is new, or that ends in a later format.
+void LiveWriter::open_lane(FrameHeader next) {
+  node_.await_unheard_nodes(stream_, next.format_1_from != next.number);
+  lane_.emplace(std::move(next), queue_output(node_, stream_, limits_.lanes));
 }
 
 void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_position) {
@@ -44,8 +52,7 @@ void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_pos
     // The new stream's epoch keeps the count of promotions. Otherwise the keys of earlier origins would be valid for
     // its frames.
     const Epoch epoch = promoted_at() - stream_part(promoted_at()) + first_epoch().value();
-    lane_.emplace(FrameHeader{.epoch = epoch, .source_position = source_position},
-                  queue_output(node_, stream_, limits_.lanes));
+    open_lane({.epoch = epoch, .source_position = source_position});
   }
   lane_->begin({.source_position = source_position});
   start.signing_key = node_.key().public_key();
@@ -76,7 +83,7 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
   // begun.
   log::or_die([&] {
     adopt(std::move(scheme));
-    lane_.emplace(std::move(next), queue_output(node_, stream_, limits_.lanes));
+    open_lane(std::move(next));
     lane_->begin({.source_position = position});
     put_event(start);
     for (const Event& event : events) put_event(event);
@@ -89,6 +96,7 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
 void LiveWriter::adopt(StreamScheme scheme) {
   scheme_ = std::move(scheme);
   scheme_uncommitted_ = false;
+  pace_ = FleetPace(scheme_.topology, stream_);
   view_.set_committed_scheme(std::make_shared<const StreamScheme>(scheme_));
 }
 
@@ -129,9 +137,33 @@ void LiveWriter::announce(const Event& event, const Audience& audience) {
   commit(position);
 }
 
-SourcePosition LiveWriter::sync() {
+std::chrono::milliseconds LiveWriter::bundle_interval() {
+  if (pace_.sinks() <= FleetPace::kFewSinks || !lane_->has_bundle()) return {};
+  return pace_.interval(lane_->count_bundled_sinks(pace_.sinks() - FleetPace::kFewSinks));
+}
+
+std::chrono::milliseconds LiveWriter::bundle_wait() {
+  if (!paced_at_) return {};
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(*paced_at_ + bundle_interval() - steady_now());
+  return std::max(left, std::chrono::milliseconds::zero());
+}
+
+void LiveWriter::require_no_fence() const {
   if (const std::optional<Fence> fence = queue_.signals().fence()) throw Halt("{}", fence->message);
+}
+
+SourcePosition LiveWriter::sync() {
+  require_no_fence();
+  // An old node cannot start until there is a frame that it reads, so a step back does not wait for a change.
+  const bool steps_back = lane_->ends_in_later_format() && node_.frame_format(stream_) == kOldestFrameFormat;
+  if (steps_back) lane_->mark_soon();
+  if (bundle_interval().count() > 0) paced_at_ = steady_now();
   lane_->flush();
+  return sync_written();
+}
+
+SourcePosition LiveWriter::sync_written() {
+  require_no_fence();
   log::or_die([&] { queue_.sync(kLiveLane); });
   const Frame newest = queue_.newest(kLiveLane).value();
   if (!scheme_uncommitted_) checkpoint(newest.header());

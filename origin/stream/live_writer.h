@@ -8,6 +8,7 @@
 #include <string>
 
 #include "origin/limits.h"
+#include "origin/stream/fleet_pace.h"
 #include "origin/stream/lane_writer.h"
 #include "origin/stream/live_view.h"
 #include "origin/stream/routing.h"
@@ -60,6 +61,10 @@ class LiveWriter {
 
   // Flushes and syncs. The source may forget its log before the position that this returns.
   SourcePosition sync();
+  // How long the bundle should go on gathering, by the FleetPace. Until then, capture may call `sync_written`, which
+  // leaves the bundle alone, in place of `sync`.
+  std::chrono::milliseconds bundle_wait();
+  SourcePosition sync_written();
   // Syncs, and saves a checkpoint at the lane's end. No transaction may be open.
   void save();
 
@@ -68,6 +73,9 @@ class LiveWriter {
 
  private:
   Epoch promoted_at() const { return node_.active_topology()->topology.origin_of(stream_).promoted_at(); }
+  void open_lane(FrameHeader next);
+  std::chrono::milliseconds bundle_interval();
+  void require_no_fence() const;
   void end_recovery();
   void adopt(StreamScheme scheme);
   void write_checkpoint(const FrameHeader& newest);
@@ -82,6 +90,9 @@ class LiveWriter {
   OriginLimits limits_;
   LiveView view_;
   std::optional<LaneWriter> lane_;
+  FleetPace pace_;
+  // When `sync` last wrote a bundle that left many sinks out.
+  std::optional<Instant> paced_at_;
 
   StreamScheme scheme_;
   bool scheme_uncommitted_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -12,7 +13,8 @@
 
 namespace fanlog {
 
-// What each sink of a stream wants of each table. Sinks with the same rules share one shape.
+// What each sink of a stream wants of each table. Sinks whose rules differ only in `where` share one shape, so
+// that a fleet does not cost a view of every table for every sink.
 class Routing {
  public:
   using Views = std::vector<std::pair<SinkId, TableViewPtr>>;
@@ -28,22 +30,35 @@ class Routing {
   Views flowing_views(TableId table, const Audience& sinks) const;
   TableRouter& router(TableId table);
   // The tables of which some rule needs old rows that the source does not log yet.
-  std::vector<DefinitionPtr> awaiting_old_rows() const;
+  std::vector<DefinitionPtr> awaiting_old_rows();
 
  private:
-  struct Group {
+  // Sinks with the same rules.
+  struct Member {
     Rules rules;
     Audience sinks;
+  };
+
+  // Sinks with the same rules but for `where`.
+  struct Group {
+    Rules rules;
+    // They are filed under their filters.
+    std::map<std::vector<std::string>, Member> members;
     Shape shape;
-    // The tables whose views await old rows.
-    std::set<TableId> awaiting;
   };
 
   void regroup(const Topology& topology);
+  void forget(TableId table);
+  template <typename Wanted>
+  Views views_of(TableId table, const Wanted& is_wanted) const;
 
   std::string stream_;
   std::string document_;
+  Catalog catalog_;
   std::vector<Group> groups_;
+  // The tables of which some view awaits old rows, and those that have changed since that was looked up.
+  std::set<TableId> awaiting_;
+  std::set<TableId> unexamined_;
   std::unordered_map<TableId, std::unique_ptr<TableRouter>> routers_;
 };
 

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "topology/document.h"
+#include "topology/excerpt.h"
 
 namespace fanlog {
 
@@ -18,7 +19,9 @@ void StreamScheme::apply(const Event& event) {
     source_ids = start->source_ids;
     dialect = start->dialect;
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
-    document = activation->document;
+    // An origin that recovers may lack the version that this one amends. It then activates its whole topology again.
+    if (activation->amended_version != 0 && activation->amended_version != topology.version) return;
+    document = document_after(topology, *activation);
     topology = read_document(document);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
     catalog.apply(scheme->change);
@@ -35,6 +38,10 @@ std::vector<Event> StreamScheme::as_events() const {
                        .stale = {stale.begin(), stale.end()},
                        .marks_catalog_fresh = true,
                        .marks_catalog_stale = is_catalog_stale}};
+}
+
+FullScheme StreamScheme::full_scheme_for(const Audience& sinks) const {
+  return {catalog.as_change(), excerpt_for(sinks, document, topology)};
 }
 
 SchemeChange StreamScheme::mark_all_stale() const {

@@ -25,6 +25,8 @@ struct StreamScheme {
   void apply(const Event& event);
   // Events that rebuild this from nothing.
   std::vector<Event> as_events() const;
+  // What these sinks need in order to join here.
+  FullScheme full_scheme_for(const Audience& sinks) const;
   // The event for what the source reported. Only version 0.1.0 put the whole catalog into the source's log.
   SchemeChange change_for(CatalogChange reported) const;
   // The event for a reading of the source's catalog. Stale tables are loaded again, but for those `still_stale`.

@@ -124,10 +124,10 @@ void ReportBoard::on_closed(const std::string& child) {
   }
 }
 
-void ReportBoard::keep_only(const std::set<std::string>& nodes) {
+void ReportBoard::keep_only(const std::set<std::string>& nodes, const std::set<std::string>& keepers) {
   const std::lock_guard lock(mutex_);
   std::erase_if(beneath_, [&](const auto& entry) { return !nodes.contains(entry.first); });
-  formats_.set_nodes(nodes);
+  formats_.set_nodes(nodes, keepers);
 }
 
 std::string ReportBoard::times_heard() const {
@@ -156,6 +156,24 @@ void ReportBoard::recall(std::string_view times, const std::string& stream) {
 FrameFormat ReportBoard::common_format() const {
   const std::lock_guard lock(mutex_);
   return formats_.common();
+}
+
+void ReportBoard::await_unheard(bool may_hold_position) {
+  const std::lock_guard lock(mutex_);
+  formats_.await_unheard(may_hold_position);
+}
+
+bool ReportBoard::is_old_newcomer(const std::string& child, const std::set<std::string>& nodes,
+                                  const Audience& sinks) const {
+  const std::lock_guard lock(mutex_);
+  const auto own = beneath_.find(child);
+  if (own == beneath_.end() || is_unreachable(own->second.report) || formats_.of(child) > kOldestFrameFormat)
+    return false;
+  return std::none_of(nodes.begin(), nodes.end(), [&](const std::string& node) {
+    const auto found = beneath_.find(node);
+    return found != beneath_.end() && found->second.report.role.join_request == 0 &&
+           std::binary_search(sinks.begin(), sinks.end(), sink_id(node));
+  });
 }
 
 void ReportBoard::claim_format(FrameFormat format) {

@@ -29,8 +29,8 @@ class ReportBoard {
   bool take(const std::string& child, const PassedReport& passed);
   // Marks as unreachable every node whose last report came through this child.
   void on_closed(const std::string& child);
-  // Says which nodes are beneath this one, and forgets all others.
-  void keep_only(const std::set<std::string>& nodes);
+  // Says which nodes are beneath this one, and forgets all others. `keepers` count towards the origin's `copies`.
+  void keep_only(const std::set<std::string>& nodes, const std::set<std::string>& keepers = {});
 
   // When each node beneath was last heard of, to be stored. It is the same for a while if nothing has happened.
   std::string times_heard() const;
@@ -39,6 +39,11 @@ class ReportBoard {
 
   // The newest frame format that this node and all beneath it are known to read.
   FrameFormat common_format() const;
+  // See FormatChoice::await_unheard.
+  void await_unheard(bool may_hold_position);
+  // Whether `child` reads only the oldest format, and none of the `sinks` among the `nodes` beneath it has joined the
+  // stream. Such a child can pass over any frame.
+  bool is_old_newcomer(const std::string& child, const std::set<std::string>& nodes, const Audience& sinks) const;
   // Has this node report another format than its program reads, so that one process can simulate a mixed tree.
   void claim_format(FrameFormat format);
   // The first encodes which format each node beneath reads, to be stored. The second restores that after a restart, and

@@ -81,6 +81,10 @@ FrameFormat Node::frame_format(const std::string& stream) const {
   return links().stream(stream).board().common_format();
 }
 
+void Node::await_unheard_nodes(const std::string& stream, bool may_hold_position) {
+  links().stream(stream).board().await_unheard(may_hold_position);
+}
+
 SecretKey Node::key() const { return state_->topology_store.key(); }
 
 void Node::publish(const std::string& stream, RoleReport report, bool urgent) {

@@ -57,6 +57,9 @@ class Node {
   CopyCount copies(const std::string& stream) const;
   // The newest format that this node and all beneath it are known to read. It may change at any time.
   FrameFormat frame_format(const std::string& stream) const;
+  // An origin calls this as it takes up the live lane. It says whether a node that has not been heard from may be an
+  // old one with a position there, and so must hold the format back.
+  void await_unheard_nodes(const std::string& stream, bool may_hold_position);
   // The key that the active topology names for this node.
   SecretKey key() const;
 

@@ -38,6 +38,12 @@ Audience sinks_among(const Topology& topology, const std::set<std::string>& name
   return sinks;
 }
 
+// A sink with a `where` has too few of its siblings' rows to serve them, whatever proofs it gets.
+bool could_serve_siblings(const NodeSpec& sink) {
+  const auto filters = [](const auto& rule) { return !rule.second.where.empty(); };
+  return sink.address && std::none_of(sink.rules.table_rules.begin(), sink.rules.table_rules.end(), filters);
+}
+
 }  // namespace
 
 Peers Peers::of(const Topology& topology, const std::string& name, const std::string& stream) {
@@ -64,7 +70,7 @@ Peers Peers::of(const Topology& topology, const std::string& name, const std::st
     child.max_rate = topology.node(other).max_rate;
     child.own = sinks_among(topology, {other});
     child.sinks = sinks_among(topology, child.nodes);
-    child.may_be_parent = child.own.empty() || child.nodes.size() > 1 || topology.node(other).address.has_value();
+    child.may_be_parent = child.own.empty() || child.nodes.size() > 1 || could_serve_siblings(topology.node(other));
   }
   return peers;
 }

@@ -26,7 +26,7 @@ struct Peers {
     // The child and all that the stream can reach through it, and the sinks among them.
     std::set<std::string> nodes;
     Audience sinks;
-    // Whether other nodes are beneath it, or could be moved there as it has an address.
+    // Whether other nodes are beneath it, or could be moved there and be served from its queue.
     bool may_be_parent = true;
   };
 

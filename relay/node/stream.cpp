@@ -57,7 +57,10 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
       stored_formats_(queue.notes().load(kFormatsNote)) {
   board_.recall(stored_times_, name_);
   board_.recall_formats(stored_formats_);
-  sender_.recall_format_1_from();
+  sender_.is_old_newcomer = [this](const std::string& name) {
+    const Peers::Child& child = peers_.children.at(name);
+    return board_.is_old_newcomer(name, child.nodes, child.sinks);
+  };
 }
 
 void Stream::on_topology_changed() {
@@ -69,7 +72,7 @@ void Stream::on_topology_changed() {
 
   std::set<std::string> beneath;
   for (const auto& [name, child] : peers_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
-  board_.keep_only(beneath);
+  board_.keep_only(beneath, peers_.keepers);
   queue_.trimmer().set_archive(peers_.policy.archive.empty() ? "" : topology_store_.archive_folder() / name_);
   cursors_.on_peers_changed();
   fetcher_.on_peers_changed();
@@ -228,7 +231,6 @@ void Stream::store_times_heard() {
   if (times != std::exchange(stored_times_, times)) queue_.notes().store(kTimesNote, times);
   const std::string formats = board_.formats_heard();
   if (formats != std::exchange(stored_formats_, formats)) queue_.notes().store(kFormatsNote, formats);
-  sender_.store_format_1_from();
 }
 
 void Stream::store_notes() {

@@ -214,18 +214,25 @@ std::optional<PublicKey> TopologyStore::key_on_disk(const std::string& owner) co
 void TopologyStore::index_keys() {
   keyed_ = topology();
   owners_.clear();
-  const auto index = [this](const std::string& owner, std::optional<PublicKey>& key) {
-    if (!key) key = key_on_disk(owner);
+  if (!keyed_.operator_key) keyed_.operator_key = key_on_disk(kOperator);
+  if (removed()) return;
+  for (auto& [owner, node] : keyed_.nodes) {
+    if (!node.key && node.role == Role::Origin) node.key = key_on_disk(owner);
+  }
+}
+
+// This is left until a peer calls, as it takes a tenth of a second for a thousand nodes, and nobody calls most sinks.
+void TopologyStore::index_owners() {
+  const auto index = [this](const std::string& owner, const std::optional<PublicKey>& named) {
     try {
-      if (key) owners_.emplace(key->curve(), owner);
+      if (const std::optional<PublicKey> key = named ? named : key_on_disk(owner)) owners_.emplace(key->curve(), owner);
     } catch (const Error& failure) {
       log::debug("the key of {}: {}", owner, failure.what());
-      key.reset();
     }
   };
   index(kOperator, keyed_.operator_key);
   if (removed()) return;
-  for (auto& [owner, node] : keyed_.nodes) index(owner, node.key);
+  for (const auto& [owner, node] : keyed_.nodes) index(owner, node.key);
 }
 
 void TopologyStore::look_for_missing_keys() {
@@ -238,6 +245,7 @@ void TopologyStore::look_for_missing_keys() {
 
 const std::string* TopologyStore::identify(const Bytes32& curve_key) {
   if (!owners_.contains(curve_key)) look_for_missing_keys();
+  if (owners_.empty()) index_owners();
   const auto owner = owners_.find(curve_key);
   return owner == owners_.end() ? nullptr : &owner->second;
 }

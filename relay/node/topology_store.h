@@ -70,6 +70,7 @@ class TopologyStore {
   void warn_of_differences() const;
   std::optional<PublicKey> key_on_disk(const std::string& owner) const;
   void index_keys();
+  void index_owners();
   void look_for_missing_keys();
 
   const TopologyFile file_;

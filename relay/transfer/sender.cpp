@@ -4,7 +4,6 @@
 
 #include "relay/net/network.h"
 #include "relay/queue/record.h"
-#include "support/bytes.h"
 #include "support/log.h"
 
 namespace fanlog::link {
@@ -22,8 +21,6 @@ constexpr uint64_t kBytesPerAdvance = uint64_t{1} << 20U;
 constexpr std::chrono::milliseconds kSavedUpRate{50};
 // After this, the child does better to try another parent.
 constexpr std::chrono::seconds kPatienceWithBackfill{2};
-
-constexpr const char* kFormat1FromNote = "format-1-from";
 
 Audience common(const Audience& some, const Audience& others) {
   Audience both;
@@ -231,27 +228,11 @@ void Sender::send_chunks(const Turn& turn) {
   open_pull.last_turn = ++turns_;
 }
 
-// A relay that reads only format 1 would stick at the first later frame, so one that is added must start after the
-// last. The lane forgets where that was at a restart, which is why there is a note. A note that is beyond the lane's
-// end is from before the queue started over.
-FrameNumber Sender::format_1_from(const LaneSummary& live) const {
-  return std::max(live.format_1_from, stored_format_1_from_ <= live.next ? stored_format_1_from_ : FrameNumber());
-}
-
-void Sender::store_format_1_from() {
-  const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
-  // While the newest frame has a later format, the lane itself shows that after a restart.
-  if (!live || live->format_1_from == live->next) return;
-  const FrameNumber from = format_1_from(*live);
-  if (std::exchange(stored_format_1_from_, from) == from) return;
-  std::string note;
-  put_varint(note, from);
-  queue_.notes().store(kFormat1FromNote, std::move(note));
-}
-
-void Sender::recall_format_1_from() {
-  const std::string note = queue_.notes().load(kFormat1FromNote);
-  if (!note.empty()) stored_format_1_from_ = FrameNumber(ByteReader(note).varint());
+// An old node can take its first frames just before the origin moves on to a later format, not having heard of it yet.
+// It would stick there. So it is offered only what follows the origin's step back, sees a gap, and starts over.
+FrameNumber Sender::first_offered_to(const std::string& name, const LaneSummary& live) const {
+  const bool has_stepped_back = first_of(live) < live.format_1_from && live.format_1_from < end_of(live);
+  return has_stepped_back && is_old_newcomer(name) ? live.format_1_from : first_of(live);
 }
 
 void Sender::send_offer(const std::string& name, Child& child) {
@@ -260,8 +241,8 @@ void Sender::send_offer(const std::string& name, Child& child) {
     offer.epoch = live->epoch;
     offer.epoch_first = live->epoch_first;
     offer.commit_time = live->commit_time;
-    offer.lanes.push_back(
-        {kLiveLane, first_of(*live), end_of(*live), false, retention_.start_for_empty_child(), format_1_from(*live)});
+    offer.lanes.push_back({kLiveLane, first_offered_to(name, *live), end_of(*live), false,
+                           retention_.start_for_empty_child(), live->format_1_from});
   }
   for (const LaneId id : queue_.side_lanes()) {
     const std::optional<LaneSummary> lane = queue_.lanes().summary(id);

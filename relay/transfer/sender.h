@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -29,9 +30,8 @@ class Sender {
   // Sends what it can. Returns when to go on, if it stopped to let others run or to keep to a child's rate.
   std::optional<Instant> advance(const Settled& settled);
 
-  // These keep, across a restart, where a child that reads only frame format 1 can start.
-  void store_format_1_from();
-  void recall_format_1_from();
+  // Says whether a child reads only frame format 1, and can pass over any frame as no sink beneath it has joined.
+  std::function<bool(const std::string& child)> is_old_newcomer = [](const std::string&) { return false; };
 
  private:
   struct OpenPull {
@@ -75,7 +75,7 @@ class Sender {
   bool waits_for_rate(const Child& child);
   void begin_frame(const Turn& turn, const Frame& frame);
   void send_chunks(const Turn& turn);
-  FrameNumber format_1_from(const LaneSummary& live) const;
+  FrameNumber first_offered_to(const std::string& name, const LaneSummary& live) const;
   void send_offer(const std::string& name, Child& child);
   // The first frame on offer, counting those that a parent could give again.
   FrameNumber first_of(const LaneSummary& live) const {
@@ -100,7 +100,6 @@ class Sender {
   // The bytes under way to the children that answer. They are counted anew in each `advance`.
   uint64_t in_flight_ = 0;
   std::optional<Instant> rate_allows_at_;
-  FrameNumber stored_format_1_from_;
 };
 
 }  // namespace fanlog::link

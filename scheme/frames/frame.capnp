@@ -3,7 +3,8 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("fanlog::wire");
 
-# See scheme/frames/frame.h for what the fields mean. Only format 1 has addressees, audiences, sections and wrappedKeys.
+# See scheme/frames/frame.h for what the fields mean. Only format 1 has addressees, audiences, sections, wrappedKeys
+# and format1From.
 
 struct FrameHeader {
   epoch @0 :UInt64;
@@ -28,6 +29,7 @@ struct FrameHeader {
   earlyCommitPosition @19 :Data;
   epochFirst @20 :UInt64;
   schemeFrame @21 :UInt64;
+  format1From @22 :UInt64;
 
   struct Section {
     kind @0 :UInt16;

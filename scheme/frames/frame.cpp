@@ -87,6 +87,9 @@ bool Frame::verify(const PublicKey& key) const {
 
 const FrameHeader& Frame::header() const { return layout_->header; }
 FrameFormat Frame::format() const { return static_cast<FrameFormat>(layout_->bytes[0]); }
+FrameNumber Frame::format_1_from() const {
+  return format() > kOldestFrameFormat ? header().number + 1 : header().format_1_from;
+}
 const Hash& Frame::hash() const { return layout_->hash; }
 std::string_view Frame::bytes() const { return layout_->bytes; }
 bool Frame::is_blank() const { return layout_->is_blank; }

@@ -58,6 +58,8 @@ struct FrameHeader {
   // Live frames name their epoch's first frame, and the newest frame so far with an event that changes the scheme.
   FrameNumber epoch_first = 0;
   FrameNumber scheme_frame = 0;
+  // A frame of format 1 names the frame after the last one in a later format, where a node of 0.1.0 can start.
+  FrameNumber format_1_from = 0;
   // The hash of the lane's previous frame; zeros in frame 0.
   Hash previous{};
   Part part = Part::Whole;
@@ -133,6 +135,8 @@ class Frame {
 
   const FrameHeader& header() const;
   FrameFormat format() const;
+  // The frame after the last one so far in a format later than 1, which may be this one. It is 0 if there was none.
+  FrameNumber format_1_from() const;
   // It stands for the whole frame, and is the same whichever sections are here.
   const Hash& hash() const;
   std::string_view bytes() const;

@@ -69,6 +69,7 @@ std::string encode_header(const FrameHeader& header, FrameFormat format) {
     out.setTotalChanges(header.total_changes);
     out.setTotalBytes(header.total_bytes);
     out.setEndsLane(header.ends_lane);
+    if (format == 1) out.setFormat1From(header.format_1_from);
     if (format == 1) write_header_lists(out, header);
   });
 }
@@ -80,6 +81,7 @@ FrameHeader decode_header(std::string_view bytes, FrameFormat format) {
                        .number = FrameNumber(in.getNumber()),
                        .epoch_first = FrameNumber(in.getEpochFirst()),
                        .scheme_frame = FrameNumber(in.getSchemeFrame()),
+                       .format_1_from = FrameNumber(in.getFormat1From()),
                        .previous = to_bytes32(view(in.getPrevious())),
                        .part = static_cast<Part>(in.getPart()),
                        .oldest_open = FrameNumber(in.getOldestOpen()),

@@ -101,7 +101,7 @@ struct Projection {
 struct TableRouter::State {
   explicit State(const std::vector<std::pair<SinkId, TableViewPtr>>& all_views);
 
-  const Table& table() const { return views.front()->table(); }
+  const Table& table() const { return first_view->table(); }
   void describe_table();
   void add_route(const TableViewPtr& view, std::vector<ColumnId> columns);
 
@@ -118,9 +118,10 @@ struct TableRouter::State {
 
   // These three have an entry for each route.
   std::vector<Route> routes;
-  std::vector<TableViewPtr> views;
+  std::vector<std::shared_ptr<const Filter>> filter_of;
   std::vector<size_t> projection_of;
 
+  TableViewPtr first_view;
   std::vector<Projection> projections;
   const PackedRow no_row;
   // This is set if any route has a filter.
@@ -157,7 +158,7 @@ TableRouter::State::State(const std::vector<std::pair<SinkId, TableViewPtr>>& al
   bool any_filter = false;
   for (size_t i = 0; i < routes.size(); ++i) {
     std::sort(routes[i].audience.begin(), routes[i].audience.end());
-    const Filter* filter = route_filters.emplace_back(views[i]->filter.get());
+    const Filter* filter = route_filters.emplace_back(filter_of[i].get());
     if (filter == nullptr) continue;
     any_filter = true;
     filters_read_only_key = filters_read_only_key && filter->reads_only(table().key);
@@ -176,8 +177,11 @@ void TableRouter::State::describe_table() {
 }
 
 void TableRouter::State::add_route(const TableViewPtr& view, std::vector<ColumnId> columns) {
-  views.push_back(view);
-  if (views.size() == 1) describe_table();
+  filter_of.push_back(view->filter);
+  if (!first_view) {
+    first_view = view;
+    describe_table();
+  }
   std::vector<size_t> places;
   for (size_t place = 0; place < sent.size() && places.size() < columns.size(); ++place) {
     if (sent[place] == columns[places.size()]) places.push_back(place);

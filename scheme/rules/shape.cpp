@@ -135,32 +135,39 @@ struct Candidate {
   const Table* rival = nullptr;
 };
 
+// A step that fails becomes the view's problem.
+template <typename Step>
+void attempt(std::string_view rule, const Step& step, TableView& view, const Lineage& lineage, const Matches& matches) {
+  try {
+    step(view, lineage, matches);
+  } catch (const Error& error) {
+    view.problem = fmt::format("`{}` cannot hold for table {}: {}, then run `fanlog activate`", rule,
+                               view.table().name.text(), error.what());
+  }
+}
+
+void add_filter(TableView& view, const Lineage& lineage, const Matches& matches) {
+  attempt("where", bind_filter, view, lineage, matches);
+  view.awaits_old_rows = view.table().holds_rows && !view.table().logs_old_rows && needs_old_rows(view);
+}
+
 TableView build_view(const Candidate& candidate, const Catalog& catalog, const Rules& rules) {
   TableView view{.definition = candidate.definition, .name = candidate.name};
   const Table& table = view.table();
   const Lineage lineage(catalog, table);
   const Matches matches = lineage.matches(rules);
-  const auto attempt = [&](std::string_view rule, auto step) {
-    try {
-      step(view, lineage, matches);
-    } catch (const Error& error) {
-      view.problem = fmt::format("`{}` cannot hold for table {}: {}, then run `fanlog activate`", rule,
-                                 table.name.text(), error.what());
-    }
-  };
   for (const Column& column : table.columns) {
     if (!is_excluded(column, lineage, matches)) view.columns.push_back({&column, column.name});
   }
-  attempt("rename_columns", name_columns);
+  attempt("rename_columns", name_columns, view, lineage, matches);
   find_cells(view);
-  attempt("where", bind_filter);
+  add_filter(view, lineage, matches);
   if (candidate.rival != nullptr) {
     view.problem = fmt::format(
         "tables {} and {} would both be {} on the target; give one a `rename` or exclude it, then run `fanlog "
         "activate`",
         table.name.text(), candidate.rival->name.text(), view.name.text());
   }
-  view.awaits_old_rows = table.holds_rows && !table.logs_old_rows && needs_old_rows(view);
   view.keeps_old_rows = rules.feed && table.logs_old_rows && !view.key.empty();
   return view;
 }
@@ -271,6 +278,21 @@ Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, co
   shape.partial = narrows(origin) || narrows(sink);
   ShapeBuilder(shape, origin, sink).move_to(catalog);
   return shape;
+}
+
+Rules without_filters(Rules rules) {
+  for (auto& [table, rule] : rules.table_rules) rule.where.clear();
+  return rules;
+}
+
+TableViewPtr with_filter(const TableViewPtr& unfiltered, const Catalog& catalog, const Rules& sink) {
+  const Lineage lineage(catalog, unfiltered->table());
+  const Matches matches = lineage.matches(sink);
+  const auto filters = [](const Lineage::Match& match) { return !match.rule->where.empty(); };
+  if (std::none_of(matches.begin(), matches.end(), filters)) return unfiltered;
+  TableView view = *unfiltered;
+  add_filter(view, lineage, matches);
+  return std::make_shared<const TableView>(std::move(view));
 }
 
 }  // namespace fanlog

@@ -72,6 +72,11 @@ struct Shape {
 // not change keeps its pointer.
 Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, const Shape* previous = nullptr);
 
+// Sinks whose rules differ only in `where` can share the shape of `without_filters`. `with_filter` turns one of its
+// views into what `project` gives for the sink's own rules, and returns the same pointer if the table has no `where`.
+Rules without_filters(Rules rules);
+TableViewPtr with_filter(const TableViewPtr& unfiltered, const Catalog& catalog, const Rules& sink);
+
 // Returns a sentence for each of the sink's rules that matches no table or column of `shape`, being misspelt or early,
 // or that stays with a column whose name another has taken.
 std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink);

@@ -254,7 +254,7 @@ void LiveApplier::read_event(const Event& event) {
   } else if (std::holds_alternative<EpochStart>(event)) {
     restart_loads();
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
-    activate_topology(state_, activation->document);
+    activate_topology(state_, *activation);
   } else if (const auto* reload = std::get_if<TableReload>(&event)) {
     reload_tables(state_, reload->tables);
   } else if (const auto* sequences = std::get_if<SequenceValues>(&event)) {

@@ -19,6 +19,8 @@ class AppliedScheme {
   void read(const TargetRecords& records);
 
   const std::string& stream() const { return stream_; }
+  // In a large tree, this lacks most other nodes.
+  const Topology& topology() const { return topology_; }
   uint64_t topology_version() const { return topology_.version; }
   const std::string& document() const { return document_; }
   const SinkPolicy& policy() const { return topology_.node(sink_).policy; }

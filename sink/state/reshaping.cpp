@@ -6,6 +6,7 @@
 #include "sink/load/reload_rules.h"
 #include "sink/target/table_loader.h"
 #include "support/log.h"
+#include "topology/excerpt.h"
 
 namespace fanlog {
 namespace {
@@ -78,8 +79,8 @@ void change_scheme(TargetState& state, const SchemeChange& event) {
   reshape_target(state);
 }
 
-void activate_topology(TargetState& state, const std::string& document) {
-  state.scheme.set_document(document);
+void activate_topology(TargetState& state, const Activation& activation) {
+  state.scheme.set_document(document_after(state.scheme.topology(), activation));
   take_shape(state, state.scheme.project_anew(false), {}, {});
   reshape_target(state);
   log::info("reached topology {}", state.scheme.topology_version());

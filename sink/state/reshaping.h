@@ -17,7 +17,7 @@ namespace fanlog {
 // `vouched` says that the rows which the sink adopts need no audit.
 void join_stream(TargetState& state, const FullScheme& full_scheme, bool vouched = false);
 void change_scheme(TargetState& state, const SchemeChange& event);
-void activate_topology(TargetState& state, const std::string& document);
+void activate_topology(TargetState& state, const Activation& activation);
 void reload_tables(TargetState& state, const std::vector<TableId>& tables);
 // The tables have reached the live lane's position, and follow it from now on.
 void finish_loads(TargetState& state, const std::vector<TableId>& tables);

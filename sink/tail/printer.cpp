@@ -6,6 +6,7 @@
 #include "sink/target/source_order.h"
 #include "support/error.h"
 #include "topology/document.h"
+#include "topology/excerpt.h"
 
 namespace fanlog::tail {
 namespace {
@@ -72,12 +73,14 @@ void Printer::take(const Event& event, const std::optional<Position>& position) 
   const auto* activation = std::get_if<Activation>(&event);
   if (full_scheme == nullptr && scheme == nullptr && activation == nullptr) return;
   if (full_scheme != nullptr) {
-    topology_ = read_document(full_scheme->document);
+    // The excerpt for another sink lacks this node.
+    Topology excerpt = read_document(full_scheme->document);
+    if (excerpt.find(node_) != nullptr || topology_.nodes.empty()) topology_ = std::move(excerpt);
     catalog_.apply(full_scheme->catalog);
     is_assumed_ = false;
   }
   if (scheme != nullptr) catalog_.apply(scheme->change);
-  if (activation != nullptr) topology_ = read_document(activation->document);
+  if (activation != nullptr) topology_ = read_document(document_after(topology_, *activation));
   if (!knows_scheme()) return;
   const Shape before = shape_;
   reshape(scheme != nullptr);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "relay/queue/stream_queue.h"
+#include "scheme/handover_state.h"
 
 namespace fanlog::test {
 
@@ -45,10 +46,8 @@ class FrameMaker {
       sections.push_back({.audience = {sink_id(sink)}, .bytes = noise(section_bytes)});
     if (sinks.empty()) sections.push_back({.bytes = noise(section_bytes)});
     ++next_.total_changes;
-    Frame frame = Frame::sign(next_, sections, key_);
-    next_ = frame.header();
-    next_.previous = frame.hash();
-    ++next_.number;
+    Frame frame = Frame::sign(next_, sections, key_, format);
+    next_ = header_after(frame);
     hashes_[frame.header().number] = frame.hash();
     return frame;
   }
@@ -72,6 +71,8 @@ class FrameMaker {
     }
     return true;
   }
+
+  FrameFormat format = kNewestFrameFormat;
 
  private:
   SecretKey key_;

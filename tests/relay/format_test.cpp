@@ -63,6 +63,57 @@ TEST_CASE_METHOD(MixedTree, "the format steps back for a node that is added or d
   CHECK(settled_format() == 2);
 }
 
+TEST_CASE_METHOD(MixedTree, "a node that was never heard from holds the format back only if it may have a position",
+                 "[formats]") {
+  for (const char* name : {"hq", "hub", "paris"}) start(name);
+  board("hq").await_unheard(true);
+  add("oslo", Role::Sink, {"hub"});
+  activate();
+  CHECK(settled_format() == 1);
+  start("rome");
+  CHECK(settled_format() == 2);
+
+  start("oslo");
+  board("oslo").claim_format(1);
+  CHECK(settled_format() == 1);
+  stop("oslo");
+  CHECK(settled_format() == 1);
+}
+
+TEST_CASE_METHOD(MixedTree, "a keeper that was never heard from holds the format back", "[formats]") {
+  const uint32_t copies = GENERATE(1, 2);
+  file.topology.nodes.at("hq").copies = copies;
+  start("hq");
+  board("hq").await_unheard(false);
+  CHECK(settled_format() == (copies == 1 ? 2 : 1));
+}
+
+TEST_CASE_METHOD(MixedTree, "an old child is led past later frames only if it has not joined", "[formats]") {
+  const bool has_joined = GENERATE(false, true);
+  for (const char* name : {"hq", "hub", "rome"}) start(name);
+  board("rome").claim_format(1);
+  board("rome").publish({.join_request = has_joined ? 0U : 1U}, true);
+  for (const FrameFormat format : {1, 2, 2, 1, 1}) {
+    live.format = format;
+    append(1);
+  }
+  run_for(1s);
+  // The lane itself knows where the origin stepped back.
+  std::mt19937 random(1);
+  lose_power("hub", random);
+  start("hub");
+  std::optional<link::OfferedLane> offered;
+  on_send = [&](const std::string& /*from*/, const std::string& to, const link::Message& message) {
+    const auto* offer = std::get_if<link::Offer>(&message.body);
+    if (offer != nullptr && to == "rome" && !offer->lanes.empty()) offered = offer->lanes.front();
+  };
+  run_for(8s);
+  on_send = [](const std::string&, const std::string&, const link::Message&) {};
+  REQUIRE(offered);
+  CHECK(offered->format_1_from == 3);
+  CHECK(offered->first == (has_joined ? 0 : 3));
+}
+
 TEST_CASE_METHOD(MixedTree, "a relay passes on the part of a report that is for later releases", "[formats]") {
   for (const char* name : {"hq", "hub", "rome"}) start(name);
   run_for(2s);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/text/units.h"
 #include "topology/names.h"
 #include "topology/settings/database.h"
 #include "topology/settings/rule_settings.h"
@@ -49,6 +50,14 @@ void read_copies(const Setting& setting, NodeDraft& node) {
   node.spec.copies = static_cast<uint32_t>(setting.text[0] - '0');
 }
 
+void read_bundle_delay(const Setting& setting, NodeDraft& node) {
+  const std::optional<std::chrono::milliseconds> delay = parse_duration(setting.as_text(R"("1s")"));
+  if (!delay || *delay > std::chrono::seconds(3)) {
+    setting.refuse(R"(`max_bundle_delay` takes a duration from "0" to "3s", such as "250ms".)");
+  }
+  node.spec.max_bundle_delay = *delay;
+}
+
 void read_listen(const Setting& setting, NodeDraft& node) {
   std::string text = setting.as_text(R"("0.0.0.0:7400")");
   if (text.starts_with(':') || text.starts_with("*:")) text = "0.0.0.0" + text.substr(text.find(':'));
@@ -83,7 +92,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 25> kKeys{{
+constexpr std::array<Key, 26> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -119,6 +128,7 @@ constexpr std::array<Key, 25> kKeys{{
      [](const Setting& s, NodeDraft& node) {
        node.spec.compression = read_choice(s, "lz4", "zstd") ? Compression::Zstd : Compression::Lz4;
      }},
+    {"max_bundle_delay", kOrigins, read_bundle_delay},
     {"max_rate", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.spec.max_rate = read_rate(s); }},
     {"copies", kOrigins, read_copies},
     {"delay", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.delay = read_duration(s); }},

@@ -50,11 +50,13 @@ class Walsender {
       const bool looks_up = look_up.due();
       if (looks_up) find_duty();
       const bool is_standby = duty_ == Duty::PossibleStandby;
+      // A bundle never gathers while the source's commits may be waiting for it.
+      const bool gathers = !is_standby && live_.bundle_wait() > 0ms;
       const bool has_news =
-          live_.lane().bundled_changes() > 0 || live_.lane().next_frame() != frame || quorum_.has_news();
+          (live_.lane().has_bundle() && !gathers) || live_.lane().next_frame() != frame || quorum_.has_news();
       if (looks_up || burst.asks_for_reply || is_standby || has_news) {
         const bool moves_when_idle = burst.asks_for_reply || is_standby || (looks_up && idle_progress.due());
-        confirm(moves_when_idle ? sync_all_progress() : live_.sync(),
+        confirm(gathers ? live_.sync_written() : (moves_when_idle ? sync_all_progress() : live_.sync()),
                 looks_up || burst.asks_for_reply ? Reply::Always : Reply::IfNew);
       }
       if (looks_up) {
@@ -139,7 +141,7 @@ class Walsender {
     const uint64_t activity = queue_.signals().activity();
     const auto waited = quorum_.wait();
     if (quorum_.has_news()) return 0ms;
-    if (waited == 0s) return 200ms;
+    if (waited == 0s) return live_.lane().has_bundle() ? std::min(live_.bundle_wait(), 200ms) : 200ms;
     if (waited > 1s || duty_ == Duty::Follower || !messages_.is_at_rest()) return 10ms;
     queue_.signals().await_activity(activity, 1ms);
     return 0ms;

@@ -194,7 +194,7 @@ void Lane::note_newest(const Frame& frame) {
   summary_.epoch = header.epoch;
   summary_.epoch_first = header.epoch_first;
   summary_.oldest_open = header.oldest_open;
-  if (frame.format() > kOldestFrameFormat) summary_.format_1_from = summary_.next;
+  summary_.format_1_from = std::max(summary_.format_1_from, frame.format_1_from());
   summary_.in_transaction = header.is_continued();
   summary_.has_open_early = !header.open_early.empty();
   summary_.total_bytes = header.total_bytes;

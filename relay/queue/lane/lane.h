@@ -20,7 +20,7 @@ struct LaneSummary : LaneState {
   bool in_transaction = false;
   bool has_open_early = false;
   FrameNumber oldest_open = 0;
-  // The frame after the last one in a format later than 1, among those seen since the lane was opened.
+  // The frame after the last one in a format later than 1.
   FrameNumber format_1_from = 0;
   uint64_t total_bytes = 0;
   uint64_t total_changes = 0;

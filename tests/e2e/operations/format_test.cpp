@@ -57,8 +57,9 @@ TEST_CASE_METHOD(MixedTree, "the frame format waits for the last old node, and s
   const SqliteFile late = sqlite_file("late");
   tree.add_sink("late", "hub", late.url()).environment = {kOldRelease};
   tree.activate();
-  await_format(1, {"late"});
+  await_format(2, {});
   tree.launch("late");
+  await_format(1, {"late"});
   insert(3);
   require_copies_equal();
   require_equal(source, late);
@@ -84,12 +85,45 @@ TEST_CASE_METHOD(MixedTree, "an old relay that is added starts after the frames 
   tree.activate();
   insert(2);
   tree.run({"wait", "pg", "lite"});
-  if (parent_restarts) restart("hub", {});
   tree.launch("old");
+  if (parent_restarts) {
+    eventually(
+        [&] {
+          return origin_logged("writing frame format 1, as") && tree.call({"wait", "hub"}).status == 0;
+        },
+        "the step back");
+    tree.kill("old");
+    std::filesystem::remove_all(tree.data_of("old"));
+    tree.kill("hub");
+    tree.launch("hub");
+    tree.launch("old");
+  }
   tree.launch("late");
   require_copies_equal();
   require_equal(source, late);
-  CHECK_THAT(contents_of(tree.log_of("old")), !Catch::Contains("rejected"));
+  CHECK(tree.status_of("old").error.empty());
+}
+
+TEST_CASE_METHOD(MixedTree, "an old sink that is offline while the rest is upgraded goes on where it was",
+                 "[formats]") {
+  for (const char* name : {"hq", "hub", "pg", "lite"}) tree.node(name).environment = {kOldRelease};
+  start_with("CREATE TABLE item (id int PRIMARY KEY, name text); INSERT INTO item VALUES (1, 'loaded')");
+  const std::string loaded = row_versions(pg, "item", "id = 1");
+  for (const char* name : {"hq", "hub", "pg", "lite"}) tree.kill(name);
+  // A node that is killed may not have stored whom it has heard from.
+  for (const char* name : {"hq", "hub"}) {
+    for (const char* note : {"heard", "formats"}) std::filesystem::remove(tree.data_of(name) / "streams/hq" / note);
+  }
+  for (const char* name : {"hq", "hub", "lite"}) {
+    tree.node(name).environment = {};
+    tree.launch(name);
+  }
+  insert(2);
+  tree.wait({"lite"});
+  await_format(1, {"pg"});
+  tree.launch("pg");
+  require_copies_equal();
+  CHECK(row_versions(pg, "item", "id = 1") == loaded);
 }
 
 TEST_CASE_METHOD(MixedTree, "a node that is downgraded after the switch says so, and loses nothing", "[formats]") {

@@ -37,6 +37,8 @@ std::vector<StreamFormat> formats_of(const TreeStatus& status) {
     if (row.role == Role::Origin && !is_silent)
       format.written = std::max(row.report->common_format, kOldestFrameFormat);
     if (!row.frame_format) {
+      // A node that has never been heard from need not hold the format back.
+      if (format.written == kNewestFrameFormat) continue;
       (is_silent ? format.silent : format.hidden).push_back(row.name);
     } else if (*row.frame_format < kNewestFrameFormat) {
       format.older.push_back(row.name);
