@@ -1,5 +1,6 @@
 #include "sink/reporter.h"
 
+#include "sink/audit/ended_audits.h"
 #include "support/log.h"
 #include "support/text/text.h"
 
@@ -23,6 +24,11 @@ std::vector<TableProgress> progress_of(const std::map<TableId, TableLoad>& loads
 }
 
 }  // namespace
+
+void Reporter::note_opening(const TargetState& state) {
+  note_progress(state);
+  describe_ended_audits(state, report_);
+}
 
 void Reporter::note_progress(const TargetState& state) {
   const Progress& progress = state.session.committed_progress();
@@ -82,7 +88,7 @@ void Reporter::describe_gate(const LiveApplier& live) {
   // would read the same tables again and again.
   if (gate.is_paused() || (gate.holds() && report_.commit != 0)) {
     report_.load_requests.clear();
-    report_.audit.clear();
+    keep_only_ended_audits(report_);
   }
   if (gate.delay().count() == 0) return;
   // A delayed sink reports queued load frames as applied. The origin reads only a little ahead of what its sinks have
@@ -147,7 +153,7 @@ void Reporter::set_trouble(const Error& trouble, bool halts) {
   report_.error.clear();
   report_.join_request = 0;
   report_.load_requests.clear();
-  report_.audit.clear();
+  keep_only_ended_audits(report_);
   if (halts) report_.warnings.clear();
   node_.publish(stream_, report_, true);
 }

@@ -15,6 +15,8 @@ class Reporter {
  public:
   Reporter(Node& node, std::string stream) : node_(node), stream_(std::move(stream)) {}
 
+  // Takes note of what a target holds that has just been opened.
+  void note_opening(const TargetState& state);
   // Takes note of what the target has committed.
   void note_progress(const TargetState& state);
   Position position() const { return {report_.epoch, report_.position, report_.commit}; }

@@ -69,7 +69,7 @@ class Sink {
     TargetState state(options_.open({options_.url, options_.name, [this] { return stop_.stop_requested(); }}),
                       options_.name, stream_);
     try {
-      reporter_.note_progress(state);
+      reporter_.note_opening(state);
       if (std::exchange(memory_.started_over, false) && state.session.progress()) {
         state.notes.set_flag(Note::Lost, true);
         state.commit();

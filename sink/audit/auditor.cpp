@@ -5,6 +5,7 @@
 
 #include "sink/apply/change_batch.h"
 #include "sink/apply/replay.h"
+#include "sink/audit/ended_audits.h"
 #include "sink/audit/schedule.h"
 #include "sink/rollback.h"
 #include "sink/state/reshaping.h"
@@ -18,7 +19,6 @@ namespace {
 using Verdict = AuditFinding::Verdict;
 
 constexpr size_t kMostFindings = 100;
-constexpr size_t kMostRememberedOutcomes = 4;
 // Each scan holds a connection and a snapshot of the target.
 constexpr size_t kMostScansAtOnce = 2;
 constexpr int kMostRounds = 3;
@@ -31,7 +31,8 @@ Auditor::Auditor(const SinkContext& context, AuditMemory& memory)
       recipient_(context.recipient),
       ranges_asked_(context.limits.audit_ranges_asked),
       stored_rows_(state_.session.target().stored_rows()),
-      memory_(memory) {
+      memory_(memory),
+      ended_(read_ended_audits(state_)) {
   const std::string saved = state_.notes.get(Note::AuditOrders);
   for (ByteReader reader(saved); !reader.done();) {
     const Event event = decode_event(reader.sized());
@@ -81,8 +82,7 @@ void Auditor::end_audit() {
   if (orders_.front().tables.empty()) note_full_audit(state_, outcome_->ended_at);
   log::info("audited {} rows in {} tables, of which {} are not equal", outcome_->rows, outcome_->tables,
             outcome_->tables_unequal);
-  memory_.finished.push_back(*std::exchange(outcome_, {}));
-  if (memory_.finished.size() > kMostRememberedOutcomes) memory_.finished.pop_front();
+  ended_ = note_ended_audit(state_, *std::exchange(outcome_, {}));
   memory_.trails.clear();
   orders_.pop_front();
   save_orders();
@@ -303,7 +303,7 @@ std::optional<FrameNumber> Auditor::oldest_needed_frame() const {
 }
 
 void Auditor::describe(RoleReport& report) const {
-  AuditReport audit{.outcomes = {memory_.finished.begin(), memory_.finished.end()}, .ordered_at = ordered_at_};
+  AuditReport audit{.outcomes = ended_, .ordered_at = ordered_at_};
   for (const AuditOrder& order : orders_) {
     audit.outcomes.push_back(outcome_ && outcome_->id == order.id ? *outcome_ : AuditOutcome{.id = order.id});
   }

@@ -25,7 +25,6 @@ struct AuditTrail {
 
 // What the auditor has learnt that must outlive a rollback.
 struct AuditMemory {
-  std::deque<AuditOutcome> finished;
   std::map<TableId, AuditTrail> trails;
 };
 
@@ -97,6 +96,7 @@ class Auditor {
   // This is null if the target keeps no rows.
   StoredRows* stored_rows_;
   AuditMemory& memory_;
+  std::vector<AuditOutcome> ended_;
   // The first order is running if `outcome_` is set.
   std::deque<AuditOrder> orders_;
   FrameNumber ordered_at_ = 0;

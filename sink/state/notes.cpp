@@ -8,6 +8,7 @@ const std::map<Note, std::string> kNoteRecords{
     {Note::FirstLoad, "note/first-load"},
     {Note::Drift, "note/drift"},
     {Note::AuditOrders, "note/audits"},
+    {Note::EndedAudits, "note/ended_audits"},
     {Note::AuditsFrom, "note/audits_from"},
     {Note::AuditStartedAt, "note/audit_started_at"},
     {Note::AuditedAt, "note/audited_at"},

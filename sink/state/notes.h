@@ -15,6 +15,7 @@ enum class Note {
   FirstLoad,
   Drift,
   AuditOrders,
+  EndedAudits,
   // These three are times: when the schedule of audits began, when it last started one, and when an audit of every
   // table last ended.
   AuditsFrom,
