@@ -153,6 +153,16 @@ void ReportBoard::recall(std::string_view times, const std::string& stream) {
   }
 }
 
+void ReportBoard::recall_figures(const NodeReport& figures) {
+  const std::lock_guard lock(mutex_);
+  const auto found = beneath_.find(figures.name);
+  if (found == beneath_.end()) return;
+  NodeReport& report = found->second.report;
+  report.parent = figures.parent;
+  report.role = figures.role;
+  report.role.state = NodeState::Unreachable;
+}
+
 FrameFormat ReportBoard::common_format() const {
   const std::lock_guard lock(mutex_);
   return formats_.common();

@@ -36,6 +36,8 @@ class ReportBoard {
   std::string times_heard() const;
   // Takes what `times_heard` gave before a restart. Such a report is unreachable, and has no topology version.
   void recall(std::string_view times, const std::string& stream);
+  // Gives a report that `recall` has made the parent and the role's figures that LastKnown stored.
+  void recall_figures(const NodeReport& figures);
 
   // The newest frame format that this node and all beneath it are known to read.
   FrameFormat common_format() const;

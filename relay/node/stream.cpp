@@ -56,6 +56,7 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
       stored_times_(queue.notes().load(kTimesNote)),
       stored_formats_(queue.notes().load(kFormatsNote)) {
   board_.recall(stored_times_, name_);
+  last_known_.restore(board_);
   board_.recall_formats(stored_formats_);
   sender_.is_old_newcomer = [this](const std::string& name) {
     const Peers::Child& child = peers_.children.at(name);
@@ -73,6 +74,8 @@ void Stream::on_topology_changed() {
   std::set<std::string> beneath;
   for (const auto& [name, child] : peers_.children) beneath.insert(child.nodes.begin(), child.nodes.end());
   board_.keep_only(beneath, peers_.keepers);
+  const NodeSpec* origin = topology.find_origin(name_);
+  last_known_.set_sealed(origin != nullptr && origin->seal);
   queue_.trimmer().set_archive(peers_.policy.archive.empty() ? "" : topology_store_.archive_folder() / name_);
   cursors_.on_peers_changed();
   fetcher_.on_peers_changed();
@@ -164,6 +167,7 @@ void Stream::tick(const QueueSizeLimit::Others& others) {
   watch_for_gap();
   refresh_report();
   if (clock_.now() >= store_times_at_) store_times_heard();
+  last_known_.tick(board_);
 }
 
 // Whether a child's `epoch` shows that another origin has taken the stream over. It does not while this origin is
@@ -236,6 +240,7 @@ void Stream::store_times_heard() {
 void Stream::store_notes() {
   cursors_.store();
   store_times_heard();
+  last_known_.store(board_);
 }
 
 std::string Stream::link_error(const Fetcher::Status& status) const {

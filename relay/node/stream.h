@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "relay/control/last_known.h"
 #include "relay/control/report_board.h"
 #include "relay/net/downlinks.h"
 #include "relay/net/uplinks.h"
@@ -73,6 +74,7 @@ class Stream {
   Quorum copies_;
   OriginRecovery origin_recovery_;
   ReportBoard board_;
+  LastKnown last_known_{queue_.notes(), clock_};
   bool carried_ = false;
   // Only an origin uses these two.
   Settled settled_;

@@ -1,6 +1,7 @@
 // Full queues, damaged disks and parents with no address.
 #include <catch2/catch.hpp>
 
+#include "scheme/audit.h"
 #include "support/text/text.h"
 #include "tests/relay/simulation.h"
 #include "topology/keys.h"
@@ -274,6 +275,49 @@ TEST_CASE_METHOD(Shops, "silence counts across restarts") {
   CHECK(report("rome", "hq").role.state == NodeState::Unreachable);
   CHECK(report("rome", "hq").silent_seconds == Approx(62).margin(3));
   CHECK(report("paris", "hq").role.state == NodeState::Starting);
+}
+
+TEST_CASE_METHOD(Shops, "a stopped sink keeps its position, version and audit through restarts above it") {
+  const bool is_sealed = GENERATE(false, true);
+  file.topology.nodes.at("hq").seal = is_sealed;
+  start_all();
+  const AuditOutcome audit{.id = 7,
+                           .done = true,
+                           .tables_unequal = 1,
+                           .findings = {{.table = "public.t", .rows = std::vector<std::string>(500, "(id) = (4711)")}}};
+  RoleReport role{.state = NodeState::Streaming,
+                  .applied_topology = 3,
+                  .epoch = 9,
+                  .out_of_sync = {"public.t"},
+                  .audit = encode_audit_report({.outcomes = {audit, {.id = 8}}, .requests = {{.table = 1}}}),
+                  .audited_at = 1234};
+  const auto stored = [&] { return queue("hq").notes().load("last-known"); };
+  std::set<std::string> notes;
+  for (int second = 0; second < 40; ++second) {
+    role.position = role.position + 1;
+    board("rome").publish(role, false);
+    run_for(1s, 100ms);
+    notes.insert(stored());
+  }
+  CHECK(notes.size() <= 4);
+  CHECK(stored().size() < 1024);
+  CHECK((stored().find("4711") == std::string::npos) == is_sealed);
+
+  run_for(3s);
+  stop("rome");
+  run_for(8s);
+  std::mt19937 random(1);
+  for (const char* name : {"hq", "eu"}) lose_power(name, random);
+  start("hq");
+  run_for(2s);
+  const RoleReport known = report("rome", "hq").role;
+  CHECK(known.state == NodeState::Unreachable);
+  CHECK(std::tie(known.applied_topology, known.epoch, known.position, known.audited_at, known.out_of_sync) ==
+        std::tie(role.applied_topology, role.epoch, role.position, role.audited_at, role.out_of_sync));
+  const AuditReport audits = decode_audit_report(known.audit);
+  REQUIRE(audits.outcomes.size() == 1);
+  CHECK(audits.outcomes[0].tables_unequal == 1);
+  CHECK(audits.requests.empty());
 }
 
 TEST_CASE_METHOD(Shops, "a parent with no address dials its children") {

@@ -62,8 +62,9 @@ struct StatusRow {
   bool is_feed = false;
   bool healthy = false;
 
-  // A parent that has restarted recalls only when it last heard of a node.
+  // A parent that has restarted recalls only a silent node's position, version and audit, and when it last heard of it.
   bool has_figures() const { return report && (state != NodeState::Unreachable || report->topology_version != 0); }
+  bool has_version() const { return has_figures() || (report && report->role.applied_topology != 0); }
   // The oldest comes first. There are none if the report's are malformed.
   std::vector<AuditOutcome> audits() const;
 };

@@ -110,7 +110,7 @@ Cells cells_of(const Entry& entry) {
           row.backlog_bytes ? format_size(*row.backlog_bytes) : "-",
           is_current ? format_size(row.report->queue_bytes) : "-",
           is_current ? format_count(row.report->changes_per_second) : "-",
-          row.has_figures() ? std::to_string(row.report->role.applied_topology) : "-",
+          row.has_version() ? std::to_string(row.report->role.applied_topology) : "-",
           mark_of(row)};
 }
 
