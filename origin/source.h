@@ -135,6 +135,8 @@ struct SourceTraits {
   SourceDialect dialect;
   // The database's own word for a LogReservation, for messages.
   std::string reservation_name;
+  // It words the lines of the monitor's timeline.
+  ChangeText change_text;
 };
 
 // Any thread may call it. The `origin` that it is given outlives the session.

@@ -1,6 +1,7 @@
 #include "origin/postgres/postgres_source.h"
 
 #include "origin/postgres/capture_session.h"
+#include "origin/postgres/catalog/change_text.h"
 #include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/promotion/demotion_session.h"
 #include "origin/postgres/setup.h"
@@ -21,7 +22,9 @@ class PostgresSource final : public Source {
         ddl_{ddl_capture_of(options)} {}
 
   SourceTraits traits() const override {
-    return {.dialect = {.kind = SourceKind::Postgres, .default_schema = "public"}, .reservation_name = "slot"};
+    return {.dialect = {.kind = SourceKind::Postgres, .default_schema = "public"},
+            .reservation_name = "slot",
+            .change_text = catalog::change_text};
   }
   std::string position_text(const SourcePosition& position) const override { return lsn_text(to_lsn(position)); }
   std::string old_rows_action(const Table& table) const override {

@@ -12,7 +12,8 @@ namespace fanlog {
 // What any thread may know of the live lane while the capture thread writes it.
 class LiveView {
  public:
-  explicit LiveView(std::filesystem::path history_file) : history_(std::move(history_file)) {}
+  LiveView(std::filesystem::path history_file, ChangeText change_text)
+      : history_(std::move(history_file), std::move(change_text)) {}
 
   // The scheme after the lane's last commit. The pointer changes whenever the scheme may have.
   std::shared_ptr<const StreamScheme> committed_scheme() const {

@@ -15,14 +15,15 @@ constexpr std::chrono::seconds kTimeBetweenCheckpoints{2};
 
 }  // namespace
 
-LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits)
+LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits,
+                       ChangeText change_text)
     : node_(node),
       stream_(std::move(stream)),
       queue_(node.queue(stream_)),
       checkpoint_path_(checkpoint_in(folder)),
       recovery_path_(folder / "recovering"),
       limits_(limits),
-      view_(folder / "scheme.history"),
+      view_(folder / "scheme.history", std::move(change_text)),
       routing_(stream_) {
   if (runtime().disk().open(recovery_path_)) queue_.start_over();
   std::optional<Frame> newest = queue_.newest(kLiveLane);

@@ -26,7 +26,8 @@ class LiveWriter {
  public:
   // Recovers the scheme from the node's folder and queue, and aborts a transaction that was left open. It has not begun
   // if the queue is empty, or if the frames in it await a `fork`.
-  LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits = {});
+  LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits = {},
+             ChangeText change_text = {});
 
   bool has_begun() const { return !scheme_.document.empty(); }
   bool has_lane() const { return lane_.has_value(); }

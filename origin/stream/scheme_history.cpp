@@ -7,7 +7,6 @@
 #include "support/log.h"
 #include "support/runtime/file_system.h"
 #include "support/runtime/pacing.h"
-#include "support/text/text.h"
 #include "topology/document.h"
 
 namespace fanlog {
@@ -15,57 +14,58 @@ namespace {
 
 constexpr std::string_view kHistoryMagic = "fanlog scheme history 1\n";
 constexpr size_t kMostSteps = 100;
-constexpr size_t kMostLines = 12;
-constexpr size_t kLongestLine = 400;
+constexpr size_t kMostLines = 20;
+constexpr size_t kLongestLine = 600;
 
-std::string alteration(const Table& before, const Table& after) {
-  std::vector<std::string> parts;
-  if (before.name != after.name) parts.push_back("renamed from " + before.name.text());
-  for (const Column& column : after.columns) {
-    const Column* old = before.column(column.id);
-    if (old == nullptr) parts.push_back(fmt::format("added column {} {}", column.name, column.type));
-    if (old != nullptr && old->name != column.name)
-      parts.push_back(fmt::format("renamed column {} to {}", old->name, column.name));
-    if (old != nullptr && old->type != column.type)
-      parts.push_back(fmt::format("column {} is now {}", column.name, column.type));
+// `differences` leaves pauses out, as they are not in the file.
+void describe_pauses(const Topology& before, const Topology& after, std::vector<std::string>& lines) {
+  for (const auto& [name, spec] : after.nodes) {
+    const NodeSpec* former = before.find(name);
+    if (former == nullptr || (former->pause == spec.pause && former->pause_ordered_at == spec.pause_ordered_at))
+      continue;
+    const std::string point = spec.pause ? spec.pause->point() : "";
+    const std::string order = !spec.pause ? "resumed" : (point.empty() ? "paused" : "is to pause at " + point);
+    lines.push_back(fmt::format("sink {}: {}", name, order));
   }
-  for (const Column& column : before.columns) {
-    if (after.column(column.id) == nullptr) parts.push_back("dropped column " + column.name);
-  }
-  if (before.key != after.key) parts.emplace_back("another key");
-  if (before.indexes != after.indexes) parts.emplace_back("other indexes");
-  return fmt::format("altered table {}{}{}", after.name.text(), parts.empty() ? "" : ": ", join(parts, ", "));
 }
 
-void describe_definitions(const Catalog& before, const Catalog& after, std::vector<std::string>& lines) {
-  size_t others = 0;
-  std::vector<std::string> drops;
-  for (const std::string& key : after.definitions().differing_keys(before.definitions())) {
-    const DefinitionPtr old = before.definitions().get(key);
-    const DefinitionPtr now = after.definitions().get(key);
-    if (old && now && *old == *now) continue;
-    if (!(now ? now : old)->table) {
-      ++others;
-    } else if (!now) {
-      drops.push_back("dropped table " + old->table->name.text());
-    } else if (const Table* table = before.table(now->table->id)) {
-      lines.push_back(alteration(*table, *now->table));
-    } else {
-      lines.push_back("new table " + now->table->name.text());
+std::vector<std::string> describe_topology(const StreamScheme& before, const StreamScheme& after) {
+  if (before.document.empty()) return {"the stream began"};
+  std::vector<std::string> lines = differences(before.topology, after.topology);
+  describe_pauses(before.topology, after.topology, lines);
+  if (lines.empty()) lines.emplace_back("the same settings were activated again");
+  return lines;
+}
+
+// Tables come first. This runs on the capture thread, so objects beyond `kMostLines` are only counted, and their number
+// is returned.
+size_t describe_definitions(const Catalog& before, const Catalog& after, const ChangeText& change_text,
+                            std::vector<std::string>& lines) {
+  const auto keys = after.definitions().differing_keys(before.definitions());
+  size_t untold = 0;
+  for (const bool wants_tables : {true, false}) {
+    for (const std::string& key : keys) {
+      const DefinitionPtr old = before.definitions().get(key);
+      const DefinitionPtr now = after.definitions().get(key);
+      if ((now ? now : old)->table.has_value() != wants_tables || (old && now && *old == *now)) continue;
+      if (lines.size() >= kMostLines) {
+        ++untold;
+      } else if (std::string line = change_text(old.get(), now.get()); !line.empty()) {
+        lines.push_back(std::move(line));
+      }
     }
   }
-  lines.insert(lines.end(), drops.begin(), drops.end());
-  if (others > 0)
-    lines.push_back(fmt::format("changed {} {} besides tables", others, others == 1 ? "object" : "objects"));
+  return untold;
 }
 
-void shorten(std::vector<std::string>& lines) {
-  if (const size_t count = lines.size(); count > kMostLines) {
-    lines.resize(kMostLines - 1);
-    lines.push_back(fmt::format("and {} more", count - lines.size()));
+void shorten(std::vector<std::string>& lines, size_t untold) {
+  if (lines.size() > kMostLines) {
+    untold += lines.size() - kMostLines;
+    lines.resize(kMostLines);
   }
+  if (untold > 0) lines.push_back(fmt::format("and {} more", untold));
   for (std::string& line : lines) {
-    if (line.size() > kLongestLine) line = line.substr(0, kLongestLine) + "...";
+    if (line.size() > kLongestLine) line = line.substr(0, line.rfind(' ', kLongestLine)) + " ...";
   }
 }
 
@@ -119,12 +119,12 @@ void SchemeHistory::note(const StreamScheme& before, const StreamScheme& after, 
   SchemeStep step{microseconds_since_1970(), position};
   if (after.topology.version != before.topology.version) {
     step.version = after.topology.version;
-    step.lines = before.document.empty() ? std::vector<std::string>{"the stream began"}
-                                         : differences(before.topology, after.topology);
+    step.lines = describe_topology(before, after);
   }
-  describe_definitions(before.catalog, after.catalog, step.lines);
-  if (step.version == 0 && step.lines.empty()) return;
-  shorten(step.lines);
+  const size_t untold =
+      change_text_ ? describe_definitions(before.catalog, after.catalog, change_text_, step.lines) : 0;
+  if (step.lines.empty()) return;
+  shorten(step.lines, untold);
   is_saved_ = false;
   const std::lock_guard lock(mutex_);
   if (steps_.size() >= kMostSteps) steps_.erase(steps_.begin());

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -22,6 +23,10 @@ struct SchemeStep {
   std::vector<std::string> lines;
 };
 
+// Tells people what became of one object, in the source's own words, or gives an empty text if nothing that they would
+// call a change did. The first argument is null for a new object, and the second for a dropped one.
+using ChangeText = std::function<std::string(const Definition*, const Definition*)>;
+
 // Throws an Error if the bytes are malformed.
 std::vector<SchemeStep> decode_history(std::string_view bytes);
 
@@ -29,7 +34,9 @@ std::vector<SchemeStep> decode_history(std::string_view bytes);
 // shortens the history. Any thread may use it.
 class SchemeHistory {
  public:
-  explicit SchemeHistory(std::filesystem::path path) : path_(std::move(path)) {}
+  // Without a `change_text`, it tells only of changes of the topology.
+  SchemeHistory(std::filesystem::path path, ChangeText change_text)
+      : path_(std::move(path)), change_text_(std::move(change_text)) {}
   ~SchemeHistory() { save(); }
 
   // Leaves out the steps beyond `position`, which the queue has lost.
@@ -42,6 +49,7 @@ class SchemeHistory {
 
  private:
   std::filesystem::path path_;
+  ChangeText change_text_;
   bool is_saved_ = true;
   mutable std::mutex mutex_;
   std::vector<SchemeStep> steps_;
