@@ -135,7 +135,7 @@ struct SourceTraits {
   SourceDialect dialect;
   // The database's own word for a LogReservation, for messages.
   std::string reservation_name;
-  // It words the lines of the monitor's timeline.
+  // It words the lines of the monitor's timeline, which without it has only the changes of the topology.
   ChangeText change_text;
 };
 

@@ -1,4 +1,4 @@
-"""The monitor for programs: its gate, its metrics and the alerts on them."""
+"""The monitor for programs: its gate and its metrics."""
 
 import base64
 import re
@@ -8,10 +8,11 @@ import time
 from contextlib import ExitStack, closing
 
 from rig.processes import ROOT, eventually, output_of
-from viewers import Monitor, call
+from viewers import ALERTS, Monitor, call
 
-ALERTS = ROOT / "packaging/alerts.yml"
 TOKEN = "an-example-of-a-token"
+# These have samples only while there is something to tell, which other tests bring about.
+ONLY_AT_TIMES = {"fanlog_trouble_seconds", "fanlog_node_cut_off"}
 
 
 def test_the_gate(grow):
@@ -94,19 +95,12 @@ def test_metrics_follow_the_tree_and_suit_prometheus(grow):
 
     metrics = monitor.ask("/metrics").text
     output_of(["promtool", "check", "metrics"], metrics)
-    sampled = set(re.findall(r"^fanlog_\w+", metrics, re.MULTILINE))
-    assert set(re.findall(r"fanlog_\w+", ALERTS.read_text())) <= sampled
-    assert set(re.findall(r"`(fanlog_\w+)", (ROOT / "docs/monitoring.md").read_text())) == sampled
+    families = set(re.findall(r"^# HELP (\w+)", metrics, re.MULTILINE))
+    assert set(re.findall(r"fanlog_\w+", ALERTS.read_text())) <= families
+    assert set(re.findall(r"`(fanlog_\w+)", (ROOT / "docs/monitoring.md").read_text())) == families
+    assert families - set(re.findall(r"^fanlog_\w+", metrics, re.MULTILINE)) <= ONLY_AT_TIMES
 
     tree.kill("till")
     await_metric("node_up", "till", 0)
     tree.launch("till")
     await_metric("audit_end_timestamp_seconds", "till", audited_at)
-
-
-def test_the_alerts():
-    assert "SUCCESS" in output_of(["promtool", "check", "rules", ALERTS])
-    cases = ROOT / "tests/browser/alerts_test.yml"
-    assert "SUCCESS" in output_of(["promtool", "test", "rules", cases])
-    untested = set(re.findall(r"alert: (\w+)", ALERTS.read_text())) - set(re.findall(r"Fanlog\w+", cases.read_text()))
-    assert not untested

@@ -9,14 +9,10 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 from rig.processes import eventually
-from viewers import Monitor, call, status_on_terminal
+from viewers import Monitor, call, card, status_on_terminal
 
 FIVE = dict.fromkeys(["paris", "boston", "rome", "denver", "till"], "")
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-def card(tree, name):
-    return f'[id="node/{tree.stream}/{name}"]'
 
 
 def test_a_killed_relay_shows_within_five_seconds(grow, browser):
@@ -34,7 +30,8 @@ def test_a_killed_relay_shows_within_five_seconds(grow, browser):
     assert seconds < 5
     assert browser.texts("h1") == ["4 of 8 nodes are unhealthy"]
     [problem] = browser.texts(".problems li")
-    assert "with 3 nodes beneath it" in problem
+    assert "That cuts off 3 nodes beneath it" in problem
+    assert "cut off" in browser.texts(card(tree, "paris"))[0]
     assert browser.texts(".problems code") == ["fanlog run eu"]
     assert "streaming" in browser.texts(card(tree, "boston"))[0]
 
@@ -99,7 +96,7 @@ def test_a_nodes_page_and_the_timeline_by_keyboard(grow, browser):
         browser.await_text(".timeline > li:first-child", "added column total")
         eventually(lambda: browser.texts(".waiting") == ["Not yet: till"], "all but till to reach the change")
         browser.find_element(By.LINK_TEXT, "till").click()
-        eventually(lambda: browser.texts(".key.line1 b")[:1] not in ([], ["0 ms"]), "apply lag in the plot")
+        eventually(lambda: any(text.endswith(" s") for text in browser.texts(".key.line1 b")), "apply lag in the plot")
         heights = "return document.querySelector('.stroke.line1')?.getBBox().height"
         eventually(lambda: browser.execute_script(heights), "the line of apply lag to rise")
 
@@ -146,7 +143,7 @@ def test_many_sinks_fold_on_the_page_and_on_a_terminal(grow, browser):
     for view, title in [("?", "unhealthy"), ("#/timeline", "Scheme"), (f"#/node/{tree.stream}/shop001", "shop001")]:
         browser.get(tree.monitor.url + view)
         browser.await_text("h1", title)
-        assert browser.fits_width()
+        assert browser.overflowing() == []
 
     def fits_the_screen():
         lines = status_on_terminal(tree, size=(24, 100), environment={"NO_COLOR": "1"}).splitlines()
@@ -167,6 +164,6 @@ def test_a_pause_is_no_bottleneck(grow, browser):
     assert tree.monitor.status()["bottleneck"] is None
     browser.get(tree.monitor.url)
     browser.await_text(card(tree, "till"), "paused")
-    assert browser.texts("h1") == ["All 3 nodes are healthy"]
+    browser.await_text("h1", "All 3 nodes are healthy")
     browser.find_element(By.CSS_SELECTOR, card(tree, "till")).send_keys(Keys.ENTER)
     browser.await_text(".problems code", "fanlog resume till")

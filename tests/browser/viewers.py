@@ -4,16 +4,20 @@ import http.client
 import json
 import os
 import pty
+import re
 import subprocess
 import termios
+from collections.abc import Callable
 from contextlib import closing, suppress
 from types import SimpleNamespace
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
-from rig.nodes import FANLOG
-from rig.processes import Process, eventually, free_port
+from rig.nodes import FANLOG, Database, Tree
+from rig.processes import ROOT, Process, eventually, free_port
+
+ALERTS = ROOT / "packaging/alerts.yml"
 
 
 def call(file, *words, environment=None):
@@ -60,6 +64,19 @@ class Monitor(Process):
         return float(values[0]) if values else None
 
 
+class WatchedTree(Tree):
+    source: Database
+    monitor: Monitor
+
+
+# The fixture `grow`.
+Grow = Callable[..., WatchedTree]
+
+
+def card(tree: Tree, name: str) -> str:
+    return f'[id="node/{tree.stream}/{name}"]'
+
+
 class Browser(webdriver.Chrome):
     def __init__(self):
         options = webdriver.ChromeOptions()
@@ -80,7 +97,7 @@ class Browser(webdriver.Chrome):
 
     def texts(self, selector):
         """What each match shows, in one step, as the page may change at any time."""
-        script = "return [...document.querySelectorAll(arguments[0])].map((element) => element.innerText)"
+        script = "return [...document.querySelectorAll(arguments[0])].map((element) => element.innerText ?? '')"
         return [" ".join(text.split()) for text in self.execute_script(script, selector)]
 
     def await_text(self, selector, part):
@@ -93,5 +110,29 @@ class Browser(webdriver.Chrome):
     def press(self, *keys):
         webdriver.ActionChains(self).send_keys(*keys).perform()
 
-    def fits_width(self):
-        return self.execute_script("const page = document.documentElement; return page.scrollWidth <= page.clientWidth")
+    def overflowing(self) -> list[str]:
+        """The elements that reach beyond the window, or that have to be scrolled sideways."""
+        script = """
+            const edge = document.documentElement.clientWidth;
+            const sticksOut = (box) => box.getBoundingClientRect().right > edge + 1 && !box.closest(".name *");
+            const scrolls = (box) => box.matches("html, .canvas, .card, .panel") && box.scrollWidth > box.clientWidth;
+            const boxes = [...document.querySelectorAll("*")].filter((box) => sticksOut(box) || scrolls(box));
+            return boxes.map((box) => box.cloneNode().outerHTML);"""
+        return self.execute_script(script)
+
+    def broken_words(self, *names: str) -> list[str]:
+        """The words of those names that stand on two lines anywhere on the page."""
+        script = """
+            const broken = [];
+            const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+            for (let text; (text = texts.nextNode()); ) {
+              for (const { 0: word, index } of text.data.matchAll(/[a-z0-9]+/g)) {
+                const range = new Range();
+                range.setStart(text, index);
+                range.setEnd(text, index + word.length);
+                if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word);
+              }
+            }
+            return broken;"""
+        words = {word for name in names for word in re.split("[-_]", name)}
+        return [word for word in self.execute_script(script) if word in words]

@@ -1,5 +1,6 @@
-// Labels hold only nodes' names and fixed words, so none needs escaping. A figure that is not known is left out, as
-// is any of a silent node but its silence, its lag and its backlog: a stale value would pass for a present one.
+// A figure that is not known is left out, as is any of a silent node but its silence, its lag and its backlog: a stale
+// value would pass for a present one. Labels hold only names and fixed words, and never a message, whose figures would
+// make a new series at each scrape.
 #include "tools/fanlog/monitor/metrics.h"
 
 #include <fmt/core.h>
@@ -7,6 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
+
+#include "support/text/text.h"
+#include "tools/fanlog/cli/json_values.h"
 
 namespace fanlog::monitor {
 namespace {
@@ -31,18 +36,27 @@ Value unequal_tables(Row row) {
   return count;
 }
 
+// A further label, with its comma. A table's name may hold any bytes, and one bad line would cost the whole scrape.
+// Once control characters are spelt out, JSON quotes a text as Prometheus does, and replaces what is not UTF-8.
+std::string label(std::string_view name, std::string_view value) {
+  const JsonValue text(printable(value));
+  return fmt::format(",{}={}", name, text.dump(-1, ' ', /*ensure_ascii=*/false, JsonValue::error_handler_t::replace));
+}
+
 class Page {
  public:
   explicit Page(const TreeStatus& status) : status_(status) {}
 
   void family(std::string_view name, std::string_view help) {
     name_ = name;
+    sampled_.clear();
     text_ += fmt::format("# HELP fanlog_{0} {1}\n# TYPE fanlog_{0} {2}\n", name, help,
                          name.ends_with("_total") ? "counter" : "gauge");
   }
 
   void sample(const std::string& labels, Value value) {
-    if (!value || !std::isfinite(*value)) return;
+    // Two tables can have one spelling, as a schema's name may hold a dot.
+    if (!value || !std::isfinite(*value) || !sampled_.insert(labels).second) return;
     text_ += fmt::format("fanlog_{}{} {}\n", name_, labels.empty() ? "" : '{' + labels + '}', *value);
   }
 
@@ -89,10 +103,12 @@ class Page {
  private:
   const TreeStatus& status_;
   std::string_view name_;
+  std::set<std::string> sampled_;
   std::string text_;
 };
 
-void add_tree(Page& page, const TreeStatus& status) {
+void add_tree(Page& page, const Sight& sight) {
+  const TreeStatus& status = sight.status;
   page.family("build_info", "The version of the monitor's program.");
   page.sample(R"(version=")" FANLOG_VERSION R"(")", 1);
   page.of_tree("tree_healthy", "Whether every node is healthy.", status.healthy);
@@ -100,16 +116,16 @@ void add_tree(Page& page, const TreeStatus& status) {
                only_if(status.topology_version != 0, status.topology_version));
   page.of_tree("topology_file_differs", "Whether the monitor's file differs from the running topology.",
                status.file_differs);
+  page.of_tree("topology_file_invalid", "Whether the monitor's file cannot be read as it is now.",
+               !sight.file_error.empty());
 }
 
 void add_health(Page& page) {
   page.family("node_info", "The node's role, and whom it takes frames from.");
-  for (Row row : page.rows())
-    page.sample(row, fmt::format(R"(,role="{}",parent="{}")", to_string(row.role), row.parent), 1);
+  for (Row row : page.rows()) page.sample(row, label("role", to_string(row.role)) + label("parent", row.parent), 1);
   page.family("node_state", "Whether the node is in that state.");
   for (Row row : page.rows()) {
-    for (const NodeState state : kStates)
-      page.sample(row, fmt::format(R"(,state="{}")", to_string(state)), row.state == state);
+    for (const NodeState state : kStates) page.sample(row, label("state", to_string(state)), row.state == state);
   }
   page.of_all("node_up", "Whether the node reports.",
               [](Row row) -> Value { return row.state != NodeState::Unreachable; });
@@ -123,6 +139,28 @@ void add_health(Page& page) {
               [](Row row) { return only_if(row.state != NodeState::Unreachable, row.warnings.size()); });
   page.of_reachable("scheme_version", "The version of the topology that the node has reached.",
                     [](Report node) { return only_if(node.role.applied_topology != 0, node.role.applied_topology); });
+}
+
+void add_troubles(Page& page) {
+  page.family("trouble_seconds", "How long a failure or a wait has held up that activity of the node.");
+  for (Row row : page.rows()) {
+    for (const Trouble& trouble : row.troubles) {
+      page.sample(row,
+                  label("activity", to_string(trouble.activity)) + label("subject", trouble.subject) +
+                      label("severity", to_string(trouble.severity)),
+                  trouble.seconds);
+    }
+  }
+  // The key is a stream's name and a node's.
+  std::map<std::pair<std::string, std::string>, size_t> victims;
+  page.family("node_cut_off", "1 if no change can reach the node, because of the node that the label cut_by names.");
+  for (Row row : page.rows()) {
+    if (!row.cut_off) continue;
+    page.sample(row, label("cut_by", row.cut_off->by), 1);
+    if (!row.healthy) ++victims[{row.stream, row.cut_off->by}];
+  }
+  page.family("cut_off_unhealthy_nodes", "The unhealthy nodes that this node cuts off.");
+  for (Row row : page.rows()) page.sample(row, "", victims[{row.stream, row.name}]);
 }
 
 void add_flow(Page& page) {
@@ -185,10 +223,11 @@ void add_targets(Page& page) {
 
 }  // namespace
 
-std::string to_metrics(const TreeStatus& status) {
-  Page page(status);
-  add_tree(page, status);
+std::string to_metrics(const Sight& sight) {
+  Page page(sight.status);
+  add_tree(page, sight);
   add_health(page);
+  add_troubles(page);
   add_flow(page);
   add_space(page);
   add_safeguards(page);

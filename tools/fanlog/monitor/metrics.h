@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "tools/fanlog/status/rows.h"
+#include "tools/fanlog/monitor/watcher.h"
 
 namespace fanlog::monitor {
 
 // Gives the metrics in Prometheus's text format. docs/monitoring.md lists the names, which are a promise.
-std::string to_metrics(const TreeStatus& status);
+std::string to_metrics(const Sight& sight);
 
 }  // namespace fanlog::monitor

@@ -1,5 +1,7 @@
 #include "tools/fanlog/monitor/page_data.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -18,7 +20,7 @@ JsonValue point_json(const Point& point) {
           {"receive", in_thousandths(point.receive_lag)},
           {"apply", in_thousandths(point.apply_lag)},
           {"rate", in_thousandths(point.rate)},
-          {"queue", point.queue_bytes}};
+          {"queue", in_thousandths(point.queue_bytes)}};
 }
 
 std::string_view verdict_text(AuditFinding::Verdict verdict) {
@@ -64,8 +66,9 @@ std::string_view state_of(const TableView& view, const StatusRow& row) {
   const RoleReport& role = row.report->role;
   if (role.tables_loading > role.loads.size() || role.out_of_sync.size() >= RoleReport::kMostNamedTables)
     return "unknown";
-  const bool flows = row.error.empty() && row.state != NodeState::Paused && !view.awaits_old_rows;
-  return flows ? "streaming" : "waiting";
+  const bool flows = row.error.empty() && !row.cut_off && row.state != NodeState::Paused && !view.awaits_old_rows;
+  if (!flows) return "waiting";
+  return row.state == NodeState::CatchingUp ? "catching up" : "streaming";
 }
 
 JsonValue table_json(const TableView& view, const StatusRow& row, const Rules& rules) {
@@ -91,7 +94,7 @@ void add_tables(const KnownScheme& scheme, const StatusRow& row, JsonValue& deta
   std::vector<std::tuple<bool, std::string, const TableView*>> order;
   for (const auto& [id, view] : shape.tables) {
     const std::string_view state = state_of(*view, row);
-    order.emplace_back(state == "streaming" || state == "waiting" || state == "unknown", view->table().name.text(),
+    order.emplace_back(state != "halted" && state != "out of sync" && state != "loading", view->table().name.text(),
                        view.get());
   }
   std::sort(order.begin(), order.end());
@@ -101,30 +104,46 @@ void add_tables(const KnownScheme& scheme, const StatusRow& row, JsonValue& deta
   for (const auto& entry : order) tables.push_back(table_json(*std::get<const TableView*>(entry), row, rules));
 }
 
+// A sink does not until it has read its target, or if no node above it recalls it.
+bool knows_position(const StatusRow& row) { return row.report && row.report->role.epoch != 0; }
+
 JsonValue step_json(const SchemeStep& step, const std::string& stream, const TreeStatus& status) {
   size_t reached = 0;
   JsonValue waiting = JsonValue::array();
+  JsonValue unknown = JsonValue::array();
   Epoch epoch = 0;
   for (const StatusRow& row : status.rows) {
     if (row.stream != stream) continue;
     if (row.role == Role::Origin && row.report) epoch = row.report->role.epoch;
-    const bool is_there = row.report && row.report->role.position >= step.position &&
+    const bool is_there = knows_position(row) && row.report->role.position >= step.position &&
                           (epoch == 0 || is_same_stream(row.report->role.epoch, epoch));
-    is_there || row.role == Role::Origin ? static_cast<void>(++reached) : waiting.push_back(row.name);
+    if (is_there || row.role == Role::Origin) {
+      ++reached;
+    } else {
+      (knows_position(row) ? waiting : unknown).push_back(row.name);
+    }
   }
   return {{"stream", stream},
           {"time", step.time / 1'000'000},
           {"version", null_if_zero(step.version)},
           {"lines", step.lines},
           {"reached", reached},
-          {"waiting", waiting}};
+          {"waiting", waiting},
+          {"unknown", unknown}};
 }
 
 }  // namespace
 
+std::string tree_json(const Sight& sight) {
+  const std::chrono::duration<double> age = real_clock().now() - sight.taken_at;
+  return fmt::format(R"({{"age":{:.3f},"file_error":{},"status":{}}})", age.count(),
+                     json_line(text_or_null(sight.file_error)), to_json(sight.status));
+}
+
 std::string node_json(const Sight& sight, const StatusRow& row, const std::vector<Point>& points, int64_t step) {
   JsonValue details{
       {"time", sight.status.time}, {"step", step}, {"points", JsonValue::array()}, {"audits", JsonValue::array()}};
+  details["is_target_known"] = knows_position(row);
   details["safeguards"] = describe_safeguards(row);
   for (const Point& point : points) details["points"].push_back(point_json(point));
   for (const AuditOutcome& audit : row.audits()) details["audits"].push_back(audit_json(audit));
@@ -137,7 +156,10 @@ std::string timeline_json(const Sight& sight) {
   std::multimap<int64_t, JsonValue> by_time;
   for (const auto& [stream, scheme] : sight.schemes) {
     if (!scheme) continue;
-    for (const SchemeStep& step : scheme->steps) by_time.emplace(step.time, step_json(step, stream, sight.status));
+    for (const SchemeStep& step : scheme->steps) {
+      // Version 0.1.0 noted a pause as a step with no lines.
+      if (!step.lines.empty()) by_time.emplace(step.time, step_json(step, stream, sight.status));
+    }
   }
   JsonValue steps = JsonValue::array();
   for (auto step = by_time.rbegin(); step != by_time.rend(); ++step) steps.push_back(std::move(step->second));

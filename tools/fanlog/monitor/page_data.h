@@ -8,6 +8,9 @@
 // The JSON that only the monitor's own page reads.
 namespace fanlog::monitor {
 
+// The tree's status, with its age and the error in the topology file.
+std::string tree_json(const Sight& sight);
+
 // The node's plots, tables and audits. `step` is the time between two points of a plot.
 std::string node_json(const Sight& sight, const StatusRow& row, const std::vector<Point>& points, int64_t step);
 

@@ -5,11 +5,12 @@
 namespace fanlog::monitor {
 namespace {
 
-void merge(Point& point, const Point& sample) {
-  point.receive_lag = std::max(point.receive_lag, sample.receive_lag);
-  point.apply_lag = std::max(point.apply_lag, sample.apply_lag);
-  point.queue_bytes = std::max(point.queue_bytes, sample.queue_bytes);
-  point.rate += (sample.rate - point.rate) / static_cast<float>(++point.samples);
+void merge(Point& point, const StatusRow& row) {
+  point.receive_lag = std::max<std::optional<float>>(point.receive_lag, row.receive_lag_seconds);
+  point.apply_lag = std::max<std::optional<float>>(point.apply_lag, row.apply_lag_seconds);
+  point.queue_bytes = std::max(point.queue_bytes.value_or(0), static_cast<float>(row.report->queue_bytes));
+  const float mean = point.rate.value_or(0);
+  point.rate = mean + (static_cast<float>(row.report->changes_per_second) - mean) / static_cast<float>(++point.samples);
 }
 
 }  // namespace
@@ -20,10 +21,9 @@ void Series::add(const StatusRow& row, int64_t time) {
     while (!points.empty() && points.front().time < time - kSpans[span].seconds) points.pop_front();
     // The clock was set back.
     while (!points.empty() && points.back().time > time) points.pop_back();
-    if (row.state == NodeState::Unreachable) continue;
-    const Point sample{time - time % kSpans[span].step, row.receive_lag_seconds, row.apply_lag_seconds,
-                       static_cast<float>(row.report->changes_per_second), static_cast<float>(row.report->queue_bytes)};
-    !points.empty() && points.back().time == sample.time ? merge(points.back(), sample) : points.push_back(sample);
+    const int64_t start = time - time % kSpans[span].step;
+    if (points.empty() || points.back().time != start) points.push_back({start});
+    if (row.state != NodeState::Unreachable) merge(points.back(), row);
   }
 }
 

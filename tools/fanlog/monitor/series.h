@@ -10,18 +10,19 @@
 
 namespace fanlog::monitor {
 
-// A node's figures over one step of time: the mean of its rate, and the peak of the others.
+// A node's figures over one step of time: the mean of its rate, and the peak of the others. It has none of them if the
+// node was silent throughout.
 struct Point {
   // The step's start, in seconds since 1970.
   int64_t time = 0;
   std::optional<float> receive_lag;
   std::optional<float> apply_lag;
-  float rate = 0;
-  float queue_bytes = 0;
-  uint32_t samples = 1;
+  std::optional<float> rate;
+  std::optional<float> queue_bytes;
+  uint32_t samples = 0;
 };
 
-// A node's last day, in steps that grow with the span that is looked at. Silence leaves a hole.
+// A node's last day, in steps that grow with the span that is looked at.
 class Series {
  public:
   struct Span {

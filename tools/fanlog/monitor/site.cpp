@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "support/text/text.h"
 #include "support/text/units.h"
 #include "tools/fanlog/monitor/metrics.h"
 #include "tools/fanlog/monitor/page_data.h"
@@ -33,7 +34,9 @@ Response health(const TreeStatus& status) {
   if (status.healthy) return {200, "ok\n"};
   std::string body;
   for (const StatusRow& row : status.rows) {
-    if (!row.healthy) body += fmt::format("{} is unhealthy: {}\n", row.name, to_string(row.state));
+    if (row.healthy) continue;
+    const std::string state = row.cut_off ? "cut off, as " + row.cut_off->cause : std::string(to_string(row.state));
+    body += fmt::format("{} is unhealthy: {}\n", row.name, printable(state));
   }
   return {503, body};
 }
@@ -59,9 +62,10 @@ Response find(const std::string& path, const Watcher& watcher) {
   if (const auto age = real_clock().now() - sight->taken_at; age > kOldestSight) {
     return {503, fmt::format("The monitor has not seen the tree for {}. Its log says why.\n", format_duration(age))};
   }
-  if (path == "/metrics") return {200, to_metrics(sight->status), "text/plain; version=0.0.4; charset=utf-8"};
+  if (path == "/metrics") return {200, to_metrics(*sight), "text/plain; version=0.0.4; charset=utf-8"};
   if (path == "/healthz") return health(sight->status);
   if (path == "/api/status") return json(to_json(sight->status));
+  if (path == "/api/tree") return json(tree_json(*sight));
   if (path == "/api/timeline") return json(timeline_json(*sight));
   return node_data(path, *sight, watcher);
 }

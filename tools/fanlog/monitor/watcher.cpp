@@ -55,13 +55,16 @@ void Watcher::start() {
   });
 }
 
+// A file that failed is read again at each look, as the cure may be outside it: in its mode, or in a key's file.
 void Watcher::follow_file() {
   const std::filesystem::file_time_type version = version_of(config_);
-  if (version == std::exchange(read_version_, version)) return;
+  if (version == std::exchange(read_version_, version) && file_error_.empty()) return;
   try {
     contact_ = std::make_unique<Contact>(config_);
+    file_error_.clear();
   } catch (const Error& failure) {
-    log::warning("going on with the file as it was: {}", failure.what());
+    if (std::exchange(file_error_, failure.what()) != failure.what())
+      log::warning("going on with the file as it was: {}", file_error_);
   }
 }
 
@@ -86,7 +89,7 @@ std::shared_ptr<const KnownScheme> Watcher::ask_for_scheme(const std::string& or
 
 void Watcher::look() {
   const std::shared_ptr<const Sight> before = latest();
-  auto sight = std::make_shared<Sight>(Sight{gather_status(contact_->board, ""), {}, real_clock().now()});
+  auto sight = std::make_shared<Sight>(Sight{gather_status(contact_->board, ""), {}, real_clock().now(), file_error_});
   for (const StatusRow& row : sight->status.rows) {
     if (row.role != Role::Origin) continue;
     std::shared_ptr<const KnownScheme>& scheme = sight->schemes[row.stream];

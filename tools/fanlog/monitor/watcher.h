@@ -30,6 +30,8 @@ struct Sight {
   // The key is the stream's name.
   std::map<std::string, std::shared_ptr<const KnownScheme>> schemes;
   Instant taken_at;
+  // Why the topology file cannot be used as it is now. It is empty if it can.
+  std::string file_error;
 };
 
 // Looks at the tree once a second, on a thread of its own, so that the nodes' work does not grow with the number of
@@ -56,6 +58,7 @@ class Watcher {
   std::filesystem::path config_;
   std::filesystem::file_time_type read_version_;
   std::unique_ptr<Contact> contact_;
+  std::string file_error_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Sight> latest_;

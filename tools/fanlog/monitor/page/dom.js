@@ -23,7 +23,13 @@ function isPresent(value) {
 
 // Messages put commands between backticks.
 export function withCode(message) {
-  return message.split(/`(fanlog [^`]*)`/).map((part, index) => (index % 2 === 1 ? h("code", part) : part));
+  const parts = message.split(/`(fanlog [^`]*)`/).map(breakable);
+  return parts.map((part, index) => (index % 2 === 1 ? h("code", part) : part));
+}
+
+// A browser breaks a line after a hyphen by itself. This lets it do so after an underscore or a name's dot too.
+export function breakable(text) {
+  return text.split(/(?<=_)|(?<=\.)(?=[a-z])/).map((part, index) => [index > 0 && h("wbr"), part]);
 }
 
 // Changes only what differs, so that focus, selection and scrolling outlast a refresh.

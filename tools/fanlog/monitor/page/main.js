@@ -4,11 +4,16 @@ import { drawDetails } from "./details.js";
 import { h, show } from "./dom.js";
 import { timeOfDay } from "./format.js";
 import { connect, idOf } from "./nodes.js";
-import { drawOverview, verdictOf } from "./overview.js";
+import { drawFileError, drawOverview, verdictOf } from "./overview.js";
 import { drawTimeline } from "./timeline.js";
 
 const PAUSE_MS = 500;
+// The page says that its figures are old once an answer is this late, but goes on waiting for it.
+const LATE_MS = 3000;
 const PATIENCE_MS = 15000;
+// One look at the tree takes a few seconds if hosts do not answer.
+const OLDEST_SECONDS = 8;
+const NO_ANSWER = "The monitor does not answer.";
 // In pixels, as in page.css.
 const PAGE_MARGINS = 32;
 const PANEL_MARGINS = 48;
@@ -49,7 +54,7 @@ function drawView({ status, extra }) {
 function draw() {
   if (shown?.source !== sourceOfView()) return;
   view.width = Math.min(main.clientWidth - PAGE_MARGINS, WIDEST_PAGE) - PANEL_MARGINS;
-  show(main, drawView(shown));
+  show(main, [drawFileError(shown.status), drawView(shown)]);
   document.title = `${verdictOf(shown.status).text} · Fanlog`;
   document.getElementById("to-tree").ariaCurrent = isTimeline() ? null : "page";
   document.getElementById("to-timeline").ariaCurrent = isTimeline() ? "page" : null;
@@ -68,20 +73,36 @@ function showOutage(reason) {
 async function refresh() {
   const request = ++lastRequest;
   const source = sourceOfView();
+  const late = setTimeout(() => request === lastRequest && showOutage(NO_ANSWER), LATE_MS);
   try {
-    const status = await get("api/status");
+    const { status, age, file_error: fileError } = await get("api/tree");
     const isNews = status.time !== shown?.status.time || source !== shown.source;
     const extra = isNews && source && (await get(source));
     if (request !== lastRequest) return;
-    if (isNews) shown = { status: { ...status, origins: connect(status.nodes) }, extra, source };
+    if (isNews) shown = { status: { ...status, fileError, origins: connect(status.nodes) }, extra, source };
     if (isNews || main.classList.contains("stale")) draw();
-    showOutage("");
+    showOutage(age > OLDEST_SECONDS ? "The monitor is waiting for the nodes to answer." : "");
   } catch (failure) {
     if (request !== lastRequest) return;
-    showOutage(failure.name === "Error" ? failure.message : "The monitor does not answer.");
+    showOutage(failure.name === "Error" ? failure.message : NO_ANSWER);
     console.warn(failure);
+  } finally {
+    clearTimeout(late);
   }
 }
+
+function clearSearch() {
+  find.value = view.sought = "";
+  find.blur();
+}
+
+function showWholeTree() {
+  clearSearch();
+  location.hash = "#/";
+  draw();
+}
+
+for (const link of document.querySelectorAll('header a[href="#/"]')) link.addEventListener("click", showWholeTree);
 
 main.addEventListener("click", ({ target }) => {
   const { fold, span } = target.closest("button")?.dataset ?? {};
@@ -113,11 +134,10 @@ document.addEventListener("keydown", (event) => {
     const matches = shown?.status.nodes.filter((node) => node.name.includes(view.sought)) ?? [];
     const node = matches.find((match) => match.name === view.sought) ?? matches[0];
     if (!node) return;
-    find.value = view.sought = "";
-    find.blur();
+    clearSearch();
     location.hash = `#/node/${idOf(node)}`;
-  } else if (event.key === "Escape" && event.target !== find) {
-    location.hash = "#/";
+  } else if (event.key === "Escape") {
+    showWholeTree();
   }
 });
 

@@ -1,13 +1,13 @@
 // What all views say of a node.
 
-import { h, withCode } from "./dom.js";
-import { count, duration, plural } from "./format.js";
+import { breakable, h } from "./dom.js";
+import { count, duration } from "./format.js";
 
 export const idOf = (node) => `${node.stream}/${node.name}`;
-export const linkTo = (node) => h("a", { href: `#/node/${idOf(node)}` }, node.name);
+export const linkTo = (node) => h("a.name", { href: `#/node/${idOf(node)}` }, breakable(node.name));
 export const isSilent = (node) => node.state === "unreachable";
 
-const lacksCopies = (node) => node.copies?.waiting_seconds > 2;
+export const lacksCopies = (node) => node.copies?.waiting_seconds > 2;
 
 // Gives each node its `children`, the node `above` it and the `origin` of its stream, and returns the origins.
 export function connect(nodes) {
@@ -22,6 +22,9 @@ export function connect(nodes) {
 
 export const branchOf = (node) => [node, ...node.children.flatMap(branchOf)];
 
+// A lag that is not known is never shown as a small one.
+export const lagText = (seconds) => (seconds === null ? "unknown" : duration(seconds));
+
 // Null if no node has that figure.
 export function largest(nodes, field) {
   const figures = nodes.map((node) => node[field]).filter((figure) => figure !== null);
@@ -31,15 +34,19 @@ export function largest(nodes, field) {
 // The class that gives a node its colour and its sign.
 export function toneOf(node) {
   if (!node.healthy) return "bad";
-  if (isSilent(node) || node.state === "paused") return "idle";
+  if (isSilent(node) || node.cut_off || node.state === "paused") return "idle";
   if (node.bottleneck || lacksCopies(node) || node.warnings.length > 0) return "warn";
   return node.state === "streaming" || node.state === "standby" ? "good" : "busy";
 }
 
 export function stateOf(node) {
-  if (isSilent(node) || node.state === "halted") return node.state;
+  if (node.state === "halted") return node.state;
+  if (node.cut_off) return "cut off";
+  if (isSilent(node)) return node.state;
   if (node.error) return "error";
+  if (node.stalled) return "stalled";
   if (node.out_of_sync.length > 0) return "out of sync";
+  if (node.state === "loading" && node.load?.again) return "loading again";
   return node.state === "streaming" && node.delay_seconds > 0 ? "delayed" : node.state.replace("-", " ");
 }
 
@@ -57,39 +64,6 @@ export function loadBar({ rows_loaded: loaded, rows_expected: expected }) {
 
 export function silenceOf(node) {
   return node.silent_seconds === null ? "not heard of" : `silent for ${duration(node.silent_seconds)}`;
-}
-
-// Each is {tone, text}, the worst first.
-export function problemsOf(node) {
-  const problems = [];
-  if (isSilent(node)) {
-    const beneath = branchOf(node).slice(1).filter(isSilent).length;
-    const others = beneath > 0 ? `, with ${plural(beneath, "node")} beneath it` : "";
-    problems.push({ tone: toneOf(node), text: `${silenceOf(node)}${others}. ${adviceOnSilence(node)}` });
-  } else if (node.error) {
-    problems.push({ tone: "bad", text: node.error });
-  }
-  if (node.out_of_sync.length > 0) {
-    const remedy = node.keeps_rows ? `compare ${node.name} --repair` : `reload ${node.name}`;
-    problems.push({ tone: "bad", text: `out of sync: ${node.out_of_sync.join(", ")}. Run \`fanlog ${remedy}\`.` });
-  }
-  if (lacksCopies(node) && !isSilent(node)) {
-    const { wanted, waiting_seconds: seconds, waiting_for: names, commits_wait: holds } = node.copies;
-    const cost = holds ? "The source's commits wait too" : "The source keeps its log meanwhile";
-    const text = `has waited ${duration(seconds)} for ${wanted} copies. ${cost}. Bring back: ${names.join(", ")}.`;
-    problems.push({ tone: "warn", text });
-  }
-  return [...problems, ...node.warnings.map((text) => ({ tone: "warn", text }))];
-}
-
-function adviceOnSilence(node) {
-  if (node.healthy) return "That is within its offline_ok.";
-  if (node.above && isSilent(node.above)) return `Its parent ${node.above.name} is silent too, so begin there.`;
-  return node.error ?? `Start it with \`fanlog run ${node.name}\`, or mend its link to ${node.parent}.`;
-}
-
-export function problemItem({ tone, text }, node = null) {
-  return h(`li.${tone}`, h("p", node && [linkTo(node), ": "], withCode(text)));
 }
 
 export function tile(label, value, remark = "", tone = "plain") {

@@ -1,8 +1,9 @@
 // The first page: a verdict, what needs attention, and the trees.
 
-import { h, withCode } from "./dom.js";
+import { h } from "./dom.js";
 import { duration, plural, rate, UNKNOWN } from "./format.js";
-import { isSilent, largest, linkTo, problemItem, problemsOf, tile, toneOf } from "./nodes.js";
+import { isSilent, lagText, largest, linkTo, stateOf, tile, toneOf } from "./nodes.js";
+import { problemItem, problemsOf } from "./problems.js";
 import { drawTree, holdsSought } from "./tree.js";
 
 const MOST_PROBLEMS = 4;
@@ -13,8 +14,18 @@ export function verdictOf(status) {
   const all = plural(names(status.nodes), "node");
   if (unhealthy > 0) return { tone: "bad", text: `${unhealthy} of ${all} ${unhealthy === 1 ? "is" : "are"} unhealthy` };
   if (status.bottleneck) return { tone: "warn", text: "Healthy, but behind" };
-  if (status.nodes.some((node) => toneOf(node) === "warn")) return { tone: "warn", text: "Healthy, with warnings" };
+  const tones = new Set(status.nodes.map(toneOf));
+  if (tones.has("warn") || status.fileError) return { tone: "warn", text: "Healthy, with warnings" };
+  if (tones.has("busy")) return { tone: "busy", text: "Healthy, but not yet current" };
   return { tone: "good", text: `All ${all} are healthy` };
+}
+
+// Every view has it, as no command works until the file is mended.
+export function drawFileError({ fileError }) {
+  if (!fileError) return null;
+  const text = `The topology file cannot be read: ${fileError}`;
+  const remedy = "Until it is mended, no command works and no node can start. The monitor goes on with the file as it was.";
+  return h("ul.problems", { id: "file-error" }, problemItem({ tone: "bad", text, remedy }));
 }
 
 export function drawOverview(status, view) {
@@ -36,23 +47,29 @@ function drawTiles(status) {
   const sinks = status.nodes.filter((node) => node.role === "sink");
   const prompt = sinks.filter((node) => !isSilent(node) && node.state !== "paused" && node.delay_seconds === 0);
   const streaming = sinks.filter((node) => node.healthy && node.state === "streaming");
-  const lag = largest(prompt, "lag_seconds");
-  const last = lag >= 1 && prompt.find((node) => node.lag_seconds === lag);
   const origins = status.origins.filter((node) => !isSilent(node));
   const changes = origins.length > 0 ? origins.reduce((sum, node) => sum + node.changes_per_second, 0) : null;
   return h(
     "dl.tiles",
     tile("Sinks streaming", `${streaming.length} of ${sinks.length}`, othersThan(streaming, sinks)),
-    tile("Largest lag", duration(lag), last ? ["at ", linkTo(last)] : "of the sinks that run"),
+    drawLargestLag(prompt),
     tile("Changes", rate(changes), status.origins.length > 1 ? "from all sources" : "from the source"),
     drawBottleneck(status, origins.length > 0),
   );
 }
 
+function drawLargestLag(sinks) {
+  if (sinks.length === 0) return tile("Largest lag", UNKNOWN, "no sink is following");
+  const lag = largest(sinks, "lag_seconds");
+  const unknown = sinks.filter((node) => node.lag_seconds === null).length;
+  const place = lag >= 1 ? ["at ", linkTo(sinks.find((node) => node.lag_seconds === lag))] : "of the sinks that run";
+  return tile("Largest lag", lagText(lag), [place, lag !== null && unknown > 0 && `; unknown for ${unknown}`]);
+}
+
 function othersThan(streaming, sinks) {
   const counts = new Map();
   for (const node of sinks.filter((sink) => !streaming.includes(sink))) {
-    const state = node.state === "streaming" ? "unhealthy" : node.state.replace("-", " ");
+    const state = stateOf(node) === "error" ? "with an error" : stateOf(node);
     counts.set(state, (counts.get(state) ?? 0) + 1);
   }
   return [...counts].map(([state, number]) => `${number} ${state}`).join(", ");
@@ -62,20 +79,23 @@ function drawBottleneck({ bottleneck, nodes }, isKnown) {
   if (!bottleneck) return tile("Bottleneck", isKnown ? "none" : UNKNOWN, isKnown ? "no stage adds over 2 s" : "");
   const node = nodes.find(({ name, stream }) => name === bottleneck.name && stream === bottleneck.stream);
   const place = bottleneck.stage === "link" ? `from ${node.parent} to ` : "on ";
-  return tile("Bottleneck", bottleneck.stage, [place, linkTo(node), ` adds ${duration(bottleneck.seconds)}`], "warn");
+  const table = bottleneck.stage === "apply" && (node.apply?.table ?? node.apply?.tables[0]?.table);
+  const remark = [place, linkTo(node), ` adds ${duration(bottleneck.seconds)}`, table && `, at ${table}`];
+  return tile("Bottleneck", bottleneck.stage, remark, "warn");
 }
 
-// Causes only: what follows from a silent parent is left to the tree.
+// Causes only: what follows from them is left to the tree.
 function drawProblems(status, view) {
-  const causes = status.nodes.filter((node) => !(node.above && isSilent(node.above) && isSilent(node)));
-  causes.sort((left, right) => left.depth - right.depth);
-  const problems = causes.flatMap((node) => problemsOf(node).map((problem) => ({ ...problem, node })));
+  const problems = status.nodes
+    .toSorted((left, right) => left.depth - right.depth)
+    .flatMap((node) => problemsOf(node).map((problem) => ({ ...problem, node })))
+    .filter((problem) => !problem.follows);
   const items = ["bad", "warn"]
     .flatMap((tone) => problems.filter((problem) => problem.tone === tone))
     .map((problem) => problemItem(problem, problem.node));
   if (status.file_differs) {
     const text = "The file differs from the running topology. See `fanlog activate --dry-run`.";
-    items.push(h("li.idle", h("p", withCode(text))));
+    items.push(problemItem({ tone: "idle", text }));
   }
   const isOpen = view.unfolded.has("problems");
   return [

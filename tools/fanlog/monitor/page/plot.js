@@ -13,19 +13,22 @@ function roundedUp(value, base) {
   return power * [1, 2, 4, 10].find((factor) => power * factor >= value * 0.999);
 }
 
+// A look at the tree can take some seconds, and leaves no point meanwhile.
+const longestGap = (step) => Math.max(2 * step, 15);
+
 // Runs of points with no hole between them.
 function runsOf(points, field, step) {
   const runs = [];
   let previous = null;
   for (const point of points) {
-    const follows = previous !== null && point.time - previous.time <= Math.max(2 * step, 15);
+    const follows = previous !== null && point.time - previous.time <= longestGap(step);
     if (point[field] !== null) follows ? runs.at(-1).push(point) : runs.push([point]);
     previous = point[field] === null ? null : point;
   }
   return runs;
 }
 
-// `plot` has a `title`, `lines` of {field, label}, a `format`, the `least` top of its scale, and its units' `base`.
+// `plot` has a `title`, `lines` of {field, label, now}, a `format`, the `least` top of its scale, and its units' `base`.
 // `cursor` is the share of the width that the pointer is at, or null.
 export function drawPlot(plot, { points, step, time: end }, span, cursor) {
   const start = Math.min(end - 60, Math.max(end - span, points[0]?.time ?? end));
@@ -34,7 +37,9 @@ export function drawPlot(plot, { points, step, time: end }, span, cursor) {
   const x = (time) => (((time - start) / (end - start)) * WIDTH).toFixed(1);
   const y = (value) => (HEIGHT - (value / top) * HEIGHT).toFixed(1);
   const wanted = start + (cursor ?? 1) * (end - start);
-  const chosen = points.findLast((point) => point.time <= wanted) ?? points[0];
+  const chosen = points.findLast((point) => point.time <= wanted && wanted - point.time <= longestGap(step));
+  const isPointedAt = cursor !== null && chosen !== undefined;
+  const figureOf = ({ field, now }) => (cursor === null ? now : (chosen?.[field] ?? null));
 
   const drawLine = ({ field }, index) =>
     runsOf(points, field, step).map((run) => {
@@ -42,9 +47,7 @@ export function drawPlot(plot, { points, step, time: end }, span, cursor) {
       const area = `${line}V${HEIGHT}H${x(run[0].time)}Z`;
       return [h(`path.area.line${index}`, { d: area }), h(`path.stroke.line${index}`, { d: line })];
     });
-  const drawKey = ({ field, label }, index) =>
-    h(`span.key.line${index}`, label, " ", h("b", plot.format(chosen?.[field] ?? null)));
-  const isPointedAt = cursor !== null && chosen !== undefined;
+  const drawKey = (line, index) => h(`span.key.line${index}`, line.label, " ", h("b", plot.format(figureOf(line))));
 
   return h(
     "figure.panel.plot",

@@ -1,6 +1,6 @@
 // The changes of scheme, newest first, and who has reached each.
 
-import { h } from "./dom.js";
+import { breakable, h } from "./dom.js";
 import { dateAndTime, plural } from "./format.js";
 import { badge, linkTo } from "./nodes.js";
 
@@ -16,10 +16,9 @@ export function drawTimeline(status, { steps }) {
   );
 }
 
-function drawStep({ stream, time, version, lines, reached, waiting }, namesStream) {
-  const all = reached + waiting.length;
-  const tone = waiting.length === 0 ? "good" : "warn";
-  const named = waiting.slice(0, MOST_NAMED).map((name, index) => [index > 0 && ", ", linkTo({ name, stream })]);
+function drawStep({ stream, time, version, lines, reached, waiting, unknown }, namesStream) {
+  const all = reached + waiting.length + unknown.length;
+  const tone = waiting.length > 0 ? "warn" : unknown.length > 0 ? "idle" : "good";
   return h(
     `li.${tone}`,
     h(
@@ -28,8 +27,13 @@ function drawStep({ stream, time, version, lines, reached, waiting }, namesStrea
       h("span.remark", dateAndTime(time)),
       badge(tone, `reached by ${reached === all ? "all" : `${reached} of`} ${plural(all, "node")}`),
     ),
-    h("ul.changes", lines.map((line) => h("li", line))),
-    waiting.length > 0 &&
-      h("p.waiting", "Not yet: ", named, waiting.length > MOST_NAMED && ` and ${waiting.length - MOST_NAMED} more`),
+    h("ul.changes", lines.map((line) => h("li", breakable(line)))),
+    waiting.length > 0 && h("p.waiting", "Not yet: ", drawNames(waiting, stream)),
+    unknown.length > 0 && h("p.remark", "Not known: ", drawNames(unknown, stream)),
   );
+}
+
+function drawNames(names, stream) {
+  const named = names.slice(0, MOST_NAMED).map((name, index) => [index > 0 && ", ", linkTo({ name, stream })]);
+  return [named, names.length > MOST_NAMED && ` and ${names.length - MOST_NAMED} more`];
 }
