@@ -87,7 +87,7 @@ class ControlClient {
   // Has the node pass all requests on to its parent or child, which has no address.
   void reach_parent(const std::string& name, const PublicKey& key);
 
-  // Nothing if the node did not answer in time; that is at once if the connection is refused.
+  // Nothing if the connection ends, or if not a byte comes for as long as `patience` or as the link calls for.
   std::optional<ControlReply> ask(const ControlRequest& request, std::chrono::milliseconds patience);
 
  private:

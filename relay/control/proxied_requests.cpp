@@ -9,7 +9,8 @@ namespace fanlog::link {
 namespace {
 
 constexpr size_t kMostRemembered = 256;
-// A ticket expires, so that the node in between cannot hold a request back for longer than this.
+// A ticket expires, so that the node in between cannot hold a request back for longer than this and the time
+// that the request needs on a thin link.
 constexpr std::chrono::seconds kTicketLife{30};
 
 ControlReply open_and_answer(const ProxiedRequest& proxied,
@@ -49,9 +50,9 @@ std::optional<ProxiedRequest> ProxiedRequests::run(const ProxiedRequest& proxied
   }
   // The request may replace the key that the operator expects.
   const SecretKey key = topology_store_.key();
-  std::erase_if(tickets_, [this](const Ticket& ticket) { return clock_.now() >= ticket.expiry; });
-  const bool has_ticket =
-      std::erase_if(tickets_, [&](const Ticket& ticket) { return ticket.number == proxied.ticket; }) != 0;
+  const Instant sent_at = clock_.now() - longest_time_to_send(proxied.contents.size());
+  const auto is_good = [&](const Ticket& ticket) { return ticket.number == proxied.ticket && sent_at < ticket.expiry; };
+  const bool has_ticket = std::erase_if(tickets_, is_good) != 0;
 
   ProxiedRequest result{.node = proxied.node, .id = proxied.id, .ticket = runtime().random_id(), .is_answer = true};
   if (has_ticket) result.contents = encode({.body = open_and_answer(proxied, answer)});

@@ -17,14 +17,19 @@ class ProxiedRequests {
     uint64_t proxied = 0;
     RoutingId routing_id;
     uint64_t session = 0;
+    // Whose answer the operator waits for, and until when that may take. It is empty for an operator of 0.1.0, which
+    // cannot be told to wait.
+    std::string awaited_node;
+    Instant answer_due;
   };
 
   ProxiedRequests(const TopologyStore& topology_store, const Clock& clock)
       : topology_store_(topology_store), clock_(clock) {}
 
-  // The node in between calls these two, to find the way back for an answer.
+  // The node in between calls these three, to find the way back for an answer.
   void remember(Caller caller);
   std::optional<Caller> take_caller(uint64_t proxied);
+  std::deque<Caller>& callers() { return callers_; }
 
   // Carries out a request that is for this node. Returns nothing unless the operator has signed it for this node.
   std::optional<ProxiedRequest> run(const ProxiedRequest& proxied,

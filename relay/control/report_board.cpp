@@ -124,6 +124,11 @@ void ReportBoard::on_closed(const std::string& child) {
   }
 }
 
+void ReportBoard::set_patience(const std::string& child, Instant::duration patience) {
+  const std::lock_guard lock(mutex_);
+  patience_[child] = patience;
+}
+
 void ReportBoard::keep_only(const std::set<std::string>& nodes, const std::set<std::string>& keepers) {
   const std::lock_guard lock(mutex_);
   std::erase_if(beneath_, [&](const auto& entry) { return !nodes.contains(entry.first); });
@@ -230,7 +235,9 @@ NodeReport ReportBoard::aged(const Entry& entry) const {
   const Instant now = clock_.now();
   NodeReport report = entry.report;
   report.silent_seconds = Seconds(now - entry.made_at).count();
-  if (now > entry.passed_at + kSilence) report.role.state = NodeState::Unreachable;
+  const auto told = patience_.find(entry.via);
+  const Instant::duration patience = told == patience_.end() ? kSilence : told->second;
+  if (now > entry.passed_at + patience) report.role.state = NodeState::Unreachable;
   if (is_unreachable(report)) report.changes_per_second = report.received_per_second = 0;
   return report;
 }

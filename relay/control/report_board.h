@@ -29,6 +29,8 @@ class ReportBoard {
   bool take(const std::string& child, const PassedReport& passed);
   // Marks as unreachable every node whose last report came through this child.
   void on_closed(const std::string& child);
+  // Says how long a report that comes through this child may go unrenewed before its node is unreachable.
+  void set_patience(const std::string& child, Instant::duration patience);
   // Says which nodes are beneath this one, and forgets all others. `keepers` count towards the origin's `copies`.
   void keep_only(const std::set<std::string>& nodes, const std::set<std::string>& keepers = {});
 
@@ -92,6 +94,7 @@ class ReportBoard {
   Troubles& troubles_;
   mutable std::mutex mutex_;
   std::map<std::string, Entry> beneath_;
+  std::map<std::string, Instant::duration> patience_;
   bool any_urgent_ = false;
   FormatChoice formats_;
 

@@ -27,10 +27,13 @@ bool Downlinks::on_message(const std::string& peer, const RoutingId& routing_id,
     return false;
   }
   Session& session = found->second;
-  session.heard_at = clock_.now();
+  session.liveness.on_message(clock_.now());
+  session.revision = message.revision;
+  const auto* ping = std::get_if<Ping>(&message.body);
+  if (ping != nullptr) session.liveness.set_round_trip(ping->round_trip);
   session.peer_version = std::max(session.peer_version, message.topology_version);
   update(session);
-  if (hello || std::holds_alternative<Ping>(message.body)) transmit(session, "", Ping{});
+  if (hello || ping != nullptr) transmit(session, "", Ping{});
   return true;
 }
 
@@ -42,7 +45,7 @@ void Downlinks::on_closed(const RoutingId& routing_id) {
 
 void Downlinks::on_traffic(const RoutingId& routing_id) {
   for (auto& [peer, session] : sessions_) {
-    if (session.routing_id == routing_id) session.heard_at = clock_.now();
+    if (session.routing_id == routing_id) session.liveness.on_message(clock_.now());
   }
 }
 
@@ -50,8 +53,11 @@ void Downlinks::review() {
   const Instant now = clock_.now();
   for (auto entry = sessions_.begin(); entry != sessions_.end();) {
     const std::string* owner = topology_store_.identify(entry->second.key);
-    const bool valid = owner != nullptr && *owner == entry->first && now <= entry->second.heard_at + 2 * kSilence;
+    Liveness& life = entry->second.liveness;
+    life.on_traffic(network_.accepted_traffic(entry->second.routing_id));
+    const bool valid = owner != nullptr && *owner == entry->first && now <= life.deadline() + life.patience();
     if (!valid) transmit(entry->second, "", Reset{});
+    if (valid && life.is_amid_a_message()) transmit(entry->second, "", Ping{.is_unasked = true});
     entry = valid ? std::next(entry) : end(entry);
   }
 }
@@ -60,6 +66,11 @@ Downlinks::Sessions::iterator Downlinks::end(Sessions::iterator session) {
   log::info("{} has disconnected", session->first);
   on_closed_(session->first);
   return sessions_.erase(session);
+}
+
+const Liveness* Downlinks::liveness(const std::string& peer) const {
+  const auto found = sessions_.find(peer);
+  return found == sessions_.end() ? nullptr : &found->second.liveness;
 }
 
 void Downlinks::send(const std::string& peer, const std::string& stream, Body body) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "relay/net/liveness.h"
 #include "relay/net/network.h"
 #include "relay/node/topology_store.h"
 
@@ -21,10 +22,14 @@ class Downlinks {
   void on_closed(const RoutingId& routing_id);
   // Something else has come over the connection, so it is not silent.
   void on_traffic(const RoutingId& routing_id);
-  // Ends the sessions that are silent, or whose key is no longer their node's.
+  // Ends the sessions that are silent, or whose key is no longer their node's. Call it each second.
   void review();
 
   bool has_session(const std::string& peer) const { return sessions_.contains(peer); }
+  // Null unless the peer has a session.
+  const Liveness* liveness(const std::string& peer) const;
+  // The revision of the protocol that the peer speaks. It must have a session.
+  uint16_t revision(const std::string& peer) const { return sessions_.at(peer).revision; }
   void send(const std::string& peer, const std::string& stream, Body body);
   // Sends the document to each peer that has an older one. Call it before any further frame is sent.
   void spread_document();
@@ -35,7 +40,8 @@ class Downlinks {
     Bytes32 key{};
     uint64_t id = 0;
     uint64_t peer_version = 0;
-    Instant heard_at;
+    Liveness liveness;
+    uint16_t revision = 0;
   };
   using Sessions = std::map<std::string, Session>;
 

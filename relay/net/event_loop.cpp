@@ -1,25 +1,22 @@
-// ZeroMQ's descriptor signals only that a socket's state may have changed, and any call on the socket can swallow the
-// signal. So each socket that was signalled or used counts as unsettled, and the loop sleeps only once ZMQ_EVENTS has
-// said of every such socket that nothing waits.
 #include "relay/net/event_loop.h"
 
 #include <atomic>
 #include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <csignal>
-#include <map>
+#include <list>
 #include <utility>
 
-#include "relay/net/sockets.h"
+#include "relay/net/dialler.h"
+#include "relay/net/listener.h"
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/open_files.h"
 #include "support/runtime/clock.h"
+#include "support/text/text.h"
 
 namespace fanlog::link {
 namespace {
@@ -27,77 +24,38 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-// The most that is read from one socket before the other sockets and the children get their turn.
-constexpr int kMessagesPerPass = 32;
-constexpr std::chrono::milliseconds kRebindInterval{20};
+constexpr std::chrono::milliseconds kShortestRebindPause{20};
+constexpr std::chrono::seconds kLongestRebindPause{1};
 // How long the last messages get to leave at shutdown. Closing at once could reset connections and discard the topology
 // document that tells a node of its removal, which that node can no longer ask for.
 constexpr std::chrono::milliseconds kLastWordsTime{250};
+// How long a former address stays open, so that children on slow links still get the document with the new one.
+constexpr std::chrono::seconds kLifeOfFormerAddress{30};
 
-// Knows whether a socket may have something to read.
-class Readiness {
- public:
-  Readiness(asio::io_context& io, zmq::socket_t& socket)
-      : socket_(socket), descriptor_(io, socket.get(zmq::sockopt::fd)) {}
-  ~Readiness() { descriptor_.release(); }
+// A dialled connection takes three ZeroMQ sockets, each with a descriptor, and one for TCP.
+constexpr uint64_t kFilesOfDialled = 4;
+constexpr uint64_t kFewDials = 4;
+constexpr int kMostSockets = 32768;
+// Links leave this many files to the queue and the database, as a node that cannot open those stops.
+constexpr uint64_t kFilesForOtherWork = 256;
+constexpr std::chrono::seconds kMemoryOfShortage{15};
 
-  void unsettle() { flags_->unsettled = true; }
-  bool unsettled() const { return flags_->unsettled; }
+constexpr std::string_view kRemedyForPort = "Stop what uses the port, or set `listen` to an address of this host";
 
-  // Says whether nothing waits, and then has the loop woken when that may change.
-  bool settle() {
-    if (flags_->unsettled && is_readable(socket_)) return false;
-    flags_->unsettled = false;
-    if (std::exchange(flags_->armed, true)) return true;
-    descriptor_.async_wait(asio::posix::descriptor_base::wait_read,
-                           [flags = flags_](const error_code& /*aborted*/) { *flags = Flags{}; });
-    return true;
-  }
-
- private:
-  struct Flags {
-    bool unsettled = true;
-    bool armed = false;
-  };
-
-  zmq::socket_t& socket_;
-  asio::posix::stream_descriptor descriptor_;
-  std::shared_ptr<Flags> flags_ = std::make_shared<Flags>();
+// One address that the node listens at, or is to.
+struct Port {
+  // The first of these that can be bound is.
+  std::vector<Address> choices;
+  // Null until that has worked.
+  std::unique_ptr<Listener> listener;
+  Address bound;
+  std::string failure;
+  Instant wanted_since;
+  Instant bind_at;
+  // The listener is closed at the first of these, and opened anew with the present key unless that is `close_at`.
+  Instant close_at = Instant::max();
+  Instant reopen_at = Instant::max();
 };
-
-struct Channel {
-  Channel(asio::io_context& io, std::unique_ptr<WatchedSocket> watched)
-      : socket(std::move(watched)), data(io, socket->data()), events(io, socket->events()) {}
-
-  bool settle() {
-    const bool no_data = data.settle();
-    return events.settle() && no_data;
-  }
-
-  void send(const RoutingId& routing_id, const Message& message) {
-    socket->send(routing_id, message);
-    data.unsettle();
-  }
-
-  std::unique_ptr<WatchedSocket> socket;
-  Readiness data;
-  Readiness events;
-  bool answered = false;
-};
-
-// ZeroMQ binds no host names.
-Address resolve(asio::io_context& io, const Address& address) {
-  if (address.host == "*") return address;
-  error_code failure;
-  std::optional<Address> found;
-  for (const auto& entry : asio::ip::tcp::resolver(io).resolve(address.host, "", {}, failure)) {
-    const asio::ip::address ip = entry.endpoint().address();
-    if (!found || ip.is_v4()) found = Address{ip.to_string(), address.port};
-    if (ip.is_v4()) break;
-  }
-  if (!found) throw Error("{}", failure.message());
-  return *found;
-}
 
 }  // namespace
 
@@ -111,18 +69,53 @@ class EventLoop::State {
   }
 
   void listen(const Address& address) {
-    address_ = resolve(io_, address);
-    bind();
+    Port port{.choices = {address}};
+    bind(port, address, Resolver::look_up(address.host));
+    ports_.push_back(std::move(port));
+  }
+
+  void listen_soon(const std::vector<Address>& choices, FormerAddresses former) {
+    const Instant now = real_clock().now();
+    bool is_there = false;
+    for (Port& port : ports_) {
+      const auto clashes = [&](const Address& choice) {
+        return choice.port == port.bound.port && (choice.host == "*" || port.bound.host == "*");
+      };
+      const bool has_clash = std::any_of(choices.begin(), choices.end(), clashes);
+      if (port.choices == choices || std::count(choices.begin(), choices.end(), port.bound) != 0 ||
+          (has_clash && former == FormerAddresses::Stay)) {
+        is_there = true;
+        port.close_at = Instant::max();
+      } else if (former == FormerAddresses::Close) {
+        const bool goes_soon = has_clash || !port.listener;
+        port.close_at = std::min(port.close_at, goes_soon ? now + kLastWordsTime : now + kLifeOfFormerAddress);
+      }
+    }
+    if (!is_there && !choices.empty()) ports_.push_back({.choices = choices, .wanted_since = now, .bind_at = now});
+  }
+
+  std::string listening_failure() const {
+    for (const Port& port : ports_) {
+      if (!port.failure.empty() && port.close_at == Instant::max()) return port.failure;
+    }
+    return {};
+  }
+
+  std::optional<Error> shortage_of_files() const {
+    if (real_clock().now() >= short_of_files_until_) return std::nullopt;
+    return Error(
+        Remedy("Raise the hard limit to {}, with LimitNOFILE in systemd or with `ulimit -Hn`, and restart the node",
+               kPlentyOfFiles),
+        "turns links away, as it may open only {} files", most_files_);
   }
 
   void run(NetworkEvents& events, const std::function<bool()>& finished) {
     while (!stopped_ && !finished()) {
       woken_ = false;
       receive(events);
-      Instant next = events.advance();
-      next = std::min(next, retire_router_at_);
-      if (address_ && !router_) next = std::min(next, try_to_bind());
-      if (settle() && failed_dials_.empty() && !finished() && next > real_clock().now()) {
+      Instant next = tend_ports(events);
+      next = std::min(next, events.advance());
+      if (settle() && !finished() && next > real_clock().now()) {
         set_alarm(next);
         io_.run_one();
       }
@@ -131,8 +124,8 @@ class EventLoop::State {
   }
 
   void close() {
-    dialled_.clear();
-    router_.reset();
+    dialler_.hang_up_all();
+    ports_.clear();
   }
 
   void wake() {
@@ -145,129 +138,125 @@ class EventLoop::State {
   }
 
   void dial(LinkId link, const Endpoint& endpoint) {
-    try {
-      auto socket = WatchedSocket::dial(context_, endpoint, key_, attempts_[endpoint.address.text()]++);
-      dialled_[link] = std::make_shared<Channel>(io_, std::move(socket));
-    } catch (const Error& failure) {
-      failed_dials_[link] = failure.what();
+    if (has_files_for_one_more(true)) return dialler_.dial(link, endpoint, key_);
+    dialler_.refuse(link, fmt::format("this node may open only {} files", most_files_));
+  }
+
+  Dialler& dialler() { return dialler_; }
+
+  // Null if the connection has ended.
+  Listener* listener_of(const RoutingId& routing_id) const {
+    for (const Port& port : ports_) {
+      if (port.listener && port.listener->has(routing_id)) return port.listener.get();
     }
-  }
-
-  void hang_up(LinkId link) { dialled_.erase(link); }
-
-  void send_up(LinkId link, const Message& message) {
-    const auto found = dialled_.find(link);
-    if (found != dialled_.end()) found->second->send("", message);
-  }
-
-  void send_down(const RoutingId& routing_id, const Message& message) {
-    if (router_) router_->send(routing_id, message);
+    return nullptr;
   }
 
   void use_key(const SecretKey& key) {
     key_ = key;
-    retire_router_at_ = real_clock().now() + kLastWordsTime;
+    for (Port& port : ports_) port.reopen_at = real_clock().now() + kLastWordsTime;
   }
 
  private:
-  void bind() { router_ = std::make_unique<Channel>(io_, WatchedSocket::listen(context_, *address_, key_)); }
+  void bind(Port& port, const Address& address, const Resolver::Answer& answer) {
+    if (answer.hosts.empty()) throw Error("{}", answer.failure);
+    port.listener = std::make_unique<Listener>(io_, context_, Address{answer.hosts.front(), address.port}, key_);
+    port.bound = address;
+  }
 
-  // The old socket frees the port in the background.
-  Instant try_to_bind() {
-    try {
-      bind();
-    } catch (const Error& failure) {
-      log::debug("cannot listen at {} yet: {}", address_->text(), failure.what());
+  // It is tried again and again, also because a closed socket frees its port in the background.
+  void try_to_bind(Port& port) {
+    std::vector<std::string> failures;
+    for (const Address& address : port.choices) {
+      const std::optional<Resolver::Answer> answer = resolver_.poll(address.host, port.bind_at);
+      if (!answer) continue;
+      try {
+        bind(port, address, *answer);
+        log::info("listening at {}", address.text());
+        return port.failure.clear();
+      } catch (const Error& failure) {
+        failures.push_back(fmt::format("cannot listen at {}: {}", address.text(), failure.what()));
+      }
     }
-    return real_clock().now() + kRebindInterval;
+    if (failures.size() < port.choices.size()) return;
+    const Instant now = real_clock().now();
+    port.failure = join(failures, "; ");
+    port.bind_at =
+        now + std::clamp<Instant::duration>((now - port.wanted_since) / 4, kShortestRebindPause, kLongestRebindPause);
+  }
+
+  // Returns when it next has something to do.
+  Instant tend_ports(NetworkEvents& events) {
+    const Instant now = real_clock().now();
+    Instant next = Instant::max();
+    for (Port& port : ports_) {
+      if (now >= std::min(port.close_at, port.reopen_at)) {
+        if (port.listener) port.listener->announce_end(events);
+        port.listener.reset();
+        port.reopen_at = Instant::max();
+        port.wanted_since = port.bind_at = now;
+      }
+      if (now >= port.close_at) continue;
+      if (!port.listener && now >= port.bind_at) try_to_bind(port);
+      next = std::min({next, port.close_at, port.reopen_at});
+      // The resolver wakes the loop if a name is awaited.
+      if (!port.listener && port.bind_at > now) next = std::min(next, port.bind_at);
+    }
+    ports_.remove_if([&](const Port& port) { return now >= port.close_at; });
+    return next;
+  }
+
+  // Whether there are files for one more connection, which is dialled or else accepted.
+  bool has_files_for_one_more(bool is_dialled) {
+    const uint64_t for_links = most_files_ - std::min(kFilesForOtherWork, most_files_ / 2);
+    const uint64_t dialled = dialler_.connections() + (is_dialled ? 1 : 0);
+    uint64_t wanted = kFilesOfDialled * dialled + (is_dialled ? 0 : 1);
+    for (const Port& port : ports_) wanted += port.listener ? port.listener->connections() : 0;
+    bool fits = wanted <= for_links;
+    // The nodes that an origin asks for news must not crowd its children out, nor a relay's children its parents.
+    if (is_dialled && !ports_.empty())
+      fits = (fits && kFilesOfDialled * dialled <= for_links / 2) || dialled <= kFewDials;
+    if (!fits) short_of_files_until_ = real_clock().now() + kMemoryOfShortage;
+    return fits;
   }
 
   void receive(NetworkEvents& events) {
-    if (zap_readiness_.unsettled()) authenticate(events);
-    if (router_) receive_accepted(events);
-    // The loop is over a copy, because handlers dial and hang up.
-    for (const auto& [link, channel] : std::map(dialled_)) receive_dialled(events, link, *channel);
-    for (const auto& [link, why] : std::exchange(failed_dials_, {})) events.on_dialled_closed(link, why);
-    if (real_clock().now() >= retire_router_at_) {
-      retire_router_at_ = Instant::max();
-      router_.reset();
-      for (const auto& [descriptor, routing_id] : std::exchange(routing_ids_, {}))
-        events.on_accepted_closed(routing_id);
+    for (int i = 0; i < kMessagesPerPass && zap_readiness_.unsettled() && authenticate(events); ++i) continue;
+    for (const Port& port : ports_) {
+      if (port.listener) port.listener->receive(events);
     }
+    dialler_.receive(events);
   }
 
-  // A request is version, id, domain, address, routing id, mechanism and key. The key becomes the connection's user
-  // id, so that each message is judged by the topology of its time.
-  void authenticate(NetworkEvents& events) {
+  // Answers a request if one waits. A request is version, id, domain, address, routing id, mechanism and key. The key
+  // becomes the connection's user id, so that each message is judged by the topology of its time.
+  bool authenticate(NetworkEvents& events) {
     const Parts request = receive_parts(zap_);
-    if (request.empty()) return;
+    if (request.empty()) return false;
     const bool curve = request.size() == 7 && request[5].to_string_view() == "CURVE";
-    const bool admitted = curve && events.admits(to_bytes32(request[6].to_string_view()), request[3].to_string());
-    const std::string user = admitted ? to_hex(request[6].to_string_view()) : "";
+    const KeyHolder holder =
+        curve ? events.identify(to_bytes32(request[6].to_string_view()), request[3].to_string()) : KeyHolder::Stranger;
+    int status = kZapAdmitted;
+    if (holder == KeyHolder::Stranger) status = kZapUnknownKey;
+    // The operator always gets in, if only to learn of the shortage.
+    if (holder == KeyHolder::Node && !has_files_for_one_more(false)) status = kZapNoRoom;
+    const std::string code = std::to_string(status);
+    const std::string user = status == kZapAdmitted ? to_hex(request[6].to_string_view()) : "";
     Parts reply;
-    for (const std::string_view part : std::initializer_list<std::string_view>{
-             "1.0", request[1].to_string_view(), admitted ? "200" : "400", "", user, ""}) {
+    for (const std::string_view part :
+         std::initializer_list<std::string_view>{"1.0", request[1].to_string_view(), code, "", user, ""}) {
       reply.emplace_back(part.data(), part.size());
     }
     send_parts(zap_, std::move(reply));
-  }
-
-  void receive_accepted(NetworkEvents& events) {
-    for (int i = 0; i < kMessagesPerPass && router_->data.unsettled(); ++i) {
-      Parts parts = receive_parts(router_->socket->data());
-      if (parts.size() < 2) break;
-      const RoutingId routing_id = parts[0].to_string();
-      if (const int descriptor = parts[1].get(ZMQ_SRCFD); routing_ids_[descriptor] != routing_id) {
-        // A new connection has reused the descriptor, so the end of the previous one must be handled first.
-        note_disconnections(events);
-        routing_ids_[descriptor] = routing_id;
-      }
-      std::optional<Message> message;
-      try {
-        message = decode_parts(parts, 1);
-      } catch (const Error& flaw) {
-        if (last_flaw_ != flaw.what()) log::warning("cannot read a message from a peer: {}", flaw.what());
-        last_flaw_ = flaw.what();
-        router_->send(routing_id, {.body = Reset{}});
-        continue;
-      }
-      events.on_accepted_message(routing_id, to_bytes32(from_hex(parts[1].gets("User-Id"))), *message);
-    }
-    if (router_->events.unsettled()) note_disconnections(events);
-  }
-
-  void note_disconnections(NetworkEvents& events) {
-    router_->events.unsettle();
-    while (const std::optional<SocketEvent> event = router_->socket->next_event()) {
-      if (const auto known = routing_ids_.extract(static_cast<int>(event->value)))
-        events.on_accepted_closed(known.mapped());
-    }
-  }
-
-  static void receive_dialled(NetworkEvents& events, LinkId link, Channel& channel) {
-    for (int i = 0; channel.data.unsettled() || channel.events.unsettled(); ++i) {
-      if (i == kMessagesPerPass) return;
-      channel.data.unsettle();
-      const Parts parts = receive_parts(channel.socket->data());
-      if (parts.empty()) break;
-      if (!std::exchange(channel.answered, true)) channel.socket->linger();
-      std::optional<Message> message;
-      try {
-        message = decode_parts(parts, 0);
-      } catch (const Error& flaw) {
-        return events.on_dialled_closed(link, flaw.what());
-      }
-      events.on_dialled_message(link, *message);
-    }
-    if (!channel.events.unsettled()) return;
-    if (const auto event = channel.socket->next_event()) events.on_dialled_closed(link, describe(*event));
+    return true;
   }
 
   bool settle() {
     bool settled = zap_readiness_.settle();
-    if (router_) settled = router_->settle() && settled;
-    for (const auto& [link, channel] : dialled_) settled = channel->settle() && settled;
-    return settled;
+    for (const Port& port : ports_) {
+      if (port.listener) settled = port.listener->settle() && settled;
+    }
+    return dialler_.settle() && settled;
   }
 
   // An alarm that is already set for an earlier time is left alone, as a needless wake-up costs less than setting the
@@ -282,8 +271,8 @@ class EventLoop::State {
   }
 
   SecretKey key_;
-  Instant retire_router_at_ = Instant::max();
-  std::optional<Address> address_;
+  const uint64_t most_files_ = raise_limit_of_open_files();
+  Instant short_of_files_until_;
 
   asio::io_context io_{1};
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
@@ -292,17 +281,13 @@ class EventLoop::State {
   Instant alarm_at_ = Instant::max();
   std::atomic<bool> woken_ = false;
   std::atomic<bool> stopped_ = false;
+  Resolver resolver_{[this] { wake(); }};
 
-  zmq::context_t context_;
+  zmq::context_t context_{1, kMostSockets};
   zmq::socket_t zap_{context_, zmq::socket_type::rep};
   Readiness zap_readiness_{io_, zap_};
-  std::unique_ptr<Channel> router_;
-  // The key is the connection's descriptor, which is all that a disconnection names.
-  std::map<int, RoutingId> routing_ids_;
-  std::map<LinkId, std::shared_ptr<Channel>> dialled_;
-  std::map<LinkId, std::string> failed_dials_;
-  std::map<std::string, unsigned> attempts_;
-  std::string last_flaw_;
+  std::list<Port> ports_;
+  Dialler dialler_{io_, context_, resolver_};
 };
 
 EventLoop::EventLoop(const SecretKey& key) : state_(std::make_unique<State>(key)) {}
@@ -312,10 +297,21 @@ void EventLoop::listen(const Address& address) {
   try {
     state_->listen(address);
   } catch (const Error& failure) {
-    throw Error(Remedy("Stop what uses the port, or set `listen` to an address of this host"),
-                "cannot listen at {}: {}", address.text(), failure.what());
+    throw Error(Remedy("{}", kRemedyForPort), "cannot listen at {}: {}", address.text(), failure.what());
   }
 }
+
+void EventLoop::listen_soon(const std::vector<Address>& choices, FormerAddresses former) {
+  state_->listen_soon(choices, former);
+}
+
+std::optional<Error> EventLoop::listening_failure() const {
+  const std::string failure = state_->listening_failure();
+  if (failure.empty()) return std::nullopt;
+  return Error(Remedy("{}", kRemedyForPort), "{}", failure);
+}
+
+std::optional<Error> EventLoop::shortage_of_files() const { return state_->shortage_of_files(); }
 
 void EventLoop::run(NetworkEvents& events, const std::function<bool()>& finished) {
   try {
@@ -330,11 +326,18 @@ void EventLoop::run(NetworkEvents& events, const std::function<bool()>& finished
 void EventLoop::wake() { state_->wake(); }
 void EventLoop::stop() { state_->stop(); }
 void EventLoop::dial(LinkId link, const Endpoint& endpoint) { state_->dial(link, endpoint); }
-void EventLoop::hang_up(LinkId link) { state_->hang_up(link); }
-void EventLoop::send_up(LinkId link, const Message& message) { state_->send_up(link, message); }
-void EventLoop::send_down(const RoutingId& routing_id, const Message& message) {
-  state_->send_down(routing_id, message);
-}
+void EventLoop::hang_up(LinkId link) { state_->dialler().hang_up(link); }
+void EventLoop::send_up(LinkId link, const Message& message) { state_->dialler().send(link, message); }
+Traffic EventLoop::dialled_traffic(LinkId link) { return state_->dialler().traffic(link); }
 void EventLoop::use_key(const SecretKey& key) { state_->use_key(key); }
+
+void EventLoop::send_down(const RoutingId& routing_id, const Message& message) {
+  if (Listener* listener = state_->listener_of(routing_id)) listener->send(routing_id, message);
+}
+
+Traffic EventLoop::accepted_traffic(const RoutingId& routing_id) {
+  const Listener* listener = state_->listener_of(routing_id);
+  return listener != nullptr ? listener->traffic(routing_id) : Traffic{};
+}
 
 }  // namespace fanlog::link

@@ -2,8 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "relay/net/network.h"
+#include "support/error.h"
 
 namespace fanlog::link {
 
@@ -11,12 +14,20 @@ namespace fanlog::link {
 // calls `run` may call the rest.
 class EventLoop final : public Network {
  public:
-  // From here on, SIGTERM and SIGINT end `run`.
+  enum class FormerAddresses { Stay, Close };
+
+  // From here on, SIGTERM and SIGINT end `run`. It raises the limit of open files.
   explicit EventLoop(const SecretKey& key);
   ~EventLoop() override;
 
   // Throws an Error with the remedy.
   void listen(const Address& address);
+  // Has `run` bind the first of `choices` that it can, and keep trying. Former addresses close only after a while.
+  void listen_soon(const std::vector<Address>& choices, FormerAddresses former);
+  // Why that has not worked so far.
+  std::optional<Error> listening_failure() const;
+  // Says so if links were lately turned away for lack of files.
+  std::optional<Error> shortage_of_files() const;
 
   // Hands events to `events` until `stop`, a signal or `finished`. It closes the sockets, also when `events` throws.
   void run(NetworkEvents& events, const std::function<bool()>& finished);
@@ -28,6 +39,8 @@ class EventLoop final : public Network {
   void hang_up(LinkId link) override;
   void send_up(LinkId link, const Message& message) override;
   void send_down(const RoutingId& routing_id, const Message& message) override;
+  Traffic dialled_traffic(LinkId link) override;
+  Traffic accepted_traffic(const RoutingId& routing_id) override;
   void use_key(const SecretKey& key) override;
 
  private:

@@ -30,8 +30,14 @@ struct Message {
     checkpointCopy @22 :CheckpointCopy;
     recall @23 :Recall;
     recalled @24 :Recalled;
+    checkpointHeld @29 :CheckpointHeld;
   }
   reversed @18 :Bool;
+  revision @25 :UInt16;
+  # These two belong to `ping`, and the third to `reports`.
+  roundTripMilliseconds @26 :UInt32;
+  isUnasked @27 :Bool;
+  lateByMilliseconds @28 :UInt32;
 }
 
 struct Offer {
@@ -63,6 +69,7 @@ struct Pull {
   window @5 :UInt64;
   heldBytes @6 :UInt32;
   heldOf @7 :UInt32;
+  wideWindow @8 :UInt64;
 }
 
 struct Credit {
@@ -77,6 +84,7 @@ struct Chunk {
   pull @1 :UInt64;
   frameSize @2 :UInt32;
   offset @3 :UInt32;
+  wantsCredit @4 :Bool;
 }
 
 struct Refusal {
@@ -111,11 +119,20 @@ struct Keep {
 struct CheckpointCopy {
   frame @0 :UInt64;
   bytes @1 :Data;
+  digest @2 :UInt64;
+  size @3 :UInt64;
+  offset @4 :UInt64;
+}
+
+struct CheckpointHeld {
+  digest @0 :UInt64;
+  bytes @1 :UInt64;
 }
 
 struct Recall {
   wantsFrames @0 :Bool;
   from @1 :UInt64;
+  mostBytes @2 :UInt64;
 }
 
 struct Recalled {

@@ -13,7 +13,12 @@ namespace {
 namespace wire = fanlog::wire::link;
 using Out = wire::Message::Builder;
 
-void put(Out out, const Ping& /*ping*/) { out.setPing(); }
+void put(Out out, const Ping& ping) {
+  out.setPing();
+  out.setRoundTripMilliseconds(static_cast<uint32_t>(ping.round_trip.count()));
+  out.setIsUnasked(ping.is_unasked);
+}
+
 void put(Out out, const Hello& /*hello*/) { out.setHello(); }
 void put(Out out, const Reset& /*reset*/) { out.setReset(); }
 void put(Out out, const Document& document) { out.setDocument(as_data(document.bytes)); }
@@ -64,6 +69,7 @@ void put(Out message, const Pull& pull) {
   out.setWindow(pull.window);
   out.setHeldBytes(pull.held_bytes);
   out.setHeldOf(pull.held_of);
+  out.setWideWindow(pull.wide_window);
 }
 
 Pull get(wire::Pull::Reader in) {
@@ -72,7 +78,8 @@ Pull get(wire::Pull::Reader in) {
             .partial = in.getPartial(),
             .window = in.getWindow(),
             .held_bytes = in.getHeldBytes(),
-            .held_of = in.getHeldOf()};
+            .held_of = in.getHeldOf(),
+            .wide_window = in.getWideWindow()};
   if (!in.getFromOldest()) pull.from = FrameNumber(in.getFrom());
   return pull;
 }
@@ -92,12 +99,14 @@ void put(Out message, const Chunk& chunk) {
   out.setPull(chunk.pull);
   out.setFrameSize(chunk.frame_size);
   out.setOffset(chunk.offset);
+  out.setWantsCredit(chunk.wants_credit);
 }
 
 Chunk get(wire::Chunk::Reader in, std::string_view attachment) {
   if (in.getFrameSize() > kMaxFrameBytes) throw Error("a frame of {} bytes is over the limit", in.getFrameSize());
   if (attachment.size() > Chunk::kMaxBytes) throw Error("a chunk of {} bytes is over the limit", attachment.size());
-  return {LaneId(in.getLane()), in.getPull(), in.getFrameSize(), attachment, std::nullopt, in.getOffset()};
+  return {LaneId(in.getLane()), in.getPull(),   in.getFrameSize(),  attachment,
+          std::nullopt,         in.getOffset(), in.getWantsCredit()};
 }
 
 void put(Out message, const Refusal& refusal) {
@@ -145,6 +154,7 @@ Copy get_copy(wire::Copy::Reader in) {
 void put(Out out, const Keep& keep) { out.initKeep().setFrom(keep.from); }
 
 void put(Out out, const Reports& reports) {
+  out.setLateByMilliseconds(static_cast<uint32_t>(reports.late_by.count()));
   write_list(out.initReports(count(reports.reports)), reports.reports, [](auto item, const PassedReport& passed) {
     put_report(item.initReport(), passed.report);
     item.setStamp(passed.stamp);
@@ -224,19 +234,36 @@ ProxiedRequest get(wire::ProxiedRequest::Reader in) {
 void put_checkpoint_copy(wire::CheckpointCopy::Builder out, const CheckpointCopy& checkpoint_copy) {
   out.setFrame(checkpoint_copy.frame);
   out.setBytes(as_data(checkpoint_copy.bytes));
+  out.setDigest(checkpoint_copy.digest);
+  out.setSize(checkpoint_copy.size);
+  out.setOffset(checkpoint_copy.offset);
+}
+
+void put(Out message, const CheckpointHeld& held) {
+  auto out = message.initCheckpointHeld();
+  out.setDigest(held.digest);
+  out.setBytes(held.bytes);
 }
 
 void put_recall(wire::Recall::Builder out, const Recall& recall) {
   out.setWantsFrames(recall.from.has_value());
   out.setFrom(recall.from.value_or(0));
+  out.setMostBytes(recall.most_bytes);
 }
 
 void put(Out message, const CheckpointCopy& checkpoint_copy) {
   put_checkpoint_copy(message.initCheckpointCopy(), checkpoint_copy);
 }
 void put(Out message, const Recall& recall) { put_recall(message.initRecall(), recall); }
-CheckpointCopy get(wire::CheckpointCopy::Reader in) { return {FrameNumber(in.getFrame()), to_string(in.getBytes())}; }
-Recall get(wire::Recall::Reader in) { return in.getWantsFrames() ? Recall{FrameNumber(in.getFrom())} : Recall{}; }
+
+CheckpointCopy get(wire::CheckpointCopy::Reader in) {
+  if (in.getSize() > kMaxMessageBytes) throw Error("a checkpoint of {} bytes is over the limit", in.getSize());
+  return {FrameNumber(in.getFrame()), to_string(in.getBytes()), in.getDigest(), in.getSize(), in.getOffset()};
+}
+
+Recall get(wire::Recall::Reader in) {
+  return in.getWantsFrames() ? Recall{FrameNumber(in.getFrom()), in.getMostBytes()} : Recall{};
+}
 
 void put(Out message, const Recalled& recalled) {
   auto out = message.initRecalled();
@@ -272,7 +299,7 @@ std::string signed_part(const ProxiedRequest& proxied) {
 Body get_body(wire::Message::Reader in, std::string_view attachment) {
   switch (in.which()) {
     case wire::Message::PING:
-      return Ping{};
+      return Ping{std::chrono::milliseconds(in.getRoundTripMilliseconds()), in.getIsUnasked()};
     case wire::Message::HELLO:
       return Hello{};
     case wire::Message::RESET:
@@ -294,7 +321,8 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
     case wire::Message::PROGRESS:
       return get(in.getProgress());
     case wire::Message::REPORTS:
-      return Reports{get_each(in.getReports(), get_passed_report)};
+      return Reports{get_each(in.getReports(), get_passed_report),
+                     std::chrono::milliseconds(in.getLateByMilliseconds())};
     case wire::Message::REQUEST:
       return get(in.getRequest());
     case wire::Message::REPLY:
@@ -307,6 +335,8 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
       return Keep{FrameNumber(in.getKeep().getFrom())};
     case wire::Message::CHECKPOINT_COPY:
       return get(in.getCheckpointCopy());
+    case wire::Message::CHECKPOINT_HELD:
+      return CheckpointHeld{in.getCheckpointHeld().getDigest(), in.getCheckpointHeld().getBytes()};
     case wire::Message::RECALL:
       return get(in.getRecall());
     case wire::Message::RECALLED:
@@ -334,6 +364,7 @@ std::string encode(const Message& message) {
     out.setTopologyVersion(message.topology_version);
     out.setStream(as_text(message.stream));
     out.setReversed(message.reversed);
+    out.setRevision(message.revision);
     std::visit([&](const auto& body) { put(out, body); }, message.body);
   });
 }
@@ -344,8 +375,8 @@ Message decode(std::string_view bytes, std::string_view attachment) {
       throw Error(Remedy("Upgrade the older Fanlog"), "it speaks link protocol {}, not {}", in.getProtocol(),
                   kProtocol);
     }
-    return Message{in.getSession(), in.getTopologyVersion(), to_string(in.getStream()), get_body(in, attachment),
-                   in.getReversed()};
+    return Message{in.getSession(),          in.getTopologyVersion(), to_string(in.getStream()),
+                   get_body(in, attachment), in.getReversed(),        in.getRevision()};
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -16,12 +17,20 @@
 namespace fanlog::link {
 
 constexpr uint16_t kProtocol = 1;
+// Says which additions to the protocol a sender understands, so that its peer can do without the others. The release
+// 0.1.0 says 0. Revision 1 has bundles, checkpoint copies in pieces, and pings to a waiting operator.
+constexpr uint16_t kRevision = 1;
 constexpr size_t kMaxMessageBytes = size_t{32} << 20U;
 
 // Starts a session.
 struct Hello {};
 // The dialling end sends one a second, and the other end answers it.
-struct Ping {};
+struct Ping {
+  // The dialling end tells what it has measured, so that both ends are equally patient.
+  std::chrono::milliseconds round_trip{};
+  // This one answers no ping. It shows life while the pings of the dialling end wait behind a long message.
+  bool is_unasked = false;
+};
 // Tells the dialling end that its session is unknown, so that it dials again.
 struct Reset {};
 
@@ -78,6 +87,8 @@ struct Pull {
   // parent's copy of the frame has the size `held_of`.
   uint32_t held_bytes = 0;
   uint32_t held_of = 0;
+  // It replaces `window` for a parent that keeps no more under way than the link needs, as 0.1.0 does not.
+  uint64_t wide_window = 0;
 };
 
 struct Cancel {
@@ -91,7 +102,7 @@ struct Credit {
   uint64_t consumed = 0;
 };
 
-// Frames travel in chunks, so that a large frame on a thin link is not taken for silence.
+// Frames travel in chunks, so that a change need not wait for the whole of a load's frame.
 struct Chunk {
   static constexpr size_t kMaxBytes = size_t{64} << 10U;
 
@@ -103,6 +114,10 @@ struct Chunk {
   std::optional<Frame> owner;
   // Where `bytes` start in the frame.
   uint32_t offset = 0;
+  // The child is to give credit at once.
+  bool wants_credit = false;
+  // On the sending side, says that saving bytes is worth a copy.
+  bool may_be_bundled = false;
 
   // What the chunk counts against the window. The fixed part stands for a message's memory, so that a window also
   // bounds the number of small frames.
@@ -169,11 +184,23 @@ struct Keep {
 struct CheckpointCopy {
   FrameNumber frame = 0;
   std::string bytes;
+  // If `size` is not 0, `bytes` are a piece of the copy with this digest and size, and the child answers.
+  uint64_t digest = 0;
+  uint64_t size = 0;
+  uint64_t offset = 0;
+};
+
+// How much of a checkpoint copy a child has.
+struct CheckpointHeld {
+  uint64_t digest = 0;
+  uint64_t bytes = 0;
 };
 
 // An origin asks a child for its live frames from `from` on, or else for the checkpoint copy.
 struct Recall {
   std::optional<FrameNumber> from;
+  // The answer ends with the frame that reaches this size. With 0, the child chooses.
+  uint64_t most_bytes = 0;
 };
 
 struct Recalled {
@@ -197,6 +224,8 @@ struct PassedReport {
 
 struct Reports {
   std::vector<PassedReport> reports;
+  // How long the oldest report has waited that the link has had no room for.
+  std::chrono::milliseconds late_by{};
 };
 
 // The operator's request to a node that has no address, or its answer. A neighbour passes it on, and cannot change it.
@@ -216,7 +245,8 @@ struct ProxiedRequest {
 };
 
 using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Chunk, Refusal, Progress, Reports,
-                          ControlRequest, ControlReply, ProxiedRequest, Copies, Keep, CheckpointCopy, Recall, Recalled>;
+                          ControlRequest, ControlReply, ProxiedRequest, Copies, Keep, CheckpointCopy, Recall, Recalled,
+                          CheckpointHeld>;
 
 struct Message {
   // Chosen by the dialling end for each connection; the operator chooses one for each request.
@@ -228,6 +258,7 @@ struct Message {
   Body body;
   // It belongs to a child's session inside a connection that the parent has dialled.
   bool reversed = false;
+  uint16_t revision = kRevision;
 };
 
 // Sends a body about one stream to a parent or child, or drops it if there is no session.

@@ -1,9 +1,13 @@
 #include "relay/net/sockets.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <atomic>
 #include <cerrno>
 #include <cstring>
 
+#include "relay/net/liveness.h"
 #include "support/error.h"
 
 namespace fanlog::link {
@@ -11,10 +15,12 @@ namespace {
 
 constexpr int kLingerMilliseconds = 100;
 // After this long without taking a byte, a connection is dropped with all that waits for it.
-constexpr int kStuckMilliseconds = 30'000;
+constexpr int kStuckMilliseconds = std::chrono::milliseconds(Liveness::kLongestPatience).count();
+// A handshake takes five round trips, and any of its packets may be lost.
+constexpr int kHandshakeMilliseconds = 90'000;
 constexpr int kKeepAliveSeconds = 30;
 // This leaves room for all children of a relay to dial at once.
-constexpr int kBacklog = 512;
+constexpr int kBacklog = 4096;
 
 template <typename Call>
 auto uninterrupted(const Call& call) {
@@ -48,6 +54,7 @@ WatchedSocket::WatchedSocket(zmq::context_t& context, zmq::socket_type type, int
   data_.set(zmq::sockopt::sndhwm, 0);
   data_.set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(kMaxMessageBytes));
   data_.set(zmq::sockopt::tcp_maxrt, kStuckMilliseconds);
+  data_.set(zmq::sockopt::handshake_ivl, kHandshakeMilliseconds);
   data_.set(zmq::sockopt::tcp_keepalive, 1);
   data_.set(zmq::sockopt::tcp_keepalive_idle, kKeepAliveSeconds);
 
@@ -65,19 +72,19 @@ WatchedSocket::WatchedSocket(zmq::context_t& context, zmq::socket_type type, int
 // The monitor is stopped first, because ZeroMQ's own thread would block on an event that has no reader.
 WatchedSocket::~WatchedSocket() { zmq_socket_monitor(data_.handle(), nullptr, 0); }
 
-std::unique_ptr<WatchedSocket> WatchedSocket::dial(zmq::context_t& context, const Endpoint& endpoint,
-                                                   const SecretKey& key, unsigned failures) {
+std::unique_ptr<WatchedSocket> WatchedSocket::dial(zmq::context_t& context, const Endpoint& numeric,
+                                                   const SecretKey& key) {
   constexpr int kEndings = ZMQ_EVENT_CLOSED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL |
                            ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
   try {
-    auto socket = std::make_unique<WatchedSocket>(context, zmq::socket_type::dealer, kEndings);
+    auto socket = std::make_unique<WatchedSocket>(context, zmq::socket_type::dealer, ZMQ_EVENT_CONNECTED | kEndings);
     zmq::socket_t& data = socket->data_;
     data.set(zmq::sockopt::reconnect_ivl, -1);
-    data.set(zmq::sockopt::ipv6, is_ipv6(endpoint.address) || (failures % 3 == 2 && !is_ipv4(endpoint.address)));
-    data.set(zmq::sockopt::curve_serverkey, buffer_of(endpoint.key.curve()));
+    data.set(zmq::sockopt::ipv6, is_ipv6(numeric.address));
+    data.set(zmq::sockopt::curve_serverkey, buffer_of(numeric.key.curve()));
     data.set(zmq::sockopt::curve_publickey, buffer_of(key.public_key().curve()));
     data.set(zmq::sockopt::curve_secretkey, buffer_of(key.curve()));
-    uninterrupted([&] { data.connect("tcp://" + endpoint.address.text()); });
+    uninterrupted([&] { data.connect("tcp://" + numeric.address.text()); });
     return socket;
   } catch (const zmq::error_t& failure) {
     throw Error("{}", failure.what());
@@ -88,7 +95,8 @@ std::unique_ptr<WatchedSocket> WatchedSocket::dial(zmq::context_t& context, cons
 std::unique_ptr<WatchedSocket> WatchedSocket::listen(zmq::context_t& context, const Address& numeric,
                                                      const SecretKey& key) {
   try {
-    auto socket = std::make_unique<WatchedSocket>(context, zmq::socket_type::router, ZMQ_EVENT_DISCONNECTED);
+    auto socket =
+        std::make_unique<WatchedSocket>(context, zmq::socket_type::router, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED);
     zmq::socket_t& data = socket->data_;
     data.set(zmq::sockopt::backlog, kBacklog);
     // With this, "*" binds both address families, or IPv4 alone where the host has no other.
@@ -106,13 +114,12 @@ std::unique_ptr<WatchedSocket> WatchedSocket::listen(zmq::context_t& context, co
 
 void WatchedSocket::linger() { data_.set(zmq::sockopt::linger, kLingerMilliseconds); }
 
-void WatchedSocket::send(const RoutingId& routing_id, const Message& message) {
+void WatchedSocket::send(const RoutingId& routing_id, const std::string& bytes, const Chunk* chunk) {
   Parts parts;
   parts.reserve(3);
   if (!routing_id.empty()) parts.emplace_back(routing_id.data(), routing_id.size());
-  const std::string bytes = encode(message);
   parts.emplace_back(bytes.data(), bytes.size());
-  if (const auto* chunk = std::get_if<Chunk>(&message.body)) parts.push_back(share_bytes(*chunk));
+  if (chunk != nullptr) parts.push_back(share_bytes(*chunk));
   send_parts(data_, std::move(parts));
 }
 
@@ -123,7 +130,21 @@ std::optional<SocketEvent> WatchedSocket::next_event() {
   FANLOG_ASSERT(parts[0].size() == sizeof event.kind + sizeof event.value);
   std::memcpy(&event.kind, parts[0].data(), sizeof event.kind);
   std::memcpy(&event.value, parts[0].data<char>() + sizeof event.kind, sizeof event.value);
-  return event;
+  if (event.kind != ZMQ_EVENT_CONNECTED) return event;
+  descriptor_ = static_cast<int>(event.value);
+  return next_event();
+}
+
+Traffic WatchedSocket::traffic() const { return descriptor_ < 0 ? Traffic{} : traffic_of(descriptor_); }
+
+// ZeroMQ's thread may close the descriptor at any time. That does no harm, as this only reads, and an event follows.
+Traffic traffic_of(int descriptor) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (::getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || info.tcpi_state != TCP_ESTABLISHED)
+    return {};
+  return {real_clock().now() - std::chrono::milliseconds(info.tcpi_last_data_recv),
+          std::chrono::microseconds(info.tcpi_rtt)};
 }
 
 bool is_readable(zmq::socket_t& socket) {
@@ -148,9 +169,10 @@ void send_parts(zmq::socket_t& socket, Parts parts) {
   }
 }
 
-Message decode_parts(const Parts& parts, size_t first) {
-  if (parts.size() <= first || parts.size() > first + 2) throw Error("a message of {} parts", parts.size() - first);
-  return decode(parts[first].to_string_view(), parts.size() > first + 1 ? parts.back().to_string_view() : "");
+Unbundler unbundle(const Parts& parts, size_t first) {
+  // An empty message is malformed too.
+  if (parts.size() > first + 2) return {"", ""};
+  return {parts[first].to_string_view(), parts.size() > first + 1 ? parts.back().to_string_view() : ""};
 }
 
 std::string describe(const SocketEvent& event) {
@@ -160,6 +182,7 @@ std::string describe(const SocketEvent& event) {
     case ZMQ_EVENT_DISCONNECTED:
       return "the connection was closed";
     case ZMQ_EVENT_HANDSHAKE_FAILED_AUTH:
+      if (event.value == kZapNoRoom) return "it has reached its limit of open files";
       return "it does not know this node's key; run `fanlog activate`";
     default:
       return "the handshake failed; is its .pub file the same on both hosts?";

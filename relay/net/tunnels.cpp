@@ -40,6 +40,17 @@ void Tunnels::send_down(const RoutingId& routing_id, const Message& message) {
   network_.send_up(inner->second.first, reversed(message));
 }
 
+Traffic Tunnels::dialled_traffic(LinkId link) {
+  const auto inner = inner_links_.find(link);
+  return inner == inner_links_.end() ? network_.dialled_traffic(link) : network_.accepted_traffic(inner->second);
+}
+
+Traffic Tunnels::accepted_traffic(const RoutingId& routing_id) {
+  const auto inner = inner_routing_ids_.find(routing_id);
+  if (inner == inner_routing_ids_.end()) return network_.accepted_traffic(routing_id);
+  return network_.dialled_traffic(inner->second.first);
+}
+
 void Tunnels::on_accepted_closed(const RoutingId& routing_id) {
   std::erase_if(entrances_, [&](const auto& entrance) { return entrance.second == routing_id; });
   for (const auto& [link, outer] : inner_links_) {

@@ -25,6 +25,8 @@ class Tunnels final : public Network {
   void hang_up(LinkId link) override;
   void send_up(LinkId link, const Message& message) override;
   void send_down(const RoutingId& routing_id, const Message& message) override;
+  Traffic dialled_traffic(LinkId link) override;
+  Traffic accepted_traffic(const RoutingId& routing_id) override;
   void use_key(const SecretKey& key) override { network_.use_key(key); }
 
   // A child calls this when the holder of `key` has dialled it. That node can now be dialled through the same

@@ -44,11 +44,13 @@ Stream& Protocol::stream(const std::string& name) const {
   return *found->second;
 }
 
-bool Protocol::admits(const Bytes32& key, const std::string& address) {
-  if (topology_store_.identify(key) != nullptr) return true;
+KeyHolder Protocol::identify(const Bytes32& key, const std::string& address) {
+  if (const std::string* owner = topology_store_.identify(key)) {
+    return *owner == kOperator ? KeyHolder::Operator : KeyHolder::Node;
+  }
   refusals_.write(
       fmt::format("refused a key from {} that is not in the topology; for a new node, run `fanlog activate`", address));
-  return false;
+  return KeyHolder::Stranger;
 }
 
 void Protocol::on_accepted_message(const RoutingId& routing_id, const Bytes32& key, const Message& message) {
@@ -69,7 +71,7 @@ void Protocol::on_accepted_closed(const RoutingId& routing_id) {
 void Protocol::on_dialled_message(LinkId link, const Message& message) {
   if (!message.reversed) return on_answer(link, message);
   // A tunnelled message also counts as a sign of life of the connection, whose own pings may be queued behind frames.
-  uplinks_.on_message(link, {.session = link, .topology_version = message.topology_version});
+  uplinks_.on_traffic(link, message.topology_version);
   if (const auto sender = network_.sender_on(link)) on_call(sender->first, sender->second, message);
 }
 
@@ -107,14 +109,37 @@ void Protocol::on_call(const RoutingId& routing_id, const Bytes32& key, const Me
 
 void Protocol::on_operator_message(const RoutingId& routing_id, const Message& message) {
   const auto* proxied = std::get_if<ProxiedRequest>(&message.body);
-  if (proxied != nullptr && (uplinks_.has_session(proxied->node) || downlinks_.has_session(proxied->node))) {
-    proxied_requests_.remember({proxied->id, routing_id, message.session});
+  if (const Liveness* liveness = proxied != nullptr ? liveness_of(proxied->node) : nullptr) {
+    const Instant due = clock_.now() + liveness->patience() + longest_time_to_send(proxied->contents.size());
+    proxied_requests_.remember(
+        {proxied->id, routing_id, message.session, message.revision >= 1 ? proxied->node : "", due});
     if (!uplinks_.has_session(proxied->node)) return downlinks_.send(proxied->node, "", *proxied);
     return uplinks_.send(proxied->node, "", *proxied);
   }
   const auto* request = std::get_if<ControlRequest>(&message.body);
   Body body = request != nullptr ? Body(answer(*request)) : Body(Reset{});
+  // The operator names the version whose document it has had over this connection.
+  auto* reply = std::get_if<ControlReply>(&body);
+  if (reply != nullptr && !reply->reports.empty() && message.topology_version == topology_store_.version()) {
+    reply->document.clear();
+  }
   network_.send_down(routing_id, {message.session, topology_store_.version(), "", std::move(body)});
+}
+
+// Null if there is no session with the peer in either direction.
+const Liveness* Protocol::liveness_of(const std::string& peer) const {
+  const Liveness* liveness = uplinks_.liveness(peer);
+  return liveness != nullptr ? liveness : downlinks_.liveness(peer);
+}
+
+// The operator cannot see the link over which its request was passed on, so it is told while an answer may yet come.
+void Protocol::keep_callers_waiting() {
+  for (ProxiedRequests::Caller& caller : proxied_requests_.callers()) {
+    const Liveness* liveness = liveness_of(caller.awaited_node);
+    if (liveness == nullptr || clock_.now() > caller.answer_due) continue;
+    if (liveness->is_amid_a_message()) caller.answer_due = std::max(caller.answer_due, liveness->deadline());
+    network_.send_down(caller.routing_id, {caller.session, topology_store_.version(), "", Ping{.is_unasked = true}});
+  }
 }
 
 // A fenced origin resets its children's sessions, so that they try the origin's next address.
@@ -233,6 +258,7 @@ void Protocol::tick() {
     renew_key();
     topology_store_.look_for_standby();
     downlinks_.review();
+    keep_callers_waiting();
   }
   choose_uplinks();
   tick_streams();
@@ -288,6 +314,18 @@ ControlReply Protocol::describe_holdings(const ControlRequest& request) {
     reply.error = loss.what();
   }
   return reply;
+}
+
+void Protocol::set_trouble(const std::string& subject, const std::optional<Error>& failure, Severity severity,
+                           std::chrono::milliseconds grace) {
+  for (auto& [name, stream] : streams_) {
+    Troubles& troubles = stream->queue().signals().troubles();
+    if (failure) {
+      troubles.raise(Trouble::of(Activity::Link, subject, *failure, severity), grace);
+    } else {
+      troubles.cure(Activity::Link, subject);
+    }
+  }
 }
 
 void Protocol::shut_down() {

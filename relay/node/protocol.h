@@ -26,7 +26,7 @@ class Protocol final : public NetworkEvents {
 
   Protocol(TopologyStore& topology_store, Network& network, const Clock& clock, OpenQueue open_queue);
 
-  bool admits(const Bytes32& key, const std::string& address) override;
+  KeyHolder identify(const Bytes32& key, const std::string& address) override;
   void on_accepted_message(const RoutingId& routing_id, const Bytes32& key, const Message& message) override;
   void on_accepted_closed(const RoutingId& routing_id) override;
   void on_dialled_message(LinkId link, const Message& message) override;
@@ -39,6 +39,9 @@ class Protocol final : public NetworkEvents {
   // Whether a topology has removed this node while it ran, or given it another role. It then serves nothing.
   bool dismissed() const { return dismissed_; }
   bool has_new_role() const { return topology_store_.topology().node(topology_store_.name()).role != role_; }
+  // Raises, on every stream, a trouble of the links that concerns the whole node, or cures it if there is no `failure`.
+  void set_trouble(const std::string& subject, const std::optional<Error>& failure, Severity severity,
+                   std::chrono::milliseconds grace);
   // Call it last.
   void shut_down();
 
@@ -48,6 +51,8 @@ class Protocol final : public NetworkEvents {
   void on_operator_message(const RoutingId& routing_id, const Message& message);
   void on_proxied_request(const std::string& peer, const ProxiedRequest& proxied,
                           const std::function<void(const ProxiedRequest&)>& send_back);
+  const Liveness* liveness_of(const std::string& peer) const;
+  void keep_callers_waiting();
   bool turns_children_away() const;
   void on_document(const std::string& peer, const Document& document);
   void on_adopted();

@@ -8,13 +8,10 @@
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/text/text.h"
 
 namespace fanlog::link {
 namespace {
 
-// Keeps a message far below the limit, however many nodes and requests there are.
-constexpr size_t kReportsPerMessage = 32;
 constexpr const char* kTimesNote = "heard";
 constexpr const char* kFormatsNote = "formats";
 constexpr const char* kFenceNote = "fenced";
@@ -52,6 +49,8 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
           [this](const Frame& frame) { return topology_store_.signed_by_origin(frame, name_); },
           [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
       board_(clock, queue.signals().troubles()),
+      link_watch_(name_, uplinks, downlinks, {peers_, fetcher_, sender_, origin_recovery_, board_, queue.signals()},
+                  clock),
       unbroken_at_(clock.now()),
       stored_times_(queue.notes().load(kTimesNote)),
       stored_formats_(queue.notes().load(kFormatsNote)) {
@@ -96,7 +95,8 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
   if (std::holds_alternative<CheckpointCopy>(body) || std::holds_alternative<Recall>(body)) {
     const NodeSpec* origin = topology_store_.topology().find_origin(name_);
     if (origin == nullptr || origin->name != parent) return;
-    help_origin(queue_, body, [&](Body answer) { uplinks_.send(parent, name_, std::move(answer)); });
+    help_origin(queue_, checkpoint_keeper_, body,
+                [&](Body answer) { uplinks_.send(parent, name_, std::move(answer)); });
   }
   if (is_offer && fetcher_.connected().size() > connected) {
     ever_connected_ = true;
@@ -118,6 +118,7 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
   if (peers_.role == Role::Origin) origin_recovery_.on_message(child, body);
   const auto* reports = std::get_if<Reports>(&body);
   if (reports == nullptr) return;
+  link_watch_.on_reports_late(child, reports->late_by);
   // After a role swap, a former parent is a child, and each passes the other's reports back.
   const bool is_parent_too = std::any_of(peers_.parents.begin(), peers_.parents.end(),
                                          [&](const Peers::Parent& parent) { return parent.name == child; });
@@ -133,12 +134,16 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
   if (changed && peers_.role == Role::Origin) queue_.signals().wake();
 }
 
-void Stream::on_parent_closed(const std::string& parent) { fetcher_.on_closed(parent); }
+void Stream::on_parent_closed(const std::string& parent) {
+  fetcher_.on_closed(parent);
+  report_pacers_.erase(parent);
+}
 
 void Stream::on_child_closed(const std::string& child) {
   sender_.on_closed(child);
   origin_recovery_.on_closed(child);
   board_.on_closed(child);
+  link_watch_.on_child_closed(child);
 }
 
 Instant Stream::advance() {
@@ -152,14 +157,16 @@ Instant Stream::advance() {
   if (status.positioned != reported_.positioned || status.parent != reported_.parent) refresh_report();
   if (now >= report_at_) {
     report_at_ = now + kHeartbeat;
-    send_reports(true);
+    collect_reports(true);
   } else if (now >= board_.urgent_at()) {
-    send_reports(false);
+    collect_reports(false);
   }
+  send_reports();
   return std::min({more.value_or(report_at_), report_at_, board_.urgent_at()});
 }
 
 void Stream::tick(const QueueSizeLimit::Others& others) {
+  link_watch_.tick();
   retention_.keep_copies_from(copies_.needed_from());
   // An origin can release frames only by writing further ones, so it always counts as needing more.
   retention_.tick(others, peers_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role(), queue_));
@@ -243,18 +250,12 @@ void Stream::store_notes() {
   last_known_.store(board_);
 }
 
-std::string Stream::link_error(const Fetcher::Status& status) const {
+std::string Stream::link_error() const {
   if (std::string gap = gap_or_fence(); !gap.empty()) {
     if (peers_.role != Role::Relay) return gap;
     return gap + ". The relay starts over once its children have what it holds; the sinks beneath it then load again";
   }
-  if (!retention_.stoppage().empty()) return retention_.stoppage();
-  if (!status.fault.empty() || !status.parent.empty()) return status.fault;
-  std::vector<std::string> troubles;
-  for (const Peers::Parent& parent : peers_.parents) {
-    if (std::string trouble = uplinks_.trouble(parent.name); !trouble.empty()) troubles.push_back(std::move(trouble));
-  }
-  return join(troubles, "; ");
+  return retention_.stoppage();
 }
 
 void Stream::refresh_report() {
@@ -271,7 +272,7 @@ void Stream::refresh_report() {
                     .received_commit_time = live.commit_time,
                     .queue_limit_bytes = retention_.limit()};
   RoleReport& role = report.role;
-  role.error = link_error(reported_);
+  role.error = link_error();
   role.warnings = retention_.warnings();
   role.total_changes = live.total_changes;
   if (started_over_at_ && clock_.now() < *started_over_at_ + kMemoryOfStartingOver) {
@@ -292,17 +293,20 @@ void Stream::refresh_report() {
   board_.set_own(std::move(report), peers_.role == Role::Relay, reported_.positioned);
 }
 
-void Stream::send_reports(bool all) {
+void Stream::collect_reports(bool all) {
   refresh_report();
   const std::vector<PassedReport> reports = board_.collect(all);
   for (const std::string& parent : fetcher_.connected()) {
-    Reports message;
-    for (const PassedReport& report : reports) {
-      message.reports.push_back(report);
-      if (message.reports.size() < kReportsPerMessage && &report != &reports.back()) continue;
-      uplinks_.send(parent, name_, message);
-      message.reports.clear();
-    }
+    ReportPacer& pacer = report_pacers_.try_emplace(parent, topology_store_.name()).first->second;
+    for (const PassedReport& report : reports) pacer.add(report, clock_.now());
+  }
+}
+
+void Stream::send_reports() {
+  for (auto& entry : report_pacers_) {
+    const std::string& parent = entry.first;
+    entry.second.advance(*uplinks_.round_trips(parent), clock_.now(),
+                         [&](Body body) { uplinks_.send(parent, name_, std::move(body)); });
   }
 }
 

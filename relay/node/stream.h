@@ -5,7 +5,9 @@
 #include "relay/control/last_known.h"
 #include "relay/control/report_board.h"
 #include "relay/net/downlinks.h"
+#include "relay/net/report_pacer.h"
 #include "relay/net/uplinks.h"
+#include "relay/node/link_watch.h"
 #include "relay/node/peers.h"
 #include "relay/node/topology_store.h"
 #include "relay/transfer/fetcher.h"
@@ -50,8 +52,9 @@ class Stream {
   CopyCount copies() const { return copies_.count(); }
 
  private:
-  std::string link_error(const Fetcher::Status& status) const;
-  void send_reports(bool all);
+  std::string link_error() const;
+  void collect_reports(bool all);
+  void send_reports();
   std::string gap_or_fence() const;
   void watch_for_gap();
   bool is_overtaken_by(Epoch epoch) const;
@@ -75,6 +78,10 @@ class Stream {
   OriginRecovery origin_recovery_;
   ReportBoard board_;
   LastKnown last_known_{queue_.notes(), clock_};
+  LinkWatch link_watch_;
+  CheckpointKeeper checkpoint_keeper_{queue_.notes()};
+  // There is one for each parent that has been sent a report in its present session.
+  std::map<std::string, ReportPacer> report_pacers_;
   bool carried_ = false;
   // Only an origin uses these two.
   Settled settled_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "relay/net/network.h"
 #include "scheme/frames/epoch.h"
 #include "support/bytes.h"
 #include "support/log.h"
@@ -99,8 +98,9 @@ void Cursors::evict(const std::string& child) {
   store();
 }
 
-bool Cursors::answers(const Cursor& cursor) const {
-  return cursor.heard_at != Instant{} && clock_.now() < cursor.heard_at + kSilence;
+void Cursors::on_part_taken(const std::string& child, LaneId lane) {
+  Cursor& cursor = cursors_.at(child);
+  (lane == kLiveLane ? cursor.live_at : cursor.side_at) = clock_.now();
 }
 
 std::optional<FrameNumber> Cursors::need_in(LaneId lane, const LaneSummary& held, const std::string& child) const {

@@ -20,7 +20,8 @@ struct Cursor {
 
   // The rest is not stored: a child tells again when it connects.
   std::map<LaneId, LaneAck> side;
-  Instant heard_at;
+  // The child counts as silent from then on, unless it is heard again.
+  Instant answers_until;
   // When the child last advanced or had nothing to fetch, in the live lane and in the side lanes.
   Instant live_at;
   Instant side_at;
@@ -36,14 +37,16 @@ class Cursors {
   Cursors(DiskQueue& queue, const Peers& peers, const Clock& clock);
 
   void on_peers_changed();
-  void on_heard(const std::string& child) { cursors_.at(child).heard_at = clock_.now(); }
+  void on_heard(const std::string& child, Instant answers_until) { cursors_.at(child).answers_until = answers_until; }
+  // The child has taken some more of a frame.
+  void on_part_taken(const std::string& child, LaneId lane);
   void on_progress(const std::string& child, const Progress& progress);
   // The child pulls the live lane from a frame that it can get.
   void on_pull(const std::string& child, FrameNumber from);
   void evict(const std::string& child);
 
   const std::map<std::string, Cursor>& all() const { return cursors_; }
-  bool answers(const Cursor& cursor) const;
+  bool answers(const Cursor& cursor) const { return clock_.now() < cursor.answers_until; }
   // The first frame of a side lane that the child needs. Nothing if it needs none.
   std::optional<FrameNumber> need_in(LaneId lane, const LaneSummary& held, const std::string& child) const;
 

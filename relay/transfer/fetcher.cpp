@@ -47,6 +47,10 @@ void Fetcher::on_closed(const std::string& parent) {
   planner_.invalidate();
 }
 
+void Fetcher::expect(const std::string& parent, Instant until) {
+  if (ParentState* state = parents_.find(parent)) state->expected_until = std::max(state->expected_until, until);
+}
+
 void Fetcher::on_offer(ParentState& parent_state, const Offer& offer) {
   parent_state.offer = offer;
   std::erase_if(parent_state.failures, [&](const auto& failure) { return offer.find(failure.first) == nullptr; });

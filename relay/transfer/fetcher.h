@@ -37,6 +37,8 @@ class Fetcher {
   // Ignores a node that is no parent.
   void on_message(const std::string& parent, const Body& body);
   void on_closed(const std::string& parent);
+  // The parent's link is so slow that its answer may take until then.
+  void expect(const std::string& parent, Instant until);
 
   // Call it after messages and when the queue asks.
   void advance();

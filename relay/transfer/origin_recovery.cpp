@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "relay/queue/record.h"
 #include "scheme/frames/epoch.h"
-#include "support/bytes.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text/text.h"
@@ -15,11 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// This is a file name in the folders of existing nodes. It has to stay, or they would not find the copies they hold.
-constexpr const char* kCheckpointCopyNote = "keepsake";
 // These two limits, and one more frame, together fit into a message.
 constexpr size_t kMostCheckpointCopyBytes = size_t{24} << 20U;
-constexpr size_t kBytesAtOnce = size_t{4} << 20U;
+constexpr size_t kBytesAtOnce = PieceSize::kLargest;
 
 // A child that stays silent may have frames that the new epoch then leaves out.
 constexpr auto kPatience = 10s;
@@ -39,7 +37,7 @@ void read_some(DiskQueue& queue, FrameNumber from, const std::function<bool(cons
   }
 }
 
-Recalled recall(DiskQueue& queue, const Recall& request) {
+Recalled recall(DiskQueue& queue, const CheckpointKeeper& keeper, const Recall& request) {
   const std::optional<LaneSummary> live = queue.lanes().summary(kLiveLane);
   const std::optional<Frame> newest = queue.newest(kLiveLane);
   if (!live || !newest) return {.from = request.from};
@@ -49,14 +47,13 @@ Recalled recall(DiskQueue& queue, const Recall& request) {
                   .next = live->next,
                   .source_position = newest->header().source_position};
   if (request.from) {
+    size_t bytes = 0;
     read_some(queue, *request.from, [&](const Frame& frame) {
-      answer.frames.emplace_back(frame.bytes());
-      return true;
+      bytes += answer.frames.emplace_back(frame.bytes()).size();
+      return request.most_bytes == 0 || bytes < request.most_bytes;
     });
-  } else if (const std::string note = queue.notes().load(kCheckpointCopyNote); !note.empty()) {
-    ByteReader reader(note);
-    answer.checkpoint_copy.frame = FrameNumber(reader.varint());
-    answer.checkpoint_copy.bytes = reader.rest();
+  } else {
+    answer.checkpoint_copy = keeper.stored();
   }
   return answer;
 }
@@ -70,15 +67,15 @@ OriginRecovery::OriginRecovery(DiskQueue& queue, const Peers& peers, const Curso
       cursors_(cursors),
       clock_(clock),
       verify_(std::move(verify)),
-      send_(std::move(send)) {}
+      send_(std::move(send)),
+      checkpoint_sender_(clock, send_) {}
 
 void OriginRecovery::keep(CheckpointCopy checkpoint_copy) {
   if (checkpoint_copy.bytes.size() > kMostCheckpointCopyBytes) {
     return log::warning("the scheme is too large for the children to keep, so a lost origin would start a new stream");
   }
   const std::lock_guard lock(mutex_);
-  checkpoint_copy_ = std::move(checkpoint_copy);
-  for (auto& [child, has_it] : has_checkpoint_copy_) has_it = false;
+  checkpoint_sender_.set_newest(std::move(checkpoint_copy));
 }
 
 RecoveryProgress OriginRecovery::recover(const SourcePosition& needed) {
@@ -92,7 +89,8 @@ void OriginRecovery::end() {
   const std::lock_guard lock(mutex_);
   recovery_.reset();
   answers_.clear();
-  asked_at_ = {};
+  cut_at_.reset();
+  for (auto& [child, session] : sessions_) session.first_asked_at.reset();
 }
 
 bool OriginRecovery::is_active() const {
@@ -102,51 +100,74 @@ bool OriginRecovery::is_active() const {
 
 void OriginRecovery::on_message(const std::string& child, const Body& body) {
   const std::lock_guard lock(mutex_);
-  const bool is_new = has_checkpoint_copy_.try_emplace(child, false).second;
+  Session& session = sessions_[child];
+  session.heard_at = clock_.now();
+  if (const auto* held = std::get_if<CheckpointHeld>(&body)) checkpoint_sender_.on_held(child, *held);
   if (!recovery_ || recovery_->is_done) return;
-  if (is_new && recovery_->chosen_child.empty()) ask(child);
+  const bool is_chosen = child == recovery_->chosen_child;
+  if (is_chosen) cut_at_.reset();
+  if (!session.first_asked_at && (is_chosen || recovery_->chosen_child.empty())) ask(child);
   const auto* recalled = std::get_if<Recalled>(&body);
   if (recalled == nullptr) return;
+  const Instant asked_at = std::exchange(session.asked_at, clock_.now());
   if (!recalled->from && recovery_->chosen_child.empty()) {
     if (answers_.empty()) first_answer_at_ = clock_.now();
     answers_[child] = *recalled;
     choose_child();
-  } else if (child == recovery_->chosen_child && recalled->from == next_) {
+  } else if (is_chosen && recalled->from == next_) {
+    recall_size_.on_answer_after(clock_.now() - asked_at);
     take_frames(*recalled);
   }
 }
 
+void OriginRecovery::on_link(const std::string& child, Instant::duration patience, uint16_t revision) {
+  const std::lock_guard lock(mutex_);
+  link_patience_ = std::max(link_patience_, patience);
+  if (const auto session = sessions_.find(child); session != sessions_.end()) session->second.revision = revision;
+}
+
 void OriginRecovery::on_closed(const std::string& child) {
   const std::lock_guard lock(mutex_);
-  has_checkpoint_copy_.erase(child);
+  sessions_.erase(child);
+  checkpoint_sender_.on_closed(child);
   if (!recovery_ || recovery_->is_done) return;
   answers_.erase(child);
-  if (child == recovery_->chosen_child) begin_anew();
+  if (child != recovery_->chosen_child) return;
+  // What has taken long to fetch is kept until the child is back, as a link that is often cut would never bring it all.
+  if (clock_.now() < chosen_at_ + kPatience) return begin_anew();
+  cut_at_ = clock_.now();
 }
 
 void OriginRecovery::tick() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [child, has_it] : has_checkpoint_copy_) {
-    if (!has_it) give_checkpoint_copy(child);
+  for (const auto& [child, session] : sessions_) {
+    const auto cursor = cursors_.all().find(child);
+    if (cursor == cursors_.all().end() || !session.revision) continue;
+    checkpoint_sender_.give(child, cursor->second.live, *session.revision >= 1);
   }
   if (!recovery_ || recovery_->is_done) return;
+  if (cut_at_ && clock_.now() > *cut_at_ + 3 * link_patience_) begin_anew();
   if (recovery_->chosen_child.empty()) choose_child();
-  if (recovery_->is_done || (asked_at_ != Instant{} && clock_.now() < asked_at_ + kAskAgainAfter)) return;
-  asked_at_ = clock_.now();
-  if (!recovery_->chosen_child.empty()) return ask(recovery_->chosen_child);
-  for (const auto& entry : has_checkpoint_copy_) ask(entry.first);
+  if (recovery_->is_done) return;
+  for (const auto& [child, session] : sessions_) {
+    if (!recovery_->chosen_child.empty() && child != recovery_->chosen_child) continue;
+    if (!session.first_asked_at || session.heard_at >= session.asked_at + kAskAgainAfter) ask(child);
+  }
 }
 
-// A checkpoint describes the stream before some frame, so it is of use only to a child that has come that far.
-void OriginRecovery::give_checkpoint_copy(const std::string& child) {
-  const auto cursor = cursors_.all().find(child);
-  if (!checkpoint_copy_ || cursor == cursors_.all().end() || cursor->second.live < checkpoint_copy_->frame) return;
-  has_checkpoint_copy_[child] = true;
-  send_(child, *checkpoint_copy_);
+// Whether the child's answer may be what holds its other messages up.
+bool OriginRecovery::may_be_answering(const std::string& child) const {
+  const auto found = sessions_.find(child);
+  if (found == sessions_.end()) return false;
+  const Session& session = found->second;
+  return !session.first_asked_at || session.heard_at < *session.first_asked_at + kAskAgainAfter;
 }
 
 void OriginRecovery::ask(const std::string& child) {
-  send_(child, recovery_->chosen_child.empty() ? Recall{} : Recall{next_});
+  Session& session = sessions_.at(child);
+  session.asked_at = clock_.now();
+  if (!session.first_asked_at) session.first_asked_at = session.asked_at;
+  send_(child, recovery_->chosen_child.empty() ? Recall{} : Recall{next_, recall_size_.bytes()});
 }
 
 void OriginRecovery::choose_child() {
@@ -168,8 +189,9 @@ void OriginRecovery::choose_child() {
   if (!silent.empty()) {
     recovery_->hindrance = "an answer from " + join(silent, ", ");
     if (best == nullptr) return;
-    if (clock_.now() < first_answer_at_ + (best->second.source_position >= needed_ ? kPatience : kPatienceWithGap))
-      return;
+    const auto patience = best->second.source_position >= needed_ ? kPatience : kPatienceWithGap;
+    if (clock_.now() < first_answer_at_ + std::max<Instant::duration>(patience, 2 * link_patience_)) return;
+    if (std::any_of(silent.begin(), silent.end(), [this](const auto& name) { return may_be_answering(name); })) return;
     log::warning("going on without {}", recovery_->hindrance);
   }
   recovery_->is_done = best == nullptr;
@@ -184,7 +206,7 @@ void OriginRecovery::choose_child() {
   recovery_ = {.hindrance = "the frames of " + best->first,
                .chosen_child = best->first,
                .checkpoint_copy = held.checkpoint_copy.bytes};
-  asked_at_ = clock_.now();
+  chosen_at_ = clock_.now();
   ask(best->first);
 }
 
@@ -205,21 +227,19 @@ void OriginRecovery::take_frames(const Recalled& recalled) {
     return begin_anew();
   }
   recovery_->is_done = next_ >= recalled.next;
-  asked_at_ = clock_.now();
   if (!recovery_->is_done) ask(recovery_->chosen_child);
 }
 
 void OriginRecovery::begin_anew() {
   queue_.start_over();
   recovery_.emplace();
+  cut_at_.reset();
 }
 
-void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Body)>& send) {
-  if (const auto* request = std::get_if<Recall>(&body)) send(recall(queue, *request));
+void help_origin(DiskQueue& queue, CheckpointKeeper& keeper, const Body& body, const std::function<void(Body)>& send) {
+  if (const auto* request = std::get_if<Recall>(&body)) send(recall(queue, keeper, *request));
   if (const auto* checkpoint_copy = std::get_if<CheckpointCopy>(&body)) {
-    std::string note;
-    put_varint(note, checkpoint_copy->frame);
-    queue.notes().store(kCheckpointCopyNote, note.append(checkpoint_copy->bytes));
+    if (const std::optional<CheckpointHeld> held = keeper.take(*checkpoint_copy)) send(*held);
   }
 }
 

@@ -6,9 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "relay/net/message.h"
+#include "relay/net/network.h"
 #include "relay/node/peers.h"
 #include "relay/queue/disk_queue.h"
+#include "relay/transfer/checkpoint_copies.h"
 #include "relay/transfer/cursors.h"
 #include "relay/transfer/recovery_progress.h"
 #include "support/runtime/clock.h"
@@ -39,11 +40,22 @@ class OriginRecovery {
   void recall_from(const std::string& child, FrameNumber from) const { send_(child, Recall{from}); }
 
   void on_message(const std::string& child, const Body& body);
+  // Says how long a silence the child's link may show, and which revision of the protocol the child speaks.
+  void on_link(const std::string& child, Instant::duration patience, uint16_t revision);
   void on_closed(const std::string& child);
   void tick();
 
  private:
-  void give_checkpoint_copy(const std::string& child);
+  struct Session {
+    // When a whole message last came. One that the child sent after a question comes after its answer.
+    Instant heard_at;
+    std::optional<Instant> first_asked_at;
+    // When the child was last asked, or has answered.
+    Instant asked_at;
+    std::optional<uint16_t> revision;
+  };
+
+  bool may_be_answering(const std::string& child) const;
   void ask(const std::string& child);
   void choose_child();
   void take_frames(const Recalled& recalled);
@@ -57,20 +69,24 @@ class OriginRecovery {
   const Send send_;
 
   mutable std::mutex mutex_;
-  std::optional<CheckpointCopy> checkpoint_copy_;
-  // Lists each child that has a session, and whether it has been given the copy in that session.
-  std::map<std::string, bool> has_checkpoint_copy_;
+  CheckpointSender checkpoint_sender_;
+  std::map<std::string, Session> sessions_;
+  // The longest silence that any child's link may show.
+  Instant::duration link_patience_ = kSilence;
 
   std::optional<RecoveryProgress> recovery_;
   SourcePosition needed_;
   std::map<std::string, Recalled> answers_;
   Instant first_answer_at_;
   FrameNumber next_ = 0;
-  Instant asked_at_;
+  PieceSize recall_size_{uint64_t{64} << 10U};
+  Instant chosen_at_;
+  // Set while the link to the chosen child is cut.
+  std::optional<Instant> cut_at_;
 };
 
 // A child calls this with its origin's message, to store a checkpoint copy or answer a recall through `send`.
-void help_origin(DiskQueue& queue, const Body& body, const std::function<void(Body)>& send);
+void help_origin(DiskQueue& queue, CheckpointKeeper& keeper, const Body& body, const std::function<void(Body)>& send);
 
 // Returns the first live frame at or after `from` that lacks a section which `sinks` need. One call reads a bounded
 // number of frames, so call it again from its result until that no longer advances.

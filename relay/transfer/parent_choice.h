@@ -36,7 +36,8 @@ struct ParentState {
   bool former = false;
   // Nothing until it answers in this session.
   std::optional<Offer> offer;
-  Instant silent_since;
+  // Until then, a parent that has not answered does not count as gone.
+  Instant expected_until;
   // The latest failure in each lane.
   std::map<LaneId, FetchFailure> failures;
   std::optional<Progress> told;

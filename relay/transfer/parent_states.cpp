@@ -12,7 +12,8 @@ bool ParentStates::follow(const std::vector<Peers::Parent>& parents) {
   for (const Peers::Parent& parent : parents) {
     const ParentState* known = find(parent.name);
     has_changed = has_changed || known == nullptr || known->former != parent.former;
-    states.push_back(known != nullptr ? *known : ParentState{.name = parent.name, .silent_since = clock_.now()});
+    states.push_back(known != nullptr ? *known
+                                      : ParentState{.name = parent.name, .expected_until = clock_.now() + kSilence});
     states.back().former = parent.former;
     states.back().failures.clear();
     states.back().told.reset();
@@ -24,7 +25,7 @@ bool ParentStates::follow(const std::vector<Peers::Parent>& parents) {
 bool ParentStates::on_closed(const std::string& name) {
   ParentState* parent = find(name);
   if (parent == nullptr || !parent->offer) return false;
-  *parent = {.name = name, .former = parent->former, .silent_since = clock_.now()};
+  *parent = {.name = name, .former = parent->former, .expected_until = clock_.now() + kSilence};
   return true;
 }
 
@@ -44,7 +45,7 @@ std::vector<std::string> ParentStates::connected() const {
 
 bool ParentStates::awaits_an_answer() const {
   return std::any_of(states_.begin(), states_.end(), [this](const ParentState& parent) {
-    return !parent.offer && clock_.now() < parent.silent_since + kSilence;
+    return !parent.offer && clock_.now() < parent.expected_until;
   });
 }
 

@@ -1,6 +1,7 @@
 #include "relay/transfer/pulls.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "relay/net/network.h"
 #include "support/log.h"
@@ -8,7 +9,8 @@
 namespace fanlog::link {
 namespace {
 
-// A side lane's window is the smaller, because live frames wait behind it on the wire.
+// A parent of 0.1.0 fills these windows whatever the link. A side lane's is the smaller, because live frames wait
+// behind it on the wire.
 constexpr uint64_t kLiveWindow = uint64_t{8} << 20U;
 constexpr uint64_t kSideWindow = uint64_t{4} << 20U;
 constexpr uint64_t kLeastWindow = uint64_t{16} << 10U;
@@ -34,6 +36,7 @@ void Pulls::start(const std::string& parent, Pull pull, bool is_backfill) {
   cancel(pull.lane);
   // Frames in flight still arrive after the queue is full, so a small queue gets small windows.
   pull.window = std::clamp(room_.limits().limit / 8, kLeastWindow, pull.lane == kLiveLane ? kLiveWindow : kSideWindow);
+  pull.wide_window = room_.limits().limit / 8;
   Fetch fetch{.parent = parent, .is_backfill = is_backfill};
   if (is_backfill || room_.has_room(pull.lane)) {
     if (auto earlier = cut_off_.extract(pull.lane); earlier && earlier.mapped().pull.from == pull.from) {
@@ -52,6 +55,7 @@ void Pulls::start(const std::string& parent, Pull pull, bool is_backfill) {
 bool Pulls::add_chunk(Fetch& fetch, const Chunk& chunk) {
   fetch.consumed += chunk.cost();
   fetch.fed_at = clock_.now();
+  is_credit_wanted_ = is_credit_wanted_ || chunk.wants_credit;
   if (chunk.offset == 0) fetch.frame.clear();
   fetch.frame_size = chunk.frame_size;
   fetch.frame.reserve(chunk.frame_size);
@@ -59,7 +63,12 @@ bool Pulls::add_chunk(Fetch& fetch, const Chunk& chunk) {
   return fetch.frame.size() >= chunk.frame_size;
 }
 
+void Pulls::keep_half_frame(const Fetch& fetch) {
+  if (fetch.pull.from && !fetch.frame.empty()) cut_off_[fetch.pull.lane] = fetch;
+}
+
 void Pulls::pause(Fetch& fetch) {
+  keep_half_frame(fetch);
   send_(fetch.parent, Cancel{fetch.pull.lane});
   fetch = {.parent = fetch.parent, .pull = {.lane = fetch.pull.lane}, .is_backfill = fetch.is_backfill};
 }
@@ -78,7 +87,7 @@ void Pulls::cancel_all() {
 
 void Pulls::on_closed(const std::string& parent) {
   for (const auto& [lane, fetch] : fetches_) {
-    if (fetch.parent == parent && fetch.pull.from && !fetch.frame.empty()) cut_off_[lane] = fetch;
+    if (fetch.parent == parent) keep_half_frame(fetch);
   }
   std::erase_if(fetches_, [&](const auto& fetch) { return fetch.second.parent == parent; });
 }
@@ -88,6 +97,7 @@ void Pulls::drop_half_frames_unless(const std::function<bool(LaneId)>& is_wanted
 }
 
 void Pulls::grant_credit(uint64_t least) {
+  if (std::exchange(is_credit_wanted_, false)) least = 1;
   for (auto& [lane, fetch] : fetches_) {
     if (fetch.consumed - fetch.credited < least || !(fetch.is_backfill || room_.has_room(lane))) continue;
     fetch.credited = fetch.consumed;
@@ -99,8 +109,7 @@ void Pulls::grant_credit(uint64_t least) {
 // shares among its children, so a pull that stays without credit is paused.
 void Pulls::pause_starved() {
   for (auto& [lane, fetch] : fetches_) {
-    const bool lacks_credit = fetch.consumed > fetch.credited && fetch.frame.empty();
-    if (lacks_credit && clock_.now() > fetch.fed_at + kHeartbeat) pause(fetch);
+    if (fetch.consumed > fetch.credited && clock_.now() > fetch.fed_at + kHeartbeat) pause(fetch);
   }
 }
 

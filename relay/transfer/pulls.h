@@ -51,21 +51,25 @@ class Pulls {
   void on_closed(const std::string& parent);
   void drop_half_frames_unless(const std::function<bool(LaneId)>& is_wanted);
 
-  // Credits each pull that has room and has consumed at least `least` bytes since its last credit.
+  // Credits each pull that has room and has consumed at least `least` bytes since its last credit, or any if the
+  // parent has asked for that.
   void grant_credit(uint64_t least);
   // Pauses the pulls that have gone without credit for a while.
   void pause_starved();
 
  private:
+  void keep_half_frame(const Fetch& fetch);
+
   const QueueRoom& room_;
   const Clock& clock_;
   const Send send_;
   const std::function<void()> on_cancelled_;
 
   std::map<LaneId, Fetch> fetches_;
-  // The pulls that a closed link cut off in the middle of a frame.
+  // The pulls that a closed link or a full queue cut off in the middle of a frame.
   std::map<LaneId, Fetch> cut_off_;
   uint64_t last_id_ = 0;
+  bool is_credit_wanted_ = false;
 };
 
 }  // namespace fanlog::link

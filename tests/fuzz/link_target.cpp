@@ -1,6 +1,6 @@
 // Link messages, and a queue's files as recovery and readers find them.
 
-#include "relay/net/message.h"
+#include "relay/net/bundles.h"
 #include "relay/queue/disk_queue.h"
 #include "relay/queue/record.h"
 #include "support/bytes.h"
@@ -12,7 +12,10 @@
 namespace fanlog::fuzz {
 namespace {
 
-void parse_message(std::string_view bytes) { link::encode(link::decode(bytes, "attachment")); }
+void parse_message(std::string_view bytes) {
+  link::Unbundler messages(bytes, "attachment");
+  while (const std::optional<link::Message> message = messages.next()) link::encode(*message);
+}
 
 std::vector<std::string> sample_messages() {
   const NodeReport report{
@@ -31,6 +34,10 @@ std::vector<std::string> sample_messages() {
   std::vector<std::string> messages;
   messages.reserve(bodies.size());
   for (const link::Body& body : bodies) messages.push_back(link::encode({1, 2, "hq", body}));
+  link::Bundler bundler([&](const std::string& bytes, const link::Chunk* /*chunk*/) { messages.push_back(bytes); });
+  bundler.on_received({});
+  for (const link::Body& body : bodies) bundler.send({1, 2, "hq", body});
+  bundler.flush();
   return messages;
 }
 

@@ -1,16 +1,8 @@
-// Real nodes on the loopback interface, a thread each.
-#include <atomic>
-#include <catch2/catch.hpp>
+// Real nodes on the loopback interface.
 #include <csignal>
-#include <thread>
 
-#include "relay/node/node_host.h"
 #include "support/error.h"
-#include "tests/harness/poll.h"
-#include "tests/harness/temp_dir.h"
-#include "tests/queue/frame_maker.h"
-#include "topology/document.h"
-#include "topology/keys.h"
+#include "tests/relay/loopback_tree.h"
 
 namespace fanlog::test {
 namespace {
@@ -18,95 +10,7 @@ namespace {
 using Kind = ControlRequest::Kind;
 using namespace std::chrono_literals;
 
-class RunningNode {
- public:
-  RunningNode(const TopologyFile& file, const std::string& name) : host(file, name) {
-    node.on_request([](const ControlRequest& request) { return ControlReply{.frame = FrameNumber(request.id + 1)}; });
-    thread_ = std::thread([this] {
-      host.run();
-      ended = true;
-    });
-  }
-  ~RunningNode() {
-    host.stop();
-    thread_.join();
-  }
-
-  NodeHost host;
-  Node& node = host.node();
-  std::atomic<bool> ended = false;
-
- private:
-  std::thread thread_;
-};
-
-class Tree {
- public:
-  Tree() {
-    create_key_pair(file.keys_dir, kOperator);
-    file.topology.operator_key = read_public_key(file.keys_dir, kOperator);
-    add("hq", Role::Origin, {});
-  }
-
-  void add(const std::string& name, Role role, const std::vector<std::string>& parents) {
-    create_key_pair(file.keys_dir, name);
-    NodeSpec& node = file.topology.nodes[name];
-    node = {.name = name, .role = role, .parents = {{"hq", parents}}, .key = read_public_key(file.keys_dir, name)};
-    if (role != Role::Sink) file.local[name].listen = node.address = Address{"127.0.0.1", free_port()};
-  }
-
-  void start(const std::string& name) { start(name, file); }
-  void start(const std::string& name, const TopologyFile& its_file) {
-    running[name] = std::make_unique<RunningNode>(its_file, name);
-    if (its_file.topology.node(name).role == Role::Sink) queue(name).start_at(0);
-  }
-  void start_all() {
-    for (const auto& [name, spec] : file.topology.nodes) start(name);
-  }
-  void stop(const std::string& name) { running.erase(name); }
-
-  Node& node(const std::string& name) { return running.at(name)->node; }
-  StreamQueue& queue(const std::string& name) { return node(name).queue("hq"); }
-  SecretKey key(const std::string& name) const { return read_secret_key(file.keys_dir, name); }
-
-  std::optional<ControlReply> ask(const std::string& name, const ControlRequest& request, const SecretKey& as) {
-    return ControlClient(*file.topology.node(name).address, node(name).key().public_key(), as).ask(request, 20s);
-  }
-
-  void activate() {
-    const Topology next = next_version(node("hq").active_topology()->topology, file.topology);
-    const auto reply =
-        ask("hq", {.kind = Kind::Activate, .document = sign_topology(next, key(kOperator))}, key(kOperator));
-    REQUIRE(reply);
-    REQUIRE(reply->error.empty());
-  }
-
-  void append(int count, size_t bytes = 100, const std::vector<std::string>& sinks = {}) {
-    if (!live) live.emplace(key("hq"));
-    for (int i = 0; i < count; ++i) queue("hq").append(live->next(bytes, sinks));
-  }
-
-  void await_all_frames(const std::string& name) {
-    eventually([&] { return live->is_held_by(queue(name), 0, {name}); }, "all frames at " + name);
-  }
-
-  void await_state(const std::string& name, NodeState state) {
-    const auto has_state = [&] {
-      for (const NodeReport& report : node("hq").reports("hq")) {
-        if (report.name == name) return report.role.state == state;
-      }
-      return false;
-    };
-    eventually(has_state, "the state of " + name);
-  }
-
-  TempDir folder;
-  TopologyFile file{folder.path() / "fanlog.toml", folder.path() / "data", folder.path() / "keys"};
-  std::optional<FrameMaker> live;
-  std::map<std::string, std::unique_ptr<RunningNode>> running;
-};
-
-TEST_CASE_METHOD(Tree, "frames pass three tiers, and go on after each node restarts") {
+TEST_CASE_METHOD(LoopbackTree, "frames pass three tiers, and go on after each node restarts") {
   add("eu", Role::Relay, {"hq"});
   add("fr", Role::Relay, {"eu"});
   add("paris", Role::Sink, {"fr"});
@@ -127,7 +31,7 @@ TEST_CASE_METHOD(Tree, "frames pass three tiers, and go on after each node resta
   CHECK(queue("paris").signals().gap().empty());
 }
 
-TEST_CASE_METHOD(Tree, "reports reach the origin, and a stopped node is unreachable") {
+TEST_CASE_METHOD(LoopbackTree, "reports reach the origin, and a stopped node is unreachable") {
   add("eu", Role::Relay, {"hq"});
   add("paris", Role::Sink, {"eu"});
   start_all();
@@ -151,7 +55,7 @@ TEST_CASE_METHOD(Tree, "reports reach the origin, and a stopped node is unreacha
   eventually([&] { return node("paris").reports("hq")[0].parent.empty(); }, "paris to notice");
 }
 
-TEST_CASE_METHOD(Tree, "a stranger's key is refused, and only the operator's may control") {
+TEST_CASE_METHOD(LoopbackTree, "a stranger's key is refused, and only the operator's may control") {
   add("paris", Role::Sink, {"hq"});
   start("hq");
   append(1);
@@ -171,7 +75,7 @@ TEST_CASE_METHOD(Tree, "a stranger's key is refused, and only the operator's may
   await_all_frames("rome");
 }
 
-TEST_CASE_METHOD(Tree, "a node's folder is private and has one holder") {
+TEST_CASE_METHOD(LoopbackTree, "a node's folder is private and has one holder") {
   start("hq");
   append(1);
   CHECK_THROWS_WITH(NodeHost(file, "hq"), Catch::Contains("already running"));
@@ -183,7 +87,7 @@ TEST_CASE_METHOD(Tree, "a node's folder is private and has one holder") {
   CHECK_THROWS_WITH(NodeHost(file, "eu"), Catch::Contains("cannot listen at"));
 }
 
-TEST_CASE_METHOD(Tree, "the operator's client gives up on a closed port, and SIGTERM stops a node") {
+TEST_CASE_METHOD(LoopbackTree, "the operator's client gives up on a closed port, and SIGTERM stops a node") {
   ControlClient client(*file.topology.node("hq").address, key("hq").public_key(), key(kOperator));
   CHECK_FALSE(client.ask({}, 1h));
   start("hq");
@@ -192,7 +96,7 @@ TEST_CASE_METHOD(Tree, "the operator's client gives up on a closed port, and SIG
   eventually([&] { return running.at("hq")->ended.load(); }, "the node to stop");
 }
 
-TEST_CASE_METHOD(Tree, "a sink gets only its own sections and lanes") {
+TEST_CASE_METHOD(LoopbackTree, "a sink gets only its own sections and lanes") {
   add("eu", Role::Relay, {"hq"});
   add("paris", Role::Sink, {"eu"});
   add("rome", Role::Sink, {"eu"});
@@ -212,7 +116,7 @@ TEST_CASE_METHOD(Tree, "a sink gets only its own sections and lanes") {
   }
 }
 
-TEST_CASE_METHOD(Tree, "a stopped sink is moved beneath a new relay and returns with its old file") {
+TEST_CASE_METHOD(LoopbackTree, "a stopped sink is moved beneath a new relay and returns with its old file") {
   add("eu", Role::Relay, {"hq"});
   add("paris", Role::Sink, {"eu"});
   start_all();
@@ -241,7 +145,7 @@ TEST_CASE_METHOD(Tree, "a stopped sink is moved beneath a new relay and returns 
   await_all_frames("paris");
 }
 
-TEST_CASE_METHOD(Tree, "keys are replaced and a node is removed with no restart") {
+TEST_CASE_METHOD(LoopbackTree, "keys are replaced and a node is removed with no restart") {
   add("eu", Role::Relay, {"hq"});
   add("paris", Role::Sink, {"eu"});
   add("rome", Role::Sink, {"eu"});

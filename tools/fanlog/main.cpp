@@ -6,6 +6,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/log_settings.h"
+#include "support/open_files.h"
 #include "support/text/units.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/cli/usage.h"
@@ -344,6 +345,7 @@ void report(const std::exception& failure) {
 
 int main(int argc, char** argv) {
   try {
+    fanlog::raise_limit_of_open_files();
     return fanlog::Program().run(argc, argv);
   } catch (const fanlog::UsageError& failure) {
     fanlog::report(failure);

@@ -254,20 +254,6 @@ void check_fits_database(NodeDraft& node, const std::string& title) {
   if (kind != nullptr) kind->check_node(node, title);
 }
 
-// A host name binds every interface, because a name may resolve late or move, and Debian resolves a host's own name to
-// loopback. The exception is a list of addresses with several ports, where only the name tells which of them is this
-// host's.
-Address default_listen(const NodeSpec& spec, const Address& address) {
-  for (const Address& other : spec.addresses()) {
-    if (other.port != address.port) return address;
-  }
-  const std::string& host = address.host;
-  const bool is_number =
-      host.find(':') != std::string::npos || host.find_first_not_of("0123456789.") == std::string::npos;
-  const bool is_loopback = ::strcasecmp(host.c_str(), "localhost") == 0;
-  return is_number || is_loopback ? address : Address{"*", address.port};
-}
-
 }  // namespace
 
 bool suits_every_role(const std::string& key) {
@@ -319,6 +305,20 @@ NodeDraft read_node(Role role, const Setting& section, const Setting* defaults, 
   for (const Address& spare : node.spec.spare_addresses)
     node.local.spare_listens.push_back(default_listen(node.spec, spare));
   return node;
+}
+
+// A host name binds every interface, because a name may resolve late or move, and Debian resolves a host's own name to
+// loopback. The exception is a list of addresses with several ports, where only the name tells which of them is this
+// host's.
+Address default_listen(const NodeSpec& spec, const Address& address) {
+  for (const Address& other : spec.addresses()) {
+    if (other.port != address.port) return address;
+  }
+  const std::string& host = address.host;
+  const bool is_number =
+      host.find(':') != std::string::npos || host.find_first_not_of("0123456789.") == std::string::npos;
+  const bool is_loopback = ::strcasecmp(host.c_str(), "localhost") == 0;
+  return is_number || is_loopback ? address : Address{"*", address.port};
 }
 
 }  // namespace fanlog

@@ -22,6 +22,9 @@ struct NodeDraft {
 // Checks the keys of [defaults], also those that no node uses.
 void check_defaults(const Setting& defaults, const DatabaseKinds& kinds);
 
+// What a node with no `listen` binds for one of its addresses.
+Address default_listen(const NodeSpec& spec, const Address& address);
+
 bool suits_every_role(const std::string& key);
 
 // `defaults` may be null.

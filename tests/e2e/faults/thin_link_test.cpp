@@ -1,6 +1,7 @@
-// The settings for links that carry little.
+// Links that carry little, and the settings for them.
 #include <fmt/core.h>
 
+#include <array>
 #include <catch2/catch.hpp>
 
 #include "tests/e2e/rig/small_tree.h"
@@ -39,6 +40,47 @@ TEST_CASE("zstd sends less, and max_rate holds one child back until it is lifted
   rig.tree.activate();
   rig.tree.run({"reload", "lite"});
   rig.require_copies_equal();
+}
+
+TEST_CASE("a sink loads and follows, and commands work, over the worst link", "[link][slow]") {
+  const Proxy link(2000, std::chrono::milliseconds(1500));
+  const ScratchDatabase source(PostgresServer::shared());
+  source.sql("CREATE TABLE t (id int PRIMARY KEY, v text)");
+  const auto insert = [&](int first) {
+    source.sql(fmt::format("INSERT INTO t SELECT g, md5(g::text) FROM generate_series({0}, {0} + 999) g", first));
+  };
+  insert(0);
+  Tree tree;
+  tree.add_origin("hq", source.url());
+  tree.add_sink("till", "hq", "sqlite:till.db");
+  tree.put_behind("hq", link.front(), link.back());
+  tree.start();
+  tree.wait({}, std::chrono::minutes(3));
+  insert(1000);
+  tree.node("till").settings = "offline_ok = '1h'";
+  tree.activate();
+  tree.wait({}, std::chrono::minutes(3));
+  require_equal(source, SqliteFile(tree.folder() / "till.db"));
+  CHECK(tree.status_of("till").state != "unreachable");
+}
+
+TEST_CASE("a parent names a limit of open files that it cannot raise, and goes on", "[link]") {
+  SmallTree rig;
+  // The origin dials the children that it misses, all at once.
+  const std::array<SilentPort, 30> absent;
+  for (const SilentPort& each : absent) {
+    rig.tree.add_relay(fmt::format("at{}", each.port()), "hq").place =
+        fmt::format("address = '127.0.0.1:{}'", each.port());
+  }
+  rig.tree.save();
+  Command limited = rig.tree.command({"run", "hq"});
+  limited.words.insert(limited.words.begin(), {"/usr/bin/prlimit", "--nofile=160"});
+  const Process origin(limited);
+  for (const char* name : {"hub", "pg", "lite"}) rig.tree.launch(name);
+  rig.source.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+  rig.tree.wait({"pg", "lite"});
+  CHECK_THAT(rig.tree.await_error("hq", "may open only 160 files"), Catch::Contains("LimitNOFILE"));
+  CHECK(rig.on_targets("SELECT count(*) FROM t") == "1");
 }
 
 }  // namespace

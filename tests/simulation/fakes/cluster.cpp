@@ -9,6 +9,10 @@
 namespace fanlog::test {
 namespace {
 
+// ZeroMQ's framing and CURVE add this to each part of a message.
+constexpr size_t kOverheadOfPart = 40;
+constexpr int kRoundTripsOfHandshake = 5;
+
 const Bytes32& curve_key(const std::string& name) {
   static std::map<std::string, Bytes32> keys;
   const auto [entry, is_new] = keys.try_emplace(name);
@@ -34,8 +38,10 @@ class Cluster::Host final : public link::Network {
     const std::string& peer = endpoint.address.host;
     Connection& connection = cluster_.connections_[std::to_string(++cluster_.routing_ids_)] = {{name_}, {peer}, id};
     if (!cluster_.is_up(peer) || cluster_.severed_.contains({name_, peer})) {
-      cluster_.close(connection.acceptor, connection.dialler);
+      return cluster_.close(connection.acceptor, connection.dialler);
     }
+    const Instant::duration round_trip = 2 * cluster_.shape_between(connection.dialler, connection.acceptor).delay;
+    connection.dialler.busy_until = connection.shakes_hands_until = cluster_.now_ + kRoundTripsOfHandshake * round_trip;
   }
 
   void hang_up(link::LinkId id) override {
@@ -49,6 +55,26 @@ class Cluster::Host final : public link::Network {
   void send_down(const link::RoutingId& routing_id, const link::Message& message) override {
     const auto found = cluster_.connections_.find(routing_id);
     if (found != cluster_.connections_.end()) cluster_.send(found->second.acceptor, found->second.dialler, message);
+  }
+
+  link::Traffic dialled_traffic(link::LinkId id) override {
+    const Connection* connection = find(id);
+    if (connection == nullptr) return {};
+    link::Traffic traffic = cluster_.traffic(connection->dialler, connection->acceptor);
+    // Each round trip of the handshake brings some bytes.
+    const auto round_trip = 2 * cluster_.shape_between(connection->dialler, connection->acceptor).delay;
+    const bool answers = connection->acceptor.open && !cluster_.stalled_.contains({connection->acceptor.node, name_});
+    for (int i = 0; answers && round_trip.count() != 0 && i < kRoundTripsOfHandshake; ++i) {
+      const Instant arrival = connection->shakes_hands_until - i * round_trip;
+      if (arrival <= cluster_.now_) traffic.last_arrival = std::max(traffic.last_arrival, arrival);
+    }
+    return traffic;
+  }
+
+  link::Traffic accepted_traffic(const link::RoutingId& routing_id) override {
+    const auto found = cluster_.connections_.find(routing_id);
+    if (found == cluster_.connections_.end()) return {};
+    return cluster_.traffic(found->second.acceptor, found->second.dialler);
   }
 
   void use_key(const SecretKey& /*key*/) override {}
@@ -166,20 +192,58 @@ void Cluster::inject(const std::string& child, const std::string& parent, link::
   for (auto& [routing_id, connection] : connections_) {
     if (connection.dialler.node != child || connection.acceptor.node != parent) continue;
     send(connection.dialler, connection.acceptor, {connection.id, 0, "hq", body});
+    flush(child);
   }
 }
 
-void Cluster::send(const End& from, End& to, const link::Message& message) {
+void Cluster::send(End& from, End& to, const link::Message& message) {
   if (!from.open) return;
   if (on_send) on_send(from.node, to.node, message);
-  if (!to.open) return;
-  const auto* chunk = std::get_if<link::Chunk>(&message.body);
-  to.inbox.push_back({now_ + latency(), link::encode(message), std::string(chunk != nullptr ? chunk->bytes : "")});
+  bundler_of(from, to).send(message);
+}
+
+link::Bundler& Cluster::bundler_of(End& from, End& to) {
+  if (from.bundler) return *from.bundler;
+  return from.bundler.emplace([this, &from, &to](const std::string& bytes, const link::Chunk* chunk) {
+    transmit(from, to, bytes, chunk != nullptr ? chunk->bytes : "");
+  });
+}
+
+Cluster::Shape Cluster::shape_between(const End& one, const End& other) const {
+  const auto found = shapes_.empty() ? shapes_.end() : shapes_.find({one.node, other.node});
+  return found == shapes_.end() ? Shape{} : found->second;
+}
+
+void Cluster::transmit(End& from, End& to, const std::string& bytes, std::string_view attachment) {
+  if (!from.open || !to.open) return;
+  const Shape shape = shape_between(from, to);
+  const uint64_t size = bytes.size() + attachment.size() + kOverheadOfPart * (attachment.empty() ? 1 : 2);
+  wire_bytes[{from.node, to.node}] += size;
+  const std::chrono::nanoseconds length(shape.bytes_per_second == 0 ? 0
+                                                                    : size * 1'000'000'000 / shape.bytes_per_second);
+  from.busy_until = std::max(from.busy_until, now_) + length;
+  to.inbox.push_back({from.busy_until + shape.delay + latency(), bytes, std::string(attachment), length});
+}
+
+void Cluster::flush(const std::string& name) {
+  for (auto& [routing_id, connection] : connections_) {
+    for (End* end : {&connection.dialler, &connection.acceptor}) {
+      if (end->bundler && end->bundler->holds_messages() && end->node == name) end->bundler->flush();
+    }
+  }
+}
+
+// It gives no round trip, as if TCP ended at a proxy, so that the protocol has to find that out.
+link::Traffic Cluster::traffic(const End& end, const End& other) const {
+  if (end.inbox.empty() || stalled_.contains({other.node, end.node})) return {end.last_arrival};
+  const Packet& next = end.inbox.front();
+  return {now_ >= next.due - next.length ? std::min(now_, next.due) : end.last_arrival};
 }
 
 // What the end has sent still arrives, perhaps after what it sends on a later connection.
 void Cluster::close(End& end, End& other) {
-  if (std::exchange(end.open, false)) other.inbox.push_back({now_ + latency()});
+  if (end.bundler) end.bundler->flush();
+  if (std::exchange(end.open, false)) other.inbox.push_back({now_ + shape_between(end, other).delay + latency()});
 }
 
 std::optional<Cluster::Packet> Cluster::receive(End& end, const End& other) {
@@ -189,6 +253,7 @@ std::optional<Cluster::Packet> Cluster::receive(End& end, const End& other) {
   Packet packet = std::move(end.inbox.front());
   end.inbox.pop_front();
   end.open = !packet.message.empty();
+  end.last_arrival = packet.due;
   return packet;
 }
 
@@ -196,7 +261,11 @@ void Cluster::deliver_to_dialler(Connection& connection) {
   while (const std::optional<Packet> packet = receive(connection.dialler, connection.acceptor)) {
     link::Protocol& node = protocol(connection.dialler.node);
     if (packet->message.empty()) return node.on_dialled_closed(connection.id, "the connection was closed");
-    node.on_dialled_message(connection.id, link::decode(packet->message, packet->attachment));
+    link::Unbundler messages(packet->message, packet->attachment);
+    while (const std::optional<link::Message> message = messages.next()) {
+      bundler_of(connection.dialler, connection.acceptor).on_received(*message);
+      node.on_dialled_message(connection.id, *message);
+    }
   }
 }
 
@@ -205,9 +274,14 @@ void Cluster::deliver_to_acceptor(const link::RoutingId& routing_id, Connection&
     link::Protocol& node = protocol(connection.acceptor.node);
     if (packet->message.empty()) return node.on_accepted_closed(routing_id);
     const Bytes32& sender = curve_key(connection.dialler.node);
-    connection.accepted = connection.accepted || node.admits(sender, connection.dialler.node);
+    connection.accepted =
+        connection.accepted || node.identify(sender, connection.dialler.node) != link::KeyHolder::Stranger;
     if (!connection.accepted) return close(connection.acceptor, connection.dialler);
-    node.on_accepted_message(routing_id, sender, link::decode(packet->message, packet->attachment));
+    link::Unbundler messages(packet->message, packet->attachment);
+    while (const std::optional<link::Message> message = messages.next()) {
+      bundler_of(connection.acceptor, connection.dialler).on_received(*message);
+      node.on_accepted_message(routing_id, sender, *message);
+    }
   }
 }
 
@@ -224,6 +298,7 @@ void Cluster::deliver(const std::string& name) {
 
 void Cluster::advance(const std::string& name) {
   while (protocol(name).advance() <= now_) continue;
+  flush(name);
 }
 
 link::Protocol& Cluster::protocol(const std::string& name) {

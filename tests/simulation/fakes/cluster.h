@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "relay/net/bundles.h"
 #include "relay/node/protocol.h"
 #include "tests/simulation/fakes/memory_disk.h"
 
@@ -17,6 +18,14 @@ class Cluster : public Clock {
  public:
   // How a node's peers learn that it has gone.
   enum class Exit { Closing, Silent };
+
+  // What a link is like in each direction. A message arrives whole, once its last byte has.
+  struct Shape {
+    // With 0 there is no limit.
+    uint64_t bytes_per_second = 0;
+    // One way. A handshake takes five round trips.
+    Instant::duration delay{};
+  };
 
   Cluster();
   ~Cluster() override;
@@ -43,6 +52,8 @@ class Cluster : public Clock {
   void cut(const std::string& one, const std::string& other, bool severed);
   // Holds back all that one node sends to another, and neither is told.
   void stall(const std::string& from, const std::string& to, bool stalled);
+  // Holds for what the two nodes send each other from now on, on top of `latency`. Each connection has the whole rate.
+  void shape(const std::string& one, const std::string& other, const Shape& shape) { shapes_[{one, other}] = shape; }
   // Sends a message up in the child's session.
   void inject(const std::string& child, const std::string& parent, link::Body body);
 
@@ -67,6 +78,8 @@ class Cluster : public Clock {
   // Asked for each message. A connection keeps its order whatever this says.
   std::function<Instant::duration()> latency = [] { return Instant::duration(1); };
   std::function<void(const std::string& from, const std::string& to, const link::Message&)> on_send;
+  // What has gone from the first node to the second, with the overhead of each message.
+  std::map<std::pair<std::string, std::string>, uint64_t> wire_bytes;
 
  private:
   class Host;
@@ -76,12 +89,19 @@ class Cluster : public Clock {
     Instant due;
     std::string message;
     std::string attachment;
+    // How long before `due` its first byte arrives.
+    Instant::duration length{};
   };
 
   struct End {
     std::string node;
     bool open = true;
     std::deque<Packet> inbox;
+    // It is set when the end first sends or receives.
+    std::optional<link::Bundler> bundler;
+    // When the link has taken all that this end has sent.
+    Instant busy_until;
+    Instant last_arrival;
   };
 
   struct Connection {
@@ -89,9 +109,15 @@ class Cluster : public Clock {
     End acceptor;
     link::LinkId id = 0;
     bool accepted = false;
+    Instant shakes_hands_until;
   };
 
-  void send(const End& from, End& to, const link::Message& message);
+  Shape shape_between(const End& one, const End& other) const;
+  link::Bundler& bundler_of(End& from, End& to);
+  void send(End& from, End& to, const link::Message& message);
+  void transmit(End& from, End& to, const std::string& bytes, std::string_view attachment);
+  void flush(const std::string& name);
+  link::Traffic traffic(const End& end, const End& other) const;
   void close(End& end, End& other);
   // Nothing if no packet has arrived.
   std::optional<Packet> receive(End& end, const End& other);
@@ -102,6 +128,7 @@ class Cluster : public Clock {
   std::map<std::string, MemoryDisk> disks_;
   std::map<link::RoutingId, Connection> connections_;
   uint64_t routing_ids_ = 0;
+  std::map<std::set<std::string>, Shape> shapes_;
   std::set<std::set<std::string>> severed_;
   std::set<std::pair<std::string, std::string>> stalled_;
   std::map<std::string, std::unique_ptr<Host>> hosts_;

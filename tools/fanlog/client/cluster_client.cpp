@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "support/error.h"
+#include "support/open_files.h"
 #include "support/runtime/file_system.h"
 #include "topology/document.h"
 #include "topology/keys.h"
@@ -16,20 +17,16 @@ namespace {
 using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
 
-// This allows for a handshake and a reply over a long link.
-constexpr auto kPatience = 2s;
+// The first byte over the longest link takes 3 s. From then on the client goes by what the link shows.
+constexpr auto kPatience = 4s;
 // This gives a node time to start.
 constexpr auto kLongestSilence = 10s;
-constexpr size_t kMaxCallsAtOnce = 32;
-// A refused connection is tried three times, because the client resolves a host's name for IPv6 only on the third.
-constexpr int kTriesWhenRefused = 3;
+// Each open link holds threads and descriptors, so only a few are kept from one request to the next.
+constexpr size_t kMostLinksKept = 32;
 
-std::optional<ControlReply> dial_and_ask(ControlClient& client, const ControlRequest& request) {
-  const auto deadline = Steady::now() + kPatience;
-  for (int i = 0; i < kTriesWhenRefused && Steady::now() < deadline; ++i) {
-    if (auto reply = client.ask(request, kPatience)) return reply;
-  }
-  return std::nullopt;
+size_t most_calls_at_once() {
+  constexpr uint64_t kFilesOfLink = 16;
+  return std::clamp<uint64_t>(raise_limit_of_open_files() / 2 / kFilesOfLink, 1, 128);
 }
 
 }  // namespace
@@ -105,7 +102,7 @@ std::optional<ControlReply> ClusterClient::try_lines(Lines& lines, const Control
   for (Line& line : lines) {
     if (!line.client) line.client = std::make_unique<ControlClient>(line.address, line.key, operator_key_);
     if (!line.parent.empty()) line.client->reach_parent(line.parent, line.parent_key);
-    if (auto reply = dial_and_ask(*line.client, request)) {
+    if (auto reply = line.client->ask(request, kPatience)) {
       if (&line != &lines.front()) std::swap(line, lines.front());
       return reply;
     }
@@ -124,14 +121,14 @@ std::map<std::string, Answer> ClusterClient::ask_all(const std::vector<std::stri
                                                      const ControlRequest& request) {
   const std::set<std::string> distinct(nodes.begin(), nodes.end());
   const auto policy = distinct.size() == 1 ? std::launch::deferred : std::launch::async;
+  const size_t most_calls = most_calls_at_once();
   std::map<std::string, Answer> answers;
   for (auto next = distinct.begin(); next != distinct.end();) {
     std::map<std::string, std::future<std::optional<ControlReply>>> calls;
-    for (; next != distinct.end() && calls.size() < kMaxCallsAtOnce; ++next) {
+    for (; next != distinct.end() && calls.size() < most_calls; ++next) {
       calls[*next] = std::async(policy, [this, lines = &lines_[*next], &request, many = distinct.size()] {
         auto reply = try_lines(*lines, request);
-        // Each open link holds threads and descriptors.
-        if (many > kMaxCallsAtOnce) {
+        if (many > kMostLinksKept) {
           for (Line& line : *lines) line.client.reset();
         }
         return reply;
