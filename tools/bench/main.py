@@ -14,8 +14,9 @@ from rig.nodes import Postgres
 from rig.processes import scratch_folder
 from rig.workloads import PRODUCTION
 from scale import SCALE_MEASURES
+from thin_link import THIN_LINK_MEASURES
 
-MEASURES = SCALE_MEASURES | MIGRATION_MEASURES
+MEASURES = SCALE_MEASURES | MIGRATION_MEASURES | THIN_LINK_MEASURES
 ALL_PARTS = [*COURSES, *MEASURES, "fleet", "kafka"]
 
 

@@ -81,6 +81,7 @@ class Tree:
         self.stream = stream
         self.sinks = dict(sinks)
         self.relays = dict.fromkeys(relays, "")
+        self.relay_host = "127.0.0.1"
         self.ports = {name: free_port() for name in relays}
         self.environment: dict[str, str] = {"no_proxy": "127.0.0.1"}
         self.nodes: dict[str, Process] = {}
@@ -99,7 +100,7 @@ class Tree:
 
     def save(self) -> None:
         sections = [
-            f'[relay.{name}]\nfrom = "{self.stream}"\naddress = "127.0.0.1:{self.ports[name]}"\n{keys}\n'
+            f'[relay.{name}]\nfrom = "{self.stream}"\naddress = "{self.relay_host}:{self.ports[name]}"\n{keys}\n'
             for name, keys in self.relays.items()
         ]
         for (name, keys), parent in zip(self.sinks.items(), cycle(self.relays or [self.stream]), strict=False):
