@@ -85,6 +85,21 @@ TEST_CASE_METHOD(Outpost, "jitter of seconds ends no session", "[shaped]") {
   CHECK(sessions == 0);
 }
 
+TEST_CASE_METHOD(Outpost, "a link is kept busy while lost packets hold its deliveries up", "[shaped]") {
+  shape("eu", "paris", {8000, 750ms});
+  connect();
+  append(4, 160'000);
+  for (int i = 0; i < 10; ++i) {
+    run_for(6s, step);
+    stall("eu", "paris", true);
+    run_for(4s, step);
+    stall("eu", "paris", false);
+  }
+  run_for(step, step);
+  CHECK(has_all_frames("paris"));
+  CHECK(sessions == 0);
+}
+
 TEST_CASE_METHOD(Outpost, "a change does not wait for the rows of a load", "[shaped]") {
   const Shape link = GENERATE(Shape{2000}, Shape{8000, 750ms}, Shape{100'000, 20ms});
   CAPTURE(link.bytes_per_second);

@@ -5,6 +5,7 @@ import socket
 import sqlite3
 import threading
 import time
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from rig.shaped_link import Shape, ShapedLink
 from scale import Figures
 
 SHAPE = Shape(bits_per_second=64_000, round_trip=1.5, loss=0.02, queue=2, cut_every=120, cut_for=5)
-ROW_BYTES = 1000
+ROW_BYTES = 999
 LOADED_ROWS = 2000
 STREAMED_ROWS = 1400
 PROBES = 20
@@ -65,8 +66,8 @@ class PlainTransfer:
 
 
 def insert_noise(source: Database, first: int, rows: int) -> None:
-    """The values are random, so that compression gives Fanlog no lead."""
-    values = ",".join(f"({first + row}, '\\x{os.urandom(ROW_BYTES).hex()}')" for row in range(rows))
+    """The values are random bytes in Base64. Only those bytes count, so compression gives Fanlog no lead."""
+    values = ",".join(f"({first + row}, '{b64encode(os.urandom(ROW_BYTES)).decode()}')" for row in range(rows))
     source.sql(f"INSERT INTO noise VALUES {values}")
 
 
@@ -107,7 +108,7 @@ def thin_link(folder: Path, _: Postgres) -> Figures:
         Postgres(folder, name="near") as server,
     ):
         source = server.create_database("source")
-        source.sql("CREATE TABLE noise (id int PRIMARY KEY, bytes bytea); CREATE TABLE probe (id int PRIMARY KEY)")
+        source.sql("CREATE TABLE noise (id int PRIMARY KEY, value text); CREATE TABLE probe (id int PRIMARY KEY)")
         insert_noise(source, 0, LOADED_ROWS)
         with Tree(folder, "hq", source, {"till": 'target = "sqlite:till.db"'}, ["hub"]) as tree:
             tree.relay_host = link.near.address
@@ -127,12 +128,17 @@ def thin_link(folder: Path, _: Postgres) -> Figures:
                 yield "a first load of 2 MB, against plain TCP", loaded
                 yield "140 transactions of 10 kB, against plain TCP", race(plain, STREAMED_ROWS, stream)
 
-            copy = "\n".join(f"{row}|{value}" for row, value in rows_in(file, "SELECT id, hex(bytes) FROM noise"))
-            if copy != source.sql("SELECT id, upper(encode(bytes, 'hex')) FROM noise ORDER BY id"):
+            copy = "\n".join(f"{row}|{value}" for row, value in rows_in(file, "SELECT id, value FROM noise"))
+            if copy != source.sql("SELECT id, value FROM noise ORDER BY id"):
                 raise RuntimeError("the target differs from the source")
             yield "median and worst lag of a row on the idle link", lag_of_probes(source, file, 0)
-            source.sql("ALTER TABLE noise ALTER id TYPE bigint, ALTER bytes TYPE bytea USING bytes || 'x'")
+            # A table that is rewritten is loaded again.
+            source.sql("ALTER TABLE noise ALTER value TYPE text USING reverse(value)")
+            eventually(lambda: tree.status_of("till")["state"] == "loading", "the load to begin")
+            time.sleep(10)
             yield "median and worst lag of a row while another table loads", lag_of_probes(source, file, PROBES)
+            if tree.status_of("till")["state"] != "loading":
+                raise RuntimeError("the load has ended before the probes")
             yield "cuts in all", str(link.cuts)
 
 
