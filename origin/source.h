@@ -111,6 +111,8 @@ class ReadSession : public MarkerWriter {
   // The engine waits for the commits in RecentCommits to become visible. This waits for those that the list may lack,
   // whose ids are below `listed_from`.
   virtual void await_unlisted_commits(TransactionId /*listed_from*/) {}
+  // Names those of `transactions` that have not ended, as the operator would look for them. Empty if it cannot.
+  virtual std::string describe_transactions(const std::vector<TransactionId>& /*transactions*/) { return {}; }
   // `table` must outlive the reader, and only one reader may be open.
   virtual std::unique_ptr<TableReader> read_table(const Table& table, ReadOptions options) = 0;
 

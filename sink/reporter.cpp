@@ -54,6 +54,11 @@ uint64_t Reporter::join_request() {
 void Reporter::describe_tables(const TargetState& state, const LoadReceiver& loads) {
   loads.describe(report_);
   report_.loads = progress_of(state.loads.all());
+  for (const TableProgress& load : report_.loads) {
+    const TableView* view = state.scheme.view(load.table);
+    if (view != nullptr && report_.loading_names.size() < RoleReport::kMostLoadingNames)
+      report_.loading_names.push_back(view->table().name.text());
+  }
   report_.applied_topology = state.scheme.topology_version();
   report_.conflicts = state.drift.conflicts();
   for (const auto& [table, count] : state.drift.tables()) {

@@ -47,6 +47,7 @@ void spell_policies(const NodeSpec& spec, Spelling& out) {
     if (time.count() != 0) out[key] = fmt::format("\"{}s\"", time.count());
   };
   spell_time("offline_ok", spec.offline_ok);
+  if (spec.stall_after != NodeSpec::kDefaultStallAfter) spell_time("stall_after", spec.stall_after);
   spell_time("keep", spec.queue.keep);
   spell_time("audit_every", spec.policy.audit_every);
   spell_time("delay", spec.delay);

@@ -36,6 +36,7 @@ struct TopologyBody {
     predecessors @25 :List(Predecessor);
     pauseOrderedAt @26 :Int64;  # of the last pause or resume, in microseconds since 1970
     maxBundleDelayMilliseconds @27 :UInt32 = 1000;
+    stallAfterSeconds @28 :Int64 = 15;
   }
 
   struct Address {

@@ -112,6 +112,7 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   write_parents(spec.former_parents, out.initFormerParents(spec.former_parents.size()));
   write_rules(spec.rules, out.initRules());
   out.setOfflineOkSeconds(spec.offline_ok.count());
+  out.setStallAfterSeconds(spec.stall_after.count());
   out.setMaxQueueBytes(spec.queue.max_bytes);
   out.setBlocks(spec.queue.blocks);
   out.setLinear(spec.queue.linear);
@@ -201,6 +202,7 @@ NodeSpec read_node(Body::Node::Reader in) {
       .former_parents = read_parents(in.getFormerParents()),
       .rules = read_rules(in.getRules()),
       .offline_ok = std::chrono::seconds(in.getOfflineOkSeconds()),
+      .stall_after = std::chrono::seconds(in.getStallAfterSeconds()),
       .queue = {in.getMaxQueueBytes(), in.getBlocks(), in.getLinear(), std::chrono::seconds(in.getKeepSeconds()),
                 to_string(in.getArchive())},
       .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs()},

@@ -80,6 +80,8 @@ struct Predecessor {
 
 // What every node may know of a node. It holds no secret.
 struct NodeSpec {
+  static constexpr std::chrono::seconds kDefaultStallAfter{15};
+
   std::string name;
   Role role = Role::Relay;
   std::optional<Address> address;
@@ -92,6 +94,8 @@ struct NodeSpec {
   std::map<std::string, std::vector<std::string>> former_parents;
   Rules rules;
   std::chrono::seconds offline_ok{0};
+  // How long the node may be behind and make no progress before it counts as stalled.
+  std::chrono::seconds stall_after = kDefaultStallAfter;
   QueuePolicy queue;
   SinkPolicy policy;
   // An origin encrypts each section so that only its own sinks can read the rows.

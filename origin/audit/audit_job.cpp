@@ -41,7 +41,7 @@ class Audit {
       point.attempts.push_back(request.attempt);
     }
     if (auto scheme = announce(point, audience); scheme != scheme_) routing_.update(*(scheme_ = scheme));
-    await_visible_commits(*session_, origin_.recent_commits, stop_);
+    await_visible_commits(*session_, origin_, stop_);
     for (auto& [sinks, result] : answer(job, audience)) {
       result.point = point.id;
       result.table = job.table;

@@ -37,7 +37,7 @@ class Load {
         stop_(stop),
         session_(source.connect_for_reading(origin, ReadPurpose::Load, stop)),
         routing_(origin.stream) {
-    await_visible_commits(*session_, origin.recent_commits, stop);
+    await_visible_commits(*session_, origin, stop);
   }
 
   // Returns false if a sink of the job does not want the table in the present scheme, or if the table's changes are not

@@ -4,7 +4,6 @@
 #include <stop_token>
 #include <string>
 
-#include "origin/load/recent_commits.h"
 #include "origin/source.h"
 
 // A source logs a commit before its readers see it, and a synchronous standby can keep the two apart for long. A sink
@@ -13,9 +12,10 @@
 namespace fanlog {
 
 // Returns when every later snapshot will see all that the stream holds now.
-void await_visible_commits(ReadSession& session, const RecentCommits& recent, const std::stop_token& stop);
+void await_visible_commits(ReadSession& session, const OriginContext& origin, const std::stop_token& stop);
 
-// Polls until `hindrance` returns nothing. If that takes long, it logs what loads and audits are waiting for.
-void await_before_reading(const std::function<std::string()>& hindrance, const std::stop_token& stop);
+// Polls until `hindrance` returns nothing. If that takes long, status shows what loads and audits are waiting for.
+void await_before_reading(Troubles& troubles, const std::function<std::string()>& hindrance,
+                          const std::stop_token& stop);
 
 }  // namespace fanlog

@@ -5,6 +5,7 @@
 #include "origin/postgres/promotion/read_only.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/wal/wal_reader.h"
+#include "origin/postgres/watch/silence_watch.h"
 #include "support/log.h"
 #include "support/text/text.h"
 
@@ -23,6 +24,16 @@ auto unless_slot_is_in_use(const Work& work) {
   }
 }
 
+// Names the source's backend that has the origin's lock, which may also be a frozen one of an origin that has gone.
+std::string lock_holder(pg::Connection& source, const std::string& slot) {
+  const pg::Result holder = source.execute(R"(
+    select pid from pg_locks join pg_stat_activity using (pid)
+    where locktype = 'advisory' and granted and application_name = $1 and datname = current_database()
+    order by backend_start)",
+                                           {slot});
+  return holder.rows() == 0 ? "" : fmt::format(", through the source's backend with pid {}", holder.text());
+}
+
 class PostgresCaptureSession final : public CaptureSession, public PromotionSession {
  public:
   PostgresCaptureSession(const OriginContext& origin, SourceServer& server, DdlTracking& ddl,
@@ -34,8 +45,12 @@ class PostgresCaptureSession final : public CaptureSession, public PromotionSess
         open_transactions_(open_transactions),
         stop_(stop),
         source_(server.connect(stop)) {
+    watch_for_silence(source_, SourceConnection::Capture, origin, server, stop);
     if (const auto found = obstacles(source_, slot_, origin.name); !found.empty()) throw Error("{}", join(found, "; "));
-    if (!try_lock_origin(source_, slot_)) throw Unavailable("another process is reading it as {}", origin.name);
+    if (!try_lock_origin(source_, slot_)) {
+      throw Unavailable("another process is reading it as {}{}", origin.name, lock_holder(source_, slot_));
+    }
+    end_former_walsender(source_, slot_, stop);
     // This comes before the check of the database's identity, which fails after pg_upgrade. The upgrade can leave a
     // publication that refuses the application's updates, and that must be mended without waiting for the operator.
     if (const catalog::Publication publication(slot_); publication.exists(source_)) {

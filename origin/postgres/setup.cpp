@@ -3,6 +3,7 @@
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/catalog/publication.h"
 #include "origin/postgres/source_server.h"
+#include "origin/postgres/watch/holding_transactions.h"
 #include "support/log.h"
 #include "support/postgres/psql_script.h"
 #include "support/text/some_of.h"
@@ -81,7 +82,10 @@ void add_role_obstacles(pg::Connection& source, const std::string& origin, std::
 void outlast_open_transactions(pg::Connection& source, const std::function<void(const std::string&)>& wait) {
   const std::string ours = source.execute("select pg_current_xact_id()").string();
   while (!source.execute("select pg_snapshot_xmin(pg_current_snapshot()) > $1::xid8", {ours}).boolean()) {
-    wait("waiting for the source's open transactions to end");
+    std::vector<HoldingTransaction> oldest = writing_transactions(source);
+    if (oldest.size() > 1) oldest.resize(1);
+    wait(fmt::format("the replication slot cannot be created until {} has ended",
+                     describe_holders(oldest, "an open transaction")));
   }
 }
 

@@ -74,11 +74,30 @@ struct RetainedLog {
   bool operator==(const RetainedLog&) const = default;
 };
 
+// How current a node is known to be. All of these are seconds. See FreshnessTracker.
+struct Freshness {
+  // The time since the newest moment at which its queue, and a sink's target, are known to have held all that the
+  // source had committed. Nothing if no such moment is known.
+  std::optional<double> queue_age;
+  std::optional<double> copy_age;
+  // The time since anything has come into its queue, and since a sink's apply or its load has got on.
+  double queue_quiet_seconds = 0;
+  double copy_quiet_seconds = 0;
+  // The report's `silent_seconds` when these figures held. That grows while the report is on its way.
+  double report_age = 0;
+};
+
+// The better of two pieces of evidence.
+inline std::optional<double> lesser_age(const std::optional<double>& age, const std::optional<double>& other) {
+  return !age || (other && *other < *age) ? other : age;
+}
+
 // What capture or apply says of itself. A request stays in every report until it is served, so a lost report loses no
 // request.
 struct RoleReport {
   // Neither `out_of_sync` nor `loads` names more tables than this.
   static constexpr size_t kMostNamedTables = 100;
+  static constexpr size_t kMostLoadingNames = 5;
 
   NodeState state = NodeState::Starting;
   std::string error;
@@ -118,6 +137,8 @@ struct RoleReport {
   int64_t audit_due_by = 0;
   // Some of the tables that are loading, first those that have begun.
   std::vector<TableProgress> loads;
+  // The names of the first few of those.
+  std::vector<std::string> loading_names;
   // An origin has this once it has asked its source.
   std::optional<RetainedLog> retained_log;
 
@@ -144,7 +165,7 @@ struct NodeReport {
   double silent_seconds = 0;
   // Another process waits to take over the node's folder.
   bool has_standby = false;
-  // The `commit_time` of the newest frame in its queue.
+  // The `commit_time` of the newest frame in its queue. The `status` of 0.1.0 takes its lags from this and the next.
   int64_t received_commit_time = 0;
   // How long the frame at the role's position has been in the queue, counted from the node's start at most.
   double waiting_seconds = 0;
@@ -161,6 +182,8 @@ struct NodeReport {
   std::string extension;
   // The worst comes first. Each is in the role's `error` or `warnings` too, as a node of 0.1.0 passes on only those.
   std::vector<Trouble> troubles;
+  // This is missing if the node that hands out the report is of 0.1.0.
+  std::optional<Freshness> freshness;
 };
 
 }  // namespace fanlog

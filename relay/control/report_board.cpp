@@ -57,6 +57,7 @@ void ReportBoard::set_own(NodeReport report, bool is_relay, bool positioned) {
     role_ = own_.role;
     role_.warnings.clear();
   }
+  freshness_.note(own_, role_, clock_.now());
   arrivals_.note(own_.received, clock_.now());
   arrivals_.forget_before(role_.position);
   measure_rate();
@@ -67,6 +68,8 @@ bool ReportBoard::publish(RoleReport role, bool urgent) {
   const bool was_urgent = own_urgent_;
   own_urgent_ = own_urgent_ || urgent || differs_notably(role, role_);
   role_ = std::move(role);
+  freshness_.note(own_, role_, clock_.now());
+  freshness_.note_round();
   return own_urgent_ && !was_urgent;
 }
 
@@ -111,6 +114,8 @@ bool ReportBoard::take(const std::string& child, const PassedReport& passed) {
   const Seconds age(passed.report.silent_seconds > 0 ? std::min(passed.report.silent_seconds, kLongestSilence) : 0);
   entry = {passed.report, passed.stamp, child, now - std::chrono::duration_cast<Instant::duration>(age), now, urgent};
   entry.heard_at = clock_.wall_time() / kMicroseconds - static_cast<int64_t>(age.count());
+  freshness_.note(entry.report, entry.report.role, entry.made_at);
+  if (passed.report.name == child) freshness_.on_report_received(child, passed.stamp);
   any_urgent_ = any_urgent_ || urgent;
   return requests_changed || returned;
 }
@@ -223,6 +228,7 @@ NodeReport ReportBoard::own_report() const {
   warnings.insert(warnings.end(), own_.role.warnings.begin(), own_.role.warnings.end());
   report.changes_per_second = changes_.per_second;
   report.received_per_second = received_.per_second;
+  report.freshness = freshness_.of(report);
   report.frame_format = formats_.own();
   report.common_format = formats_.common();
   if (const std::optional<Instant> arrival = arrivals_.of(role_.position); arrival && role_.epoch != 0) {
@@ -239,6 +245,7 @@ NodeReport ReportBoard::aged(const Entry& entry) const {
   const Instant::duration patience = told == patience_.end() ? kSilence : told->second;
   if (now > entry.passed_at + patience) report.role.state = NodeState::Unreachable;
   if (is_unreachable(report)) report.changes_per_second = report.received_per_second = 0;
+  report.freshness = freshness_.of(report);
   return report;
 }
 
@@ -261,6 +268,7 @@ std::vector<PassedReport> ReportBoard::collect(bool all) {
   if (all || own_urgent_) {
     stamp_ = std::max(stamp_ + 1, clock_.wall_time());
     reports.push_back({own_report(), stamp_, own_urgent_});
+    freshness_.on_report_sent(stamp_);
     if (!positioned_) reports.back().report.role.join_request = 0;
     if (own_urgent_) own_sent_at_ = clock_.now();
   }

@@ -8,6 +8,7 @@
 
 #include "relay/control/arrival_times.h"
 #include "relay/control/format_choice.h"
+#include "relay/control/freshness.h"
 #include "relay/net/message.h"
 #include "support/runtime/clock.h"
 
@@ -55,6 +56,9 @@ class ReportBoard {
   std::string formats_heard() const;
   void recall_formats(std::string_view formats);
 
+  // The board gives it every report, and takes each report's `freshness` from it.
+  FreshnessTracker& freshness() { return freshness_; }
+
   RoleReport own_role() const;
   // This node's report comes first.
   std::vector<NodeReport> reports() const;
@@ -97,6 +101,7 @@ class ReportBoard {
   std::map<std::string, Instant::duration> patience_;
   bool any_urgent_ = false;
   FormatChoice formats_;
+  FreshnessTracker freshness_{clock_};
 
   NodeReport own_;
   RoleReport role_;

@@ -47,6 +47,13 @@ struct Offer {
   settledFrom @3 :UInt64;
   lanes @4 :List(Lane);
   epochFirst @5 :UInt64;
+  proof @6 :Proof;
+
+  struct Proof {
+    frame @0 :UInt64;
+    report @1 :UInt32;
+    millisecondsAfterReport @2 :Int32;
+  }
 
   struct Lane {
     id @0 :UInt64;
@@ -195,6 +202,17 @@ struct Report {
   # A relay passes on only the fields that it knows, so later releases put here what must reach the origin through it.
   extension @45 :Data;
   troubles @46 :List(Trouble);
+  freshness @47 :Freshness;
+  loadingNames @48 :List(Text);
+
+  # An age that is not known is negative.
+  struct Freshness {
+    queueAge @0 :Float32 = -1;
+    copyAge @1 :Float32 = -1;
+    queueQuietSeconds @2 :Float32;
+    copyQuietSeconds @3 :Float32;
+    reportAge @4 :Float32;
+  }
 
   struct Trouble {
     activity @0 :UInt8;

@@ -40,6 +40,15 @@ void put(Out message, const Offer& offer) {
     item.setStart(later_start);
     item.setFramesBeforeStart(later_start - lane.start);
   });
+  if (!offer.proof) return;
+  auto proof = out.initProof();
+  proof.setFrame(offer.proof->frame);
+  proof.setReport(offer.proof->report);
+  proof.setMillisecondsAfterReport(offer.proof->milliseconds_after_report);
+}
+
+OfferedProof get(wire::Offer::Proof::Reader in) {
+  return {FrameNumber(in.getFrame()), in.getReport(), in.getMillisecondsAfterReport()};
 }
 
 Offer get(wire::Offer::Reader in) {
@@ -56,7 +65,8 @@ Offer get(wire::Offer::Reader in) {
           in.getCommitTime(),
           {in.getSettledVersion(), FrameNumber(in.getSettledFrom())},
           get_each(in.getLanes(), get_lane),
-          FrameNumber(in.getEpochFirst())};
+          FrameNumber(in.getEpochFirst()),
+          in.hasProof() ? std::optional(get(in.getProof())) : std::nullopt};
 }
 
 void put(Out message, const Pull& pull) {

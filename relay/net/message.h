@@ -58,6 +58,15 @@ struct OfferedLane {
   FrameNumber format_1_from = 0;
 };
 
+// The parent's newest FreshnessProof, which is of the offer's epoch. See ProofExchange.
+struct OfferedProof {
+  FrameNumber frame = 0;
+  // The low half of the stamp of the child's own last report.
+  uint32_t report = 0;
+  // The proof's moment, counted from the arrival of that report. It may be negative.
+  int32_t milliseconds_after_report = 0;
+};
+
 // What a parent has for a child.
 struct Offer {
   // `epoch` and `commit_time` are those of the parent's newest live frame.
@@ -68,6 +77,7 @@ struct Offer {
   std::vector<OfferedLane> lanes;
   // Where `epoch` began.
   FrameNumber epoch_first = 0;
+  std::optional<OfferedProof> proof;
 
   // Null if it is not offered.
   const OfferedLane* find(LaneId lane) const;

@@ -25,6 +25,25 @@ Trouble get_trouble(wire::Report::Trouble::Reader in) {
           in.getSeconds()};
 }
 
+void put_freshness(wire::Report::Freshness::Builder out, const Freshness& freshness) {
+  if (freshness.queue_age) out.setQueueAge(static_cast<float>(*freshness.queue_age));
+  if (freshness.copy_age) out.setCopyAge(static_cast<float>(*freshness.copy_age));
+  out.setQueueQuietSeconds(static_cast<float>(freshness.queue_quiet_seconds));
+  out.setCopyQuietSeconds(static_cast<float>(freshness.copy_quiet_seconds));
+  out.setReportAge(static_cast<float>(freshness.report_age));
+}
+
+// Gives nothing for a time that is negative, is no number, or would overflow a clock.
+std::optional<double> get_age(float seconds) {
+  constexpr float kLongest = 1e9;
+  return seconds >= 0 && seconds <= kLongest ? std::optional<double>(seconds) : std::nullopt;
+}
+
+Freshness get_freshness(wire::Report::Freshness::Reader in) {
+  return {get_age(in.getQueueAge()), get_age(in.getCopyAge()), get_age(in.getQueueQuietSeconds()).value_or(0),
+          get_age(in.getCopyQuietSeconds()).value_or(0), get_age(in.getReportAge()).value_or(0)};
+}
+
 void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setState(static_cast<uint16_t>(role.state));
   out.setError(as_text(role.error));
@@ -51,6 +70,7 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setTablesLoading(role.tables_loading);
   out.setRowsLoaded(role.rows_loaded);
   out.setRowsExpected(role.rows_expected);
+  if (!role.loading_names.empty()) write_texts(out.initLoadingNames(count(role.loading_names)), role.loading_names);
   out.setCommit(role.commit);
   write_texts(out.initWarnings(count(role.warnings)), role.warnings);
   out.setConflicts(role.conflicts);
@@ -98,6 +118,7 @@ RoleReport get_role(wire::Report::Reader in) {
   role.tables_loading = in.getTablesLoading();
   role.rows_loaded = in.getRowsLoaded();
   role.rows_expected = in.getRowsExpected();
+  role.loading_names = get_texts(in.getLoadingNames());
   role.commit = in.getCommit();
   role.warnings = get_texts(in.getWarnings());
   role.conflicts = in.getConflicts();
@@ -138,6 +159,7 @@ void put_report(wire::Report::Builder out, const NodeReport& report) {
   out.setCommonFormat(report.common_format);
   out.setExtension(as_data(report.extension));
   write_list(out.initTroubles(count(report.troubles)), report.troubles, put_trouble);
+  if (report.freshness) put_freshness(out.initFreshness(), *report.freshness);
   put_role(out, report.role);
 }
 
@@ -160,7 +182,8 @@ NodeReport get_report(wire::Report::Reader in) {
           .frame_format = in.getFrameFormat(),
           .common_format = in.getCommonFormat(),
           .extension = to_string(in.getExtension()),
-          .troubles = get_each(in.getTroubles(), get_trouble)};
+          .troubles = get_each(in.getTroubles(), get_trouble),
+          .freshness = in.hasFreshness() ? std::optional(get_freshness(in.getFreshness())) : std::nullopt};
 }
 
 }  // namespace fanlog::link

@@ -91,6 +91,14 @@ void Node::publish(const std::string& stream, RoleReport report, bool urgent) {
   if (links().stream(stream).board().publish(std::move(report), urgent)) state_->queue_options.wants_links();
 }
 
+void Node::prove(const std::string& stream, const FreshnessProof& proof) {
+  links().stream(stream).board().freshness().add(proof);
+}
+
+void Node::note_progress(const std::string& stream) {
+  links().stream(stream).board().freshness().note_intake(kLiveLane);
+}
+
 std::vector<NodeReport> Node::reports(const std::string& stream) const {
   return links().stream(stream).board().reports();
 }

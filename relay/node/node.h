@@ -20,6 +20,8 @@ class Protocol;
 class TopologyStore;
 }  // namespace link
 
+struct FreshnessProof;
+
 struct ActiveTopology {
   Topology topology;
   // The signed form of `topology`. Empty while the node goes by its file.
@@ -65,6 +67,9 @@ class Node {
 
   // Replaces the role's report. It goes up the tree within a second, or at once if `urgent`.
   void publish(const std::string& stream, RoleReport report, bool urgent);
+  // An origin gives its proofs of freshness here, and says when capture gets on without writing a frame.
+  void prove(const std::string& stream, const FreshnessProof& proof);
+  void note_progress(const std::string& stream);
   // This node's report and those of the nodes beneath it.
   std::vector<NodeReport> reports(const std::string& stream) const;
 

@@ -14,6 +14,9 @@ namespace {
 
 constexpr const char* kTimesNote = "heard";
 constexpr const char* kFormatsNote = "formats";
+constexpr const char* kProofsNote = "proofs";
+// After a crash, a lag may be too large by this much until a fresh proof comes.
+constexpr std::chrono::seconds kTimeBetweenStoredProofs{30};
 constexpr const char* kFenceNote = "fenced";
 // Parents may all say no for a moment while a new topology spreads, and children need time to connect.
 constexpr std::chrono::seconds kPatienceWithGap{3};
@@ -37,7 +40,10 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
           [this](const Frame& frame) { return topology_store_.signed_by_origin(frame, name_); },
           [this](const std::string& peer, Body body) { uplinks_.send(peer, name_, std::move(body)); }),
       sender_(queue, peers_, cursors_, retention_, backfill_, refusals, clock,
-              [this, &downlinks](const std::string& peer, Body body) { downlinks.send(peer, name_, std::move(body)); }),
+              [this, &downlinks](const std::string& peer, Body body) {
+                if (auto* offer = std::get_if<Offer>(&body)) board_.freshness().attach_proof(peer, *offer);
+                downlinks.send(peer, name_, std::move(body));
+              }),
       copies_(
           topology_store.name(), queue, peers_, cursors_,
           [this](const Copies& copies) {
@@ -54,6 +60,7 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
       unbroken_at_(clock.now()),
       stored_times_(queue.notes().load(kTimesNote)),
       stored_formats_(queue.notes().load(kFormatsNote)) {
+  board_.freshness().restore(queue.notes().load(kProofsNote));
   board_.recall(stored_times_, name_);
   last_known_.restore(board_);
   board_.recall_formats(stored_formats_);
@@ -75,6 +82,7 @@ void Stream::on_topology_changed() {
   board_.keep_only(beneath, peers_.keepers);
   const NodeSpec* origin = topology.find_origin(name_);
   last_known_.set_sealed(origin != nullptr && origin->seal);
+  board_.freshness().keep_only(topology_store_.name(), beneath);
   queue_.trimmer().set_archive(peers_.policy.archive.empty() ? "" : topology_store_.archive_folder() / name_);
   cursors_.on_peers_changed();
   fetcher_.on_peers_changed();
@@ -92,6 +100,8 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
   const size_t connected = is_offer ? fetcher_.connected().size() : 0;
   fetcher_.on_message(parent, body);
   copies_.on_parent_message(parent, body);
+  if (is_offer) board_.freshness().take_proof(std::get<Offer>(body));
+  if (const auto* chunk = std::get_if<Chunk>(&body)) board_.freshness().note_intake(chunk->lane);
   if (std::holds_alternative<CheckpointCopy>(body) || std::holds_alternative<Recall>(body)) {
     const NodeSpec* origin = topology_store_.topology().find_origin(name_);
     if (origin == nullptr || origin->name != parent) return;
@@ -175,6 +185,7 @@ void Stream::tick(const QueueSizeLimit::Others& others) {
   refresh_report();
   if (clock_.now() >= store_times_at_) store_times_heard();
   last_known_.tick(board_);
+  if (clock_.now() >= store_proofs_at_) store_proofs();
 }
 
 // Whether a child's `epoch` shows that another origin has taken the stream over. It does not while this origin is
@@ -244,7 +255,15 @@ void Stream::store_times_heard() {
   if (formats != std::exchange(stored_formats_, formats)) queue_.notes().store(kFormatsNote, formats);
 }
 
+void Stream::store_proofs() {
+  std::string proofs = board_.freshness().encode();
+  if (proofs.empty()) return;
+  store_proofs_at_ = clock_.now() + kTimeBetweenStoredProofs;
+  queue_.notes().store(kProofsNote, std::move(proofs));
+}
+
 void Stream::store_notes() {
+  store_proofs();
   cursors_.store();
   store_times_heard();
   last_known_.store(board_);

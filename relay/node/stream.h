@@ -61,6 +61,7 @@ class Stream {
   void watch_for_successor(const std::string& child, const Body& body);
   void fence(Epoch epoch);
   void store_times_heard();
+  void store_proofs();
 
   const std::string name_;
   DiskQueue& queue_;
@@ -97,6 +98,7 @@ class Stream {
   std::string stored_times_;
   std::string stored_formats_;
   Instant store_times_at_;
+  Instant store_proofs_at_;
 };
 
 }  // namespace fanlog::link

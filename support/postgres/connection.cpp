@@ -186,6 +186,8 @@ struct Connection::State {
   std::unique_ptr<PGconn, decltype(&PQfinish)> owner{nullptr, PQfinish};
   std::unique_ptr<char, decltype(&PQfreemem)> message{nullptr, PQfreemem};
   std::function<bool()> interrupted;
+  std::function<void(Clock::duration)> silence_listener;
+  mutable std::optional<Clock::time_point> silent_since;
   std::unordered_map<std::string, std::string> prepared;
   uint64_t statements_named = 0;
   bool replicating = false;
@@ -206,16 +208,31 @@ struct Connection::State {
     if (request) PQcancel(request.get(), unused.data(), unused.size());
   }
 
+  void note_silence() const {
+    if (!silence_listener) return;
+    const Clock::time_point now = Clock::now();
+    if (!silent_since) silent_since = now;
+    if (now > *silent_since) silence_listener(now - *silent_since);
+  }
+
+  void end_silence() const {
+    if (std::exchange(silent_since, std::nullopt)) silence_listener({});
+  }
+
   // False if the socket was not ready in time.
   bool await(short events, milliseconds patience = kInterruptInterval) const {
     pollfd socket{.fd = PQsocket(handle()), .events = events, .revents = 0};
     require(socket.fd >= 0);
-    if (poll(&socket, 1, static_cast<int>(patience.count())) > 0) return true;
+    if (poll(&socket, 1, static_cast<int>(patience.count())) > 0) {
+      end_silence();
+      return true;
+    }
     if (interrupted && interrupted()) {
       if (PQtransactionStatus(handle()) == PQTRANS_ACTIVE && !replicating) cancel();
       throw Unavailable("interrupted");
     }
     if (Clock::now() > setup_deadline) throw Unavailable("PostgreSQL at {} did not answer", PQhost(handle()));
+    note_silence();
     return false;
   }
 
@@ -417,6 +434,10 @@ bool Connection::narrow_local_window(int bytes) {
   const std::string ours = numeric_host(socket, getsockname);
   return !ours.empty() && ours == numeric_host(socket, getpeername) &&
          setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes) == 0;
+}
+
+void Connection::on_silence(std::function<void(Clock::duration)> listener) {
+  state_->silence_listener = std::move(listener);
 }
 
 int Connection::server_version() const { return PQserverVersion(state_->handle()); }

@@ -125,6 +125,10 @@ class Connection {
   // Bounds what the server can send before this side reads. False, and no change, unless it is TCP within one host.
   bool narrow_local_window(int bytes);
 
+  // While the server sends nothing that is waited for, `listener` is told several times a second how long that has
+  // lasted, and 0 when it ends. It must not use the connection, which is of no more use if it throws.
+  void on_silence(std::function<void(std::chrono::steady_clock::duration)> listener);
+
   int server_version() const;
   bool in_transaction() const;
 

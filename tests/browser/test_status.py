@@ -33,8 +33,9 @@ def test_status_tells_a_slow_link_from_a_slow_target(grow):
         tree.source.sql("DELETE FROM orders WHERE id = 1")
         assert "< apply" in await_status(tree, f"The bottleneck is apply on {LONG_NAME}, which adds")
         stuck = tree.status_of(LONG_NAME)
-        assert stuck["receive_lag_seconds"] == 0
-        assert stuck["lag_seconds"] == stuck["apply_lag_seconds"] > 2
+        assert stuck["receive_lag_seconds"] < stuck["apply_lag_seconds"]
+        assert stuck["apply_lag_seconds"] > 2
+        assert abs(stuck["lag_seconds"] - stuck["receive_lag_seconds"] - stuck["apply_lag_seconds"]) < 0.01
         assert tree.status_of("thin")["bottleneck"] is None
     tree.wait()
 
@@ -52,18 +53,20 @@ def test_status_on_a_host_that_is_cut_off(grow):
     assert "\x1b" not in status_on_terminal(tree, environment={"TERM": "dumb"})
     assert "\x1b" not in call(tree.file, "status").stdout
 
+    eventually((tree.folder / "data/till/streams" / tree.stream / "proofs").exists, "till to get a proof")
     tree.kill("eu")
     await_status(tree, "till sink unreachable")
-    await_status(tree, "till sink streaming", "--node", "till")
+    await_status(tree, "till sink catching-up", "--node", "till")
     tree.kill(tree.stream)
-    await_status(tree, "till sink streaming")
+    await_status(tree, "till sink catching-up")
 
     (tree.folder / "keys/operator.key").unlink()
     await_status(tree, "Without operator.key")
     eventually(lambda: tree.status_of("till")["error"], "till to miss its parent")
     answer = call(tree.file, "status", "--json")
     [till] = json.loads(answer.stdout)["nodes"]
-    assert (answer.returncode, till["receive_lag_seconds"], till["apply_lag_seconds"]) == (1, None, 0)
+    assert (answer.returncode, till["apply_lag_seconds"]) == (1, 0)
+    assert till["receive_lag_seconds"] > 5
     assert "eu" in till["error"]
 
     tree.kill("till")

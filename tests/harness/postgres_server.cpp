@@ -93,7 +93,8 @@ void PostgresServer::tidy_shared() {
   if (server != nullptr && server->process_) drop_slots_where(server->admin(), "true");
 }
 
-PostgresServer::PostgresServer(const std::string& settings) : port_(free_port()) {
+PostgresServer::PostgresServer(const std::string& settings, std::vector<std::string> environment)
+    : port_(free_port()), environment_(std::move(environment)) {
   const std::optional<Account> account = server_account();
   if (account && chown(home_.path().c_str(), account->user, account->group) != 0) {
     throw_errno("cannot hand " + home_.path().string() + " to the user postgres");
@@ -124,6 +125,7 @@ void PostgresServer::start() {
   FANLOG_ASSERT(!process_);
   const std::filesystem::path log = home_.path() / "log";
   process_ = std::make_unique<Process>(Command{.words = {postgres_program("postgres"), "-D", home_.path() / "data"},
+                                               .environment = environment_,
                                                .log = log,
                                                .account = server_account(),
                                                .last_signal = SIGQUIT});

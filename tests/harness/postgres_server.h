@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "tests/harness/temp_dir.h"
 
@@ -42,8 +43,8 @@ class PostgresServer {
   // Drops the slots of the shared server, if a test has started it.
   static void tidy_shared();
 
-  // `settings` are lines of postgresql.conf that override the defaults.
-  explicit PostgresServer(const std::string& settings = "");
+  // `settings` are lines of postgresql.conf that override the defaults. `environment` is NAME=VALUE for the server.
+  explicit PostgresServer(const std::string& settings = "", std::vector<std::string> environment = {});
   ~PostgresServer();
   PostgresServer(const PostgresServer&) = delete;
   PostgresServer& operator=(const PostgresServer&) = delete;
@@ -69,6 +70,7 @@ class PostgresServer {
 
   TempDir home_;
   uint16_t port_;
+  std::vector<std::string> environment_;
   std::atomic<int> databases_ = 0;
   std::unique_ptr<Process> process_;
 };

@@ -58,6 +58,13 @@ void read_bundle_delay(const Setting& setting, NodeDraft& node) {
   node.spec.max_bundle_delay = *delay;
 }
 
+void read_stall_after(const Setting& setting, NodeDraft& node) {
+  node.spec.stall_after = read_duration(setting);
+  if (node.spec.stall_after < std::chrono::seconds(3)) {
+    setting.refuse(R"(`stall_after` must be "3s" or more, as reports and proofs travel only once a second.)");
+  }
+}
+
 void read_listen(const Setting& setting, NodeDraft& node) {
   std::string text = setting.as_text(R"("0.0.0.0:7400")");
   if (text.starts_with(':') || text.starts_with("*:")) text = "0.0.0.0" + text.substr(text.find(':'));
@@ -92,7 +99,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 26> kKeys{{
+constexpr std::array<Key, 27> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -105,6 +112,7 @@ constexpr std::array<Key, 26> kKeys{{
     {"rename_schemas", kSinks, [](const Setting& s, NodeDraft& node) { read_rename_schemas(s, node.spec.rules); }},
     {"privileges", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.rules.privileges = s.as_flag(); }},
     {"offline_ok", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.offline_ok = read_duration(s); }},
+    {"stall_after", kAllRoles, read_stall_after},
     {"max_queue", kAllRoles, [](const Setting& s, NodeDraft& node) { node.spec.queue.max_bytes = read_size(s); }},
     {"when_full", kAllRoles,
      [](const Setting& s, NodeDraft& node) { node.spec.queue.blocks = read_choice(s, "evict", "block"); }},

@@ -8,6 +8,7 @@
 #include "origin/postgres/catalog/reading.h"
 #include "origin/postgres/snapshot/copy_reader.h"
 #include "origin/postgres/snapshot/visibility.h"
+#include "origin/postgres/watch/holding_transactions.h"
 
 namespace fanlog::pg_source {
 namespace {
@@ -30,7 +31,12 @@ class PostgresReadSession final : public ReadSession {
   void write_marker(MarkerId id) override { emit_marker(purpose_ == ReadPurpose::Load ? second() : source_, id); }
 
   Snapshot current_snapshot() override { return pg_source::current_snapshot(source_); }
-  void await_unlisted_commits(TransactionId listed_from) override { await_held_commits(source_, listed_from, stop_); }
+  void await_unlisted_commits(TransactionId listed_from) override {
+    await_held_commits(source_, listed_from, origin_.queue.signals().troubles(), stop_);
+  }
+  std::string describe_transactions(const std::vector<TransactionId>& transactions) override {
+    return describe_holders(transactions_among(source_, transactions), "");
+  }
 
   std::unique_ptr<TableReader> read_table(const Table& table, ReadOptions options) override {
     return std::make_unique<CopyReader>(

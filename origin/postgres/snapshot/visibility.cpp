@@ -2,7 +2,7 @@
 
 #include "origin/load/visibility.h"
 #include "origin/postgres/catalog/reading.h"
-#include "support/text/text.h"
+#include "origin/postgres/watch/holding_transactions.h"
 
 namespace fanlog::pg_source {
 namespace {
@@ -15,25 +15,25 @@ std::string hidden_commits(pg::Connection& source, TransactionId listed_from) {
       select pid, backend_xid from pg_stat_activity
       where datname = current_database() and query = '<insufficient privilege>'
         and current_setting('synchronous_standby_names') <> '')
-    select backend_xid, 'process ' || pid, quote_ident(current_user) from hidden where backend_xid is not null
+    select backend_xid, quote_ident(current_user) from hidden where backend_xid is not null
     union all
-    select transaction, 'prepared transaction ' || transaction, quote_ident(current_user) from pg_prepared_xacts
+    select transaction, quote_ident(current_user) from pg_prepared_xacts
     where database = current_database() and exists (table hidden))");
-  std::vector<std::string> suspects;
+  std::vector<TransactionId> suspects;
   for (int row = 0; row < open.rows(); ++row) {
     const TransactionId transaction = widen_transaction(static_cast<uint32_t>(open.integer(row)), listed_from);
-    if (transaction < listed_from) suspects.push_back(open.string(row, 1));
+    if (transaction < listed_from) suspects.push_back(transaction);
   }
   if (suspects.empty()) return "";
   return fmt::format(
-      "old transactions ({}), which may have committed and be waiting for a synchronous standby. To let the origin "
+      "{}, which may have committed and be waiting for a synchronous standby. To let the origin "
       "tell, run GRANT pg_read_all_stats TO {};",
-      join(suspects, ", "), open.text(0, 2));
+      describe_holders(transactions_among(source, suspects), "an old transaction"), open.text(0, 1));
 }
 
 // A session that runs COMMIT PREPARED has no transaction id, so sessions are followed by their virtual one. Its lock is
 // released only after the commit has become visible.
-void await_standby_waiters(pg::Connection& source, const std::stop_token& stop) {
+void await_standby_waiters(pg::Connection& source, Troubles& troubles, const std::stop_token& stop) {
   const std::string find = R"(
     select virtualxid from pg_locks
     where mode = 'ExclusiveLock' and virtualxid is not null
@@ -46,11 +46,14 @@ void await_standby_waiters(pg::Connection& source, const std::stop_token& stop) 
   }
   if (waiting.empty()) return;
   await_before_reading(
+      troubles,
       [&]() -> std::string {
         const pg::Result left =
-            source.execute("select from pg_locks where mode = 'ExclusiveLock' and virtualxid = any ($1)",
+            source.execute("select pid from pg_locks where mode = 'ExclusiveLock' and virtualxid = any ($1)",
                            {catalog::array_text(waiting)});
-        return left.rows() == 0 ? "" : "commits that wait for a synchronous standby";
+        if (left.rows() == 0) return "";
+        return "commits that wait for a synchronous standby: " +
+               describe_holders(transaction_of(source, left.integer()), "pid " + left.string());
       },
       stop);
 }
@@ -80,9 +83,11 @@ std::vector<TransactionId> aborted_among(pg::Connection& source, const std::vect
   return aborted;
 }
 
-void await_held_commits(pg::Connection& source, TransactionId listed_from, const std::stop_token& stop) {
-  await_before_reading([&] { return hidden_commits(source, listed_from); }, stop);
-  await_standby_waiters(source, stop);
+void await_held_commits(pg::Connection& source, TransactionId listed_from, Troubles& troubles,
+                        const std::stop_token& stop) {
+  await_before_reading(
+      troubles, [&] { return hidden_commits(source, listed_from); }, stop);
+  await_standby_waiters(source, troubles, stop);
 }
 
 }  // namespace fanlog::pg_source

@@ -2,6 +2,7 @@
 
 #include <stop_token>
 
+#include "relay/control/trouble.h"
 #include "scheme/event.h"
 #include "support/postgres/connection.h"
 
@@ -21,6 +22,7 @@ std::vector<TransactionId> aborted_among(pg::Connection& source, const std::vect
 
 // Waits for the commits that a synchronous standby keeps invisible, which is all that keeps one so for long. The caller
 // itself waits for transactions from `listed_from` on. Call it outside a transaction.
-void await_held_commits(pg::Connection& source, TransactionId listed_from, const std::stop_token& stop);
+void await_held_commits(pg::Connection& source, TransactionId listed_from, Troubles& troubles,
+                        const std::stop_token& stop);
 
 }  // namespace fanlog::pg_source

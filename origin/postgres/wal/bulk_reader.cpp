@@ -36,7 +36,7 @@ constexpr size_t kCopyHeaderBytes = 19;
 
 std::optional<Backlog> BulkReader::find_backlog(Lsn read, uint64_t least) {
   pg::Connection& source = slot_.source();
-  const Lsn end = flushed_lsn(source);
+  const Lsn end = slot_.sample_log_end();
   slot_.output().status.set_progress(read, end);
   if (end < read + least || read < resumes_at_) return std::nullopt;
   const std::optional<Slot> found = find_slot(source, slot_.name());
@@ -90,6 +90,7 @@ void BulkReader::read(const Backlog& backlog) {
   slot_.pgoutput().advance(stretch.end);
   live.lane().mark();
   advance_slot(source, slot_.name(), to_lsn(live.sync()), logs_restart_point && !slot_.left_transactions_open());
+  slot_.prove();
 }
 
 BulkReader::Outcome BulkReader::fetch_or_give_up(const Stretch& stretch, StreamedTransactions& messages) {
@@ -147,7 +148,10 @@ void BulkReader::peek(Lsn until, RepeatedHead& head, StreamedTransactions& messa
   for (FrameNumber frame = 0;;) {
     if (const FrameNumber next = live.lane().next_frame(); next != std::exchange(frame, next)) {
       // The lane is synced from time to time, because the queue can delete only frames that a sync has released.
-      if (release.due()) live.sync();
+      if (release.due()) {
+        live.sync();
+        slot_.prove();
+      }
       await_room();
     }
     if (messages.is_replaying()) {

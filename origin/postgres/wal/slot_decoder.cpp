@@ -1,6 +1,7 @@
 #include "origin/postgres/wal/slot_decoder.h"
 
 #include "origin/postgres/snapshot/visibility.h"
+#include "origin/postgres/watch/silence_watch.h"
 
 namespace fanlog::pg_source {
 
@@ -18,6 +19,17 @@ SlotDecoder::SlotDecoder(const OriginContext& origin, const CaptureOutput& outpu
                 {server.slot(), ddl.journal, ddl.polls, [this]() -> pg::Connection& { return second(); }}) {
   source_.execute("set work_mem = '4MB'");
   output.recent_commits.start_at(next_transaction(source));
+}
+
+pg::Connection SlotDecoder::connect_walsender() const {
+  pg::Connection walsender = server_.connect_walsender(stop_);
+  watch_for_silence(walsender, SourceConnection::Walsender, origin_, server_, stop_);
+  return walsender;
+}
+
+// The lane's position says nothing about this server's log until the two are known to have the same history.
+void SlotDecoder::prove() {
+  if (!pgoutput_.is_checking_history()) prover_.prove();
 }
 
 StreamedTransactions& SlotDecoder::begin_read() {
@@ -41,7 +53,10 @@ std::string SlotDecoder::decoding_memory_statement() const {
 }
 
 pg::Connection& SlotDecoder::second() {
-  if (!second_) second_ = server_.connect(stop_);
+  if (!second_) {
+    second_ = server_.connect(stop_);
+    watch_for_silence(*second_, SourceConnection::Inquiry, origin_, server_, stop_);
+  }
   return *second_;
 }
 

@@ -9,6 +9,7 @@
 #include "origin/postgres/wal/open_transactions.h"
 #include "origin/postgres/wal/pgoutput.h"
 #include "origin/postgres/wal/streamed_transactions.h"
+#include "origin/postgres/wal/wal_sampler.h"
 #include "origin/postgres/watch/ddl_tracking.h"
 
 namespace fanlog::pg_source {
@@ -26,11 +27,16 @@ class SlotDecoder {
   const std::string& name() const { return server_.slot(); }
   const std::stop_token& stop() const { return stop_; }
   pg::Connection& source() { return source_; }
-  pg::Connection connect_walsender() const { return server_.connect_walsender(stop_); }
+  pg::Connection connect_walsender() const;
   CatalogJournal& journal() { return journal_; }
   PgOutput& pgoutput() { return pgoutput_; }
   // How far the live lane has the source's log.
   Lsn position() const { return to_lsn(output_.live.lane().source_position()); }
+
+  // Returns how far the source has flushed its log, and notes what capture must read to be current as of now.
+  Lsn sample_log_end() { return sampler_.sample(source_); }
+  // Proves the lane current as of the newest sample that it has passed. Call it after a sync.
+  void prove();
 
   // Each read sends the open transactions from their start, so it begins with none. The result lives until `end_read`.
   StreamedTransactions& begin_read();
@@ -56,6 +62,8 @@ class SlotDecoder {
   OpenTransactions& open_transactions_;
   const std::stop_token stop_;
   PgOutput pgoutput_;
+  FreshnessProver prover_{origin_, output_.live};
+  WalSampler sampler_{prover_};
   // It takes questions while the first connection is busy with a bulk read.
   std::optional<pg::Connection> second_;
   std::optional<StreamedTransactions> read_;

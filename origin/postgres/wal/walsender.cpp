@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "origin/postgres/setup.h"
 #include "origin/postgres/wal/read_pace.h"
 #include "origin/postgres/wal/synchronous.h"
 #include "origin/postgres/wal/unsendable_row.h"
@@ -57,12 +56,13 @@ class Walsender {
       if (looks_up || burst.asks_for_reply || is_standby || has_news) {
         const bool moves_when_idle = burst.asks_for_reply || is_standby || (looks_up && idle_progress.due());
         confirm(gathers ? live_.sync_written() : (moves_when_idle ? sync_all_progress() : live_.sync()),
-                looks_up || burst.asks_for_reply ? Reply::Always : Reply::IfNew);
+                reply_after(burst, looks_up));
       }
       if (looks_up) {
         is_far_behind = wants_bulk_read(std::max(slot_.position(), decoded_),
                                         messages_.any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeave);
       }
+      slot_.prove();
       // A new walsender gives back the memory of a huge value.
       if (connection_.is_bloated() && messages_.is_at_rest() && !messages_.any()) break;
       if (burst.end == Burst::End::Drained && !is_standby) {
@@ -83,7 +83,8 @@ class Walsender {
   };
 
   // A reply with nothing new would only make the walsender ask again, while other nodes' copies are awaited.
-  enum class Reply : uint8_t { IfNew, Always };
+  // One that is `Asking` has the walsender answer, which shows that an idle one is alive.
+  enum class Reply : uint8_t { IfNew, Always, Asking };
 
   // The messages that are read between two syncs.
   struct Burst {
@@ -93,6 +94,11 @@ class Walsender {
     End end = End::Full;
     bool asks_for_reply = false;
   };
+
+  static Reply reply_after(const Burst& burst, bool looks_up) {
+    if (looks_up && burst.messages == 0) return Reply::Asking;
+    return looks_up || burst.asks_for_reply ? Reply::Always : Reply::IfNew;
+  }
 
   void find_duty() {
     const bool is_listed = may_be_synchronous_standby(slot_.source(), slot_.name());
@@ -169,7 +175,7 @@ class Walsender {
     for (const Lsn lsn : {needs_others ? confirmed : slot_.position(), confirmed, confirmed})
       put_big_endian(status, lsn);
     put_big_endian(status, static_cast<uint64_t>(microseconds_since_1970() - kMicrosecondsFrom1970To2000));
-    status += '\0';
+    status += reply == Reply::Asking ? '\1' : '\0';
     connection_.put_copy(status);
   }
 
@@ -179,7 +185,8 @@ class Walsender {
     while (!slot_.stop().stop_requested() && !queue_.has_room(kLiveLane)) {
       // Children and the queue's own deletion can only go on with what is synced.
       confirm(live_.sync(), Reply::Always);
-      if (look_up.due()) slot_.output().status.set_progress(slot_.position(), flushed_lsn(slot_.source()));
+      if (look_up.due()) slot_.output().status.set_progress(slot_.position(), slot_.sample_log_end());
+      slot_.prove();
       queue_.signals().await_activity(queue_.signals().activity(), 50ms);
     }
   }

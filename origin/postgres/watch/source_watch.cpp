@@ -4,6 +4,7 @@
 #include "origin/postgres/setup.h"
 #include "origin/postgres/watch/catalog_watch.h"
 #include "origin/postgres/watch/publisher.h"
+#include "origin/postgres/watch/silence_watch.h"
 #include "origin/postgres/watch/wal_retention.h"
 #include "origin/stream/live_writer.h"
 #include "support/log.h"
@@ -89,7 +90,10 @@ class PostgresWatch final : public SourceWatch {
 
  private:
   pg::Connection& source() {
-    if (!source_) source_ = server_.connect_with_timeouts(stop_);
+    if (!source_) {
+      source_ = server_.connect_with_timeouts(stop_);
+      watch_for_silence(*source_, SourceConnection::Catalog, origin_, server_, stop_);
+    }
     return *source_;
   }
 

@@ -23,7 +23,12 @@ class WalRetention {
     std::chrono::steady_clock::time_point time;
     int64_t retained = 0;
   };
+
+  std::string describe_hold(pg::Connection& source);
+
   std::optional<Sample> last_;
+  // The id of the oldest transaction that was open when the hold was last looked for.
+  std::string oldest_;
   std::optional<RetainedLog> retained_;
 };
 

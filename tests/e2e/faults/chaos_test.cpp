@@ -7,11 +7,13 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
 #include <list>
+#include <thread>
 
 #include "support/error.h"
 #include "support/text/text.h"
 #include "tests/e2e/rig/bank.h"
 #include "tests/e2e/rig/small_tree.h"
+#include "tests/e2e/rig/status_json.h"
 #include "tests/e2e/rig/workload.h"
 
 namespace fanlog::test {
@@ -35,37 +37,74 @@ std::string read_despite_deadlocks(Session& session, const std::string& query) {
   }
 }
 
+Observer::Query query_on(const FragileServer& server, const Database& database) {
+  return [&server, database, session = std::shared_ptr<Session>(), seen = 0](const std::string& query) mutable {
+    std::optional<std::string> result;
+    server.use(seen, [&] {
+      std::shared_ptr<Session> used = session ? std::move(session) : std::make_shared<Session>(database);
+      result = read_despite_deadlocks(*used, query);
+      session = std::move(used);
+    });
+    return result;
+  };
+}
+
+Observer::Query query_on(const SqliteFile& file) {
+  return [file](const std::string& query) { return std::optional(file.sql(query)); };
+}
+
+using Kind = Chaos::Kind;
+using Siege = std::vector<std::pair<Kind, std::string>>;
+
+// The faults that last come three at a time. Those on sinks begin first, as a lock blocks nobody once no changes come.
+// None keeps status from the victim of another.
+const std::vector<Siege> kSieges = {
+    {{Kind::LockTarget, "near"}, {Kind::RefuseLogins, "far"}, {Kind::FreezeWalsender, "hq"}},
+    {{Kind::StallReload, "lite"}, {Kind::FillDisk, "far"}, {Kind::Kill, "b"}},
+    {{Kind::LockTarget, "far"}, {Kind::Freeze, "lite"}, {Kind::RefuseLogins, "hq"}},
+    {{Kind::StallReload, "near"}, {Kind::Kill, "far"}, {Kind::SilenceLink, "the links to a"}},
+    {{Kind::FillDisk, "lite"}, {Kind::RefuseLogins, "near"}, {Kind::CrashServer, "hq"}},
+    {{Kind::LockTarget, "near"}, {Kind::Freeze, "a"}, {Kind::FillDisk, "mid"}},
+    {{Kind::StallReload, "far"}, {Kind::Kill, "lite"}, {Kind::Freeze, "near"}},
+    {{Kind::CrashServer, "near"}, {Kind::Kill, "a"}, {Kind::SilenceLink, "the links to mid"}},
+    {{Kind::LockTarget, "far"}, {Kind::Kill, "near"}, {Kind::FillDisk, "hq"}},
+    {{Kind::RefuseLogins, "near"}, {Kind::Freeze, "mid"}, {Kind::Kill, "hq"}},
+};
+
 //   hq -> a, b -> near (PostgreSQL)
 //              -> mid -> far (PostgreSQL), lite (SQLite)
 struct BankTree {
   BankTree() {
     Bank::create_tables(source);
-    tree.add_origin("hq", source.url()).environment = {"FANLOG_LOAD_PIECE_BYTES=65536"};
+    source.sql(Observer::kTables);
+    for (const auto& [node, login] : victims.logins) login.database.sql("CREATE ROLE " + node + " SUPERUSER LOGIN");
+    for (const char* node : {"hq", "mid", "far", "lite"}) {
+      victims.fillable_disks[node] = &disks.emplace_back(tree.data_of(node));
+    }
+    tree.add_origin("hq", source.url("hq")).environment = {"FANLOG_LOAD_PIECE_BYTES=65536"};
     tree.add_relay("a", "hq");
     tree.add_relay("b", "hq");
     tree.add_relay("mid", "a").from = R"(["a", "b"])";
-    tree.add_sink("near", "b", near.url()).from = R"(["b", "a"])";
-    tree.add_sink("far", "mid", far.url());
+    tree.add_sink("near", "b", near.url("near")).from = R"(["b", "a"])";
+    tree.add_sink("far", "mid", far.url("far"));
     tree.add_sink("lite", "mid", lite.url());
-    for (const char* parent : {"hq", "a", "b", "mid"}) {
+    const std::map<std::string, Observer::Symptom> symptoms_of_silence = {{"hq", {"hq", "unreachable"}},
+                                                                          {"a", {"mid", "cannot reach a"}},
+                                                                          {"b", {"near", "cannot reach b"}},
+                                                                          {"mid", {"lite", "unreachable"}}};
+    for (const auto& [parent, symptom] : symptoms_of_silence) {
       Proxy& proxy = proxies.emplace_back();
       tree.put_behind(parent, proxy.front(), proxy.back());
-      victims.links[fmt::format("the links to {}", parent)] = &proxy;
+      victims.links[fmt::format("the links to {}", parent)] = {&proxy, symptom};
     }
   }
 
   Repeater reader_of(const Database& target) const {
-    return {100ms, [this, target, session = std::shared_ptr<Session>(), seen = 0]() mutable {
-              targets.use(seen, [&] {
-                std::shared_ptr<Session> used = session ? std::move(session) : std::make_shared<Session>(target);
-                Bank::check_books([&](const std::string& query) { return read_despite_deadlocks(*used, query); });
-                session = std::move(used);
-              });
-            }};
+    return {100ms, [read = query_on(targets, target)] { Bank::check_books(read); }};
   }
 
   Repeater reader_of(const SqliteFile& target) const {
-    return {100ms, [target] { Bank::check_books([&](const std::string& query) { return target.sql(query); }); }};
+    return {100ms, [read = query_on(target)] { Bank::check_books(read); }};
   }
 
   // Commits that are not synchronous stay in memory for a while, so a crash undoes some.
@@ -76,14 +115,20 @@ struct BankTree {
   Database far = targets.create_database();
   std::list<Proxy> proxies;
   Tree tree;
+  std::list<FillableDisk> disks;
   SqliteFile lite{tree.folder() / "lite.db"};
-  Chaos::Victims victims{.nodes = {"hq", "a", "b", "mid", "near", "far", "lite"},
+  Chaos::Victims victims{.origin = "hq",
+                         .nodes = {"hq", "a", "b", "mid", "near", "far", "lite"},
                          .disks = {"a", "b", "mid", "near", "far", "lite"},
-                         .servers = {{"the source", &sources}, {"the targets' server", &targets}}};
+                         .servers = {{"the source", &sources}, {"the targets' server", &targets}},
+                         .logins = {{"hq", {"the source", source}},
+                                    {"near", {"the targets' server", near}},
+                                    {"far", {"the targets' server", far}}}};
 };
 
-TEST_CASE_METHOD(BankTree, "the bank's books hold through faults", "[chaos][slow][sample]") {
-  constexpr uint64_t kFaultsBetweenCalms = 10;
+TEST_CASE_METHOD(BankTree, "the bank's books hold through faults, and status tells the truth",
+                 "[chaos][slow][sample]") {
+  constexpr uint64_t kBriefFaultsBetweenSieges = 7;
   const uint64_t faults = setting("FANLOG_CHAOS_FAULTS", 20);
   const uint64_t seed = setting("FANLOG_CHAOS_SEED", 1);
   CAPTURE(seed);
@@ -96,19 +141,47 @@ TEST_CASE_METHOD(BankTree, "the bank's books hold through faults", "[chaos][slow
   Repeater near_reader = reader_of(near);
   Repeater far_reader = reader_of(far);
   Repeater lite_reader = reader_of(lite);
+  Observer observer(query_on(sources, source),
+                    {{"near", query_on(targets, near)}, {"far", query_on(targets, far)}, {"lite", query_on(lite)}},
+                    [&] { return nodes_in_status(tree); }, {});
+  Repeater beats(200ms, [&] { observer.beat(); });
+  Repeater looks(300ms, [&] { observer.look(); });
   const std::map<std::string, Repeater*> bystanders = {
-      {"the source", &business}, {"near", &near_reader}, {"far", &far_reader}, {"lite", &lite_reader}};
+      {"the bank", &business},           {"a reader of near", &near_reader},
+      {"a reader of far", &far_reader},  {"a reader of lite", &lite_reader},
+      {"the observer's writer", &beats}, {"the observer", &looks}};
+  const auto check_bystanders = [&] {
+    for (const auto& [name, bystander] : bystanders) bystander->check(name);
+  };
 
   Chaos chaos(tree, victims, seed);
+  const auto has_faults_left = [&] { return chaos.diary().size() < faults; };
+  const auto calm_down = [&] {
+    observer.forget_faults();
+    chaos.end_all_faults();
+    tree.wait({}, 2min);
+    check_bystanders();
+  };
   try {
-    for (uint64_t fault = 1; fault <= faults; ++fault) {
-      chaos.strike();
-      if (fault % kFaultsBetweenCalms == 0 || fault == faults) {
-        chaos.end_all_faults();
-        tree.wait({}, 2min);
+    for (uint64_t round = 0; has_faults_left(); ++round) {
+      for (const auto& [kind, victim] : kSieges[(seed - 1 + round) % kSieges.size()]) {
+        if (has_faults_left()) observer.expect(chaos.afflict(kind, victim));
+        std::this_thread::sleep_for(1s);
       }
-      for (const auto& [name, bystander] : bystanders) bystander->check("a client of " + name);
+      const auto are_all_named = [&] {
+        check_bystanders();
+        return observer.has_seen_all_named();
+      };
+      eventually(are_all_named, "the observer to see the faults named", 2min);
+      calm_down();
+      for (uint64_t fault = 0; fault < kBriefFaultsBetweenSieges && has_faults_left(); ++fault) {
+        chaos.strike();
+        check_bystanders();
+      }
+      calm_down();
     }
+    beats.finish();
+    looks.finish();
     business.finish();
     tree.wait({}, 2min);
     require_equal(source, near);
@@ -121,6 +194,36 @@ TEST_CASE_METHOD(BankTree, "the bank's books hold through faults", "[chaos][slow
   const int64_t entries = Session(source).number("SELECT last_entry FROM ledger");
   REQUIRE(entries > 0);
   fmt::print("seed {}: {} faults over {} entries of history\n", seed, faults, entries);
+  const Observer::Tally tally = observer.tally();
+  fmt::print(
+      "{} lasting faults were named. Of {} lags, {} were over 5 s, and none was shown more than {:.1f} s too small. {} "
+      "more were unknown\n",
+      tally.faults_named, tally.lags_compared, tally.large_lags, tally.worst_shortfall.count(), tally.unknown_lags);
+  REQUIRE(tally.large_lags > 0);
+  REQUIRE(tally.unknown_lags < tally.lags_compared / 10);
+}
+
+TEST_CASE("the chaos observer catches a status that lies", "[chaos]") {
+  nlohmann::json shown = {{"name", "till"}, {"state", "streaming"}, {"lag_seconds", 0}, {"error", nullptr}};
+  const auto frozen_target = [](const std::string&) { return std::optional<std::string>("0"); };
+  const auto status = [&] { return nlohmann::json{{"till", shown}, {"hq", {{"state", "unreachable"}}}}; };
+  Observer observer(frozen_target, {{"till", frozen_target}}, status, {.lag_error = 10ms, .unnamed = 10ms});
+  observer.beat();
+  observer.expect({"till", "pid 17"});
+  std::this_thread::sleep_for(20ms);
+
+  shown["error"] = "apply waits for pid 17";
+  CHECK_THROWS_WITH(observer.look(), Catch::Contains("s behind, and status shows"));
+  shown["lag_seconds"] = nullptr;
+  CHECK_THROWS_WITH(observer.look(), Catch::Contains("streams with no lag known"));
+  shown["lag_seconds"] = 3600;
+  CHECK_NOTHROW(observer.look());
+  shown["error"] = "the disk is full";
+  CHECK_THROWS_WITH(observer.look(), Catch::Contains("does not say \"pid 17\" of till"));
+  observer.forget_faults();
+  observer.expect({"till", "unreachable"});
+  std::this_thread::sleep_for(20ms);
+  CHECK_THROWS_WITH(observer.look(), Catch::Contains("does not say \"unreachable\" of till"));
 }
 
 TEST_CASE("a backlog crosses a link that is cut every 2 s with little sent twice", "[backlog][slow]") {

@@ -49,16 +49,16 @@ void Bank::create_tables(const Database& source) {
                          kCustomers, kOpeningBalance));
 }
 
-void Bank::check_books(const std::function<std::string(const std::string&)>& query) {
-  const std::string books = query(R"(
+void Bank::check_books(const std::function<std::optional<std::string>(const std::string&)>& query) {
+  const std::optional<std::string> books = query(R"(
     SELECT c.total + s.total, c.n + s.n, s.total - forgotten - h.total, entries - h.n
     FROM (SELECT sum(balance) AS total, count(*) AS n FROM checking) c,
          (SELECT sum(balance) AS total, count(*) AS n FROM savings) s,
          (SELECT coalesce(sum(amount), 0) AS total, count(*) AS n FROM history) h, ledger)");
   const std::string expected = fmt::format("{}|{}|0|0", kCustomers * kOpeningBalance, 2 * kCustomers);
-  if (books == expected) return;
+  if (!books || books == expected) return;
   throw std::logic_error(
-      fmt::format("total, accounts, unexplained savings and missing entries are {}, not {}", books, expected));
+      fmt::format("total, accounts, unexplained savings and missing entries are {}, not {}", *books, expected));
 }
 
 std::string Bank::transfer() {

@@ -15,8 +15,9 @@ namespace fanlog::test {
 class Bank {
  public:
   static void create_tables(const Database& source);
-  // Reads a copy in one statement. Throws a std::logic_error if the source was never in that state.
-  static void check_books(const std::function<std::string(const std::string&)>& query);
+  // Reads a copy in one statement. Throws a std::logic_error if the source was never in that state. `query` gives
+  // nothing while the copy's server is down.
+  static void check_books(const std::function<std::optional<std::string>(const std::string&)>& query);
 
   Bank(Database source, uint64_t seed) : source_(std::move(source)), random_(seed) {}
 

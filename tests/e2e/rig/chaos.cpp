@@ -4,15 +4,21 @@
 
 #include <algorithm>
 #include <fstream>
+#include <memory>
 #include <thread>
 
 #include "support/error.h"
+#include "tests/e2e/rig/frozen_backend.h"
+#include "tests/harness/session.h"
 
 namespace fanlog::test {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
+
+// A brief fault that is this old ends before the next one begins.
+constexpr auto kLongestBriefFault = 6s;
 
 enum class Damage { FlipByte, Truncate, DeleteFile, DeleteFolder, kCount };
 
@@ -37,7 +43,8 @@ void flip_byte(const fs::path& file, uint64_t offset) {
 // Says what it did.
 std::string do_damage(Damage damage, const fs::path& folder, uint64_t dice) {
   if (damage == Damage::DeleteFolder) {
-    fs::remove_all(folder);
+    // The folder itself may be a mount point.
+    for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(folder), {})) fs::remove_all(entry);
     return "lose the folder";
   }
   const fs::path file = choose_file(folder / "streams", dice);
@@ -83,48 +90,130 @@ void Chaos::strike() {
   end_faults_up_to(diary_.size());
 }
 
-void Chaos::end_all_faults() { end_faults_up_to(SIZE_MAX); }
+Observer::Symptom Chaos::afflict(Kind kind, const std::string& victim) {
+  Blow blow = deal(kind, victim);
+  note(victim, blow.what + ", for long");
+  ends_of_lasting_faults_.push_back(std::move(blow.end));
+  return blow.symptom;
+}
+
+// The lasting faults end in reverse, so that a server is up again before a fault inside it is undone.
+void Chaos::end_all_faults() {
+  for (; !ends_of_lasting_faults_.empty(); ends_of_lasting_faults_.pop_back()) ends_of_lasting_faults_.back()();
+  end_faults_up_to(SIZE_MAX);
+}
 
 bool Chaos::try_any_fault() {
-  const uint64_t kind = below(20);
-  if (kind < 5) return kill_node();
-  if (kind < 8) return freeze_node();
-  if (kind < 11) return crash_server();
-  if (kind < 14) return cut_link();
-  return damage_disk();
+  const uint64_t kind = below(25);
+  if (kind < 5) return try_fault(Kind::Kill, any_of(victims_.nodes));
+  if (kind < 8) return try_fault(Kind::Freeze, any_of(victims_.nodes));
+  if (kind < 11) return try_fault(Kind::CrashServer, any_of(victims_.logins).first);
+  if (kind < 14) return below(2) == 0 ? try_fault(Kind::SilenceLink, any_of(victims_.links).first) : cut_link();
+  if (kind < 20) return damage_disk();
+  if (kind < 22) return try_fault(Kind::FillDisk, any_of(victims_.fillable_disks).first);
+  const std::string& node = any_of(victims_.logins).first;
+  if (kind < 23) return try_fault(Kind::RefuseLogins, node);
+  return try_fault(node == victims_.origin ? Kind::FreezeWalsender : Kind::LockTarget, node);
 }
 
-bool Chaos::kill_node() {
-  const std::string& node = any_of(victims_.nodes);
-  if (faults_.contains(node)) return false;
-  tree_.kill(node);
-  begin(node, "SIGKILL", [this, node] { tree_.launch(node); });
+// A fault inside a server counts as that server's, as a crash would keep it from being undone.
+bool Chaos::try_fault(Kind kind, const std::string& victim) {
+  const bool is_in_server = kind == Kind::CrashServer || kind == Kind::RefuseLogins || kind == Kind::FreezeWalsender ||
+                            kind == Kind::LockTarget;
+  const std::string& place = is_in_server ? victims_.logins.at(victim).server : victim;
+  if (faults_.contains(place)) return false;
+  Blow blow = deal(kind, victim);
+  begin(place, blow.what, std::move(blow.end));
   return true;
 }
 
-bool Chaos::freeze_node() {
-  const std::string& node = any_of(victims_.nodes);
-  if (faults_.contains(node)) return false;
-  tree_.send(node, SIGSTOP);
-  begin(node, "SIGSTOP", [this, node] { tree_.send(node, SIGCONT); });
-  return true;
+Chaos::Blow Chaos::deal(Kind kind, const std::string& victim) {
+  switch (kind) {
+    case Kind::Kill:
+      tree_.kill(victim);
+      return {"SIGKILL", {victim, "unreachable"}, [this, victim] { tree_.launch(victim); }};
+    case Kind::Freeze:
+      tree_.send(victim, SIGSTOP);
+      return {"SIGSTOP", {victim, "unreachable"}, [this, victim] { tree_.send(victim, SIGCONT); }};
+    case Kind::CrashServer: {
+      FragileServer* server = victims_.servers.at(victims_.logins.at(victim).server);
+      server->go_down();
+      return {"crash", {victim, fmt::format("port {} failed", server->port())}, [server] { server->come_up(); }};
+    }
+    case Kind::SilenceLink: {
+      const Link& link = victims_.links.at(victim);
+      link.proxy->set_silent(true);
+      return {"fall silent", link.symptom, [&link] { link.proxy->set_silent(false); }};
+    }
+    case Kind::FillDisk: {
+      const FillableDisk* disk = victims_.fillable_disks.at(victim);
+      disk->fill();
+      return {"fill the disk", {victim, "disk"}, [disk] { disk->make_room(); }};
+    }
+    case Kind::RefuseLogins:
+      return refuse_logins(victim);
+    case Kind::FreezeWalsender:
+      return freeze_walsender();
+    case Kind::LockTarget:
+      return lock_target(victim);
+    case Kind::StallReload:
+      return stall_reload(victim);
+  }
+  throw Error("there is no such fault");
 }
 
-bool Chaos::crash_server() {
-  const auto& server = any_of(victims_.servers);
-  if (faults_.contains(server.first)) return false;
-  server.second->go_down();
-  begin(server.first, "crash", [&server] { server.second->come_up(); });
-  return true;
+Chaos::Blow Chaos::refuse_logins(const std::string& node) {
+  const Database& database = victims_.logins.at(node).database;
+  database.sql(fmt::format(
+      "ALTER ROLE {0} NOLOGIN; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{0}'", node));
+  return {"refuse the logins of " + node, {node, "not permitted to log in"}, [&database, node] {
+            database.sql(fmt::format("ALTER ROLE {} LOGIN", node));
+          }};
+}
+
+// A backlog is read by an ordinary backend, which then has the slot in the walsender's place.
+Chaos::Blow Chaos::freeze_walsender() {
+  Session source(victims_.logins.at(victims_.origin).database);
+  for (int tries = 0; tries < 20; ++tries, std::this_thread::sleep_for(100ms)) {
+    const std::string pid = source.sql("SELECT active_pid FROM pg_replication_slots WHERE active AND NOT temporary");
+    if (pid.empty()) continue;
+    try {
+      auto frozen = std::make_shared<FrozenBackend>(pid);
+      return {"freeze the walsender " + pid, {victims_.origin, frozen->name()}, [frozen]() mutable { frozen.reset(); }};
+    } catch (const Error&) {
+      // It has ended meanwhile.
+    }
+  }
+  return {"find no walsender to freeze", {victims_.origin, "a frozen walsender"}, [] {}};
+}
+
+Chaos::Blow Chaos::lock_target(const std::string& sink) {
+  auto session = std::make_shared<Session>(victims_.logins.at(sink).database);
+  const std::string pid = session->sql("SELECT pg_backend_pid()");
+  try {
+    session->query("BEGIN; SET LOCAL lock_timeout = '3s'; LOCK TABLE ledger IN EXCLUSIVE MODE");
+  } catch (const Error&) {
+    // A sink that is frozen in a transaction keeps its own locks.
+    return {"find a table of " + sink + " locked already", {sink, "pid " + pid}, [] {}};
+  }
+  return {"lock a table of " + sink, {sink, "pid " + pid}, [session]() mutable { session.reset(); }};
+}
+
+// The origin keeps the connections that it has, so changes flow, but it gets none for the load.
+Chaos::Blow Chaos::stall_reload(const std::string& sink) {
+  const Database& source = victims_.logins.at(victims_.origin).database;
+  source.sql(fmt::format("ALTER ROLE {} NOLOGIN", victims_.origin));
+  tree_.run({"reload", sink, "--table", "echo"});
+  return {"reload a table that the origin cannot read", {sink, "public.echo"}, [this, &source] {
+            source.sql(fmt::format("ALTER ROLE {} LOGIN", victims_.origin));
+          }};
 }
 
 bool Chaos::cut_link() {
-  const auto& link = any_of(victims_.links);
-  if (faults_.contains(link.first)) return false;
-  const bool silent = below(2) == 0;
-  link.second->set_silent(silent);
-  if (!silent) link.second->cut();
-  begin(link.first, silent ? "fall silent" : "cut", [&link] { link.second->set_silent(false); });
+  const auto& [name, link] = any_of(victims_.links);
+  if (faults_.contains(name)) return false;
+  link.proxy->cut();
+  begin(name, "cut", [] {});
   return true;
 }
 
@@ -143,14 +232,18 @@ bool Chaos::damage_disk() {
 
 void Chaos::begin(const std::string& victim, const std::string& what, std::function<void()> end) {
   const uint64_t overlap = below(2) == 0 ? 0 : 1 + below(3);
-  diary_.push_back(
-      fmt::format("{:%T} {}: {}, through {} more faults", fmt::gmtime(std::time(nullptr)), victim, what, overlap));
-  faults_[victim] = {diary_.size() + overlap, std::move(end)};
+  note(victim, fmt::format("{}, through {} more faults", what, overlap));
+  faults_[victim] = {diary_.size() + overlap, std::chrono::steady_clock::now(), std::move(end)};
+}
+
+void Chaos::note(const std::string& victim, const std::string& what) {
+  diary_.push_back(fmt::format("{:%T} {}: {}", fmt::gmtime(std::time(nullptr)), victim, what));
 }
 
 void Chaos::end_faults_up_to(size_t strike) {
+  const auto now = std::chrono::steady_clock::now();
   std::erase_if(faults_, [&](const auto& fault) {
-    if (fault.second.last_strike > strike) return false;
+    if (fault.second.last_strike > strike && now < fault.second.began + kLongestBriefFault) return false;
     fault.second.end();
     return true;
   });

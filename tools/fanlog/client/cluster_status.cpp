@@ -15,6 +15,14 @@ bool is_fresher(const NodeReport& left, const NodeReport& right) {
          std::pair(right.role.state == NodeState::Unreachable, right.silent_seconds);
 }
 
+// A node knows itself best, but a node above it has newer proofs.
+void take_better_evidence(NodeReport& report, const NodeReport& other) {
+  if (!report.freshness || !other.freshness) return;
+  report.freshness->queue_age = lesser_age(report.freshness->queue_age, other.freshness->queue_age);
+  if (report.role.position < other.role.position) return;
+  report.freshness->copy_age = lesser_age(report.freshness->copy_age, other.freshness->copy_age);
+}
+
 }  // namespace
 
 void ClusterStatus::ask(const std::vector<std::string>& nodes) {
@@ -32,7 +40,8 @@ void ClusterStatus::take(const std::string& node, Answer answer) {
   if (answer.topology && (!running_ || answer.topology->version > running_->version)) running_ = answer.topology;
   for (NodeReport& report : answer.reply.reports) {
     const auto [entry, is_new] = reports_.try_emplace({report.name, report.stream});
-    if (is_new || is_fresher(report, entry->second)) entry->second = std::move(report);
+    if (is_new || is_fresher(report, entry->second)) std::swap(entry->second, report);
+    take_better_evidence(entry->second, report);
   }
   const NodeSpec* self = answer.topology ? answer.topology->find(node) : nullptr;
   if (self != nullptr && self->role == Role::Origin) note_origin(node, self->stream());

@@ -5,9 +5,14 @@
 namespace fanlog {
 namespace {
 
-JsonValue load_json(const RoleReport& role) {
+JsonValue load_json(const StatusRow& row) {
+  const RoleReport& role = row.report->role;
   if (role.tables_loading == 0) return nullptr;
-  return {{"tables", role.tables_loading}, {"rows_loaded", role.rows_loaded}, {"rows_expected", role.rows_expected}};
+  return {{"tables", role.tables_loading},
+          {"rows_loaded", role.rows_loaded},
+          {"rows_expected", role.rows_expected},
+          {"names", role.loading_names},
+          {"again", row.loads_again()}};
 }
 
 JsonValue log_json(const std::optional<RetainedLog>& log) {
@@ -57,6 +62,7 @@ JsonValue row_json(const StatusRow& row) {
       {"link_lag_seconds", in_thousandths(row.link_lag_seconds)},
       {"apply_lag_seconds", in_thousandths(row.apply_lag_seconds)},
       {"bottleneck", row.bottleneck ? JsonValue(to_string(row.bottleneck->stage)) : JsonValue()},
+      {"stalled", text_or_null(row.stall)},
       {"backlog_bytes", row.backlog_bytes ? JsonValue(*row.backlog_bytes) : JsonValue()},
       {"queue_bytes", report ? JsonValue(report->queue_bytes) : JsonValue()},
       {"queue_limit_bytes", report ? null_if_zero(report->queue_limit_bytes) : JsonValue()},
@@ -72,7 +78,7 @@ JsonValue row_json(const StatusRow& row) {
       {"conflicts", row.conflicts},
       {"out_of_sync", row.out_of_sync},
       {"audited_at", row.report ? null_if_zero(row.report->role.audited_at) : JsonValue()},
-      {"load", report ? load_json(report->role) : JsonValue()},
+      {"load", report ? load_json(row) : JsonValue()},
       {"retained_log", report ? log_json(report->role.retained_log) : JsonValue()},
       {"copies", copies_json(row)},
       {"has_standby", report ? JsonValue(report->has_standby) : JsonValue()},

@@ -41,6 +41,14 @@ size_t break_in(std::string_view text, size_t room) {
   return room;
 }
 
+std::string note_on_load(const StatusRow& row) {
+  const RoleReport& role = row.report->role;
+  std::string note = "loading " + describe_load(role);
+  if (role.loading_names.empty()) return note;
+  note += ": " + join(role.loading_names, ", ") + (role.tables_loading > role.loading_names.size() ? " and more" : "");
+  return row.loads_again() ? note + ". A table takes no changes until it is loaded" : note;
+}
+
 }  // namespace
 
 std::vector<std::string> notes_on(const StatusRow& row) {
@@ -52,7 +60,8 @@ std::vector<std::string> notes_on(const StatusRow& row) {
     if (!row.error.empty()) notes.back() += ". " + row.error;
   } else {
     if (!row.error.empty()) notes.push_back(with_age(row, row.error));
-    if (row.report->role.tables_loading > 0) notes.push_back("loading " + describe_load(row.report->role));
+    if (!row.stall.empty()) notes.push_back("stalled: " + row.stall);
+    if (row.report->role.tables_loading > 0) notes.push_back(note_on_load(row));
   }
   if (!row.out_of_sync.empty()) {
     notes.push_back(fmt::format("out of sync: {} (conflicts: {}). Run `fanlog {}`.", join(row.out_of_sync, ", "),

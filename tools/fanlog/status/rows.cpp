@@ -1,10 +1,6 @@
-// Reports travel up the tree about once a second, so a node that keeps up still seems a little behind its origin. By
-// commit times, "a little" is a whole hour if the source was idle that long before its newest commit. So a node that
-// seems far behind is looked at again, against the origin's position of the first look.
 #include "tools/fanlog/status/rows.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "support/error.h"
 #include "support/runtime/pacing.h"
@@ -18,37 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kTimeForAReport = 2s;
-
 double seconds_since_1970() { return static_cast<double>(microseconds_since_1970()) / 1e6; }
-
-// A report ages by up to a second in each tier, so the parent has the freshest.
-std::vector<std::string> parents_of_the_far_behind(const ClusterStatus& first, const ClusterStatus& latest) {
-  std::vector<std::string> parents;
-  for (const auto& [name, spec] : latest.topology().nodes) {
-    for (const auto& entry : spec.parents) {
-      const NodeReport* origin = first.report(latest.origin_of(entry.first), entry.first);
-      if (origin == nullptr || !latest.is_reachable(name, entry.first)) continue;
-      const NodeReport& node = *latest.report(name, entry.first);
-      if (!node.parent.empty() && commit_gap(node, *origin) > kFarBehindSeconds) parents.push_back(node.parent);
-    }
-  }
-  return parents;
-}
-
-template <typename Look>
-ClusterStatus look_again(const ClusterStatus& first, const Look& look) {
-  ClusterStatus latest = first;
-  const auto deadline = std::chrono::steady_clock::now() + kTimeForAReport;
-  while (std::chrono::steady_clock::now() < deadline) {
-    std::vector<std::string> nodes = parents_of_the_far_behind(first, latest);
-    if (nodes.empty()) break;
-    for (std::string& node : latest.answerers()) nodes.push_back(std::move(node));
-    std::this_thread::sleep_for(100ms);
-    latest = look(nodes);
-  }
-  return latest;
-}
 
 // Lists the unreachable nodes of streams whose origin is silent, to be asked if they run on this host. The origin may
 // be silent only because this host is cut off from it.
@@ -77,14 +43,14 @@ std::vector<std::string> warnings_of(const NodeReport& report) {
 class RowBuilder {
  public:
   // Without a `board`, only branches whose top has been heard get rows.
-  RowBuilder(const ClusterClient* board, const ClusterStatus& first, const ClusterStatus& latest,
-             const std::string& stream, std::vector<StatusRow>& rows)
+  RowBuilder(const ClusterClient* board, const ClusterStatus& cluster, const std::string& stream,
+             std::vector<StatusRow>& rows)
       : board_(board),
-        cluster_(latest),
+        cluster_(cluster),
         stream_(stream),
-        origin_(first.report(latest.origin_of(stream), stream)),
+        origin_(cluster.report(cluster.origin_of(stream), stream)),
         rows_(rows) {
-    for (const auto& [name, spec] : latest.topology().nodes) {
+    for (const auto& [name, spec] : cluster.topology().nodes) {
       if (spec.parents.contains(stream) && spec.role != Role::Origin) children_[parent_of(spec)].push_back(name);
     }
   }
@@ -115,6 +81,7 @@ class RowBuilder {
     row.is_feed = spec.rules.feed;
     row.copies = spec.copies;
     row.delay = spec.delay;
+    row.stall_after = spec.stall_after;
     row.pause = spec.pause;
     if (const NodeReport* report = cluster_.report(spec.name, stream_)) {
       row.report = *report;
@@ -130,6 +97,7 @@ class RowBuilder {
       row.warnings = warnings_of(*row.report);
       row.troubles = row.report->troubles;
       row.healthy = row.state != NodeState::Halted && row.error.empty() && row.out_of_sync.empty();
+      judge_lag(row, origin_, above);
       return row;
     }
     // A silent node is healthy only within `offline_ok`, and only if a node above it can tell how long it has been
@@ -150,15 +118,15 @@ class RowBuilder {
   std::map<std::string, std::vector<std::string>> children_;
 };
 
-TreeStatus status_of(const ClusterClient* board, const ClusterStatus& first, const ClusterStatus& latest) {
+TreeStatus status_of(const ClusterClient* board, const ClusterStatus& cluster) {
   TreeStatus status{.time = seconds_since_1970(),
-                    .topology_version = latest.topology().version,
-                    .file_differs = latest.file_differs(),
+                    .topology_version = cluster.topology().version,
+                    .file_differs = cluster.file_differs(),
                     .is_partial = board == nullptr};
-  for (const std::string& stream : latest.topology().streams()) {
-    RowBuilder(board, first, latest, stream, status.rows).add_subtree(latest.origin_of(stream), nullptr, false);
+  for (const std::string& stream : cluster.topology().streams()) {
+    RowBuilder(board, cluster, stream, status.rows).add_subtree(cluster.origin_of(stream), nullptr, false);
   }
-  mark_cut_off(latest.topology(), status.rows);
+  mark_cut_off(cluster.topology(), status.rows);
   status.healthy = !status.rows.empty() &&
                    std::all_of(status.rows.begin(), status.rows.end(), [](const auto& row) { return row.healthy; });
   return status;
@@ -188,33 +156,24 @@ const StatusRow* TreeStatus::bottleneck() const {
 }
 
 TreeStatus gather_status(ClusterClient& board, const std::string& also) {
-  ClusterStatus first(board);
+  ClusterStatus cluster(board);
   std::vector<std::string> nodes = board.origins();
   if (!also.empty()) nodes.push_back(also);
-  first.ask(nodes);
-  first.ask_the_unheard();
-  if (!also.empty() && board.file().topology.find(also) == nullptr) first.topology().node(also);
+  cluster.ask(nodes);
+  cluster.ask_the_unheard();
+  if (!also.empty() && board.file().topology.find(also) == nullptr) cluster.topology().node(also);
 
-  ClusterStatus latest = look_again(first, [&](const std::vector<std::string>& names) {
-    ClusterStatus cluster(board);
-    cluster.ask(names);
-    return cluster;
-  });
-  nodes = unheard_of_silent_origins(latest);
+  nodes = unheard_of_silent_origins(cluster);
   if (!also.empty()) nodes.push_back(also);
-  latest.ask_on_this_host(nodes);
-  return status_of(&board, first, latest);
+  cluster.ask_on_this_host(nodes);
+  return status_of(&board, cluster);
 }
 
 TreeStatus gather_local_status(const TopologyFile& file, const std::string& also) {
   if (!also.empty()) file.topology.node(also);
-  const auto look = [&](const std::vector<std::string>& names) {
-    ClusterStatus cluster(file);
-    cluster.ask_on_this_host(names);
-    return cluster;
-  };
-  const ClusterStatus first = look(file.topology.select({"*"}));
-  return status_of(nullptr, first, look_again(first, look));
+  ClusterStatus cluster(file);
+  cluster.ask_on_this_host(file.topology.select({"*"}));
+  return status_of(nullptr, cluster);
 }
 
 }  // namespace fanlog

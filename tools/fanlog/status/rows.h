@@ -46,6 +46,10 @@ struct StatusRow {
   std::optional<double> link_lag_seconds;
   std::optional<double> apply_lag_seconds;
   std::optional<Bottleneck> bottleneck;
+  // Why the node counts as stalled, or empty. It `is_starved` if that is because nothing comes into its queue.
+  std::string stall;
+  bool is_starved = false;
+  std::chrono::seconds stall_after{0};
   std::optional<uint64_t> backlog_bytes;
   std::string error;
   std::vector<std::string> warnings;
@@ -65,6 +69,8 @@ struct StatusRow {
   // A parent that has restarted recalls only a silent node's position, version and audit, and when it last heard of it.
   bool has_figures() const { return report && (state != NodeState::Unreachable || report->topology_version != 0); }
   bool has_version() const { return has_figures() || (report && report->role.applied_topology != 0); }
+  // Whether it is loading tables into a copy that has been whole, so that the load counts in its lag.
+  bool loads_again() const { return report && report->role.tables_loading > 0 && lag_seconds; }
   // The oldest comes first. There are none if the report's are malformed.
   std::vector<AuditOutcome> audits() const;
 };
