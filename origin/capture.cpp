@@ -30,6 +30,7 @@ class Capture {
         stop_(std::move(stop)) {}
 
   void run() {
+    live_.stop = stop_;
     Backoff backoff(2s);
     do {
       try {

@@ -8,6 +8,7 @@
 
 #include "origin/audit/audit_planner.h"
 #include "origin/notes.h"
+#include "origin/order_notice.h"
 #include "origin/requests.h"
 #include "origin/status.h"
 #include "origin/stream/live_writer.h"
@@ -83,8 +84,10 @@ class Coordinator {
 
   void make_round() {
     if (const uint64_t moves = source_.moves(); moves != std::exchange(moves_, moves)) start_on_new_server();
-    for (ControlRequest& request : requests_.take_new())
+    for (ControlRequest& request : requests_.take_new()) {
+      if (needs_notice(origin_, request)) send_notice(origin_, request, reads_.new_notice_lane());
       waiting_.push_back({std::move(request), watch_->ask_for_scan()});
+    }
     if (!watch_->follow_catalog()) {
       for (WaitingRequest& waiting : waiting_) waiting.scan = watch_->ask_for_scan();
     }

@@ -52,21 +52,20 @@ std::vector<TableId> tables_named(const std::vector<std::string>& names, const s
   return {found.begin(), found.end()};
 }
 
-void announce_order(const ControlRequest& request, LiveWriter& live) {
+}  // namespace
+
+Order order_for(const ControlRequest& request, const std::string& stream, const StreamScheme& scheme) {
   using Kind = ControlRequest::Kind;
-  const StreamScheme& scheme = live.scheme();
   const std::vector<std::string> sinks = request.kind == Kind::Compare ? request.sinks : std::vector{request.sink};
   if (sinks.empty()) throw UsageError("the order names no sink");
   std::set<SinkId> ids;
   for (const std::string& sink : sinks) {
-    require_sink(sink, live.stream(), scheme);
+    require_sink(sink, stream, scheme);
     ids.insert(sink_id(sink));
   }
-  const Audience audience(ids.begin(), ids.end());
-  const std::vector<TableId> tables = tables_named(request.tables, sinks, live.stream(), scheme);
-  const auto give = [&](const Event& order, std::string_view verb) {
-    live.announce(order, audience);
-    log::info("ordered {} to {}", join(sinks, ", "), verb);
+  const std::vector<TableId> tables = tables_named(request.tables, sinks, stream, scheme);
+  const auto give = [&](Event event, std::string_view verb) {
+    return Order{std::move(event), Audience(ids.begin(), ids.end()), fmt::format("{} to {}", join(sinks, ", "), verb)};
   };
   const auto start_again = [&](uint64_t adoption) {
     FullScheme order = scheme.full_scheme_for(audience);
@@ -89,8 +88,6 @@ void announce_order(const ControlRequest& request, LiveWriter& live) {
       throw UsageError("this origin does not know that order: upgrade it");
   }
 }
-
-}  // namespace
 
 ControlReply Requests::ask(const ControlRequest& request) {
   const auto now = steady_now();
@@ -131,7 +128,11 @@ void Requests::carry_out(const ControlRequest& request, LiveWriter& live, Epoch 
   if (is_answered(request.id)) return;
   ControlReply reply{.epoch = epoch};
   try {
-    if (request.kind != ControlRequest::Kind::Barrier) announce_order(request, live);
+    if (request.kind != ControlRequest::Kind::Barrier) {
+      const Order order = order_for(request, live.stream(), live.scheme());
+      live.announce(order.event, order.audience);
+      log::info("ordered {}", order.summary);
+    }
   } catch (const UsageError& refusal) {
     reply.error = refusal.what();
   }

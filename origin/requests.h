@@ -48,6 +48,17 @@ class Requests {
   std::map<uint64_t, Entry> entries_;
 };
 
+// What a request tells some sinks to do.
+struct Order {
+  Event event;
+  Audience audience;
+  // Such as "paris to reload every table".
+  std::string summary;
+};
+
+// Throws a UsageError if the request is no order, or names a sink or a table that `scheme` lacks.
+Order order_for(const ControlRequest& request, const std::string& stream, const StreamScheme& scheme);
+
 // What activating `document` would do to the source, or why its rules cannot hold.
 ControlReply preview(const std::string& document, const std::string& stream, const StreamScheme& running,
                      const Source& source);

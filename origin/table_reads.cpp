@@ -4,6 +4,7 @@
 
 #include "origin/audit/audit_job.h"
 #include "origin/load/load_job.h"
+#include "relay/queue/notice_lane.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 
@@ -19,14 +20,20 @@ void TableReads::start_load(const std::vector<NodeReport>& reports, const Stream
     return waits;
   });
   if (jobs.empty()) return;
-  // Nodes remember the lanes that they have finished, so an id must be new even after a restart with an empty queue.
-  const std::vector<LaneId> lanes = origin_.queue.side_lanes();
-  last_lane_ =
-      std::max({last_lane_ + 1, LaneId(microseconds_since_1970()), lanes.empty() ? LaneId() : lanes.back() + 1});
-  start(loads_, [this, lane = last_lane_, planned = std::move(jobs)] {
+  start(loads_, [this, lane = new_lane(), planned = std::move(jobs)] {
     run_load(origin_, source_, load_planner_, lane, planned, stop_);
   });
 }
+
+// Nodes remember the lanes that they have finished, so an id must be new even after a restart with an empty queue.
+LaneId TableReads::new_lane() {
+  const std::vector<LaneId> lanes = origin_.queue.side_lanes();
+  last_lane_ =
+      std::max({last_lane_ + 1, LaneId(microseconds_since_1970()), lanes.empty() ? LaneId() : lanes.back() + 1});
+  return last_lane_;
+}
+
+LaneId TableReads::new_notice_lane() { return last_lane_ = notice_lane_from(new_lane()); }
 
 void TableReads::start_audit(const std::vector<NodeReport>& reports) {
   if (count_running(audits_) >= origin_.limits.audits_at_once) return;

@@ -24,8 +24,11 @@ class TableReads {
   void start_audit(const std::vector<NodeReport>& reports);
   // Whether a load will start in a moment, once other sinks have had time to ask for the same tables.
   bool is_gathering() const { return load_planner_.is_gathering(); }
+  // The id for the side lane of a notice, which no load will use.
+  LaneId new_notice_lane();
 
  private:
+  LaneId new_lane();
   struct Read {
     std::atomic<bool> is_done = false;
     Thread thread;

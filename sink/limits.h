@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 
 namespace fanlog {
@@ -15,6 +16,8 @@ struct SinkLimits {
   size_t load_steps_in_batch = 4;
   // If more ranges of a table differ, an audit does not ask for their rows.
   size_t audit_ranges_asked = size_t{1} << 15U;
+  // How long loads may bring no rows while the changes that wait for them fill the queue.
+  std::chrono::seconds patience_with_rows{30};
 };
 
 }  // namespace fanlog

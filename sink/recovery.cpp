@@ -94,10 +94,21 @@ bool SinkRecovery::parent_offers(FrameNumber frame) const {
   return queue_.signals().oldest_offered().value_or(kNoFrame) <= frame;
 }
 
+// Whether the queue begins inside the very transaction that the target needs next. It was then given up for lack of
+// room, and the target is no backup.
+bool SinkRecovery::has_lost_start_of_transaction() const try {
+  const FrameNumber first = queue_.state(kLiveLane).value_or(LaneState()).first;
+  const std::optional<Frame> frame = queue_.read(kLiveLane, first)->next();
+  return frame && frame->header().part != Part::Whole && frame->header().first_piece == reporter_.position().frame;
+} catch (const Error&) {
+  return false;
+}
+
 // Fetching again deletes the queue, which may be the only copy of the past that a newer backup needs.
 void SinkRecovery::fetch_again(const Error& loss) {
   const std::string& name = options_.name;
-  const bool keeps_the_past = node_.active_topology()->topology.node(name).queue.linear || has_pause();
+  const bool keeps_the_past =
+      has_pause() || (node_.active_topology()->topology.node(name).queue.linear && !has_lost_start_of_transaction());
   if (keeps_the_past && needed_ < queue_.state(kLiveLane).value_or(LaneState()).first && !parent_offers(needed_)) {
     return halt(Error(Remedy("Restore a newer backup, or run {}`fanlog reload {}`",
                              has_pause() ? fmt::format("`fanlog resume {}` and ", name) : "", name),
@@ -105,6 +116,7 @@ void SinkRecovery::fetch_again(const Error& loss) {
                 Backlog::OnlyForANewerBackup);
   }
   reporter_.set_hindrance(fmt::format("{}. Fetching the frames again", loss.what()), {});
+  memory_.apply.given_up_before = 0;
   queue_.fetch_again(needed_);
   rest(stop_, backoff_.next());
 }
@@ -117,7 +129,8 @@ void SinkRecovery::start_over(const std::string& reason) {
   memory_.started_over = true;
   memory_.apply = {.join_from = 0};
   gap_since_.reset();
-  order_cursor_ = 0;
+  order_cursor_ = dropped_before_ = 0;
+  expects_rejoin_ = false;
 }
 
 // Waits until it is time to try again, or until the operator orders a way on.
@@ -134,20 +147,39 @@ void SinkRecovery::halt(Error reason, Backlog backlog) {
     order_cursor_ = std::max(order_cursor_, position.frame);
   }
   const auto spent = std::chrono::ceil<std::chrono::milliseconds>(steady_now() - last_success_);
-  const Instant deadline = steady_now() + std::clamp(spent * kPausePerTry, backoff_.next(), kLongestPause);
+  Instant deadline = steady_now() + std::clamp(spent * kPausePerTry, backoff_.next(), kLongestPause);
   do {
     if (const std::string gap = lasting_gap(); !gap.empty() && !has_pause()) return start_over(gap);
     if (take_orders()) return;
-    // The order to reload comes through the queue, and would never get into a full one. So the frames that were
-    // searched are left to `keep`, as they are while the sink runs.
-    if (backlog == Backlog::OnlyForANewerBackup && !has_pause() && !queue_.has_room(kLiveLane)) {
-      queue_.release(kLiveLane, order_cursor_);
-    }
+    if (has_pause()) continue;
+    // The order to reload comes through the queue, and would never get into a full one. Once it is known to be on its
+    // way, another try would only find frames missing.
+    if (expects_rejoin_ && drop_searched_frames()) deadline = steady_now() + kLongestPause;
+    // These frames are left to `keep`, as they are while the sink runs.
+    if (backlog == Backlog::OnlyForANewerBackup) drop_searched_frames();
   } while (rest(stop_, kPollInterval) && steady_now() < deadline);
 }
 
+// Releases the frames that were searched for orders, if the queue is full. Says whether there were any new ones.
+bool SinkRecovery::drop_searched_frames() {
+  if (queue_.has_room(kLiveLane)) return false;
+  // The search stops at a transaction whose end has not come, and that may be larger than the disk.
+  const bool is_oversized = dropped_before_ >= order_cursor_ && queue_.waits_for_release(kLiveLane, kNoFrame);
+  if (is_oversized) order_cursor_ = queue_.state(kLiveLane).value_or(LaneState()).next;
+  queue_.release(kLiveLane, order_cursor_);
+  return std::exchange(dropped_before_, order_cursor_) != order_cursor_;
+}
+
 bool SinkRecovery::take_orders() {
-  const Orders orders = find_orders(queue_, recipient_, order_cursor_);
+  Orders orders = find_orders(queue_, recipient_, order_cursor_);
+  // A notice is needed only if the order itself cannot come.
+  if (orders.rejoin) {
+    find_notices(queue_, recipient_, searched_lanes_);
+    expects_rejoin_ = false;
+  } else if (orders.empty() && !queue_.has_room(kLiveLane)) {
+    orders = find_notices(queue_, recipient_, searched_lanes_);
+    if (std::exchange(orders.rejoin, {})) expects_rejoin_ = true;
+  }
   if (orders.rejoin) memory_.apply = {.join_from = orders.rejoin};
   memory_.ordered_reloads.insert(memory_.ordered_reloads.end(), orders.reloads.begin(), orders.reloads.end());
   std::vector<Position>& skips = memory_.apply.search.skips;

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 #include "sink/apply/live_applier.h"
+#include "sink/apply/orders.h"
+#include "sink/backlog_keeper.h"
 #include "sink/reporter.h"
 #include "sink/sink.h"
 #include "support/runtime/pacing.h"
@@ -16,6 +19,7 @@ namespace fanlog {
 struct SinkMemory {
   ApplyMemory apply;
   AuditMemory audit;
+  BacklogMemory backlog;
   // The queue was emptied, which the target has yet to note.
   bool started_over = false;
   // The operator ordered these while the sink was halted.
@@ -54,6 +58,8 @@ class SinkRecovery {
   enum class Backlog { Needed, OnlyForANewerBackup };
   void halt(Error reason, Backlog backlog = Backlog::Needed);
   bool take_orders();
+  bool drop_searched_frames();
+  bool has_lost_start_of_transaction() const;
 
   const Node& node_;
   const SinkOptions& options_;
@@ -71,6 +77,11 @@ class SinkRecovery {
   bool can_adopt_ = false;
   // All orders before this frame have been taken.
   FrameNumber order_cursor_ = 0;
+  // The side lanes that were searched for notices of orders.
+  std::set<LaneId> searched_lanes_;
+  // A notice has said that an order to reload or adopt everything is in the live lane.
+  bool expects_rejoin_ = false;
+  FrameNumber dropped_before_ = 0;
 };
 
 }  // namespace fanlog

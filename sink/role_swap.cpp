@@ -31,6 +31,7 @@ void apply_the_rest(Node& node, StreamQueue& queue, const SinkOptions& options, 
       while (live.work()) {
         if (stop.stop_requested()) throw Unavailable("interrupted");
       }
+      if (live.awaits_lost_pieces()) throw Error("its queue lacks the pieces of a transaction that has committed");
       return;
     } catch (const Rollback&) {
       // Only a load could get past adopted rows that are in the way, and there is no origin left to serve one.

@@ -5,6 +5,7 @@
 #include "sink/sink.h"
 
 #include "sink/apply/history.h"
+#include "sink/backlog_keeper.h"
 #include "sink/load/load_merger.h"
 #include "sink/recovery.h"
 #include "sink/rollback.h"
@@ -98,6 +99,7 @@ class Sink {
   void follow(const SinkContext& context, Workers& workers) {
     TargetState& state = context.state;
     LiveApplier& live = workers.live;
+    BacklogKeeper backlog(context, live, workers.loads, workers.auditor, memory_.apply, memory_.backlog);
     Every flush(1s);
     Every publication(200ms);
     while (!stop_.stop_requested()) {
@@ -106,12 +108,13 @@ class Sink {
       live.obey(active->topology.node(options_.name), active->topology.version);
       const Round round = take_turns(context, workers);
       const bool awaited = live.last_batch().passed_marker || round.loaded || round.audited;
-      if (!live.in_pieces() && (flush.due() || (awaited && state.loads.empty()))) release(state, workers);
+      if (!live.in_pieces() && (flush.due() || (awaited && state.loads.empty()))) backlog.release();
       if (setback_.is_over(state, live)) recovery_.note_success();
       if (publication.due() || awaited || !round.applied || !state.loads.empty()) {
         reporter_.publish(state, live, workers.loads, workers.auditor, awaited);
       }
-      if (round.applied || round.loaded || round.audited) continue;
+      const bool idle = !round.applied && !round.loaded && !round.audited;
+      if (backlog.make_room(idle, round.loaded) || !idle) continue;
       // A delayed or paused sink keeps its queue, which may hold the very past that the operator wants.
       const std::string gap = recovery_.lasting_gap();
       if (!gap.empty() && !live.gate().awaits_its_time()) throw Gap("{}", gap);
@@ -147,15 +150,6 @@ class Sink {
     if (ready.empty() || !lane || lane->next < context.state.session.progress()->position.frame) return received;
     merge_loads(context, ready);
     return true;
-  }
-
-  // The queue keeps what a crash of the target could undo, and what loads and audits will read again.
-  void release(TargetState& state, Workers& workers) {
-    if (!workers.live.has_joined()) return queue_.release(kLiveLane, *memory_.apply.join_from);
-    state.flush();
-    const FrameNumber needed = state.oldest_needed_frame();
-    queue_.release(kLiveLane, std::min(needed, workers.auditor.oldest_needed_frame().value_or(needed)));
-    workers.loads.release_lanes();
   }
 
   const Node& node_;

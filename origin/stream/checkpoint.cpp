@@ -49,15 +49,22 @@ StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queu
         path.string(), (path.parent_path() / "streams").string());
   }
   SectionDecoder decoder;
-  std::vector<Event> open;
+  const Checkpoint uncommitted = load_checkpoint(uncommitted_checkpoint_of(path)).value_or(Checkpoint());
+  std::vector<std::pair<FrameNumber, Event>> open;
   const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, std::max(saved, oldest));
   while (const std::optional<Frame> frame = reader->next()) {
     const FrameHeader& header = frame->header();
     if (header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && header.audiences[0].empty()) {
-      if (std::optional<Event> event = decoder.event(*frame, 0)) open.push_back(std::move(*event));
+      if (std::optional<Event> event = decoder.event(*frame, 0)) open.emplace_back(header.number, std::move(*event));
     }
     if (header.part == Part::Last) {
-      for (const Event& event : open) scheme.apply(event);
+      const FrameNumber middle = uncommitted.position.frame;
+      const bool has_checkpoint =
+          header.epoch == uncommitted.position.epoch && header.first_piece < middle && middle <= header.number;
+      if (has_checkpoint) scheme = uncommitted.scheme;
+      for (const auto& [number, event] : open) {
+        if (!has_checkpoint || number >= middle) scheme.apply(event);
+      }
     }
     if (header.part == Part::Last || header.part == Part::Abort) open.clear();
   }

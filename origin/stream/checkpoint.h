@@ -18,6 +18,12 @@ struct Checkpoint {
 
 inline std::filesystem::path checkpoint_in(const std::filesystem::path& folder) { return folder / "scheme.checkpoint"; }
 
+// While a transaction that has changed the scheme is open, this second checkpoint holds the scheme with its events so
+// far. It counts only if that transaction commits.
+inline std::filesystem::path uncommitted_checkpoint_of(const std::filesystem::path& path) {
+  return path.native() + ".uncommitted";
+}
+
 // Nothing if there is none. Throws an Error if it is damaged.
 std::optional<Checkpoint> load_checkpoint(const std::filesystem::path& path, FileSystem& disk = runtime().disk());
 

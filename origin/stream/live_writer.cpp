@@ -5,6 +5,7 @@
 #include "scheme/frames/epoch.h"
 #include "scheme/handover_state.h"
 #include "support/log.h"
+#include "support/runtime/disk_full.h"
 #include "support/runtime/file_system.h"
 #include "support/runtime/pacing.h"
 
@@ -12,6 +13,7 @@ namespace fanlog {
 namespace {
 
 constexpr std::chrono::seconds kTimeBetweenCheckpoints{2};
+constexpr std::chrono::milliseconds kPauseForRoom{50};
 
 }  // namespace
 
@@ -111,7 +113,8 @@ void LiveWriter::put_event(const Event& event, const Audience& audience) {
   lane_->put_event(event, audience);
   if (!StreamScheme::is_changed_by(event)) return;
   scheme_.apply(event);
-  scheme_uncommitted_ = true;
+  changed_at_ = lane_->next_frame() - 1;
+  if (!std::exchange(scheme_uncommitted_, true)) before_change_ = view_.committed_scheme();
   ++generation_;
 }
 
@@ -153,28 +156,56 @@ void LiveWriter::require_no_fence() const {
   if (const std::optional<Fence> fence = queue_.signals().fence()) throw Halt("{}", fence->message);
 }
 
-SourcePosition LiveWriter::sync() {
+void LiveWriter::flush() {
   require_no_fence();
   // An old node cannot start until there is a frame that it reads, so a step back does not wait for a change.
   const bool steps_back = lane_->ends_in_later_format() && node_.frame_format(stream_) == kOldestFrameFormat;
   if (steps_back) lane_->mark_soon();
   if (bundle_interval().count() > 0) paced_at_ = steady_now();
   lane_->flush();
+}
+
+// Returns false if some frames are not on the disk yet.
+bool LiveWriter::sync_queue() {
+  require_no_fence();
+  bool is_all_synced = false;
+  log::or_die([&] { is_all_synced = queue_.sync(kLiveLane); });
+  const std::optional<Frame> newest = queue_.newest(kLiveLane);
+  // Another thread may have written one of those frames since.
+  if (!newest || (!is_all_synced && newest->header().number >= queue_.state(kLiveLane)->synced)) return false;
+  synced_position_ = newest->header().source_position;
+  checkpoint(newest->header());
+  return is_all_synced;
+}
+
+void LiveWriter::await_room() const {
+  if (!rest(stop, kPauseForRoom)) throw Unavailable("interrupted");
+}
+
+SourcePosition LiveWriter::sync() {
+  flush();
+  while (!sync_queue()) await_room();
+  return synced_position_;
+}
+
+SourcePosition LiveWriter::sync_what_fits() {
+  flush();
   return sync_written();
 }
 
 SourcePosition LiveWriter::sync_written() {
-  require_no_fence();
-  log::or_die([&] { queue_.sync(kLiveLane); });
-  const Frame newest = queue_.newest(kLiveLane).value();
-  if (!scheme_uncommitted_) checkpoint(newest.header());
-  return newest.header().source_position;
+  sync_queue();
+  return synced_position_;
 }
 
 void LiveWriter::save() {
-  lane_->flush();
-  log::or_die([&] { queue_.sync(kLiveLane); });
-  write_checkpoint(queue_.newest(kLiveLane).value().header());
+  for (sync();; await_room()) {
+    try {
+      return write_checkpoint(queue_.newest(kLiveLane).value().header());
+    } catch (const DiskFull& full) {
+      log::debug("{}", full.what());
+    }
+  }
 }
 
 void LiveWriter::write_checkpoint(const FrameHeader& newest) {
@@ -184,16 +215,42 @@ void LiveWriter::write_checkpoint(const FrameHeader& newest) {
   saved_at_ = steady_now();
 }
 
-// The queue keeps every frame whose events the checkpoint lacks.
-void LiveWriter::checkpoint(const FrameHeader& newest) {
-  const auto now = steady_now();
-  const bool stale = saved_generation_ != generation_;
-  if ((stale && now - saved_at_ >= kTimeBetweenCheckpoints) ||
+// The queue keeps every frame whose events the checkpoint lacks. `newest` is synced, and later frames may exist only in
+// memory.
+void LiveWriter::checkpoint(const FrameHeader& newest) try {
+  if (newest.number < changed_at_) return;
+  const bool is_within_change = before_change_ && newest.is_continued() && newest.first_piece <= changed_at_;
+  is_within_change ? checkpoint_within_change(newest) : checkpoint_between_changes(newest);
+} catch (const DiskFull& full) {
+  // The frames stay until a later try succeeds, and the queue says that it is full.
+  log::debug("{}", full.what());
+}
+
+bool LiveWriter::is_checkpoint_due() const {
+  return steady_now() - saved_at_ >= kTimeBetweenCheckpoints || !queue_.has_room(kLiveLane);
+}
+
+void LiveWriter::checkpoint_between_changes(const FrameHeader& newest) {
+  if ((saved_generation_ != generation_ && is_checkpoint_due()) ||
       newest.total_bytes - saved_total_bytes_ >= limits_.bytes_between_checkpoints) {
     write_checkpoint(newest);
     view_.history_.save();
   }
   if (saved_generation_ == generation_) queue_.release(kLiveLane, newest.number + 1);
+}
+
+// A migration may create a table and fill it with more than the disk holds, so even the frames of a transaction that
+// has changed the scheme must be released. Both of its outcomes are saved first. The frame that tells which of them
+// holds is kept until the next ordinary checkpoint, as this leaves `saved_generation_` behind.
+void LiveWriter::checkpoint_within_change(const FrameHeader& newest) {
+  if (saved_uncommitted_generation_ != generation_) {
+    if (!is_checkpoint_due()) return;
+    save_checkpoint(checkpoint_path_, *before_change_, {newest.epoch, newest.first_piece});
+    save_checkpoint(uncommitted_checkpoint_of(checkpoint_path_), scheme_, {newest.epoch, newest.number + 1});
+    saved_uncommitted_generation_ = generation_;
+    saved_at_ = steady_now();
+  }
+  queue_.release(kLiveLane, newest.number + 1);
 }
 
 }  // namespace fanlog

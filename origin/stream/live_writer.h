@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include "origin/limits.h"
@@ -60,8 +61,11 @@ class LiveWriter {
   // Writes an event in a transaction of its own. No other may be open.
   void announce(const Event& event, const Audience& audience = {});
 
-  // Flushes and syncs. The source may forget its log before the position that this returns.
+  // Flushes and syncs. The source may forget its log before the position that this returns. If the disk is too full for
+  // the newest frames, it waits for room, and throws Unavailable on a stop.
   SourcePosition sync();
+  // The same for a reader that must go on answering its source: frames for which there is no room are left for later.
+  SourcePosition sync_what_fits();
   // How long the bundle should go on gathering, by the FleetPace. Until then, capture may call `sync_written`, which
   // leaves the bundle alone, in place of `sync`.
   std::chrono::milliseconds bundle_wait();
@@ -69,6 +73,8 @@ class LiveWriter {
   // Syncs, and saves a checkpoint at the lane's end. No transaction may be open.
   void save();
 
+  // It ends the waits for room.
+  std::stop_token stop;
   // It is called with each checkpoint's frame and bytes.
   std::function<void(FrameNumber, const std::string&)> on_checkpoint = [](FrameNumber, const std::string&) {};
 
@@ -81,6 +87,12 @@ class LiveWriter {
   void adopt(StreamScheme scheme);
   void write_checkpoint(const FrameHeader& newest);
   void checkpoint(const FrameHeader& newest);
+  void checkpoint_between_changes(const FrameHeader& newest);
+  void checkpoint_within_change(const FrameHeader& newest);
+  bool is_checkpoint_due() const;
+  void flush();
+  bool sync_queue();
+  void await_room() const;
 
   Node& node_;
   std::string stream_;
@@ -97,11 +109,16 @@ class LiveWriter {
 
   StreamScheme scheme_;
   bool scheme_uncommitted_ = false;
+  // The last frame of the newest event that has changed the scheme, and the scheme before that event's transaction.
+  FrameNumber changed_at_ = 0;
+  std::shared_ptr<const StreamScheme> before_change_;
   uint64_t generation_ = 1;
   Routing routing_;
   uint64_t routed_generation_ = 0;
 
+  SourcePosition synced_position_;
   uint64_t saved_generation_ = 0;
+  uint64_t saved_uncommitted_generation_ = 0;
   uint64_t saved_total_bytes_ = 0;
   Instant saved_at_;
 };

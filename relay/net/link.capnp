@@ -105,6 +105,7 @@ struct Progress {
   epoch @0 :UInt64;
   movedOn @1 :Bool;
   lanes @2 :List(Lane);
+  keepFrom @3 :UInt64;
 
   struct Lane {
     id @0 :UInt64;

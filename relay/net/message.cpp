@@ -135,6 +135,7 @@ void put(Out message, const Progress& progress) {
   auto out = message.initProgress();
   out.setEpoch(progress.epoch);
   out.setMovedOn(progress.moved_on);
+  out.setKeepFrom(progress.keep_from);
   write_list(out.initLanes(count(progress.lanes)), progress.lanes, [](auto item, const LaneAck& lane) {
     item.setId(lane.id);
     item.setSynced(lane.synced);
@@ -146,7 +147,7 @@ Progress get(wire::Progress::Reader in) {
   const auto get_lane = [](auto item) {
     return LaneAck{LaneId(item.getId()), FrameNumber(item.getSynced()), item.getDone()};
   };
-  return {Epoch(in.getEpoch()), in.getMovedOn(), get_each(in.getLanes(), get_lane)};
+  return {Epoch(in.getEpoch()), in.getMovedOn(), get_each(in.getLanes(), get_lane), FrameNumber(in.getKeepFrom())};
 }
 
 void put(Out out, const Copies& copies) {

@@ -166,6 +166,9 @@ struct Progress {
   // Tells a former parent that the child has caught up with a present one.
   bool moved_on = false;
   std::vector<LaneAck> lanes;
+  // A sink whose disk is smaller than a transaction gives up frames that it has acknowledged, and may ask for them
+  // again. So a parent keeps the live frames from this one on while it has room. 0 leaves the last request standing.
+  FrameNumber keep_from = 0;
 
   bool operator==(const Progress&) const = default;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "relay/retention/role_needs.h"
 #include "scheme/frames/epoch.h"
 #include "support/bytes.h"
 #include "support/error.h"
@@ -178,8 +177,7 @@ Instant Stream::advance() {
 void Stream::tick(const QueueSizeLimit::Others& others) {
   link_watch_.tick();
   retention_.keep_copies_from(copies_.needed_from());
-  // An origin can release frames only by writing further ones, so it always counts as needing more.
-  retention_.tick(others, peers_.role == Role::Origin || keeps_frames_until_more_come(board_.own_role(), queue_));
+  retention_.tick(others, board_.own_role());
   peers_.role == Role::Origin ? origin_recovery_.tick() : fetcher_.tick();
   watch_for_gap();
   refresh_report();
@@ -270,11 +268,9 @@ void Stream::store_notes() {
 }
 
 std::string Stream::link_error() const {
-  if (std::string gap = gap_or_fence(); !gap.empty()) {
-    if (peers_.role != Role::Relay) return gap;
-    return gap + ". The relay starts over once its children have what it holds; the sinks beneath it then load again";
-  }
-  return retention_.stoppage();
+  std::string gap = gap_or_fence();
+  if (gap.empty() || peers_.role != Role::Relay) return gap;
+  return gap + ". The relay starts over once its children have what it holds; the sinks beneath it then load again";
 }
 
 void Stream::refresh_report() {

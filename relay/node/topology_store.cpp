@@ -6,6 +6,7 @@
 #include "relay/node/folder_lock.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/runtime/disk_full.h"
 #include "support/text/text.h"
 #include "topology/document.h"
 #include "topology/keys.h"
@@ -148,7 +149,13 @@ TopologyStore::Verdict TopologyStore::consider(const std::string& document) {
   if (offered->find(name_) == nullptr && topology().version == 0) {
     return {false, fmt::format("topology {} does not list {} yet; run `fanlog activate`", offered->version, name_)};
   }
-  disk_.replace_file(file_.node_dir(name_) / kStoredName, document);
+  try {
+    disk_.replace_file(file_.node_dir(name_) / kStoredName, document);
+  } catch (const DiskFull& full) {
+    unstored_ = document;
+    return {false,
+            fmt::format("{}. {} takes topology {} as soon as its disk has room", full.what(), name_, offered->version)};
+  }
   install(std::move(*offered), document);
   if (removed()) {
     log::warning("topology {} removes {}, so it stops", version_, name_);
@@ -159,6 +166,7 @@ TopologyStore::Verdict TopologyStore::consider(const std::string& document) {
 }
 
 bool TopologyStore::consider_dropped_file() {
+  if (!unstored_.empty() && consider(std::exchange(unstored_, {})).adopted) return true;
   const FileSystem::Path path = file_.node_dir(name_) / kDroppedName;
   const std::optional<std::string> document = disk_.read_file(path);
   if (!document || document->empty()) return false;

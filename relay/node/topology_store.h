@@ -47,7 +47,8 @@ class TopologyStore {
 
   // Stores the document and puts it in force if it is newer and authentic.
   Verdict consider(const std::string& document);
-  // Considers a `topology.new` in the node's folder, and deletes that file. Says whether it was adopted.
+  // Considers a `topology.new` in the node's folder, and deletes that file. Says whether it was adopted. A document
+  // that the disk had no room for is tried again first.
   bool consider_dropped_file();
   // Reads this node's key again if the topology names another, and says whether it has changed.
   bool renew_key();
@@ -93,6 +94,8 @@ class TopologyStore {
   bool has_standby_ = false;
   // A dropped file that could not be read. It gets a second look, as it may have been half written.
   std::string unreadable_;
+  // A document that the disk had no room for. Peers send each only once.
+  std::string unstored_;
 };
 
 }  // namespace fanlog::link

@@ -1,8 +1,10 @@
 #include "relay/queue/disk_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "relay/queue/record.h"
+#include "support/runtime/disk_full.h"
 
 namespace fanlog {
 namespace {
@@ -56,33 +58,102 @@ std::unique_ptr<LaneReader> DiskQueue::read(LaneId lane, FrameNumber from) {
 
 bool DiskQueue::add(const Frame& frame) {
   if (!lanes_.append(frame)) return false;
+  if (was_refused_) was_refused_ = false;
   (frame.header().lane == kLiveLane ? options_.wants_sync_live : options_.wants_tidy)();
   signals_.wake();
   return true;
 }
 
-void DiskQueue::append(const Frame& frame) {
+// Returns false if the disk has no room for the frame.
+bool DiskQueue::try_to_add_own(const Frame& frame) try {
   const FrameHeader& header = frame.header();
-  const std::string& folder = lanes_.folder().native();
-  if (lanes_.has_ended(header.lane)) throw Error("lane {} of {} has ended", header.lane, folder);
-  if (!add(frame)) {
-    throw Error("frame {} does not follow the newest of lane {} in {}", header.number, header.lane, folder);
+  // A large row is cut into many frames at once. It must leave the disk's last room to the origin's checkpoint, without
+  // which no frame may be deleted.
+  const bool may_be_of_large_row = (header.is_continued() || header.part == Part::Early) &&
+                                   header.sections.size() == 1 && header.sections[0].kind == SectionKind::Rows;
+  if (may_be_of_large_row && room_.is_at_ceiling(header.lane)) return false;
+  if (add(frame)) return true;
+  throw Error("frame {} does not follow the newest of lane {} in {}", header.number, header.lane,
+              lanes_.folder().native());
+} catch (const DiskFull& full) {
+  note_refusal(full);
+  return false;
+}
+
+void DiskQueue::append(const Frame& frame) {
+  const LaneId lane = frame.header().lane;
+  if (lanes_.has_ended(lane)) throw Error("lane {} of {} has ended", lane, lanes_.folder().native());
+  if (!has_unwritten(lane) && try_to_add_own(frame)) return;
+  const std::lock_guard lock(unwritten_mutex_);
+  unwritten_[lane].push_back(frame);
+  any_unwritten_ = true;
+}
+
+bool DiskQueue::has_unwritten(LaneId lane) const {
+  if (!any_unwritten_) return false;
+  const std::lock_guard lock(unwritten_mutex_);
+  return unwritten_.contains(lane);
+}
+
+void DiskQueue::write_unwritten() {
+  if (!any_unwritten_) return;
+  const std::lock_guard lock(unwritten_mutex_);
+  for (auto& [lane, frames] : unwritten_) {
+    while (!frames.empty() && (lanes_.has_ended(lane) || try_to_add_own(frames.front()))) frames.pop_front();
   }
+  std::erase_if(unwritten_, [](const auto& lane) { return lane.second.empty(); });
+  any_unwritten_ = !unwritten_.empty();
 }
 
 DiskQueue::Receipt DiskQueue::receive(const Frame& frame, uint64_t generation) {
   const std::lock_guard receiving(intake_mutex_);
   if (signals_.intake().generation != generation) return Receipt::Outdated;
-  return add(frame) ? Receipt::Taken : Receipt::DoesNotFollow;
+  try {
+    return add(frame) ? Receipt::Taken : Receipt::DoesNotFollow;
+  } catch (const DiskFull& full) {
+    note_refusal(full);
+    return Receipt::DiskIsFull;
+  }
 }
 
-void DiskQueue::fill_hole(const std::vector<Frame>& frames, uint64_t generation) {
+bool DiskQueue::fill_hole(const std::vector<Frame>& frames, uint64_t generation) {
   const std::lock_guard receiving(intake_mutex_);
   const std::shared_ptr<Lane> live = lanes_.find(kLiveLane);
-  if (live && signals_.intake().generation == generation) live->fill_hole(frames);
+  try {
+    if (live && signals_.intake().generation == generation) live->fill_hole(frames);
+  } catch (const DiskFull& full) {
+    note_refusal(full);
+    return false;
+  }
+  return true;
 }
 
-void DiskQueue::sync(LaneId lane) {
+void DiskQueue::note_refusal(const Error& refusal) {
+  const std::lock_guard lock(failure_mutex_);
+  refusals_ = {refusals_.count + 1, refusal.what()};
+  was_refused_ = true;
+}
+
+DiskQueue::Refusals DiskQueue::refusals() const {
+  const std::lock_guard lock(failure_mutex_);
+  return {refusals_.count, was_refused_ ? refusals_.latest : ""};
+}
+
+FrameNumber DiskQueue::wanted_again_from() const {
+  const FrameNumber needed(needed_from_.load());
+  const std::optional<LaneSummary> live = lanes_.summary(kLiveLane);
+  if (needed == 0 || !live || needed < live->first) return needed;
+  return std::min(live->oldest_open, live->synced);
+}
+
+bool DiskQueue::sync(LaneId lane) {
+  write_unwritten();
+  const bool is_all_written = !has_unwritten(lane);
+  sync_written(lane);
+  return is_all_written;
+}
+
+void DiskQueue::sync_written(LaneId lane) {
   try {
     if (lanes_.sync(lane)) options_.wants_links();
   } catch (const Error& failure) {
@@ -113,7 +184,10 @@ void DiskQueue::fetch_again(FrameNumber from) {
 }
 
 void DiskQueue::start_over() {
-  const std::scoped_lock alone(intake_mutex_, tidy_mutex_);
+  const std::scoped_lock alone(intake_mutex_, tidy_mutex_, unwritten_mutex_);
+  unwritten_.clear();
+  any_unwritten_ = false;
+  needed_from_ = 0;
   const std::vector<std::shared_ptr<Lane>> lanes = lanes_.take_all();
   signals_.restart_intake(std::nullopt, 0);
   lanes_.forget_finished();
@@ -124,7 +198,7 @@ void DiskQueue::start_over() {
 
 void DiskQueue::sync_live() {
   try {
-    sync(kLiveLane);
+    sync_written(kLiveLane);
   } catch (const std::exception& failure) {
     fail(failure.what());
   }
@@ -133,10 +207,14 @@ void DiskQueue::sync_live() {
 void DiskQueue::tidy() {
   const std::lock_guard tidying(tidy_mutex_);
   try {
-    for (const LaneId lane : side_lanes()) sync(lane);
-    if (!trimmer_.sweep()) return;
-    options_.wants_links();
-    signals_.wake();
+    for (const LaneId lane : side_lanes()) sync_written(lane);
+    if (trimmer_.sweep()) {
+      options_.wants_links();
+      signals_.wake();
+    }
+    write_unwritten();
+  } catch (const DiskFull&) {
+    // The next call tries again, and Retention asks for one every second.
   } catch (const std::exception& failure) {
     fail(failure.what());
   }

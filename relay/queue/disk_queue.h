@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
+#include <map>
 #include <mutex>
 
 #include "relay/queue/lane_set.h"
@@ -21,7 +23,14 @@ class DiskQueue final : public StreamQueue {
  public:
   using Options = QueueOptions;
 
-  enum class Receipt { Taken, Outdated, DoesNotFollow };
+  enum class Receipt { Taken, Outdated, DoesNotFollow, DiskIsFull };
+
+  // The writes that the disk has refused for lack of room.
+  struct Refusals {
+    uint64_t count = 0;
+    // Empty once a later write has succeeded.
+    std::string latest;
+  };
 
   // Makes or recovers the folder. Throws an Error with the remedy if it is damaged.
   DiskQueue(FileSystem& disk, const FileSystem::Path& folder, Options options);
@@ -33,9 +42,13 @@ class DiskQueue final : public StreamQueue {
   FrameNumber first_unarchived() const override;
   std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) override;
   void append(const Frame& frame) override;
-  bool has_room(LaneId lane) const override { return room_.has_room(lane); }
-  void sync(LaneId lane) override;
+  bool has_room(LaneId lane) const override { return !has_unwritten(lane) && room_.has_room(lane); }
+  bool sync(LaneId lane) override;
   void release(LaneId lane, FrameNumber frame) override { lanes_.release(lane, frame); }
+  bool waits_for_release(LaneId lane, FrameNumber frame) const override { return room_.waits_for_release(lane, frame); }
+  bool is_filled_from(FrameNumber frame) const override { return room_.is_filled_from(frame); }
+  void need_from(FrameNumber frame) override { needed_from_ = frame.value(); }
+  bool counts_as_copy() const override { return syncs_at_once_; }
   using StreamQueue::start_at;
   void start_at(std::optional<FrameNumber> frame, Epoch epoch) override;
   void fetch_again(FrameNumber from) override;
@@ -50,7 +63,13 @@ class DiskQueue final : public StreamQueue {
   // Appends a frame from a parent.
   Receipt receive(const Frame& frame, uint64_t generation);
   // Stores live frames from a parent in place of lost ones, once `Lane::can_fill_hole` says that they are enough.
-  void fill_hole(const std::vector<Frame>& frames, uint64_t generation);
+  // Returns false if the disk is full.
+  bool fill_hole(const std::vector<Frame>& frames, uint64_t generation);
+  Refusals refusals() const;
+
+  // The live frame from which a sink may have to fetch again what it has acknowledged: the start of a transaction that
+  // it has given up, or that is still open and may turn out not to fit. It is 0 until the sink has called `need_from`.
+  FrameNumber wanted_again_from() const;
 
   // Whether somebody waits for each sync of the live lane, so that the owner must not put `sync_live` off.
   bool syncs_at_once() const { return syncs_at_once_; }
@@ -64,6 +83,11 @@ class DiskQueue final : public StreamQueue {
 
  private:
   bool add(const Frame& frame);
+  bool try_to_add_own(const Frame& frame);
+  bool has_unwritten(LaneId lane) const;
+  void write_unwritten();
+  void sync_written(LaneId lane);
+  void note_refusal(const Error& refusal);
   void fail(const std::string& failure);
 
   const Options options_;
@@ -73,6 +97,13 @@ class DiskQueue final : public StreamQueue {
   QueueRoom room_;
   Trimmer trimmer_;
   std::atomic<bool> syncs_at_once_ = false;
+  std::atomic<uint64_t> needed_from_ = 0;
+
+  // An origin's frames that the disk had no room for, and all that came after them in their lanes. Its writers cannot
+  // take a frame back, but they stop at the next `has_room`, so these hold one large row at most.
+  mutable std::mutex unwritten_mutex_;
+  std::map<LaneId, std::deque<Frame>> unwritten_;
+  std::atomic<bool> any_unwritten_ = false;
 
   // Starting over takes both, and so waits for `receive` and for `tidy`.
   std::mutex intake_mutex_;
@@ -80,6 +111,8 @@ class DiskQueue final : public StreamQueue {
 
   mutable std::mutex failure_mutex_;
   std::string failure_;
+  Refusals refusals_;
+  std::atomic<bool> was_refused_ = false;
 };
 
 }  // namespace fanlog

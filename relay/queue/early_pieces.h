@@ -15,6 +15,7 @@ class EarlyPieces {
 
   // Nothing if there is no further piece before frame `until`, which the caller has seen in the queue.
   std::optional<Frame> next(FrameNumber until);
+  FrameNumber first_unread() const { return next_; }
 
  private:
   std::unique_ptr<LaneReader> reader_;

@@ -15,12 +15,14 @@ class QueueRoom {
   struct Limits {
     // At this many bytes, lanes stop taking frames, except those that must grow before anything can be deleted.
     uint64_t limit = std::numeric_limits<uint64_t>::max();
-    // At this many bytes all lanes wait, as the disk is about to refuse writes.
+    // At this many bytes those wait too, as the disk is about to refuse writes.
     uint64_t ceiling = std::numeric_limits<uint64_t>::max();
     // The node's role reads the live lane, and so cannot release a transaction before it has all of it.
     bool has_role = false;
     // The role can release no frame at all before it gets further ones.
     bool role_needs_more = false;
+    // The role is loading tables. The live lane then stops short of the ceiling, so that the loads can still end.
+    bool role_loads = false;
   };
 
   QueueRoom(const LaneSet& lanes, StreamSignals& signals) : lanes_(lanes), signals_(signals) {}
@@ -28,12 +30,18 @@ class QueueRoom {
   // Whether the lane should take another frame now. After it has returned false, the next `set_limits` wakes those who
   // wait on the signals.
   bool has_room(LaneId lane) const;
-  bool is_at_ceiling() const { return lanes_.usage().all >= limits().ceiling; }
+  // Whether the lane must refuse even the frames that are under way.
+  bool is_at_ceiling(LaneId lane = kLiveLane) const;
+  // StreamQueue says what these two mean.
+  bool waits_for_release(LaneId lane, FrameNumber frame) const;
+  bool is_filled_from(FrameNumber frame) const;
 
   Limits limits() const;
   void set_limits(const Limits& limits);
 
  private:
+  bool meets_ceiling(LaneId lane, const LaneSummary& held, uint64_t excess) const;
+
   const LaneSet& lanes_;
   StreamSignals& signals_;
 

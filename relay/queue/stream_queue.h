@@ -54,13 +54,25 @@ class StreamQueue {
   // Whether the lane should take another frame now. `append` never refuses for lack of room, so an origin waits for
   // this between frames. The signals' `activity` changes when it turns true.
   virtual bool has_room(LaneId lane) const = 0;
-  // Returns when all frames appended to the lane so far are synced.
-  virtual void sync(LaneId lane) = 0;
+  // Syncs the frames that were appended to the lane so far. Returns false if some are still only in memory, as the disk
+  // has no room for them. Those are written as soon as it has.
+  virtual bool sync(LaneId lane) = 0;
 
   // Capture or apply no longer needs the lane's frames before `frame`. It is not stored: after a start, a node
   // deletes nothing from a lane that its role reads until this is called. An origin reads only the live lane; a sink
   // reads that and the lanes addressed to it.
   virtual void release(LaneId lane, FrameNumber frame) = 0;
+
+  // Whether the disk has no room for more of the lane, and would have if the sink released its frames before `frame`.
+  // If the sink cannot go on without further frames, it must then give those up.
+  virtual bool waits_for_release(LaneId lane, FrameNumber frame) const = 0;
+  // Whether the live frames from this one on reach the queue's limit by themselves.
+  virtual bool is_filled_from(FrameNumber frame) const = 0;
+  // The sink has yet to commit a transaction that begins at this live frame, or any before it. If it has given that
+  // frame up, parents are asked to keep their copies for as long as they have room.
+  virtual void need_from(FrameNumber frame) = 0;
+  // Whether the origin counts on this node's frames as one of its `copies`.
+  virtual bool counts_as_copy() const = 0;
 
   // A sink with an empty live lane takes no frames until this says where it needs them from. An empty `frame` means
   // that any start will do. If `epoch` is not 0 and the parents have another epoch's history, the signals report a gap.

@@ -14,14 +14,19 @@ constexpr std::chrono::seconds kPatienceWithSilent{3};
 constexpr std::chrono::seconds kPatienceWithSlow{60};
 // A slow child frees a little space now and then. The queue counts as full throughout unless it has room for this long.
 constexpr std::chrono::seconds kLongestBreakWhileFull{5};
+// A source whose backlog has grown by the size of the queue, or by this, writes faster than the slowest child takes it.
+constexpr uint64_t kMostBacklogGrowth = uint64_t{1} << 30U;
 
 }  // namespace
 
 Eviction::Eviction(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Clock& clock)
     : queue_(queue), peers_(peers), cursors_(cursors), clock_(clock) {}
 
-void Eviction::note_full(Instant now) {
+void Eviction::note_full(Instant now, uint64_t source_backlog) {
   if (now > full_until_) full_since_ = now;
+  source_backlog_ = source_backlog;
+  least_source_backlog_ =
+      now - full_since_ < kPatienceWithSlow ? source_backlog : std::min(least_source_backlog_, source_backlog);
   full_until_ = now + kLongestBreakWhileFull;
 }
 
@@ -57,23 +62,27 @@ bool Eviction::has_waited_long_enough(const Burden& burden, bool harms_others) c
   const Cursor& cursor = cursors_.all().at(burden.child);
   const Instant now = clock_.now();
   const bool in_a_load = burden.side > burden.live;
-  const auto idle = now - (in_a_load ? cursor.side_at : cursor.live_at);
+  // A sink with a small disk leaves its live frames here while it takes the rows of a load.
+  const Instant live_at = burden.side != 0 ? std::max(cursor.live_at, cursor.side_at) : cursor.live_at;
+  const auto idle = now - (in_a_load ? cursor.side_at : live_at);
   if (!cursors_.answers(cursor)) return idle >= kPatienceWithSilent;
   if (in_a_load) return idle >= kPatienceWithSlow;
   return idle >= kPatienceWithStuck || (harms_others && now - full_since_ >= kPatienceWithSlow);
 }
 
-void Eviction::evict_furthest_behind(const QueueSizeLimit& size) {
+void Eviction::evict_furthest_behind(const QueueSizeLimit& size, bool is_full) {
   std::vector<Burden> burdens = weigh_children();
   uint64_t most = 0;
   for (Burden& burden : burdens) {
-    if (!size.is_full()) burden.live = 0;
+    if (!is_full) burden.live = 0;
     most = std::max(most, burden.live + burden.side);
   }
   const auto keeps_up = [&](const Burden& burden) {
     return burden.live + burden.side < most / 2 && cursors_.answers(cursors_.all().at(burden.child));
   };
-  const bool harms_others = peers_.role == Role::Origin || std::any_of(burdens.begin(), burdens.end(), keeps_up);
+  // A burst only passes through a thin link slowly, and the load that follows an eviction would be slower still.
+  const bool harms_source = source_backlog_ - least_source_backlog_ > std::min(size.limit(), kMostBacklogGrowth);
+  const bool harms_others = harms_source || std::any_of(burdens.begin(), burdens.end(), keeps_up);
   // Children that are about equally far behind are evicted together, as no space is freed until all of them are gone.
   for (const Burden& burden : burdens) {
     const uint64_t bytes = burden.live + burden.side;

@@ -29,10 +29,12 @@ class Eviction {
   // The references must outlive it.
   Eviction(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Clock& clock);
 
-  // Call it at each tick at which the queue is full.
-  void note_full(Instant now);
-  // Evicts the children that hold back the most, if their grace period is over.
-  void evict_furthest_behind(const QueueSizeLimit& size);
+  // Call it at each tick at which the queue is full. An origin gives the bytes of its source's log that it has not
+  // read.
+  void note_full(Instant now, uint64_t source_backlog);
+  // Evicts the children that hold back the most, if their grace period is over. Unless the queue `is_full`, only
+  // their side lanes count.
+  void evict_furthest_behind(const QueueSizeLimit& size, bool is_full);
 
   // The child that holds back the most comes first.
   std::vector<Burden> weigh_children() const;
@@ -48,6 +50,9 @@ class Eviction {
   // When the queue became full, short breaks aside, and when that period ends unless the queue is found full again.
   Instant full_since_;
   Instant full_until_;
+  // The source's backlog now, and the least that it has been since the grace period of a slow child ended.
+  uint64_t source_backlog_ = 0;
+  uint64_t least_source_backlog_ = 0;
 };
 
 }  // namespace fanlog::link

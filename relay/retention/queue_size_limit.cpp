@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "relay/queue/disk_reserve.h"
 #include "support/text/units.h"
@@ -15,6 +16,7 @@ using Seconds = std::chrono::duration<double>;
 // Frames that are under way still arrive after a queue stops asking, so it stops short of its limits.
 constexpr uint64_t kMostHeadroom = uint64_t{32} << 20U;
 constexpr uint64_t kLowDisk = uint64_t{1} << 30U;
+constexpr std::chrono::seconds kPauseAfterRefusal{2};
 constexpr Seconds kRateMemory{20};
 constexpr Seconds kSoon = std::chrono::hours(1);
 constexpr Seconds kNever = std::chrono::hours(24 * 365);
@@ -33,13 +35,22 @@ void QueueSizeLimit::measure(Instant now, const DiskQueue& queue, uint64_t max_q
     const uint64_t allowed = std::max(max_queue / (others.count + 1), minus(max_queue, others.bytes));
     by_setting_ = allowed - std::min(allowed / 4, kMostHeadroom);
   }
-  if (const std::optional<DiskSpace> space = queue.lanes().disk_space()) {
+  if (const std::optional<DiskSpace> space = measure_disk(now, queue)) {
     space_ = *space;
     const uint64_t reserve = disk_reserve(space_);
     by_disk_ = minus(used_.all + space_.free, reserve);
     ceiling_ = minus(used_.all + space_.free, reserve / 2);
   }
   measure_growth(now);
+}
+
+// A quota does not show in the free space, so a disk that has just refused a write counts as having none.
+std::optional<DiskSpace> QueueSizeLimit::measure_disk(Instant now, const DiskQueue& queue) {
+  const std::optional<DiskSpace> space = queue.lanes().disk_space();
+  const uint64_t refusals = queue.refusals().count;
+  if (std::exchange(refusals_, refusals) != refusals) refused_until_ = now + kPauseAfterRefusal;
+  if (now >= refused_until_) return space;
+  return DiskSpace{.capacity = used_.all, .free = 0};
 }
 
 void QueueSizeLimit::measure_growth(Instant now) {

@@ -35,11 +35,14 @@ class QueueSizeLimit {
   std::string forecast() const;
 
  private:
+  std::optional<DiskSpace> measure_disk(Instant now, const DiskQueue& queue);
   void measure_growth(Instant now);
 
   QueueUsage used_;
   uint64_t max_queue_ = 0;
   DiskSpace space_;
+  uint64_t refusals_ = 0;
+  Instant refused_until_;
   uint64_t by_setting_ = UINT64_MAX;
   uint64_t by_disk_ = UINT64_MAX;
   uint64_t ceiling_ = UINT64_MAX;

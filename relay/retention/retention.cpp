@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "relay/retention/role_needs.h"
-#include "support/log.h"
 
 namespace fanlog::link {
 namespace {
@@ -12,6 +11,8 @@ using namespace std::chrono_literals;
 
 constexpr auto kStoppageAfter = 2s;
 constexpr auto kTidyInterval = 1s;
+constexpr const char* kFullQueue = "full";
+constexpr const char* kArchive = "archive";
 
 }  // namespace
 
@@ -23,18 +24,26 @@ Retention::Retention(DiskQueue& queue, const Peers& peers, Cursors& cursors, con
       eviction_(queue, peers, cursors, clock),
       had_room_at_(clock.now()) {}
 
-void Retention::tick(const QueueSizeLimit::Others& others, bool role_needs_more) {
+void Retention::tick(const QueueSizeLimit::Others& others, const RoleReport& role) {
   const Instant now = clock_.now();
   cursors_.tick();
   size_.measure(now, queue_, peers_.policy.max_bytes, others);
   queue_.lanes().fit_segments_to(size_.limit());
-  queue_.room().set_limits({size_.limit(), size_.ceiling(), peers_.role != Role::Relay, role_needs_more});
-  if (size_.is_full()) eviction_.note_full(now);
+  // An origin can release frames only by writing further ones, so it always counts as needing more.
+  queue_.room().set_limits(
+      {.limit = size_.limit(),
+       .ceiling = size_.ceiling(),
+       .has_role = peers_.role != Role::Relay,
+       .role_needs_more = peers_.role == Role::Origin || keeps_frames_until_more_come(role, queue_),
+       .role_loads = role.tables_loading > 0});
+  // The live lane of a loading sink may meet its ceiling before the queue is at its limit.
+  const bool is_full = size_.is_full() || queue_.room().is_at_ceiling();
+  if (is_full) eviction_.note_full(now, role.source_backlog_bytes);
 
   const bool frees = trim_live();
   for (const LaneId lane : queue_.side_lanes()) trim_side(lane);
-  const bool is_short = (size_.is_full() && !frees) || size_.used().side > size_.limit() / 2;
-  if (is_short && !peers_.policy.blocks) eviction_.evict_furthest_behind(size_);
+  const bool is_short = (is_full && !frees) || size_.used().side > size_.limit() / 2;
+  if (is_short && !peers_.policy.blocks) eviction_.evict_furthest_behind(size_, is_full);
   describe();
   if (now < tidy_at_) return;
   tidy_at_ = now + kTidyInterval;
@@ -64,8 +73,21 @@ bool Retention::trim_live() {
   const FrameNumber droppable_before =
       must_shrink && peers_.is_keeper ? live->frame_after_bytes(size_.used().all - comfortable) : FrameNumber();
   if (!archiving) needed = std::min(needed, std::max(copies_from_, droppable_before));
+  if (size_.used().all <= comfortable) needed = std::min(needed, first_wanted_again(*live));
   queue_.trimmer().trim(kLiveLane, needed, must_shrink && !archiving);
   return live->bytes_before(needed) != 0;
+}
+
+// A transaction is of use only whole, so a request lapses once its first frame is gone.
+FrameNumber Retention::first_wanted_again(const Lane& live) const {
+  const FrameNumber first_here = live.frame_after_bytes(0);
+  FrameNumber wanted = kNothingNeeded;
+  for (const auto& [name, cursor] : cursors_.all()) {
+    if (cursor.holds() && cursor.keep_from != 0 && cursor.keep_from >= first_here) {
+      wanted = std::min(wanted, cursor.keep_from);
+    }
+  }
+  return wanted;
 }
 
 void Retention::trim_side(LaneId lane) {
@@ -106,42 +128,53 @@ bool Retention::is_drained() const {
   });
 }
 
-std::string Retention::name_the_cause() const {
+Trouble Retention::name_the_cause() const {
+  const auto blocked = [this](std::string_view cause, std::string remedy) {
+    return Trouble{Activity::Queue, kFullQueue, Severity::Error,
+                   fmt::format("blocked by a full queue: {}. {}", size_.describe(), cause), std::move(remedy)};
+  };
+  const std::string more_room = size_.remedy();
   const std::vector<Eviction::Burden> burdens = eviction_.weigh_children();
   if (!burdens.empty() && burdens.front().live + burdens.front().side != 0) {
-    return fmt::format(
-        "It waits for {0}, which is furthest behind. Bring {0} back, remove it from the topology, or {1}",
-        burdens.front().child, size_.remedy());
+    const std::string& child = burdens.front().child;
+    const bool answers = cursors_.answers(cursors_.all().at(child));
+    return blocked(fmt::format("It waits for {}, which is furthest behind", child),
+                   fmt::format("{}, remove it from the topology, or {}",
+                               answers ? "See to " + child : "Bring " + child + " back", more_room));
   }
   const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
-  if (live && peers_.policy.linear && live->bytes_before(first_needed_by_role(queue_, peers_, kLiveLane, {})) != 0) {
-    return fmt::format("It waits for `keep` to pass. Shorten that, or {}", size_.remedy());
+  const uint64_t released = live ? live->bytes_before(first_needed_by_role(queue_, peers_, kLiveLane, {})) : 0;
+  if (peers_.policy.linear && released != 0)
+    return blocked("It waits for `keep` to pass", "Shorten that, or " + more_room);
+  if (live && live->bytes_before(copies_from_) < released) {
+    return blocked("It keeps `copies` of frames that other nodes lack", "Bring those back, or " + more_room);
   }
-  if (live &&
-      live->bytes_before(copies_from_) < live->bytes_before(first_needed_by_role(queue_, peers_, kLiveLane, {}))) {
-    return fmt::format("It keeps `copies` of frames that other nodes lack. Bring those back, or {}", size_.remedy());
+  if (peers_.role == Role::Sink && live && live->bytes_before(kNothingNeeded) != 0) {
+    return blocked("It waits for the target, a load, a `delay` or a pause", "See to that, or " + more_room);
   }
-  if (peers_.role == Role::Sink)
-    return fmt::format("It waits for the target, a `delay` or a pause. See to that, or {}", size_.remedy());
-  return fmt::format("Nothing in it can be deleted, so {}", size_.remedy());
+  return blocked("Nothing in it can be deleted", "To go on, " + more_room);
+}
+
+void Retention::describe_stoppage(bool has_room) {
+  // A queue whose writes are refused has room for a moment at each new try.
+  const std::string refusal = queue_.refusals().latest;
+  if (has_room && refusal.empty()) had_room_at_ = clock_.now();
+  is_stopped_ = clock_.now() >= had_room_at_ + kStoppageAfter;
+  Troubles& troubles = queue_.signals().troubles();
+  if (!is_stopped_) return troubles.cure(Activity::Queue, kFullQueue);
+  if (refusal.empty()) return troubles.raise(name_the_cause());
+  troubles.raise({Activity::Queue, kFullQueue, Severity::Error, "blocked by a full disk: " + refusal,
+                  "Free the disk or raise the quota, and the node goes on by itself"});
 }
 
 void Retention::describe() {
-  const bool was_stopped = !stoppage_.empty();
   const bool has_room = queue_.has_room(kLiveLane);
-  if (has_room) had_room_at_ = clock_.now();
-  if (clock_.now() < had_room_at_ + kStoppageAfter) {
-    if (was_stopped) log::info("the queue has room again");
-    stoppage_.clear();
-  } else {
-    stoppage_ = fmt::format("blocked by a full queue: {}. {}", size_.describe(), name_the_cause());
-    if (!was_stopped) log::warning("{}", stoppage_);
-  }
+  describe_stoppage(has_room);
 
   warnings_.clear();
   if (has_room && size_.is_full() && size_.used().all > peers_.policy.max_bytes && peers_.policy.max_bytes != 0) {
     warnings_.push_back(size_.describe() + "; it goes over that until a transaction, load or audit has ended");
-  } else if (std::string forecast = size_.forecast(); !forecast.empty() && stoppage_.empty()) {
+  } else if (std::string forecast = size_.forecast(); !forecast.empty() && !is_stopped_) {
     warnings_.push_back(std::move(forecast));
   }
   for (const auto& [name, cursor] : cursors_.all()) {
@@ -150,7 +183,10 @@ void Retention::describe() {
   }
   const std::shared_ptr<Lane> live = queue_.lanes().find(kLiveLane);
   if (const std::string trouble = live ? live->archive_trouble() : ""; !trouble.empty()) {
-    warnings_.push_back(fmt::format("the archive fails: {}. Mend it, or change `archive`", trouble));
+    queue_.signals().troubles().raise({Activity::Queue, kArchive, Severity::Warning, "the archive fails: " + trouble,
+                                       "Mend it, or change `archive`"});
+  } else {
+    queue_.signals().troubles().cure(Activity::Queue, kArchive);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "relay/control/report.h"
 #include "relay/retention/eviction.h"
 #include "relay/retention/queue_size_limit.h"
 #include "relay/transfer/cursors.h"
@@ -18,8 +19,8 @@ class Retention {
   // `peers` must outlive it.
   Retention(DiskQueue& queue, const Peers& peers, Cursors& cursors, const Clock& clock);
 
-  // Call it a few times a second, and before the first frame is taken. See QueueRoom::Limits for `role_needs_more`.
-  void tick(const QueueSizeLimit::Others& others, bool role_needs_more);
+  // Call it a few times a second, and before the first frame is taken. `role` is what capture or apply last said.
+  void tick(const QueueSizeLimit::Others& others, const RoleReport& role);
 
   // Keeps the live frames from this one on for the sake of the origin's `copies` setting. See Quorum.
   void keep_copies_from(FrameNumber frame) { copies_from_ = frame; }
@@ -31,8 +32,6 @@ class Retention {
 
   // How large the queue may be; 0 if nothing limits it.
   uint64_t limit() const { return size_.limit() == UINT64_MAX ? 0 : std::max<uint64_t>(1, size_.limit()); }
-  // Why the queue takes no frames; empty if it does.
-  const std::string& stoppage() const { return stoppage_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -40,8 +39,11 @@ class Retention {
   bool trim_live();
   void trim_side(LaneId lane);
 
+  FrameNumber first_wanted_again(const Lane& live) const;
+
   void describe();
-  std::string name_the_cause() const;
+  void describe_stoppage(bool has_room);
+  Trouble name_the_cause() const;
 
   DiskQueue& queue_;
   const Peers& peers_;
@@ -53,7 +55,7 @@ class Retention {
 
   Instant had_room_at_;
   Instant tidy_at_;
-  std::string stoppage_;
+  bool is_stopped_ = false;
   std::vector<std::string> warnings_;
 };
 

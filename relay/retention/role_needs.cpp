@@ -1,5 +1,7 @@
 #include "relay/retention/role_needs.h"
 
+#include <algorithm>
+
 #include "scheme/audit.h"
 
 namespace fanlog::link {
@@ -7,7 +9,11 @@ namespace fanlog::link {
 bool keeps_frames_until_more_come(const RoleReport& sink, const DiskQueue& queue) {
   // An error may mean that the target takes nothing, and further frames would then only pile up. But a sink that has
   // applied them all is running. Its error is about a table, and only further frames can end that.
-  const bool is_running = sink.error.empty() || sink.position >= queue.state(kLiveLane).value_or(LaneState()).next;
+  const std::vector<Trouble> troubles = queue.signals().troubles().list();
+  const bool fails = !sink.error.empty() || std::any_of(troubles.begin(), troubles.end(), [](const Trouble& trouble) {
+    return trouble.activity == Activity::Apply && trouble.severity != Severity::Warning;
+  });
+  const bool is_running = !fails || sink.position >= queue.state(kLiveLane).value_or(LaneState()).next;
   return (sink.tables_loading > 0 && is_running) || !decode_audit_report(sink.audit).requests.empty();
 }
 

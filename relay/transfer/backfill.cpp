@@ -22,8 +22,9 @@ void Backfill::take(const Frame& frame, uint64_t generation) {
   frames_.push_back(frame);
   next_ = frame.header().number + 1;
   if (!live->can_fill_hole(frames_)) return;
-  queue_.fill_hole(frames_, generation);
-  log::info("fetched frames {} to {} again", frames_.front().header().number, frame.header().number);
+  if (queue_.fill_hole(frames_, generation)) {
+    log::info("fetched frames {} to {} again", frames_.front().header().number, frame.header().number);
+  }
   reset();
 }
 

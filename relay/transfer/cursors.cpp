@@ -65,6 +65,7 @@ void Cursors::on_progress(const std::string& child, const Progress& progress) {
   }
   const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane);
   if (live && progress.epoch != 0 && !is_same_stream(progress.epoch, live->epoch)) return;
+  if (progress.keep_from != 0) cursor.keep_from = progress.keep_from;
   for (const LaneAck& ack : progress.lanes) {
     if (ack.id == kLiveLane) {
       if (live && Fork{live->epoch, live->epoch_first}.beats(progress.epoch, ack.synced)) continue;

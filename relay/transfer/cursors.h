@@ -20,6 +20,8 @@ struct Cursor {
 
   // The rest is not stored: a child tells again when it connects.
   std::map<LaneId, LaneAck> side;
+  // See Progress. It is 0 if the child has asked for nothing.
+  FrameNumber keep_from = 0;
   // The child counts as silent from then on, unless it is heard again.
   Instant answers_until;
   // When the child last advanced or had nothing to fetch, in the live lane and in the side lanes.

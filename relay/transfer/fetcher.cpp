@@ -111,7 +111,7 @@ void Fetcher::take_frame(ParentState& parent_state, Pulls::Fetch& fetch) {
   }
   if (!is_of_this_history(header, fetch.is_backfill))
     return set_back(parent_state, lane, {FetchFailure::Kind::OtherHistory, header.number});
-  if (queue_.room().is_at_ceiling()) return pulls_.pause(fetch);
+  if (queue_.room().is_at_ceiling(lane)) return pulls_.pause(fetch);
   if (fetch.is_backfill) {
     fetch.pull.from = header.number + 1;
     backfill_.take(*frame, planner_.intake().generation);
@@ -120,6 +120,7 @@ void Fetcher::take_frame(ParentState& parent_state, Pulls::Fetch& fetch) {
   }
   const DiskQueue::Receipt receipt = queue_.receive(*frame, planner_.intake().generation);
   if (receipt == DiskQueue::Receipt::Outdated) return pulls_.cancel(lane);
+  if (receipt == DiskQueue::Receipt::DiskIsFull) return pulls_.pause(fetch);
   if (receipt == DiskQueue::Receipt::DoesNotFollow) {
     return set_back(parent_state, lane, {FetchFailure::Kind::OtherHistory, header.number});
   }
@@ -159,12 +160,19 @@ void Fetcher::tick() {
 
 Progress Fetcher::progress_for(const ParentState& parent_state) const {
   Progress progress{.moved_on = parent_state.former && planner_.is_caught_up()};
+  progress.keep_from = queue_.wanted_again_from();
+  const Pulls::Fetch* fetch = pulls_.of(kLiveLane);
   if (const std::optional<LaneSummary> live = queue_.lanes().summary(kLiveLane)) {
     progress.epoch = live->epoch;
     progress.lanes.push_back({kLiveLane, live->synced, false});
   } else if (planner_.intake().start && peers_.children.empty()) {
     progress.epoch = planner_.intake().epoch;
     progress.lanes.push_back({kLiveLane, *planner_.intake().start, false});
+  } else if (planner_.intake().start && fetch != nullptr && fetch->parent == parent_state.name && fetch->pull.from &&
+             parent_state.offer->find(kLiveLane) != nullptr && *fetch->pull.from <= *planner_.intake().start) {
+    // A sink with children pulls the earliest frame that this parent can give, so it will never ask for older ones.
+    progress.epoch = planner_.intake().epoch;
+    progress.lanes.push_back({kLiveLane, *fetch->pull.from, false});
   }
   for (const OfferedLane& offered : parent_state.offer->lanes) {
     if (offered.id == kLiveLane) continue;

@@ -216,9 +216,12 @@ void OriginRecovery::take_frames(const Recalled& recalled) {
     for (const std::string& bytes : recalled.frames) {
       const Frame frame = Frame::parse(bytes);
       const bool fits = frame.header().lane == kLiveLane && frame.header().number == next_ && verify_(frame);
-      if (!fits || queue_.receive(frame, queue_.signals().intake().generation) != DiskQueue::Receipt::Taken) {
-        throw Error("its frame {} is not of this stream", next_);
-      }
+      using Receipt = DiskQueue::Receipt;
+      const Receipt receipt =
+          fits ? queue_.receive(frame, queue_.signals().intake().generation) : Receipt::DoesNotFollow;
+      // The child is asked again after a while.
+      if (receipt == Receipt::DiskIsFull) return;
+      if (receipt != Receipt::Taken) throw Error("its frame {} is not of this stream", next_);
       ++next_;
     }
   } catch (const Error& flaw) {

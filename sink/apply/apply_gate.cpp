@@ -54,7 +54,8 @@ bool ApplyGate::delays() const {
 const FrameHeader* ApplyGate::end_of(const Frame& frame) {
   const FrameHeader& header = frame.header();
   if (header.part != Part::First) return &header;
-  if (!scout_.reader || scout_.first != header.number) scout_ = {header.number, queue_.read(kLiveLane, header.number)};
+  if (!scout_.reader || scout_.first != header.number)
+    scout_ = {header.number, queue_.read(kLiveLane, header.number), microseconds_since_1970()};
   while (!scout_.last) {
     std::optional<Frame> piece = scout_.reader->next();
     if (!piece) return nullptr;
@@ -63,17 +64,20 @@ const FrameHeader* ApplyGate::end_of(const Frame& frame) {
   return &scout_.last->header();
 }
 
-bool ApplyGate::stops(const Frame& frame, bool joining) {
+bool ApplyGate::stops(const Frame& frame, bool joining, bool cannot_see_end) {
   hold_ = Hold::None;
   const bool is_delayed = !joining && delays();
   if (!pause_ && !is_delayed) return false;
   const FrameHeader* end = end_of(frame);
   held_time_ = (end != nullptr ? *end : frame.header()).commit_time;
+  // That bound serves a delay. A pause must lie exactly before or after the commit, so it goes on waiting.
+  const bool goes_by_bound = end == nullptr && cannot_see_end && !pause_;
+  if (goes_by_bound) held_time_ = scout_.seen_at;
   if (is_delayed && held_time_ > microseconds_since_1970() - std::chrono::microseconds(delay_).count()) {
     hold_ = Hold::Delay;
   } else if (pause_ && reaches(*pause_, end != nullptr ? *end : frame.header())) {
     hold_ = Hold::Pause;
-  } else if (end == nullptr) {
+  } else if (end == nullptr && !goes_by_bound) {
     hold_ = Hold::Unfinished;
   }
   return hold_ != Hold::None;

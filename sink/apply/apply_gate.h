@@ -23,7 +23,8 @@ class ApplyGate {
   void note_join();
 
   // Whether the frame, which is not in the middle of a transaction, must wait.
-  bool stops(const Frame& frame, bool joining);
+  // `cannot_see_end` says that the frame begins a transaction whose end will not come before it is applied.
+  bool stops(const Frame& frame, bool joining, bool cannot_see_end);
   // Whether the pause may lie among the commits of the frame that was stopped, and `apply_front` has yet to look.
   bool may_split(const Frame& frame) const;
   // Applies the frame's commits before the pause, and moves the position to it.
@@ -45,6 +46,8 @@ class ApplyGate {
   struct Scout {
     FrameNumber first = 0;
     std::unique_ptr<LaneReader> reader;
+    // The pieces are sent after their commit, so that is no later than this.
+    int64_t seen_at = 0;
     std::optional<Frame> last;
   };
 

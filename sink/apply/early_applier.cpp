@@ -103,6 +103,12 @@ bool EarlyApplier::commit(const Frame& frame) {
   return true;
 }
 
+FrameNumber EarlyApplier::first_unread() const {
+  FrameNumber first = kNoFrame;
+  for (const auto& [first_piece, open] : open_) first = std::min(first, open.pieces.first_unread());
+  return first;
+}
+
 void EarlyApplier::keep_open_ones(const FrameHeader& header) {
   std::erase_if(open_, [&](const auto& open) {
     return !std::binary_search(header.open_early.begin(), header.open_early.end(), open.first);

@@ -30,6 +30,9 @@ class EarlyApplier {
   void drop_all() { open_.clear(); }
 
   bool is_active() const { return !open_.empty(); }
+  bool applies(FrameNumber first_piece) const { return open_.contains(first_piece); }
+  // The oldest frame that a side transaction has yet to read, or kNoFrame.
+  FrameNumber first_unread() const;
 
  private:
   struct Open {

@@ -5,6 +5,12 @@
 // If the origin aborts, or the next piece is overdue, the applier rolls back and defers that transaction: it is not
 // begun again until its end is in the queue, and is passed over if that end is an abort.
 //
+// A transaction may be larger than the disk. BacklogKeeper then has its pieces given up, and the applier goes on so:
+//  - One in order is not deferred. If it is rolled back all the same, its frames count as lost, and are fetched again.
+//  - An early one that commits needs no pieces if a side transaction has its rows. Otherwise they are fetched again and
+//    applied as they come, or, if no parent has them, the tables that it changed are loaded again.
+// Loads start again after such a transaction, as they could not merge its changes.
+//
 // The applier's standing is Joining while it reads only to find a full scheme, and Following from then on. Its place
 // changes with each frame. Only between transactions may anything commit, so loads and audits wait for that too.
 //
@@ -27,6 +33,7 @@
 #include "sink/apply/replay.h"
 #include "sink/rollback.h"
 #include "sink/state/reshaping.h"
+#include "support/log.h"
 #include "support/runtime/pacing.h"
 
 namespace fanlog {
@@ -34,6 +41,10 @@ namespace {
 
 // An open transaction holds locks on the target, so it does not wait long for its next piece.
 constexpr std::chrono::seconds kPatienceWithPieces{5};
+// One that does not fit on the disk cannot wait there for its end, and each try at it begins with fetching it again.
+constexpr std::chrono::minutes kPatienceWithOversized{30};
+constexpr std::chrono::seconds kShowWaitAfter{15};
+constexpr const char* kPiecesSubject = "pieces";
 
 bool must_join(const TargetState& state, const ApplyMemory& memory) {
   return !state.session.progress() || state.notes.has(Note::Lost) || memory.join_from;
@@ -63,12 +74,15 @@ LiveApplier::LiveApplier(const SinkContext& context, Auditor& auditor, ApplyMemo
   }
 }
 
+LiveApplier::~LiveApplier() { queue_.signals().troubles().cure(Activity::Apply, kPiecesSubject); }
+
 bool LiveApplier::work() {
   last_batch_ = {};
+  if (memory_.around_aborted_transaction && !reader_) pass_aborted_transaction();
   size_t frames = 0;
   for (; frames < frames_in_batch_ && !rows_.is_full(); ++frames) {
     if (place_ == Place::InEarlyPieces) {
-      read_early_piece();
+      if (!read_early_piece()) break;
     } else if (const std::optional<Frame> frame = next_frame()) {
       read_frame(*frame);
     } else {
@@ -78,13 +92,77 @@ bool LiveApplier::work() {
   in_pieces() ? rows_.flush() : commit();
   const Instant now = steady_now();
   if (frames > 0) last_frame_at_ = now;
-  if (in_pieces() && now - last_frame_at_ > kPatienceWithPieces) {
-    defer_open_transaction("the next piece of a transaction is overdue");
-  }
+  watch_open_transaction(now - last_frame_at_);
   // Side transactions would hold their locks for as long as the sink waits.
   if (gate_.holds()) early_.drop_all();
   const bool applied_early = has_joined() && !in_pieces() && !gate_.holds() && early_.work();
   return frames > 0 || applied_early;
+}
+
+bool LiveApplier::is_oversized() const {
+  return passes_through() || open_.is_fetched_again || memory_.oversized_transaction == open_.first_frame;
+}
+
+void LiveApplier::watch_open_transaction(Instant::duration idle) {
+  if (in_pieces() && idle > (is_oversized() ? kPatienceWithOversized : kPatienceWithPieces)) {
+    defer_open_transaction("the next piece of a transaction is overdue");
+  }
+  Troubles& troubles = queue_.signals().troubles();
+  if (awaits_lost_pieces_) {
+    troubles.raise({Activity::Apply, kPiecesSubject, Severity::Error,
+                    "it waits for a parent, to fetch again a transaction that did not fit on its disk"},
+                   kShowWaitAfter);
+  } else if (in_pieces() && idle > kShowWaitAfter) {
+    troubles.raise({Activity::Apply, kPiecesSubject, Severity::Warning,
+                    "a transaction that does not fit on its disk stays open on the target until the rest has come"});
+  } else {
+    troubles.cure(Activity::Apply, kPiecesSubject);
+  }
+}
+
+FrameNumber LiveApplier::first_unapplied() const {
+  if (in_pieces()) return open_.first_frame;
+  return has_joined() ? state_.session.progress()->position.frame : *memory_.join_from;
+}
+
+FrameNumber LiveApplier::first_kept() const {
+  return std::max(memory_.given_up_before, queue_.state(kLiveLane).value_or(LaneState()).first);
+}
+
+void LiveApplier::give_up_frames_before(FrameNumber frame) {
+  frame = std::min(frame, early_.first_unread());
+  if (frame <= memory_.given_up_before) return;
+  if (state_.session.progress()->oldest_open >= first_kept()) {
+    log::warning("giving up the pieces of a transaction that is open on the source, as they fill the disk");
+  }
+  memory_.given_up_before = frame;
+  queue_.release(kLiveLane, frame);
+}
+
+void LiveApplier::give_up_pieces_read() {
+  if (!passes_through()) {
+    log::warning("giving up the pieces of a transaction as they are applied, as they fill the disk");
+    queue_.need_from(open_.first_piece);
+  }
+  const FrameNumber read = open_.early_pieces ? open_.early_pieces->first_unread() : read_->position.frame;
+  memory_.given_up_before = std::max(memory_.given_up_before, read);
+  queue_.release(kLiveLane, memory_.given_up_before);
+}
+
+bool LiveApplier::begin_unfinished_transaction() {
+  if (!held_back_ || held_back_->header().part != Part::First) return false;
+  const FrameNumber first = held_back_->header().number;
+  memory_.deferred_transaction.reset();
+  return std::exchange(memory_.oversized_transaction, first) != first;
+}
+
+void LiveApplier::pass_aborted_transaction() {
+  const auto& [before, after] = *memory_.around_aborted_transaction;
+  if (!has_joined() || read_->position != before.position || read_->previous != before.previous) return;
+  read_ = after;
+  state_.session.set_progress(after);
+  restart_loads();
+  state_.commit();
 }
 
 void LiveApplier::obey(const NodeSpec& sink, uint64_t version) {
@@ -103,11 +181,14 @@ bool LiveApplier::open_reader() {
     return true;
   }
   require_same_stream(read_->position.epoch, newest->header().epoch);
-  if (const FrameNumber needed = state_.oldest_needed_frame(); needed < lane->first) {
+  // Whether the pieces of open early transactions are all there matters only when one commits.
+  FrameNumber needed = read_->position.frame;
+  for (const auto& [table, load] : state_.loads.all()) needed = std::min(needed, load.merge_from.value_or(needed));
+  if (needed < first_kept()) {
     throw FrameLost(
         "the target needs frame {}, and the queue begins at frame {}: the target was restored from a "
-        "backup, or files of the queue were deleted",
-        needed, lane->first);
+        "backup, files of the queue were deleted, or a transaction that did not fit on the disk was interrupted",
+        needed, first_kept());
   }
   reader_ = queue_.read(kLiveLane, read_->position.frame);
   return true;
@@ -116,11 +197,19 @@ bool LiveApplier::open_reader() {
 std::optional<Frame> LiveApplier::next_frame() {
   if (!reader_ && !open_reader()) return std::nullopt;
   std::optional<Frame> frame = held_back_ ? std::exchange(held_back_, {}) : reader_->next();
-  if (frame && !in_pieces() && gate_.stops(*frame, !has_joined())) {
+  if (!frame) return std::nullopt;
+  const FrameHeader& header = frame->header();
+  if (!in_pieces() && gate_.stops(*frame, !has_joined(), header.number == memory_.oversized_transaction)) {
     stop_at(*frame);
     return std::nullopt;
   }
-  if (!frame || frame->header().number != memory_.deferred_transaction) return frame;
+  awaits_lost_pieces_ = header.part == Part::EarlyCommit && has_joined() && header.first_piece < first_kept() &&
+                        !early_.applies(header.first_piece) && !queue_.signals().oldest_offered();
+  if (awaits_lost_pieces_) {
+    held_back_ = std::move(frame);
+    return std::nullopt;
+  }
+  if (header.number != memory_.deferred_transaction) return frame;
   const std::optional<bool> aborted = was_aborted(queue_, frame->header().number);
   if (!aborted) {
     held_back_ = std::move(frame);
@@ -158,12 +247,17 @@ void LiveApplier::read_frame(const Frame& frame) {
   }
   if (header.part == Part::EarlyCommit && has_joined()) return read_early_commit(frame);
   early_.keep_open_ones(header);
+  footprints_.note(frame, recipient_);
   if (header.part == Part::First) {
     // Earlier transactions are committed first, so that a rollback of this one does not undo them.
     commit();
     enter(place_ == Place::InAbortedPieces ? place_ : Place::InPieces, header);
   }
   if (header.part == Part::Abort && place_ == Place::InPieces) {
+    const Progress& before = state_.session.committed_progress();
+    if (passes_through() && before.position.frame == open_.first_frame) {
+      memory_.around_aborted_transaction = {before, *read_};
+    }
     defer_open_transaction("the origin has aborted the open transaction");
   }
   if (place_ != Place::InAbortedPieces && header.part != Part::Early) read_sections(frame);
@@ -172,33 +266,77 @@ void LiveApplier::read_frame(const Frame& frame) {
 
 void LiveApplier::enter(Place place, const FrameHeader& first) {
   place_ = place;
-  open_ = {.first_frame = first.number};
+  open_ = {.first_frame = first.number, .first_piece = first.first_piece};
   if (place != Place::InAbortedPieces) rows_.begin_transaction({first.epoch, first.number});
 }
 
 void LiveApplier::defer_open_transaction(const char* reason) {
-  memory_.deferred_transaction = open_.first_frame;
+  if (place_ == Place::InPieces) memory_.deferred_transaction = open_.first_frame;
   throw Rollback(reason);
 }
 
 void LiveApplier::read_early_commit(const Frame& frame) {
+  const FrameHeader& header = frame.header();
   commit();
   const bool is_applied = early_.commit(frame);
-  early_.keep_open_ones(frame.header());
-  if (is_applied) return;
-  enter(Place::InEarlyPieces, frame.header());
-  open_.early_commit = frame;
-  open_.early_pieces.emplace(queue_, frame.header().first_piece);
+  early_.keep_open_ones(header);
+  // A keeper may not empty its queue to fetch again, as the origin counts on those frames.
+  const bool is_lost = !is_applied && header.first_piece < first_kept();
+  const bool can_fetch =
+      is_lost && queue_.signals().oldest_offered().value_or(kNoFrame) <= header.first_piece && !queue_.counts_as_copy();
+  if (is_lost && !can_fetch) {
+    do_without_pieces(frame);
+  } else if (!is_applied) {
+    if (is_lost) {
+      log::warning("fetching a transaction again from frame {}, as its pieces are no longer here", header.first_piece);
+      auditor_.give_way();
+      memory_.given_up_before = 0;
+      queue_.need_from(header.first_piece);
+      queue_.fetch_again(header.first_piece);
+      queue_.release(kLiveLane, header.first_piece);
+    }
+    enter(Place::InEarlyPieces, header);
+    open_.is_fetched_again = is_lost;
+    open_.early_commit = frame;
+    open_.early_pieces.emplace(queue_, header.first_piece);
+  }
+  footprints_.note(frame, recipient_);
 }
 
-void LiveApplier::read_early_piece() {
-  const std::optional<Frame> piece = open_.early_pieces->next(open_.first_frame);
-  if (!piece) {
-    open_.early_pieces.reset();
-    return end_transactions(*std::exchange(open_.early_commit, {}));
+// The tables are marked as loading in the very commit that passes over the transaction.
+void LiveApplier::do_without_pieces(const Frame& frame) {
+  const std::optional<std::set<TableId>> changed = footprints_.tables_of(frame.header().first_piece);
+  std::vector<TableId> tables;
+  for (const auto& [table, view] : state_.scheme.tables()) {
+    if (!changed || changed->contains(table)) tables.push_back(table);
   }
-  require_cover(*piece, recipient_);
-  read_sections(*piece);
+  log::warning("loading {} of {} tables again, as a transaction did not fit on the disk, and cannot be fetched again",
+               tables.size(), state_.scheme.tables().size());
+  auditor_.give_way();
+  restart_loads();
+  reload_tables(state_, tables);
+  state_.session.set_progress(*read_);
+  commit();
+}
+
+// Returns false if the next piece has yet to come.
+bool LiveApplier::read_early_piece() {
+  const Frame& commit_frame = *open_.early_commit;
+  const FrameNumber end = open_.first_frame;
+  const FrameNumber here = open_.is_fetched_again ? queue_.state(kLiveLane).value_or(LaneState()).next : end + 1;
+  if (const std::optional<Frame> piece = open_.early_pieces->next(std::min(here, end))) {
+    require_cover(*piece, recipient_);
+    read_sections(*piece);
+    return true;
+  }
+  if (here <= end) return false;
+  // The queue checks the chain, so the pieces are this commit's if they lead to it.
+  if (open_.is_fetched_again && queue_.read(kLiveLane, end)->next().value().hash() != commit_frame.hash()) {
+    throw Rollback("the frames that were fetched again are of another branch");
+  }
+  open_.early_pieces.reset();
+  end_transactions(*std::exchange(open_.early_commit, {}));
+  return true;
 }
 
 void LiveApplier::read_sections(const Frame& frame) {
@@ -235,11 +373,9 @@ void LiveApplier::join(const FullScheme& full_scheme) {
   standing_ = Standing::Following;
 }
 
-// A new epoch may come from another database, in which the snapshots of the loads so far mean nothing.
 void LiveApplier::restart_loads() {
-  std::vector<TableId> tables;
-  for (const auto& entry : state_.loads.all()) tables.push_back(entry.first);
-  if (!tables.empty()) reload_tables(state_, tables);
+  for (const auto& [table, load] : state_.loads.all()) state_.loads.restart(table, load.in_one_snapshot);
+  if (!state_.loads.empty()) reshape_target(state_);
 }
 
 void LiveApplier::read_event(const Event& event) {
@@ -252,6 +388,7 @@ void LiveApplier::read_event(const Event& event) {
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
     change_scheme(state_, *scheme);
   } else if (std::holds_alternative<EpochStart>(event)) {
+    // A new epoch may come from another database, in which the snapshots of the loads so far mean nothing.
     restart_loads();
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
     activate_topology(state_, *activation);
@@ -271,6 +408,7 @@ void LiveApplier::read_event(const Event& event) {
 void LiveApplier::end_transactions(const Frame& frame) {
   rows_.end_transaction();
   const bool had_event = in_pieces() && open_.had_event;
+  const bool lacks_frames = passes_through() || (in_pieces() && open_.is_fetched_again);
   place_ = Place::BetweenTransactions;
   last_batch_.passed_marker |= frame.header().part == Part::Whole && frame.is_blank();
   if (!has_joined()) {
@@ -278,8 +416,9 @@ void LiveApplier::end_transactions(const Frame& frame) {
     return;
   }
   state_.session.set_progress(*read_);
+  if (lacks_frames) restart_loads();
   // What DDL made, such as an enum's label, may be usable only after a commit.
-  if (!had_event && !rows_.is_searching(frame.header().number)) return;
+  if (!had_event && !lacks_frames && !rows_.is_searching(frame.header().number)) return;
   commit();
   memory_.join_from.reset();
 }

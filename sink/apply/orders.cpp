@@ -2,11 +2,18 @@
 
 #include <algorithm>
 
+#include "relay/queue/notice_lane.h"
 #include "sink/apply/replay.h"
 #include "support/error.h"
 
 namespace fanlog {
 namespace {
+
+std::optional<Event> event_of(const Frame& frame, Recipient& recipient, SectionDecoder& decoder) {
+  const std::vector<SectionInfo>& sections = frame.header().sections;
+  const bool has_event = sections.size() == 1 && sections[0].kind == SectionKind::Control && recipient.reads(frame, 0);
+  return has_event ? decoder.event(frame, 0) : std::nullopt;
+}
 
 void note_order(const Event& event, FrameNumber first, Orders& orders) {
   if (const auto* full_scheme = std::get_if<FullScheme>(&event)) {
@@ -36,14 +43,30 @@ Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor
       const FrameHeader& header = frame->header();
       if (header.part == Part::First) first = header.number;
       if (header.part == Part::Last && event) note_order(*event, first, orders);
-      const bool has_event =
-          header.sections.size() == 1 && header.sections[0].kind == SectionKind::Control && recipient.reads(*frame, 0);
-      event = has_event ? decoder.event(*frame, 0) : std::nullopt;
+      event = event_of(*frame, recipient, decoder);
     } catch (const Error&) {
       // An unreadable frame is skipped. It may be what halted the sink, and the order that ends the halt lies beyond
       // it.
       event.reset();
       reader = queue.read(kLiveLane, cursor + 1);
+    }
+  }
+  return orders;
+}
+
+Orders find_notices(StreamQueue& queue, Recipient& recipient, std::set<LaneId>& searched) {
+  Orders orders;
+  const std::vector<LaneId> lanes = queue.side_lanes();
+  std::erase_if(searched, [&](LaneId lane) { return !std::binary_search(lanes.begin(), lanes.end(), lane); });
+  for (const LaneId lane : lanes) {
+    if (!may_be_notice(lane) || !searched.insert(lane).second) continue;
+    try {
+      const std::optional<Frame> frame = queue.read(lane, 0)->next();
+      SectionDecoder decoder(&recipient);
+      const std::optional<Event> event = frame ? event_of(*frame, recipient, decoder) : std::nullopt;
+      if (event) note_order(*event, 0, orders);
+    } catch (const Error&) {
+      // The lane is damaged, or is a load's whose first frames are gone. The operator can give an order again.
     }
   }
   return orders;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "relay/queue/stream_queue.h"
@@ -21,5 +22,10 @@ struct Orders {
 
 // Reads the whole transactions from frame `cursor` on, and moves the cursor past them.
 Orders find_orders(StreamQueue& queue, Recipient& recipient, FrameNumber& cursor);
+
+// An order to a halted sink is also announced in a small side lane, which gets through full queues. This reads the
+// notices in the lanes that are not `searched` yet, and adds those lanes. A notice of a rejoin has no scheme, and the
+// `rejoin` that it gives is no live frame.
+Orders find_notices(StreamQueue& queue, Recipient& recipient, std::set<LaneId>& searched);
 
 }  // namespace fanlog

@@ -294,6 +294,22 @@ bool Auditor::work() {
   return std::exchange(has_news_, false);
 }
 
+void Auditor::give_way() {
+  for (auto next = checks_.begin(); next != checks_.end();) {
+    const auto& [table, check] = *next++;
+    if (check.point == 0) continue;
+    if (++memory_.trails[table].times_out_of_room < kMostRounds || state_.scheme.view(table) == nullptr) {
+      ask(table);
+    } else {
+      fail(TableId{table}, "the changes during its audit do not fit on the sink's disk. Audit it at a quieter time");
+    }
+  }
+}
+
+bool Auditor::is_comparing() const {
+  return std::any_of(checks_.begin(), checks_.end(), [](const auto& one) { return one.second.comparison.valid(); });
+}
+
 std::optional<FrameNumber> Auditor::oldest_needed_frame() const {
   std::optional<FrameNumber> oldest;
   for (const auto& [table, check] : checks_) {

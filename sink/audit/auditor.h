@@ -17,6 +17,7 @@ namespace fanlog {
 struct AuditTrail {
   // How often differing rows were repaired, or had moved away before they could be named.
   int rounds = 0;
+  int times_out_of_room = 0;
   // What was found first, or why the table was loaded again.
   std::optional<AuditFinding> finding;
   // Why the target refused to change the table. It is empty if the target has not.
@@ -50,6 +51,10 @@ class Auditor {
   // Starts what is due and concludes finished comparisons, between live transactions. Says whether there is news.
   bool work();
 
+  // Stops needing the frames since the audits' points, as the disk has no room for them. The tables are asked for again
+  // a few times, and then fail.
+  void give_way();
+  bool is_comparing() const;
   // The oldest frame that it will read again.
   std::optional<FrameNumber> oldest_needed_frame() const;
   void describe(RoleReport& report) const;

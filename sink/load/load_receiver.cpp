@@ -176,9 +176,18 @@ std::vector<TableId> LoadReceiver::ready_to_merge() const {
   return ready;
 }
 
+bool LoadReceiver::expects_rows() const {
+  return std::any_of(lanes_.begin(), lanes_.end(), [this](const auto& one) {
+    // A whole step that is still here waits for the live lane to pass its anchor.
+    return !one.second.ended && (one.second.in_step || !one.second.step) && queue_.has_room(one.first);
+  });
+}
+
 void LoadReceiver::release_lanes() {
   for (const auto& [id, lane] : lanes_) {
-    queue_.release(id, lane.ended ? queue_.state(id).value_or(LaneState()).next : lane.applied);
+    // A step that does not fit on the disk is kept only in memory, and is asked for again if that is lost.
+    const FrameNumber needed = queue_.waits_for_release(id, lane.next) ? lane.next : lane.applied;
+    queue_.release(id, lane.ended ? queue_.state(id).value_or(LaneState()).next : needed);
   }
 }
 

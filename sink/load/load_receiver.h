@@ -31,6 +31,9 @@ class LoadReceiver {
   // The tables that have all their rows, as do the others of their group.
   std::vector<TableId> ready_to_merge() const;
 
+  // Whether rows are under way that can be applied with no further live frame.
+  bool expects_rows() const;
+
   // Lets the queue delete the steps that were applied, so all commits must be durable.
   void release_lanes();
   void describe(RoleReport& report) const;

@@ -13,6 +13,7 @@
 
 #include "support/crypto.h"
 #include "support/error.h"
+#include "support/runtime/disk_full.h"
 #include "support/text/units.h"
 
 namespace fanlog {
@@ -22,6 +23,13 @@ using Path = FileSystem::Path;
 
 [[noreturn]] void fail(std::string_view verb, const Path& path) {
   throw_errno(fmt::format("cannot {} {}", verb, path.native()));
+}
+
+// For a call that takes space on the disk, and leaves the earlier contents alone if there is none.
+[[noreturn]] void fail_to_grow(std::string_view verb, const Path& path) {
+  const int code = errno;
+  if (code != ENOSPC && code != EDQUOT) fail(verb, path);
+  throw DiskFull("cannot {} {}: {}", verb, path.native(), std::generic_category().message(code));
 }
 
 void check(const std::error_code& failure, std::string_view verb, const Path& path) {
@@ -70,7 +78,7 @@ class PosixFile final : public File {
     while (!bytes.empty()) {
       const ssize_t put =
           uninterrupted([&] { return ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)); });
-      if (put < 0) fail("write", path_);
+      if (put < 0) fail_to_grow("write", path_);
       bytes.remove_prefix(static_cast<size_t>(put));
       offset += static_cast<uint64_t>(put);
     }
@@ -116,7 +124,7 @@ class PosixFileSystem final : public FileSystem {
 
   std::unique_ptr<File> create(const Path& path) override {
     const int descriptor = open_descriptor(path, O_RDWR | O_CREAT | O_TRUNC);
-    if (descriptor < 0) fail("create", path);
+    if (descriptor < 0) fail_to_grow("create", path);
     return std::make_unique<PosixFile>(descriptor, path);
   }
 
@@ -134,7 +142,7 @@ class PosixFileSystem final : public FileSystem {
     if (::access(path.c_str(), F_OK) == 0) return;
     const Path parent = path.has_parent_path() ? path.parent_path() : Path(".");
     make_folder(parent);
-    if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail("create", path);
+    if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail_to_grow("create", path);
     sync_folder(parent);
   }
 
@@ -190,6 +198,9 @@ void FileSystem::replace_file(const Path& path, std::string_view bytes,
     file->write(0, bytes);
     file->sync();
     rename(draft, path);
+  } catch (const DiskFull&) {
+    remove(draft);
+    throw;
   } catch (const Error&) {
     if (shared_as) remove(draft);
     throw;

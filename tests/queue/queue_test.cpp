@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "relay/queue/disk_queue.h"
+#include "relay/queue/notice_lane.h"
 #include "relay/queue/record.h"
 #include "scheme/handover_state.h"
 #include "tests/harness/temp_dir.h"
@@ -192,6 +193,81 @@ TEST_CASE_METHOD(SmallQueue, "open early transactions lift the limit only if the
   queue->append(Frame::sign(header, {}, key));
   queue->room().set_limits({.limit = 5000, .has_role = true});
   CHECK(queue->has_room(kLiveLane) == (first_piece == 0));
+}
+
+TEST_CASE_METHOD(SmallQueue, "a frame that meets a full disk leaves no trace, and is taken once there is room") {
+  is_origin = false;
+  const int before = GENERATE(0, 3, 20);
+  const size_t bytes = GENERATE(1500U, 20'000U);
+  const uint64_t room = GENERATE(0U, 100U, 1900U);
+  CAPTURE(before, bytes, room);
+  reopen();
+  append(before);
+  disk.capacity = disk.used_bytes() + room;
+  const uint64_t generation = queue->signals().intake().generation;
+  FrameMaker refused = live;
+  while (queue->receive(refused.next(bytes), generation) == DiskQueue::Receipt::Taken) live = refused;
+  CHECK_THAT(queue->refusals().latest, Contains("No space"));
+  queue->sync_live();
+  queue->tidy();
+  CHECK_NOTHROW(queue->throw_if_failed());
+
+  disk.capacity = UINT64_MAX;
+  if (GENERATE(false, true)) reopen();
+  CHECK(queue->receive(live.next(), generation) == DiskQueue::Receipt::Taken);
+  CHECK(queue->refusals().latest.empty());
+  append(30);
+  CHECK(queue->lanes().usage().all <= disk.used_bytes());
+  queue.reset();
+  std::mt19937 random(1);
+  disk.lose_power(random);
+  reopen();
+  CHECK(live.is_held_by(*queue));
+}
+
+TEST_CASE_METHOD(SmallQueue, "an origin's frames wait in memory while the disk is full, and count as unsynced") {
+  append(5);
+  disk.capacity = disk.used_bytes();
+  queue->append(live.next(3000));
+  queue->append(live.next(10));
+  queue->tidy();
+  CHECK_FALSE(queue->has_room(kLiveLane));
+  CHECK_FALSE(queue->sync(kLiveLane));
+  CHECK(state().next == 5);
+
+  disk.capacity = UINT64_MAX;
+  queue->tidy();
+  CHECK(queue->has_room(kLiveLane));
+  CHECK(queue->sync(kLiveLane));
+  CHECK(state().synced == 7);
+  reopen();
+  CHECK(live.is_held_by(*queue));
+}
+
+TEST_CASE_METHOD(SmallQueue, "the role is asked to release frames only if that makes room on the disk") {
+  append(100);
+  const uint64_t used = queue->lanes().usage().all;
+  queue->room().set_limits({.limit = 5000, .has_role = true});
+  CHECK_FALSE(queue->waits_for_release(kLiveLane, kNoFrame));
+  queue->room().set_limits({.limit = 5000, .ceiling = used / 2, .has_role = true});
+  CHECK(queue->waits_for_release(kLiveLane, 90));
+  CHECK_FALSE(queue->waits_for_release(kLiveLane, 30));
+  queue->release(kLiveLane, 30);
+  CHECK_FALSE(queue->waits_for_release(kLiveLane, 90));
+}
+
+TEST_CASE_METHOD(SmallQueue, "at the ceiling, loads leave room for changes, and only the oldest and notices go on") {
+  append(1);
+  FrameMaker oldest = FrameMaker::side_lane(key, 8, {"paris"});
+  FrameMaker later = FrameMaker::side_lane(key, 9, {"paris"});
+  queue->append(oldest.next());
+  for (int i = 0; i < 20; ++i) queue->append(later.next(1000));
+  queue->room().set_limits({.limit = 35'000, .ceiling = 40'000});
+  CHECK_FALSE(queue->room().is_at_ceiling(kLiveLane));
+  CHECK_FALSE(queue->room().is_at_ceiling(8));
+  CHECK(queue->room().is_at_ceiling(9));
+  CHECK_FALSE(queue->has_room(10));
+  CHECK(queue->has_room(notice_lane_from(10)));
 }
 
 TEST_CASE_METHOD(SmallQueue, "a failed sync is final") {

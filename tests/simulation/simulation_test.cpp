@@ -58,7 +58,9 @@ TEST_CASE("every target equals the source at each commit through random faults, 
   const Counts counts = run_seeds(engines_scenario(), 300);
   if (counts.empty()) return;
   for (const char* path : {"merge into a load", "load resumed", "batch loaded on a side", "transaction applied early",
-                           "difference found", "difference repaired", "sink starts over", "stream recovered"}) {
+                           "difference found", "difference repaired", "sink starts over", "stream recovered",
+                           "thin link", "long link", "early pieces given up", "early pieces fetched again",
+                           "tables loaded for lost pieces", "transaction passed through", "load restarted for room"}) {
     CAPTURE(path);
     CHECK(counts.contains(path));
   }
@@ -118,6 +120,12 @@ TEST_CASE("the simulator fails without the check of frames' checksums") {
   const std::string violation = first_violation(frames_scenario());
   seams().checksums_always_match = false;
   CHECK(violation != "");
+}
+
+TEST_CASE("the simulator fails when a tree converges more slowly than its links allow") {
+  Scenario scenario = frames_scenario();
+  scenario.slowness_of_links = 30;
+  CHECK_THAT(first_violation(scenario), Catch::Contains("no convergence in"));
 }
 
 TEST_CASE("the simulator fails when the position is committed apart from the rows", "[flaws]") {

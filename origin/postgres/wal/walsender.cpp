@@ -55,7 +55,7 @@ class Walsender {
           (live_.lane().has_bundle() && !gathers) || live_.lane().next_frame() != frame || quorum_.has_news();
       if (looks_up || burst.asks_for_reply || is_standby || has_news) {
         const bool moves_when_idle = burst.asks_for_reply || is_standby || (looks_up && idle_progress.due());
-        confirm(gathers ? live_.sync_written() : (moves_when_idle ? sync_all_progress() : live_.sync()),
+        confirm(gathers ? live_.sync_written() : (moves_when_idle ? sync_all_progress() : live_.sync_what_fits()),
                 reply_after(burst, looks_up));
       }
       if (looks_up) {
@@ -109,6 +109,7 @@ class Walsender {
   // Reads until the walsender has no more for now, or a frame is full.
   Burst read_burst() {
     const FrameNumber frame = live_.lane().next_frame();
+    FrameNumber looked_for_room_at = frame;
     Burst burst;
     while (burst.messages < kMostMessagesInBurst) {
       if (messages_.is_replaying()) {
@@ -119,7 +120,9 @@ class Walsender {
         burst.end = Burst::End::Drained;
         break;
       }
-      if (++burst.messages % 1024 == 0 && live_.lane().next_frame() > frame + 1) break;
+      const FrameNumber next = live_.lane().next_frame();
+      if (++burst.messages % 1024 == 0 && next > frame + 1) break;
+      if (std::exchange(looked_for_room_at, next) != next && !queue_.has_room(kLiveLane)) break;
     }
     return burst;
   }
@@ -156,7 +159,7 @@ class Walsender {
   // The slot never passes the newest frame, so that a slot which has done so is known to have been read by someone
   // else. To move on through log that holds no change for the stream, the origin writes an empty frame.
   SourcePosition sync_all_progress() {
-    SourcePosition synced = live_.sync();
+    SourcePosition synced = live_.sync_what_fits();
     if (to_lsn(synced) >= slot_.position() || !messages_.is_at_rest()) return synced;
     live_.lane().mark();
     return live_.sync();
@@ -184,7 +187,7 @@ class Walsender {
     Every look_up(500ms);
     while (!slot_.stop().stop_requested() && !queue_.has_room(kLiveLane)) {
       // Children and the queue's own deletion can only go on with what is synced.
-      confirm(live_.sync(), Reply::Always);
+      confirm(live_.sync_what_fits(), Reply::Always);
       if (look_up.due()) slot_.output().status.set_progress(slot_.position(), slot_.sample_log_end());
       slot_.prove();
       queue_.signals().await_activity(queue_.signals().activity(), 50ms);

@@ -8,6 +8,7 @@
 #include "relay/queue/record.h"
 #include "scheme/frames/epoch.h"
 #include "support/log.h"
+#include "support/runtime/disk_full.h"
 
 namespace fanlog {
 namespace {
@@ -20,6 +21,15 @@ constexpr size_t kSmallFrameBytes = size_t{16} << 10U;
 // first frames far longer than `keep`.
 constexpr int64_t kSegmentsPerKeep = 8;
 constexpr int64_t kShortestSegmentLife = 1'000'000;
+
+// A mark only helps recovery to tell damage from a torn write, so a full disk may go without it.
+void put_mark(File& file, uint64_t offset, FrameNumber next, FrameNumber synced) {
+  try {
+    file.write(offset, encode_record_header({0, next, synced, 0}, offset));
+  } catch (const DiskFull& full) {
+    log::debug("{}", full.what());
+  }
+}
 
 }  // namespace
 
@@ -40,12 +50,7 @@ Lane::Lane(FileSystem& disk, FileSystem::Path folder, Limits limits, OnDamage on
   tail_ = disk_.open(folder_ / segment_name(last));
   tail_end_ = cursor.offset;
   remember(newest);
-  try {
-    write_mark();
-  } catch (const Error& failure) {
-    // The failure is only logged. The disk may be full, and the node has to start in order to free space.
-    log::warning("{}", failure.what());
-  }
+  write_mark();
 }
 
 std::optional<LaneSummary> Lane::summary() const {
@@ -114,8 +119,9 @@ bool Lane::append(const Frame& frame) {
   if (!first && !follows(frame.header())) return false;
   try {
     if (first) summary_.first = summary_.next = summary_.synced = number;
-    if (first || tail_closed_ || tail_end_ >= limits_.segment_bytes) start_segment(number);
-    write_record(frame);
+    first || tail_closed_ || tail_end_ >= limits_.segment_bytes ? append_to_new_segment(frame) : append_to_tail(frame);
+  } catch (const DiskFull&) {
+    throw;
   } catch (const Error& failure) {
     failure_ = failure.what();
     throw;
@@ -132,19 +138,45 @@ bool Lane::follows(const FrameHeader& header) const {
          (header.epoch == summary_.epoch || forks) && header.previous == newest_hash_;
 }
 
-void Lane::start_segment(FrameNumber first) {
-  std::shared_ptr<File> file = disk_.create(folder_ / segment_name(first));
+void Lane::append_to_new_segment(const Frame& frame) {
+  const FrameNumber first = frame.header().number;
+  const FileSystem::Path path = folder_ / segment_name(first);
+  // A power cut may bring the file of a failed try back. That is harmless only if the next try has the same name.
+  tail_closed_ = true;
+  std::shared_ptr<File> file = disk_.create(path);
+  // The first segment's name is synced at once. If a crash lost that file and kept the second, recovery could not tell
+  // that frames are missing.
+  if (segments_.empty()) disk_.sync_folder(folder_);
+  uint64_t file_size = 0;
+  try {
+    file_size = write_record(*file, 0, 0, frame);
+  } catch (const DiskFull&) {
+    disk_.remove(path);
+    throw;
+  }
   if (tail_) ended_.emplace_back(tail_, tail_end_);
   if (!segments_.empty()) segments_.rbegin()->second.written_at = 0;
   tail_ = std::move(file);
   tail_end_ = 0;
   tail_closed_ = false;
-  // The first segment's name is synced at once. If a crash lost that file and kept the second, recovery could not tell
-  // that frames are missing.
-  if (segments_.empty()) disk_.sync_folder(folder_);
   folder_unsynced_ = !segments_.empty();
   segments_[first] = {};
   ++summary_.segments;
+  note_record(frame, file_size);
+}
+
+void Lane::append_to_tail(const Frame& frame) {
+  uint64_t& file_size = segments_.rbegin()->second.size;
+  try {
+    note_record(frame, write_record(*tail_, tail_end_, file_size, frame));
+  } catch (const DiskFull&) {
+    // What was written of the record is cut off, as it may be all of it, and the frame that comes next may be another.
+    tail_->truncate(tail_end_);
+    summary_.disk_bytes -= file_size - tail_end_;
+    file_size = tail_end_;
+    write_mark();
+    throw;
+  }
 }
 
 void Lane::count_segments() {
@@ -155,34 +187,35 @@ void Lane::count_segments() {
   for (const auto& [first, segment] : segments_) summary_.disk_bytes += segment.size;
 }
 
-void Lane::write_record(const Frame& frame) {
+// Returns the file's new size.
+uint64_t Lane::write_record(File& file, uint64_t offset, uint64_t file_size, const Frame& frame) const {
   const std::string_view bytes = frame.bytes();
-  const FrameNumber number = frame.header().number;
-  const FrameNumber segment = segments_.rbegin()->first;
-  uint64_t& file_size = segments_.rbegin()->second.size;
-  const uint64_t end = tail_end_ + kRecordHeaderBytes + bytes.size();
+  const uint64_t end = offset + kRecordHeaderBytes + bytes.size();
   std::string record = encode_record_header(
-      {static_cast<uint32_t>(bytes.size()), number, summary_.synced, checksum_of(bytes)}, tail_end_);
+      {static_cast<uint32_t>(bytes.size()), frame.header().number, summary_.synced, checksum_of(bytes)}, offset);
   if (bytes.size() < kSmallFrameBytes) {
     record.append(bytes);
     const bool grows = end + kRecordHeaderBytes > file_size;
     if (grows) record.append(std::min(limits_.zeros_ahead, limits_.segment_bytes / 4), '\0');
   } else {
-    tail_->write(tail_end_ + kRecordHeaderBytes, bytes);
+    file.write(offset + kRecordHeaderBytes, bytes);
   }
-  tail_->write(tail_end_, record);
-  const uint64_t growth = std::max({file_size, end, tail_end_ + record.size()}) - file_size;
-  file_size += growth;
-  summary_.disk_bytes += growth;
-  newest_ = {number, segment, tail_end_};
-  tail_end_ = end;
+  file.write(offset, record);
+  return std::max({file_size, end, offset + record.size()});
+}
+
+void Lane::note_record(const Frame& frame, uint64_t file_size) {
+  auto& [first, segment] = *segments_.rbegin();
+  summary_.disk_bytes += file_size - std::exchange(segment.size, file_size);
+  newest_ = {frame.header().number, first, tail_end_};
+  tail_end_ += kRecordHeaderBytes + frame.bytes().size();
   if (unsynced_files_.empty() || unsynced_files_.back() != tail_) unsynced_files_.push_back(tail_);
 }
 
 // Writes a mark, which records how far the lane is synced. Without it, recovery would mistake damage to the frames of
 // the last sync for a torn write. The next record overwrites the mark.
 void Lane::write_mark() {
-  tail_->write(tail_end_, encode_record_header({0, summary_.next, summary_.synced, 0}, tail_end_));
+  put_mark(*tail_, tail_end_, summary_.next, summary_.synced);
   if (summary_.complete && summary_.synced == summary_.next) tail_.reset();
 }
 
@@ -223,7 +256,7 @@ bool Lane::sync() {
     if (with_folder) disk_.sync_folder(folder_);
     // Each segment that has ended gets a mark of how far the lane is synced, so that recovery notices if all later
     // segments go missing.
-    for (const auto& [file, end] : ended) file->write(end, encode_record_header({0, goal, goal, 0}, end));
+    for (const auto& [file, end] : ended) put_mark(*file, end, goal, goal);
     lock.lock();
     summary_.synced = goal;
     write_mark();

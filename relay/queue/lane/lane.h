@@ -35,7 +35,7 @@ struct LaneSummary : LaneState {
 // source's changes in commit order, and a side lane for each load, so that loads do not hold changes up.
 //
 // This class stores one lane in a folder of segment files. Safe to call from any thread. After a write or sync has
-// failed, every later one throws too.
+// failed, every later one throws too, unless the disk only lacked room.
 class Lane {
  public:
   struct Limits {
@@ -59,7 +59,8 @@ class Lane {
   std::optional<Frame> read(Cursor& cursor);
 
   // Appends the frame if it is the lane's first, or if it follows the newest in number and hash and either has the same
-  // epoch or begins a later one. Otherwise it returns false and changes nothing.
+  // epoch or begins a later one. Otherwise it returns false and changes nothing. Nor does it change anything if it
+  // throws DiskFull.
   [[nodiscard]] bool append(const Frame& frame);
   // Makes all frames appended so far durable, and says whether any was not.
   bool sync();
@@ -101,8 +102,10 @@ class Lane {
   bool follows(const FrameHeader& header) const;
   bool ends_before(Segments::const_iterator segment, FrameNumber frame) const;
   void count_segments();
-  void start_segment(FrameNumber first);
-  void write_record(const Frame& frame);
+  void append_to_new_segment(const Frame& frame);
+  void append_to_tail(const Frame& frame);
+  uint64_t write_record(File& file, uint64_t offset, uint64_t file_size, const Frame& frame) const;
+  void note_record(const Frame& frame, uint64_t file_size);
   void write_mark();
   void note_newest(const Frame& frame);
   void remember(const Frame& frame);

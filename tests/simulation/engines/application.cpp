@@ -33,15 +33,16 @@ void rename(Column& column) {
 
 TableName first_name_of(TableId table) { return {"public", fmt::format("t{}", table)}; }
 
-Application::Application(SourceDatabase& source, Dice& dice, Trace& trace)
+Application::Application(SourceDatabase& source, Dice& dice, Trace& trace, bool writes_in_bulk)
     : source_(source),
       dice_(dice),
       trace_(trace),
+      writes_in_bulk_(writes_in_bulk),
       write_rarity_(1 + dice.below(4)),
       ddl_rarity_(dice.one_in(2) ? UINT32_MAX : 8 + dice.below(40)),
       hiding_rarity_(3 + dice.below(30)),
       large_rarity_(3 + dice.below(20)),
-      key_count_(10 + dice.below(50)) {
+      key_count_(10 + dice.below(writes_in_bulk && dice.one_in(2) ? 300 : 50)) {
   SourceTransaction& transaction = source.begin();
   for (unsigned left = 1 + dice.below(3); left > 0; --left) create_table(transaction);
   source.commit(transaction);
@@ -67,6 +68,11 @@ void Application::go_on_with(SourceTransaction& transaction) {
   if (dice_.one_in(ddl_rarity_)) {
     dice_.one_in(6) ? create_table(transaction) : alter_table(transaction);
     change_rows(transaction, dice_.below(3));
+  }
+  if (writes_in_bulk_ && bulk_writes_left_ > 0 && dice_.one_in(transaction.is_large ? 8 : 40)) {
+    --bulk_writes_left_;
+    change_rows(transaction, transaction.is_large ? 200 + dice_.below(400) : 500 + dice_.below(1000));
+    if (dice_.one_in(4)) return source_.abort(transaction);
   }
   if (dice_.one_in(transaction.is_large ? 20 : 30)) return source_.abort(transaction);
   if (transaction.is_large ? dice_.one_in(4) : !dice_.one_in(3)) commit(transaction);

@@ -15,8 +15,8 @@ class Application {
   // It never makes more tables than this, and their ids count from 1.
   static constexpr TableId kLastTable = 5;
 
-  // Creates and fills the first tables.
-  Application(SourceDatabase& source, Dice& dice, Trace& trace);
+  // Creates and fills the first tables. If it `writes_in_bulk`, some tables and transactions have hundreds of rows.
+  Application(SourceDatabase& source, Dice& dice, Trace& trace, bool writes_in_bulk);
 
   void step();
   // Ends the open transactions.
@@ -39,6 +39,7 @@ class Application {
   SourceDatabase& source_;
   Dice& dice_;
   Trace& trace_;
+  const bool writes_in_bulk_;
   // A step has a write, and a transaction DDL or a commit that stays hidden, once in so many.
   const unsigned write_rarity_;
   const unsigned ddl_rarity_;
@@ -49,6 +50,7 @@ class Application {
   TableId last_table_ = 0;
   std::map<TableId, ColumnId> last_columns_;
   uint32_t last_number_ = 0;
+  unsigned bulk_writes_left_ = 2;
 };
 
 }  // namespace fanlog::test

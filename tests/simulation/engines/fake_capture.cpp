@@ -11,17 +11,18 @@ namespace {
 class LogReader {
  public:
   LogReader(const SourceAccess& access, const Connection& connection, const OriginContext& origin,
-            const CaptureOutput& output)
+            const CaptureOutput& output, const std::stop_token& stop)
       : access_(access),
         database_(access.database),
         connection_(connection),
         origin_(origin),
         output_(output),
+        stop_(stop),
         live_(output.live),
         lane_(output.live.lane()),
         next_(index_of(lane_.source_position())) {}
 
-  void run(const std::stop_token& stop) {
+  void run() {
     output_.recent_commits.start_at(database_.snapshot().first_unseen);
     Every look_up(std::chrono::milliseconds(500));
     do {
@@ -31,7 +32,7 @@ class LogReader {
       const bool looks_up = look_up.due();
       if (looks_up) output_.status.set_progress(next_, database_.log().size());
       if (looks_up || next_ != first || output_.quorum.has_news()) sync_and_confirm(looks_up);
-    } while (rest(stop, std::chrono::milliseconds(10)));
+    } while (rest(stop_, std::chrono::milliseconds(10)));
   }
 
  private:
@@ -90,8 +91,19 @@ class LogReader {
 
   void send_in_order(const SourceTransaction& transaction, const Commit& commit, const SourcePosition& end) {
     lane_.begin(commit);
-    for (const Write& write : transaction.writes) send(write);
+    for (const Write& write : transaction.writes) {
+      await_room();
+      send(write);
+    }
     live_.commit(end);
+  }
+
+  void await_room() {
+    while (!origin_.queue.has_room(kLiveLane)) {
+      // The queue can delete only what a sync has released.
+      live_.sync();
+      if (!rest(stop_, std::chrono::milliseconds(10))) throw Unavailable("interrupted");
+    }
   }
 
   void send(const Write write) {
@@ -135,6 +147,7 @@ class LogReader {
   const Connection& connection_;
   const OriginContext& origin_;
   const CaptureOutput& output_;
+  const std::stop_token& stop_;
   LiveWriter& live_;
   LaneWriter& lane_;
   LogIndex next_;
@@ -171,7 +184,7 @@ class FakeCapture final : public CaptureSession {
     return has_gap ? "the log is gone" : "";
   }
 
-  void capture(const CaptureOutput& output) override { LogReader(access_, connection_, origin_, output).run(stop_); }
+  void capture(const CaptureOutput& output) override { LogReader(access_, connection_, origin_, output, stop_).run(); }
 
  private:
   const SourceAccess& access_;

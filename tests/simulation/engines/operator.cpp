@@ -22,8 +22,7 @@ void Operator::order_audit(const std::string& sink, bool repair) {
 }
 
 void Operator::send_orders() {
-  if (has_new_file_) world_.cluster.activate();
-  has_new_file_ = false;
+  has_new_file_ = has_new_file_ && !world_.activate();
   std::erase_if(orders_, [&](const ControlRequest& request) {
     return !std::get<ControlReply>(world_.cluster.ask(kOrigin, request)).pending;
   });

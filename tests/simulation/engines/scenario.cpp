@@ -20,7 +20,7 @@ size_t low_or_usual(Dice& dice, size_t least, size_t most, size_t usual) {
   return dice.one_in(3) ? usual : least + dice.below(most - least + 1);
 }
 
-OriginLimits choose_origin_limits(Dice& dice) {
+OriginLimits choose_origin_limits(Dice& dice, bool has_small_disks) {
   OriginLimits limits;
   limits.load_step_bytes = low_or_usual(dice, 100, 600, limits.load_step_bytes);
   limits.load_lead_frames = low_or_usual(dice, 9, 40, limits.load_lead_frames);
@@ -30,6 +30,7 @@ OriginLimits choose_origin_limits(Dice& dice) {
   limits.audits_at_once = low_or_usual(dice, 1, 2, limits.audits_at_once);
   if (dice.one_in(6)) limits.audited_row_bytes = dice.below(300);
   limits.bytes_between_checkpoints = low_or_usual(dice, 2000, 20'000, limits.bytes_between_checkpoints);
+  if (has_small_disks) limits.lanes.frame_bytes = 400 + dice.below(400);
   return limits;
 }
 
@@ -77,7 +78,7 @@ class EngineWorkload final : public Workload {
         trace_(world.trace),
         flaw_(flaw),
         source_(cluster_),
-        application_(source_, dice_, trace_),
+        application_(source_, dice_, trace_, world.has_small_disks),
         source_access_{.database = source_,
                        .scheduler = world.scheduler,
                        .dice = dice_,
@@ -85,7 +86,7 @@ class EngineWorkload final : public Workload {
                        .flaw = flaw,
                        .range_rows = low_or_usual(dice_, 3, 15, SIZE_MAX),
                        .on_confirm = [this](LogIndex index) { check_confirmation(index); }},
-        origin_limits_(choose_origin_limits(dice_)),
+        origin_limits_(choose_origin_limits(dice_, world.has_small_disks)),
         operator_(world, source_) {
     cluster_.runs_threads = true;
     world.scheduler.delay_rarity = 10 + dice_.below(100);
@@ -191,11 +192,27 @@ class EngineWorkload final : public Workload {
     const auto has = [&](std::string_view words) { return line.find(words) != std::string_view::npos; };
     if (line.starts_with("resuming the load")) trace_.count("load resumed");
     if (line.starts_with("recovered the stream")) trace_.count("stream recovered");
+    if (line.starts_with("fetching a transaction again")) trace_.count("early pieces fetched again");
+    if (has("cannot be fetched again")) trace_.count("tables loaded for lost pieces");
+    if (has("since its load began fill")) trace_.count("load restarted for room");
     if (has("Changes are missing")) trace_.count("sink starts over");
     if (level != log::Level::Error && !has("Fetching the frames again")) return;
+    if (has("without being archived") && cluster_.disk(name).capacity != UINT64_MAX) return;
     const World::Member& node = world_.members.at(name);
     trace_.expect(node.may_have_gaps || node.may_fail || has(kRefusalOfAChange) || has("the source cannot read"),
                   "is in trouble that no fault explains: {}", line);
+  }
+
+  // With the lowest limits, a row or a change comes with its share of a frame's header and of a load's step.
+  uint64_t bytes_to_come() override {
+    constexpr uint64_t kBytesOfARow = 200;
+    uint64_t rows = 0;
+    for (const auto& [id, table] : source_.visible()) rows += sinks_.size() * table->rows.size();
+    for (const auto& transaction : source_.open()) rows += transaction->writes.size();
+    for (LogIndex index = source_.confirmed.value_or(0); index < source_.log().size(); ++index) {
+      if (source_.log()[index].kind != LogEntry::Kind::Progress) rows += source_.log()[index].writes;
+    }
+    return rows * kBytesOfARow;
   }
 
   std::string unsettled() override { return operator_.finish(); }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/error.h"
+#include "support/runtime/disk_full.h"
 
 namespace fanlog::test {
 namespace {
@@ -115,7 +115,7 @@ class MemoryDisk::Handle final : public File {
     if (fits > offset) file_->now.replace(offset, fits - offset, bytes.substr(0, fits - offset));
     touch(*file_, offset, fits);
     if (disk_.clock != nullptr) file_->written_at = disk_.clock->wall_time();
-    if (fits < end) throw Error("cannot write {}: No space left on device", path_.native());
+    if (fits < end) throw DiskFull("cannot write {}: No space left on device", path_.native());
   }
 
   void truncate(uint64_t bytes) override {

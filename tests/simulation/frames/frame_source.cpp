@@ -4,8 +4,8 @@
 
 namespace fanlog::test {
 
-FrameSource::FrameSource(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace)
-    : key_(key), sinks_(std::move(sinks)), dice_(dice), trace_(trace) {}
+FrameSource::FrameSource(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace, bool keeps_frames_small)
+    : key_(key), sinks_(std::move(sinks)), dice_(dice), trace_(trace), keeps_frames_small_(keeps_frames_small) {}
 
 void FrameSource::resume(StreamQueue& queue) {
   for (auto& [id, lane] : lanes_) {
@@ -69,7 +69,7 @@ Audience FrameSource::some_of(const Audience& sinks) {
 // A few are large enough to be written in two parts, or to travel in several pieces.
 std::string FrameSource::make_bytes() {
   static const std::string pool = noise(200'000);
-  const size_t limit = dice_.one_in(400) ? 100'000 : dice_.one_in(100) ? 25'000 : 400;
+  const size_t limit = keeps_frames_small_ ? 1000 : dice_.one_in(400) ? 100'000 : dice_.one_in(100) ? 25'000 : 400;
   const size_t size = 1 + dice_.below(limit);
   return pool.substr(dice_.below(pool.size() - size), size);
 }

@@ -22,7 +22,7 @@ class FrameSource {
     bool has_ended() const { return !frames.empty() && frames.back().header().ends_lane; }
   };
 
-  FrameSource(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace);
+  FrameSource(const SecretKey& key, Audience sinks, Dice& dice, Trace& trace, bool keeps_frames_small);
 
   // Checks what a restart has left, and goes on from there.
   void resume(StreamQueue& queue);
@@ -46,6 +46,7 @@ class FrameSource {
   const Audience sinks_;
   Dice& dice_;
   Trace& trace_;
+  const bool keeps_frames_small_;
   std::map<LaneId, Lane> lanes_{{kLiveLane, {}}};
   LaneId newest_lane_ = kLiveLane;
 };

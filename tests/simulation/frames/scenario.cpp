@@ -13,7 +13,8 @@ class FrameWorkload final : public Workload {
       : world_(world),
         cluster_(world.cluster),
         dice_(world.dice),
-        source_(Cluster::key(kOrigin), cluster_.file.topology.sinks_beneath(kOrigin, kOrigin), dice_, world.trace) {
+        source_(Cluster::key(kOrigin), cluster_.file.topology.sinks_beneath(kOrigin, kOrigin), dice_, world.trace,
+                world.has_small_disks) {
     for (const std::string& name : cluster_.file.topology.sinks_of(kOrigin)) {
       sinks_.try_emplace(name, sink_id(name), source_, world.trace);
     }

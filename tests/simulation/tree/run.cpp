@@ -4,7 +4,7 @@
 
 #include "support/text/text.h"
 #include "tests/simulation/base/seams.h"
-#include "tests/simulation/tree/world.h"
+#include "tests/simulation/tree/hardships.h"
 
 namespace fanlog::test {
 namespace {
@@ -13,10 +13,13 @@ using namespace std::chrono_literals;
 
 class Run {
  public:
-  Run(uint32_t seed, const Scenario& scenario) : scenario_(scenario), dice_{std::mt19937(seed)} {
+  Run(uint32_t seed, const Scenario& scenario)
+      : scenario_(scenario), dice_{std::mt19937(seed)}, hardships_(seed, world_) {
     seed_libsodium(seed);
     make_tree();
     choose_pace();
+    hardships_.shrink_disks();
+    hardships_.plan_links(scenario.time_of_faults, scenario.slowness_of_links);
     world_.workload = scenario.make_workload(world_);
     if (!scenario.skips_sync) return;
     for (const std::string& name : names_) cluster_.disk(name).skips_sync = scenario.skips_sync;
@@ -94,6 +97,7 @@ class Run {
     const unsigned calm = (3 + dice_.below(20)) * scenario_.calm;
     for (const Instant end = cluster_.now() + scenario_.time_of_faults;
          cluster_.now() < end && trace_.violation().empty();) {
+      hardships_.shape_links(cluster_.now());
       world_.step();
       mend(cluster_.now());
       if (!dice_.one_in(calm)) continue;
@@ -113,14 +117,20 @@ class Run {
     for (const std::string& name : names_) cluster_.disk(name).changes_until_crash = UINT64_MAX;
     world_.has_faults = false;
     std::string unsettled = "nothing ran";
-    for (const Instant end = cluster_.now() + scenario_.time_to_settle;
-         cluster_.now() < end && trace_.violation().empty();) {
+    hardships_.shape_links(Instant::max());
+    // The bytes are counted now, so that work which is done over and over earns no more time.
+    const uint64_t bytes = world_.bytes_from_origin + world_.workload->bytes_to_come();
+    const std::chrono::seconds allowed = scenario_.time_to_settle + hardships_.time_for(bytes);
+    for (const Instant start = cluster_.now(); cluster_.now() < start + allowed && trace_.violation().empty();) {
       world_.step();
       unsettled = world_.unsettled();
-      if (unsettled.empty()) return;
+      if (!unsettled.empty()) continue;
+      if (cluster_.now() > start + allowed / 2) trace_.count("convergence in the later half of its time");
+      return;
     }
+    world_.note_queues();
     trace_.turn_to("");
-    trace_.expect(false, "no convergence: {}", unsettled);
+    trace_.expect(false, "no convergence in the {} s that {} bytes are allowed: {}", allowed.count(), bytes, unsettled);
   }
 
   void for_a_while(std::function<void()> remedy) {
@@ -179,9 +189,9 @@ class Run {
 
   void fill_disk(const std::string& name) {
     MemoryDisk& disk = cluster_.disk(name);
-    disk.capacity = disk.used_bytes() + dice_.below(3000);
-    world_.members.at(name).may_fail = true;
-    for_a_while([&disk] { disk.capacity = UINT64_MAX; });
+    const uint64_t own_size = world_.members.at(name).disk_bytes;
+    disk.capacity = std::min(own_size, disk.used_bytes() + dice_.below(3000));
+    for_a_while([&disk, own_size] { disk.capacity = own_size; });
   }
 
   void fail_syncs(const std::string& name) {
@@ -219,6 +229,7 @@ class Run {
   Trace trace_{cluster_};
   unsigned moves_ = 0;
   World world_{cluster_, dice_, trace_};
+  Hardships hardships_;
   const std::vector<std::string>& names_ = world_.names;
   std::multimap<Instant, std::function<void()>> remedies_;
 };

@@ -31,11 +31,14 @@ struct Scenario {
   unsigned most_relays = 0;
   unsigned most_sinks = 0;
   std::chrono::seconds time_of_faults{};
+  // Once the faults have ended, the tree has this long to converge, and the time that its bytes take on its links.
   std::chrono::seconds time_to_settle{};
   // Faults come this many times more rarely than a bare queue can take them.
   unsigned calm = 1;
   // Takes out the syncs of some files and folders, to show that the checks notice.
   PathTest skips_sync;
+  // Makes thin links this many times slower than the check of progress expects, to show that it notices.
+  unsigned slowness_of_links = 1;
 };
 
 // Makes a random tree, runs the workload on it under random faults, ends the faults, and waits until all nodes

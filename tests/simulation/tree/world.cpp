@@ -129,7 +129,9 @@ void World::start(const std::string& name, Member& node) {
 
 void World::on_error(const std::string& name, Member& node, const std::string& error) {
   trace.note("FAILS: " + error);
-  trace.expect(node.may_fail, "stopped, though its disk is sound: {}", error);
+  // A node that runs outlasts a full disk. Only a new origin cannot start on one, as it must store its topology.
+  const bool cannot_start = name == kOrigin && !cluster.is_up(name) && cluster.disk(name).capacity < node.disk_bytes;
+  trace.expect(node.may_fail || cannot_start, "stopped, though its disk is sound: {}", error);
   trace.count("stop with an error");
   crash(name, dice.one_in(3));
 }
@@ -137,7 +139,9 @@ void World::on_error(const std::string& name, Member& node, const std::string& e
 void World::on_send(const std::string& from, const link::Message& message) {
   trace.mix(link::encode(message));
   if (const auto* chunk = std::get_if<link::Chunk>(&message.body); chunk != nullptr && from == kOrigin) {
-    workload->on_sent_by_origin(chunk->owner.value());
+    const Frame& frame = chunk->owner.value();
+    if (sent_by_origin_.insert(frame.hash()).second) bytes_from_origin += frame.bytes().size();
+    workload->on_sent_by_origin(frame);
   }
   if (const auto* progress = std::get_if<link::Progress>(&message.body)) {
     for (const link::LaneAck& ack : progress->lanes) {
@@ -147,7 +151,7 @@ void World::on_send(const std::string& from, const link::Message& message) {
   }
 }
 
-// A node may give up frames in two cases, and must log both.
+// A node may give up frames in three cases, and must log each.
 void World::on_log(const std::string& name, log::Level level, std::string_view line) {
   trace.note(line);
   constexpr std::string_view kEvicting = "evicting ";
@@ -156,6 +160,10 @@ void World::on_log(const std::string& name, log::Level level, std::string_view l
     trace.count("eviction");
     trace.expect(!cluster.file.topology.node(name).queue.blocks, "evicts, though it is to block");
     allow_gaps(std::string(line.substr(kEvicting.size(), line.find(',') - kEvicting.size())));
+  } else if (line.starts_with("giving up the pieces")) {
+    trace.count(line.find("is open") != std::string_view::npos ? "early pieces given up"
+                                                               : "transaction passed through");
+    allow_gaps(name);
   } else if (line.ends_with("giving the lane up") && may_give_up_lanes(members.at(name))) {
     trace.count("side lane given up");
     const LaneId lane(std::stoull(std::string(line.substr(line.find(kOfLane) + kOfLane.size()))));
@@ -193,7 +201,30 @@ void World::move(const std::string& name, const std::vector<std::string>& parent
     if (members.at(parent).may_have_gaps) allow_gaps(name);
   }
   cluster.move(name, parents);
-  act_as(kOrigin, [&] { cluster.activate(); });
+  act_as(kOrigin, [&] { activate(); });
+}
+
+bool World::activate() try {
+  cluster.activate();
+  return true;
+} catch (const Error& refusal) {
+  if (!refusal.cause().ends_with("as soon as its disk has room")) throw;
+  return false;
+}
+
+void World::note_queues() {
+  for (const std::string& name : cluster.running()) {
+    turn_to(name);
+    DiskQueue& queue = cluster.queue(name);
+    std::vector<LaneId> lanes = queue.side_lanes();
+    lanes.push_back(kLiveLane);
+    for (const LaneId lane : lanes) {
+      const LaneSummary held = queue.lanes().summary(lane).value_or(LaneSummary{});
+      trace.note(fmt::format("ENDS with frames {} to {} of lane {} in {} bytes, released before {}{}", held.first,
+                             held.next, lane, held.disk_bytes, queue.lanes().released(lane),
+                             queue.has_room(lane) ? "" : ", and no room"));
+    }
+  }
 }
 
 void World::end_process(const std::string& name, Cluster::Exit exit) {
@@ -213,7 +244,7 @@ void World::crash(const std::string& name, bool power) {
   end_process(name, power ? Cluster::Exit::Silent : Cluster::Exit::Closing);
   if (power) disk.lose_power(dice.engine);
   node.has_lost_power = node.has_lost_power || power;
-  node.may_fail = disk.syncs_fail || disk.capacity != UINT64_MAX;
+  node.may_fail = disk.syncs_fail;
   node.paused_until = cluster.now() + dice.up_to(dice.one_in(2) ? 200ms : downtime);
 }
 

@@ -25,6 +25,8 @@ class World {
     FrameNumber synced = 0;
     // Its disk has failed, so it may stop with an error.
     bool may_fail = false;
+    // Its disk's size, while nothing else fills it.
+    uint64_t disk_bytes = UINT64_MAX;
     bool has_lost_power = false;
     // The node had no live frame when a delivery began. This outlives the process, which may end amid the delivery that
     // brings its first frame.
@@ -56,6 +58,10 @@ class World {
   void wipe(const std::string& name);
   // Has the origin, if it runs, activate new parents for the node.
   void move(const std::string& name, const std::vector<std::string>& parents);
+  // Activates the topology's file, in the origin's process. Returns false if its disk is too full for that.
+  bool activate();
+  // Tells the trace what each queue holds.
+  void note_queues();
   // Empty once the workload is done, and every node has every frame and has deleted those that nobody needs.
   std::string unsettled();
 
@@ -69,6 +75,10 @@ class World {
   std::unique_ptr<Workload> workload;
   // Workloads stop writing when the faults end.
   bool has_faults = true;
+  // Some disks hold only a few dozen kilobytes. Workloads then keep frames small, and make some work larger than that.
+  bool has_small_disks = false;
+  // The size of all frames that the origin has sent, each counted once.
+  uint64_t bytes_from_origin = 0;
   // How long a node may take to be started again, and to sync.
   std::chrono::milliseconds downtime{1};
   std::chrono::milliseconds sync_delay{1};
@@ -91,6 +101,7 @@ class World {
   std::string unsettled(const std::string& name, FrameNumber head);
 
   bool is_starting_workload_ = false;
+  std::set<Hash> sent_by_origin_;
 };
 
 }  // namespace fanlog::test
