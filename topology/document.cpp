@@ -7,6 +7,7 @@
 #include "support/formats.h"
 #include "support/text/units.h"
 #include "topology/document.capnp.h"
+#include "topology/limits.h"
 #include "topology/names.h"
 
 // A document is one byte of format, 64 of signature, and the packed body.
@@ -234,6 +235,7 @@ bool signed_by_an_origin(const Topology& known, std::string_view message, std::s
 }
 
 std::string body_of(const Topology& topology) {
+  require_within_limits(topology);
   return write_message<Body>([&](Body::Builder out) {
     out.setVersion(topology.version);
     if (topology.operator_key) out.setOperatorKey(as_data(view(topology.operator_key->bytes)));
@@ -250,6 +252,8 @@ std::string body_of(const Topology& topology) {
 
 }  // namespace
 
+void require_signable(const Topology& topology) { body_of(topology); }
+
 std::string sign_topology(const Topology& topology, const SecretKey& key) {
   const std::string body = body_of(topology);
   return static_cast<char>(kTopologyFormat) + std::string(view(key.sign(signed_bytes(body)))) + body;
@@ -265,7 +269,9 @@ Topology read_document(std::string_view document) {
     for (const auto node : in.getNodes()) {
       const NodeSpec spec = read_node(node);
       topology.nodes[spec.name] = spec;
+      if (topology.nodes.size() > kMaxNodes) break;
     }
+    require_within_limits(topology);
     return topology;
   });
 }

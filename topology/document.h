@@ -22,7 +22,10 @@ std::string sign_topology(const Topology& topology, const SecretKey& key);
 // A document that no node adopts, for use inside a signed frame.
 std::string unsigned_document(const Topology& topology);
 
-// Does not check who signed. Throws an Error if the bytes are malformed.
+// Throws the UsageError that `sign_topology` would, if the topology is past a limit.
+void require_signable(const Topology& topology);
+
+// Does not check who signed. Throws an Error if the bytes are malformed or past a limit.
 Topology read_document(std::string_view document);
 
 // Whether a node that knows `known` may believe the document: the operator of `known` signed it, or it is version 1

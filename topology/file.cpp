@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <climits>
+#include <set>
 
 #include "support/runtime/file_system.h"
 #include "support/text/text.h"
+#include "topology/document.h"
 #include "topology/keys.h"
 #include "topology/names.h"
 #include "topology/settings/database.h"
@@ -29,7 +32,9 @@ fs::path read_folder(const Setting& setting, const fs::path& base) {
   const std::string& text = setting.as_text(R"("/var/lib/fanlog")");
   if (text.starts_with("~/")) setting.refuse("~ is not expanded. Write ${{HOME}} in its place.");
   try {
-    return (base / expand_variables(text)).lexically_normal();
+    const std::string folder = expand_variables(text);
+    if (folder.size() >= PATH_MAX) throw UsageError("`{}` is longer than a path can be.", setting.key);
+    return (base / folder).lexically_normal();
   } catch (const UsageError& failure) {
     setting.refuse("{}", failure.what());
   }
@@ -59,15 +64,20 @@ const Setting* read_top_level(const Setting& root, TopologyFile& file) {
 }
 
 // A misspelt name in a rule would let through the very rows and columns that the rule is to hold back.
-void warn_of_idle_rules(const NodeDraft& node, std::vector<std::string>& warnings) {
-  const std::vector<std::string>& patterns = node.spec.rules.tables;
+// `warned` has the places that have a warning, so that a template's rule gets only one.
+void warn_of_idle_rules(const NodeDraft& node, std::set<std::string>& warned, std::vector<std::string>& warnings) {
+  std::set<std::string_view> names;
+  std::vector<std::string_view> patterns;
+  for (const std::string& pattern : node.spec.rules.tables) {
+    names.insert(pattern);
+    if (pattern.find('*') != std::string::npos) patterns.emplace_back(pattern);
+  }
   for (const Setting& setting : node.section->items) {
-    if (setting.key != "table" || patterns.empty()) continue;
+    if (setting.key != "table" || names.empty()) continue;
     for (const Setting& table : setting.items) {
-      const auto matches = [&](const std::string& pattern) { return glob_matches(pattern, table.key); };
-      if (std::any_of(patterns.begin(), patterns.end(), matches)) continue;
-      const auto is_about_it = [&](const std::string& warning) { return warning.starts_with(table.place + ": "); };
-      if (!table.inheritor.empty() && std::any_of(warnings.begin(), warnings.end(), is_about_it)) continue;
+      const auto matches = [&](std::string_view pattern) { return glob_matches(pattern, table.key); };
+      if (names.contains(table.key) || std::any_of(patterns.begin(), patterns.end(), matches)) continue;
+      if (!warned.insert(table.place).second && !table.inheritor.empty()) continue;
       warnings.push_back(fmt::format("{}: {} has a rule for {}, which its `tables` do not list. Check the spelling.",
                                      table.place, node.spec.name, shown(table.key)));
     }
@@ -76,6 +86,7 @@ void warn_of_idle_rules(const NodeDraft& node, std::vector<std::string>& warning
 
 Drafts read_nodes(const Setting& root, const Setting* defaults, TopologyFile& file) {
   Drafts nodes;
+  std::set<std::string> warned;
   for (const Setting& group : root.items) {
     const auto role = role_named(group.key);
     if (!role) continue;
@@ -86,7 +97,7 @@ Drafts read_nodes(const Setting& root, const Setting* defaults, TopologyFile& fi
                        entry->second.section->place);
       }
       if (nodes.size() > kMaxNodes) section.refuse("a file holds at most {} nodes. Split it.", kMaxNodes);
-      warn_of_idle_rules(entry->second, file.warnings);
+      warn_of_idle_rules(entry->second, warned, file.warnings);
     }
   }
   return nodes;
@@ -200,8 +211,14 @@ TopologyFile parse_topology_file(std::string_view text, const fs::path& path, co
     file.topology.nodes.emplace(name, std::move(node.spec));
     file.local.emplace(name, std::move(node.local));
   }
-  refuse_too_few_keepers(file.topology, nodes);
   read_public_keys(file);
+  try {
+    require_signable(file.topology);
+  } catch (UsageError& excess) {
+    excess.add_context(path.string());
+    throw;
+  }
+  refuse_too_few_keepers(file.topology, nodes);
   return file;
 }
 

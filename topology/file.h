@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "topology/database_kind.h"
+#include "topology/limits.h"
 #include "topology/topology.h"
 
 namespace fanlog {
-
-constexpr size_t kMaxTopologyFileBytes = size_t{4} << 20U;
-constexpr size_t kMaxNodes = 4096;
 
 // What only a node's own host reads. It may hold secrets, and never enters the stream.
 struct LocalSettings {

@@ -154,6 +154,9 @@ class ParentResolver {
       node.from->refuse("the parents form a cycle: {} from {}. Point one of them at a node nearer the origin.",
                         join({first, path_.end()}, " from "), node.spec.name);
     }
+    if (path_.size() > kMaxTiers) {
+      node.from->refuse("{} is more than {} tiers from its origin. Give it a nearer parent.", path_.front(), kMaxTiers);
+    }
     path_.push_back(node.spec.name);
   }
 

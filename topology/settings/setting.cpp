@@ -4,13 +4,12 @@
 
 #include <algorithm>
 
+#include "topology/limits.h"
 #include "topology/names.h"
+#include "topology/settings/toml_limits.h"
 
 namespace fanlog {
 namespace {
-
-// Deeper than any setting: sink.NAME.table."s.t".rename_columns.COLUMN is 6.
-constexpr int kMaxDepth = 8;
 
 std::vector<std::pair<std::string, const toml::node*>> in_file_order(const toml::table& table) {
   std::vector<std::pair<std::string, const toml::node*>> entries;
@@ -21,19 +20,25 @@ std::vector<std::pair<std::string, const toml::node*>> in_file_order(const toml:
   return entries;
 }
 
-Setting convert(const std::string& key, const toml::node& node, const std::string& file_name, int depth) {
+// `count` is the number of settings so far.
+Setting convert(const std::string& key, const toml::node& node, const std::string& file_name, size_t depth,
+                size_t& count) {
   Setting setting{.key = key, .place = fmt::format("{}:{}", file_name, node.source().begin.line)};
   setting.first_line = node.source().begin.line;
   setting.last_line = std::max<size_t>(setting.first_line, node.source().end.line);
-  if (depth > kMaxDepth) setting.refuse("{} is nested deeper than any setting. Remove it.", shown(key));
+  if (depth > kMaxSettingDepth) setting.refuse("{} is nested deeper than any setting. Remove it.", shown(key));
+  if (key.size() > kMaxKeyBytes) setting.refuse("the key {} is longer than {} bytes.", shown(key), kMaxKeyBytes);
+  if (count++ > kMaxSettings) {
+    setting.refuse("the file has more than {} keys and list items. Use patterns, or split it.", kMaxSettings);
+  }
   if (const auto* table = node.as_table()) {
     setting.type = Setting::Type::Section;
     for (const auto& [name, value] : in_file_order(*table)) {
-      setting.items.push_back(convert(name, *value, file_name, depth + 1));
+      setting.items.push_back(convert(name, *value, file_name, depth + 1, count));
     }
   } else if (const auto* list = node.as_array()) {
     setting.type = Setting::Type::List;
-    for (const toml::node& item : *list) setting.items.push_back(convert(key, item, file_name, depth + 1));
+    for (const toml::node& item : *list) setting.items.push_back(convert(key, item, file_name, depth + 1, count));
   } else if (const auto* text = node.as_string()) {
     setting.type = Setting::Type::Text;
     setting.text = text->get();
@@ -98,8 +103,10 @@ const std::vector<Setting>& Setting::as_section(std::string_view example) const 
 }
 
 Setting parse_settings(std::string_view toml, const std::string& file_name) {
+  require_toml_within_limits(toml, file_name);
   try {
-    return convert("", toml::parse(toml), file_name, 0);
+    size_t count = 0;
+    return convert("", toml::parse(toml), file_name, 0, count);
   } catch (const toml::parse_error& failure) {
     const toml::source_position where = failure.source().begin;
     throw UsageError("{}:{}: this is not TOML, at column {}: {}. {}", file_name, where.line, where.column,

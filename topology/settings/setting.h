@@ -41,7 +41,7 @@ struct Setting {
   }
 };
 
-// The whole file as one section. Throws a UsageError if it is not TOML.
+// The whole file as one section. Throws a UsageError if it is not TOML, or is past a limit.
 Setting parse_settings(std::string_view toml, const std::string& file_name);
 
 }  // namespace fanlog

@@ -7,6 +7,7 @@
 
 #include "support/text/text.h"
 #include "support/text/units.h"
+#include "topology/limits.h"
 #include "topology/names.h"
 
 namespace fanlog {
@@ -14,8 +15,21 @@ namespace {
 
 using Values = std::map<std::string, std::string>;
 
-// The most that all nodes together may take once their templates are in.
-constexpr size_t kMaxExpandedBytes = size_t{512} << 20U;
+struct Extent {
+  size_t settings = 0;
+  size_t bytes = 0;
+};
+
+// What a section or a list holds. The items of a list have no keys of their own in the file.
+Extent extent_within(const Setting& parent) {
+  Extent extent;
+  for (const Setting& item : parent.items) {
+    const Extent within = extent_within(item);
+    extent.settings += 1 + within.settings;
+    extent.bytes += (parent.type == Setting::Type::List ? 0 : item.key.size()) + item.text.size() + within.bytes;
+  }
+  return extent;
+}
 
 struct Placeholder {
   size_t start;
@@ -45,16 +59,20 @@ void refuse_placeholders(const Setting& setting) {
   for (const Setting& item : setting.items) refuse_placeholders(item);
 }
 
-// `value` as it must be spelt after `before` in a condition, so that a quote in it ends nothing.
-std::string in_condition(std::string_view before, const std::string& value) {
-  char open = 0;
-  for (const char letter : before) {
+// The quote that is open after `text` in a condition, or 0. `open` is the one that was open before it.
+char open_quote_after(std::string_view text, char open) {
+  for (const char letter : text) {
     if (letter == open) {
       open = 0;
     } else if (open == 0 && (letter == '\'' || letter == '"')) {
       open = letter;
     }
   }
+  return open;
+}
+
+// `value` as it must be spelt in a condition, so that a quote in it does not end the one that is `open`.
+std::string in_condition(char open, const std::string& value) {
   if (open == 0) return value;
   const std::string quoted = open == '\'' ? quote_text(value) : quote_name(value);
   return quoted.substr(1, quoted.size() - 2);
@@ -78,7 +96,7 @@ const Setting* find_item(const Setting& section, std::string_view key) {
 
 class Expander {
  public:
-  Expander(std::vector<Setting> templates, const DatabaseKinds& kinds) {
+  Expander(std::vector<Setting> templates, Extent defaults, const DatabaseKinds& kinds) : defaults_(defaults) {
     for (const Role role : {Role::Origin, Role::Sink}) {
       for (const DatabaseKind* kind : kinds.of(role)) {
         for (const ConnectorKey& key : kind->description.keys) {
@@ -96,6 +114,8 @@ class Expander {
   }
 
   void expand(Setting& node) {
+    count(node, defaults_);
+    count(node, extent_within(node));
     if (const Setting* choice = find_item(node, "template")) inherit(node, chosen_by(*choice));
     Values values{{"name", node.key}};
     for (const Setting& item : node.items) {
@@ -131,35 +151,46 @@ class Expander {
   }
 
   // A node's own key replaces the template's. For a merging key, both are read in turn instead.
-  void inherit(Setting& node, const Setting& base) const {
+  void inherit(Setting& node, const Setting& base) {
+    count(node, extent_within(base));
+    std::set<std::string_view> own_keys;
+    for (const Setting& item : node.items) own_keys.insert(item.key);
     std::vector<Setting> inherited;
     for (const Setting& item : base.items) {
-      const bool merges = merging_keys_.contains(item.key);
-      if (merges || find_item(node, item.key) == nullptr) mark(inherited.emplace_back(item), node.key);
+      if (merging_keys_.contains(item.key) || !own_keys.contains(item.key))
+        mark(inherited.emplace_back(item), node.key);
     }
     node.items.insert(node.items.begin(), inherited.begin(), inherited.end());
   }
 
-  void count(const Setting& setting, size_t bytes) {
-    bytes_ += bytes;
-    if (bytes_ <= kMaxExpandedBytes) return;
-    setting.refuse("with its templates in, the file is over {}. Split it.", format_size(kMaxExpandedBytes));
+  // Everything is counted before it is copied.
+  void count(const Setting& setting, Extent more) {
+    total_.settings += more.settings;
+    total_.bytes += more.bytes;
+    if (total_.settings <= kMaxSettings && total_.bytes <= kMaxExpandedBytes) return;
+    setting.refuse(
+        "with the defaults and templates of each node, the file has more than {}. Use patterns, or split it.",
+        total_.settings > kMaxSettings ? fmt::format("{} keys and list items", kMaxSettings)
+                                       : format_size(kMaxExpandedBytes));
   }
 
   void fill(Setting& setting, const Values& values) {
-    count(setting, sizeof setting + setting.key.size() + setting.text.size());
     if (next_placeholder(setting.key, 0)) setting.refuse("placeholders are filled in values, not in keys.");
     const std::string_view text = setting.text;
     std::string filled;
     size_t done = 0;
+    char open = 0;
     while (const std::optional<Placeholder> found = next_placeholder(text, done)) {
       const auto value = values.find(found->name);
       if (value == values.end()) {
         setting.refuse("{{{{{0}}}}} has no value. Give the node vars = {{ {0} = ... }}.", found->name);
       }
-      count(setting, value->second.size() + filled.size());
-      filled += text.substr(done, found->start - done);
-      filled += setting.key == "where" ? in_condition(filled, value->second) : value->second;
+      count(setting, {.bytes = value->second.size()});
+      const std::string_view before = text.substr(done, found->start - done);
+      open = open_quote_after(before, open);
+      const std::string spelt = setting.key == "where" ? in_condition(open, value->second) : value->second;
+      open = open_quote_after(spelt, open);
+      filled.append(before).append(spelt);
       done = found->end;
     }
     setting.text = filled.append(text.substr(done));
@@ -169,14 +200,17 @@ class Expander {
   std::map<std::string, Setting> templates_;
   std::set<std::string_view> merging_keys_{"table", "vars"};
   std::set<std::string> used_;
-  size_t bytes_ = 0;
+  const Extent defaults_;
+  Extent total_;
 };
 
 }  // namespace
 
 void apply_templates(Setting& root, const DatabaseKinds& kinds, std::vector<std::string>& warnings) {
   const Setting* templates = find_item(root, "template");
-  Expander expander(templates != nullptr ? templates->as_section("[template.NAME]") : std::vector<Setting>(), kinds);
+  const Setting* defaults = find_item(root, "defaults");
+  Expander expander(templates != nullptr ? templates->as_section("[template.NAME]") : std::vector<Setting>(),
+                    defaults != nullptr ? extent_within(*defaults) : Extent(), kinds);
   std::erase_if(root.items, [](const Setting& item) { return item.key == "template"; });
   for (Setting& group : root.items) {
     if (group.key == "defaults") {

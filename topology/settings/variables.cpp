@@ -5,6 +5,8 @@
 #include <cstdlib>
 
 #include "support/error.h"
+#include "support/text/units.h"
+#include "topology/limits.h"
 
 namespace fanlog {
 namespace {
@@ -80,6 +82,9 @@ std::string expand_variables(std::string_view text) {
     const bool in_password = start >= password_start && start < password_start + password.size();
     result += text.substr(done, start - done);
     result += !in_password ? value : is_url ? percent_encoded(value) : backslashed(value);
+    if (result.size() > kMaxExpandedValueBytes) {
+      throw UsageError("with its variables, the value is longer than {}.", format_size(kMaxExpandedValueBytes));
+    }
     done = start + name.size() + 3;
   }
   return result.append(text.substr(done));
