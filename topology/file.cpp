@@ -84,6 +84,22 @@ void warn_of_idle_rules(const NodeDraft& node, std::set<std::string>& warned, st
   }
 }
 
+// The marks that decomposed text puts after Latin, Greek and Cyrillic letters (U+0300 to U+033F) and after kana.
+bool has_combining_mark(std::string_view text) {
+  return text.find('\xcc') != std::string_view::npos || text.find("\u3099") != std::string_view::npos ||
+         text.find("\u309a") != std::string_view::npos;
+}
+
+// Text that was copied from a PDF or a macOS file name looks like the database's, and does not match it.
+void warn_of_decomposed_text(const Setting& setting, std::vector<std::string>& warnings) {
+  const std::string warning = setting.place +
+                              ": an accent here is a character of its own (Unicode NFD). Names and values are compared "
+                              "byte by byte, so type the letter again unless the source spells it so too.";
+  const bool is_new = warnings.empty() || warnings.back() != warning;
+  if (is_new && (has_combining_mark(setting.key) || has_combining_mark(setting.text))) warnings.push_back(warning);
+  for (const Setting& item : setting.items) warn_of_decomposed_text(item, warnings);
+}
+
 Drafts read_nodes(const Setting& root, const Setting* defaults, TopologyFile& file) {
   Drafts nodes;
   std::set<std::string> warned;
@@ -200,6 +216,7 @@ TopologyFile read_topology_file(const fs::path& path, const DatabaseKinds& kinds
 TopologyFile parse_topology_file(std::string_view text, const fs::path& path, const DatabaseKinds& kinds) {
   Setting root = parse_settings(text, path.string());
   TopologyFile file{.path = fs::absolute(path).lexically_normal(), .kinds = &kinds};
+  if (has_combining_mark(text)) warn_of_decomposed_text(root, file.warnings);
   apply_templates(root, kinds, file.warnings);
   const Setting* defaults = read_top_level(root, file);
   Drafts nodes = read_nodes(root, defaults, file);

@@ -81,6 +81,9 @@ TEST_CASE("what is ambiguous is refused with its cause") {
       {kOrigin + "max_queue = 10GB", "go in quotes"},
       {kOrigin + "max_queue = “10GB”", "curly quotes"},
       {kOrigin + "archive = \"D:\\queue\"", "single quotes"},
+      {"# shop\r[origin.hq]\r", "carriage return alone"},
+      {"```toml\n" + kOrigin + "```", "Markdown fence"},
+      {bare_sink + "table.'public.t'.where = 'a = 1\u00a0or b'", "no-break space"},
       {std::string("\xff\xfe[\0o\0", 6), "UTF-16"},
       {bare_sink + "target = 'postgresql://me:p@hunter2@host/db'", "%40"},
       {bare_sink + "target = 'postgresql://me:p/hunter2@host/db'", "%2F"},
@@ -92,6 +95,14 @@ TEST_CASE("what is ambiguous is refused with its cause") {
   }
   CHECK(folder.refusal(bare_sink + "target = 'postgresql://[::1]:5432/db?user=me@host'") == "accepted");
   CHECK(folder.refusal(kOrigin + "exclude = ['public.a, b']") == "accepted");
+}
+
+TEST_CASE("a decomposed accent, which would match no name, gets a warning") {
+  const Folder folder;
+  CHECK(folder.read(kOrigin + "exclude = ['public.caf\u00e9']").warnings.empty());
+  const TopologyFile file = folder.read(kOrigin + "exclude = ['public.cafe\u0301', 'public.the\u0301']");
+  REQUIRE(file.warnings.size() == 1);
+  CHECK_THAT(file.warnings[0], Contains("toml:4: ") && Contains("NFD"));
 }
 
 TEST_CASE("a password from a variable stays one value of a keyword string") {

@@ -44,7 +44,8 @@ void read_where(const Setting& setting, TableRule& rule) {
   try {
     check_where(rule.where);
   } catch (const UsageError& failure) {
-    setting.refuse("{}", failure.what());
+    const bool has_no_break_space = rule.where.find("\xc2\xa0") != std::string::npos;
+    setting.refuse("{}{}", failure.what(), has_no_break_space ? ". It has a no-break space; type a plain one." : "");
   }
 }
 

@@ -60,11 +60,15 @@ std::string_view likely_cause(std::string_view toml, size_t line_number) {
   if (toml.starts_with("\xff\xfe") || toml.starts_with("\xfe\xff") || toml.find('\0') != std::string_view::npos) {
     return "The file seems to be UTF-16. Save it as UTF-8.";
   }
+  if (toml.find('\r') != std::string_view::npos && toml.find('\n') == std::string_view::npos) {
+    return "Its lines end in a carriage return alone. Save it with Unix or Windows line ends.";
+  }
   for (; line_number > 1 && toml.find('\n') != std::string_view::npos; --line_number) {
     toml.remove_prefix(toml.find('\n') + 1);
   }
   const std::string_view line = toml.substr(0, toml.find('\n'));
   const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
+  if (line.starts_with("```")) return "The line is a Markdown fence, which was copied with the text. Remove it.";
   if (has("“") || has("”") || has("‘") || has("’")) return "The line has curly quotes. Type straight ones.";
   if (has("\xc2\xa0")) return "The line has a no-break space. Type a plain one.";
   if (has("\\")) return "A backslash is itself only between single quotes.";
