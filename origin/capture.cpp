@@ -8,6 +8,7 @@
 #include "origin/recovery.h"
 #include "origin/status.h"
 #include "origin/stream/live_writer.h"
+#include "origin/stream_end.h"
 #include "origin/swap/demotion.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
@@ -59,20 +60,14 @@ class Capture {
     if (!live_.has_begun()) {
       begin(*session, start);
     } else if (start.source_identity != live_.scheme().source_identity) {
-      throw Error(Remedy("Point `source` back at that one; or, to start a new stream, stop the origin, delete {} and "
-                         "run `fanlog reload '*'` once it runs again",
-                         (origin_.folder / "streams").string()),
-                  "it is another database than the one that this stream came from");
+      throw another_database_error(origin_.folder);
     } else if (notes_.is_torn_down()) {
       go_on_after_teardown(set_up(*session));
     }
     live_.sync();
     finish_takeover(origin_, *session, past_);
     if (const std::string gap = session->find_gap(live_.lane().source_position()); !gap.empty()) {
-      throw Error(
-          Remedy("Stop the origin, run `fanlog teardown {}` and start it: every sink then loads its tables again",
-                 origin_.name),
-          "{}, so changes may be missing", gap);
+      throw gap_error(origin_.name, gap);
     }
     session->capture(output_);
   }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "scheme/definition.h"
 #include "topology/file.h"
 
 // What the entry points of a source's connector take and give.
@@ -24,6 +26,8 @@ struct SourceFindings {
   // Each has its remedy.
   std::vector<std::string> obstacles;
   std::vector<std::string> advice;
+  // The source's definitions, if the obstacles let them be read.
+  std::optional<Catalog> catalog;
 };
 
 }  // namespace fanlog

@@ -10,6 +10,8 @@ namespace fanlog {
 struct DatabaseLocale {
   // Such as "ENCODING UTF8, LC_COLLATE C, LC_CTYPE C".
   std::string text;
+  // Such as "UTF8".
+  std::string encoding;
   // The generated columns that work on text under this locale.
   std::vector<std::string> dependents;
 };

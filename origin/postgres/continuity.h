@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "origin/notes.h"
@@ -28,8 +29,17 @@ class SourceNotes : public OriginNotes {
 // It changes whenever the publication is altered, but not when tables come and go. It is empty unless the publication
 // has every kind of change.
 std::string publication_version(pg::Connection& source, const std::string& name);
+// The error for a publication whose version is empty.
+Error altered_publication_error(const std::string& name);
+
+// Says why the source has invalidated the slot. It is empty if the slot is good or is not there.
+std::string invalidation_of_slot(pg::Connection& source, const std::string& name);
+
+// Is given evidence that the source has another history, which will not be there for long.
+using ForkHandler = std::function<void(const std::string&)>;
 
 // Says why the slot cannot give every change after `position`. It is empty if the slot shows no reason.
-std::string gap_in_source(pg::Connection& source, const std::string& name, Lsn position, const SourceNotes& notes);
+std::string gap_in_source(pg::Connection& source, const std::string& name, Lsn position, const SourceNotes& notes,
+                          const ForkHandler& on_fork);
 
 }  // namespace fanlog::pg_source

@@ -96,12 +96,16 @@ std::optional<Slot> find_slot(pg::Connection& source, const std::string& name) {
     select coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0),
            database is not distinct from current_database() and plugin = 'pgoutput',
            wal_status = 'lost' or restart_lsn is null or to_jsonb(s) ->> 'invalidation_reason' is not null,
-           greatest(age(catalog_xmin), 1)
+           greatest(age(catalog_xmin), 1), to_jsonb(s) ->> 'invalidation_reason'
     from pg_replication_slots s where slot_name = $1)",
                                          {name});
   if (slot.rows() == 0) return std::nullopt;
-  return Slot{static_cast<Lsn>(slot.integer(0, 0)), static_cast<Lsn>(slot.integer(0, 1)), slot.boolean(0, 2),
-              slot.boolean(0, 3), static_cast<uint64_t>(slot.integer(0, 4))};
+  return Slot{static_cast<Lsn>(slot.integer(0, 0)),
+              static_cast<Lsn>(slot.integer(0, 1)),
+              slot.boolean(0, 2),
+              slot.boolean(0, 3),
+              static_cast<uint64_t>(slot.integer(0, 4)),
+              slot.string(0, 5)};
 }
 
 Lsn flushed_lsn(pg::Connection& source) {
@@ -115,11 +119,23 @@ std::string source_identity(pg::Connection& source) {
       .string();
 }
 
+std::string read_only_obstacle(pg::Connection& source) {
+  const std::string remedy = pg::remedy_for_read_only(source);
+  if (remedy.empty()) return "";
+  return fmt::format(
+      "the source is read-only for the role {}, and the origin keeps its publication and notes there. {}",
+      pg::role_of(source), remedy);
+}
+
 std::vector<std::string> obstacles(pg::Connection& source, const std::string& name, const std::string& origin) {
   if (source.server_version() < kOldestVersion) return {"the source is older than PostgreSQL 14: upgrade it"};
   std::vector<std::string> found;
   add_setting_obstacles(source, name, found);
   add_role_obstacles(source, origin, found);
+  // An origin that has its slot still reads it, as the source would otherwise keep its WAL for ever.
+  if (std::string obstacle = read_only_obstacle(source); !obstacle.empty() && !find_slot(source, name)) {
+    found.push_back(std::move(obstacle));
+  }
   return found;
 }
 

@@ -21,6 +21,8 @@ struct Slot {
   bool is_lost = false;
   // About this many transactions have begun since its restart position.
   uint64_t transactions = 0;
+  // Why it is lost, as PostgreSQL 17 and later say. It is empty on older servers.
+  std::string invalidation_reason;
 };
 std::optional<Slot> find_slot(pg::Connection& source, const std::string& name);
 
@@ -28,6 +30,9 @@ Lsn flushed_lsn(pg::Connection& source);
 
 // Tells this database from any other, also in another cluster.
 std::string source_identity(pg::Connection& source);
+
+// Empty unless the origin's sessions are read-only.
+std::string read_only_obstacle(pg::Connection& source);
 
 // What keeps the origin from working, each with its remedy. Changes nothing.
 std::vector<std::string> obstacles(pg::Connection& source, const std::string& name, const std::string& origin);

@@ -116,10 +116,9 @@ std::string SourceServer::lost_in_failover(const std::string& known, const std::
       timeline_of(present), lsn_text(parting), lsn_text(sent));
 }
 
-std::string SourceServer::follow(pg::Connection& source, Lsn position, const std::stop_token& stop) {
-  pg::Connection walsender = connect_walsender(stop);
+std::string SourceServer::find_gap(pg::Connection& source, const std::string& present, Lsn position,
+                                   const ForkHandler& on_fork) const {
   const std::string known = notes_.lineage();
-  const std::string present = lineage_of(walsender, known);
   if (!present.starts_with(known)) {
     return fmt::format(
         "the source is on timeline {}, which does not continue the stream's timeline {}: it is a former primary or was "
@@ -128,12 +127,24 @@ std::string SourceServer::follow(pg::Connection& source, Lsn position, const std
   }
   const bool failed_over = !known.empty() && present != known;
   if (std::string lost = failed_over ? lost_in_failover(known, present, position) : ""; !lost.empty()) return lost;
-  if (const std::string gap = gap_in_source(source, slot_, position, notes_); !gap.empty()) {
-    return failed_over ? fmt::format("the source failed over to timeline {}, and {}", timeline_of(present), gap) : gap;
-  }
+  std::string gap = gap_in_source(source, slot_, position, notes_, on_fork);
+  if (gap.empty() || !failed_over) return gap;
+  return fmt::format("the source failed over to timeline {}, and {}", timeline_of(present), gap);
+}
+
+std::string SourceServer::foresee_gap(pg::Connection& source, pg::Connection& walsender, Lsn position) const {
+  return find_gap(source, lineage_of(walsender, notes_.lineage()), position, [](const std::string&) {});
+}
+
+std::string SourceServer::follow(pg::Connection& source, Lsn position, const std::stop_token& stop) {
+  pg::Connection walsender = connect_walsender(stop);
+  const std::string known = notes_.lineage();
+  const std::string present = lineage_of(walsender, known);
+  const auto note_fork = [this](const std::string& evidence) { notes_.set_fork(evidence); };
+  if (std::string gap = find_gap(source, present, position, note_fork); !gap.empty()) return gap;
   make_failover_slot(source, walsender, slot_);
   if (present != known) notes_.set_lineage(present);
-  if (failed_over) {
+  if (!known.empty() && present != known) {
     ++moves_;
     log::info("the source has failed over; going on from its timeline {}", timeline_of(present));
   }

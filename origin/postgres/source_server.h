@@ -39,6 +39,8 @@ class SourceServer {
   // Says why the chosen server cannot give every change after `position`. If it can, the answer is empty, and the
   // server is noted as followed.
   std::string follow(pg::Connection& source, Lsn position, const std::stop_token& stop);
+  // Gives the answer of `follow`, and changes nothing.
+  std::string foresee_gap(pg::Connection& source, pg::Connection& walsender, Lsn position) const;
   // Call it when the stream starts anew on the chosen server.
   void forget_history() const;
 
@@ -48,6 +50,9 @@ class SourceServer {
 
  private:
   pg::Connection open(size_t host, bool replication, const std::stop_token& stop) const;
+  // `present` is the lineage of the server that `source` is connected to.
+  std::string find_gap(pg::Connection& source, const std::string& present, Lsn position,
+                       const ForkHandler& on_fork) const;
   std::string lost_in_failover(const std::string& known, const std::string& present, Lsn position) const;
 
   const std::vector<std::string> hosts_;

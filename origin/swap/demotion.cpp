@@ -35,8 +35,9 @@ ControlReply Demotion::answer(const ControlRequest& request) {
   if (kind == Kind::Close) {
     if (const auto last = notes_.last_frame()) return {.epoch = origin_.epoch(), .frame = *last};
   }
-  ControlReply reply = slow_.answer(request.id, [this, kind](const std::stop_token& stop) {
-    if (kind == Kind::Examine) return examine(stop);
+  const bool takes_inventory = !request.sink.empty();
+  ControlReply reply = slow_.answer(request.id, [this, kind, takes_inventory](const std::stop_token& stop) {
+    if (kind == Kind::Examine) return examine(takes_inventory, stop);
     return kind == Kind::Close ? close(stop) : reopen(stop);
   });
   if (kind != Kind::Close || reply.pending || !reply.error.empty()) return reply;
@@ -51,13 +52,23 @@ std::unique_ptr<DemotionSession> Demotion::connect(const std::stop_token& stop) 
   return session;
 }
 
-ControlReply Demotion::examine(const std::stop_token& stop) {
+ControlReply Demotion::examine(bool takes_inventory, const std::stop_token& stop) {
   const std::unique_ptr<DemotionSession> session = connect(stop);
-  const std::optional<FrameNumber> last = notes_.last_frame();
-  if (!last) return {.lines = session->examine(std::nullopt)};
-  const std::optional<Frame> frame = origin_.queue.read(kLiveLane, *last)->next();
-  if (!frame) throw Error("its queue lacks the stream's last frame");
-  return {.frame = *last, .lines = session->examine(frame->header().source_position)};
+  ControlReply reply{.epoch = origin_.epoch()};
+  try {
+    std::optional<SourcePosition> stream_end;
+    if (const std::optional<FrameNumber> last = notes_.last_frame()) {
+      const std::optional<Frame> frame = origin_.queue.read(kLiveLane, *last)->next();
+      if (!frame) throw Error("its queue lacks the stream's last frame");
+      reply.frame = *last;
+      stream_end = frame->header().source_position;
+    }
+    reply.lines = session->examine(stream_end);
+    if (takes_inventory) reply.event = session->inventory(origin_.live.committed_scheme()->catalog);
+  } catch (const Error& refusal) {
+    reply = {.error = refusal.what(), .epoch = reply.epoch};
+  }
+  return reply;
 }
 
 ControlReply Demotion::close(const std::stop_token& stop) {

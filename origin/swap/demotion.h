@@ -27,7 +27,7 @@ class Demotion {
 
  private:
   std::unique_ptr<DemotionSession> connect(const std::stop_token& stop);
-  ControlReply examine(const std::stop_token& stop);
+  ControlReply examine(bool takes_inventory, const std::stop_token& stop);
   ControlReply close(const std::stop_token& stop);
   ControlReply reopen(const std::stop_token& stop);
 

@@ -20,6 +20,8 @@ class DemotionSession {
   // Throws if the database cannot become a target, and returns warnings. `stream_end` is given once capture has ended,
   // and then it also throws if anything was or can still be committed after that.
   virtual std::vector<std::string> examine(const std::optional<SourcePosition>& stream_end) = 0;
+  // Lists what the stream does not carry, for `SwapConnector::review`. `catalog` is the stream's.
+  virtual std::string inventory(const Catalog& catalog) = 0;
   // Returns once applications can commit nothing more.
   virtual void close_to_writes() = 0;
   virtual void open_to_writes() = 0;
@@ -55,6 +57,8 @@ class StandbySession {
   // Throws if the database, which holds `catalog`, cannot become a source that captures by `rules`. It returns warnings
   // of what would change, and leaves no trace.
   virtual std::vector<std::string> examine(const Catalog& catalog, const Rules& rules) = 0;
+  // The counterpart of `DemotionSession::inventory`.
+  virtual std::string inventory() = 0;
   // Closes it to writes and keeps applications from connecting. Throws if capture could not begin at once.
   virtual void bar_applications() = 0;
   // Lets applications connect again, but not write.

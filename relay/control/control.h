@@ -41,7 +41,8 @@ struct ControlRequest {
     // Any node: `frame` is where its live frames from `position` on stop holding the rows of `sink`, as far as one look
     // goes. `event` is its newest frame, less the rows.
     Holdings = 16,
-    // An origin or a sink: `error` says why it cannot swap roles, and `lines` warn.
+    // An origin or a sink: `error` says why it cannot swap roles, and `lines` warn. If `sink` is set, `event` is its
+    // database's inventory of roles and rights. An origin sets `epoch` if it has reached its source.
     Examine = 17,
     // A sink: make its database read-only. An origin: the same, and then capture up to `frame` and no further.
     Close = 18,

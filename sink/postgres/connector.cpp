@@ -1,6 +1,7 @@
 #include "sink/postgres/connector.h"
 
 #include "sink/postgres/postgres_target.h"
+#include "sink/postgres/rehearsal.h"
 #include "support/postgres/locale.h"
 #include "support/postgres/url.h"
 
@@ -40,6 +41,14 @@ class PostgresTargetConnector final : public TargetConnector {
 
   bool withholds_objects(const TopologyFile& file, const std::string& sink) const override {
     return postgres_target_awaits_objects(options_of(file, sink));
+  }
+
+  Rehearsal rehearse(const TopologyFile& file, const std::string& sink, const ExpectedLoad& load) const override {
+    return pg::rehearse(options_of(file, sink), load);
+  }
+
+  bool knows(const TopologyFile& file, const std::string& sink) const override {
+    return pg::knows_sink(options_of(file, sink));
   }
 
   void tear_down(const TopologyFile& file, const std::string& sink) const override {

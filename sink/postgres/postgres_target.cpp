@@ -280,7 +280,8 @@ std::vector<std::string> check_postgres_target(const TargetOptions& options) {
       findings.emplace_back(obstacle.error.what());
   } catch (const Error& error) {
     findings.push_back(fmt::format(
-        "cannot reach the target: {}; start its server, create the database or correct `target`", error.what()));
+        "cannot reach the target: {}; start its server, create the database, let the role log in or correct `target`",
+        error.what()));
   }
   return findings;
 }

@@ -74,10 +74,8 @@ std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& 
   if (facts.boolean(0, kStandby)) {
     obstacles.push_back({Error("the target is a standby; point `target` at its primary, or promote it"), true});
   } else if (facts.boolean(0, kReadOnly)) {
-    obstacles.push_back({Error("the target is read-only for role {0}; run there: ALTER ROLE {0} IN DATABASE {1} "
-                               "SET default_transaction_read_only = off",
-                               user, database),
-                         true});
+    obstacles.push_back(
+        {Error(Remedy("{}", remedy_for_read_only(connection)), "the target is read-only for role {}", user), true});
   }
   if (!facts.boolean(0, kMayCreate)) {
     const Remedy grant(

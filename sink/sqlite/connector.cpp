@@ -1,5 +1,6 @@
 #include "sink/sqlite/connector.h"
 
+#include "sink/sqlite/rehearsal.h"
 #include "sink/sqlite/sqlite_target.h"
 #include "topology/settings/database.h"
 
@@ -29,11 +30,23 @@ class SqliteConnector final : public TargetConnector {
     return check_sqlite_target(options_of(file, sink));
   }
 
+  Rehearsal rehearse(const TopologyFile& file, const std::string& sink, const ExpectedLoad& load) const override {
+    return sqlite::rehearse(path_of(file, sink), sink, load);
+  }
+
+  bool knows(const TopologyFile& file, const std::string& sink) const override {
+    return sqlite::knows_sink(path_of(file, sink), sink);
+  }
+
   void tear_down(const TopologyFile& file, const std::string& sink) const override {
     teardown_sqlite_target(options_of(file, sink));
   }
 
  private:
+  static std::string path_of(const TopologyFile& file, const std::string& sink) {
+    return file.database_of(sink).substr(kScheme.size());
+  }
+
   static constexpr std::string_view kScheme = "sqlite:";
 };
 

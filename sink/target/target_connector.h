@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "sink/target/rehearsal.h"
 #include "sink/target/target.h"
 #include "support/database_locale.h"
 #include "topology/file.h"
@@ -28,6 +29,11 @@ class TargetConnector : public DatabaseKind {
   virtual std::vector<std::string> advice(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
     return {};
   }
+  // Call it only if there are no obstacles.
+  virtual Rehearsal rehearse(const TopologyFile& /*file*/, const std::string& /*sink*/,
+                             const ExpectedLoad& /*load*/) const {
+    return {};
+  }
   // Returns nothing if the target computes nothing under a locale.
   virtual std::optional<DatabaseLocale> locale(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
     return {};
@@ -42,6 +48,9 @@ class TargetConnector : public DatabaseKind {
     return {};
   }
 
+  // Whether the target holds anything of the sink's own. A target that cannot tell says yes, and its `tear_down` must
+  // then harm no other sink.
+  virtual bool knows(const TopologyFile& /*file*/, const std::string& /*sink*/) const { return true; }
   // Whether the sink has left objects unbuilt that would be in the way of its writes. Opening the target with
   // `is_leaving` builds them, and must come before `tear_down`.
   virtual bool withholds_objects(const TopologyFile& /*file*/, const std::string& /*sink*/) const { return false; }

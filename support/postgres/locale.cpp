@@ -33,6 +33,7 @@ DatabaseLocale read_locale(const std::string& url) {
                   ', ICU_RULES ' || (j ->> 'daticurules'))
     from pg_database d, to_jsonb(d) j where datname = current_database())")
                             .string()};
+  locale.encoding = database.execute("show server_encoding").string();
   const Result columns = database.execute(R"(
     select format('%s.%I', attrelid::regclass, attname)
     from pg_attrdef join pg_attribute on attrelid = adrelid and attnum = adnum

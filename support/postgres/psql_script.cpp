@@ -24,4 +24,16 @@ std::string role_of(Connection& connection) { return quote_name(connection.execu
 
 bool is_superuser(Connection& connection) { return connection.execute("show is_superuser").text() == "on"; }
 
+// The administrator's own session may be read-only by the same default, so the statements override that.
+std::string remedy_for_read_only(Connection& connection) {
+  const Result found = connection.execute(R"(
+    select source = 'client', session_user, current_database() from pg_settings
+    where name = 'default_transaction_read_only' and setting = 'on')");
+  if (found.rows() == 0) return "";
+  if (found.boolean(0, 0)) return "Take default_transaction_read_only out of the URL's `options`, or of PGOPTIONS";
+  return fmt::format(
+      "Run there: BEGIN READ WRITE; ALTER ROLE {} IN DATABASE {} SET default_transaction_read_only = off; COMMIT;",
+      quote_name(found.text(0, 1)), quote_name(found.text(0, 2)));
+}
+
 }  // namespace fanlog::pg

@@ -15,4 +15,7 @@ std::string script_opening(Connection& database, std::string_view purpose);
 std::string role_of(Connection& connection);
 bool is_superuser(Connection& connection);
 
+// What gives the connection's role sessions that may write, as a remedy. It is empty if they may already.
+std::string remedy_for_read_only(Connection& connection);
+
 }  // namespace fanlog::pg

@@ -32,11 +32,7 @@ std::atomic<PostgresServer*> shared_server = nullptr;
 
 std::filesystem::path find_programs() {
   if (const char* chosen = std::getenv("PG_BIN"); chosen != nullptr && *chosen != '\0') return chosen;
-  for (int version = 30; version >= 14; --version) {
-    std::filesystem::path folder = fmt::format("/usr/lib/postgresql/{}/bin", version);
-    if (std::filesystem::exists(folder / "initdb")) return folder;
-  }
-  throw Error("no PostgreSQL server is installed: run tools/dev test, or set PG_BIN to the folder of initdb");
+  return installed_postgres();
 }
 
 // PostgreSQL refuses to run as root.
@@ -64,6 +60,14 @@ void drop_slots_where(const Database& database, std::string_view condition) {
 }
 
 }  // namespace
+
+std::filesystem::path installed_postgres() {
+  for (int version = 30; version >= 14; --version) {
+    std::filesystem::path folder = fmt::format("/usr/lib/postgresql/{}/bin", version);
+    if (std::filesystem::exists(folder / "initdb")) return folder;
+  }
+  throw Error("no PostgreSQL server is installed: run tools/dev test, or set PG_BIN to the folder of initdb");
+}
 
 std::string postgres_program(const std::string& name) {
   static const std::filesystem::path folder = find_programs();
@@ -93,15 +97,16 @@ void PostgresServer::tidy_shared() {
   if (server != nullptr && server->process_) drop_slots_where(server->admin(), "true");
 }
 
-PostgresServer::PostgresServer(const std::string& settings, std::vector<std::string> environment)
-    : port_(free_port()), environment_(std::move(environment)) {
+PostgresServer::PostgresServer(const std::string& settings, std::vector<std::string> environment,
+                               std::filesystem::path programs)
+    : programs_(std::move(programs)), port_(free_port()), environment_(std::move(environment)) {
   const std::optional<Account> account = server_account();
   if (account && chown(home_.path().c_str(), account->user, account->group) != 0) {
     throw_errno("cannot hand " + home_.path().string() + " to the user postgres");
   }
   const std::filesystem::path data = home_.path() / "data";
-  output_of({.words = {postgres_program("initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8",
-                       "--no-locale", "--no-sync"},
+  output_of({.words = {programs_ / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale",
+                       "--no-sync"},
              .account = account});
   const std::filesystem::path file = data / "postgresql.conf";
   put_contents(file, fmt::format("{}{}port = {}\n{}\n", contents_of(file), kSettings, port_, settings));
@@ -124,7 +129,7 @@ void PostgresServer::drop_database(const Database& database) const {
 void PostgresServer::start() {
   FANLOG_ASSERT(!process_);
   const std::filesystem::path log = home_.path() / "log";
-  process_ = std::make_unique<Process>(Command{.words = {postgres_program("postgres"), "-D", home_.path() / "data"},
+  process_ = std::make_unique<Process>(Command{.words = {programs_ / "postgres", "-D", home_.path() / "data"},
                                                .environment = environment_,
                                                .log = log,
                                                .account = server_account(),

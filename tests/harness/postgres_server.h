@@ -16,6 +16,8 @@ class Process;
 
 // The path of psql, pgbench and the like: in $PG_BIN, else in the newest /usr/lib/postgresql/*/bin.
 std::string postgres_program(const std::string& name);
+// The newest /usr/lib/postgresql/*/bin, whatever $PG_BIN says.
+std::filesystem::path installed_postgres();
 
 // The address of one database. It owns nothing and can be copied.
 class Database {
@@ -44,7 +46,9 @@ class PostgresServer {
   static void tidy_shared();
 
   // `settings` are lines of postgresql.conf that override the defaults. `environment` is NAME=VALUE for the server.
-  explicit PostgresServer(const std::string& settings = "", std::vector<std::string> environment = {});
+  // `programs` is the folder of its initdb and postgres.
+  explicit PostgresServer(const std::string& settings = "", std::vector<std::string> environment = {},
+                          std::filesystem::path programs = postgres_program(""));
   ~PostgresServer();
   PostgresServer(const PostgresServer&) = delete;
   PostgresServer& operator=(const PostgresServer&) = delete;
@@ -68,6 +72,7 @@ class PostgresServer {
  private:
   void end_with(int signal);
 
+  std::filesystem::path programs_;
   TempDir home_;
   uint16_t port_;
   std::vector<std::string> environment_;

@@ -27,6 +27,7 @@ struct Arguments {
   std::vector<std::string> tables;
   std::string source;
   std::vector<std::string> targets;
+  std::string former_target;
   std::string timeout = "60s";
   bool json = false;
   bool watch = false;
@@ -34,6 +35,8 @@ struct Arguments {
   MonitorOptions monitor;
   bool dry_run = false;
   bool force = false;
+  bool ignore_roles = false;
+  bool sql = false;
   bool repair = false;
   bool standby = false;
   std::optional<std::string> at;
@@ -262,17 +265,26 @@ class Program {
 
     CLI::App& promote =
         add("promote", "Swap roles: the sink's database becomes the source", "fanlog promote paris --dry-run", [this] {
-          return promote_command(
-              {given_.config, given_.node, given_.dry_run, given_.force, parse_timeout(given_.timeout)});
+          return promote_command({given_.config, given_.node, given_.dry_run, given_.force, given_.ignore_roles,
+                                  given_.sql, parse_timeout(given_.timeout)});
         });
     promote.add_option("SINK", given_.node, "A PostgreSQL sink without rules")->required();
     promote.add_flag("--dry-run", given_.dry_run, "Only check, and show the plan");
-    promote.add_flag("--force", given_.force, "The source is gone: go on from the newest changes that a node holds");
+    promote.add_flag("--sql", given_.sql,
+                     "Only print the SQL that gives the sink the source's roles and rights, for psql");
+    promote.add_flag("--ignore-roles", given_.ignore_roles, "Go on though roles would be locked out; loses no commit");
+    promote.add_flag("--force", given_.force,
+                     "Ignore roles, and if the source is gone, go on from the newest changes that a node holds");
     add_timeout(promote);
 
-    CLI::App& teardown = add("teardown", "Remove all that Fanlog put into a node's database, user data aside",
-                             "fanlog teardown hq", [this] { return teardown_command(given_.config, given_.node); });
+    CLI::App& teardown = add(
+        "teardown", "Remove all that Fanlog put into a node's database, user data aside", "fanlog teardown hq", [this] {
+          return teardown_command({given_.config, given_.node, given_.former_target, given_.stream});
+        });
     teardown.add_option("NODE", given_.node, "An origin or a sink")->required();
+    teardown.add_option("--target", given_.former_target, "The target of a sink that the file no longer has")
+        ->type_name("URL");
+    teardown.add_option("--stream", given_.stream, "That sink's stream, if the file has several")->type_name("ORIGIN");
   }
 
   void add_commands_to_mend() {

@@ -4,8 +4,10 @@
 
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/catalog/publication.h"
+#include "origin/postgres/continuity.h"
 #include "origin/postgres/setup.h"
 #include "scheme/rules/shape.h"
+#include "support/postgres/psql_script.h"
 #include "support/text/some_of.h"
 #include "support/text/text.h"
 
@@ -68,6 +70,27 @@ void check_tables(pg::Connection& source, const catalog::Publication& publicatio
   }
 }
 
+// The origin reads every sequence, also those of tables that it leaves out.
+void check_sequences(pg::Connection& source, SourceFindings& findings) {
+  const pg::Result found = source.execute(R"(
+    select oid::regclass from pg_class
+    where oid in (select fanlog.ddl_origin_sequences())
+      and not (has_table_privilege(oid, 'select') and has_schema_privilege(relnamespace, 'usage'))
+    order by 1)");
+  std::vector<std::string> unreadable;
+  for (int row = 0; row < found.rows(); ++row) unreadable.push_back(found.string(row));
+  if (unreadable.empty()) return;
+  findings.obstacles.push_back(
+      fmt::format("the origin may not read the sequences {}: run GRANT pg_read_all_data TO {};", some_of(unreadable),
+                  pg::role_of(source)));
+}
+
+// An origin halts rather than read a publication that leaves changes out.
+void check_publication(pg::Connection& source, const std::string& name, SourceFindings& findings) {
+  if (!publication_version(source, name).empty()) return;
+  findings.obstacles.emplace_back(altered_publication_error(name).what());
+}
+
 void advise_on_other_publications(pg::Connection& source, SourceFindings& findings) {
   const pg::Result others = source.execute(
       "select string_agg(quote_ident(pubname), ', ') from pg_publication where puballtables and not "
@@ -92,7 +115,9 @@ Catalog check_capture(pg::Connection& source, const Topology& topology, const st
   const catalog::Publication publication(slot_name(origin));
   if (!publication.exists(source)) publication.create(source);
   publication.choose(source, spec.rules, !polls);
+  check_publication(source, slot_name(origin), findings);
   check_tables(source, publication, choose(described, topology, spec), findings);
+  check_sequences(source, findings);
   source.execute("rollback");
 
   if (polls) {

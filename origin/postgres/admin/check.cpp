@@ -2,62 +2,18 @@
 
 #include "origin/postgres/admin/capture_check.h"
 #include "origin/postgres/admin/left_behind.h"
+#include "origin/postgres/admin/role_check.h"
+#include "origin/postgres/admin/slot_check.h"
 #include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
 #include "origin/postgres/wal/synchronous.h"
 #include "scheme/rules/shape.h"
-#include "support/postgres/psql_script.h"
-#include "support/text/text.h"
 #include "support/text/units.h"
 
 namespace fanlog::pg_source {
 namespace {
-
-void check_replication_login(const std::string& url, const std::string& slot, SourceFindings& findings) {
-  try {
-    pg::Connection(url, {.application_name = slot, .replication = true});
-  } catch (const Unavailable& refusal) {
-    findings.obstacles.push_back(fmt::format("the source refuses a replication connection: {}", refusal.what()));
-  }
-}
-
-// It asks the source's own catalog, so that it can tell before Fanlog's functions may be installed.
-void check_read_access(pg::Connection& source, const Rules& rules, SourceFindings& findings) {
-  const pg::Result tables = source.execute(R"(
-    select c.oid, nspname, relname, coalesce(inhparent, 0), c.oid::regclass,
-           relkind = 'r' and not has_table_privilege(c.oid, 'select'), relkind = 'r' and row_security_active(c.oid)
-    from pg_class c join pg_namespace n on n.oid = relnamespace left join pg_inherits on inhrelid = c.oid and relispartition
-    where relkind in ('r', 'p') and relpersistence = 'p' and nspname !~ '^(pg_|information_schema$|fanlog$)')");
-  CatalogChange listing;
-  for (int row = 0; row < tables.rows(); ++row) {
-    listing.defined.push_back(
-        {.key = std::string(tables.text(row, 0)),
-         .table = Table{.id = static_cast<TableId>(tables.integer(row, 0)),
-                        .name = {std::string(tables.text(row, 1)), std::string(tables.text(row, 2))},
-                        .partition_of = static_cast<TableId>(tables.integer(row, 3))}});
-  }
-  Catalog catalog;
-  catalog.apply(listing);
-  const Shape kept = project(catalog, rules, {});
-  std::vector<std::string> unreadable;
-  std::vector<std::string> filtered;
-  for (int row = 0; row < tables.rows(); ++row) {
-    if (!kept.tables.contains(static_cast<TableId>(tables.integer(row, 0)))) continue;
-    if (tables.boolean(row, 5)) unreadable.emplace_back(tables.text(row, 4));
-    if (tables.boolean(row, 6)) filtered.emplace_back(tables.text(row, 4));
-  }
-  const std::string role = pg::role_of(source);
-  if (!unreadable.empty()) {
-    findings.obstacles.push_back(
-        fmt::format("a load may not read {}: run GRANT pg_read_all_data TO {};", join(unreadable, ", "), role));
-  }
-  if (!filtered.empty()) {
-    findings.obstacles.push_back(fmt::format(
-        "row security would hide rows of {} from a load: run ALTER ROLE {} BYPASSRLS;", join(filtered, ", "), role));
-  }
-}
 
 void advise_on_log_limit(pg::Connection& source, SourceFindings& findings) {
   constexpr int64_t kGigabyte = int64_t{1} << 30U;
@@ -93,6 +49,22 @@ void advise_on_copies(pg::Connection& source, const NodeSpec& origin, SourceFind
   }
 }
 
+void advise_on_encoding(pg::Connection& source, SourceFindings& findings) {
+  if (source.execute("show server_encoding").text() != "SQL_ASCII") return;
+  findings.advice.emplace_back(
+      "the source's encoding is SQL_ASCII, so it may hold text that is not UTF-8. Such a value stops the load of its "
+      "table until it is corrected");
+}
+
+void advise_on_left_behind(pg::Connection& source, const Catalog& catalog, SourceFindings& findings) {
+  for (const LeftBehind& left : list_left_behind(source, catalog)) {
+    findings.advice.push_back(left.only_without_superuser
+                                  ? "a PostgreSQL target gets these only if the sink's role is a superuser: " +
+                                        left.names
+                                  : fmt::format("targets will not get {}: {}", left.kind, left.names));
+  }
+}
+
 void check_rules(const Catalog& catalog, const Topology& topology, const std::string& name, SourceFindings& findings) {
   for (const std::string& sink : topology.sinks_of(topology.node(name).stream())) {
     const Shape shape = project(catalog, topology.node(name).rules, topology.node(sink).rules);
@@ -113,15 +85,21 @@ SourceFindings check_source(const SourceOptions& options, const Topology& topolo
   const std::string slot = slot_name(name);
   pg::Connection source(url, {.application_name = slot});
   SourceFindings findings{.obstacles = obstacles(source, slot, name)};
-  if (findings.obstacles.empty()) check_replication_login(url, slot, findings);
-  check_read_access(source, topology.node(name).rules, findings);
-  if (findings.obstacles.empty()) {
-    const Catalog catalog = check_capture(source, topology, name, ddl_capture_of(options), findings);
-    check_rules(catalog, topology, name, findings);
-    for (std::string& sentence : list_left_behind(source, catalog)) findings.advice.push_back(std::move(sentence));
+  const NodeSpec& origin = topology.node(name);
+  if (std::string obstacle = read_only_obstacle(source); !obstacle.empty() && find_slot(source, slot)) {
+    findings.obstacles.push_back(std::move(obstacle));
   }
+  check_role(source, slot, origin.rules, findings);
+  if (findings.obstacles.empty()) check_slot(source, options, origin.stream(), findings);
+  if (findings.obstacles.empty()) {
+    const Catalog& catalog =
+        findings.catalog.emplace(check_capture(source, topology, name, ddl_capture_of(options), findings));
+    check_rules(catalog, topology, name, findings);
+    advise_on_left_behind(source, catalog, findings);
+  }
+  advise_on_encoding(source, findings);
   advise_on_log_limit(source, findings);
-  advise_on_copies(source, topology.node(name), findings);
+  advise_on_copies(source, origin, findings);
   for (std::string& advice : advice_on_failover(source, url)) findings.advice.push_back(std::move(advice));
   return findings;
 }

@@ -8,8 +8,17 @@
 
 namespace fanlog::pg_source {
 
-// A sentence for each kind of thing that the source holds and that is not replicated, with the names of some.
+// One kind of thing that the source holds and that is not replicated.
+struct LeftBehind {
+  // Such as "unlogged tables".
+  std::string kind;
+  // The first few, and a count of the rest.
+  std::string names;
+  // These do reach a PostgreSQL target whose sink is a superuser. They have no `kind`.
+  bool only_without_superuser = false;
+};
+
 // `catalog` is the source's.
-std::vector<std::string> list_left_behind(pg::Connection& source, const Catalog& catalog);
+std::vector<LeftBehind> list_left_behind(pg::Connection& source, const Catalog& catalog);
 
 }  // namespace fanlog::pg_source

@@ -1,5 +1,5 @@
 -- A row for each kind of thing that the source holds and a PostgreSQL target will not get, or only under a condition:
--- a sentence, how many there are, and the names of the first $1.
+-- the kind, how many there are, and the names of the first $1. The kind is NULL for what only a superuser can create.
 with recursive member as (
   select classid, objid, refobjid as extension from pg_depend where deptype = 'e'
 ), space as (
@@ -58,21 +58,19 @@ with recursive member as (
               and not exists (select from pg_depend where classid = p.tableoid and objid = p.oid and deptype = 'i')
 ), finding(what, name) as (
   select what, (pg_identify_object(class, id, 0)).identity
-  from (select 'targets will not get ' || what, class, id from object
-        union all select 'a PostgreSQL target gets these only if the sink''s role is a superuser', class, id
-                  from superuser_only) listed(what, class, id)
+  from (table object union all select null, class, id from superuser_only) listed(what, class, id)
   where id >= 16384 and (class, id) not in (select classid, objid from member)
-  union all select 'targets will not get large objects', count(*) || ' in all' from pg_largeobject_metadata having count(*) > 0
-  union all select 'targets will not get subscriptions', quote_ident(subname) from pg_subscription
+  union all select 'large objects', count(*) || ' in all' from pg_largeobject_metadata having count(*) > 0
+  union all select 'subscriptions', quote_ident(subname) from pg_subscription
             where subdbid = (select oid from pg_database where datname = current_database())
-  union all select 'targets will not get the database''s settings', split_part(setting, '=', 1)
+  union all select 'the database''s settings', split_part(setting, '=', 1)
             from pg_db_role_setting, unnest(setconfig) setting
             where setdatabase = (select oid from pg_database where datname = current_database())
               and setting !~ '^(fanlog\.|default_transaction_read_only=)'
-  union all select 'targets will not get the source''s rows or values in these tables and sequences of extensions',
+  union all select 'the source''s rows or values in these tables and sequences of extensions',
                    c.oid::regclass::text
             from member join pg_class c on (c.tableoid, c.oid) = (classid, objid)
             where relkind in ('r', 'S') and c.oid <> all ($2::oid[])
 )
 select what, count(*), array_to_string((array_agg(name order by name collate "C"))[1:$1::int], ', ')
-from finding group by what order by what collate "C"
+from finding group by what order by what collate "C" nulls first

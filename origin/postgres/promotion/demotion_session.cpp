@@ -1,5 +1,6 @@
 #include "origin/postgres/promotion/demotion_session.h"
 
+#include "origin/postgres/promotion/inventory.h"
 #include "origin/postgres/promotion/read_only.h"
 #include "origin/postgres/wal/synchronous.h"
 #include "support/log.h"
@@ -32,6 +33,10 @@ class PostgresDemotionSession final : public DemotionSession {
     if (writers.empty()) return {};
     return {fmt::format("these roles override default_transaction_read_only, so stop their writes to {} yourself: {}",
                         origin_, writers)};
+  }
+
+  std::string inventory(const Catalog& catalog) override {
+    return take_inventory(source_, list_left_behind(source_, catalog));
   }
 
   void close_to_writes() override {

@@ -1,5 +1,6 @@
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/promotion/demotion_session.h"
+#include "origin/postgres/promotion/inventory.h"
 #include "origin/postgres/promotion/promote.h"
 #include "origin/postgres/promotion/read_only.h"
 #include "origin/postgres/setup.h"
@@ -18,6 +19,8 @@ class PostgresStandbySession final : public StandbySession {
   std::vector<std::string> examine(const Catalog& catalog, const Rules& rules) override {
     return examine_successor(database_, name_, catalog, rules);
   }
+
+  std::string inventory() override { return take_inventory(database_, {}); }
 
   void bar_applications() override {
     bar_sessions(database_, stop_);

@@ -104,10 +104,7 @@ class PostgresWatch final : public SourceWatch {
     const std::string present = publication_version(source(), server_.slot());
     if (present.empty()) {
       inspect_soon();
-      throw Error(Remedy("Run ALTER PUBLICATION {} SET (publish = 'insert, update, delete, truncate', "
-                         "publish_via_partition_root = false); every sink then loads its tables again",
-                         server_.slot()),
-                  "the publication {} was altered, so changes are missing", server_.slot());
+      throw altered_publication_error(server_.slot());
     }
     const SourceNotes& notes = server_.notes();
     if (republication_.is_under_way() || notes.publication_version() == present) return;

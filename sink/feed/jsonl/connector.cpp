@@ -1,5 +1,6 @@
 #include "sink/feed/jsonl/connector.h"
 
+#include "sink/feed/envelope/rehearsal.h"
 #include "sink/feed/jsonl/jsonl_target.h"
 #include "topology/settings/database.h"
 #include "topology/settings/values.h"
@@ -38,8 +39,20 @@ class JsonlConnector final : public TargetConnector {
     };
   }
 
+  Rehearsal rehearse(const TopologyFile& /*file*/, const std::string& /*sink*/,
+                     const ExpectedLoad& load) const override {
+    return envelope::rehearse(load, jsonl_topics_of);
+  }
+
   std::vector<std::string> obstacles(const TopologyFile& file, const std::string& sink) const override {
     return check_jsonl_target(options_of(file, sink));
+  }
+
+  // Opening a folder that belongs to another sink throws.
+  bool knows(const TopologyFile& file, const std::string& sink) const override {
+    const TargetOptions options = options_of(file, sink);
+    const std::filesystem::path folder = options.url.substr(kScheme.size());
+    return std::filesystem::exists(folder / ".fanlog") && opener(file, sink)(options) != nullptr;
   }
 
   void tear_down(const TopologyFile& file, const std::string& sink) const override {

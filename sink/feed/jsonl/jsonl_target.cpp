@@ -88,9 +88,7 @@ class LinesOutlet final : public envelope::Outlet {
     if (size_ >= options_.rotate_at || journal_.size() - checkpoint_size_ >= kJournalBytes) checkpoint();
   }
 
-  std::vector<std::string> topics_of(const TableName& table) const override {
-    return {envelope::topic_name_part(table.schema) + '.' + envelope::topic_name_part(table.name)};
-  }
+  std::vector<std::string> topics_of(const TableName& table) const override { return jsonl_topics_of(table); }
 
   // Readers may delete the files that they have read, so an empty folder does not prove that nothing was written.
   bool may_forget_messages() const override { return true; }
@@ -241,6 +239,10 @@ class LinesOutlet final : public envelope::Outlet {
 
 std::unique_ptr<envelope::Outlet> open_jsonl_outlet(const TargetOptions& target, const JsonlOptions& options) {
   return std::make_unique<LinesOutlet>(target, options);
+}
+
+std::vector<std::string> jsonl_topics_of(const TableName& table) {
+  return {envelope::topic_name_part(table.schema) + '.' + envelope::topic_name_part(table.name)};
 }
 
 std::vector<std::string> check_jsonl_target(const TargetOptions& target) {

@@ -22,4 +22,7 @@ std::vector<std::string> check_jsonl_target(const TargetOptions& target);
 // Removes the sink's records, and leaves the files of lines.
 void teardown_jsonl_target(const TargetOptions& target);
 
+// A table has one topic, which its lines name.
+std::vector<std::string> jsonl_topics_of(const TableName& table);
+
 }  // namespace fanlog

@@ -76,6 +76,10 @@ class KafkaConnector final : public TargetConnector {
     };
   }
 
+  Rehearsal rehearse(const TopologyFile& file, const std::string& sink, const ExpectedLoad& load) const override {
+    return kafka_target_of(file, sink).rehearse(sink, load);
+  }
+
   std::vector<std::string> obstacles(const TopologyFile& file, const std::string& sink) const override {
     return kafka_target_of(file, sink).check(options_of(file, sink));
   }

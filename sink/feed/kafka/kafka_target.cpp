@@ -37,6 +37,22 @@ std::string describe_settings(const kafka::Settings& settings) {
                      settings.topic, load_topic, settings.scheme_topic);
 }
 
+std::string topic_name(const std::string& pattern, const std::string& stream, const std::string& sink,
+                       const TableName& table) {
+  return kafka::fill_topic(pattern, {{"stream", stream},
+                                     {"sink", sink},
+                                     {"schema", envelope::topic_name_part(table.schema)},
+                                     {"table", envelope::topic_name_part(table.name)}});
+}
+
+std::vector<std::string> kafka_topics_of(const kafka::Settings& settings, const std::string& stream,
+                                         const std::string& sink, const TableName& table) {
+  std::vector<std::string> topics{topic_name(settings.topic, stream, sink, table)};
+  std::string load_topic = topic_name(settings.load_topic, stream, sink, table);
+  if (!load_topic.empty() && load_topic != topics.front()) topics.push_back(std::move(load_topic));
+  return topics;
+}
+
 class KafkaOutlet final : public envelope::Outlet {
  public:
   KafkaOutlet(const TargetOptions& options, const std::string& stream, const kafka::Settings& settings)
@@ -46,7 +62,7 @@ class KafkaOutlet final : public envelope::Outlet {
         producer_(cluster_of(options, settings),
                   settings.exactly_once ? fmt::format("fanlog.{}.{}", stream, sink_) : ""),
         record_topic_(cluster_of(options, settings), producer_, record_topic_name(stream, sink_)),
-        scheme_topic_(producer_.client(), fill(settings.scheme_topic, {})) {
+        scheme_topic_(producer_.client(), topic_name(settings.scheme_topic, stream, sink_, {})) {
     if (settings.avro) registry_.emplace(settings.schema_registry, options.interrupted);
   }
 
@@ -79,10 +95,7 @@ class KafkaOutlet final : public envelope::Outlet {
   }
 
   std::vector<std::string> topics_of(const TableName& table) const override {
-    std::vector<std::string> topics{fill(settings_.topic, table)};
-    std::string load_topic = fill(settings_.load_topic, table);
-    if (!load_topic.empty() && load_topic != topics.front()) topics.push_back(std::move(load_topic));
-    return topics;
+    return kafka_topics_of(settings_, stream_, sink_, table);
   }
 
   std::unique_ptr<envelope::Channel> open_channel(const envelope::Layout& layout) override {
@@ -101,13 +114,6 @@ class KafkaOutlet final : public envelope::Outlet {
   }
 
  private:
-  std::string fill(const std::string& pattern, const TableName& table) const {
-    return kafka::fill_topic(pattern, {{"stream", stream_},
-                                       {"sink", sink_},
-                                       {"schema", envelope::topic_name_part(table.schema)},
-                                       {"table", envelope::topic_name_part(table.name)}});
-  }
-
   void require_same_settings() const {
     const auto found = records_.find(kSettingsRecord);
     if (found == records_.end()) {
@@ -151,6 +157,11 @@ std::vector<std::string> KafkaTarget::check(const TargetOptions& options) const 
     return {fmt::format("{}. Start it, or correct its address", silence.what())};
   }
   return {};
+}
+
+Rehearsal KafkaTarget::rehearse(const std::string& sink, const ExpectedLoad& load) const {
+  return envelope::rehearse(load,
+                            [&](const TableName& table) { return kafka_topics_of(settings_, stream_, sink, table); });
 }
 
 void KafkaTarget::teardown(const TargetOptions& options) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sink/feed/envelope/outlet.h"
+#include "sink/feed/envelope/rehearsal.h"
 #include "sink/feed/kafka/settings.h"
 
 namespace fanlog {
@@ -17,6 +18,7 @@ class KafkaTarget {
 
   std::unique_ptr<envelope::Outlet> open(const TargetOptions& options);
   std::vector<std::string> check(const TargetOptions& options) const;
+  Rehearsal rehearse(const std::string& sink, const ExpectedLoad& load) const;
   // Deletes the topic of the sink's records, and leaves the others.
   void teardown(const TargetOptions& options) const;
 

@@ -6,30 +6,38 @@
 
 #include "support/error.h"
 #include "support/text/text.h"
+#include "tools/fanlog/check/database_check.h"
+#include "tools/fanlog/check/host_check.h"
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"
+#include "tools/fanlog/node/local_status.h"
 #include "topology/keys.h"
 
 namespace fanlog {
 namespace {
 
+// Runs `look`, and makes an obstacle of what it throws.
+void attempt_look(std::vector<std::string>& obstacles, const std::function<void()>& look) {
+  try {
+    look();
+  } catch (const Unavailable& silence) {
+    obstacles.push_back(
+        silence.remedy().empty()
+            ? fmt::format("cannot connect: {}. Start the database, let the role log in, or correct its URL",
+                          silence.what())
+            : silence.what());
+  } catch (const Error& failure) {
+    obstacles.emplace_back(failure.what());
+  }
+}
+
 class Checklist {
  public:
-  // `look` returns its findings, or throws one.
-  void check(const std::string& subject, const std::string& if_good,
-             const std::function<std::vector<std::string>()>& look) {
-    std::vector<std::string> findings;
-    try {
-      findings = look();
-    } catch (const Unavailable& silence) {
-      findings = {fmt::format("cannot connect: {}. Start the database, or correct its URL", silence.what())};
-    } catch (const Error& failure) {
-      findings = {failure.what()};
-    }
-    if (findings.empty()) print("ok", subject, if_good);
-    for (const std::string& finding : findings) print("problem", subject, finding);
-    problems_ += findings.size();
+  void report(const std::string& subject, const std::string& if_good, const std::vector<std::string>& obstacles) {
+    if (obstacles.empty()) print("ok", subject, if_good);
+    for (const std::string& obstacle : obstacles) print("problem", subject, obstacle);
+    problems_ += obstacles.size();
   }
 
   static void print(std::string_view verdict, const std::string& subject, const std::string& text) {
@@ -63,55 +71,49 @@ std::vector<std::string> key_findings(const TopologyFile& file) {
                       join(missing, ", "))};
 }
 
-// The locales of the databases that this host has reached, by node.
-using Locales = std::map<std::string, DatabaseLocale>;
+std::string verdict_if_ready(Role role, const NodeFindings& findings) {
+  if (role == Role::Relay) return "this host is ready";
+  if (role == Role::Origin) return "the source is ready";
+  return findings.is_untried ? "the target is ready, as far as this host can tell" : "the target is ready";
+}
 
-// What a look at one node's database finds beside the obstacles. It is filled in as far as the look gets.
-struct Remarks {
-  std::vector<std::string> advice;
-  std::optional<DatabaseLocale> locale;
-};
-
-std::vector<std::string> look_at_target(const TopologyFile& file, const std::string& sink, Remarks& remarks) {
-  const TargetConnector& connector = target_connector(file.database_of(sink));
-  std::vector<std::string> obstacles = connector.obstacles(file, sink);
-  try {
-    remarks.advice = connector.advice(file, sink);
-    remarks.locale = connector.locale(file, sink);
-  } catch (const Error&) {
-    // The obstacles say it better if the target cannot be reached.
-    if (obstacles.empty()) throw;
+// A node that runs may have met what no look foretells.
+void note_halt(const TopologyFile& file, const std::string& name) {
+  for (const NodeReport& report : ask_local_status(file.node_dir(name)).value_or(ControlReply()).reports) {
+    if (report.name != name || report.role.state != NodeState::Halted) continue;
+    Checklist::print("note", name, "it runs, and its last try ended in a halt: " + report.role.error);
   }
-  return obstacles;
 }
 
-std::vector<std::string> look_at_source(const TopologyFile& file, const std::string& origin, Remarks& remarks) {
-  const SourceOptions options = source_options(file, origin);
-  const SourceConnector& connector = source_connector(options.url);
-  const SourceFindings findings = connector.check(options, file.topology);
-  remarks.advice = findings.advice;
-  remarks.locale = connector.locale(options);
-  return findings.obstacles;
-}
-
-void check_node(Checklist& list, const TopologyFile& file, const NodeSpec& node, Locales& locales) {
+void check_node(Checklist& list, const TopologyFile& file, const NodeSpec& node, DatabaseCheck& databases,
+                bool answers) {
   // A node is skipped if it has a public key but its private key is on another host. A node with no key at all has not
-  // been deployed anywhere, so it is checked here.
-  if (node.key && !runs_here(file, node.name)) {
+  // been deployed anywhere, so its database is checked from here.
+  const bool is_here = runs_here(file, node.name);
+  if (!is_here && node.role == Role::Relay) return;
+  if (!is_here && node.key) {
     return Checklist::print("skipped", node.name, "its private key is not here, so run `fanlog check` on its host");
   }
-  Remarks remarks;
-  if (node.role == Role::Sink) {
-    list.check(node.name, "the target is ready", [&] { return look_at_target(file, node.name, remarks); });
-  } else {
-    list.check(node.name, "the source is ready", [&] { return look_at_source(file, node.name, remarks); });
+  NodeFindings findings;
+  attempt_look(findings.obstacles, [&] {
+    if (is_here) findings.obstacles = find_host_obstacles(file, node.name, answers);
+  });
+  attempt_look(findings.obstacles, [&] {
+    if (node.role == Role::Origin) databases.look_at_source(node.name, findings);
+    if (node.role == Role::Sink) databases.look_at_target(node.name, findings);
+  });
+  list.report(node.name, verdict_if_ready(node.role, findings), findings.obstacles);
+  if (findings.is_untried) {
+    Checklist::print("note", node.name,
+                     "the source's tables were not tried on the target, as they could not be read from here. That "
+                     "takes a source that is ready, or a running origin and operator.key");
   }
-  for (const std::string& one : remarks.advice) Checklist::print("note", node.name, one);
-  if (remarks.locale) locales[node.name] = *remarks.locale;
+  for (const std::string& one : findings.advice) Checklist::print("note", node.name, one);
+  if (findings.obstacles.empty()) note_halt(file, node.name);
 }
 
 // A host may reach only its own node's database. The operator must then compare what two hosts print.
-void note_locales(const TopologyFile& file, const Locales& locales) {
+void note_locales(const TopologyFile& file, const std::map<std::string, DatabaseLocale>& locales) {
   for (const auto& [name, locale] : locales) {
     const NodeSpec& node = file.topology.node(name);
     if (node.role == Role::Origin) {
@@ -133,16 +135,16 @@ void note_locales(const TopologyFile& file, const Locales& locales) {
   }
 }
 
-void note_running_nodes(const TopologyFile& file) {
-  if (!is_operator(file)) return;
+std::vector<std::string> addressed_nodes(const TopologyFile& file) {
   std::vector<std::string> addressed;
   for (const auto& [name, node] : file.topology.nodes) {
     if (node.address && node.key) addressed.push_back(name);
   }
-  ClusterClient client(file);
-  ClusterStatus cluster(client);
-  cluster.ask(addressed);
-  for (const std::string& name : addressed) {
+  return addressed;
+}
+
+void note_running_nodes(const TopologyFile& file, const ClusterStatus& cluster) {
+  for (const std::string& name : addressed_nodes(file)) {
     std::string address;
     for (const Address& each : file.topology.node(name).addresses()) {
       address += (address.empty() ? "" : " or ") + each.text();
@@ -163,14 +165,21 @@ int check_command(const std::filesystem::path& config) {
   Checklist list;
   Checklist::print("ok", config.string(), fmt::format("a valid topology of {} nodes", file.topology.nodes.size()));
   for (const std::string& warning : file.warnings) Checklist::print("note", "", warning);
-  list.check("keys", "all are there", [&] { return key_findings(file); });
-  const bool has_keys = list.problems() == 0;
-  Locales locales;
-  for (const auto& [name, node] : file.topology.nodes) {
-    if (node.role != Role::Relay) check_node(list, file, node, locales);
+  std::vector<std::string> key_obstacles;
+  attempt_look(key_obstacles, [&] { key_obstacles = key_findings(file); });
+  list.report("keys", "all are there", key_obstacles);
+
+  std::optional<ClusterClient> client;
+  std::optional<ClusterStatus> cluster;
+  if (key_obstacles.empty() && is_operator(file)) cluster.emplace(client.emplace(file)).ask(addressed_nodes(file));
+  DatabaseCheck databases(file, client ? &*client : nullptr);
+  for (const Role role : {Role::Origin, Role::Relay, Role::Sink}) {
+    for (const auto& [name, node] : file.topology.nodes) {
+      if (node.role == role) check_node(list, file, node, databases, cluster && cluster->answered(name));
+    }
   }
-  note_locales(file, locales);
-  if (has_keys) note_running_nodes(file);
+  note_locales(file, databases.locales());
+  if (cluster) note_running_nodes(file, *cluster);
   return list.problems() == 0 ? 0 : 1;
 }
 

@@ -128,10 +128,20 @@ struct PromoteOptions {
   std::string sink;
   bool dry_run = false;
   bool force = false;
+  bool ignore_roles = false;
+  // Print the script that mends the sink's database, and do nothing more.
+  bool sql = false;
   std::chrono::milliseconds timeout{};
 };
 int promote_command(const PromoteOptions& options);
 
-int teardown_command(const std::filesystem::path& config, const std::string& node);
+struct TeardownOptions {
+  std::filesystem::path config;
+  std::string node;
+  // These two describe a sink that the file no longer has. They are empty unless given.
+  std::string target;
+  std::string stream;
+};
+int teardown_command(const TeardownOptions& options);
 
 }  // namespace fanlog

@@ -9,9 +9,11 @@
 #include "support/text/units.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/promotion_client.h"
+#include "tools/fanlog/client/swap_review.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
+#include "topology/names.h"
 #include "topology/promotion.h"
 
 namespace fanlog {
@@ -24,6 +26,8 @@ using Steady = std::chrono::steady_clock;
 // After this long the swap is called off, so that the application can write again.
 constexpr auto kLongestDrain = 30s;
 constexpr auto kTimeToCallOff = 10s;
+// An origin gives up on a silent source in less than this.
+constexpr auto kTimeToReachSource = 15s;
 
 bool captures(const NodeReport* origin) {
   return origin != nullptr &&
@@ -36,13 +40,24 @@ class Promotion {
       : file_(file), options_(options), sink_(options.sink), promotion_(file, options.sink, options.timeout) {}
 
   int run() {
+    if (promotion_.running.find(sink_) == nullptr) {
+      throw UsageError("the running topology has no node {}. `fanlog activate` adds it.", sink_);
+    }
     if (promotion_.running.node(sink_).role == Role::Origin) return finish_earlier_call();
     require_promotable(promotion_.running, sink_);
     origin_ = promotion_.running.origin_of(promotion_.stream).name;
-    forced_ = options_.force && !captures(promotion_.first_report(origin_));
-    if (options_.force && !forced_) remark("{} is capturing, so the swap needs no force and loses nothing.", origin_);
+    forced_ = options_.force && is_source_lost();
+    if (options_.force && !forced_)
+      remark("{} has its source, so the swap is a planned one and loses nothing.", origin_);
     require_file_as_running();
-    examine();
+    const SwapReview review = examine();
+    if (options_.sql) {
+      for (const std::string& warning : review.warnings) remark("warning: {}", warning);
+      fmt::print("{}", review.script.empty() ? "-- There is nothing to mend.\n" : review.script);
+      return 0;
+    }
+    show_review(review, sink_);
+    guard_roles(review);
     const std::string text = text_after_swap(forced_);
     const Topology wanted = parse_topology_file(text, file_.path, *file_.kinds).topology;
     show_plan(wanted);
@@ -65,6 +80,35 @@ class Promotion {
   }
 
  private:
+  // --force also accepts roles that would be locked out. An operator who means only that must not lose commits because
+  // capture happens to be interrupted, so a source that still answers is never given up.
+  bool is_source_lost() {
+    const NodeReport* origin = promotion_.first_report(origin_);
+    if (origin == nullptr || captures(origin)) return origin == nullptr;
+    ControlReply reply;
+    try {
+      const ControlRequest request{.kind = Kind::Examine, .id = random_id()};
+      reply = promotion_.client.insist(origin_, request, Steady::now() + kTimeToReachSource).reply;
+    } catch (const Error& silence) {
+      reply.error = silence.what();
+    }
+    promotion_.deadline = Steady::now() + options_.timeout;
+    if (!reply.error.empty() && reply.epoch == 0) return true;
+    if (reply.frame != 0) return false;
+    throw Error(
+        "{0} is not capturing, but its source still answers, and may hold commits that {1} lacks. See `fanlog status`, "
+        "and try again once it captures. To give those commits up, stop {0} first.",
+        origin_, sink_);
+  }
+
+  void guard_roles(const SwapReview& review) const {
+    if (review.lockouts.empty() || options_.force || options_.ignore_roles) return;
+    throw Error(
+        "roles that write on the source would be locked out of {0}. Pipe `fanlog promote {0} --sql` to psql there, or "
+        "accept that with --ignore-roles.",
+        sink_);
+  }
+
   // Throws unless the file matches the running topology. The sink's addresses may differ, because the operator may have
   // added one in order to reach it without its parent.
   void require_file_as_running() {
@@ -98,7 +142,7 @@ class Promotion {
     throw Error("{}. Set `privileges = true` on {}, and run `fanlog activate` first.", harm, sink_);
   }
 
-  void examine() {
+  SwapReview examine() {
     if (!forced_ && promotion_.first_report(origin_) == nullptr) {
       throw Error("{} If its source is gone for good, add --force.", promotion_.client.explain_silence(origin_));
     }
@@ -108,13 +152,24 @@ class Promotion {
                   promotion_.client.explain_silence(sink_));
     }
     require_in_sync(*successor);
-    for (const std::string& line : promotion_.ask(sink_, {.kind = Kind::Examine}).lines) remark("warning: {}", line);
+    // Rights are compared as they are once the sink has the latest GRANT.
+    if (!forced_ && promotion_.running.node(sink_).rules.privileges && captures(promotion_.first_report(origin_))) {
+      await_applied(promotion_.ask(origin_, {.kind = Kind::Barrier}));
+    }
+    const ControlReply fitness = promotion_.ask(sink_, {.kind = Kind::Examine, .sink = sink_});
+    for (const std::string& line : fitness.lines) remark("warning: {}", line);
     guard_privileges();
-    if (forced_) return;
+    if (forced_) {
+      return {.warnings = {fmt::format("without the source, roles and rights cannot be compared. Make sure that "
+                                       "applications can log in to {}: a role that `privileges` made is NOLOGIN",
+                                       sink_)}};
+    }
 
     const NodeReport* origin = promotion_.first_report(origin_);
     const ControlReply reply =
-        promotion_.client.insist(origin_, {.kind = Kind::Examine, .id = random_id()}, promotion_.deadline).reply;
+        promotion_.client
+            .insist(origin_, {.kind = Kind::Examine, .id = random_id(), .sink = sink_}, promotion_.deadline)
+            .reply;
     has_handed_over_ = reply.frame != 0;
     if (!has_handed_over_ && !captures(origin)) {
       const std::string& reason = reply.error.empty() ? origin->role.error : reply.error;
@@ -123,6 +178,7 @@ class Promotion {
     }
     if (!reply.error.empty()) throw Error("{} refuses: {}", origin_, reply.error);
     for (const std::string& line : reply.lines) remark("warning: {}", line);
+    return review_inventories(file_, sink_, reply.event, fitness.event);
   }
 
   void show_plan(const Topology& wanted) const {
@@ -212,6 +268,7 @@ class Promotion {
   int finish_earlier_call() {
     const NodeSpec& self = promotion_.running.node(sink_);
     const bool file_is_behind = file_.topology.node(sink_).role == Role::Sink && !self.predecessors.empty();
+    if (options_.sql) throw UsageError("{} is the origin already. Name a sink.", sink_);
     if (options_.dry_run) {
       say("{} is the origin already. Without --dry-run, this {}.", sink_,
           file_is_behind ? "updates the file" : "calls off a swap that was interrupted, if there is one");
@@ -239,6 +296,11 @@ class Promotion {
 
 int promote_command(const PromoteOptions& options) {
   const TopologyFile file = read_topology_file(options.config);
+  // No other name is suggested, as an operator who took the suggestion would swap the wrong database in.
+  if (file.topology.find(options.sink) == nullptr) {
+    throw UsageError("the topology has no node {}. `fanlog status` lists the sinks.", shown(options.sink));
+  }
+  if (options.sql && options.force) throw UsageError("--sql needs the source, so it does not go with --force.");
   return Promotion(file, options).run();
 }
 

@@ -11,6 +11,7 @@
 #include "tools/fanlog/node/connectors.h"
 #include "tools/fanlog/node/play_role.h"
 #include "tools/fanlog/node/readiness.h"
+#include "tools/fanlog/node/remembered_target.h"
 #include "topology/keys.h"
 
 namespace fanlog {
@@ -74,6 +75,7 @@ int run_command(const std::filesystem::path& config, const std::string& node, bo
 
   while (true) {
     NodeHost host(file, node, std::move(lock));
+    remember_target(file, node);
     play_role(host, file, options);
     if (!host.has_new_role()) return 0;
     log::info("this node's role is {} from now on", to_string(host.node().active_topology()->topology.node(node).role));

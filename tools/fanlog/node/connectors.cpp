@@ -2,6 +2,7 @@
 
 #include "origin/postgres/connector.h"
 #include "origin/postgres/postgres_source.h"
+#include "origin/postgres/promotion/review.h"
 #include "sink/feed/jsonl/connector.h"
 #include "sink/feed/kafka/connector.h"
 #include "sink/postgres/connector.h"
@@ -79,8 +80,9 @@ const SwapConnector* swap_connector(const std::string& url) {
                                       .tear_down_source = pg_source::tear_down,
                                       .stored_catalog = postgres_stored_catalog,
                                       .claim_adopted_objects = postgres_claim_adopted_objects,
-                                      .forget_position = postgres_forget_position};
-  return postgres_source_connector().recognises(url) ? &postgres : nullptr;
+                                      .forget_position = postgres_forget_position,
+                                      .review = pg_source::review_swap};
+  return postgres_source_connector().may_match(url) ? &postgres : nullptr;
 }
 
 SourceOptions source_options(const TopologyFile& file, const std::string& origin) {

@@ -61,8 +61,13 @@ ControlReply answer_as_sink(Node& node, const SinkOptions& options, SlowRequests
   }
   const SwapConnector* connector = swap_connector(options.url);
   if (connector == nullptr) return {.error = "only a PostgreSQL target can become the source"};
-  return slow.answer(request.id, [&node, &options, connector, kind](const std::stop_token& stop) -> ControlReply {
-    if (kind == Kind::Examine) return examine_running_sink(node, *connector, database_of(options), stop);
+  const bool takes_inventory = !request.sink.empty();
+  return slow.answer(request.id, [=, &node, &options](const std::stop_token& stop) -> ControlReply {
+    if (kind == Kind::Examine) {
+      ControlReply reply = examine_running_sink(node, *connector, database_of(options), stop);
+      if (takes_inventory) reply.event = connector->connect_as_standby(database_of(options), stop)->inventory();
+      return reply;
+    }
     const std::unique_ptr<StandbySession> target = connector->connect_as_standby(database_of(options), stop);
     if (kind == Kind::Close) {
       target->bar_applications();

@@ -64,6 +64,13 @@ void Warnings::warn_of_refusal(const Object& object, std::string_view fate, cons
         "CASCADE",
         object.path(), quote_name(object.schema));
   }
+  // PostgreSQL 14 reports a missing control file with the first code, and later versions with the second.
+  if (object.kind == Kind::Extension && (refusal.sqlstate() == "58P01" || refusal.sqlstate() == "0A000")) {
+    text += ". Install the extension's package on the target's host";
+  }
+  if (object.kind == Kind::Collation && ledger_.find(object.key) == nullptr) {
+    text += fmt::format(". Install its locale on the target's host, or create a collation {} there", object.path());
+  }
   warn(object, text, is_caused_by_rows(refusal));
 }
 

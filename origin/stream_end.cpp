@@ -1,0 +1,53 @@
+#include "origin/stream_end.h"
+
+#include <utility>
+
+#include "origin/stream/checkpoint.h"
+#include "relay/queue/lane/lane_viewer.h"
+#include "scheme/frames/epoch.h"
+#include "support/log.h"
+
+namespace fanlog {
+namespace {
+
+// The newest segment may have no frame yet.
+std::optional<Frame> newest_frame_in(const std::filesystem::path& lane) {
+  const Segments segments = list_segments(runtime().disk(), lane);
+  std::optional<Frame> newest;
+  for (auto segment = segments.rbegin(); segment != segments.rend() && !newest; ++segment) {
+    LaneViewer frames(runtime().disk(), lane, segment->first);
+    while (std::optional<Frame> frame = frames.next()) newest = std::move(frame);
+  }
+  return newest;
+}
+
+}  // namespace
+
+std::optional<StreamEnd> read_stream_end(const std::filesystem::path& folder, const std::string& stream) try {
+  const std::optional<Frame> newest = newest_frame_in(folder / "streams" / stream / "live");
+  if (!newest) return std::nullopt;
+  StreamEnd end{.position = newest->header().source_position};
+  const std::optional<Checkpoint> checkpoint = load_checkpoint(checkpoint_in(folder));
+  if (checkpoint && is_same_stream(checkpoint->position.epoch, newest->header().epoch)) {
+    end.source_identity = checkpoint->scheme.source_identity;
+  }
+  return end;
+} catch (const Error& failure) {
+  log::debug("cannot read the stream's end: {}", failure.what());
+  return std::nullopt;
+}
+
+Error another_database_error(const std::filesystem::path& folder) {
+  return {Remedy("Point `source` back at that one; or, to start a new stream, stop the origin, delete {} and run "
+                 "`fanlog reload '*'` once it runs again",
+                 (folder / "streams").string()),
+          "it is another database than the one that this stream came from, as after an upgrade or a restored dump"};
+}
+
+Error gap_error(const std::string& origin, const std::string& gap) {
+  return {
+      Remedy("Stop the origin, run `fanlog teardown {}` and start it: every sink then loads its tables again", origin),
+      "{}, so changes may be missing", gap};
+}
+
+}  // namespace fanlog

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "scheme/ids.h"
+#include "support/error.h"
+
+// Where an origin's stream ends, and the errors for a source that cannot go on from there. Capture halts with them, and
+// `fanlog check` foretells them.
+namespace fanlog {
+
+struct StreamEnd {
+  SourcePosition position;
+  // It is empty in a stream's first moments, before a checkpoint has it.
+  std::string source_identity;
+};
+
+// Reads the origin's folder from another process, and changes nothing. Returns nothing if the folder holds no stream,
+// or if its end cannot be read.
+std::optional<StreamEnd> read_stream_end(const std::filesystem::path& folder, const std::string& stream);
+
+Error another_database_error(const std::filesystem::path& folder);
+// `gap` says why the source lacks changes.
+Error gap_error(const std::string& origin, const std::string& gap);
+
+}  // namespace fanlog

@@ -1,0 +1,88 @@
+#include "tools/fanlog/check/database_check.h"
+
+#include "scheme/event.h"
+#include "tools/fanlog/node/connectors.h"
+
+namespace fanlog {
+namespace {
+
+void append(std::vector<std::string>& all, const std::vector<std::string>& more) {
+  all.insert(all.end(), more.begin(), more.end());
+}
+
+// A sink gets no table whose rules cannot hold. The look at the source names those.
+Shape usable_shape(const Catalog& catalog, const NodeSpec& origin, const NodeSpec& sink) {
+  const Shape whole = project(catalog, origin.rules, sink.rules);
+  Shape usable = whole;
+  for (const auto& [id, view] : whole.tables) {
+    if (!view->problem.empty()) usable.tables.erase(id);
+  }
+  return usable;
+}
+
+}  // namespace
+
+void DatabaseCheck::look_at_source(const std::string& origin, NodeFindings& findings) {
+  const SourceOptions options = source_options(file_, origin);
+  const SourceConnector& connector = source_connector(options.url);
+  SourceFindings found = connector.check(options, file_.topology);
+  append(findings.obstacles, found.obstacles);
+  append(findings.advice, found.advice);
+  if (found.catalog) catalogs_[origin] = std::move(found.catalog);
+  if (const auto locale = connector.locale(options)) locales_[origin] = *locale;
+}
+
+void DatabaseCheck::look_at_target(const std::string& sink, NodeFindings& findings) {
+  const TargetConnector& connector = target_connector(file_.database_of(sink));
+  const std::vector<std::string> obstacles = connector.obstacles(file_, sink);
+  append(findings.obstacles, obstacles);
+  try {
+    append(findings.advice, connector.advice(file_, sink));
+    if (const auto locale = connector.locale(file_, sink)) locales_[sink] = *locale;
+  } catch (const Error&) {
+    // The obstacles say it better if the target cannot be reached.
+    if (obstacles.empty()) throw;
+  }
+  if (obstacles.empty()) rehearse(file_.topology.node(sink), findings);
+}
+
+// If this host does not reach the source, a running origin may tell.
+const std::optional<Catalog>& DatabaseCheck::catalog_of(const std::string& origin) {
+  const auto [entry, is_new] = catalogs_.try_emplace(origin);
+  if (!is_new || client_ == nullptr) return entry->second;
+  const std::optional<Answer> answer = client_->ask(origin, {.kind = ControlRequest::Kind::Describe});
+  if (!answer || !answer->reply.error.empty()) return entry->second;
+  const Event event = decode_event(answer->reply.event);
+  const auto* scheme = std::get_if<FullScheme>(&event);
+  if (scheme != nullptr && !scheme->catalog.defined.empty()) entry->second.emplace().apply(scheme->catalog);
+  return entry->second;
+}
+
+void DatabaseCheck::rehearse(const NodeSpec& sink, NodeFindings& findings) {
+  const NodeSpec& origin = file_.topology.origin_of(sink.stream());
+  const std::optional<Catalog>& catalog = catalog_of(origin.name);
+  ExpectedLoad load;
+  if (catalog) load.shape = usable_shape(*catalog, origin, sink);
+  if (locales_.contains(origin.name)) load.source_encoding = locales_.at(origin.name).encoding;
+  if (!sink.rules.feed) claim_tables(sink, load.shape, findings);
+  const Rehearsal rehearsal = target_connector(file_.database_of(sink.name)).rehearse(file_, sink.name, load);
+  append(findings.obstacles, rehearsal.obstacles);
+  append(findings.advice, rehearsal.warnings);
+  findings.is_untried = rehearsal.is_first_load && !catalog;
+}
+
+// Each rehearsal is rolled back, so none shows a clash with another sink that has yet to load.
+void DatabaseCheck::claim_tables(const NodeSpec& sink, const Shape& shape, NodeFindings& findings) {
+  const std::string url = file_.database_of(sink.name);
+  for (const auto& [id, view] : shape.tables) {
+    const std::string& writer = writers_.try_emplace({url, view->name.text()}, sink.name).first->second;
+    if (writer == sink.name) continue;
+    findings.obstacles.push_back(
+        fmt::format("the sink {} writes the table {} on the same target. Give one of the two another `target`, or "
+                    "other names with `rename` or `rename_schemas`",
+                    writer, view->name.text()));
+    return;
+  }
+}
+
+}  // namespace fanlog
