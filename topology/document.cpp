@@ -29,7 +29,10 @@ struct Envelope {
 };
 
 Envelope open_envelope(std::string_view document) {
-  if (document.size() <= 1 + sizeof(Signature) || document.size() > kMaxDocumentBytes) {
+  if (document.size() > kMaxDocumentBytes) {
+    throw UsageError("a topology document is larger than the limit of {}", format_size(kMaxDocumentBytes));
+  }
+  if (document.size() <= 1 + sizeof(Signature)) {
     throw Error("a topology document of {} bytes is malformed", document.size());
   }
   ByteReader reader(document);

@@ -25,7 +25,7 @@ std::string unsigned_document(const Topology& topology);
 // Throws the UsageError that `sign_topology` would, if the topology is past a limit.
 void require_signable(const Topology& topology);
 
-// Does not check who signed. Throws an Error if the bytes are malformed or past a limit.
+// Does not check who signed. Throws an Error if the bytes are malformed, and a UsageError if they are past a limit.
 Topology read_document(std::string_view document);
 
 // Whether a node that knows `known` may believe the document: the operator of `known` signed it, or it is version 1

@@ -71,11 +71,16 @@ void TopologyStore::load() {
   const FileSystem::Path path = file_.node_dir(name_) / kStoredName;
   const std::optional<std::string> document = disk_.read_file(path);
   if (!document) return;
-  std::optional<Topology> stored = try_to_read(*document);
-  if (!stored) {
+  Topology stored;
+  try {
+    stored = read_document(*document);
+  } catch (UsageError& excess) {
+    excess.add_context(path.native());
+    throw;
+  } catch (const Error&) {
     throw Error("{} is damaged or from a later release; copy that file from another node's folder", path.native());
   }
-  install(std::move(*stored), *document);
+  install(std::move(stored), *document);
 }
 
 void TopologyStore::install(Topology topology, const std::string& document) {

@@ -119,7 +119,7 @@ TEST_CASE("a document past a limit is refused") {
   CHECK_THROWS_WITH(read_document(made_up_document(kMaxNodes + 1, flat)), Contains("at most 4096 nodes"));
   CHECK_THROWS_WITH(read_document(made_up_document(kMaxNodes, chained)), Contains("more than 256 tiers"));
   CHECK_THROWS_AS(read_document(made_up_document(3, [](unsigned number) { return 3 - number; })), UsageError);
-  CHECK_THROWS_AS(read_document(std::string(kMaxDocumentBytes + 1, static_cast<char>(kTopologyFormat))), Error);
+  CHECK_THROWS_AS(read_document(std::string(kMaxDocumentBytes + 1, static_cast<char>(kTopologyFormat))), UsageError);
 }
 
 }  // namespace

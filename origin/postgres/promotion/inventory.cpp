@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "scheme/frames/compression.h"
+#include "support/bytes.h"
 #include "support/postgres/psql_script.h"
 
 namespace fanlog::pg_source {
@@ -12,6 +14,27 @@ using Json = nlohmann::json;
 constexpr const char* kInventory =
 #include "origin/postgres/promotion/inventory.sql.inc"
     ;
+
+// PostgreSQL makes no longer value.
+constexpr uint64_t kMaxInventoryBytes = uint64_t{1} << 30U;
+
+// The text takes some 300 bytes an object, and would be too long for a reply with 100,000 tables, or on a thin link.
+std::string pack_inventory(const std::string& text) {
+  std::string stored;
+  std::string bytes(1, static_cast<char>(append_compressed(text, Compression::Zstd, stored)));
+  put_varint(bytes, text.size());
+  return bytes + stored;
+}
+
+std::string unpack_inventory(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const auto compression = static_cast<Compression>(reader.byte());
+  const uint64_t size = reader.varint();
+  std::optional<std::string> text;
+  if (size <= kMaxInventoryBytes) text = decompress(reader.rest(), compression, size);
+  if (!text) throw Error("a node's inventory of roles and rights does not unpack");
+  return std::move(*text);
+}
 
 Inventory::Role read_role(const Json& json) {
   return {.attributes = json.at("attributes"),
@@ -59,11 +82,11 @@ std::string take_inventory(pg::Connection& database, const std::vector<LeftBehin
   for (const LeftBehind& left : left_behind) {
     if (!left.only_without_superuser) json["left_behind"][left.kind] = left.names;
   }
-  return json.dump();
+  return pack_inventory(json.dump());
 }
 
 Inventory read_inventory(std::string_view bytes) try {
-  const Json json = Json::parse(bytes);
+  const Json json = Json::parse(unpack_inventory(bytes));
   Inventory inventory{.version = json.at("version"),
                       .database = json.at("database"),
                       .own_role = json.at("own_role"),

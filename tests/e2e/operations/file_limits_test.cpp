@@ -47,5 +47,17 @@ TEST_CASE("every command and a running monitor refuse a file that is nested too 
   CHECK(monitor.running());
 }
 
+TEST_CASE("a node refuses a stored document that is past its limit", "[commands]") {
+  Tree tree;
+  tree.add_origin("hq", "postgresql://127.0.0.1:1/none");
+  tree.save();
+  std::filesystem::create_directories(tree.data_of("hq"));
+  put_contents(tree.data_of("hq") / "topology", std::string(17 << 20, '\1'));
+  const Outcome refusal = tree.call({"run", "hq"});
+  CHECK(refusal.status == 2);
+  CHECK(contains(refusal.err, "larger than the limit of 16.0 MiB"));
+  CHECK(contains(tree.call({"check"}).out, "larger than the limit of 16.0 MiB"));
+}
+
 }  // namespace
 }  // namespace fanlog::test
