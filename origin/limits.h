@@ -12,8 +12,9 @@ namespace fanlog {
 struct OriginLimits {
   // A load ends a step, after which a sink can commit and resume, at this many bytes of rows.
   size_t load_step_bytes = size_t{768} << 10U;
-  // A load lane runs at most this far ahead of its fastest sink. A step is three frames.
+  // A load begins no further range when its lane is this far ahead of its fastest sink. A step is three frames.
   uint64_t load_lead_frames = 1024;
+  // So many loads are connected to the source at once, and a sink is sent so many lanes at once.
   size_t loads_at_once = 4;
   size_t audits_at_once = 2;
   // An audit's answer holds at most this many bytes of rows.

@@ -12,16 +12,17 @@ namespace fanlog {
 
 void TableReads::start_load(const std::vector<NodeReport>& reports, const StreamScheme& scheme,
                             const SourceWatch& watch) {
-  if (count_running(loads_) >= origin_.limits.loads_at_once) return;
-  std::vector<LoadJob> jobs = load_planner_.plan(reports, scheme, steady_now());
-  std::erase_if(jobs, [&](const LoadJob& job) {
-    const bool waits = watch.withholds(*scheme.catalog.table(job.table));
-    if (waits) load_planner_.give_back(job);
-    return waits;
+  forget_finished(loads_);
+  const Instant now = steady_now();
+  const bool has_newcomer = load_context_.turns.has_newcomer();
+  std::vector<LoadJob> jobs = load_context_.planner.plan(reports, scheme, now, [&](const Table& table) {
+    return !has_newcomer && !watch.withholds(table) && load_context_.failures.allows_try(table.id, now);
   });
+  load_context_.failures.forget_unwanted(load_context_.planner.wanted_tables(), now);
+  load_context_.parked.drop_obsolete(reports, scheme);
   if (jobs.empty()) return;
   start(loads_, [this, lane = new_lane(), planned = std::move(jobs)] {
-    run_load(origin_, source_, load_planner_, lane, planned, stop_);
+    run_load(load_context_, source_, lane, planned, stop_);
   });
 }
 
@@ -36,15 +37,15 @@ LaneId TableReads::new_lane() {
 LaneId TableReads::new_notice_lane() { return last_lane_ = notice_lane_from(new_lane()); }
 
 void TableReads::start_audit(const std::vector<NodeReport>& reports) {
-  if (count_running(audits_) >= origin_.limits.audits_at_once) return;
+  forget_finished(audits_);
+  if (audits_.size() >= origin_.limits.audits_at_once) return;
   std::vector<AuditJob> jobs = audit_planner_.plan(reports, steady_now());
   if (jobs.empty()) return;
   start(audits_, [this, planned = std::move(jobs)] { run_audit(origin_, source_, audit_planner_, planned, stop_); });
 }
 
-size_t TableReads::count_running(std::list<Read>& reads) {
+void TableReads::forget_finished(std::list<Read>& reads) {
   reads.remove_if([](const Read& read) { return read.is_done.load(); });
-  return reads.size();
 }
 
 void TableReads::start(std::list<Read>& reads, const std::function<void()>& work) {

@@ -7,23 +7,23 @@
 #include <vector>
 
 #include "origin/audit/audit_planner.h"
-#include "origin/load/load_planner.h"
+#include "origin/load/load_context.h"
 #include "origin/source.h"
 #include "support/runtime/threads.h"
 
 namespace fanlog {
 
-// Starts the loads and audits that sinks ask for, each on a thread of its own, and only a few at once. It belongs to
-// the coordinator thread. Destroying it waits for them all, so `stop` must have been requested.
+// Starts the loads and audits that sinks ask for, each on a thread of its own. Only a few read the source at once. It
+// belongs to the coordinator thread. Destroying it waits for them all, so `stop` must have been requested.
 class TableReads {
  public:
   TableReads(const OriginContext& origin, Source& source, std::stop_token stop)
-      : origin_(origin), source_(source), stop_(std::move(stop)) {}
+      : origin_(origin), source_(source), stop_(std::move(stop)), load_context_(origin) {}
 
   void start_load(const std::vector<NodeReport>& reports, const StreamScheme& scheme, const SourceWatch& watch);
   void start_audit(const std::vector<NodeReport>& reports);
   // Whether a load will start in a moment, once other sinks have had time to ask for the same tables.
-  bool is_gathering() const { return load_planner_.is_gathering(); }
+  bool is_gathering() const { return load_context_.planner.is_gathering(); }
   // The id for the side lane of a notice, which no load will use.
   LaneId new_notice_lane();
 
@@ -34,13 +34,13 @@ class TableReads {
     Thread thread;
   };
 
-  static size_t count_running(std::list<Read>& reads);
+  static void forget_finished(std::list<Read>& reads);
   static void start(std::list<Read>& reads, const std::function<void()>& work);
 
   const OriginContext& origin_;
   Source& source_;
   const std::stop_token stop_;
-  LoadPlanner load_planner_;
+  LoadContext load_context_;
   AuditPlanner audit_planner_;
   LaneId last_lane_ = 0;
   // These come last, so that their threads end before what they use.

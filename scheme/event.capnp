@@ -129,6 +129,8 @@ struct Event {
       rowsExpected @22 :UInt64;
       endsTable @23 :Bool;
       failure @24 :Text;
+      rowsExpectedByAttempt @47 :List(UInt64);
+      laneTables @48 :List(UInt64);
     }
     auditOrder :group {
       id @26 :UInt64;

@@ -243,6 +243,8 @@ void write(wire::Event::Builder event, const LoadStep& step) {
   out.setRowsExpected(step.rows_expected);
   out.setEndsTable(step.ends_table);
   out.setFailure(as_text(step.failure));
+  if (!step.rows_expected_by_attempt.empty()) out.setRowsExpectedByAttempt(as_list(step.rows_expected_by_attempt));
+  if (!step.lane_tables.empty()) out.setLaneTables(as_list(step.lane_tables));
 }
 
 LoadStep read(wire::Event::LoadStep::Reader in) {
@@ -254,7 +256,9 @@ LoadStep read(wire::Event::LoadStep::Reader in) {
           .resume_token = to_string(in.getResumeToken()),
           .rows_expected = in.getRowsExpected(),
           .ends_table = in.getEndsTable(),
-          .failure = to_string(in.getFailure())};
+          .failure = to_string(in.getFailure()),
+          .rows_expected_by_attempt = read_numbers(in.getRowsExpectedByAttempt()),
+          .lane_tables = read_numbers<TableId>(in.getLaneTables())};
 }
 
 void write(wire::Event::Builder event, const AuditOrder& order) {

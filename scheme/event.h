@@ -82,7 +82,7 @@ struct Snapshot {
 // Ends a run of one table's rows in a load lane.
 struct LoadStep {
   TableId table = 0;
-  // The requests that it serves.
+  // The requests that it serves. It may be empty after the first step.
   std::vector<uint64_t> attempts;
   // An attempt's steps count from 0.
   uint64_t index = 0;
@@ -95,6 +95,10 @@ struct LoadStep {
   bool ends_table = false;
   // Why the source refused the read, which ends the attempt.
   std::string failure;
+  // A first step may say how many rows each of `attempts` gets. `rows_expected` is then 0 in all steps.
+  std::vector<uint64_t> rows_expected_by_attempt;
+  // A lane may open with a step for table 0, which says nothing but the tables that may follow in it.
+  std::vector<TableId> lane_tables;
 };
 
 // The operator orders the section's sinks to audit these tables, or all if there are none.

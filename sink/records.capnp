@@ -35,4 +35,5 @@ struct TableLoad {
   rowsExpected @13 :UInt64;
   group @14 :UInt64;
   keepFrom @15 :UInt64;
+  setbacks @16 :UInt32;
 }

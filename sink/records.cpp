@@ -62,6 +62,7 @@ std::string encode_load(const TableLoad& load) {
     out.setKeepFrom(load.keep_from);
     out.setRows(load.rows);
     out.setRowsExpected(load.rows_expected);
+    out.setSetbacks(load.setbacks);
   });
 }
 
@@ -81,7 +82,8 @@ TableLoad decode_load(std::string_view bytes) {
                      .merge_from = FrameNumber(in.getMergeFrom()),
                      .keep_from = FrameNumber(in.getKeepFrom()),
                      .rows = in.getRows(),
-                     .rows_expected = in.getRowsExpected()};
+                     .rows_expected = in.getRowsExpected(),
+                     .setbacks = in.getSetbacks()};
   });
 }
 

@@ -52,6 +52,11 @@ struct TableLoad {
   FrameNumber keep_from = 0;
   uint64_t rows = 0;
   uint64_t rows_expected = 0;
+  // How often the source's changes of the table have made the load start again.
+  uint32_t setbacks = 0;
+
+  // Such a table may never get all its rows, so its group does not wait for it.
+  bool keeps_starting_again() const { return setbacks >= 2; }
 };
 
 std::string encode_progress(const Progress& progress);

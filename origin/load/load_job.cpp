@@ -1,11 +1,18 @@
 // A load reads a table while the source goes on changing it, and a large table takes many snapshots. So each step of
 // rows names its snapshot and an anchor, a source position after all that the snapshot saw. A sink takes the rows once
 // its live lane has passed the anchor, and later replays the changes that the snapshots missed.
+//
+// A load waits for its sinks only between snapshots, and gives its connections up if that takes long. While a snapshot
+// is open, the rows that the sinks cannot take yet go into the lane's spool.
 
 #include "origin/load/load_job.h"
 
 #include <algorithm>
+#include <deque>
 
+#include "origin/load/load_lane.h"
+#include "origin/load/resume_token.h"
+#include "origin/load/sink_filters.h"
 #include "origin/load/visibility.h"
 #include "origin/stream/frame_output.h"
 #include "origin/stream/live_writer.h"
@@ -17,83 +24,307 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kPatienceWithSinks = 60s;
-// A resume token begins with this number. A token from 0.1.0 begins with its table's id instead, and does not say in
-// which order the key was read.
-constexpr uint64_t kTokenWithOrder = 0;
+// A load keeps its turn for this long when another one waits, and its connections for this long while it is idle.
+constexpr auto kTurnLength = 2s;
+// When a table has waited this long for its sinks, the tables behind it move to another lane.
+constexpr auto kPatienceOfLaterTables = 1s;
+constexpr auto kWaitWorthShowing = 10s;
+// This many steps hold a range of the usual size.
+constexpr uint64_t kStepsInRange = 64;
 
-Audience all_sinks(const std::vector<LoadJob>& jobs) {
-  std::set<SinkId> sinks;
-  for (const LoadJob& job : jobs) sinks.insert(job.audience.begin(), job.audience.end());
-  return {sinks.begin(), sinks.end()};
-}
+// The lane ends before its table does, so that a slow sink does not hold a fast one back.
+struct DivergedSinks : std::exception {};
+// A load that waits for a lock lets another load have its turn.
+struct YieldedTurn : std::exception {};
+
+class NoSession : public Unavailable {
+ public:
+  using Unavailable::Unavailable;
+};
 
 class Load {
  public:
-  Load(const OriginContext& origin, Source& source, LaneId lane, LaneWriter& writer, const std::stop_token& stop)
-      : origin_(origin),
-        lane_(lane),
-        writer_(writer),
-        stop_(stop),
-        session_(source.connect_for_reading(origin, ReadPurpose::Load, stop)),
-        routing_(origin.stream) {
-    await_visible_commits(*session_, origin, stop);
-  }
+  Load(LoadContext& context, Source& source, LaneId lane, const std::vector<LoadJob>& jobs, std::stop_token stop)
+      : context_(context),
+        origin_(context.origin),
+        source_(source),
+        stop_(std::move(stop)),
+        id_(lane),
+        sinks_(all_sinks(jobs)),
+        later_jobs_(jobs.begin(), jobs.end()),
+        lane_(context, lane, jobs) {}
 
-  // Returns false if a sink of the job does not want the table in the present scheme, or if the table's changes are not
-  // captured yet. It calls `takes_long` if the table is large.
-  bool serve(const LoadJob& job, const std::function<void()>& takes_long) {
-    if (auto newest = origin_.live.committed_scheme(); newest != scheme_) routing_.update(*(scheme_ = newest));
-    const Routing::Views views = routing_.flowing_views(job.table, job.audience);
-    if (views.size() != job.audience.size()) return false;
-
-    const Table& table = views.front().second->table();
-    TableRouter router(views);
-    step_ = {.table = job.table, .attempts = job.attempts};
-    try {
-      if (!session_->is_captured(table)) return false;
-      copy(job, table, router, takes_long);
-    } catch (const Unavailable&) {
-      writer_.abort();
-      throw;
-    } catch (const Error& refusal) {
-      writer_.abort();
-      report_refusal(job, table, refusal);
+  void run() {
+    for (bool goes_on = true; goes_on && !later_jobs_.empty();) {
+      const LoadJob job = std::move(later_jobs_.front());
+      later_jobs_.pop_front();
+      const Routing::Views views = context_.sinks.flowing_views(job.table, job.audience);
+      if (!views.empty()) goes_on = serve(job, views);
+      lock_wait_.reset();
+      const Audience sent_to = lane_.end_table();
+      context_.parked.release(job, sent_to);
+      context_.planner.settle(job, sent_to);
     }
-    return true;
-  }
-
-  // Holds the source's rows back until a sink can take them, so that a load does not fill the queues on its way.
-  void await_sinks() const {
-    await_room();
-    const auto deadline = steady_now() + kPatienceWithSinks;
-    const uint64_t lead = origin_.limits.load_lead_frames;
-    while (writer_.next_frame() > lead && writer_.next_frame() > fastest_sink() + lead) {
-      if (steady_now() > deadline) throw Unavailable("its sinks are not taking the rows");
-      if (!rest(stop_, 50ms)) throw Unavailable("interrupted");
-    }
+    close_session();
+    lane_.end();
+    give_back_later_jobs();
+    context_.planner.end_lane(sinks_);
   }
 
  private:
-  // The wait is bounded, because an open snapshot holds back the source's cleanup for as long as it lasts.
-  void await_room(TableReader* open_reader = nullptr) const {
-    const auto deadline = steady_now() + kPatienceWithSinks;
-    while (!stop_.stop_requested() && !origin_.queue.has_room(lane_)) {
-      if (steady_now() > deadline) throw Unavailable("the origin's queue is full");
-      if (open_reader != nullptr) open_reader->give_way();
-      rest(stop_, 10ms);
+  // The reading of one table.
+  struct Read {
+    const LoadJob& job;
+    const Table& table;
+    SinkFilters filters;
+    Bookmark place;
+    SourcePosition anchor;
+    uint64_t rows = 0;
+    bool has_begun = false;
+    // Whether the sinks were each told how many rows to expect.
+    bool has_told_each = false;
+  };
+
+  // Returns false if the lane has to end.
+  bool serve(const LoadJob& job, const Routing::Views& views) {
+    Read read{job, views.front().second->table(), SinkFilters(views)};
+    name_ = read.table.name.text();
+    lane_.begin_table(job, views);
+    try {
+      deliver_or_refuse(read);
+      return true;
+    } catch (const ObsoleteLoad&) {
+      if (reader_) close_session();
+      if (read.has_begun) log::info("the load of {} is cancelled, as no sink needs it any more", name_);
+      return true;
+    } catch (const DivergedSinks&) {
+      close_session();
+      log::info("the sinks that load {} go on apart, as some are much slower than others", name_);
+      lane_.leave_rest_for_later();
+    } catch (const NoSession& trouble) {
+      close_session();
+      note_failure(LoadFailures::kEveryTable, Trouble::of(Activity::Load, "", trouble), 0);
+    } catch (Error& trouble) {
+      close_session();
+      trouble.add_context(fmt::format("the load of {} fails", name_));
+      // A read in the key's order goes on where it has failed, so any further row is progress.
+      note_failure(job.table, Trouble::of(Activity::Load, name_, trouble), read.place.key.empty() ? read.rows : 0);
     }
-    if (stop_.stop_requested()) throw Unavailable("interrupted");
+    return false;
   }
 
-  FrameNumber fastest_sink() const {
-    FrameNumber fastest = 0;
-    for (const NodeReport& report : origin_.node.reports(origin_.stream)) {
-      for (const LaneProgress& progress : report.role.lanes) {
-        if (progress.lane == lane_) fastest = std::max(fastest, progress.applied);
+  void deliver_or_refuse(Read& read) {
+    try {
+      if (ParkedReads::is_its_token(read.job.resume_token)) {
+        resume_parked(read);
+      } else {
+        read_table(read);
+      }
+      wait_until([&] { return lane_.spool().empty(); });
+    } catch (const Unavailable&) {
+      throw;
+    } catch (const Error& refusal) {
+      report_refusal(read, refusal);
+    }
+  }
+
+  void resume_parked(Read& read) {
+    std::optional<ParkedRead> parked = context_.parked.find(read.job);
+    if (!parked) throw Error("the origin no longer has the rest of its rows, so its load starts again");
+    lane_.resume(std::move(*parked));
+    read.has_begun = true;
+    wait_until([&] { return lane_.has_room(); });
+    lane_.announce();
+  }
+
+  void read_table(Read& read) {
+    read.place = read_resume_token(origin_.node.key(), read.job.table, read.job.resume_token);
+    while (!reader_ || !reader_->done()) {
+      await_next_range();
+      if (!reader_ && !open_reader(read)) return;
+      try {
+        read_range(read);
+      } catch (const YieldedTurn&) {
+        close_session();
       }
     }
-    return fastest;
+    close_reader();
+    context_.failures.note_success(read.job.table);
+  }
+
+  // Returns false if the table's changes are not captured yet.
+  bool open_reader(Read& read) {
+    open_session();
+    if (!read.has_begun && !session_->is_captured(read.table)) return false;
+    if (lane_.announce()) log::info("loading {} tables for {} sinks", later_jobs_.size() + 1, sinks_.size());
+    reader_ = session_->read_table(read.table, {.after = read.place,
+                                                .in_one_snapshot = read.job.in_one_snapshot,
+                                                .may_keep_snapshot = true,
+                                                .filters = read.filters.all(),
+                                                .estimates_each_filter = !read.has_begun,
+                                                .on_lock_wait = [this] { note_lock_wait(); }});
+    return true;
+  }
+
+  void await_next_range() {
+    if (holds_snapshot_) {
+      const uint64_t range_bytes = kStepsInRange * origin_.limits.load_step_bytes;
+      return await_sinks_in_snapshot([&] { return lane_.wants_range() || lane_.spool().has_room(range_bytes); });
+    }
+    wait_until([&] { return lane_.wants_range(); });
+    if (session_ && steady_now() > turn_began_ + kTurnLength && context_.turns.is_awaited()) close_session();
+  }
+
+  void read_range(Read& read) {
+    const TableRange range = reader_->begin_range();
+    const bool goes_on_in_snapshot = std::exchange(holds_snapshot_, true);
+    lock_wait_.reset();
+    session_->require_current_definition(read.table.id);
+    if (range.is_large) give_back_later_jobs();
+    if (range.anchor != std::exchange(read.anchor, range.anchor) || !goes_on_in_snapshot) {
+      pass_anchor();
+      session_->note_read(range.anchor);
+    }
+    LoadStep step = first_step_of(range, read);
+    const auto end_step = [&] {
+      read.place = reader_->bookmark();
+      if (range.ordered && !read.place.key.empty()) {
+        step.resume_token = make_resume_token(origin_.node.key(), read.job.table, read.place);
+      }
+      step.ends_table = reader_->done();
+      lane_.end_step(step);
+      step.rows_expected_by_attempt.clear();
+      context_.failures.note_progress(read.job.table, read.rows);
+    };
+    const size_t step_bytes = origin_.limits.load_step_bytes;
+    size_t bytes = 0;
+    begin_step();
+    while (const std::vector<Cell>* row = reader_->next_row()) {
+      lane_.put_row(*row);
+      ++read.rows;
+      for (const Cell& cell : *row) bytes += cell.bytes.size() + 1;
+      if (++bytes < step_bytes) continue;
+      end_step();
+      bytes = 0;
+      begin_step();
+    }
+    end_step();
+    holds_snapshot_ = range.keeps_snapshot;
+  }
+
+  LoadStep first_step_of(const TableRange& range, Read& read) const {
+    LoadStep step{.snapshot = range.snapshot, .anchor = range.anchor, .rows_expected = range.rows_expected};
+    // Sinks of the release 0.1.0 know only of one figure for all.
+    const bool tells_each = !std::exchange(read.has_begun, true) && !range.rows_by_filter.empty() &&
+                            origin_.node.frame_format(origin_.stream) > kOldestFrameFormat;
+    if (tells_each) step.rows_expected_by_attempt = read.filters.by_attempt(read.job, range.rows_by_filter);
+    read.has_told_each = read.has_told_each || tells_each;
+    if (read.has_told_each) step.rows_expected = 0;
+    return step;
+  }
+
+  // Two steps leave the spool for each that is read, so a lane catches up with its reader if the sinks allow it.
+  void begin_step() {
+    if (stop_.stop_requested()) throw Unavailable("interrupted");
+    lane_.follow_sinks();
+    if (lane_.send_spooled_step()) lane_.send_spooled_step();
+    await_sinks_in_snapshot([&] { return lane_.can_take_step(); });
+    lane_.begin_step();
+  }
+
+  void await_sinks_in_snapshot(const std::function<bool()>& is_over) {
+    if (is_over()) return;
+    show_wait(
+        disk_wait_, "disk",
+        fmt::format("the load of {} holds a snapshot on the source at the pace of its sinks, as the origin's disk "
+                    "has no room for its rows",
+                    name_),
+        fmt::format("Free space in {}", origin_.folder.string()));
+    wait_until(is_over);
+  }
+
+  // Sends the spool meanwhile.
+  void wait_until(const std::function<bool()>& is_over) {
+    const Instant began = steady_now();
+    std::optional<TroubleScope> queue_wait;
+    for (Instant sent_at = began;;) {
+      lane_.follow_sinks();
+      if (is_over()) return;
+      give_up_what_others_need(steady_now() - began);
+      const bool has_sent = lane_.send_spooled_step();
+      if (has_sent || lane_.has_room()) {
+        queue_wait.reset();
+      } else {
+        show_wait(queue_wait, "queue", fmt::format("the load of {} waits for room in the origin's queue", name_));
+      }
+      if (has_sent) {
+        sent_at = steady_now();
+      } else {
+        rest(stop_, std::clamp<Instant::duration>((steady_now() - sent_at) / 8, 5ms, 250ms));
+      }
+      if (stop_.stop_requested()) throw Unavailable("interrupted");
+    }
+  }
+
+  void give_up_what_others_need(Instant::duration waited) {
+    if (waited > kPatienceOfLaterTables) give_back_later_jobs();
+    if (holds_snapshot_) return reader_->give_way();
+    if (waited > kTurnLength || (waited > 50ms && context_.turns.is_awaited())) close_session();
+    if (lane_.is_held_by_slowest()) throw DivergedSinks();
+    if (lane_.spool().crowds_the_queue()) {
+      throw Unavailable(Remedy("Free space in {}", origin_.folder.string()),
+                        "the origin's disk is too full to keep the rows that its sinks have yet to take");
+    }
+  }
+
+  void note_lock_wait() {
+    show_wait(lock_wait_, "lock", fmt::format("the load of {} waits for a lock on that table in the source", name_));
+    give_back_later_jobs();
+    lane_.follow_sinks();
+    while (lane_.send_spooled_step()) {
+    }
+    if (!holds_snapshot_ && context_.turns.is_awaited()) throw YieldedTurn();
+  }
+
+  void show_wait(std::optional<TroubleScope>& wait, std::string_view kind, std::string cause, std::string remedy = "") {
+    if (wait) return;
+    wait.emplace(origin_.queue.signals().troubles(),
+                 Trouble{Activity::Load, fmt::format("{} {} {}", name_, kind, id_), Severity::Warning, std::move(cause),
+                         std::move(remedy)},
+                 kWaitWorthShowing);
+  }
+
+  void open_session() {
+    if (session_) return;
+    std::optional<TroubleScope> wait;
+    show_wait(wait, "turn", fmt::format("the load of {} waits until another load has read its table", name_));
+    turn_ = context_.turns.take(!std::exchange(has_had_turn_, true), stop_);
+    turn_began_ = steady_now();
+    wait.reset();
+    try {
+      session_ = source_.connect_for_reading(origin_, ReadPurpose::Load, stop_);
+      context_.failures.note_success(LoadFailures::kEveryTable);
+    } catch (const Error& trouble) {
+      throw NoSession(Remedy("{}", trouble.remedy()), "loads cannot connect to the source: {}", trouble.cause());
+    }
+    await_visible_commits(*session_, origin_, stop_);
+    lane_.follow_sinks();
+  }
+
+  void close_reader() {
+    reader_.reset();
+    holds_snapshot_ = false;
+    disk_wait_.reset();
+  }
+
+  void close_session() {
+    close_reader();
+    session_.reset();
+    turn_.reset();
+  }
+
+  void give_back_later_jobs() {
+    for (const LoadJob& job : std::exchange(later_jobs_, {})) context_.planner.give_back(job);
   }
 
   // The marker brings the live lane past the anchor. It also makes the source's log durable, so that no crash can take
@@ -102,120 +333,51 @@ class Load {
     origin_.markers.order(*session_, [](LiveWriter& live) { live.lane().mark_soon(); });
   }
 
-  // The token is encrypted, because the key may be of a row that the sink's rules keep from it.
-  std::string encrypt_token(const Bookmark& bookmark) const {
-    std::string plain;
-    put_varint(plain, kTokenWithOrder);
-    put_sized(plain, bookmark.order);
-    put_varint(plain, step_.table);
-    for (const std::string& value : bookmark.key) put_sized(plain, value);
-    return origin_.node.key().encrypt(plain);
-  }
-
-  Bookmark decrypt_token(const LoadJob& job) const {
-    if (job.resume_token.empty()) return {};
-    const std::string plain = origin_.node.key().decrypt(job.resume_token).value_or("");
-    ByteReader reader(plain);
-    Bookmark bookmark;
-    if (!reader.done() && ByteReader(plain).varint() == kTokenWithOrder) {
-      reader.varint();
-      bookmark.order = reader.sized();
-    }
-    if (reader.done() || reader.varint() != job.table) throw Error("the origin's key changed during the load");
-    while (!reader.done()) bookmark.key.emplace_back(reader.sized());
-    return bookmark;
-  }
-
-  void copy(const LoadJob& job, const Table& table, TableRouter& router, const std::function<void()>& takes_long) {
-    const std::unique_ptr<TableReader> opened =
-        session_->read_table(table, {.after = decrypt_token(job), .in_one_snapshot = job.in_one_snapshot});
-    TableReader& reader = *opened;
-    const size_t step_bytes = origin_.limits.load_step_bytes;
-    while (!reader.done()) {
-      const TableRange range = reader.begin_range();
-      session_->require_current_definition(table.id);
-      if (range.is_large) takes_long();
-      pass_anchor();
-      session_->note_read(range.anchor);
-      step_.snapshot = range.snapshot;
-      step_.anchor = range.anchor;
-      step_.rows_expected = range.rows_expected;
-      const auto end_step = [&] {
-        if (range.ordered && !reader.bookmark().key.empty()) step_.resume_token = encrypt_token(reader.bookmark());
-        step_.ends_table = reader.done();
-        write_step(job);
-      };
-      size_t bytes = 0;
-      writer_.begin({});
-      while (const std::vector<Cell>* row = reader.next_row()) {
-        router.route(Operation::Insert, {}, *row, writer_);
-        for (const Cell& cell : *row) bytes += cell.bytes.size() + 1;
-        if (++bytes < step_bytes) continue;
-        end_step();
-        await_room(&reader);
-        bytes = 0;
-        writer_.begin({});
-      }
-      end_step();
-      if (!reader.done()) await_sinks();
-    }
-  }
-
-  void write_step(const LoadJob& job) {
-    writer_.put_event(step_, job.audience);
-    writer_.commit({});
-    ++step_.index;
-  }
-
   // The refusal carries an anchor, so that a sink first applies any DDL that may have caused it.
-  void report_refusal(const LoadJob& job, const Table& table, const Error& refusal) {
-    session_->reset();
-    const std::string remedy = session_->remedy_for_refusal(table);
-    step_.failure = fmt::format("the source cannot read {}: {}{}{}", table.name.text(), refusal.what(),
-                                remedy.empty() ? "" : "; ", remedy);
-    step_.anchor = session_->log_end();
-    log::warning("{}", step_.failure);
+  void report_refusal(const Read& read, const Error& refusal) {
+    close_reader();
+    if (session_) session_->reset();
+    open_session();
+    const std::string remedy = session_->remedy_for_refusal(read.table);
+    const std::string failure =
+        fmt::format("the source cannot read {}: {}{}{}", name_, refusal.what(), remedy.empty() ? "" : "; ", remedy);
+    const SourcePosition anchor = session_->log_end();
     pass_anchor();
-    writer_.begin({});
-    write_step(job);
+    note_failure(read.job.table, {.activity = Activity::Load, .subject = name_, .cause = failure}, read.rows);
+    lane_.send_failure(failure, anchor);
   }
 
+  void note_failure(TableId table, const Trouble& trouble, uint64_t rows) {
+    if (!stop_.stop_requested()) context_.failures.note_failure(table, trouble, rows, steady_now());
+  }
+
+  LoadContext& context_;
   const OriginContext& origin_;
-  LaneId lane_;
-  LaneWriter& writer_;
-  std::stop_token stop_;
-  const std::unique_ptr<ReadSession> session_;
-  std::shared_ptr<const StreamScheme> scheme_;
-  Routing routing_;
-  LoadStep step_;
+  Source& source_;
+  const std::stop_token stop_;
+  const LaneId id_;
+  const Audience sinks_;
+  std::deque<LoadJob> later_jobs_;
+  LoadLane lane_;
+  // The name of the table that is being served.
+  std::string name_;
+  std::optional<TroubleScope> lock_wait_;
+  std::optional<TroubleScope> disk_wait_;
+
+  // Each of these three needs the one before it.
+  ReadTurns::Turn turn_;
+  std::unique_ptr<ReadSession> session_;
+  std::unique_ptr<TableReader> reader_;
+  Instant turn_began_;
+  bool has_had_turn_ = false;
+  bool holds_snapshot_ = false;
 };
 
 }  // namespace
 
-void run_load(const OriginContext& origin, Source& source, LoadPlanner& planner, LaneId lane, std::vector<LoadJob> jobs,
+void run_load(LoadContext& context, Source& source, LaneId lane, const std::vector<LoadJob>& jobs,
               const std::stop_token& stop) {
-  LaneWriter writer({.epoch = origin.epoch(), .lane = lane, .addressees = all_sinks(jobs)},
-                    queue_output(origin.node, origin.stream, origin.limits.lanes));
-  log::info("loading {} tables for {} sinks", jobs.size(), all_sinks(jobs).size());
-  auto job = jobs.begin();
-  const auto give_back_from = [&](auto first) {
-    std::for_each(first, jobs.end(), [&](const LoadJob& left) { planner.give_back(left); });
-    jobs.erase(first, jobs.end());
-  };
-  try {
-    Load load(origin, source, lane, writer, stop);
-    for (; job != jobs.end(); ++job) {
-      load.await_sinks();
-      // If this table turns out to be large, the remaining jobs go back to the planner, so that they need not wait for
-      // it.
-      if (!load.serve(*job, [&] { give_back_from(job + 1); })) planner.give_back(*job);
-    }
-  } catch (const Error& trouble) {
-    if (!stop.stop_requested()) log::warning("a load pauses until its sinks ask again: {}", trouble.what());
-    rest(stop, 1s);
-  }
-  if (writer.next_frame() > 0) writer.end_lane();
-  give_back_from(job);
+  Load(context, source, lane, jobs, stop).run();
 }
 
 void end_unfinished_load_lanes(const OriginContext& origin) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "scheme/event.h"
 
 namespace fanlog {
+
+class Filter;
 
 // A place in a table, after which a read can go on.
 struct Bookmark {
@@ -24,6 +27,14 @@ struct ReadOptions {
   bool in_one_snapshot = false;
   // Whether to read the generated columns too, for which rows have no cell.
   bool with_generated = false;
+  // Whether a table that is read under one snapshot may come in several ranges, between which it is not locked.
+  bool may_keep_snapshot = false;
+  // The reader may leave out rows that pass none of these, unless there are none or one is null. They must outlive it.
+  std::vector<const Filter*> filters;
+  // Whether the first range should have `rows_by_filter`.
+  bool estimates_each_filter = false;
+  // If this is set, it is called every few seconds while a range waits for the table's lock. It may throw.
+  std::function<void()> on_lock_wait;
 };
 
 // A part of a table that is read under one snapshot.
@@ -31,13 +42,17 @@ struct TableRange {
   Snapshot snapshot;
   // A source position after every transaction that the snapshot saw.
   SourcePosition anchor;
-  // These two are estimates for the whole table.
+  // These are estimates for the whole table: the rows that the reader gives, and its size.
   uint64_t rows_expected = 0;
   uint64_t table_bytes = 0;
+  // The rows that pass each of several filters. It is empty if the reader does not know.
+  std::vector<uint64_t> rows_by_filter;
   // Whether the table is worth more than one range.
   bool is_large = false;
   // Whether rows come in the key's order, so that a read can go on after any of them.
   bool ordered = false;
+  // Whether the snapshot stays open for a further range, which should therefore follow at once.
+  bool keeps_snapshot = false;
   // The columns that `TableReader::generated_values` has values for.
   std::vector<GeneratedColumn> generated;
 };
@@ -58,7 +73,7 @@ class TableReader {
   // Whether the range that has just ended was the last.
   virtual bool done() const = 0;
 
-  // Called often while the engine pauses within a range. Like `next_row`, it throws Unavailable if the open read is
+  // Called often while the engine pauses with a snapshot open. Like `next_row`, it throws Unavailable if the read is
   // holding up the source's applications.
   virtual void give_way() {}
 };

@@ -107,7 +107,7 @@ void DiskQueue::write_unwritten() {
 
 DiskQueue::Receipt DiskQueue::receive(const Frame& frame, uint64_t generation) {
   const std::lock_guard receiving(intake_mutex_);
-  if (signals_.intake().generation != generation) return Receipt::Outdated;
+  if (signals_.intake().generation != generation || lanes_.is_finished(frame.header().lane)) return Receipt::Outdated;
   try {
     return add(frame) ? Receipt::Taken : Receipt::DoesNotFollow;
   } catch (const DiskFull& full) {

@@ -186,9 +186,11 @@ bool LaneSet::has_ended(LaneId lane) const {
 void LaneSet::fit_segments_to(uint64_t queue_bytes) {
   const uint64_t bytes =
       std::min(live_limits_.segment_bytes, std::max(kSmallestSegment, queue_bytes / kSegmentsPerQueue));
-  if (segment_bytes_.exchange(bytes) == bytes) return;
+  segment_bytes_ = bytes;
   const std::lock_guard lock(mutex_);
-  for (const auto& [id, lane] : lanes_) lane->set_segment_bytes(bytes);
+  // Each side lane may always fill one segment, so they get smaller ones when there are many.
+  const uint64_t side_bytes = std::min(bytes, std::max(kSmallestSegment, queue_bytes / 4 / (lanes_.size() + 1)));
+  for (const auto& [id, lane] : lanes_) lane->set_segment_bytes(id == kLiveLane ? bytes : side_bytes);
 }
 
 std::shared_ptr<Lane> LaneSet::take_live() {

@@ -60,7 +60,7 @@ class StreamQueue {
 
   // Capture or apply no longer needs the lane's frames before `frame`. It is not stored: after a start, a node
   // deletes nothing from a lane that its role reads until this is called. An origin reads only the live lane; a sink
-  // reads that and the lanes addressed to it.
+  // reads that and the lanes addressed to it. kNoFrame gives a side lane up, so that its rest is not fetched.
   virtual void release(LaneId lane, FrameNumber frame) = 0;
 
   // Whether the disk has no room for more of the lane, and would have if the sink released its frames before `frame`.

@@ -95,12 +95,16 @@ void Retention::trim_side(LaneId lane) {
   if (!held) return;
   FrameNumber needed = first_needed_by_role(queue_, peers_, lane, *held);
   bool children_done = true;
+  bool has_been_left = intersects(*held->addressees, peers_.own);
   for (const auto& [name, cursor] : cursors_.all()) {
     const std::optional<FrameNumber> need = cursors_.need_in(lane, *held, name);
     needed = std::min(needed, need.value_or(kNothingNeeded));
     children_done = children_done && !need;
+    has_been_left = has_been_left || cursor.is_done(lane);
   }
-  if ((held->complete || held->abandoned) && children_done && needed >= held->next) {
+  // A load that all its sinks here have given up goes before its end, and the parents hear that this node is done.
+  const bool is_obsolete = peers_.role != Role::Origin && has_been_left && needed == kNothingNeeded;
+  if ((held->complete || held->abandoned || is_obsolete) && children_done && needed >= held->next) {
     queue_.lanes().finish(lane);
   } else {
     queue_.trimmer().trim(lane, needed);

@@ -203,9 +203,10 @@ class Binder {
     if (right.is_column()) return compare_fields(compared, relation, comparable(right, relation));
     if (right.kind == Syntax::Null) return unknown();
     const std::string key = literal_key(compared, right, false);
+    const std::string text = literal_text(*compared.column, right).value();
     if (is_ordering(relation))
-      return {.kind = Kind::CompareKey, .relation = relation, .fields = {compared}, .keys = {key}};
-    const Predicate equal{.kind = Kind::Among, .fields = {compared}, .keys = {key}};
+      return {.kind = Kind::CompareKey, .relation = relation, .fields = {compared}, .keys = {key}, .literals = {text}};
+    const Predicate equal{.kind = Kind::Among, .fields = {compared}, .keys = {key}, .literals = {text}};
     return relation == Relation::Equal ? equal : Predicate{.kind = Kind::Not, .parts = {equal}};
   }
 
@@ -221,6 +222,7 @@ class Binder {
         among.truth = Truth::Unknown;
       } else {
         among.keys.push_back(literal_key(among.fields[0], item, literals > 1));
+        among.literals.push_back(literal_text(*among.fields[0].column, item).value());
       }
     }
     std::sort(among.keys.begin(), among.keys.end());

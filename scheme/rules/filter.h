@@ -53,6 +53,8 @@ struct Predicate {
   std::vector<Field> fields;
   std::vector<std::string> keys;
   std::vector<Predicate> parts;
+  // The values that `keys` stand for, as text and in no order.
+  std::vector<std::string> literals;
 };
 
 // Whether `relation` holds between two values whose comparison gave `order`.
@@ -77,6 +79,7 @@ class Filter {
   // `row` has a cell for each sent column of the table. Throws an Error if one that it needs is unchanged.
   bool passes(std::span<const Cell> row, Scratch& scratch) const;
 
+  const Predicate& condition() const { return condition_; }
   bool reads_only(const std::vector<ColumnId>& columns) const;
   std::vector<Lookup> lookups() const;
   // See TableView::filter_identity.

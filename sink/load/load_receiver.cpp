@@ -13,10 +13,25 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPauseAfterRefusal = 2s;
+constexpr auto kHeadStartOfOtherTables = 2s;
 // The origin serves a request once, so one whose lane was lost on the way must be made anew.
 constexpr auto kPatienceWithOrigin = 30s;
 
+bool awaits_rows_from(LaneId lane, const TableLoad& load) {
+  return !load.has_all_rows && (load.lane == 0 || load.lane == lane);
+}
+
 }  // namespace
+
+// The origin cancels the load of a sink that does not report its lane, so the very first report must have it.
+LoadReceiver::LoadReceiver(const SinkContext& context)
+    : state_(context.state),
+      queue_(context.queue),
+      recipient_(context.recipient),
+      steps_in_turn_(context.limits.load_steps_in_turn),
+      pipeline_(context) {
+  find_lanes();
+}
 
 void LoadReceiver::find_lanes() {
   const std::vector<LaneId> present = queue_.side_lanes();
@@ -32,6 +47,9 @@ void LoadReceiver::find_lanes() {
                   .applied = queued->first,
                   .epoch = newest->header().epoch,
                   .decoder = SectionDecoder(&recipient_)};
+    for (const auto& [table, load] : state_.loads.all()) {
+      if (awaits_rows_from(id, load)) lanes_[id].attempts[table] = load.attempt;
+    }
   }
 }
 
@@ -78,14 +96,26 @@ bool LoadReceiver::read_step(LaneId id, Lane& lane) {
   return !lane.ended && !lane.in_step && lane.step && lane.step->anchor <= state_.session.progress()->source_position;
 }
 
+void LoadReceiver::keep_listed(Lane& lane, const std::vector<TableId>& tables) {
+  const std::set<TableId> listed(tables.begin(), tables.end());
+  std::erase_if(lane.attempts, [&](const auto& attempt) { return !listed.contains(attempt.first); });
+  std::erase_if(lane.outdated, [&](TableId table) { return !listed.contains(table); });
+  lane.is_listed = true;
+}
+
 void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows) {
+  Lane& lane = lanes_.at(id);
+  if (!step.lane_tables.empty()) return keep_listed(lane, step.lane_tables);
   const TableLoad* known = pipeline_.load_of(step.table);
   if (known == nullptr) return;
   TableLoad load = *known;
-  const bool is_ours = std::find(step.attempts.begin(), step.attempts.end(), load.attempt) != step.attempts.end();
+  const auto place = static_cast<size_t>(std::ranges::find(step.attempts, load.attempt) - step.attempts.begin());
+  const bool is_ours = step.attempts.empty() ? load.lane == id : place < step.attempts.size();
+  if (!is_ours && step.index == 0 && lane.attempts.erase(step.table) != 0) lane.outdated.insert(step.table);
   if (!is_ours || step.index != load.steps || (load.lane != 0 && load.lane != id)) return;
   if (!step.failure.empty()) {
     refusals_[step.table] = {step.failure, steady_now()};
+    lane.attempts.erase(step.table);
     pipeline_.settle();
     return state_.loads.restart(step.table, load.in_one_snapshot);
   }
@@ -104,7 +134,9 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
   load.many_snapshots |= step.snapshot != load.first_snapshot;
   load.anchor = step.anchor;
   load.has_all_rows = step.ends_table;
-  load.rows_expected = std::max(load.rows, step.rows_expected);
+  if (step.rows_expected != 0) load.rows_expected = step.rows_expected;
+  if (place < step.rows_expected_by_attempt.size()) load.rows_expected = step.rows_expected_by_attempt[place];
+  if (step.ends_table || load.rows > load.rows_expected) load.rows_expected = load.rows;
   if (!is_first && !step.ends_table) return pipeline_.add(step.table, load, std::move(rows));
 
   pipeline_.settle();
@@ -129,6 +161,47 @@ bool LoadReceiver::can_load(TableId table) const {
   return view.flows() && !state_.session.target().loader().holds_back(view);
 }
 
+// Rows that are no longer needed can take long on a thin link. So a lane that may hold some is left, too, if none of
+// its other tables has begun. Those are asked for anew, and ahead of the outdated ones, which might again get in their
+// way.
+void LoadReceiver::leave_obsolete_lanes() {
+  for (auto& [id, lane] : lanes_) {
+    if (lane.ended) continue;
+    bool has_begun = false;
+    for (auto open = lane.attempts.begin(); open != lane.attempts.end();) {
+      const TableLoad* load = pipeline_.load_of(open->first);
+      const bool is_outdated = load == nullptr || load->attempt != open->second;
+      if (is_outdated) lane.outdated.insert(open->first);
+      const bool stays = !is_outdated && awaits_rows_from(id, *load);
+      has_begun = has_begun || (stays && load->lane == id);
+      open = stays ? std::next(open) : lane.attempts.erase(open);
+    }
+    if (!lane.attempts.empty()) {
+      if (has_begun || !lane.is_listed || lane.outdated.empty()) continue;
+      for (const auto& [table, attempt] : lane.attempts) ask_anew(table);
+      for (const TableId table : lane.outdated) held_until_[table] = steady_now() + kHeadStartOfOtherTables;
+    }
+    lane.ended = true;
+    lane.rows.clear();
+  }
+  std::erase_if(held_until_, [](const auto& held) { return held.second <= steady_now(); });
+}
+
+void LoadReceiver::report_setbacks() {
+  Troubles& troubles = queue_.signals().troubles();
+  std::set<std::string> names;
+  for (const auto& [table, load] : state_.loads.all()) {
+    if (!load.keeps_starting_again()) continue;
+    const std::string& name = *names.insert(state_.scheme.view(table)->table().name.text()).first;
+    troubles.raise(
+        {Activity::Load, name, Severity::Warning,
+         fmt::format("the load of {} keeps starting again, as the source rewrites or alters that table before "
+                     "it has ended. The other tables do not wait for it",
+                     name)});
+  }
+  troubles.keep_only(Activity::Load, [&](const std::string& subject) { return names.contains(subject); });
+}
+
 void LoadReceiver::ask_again() {
   const auto now = steady_now();
   const bool any_lane = std::any_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return !lane.second.ended; });
@@ -136,16 +209,18 @@ void LoadReceiver::ask_again() {
   if (any_lane || forgotten || state_.loads.empty()) last_sign_of_life_ = now;
   for (const auto& [table, load] : state_.loads.all()) {
     if (load.has_all_rows || (load.lane != 0 ? is_flowing(load.lane) : any_lane || !forgotten)) continue;
-    if (load.resume_token.empty()) {
-      state_.loads.restart(table, load.in_one_snapshot);
-      continue;
-    }
-    log::info("resuming the load of {} after {} rows", state_.scheme.view(table)->table().name.text(), load.rows);
-    TableLoad& resumed = state_.loads.edit(table);
-    resumed.attempt = runtime().random_id();
-    resumed.lane = 0;
-    resumed.steps = 0;
+    ask_anew(table);
   }
+}
+
+void LoadReceiver::ask_anew(TableId table) {
+  const TableLoad& load = state_.loads.at(table);
+  if (load.resume_token.empty()) return state_.loads.restart(table, load.in_one_snapshot);
+  log::info("resuming the load of {} after {} rows", state_.scheme.view(table)->table().name.text(), load.rows);
+  TableLoad& resumed = state_.loads.edit(table);
+  resumed.attempt = runtime().random_id();
+  resumed.lane = 0;
+  resumed.steps = 0;
 }
 
 bool LoadReceiver::work() {
@@ -158,7 +233,9 @@ bool LoadReceiver::work() {
   }
   pipeline_.settle();
   std::erase_if(refusals_, [&](const auto& refusal) { return !state_.loads.contains(refusal.first); });
+  leave_obsolete_lanes();
   ask_again();
+  report_setbacks();
   state_.commit();
   return steps > 0;
 }
@@ -166,7 +243,7 @@ bool LoadReceiver::work() {
 std::vector<TableId> LoadReceiver::ready_to_merge() const {
   std::set<FrameNumber> incomplete;
   for (const auto& [table, load] : state_.loads.all()) {
-    const bool is_stuck = refusals_.contains(table) || !can_load(table);
+    const bool is_stuck = refusals_.contains(table) || !can_load(table) || load.keeps_starting_again();
     if (!load.has_all_rows && !is_stuck) incomplete.insert(load.group.value());
   }
   std::vector<TableId> ready;
@@ -187,7 +264,7 @@ void LoadReceiver::release_lanes() {
   for (const auto& [id, lane] : lanes_) {
     // A step that does not fit on the disk is kept only in memory, and is asked for again if that is lost.
     const FrameNumber needed = queue_.waits_for_release(id, lane.next) ? lane.next : lane.applied;
-    queue_.release(id, lane.ended ? queue_.state(id).value_or(LaneState()).next : needed);
+    queue_.release(id, lane.ended ? kNoFrame : needed);
   }
 }
 
@@ -200,7 +277,7 @@ void LoadReceiver::describe(RoleReport& report) const {
     const auto refusal = refusals_.find(table);
     if (refusal != refusals_.end()) report.error = refusal->second.reason;
     const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
-    if (load.lane == 0 && !pauses && can_load(table)) {
+    if (load.lane == 0 && !pauses && !held_until_.contains(table) && can_load(table)) {
       // A table without a key is read in one snapshot, because replaying a change that a range already holds would
       // apply it twice.
       const bool in_one_snapshot = load.in_one_snapshot || state_.scheme.view(table)->key.empty();

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,17 +19,12 @@ namespace fanlog {
 // the live lane has passed its anchor, so the target already has every type and column that the step's read saw.
 class LoadReceiver {
  public:
-  explicit LoadReceiver(const SinkContext& context)
-      : state_(context.state),
-        queue_(context.queue),
-        recipient_(context.recipient),
-        steps_in_turn_(context.limits.load_steps_in_turn),
-        pipeline_(context) {}
+  explicit LoadReceiver(const SinkContext& context);
 
   // Applies and commits a bounded number of steps, between live transactions. Returns false if there was none.
   bool work();
 
-  // The tables that have all their rows, as do the others of their group.
+  // The tables that have all their rows, as do the others of their group that can be expected to get theirs.
   std::vector<TableId> ready_to_merge() const;
 
   // Whether rows are under way that can be applied with no further live frame.
@@ -46,6 +42,12 @@ class LoadReceiver {
     bool ended = false;
     Epoch epoch = 0;
     SectionDecoder decoder{nullptr};
+    // The requests that were open when the lane came. It cannot serve a later one.
+    std::map<TableId, uint64_t> attempts;
+    // The tables whose requests have been replaced or withdrawn since.
+    std::set<TableId> outdated;
+    // Whether those two have only tables that the origin has listed for the lane.
+    bool is_listed = false;
     // The step that is being read.
     bool in_step = false;
     std::vector<RowSection> rows;
@@ -60,10 +62,14 @@ class LoadReceiver {
   // Returns false if the lane has no whole step that can be applied now.
   bool read_step(LaneId id, Lane& lane);
   void read_frame(const Frame& frame, Lane& lane);
+  static void keep_listed(Lane& lane, const std::vector<TableId>& tables);
   void apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows);
   bool is_flowing(LaneId lane) const;
   bool can_load(TableId table) const;
+  void leave_obsolete_lanes();
+  void ask_anew(TableId table);
   void ask_again();
+  void report_setbacks();
 
   TargetState& state_;
   StreamQueue& queue_;
@@ -72,6 +78,8 @@ class LoadReceiver {
   LoadPipeline pipeline_;
   std::map<LaneId, Lane> lanes_;
   std::map<TableId, Refusal> refusals_;
+  // These tables are not asked for before then.
+  std::map<TableId, Instant> held_until_;
   Instant last_sign_of_life_ = steady_now();
 };
 

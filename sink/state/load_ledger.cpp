@@ -2,12 +2,14 @@
 
 #include <utility>
 
-#include "support/runtime/runtime.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {
 
 const std::string kLoadPrefix = "load/";
+// The statements of one migration, which follow each other sooner than this, count as one setback.
+constexpr std::chrono::seconds kTimeBetweenSetbacks{5};
 
 std::string load_record(TableId table) { return kLoadPrefix + std::to_string(table); }
 
@@ -43,11 +45,24 @@ TableLoad& LoadLedger::edit(TableId table) {
 
 void LoadLedger::restart(TableId table, bool in_one_snapshot) {
   TableLoad& load = loads_[table];
-  load = {.attempt = runtime().random_id(), .in_one_snapshot = in_one_snapshot, .group = load.group};
+  load = {.attempt = runtime().random_id(),
+          .in_one_snapshot = in_one_snapshot,
+          .group = load.group,
+          .setbacks = load.setbacks};
   changed_.insert(table);
 }
 
+void LoadLedger::restart_after_ddl(TableId table) {
+  const bool was_loading = contains(table);
+  restart(table);
+  const auto last = set_back_at_.find(table);
+  if (last != set_back_at_.end() && steady_now() < last->second + kTimeBetweenSetbacks) return;
+  set_back_at_[table] = steady_now();
+  if (was_loading) ++loads_.at(table).setbacks;
+}
+
 void LoadLedger::drop(TableId table) {
+  set_back_at_.erase(table);
   loads_.erase(table);
   changed_.insert(table);
 }

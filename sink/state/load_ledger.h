@@ -4,6 +4,7 @@
 #include <set>
 
 #include "sink/state/target_session.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 
@@ -25,6 +26,8 @@ class LoadLedger {
   TableLoad& edit(TableId table);
   // Forgets the rows that came so far, if any, and asks for all.
   void restart(TableId table, bool in_one_snapshot = false);
+  // The same, because the source has rewritten or altered the table.
+  void restart_after_ddl(TableId table);
   void drop(TableId table);
   // Has every load join the group of those that begin with the next commit.
   void dissolve_groups();
@@ -35,6 +38,7 @@ class LoadLedger {
   TargetSession& session_;
   std::map<TableId, TableLoad> loads_;
   std::set<TableId> changed_;
+  std::map<TableId, Instant> set_back_at_;
 };
 
 }  // namespace fanlog

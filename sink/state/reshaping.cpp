@@ -32,7 +32,9 @@ void take_shape(TargetState& state, Shape shape, const std::set<TableId>& needin
     } else if (before != after) {
       stale |= misses_rows(*before, *after) || (state.loads.contains(id) && !has_same_cells(*before, *after));
     }
-    if (stale) state.loads.restart(id);
+    if (!stale) continue;
+    const bool is_due_to_source = before && (rewritten.contains(id) || before->definition != after->definition);
+    is_due_to_source ? state.loads.restart_after_ddl(id) : state.loads.restart(id);
   }
   state.scheme.set_shape(std::move(shape));
   std::vector<TableId> gone;

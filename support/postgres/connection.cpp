@@ -429,6 +429,10 @@ void Connection::end_replication() {
 
 bool Connection::is_bloated() const { return state_->is_bloated; }
 
+void Connection::cancel() {
+  if (PQtransactionStatus(state_->handle()) == PQTRANS_ACTIVE) state_->cancel();
+}
+
 bool Connection::narrow_local_window(int bytes) {
   const int socket = PQsocket(state_->handle());
   const std::string ours = numeric_host(socket, getsockname);
@@ -438,6 +442,7 @@ bool Connection::narrow_local_window(int bytes) {
 
 void Connection::on_silence(std::function<void(Clock::duration)> listener) {
   state_->silence_listener = std::move(listener);
+  state_->silent_since.reset();
 }
 
 int Connection::server_version() const { return PQserverVersion(state_->handle()); }

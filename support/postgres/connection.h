@@ -122,6 +122,9 @@ class Connection {
   // is closed.
   bool is_bloated() const;
 
+  // Asks the server to end the statement that is running. A statement that sends nothing outlives its connection.
+  void cancel();
+
   // Bounds what the server can send before this side reads. False, and no change, unless it is TCP within one host.
   bool narrow_local_window(int bytes);
 

@@ -8,6 +8,8 @@ namespace fanlog {
 
 using pg_source::parse_copy_line;
 
+bool is_always_ready(const Table& /*table*/) { return true; }
+
 TEST_CASE("COPY's text is split into exact values") {
   std::string line;
   std::vector<Cell> cells;
@@ -27,11 +29,11 @@ TEST_CASE("sinks that ask together share one read, and a wish is served once") {
   const std::vector<NodeReport> reports{{.name = "a", .role = {.load_requests = {{1, 101}, {2, 102}}}},
                                         {.name = "b", .role = {.load_requests = {{1, 103}}}},
                                         {.name = "c", .role = {.load_requests = {{1, 104, "further on"}}}}};
-  LoadPlanner planner;
+  LoadPlanner planner(4);
   Instant now;
   const auto plan_later = [&] {
-    CHECK(planner.plan(reports, scheme, now).empty());
-    return planner.plan(reports, scheme, now += std::chrono::seconds(1));
+    CHECK(planner.plan(reports, scheme, now, is_always_ready).empty());
+    return planner.plan(reports, scheme, now += std::chrono::seconds(1), is_always_ready);
   };
   const std::vector<LoadJob> jobs = plan_later();
   REQUIRE(jobs.size() == 2);
@@ -46,12 +48,47 @@ TEST_CASE("a sink that asks twice for one table is in the audience once") {
   StreamScheme scheme;
   scheme.catalog.apply({.defined = {{.key = "t", .table = Table{.id = 1}}}});
   const std::vector<NodeReport> reports{{.name = "a", .role = {.load_requests = {{1, 101}, {1, 102}}}}};
-  LoadPlanner planner;
-  CHECK(planner.plan(reports, scheme, Instant()).empty());
-  const std::vector<LoadJob> jobs = planner.plan(reports, scheme, Instant() + std::chrono::seconds(1));
+  LoadPlanner planner(4);
+  CHECK(planner.plan(reports, scheme, Instant(), is_always_ready).empty());
+  const std::vector<LoadJob> jobs = planner.plan(reports, scheme, Instant() + std::chrono::seconds(1), is_always_ready);
   REQUIRE(jobs.size() == 1);
   CHECK(jobs[0].audience == Audience{sink_id("a")});
   CHECK(jobs[0].attempts == std::vector<uint64_t>{101, 102});
+}
+
+TEST_CASE("a newer request replaces the one that is being served, and a busy sink only joins the reads of others") {
+  StreamScheme scheme;
+  scheme.catalog.apply({.defined = {{.key = "t", .table = Table{.id = 1}}}});
+  std::vector<NodeReport> reports{{.name = "a", .parent = "hq", .role = {.load_requests = {{1, 101}}}},
+                                  {.name = "b"},
+                                  {.name = "hq", .queue_limit_bytes = 1000}};
+  LoadPlanner planner(1);
+  Instant now;
+  const auto plan = [&] {
+    planner.plan(reports, scheme, now, is_always_ready);
+    return planner.plan(reports, scheme, now += std::chrono::seconds(1), is_always_ready);
+  };
+  const LoadJob first = plan().at(0);
+
+  // A sink that restarts is silent for a while, and then makes the same request.
+  reports[0].role.load_requests.clear();
+  CHECK(plan().empty());
+  reports[0].role.load_requests = {{1, 101}};
+  CHECK(plan().empty());
+  CHECK(planner.still_asking(first) == Audience{sink_id("a")});
+
+  reports[0].role.load_requests = {{1, 102}};
+  CHECK(plan().empty());
+  CHECK(planner.still_asking(first).empty());
+
+  reports[1].role.load_requests = {{1, 201}};
+  SECTION("the queues have room") { CHECK(plan().at(0).attempts == std::vector<uint64_t>{102, 201}); }
+  SECTION("a queue is crowded") {
+    reports[2].queue_bytes = 500;
+    CHECK(plan().at(0).attempts == std::vector<uint64_t>{201});
+    planner.end_lane(first.audience);
+    CHECK(plan().at(0).attempts == std::vector<uint64_t>{102});
+  }
 }
 
 }  // namespace fanlog

@@ -107,7 +107,7 @@ TEST_CASE_METHOD(SmallTree, "a key that gets another order between two ranges st
   CHECK_THAT(contents_of(tree.log_of("hq")), Contains("the order of its key changed") && !Contains("secret"));
 }
 
-TEST_CASE_METHOD(SmallTree, "a load that waits for room gives its lock up for a migration", "[load]") {
+TEST_CASE_METHOD(SmallTree, "a load that waits for room holds no lock that a migration needs", "[load]") {
   const std::string key = GENERATE("", "PRIMARY KEY");
   CAPTURE(key);
   tree.node("hq").settings = "max_queue = '1MiB'\nwhen_full = 'block'";
@@ -123,7 +123,7 @@ TEST_CASE_METHOD(SmallTree, "a load that waits for room gives its lock up for a 
   CHECK_NOTHROW(application.query("SET lock_timeout = '15s'; ALTER TABLE doc ALTER id SET DEFAULT 0"));
   tree.send("hub", SIGCONT);
   require_copies_equal();
-  CHECK_THAT(contents_of(tree.log_of("hq")), Contains("the read of public.doc gave way"));
+  CHECK_THAT(contents_of(tree.log_of("hq")), !Contains("fails"));
 }
 
 }  // namespace

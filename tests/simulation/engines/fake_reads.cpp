@@ -40,9 +40,17 @@ class FakeReads final : public ReadSession {
           table_(table),
           columns_(columns_of(table)),
           is_ordered_(!table.key.empty() && !options.in_one_snapshot),
+          may_keep_snapshot_(options.may_keep_snapshot && !is_ordered_),
           bookmark_(std::move(options.after)) {}
 
     TableRange begin_range() override {
+      if (!range_.keeps_snapshot) range_ = take_snapshot();
+      end_ = may_keep_snapshot_ ? std::min(rows_.size(), next_ + session_.access_.range_rows) : rows_.size();
+      range_.keeps_snapshot = end_ < rows_.size();
+      return range_;
+    }
+
+    TableRange take_snapshot() {
       session_.wait_while([&] { return database_.is_locked(table_.id); });
       times_locked_ = database_.times_locked(table_.id);
       const Rows& all = find_table().rows;
@@ -64,8 +72,8 @@ class FakeReads final : public ReadSession {
     const std::vector<Cell>* next_row() override {
       session_.connection_.call();
       give_way();
-      if (next_ == rows_.size()) {
-        done_ = is_last_;
+      if (next_ == end_) {
+        done_ = is_last_ && !range_.keeps_snapshot;
         return nullptr;
       }
       const Values& row = rows_[next_++];
@@ -97,10 +105,13 @@ class FakeReads final : public ReadSession {
     const Table& table_;
     const std::vector<ColumnId> columns_;
     const bool is_ordered_;
+    const bool may_keep_snapshot_;
     Bookmark bookmark_;
     // These describe the range that is being read.
+    TableRange range_;
     Rows rows_;
     size_t next_ = 0;
+    size_t end_ = 0;
     uint64_t times_locked_ = 0;
     bool is_last_ = false;
     bool done_ = false;
