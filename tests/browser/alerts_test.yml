@@ -40,6 +40,71 @@ tests:
           - {labels: '{alertname="FanlogNodeHalted", node="halted"}', value: 1}
           - {labels: '{alertname="FanlogNodeError", node="no-target"}', value: 1}
 
+  - name: a file that does not parse
+    interval: 1m
+    input_series:
+      - *scraped
+      - {series: fanlog_topology_file_invalid, values: 0x4 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - {expr: *firing, eval_time: 12m, exp_samples: [{labels: '{alertname="FanlogTopologyFileInvalid"}', value: 1}]}
+
+  - name: dead relays, and the nodes beneath them
+    interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'fanlog_node_info{node="dead", role="relay"}', values: 1x20}
+      - {series: 'fanlog_node_up{node="dead"}', values: 0x20}
+      - {series: 'fanlog_node_healthy{node="dead"}', values: 0x20}
+      - {series: 'fanlog_cut_off_unhealthy_nodes{node="dead"}', values: 3x20}
+      - {series: 'fanlog_node_info{node="lower", role="relay"}', values: 1x20}
+      - {series: 'fanlog_node_up{node="lower"}', values: 0x20}
+      - {series: 'fanlog_node_healthy{node="lower"}', values: 0x20}
+      - {series: 'fanlog_cut_off_unhealthy_nodes{node="lower"}', values: 0x20}
+      - {series: 'fanlog_node_cut_off{node="lower", cut_by="dead"}', values: 1x20}
+      - {series: 'fanlog_node_up{node="unheard"}', values: 0x20}
+      - {series: 'fanlog_node_healthy{node="unheard"}', values: 0x20}
+      - {series: 'fanlog_node_cut_off{node="unheard", cut_by="dead"}', values: 1x20}
+      - {series: 'fanlog_node_error{node="heard"}', values: 1x20}
+      - {series: 'fanlog_lag_seconds{node="heard"}', values: 900x20}
+      - {series: 'fanlog_node_cut_off{node="heard", cut_by="dead"}', values: 1x20}
+      - {series: 'fanlog_node_info{node="excused", role="relay"}', values: 1x20}
+      - {series: 'fanlog_node_up{node="excused"}', values: 0x20}
+      - {series: 'fanlog_node_healthy{node="excused"}', values: 1x20}
+      - {series: 'fanlog_cut_off_unhealthy_nodes{node="excused"}', values: 0x12 1x8}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="FanlogRelayDown", node="dead"}', value: 1}]}
+      - expr: *firing
+        eval_time: 18m
+        exp_samples:
+          - {labels: '{alertname="FanlogRelayDown", node="dead"}', value: 1}
+          - {labels: '{alertname="FanlogRelayDown", node="excused"}', value: 1}
+
+  - name: stalls and failing loads, each in a stream of its own
+    interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'fanlog_node_info{stream="a", node="frozen", role="origin"}', values: 1x20}
+      - {series: 'fanlog_node_stalled{stream="a", node="frozen"}', values: 1x20}
+      - {series: 'fanlog_node_stalled{stream="a", node="starved"}', values: 1x20}
+      - {series: 'fanlog_lag_seconds{stream="a", node="starved"}', values: 900x20}
+      - {series: 'fanlog_node_error{stream="b", node="locked-out"}', values: 1x20}
+      - {series: 'fanlog_trouble_seconds{stream="b", node="locked-out", activity="capture", severity="error"}', values: 9x20}
+      - {series: 'fanlog_node_info{stream="c", node="refused", role="origin"}', values: 1x20}
+      - {series: 'fanlog_node_error{stream="c", node="refused"}', values: 1x20}
+      - {series: 'fanlog_trouble_seconds{stream="c", node="refused", activity="load", severity="error"}', values: 9x20}
+      - {series: 'fanlog_node_stalled{stream="c", node="unloaded"}', values: 1x20}
+      - {series: 'fanlog_trouble_seconds{stream="d", node="patient", activity="load", severity="warning"}', values: 9x20}
+      - {series: 'fanlog_node_stalled{stream="d", node="stuck"}', values: 1x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="FanlogCaptureStalled", node="frozen"}', value: 1}
+          - {labels: '{alertname="FanlogCaptureStalled", node="locked-out"}', value: 1}
+          - {labels: '{alertname="FanlogLoadFailing", node="refused"}', value: 1}
+          - {labels: '{alertname="FanlogNodeStalled", node="stuck"}', value: 1}
+
   - name: lag
     interval: 1m
     input_series:

@@ -135,6 +135,8 @@ void add_health(Page& page) {
               [](Row row) { return row.report ? Value(row.report->silent_seconds) : std::nullopt; });
   page.of_reachable("node_error", "Whether the node reports an error.",
                     [](Report node) -> Value { return !node.role.error.empty(); });
+  page.of_all("node_stalled", "Whether the node is behind, and has made no progress for its stall_after.",
+              [](Row row) { return only_if(row.state != NodeState::Unreachable, !row.stall.empty()); });
   page.of_all("node_warnings", "The number of the node's warnings.",
               [](Row row) { return only_if(row.state != NodeState::Unreachable, row.warnings.size()); });
   page.of_reachable("scheme_version", "The version of the topology that the node has reached.",
@@ -165,6 +167,8 @@ void add_troubles(Page& page) {
 
 void add_flow(Page& page) {
   page.of_all("lag_seconds", "How far the node is behind the source.", [](Row row) { return row.lag_seconds; });
+  page.of_all("lag_unknown", "Whether nothing proves how far the node is behind, so that it has no lag.",
+              [](Row row) -> Value { return !row.lag_seconds; });
   page.of_all("receive_lag_seconds", "How far the node's queue is behind the source.",
               [](Row row) { return row.receive_lag_seconds; });
   page.of_all("link_lag_seconds", "How far the node's queue is behind its parent's.",
@@ -206,6 +210,8 @@ void add_safeguards(Page& page) {
 void add_targets(Page& page) {
   page.of_sinks("load_tables", "The tables that the sink is loading.",
                 [](Row row) -> Value { return row.report->role.tables_loading; });
+  page.of_sinks("reload_tables", "Those of them that it loads again, whose old rows count in its lag.",
+                [](Row row) -> Value { return row.loads_again() ? row.report->role.tables_loading : 0; });
   page.of_sinks("load_rows", "The rows of those tables that it has loaded.",
                 [](Row row) -> Value { return row.report->role.rows_loaded; });
   page.of_sinks("load_expected_rows", "The source's estimate of the rows of those tables.",
