@@ -4,6 +4,7 @@
 // one thread so that none commits another's unfinished work.
 #include "sink/sink.h"
 
+#include "sink/activity_reporter.h"
 #include "sink/apply/history.h"
 #include "sink/backlog_keeper.h"
 #include "sink/load/load_merger.h"
@@ -28,6 +29,7 @@ class Sink {
         stop_(std::move(stop)),
         recipient_(options.name, [&node] { return node.key(); }),
         reporter_(node, stream_),
+        activity_(queue_.signals()),
         recovery_(node, options, queue_, recipient_, reporter_, memory_, stop_) {}
 
   void run() {
@@ -39,8 +41,14 @@ class Sink {
         log::debug("rolled back, as {}", rollback.what());
         reporter_.set_hindrance(fmt::format("apply has got no further since it rolled back, as {}", rollback.what()),
                                 10s);
+      } catch (const LockBusy& busy) {
+        log::debug("rolled back, as {}", busy.what());
+        setback_.note_failure(false);
+        activity_.on_lock_busy();
+        rest(stop_, 20ms);
       } catch (const Error& trouble) {
         setback_.note_failure(trouble.kind() == ErrorKind::Unavailable);
+        activity_.forget_wait();
         if (!stop_.stop_requested()) recovery_.recover_from(trouble);
       }
     }
@@ -67,7 +75,10 @@ class Sink {
   void open_and_follow() {
     recovery_.note_try();
     setback_.begin_opening();
-    TargetState state(options_.open({options_.url, options_.name, [this] { return stop_.stop_requested(); }}),
+    TargetState state(options_.open({.url = options_.url,
+                                     .sink = options_.name,
+                                     .interrupted = [this] { return stop_.stop_requested(); },
+                                     .observer = &activity_}),
                       options_.name, stream_);
     try {
       reporter_.note_opening(state);
@@ -90,8 +101,9 @@ class Sink {
     if (!workers.live.has_joined()) return queue_.start_at(std::nullopt);
     queue_.start_at(state.oldest_needed_frame(), state.session.progress()->position.epoch);
     if (!memory_.ordered_reloads.empty()) {
-      reload_tables(state, std::exchange(memory_.ordered_reloads, {}));
+      reload_tables(state, memory_.ordered_reloads);
       state.commit();
+      memory_.ordered_reloads.clear();
     }
     workers.auditor.reload_refused_adoptions();
   }
@@ -106,10 +118,14 @@ class Sink {
       const uint64_t activity = queue_.signals().activity();
       const std::shared_ptr<const ActiveTopology> active = node_.active_topology();
       live.obey(active->topology.node(options_.name), active->topology.version);
+      if (!live.in_pieces()) limit_conflicts(state, active->topology.node(options_.name).policy);
       const Round round = take_turns(context, workers);
       const bool awaited = live.last_batch().passed_marker || round.loaded || round.audited;
       if (!live.in_pieces() && (flush.due() || (awaited && state.loads.empty()))) backlog.release();
-      if (setback_.is_over(state, live)) recovery_.note_success();
+      if (setback_.is_over(state, live)) {
+        recovery_.note_success();
+        activity_.forget_wait();
+      }
       if (publication.due() || awaited || !round.applied || !state.loads.empty()) {
         reporter_.publish(state, live, workers.loads, workers.auditor, awaited);
       }
@@ -121,6 +137,14 @@ class Sink {
       queue_.signals().await_activity(activity, 250ms);
     }
     if (!live.in_pieces()) state.flush();
+  }
+
+  static void limit_conflicts(TargetState& state, const SinkPolicy& policy) {
+    StoredRows* rows = state.session.target().stored_rows();
+    if (rows == nullptr || !rows->limit_conflicts({policy.keep_conflicts, policy.max_conflict_bytes})) return;
+    state.session.begin();
+    rows->trim_conflicts();
+    state.commit();
   }
 
   Round take_turns(const SinkContext& context, Workers& workers) {
@@ -159,6 +183,7 @@ class Sink {
   std::stop_token stop_;
   Recipient recipient_;
   Reporter reporter_;
+  ActivityReporter activity_;
   SinkMemory memory_;
   Setback setback_;
   SinkRecovery recovery_;

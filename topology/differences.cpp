@@ -58,6 +58,12 @@ void spell_policies(const NodeSpec& spec, Spelling& out) {
   if (!spec.queue.archive.empty()) out["archive"] = in_quotes(spec.queue.archive);
   if (spec.policy.halts_on_conflict) out["on_conflict"] = in_quotes("halt");
   if (spec.policy.audit_repairs) out["audit_repair"] = "true";
+  if (spec.policy.keep_conflicts != SinkPolicy().keep_conflicts) {
+    out["keep_conflicts"] = fmt::format("\"{}s\"", spec.policy.keep_conflicts.count());
+  }
+  if (spec.policy.max_conflict_bytes != SinkPolicy().max_conflict_bytes) {
+    out["max_conflicts"] = std::to_string(spec.policy.max_conflict_bytes);
+  }
   if (spec.seal) out["seal"] = "true";
   if (spec.compression == Compression::Zstd) out["compression"] = in_quotes("zstd");
   if (spec.max_bundle_delay != NodeSpec().max_bundle_delay) {

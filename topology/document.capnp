@@ -37,6 +37,8 @@ struct TopologyBody {
     pauseOrderedAt @26 :Int64;  # of the last pause or resume, in microseconds since 1970
     maxBundleDelayMilliseconds @27 :UInt32 = 1000;
     stallAfterSeconds @28 :Int64 = 15;
+    keepConflictsSeconds @29 :Int64 = 2592000;
+    maxConflictBytes @30 :UInt64 = 67108864;
   }
 
   struct Address {

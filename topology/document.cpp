@@ -125,6 +125,8 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setHaltsOnConflict(spec.policy.halts_on_conflict);
   out.setAuditEverySeconds(spec.policy.audit_every.count());
   out.setAuditRepairs(spec.policy.audit_repairs);
+  out.setKeepConflictsSeconds(spec.policy.keep_conflicts.count());
+  out.setMaxConflictBytes(spec.policy.max_conflict_bytes);
   out.setSeal(spec.seal);
   out.setZstd(spec.compression == Compression::Zstd);
   out.setMaxBundleDelayMilliseconds(static_cast<uint32_t>(spec.max_bundle_delay.count()));
@@ -209,7 +211,8 @@ NodeSpec read_node(Body::Node::Reader in) {
       .stall_after = std::chrono::seconds(in.getStallAfterSeconds()),
       .queue = {in.getMaxQueueBytes(), in.getBlocks(), in.getLinear(), std::chrono::seconds(in.getKeepSeconds()),
                 to_string(in.getArchive())},
-      .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs()},
+      .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs(),
+                 std::chrono::seconds(in.getKeepConflictsSeconds()), in.getMaxConflictBytes()},
       .seal = in.getSeal(),
       .compression = in.getZstd() ? Compression::Zstd : Compression::Lz4,
       .max_bundle_delay = std::chrono::milliseconds(in.getMaxBundleDelayMilliseconds()),

@@ -51,6 +51,9 @@ struct SinkPolicy {
   // With 0, it audits only when the operator asks.
   std::chrono::seconds audit_every{0};
   bool audit_repairs = false;
+  // For how long, and up to what size, the target keeps the rows that the sink has overwritten or deleted.
+  std::chrono::seconds keep_conflicts = std::chrono::days(30);
+  uint64_t max_conflict_bytes = uint64_t{64} << 20U;
 
   bool operator==(const SinkPolicy&) const = default;
 };

@@ -48,6 +48,9 @@ struct ControlRequest {
     Close = 18,
     // An origin or a sink: undo Close.
     Reopen = 19,
+    // A sink: `event` is up to `length` bytes, from `offset` on, of the page of its conflicts that follow the number
+    // `after`. The page has `total_bytes`, and is encrypted for the public key in `document`.
+    Conflicts = 24,
   };
 
   Kind kind = Kind::Status;
@@ -59,6 +62,9 @@ struct ControlRequest {
   std::vector<std::string> sinks;
   bool repair = false;
   Position position;
+  uint64_t after = 0;
+  uint64_t offset = 0;
+  uint64_t length = 0;
 };
 
 // A reply does not say which kind of request it answers. Only `error` and `pending` mean the same for all.
@@ -77,6 +83,7 @@ struct ControlReply {
   // An encoded FullScheme in reply to Describe, and a frame in reply to Holdings.
   std::string event;
   std::string history;
+  uint64_t total_bytes = 0;
 };
 
 // The operator's link to one node.

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "relay/control/apply_activity.h"
 #include "relay/control/trouble.h"
 #include "scheme/frames/format.h"
 #include "scheme/ids.h"
@@ -141,6 +142,8 @@ struct RoleReport {
   std::vector<std::string> loading_names;
   // An origin has this once it has asked its source.
   std::optional<RetainedLog> retained_log;
+  // The links fill this in from the stream's ApplyTracker, as a sink that is blocked publishes nothing.
+  ApplyActivity apply;
 
   bool operator==(const RoleReport&) const = default;
 };

@@ -220,6 +220,7 @@ RoleReport ReportBoard::own_role() const {
 NodeReport ReportBoard::own_report() const {
   NodeReport report = own_;
   report.role = role_;
+  report.role.apply = own_.role.apply;
   report.troubles = troubles_.list();
   for (const Trouble& trouble : report.troubles) add_to_role(trouble, report.role);
   std::vector<std::string>& warnings = report.role.warnings;

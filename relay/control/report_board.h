@@ -20,8 +20,8 @@ class ReportBoard {
   ReportBoard(const Clock& clock, Troubles& troubles) : clock_(clock), troubles_(troubles) {}
 
   // Sets the part of this node's report that its queue and links know. For a relay, all of `report.role` is used; for
-  // other roles, only its error, warnings and `total_changes`. A request to join is not passed up until the node is
-  // `positioned`, as the node could otherwise miss the frame that answers it.
+  // other roles, only its error, warnings, `apply` and `total_changes`. A request to join is not passed up until the
+  // node is `positioned`, as the node could otherwise miss the frame that answers it.
   void set_own(NodeReport report, bool is_relay, bool positioned);
   // Replaces the role's part of this node's report, and says whether that has to go up at once.
   bool publish(RoleReport role, bool urgent);

@@ -205,6 +205,7 @@ struct Report {
   troubles @46 :List(Trouble);
   freshness @47 :Freshness;
   loadingNames @48 :List(Text);
+  apply @49 :ApplyActivity;  # null while there is nothing to say
 
   # An age that is not known is negative.
   struct Freshness {
@@ -222,6 +223,31 @@ struct Report {
     cause @3 :Text;
     remedy @4 :Text;
     seconds @5 :Float32;
+  }
+
+  struct ApplyActivity {
+    step @0 :Text;
+    table @1 :Text;
+    seconds @2 :Float32;
+    lock @3 :Text;  # null unless it waits for one
+    lockSeconds @4 :Float32;
+    holders @5 :List(LockHolder);
+    tables @6 :List(TableWork);
+  }
+
+  struct LockHolder {
+    pid @0 :UInt32;
+    role @1 :Text;
+    application @2 :Text;
+    transactionSeconds @3 :Float32;  # negative if it is not known
+  }
+
+  struct TableWork {
+    table @0 :Text;
+    changes @1 :UInt64;
+    applyMicroseconds @2 :UInt64;
+    changesPerSecond @3 :Float32;
+    busy @4 :Float32;
   }
 
   struct TableProgress {
@@ -266,6 +292,9 @@ struct Request {
   epoch @7 :UInt64;
   frame @8 :UInt64;
   commit @9 :UInt32;
+  after @10 :UInt64;
+  offset @11 :UInt64;
+  length @12 :UInt64;
 }
 
 struct ProxiedRequest {
@@ -287,4 +316,5 @@ struct Reply {
   lines @6 :List(Text);
   event @7 :Data;
   history @8 :Data;
+  totalBytes @9 :UInt64;
 }

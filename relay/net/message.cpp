@@ -189,6 +189,9 @@ void put(Out message, const ControlRequest& request) {
   out.setEpoch(request.position.epoch);
   out.setFrame(request.position.frame);
   out.setCommit(request.position.commit);
+  out.setAfter(request.after);
+  out.setOffset(request.offset);
+  out.setLength(request.length);
 }
 
 ControlRequest get(wire::Request::Reader in) {
@@ -199,7 +202,10 @@ ControlRequest get(wire::Request::Reader in) {
           .tables = get_texts(in.getTables()),
           .sinks = get_texts(in.getSinks()),
           .repair = in.getRepair(),
-          .position = {Epoch(in.getEpoch()), FrameNumber(in.getFrame()), in.getCommit()}};
+          .position = {Epoch(in.getEpoch()), FrameNumber(in.getFrame()), in.getCommit()},
+          .after = in.getAfter(),
+          .offset = in.getOffset(),
+          .length = in.getLength()};
 }
 
 void put(Out message, const ControlReply& reply) {
@@ -213,6 +219,7 @@ void put(Out message, const ControlReply& reply) {
   write_texts(out.initLines(count(reply.lines)), reply.lines);
   out.setEvent(as_data(reply.event));
   out.setHistory(as_data(reply.history));
+  out.setTotalBytes(reply.total_bytes);
 }
 
 ControlReply get(wire::Reply::Reader in) {
@@ -224,7 +231,8 @@ ControlReply get(wire::Reply::Reader in) {
           .frame = FrameNumber(in.getFrame()),
           .lines = get_texts(in.getLines()),
           .event = to_string(in.getEvent()),
-          .history = to_string(in.getHistory())};
+          .history = to_string(in.getHistory()),
+          .total_bytes = in.getTotalBytes()};
 }
 
 void put(Out message, const ProxiedRequest& proxied) {

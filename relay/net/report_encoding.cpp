@@ -44,6 +44,49 @@ Freshness get_freshness(wire::Report::Freshness::Reader in) {
           get_age(in.getCopyQuietSeconds()).value_or(0), get_age(in.getReportAge()).value_or(0)};
 }
 
+void put_activity(wire::Report::ApplyActivity::Builder out, const ApplyActivity& activity) {
+  write_list(out.initTables(count(activity.tables)), activity.tables, [](auto item, const TableWork& work) {
+    item.setTable(as_text(work.table));
+    item.setChanges(work.changes);
+    item.setApplyMicroseconds(static_cast<uint64_t>(work.apply_seconds * 1e6));
+    item.setChangesPerSecond(static_cast<float>(work.changes_per_second));
+    item.setBusy(static_cast<float>(work.busy));
+  });
+  if (activity.step.empty()) return;
+  out.setStep(as_text(activity.step));
+  out.setTable(as_text(activity.table));
+  out.setSeconds(static_cast<float>(activity.seconds));
+  if (!activity.lock_wait) return;
+  const LockWait& wait = *activity.lock_wait;
+  out.setLock(as_text(wait.lock));
+  out.setLockSeconds(static_cast<float>(wait.seconds));
+  write_list(out.initHolders(count(wait.holders)), wait.holders, [](auto item, const LockHolder& holder) {
+    item.setPid(holder.pid);
+    item.setRole(as_text(holder.role));
+    item.setApplication(as_text(holder.application));
+    item.setTransactionSeconds(static_cast<float>(holder.transaction_seconds.value_or(-1)));
+  });
+}
+
+LockHolder get_holder(wire::Report::LockHolder::Reader in) {
+  LockHolder holder{in.getPid(), to_string(in.getRole()), to_string(in.getApplication())};
+  if (in.getTransactionSeconds() >= 0) holder.transaction_seconds = in.getTransactionSeconds();
+  return holder;
+}
+
+ApplyActivity get_activity(wire::Report::ApplyActivity::Reader in) {
+  ApplyActivity activity{to_string(in.getStep()), to_string(in.getTable()), in.getSeconds()};
+  if (in.hasLock()) {
+    activity.lock_wait = LockWait{to_string(in.getLock()), in.getLockSeconds(), get_each(in.getHolders(), get_holder)};
+  }
+  activity.tables = get_each(in.getTables(), [](auto item) {
+    return TableWork{to_string(item.getTable()), item.getChanges(),
+                     static_cast<double>(item.getApplyMicroseconds()) / 1e6, item.getChangesPerSecond(),
+                     item.getBusy()};
+  });
+  return activity;
+}
+
 void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setState(static_cast<uint16_t>(role.state));
   out.setError(as_text(role.error));
@@ -87,6 +130,7 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
     item.setRowsLoaded(load.rows_loaded);
     item.setRowsExpected(load.rows_expected);
   });
+  if (role.apply != ApplyActivity()) put_activity(out.initApply(), role.apply);
   if (role.retained_log) {
     auto log = out.initRetainedLog();
     log.setBytes(role.retained_log->bytes);
@@ -126,6 +170,7 @@ RoleReport get_role(wire::Report::Reader in) {
   role.audit = to_string(in.getAudit());
   role.copy_wait = {in.getHoldsCommits(), in.getCopyWaitSeconds(), get_texts(in.getCopyWaitNodes())};
   role.obeyed_version = in.getObeyedVersion();
+  role.apply = get_activity(in.getApply());
   role.audited_at = in.getAuditedAt();
   role.audit_due_by = in.getAuditDueBy();
   role.loads = get_each(in.getLoads(), [](auto item) {

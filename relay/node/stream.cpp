@@ -290,6 +290,7 @@ void Stream::refresh_report() {
   role.error = link_error();
   role.warnings = retention_.warnings();
   role.total_changes = live.total_changes;
+  role.apply = queue_.signals().apply_tracker().activity();
   if (started_over_at_ && clock_.now() < *started_over_at_ + kMemoryOfStartingOver) {
     role.warnings.push_back("started its queue over after a gap, so the sinks beneath it load again: " +
                             started_over_for_);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "relay/control/apply_tracker.h"
 #include "relay/control/trouble.h"
 #include "scheme/ids.h"
 #include "support/runtime/threads.h"
@@ -59,6 +60,7 @@ class StreamSignals {
 
   // Where every thread of the stream says what holds it up.
   Troubles& troubles() { return troubles_; }
+  ApplyTracker& apply_tracker() { return apply_tracker_; }
 
  private:
   // Only the queue may change the intake, as no frame may be arriving meanwhile.
@@ -74,6 +76,7 @@ class StreamSignals {
   std::optional<FrameNumber> oldest_offered_;
   std::optional<Fence> fence_;
   Troubles troubles_;
+  ApplyTracker apply_tracker_;
 };
 
 }  // namespace fanlog

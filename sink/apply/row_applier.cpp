@@ -122,7 +122,7 @@ void RowApplier::count_conflicts(TableId table, const Drift& drift) {
   if (!state_.drift.of(table)) {
     log::warning(
         "{} is out of sync, and the source wins: {} inserts met a row, and {} updates and {} deletes found none. "
-        "`fanlog compare --repair` mends the table",
+        "`fanlog compare --repair` mends the table, and `fanlog conflicts` lists overwritten rows",
         state_.scheme.view(table)->table().name.text(), drift.inserts_over_a_row, drift.updates_of_no_row,
         drift.deletes_of_no_row);
   }

@@ -201,7 +201,7 @@ void Auditor::repair(TableId table, const Difference& difference, const std::vec
   if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
   try {
     state_.session.begin();
-    stored_rows_->apply(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
+    stored_rows_->repair(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
     state_.commit();
   } catch (const Unavailable&) {
     throw;

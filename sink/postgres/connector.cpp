@@ -39,6 +39,10 @@ class PostgresTargetConnector final : public TargetConnector {
     return target_setup_script(options_of(file, sink));
   }
 
+  ConflictPage read_conflicts(const TargetOptions& options, uint64_t after) const override {
+    return read_postgres_conflicts(options, after);
+  }
+
   bool withholds_objects(const TopologyFile& file, const std::string& sink) const override {
     return postgres_target_awaits_objects(options_of(file, sink));
   }

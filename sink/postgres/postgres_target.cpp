@@ -4,11 +4,14 @@
 #include <unordered_map>
 #include <utility>
 
+#include "sink/postgres/conflicts/conflict_tables.h"
+#include "sink/postgres/conflicts/whole_rows.h"
 #include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/reshaper.h"
 #include "sink/postgres/load/side_loader.h"
 #include "sink/postgres/load/staging.h"
+#include "sink/postgres/locks/lock_watch.h"
 #include "sink/postgres/preflight.h"
 #include "sink/postgres/records.h"
 #include "sink/postgres/table_scan.h"
@@ -55,17 +58,28 @@ pg::Connection admit(const TargetOptions& options) {
   return connection;
 }
 
+TargetOptions watched_by(pg::LockWatch& locks, TargetOptions options) {
+  options.interrupted = [&locks, stops = options.interrupted] { return stops() || locks.wants_to_give_up(); };
+  return options;
+}
+
 class PostgresTarget final : public DatabaseTarget, SideWriter {
  public:
   explicit PostgresTarget(const TargetOptions& options)
       : options_(options),
-        connection_(admit(options)),
+        locks_(options),
+        connection_(admit(watched_by(locks_, options))),
         reshaper_(connection_, options.sink),
         staging_(connection_, options.sink),
         session_(connection_),
         records_(session_, options.sink),
+        conflicts_(conflict_tables_, options.sink),
         side_loader_(options, [this] { flushed_ = false; }) {
+    if (!conflict_tables_.exists()) conflict_tables_.create();
     pg::unlock_shared_objects(connection_);
+    locks_.attach(connection_);
+    // While there are side transactions, every wait is short already.
+    session_.on_guard([this] { return sides_.use_count() > 1 ? "" : locks_.guard(); });
     was_withholding_ = pg::is_withholding(connection_, options.sink);
     if (session_.has_quiet_triggers() || options.is_leaving) return;
     withholding_.emplace();
@@ -89,26 +103,34 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   void begin() override {
     session_.begin();
+    locks_.on_begin();
     if (sides_.use_count() > 1) session_.defer(pg::kImpatience);
   }
 
   void commit() override {
+    const TargetStep step(options_.observer, "committing");
     doing("commit", nullptr, [&] {
       records_.write();
       session_.commit();
     });
+    locks_.on_commit();
     flushed_ = false;
   }
 
   void flush() override {
-    if (!flushed_) doing("flush the log", nullptr, [&] { session_.commit_durably(records_.touch()); });
+    if (flushed_) return;
+    const TargetStep step(options_.observer, "syncing");
+    doing("flush the log", nullptr, [&] { session_.commit_durably(records_.touch()); });
+    locks_.on_commit();
     flushed_ = true;
   }
 
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    const TargetStep step(options_.observer, "changing the scheme");
     return doing("change the scheme", nullptr, [&] {
       writers_.clear();
       side_loader_.disconnect();
+      session_.guard_readers();
       session_.plan(pg::Planner::Free);
       session_.check_deferred_constraints();
       session_.forget_prepared();
@@ -136,17 +158,47 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (reshaper_.is_left_out(view)) return {};
+    const TargetStep step(options_.observer, "applying changes", &view);
     return doing("apply changes to", &view, [&] {
-      std::unique_ptr<pg::TableWriter>& writer = writers_[view.id()];
-      if (!writer) writer = std::make_unique<pg::TableWriter>(session_, reducer_, destination_of(view));
-      return writer->apply(changes);
+      pg::TableWriter& writer = writer_of(view);
+      const Drift drift = writer.apply(changes);
+      conflicts_.keep(view, writer.lost());
+      step.count(view, changes.size());
+      return drift;
     });
+  }
+
+  void repair(const TableView& view, std::span<const Change> changes) override {
+    if (reshaper_.is_left_out(view)) return;
+    const TargetStep step(options_.observer, "repairing", &view);
+    doing("apply changes to", &view, [&] {
+      pg::TableWriter& writer = writer_of(view);
+      writer.repair(changes);
+      conflicts_.keep(view, writer.lost());
+    });
+  }
+
+  void keep_outgoing_rows(const TableView& view) override {
+    const std::optional<pg::Destination> staged = staging_.find(view);
+    if (!staged || reshaper_.is_left_out(view)) return;
+    const TargetStep step(options_.observer, "finishing a load", &view);
+    doing("finish the load of", &view,
+          [&] { pg::keep_rows_unlike(session_, view, pg::destination_of(view), *staged, conflicts_); });
+  }
+
+  bool limit_conflicts(const ConflictLimits& limits) override {
+    return doing("read the kept conflicts", nullptr, [&] { return conflicts_.set_limits(limits); });
+  }
+
+  void trim_conflicts() override {
+    doing("drop old conflicts", nullptr, [&] { conflicts_.trim(); });
   }
 
   bool holds_back(const TableView& view) const override { return reshaper_.is_postponed(view); }
 
   void begin_load(const TableView& view) override {
     if (reshaper_.is_left_out(view)) return;
+    const TargetStep step(options_.observer, "loading", &view);
     doing("begin the load of", &view, [&] {
       writers_.erase(view.id());
       if (ready_reshaper().is_bare(view.id())) {
@@ -160,6 +212,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   void load_rows(const TableView& view, std::span<const Row> rows) override {
     if (reshaper_.is_left_out(view)) return;
+    const TargetStep step(options_.observer, "loading", &view);
     doing("load", &view, [&] {
       require_load(view);
       pg::load_into(session_, destination_of(view), rows);
@@ -173,12 +226,14 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   void end_rows(const TableView& view) override {
     if (reshaper_.is_left_out(view)) return;
+    const TargetStep step(options_.observer, "indexing loaded rows", &view);
     doing("index the loaded rows of", &view, [&] {
       require_load(view);
       writers_.erase(view.id());
       if (staging_.find(view)) {
         staging_.index(session_, view);
       } else {
+        session_.guard_readers();
         ready_reshaper().build_key(view);
       }
     });
@@ -186,7 +241,9 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   void finish_load(const TableView& view) override {
     if (reshaper_.is_left_out(view)) return;
+    const TargetStep step(options_.observer, "finishing a load", &view);
     doing("finish the load of", &view, [&] {
+      session_.guard_readers();
       require_load(view);
       writers_.erase(view.id());
       if (staging_.find(view)) staging_.move_in(session_, view);
@@ -213,6 +270,21 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   }
 
  private:
+  // As the free function, but it also watches the waits for locks.
+  template <typename Work>
+  std::invoke_result_t<Work> doing(std::string_view what, const TableView* view, const Work& work) {
+    return fanlog::doing(what, view, [&] { return locks_.watch(work); });
+  }
+
+  pg::TableWriter& writer_of(const TableView& view) {
+    std::unique_ptr<pg::TableWriter>& writer = writers_[view.id()];
+    if (writer) return *writer;
+    writer = std::make_unique<pg::TableWriter>(session_, reducer_, destination_of(view));
+    // The changes that a load merges meet rows that have them already.
+    writer->lost().set_wanted(!staging_.find(view) && !reshaper_.is_bare(view.id()));
+    return *writer;
+  }
+
   // The reshaper uses the connection by itself, so what the session has deferred must go first.
   Reshaper& ready_reshaper() {
     session_.plan(pg::Planner::Free);
@@ -247,11 +319,14 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   }
 
   TargetOptions options_;
+  pg::LockWatch locks_;
   pg::Connection connection_;
   Reshaper reshaper_;
   pg::Staging staging_;
   pg::Session session_;
   pg::Records records_;
+  pg::ConflictTables conflict_tables_{session_};
+  sql::ConflictLog conflicts_;
   pg::SideLoader side_loader_;
   std::optional<pg::Withholding> withholding_;
   // These two are what the records say.
@@ -301,6 +376,13 @@ std::string target_setup_script(const TargetOptions& options) {
   return pg::setup_script(connection, options.sink);
 }
 
+ConflictPage read_postgres_conflicts(const TargetOptions& options, uint64_t after) {
+  pg::Connection connection = pg::connect_sink(options);
+  connection.execute("begin isolation level repeatable read, read only");
+  pg::ConflictTables tables(connection);
+  return sql::ConflictLog(tables, options.sink).read(after);
+}
+
 void teardown_postgres_target(const TargetOptions& options) {
   doing("remove the sink's objects", nullptr, [&] {
     pg::Connection connection = pg::connect_sink(options);
@@ -310,6 +392,8 @@ void teardown_postgres_target(const TargetOptions& options) {
     connection.execute("begin");
     pg::Staging(connection, options.sink).drop_stale(connection, Shape{});
     Reshaper::teardown(connection, options.sink);
+    pg::ConflictTables conflict_tables(connection);
+    sql::ConflictLog(conflict_tables, options.sink).remove();
     pg::Records::remove(connection, options.sink);
     connection.execute("commit");
     pg::drop_own_schema_if_empty(connection);

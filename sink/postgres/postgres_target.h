@@ -20,8 +20,11 @@ std::vector<std::string> check_postgres_target(const TargetOptions& options);
 // Returns the script that a superuser runs through psql for a sink whose role is not one. It changes nothing.
 std::string target_setup_script(const TargetOptions& options);
 
-// Removes the sink's records and staging tables, and the schema `fanlog` once nothing is left in it. The replicated
-// tables stay. Throws Unavailable while the sink runs.
+// Returns the sink's conflicts after that number. It changes nothing.
+ConflictPage read_postgres_conflicts(const TargetOptions& options, uint64_t after);
+
+// Removes the sink's records, conflicts and staging tables, and the schema `fanlog` once nothing is left in it. The
+// replicated tables stay. Throws Unavailable while the sink runs.
 void teardown_postgres_target(const TargetOptions& options);
 
 // Returns what `fanlog check` notes of a target, beside its obstacles.

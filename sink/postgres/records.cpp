@@ -38,7 +38,9 @@ void Records::remove(Connection& connection, const std::string& sink) {
   connection.execute("delete from fanlog.sink_record where sink = $1", {sink});
   connection.execute("delete from fanlog.sink where name = $1", {sink});
   if (connection.execute("select from fanlog.sink").rows() == 0) {
-    connection.execute("drop table fanlog.sink_record, fanlog.sink");
+    connection.execute(
+        "drop table fanlog.sink_record, fanlog.sink; "
+        "drop table if exists fanlog.sink_conflict, fanlog.sink_conflict_count");
   }
 }
 

@@ -13,7 +13,7 @@ class Records {
  public:
   // Creates what is missing, and refuses a later format. The caller keeps other sinks from doing so meanwhile.
   static void install(Connection& connection, const std::string& sink);
-  // Removes the sink's rows, and the tables with the last sink's.
+  // Removes the sink's rows, and with the last sink's the tables, also those of conflicts.
   static void remove(Connection& connection, const std::string& sink);
 
   // `session` must outlive this object.

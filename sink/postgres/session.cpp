@@ -41,7 +41,7 @@ Session::Session(Connection& connection) : connection_(connection), has_quiet_tr
   if (durable_commit_ == "off") durable_commit_ = "local";
   connection_.execute(
       "set synchronous_commit = off; set jit = off; "
-      "set enable_indexscan = on; set enable_tidscan = on; set fanlog.drift = ''; " +
+      "set enable_indexscan = on; set enable_tidscan = on; " +
       planner_settings(Planner::ByIndex, "session"));
 }
 
@@ -57,6 +57,10 @@ void Session::begin() {
 
 void Session::check_deferred_constraints() {
   if (!has_quiet_triggers_) defer("set constraints all immediate; set constraints all deferred");
+}
+
+void Session::guard_readers() {
+  if (const std::string statement = guard_ ? guard_() : ""; !statement.empty()) defer(statement);
 }
 
 void Session::commit() {
@@ -81,6 +85,11 @@ void Session::defer(std::string_view sql) {
 Result Session::execute(std::string_view sql) {
   deferred_.append(sql);
   return connection_.execute(std::exchange(deferred_, {}));
+}
+
+std::vector<Result> Session::execute_each(std::string_view sql) {
+  deferred_.append(sql);
+  return connection_.execute_each(std::exchange(deferred_, {}));
 }
 
 Connection& Session::connection() {

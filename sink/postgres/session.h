@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,9 +40,16 @@ class Session {
   // Call this before DDL or TRUNCATE, which refuse a table whose deferred constraints have yet to be checked.
   void check_deferred_constraints();
 
+  // Call this before a statement whose lock blocks readers. It defers what the function given to `on_guard` returns,
+  // which keeps the transaction's waits short.
+  void guard_readers();
+  void on_guard(std::function<std::string()> guard) { guard_ = std::move(guard); }
+
   void defer(std::string_view sql);
   // Runs what was deferred and `sql` in one round trip.
   Result execute(std::string_view sql);
+  // The same, but returns the results of all statements, first those of the deferred ones.
+  std::vector<Result> execute_each(std::string_view sql);
   // Runs what was deferred first.
   Connection& connection();
 
@@ -64,6 +72,7 @@ class Session {
   bool has_quiet_triggers_;
   std::string durable_commit_;
   std::string deferred_;
+  std::function<std::string()> guard_;
   std::optional<Planner> planner_ = Planner::ByIndex;
   std::unordered_map<std::string, std::string> prepared_;
   unsigned savepoints_ = 0;

@@ -38,6 +38,10 @@ class SqliteConnector final : public TargetConnector {
     return sqlite::knows_sink(path_of(file, sink), sink);
   }
 
+  ConflictPage read_conflicts(const TargetOptions& options, uint64_t after) const override {
+    return read_sqlite_conflicts(options, after);
+  }
+
   void tear_down(const TopologyFile& file, const std::string& sink) const override {
     teardown_sqlite_target(options_of(file, sink));
   }

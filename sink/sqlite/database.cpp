@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "sink/sqlite/file_locks.h"
+#include "sink/target/observer.h"
 #include "support/error.h"
 
 namespace fanlog::sqlite {
@@ -13,6 +15,7 @@ namespace {
 constexpr std::chrono::seconds kBusyPatience{5};
 // The nap is short, to catch the gap between two transactions of another sink.
 constexpr std::chrono::microseconds kBusyNap{500};
+constexpr std::chrono::milliseconds kBusyNoticeInterval{750};
 constexpr int kStepsBetweenInterrupts = 10'000'000;
 
 // SQLite takes a null pointer for NULL, and an empty view may have one.
@@ -66,6 +69,14 @@ int64_t Statement::run() {
   return sqlite3_changes64(database_->connection_.get());
 }
 
+int Statement::columns() const { return sqlite3_column_count(statement_.get()); }
+
+std::string Statement::name(int column) const {
+  const char* text = sqlite3_column_name(statement_.get(), column);
+  if (text == nullptr) database_->fail(SQLITE_NOMEM);
+  return text;
+}
+
 Statement::Storage Statement::storage(int column) const {
   switch (sqlite3_column_type(statement_.get(), column)) {
     case SQLITE_INTEGER:
@@ -97,8 +108,8 @@ std::string Statement::blob(int column) const {
 
 void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 
-Database::Database(std::string path, Mode mode, std::function<bool()> interrupted)
-    : path_(std::move(path)), interrupted_(std::move(interrupted)) {
+Database::Database(std::string path, Mode mode, std::function<bool()> interrupted, TargetObserver* observer)
+    : path_(std::move(path)), interrupted_(std::move(interrupted)), observer_(observer) {
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::Create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* opened = nullptr;
   const int code = sqlite3_open_v2(path_.c_str(), &opened, flags, nullptr);
@@ -120,10 +131,24 @@ Database::Database(std::string path, Mode mode, std::function<bool()> interrupte
 
 bool Database::keep_waiting(int attempts) {
   const auto now = std::chrono::steady_clock::now();
-  if (attempts == 0) busy_since_ = now;
-  if (now - busy_since_ > kBusyPatience || interrupted_()) return false;
+  if (attempts == 0) {
+    busy_since_ = now;
+    next_notice_ = now + kBusyNoticeInterval;
+  }
+  if (!may_wait_ || now - busy_since_ > kBusyPatience || interrupted_()) return false;
+  if (observer_ != nullptr && now >= next_notice_) {
+    next_notice_ = now + kBusyNoticeInterval;
+    report_wait();
+  }
   std::this_thread::sleep_for(kBusyNap);
   return true;
+}
+
+void Database::report_wait() const {
+  LockWait wait{.lock = "the write lock of " + path_};
+  const std::optional<ByteLock> lock = find_byte_lock(path_, kWriteLockByte);
+  if (lock && lock->holder) wait.holders.push_back(*lock->holder);
+  observer_->on_lock_wait(std::move(wait), "");
 }
 
 void Database::execute(const std::string& sql) {
@@ -162,11 +187,42 @@ void Database::use_write_ahead_log() {
   }
   if (texts(sql).at(0) != "wal")
     throw Error(Remedy("Put it on a local disk"), "{} cannot use a write-ahead log", path_);
-  // The cache has 64 MiB. The log grows to 256 MiB between checkpoints, so a page that many commits write is copied
-  // once.
+  // The cache has 64 MiB. The WAL's file is cut back to 320 MiB, a little more than it holds when it is full.
   execute(
       "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -65536;"
-      "PRAGMA wal_autocheckpoint = 65536; PRAGMA journal_size_limit = 335544320");
+      "PRAGMA journal_size_limit = 335544320");
+  page_bytes_ = static_cast<uint64_t>(integer("PRAGMA page_size"));
+  sqlite3_wal_hook(
+      connection_.get(),
+      [](void* self, sqlite3* /*connection*/, const char* /*schema*/, int frames) {
+        static_cast<Database*>(self)->wal_frames_ = frames;
+        return SQLITE_OK;
+      },
+      this);
+}
+
+// SQLite's own wait is for one slot at a time, which new readers can take over and keep busy for ever.
+Database::Checkpoint Database::restart_wal(bool truncates) {
+  Checkpoint state;
+  may_wait_ = false;
+  const int code = sqlite3_wal_checkpoint_v2(connection_.get(), "main",
+                                             truncates ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_RESTART,
+                                             &state.frames, &state.copied);
+  may_wait_ = true;
+  state.is_busy = code == SQLITE_BUSY;
+  if (code == SQLITE_OK) wal_frames_ = 0;
+  return state;
+}
+
+// The marks are 32-bit integers from byte 100 of the -shm file, whose first 32 KiB SQLite has mapped.
+uint32_t Database::read_mark(int slot) const {
+  constexpr int kRegionBytes = 32768;
+  constexpr int kFirstMark = 25;
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  volatile void* region = nullptr;
+  if (file->pMethods->xShmMap(file, 0, kRegionBytes, 0, &region) != SQLITE_OK || region == nullptr) return UINT32_MAX;
+  return static_cast<volatile uint32_t*>(region)[kFirstMark + slot];
 }
 
 void Database::begin() {
@@ -195,7 +251,7 @@ void Database::fail(int code) const {
   switch (code) {
     case SQLITE_BUSY:
     case SQLITE_PROTOCOL:
-      throw Unavailable(Remedy("End its transaction"), "{} is locked by another program", path_);
+      throw LockBusy(Remedy("End its transaction"), "{} is locked by another program", path_);
     case SQLITE_INTERRUPT:
       throw Unavailable("work on {} was interrupted", path_);
     case SQLITE_FULL:

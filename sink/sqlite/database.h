@@ -11,6 +11,10 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
+namespace fanlog {
+class TargetObserver;
+}
+
 // The SQLite wrapper. A file that is busy, full or out of reach throws Unavailable; any other failure is an Error.
 namespace fanlog::sqlite {
 
@@ -38,6 +42,9 @@ class Statement {
   // Runs an INSERT, UPDATE or DELETE, and returns how many rows it touched.
   int64_t run();
 
+  int columns() const;
+  std::string name(int column) const;
+
   enum class Storage { Null, Integer, Real, Text, Blob };
   Storage storage(int column) const;
   int64_t integer(int column) const;
@@ -63,12 +70,14 @@ class Database {
   // Other programs may be lenient, and read a name in double quotes as a string if no column has it.
   enum class Quoting { Strict, Lenient };
 
-  // `interrupted` is asked during long waits and statements. If it says yes, they throw Unavailable.
-  Database(std::string path, Mode mode, std::function<bool()> interrupted);
+  // `interrupted` is asked during long waits and statements. If it says yes, they throw Unavailable. `observer` is told
+  // of waits for the write lock.
+  Database(std::string path, Mode mode, std::function<bool()> interrupted, TargetObserver* observer = nullptr);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
 
   const std::string& path() const { return path_; }
+  bool is_interrupted() const { return interrupted_(); }
 
   // Runs any number of statements.
   void execute(const std::string& sql);
@@ -79,7 +88,23 @@ class Database {
   // Whether a statement of DDL is valid for the present schema. It is not run.
   bool compiles(const std::string& sql, Quoting quoting);
 
+  // From then on, SQLite makes no checkpoints by itself. That is left to a Checkpointer.
   void use_write_ahead_log();
+  // The size of the WAL's contents after this connection's last commit that wrote.
+  uint64_t wal_bytes() const { return static_cast<uint64_t>(wal_frames_) * page_bytes_; }
+
+  struct Checkpoint {
+    // Whether a reader or a writer is in the way, so that the WAL cannot start over yet.
+    bool is_busy = false;
+    int frames = 0;
+    int copied = 0;
+  };
+  // Copies what it can into the main file, between transactions and without waiting, so that the next commit starts the
+  // WAL over. A failure is left for the next write to meet.
+  Checkpoint restart_wal(bool truncates);
+  // How many frames of the WAL the readers of this slot see.
+  uint32_t read_mark(int slot) const;
+
   // Takes the write lock.
   void begin();
   // Makes every commit durable, whatever readers there are.
@@ -92,11 +117,17 @@ class Database {
   };
 
   bool keep_waiting(int attempts);
+  void report_wait() const;
   [[noreturn]] void fail(int code) const;
 
   std::string path_;
   std::function<bool()> interrupted_;
+  TargetObserver* observer_;
   std::chrono::steady_clock::time_point busy_since_;
+  std::chrono::steady_clock::time_point next_notice_;
+  bool may_wait_ = true;
+  int wal_frames_ = 0;
+  uint64_t page_bytes_ = 0;
   std::unique_ptr<sqlite3, Close> connection_;
 };
 

@@ -110,7 +110,9 @@ void OwnTables::uninstall() {
   database_.execute(fmt::format(
       "DELETE FROM _fanlog_records WHERE sink = {0}; DELETE FROM _fanlog_tables WHERE sink = {0}", quote_text(sink_)));
   if (database_.integer("SELECT 1 FROM _fanlog_tables") != 0) return;
-  database_.execute("DROP TABLE _fanlog_records; DROP TABLE _fanlog_tables; DROP TABLE _fanlog_version");
+  database_.execute(
+      "DROP TABLE _fanlog_records; DROP TABLE _fanlog_tables; DROP TABLE _fanlog_version;"
+      "DROP TABLE IF EXISTS _fanlog_conflict; DROP TABLE IF EXISTS _fanlog_conflict_count");
 }
 
 }  // namespace fanlog::sqlite

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sink/sqlite/values.h"
+#include "sink/sqlite/whole_rows.h"
 #include "support/error.h"
 #include "support/text/text.h"
 
@@ -23,6 +24,7 @@ RowStore::RowStore(Database& database, Layout layout, std::string row_index)
       layout_(std::move(layout)),
       table_(quote_name(layout_.name)),
       row_index_(std::move(row_index)),
+      lost_(lost_rows_of(layout_)),
       buffers_(layout_.columns.size() + layout_.key.size()) {
   for (size_t place = 0; place < layout_.columns.size(); ++place) {
     const StoredColumn& column = layout_.columns[place];
@@ -108,9 +110,32 @@ RowStore::Moved RowStore::move(Row before, Row after) {
   const Cells& row = cells_of(after);
   const std::optional<int64_t> in_the_way = key_.empty() || before == after ? std::nullopt : find(row);
   const bool displaces = in_the_way && in_the_way != moved;
-  if (displaces) remove_at(*in_the_way);
+  if (displaces) {
+    for (const sql::NamedRow& whole : find_whole(after)) lost_.add_deleted(sql::Loss::KeyChange, whole, after);
+    remove_at(*in_the_way);
+  }
   update_at(*moved, row);
   return displaces ? Moved::OverARow : Moved::Yes;
+}
+
+void RowStore::note_overwrite(sql::Loss reason, Row row) {
+  if (!lost_.is_wanted()) return;
+  for (const sql::NamedRow& whole : find_whole(row)) lost_.add_overwritten(reason, whole, row);
+}
+
+std::vector<sql::NamedRow> RowStore::find_whole(Row packed) {
+  const std::vector<size_t>& places = key_.empty() ? all_ : key_;
+  if (places.empty()) return {};
+  // Preparing that statement builds the index which a table without a key needs.
+  if (!find_) find_ = prepare_find();
+  if (!find_whole_) {
+    find_whole_ = Statement(database_, fmt::format("SELECT * FROM {} WHERE ({}) IS ({})", table_, names(places),
+                                                   parameters(places.size())));
+  }
+  bind(find_whole_, 1, cells_of(packed), places);
+  std::vector<sql::NamedRow> rows;
+  while (find_whole_.next()) rows.push_back(read_whole_row(find_whole_, 0, layout_));
+  return rows;
 }
 
 void RowStore::update_at(int64_t rowid, const Cells& row) {

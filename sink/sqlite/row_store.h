@@ -24,7 +24,12 @@ class RowStore final : public sql::RowStore {
   bool update(Row packed) override;
   bool remove(Row packed) override;
   Moved move(Row before, Row after) override;
+  void note_overwrite(sql::Loss reason, Row row) override;
   void clear();
+
+  // Returns, with all their columns, the rows that `remove` could remove.
+  std::vector<sql::NamedRow> find_whole(Row packed);
+  sql::LostRows& lost() { return lost_; }
 
   // Frees the copies that large values needed.
   void trim();
@@ -54,6 +59,7 @@ class RowStore final : public sql::RowStore {
   Layout layout_;
   std::string table_;
   std::string row_index_;
+  sql::LostRows lost_;
   // These are places in a row's cells.
   std::vector<size_t> all_;
   std::vector<size_t> key_;
@@ -68,6 +74,7 @@ class RowStore final : public sql::RowStore {
   Statement update_;
   Statement remove_;
   Statement find_;
+  Statement find_whole_;
   Statement remove_at_;
   std::map<std::vector<size_t>, Statement> updates_by_key_;
   std::map<std::vector<size_t>, Statement> updates_by_rowid_;

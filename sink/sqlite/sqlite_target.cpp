@@ -8,11 +8,15 @@
 #include "sink/sql/ddl/reshaper.h"
 #include "sink/sql/ddl/table_builder.h"
 #include "sink/sql/on_table.h"
+#include "sink/sqlite/checkpointer.h"
+#include "sink/sqlite/conflict_tables.h"
 #include "sink/sqlite/own_tables.h"
 #include "sink/sqlite/schema_editor.h"
 #include "sink/sqlite/sink_lock.h"
 #include "sink/sqlite/table_scan.h"
 #include "sink/sqlite/table_writer.h"
+#include "sink/sqlite/whole_rows.h"
+#include "sink/target/observer.h"
 
 namespace fanlog {
 namespace {
@@ -51,9 +55,11 @@ class SqliteTarget : public DatabaseTarget {
  public:
   explicit SqliteTarget(const TargetOptions& options)
       : lock_(path_of(options), options.sink),
-        database_(path_of(options), Database::Mode::Create, options.interrupted),
+        database_(path_of(options), Database::Mode::Create, options.interrupted, options.observer),
         own_tables_(in_wal_mode(database_), options.sink),
-        ledger_(own_tables_, options.sink) {}
+        ledger_(own_tables_, options.sink),
+        conflicts_(conflict_tables_, options.sink),
+        observer_(options.observer) {}
 
   std::map<std::string, std::string> records() override { return own_tables_.records(); }
 
@@ -67,6 +73,7 @@ class SqliteTarget : public DatabaseTarget {
   }
 
   void begin() override {
+    const TargetStep step(observer_, "beginning a transaction");
     database_.begin();
     if (schema_version() == committed_schema_) return;
     // Someone else has changed the file's tables.
@@ -77,11 +84,23 @@ class SqliteTarget : public DatabaseTarget {
   void commit() override {
     committed_schema_ = schema_version();
     database_.execute("COMMIT");
+    if (!checkpointer_.is_due()) return;
+    const TargetStep step(observer_, "checkpointing the WAL");
+    checkpointer_.checkpoint();
   }
 
-  void flush() override { database_.sync(); }
+  void flush() override {
+    const TargetStep step(observer_, "syncing");
+    database_.sync();
+  }
+
+  std::vector<std::string> warnings() const override {
+    const std::optional<std::string> warning = checkpointer_.warning();
+    return warning ? std::vector{*warning} : std::vector<std::string>();
+  }
 
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
+    const TargetStep step(observer_, "changing the scheme");
     const std::set<TableId> scope = reshaper_.find_scope(shape, context);
     for (const TableId id : scope) writers_.erase(id);
     return reshaper_.reshape(shape, context, scope);
@@ -89,14 +108,39 @@ class SqliteTarget : public DatabaseTarget {
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (changes.empty()) return {};
-    return on_table(view, [&] { return writer(view).apply(changes); });
+    const TargetStep step(observer_, "applying changes", &view);
+    return on_table(view, [&] {
+      TableWriter& table = writer(view);
+      const Drift drift = table.apply(changes);
+      conflicts_.keep(view, table.lost());
+      step.count(view, changes.size());
+      return drift;
+    });
   }
+
+  void repair(const TableView& view, std::span<const Change> changes) override {
+    const TargetStep step(observer_, "repairing", &view);
+    on_table(view, [&] {
+      TableWriter& table = writer(view);
+      table.repair(changes);
+      conflicts_.keep(view, table.lost());
+    });
+  }
+
+  void keep_outgoing_rows(const TableView& view) override {
+    const TargetStep step(observer_, "finishing a load", &view);
+    on_table(view, [&] { sqlite::keep_rows_unlike(database_, view, ledger_.writable(view.id()), conflicts_); });
+  }
+
+  bool limit_conflicts(const ConflictLimits& limits) override { return conflicts_.set_limits(limits); }
+  void trim_conflicts() override { conflicts_.trim(); }
 
   void begin_load(const TableView& view) override {
     on_table(view, [&] { builder(view).begin_load(view); });
   }
 
   void load_rows(const TableView& view, std::span<const Row> rows) override {
+    const TargetStep step(observer_, "loading", &view);
     on_table(view, [&] {
       if (!ledger_.writable(view.id()).staging) throw Error("rows came for a load that has not begun");
       writer(view).load(rows);
@@ -107,6 +151,7 @@ class SqliteTarget : public DatabaseTarget {
   void end_rows(const TableView& /*view*/) override {}
 
   void finish_load(const TableView& view) override {
+    const TargetStep step(observer_, "finishing a load", &view);
     on_table(view, [&] { builder(view).finish_load(); });
     reshaper_.mark_stale(view.id());
   }
@@ -130,16 +175,24 @@ class SqliteTarget : public DatabaseTarget {
     }
     writers_.erase(view.id());
     const sql::Built& table = ledger_.writable(view.id());
-    return writers_
-        .try_emplace(view.id(), database_, reducer_, view, table.staging ? *table.staging : table.live,
-                     TableBuilder::row_index(ledger_, view.id(), table.staging.has_value()))
-        .first->second;
+    TableWriter& made =
+        writers_
+            .try_emplace(view.id(), database_, reducer_, view, table.staging ? *table.staging : table.live,
+                         TableBuilder::row_index(ledger_, view.id(), table.staging.has_value()))
+            .first->second;
+    // The changes that a load merges meet rows that have them already.
+    made.lost().set_wanted(!table.staging);
+    return made;
   }
 
   sqlite::SinkLock lock_;
   Database database_;
   OwnTables own_tables_;
   sql::Ledger ledger_;
+  sqlite::ConflictTables conflict_tables_{database_};
+  sql::ConflictLog conflicts_;
+  sqlite::Checkpointer checkpointer_{database_};
+  TargetObserver* observer_;
   sqlite::SchemaEditor editor_{database_};
   sql::Reshaper reshaper_{editor_, ledger_};
   int64_t committed_schema_ = -1;
@@ -181,6 +234,13 @@ std::vector<std::string> check_sqlite_target(const TargetOptions& options) {
   }
 }
 
+ConflictPage read_sqlite_conflicts(const TargetOptions& options, uint64_t after) {
+  Database database(path_of(options), Database::Mode::Existing, options.interrupted);
+  sqlite::ConflictTables tables(database);
+  database.execute("PRAGMA query_only = ON; BEGIN");
+  return sql::ConflictLog(tables, options.sink).read(after);
+}
+
 void teardown_sqlite_target(const TargetOptions& options) {
   const std::string path = path_of(options);
   if (is_missing(path)) return;
@@ -192,6 +252,8 @@ void teardown_sqlite_target(const TargetOptions& options) {
   sqlite::SchemaEditor editor(database);
   database.begin();
   sql::dismantle(editor, ledger);
+  sqlite::ConflictTables conflict_tables(database);
+  sql::ConflictLog(conflict_tables, options.sink).remove();
   own_tables.uninstall();
   database.execute("COMMIT");
 }

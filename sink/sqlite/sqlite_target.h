@@ -15,6 +15,9 @@ std::unique_ptr<DatabaseTarget> open_sqlite_target(const TargetOptions& options)
 // Returns what would keep the sink from working, each with its remedy. It changes nothing.
 std::vector<std::string> check_sqlite_target(const TargetOptions& options);
 
+// Returns the sink's conflicts after that number. It changes nothing.
+ConflictPage read_sqlite_conflicts(const TargetOptions& options, uint64_t after);
+
 // Removes all of the sink's own objects, and leaves its tables. Throws an Error while the sink runs.
 void teardown_sqlite_target(const TargetOptions& options);
 

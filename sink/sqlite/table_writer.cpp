@@ -34,6 +34,16 @@ bool TableWriter::suits(const TableView& view) const {
 
 Drift TableWriter::apply(std::span<const Change> changes) { return sql::apply_batch(*this, key_, changes); }
 
+void TableWriter::repair(std::span<const Change> changes) {
+  const auto find = [&](const std::vector<Row>& rows) {
+    std::vector<std::vector<sql::NamedRow>> found;
+    found.reserve(rows.size());
+    for (const Row row : rows) found.push_back(store_.find_whole(row));
+    return found;
+  };
+  lost().watch_repair(changes, find, [&] { apply(changes); });
+}
+
 void TableWriter::load(std::span<const Row> rows) {
   for (const Row row : rows) sql::overwrite(store_, row);
   store_.trim();
@@ -41,7 +51,7 @@ void TableWriter::load(std::span<const Row> rows) {
 
 bool TableWriter::try_net(std::span<const Change> run) {
   if (needs_order_ || run.size() == 1) return false;
-  drift_ += sql::apply_net(*this, reducer_.reduce(run, key_));
+  drift_ += sql::apply_net(*this, key_, reducer_.reduce(run, key_));
   return true;
 }
 
@@ -57,6 +67,16 @@ Drift TableWriter::finish() {
 uint64_t TableWriter::remove_all(const std::vector<Row>& rows) {
   uint64_t removed = 0;
   for (const Row row : sorted(rows)) removed += store_.remove(row) ? 1 : 0;
+  return removed;
+}
+
+uint64_t TableWriter::remove_strays(const std::vector<Row>& rows, const std::function<Row(Row)>& successor) {
+  uint64_t removed = 0;
+  for (const Row row : sorted(rows)) {
+    const std::vector<sql::NamedRow> found = store_.find_whole(row);
+    for (const sql::NamedRow& whole : found) lost().add_deleted(sql::Loss::Insert, whole, successor(row));
+    removed += !found.empty() && store_.remove(row) ? 1 : 0;
+  }
   return removed;
 }
 

@@ -20,7 +20,10 @@ class TableWriter final : private sql::BatchTable, private sql::BulkStore {
   bool suits(const TableView& view) const;
 
   Drift apply(std::span<const Change> changes);
+  void repair(std::span<const Change> changes);
   void load(std::span<const Row> rows);
+  // The rows that those calls have destroyed.
+  sql::LostRows& lost() { return store_.lost(); }
 
  private:
   bool has_added_columns() const override { return has_added_columns_; }
@@ -30,6 +33,7 @@ class TableWriter final : private sql::BatchTable, private sql::BulkStore {
   void truncate() override { store_.clear(); }
 
   uint64_t remove_all(const std::vector<Row>& rows) override;
+  uint64_t remove_strays(const std::vector<Row>& rows, const std::function<Row(Row)>& successor) override;
   std::vector<Row> update_all(const std::vector<Row>& rows, bool masked) override;
   uint64_t insert_all(const std::vector<Row>& rows, const std::vector<Row>& absent) override;
 

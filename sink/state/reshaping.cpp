@@ -4,6 +4,7 @@
 #include <set>
 
 #include "sink/load/reload_rules.h"
+#include "sink/target/stored_rows.h"
 #include "sink/target/table_loader.h"
 #include "support/log.h"
 #include "topology/excerpt.h"
@@ -95,6 +96,9 @@ void reload_tables(TargetState& state, const std::vector<TableId>& tables) {
 
 void finish_loads(TargetState& state, const std::vector<TableId>& tables) {
   for (const TableId table : tables) {
+    // A repair or an adoption may end in a load. Other loads replace rows that are only out of date.
+    StoredRows* rows = state.session.begin().stored_rows();
+    if (rows != nullptr && state.drift.of(table)) rows->keep_outgoing_rows(*state.scheme.view(table));
     state.session.begin().loader().finish_load(*state.scheme.view(table));
     state.loads.drop(table);
     state.drift.mark_in_sync(table);

@@ -1,6 +1,7 @@
 #include "sink/target/feed_target.h"
 
 #include "sink/target/change_writer.h"
+#include "sink/target/observer.h"
 #include "sink/target/source_order.h"
 
 namespace fanlog {
@@ -11,7 +12,7 @@ constexpr size_t kFeedBatchBytes = size_t{8} << 20U;
 
 class InOrderWriter final : public ChangeWriter {
  public:
-  explicit InOrderWriter(FeedTarget& feed) : feed_(feed) {}
+  InOrderWriter(FeedTarget& feed, TargetObserver* observer) : feed_(feed), observer_(observer) {}
 
   void add(const Position& start, std::vector<RowSection> sections) override {
     for (const RowSection& section : sections) {
@@ -26,15 +27,22 @@ class InOrderWriter final : public ChangeWriter {
 
   std::map<TableId, Drift> write(const TableViews& views) override {
     if (frames_.empty()) return {};
+    const TargetStep step(observer_, "applying changes");
+    std::map<TableId, size_t> counts;
     std::vector<const TableView*> view_of;
     for (const FrameRows& frame : frames_) {
       view_of.clear();
-      for (const RowSection& section : frame.sections) view_of.push_back(views.at(section.table).get());
+      for (const RowSection& section : frame.sections) {
+        view_of.push_back(views.at(section.table).get());
+        size_t& count = counts[section.table];
+        for (const RowSection::Transaction& transaction : section.transactions) count += transaction.count;
+      }
       visit_in_source_order(frame.sections, [&](size_t section, const Commit& commit, const Change& change) {
         feed_.publish(*view_of[section], {frame.start.epoch, frame.start.frame, commit.index}, commit, change);
       });
     }
     feed_.await_delivery();
+    for (const auto& [table, count] : counts) step.count(*views.at(table), count);
     frames_.clear();
     bytes_ = 0;
     return {};
@@ -54,6 +62,7 @@ class InOrderWriter final : public ChangeWriter {
   };
 
   FeedTarget& feed_;
+  TargetObserver* observer_;
   std::vector<FrameRows> frames_;
   size_t bytes_ = 0;
 };
@@ -62,6 +71,6 @@ class InOrderWriter final : public ChangeWriter {
 
 TargetTraits FeedTarget::traits() const { return {.can_take_back_writes = false, .batch_bytes = kFeedBatchBytes}; }
 
-std::unique_ptr<ChangeWriter> FeedTarget::new_writer() { return std::make_unique<InOrderWriter>(*this); }
+std::unique_ptr<ChangeWriter> FeedTarget::new_writer() { return std::make_unique<InOrderWriter>(*this, observer_); }
 
 }  // namespace fanlog

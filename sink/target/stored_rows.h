@@ -8,6 +8,7 @@
 
 #include "scheme/change.h"
 #include "scheme/rules/shape.h"
+#include "sink/target/conflicts.h"
 #include "sink/target/drift.h"
 
 namespace fanlog {
@@ -37,8 +38,16 @@ class StoredRows {
  public:
   // Brings the table to where `changes`, applied one by one, would. The source wins: an insert replaces a row of the
   // same key, and an update of a missing row inserts it if it has every cell. During a load, this acts on the loaded
-  // rows.
+  // rows. At other times, a row that is in a change's way is kept as a conflict, in the same transaction.
   virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
+  // Works like `apply`, but keeps every row that the changes leave different or remove. None changes a key.
+  virtual void repair(const TableView& view, std::span<const Change> changes) { apply(view, changes); }
+  // Keeps the rows that `finish_load` is about to change or remove.
+  virtual void keep_outgoing_rows(const TableView& /*view*/) {}
+
+  // Bounds the kept conflicts from now on, and returns whether `trim_conflicts` is due. This needs no transaction.
+  virtual bool limit_conflicts(const ConflictLimits& /*limits*/) { return false; }
+  virtual void trim_conflicts() {}
 
   // Opens, between transactions, a scan of a table that is not loading, as of the last commit. `interrupted` is asked
   // on the scan's thread.

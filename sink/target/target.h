@@ -21,6 +21,7 @@ class ChangeWriter;
 class SideWriter;
 class StoredRows;
 class TableLoader;
+class TargetObserver;
 
 struct TargetOptions {
   // The sink's `target`, with its variables expanded.
@@ -31,6 +32,8 @@ struct TargetOptions {
   std::function<bool()> interrupted = [] { return false; };
   // The sink is about to give the target up, so `reshape` also builds what would have been in the way of its writes.
   bool is_leaving = false;
+  // Only a running sink has one. It must outlive the target.
+  TargetObserver* observer = nullptr;
 };
 
 // The ways in which targets differ that the engine must allow for.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "sink/target/conflicts.h"
 #include "sink/target/rehearsal.h"
 #include "sink/target/target.h"
 #include "support/database_locale.h"
@@ -47,6 +48,9 @@ class TargetConnector : public DatabaseKind {
   virtual std::optional<std::string> setup_script(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
     return {};
   }
+
+  // Returns the conflicts that follow the number `after`. It changes nothing, and works while the sink runs.
+  virtual ConflictPage read_conflicts(const TargetOptions& /*options*/, uint64_t /*after*/) const { return {}; }
 
   // Whether the target holds anything of the sink's own. A target that cannot tell says yes, and its `tear_down` must
   // then harm no other sink.

@@ -256,8 +256,8 @@ struct Connection::State {
     if (await(POLLIN)) require(PQconsumeInput(handle()) != 0);
   }
 
-  // Reads results until the server is ready again or a COPY starts.
-  Result collect() const {
+  // Reads results until the server is ready again or a COPY starts. It returns the last, and adds each to `all`.
+  Result collect(std::vector<Result>* all = nullptr) const {
     flush();
     Result last(nullptr);
     const PGresult* refusal = nullptr;
@@ -273,6 +273,7 @@ struct Connection::State {
       if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) return result;
       if (refusal != nullptr) continue;
       last = result;
+      if (all != nullptr) all->push_back(result);
       if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE) refusal = next;
     }
     if (refusal != nullptr) throw_refusal(refusal);
@@ -341,6 +342,13 @@ Connection::Connection(const std::string& url, ConnectionOptions options) : stat
 Result Connection::execute(const std::string& sql) {
   state_->require(PQsendQuery(state_->handle(), sql.c_str()) != 0);
   return state_->collect();
+}
+
+std::vector<Result> Connection::execute_each(const std::string& sql) {
+  state_->require(PQsendQuery(state_->handle(), sql.c_str()) != 0);
+  std::vector<Result> results;
+  state_->collect(&results);
+  return results;
 }
 
 Result Connection::execute(const std::string& sql, const Parameters& parameters) {

@@ -97,6 +97,8 @@ class Connection {
 
   // Runs any number of statements, and returns the last one's result.
   Result execute(const std::string& sql);
+  // Runs any number of statements, and returns the result of each.
+  std::vector<Result> execute_each(const std::string& sql);
   // Runs one statement with the parameters $1, $2 and so on.
   Result execute(const std::string& sql, const Parameters& parameters);
   // Runs one statement that is prepared on its first use and kept until `forget_prepared`. `meanwhile` runs while the

@@ -298,6 +298,13 @@ class Program {
     compare.add_flag("--repair", given_.repair, "Mend the rows that differ");
     add_audit_timeout(compare);
 
+    CLI::App& conflicts = add("conflicts", "List the rows that sinks have overwritten or deleted on their targets",
+                              "fanlog conflicts 'shop*' --json", [this] {
+                                return conflicts_command({given_.config, given_.nodes, given_.json});
+                              });
+    conflicts.add_option("SINK", given_.nodes, "Names or patterns (default: every sink)");
+    conflicts.add_flag("--json", given_.json, "Print one line of JSON, with whole values");
+
     CLI::App& adopt =
         add("adopt", "Take over a target that already holds the data: audit and repair it instead of loading it",
             "fanlog adopt paris", [this] {

@@ -99,7 +99,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 27> kKeys{{
+constexpr std::array<Key, 29> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -131,6 +131,10 @@ constexpr std::array<Key, 27> kKeys{{
      }},
     {"audit_every", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_every = read_duration(s); }},
     {"audit_repair", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.policy.audit_repairs = s.as_flag(); }},
+    {"keep_conflicts", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.spec.policy.keep_conflicts = read_duration(s); }},
+    {"max_conflicts", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.spec.policy.max_conflict_bytes = read_size(s); }},
     {"seal", kOrigins, [](const Setting& s, NodeDraft& node) { node.spec.seal = s.as_flag(); }},
     {"compression", kOrigins,
      [](const Setting& s, NodeDraft& node) {
@@ -252,8 +256,8 @@ void check_fits_database(NodeDraft& node, const std::string& title) {
       setting.refuse("`{0}` is for a {1} {2}. Remove it, or write {2} = \"{3}\".", key, owner->description.name,
                      role == Role::Origin ? "source" : "target", owner->description.example);
     }
-    const bool needs_rows =
-        key == "on_conflict" || key == "audit_every" || key == "audit_repair" || key == "privileges";
+    const bool needs_rows = key == "on_conflict" || key == "audit_every" || key == "audit_repair" ||
+                            key == "privileges" || key == "keep_conflicts" || key == "max_conflicts";
     if (node.spec.rules.feed && needs_rows) {
       setting.refuse("`{}` is for a database, and this target keeps no rows. Remove it.", key);
     }

@@ -17,8 +17,11 @@ const std::string kFilledPrefix = "filled/";
 
 class TopicFeed final : public FeedTarget {
  public:
-  TopicFeed(std::string stream, std::unique_ptr<Outlet> outlet)
-      : stream_(std::move(stream)), outlet_(std::move(outlet)), records_(outlet_->take_records()) {
+  TopicFeed(std::string stream, std::unique_ptr<Outlet> outlet, TargetObserver* observer)
+      : FeedTarget(observer),
+        stream_(std::move(stream)),
+        outlet_(std::move(outlet)),
+        records_(outlet_->take_records()) {
     for (const auto& [key, value] : records_) {
       if (key.starts_with(kFilledPrefix)) filled_.insert(key.substr(kFilledPrefix.size()));
       if (key.starts_with(kTablePrefix)) enter(decode_layout(value));
@@ -211,8 +214,9 @@ class TopicFeed final : public FeedTarget {
 
 }  // namespace
 
-std::unique_ptr<Target> make_feed_target(const std::string& stream, std::unique_ptr<Outlet> outlet) {
-  return std::make_unique<TopicFeed>(stream, std::move(outlet));
+std::unique_ptr<Target> make_feed_target(const std::string& stream, std::unique_ptr<Outlet> outlet,
+                                         TargetObserver* observer) {
+  return std::make_unique<TopicFeed>(stream, std::move(outlet), observer);
 }
 
 }  // namespace fanlog::envelope

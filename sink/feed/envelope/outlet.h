@@ -43,6 +43,7 @@ class Outlet {
 };
 
 // A Target that says all that happens to its tables through `outlet`.
-std::unique_ptr<Target> make_feed_target(const std::string& stream, std::unique_ptr<Outlet> outlet);
+std::unique_ptr<Target> make_feed_target(const std::string& stream, std::unique_ptr<Outlet> outlet,
+                                         TargetObserver* observer = nullptr);
 
 }  // namespace fanlog::envelope

@@ -35,7 +35,7 @@ class JsonlConnector final : public TargetConnector {
       if (setting.key == kRotateAt) lines.rotate_at = read_size(setting);
     }
     return [lines](const TargetOptions& options) {
-      return envelope::make_feed_target(lines.stream, open_jsonl_outlet(options, lines));
+      return envelope::make_feed_target(lines.stream, open_jsonl_outlet(options, lines), options.observer);
     };
   }
 

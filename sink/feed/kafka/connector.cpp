@@ -72,7 +72,7 @@ class KafkaConnector final : public TargetConnector {
   Opener opener(const TopologyFile& file, const std::string& sink) const override {
     return [target = std::make_shared<KafkaTarget>(kafka_target_of(file, sink)),
             stream = file.topology.node(sink).stream()](const TargetOptions& options) {
-      return envelope::make_feed_target(stream, target->open(options));
+      return envelope::make_feed_target(stream, target->open(options), options.observer);
     };
   }
 

@@ -32,6 +32,7 @@ std::optional<pg::SqlError> Database::attempt(const std::string& sql) {
     connection_.execute(sql + "\n;release attempt");
     return std::nullopt;
   } catch (const pg::SqlError& refusal) {
+    if (is_lock_failure(refusal)) throw;
     connection_.execute("rollback to attempt; release attempt");
     return refusal;
   }
@@ -220,6 +221,10 @@ void Database::ensure_role(const std::string& name) {
 bool may_pass(const pg::SqlError& refusal) {
   const std::string& state = refusal.sqlstate();
   return state.starts_with("40") || state.starts_with("53") || state == "55P03" || state == "57014" || state == "25006";
+}
+
+bool is_lock_failure(const pg::SqlError& refusal) {
+  return refusal.sqlstate() == "55P03" || refusal.sqlstate() == "40P01";
 }
 
 const ActualColumn* column_named(const std::vector<ActualColumn>& columns, const std::string& name) {

@@ -48,6 +48,7 @@ class Database {
   }
 
   // Runs the statements under a savepoint. If the target refuses, nothing has happened, and the result says why.
+  // A failure to get a lock is no refusal, and is thrown.
   template <typename... Args>
   std::optional<pg::SqlError> refusal_of(fmt::format_string<Args...> format, Args&&... args) {
     return attempt(fmt::format(format, std::forward<Args>(args)...));
@@ -87,6 +88,9 @@ class Database {
 // Whether the same work may succeed later, as after a deadlock, a cancelled statement, a full disk or a server that
 // turned read-only.
 bool may_pass(const pg::SqlError& refusal);
+
+// Whether the statement only failed to get a lock, which says nothing of whether the target would take it.
+bool is_lock_failure(const pg::SqlError& refusal);
 
 const ActualColumn* column_named(const std::vector<ActualColumn>& columns, const std::string& name);
 

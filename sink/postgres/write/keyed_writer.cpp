@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <set>
 #include <utility>
 
+#include "sink/postgres/conflicts/whole_rows.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
 #include "sink/sql/write/key_order.h"
@@ -85,7 +87,8 @@ Slice take_writes(const Layout& layout, std::span<const Row>& rest, bool masked)
 
 }  // namespace
 
-KeyedWriter::KeyedWriter(Session& session, const Layout& layout) : session_(session), layout_(layout) {
+KeyedWriter::KeyedWriter(Session& session, const Layout& layout, sql::LostRows& lost)
+    : session_(session), layout_(layout), lost_(lost) {
   const Unnested keys = unnest(layout, layout.key);
   const std::string match = joins_by_key(layout, keys.values);
   delete_ = fmt::format("delete from only {} as t using {} where {}", layout.table, keys.relation, match);
@@ -110,6 +113,12 @@ uint64_t KeyedWriter::insert_all(const std::vector<Row>& rows, const std::vector
   } else {
     for (std::span<const Row> rest = rows; !rest.empty();) find(take_slice(rest, statement_bytes(layout_)), inserts);
   }
+  if (lost_.is_wanted()) {
+    const auto met = find_whole_rows(session_, layout_, inserts.present);
+    for (size_t i = 0; i < met.size(); ++i) {
+      for (const sql::NamedRow& whole : met[i]) lost_.add_overwritten(sql::Loss::Insert, whole, inserts.present[i]);
+    }
+  }
   const std::vector<Row> vanished = update_all(inserts.present, false);
   inserts.missing.insert(inserts.missing.end(), vanished.begin(), vanished.end());
   inserts.missing.insert(inserts.missing.end(), absent.begin(), absent.end());
@@ -129,6 +138,22 @@ uint64_t KeyedWriter::remove_all(const std::vector<Row>& rows) {
     removed += run(delete_, to_arrays(layout_, layout_.key, slice)).affected();
   }
   return layout_.key_is_enforced ? removed : found.present.size();
+}
+
+uint64_t KeyedWriter::remove_strays(const std::vector<Row>& rows, const std::function<Row(Row)>& successor) {
+  const std::vector<Row> sorted = in_index_order(rows);
+  WholeRowParser parser(session_, layout_);
+  std::set<const Row*> found;
+  for (std::span<const Row> rest = sorted; !rest.empty();) {
+    const std::span<const Row> slice = take_slice(rest, statement_bytes(layout_));
+    const Result gone = run(delete_ + " returning v.n, " + kWholeRow, to_arrays(layout_, layout_.key, slice));
+    for (int row = 0; row < gone.rows(); ++row) {
+      const Row& stray = slice[static_cast<size_t>(gone.integer(row) - 1)];
+      found.insert(&stray);
+      if (lost_.is_wanted()) lost_.add_deleted(sql::Loss::Insert, parser.parse(gone.text(row, 1)), successor(stray));
+    }
+  }
+  return found.size();
 }
 
 std::vector<Row> KeyedWriter::update_all(const std::vector<Row>& rows, bool masked) {

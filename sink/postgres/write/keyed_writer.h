@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sink/postgres/write/layout.h"
+#include "sink/sql/conflicts/lost_rows.h"
 #include "sink/sql/write/net_apply.h"
 
 namespace fanlog::pg {
@@ -13,13 +14,14 @@ namespace fanlog::pg {
 // Writes many rows of a table with a key, in a few array statements and a COPY.
 class KeyedWriter final : public sql::BulkStore {
  public:
-  // Both must outlive this object.
-  KeyedWriter(Session& session, const Layout& layout);
+  // All three must outlive this object.
+  KeyedWriter(Session& session, const Layout& layout, sql::LostRows& lost);
 
   // Whether the target holds no two of the keys equal. Otherwise the changes must be applied in order.
   bool tells_apart(const std::vector<Row>& keys);
 
   uint64_t remove_all(const std::vector<Row>& rows) override;
+  uint64_t remove_strays(const std::vector<Row>& rows, const std::function<Row(Row)>& successor) override;
   std::vector<Row> update_all(const std::vector<Row>& rows, bool masked) override;
   uint64_t insert_all(const std::vector<Row>& rows, const std::vector<Row>& absent) override;
 
@@ -37,6 +39,7 @@ class KeyedWriter final : public sql::BulkStore {
 
   Session& session_;
   const Layout& layout_;
+  sql::LostRows& lost_;
   std::string delete_;
   std::map<std::pair<bool, bool>, std::string> writes_;
   std::string find_;

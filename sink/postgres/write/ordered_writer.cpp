@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sink/postgres/conflicts/whole_rows.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
 #include "sink/sql/write/conflict.h"
@@ -17,11 +18,19 @@ constexpr size_t kLargeChangeBytes = size_t{1} << 20U;
 
 using sql::Conflict;
 
-// Only the last result of a round trip comes back, so a statement that meets a conflict adds its letter to a setting.
+// A statement returns rows only if it meets a conflict. Each has the conflict's letter, and may have a lost row.
 std::string note(Conflict conflict, std::string_view when) {
-  return fmt::format("select set_config('fanlog.drift', current_setting('fanlog.drift') || '{}', true) where {}",
-                     static_cast<char>(conflict), when);
+  return fmt::format("select '{}', null where {}", static_cast<char>(conflict), when);
 }
+
+// Gives the rows that are about to be written over. The lock makes them the very versions that the write replaces.
+std::string met_step(const Layout& layout, const std::string& where) {
+  return fmt::format("met as materialized (select {} as lost from only {} as t where {} for no key update)", kWholeRow,
+                     layout.table, where);
+}
+
+// A write with this condition comes after all of that step, which would not find the rows that the write has changed.
+constexpr const char* kAfterMet = " and (select count(*) from met) > 0";
 
 // Hands out a statement's parameters in the order in which its arguments are written.
 class Signature {
@@ -54,19 +63,27 @@ std::string insert_row(const Layout& layout, const Values& values) {
   return fmt::format("{} select {}", insert_into(layout.table, column_names(layout)), join(values, ", "));
 }
 
-// Writes the row of its key. If that is missing, a row without a mask is inserted.
-std::string put_steps(const Layout& layout, Write write, const std::string& only_if) {
-  write.where = has_key(layout, write.values) + only_if;
+// Writes the row of its key if `write_if` holds. If that writes none, a row without a mask is inserted if `add_if`
+// does.
+std::string put_steps(const Layout& layout, Write write, const std::string& write_if, const std::string& add_if) {
+  write.where = has_key(layout, write.values) + write_if;
   std::string steps = write_step(layout, "written", write);
   if (!write.mask.empty()) return steps;
   return fmt::format("{}, added as ({} where not exists (table written){})", steps, insert_row(layout, write.values),
-                     only_if);
+                     add_if);
 }
 
-std::string put_sql(const Layout& layout, Signature& signature, bool masked, const std::string& drift) {
+std::string insert_sql(const Layout& layout, Signature& signature) {
+  const Write write{.values = signature.add(layout.all())};
+  return fmt::format("with {}, {} select '{}', lost from met", met_step(layout, has_key(layout, write.values)),
+                     put_steps(layout, write, kAfterMet, ""), static_cast<char>(Conflict::InsertOverARow));
+}
+
+std::string update_sql(const Layout& layout, Signature& signature, bool masked) {
   Write write{.values = signature.add(layout.all())};
   if (masked) write.mask = signature.add("bytea");
-  return fmt::format("with {} {}", put_steps(layout, write, ""), drift);
+  return fmt::format("with {} {}", put_steps(layout, write, "", ""),
+                     note(masked ? Conflict::RowNotRestored : Conflict::UpdateOfNoRow, "not exists (table written)"));
 }
 
 std::string move_sql(const Layout& layout, Signature& signature, bool masked) {
@@ -76,12 +93,11 @@ std::string move_sql(const Layout& layout, Signature& signature, bool masked) {
   move.where = has_key(layout, signature.add(layout.key));
   move.moves = true;
   const std::string not_moved = "not exists (table moved)";
-  const std::string drift = masked ? note(Conflict::UpdateOfNoRow, not_moved + " and exists (table written)") +
-                                         " union all " +
-                                         note(Conflict::RowNotRestored, not_moved + " and not exists (table written)")
-                                   : note(Conflict::UpdateOfNoRow, not_moved);
-  return fmt::format("with {}, {} {}", write_step(layout, "moved", move), put_steps(layout, write, " and " + not_moved),
-                     drift);
+  return fmt::format(
+      "with {}, {}, {} select '{}', lost from met union all {}", write_step(layout, "moved", move),
+      met_step(layout, has_key(layout, write.values) + " and " + not_moved),
+      put_steps(layout, write, kAfterMet, " and " + not_moved), static_cast<char>(Conflict::UpdateOfNoRow),
+      note(masked ? Conflict::RowNotRestored : Conflict::UpdateOfNoRow, not_moved + " and not exists (table met)"));
 }
 
 // Removes another row that has the key to which a row is about to move.
@@ -89,9 +105,9 @@ std::string make_room_sql(const Layout& layout, Signature& signature) {
   const std::string has_old_key = has_key(layout, signature.add(layout.key));
   const std::string has_new_key = has_key(layout, signature.add(layout.key));
   return fmt::format(
-      "with gone as (delete from only {0} as t where {1} and not ({2}) and "
-      "exists (select from only {0} as t where {2}) returning 1) {3}",
-      layout.table, has_new_key, has_old_key, note(Conflict::InsertOverARow, "exists (table gone)"));
+      "delete from only {0} as t where {1} and not ({2}) and exists (select from only {0} as t where {2}) "
+      "returning '{3}', {4}",
+      layout.table, has_new_key, has_old_key, static_cast<char>(Conflict::InsertOverARow), kWholeRow);
 }
 
 std::string delete_sql(const Layout& layout, Signature& signature) {
@@ -117,6 +133,7 @@ Drift OrderedWriter::finish() {
 void OrderedWriter::add(const Change& change) {
   FANLOG_ASSERT(change.operation == Operation::Insert ||
                 (change.operation != Operation::Truncate && !layout_.key.empty()));
+  row_ = change.after;
   unpack(change.before, before_);
   unpack(change.after, after_);
   is_large_ = change.before.size() + change.after.size() >= kLargeChangeBytes;
@@ -144,6 +161,7 @@ void OrderedWriter::add(const Change& change) {
 }
 
 void OrderedWriter::start(Step step) {
+  step_ = step;
   std::vector<std::string> types;
   if (is_large_) {
     large_statement_ = sql_of(step, types);
@@ -186,11 +204,12 @@ void OrderedWriter::end_statement() {
   if (is_large_) {
     send();
     session_.plan(Planner::ByIndex);
-    session_.connection().execute_prepared(large_statement_, std::exchange(parameters_, {}));
-    // An empty statement sees to it that the next round trip is made, and fetches the drift.
-    script_ = ";";
+    WholeRowParser parser(session_, layout_);
+    take_result({step_, row_}, session_.connection().execute_prepared(large_statement_, std::exchange(parameters_, {})),
+                parser);
     return;
   }
+  unsent_.push_back({step_, row_});
   // This replaces the last comma, or else the parenthesis of a statement without arguments.
   script_.back() = script_.back() == ',' ? ')' : ' ';
   script_ += ';';
@@ -199,10 +218,28 @@ void OrderedWriter::end_statement() {
 void OrderedWriter::send() {
   if (script_.empty()) return;
   session_.plan(Planner::ByIndex);
-  script_ += "show fanlog.drift";
-  const std::string letters = session_.execute(std::exchange(script_, {})).string();
-  for (const char letter : letters) sql::count(drift_, static_cast<Conflict>(letter));
-  if (!letters.empty()) session_.defer("set local fanlog.drift = ''");
+  const std::vector<Result> results = session_.execute_each(std::exchange(script_, {}));
+  FANLOG_ASSERT(results.size() >= unsent_.size());
+  const std::span<const Result> own = std::span(results).last(unsent_.size());
+  WholeRowParser parser(session_, layout_);
+  for (size_t i = 0; i < own.size(); ++i) take_result(unsent_[i], own[i], parser);
+  unsent_.clear();
+}
+
+void OrderedWriter::take_result(const Statement& statement, const Result& result, WholeRowParser& parser) {
+  enum { kLetter, kLost };
+  if (result.rows() == 0) return;
+  sql::count(drift_, static_cast<Conflict>(result.text(0, kLetter).at(0)));
+  if (result.is_null(0, kLost) || !lost_.is_wanted()) return;
+  for (int row = 0; row < result.rows(); ++row) {
+    const sql::NamedRow whole = parser.parse(result.text(row, kLost));
+    if (statement.step == Step::MakeRoom) {
+      lost_.add_deleted(sql::Loss::KeyChange, whole, statement.row);
+    } else {
+      lost_.add_overwritten(statement.step == Step::Insert ? sql::Loss::Insert : sql::Loss::KeyChange, whole,
+                            statement.row);
+    }
+  }
 }
 
 std::string OrderedWriter::sql_of(Step step, std::vector<std::string>& parameter_types) const {
@@ -211,11 +248,9 @@ std::string OrderedWriter::sql_of(Step step, std::vector<std::string>& parameter
   if (layout_.key.empty()) {
     sql = insert_row(layout_, signature.add(layout_.all()));
   } else if (step == Step::Insert) {
-    sql = put_sql(layout_, signature, false, note(Conflict::InsertOverARow, "exists (table written)"));
-  } else if (step == Step::Update) {
-    sql = put_sql(layout_, signature, false, note(Conflict::UpdateOfNoRow, "not exists (table written)"));
-  } else if (step == Step::Patch) {
-    sql = put_sql(layout_, signature, true, note(Conflict::RowNotRestored, "not exists (table written)"));
+    sql = insert_sql(layout_, signature);
+  } else if (step == Step::Update || step == Step::Patch) {
+    sql = update_sql(layout_, signature, step == Step::Patch);
   } else if (step == Step::Delete) {
     sql = delete_sql(layout_, signature);
   } else if (step == Step::MakeRoom) {

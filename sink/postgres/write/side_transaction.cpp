@@ -6,6 +6,7 @@
 #include "sink/postgres/preflight.h"
 #include "sink/postgres/withholding.h"
 #include "sink/postgres/write/table_writer.h"
+#include "sink/target/observer.h"
 
 namespace fanlog::pg {
 namespace {
@@ -13,14 +14,19 @@ namespace {
 class PostgresSideTransaction final : public SideTransaction {
  public:
   PostgresSideTransaction(const TargetOptions& options, std::function<void()> on_commit)
-      : on_commit_(std::move(on_commit)), side_(options) {
+      : on_commit_(std::move(on_commit)), observer_(options.observer), side_(options) {
     side_.begin();
   }
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
+    const TargetStep step(observer_, "applying changes", &view);
     std::unique_ptr<TableWriter>& writer = writers_[view.id()];
     if (!writer) writer = std::make_unique<TableWriter>(side_.session(), reducer_, destination_of(view));
-    return writer->apply(changes);
+    // A side transaction that meets a conflict is rolled back, and the main connection then keeps the row.
+    writer->lost().set_wanted(false);
+    const Drift drift = writer->apply(changes);
+    step.count(view, changes.size());
+    return drift;
   }
 
   void commit(const std::string& key, const std::string& before, const std::string& after) override {
@@ -30,6 +36,7 @@ class PostgresSideTransaction final : public SideTransaction {
 
  private:
   std::function<void()> on_commit_;
+  TargetObserver* observer_;
   SideConnection side_;
   Reducer reducer_;
   std::unordered_map<TableId, std::unique_ptr<TableWriter>> writers_;

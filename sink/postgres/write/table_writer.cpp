@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sink/postgres/conflicts/whole_rows.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/keyless_writer.h"
 #include "support/log.h"
@@ -22,17 +23,25 @@ bool is_conflict(const SqlError& error) { return error.sqlstate() == "23505" || 
 }  // namespace
 
 TableWriter::TableWriter(Session& session, Reducer& reducer, Destination destination)
-    : session_(session), reducer_(reducer), destination_(std::move(destination)) {
+    : session_(session),
+      reducer_(reducer),
+      destination_(std::move(destination)),
+      lost_(destination_.columns, destination_.key) {
   read_table();
 }
 
 void TableWriter::read_table() {
   layout_ = read_layout(session_, destination_);
-  ordered_.emplace(session_, layout_);
-  if (!layout_.key.empty()) keyed_.emplace(session_, layout_);
+  ordered_.emplace(session_, layout_, lost_);
+  if (!layout_.key.empty()) keyed_.emplace(session_, layout_, lost_);
 }
 
 Drift TableWriter::apply(std::span<const Change> changes) { return sql::apply_batch(*this, destination_.key, changes); }
+
+void TableWriter::repair(std::span<const Change> changes) {
+  const auto find = [&](const std::vector<Row>& rows) { return find_whole_rows(session_, layout_, rows); };
+  lost_.watch_repair(changes, find, [&] { apply(changes); });
+}
 
 void TableWriter::prepare(std::span<const Change> changes) {
   // Users may have added columns or indexes since the layout was read. The check for that is skipped for single
@@ -77,16 +86,18 @@ bool TableWriter::try_arrays(std::span<const Change> changes) {
   const NetChanges& net = reducer_.reduce(changes, layout_.key);
   if (!keyed_->tells_apart(net.keys)) return false;
   if (!layout_.order_matters) {
-    drift_ += sql::apply_net(*keyed_, net);
+    drift_ += sql::apply_net(*keyed_, layout_.key, net);
     return true;
   }
 
+  const size_t lost_before = lost_.size();
   session_.set_savepoint();
   try {
-    drift_ += sql::apply_net(*keyed_, net);
+    drift_ += sql::apply_net(*keyed_, layout_.key, net);
   } catch (const SqlError& error) {
     if (!is_conflict(error)) throw;
     session_.roll_back_savepoint();
+    lost_.roll_back_to(lost_before);
     log::debug("net changes broke a constraint of {}, so its changes go in order for a while", layout_.table);
     batches_in_order_ = next_pause_;
     next_pause_ = std::min(2 * next_pause_, kLongestPause);
@@ -106,7 +117,10 @@ void empty_table(Session& session, const std::string& table) {
                 not exists (select from pg_locks join pg_stat_activity using (pid)
                             where relation = $1::regclass and application_name = $3))",
       {table, std::to_string(kTruncateFromBytes), kScanApplication});
-  if (truncates.boolean()) session.check_deferred_constraints();
+  if (truncates.boolean()) {
+    session.guard_readers();
+    session.check_deferred_constraints();
+  }
   session.execute((truncates.boolean() ? "truncate only " : "delete from only ") + table);
 }
 

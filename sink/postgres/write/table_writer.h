@@ -24,6 +24,9 @@ class TableWriter final : private sql::BatchTable {
 
   // Brings the table to where `changes`, applied one by one, would.
   Drift apply(std::span<const Change> changes);
+  void repair(std::span<const Change> changes);
+  // The rows that those calls have destroyed.
+  sql::LostRows& lost() { return lost_; }
 
  private:
   void prepare(std::span<const Change> changes) override;
@@ -40,6 +43,7 @@ class TableWriter final : private sql::BatchTable {
   Session& session_;
   Reducer& reducer_;
   Destination destination_;
+  sql::LostRows lost_;
   Layout layout_;
   std::optional<OrderedWriter> ordered_;
   std::optional<KeyedWriter> keyed_;

@@ -20,6 +20,7 @@ void move_row(RowStore& store, bool has_key, const Change& change, Drift& drift)
   const Moved moved = store.move(change.before, change.after);
   if (moved == Moved::OverARow) count(drift, Conflict::InsertOverARow);
   if (moved != Moved::NoRow) return;
+  if (has_key) store.note_overwrite(Loss::KeyChange, change.after);
   const bool was_at_new_key = has_key && store.move(change.after, change.after) != Moved::NoRow;
   count(drift, was_at_new_key ? Conflict::UpdateOfNoRow : restore(store, change.after));
 }
@@ -29,6 +30,7 @@ void move_row(RowStore& store, bool has_key, const Change& change, Drift& drift)
 // Unlike an update, a move also sets the key, which the target may hold equal in another spelling, such as 0 for -0.
 bool overwrite(RowStore& store, Row row) {
   if (store.insert(row)) return false;
+  store.note_overwrite(Loss::Insert, row);
   const Moved moved = store.move(row, row);
   FANLOG_ASSERT(moved == Moved::Yes);
   return true;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "scheme/change.h"
+#include "sink/sql/conflicts/lost_rows.h"
 #include "sink/target/drift.h"
 
 namespace fanlog::sql {
@@ -22,9 +23,11 @@ class RowStore {
   virtual bool update(Row row) = 0;
   // Returns false if there is no such row.
   virtual bool remove(Row row) = 0;
-  // Gives the row `before` all cells of `after`, those of the key too. Another row that has the new key is removed. If
-  // there is no row `before`, nothing changes.
+  // Gives the row `before` all cells of `after`, those of the key too. Another row that has the new key is removed, and
+  // is lost. If there is no row `before`, nothing changes.
   virtual Moved move(Row before, Row after) = 0;
+  // Says that the row of this key, if there is one, is about to be lost to `row`.
+  virtual void note_overwrite(Loss reason, Row row) = 0;
 };
 
 // Adds a whole row, over any row of its key. Returns whether there was one.

@@ -91,6 +91,14 @@ struct CompareOptions {
 };
 int compare_command(const CompareOptions& options);
 
+struct ConflictsOptions {
+  std::filesystem::path config;
+  // These are names or patterns. An empty list means every sink.
+  std::vector<std::string> sinks;
+  bool json = false;
+};
+int conflicts_command(const ConflictsOptions& options);
+
 struct AdoptOptions {
   std::filesystem::path config;
   std::vector<std::string> sinks;

@@ -3,6 +3,7 @@
 #include "origin/origin.h"
 #include "support/log.h"
 #include "support/runtime/threads.h"
+#include "tools/fanlog/node/conflict_server.h"
 #include "tools/fanlog/node/connectors.h"
 #include "tools/fanlog/node/local_status.h"
 #include "tools/fanlog/node/readiness.h"
@@ -28,6 +29,7 @@ void play_role(NodeHost& host, const TopologyFile& file, const SinkOptions& opti
   const LocalStatus local_status(node, options.name, options.folder);
   std::optional<Origin> origin;
   SlowRequests slow;
+  ConflictServer conflicts(options);
   Thread sink;
   if (role == Role::Origin) {
     const SourceOptions source{options.name, options.folder, options.url,
@@ -36,7 +38,10 @@ void play_role(NodeHost& host, const TopologyFile& file, const SinkOptions& opti
                    OriginOptions{options.name, options.folder, past_as_sink(node, options)});
   }
   if (role == Role::Sink) {
-    node.on_request([&](const ControlRequest& request) { return answer_as_sink(node, options, slow, request); });
+    node.on_request([&](const ControlRequest& request) {
+      if (request.kind == ControlRequest::Kind::Conflicts) return conflicts.answer(request);
+      return answer_as_sink(node, options, slow, request);
+    });
     sink = Thread([&](const std::stop_token& stop) { log::or_die([&] { run_sink_after_swap(node, options, stop); }); });
   }
   announce_readiness();

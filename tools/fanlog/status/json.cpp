@@ -1,4 +1,5 @@
 #include "tools/fanlog/cli/json_values.h"
+#include "tools/fanlog/status/activity.h"
 #include "tools/fanlog/status/formats.h"
 #include "tools/fanlog/status/rows.h"
 
@@ -74,6 +75,7 @@ JsonValue row_json(const StatusRow& row) {
       {"warnings", row.warnings},
       {"troubles", troubles_json(row)},
       {"cut_off", cut_off_json(row.cut_off)},
+      {"apply", activity_json(row)},
       {"keeps_rows", row.role == Role::Sink && !row.is_feed},
       {"conflicts", row.conflicts},
       {"out_of_sync", row.out_of_sync},

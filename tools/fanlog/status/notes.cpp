@@ -6,6 +6,7 @@
 
 #include "support/text/text.h"
 #include "support/text/units.h"
+#include "tools/fanlog/status/activity.h"
 #include "tools/fanlog/status/formats.h"
 
 namespace fanlog {
@@ -63,6 +64,7 @@ std::vector<std::string> notes_on(const StatusRow& row) {
     if (!row.stall.empty()) notes.push_back("stalled: " + row.stall);
     if (row.report->role.tables_loading > 0) notes.push_back(note_on_load(row));
   }
+  for (std::string& line : describe_activity(row)) notes.push_back(std::move(line));
   if (!row.out_of_sync.empty()) {
     notes.push_back(fmt::format("out of sync: {} (conflicts: {}). Run `fanlog {}`.", join(row.out_of_sync, ", "),
                                 row.conflicts,

@@ -30,6 +30,7 @@ void Warnings::about(const Object& object, const std::function<void()>& work) {
   try {
     work();
   } catch (const pg::SqlError& refusal) {
+    if (is_lock_failure(refusal)) throw;
     const std::string cause = missing_need(object);
     const bool lacks_right = cause.empty() && refusal.sqlstate() == "42501";
     throw Error(lacks_right ? Remedy("`fanlog check --sql {}` tells the role's needs", sink_) : Remedy(""),
