@@ -42,7 +42,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.node }} does not report."
-          remedy: "Start it with `fanlog run {{ $labels.node }}`, or mend its link. The source keeps WAL for a silent origin."
+          remedy: >-
+            Start it with `fanlog run {{ $labels.node }}`, or mend its link. The source keeps WAL for a silent origin.
 
       # The two halves have the same labels, so the wait goes on when one sign of the fault gives way to the other.
       - alert: FanlogCaptureStalled
@@ -101,7 +102,7 @@ groups:
           summary: "{{ $labels.node }} is behind, and makes no progress."
           remedy: "`fanlog status` says what it waits for, such as a lock on its target and who holds it."
 
-      # A sink's `delay` does not count, nor does a node that is paused, or that has stopped for one of the causes above.
+      # A sink's `delay` does not count, nor does a node that is paused or that one of the rules above covers.
       - alert: FanlogLagging
         expr: |
           (fanlog_lag_seconds - fanlog_delay_seconds or fanlog_lag_seconds) > 60

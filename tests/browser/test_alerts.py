@@ -83,7 +83,9 @@ def test_prometheus_fires_one_alert_for_each_fault(grow: Grow, tmp_path: Path, p
     rules = ALERTS
     if pytestconfig.getoption("size") == "small":
         rules = tmp_path / "alerts.yml"
-        rules.write_text(re.sub(r"for: (\d+)m", lambda wait: f"for: {int(wait[1]) * SHORT_MINUTE}s", ALERTS.read_text()))
+        rules.write_text(
+            re.sub(r"for: (\d+)m", lambda wait: f"for: {int(wait[1]) * SHORT_MINUTE}s", ALERTS.read_text())
+        )
     trees = stalled, refused, severed = [grow({"paris": "", "till": ""}) for _ in range(3)]
 
     with ExitStack() as running:

@@ -11,8 +11,8 @@ from rig.processes import ROOT, eventually, output_of
 from viewers import ALERTS, Monitor, call
 
 TOKEN = "an-example-of-a-token"
-# These have samples only while there is something to tell, which other tests bring about.
-ONLY_AT_TIMES = {"fanlog_trouble_seconds", "fanlog_node_cut_off"}
+# These have samples only while there is something to tell, which test_troubles.py brings about.
+ONLY_AT_TIMES = re.compile("fanlog_(trouble_|node_cut_off|apply_step_|apply_lock_|table_)")
 
 
 def test_the_gate(grow):
@@ -98,7 +98,7 @@ def test_metrics_follow_the_tree_and_suit_prometheus(grow):
     families = set(re.findall(r"^# HELP (\w+)", metrics, re.MULTILINE))
     assert set(re.findall(r"fanlog_\w+", ALERTS.read_text())) <= families
     assert set(re.findall(r"`(fanlog_\w+)", (ROOT / "docs/monitoring.md").read_text())) == families
-    assert families - set(re.findall(r"^fanlog_\w+", metrics, re.MULTILINE)) <= ONLY_AT_TIMES
+    assert all(ONLY_AT_TIMES.match(name) for name in families - set(re.findall(r"^fanlog_\w+", metrics, re.MULTILINE)))
 
     tree.kill("till")
     await_metric("node_up", "till", 0)

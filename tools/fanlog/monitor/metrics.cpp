@@ -227,6 +227,36 @@ void add_targets(Page& page) {
                 [](Row row) { return only_if(row.report->role.audit_due_by != 0, row.report->role.audit_due_by); });
 }
 
+// A report names one step and a few tables, which bounds the labels.
+void add_apply(Page& page) {
+  std::vector<std::pair<Row, const ApplyActivity&>> sinks;
+  for (Row row : page.rows()) {
+    if (row.role == Role::Sink && row.state != NodeState::Unreachable) sinks.emplace_back(row, row.report->role.apply);
+  }
+  page.family("apply_step_seconds", "How long apply has been at that step, once that is over a second.");
+  for (const auto& [row, apply] : sinks)
+    page.sample(row, label("step", apply.step) + label("table", apply.table),
+                only_if(!apply.step.empty(), apply.seconds));
+  page.family("apply_lock_wait_seconds", "How long apply has waited for that lock on the target.");
+  for (const auto& [row, apply] : sinks) {
+    if (apply.lock_wait) page.sample(row, label("lock", apply.lock_wait->lock), apply.lock_wait->seconds);
+  }
+  page.family("apply_lock_holder_pid", "The oldest holder of that lock, or 0 if that is a prepared transaction.");
+  for (const auto& [row, apply] : sinks) {
+    if (!apply.lock_wait || apply.lock_wait->holders.empty()) continue;
+    const LockHolder& holder = apply.lock_wait->holders.front();
+    page.sample(row, label("holder_role", holder.role), holder.pid);
+  }
+  page.family("table_changes_total", "The changes applied to one of the sink's busiest tables.");
+  for (const auto& [row, apply] : sinks) {
+    for (const TableWork& work : apply.tables) page.sample(row, label("table", work.table), work.changes);
+  }
+  page.family("table_apply_seconds_total", "The time that applying them took.");
+  for (const auto& [row, apply] : sinks) {
+    for (const TableWork& work : apply.tables) page.sample(row, label("table", work.table), work.apply_seconds);
+  }
+}
+
 }  // namespace
 
 std::string to_metrics(const Sight& sight) {
@@ -238,6 +268,7 @@ std::string to_metrics(const Sight& sight) {
   add_space(page);
   add_safeguards(page);
   add_targets(page);
+  add_apply(page);
   return page.take();
 }
 

@@ -92,7 +92,7 @@ function plotsOf(node) {
 }
 
 function drawLoad(load) {
-  const names = load.names ?? [];
+  const names = load.names;
   const others = load.tables > names.length ? ` and ${load.tables - names.length} more` : "";
   return h(
     "section.panel.load",

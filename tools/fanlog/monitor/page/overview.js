@@ -24,7 +24,7 @@ export function verdictOf(status) {
 export function drawFileError({ fileError }) {
   if (!fileError) return null;
   const text = `The topology file cannot be read: ${fileError}`;
-  const remedy = "Until it is mended, no command works and no node can start. The monitor goes on with the file as it was.";
+  const remedy = "No command works with it, and no node can start. The monitor goes on with the file as it was.";
   return h("ul.problems", { id: "file-error" }, problemItem({ tone: "bad", text, remedy }));
 }
 

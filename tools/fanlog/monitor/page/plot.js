@@ -28,8 +28,8 @@ function runsOf(points, field, step) {
   return runs;
 }
 
-// `plot` has a `title`, `lines` of {field, label, now}, a `format`, the `least` top of its scale, and its units' `base`.
-// `cursor` is the share of the width that the pointer is at, or null.
+// `plot` has a `title`, `lines` of {field, label, now}, a `format`, the `least` top of its scale, and its units'
+// `base`. `cursor` is the share of the width that the pointer is at, or null.
 export function drawPlot(plot, { points, step, time: end }, span, cursor) {
   const start = Math.min(end - 60, Math.max(end - span, points[0]?.time ?? end));
   const figures = plot.lines.flatMap(({ field }) => points.map((point) => point[field]));

@@ -82,7 +82,8 @@ function drawFold(id, members, view) {
     h("span.dots", { "aria-hidden": "true" }, nodes.slice(0, MOST_DOTS).map(() => h("i"))),
     h("span.line.figures", isSilent(members[0]) ? h("span", names) : drawFigures(nodes)),
   );
-  return [h("li", drawLink(members, view), button), isOpen ? members.map((member) => drawBranch(member, view)) : []].flat();
+  const branches = isOpen ? members.map((member) => drawBranch(member, view)) : [];
+  return [h("li", drawLink(members, view), button), ...branches];
 }
 
 // Of several nodes, the largest of each.
