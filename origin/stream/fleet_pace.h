@@ -32,7 +32,7 @@ class FleetPace {
   }
 
  private:
-  static constexpr std::chrono::milliseconds kIntervalForEachSink{10};
+  static constexpr std::chrono::milliseconds kIntervalForEachSink{20};
 
   size_t sinks_ = 0;
   std::chrono::milliseconds longest_{0};

@@ -78,7 +78,6 @@ class LaneWriter final : public RouteOutput {
   void end_lane();
 
   bool in_transaction() const { return open_.has_value(); }
-  size_t bundled_changes() const { return changes_; }
   // Whether `flush` would write a frame.
   bool has_bundle() const { return !piecewise_ && (!sections_.empty() || owes_frame_); }
   // How many sinks have rows in the bundle. It may stop counting at `enough`.

@@ -225,12 +225,12 @@ std::optional<PublicKey> TopologyStore::key_on_disk(const std::string& owner) co
 }
 
 void TopologyStore::index_keys() {
-  keyed_ = topology();
+  keyed_ = {.operator_key = topology().operator_key};
   owners_.clear();
   if (!keyed_.operator_key) keyed_.operator_key = key_on_disk(kOperator);
-  if (removed()) return;
-  for (auto& [owner, node] : keyed_.nodes) {
-    if (!node.key && node.role == Role::Origin) node.key = key_on_disk(owner);
+  for (const std::string& name : topology().origins()) {
+    NodeSpec& origin = keyed_.nodes[name] = topology().node(name);
+    if (!origin.key && !removed()) origin.key = key_on_disk(name);
   }
 }
 
@@ -245,7 +245,7 @@ void TopologyStore::index_owners() {
   };
   index(kOperator, keyed_.operator_key);
   if (removed()) return;
-  for (const auto& [owner, node] : keyed_.nodes) index(owner, node.key);
+  for (const auto& [owner, node] : topology().nodes) index(owner, node.key);
 }
 
 void TopologyStore::look_for_missing_keys() {

@@ -86,7 +86,7 @@ class TopologyStore {
 
   std::string document_;
   uint64_t version_ = 0;
-  // The active topology, with the keys that it lacks taken from `keys_dir`.
+  // The origins and the operator of the active topology, with the keys that it lacks taken from `keys_dir`.
   Topology keyed_;
   std::map<Bytes32, std::string> owners_;
   Instant look_for_keys_at_;

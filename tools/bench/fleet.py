@@ -102,14 +102,14 @@ def has_loaded(file: Path) -> bool:
 
 
 def start_in_waves(tree: Tree) -> None:
-    """Real shops have a host each. Here they would starve each other if all started at once."""
+    """Real shops have a host each. Here they start in turn and yield the CPU, or they would starve the relays."""
     for name in [tree.stream, *tree.relays]:
         tree.launch(name)
     names = list(tree.sinks)
     for first in range(0, len(names), SINKS_A_RELAY):
         wave = names[first : first + SINKS_A_RELAY]
         for name in wave:
-            tree.launch(name)
+            tree.launch(name, ["nice", "-n", "19"])
         for name in wave:
             file = tree.folder / f"{name}.db"
             eventually(partial(has_loaded, file), f"{name} to load", 600)

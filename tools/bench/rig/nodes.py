@@ -114,8 +114,8 @@ class Tree:
             if name not in self.nodes:
                 self.launch(name)
 
-    def launch(self, name: str) -> None:
-        words: Words = [FANLOG, "run", name, "-c", self.file]
+    def launch(self, name: str, wrapper: Words = ()) -> None:
+        words: Words = [*wrapper, FANLOG, "run", name, "-c", self.file]
         self.nodes[name] = Process(words, self.folder / f"{name}.log", self.environment)
 
     def kill(self, name: str) -> None:

@@ -76,6 +76,8 @@ int run_command(const std::filesystem::path& config, const std::string& node, bo
   while (true) {
     NodeHost host(file, node, std::move(lock));
     remember_target(file, node);
+    // Parsing a file of a thousand nodes leaves megabytes behind.
+    malloc_trim(0);
     play_role(host, file, options);
     if (!host.has_new_role()) return 0;
     log::info("this node's role is {} from now on", to_string(host.node().active_topology()->topology.node(node).role));
