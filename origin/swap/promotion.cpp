@@ -4,7 +4,6 @@
 #include "origin/stream/live_writer.h"
 #include "scheme/frames/epoch.h"
 #include "support/log.h"
-#include "topology/excerpt.h"
 
 namespace fanlog {
 namespace {
@@ -29,8 +28,9 @@ bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& se
   }
 
   StreamScheme scheme{.is_catalog_stale = false};
+  scheme.apply(Activation{handover->document});
   // The target may have only an excerpt. The other nodes are filled in, or the timeline would show them as added.
-  scheme.apply(Activation{document_after(active->topology, {handover->document, active->topology.version})});
+  scheme.topology.nodes.insert(active->topology.nodes.begin(), active->topology.nodes.end());
   scheme.catalog.apply(handover->catalog);
   PromotionSession& database = promotion_of(session);
   database.prepare(scheme.catalog, self.predecessors.front().forced);

@@ -121,5 +121,18 @@ TEST_CASE_METHOD(Fleet, "the topology's events do not grow with the fleet", "[fl
   CHECK(SqliteFile(tree.folder() / "shop100.db").sql("SELECT shop FROM sale") == "100");
 }
 
+TEST_CASE_METHOD(Fleet, "a sink that has only an excerpt of the topology can be promoted", "[fleet]") {
+  const ScratchDatabase spare(target_server());
+  Tree::Node& successor = tree.add_sink("spare", "hub", spare.url());
+  successor.settings = fmt::format("address = \"127.0.0.1:{}\"", free_port());
+  start(40);
+  tree.launch("spare");
+  tree.wait({"spare"});
+  tree.run({"promote", "spare"});
+  spare.sql("INSERT INTO sale VALUES (-1, 0), (-2, 1)");
+  const SqliteFile copy(tree.folder() / "shop0.db");
+  eventually([&] { return copy.sql("SELECT id FROM sale WHERE id < 0") == "-1"; }, "the new source's row");
+}
+
 }  // namespace
 }  // namespace fanlog::test
