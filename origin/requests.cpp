@@ -63,9 +63,10 @@ Order order_for(const ControlRequest& request, const std::string& stream, const 
     require_sink(sink, stream, scheme);
     ids.insert(sink_id(sink));
   }
+  const Audience audience(ids.begin(), ids.end());
   const std::vector<TableId> tables = tables_named(request.tables, sinks, stream, scheme);
   const auto give = [&](Event event, std::string_view verb) {
-    return Order{std::move(event), Audience(ids.begin(), ids.end()), fmt::format("{} to {}", join(sinks, ", "), verb)};
+    return Order{std::move(event), audience, fmt::format("{} to {}", join(sinks, ", "), verb)};
   };
   const auto start_again = [&](uint64_t adoption) {
     FullScheme order = scheme.full_scheme_for(audience);
