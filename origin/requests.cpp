@@ -69,7 +69,7 @@ Order order_for(const ControlRequest& request, const std::string& stream, const 
     return Order{std::move(event), audience, fmt::format("{} to {}", join(sinks, ", "), verb)};
   };
   const auto start_again = [&](uint64_t adoption) {
-    FullScheme order = scheme.full_scheme_for(audience);
+    FullScheme order = scheme.full_scheme_for(Audience(ids.begin(), ids.end()));
     order.is_reload = true;
     order.adoption = adoption;
     return order;
