@@ -35,6 +35,7 @@ TEST_CASE("status names the transaction for which the source retains its WAL", "
   for (int id = 2; id < 6; ++id) small.source.sql(fmt::format("SELECT pg_switch_wal(); INSERT INTO t VALUES ({})", id));
   CHECK_THAT(await_words(small.tree, "hq", "cannot advance"),
              Contains("the source retains") && Contains("the prepared transaction 'forgotten' (role postgres"));
+  small.source.sql("ROLLBACK PREPARED 'forgotten'");
 }
 
 TEST_CASE("status names the commit that a load waits to see", "[lag]") {

@@ -111,14 +111,16 @@ void judge_lag(StatusRow& row, const NodeReport* origin, const StatusRow* above)
   }
   if (row.state == NodeState::Paused || row.state == NodeState::Halted) return;
   const double overdue = seconds_overdue(row);
-  if (row.state == NodeState::Streaming && overdue > kSecondsOfCurrentCopy) row.state = NodeState::CatchingUp;
+  row.is_starved = is_starved(row, *freshness, above);
+  row.stall = describe_stall(row, *freshness);
+  row.healthy = row.healthy && row.stall.empty();
+  if (row.state == NodeState::Streaming && (overdue > kSecondsOfCurrentCopy || !row.stall.empty())) {
+    row.state = NodeState::CatchingUp;
+  }
   // A sink tells that it is behind by the source's commit times, which a wrong clock on either host falsifies.
   if (row.state == NodeState::CatchingUp && row.role == Role::Sink && row.healthy && overdue < kFarBehindSeconds) {
     row.state = NodeState::Streaming;
   }
-  row.is_starved = is_starved(row, *freshness, above);
-  row.stall = describe_stall(row, *freshness);
-  row.healthy = row.healthy && row.stall.empty();
 }
 
 }  // namespace fanlog
