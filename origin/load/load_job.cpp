@@ -16,6 +16,7 @@
 #include "origin/load/visibility.h"
 #include "origin/stream/frame_output.h"
 #include "origin/stream/live_writer.h"
+#include "scheme/huge_rows.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 
@@ -198,15 +199,14 @@ class Load {
     };
     const size_t step_bytes = origin_.limits.load_step_bytes;
     size_t bytes = 0;
-    begin_step();
+    begin_step(0);
     while (const std::vector<Cell>* row = reader_->next_row()) {
       lane_.put_row(*row);
       ++read.rows;
       for (const Cell& cell : *row) bytes += cell.bytes.size() + 1;
       if (++bytes < step_bytes) continue;
       end_step();
-      bytes = 0;
-      begin_step();
+      begin_step(std::exchange(bytes, 0));
     }
     end_step();
     holds_snapshot_ = range.keeps_snapshot;
@@ -223,11 +223,12 @@ class Load {
     return step;
   }
 
-  // Two steps leave the spool for each that is read, so a lane catches up with its reader if the sinks allow it.
-  void begin_step() {
+  // Two steps leave the spool for each that is read, so a lane catches up with its reader if the sinks allow it. None
+  // does after a huge row, which the reader still holds twice.
+  void begin_step(size_t last_step_bytes) {
     if (stop_.stop_requested()) throw Unavailable("interrupted");
     lane_.follow_sinks();
-    if (lane_.send_spooled_step()) lane_.send_spooled_step();
+    if (last_step_bytes < kHugeRowBytes && lane_.send_spooled_step()) lane_.send_spooled_step();
     await_sinks_in_snapshot([&] { return lane_.can_take_step(); });
     lane_.begin_step();
   }

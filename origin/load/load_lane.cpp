@@ -1,6 +1,8 @@
 #include "origin/load/load_lane.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "origin/stream/frame_output.h"
 #include "support/runtime/pacing.h"
@@ -11,6 +13,22 @@ namespace {
 // A sink has left a load when it neither asks for the table nor takes the lane for this long.
 constexpr std::chrono::seconds kPatienceWithWorkingSink{5};
 constexpr std::chrono::seconds kPatienceWithTroubledSink{600};
+// A longer list of attempts would cost a sink more than the proof of a section of its own.
+constexpr size_t kMostSharedAttempts = 24;
+
+// Leaves each sink of `audience` only its own attempts. `askers` has the sink that made each.
+std::map<SinkId, LoadStep> split_by_sink(LoadStep step, const std::vector<SinkId>& askers, const Audience& audience) {
+  const std::vector<uint64_t> attempts = std::exchange(step.attempts, {});
+  const std::vector<uint64_t> rows_expected = std::exchange(step.rows_expected_by_attempt, {});
+  std::map<SinkId, LoadStep> steps;
+  for (size_t i = 0; i < attempts.size(); ++i) {
+    if (!std::binary_search(audience.begin(), audience.end(), askers[i])) continue;
+    LoadStep& own = steps.try_emplace(askers[i], step).first->second;
+    own.attempts.push_back(attempts[i]);
+    if (i < rows_expected.size()) own.rows_expected_by_attempt.push_back(rows_expected[i]);
+  }
+  return steps;
+}
 
 LaneWriter::Output counting_output(const OriginContext& origin, uint64_t& total_bytes) {
   LaneWriter::Output output = queue_output(origin.node, origin.stream, origin.limits.lanes);
@@ -181,10 +199,13 @@ void LoadLane::write_step(LoadStep step) {
   step.table = job_->table;
   step.index = steps_sent_++;
   // The list grows with the number of sinks, and only those of the release 0.1.0 need it in every step.
-  const bool names_attempts =
-      step.index == 0 || context_.origin.node.frame_format(context_.origin.stream) == kOldestFrameFormat;
-  step.attempts = names_attempts ? job_->attempts : std::vector<uint64_t>();
-  writer_.put_event(step, audience_);
+  const bool has_old_nodes = context_.origin.node.frame_format(context_.origin.stream) == kOldestFrameFormat;
+  step.attempts = step.index == 0 || has_old_nodes ? job_->attempts : std::vector<uint64_t>();
+  if (step.attempts.size() > kMostSharedAttempts && !has_old_nodes) {
+    writer_.put_own_steps(split_by_sink(step, job_->askers, audience_));
+  } else {
+    writer_.put_event(step, audience_);
+  }
   writer_.commit({});
   pace_.note_sent(writer_.next_frame(), total_bytes_);
   last_step_ = std::move(step);

@@ -1,6 +1,7 @@
 #include "origin/load/step_spool.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "relay/queue/disk_reserve.h"
 #include "relay/queue/record.h"
@@ -50,7 +51,7 @@ void StepSpool::add_row(const std::vector<Cell>& row) {
 void StepSpool::end_step(const LoadStep& step) {
   write_rows();
   write_block(BlockKind::Step, encode_event(step));
-  ++steps_;
+  step_sizes_.push_back(std::exchange(open_step_size_, 0));
 }
 
 void StepSpool::write_rows() {
@@ -81,6 +82,7 @@ void StepSpool::write_block(BlockKind kind, std::string_view raw) {
     throw Unavailable("cannot keep its rows in {}: {}", path_.parent_path().string(), trouble.what());
   }
   bytes_ += head.size() + stored.size();
+  if (kind == BlockKind::Rows) open_step_size_ += raw.size();
 }
 
 StepSpool::BlockKind StepSpool::read_block(std::string& raw) {
@@ -113,13 +115,15 @@ LoadStep StepSpool::take_step(std::string& rows) {
       if (segments_.empty()) throw Error("a step has no end");
       if (rows.empty()) {
         rows.swap(block);
+        // A string that grew would hold a huge value twice while it moves.
+        rows.reserve(step_sizes_.front());
       } else {
         rows.append(block);
       }
     }
     Event event = decode_event(block);
     if (!std::holds_alternative<LoadStep>(event)) throw Error("a step is damaged");
-    --steps_;
+    step_sizes_.pop_front();
     return std::get<LoadStep>(std::move(event));
   } catch (const Error& trouble) {
     throw Unavailable("cannot read the rows that it kept in {}: {}", path_.parent_path().string(), trouble.what());

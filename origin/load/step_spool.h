@@ -29,7 +29,7 @@ class StepSpool {
   void end_step(const LoadStep& step);
 
   // Whether it holds no step that has ended.
-  bool empty() const { return steps_ == 0; }
+  bool empty() const { return step_sizes_.empty(); }
   // Removes the oldest step, and replaces `rows` with its rows for `take_row`.
   LoadStep take_step(std::string& rows);
   static void take_row(ByteReader& rows, std::vector<Cell>& row);
@@ -51,7 +51,9 @@ class StepSpool {
   std::filesystem::path path_;
   std::deque<Segment> segments_;
   uint64_t bytes_ = 0;
-  uint64_t steps_ = 0;
+  // The bytes of the rows of each whole step, and of the one that is being added.
+  std::deque<uint64_t> step_sizes_;
+  uint64_t open_step_size_ = 0;
   std::string unwritten_;
 };
 

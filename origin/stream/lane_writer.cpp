@@ -10,7 +10,8 @@ namespace fanlog {
 namespace {
 
 // Upper bounds of what a section and a change add to a frame, beside the rows.
-size_t overhead_of(const Route& route) { return 160 + 5 * (route.audience.size() + route.columns.size()); }
+constexpr size_t kSectionOverhead = 160;
+size_t overhead_of(const Route& route) { return kSectionOverhead + 5 * (route.audience.size() + route.columns.size()); }
 constexpr size_t kChangeOverhead = 12;
 
 }  // namespace
@@ -73,6 +74,20 @@ void LaneWriter::put_event(const Event& event, const Audience& audience) {
   if (!sections_.empty()) write_sections(next_piece());
   if (StreamScheme::is_changed_by(event)) next_.scheme_frame = next_.number;
   write_alone({SectionKind::Control, 0, audience}, {encode_event(event)});
+}
+
+void LaneWriter::put_own_steps(const std::map<SinkId, LoadStep>& steps) {
+  if (!piecewise_) go_piecewise();
+  if (!sections_.empty()) write_sections(next_piece());
+  std::vector<SectionDraft> drafts;
+  size_t bytes = 0;
+  for (const auto& [sink, step] : steps) {
+    drafts.push_back({SectionKind::Control, 0, {sink}, static_cast<char>(Cut::Whole) + encode_event(step)});
+    bytes += drafts.back().bytes.size() + kSectionOverhead;
+    if (bytes < output_.limits.frame_bytes && sink != steps.rbegin()->first) continue;
+    write_frame(next_piece(), std::exchange(drafts, {}));
+    bytes = 0;
+  }
 }
 
 void LaneWriter::commit(const SourcePosition& end) {

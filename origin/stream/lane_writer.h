@@ -48,6 +48,8 @@ class LaneWriter final : public RouteOutput {
   void put(const Route& route, const Change& change) override;
   void put_scattered(const Route& route, const ScatteredChange& change) override;
   void put_event(const Event& event, const Audience& audience);
+  // Gives each sink a load step of its own, with many to a frame.
+  void put_own_steps(const std::map<SinkId, LoadStep>& steps);
   // `end` is the source position after the commit.
   void commit(const SourcePosition& end);
   // Voids the open transaction, if there is one.

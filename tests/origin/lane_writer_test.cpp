@@ -52,6 +52,33 @@ const std::vector<Route> kRoutes{{1, {5}, {1}}, {2, {5, 6}, {1, 2}}, {3, {6}, {}
 
 }  // namespace
 
+TEST_CASE("each of many sinks gets its own load step") {
+  Lane lane;
+  LaneWriter::Output output = lane.output();
+  output.limits.frame_bytes = 20'000;
+  LaneWriter writer(FrameHeader{.epoch = 1, .lane = 5}, output);
+  std::map<SinkId, LoadStep> steps;
+  for (uint32_t sink = 1; sink <= 500; ++sink) steps[SinkId(sink)] = {.table = 3, .attempts = {sink + 1000}};
+  writer.begin({});
+  writer.put_own_steps(steps);
+  writer.commit({});
+  REQUIRE(lane.frames.size() > 3);
+
+  for (const uint32_t sink : {1, 250, 500}) {
+    std::vector<uint64_t> attempts;
+    SectionDecoder decoder;
+    for (const Frame& whole : lane.frames) {
+      const Frame frame = whole.only_for({SinkId(sink)});
+      CHECK(frame.bytes().size() < 700);
+      for (size_t i = 0; i < frame.header().sections.size(); ++i) {
+        const auto step = std::get<LoadStep>(decoder.event(frame, i).value());
+        attempts.insert(attempts.end(), step.attempts.begin(), step.attempts.end());
+      }
+    }
+    CHECK(attempts == std::vector<uint64_t>{sink + 1000});
+  }
+}
+
 TEST_CASE("a lane gives back every committed change in order, and no other") {
   const int seed = GENERATE(range(1, 9));
   CAPTURE(seed);
