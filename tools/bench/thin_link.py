@@ -1,4 +1,4 @@
-"""A sink behind a thin, long and lossy link that keeps being cut, beside a plain TCP transfer over another such link."""
+"""A sink behind a thin, long and lossy link that keeps being cut, beside plain TCP over another such link."""
 
 import os
 import socket
