@@ -37,7 +37,7 @@ void ReportPacer::add(const PassedReport& passed, Instant now) {
 }
 
 void ReportPacer::advance(const RoundTrips& round_trips, Instant now, const std::function<void(Body)>& send) {
-  adjust_budget(round_trips);
+  adjust_budget(round_trips, now);
   bool owes_word = false;
   if (now >= refill_at_) {
     refill_at_ = now + kHeartbeat;
@@ -66,8 +66,10 @@ void ReportPacer::advance(const RoundTrips& round_trips, Instant now, const std:
   probe_ = round_trips.pings();
 }
 
-void ReportPacer::adjust_budget(const RoundTrips& round_trips) {
-  if (round_trips.answers() > outdated_pings_ && round_trips.latest() > 2 * round_trips.best() + kLatePing) {
+void ReportPacer::adjust_budget(const RoundTrips& round_trips, Instant now) {
+  // A parent's window keeps about one round trip of chunks waiting.
+  const Instant::duration expected = (now < chunk_at_ + 2 * kHeartbeat ? 2 : 1) * round_trips.best();
+  if (round_trips.answers() > outdated_pings_ && round_trips.latest() > expected + kLatePing) {
     budget_ = std::max(budget_ / 2, kLeastReportBudget);
     outdated_pings_ = round_trips.pings();
     probe_ = 0;

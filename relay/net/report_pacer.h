@@ -22,6 +22,8 @@ class ReportPacer {
   explicit ReportPacer(std::string own_name) : own_name_(std::move(own_name)) {}
 
   void add(const PassedReport& passed, Instant now);
+  // A chunk has come down the link. The answers to pings wait behind such chunks, which is not the fault of reports.
+  void on_chunk(Instant now) { chunk_at_ = now; }
   // Sends what the budget allows. Call it after messages, and a few times a second.
   void advance(const RoundTrips& round_trips, Instant now, const std::function<void(Body)>& send);
 
@@ -37,7 +39,7 @@ class ReportPacer {
   };
 
   Line line_of(const PassedReport& passed) const;
-  void adjust_budget(const RoundTrips& round_trips);
+  void adjust_budget(const RoundTrips& round_trips, Instant now);
   PassedReport take_next(Instant arrival);
   Instant::duration longest_wait(Instant now) const;
 
@@ -50,6 +52,7 @@ class ReportPacer {
   // What is left of this second's budget. A large report leaves a debt.
   int64_t left_ = 0;
   Instant refill_at_;
+  Instant chunk_at_;
   // The number of the ping that follows a spent budget, until it is answered.
   uint64_t probe_ = 0;
   bool may_probe_ = false;

@@ -63,9 +63,9 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
   board_.recall(stored_times_, name_);
   last_known_.restore(board_);
   board_.recall_formats(stored_formats_);
-  sender_.is_old_newcomer = [this](const std::string& name) {
-    const Peers::Child& child = peers_.children.at(name);
-    return board_.is_old_newcomer(name, child.nodes, child.sinks);
+  sender_.is_old_newcomer = [this](const std::string& child_name) {
+    const Peers::Child& child = peers_.children.at(child_name);
+    return board_.is_old_newcomer(child_name, child.nodes, child.sinks);
   };
 }
 
@@ -99,6 +99,10 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
   const size_t connected = is_offer ? fetcher_.connected().size() : 0;
   fetcher_.on_message(parent, body);
   copies_.on_parent_message(parent, body);
+  if (const auto pacer = report_pacers_.find(parent);
+      pacer != report_pacers_.end() && std::holds_alternative<Chunk>(body)) {
+    pacer->second.on_chunk(clock_.now());
+  }
   if (is_offer) board_.freshness().take_proof(std::get<Offer>(body));
   if (const auto* chunk = std::get_if<Chunk>(&body)) board_.freshness().note_intake(chunk->lane);
   if (std::holds_alternative<CheckpointCopy>(body) || std::holds_alternative<Recall>(body)) {
