@@ -84,6 +84,8 @@ def test_a_cut_off_sink_names_the_cause_and_never_a_small_lag(grow: Grow, browse
     assert await_sample(tree, "cut_off_unhealthy_nodes", "eu") == 1
     eventually(lambda: (tree.monitor.metric("lag_seconds", "till") or 0) > 3, "the lag to grow")
     assert_unhealthy(tree)
+    browser.get(tree.monitor.url)
+    browser.await_text(".tile", "s at till")
     assert "till is unhealthy: cut off, as eu is silent" in tree.monitor.ask("/healthz").text
 
     tree.sinks["unborn"] = 'target = "sqlite:unborn.db"'

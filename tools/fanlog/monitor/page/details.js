@@ -196,5 +196,6 @@ function drawChildren({ children }) {
     `lag ${lagText(child.lag_seconds)}`,
     `backlog ${size(child.backlog_bytes)}`,
   ]);
-  return h("section.panel", h("h2", "Children"), drawTable(["Node", "State", "Behind in time", "Behind in bytes"], rows));
+  const headings = ["Node", "State", "Behind in time", "Behind in bytes"];
+  return h("section.panel", h("h2", "Children"), drawTable(headings, rows));
 }

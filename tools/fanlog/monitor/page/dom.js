@@ -27,9 +27,9 @@ export function withCode(message) {
   return parts.map((part, index) => (index % 2 === 1 ? h("code", part) : part));
 }
 
-// A browser breaks a line after a hyphen by itself. This lets it do so after an underscore or a name's dot too.
+// A browser breaks a line after a hyphen by itself. This lets it break a long name after an underscore or a dot too.
 export function breakable(text) {
-  return text.split(/(?<=_)|(?<=\.)(?=[a-z])/).map((part, index) => [index > 0 && h("wbr"), part]);
+  return text.split(/(?<=[\w.-]{10}[_.])(?=\w)/).map((part, index) => [index > 0 && h("wbr"), part]);
 }
 
 // Changes only what differs, so that focus, selection and scrolling outlast a refresh.

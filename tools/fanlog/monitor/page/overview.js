@@ -45,7 +45,8 @@ export function drawOverview(status, view) {
 
 function drawTiles(status) {
   const sinks = status.nodes.filter((node) => node.role === "sink");
-  const prompt = sinks.filter((node) => !isSilent(node) && node.state !== "paused" && node.delay_seconds === 0);
+  const isExcused = (node) => (isSilent(node) && node.healthy) || node.state === "paused" || node.delay_seconds > 0;
+  const prompt = sinks.filter((node) => !isExcused(node));
   const streaming = sinks.filter((node) => node.healthy && node.state === "streaming");
   const origins = status.origins.filter((node) => !isSilent(node));
   const changes = origins.length > 0 ? origins.reduce((sum, node) => sum + node.changes_per_second, 0) : null;
@@ -62,7 +63,7 @@ function drawLargestLag(sinks) {
   if (sinks.length === 0) return tile("Largest lag", UNKNOWN, "no sink is following");
   const lag = largest(sinks, "lag_seconds");
   const unknown = sinks.filter((node) => node.lag_seconds === null).length;
-  const place = lag >= 1 ? ["at ", linkTo(sinks.find((node) => node.lag_seconds === lag))] : "of the sinks that run";
+  const place = lag >= 1 ? ["at ", linkTo(sinks.find((node) => node.lag_seconds === lag))] : "of the sinks that follow";
   return tile("Largest lag", lagText(lag), [place, lag !== null && unknown > 0 && `; unknown for ${unknown}`]);
 }
 

@@ -42,11 +42,12 @@ function reportedProblems(node) {
     remedy: remedy && sentence(remedy),
     follows: activity === "link" && Boolean(node.cut_off),
   }));
-  const isAboveStalled = Boolean(node.cut_off || node.above?.stalled);
+  const awaitsLoad = node.load && node.origin.troubles.some((one) => one.activity === "load" && one.severity === "error");
+  const isHeldUp = Boolean(node.cut_off || node.above?.stalled || awaitsLoad);
   return [
     ...troubles,
     isOther(node.error) && { tone: "bad", text: node.error, follows: Boolean(node.cut_off) && node.state !== "halted" },
-    node.stalled && { tone: "bad", text: sentence(node.stalled), follows: isAboveStalled },
+    node.stalled && !node.error && { tone: "bad", text: sentence(node.stalled), follows: isHeldUp },
     lacksCopies(node) && copiesProblem(node.copies),
     ...node.warnings.filter(isOther).map((text) => ({ tone: "warn", text })),
   ].filter(Boolean);
