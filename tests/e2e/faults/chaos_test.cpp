@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <catch2/catch.hpp>
 #include <cstdlib>
 #include <list>
@@ -134,7 +135,12 @@ TEST_CASE_METHOD(BankTree, "the bank's books hold through faults, and status tel
   CAPTURE(seed);
 
   Bank bank(source, seed);
-  Repeater business(5ms, [&, seen = 0]() mutable { sources.use(seen, [&] { bank.do_business(); }); });
+  // Business is slow except during brief faults, or most of the test's time would go into catching up.
+  std::atomic<bool> is_brisk = true;
+  Repeater business(5ms, [&, seen = 0]() mutable {
+    sources.use(seen, [&] { bank.do_business(); });
+    if (!is_brisk) std::this_thread::sleep_for(100ms);
+  });
   tree.start();
   tree.wait({}, 2min);
   // The first load is over, and no read is excused from here on.
@@ -157,12 +163,14 @@ TEST_CASE_METHOD(BankTree, "the bank's books hold through faults, and status tel
   Chaos chaos(tree, victims, seed);
   const auto has_faults_left = [&] { return chaos.diary().size() < faults; };
   const auto calm_down = [&] {
+    is_brisk = false;
     observer.forget_faults();
     chaos.end_all_faults();
     tree.wait({}, 2min);
     check_bystanders();
   };
   try {
+    calm_down();
     for (uint64_t round = 0; has_faults_left(); ++round) {
       for (const auto& [kind, victim] : kSieges[(seed - 1 + round) % kSieges.size()]) {
         if (has_faults_left()) observer.expect(chaos.afflict(kind, victim));
@@ -174,6 +182,7 @@ TEST_CASE_METHOD(BankTree, "the bank's books hold through faults, and status tel
       };
       eventually(are_all_named, "the observer to see the faults named", 2min);
       calm_down();
+      is_brisk = true;
       for (uint64_t fault = 0; fault < kBriefFaultsBetweenSieges && has_faults_left(); ++fault) {
         chaos.strike();
         check_bystanders();
