@@ -40,7 +40,9 @@ void LockWatch::attach(Connection& connection) {
 
 void LockWatch::wait_for_blockers(Connection& connection, LockRetry& retry) {
   if (retry.blockers.empty()) {
-    pause(3 * retry.patience);
+    for (const Steady::time_point end = Steady::now() + 3 * retry.patience; Steady::now() < end; pause(250ms)) {
+      options_.observer->on_lock_wait({.lock = retry.lock}, "");
+    }
     retry.patience = std::min(2 * retry.patience, kLongestBlindTry);
     return;
   }
@@ -144,7 +146,8 @@ void LockWatch::throw_if_busy(const Error& failure) {
   ++retry.failed_tries;
   retry.must_wait = true;
   retry.blockers = seen_ ? seen_->blockers : "";
-  retry.lock = seen_ ? seen_->lock : "a lock";
+  retry.lock = seen_ ? seen_->lock : "a lock on the target";
+  if (!seen_) options_.observer->on_lock_wait({.lock = retry.lock}, "");
   throw LockBusy("the sink has stopped waiting for {}, so as not to hold up the target's readers", retry.lock);
 }
 

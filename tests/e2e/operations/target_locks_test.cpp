@@ -1,5 +1,6 @@
 // A sink among the other users of its target.
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
