@@ -119,9 +119,10 @@ class SilenceWatch {
     }
   }
 
+  // PostgreSQL counts a bulk read's wait for a standby among the waits for the client, which it is not.
   bool look_with(pg::Connection& probe, const std::string& complaint) {
     const pg::Result process = probe.execute(fmt::format(R"(
-      select wait_event_type,
+      select case wait_event when 'WaitForStandbyConfirmation' then 'Standby' else wait_event_type end,
              concat(wait_event, (select (total_bytes, spill_bytes, stream_bytes)
                                  from pg_stat_replication_slots where slot_name = application_name)) {})",
                                                          kBackendRow),
@@ -132,6 +133,8 @@ class SilenceWatch {
       const Severity severity = activity() == Activity::Capture ? Severity::Error : Severity::Warning;
       show(severity, Error("{}, as it waits for {}", complaint,
                            describe_holders(transactions_blocking(probe, backend_.pid), "a lock")));
+    } else if (process.text() == "Standby") {
+      show(Severity::Warning, Error("{}, as it waits for a standby in synchronized_standby_slots", complaint));
     } else if (!before.empty() && before != episode_->trace && activity() == Activity::Capture) {
       origin_.node.note_progress(origin_.stream);
       origin_.queue.signals().troubles().cure(activity(), subject());
@@ -176,7 +179,7 @@ void end_former_walsender(pg::Connection& source, const std::string& slot, const
   // A walsender of another name is some other tool's, and is left alone.
   const pg::Result former = source.execute(R"(
     select pid, concat(backend_start) from pg_replication_slots join pg_stat_activity on pid = active_pid
-    where slot_name = $1 and application_name = $1 and database = current_database())",
+    where slot_name = $1 and application_name = $1 and backend_type = 'walsender' and database = current_database())",
                                            {slot});
   if (former.rows() == 0) return;
   const Backend backend{former.integer(), former.string(0, 1)};
