@@ -25,11 +25,7 @@ void Listener::receive(NetworkEvents& events) {
 void Listener::note_sender(const RoutingId& routing_id, int descriptor, NetworkEvents& events) {
   // A new connection may have reused the descriptor, so the end of the previous one must be handled first.
   note_events(events);
-  if (const auto previous = connections_.find(std::exchange(routing_ids_[descriptor], routing_id));
-      previous != connections_.end()) {
-    previous->second.bundler.flush();
-    connections_.erase(previous);
-  }
+  routing_ids_[descriptor].insert(routing_id);
   const auto transmit = [this, routing_id](const std::string& bytes, const Chunk* chunk) {
     channel_.send(routing_id, bytes, chunk);
   };
@@ -57,14 +53,12 @@ void Listener::note_events(NetworkEvents& events) {
   channel_.events.unsettle();
   while (const std::optional<SocketEvent> event = channel_.socket->next_event()) {
     const auto descriptor = static_cast<int>(event->value);
-    if (event->kind == ZMQ_EVENT_ACCEPTED) {
-      open_descriptors_.insert(descriptor);
-      continue;
-    }
     open_descriptors_.erase(descriptor);
-    if (const auto known = routing_ids_.extract(descriptor)) {
-      connections_.erase(known.mapped());
-      events.on_accepted_closed(known.mapped());
+    if (event->kind == ZMQ_EVENT_ACCEPTED) open_descriptors_.insert(descriptor);
+    // Either event shows that the earlier connections with this descriptor have ended.
+    for (const RoutingId& routing_id : std::exchange(routing_ids_[descriptor], {})) {
+      connections_.erase(routing_id);
+      events.on_accepted_closed(routing_id);
     }
   }
 }
@@ -90,7 +84,9 @@ void Listener::send(const RoutingId& routing_id, const Message& message) {
 
 Traffic Listener::traffic(const RoutingId& routing_id) const {
   const int descriptor = connections_.at(routing_id).descriptor;
-  return open_descriptors_.contains(descriptor) ? traffic_of(descriptor) : Traffic{};
+  // ZeroMQ counts its routing ids up, so the last is that of the connection that has the descriptor now.
+  const bool is_open = open_descriptors_.contains(descriptor) && *routing_ids_.at(descriptor).rbegin() == routing_id;
+  return is_open ? traffic_of(descriptor) : Traffic{};
 }
 
 }  // namespace fanlog::link

@@ -39,9 +39,9 @@ class Listener {
 
   Channel channel_;
   std::map<RoutingId, Connection> connections_;
-  // The key is the connection's descriptor, which is all that a disconnection names.
-  std::map<int, RoutingId> routing_ids_;
-  // A connection's last messages may be read after its end, when its descriptor belongs to something else.
+  // The key is the connection's descriptor, which is all that a disconnection names. A connection's last messages may
+  // be read after its end, when its descriptor is closed or belongs to another.
+  std::map<int, std::set<RoutingId>> routing_ids_;
   std::set<int> open_descriptors_;
   // The connections whose bundlers may hold messages.
   std::vector<RoutingId> unflushed_;
