@@ -9,6 +9,10 @@
 namespace fanlog {
 namespace {
 
+// A sink with this much room asks no parent to keep an open transaction in advance. That would take the parent's disk
+// for every large transaction, and few queues could hold one that is larger still.
+constexpr uint64_t kAmpleDiskBytes = uint64_t{16} << 30U;
+
 class DiskLaneReader final : public LaneReader {
  public:
   DiskLaneReader(const LaneSet& lanes, LaneId id, FrameNumber from) : lanes_(lanes), id_(id), cursor_{.number = from} {}
@@ -143,7 +147,7 @@ FrameNumber DiskQueue::wanted_again_from() const {
   const FrameNumber needed(needed_from_.load());
   const std::optional<LaneSummary> live = lanes_.summary(kLiveLane);
   if (needed == 0 || !live || needed < live->first) return needed;
-  return std::min(live->oldest_open, live->synced);
+  return room_.limits().ceiling < kAmpleDiskBytes ? std::min(live->oldest_open, live->synced) : live->synced;
 }
 
 bool DiskQueue::sync(LaneId lane) {
@@ -214,7 +218,7 @@ void DiskQueue::tidy() {
     }
     write_unwritten();
   } catch (const DiskFull&) {
-    // The next call tries again, and Retention asks for one every second.
+    // A deleted folder could not be made again. Retention asks for another try every second.
   } catch (const std::exception& failure) {
     fail(failure.what());
   }

@@ -240,7 +240,7 @@ TEST_CASE_METHOD(CrampedTree, "a reload reaches a halted sink behind queues that
   halt_with_full_queue();
   tree.run(GENERATE(Tree::Words{"reload", "pg"}, Tree::Words{"reload", "pg", "--table", "public.small"}));
   tree.wait({}, kLongWait);
-  for (const std::string query : {"SELECT count(*) FROM big", "SELECT * FROM small"}) {
+  for (const char* query : {"SELECT count(*) FROM big", "SELECT * FROM small"}) {
     CHECK(pg.sql(query) == source.sql(query));
   }
 }

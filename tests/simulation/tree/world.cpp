@@ -91,7 +91,7 @@ void World::take_turn(const std::string& name, Member& node) {
   run_threads(node);
   if (cluster.file.topology.node(name).role == Role::Relay) {
     trace.expect(node.may_have_gaps || queue.signals().gap().empty(),
-                 "has a gap, though nothing was evicted or destroyed");
+                 "has a gap, though nothing was evicted or destroyed: {}", queue.signals().gap());
   }
   cluster.advance(name);
   workload->end_turn(name);
