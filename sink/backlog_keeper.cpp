@@ -90,8 +90,9 @@ bool BacklogKeeper::make_room(bool idle, bool loaded) {
   if (state_.session.progress()->position.commit != 0) return false;
 
   // Loads that stand still may not hold more than a whole queue of changes, however large the disk is.
-  const bool loads_stand_still = !state_.loads.empty() && !loads_.expects_rows() &&
-                                 steady_now() - loaded_at_ >= context_.limits.patience_with_rows;
+  const bool loads_stand_still = !state_.loads.empty() &&
+                                 steady_now() - loaded_at_ >= context_.limits.patience_with_rows &&
+                                 !loads_may_still_end();
   if (loads_stand_still && queue_.is_filled_from(loaded_at_frame_)) {
     let_loads_give_way(false);
     release();
@@ -134,6 +135,7 @@ bool BacklogKeeper::give_way_between_transactions() {
 }
 
 void BacklogKeeper::let_loads_give_way(bool in_one_snapshot) {
+  if (loads_.expects_rows()) ++memory_.restarts;
   const FrameNumber position = live_.first_unapplied();
   const bool can_merge = queue_.state(kLiveLane).value_or(LaneState()).next >= position;
   std::vector<TableId> complete;
@@ -155,7 +157,6 @@ void BacklogKeeper::let_loads_give_way(bool in_one_snapshot) {
     state_.loads.restart(table, load.in_one_snapshot || (in_one_snapshot && load.begun));
   }
   state_.commit();
-  if (loads_.expects_rows()) ++memory_.restarts;
   note_load_progress();
 }
 

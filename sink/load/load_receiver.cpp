@@ -253,10 +253,14 @@ std::vector<TableId> LoadReceiver::ready_to_merge() const {
   return ready;
 }
 
+// A lane opens before the origin has the table's lock, so only a load that has begun counts.
 bool LoadReceiver::expects_rows() const {
-  return std::any_of(lanes_.begin(), lanes_.end(), [this](const auto& one) {
+  return std::any_of(state_.loads.all().begin(), state_.loads.all().end(), [this](const auto& entry) {
+    const TableLoad& load = entry.second;
+    if (load.has_all_rows || !is_flowing(load.lane) || !queue_.has_room(load.lane)) return false;
     // A whole step that is still here waits for the live lane to pass its anchor.
-    return !one.second.ended && (one.second.in_step || !one.second.step) && queue_.has_room(one.first);
+    const Lane& lane = lanes_.at(load.lane);
+    return lane.in_step || !lane.step;
   });
 }
 
