@@ -261,7 +261,9 @@ void LiveApplier::read_frame(const Frame& frame) {
     defer_open_transaction("the origin has aborted the open transaction");
   }
   if (place_ != Place::InAbortedPieces && header.part != Part::Early) read_sections(frame);
-  if (!header.is_continued()) end_transactions(frame);
+  if (!header.is_continued()) return end_transactions(frame);
+  // A joining sink that has begun to read in the middle of a transaction needs none of it, however large it is.
+  if (!in_pieces() && !has_joined()) memory_.join_from = read_->position.frame;
 }
 
 void LiveApplier::enter(Place place, const FrameHeader& first) {

@@ -156,11 +156,7 @@ class EngineWorkload final : public Workload {
   void start(const std::string& name) override {
     Node& node = cluster_.node(name);
     // A node of an earlier release makes the whole stream change its format.
-    old_newcomers_.erase(name);
-    if (has_old_nodes_ && dice_.one_in(3)) {
-      node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
-      if (name != kOrigin && !cluster_.queue(name).state(kLiveLane)) old_newcomers_.insert(name);
-    }
+    if (has_old_nodes_ && dice_.one_in(3)) node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
     if (name == kOrigin) {
       origin_.emplace(node, open_fake_source(source_access_),
                       OriginOptions{.name = name, .folder = cluster_.file.node_dir(name), .limits = origin_limits_});
@@ -199,10 +195,6 @@ class EngineWorkload final : public Workload {
     if (line.starts_with("fetching a transaction again")) trace_.count("early pieces fetched again");
     if (has("cannot be fetched again")) trace_.count("tables loaded for lost pieces");
     if (has("since its load began fill")) trace_.count("load restarted for room");
-    // An old node that has taken later frames before the origin heard of it is made to start over.
-    if (has("writing frame format 1")) {
-      for (const std::string& newcomer : old_newcomers_) world_.allow_gaps(newcomer);
-    }
     if (has("Changes are missing")) trace_.count("sink starts over");
     if (level != log::Level::Error && !has("Fetching the frames again")) return;
     if (has("without being archived") && cluster_.disk(name).capacity != UINT64_MAX) return;
@@ -326,7 +318,6 @@ class EngineWorkload final : public Workload {
   const OriginLimits origin_limits_;
   const unsigned audit_rarity_ = 60 + dice_.below(400);
   const bool has_old_nodes_ = dice_.one_in(3);
-  std::set<std::string> old_newcomers_;
   std::optional<Origin> origin_;
   std::map<std::string, SinkSite> sinks_;
   Operator operator_;

@@ -10,14 +10,28 @@ namespace fanlog::test {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+// A new node that reads only the older format is offered nothing from before the origin stepped back to that. It may
+// have taken earlier frames before the origin heard of it.
+bool offers_only_format_1(Cluster& cluster, const std::string& from, const link::Message& message) {
+  const auto* offer = std::get_if<link::Offer>(&message.body);
+  const link::OfferedLane* live = offer != nullptr ? offer->find(kLiveLane) : nullptr;
+  return live != nullptr && live->first == live->format_1_from &&
+         live->first > cluster.queue(from).state(kLiveLane).value_or(LaneState()).first;
+}
+
+}  // namespace
+
 World::World(Cluster& own_cluster, Dice& own_dice, Trace& own_trace)
     : cluster(own_cluster), dice(own_dice), trace(own_trace), scheduler(cluster, dice, trace) {
   enrol(kOrigin, {});
   seams().log = [this](log::Level level, std::string_view line) {
     if (!scheduler.is_dead()) on_log(trace.node(), level, line);
   };
-  cluster.on_send = [this](const std::string& from, const std::string& /*to*/, const link::Message& message) {
+  cluster.on_send = [this](const std::string& from, const std::string& to, const link::Message& message) {
     on_send(from, message);
+    if (offers_only_format_1(cluster, from, message)) allow_gaps(to);
   };
 }
 
