@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/reshaper.h"
 #include "sink/postgres/preflight.h"
@@ -75,6 +76,12 @@ void try_shape(Connection& target, const std::string& sink, const ExpectedLoad& 
     // Under `privileges`, the new tables have owners and row security of their own.
     check_tables(target, load.shape, rehearsal);
   } catch (const Error& refusal) {
+    // The sink itself would wait for the lock, so that is no obstacle.
+    if (const auto* sql = dynamic_cast<const SqlError*>(&refusal); sql != nullptr && ddl::is_lock_failure(*sql)) {
+      rehearsal.warnings.emplace_back(
+          "a table on the target is in use, so the sink's DDL could not be tried to its end");
+      return;
+    }
     // If an object was left out, the refusal quotes its warning, and that has the remedy.
     const bool has_remedy = !refusal.remedy().empty() || !reshaper.warnings().empty();
     rehearsal.obstacles.push_back(

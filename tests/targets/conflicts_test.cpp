@@ -205,5 +205,17 @@ TEST_CASE("a target of an earlier release gets the tables of conflicts, and tear
   CHECK_THROWS(rig.query(count));
 }
 
+TEST_CASE("the tables of conflicts serve every role whose sink used the database before") {
+  Rig rig(Kind::Postgres);
+  rig.open();
+  rig.query(R"(drop table fanlog.sink_conflict, fanlog.sink_conflict_count;
+               create role second_sink; grant all on fanlog.sink_record to second_sink;
+               create role onlooker; grant select on fanlog.sink_record to onlooker)");
+  rig.open();
+  CHECK(rig.query("select has_table_privilege('second_sink', 'fanlog.sink_conflict', 'insert'), "
+                  "has_table_privilege('onlooker', 'fanlog.sink_conflict', 'select')") ==
+        std::vector<Cells>{{"t", "f"}});
+}
+
 }  // namespace
 }  // namespace fanlog::test

@@ -9,7 +9,8 @@ bool ConflictTables::exists() {
       .boolean();
 }
 
-// The type is json and not jsonb, which would reorder the columns.
+// The type is json and not jsonb, which would reorder the columns. Sinks of an earlier release may share the database
+// under several roles, and all of those must be able to go on when the first of them is upgraded.
 void ConflictTables::create() {
   execute(R"(
     create table if not exists fanlog.sink_conflict (
@@ -17,7 +18,14 @@ void ConflictTables::create() {
       key json not null, lost json not null, replacement json, bytes bigint not null, primary key (sink, number));
     create table if not exists fanlog.sink_conflict_count (
       sink text collate "C" primary key, recorded bigint not null, dropped_for_size bigint not null,
-      dropped_for_age bigint not null))");
+      dropped_for_age bigint not null);
+    do $$ declare writer text; begin
+      for writer in select distinct coalesce(nullif(grantee, 0)::regrole::text, 'public')
+                    from pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
+                    where oid = 'fanlog.sink_record'::regclass and privilege_type = 'INSERT' loop
+        execute 'grant select, insert, update, delete on fanlog.sink_conflict, fanlog.sink_conflict_count to ' || writer;
+      end loop;
+    end $$)");
 }
 
 std::vector<std::vector<std::string>> ConflictTables::query(const std::string& sql) {
