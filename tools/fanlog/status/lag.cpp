@@ -11,6 +11,8 @@ namespace {
 
 // A node that is further behind than this is not streaming.
 constexpr double kSecondsOfCurrentCopy = 5;
+// A thin link can hold reports back for minutes, and such a report vouches for nothing.
+constexpr double kOldestUsualReport = 10;
 constexpr double kUnknownLag = std::numeric_limits<double>::infinity();
 
 std::string lag_text(double seconds) { return format_duration(std::chrono::duration<double>(seconds)); }
@@ -19,7 +21,7 @@ double delay_of(const StatusRow& row) { return static_cast<double>(row.delay.cou
 
 // Under a busy source, the age of a node's report is part of its lag, as nothing newer is known. That part is no fault.
 double beyond_report(const StatusRow& row, const std::optional<double>& lag) {
-  return lag ? *lag - row.report->silent_seconds : kUnknownLag;
+  return lag ? *lag - std::min(row.report->silent_seconds, kOldestUsualReport) : kUnknownLag;
 }
 
 // A queue that is nearly full slows the link to it, and is in turn slowed by apply or by a child.
