@@ -2,8 +2,10 @@
 
 #include <catch2/catch.hpp>
 
+#include "origin/stream/lane_writer.h"
 #include "tests/harness/temp_dir.h"
-#include "tests/simulation/fakes/memory_disk.h"
+#include "tests/simulation/fakes/cluster.h"
+#include "topology/document.h"
 
 namespace fanlog::test {
 namespace {
@@ -30,6 +32,34 @@ unsigned lost_checkpoints(bool syncs_folder) {
 TEST_CASE("a checkpoint survives a power cut, as the frames before it are deleted next") {
   CHECK(lost_checkpoints(true) == 0);
   CHECK(lost_checkpoints(false) > 0);
+}
+
+TEST_CASE("a checkpoint within a transaction counts only if that commits, though its events are deleted") {
+  const std::string ending = GENERATE("commit", "abort", "crash");
+  CAPTURE(ending);
+  const TempDir folder;
+  const std::filesystem::path path = checkpoint_in(folder.path());
+  DiskQueue queue(real_file_system(), folder.path() / "queue", {});
+  LaneWriter lane({.epoch = 7},
+                  {.key = [] { return Cluster::key("hq"); }, .take = [&](const Frame& frame) { queue.append(frame); }});
+  Topology topology = Cluster().file.topology;
+  topology.version = 1;
+  StreamScheme scheme{.source_identity = "before", .document = sign_topology(topology, Cluster::key("hq"))};
+  save_checkpoint(path, scheme, {7, lane.mark() + 1});
+
+  const EpochStart change{.source_identity = "changed"};
+  lane.begin({});
+  lane.put_event(change, {});
+  scheme.apply(change);
+  const FrameNumber middle = lane.next_frame();
+  save_checkpoint(uncommitted_checkpoint_of(path), scheme, {7, middle});
+  lane.put_event(SchemeChange{.stale = {5}}, {});
+  if (ending == "commit") lane.commit({});
+  if (ending == "abort") lane.abort();
+
+  const StreamScheme recovered = recover_scheme(path, queue, middle);
+  CHECK(recovered.source_identity == (ending == "commit" ? "changed" : "before"));
+  CHECK(recovered.stale.contains(5) == (ending == "commit"));
 }
 
 TEST_CASE("a shared file is replaced with its permissions, and leaves no draft") {

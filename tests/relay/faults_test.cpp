@@ -88,6 +88,20 @@ TEST_CASE_METHOD(Shops, "a burst or load that is larger than the queue evicts no
   CHECK(load.is_held_by(queue("paris")));
 }
 
+TEST_CASE_METHOD(Shops, "an origin evicts a slow child that makes progress only if the source outruns it") {
+  const bool source_outruns_it = GENERATE(false, true);
+  policy("hq").max_bytes = kMaxQueue;
+  file.topology.nodes.at("eu").max_rate = 4000;
+  start_all();
+  append(1000, 1000);
+  for (uint64_t period = 1; period <= 10; ++period) {
+    board("hq").publish({.source_backlog_bytes = kMaxQueue * (source_outruns_it ? period : 1)}, false);
+    run_for(10s, 100ms);
+  }
+  // An eviction deletes the frames that the child lacks, and the rest of them take longer than this.
+  CHECK((lane("hq").first > 900) == source_outruns_it);
+}
+
 TEST_CASE_METHOD(Shops, "a relay that blocks names the child, and goes on when it returns") {
   policy("eu") = {.max_bytes = kMaxQueue, .blocks = true};
   start_all();
