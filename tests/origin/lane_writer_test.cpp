@@ -15,7 +15,7 @@ struct Seen {
   bool operator==(const Seen&) const = default;
 };
 
-struct Lane {
+struct WrittenLane {
   LaneWriter::Output output() {
     return {[this] { return key; }, [this](const Frame& frame) { frames.push_back(frame); }};
   }
@@ -53,7 +53,7 @@ const std::vector<Route> kRoutes{{1, {5}, {1}}, {2, {5, 6}, {1, 2}}, {3, {6}, {}
 }  // namespace
 
 TEST_CASE("each of many sinks gets its own load step") {
-  Lane lane;
+  WrittenLane lane;
   LaneWriter::Output output = lane.output();
   output.limits.frame_bytes = 20'000;
   LaneWriter writer(FrameHeader{.epoch = 1, .lane = 5}, output);
@@ -83,7 +83,7 @@ TEST_CASE("a lane gives back every committed change in order, and no other") {
   const int seed = GENERATE(range(1, 9));
   CAPTURE(seed);
   std::mt19937 random(static_cast<unsigned>(seed));
-  Lane lane;
+  WrittenLane lane;
   LaneWriter writer(FrameHeader{.epoch = 1}, lane.output());
   std::vector<Seen> expected;
   for (TransactionId transaction = 1; transaction <= 60; ++transaction) {
@@ -115,7 +115,7 @@ TEST_CASE("a lane gives back every committed change in order, and no other") {
 }
 
 TEST_CASE("small transactions share a frame") {
-  Lane lane;
+  WrittenLane lane;
   LaneWriter writer(FrameHeader(), lane.output());
   for (TransactionId transaction = 0; transaction < 100; ++transaction) {
     writer.begin({.transaction = transaction});
@@ -129,7 +129,7 @@ TEST_CASE("small transactions share a frame") {
 }
 
 TEST_CASE("a restart aborts the open transaction, whose position was never passed") {
-  Lane lane;
+  WrittenLane lane;
   LaneWriter writer(FrameHeader{.source_position = "a"}, lane.output());
   writer.begin({.transaction = 1, .source_position = "b"});
   writer.put(kRoutes[0], {Operation::Insert, {}, std::string(3'000'000, 'x')});
