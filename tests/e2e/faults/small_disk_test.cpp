@@ -88,7 +88,8 @@ TEST_CASE_METHOD(CrampedTree, "an open transaction larger than a sink's disk end
   CHECK(contains(log("lite"), "fetching a transaction again") == (ending == "COMMIT"));
 }
 
-TEST_CASE_METHOD(CrampedTree, "a transaction that no parent can keep has only its own tables loaded again", "[disk]") {
+TEST_CASE_METHOD(CrampedTree, "a transaction that no parent can keep has only its own tables loaded again",
+                 "[disk][slow]") {
   tree.node("hub").settings = tree.node("hq").settings = "max_queue = '4MiB'\nwhen_full = 'block'";
   shrink({"lite"});
   start();
