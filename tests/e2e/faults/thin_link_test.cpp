@@ -70,7 +70,7 @@ TEST_CASE("a parent names a limit of open files that it cannot raise, and goes o
   const std::array<SilentPort, 30> absent;
   for (const SilentPort& each : absent) {
     rig.tree.add_relay(fmt::format("at{}", each.port()), "hq").place =
-        fmt::format("address = '127.0.0.1:{}'", each.port());
+        fmt::format("address = '127.0.0.1:{}'\n", each.port());
   }
   rig.tree.save();
   Command limited = rig.tree.command({"run", "hq"});
