@@ -26,8 +26,6 @@ using Steady = std::chrono::steady_clock;
 // After this long the swap is called off, so that the application can write again.
 constexpr auto kLongestDrain = 30s;
 constexpr auto kTimeToCallOff = 10s;
-// An origin gives up on a silent source in less than this.
-constexpr auto kTimeToReachSource = 15s;
 
 bool captures(const NodeReport* origin) {
   return origin != nullptr &&
@@ -88,9 +86,10 @@ class Promotion {
     ControlReply reply;
     try {
       const ControlRequest request{.kind = Kind::Examine, .id = random_id()};
-      reply = promotion_.client.insist(origin_, request, Steady::now() + kTimeToReachSource).reply;
+      reply = promotion_.client.insist(origin_, request, promotion_.deadline).reply;
     } catch (const Error& silence) {
-      reply.error = silence.what();
+      throw Error("cannot tell whether the source of {0} is gone: {1} To give up its later commits, stop {0} first.",
+                  origin_, silence.what());
     }
     promotion_.deadline = Steady::now() + options_.timeout;
     if (!reply.error.empty() && reply.epoch == 0) return true;
