@@ -70,15 +70,19 @@ bool is_starved(const StatusRow& row, const Freshness& freshness, const StatusRo
   return freshness.queue_quiet_seconds > limit + row.report->silent_seconds && !waits_for_working_parent;
 }
 
-// A first load has no lag, and so is never stuck by this measure.
+// A first load has no lag, and so is never stuck by this measure. Any other sink that has none is further back than the
+// oldest proof, where only a delay gives it reason to stay.
 bool is_stuck(const StatusRow& row, const Freshness& freshness) {
   const auto limit = static_cast<double>(row.stall_after.count());
-  return row.apply_lag_seconds.value_or(0) - delay_of(row) > limit &&
+  const bool is_behind_all_proofs = row.role == Role::Sink && row.receive_lag_seconds && !row.lag_seconds &&
+                                    row.state != NodeState::Starting && row.report->role.tables_loading == 0 &&
+                                    row.delay.count() == 0;
+  return (is_behind_all_proofs || row.apply_lag_seconds.value_or(0) - delay_of(row) > limit) &&
          freshness.copy_quiet_seconds > limit + row.report->silent_seconds;
 }
 
 // Empty if the node is not stalled.
-std::string describe_stall(const StatusRow& row, const Freshness& freshness) {
+std::string describe_stall(const StatusRow& row, const Freshness& freshness, const NodeReport* origin) {
   if (row.is_starved) {
     return fmt::format("it has {} nothing for {}, and has no fresh proof that nothing is missing",
                        row.role == Role::Origin ? "captured" : "received", lag_text(freshness.queue_quiet_seconds));
@@ -87,6 +91,8 @@ std::string describe_stall(const StatusRow& row, const Freshness& freshness) {
     return fmt::format("{} has made no progress for {}", row.loads_again() ? "its load" : "apply",
                        lag_text(freshness.copy_quiet_seconds));
   }
+  // If the origin has a proof, the node's report is only from before the first one, as it is right after a start.
+  if (origin != nullptr && origin->freshness && origin->freshness->queue_age) return "";
   const bool says_current = row.report->role.state == NodeState::Streaming && row.report->role.tables_loading == 0;
   return says_current && seconds_overdue(row) == kUnknownLag ? "no proof that it is current has reached it" : "";
 }
@@ -114,7 +120,7 @@ void judge_lag(StatusRow& row, const NodeReport* origin, const StatusRow* above)
   if (row.state == NodeState::Paused || row.state == NodeState::Halted) return;
   const double overdue = seconds_overdue(row);
   row.is_starved = is_starved(row, *freshness, above);
-  row.stall = describe_stall(row, *freshness);
+  row.stall = describe_stall(row, *freshness, origin);
   row.healthy = row.healthy && row.stall.empty();
   if (row.state == NodeState::Streaming && (overdue > kSecondsOfCurrentCopy || !row.stall.empty())) {
     row.state = NodeState::CatchingUp;
