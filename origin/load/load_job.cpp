@@ -29,6 +29,10 @@ using namespace std::chrono_literals;
 constexpr auto kTurnLength = 2s;
 // When a table has waited this long for its sinks, the tables behind it move to another lane.
 constexpr auto kPatienceOfLaterTables = 1s;
+// A snapshot holds back the source's vacuum. So a read that has to wait in one gives up when it has sent nothing for
+// this long and a sink is silent or in trouble, and in any case after the time that a step takes on the thinnest link.
+constexpr auto kPatienceWithAbsentSink = 15s;
+constexpr auto kPatienceInSnapshot = 10min;
 constexpr auto kWaitWorthShowing = 10s;
 // This many steps hold a range of the usual size.
 constexpr uint64_t kStepsInRange = 64;
@@ -252,6 +256,7 @@ class Load {
       lane_.follow_sinks();
       if (is_over()) return;
       give_up_what_others_need(steady_now() - began);
+      if (holds_snapshot_) require_progress_in_snapshot(steady_now() - sent_at);
       const bool has_sent = lane_.send_spooled_step();
       if (has_sent || lane_.has_room()) {
         queue_wait.reset();
@@ -269,13 +274,28 @@ class Load {
 
   void give_up_what_others_need(Instant::duration waited) {
     if (waited > kPatienceOfLaterTables) give_back_later_jobs();
-    if (holds_snapshot_) return reader_->give_way();
-    if (waited > kTurnLength || (waited > 50ms && context_.turns.is_awaited())) close_session();
-    if (lane_.is_held_by_slowest()) throw DivergedSinks();
+    if (holds_snapshot_) {
+      reader_->give_way();
+    } else {
+      if (waited > kTurnLength || (waited > 50ms && context_.turns.is_awaited())) close_session();
+      if (lane_.is_held_by_slowest()) throw DivergedSinks();
+    }
     if (lane_.spool().crowds_the_queue()) {
       throw Unavailable(Remedy("Free space in {}", origin_.folder.string()),
                         "the origin's disk is too full to keep the rows that its sinks have yet to take");
     }
+  }
+
+  void require_progress_in_snapshot(Instant::duration idle) const {
+    if (idle < kPatienceWithAbsentSink) return;
+    const std::shared_ptr<const SinkStates> states = context_.sinks.states();
+    const bool is_one_absent = std::any_of(sinks_.begin(), sinks_.end(), [&](SinkId sink) {
+      const auto found = states->find(sink);
+      return found != states->end() && !(found->second.is_reachable && found->second.is_working);
+    });
+    if (!is_one_absent && idle < kPatienceInSnapshot) return;
+    throw Unavailable(Remedy("Free space in {}", origin_.folder.string()),
+                      "a sink takes no rows and the origin's disk has no room for them, so its snapshot is given up");
   }
 
   void note_lock_wait() {

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "tests/e2e/rig/lock_waiter.h"
+#include "tests/e2e/rig/small_disk.h"
 #include "tests/e2e/rig/small_tree.h"
 
 namespace fanlog::test {
@@ -69,6 +70,24 @@ TEST_CASE_METHOD(LoadingTree, "a slow sink holds nothing on the source, and does
   CHECK_THAT(origin_log(), !Contains("fails") && !Contains("cannot read"));
   // Without a key, the source is read from its first row for each line like this.
   if (key.empty()) CHECK(count_in_origin_log("loading 1 tables") <= (contains(origin_log(), "for 2 sinks") ? 1 : 2));
+}
+
+TEST_CASE_METHOD(LoadingTree, "a read with no room to wait in lets go of its snapshot when its sink is gone",
+                 "[load][slow]") {
+  const SmallDisk disk(tree, "hq", 32);
+  tree.remove("lite");
+  tree.node("pg").settings = "max_rate = '200kB/s'";
+  source.sql(noise("doc", "", 60'000));
+  tree.start();
+  eventually([&] { return contains(origin_log(), "holds a snapshot on the source"); }, "the spool to be full",
+             std::chrono::seconds(60));
+  tree.kill("pg");
+  eventually([&] { return source.sql(kSnapshotsOfLoads) == "0"; }, "the source to be left alone",
+             std::chrono::seconds(90));
+  lift_rate_of("pg");
+  tree.launch("pg");
+  tree.wait({}, std::chrono::seconds(120));
+  require_equal(source, pg);
 }
 
 TEST_CASE_METHOD(LoadingTree, "slow loads leave a new sink its turn, and are cancelled all along the tree", "[load]") {
