@@ -174,9 +174,9 @@ class Walsender {
     if (confirmed == std::exchange(confirmed_, confirmed) && needs_others && reply == Reply::IfNew) return;
     std::string status = "r";
     // The three positions are written, flushed and applied. The written one releases commits under synchronous_commit =
-    // remote_write, so it too must wait for the other nodes' copies.
-    for (const Lsn lsn : {needs_others ? confirmed : slot_.position(), confirmed, confirmed})
-      put_big_endian(status, lsn);
+    // remote_write, so it too must wait for the other nodes' copies, and for a full disk that keeps frames in memory.
+    const bool is_written = !needs_others && queue_.has_room(kLiveLane);
+    for (const Lsn lsn : {is_written ? slot_.position() : confirmed, confirmed, confirmed}) put_big_endian(status, lsn);
     put_big_endian(status, static_cast<uint64_t>(microseconds_since_1970() - kMicrosecondsFrom1970To2000));
     status += reply == Reply::Asking ? '\1' : '\0';
     connection_.put_copy(status);
