@@ -38,9 +38,13 @@ void Records::remove(Connection& connection, const std::string& sink) {
   connection.execute("delete from fanlog.sink_record where sink = $1", {sink});
   connection.execute("delete from fanlog.sink where name = $1", {sink});
   if (connection.execute("select from fanlog.sink").rows() == 0) {
-    connection.execute(
-        "drop table fanlog.sink_record, fanlog.sink; "
-        "drop table if exists fanlog.sink_conflict, fanlog.sink_conflict_count");
+    // After an upgrade, the tables of conflicts belong to the role whose sink started first. They are empty by now.
+    connection.execute(R"(
+      drop table fanlog.sink_record, fanlog.sink;
+      do $$ begin
+        drop table if exists fanlog.sink_conflict, fanlog.sink_conflict_count;
+      exception when insufficient_privilege then null;
+      end $$)");
   }
 }
 

@@ -44,6 +44,7 @@ TEST_CASE_METHOD(SmallTree, "teardown finds a sink that has left the topology, a
   CHECK(lite.sql(own_tables) == "0");
   require_equal(source, lite);
   CHECK_FALSE(std::filesystem::exists(lines / ".fanlog"));
+  CHECK_THAT(tree.call({"teardown", "lite"}).err, Contains("nothing was changed"));
 
   // A target that holds a password is not noted.
   CHECK_THAT(tree.call({"teardown", "pg"}).err, Contains("--target URL"));

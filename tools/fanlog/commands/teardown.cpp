@@ -55,7 +55,8 @@ void add_former_sink(TopologyFile& file, const TeardownOptions& options) {
 int teardown_command(const TeardownOptions& options) {
   TopologyFile file = read_topology_file(options.config);
   const std::string& node = options.node;
-  if (file.topology.find(node) == nullptr) {
+  const bool has_left = file.topology.find(node) == nullptr;
+  if (has_left) {
     add_former_sink(file, options);
   } else if (!options.target.empty() || !options.stream.empty()) {
     throw UsageError("the file has {}, and --target and --stream are for a sink that it no longer has.", node);
@@ -63,7 +64,8 @@ int teardown_command(const TeardownOptions& options) {
   const NodeSpec& spec = file.topology.node(node);
   if (spec.role == Role::Relay) throw UsageError("{} is a relay, and has no database to clean", node);
   const std::string url = file.database_of(node);
-  if (!options.target.empty() && !target_connector(url).knows(file, node)) {
+  // Another sink may have taken the target over since.
+  if (has_left && !target_connector(url).knows(file, node)) {
     throw Error("that target holds nothing of a sink {}, so nothing was changed.", node);
   }
   if (spec.role == Role::Origin) {
