@@ -75,11 +75,12 @@ fanlog_e2e_part(quick e2e_audits "[audit]" "[drift]" "[early]")
 fanlog_e2e_part(quick e2e_disasters "[swap]" "[pause]" "[copies]" "[standby]")
 fanlog_e2e_part(quick e2e_outages "[outage]" "[loss]" "[recovery]" "[retention]")
 fanlog_e2e_part(quick e2e_source "[source]" "[check]")
-fanlog_e2e_part(quick e2e_lag "[lag]")
+fanlog_e2e_part(quick e2e_lag "[lag]" "[trouble]")
+fanlog_e2e_part(quick e2e_disks "[disk]")
 fanlog_e2e_part(quick e2e_ddl "[ddl]" "[concurrent]" "[generator]" "[managed]")
 fanlog_e2e_part(quick e2e_loads "[load]" "[rules]" "[routing]" "[activate]")
 string(CONCAT others "~[rows]~[scheme]~[audit]~[drift]~[early]~[swap]~[pause]~[copies]~[standby]"
-                     "~[outage]~[loss]~[recovery]~[retention]~[source]~[check]~[failover]~[lag]"
+                     "~[outage]~[loss]~[recovery]~[retention]~[source]~[check]~[failover]~[lag]~[trouble]~[disk]"
                      "~[ddl]~[concurrent]~[generator]~[managed]~[load]~[rules]~[routing]~[activate]")
 fanlog_e2e_part(quick e2e_rest ${others})
 fanlog_e2e_part(slow e2e_slow_rows "[rows]")
