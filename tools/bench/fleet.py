@@ -2,6 +2,7 @@
 
 import math
 import re
+import signal
 import sqlite3
 import time
 from collections import defaultdict
@@ -74,10 +75,14 @@ def traffic_by_connection(tree: Tree) -> dict[tuple[str, str], int]:
     return traffic
 
 
+def finish_and_number(source: Database, work: str) -> int:
+    finish(source, work)
+    return int(source.sql("SELECT max(id) FROM finish"))
+
+
 def wire_bytes_of(work: str, tree: Tree, source: Database) -> float:
     before = traffic_by_connection(tree)
-    finish(source, work)
-    last = int(source.sql("SELECT max(id) FROM finish"))
+    last = finish_and_number(source, work)
     for name in tree.sinks:
         await_finish_in_file(tree.folder / f"{name}.db", last)
     after = traffic_by_connection(tree)
@@ -101,18 +106,31 @@ def has_loaded(file: Path) -> bool:
         return False
 
 
-def start_in_waves(tree: Tree) -> None:
-    """Real shops have a host each. Here they start in turn and yield the CPU, or they would starve the relays."""
+def signal_all(tree: Tree, names: list[str], number: signal.Signals) -> None:
+    for name in names:
+        tree.nodes[name].send(number)
+
+
+def start_in_waves(tree: Tree, source: Database) -> None:
+    """Real shops have a host each. Here they yield the CPU to the relays, and each wave has the machine to itself:
+    first to load, and then to catch up on what the later waves have put into the stream. At the end all are running."""
     for name in [tree.stream, *tree.relays]:
         tree.launch(name)
     names = list(tree.sinks)
-    for first in range(0, len(names), SINKS_A_RELAY):
-        wave = names[first : first + SINKS_A_RELAY]
+    waves = [names[first : first + SINKS_A_RELAY] for first in range(0, len(names), SINKS_A_RELAY)]
+    for wave in waves:
         for name in wave:
             tree.launch(name, ["nice", "-n", "19"])
         for name in wave:
-            file = tree.folder / f"{name}.db"
-            eventually(partial(has_loaded, file), f"{name} to load", 600)
+            eventually(partial(has_loaded, tree.folder / f"{name}.db"), f"{name} to load", 600)
+        signal_all(tree, wave, signal.SIGSTOP)
+    last = finish_and_number(source, "")
+    for wave in waves:
+        signal_all(tree, wave, signal.SIGCONT)
+        for name in wave:
+            await_finish_in_file(tree.folder / f"{name}.db", last)
+        signal_all(tree, wave, signal.SIGSTOP)
+    signal_all(tree, names, signal.SIGCONT)
 
 
 def require_own_sales(tree: Tree, source: Database) -> None:
@@ -132,7 +150,7 @@ def run_shops(folder: Path, server: Postgres, shops: int) -> Outcome:
     relays = [f"r{number}" for number in range(math.ceil(shops / SINKS_A_RELAY))]
     with Tree(folder, source.name, source, sinks, relays) as tree:
         start = time.monotonic()
-        start_in_waves(tree)
+        start_in_waves(tree, source)
         outcome = Outcome(time.monotonic() - start)
         tree.wait()
         for what, work in workloads(shops).items():
