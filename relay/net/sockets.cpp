@@ -19,6 +19,9 @@ constexpr int kStuckMilliseconds = std::chrono::milliseconds(Liveness::kLongestP
 // A handshake takes five round trips, and any of its packets may be lost.
 constexpr int kHandshakeMilliseconds = 90'000;
 constexpr int kKeepAliveSeconds = 30;
+// Fanlog dials again by itself, so ZeroMQ need not. But told never to, it drops the unread messages of a connection
+// that ends, and aborts the process if that happens between two parts of one. So it is told to wait for a day.
+constexpr int kNeverMilliseconds = 86'400'000;
 // This leaves room for all children of a relay to dial at once.
 constexpr int kBacklog = 4096;
 
@@ -79,7 +82,7 @@ std::unique_ptr<WatchedSocket> WatchedSocket::dial(zmq::context_t& context, cons
   try {
     auto socket = std::make_unique<WatchedSocket>(context, zmq::socket_type::dealer, ZMQ_EVENT_CONNECTED | kEndings);
     zmq::socket_t& data = socket->data_;
-    data.set(zmq::sockopt::reconnect_ivl, -1);
+    data.set(zmq::sockopt::reconnect_ivl, kNeverMilliseconds);
     data.set(zmq::sockopt::ipv6, is_ipv6(numeric.address));
     data.set(zmq::sockopt::curve_serverkey, buffer_of(numeric.key.curve()));
     data.set(zmq::sockopt::curve_publickey, buffer_of(key.public_key().curve()));

@@ -1,10 +1,13 @@
 // What only real sockets show: slow links, names, many connections, and addresses that change.
+#include "relay/net/sockets.h"
+
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <netdb.h>
 #include <sys/resource.h>
 
 #include "support/bytes.h"
+#include "tests/harness/poll.h"
 #include "tests/harness/proxy.h"
 #include "tests/relay/loopback_tree.h"
 
@@ -58,6 +61,25 @@ struct SocketTree : LoopbackTree {
     eventually([&] { return !trouble(name, subject); }, "the end of the trouble with " + subject);
   }
 };
+
+TEST_CASE("the messages that came before a connection ended are all read, and whole") {
+  // ZeroMQ looks for the end of a connection at every hundredth part, which here is in the middle of a message.
+  constexpr int kMessages = 200;
+  zmq::context_t context;
+  const SecretKey key = SecretKey::generate();
+  const Address address{"127.0.0.1", free_port()};
+  auto parent = link::WatchedSocket::listen(context, address, key);
+  const auto child = link::WatchedSocket::dial(context, {address, key.public_key()}, key);
+  child->send("", "hello", nullptr);
+  link::Parts hello;
+  eventually([&] { return !(hello = link::receive_parts(parent->data())).empty(); }, "the child's message");
+  const link::Chunk chunk{.bytes = "bytes"};
+  for (int i = 0; i < kMessages; ++i) parent->send(hello.front().to_string(), "head", &chunk);
+  parent->data().set(zmq::sockopt::linger, 10'000);
+  parent.reset();
+  eventually([&] { return child->next_event().has_value(); }, "the end of the connection");
+  for (int i = 0; i < kMessages; ++i) REQUIRE(link::receive_parts(child->data()).size() == 2);
+}
 
 TEST_CASE_METHOD(SocketTree, "a child and the operator connect over a long link") {
   const Proxy link(0, 600ms);
