@@ -9,7 +9,7 @@ std::string script_opening(Connection& database, std::string_view purpose) {
   const std::string guard = fmt::format(
       "begin if current_database() <> {0} then raise 'run this in the database %', {0}; end if; end", quote_text(name));
   return fmt::format(R"(-- {}
--- Pipe this to psql, connected to the database {} as a superuser. It is safe to run again.
+-- Pipe this to psql, connected to the database {} as a superuser. If it stops, make it anew and run that.
 \set ON_ERROR_STOP on
 set client_encoding = 'UTF8';
 set standard_conforming_strings = on;

@@ -63,10 +63,10 @@ def test_status_on_a_host_that_is_cut_off(grow):
     (tree.folder / "keys/operator.key").unlink()
     await_status(tree, "Without operator.key")
     eventually(lambda: tree.status_of("till")["error"], "till to miss its parent")
+    eventually(lambda: tree.status_of("till")["receive_lag_seconds"] > 5, "its lag to grow", 30)
     answer = call(tree.file, "status", "--json")
     [till] = json.loads(answer.stdout)["nodes"]
     assert (answer.returncode, till["apply_lag_seconds"]) == (1, 0)
-    assert till["receive_lag_seconds"] > 5
     assert "eu" in till["error"]
 
     tree.kill("till")
