@@ -61,7 +61,9 @@ bool create_key_pair(const fs::path& keys_dir, const std::string& name) {
   create_private_folder(keys_dir);
   create_small_file(keys_dir / (name + ".key"), key_line(kSecretLabel, SecretKey::generate().seed()), kOwnerOnly);
   const PublicKey key = read_secret_key(keys_dir, name).public_key();
-  return create_small_file(keys_dir / (name + ".pub"), key_line(kPublicLabel, key.bytes), kWorldReadable);
+  // A node that starts meanwhile reads every public key, so this one must appear whole.
+  real_file_system().replace_file(keys_dir / (name + ".pub"), key_line(kPublicLabel, key.bytes), kWorldReadable);
+  return true;
 }
 
 SecretKey read_secret_key(const fs::path& keys_dir, const std::string& name) {
