@@ -27,6 +27,16 @@ std::string spell(const std::map<std::string, std::string>& renames) {
   return "{ " + join(parts, ", ") + " }";
 }
 
+std::string spell(const Mask& mask) {
+  if (mask.kind == Mask::Kind::Value) return "{ value = " + in_quotes(mask.value) + " }";
+  return in_quotes(mask.kind == Mask::Kind::Hash ? "hash" : "null");
+}
+
+std::string spell(const Follow& follow) {
+  if (follow.columns.empty()) return in_quotes(follow.table);
+  return fmt::format("{{ table = {}, columns = {} }}", in_quotes(follow.table), spell(follow.columns));
+}
+
 void spell_rules(const Rules& rules, Spelling& out) {
   if (!rules.tables.empty()) out["tables"] = spell(rules.tables);
   if (!rules.exclude.empty()) out["exclude"] = spell(rules.exclude);
@@ -39,6 +49,8 @@ void spell_rules(const Rules& rules, Spelling& out) {
     if (!rule.where.empty()) out[prefix + "where"] = in_quotes(rule.where);
     if (!rule.exclude_columns.empty()) out[prefix + "exclude_columns"] = spell(rule.exclude_columns);
     if (!rule.rename_columns.empty()) out[prefix + "rename_columns"] = spell(rule.rename_columns);
+    if (!rule.follow.table.empty()) out[prefix + "follow"] = spell(rule.follow);
+    for (const auto& [column, mask] : rule.mask) out[prefix + "mask." + in_quotes(column)] = spell(mask);
   }
 }
 

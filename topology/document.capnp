@@ -85,6 +85,15 @@ struct TopologyBody {
     where @2 :Text;
     excludeColumns @3 :List(Text);
     renameColumns @4 :List(Rename);
+    masks @5 :List(Mask);
+    followTable @6 :Text;
+    followColumns @7 :List(Text);
+  }
+
+  struct Mask {
+    column @0 :Text;
+    kind @1 :UInt8;
+    value @2 :Text;
   }
 
   struct Rename {

@@ -62,6 +62,16 @@ void write_renames(const RenameMap& renames, capnp::List<Body::Rename>::Builder 
   }
 }
 
+void write_masks(const std::map<std::string, Mask>& masks, capnp::List<Body::Mask>::Builder out) {
+  unsigned index = 0;
+  for (const auto& [column, mask] : masks) {
+    auto entry = out[index++];
+    entry.setColumn(as_text(column));
+    entry.setKind(static_cast<uint8_t>(mask.kind));
+    entry.setValue(as_text(mask.value));
+  }
+}
+
 void write_rules(const Rules& rules, Body::Rules::Builder out) {
   write_texts(out.initTables(rules.tables.size()), rules.tables);
   write_texts(out.initExclude(rules.exclude.size()), rules.exclude);
@@ -77,6 +87,10 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
     entry.setWhere(as_text(rule.where));
     write_texts(entry.initExcludeColumns(rule.exclude_columns.size()), rule.exclude_columns);
     write_renames(rule.rename_columns, entry.initRenameColumns(rule.rename_columns.size()));
+    if (!rule.mask.empty()) write_masks(rule.mask, entry.initMasks(rule.mask.size()));
+    if (rule.follow.table.empty()) continue;
+    entry.setFollowTable(as_text(rule.follow.table));
+    write_texts(entry.initFollowColumns(rule.follow.columns.size()), rule.follow.columns);
   }
 }
 
@@ -162,6 +176,17 @@ RenameMap read_renames(capnp::List<Body::Rename>::Reader in) {
   return renames;
 }
 
+std::map<std::string, Mask> read_masks(capnp::List<Body::Mask>::Reader in) {
+  std::map<std::string, Mask> masks;
+  for (const auto entry : in) {
+    if (entry.getKind() > static_cast<uint8_t>(Mask::Kind::Hash)) {
+      throw Error("a topology document has the unknown kind of mask {}. Upgrade Fanlog here.", entry.getKind());
+    }
+    masks[to_string(entry.getColumn())] = {static_cast<Mask::Kind>(entry.getKind()), to_string(entry.getValue())};
+  }
+  return masks;
+}
+
 Rules read_rules(Body::Rules::Reader in) {
   Rules rules{.tables = read_texts(in.getTables()),
               .exclude = read_texts(in.getExclude()),
@@ -169,10 +194,13 @@ Rules read_rules(Body::Rules::Reader in) {
               .privileges = in.getPrivileges(),
               .feed = in.getFeed()};
   for (const auto entry : in.getTableRules()) {
-    rules.table_rules[to_string(entry.getTable())] = {.rename = to_string(entry.getRename()),
-                                                      .where = to_string(entry.getWhere()),
-                                                      .exclude_columns = read_texts(entry.getExcludeColumns()),
-                                                      .rename_columns = read_renames(entry.getRenameColumns())};
+    rules.table_rules[to_string(entry.getTable())] = {
+        .rename = to_string(entry.getRename()),
+        .where = to_string(entry.getWhere()),
+        .exclude_columns = read_texts(entry.getExcludeColumns()),
+        .rename_columns = read_renames(entry.getRenameColumns()),
+        .mask = read_masks(entry.getMasks()),
+        .follow = {to_string(entry.getFollowTable()), read_texts(entry.getFollowColumns())}};
   }
   return rules;
 }

@@ -31,7 +31,7 @@ std::optional<std::string> parse_host(std::string_view host) {
 
 bool may_see_all(const Rules& sink, const Rules& origin) {
   const auto holds_back = [](const auto& rule) {
-    return !rule.second.where.empty() || !rule.second.exclude_columns.empty();
+    return rule.second.filters_rows() || !rule.second.exclude_columns.empty() || !rule.second.mask.empty();
   };
   return (sink.tables.empty() || sink.tables == origin.tables) &&
          (sink.exclude.empty() || sink.exclude == origin.exclude) &&

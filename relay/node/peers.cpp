@@ -38,9 +38,9 @@ Audience sinks_among(const Topology& topology, const std::set<std::string>& name
   return sinks;
 }
 
-// A sink with a `where` has too few of its siblings' rows to serve them, whatever proofs it gets.
+// A sink with a `where` or `follow` has too few of its siblings' rows to serve them, whatever proofs it gets.
 bool could_serve_siblings(const NodeSpec& sink) {
-  const auto filters = [](const auto& rule) { return !rule.second.where.empty(); };
+  const auto filters = [](const auto& rule) { return rule.second.filters_rows(); };
   return sink.address && std::none_of(sink.rules.table_rules.begin(), sink.rules.table_rules.end(), filters);
 }
 

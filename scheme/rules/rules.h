@@ -1,10 +1,32 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace fanlog {
+
+// What a sink gets in place of a column's values.
+struct Mask {
+  enum class Kind : uint8_t { Null = 0, Value = 1, Hash = 2 };
+
+  Kind kind = Kind::Null;
+  // The fixed value, as the topology file spells it.
+  std::string value;
+
+  bool operator==(const Mask&) const = default;
+};
+
+// Keeps the rows whose foreign key points to a row that the sink keeps.
+struct Follow {
+  // This is "schema.name", or empty if the rule follows no table.
+  std::string table;
+  // The foreign key's own columns. They may be left out if only one key leads to `table`.
+  std::vector<std::string> columns;
+
+  bool operator==(const Follow&) const = default;
+};
 
 // What the topology file says of one table. All but `rename` also holds for the table's partitions.
 struct TableRule {
@@ -13,7 +35,11 @@ struct TableRule {
   std::string where;
   std::vector<std::string> exclude_columns;
   std::map<std::string, std::string> rename_columns;
+  // The key is a column's name on the source.
+  std::map<std::string, Mask> mask;
+  Follow follow;
 
+  bool filters_rows() const { return !where.empty() || !follow.table.empty(); }
   bool operator==(const TableRule&) const = default;
 };
 

@@ -49,6 +49,55 @@ void read_where(const Setting& setting, TableRule& rule) {
   }
 }
 
+void require_one_table(const Setting& setting, const std::string& name) {
+  if (has_schema(name) && name.find('*') == std::string::npos) return;
+  setting.refuse(R"({} is not one table with its schema. Write "SCHEMA.TABLE", such as "public.sale".)", shown(name));
+}
+
+Follow read_follow(const Setting& setting) {
+  constexpr std::string_view kForm = R"(follow = { table = "public.sale", columns = ["sale_id"] })";
+  if (setting.type != Setting::Type::Section) {
+    require_one_table(setting, setting.as_text(R"("public.sale")"));
+    return {.table = setting.text};
+  }
+  Follow follow;
+  for (const Setting& item : setting.items) {
+    if (item.key == "table") {
+      follow.table = item.as_text(R"("public.sale")");
+      require_one_table(item, follow.table);
+    } else if (item.key == "columns") {
+      follow.columns = item.as_texts(R"(["sale_id"])");
+      if (follow.columns.empty()) item.refuse("`columns` is empty. List the foreign key's columns, as in {}.", kForm);
+    } else {
+      item.refuse("unknown key {} in `follow`. {}", shown(item.key), suggestion(item.key, {"table", "columns"}));
+    }
+  }
+  if (follow.table.empty()) setting.refuse("`follow` names no table. Write it as {}.", kForm);
+  return follow;
+}
+
+Mask read_mask(const Setting& column) {
+  if (column.type == Setting::Type::Text && column.text == "null") return {.kind = Mask::Kind::Null};
+  if (column.type == Setting::Type::Text && column.text == "hash") return {.kind = Mask::Kind::Hash};
+  if (column.type != Setting::Type::Section || column.items.size() != 1 || column.items[0].key != "value") {
+    column.refuse(R"(the mask of {} is none that Fanlog knows. Write "hash", "null" or {{ value = "n/a" }}.)",
+                  shown(column.key));
+  }
+  const Setting& value = column.items[0];
+  if (value.type != Setting::Type::Text && value.type != Setting::Type::Integer && value.type != Setting::Type::Flag) {
+    value.refuse(R"(the value that masks {} goes in quotes, as in {{ value = "0.00" }} or {{ value = "2000-01-01" }}.)",
+                 shown(column.key));
+  }
+  return {.kind = Mask::Kind::Value, .value = value.text};
+}
+
+// A sink's own masks add to those of its template, so that one more mask never lifts the others.
+void read_masks(const Setting& setting, TableRule& rule) {
+  for (const Setting& column : setting.as_section(R"(mask = { mail = "hash", phone = "null" })")) {
+    rule.mask[column.key] = read_mask(column);
+  }
+}
+
 void read_table_rule_key(const Setting& setting, TableRule& rule) {
   if (setting.key == "rename") {
     rule.rename = setting.as_text(R"("sales")");
@@ -61,9 +110,13 @@ void read_table_rule_key(const Setting& setting, TableRule& rule) {
     rule.exclude_columns = setting.as_texts(R"(["card_number"])");
   } else if (setting.key == "rename_columns") {
     read_rename_columns(setting, rule);
+  } else if (setting.key == "mask") {
+    read_masks(setting, rule);
+  } else if (setting.key == "follow") {
+    rule.follow = read_follow(setting);
   } else {
     setting.refuse("unknown key {} in a table's rule. {}", shown(setting.key),
-                   suggestion(setting.key, {"rename", "where", "exclude_columns", "rename_columns"}));
+                   suggestion(setting.key, {"rename", "where", "exclude_columns", "rename_columns", "mask", "follow"}));
   }
 }
 
