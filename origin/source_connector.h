@@ -6,6 +6,7 @@
 
 #include "origin/source.h"
 #include "origin/source_options.h"
+#include "origin/source_survey.h"
 #include "support/database_locale.h"
 #include "topology/database_kind.h"
 
@@ -26,6 +27,9 @@ class SourceConnector : public DatabaseKind {
   virtual std::optional<DatabaseLocale> locale(const SourceOptions& options) const = 0;
   // What an administrator runs so that the origin needs no privileges of that rank.
   virtual std::string setup_script(const SourceOptions& options) const = 0;
+
+  // Serves `fanlog plan`. It throws Unavailable if the source cannot be reached.
+  virtual std::unique_ptr<SourceSurvey> survey(const SourceOptions& options) const = 0;
 
   // Removes what the origin put into the source. Returns the text to print: what was removed, or else a script with
   // which an administrator removes the rest.

@@ -22,6 +22,7 @@ struct TypeDetails {
   isArray @8 :Bool;
   element @9 :UInt16;
   mayBeComposite @10 :Bool;
+  hasByteCharacters @11 :Bool;
 }
 
 struct Column {

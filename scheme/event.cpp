@@ -31,6 +31,7 @@ void write_details(wire::TypeDetails::Builder out, const TypeDetails& details) {
   out.setIsArray(details.is_array);
   out.setElement(static_cast<uint16_t>(details.element));
   out.setMayBeComposite(details.may_be_composite);
+  out.setHasByteCharacters(details.has_byte_characters);
 }
 
 TypeDetails read_details(wire::TypeDetails::Reader in) {
@@ -38,7 +39,8 @@ TypeDetails read_details(wire::TypeDetails::Reader in) {
                       .has_extended_values = in.getHasExtendedValues(),
                       .is_array = in.getIsArray(),
                       .element = static_cast<ValueKind>(in.getElement()),
-                      .may_be_composite = in.getMayBeComposite()};
+                      .may_be_composite = in.getMayBeComposite(),
+                      .has_byte_characters = in.getHasByteCharacters()};
   if (in.getBits() != 0) details.bits = in.getBits();
   if (in.getLength() >= 0) details.length = static_cast<uint32_t>(in.getLength());
   if (in.getMaxBytes() >= 0) details.max_bytes = static_cast<uint32_t>(in.getMaxBytes());

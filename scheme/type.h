@@ -53,6 +53,9 @@ struct TypeDetails {
   // The value may be a row of fields.
   bool may_be_composite = false;
 
+  // The source knows no encoding for this text, and takes each of its bytes for a character.
+  bool has_byte_characters = false;
+
   bool operator==(const TypeDetails&) const = default;
 };
 

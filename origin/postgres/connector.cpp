@@ -1,5 +1,6 @@
 #include "origin/postgres/connector.h"
 
+#include "origin/postgres/admin/survey.h"
 #include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/postgres_source.h"
 #include "support/postgres/locale.h"
@@ -31,6 +32,10 @@ class PostgresSourceConnector final : public SourceConnector {
   }
 
   std::string setup_script(const SourceOptions& options) const override { return pg_source::setup_script(options); }
+
+  std::unique_ptr<SourceSurvey> survey(const SourceOptions& options) const override {
+    return pg_source::open_survey(options);
+  }
 
   std::string tear_down(const SourceOptions& options) const override {
     pg_source::tear_down(options);

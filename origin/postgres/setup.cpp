@@ -40,14 +40,6 @@ void add_setting_obstacles(pg::Connection& source, const std::string& name, std:
   }
 }
 
-bool may_call_functions(pg::Connection& source) {
-  return source
-      .execute(
-          R"(select bool_and(has_function_privilege(oid, 'execute') and has_schema_privilege(pronamespace, 'usage'))
-                  from pg_proc where pronamespace = to_regnamespace('fanlog') and starts_with(proname, 'ddl_origin_'))")
-      .boolean();
-}
-
 // A managed service gives this right through a role of its own, so only trying tells. The slot does not exist.
 bool may_replicate(pg::Connection& source) {
   return source
@@ -125,6 +117,14 @@ std::string read_only_obstacle(pg::Connection& source) {
   return fmt::format(
       "the source is read-only for the role {}, and the origin keeps its publication and notes there. {}",
       pg::role_of(source), remedy);
+}
+
+bool may_call_functions(pg::Connection& source) {
+  return source
+      .execute(
+          R"(select bool_and(has_function_privilege(oid, 'execute') and has_schema_privilege(pronamespace, 'usage'))
+                  from pg_proc where pronamespace = to_regnamespace('fanlog') and starts_with(proname, 'ddl_origin_'))")
+      .boolean();
 }
 
 std::vector<std::string> obstacles(pg::Connection& source, const std::string& name, const std::string& origin) {

@@ -34,6 +34,9 @@ std::string source_identity(pg::Connection& source);
 // Empty unless the origin's sessions are read-only.
 std::string read_only_obstacle(pg::Connection& source);
 
+// Whether the role may call the functions that are installed for origins.
+bool may_call_functions(pg::Connection& source);
+
 // What keeps the origin from working, each with its remedy. Changes nothing.
 std::vector<std::string> obstacles(pg::Connection& source, const std::string& name, const std::string& origin);
 

@@ -25,6 +25,18 @@ struct ExpectedLoad {
   }
 };
 
+// A table as a target of another kind than the source would declare it.
+struct Declaration {
+  struct DeclaredColumn {
+    ColumnId id = 0;
+    std::string name;
+    std::string type;
+  };
+
+  std::string name;
+  std::vector<DeclaredColumn> columns;
+};
+
 struct Rehearsal {
   // Whether the sink has yet to join the stream, so that the shape was tried out.
   bool is_first_load = false;

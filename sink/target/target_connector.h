@@ -49,6 +49,13 @@ class TargetConnector : public DatabaseKind {
     return {};
   }
 
+  // Serves `fanlog plan`, and does not touch the target. It returns nothing if the table keeps the view's names and the
+  // source's types.
+  virtual std::optional<Declaration> declare(const TopologyFile& /*file*/, const std::string& /*sink*/,
+                                             const TableView& /*view*/) const {
+    return {};
+  }
+
   // Returns the conflicts that follow the number `after`. It changes nothing, and works while the sink runs.
   virtual ConflictPage read_conflicts(const TargetOptions& /*options*/, uint64_t /*after*/) const { return {}; }
 

@@ -54,6 +54,11 @@ Column read_column(const Json& json) {
   column.type = json.at("type").get<std::string>();
   column.kind = kind_of(json);
   column.details = details_of_postgres_type(column.type, column.kind);
+  // A domain's name does not tell that it is over an oid.
+  if (column.kind == ValueKind::Integer && json.at("base") == "oid") {
+    column.details = details_of_postgres_type("oid", column.kind);
+  }
+  column.details.has_byte_characters = json.value("byte_characters", false);
   column.order = order_of(json);
   column.not_null = json.at("not_null").get<bool>();
   column.sent = !json.contains("generated");

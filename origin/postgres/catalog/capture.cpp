@@ -9,7 +9,7 @@ namespace fanlog::pg_source::catalog {
 namespace {
 
 // Raise it with any change of the scripts.
-constexpr int kScriptsVersion = 5;
+constexpr int kScriptsVersion = 6;
 // An origin that may not replace the scripts works with these or later ones. Raise it when it needs more of them.
 constexpr int kOldestUsableScripts = 4;
 
@@ -21,17 +21,24 @@ constexpr const char* kDropFunctions =
 #include "origin/postgres/catalog/sql/drop_functions.sql.inc"
     ;
 
-// A function in the language SQL must come after all that it calls.
-constexpr const char* kCreateFunctions =
+constexpr const char* kCreateTables =
 #include "origin/postgres/catalog/sql/tables.sql.inc"
-//
+    ;
+
+// These only read, and call nothing of Fanlog's but each other. A function in the language SQL must come after all that
+// it calls.
+constexpr const char* kCreateDescribers =
 #include "origin/postgres/catalog/sql/dependencies.sql.inc"
 #include "origin/postgres/catalog/sql/describe.sql.inc"
 #include "origin/postgres/catalog/sql/describe_extension.sql.inc"
 #include "origin/postgres/catalog/sql/describe_extras.sql.inc"
 #include "origin/postgres/catalog/sql/describe_family.sql.inc"
+#include "origin/postgres/catalog/sql/describe_keys.sql.inc"
 #include "origin/postgres/catalog/sql/describe_search.sql.inc"
 #include "origin/postgres/catalog/sql/describe_table.sql.inc"
+    ;
+
+constexpr const char* kCreateOtherFunctions =
 #include "origin/postgres/catalog/sql/identity.sql.inc"
 #include "origin/postgres/catalog/sql/publishing.sql.inc"
 #include "origin/postgres/catalog/sql/publishing_steps.sql.inc"
@@ -105,6 +112,16 @@ void restore_identities(pg::Connection& source) {
   }
 }
 
+CatalogChange describe_with(pg::Connection& source, std::string_view call) {
+  try {
+    return parse_event(source.execute(fmt::format("select jsonb_build_object('v', 1, 'whole', {})", call)).text())
+        .change;
+  } catch (const pg::SqlError& error) {
+    if (error.sqlstate() == "55P03") throw Unavailable("DDL on the source holds a table's lock");
+    throw;
+  }
+}
+
 }  // namespace
 
 // It names no table, as the role may have no right to the schema.
@@ -128,9 +145,9 @@ std::string quiet_script() { return kQuiet; }
 
 std::string functions_script() {
   return fmt::format(
-      "create schema if not exists fanlog;{}{}{}comment on table fanlog.scheme_event is 'Fanlog capture, version "
+      "create schema if not exists fanlog;{}{}{}{}{}comment on table fanlog.scheme_event is 'Fanlog capture, version "
       "{}';\n",
-      kRefuseForeignSchema, kDropFunctions, kCreateFunctions, kScriptsVersion);
+      kRefuseForeignSchema, kDropFunctions, kCreateTables, kCreateDescribers, kCreateOtherFunctions, kScriptsVersion);
 }
 
 std::string triggers_script() { return kCreateTriggers; }
@@ -160,14 +177,18 @@ void drop_unused_triggers(pg::Connection& source) {
   if (unused.rows() > 0) source.execute(kDropTriggers);
 }
 
-CatalogChange describe(pg::Connection& source) {
-  try {
-    return parse_event(source.execute("select jsonb_build_object('v', 1, 'whole', fanlog.ddl_origin_catalog())").text())
-        .change;
-  } catch (const pg::SqlError& error) {
-    if (error.sqlstate() == "55P03") throw Unavailable("DDL on the source holds a table's lock");
-    throw;
+CatalogChange describe(pg::Connection& source) { return describe_with(source, "fanlog.ddl_origin_catalog()"); }
+
+CatalogChange describe_without_installing(pg::Connection& source) {
+  constexpr std::string_view kInstalled = "fanlog.ddl_";
+  std::string script = kCreateDescribers;
+  for (size_t at = script.find(kInstalled); at != std::string::npos; at = script.find(kInstalled, at)) {
+    script.replace(at, kInstalled.size(), "pg_temp.ddl_");
   }
+  source.execute(fmt::format("begin; {}{}set local search_path = pg_catalog", kQuiet, script));
+  CatalogChange described = describe_with(source, "pg_temp.ddl_describe_all()");
+  source.execute("rollback");
+  return described;
 }
 
 std::vector<SequenceValue> read_sequences(pg::Connection& source) {

@@ -41,6 +41,9 @@ void drop_unused_triggers(pg::Connection& source);
 
 // Returns every definition as it is now. It needs `install`, and throws Unavailable if DDL is in the way.
 CatalogChange describe(pg::Connection& source);
+// Does the same through temporary functions, in a transaction that it rolls back. The role needs only TEMPORARY, which
+// every role has by default. After an error the connection is of no more use.
+CatalogChange describe_without_installing(pg::Connection& source);
 
 std::vector<SequenceValue> read_sequences(pg::Connection& source);
 

@@ -111,6 +111,7 @@ begin
     elsif a.attcollation <> 0 then
       body := body || jsonb_build_object('order', fanlog.ddl_text_order(a.attcollation));
     end if;
+    if a.attcollation <> 0 and getdatabaseencoding() = 'SQL_ASCII' then body := body || '{"byte_characters": true}'; end if;
     if a.atthasdef then body := body || jsonb_build_object('default', fanlog.ddl_default(id, a.attnum)); end if;
     if a.has_needs or a.atthasmissing or a.attidentity <> '' or a.attgenerated <> '' or a.attcollation <> a.typcollation
        or a.attstorage <> a.typstorage or a.attcompression <> '' or a.attacl is not null then

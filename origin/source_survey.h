@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "scheme/rules/shape.h"
+
+namespace fanlog {
+
+struct RowEstimate {
+  uint64_t all = 0;
+  // Those that pass the filter.
+  uint64_t passing = 0;
+  // Whether the table was small enough to be counted.
+  bool is_exact = false;
+};
+
+// A look at a source that need not be prepared for an origin. It changes nothing, and reads little of any table.
+class SourceSurvey {
+ public:
+  virtual ~SourceSurvey() = default;
+
+  virtual Catalog read_catalog() = 0;
+  // `filter` may be null. It throws an Error if the table cannot be read, and the survey can go on after that.
+  virtual RowEstimate estimate(const Table& table, const Filter* filter) = 0;
+};
+
+}  // namespace fanlog
