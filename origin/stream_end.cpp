@@ -44,10 +44,13 @@ Error another_database_error(const std::filesystem::path& folder) {
           "it is another database than the one that this stream came from, as after an upgrade or a restored dump"};
 }
 
+Remedy remedy_for_gap(const std::string& origin) {
+  return Remedy("Stop the origin, run `fanlog teardown {}` and start it: every sink then loads its tables again",
+                origin);
+}
+
 Error gap_error(const std::string& origin, const std::string& gap) {
-  return {
-      Remedy("Stop the origin, run `fanlog teardown {}` and start it: every sink then loads its tables again", origin),
-      "{}, so changes may be missing", gap};
+  return {remedy_for_gap(origin), "{}, so changes may be missing", gap};
 }
 
 }  // namespace fanlog

@@ -22,6 +22,8 @@ struct StreamEnd {
 std::optional<StreamEnd> read_stream_end(const std::filesystem::path& folder, const std::string& stream);
 
 Error another_database_error(const std::filesystem::path& folder);
+// The way on for an origin whose source can no longer give all changes.
+Remedy remedy_for_gap(const std::string& origin);
 // `gap` says why the source lacks changes.
 Error gap_error(const std::string& origin, const std::string& gap);
 

@@ -8,7 +8,6 @@
 #include "origin/postgres/wal/temp_file_limit.h"
 #include "origin/postgres/wal/unsendable_row.h"
 #include "origin/quorum_gate.h"
-#include "origin/status.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 #include "support/text/text.h"
@@ -34,11 +33,9 @@ constexpr size_t kCopyHeaderBytes = 19;
 
 }  // namespace
 
-std::optional<Backlog> BulkReader::find_backlog(Lsn read, uint64_t least) {
+std::optional<Backlog> BulkReader::find_backlog(Lsn read, Lsn end) {
   pg::Connection& source = slot_.source();
-  const Lsn end = slot_.sample_log_end();
-  slot_.output().status.set_progress(read, end);
-  if (end < read + least || read < resumes_at_) return std::nullopt;
+  if (end < read + kLeastBacklog || read < resumes_at_) return std::nullopt;
   const std::optional<Slot> found = find_slot(source, slot_.name());
   // Only a walsender releases the commits that wait for a synchronous standby, and reads on beyond what is confirmed.
   if (!found || slot_.output().quorum.needs_others() || may_be_synchronous_standby(source, slot_.name()))

@@ -26,9 +26,8 @@ class BulkReader {
 
   explicit BulkReader(SlotDecoder& slot) : slot_(slot) {}
 
-  // Returns the backlog if at least `least` bytes of log follow `read`, and reading it in bulk is safe and would pay.
-  // Whatever it finds, it tells the origin's status how far behind capture is.
-  std::optional<Backlog> find_backlog(Lsn read, uint64_t least);
+  // Returns the backlog from `read` to `end`, if reading it in bulk is safe and would pay.
+  std::optional<Backlog> find_backlog(Lsn read, Lsn end);
   // Reads the next stretch of the backlog. If the source cannot give that, `find_backlog` leaves it to the walsender.
   void read(const Backlog& backlog);
   // Makes the next stretch the first of a new backlog.

@@ -1,55 +1,52 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
-#include <cstddef>
+#include <optional>
 
 namespace fanlog::pg_source {
 
-// How long to leave a busy walsender alone between two reads.
+// Decides how long to leave a walsender alone between two reads, from the times that the source puts on its messages.
 //
-// Each read becomes a frame, whose sync competes with the source's commits, and a transaction on every target. So a few
-// milliseconds of lag buy a busy source much relief.
+// While the source has time to spare there is no nap, and each commit travels at once. A saturated source is slowed by
+// every read: its walsender pays for a packet a message, and each frame's sync may compete with its commits. So the
+// pace adds up how long the source had a commit on its way, from the commit's own time until the walsender sent it.
+// Where that is most of the time, a debt grows, and the nap grows with the debt. Naps do not change those times, so
+// they end when the load does.
 //
-// A walsender makes one send a message, and most of a send's cost is its packet. Once the receiver's window is full,
-// sends only queue up, and leave as a few large packets at the next read. So within one host the window is kept narrow,
-// and a flood of messages gets naps that are long enough to fill it. Between hosts a narrow window would bound the
-// throughput.
+// Once the receiver's window is full, a walsender's sends only queue up, and leave as a few large packets at the next
+// read. So within one host the window is kept narrow, and naps become long enough to fill it. Between hosts a narrow
+// window would bound the throughput.
 class ReadPace {
  public:
-  using Time = std::chrono::steady_clock::time_point;
+  // Moments are on the source's clock, and only their differences count.
+  using Time = std::chrono::microseconds;
 
   static constexpr int kNarrowWindowBytes = 128 << 10;
 
   explicit ReadPace(bool window_is_narrow) : window_is_narrow_(window_is_narrow) {}
 
-  // A walsender alternates between decoding and sending, so the rate is taken over more than one read.
-  void count(size_t messages, Time now) {
-    if (now - period_start_ >= kPeriod) {
-      before_ = now - period_start_ < 2 * kPeriod ? present_ : 0;
-      present_ = 0;
-      period_start_ = now;
-    }
-    present_ += messages;
-  }
+  // `committed` is given for the message that begins a committed transaction.
+  void note_data(Time sent, std::optional<Time> committed = std::nullopt);
+  // A walsender sends a keepalive when it has run out of WAL.
+  void note_keepalive(Time sent);
 
-  std::chrono::milliseconds nap(bool in_large_transaction) const {
-    const size_t messages = std::max(before_, present_);
-    if (window_is_narrow_ && messages >= (in_large_transaction ? kBusyInPeriod : kFloodInPeriod)) return kLongNap;
-    return messages >= kBusyInPeriod ? kShortNap : std::chrono::milliseconds();
-  }
+  // Call it when all that has arrived is read, and sleep for as long as it says.
+  Time begin_nap(bool in_large_transaction);
+  // Whether messages that were sent during the last nap may still be on their way.
+  bool is_catching_up() const { return now_ < nap_end_; }
 
  private:
-  static constexpr std::chrono::milliseconds kPeriod{100};
-  static constexpr std::chrono::milliseconds kShortNap{8};
-  static constexpr std::chrono::milliseconds kLongNap{16};
-  static constexpr size_t kBusyInPeriod = 600;
-  static constexpr size_t kFloodInPeriod = 4000;
+  void pass_time(Time now);
 
   bool window_is_narrow_;
-  Time period_start_;
-  size_t before_ = 0;
-  size_t present_ = 0;
+  Time now_{};
+  Time last_commit_sent_{};
+  Time debt_{};
+  Time nap_{};
+  Time nap_end_{};
+  bool is_sending_ = false;
+  // The longest silence since the last nap began, of a walsender that had not run out of WAL.
+  Time longest_stall_{};
 };
 
 }  // namespace fanlog::pg_source

@@ -2,6 +2,7 @@
 
 #include "origin/postgres/snapshot/visibility.h"
 #include "origin/postgres/watch/silence_watch.h"
+#include "origin/status.h"
 
 namespace fanlog::pg_source {
 
@@ -25,6 +26,11 @@ pg::Connection SlotDecoder::connect_walsender() const {
   pg::Connection walsender = server_.connect_walsender(stop_);
   watch_for_silence(walsender, SourceConnection::Walsender, origin_, server_, stop_);
   return walsender;
+}
+
+void SlotDecoder::note_progress(Lsn read, const WalSample& sample) {
+  prover_.note_log_end(sample.moment, to_source_position(sample.goal));
+  output_.status.set_progress(read, sample.flushed);
 }
 
 // The lane's position says nothing about this server's log until the two are known to have the same history.

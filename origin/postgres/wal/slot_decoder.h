@@ -5,6 +5,7 @@
 #include <string>
 
 #include "origin/context.h"
+#include "origin/freshness_prover.h"
 #include "origin/postgres/source_server.h"
 #include "origin/postgres/wal/open_transactions.h"
 #include "origin/postgres/wal/pgoutput.h"
@@ -33,8 +34,10 @@ class SlotDecoder {
   // How far the live lane has the source's log.
   Lsn position() const { return to_lsn(output_.live.lane().source_position()); }
 
-  // Returns how far the source has flushed its log, and notes what capture must read to be current as of now.
-  Lsn sample_log_end() { return sampler_.sample(source_); }
+  // Another thread may call this, while the capture thread leaves `source()` alone.
+  WalSample sample_wal() { return sampler_.sample(source_); }
+  // Notes what capture must read to be current as of the sample, and tells status how far behind `read` is.
+  void note_progress(Lsn read, const WalSample& sample);
   // Proves the lane current as of the newest sample that it has passed. Call it after a sync.
   void prove();
 
@@ -63,7 +66,7 @@ class SlotDecoder {
   const std::stop_token stop_;
   PgOutput pgoutput_;
   FreshnessProver prover_{origin_, output_.live};
-  WalSampler sampler_{prover_};
+  WalSampler sampler_;
   // It takes questions while the first connection is busy with a bulk read.
   std::optional<pg::Connection> second_;
   std::optional<StreamedTransactions> read_;

@@ -11,6 +11,7 @@
 #include "origin/postgres/wal/unsendable_row.h"
 #include "origin/postgres/wal/walsender.h"
 #include "origin/status.h"
+#include "origin/stream_end.h"
 #include "support/log.h"
 
 namespace fanlog::pg_source {
@@ -41,7 +42,9 @@ void read_wal(SlotDecoder& slot) {
   BulkReader bulk(slot);
   while (!slot.stop().stop_requested()) {
     slot.pgoutput().resume_at(find_slot(slot.source(), slot.name()).value_or(Slot()).confirmed);
-    const std::optional<Backlog> backlog = bulk.find_backlog(slot.position(), BulkReader::kLeastBacklog);
+    const WalSample wal = slot.sample_wal();
+    slot.note_progress(slot.position(), wal);
+    const std::optional<Backlog> backlog = bulk.find_backlog(slot.position(), wal.flushed);
     try {
       if (backlog) {
         bulk.read(*backlog);
@@ -51,7 +54,7 @@ void read_wal(SlotDecoder& slot) {
         return;
       } else {
         bulk.start_small();
-        follow_walsender(slot, [&](Lsn read, uint64_t least) { return bulk.find_backlog(read, least).has_value(); });
+        follow_walsender(slot, [&](Lsn read, Lsn end) { return bulk.find_backlog(read, end).has_value(); });
       }
     } catch (const SpoolFull& full) {
       log::warning("{}. Until the origin restarts, transactions travel only after their commit", full.what());
@@ -60,10 +63,7 @@ void read_wal(SlotDecoder& slot) {
     } catch (const pg::SqlError& refusal) {
       if (refusal.sqlstate() == kUndefinedObject) {
         // The WAL is decoded with the catalog of its time, so nothing that is done now brings the object back.
-        throw Error(
-            Remedy("Stop the origin, run `fanlog teardown {}` and start it: every sink then loads its tables again",
-                   slot.origin().name),
-            "{}", refusal.what());
+        throw Error(remedy_for_gap(slot.origin().name), "{}", refusal.what());
       }
       if (!unsendable_row_at(refusal)) throw;
       meet_unsendable_row(slot, refusal);

@@ -12,7 +12,7 @@ constexpr std::chrono::milliseconds kTimeForAFlush{400};
 
 }  // namespace
 
-Lsn WalSampler::sample(pg::Connection& source) {
+WalSample WalSampler::sample(pg::Connection& source) {
   const Instant moment = steady_now();
   // The snapshot is taken when the statement begins, so all commits that it shows lie before the insert position.
   const pg::Result row = source.execute(
@@ -22,7 +22,6 @@ Lsn WalSampler::sample(pg::Connection& source) {
     snapshot_ = row.string();
     goal_ = static_cast<Lsn>(row.integer(0, 1));
   }
-  prover_.note_log_end(moment, to_source_position(goal_));
 
   if (flushed >= unflushed_) {
     unflushed_ = goal_;
@@ -31,7 +30,7 @@ Lsn WalSampler::sample(pg::Connection& source) {
     prompted_to_ =
         static_cast<Lsn>(source.execute("select pg_current_wal_insert_lsn() - '0/0', pg_current_xact_id()").integer());
   }
-  return flushed;
+  return {moment, goal_, flushed};
 }
 
 }  // namespace fanlog::pg_source

@@ -2,13 +2,20 @@
 
 #include <string>
 
-#include "origin/freshness_prover.h"
 #include "origin/postgres/wal/lsn.h"
 #include "support/postgres/connection.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog::pg_source {
 
-// Tells the prover how far capture must read to have every commit that the source has made by now.
+struct WalSample {
+  // Every commit that the source had made by `moment` ends at or before `goal`.
+  Instant moment;
+  Lsn goal = 0;
+  Lsn flushed = 0;
+};
+
+// Finds out how far capture must read to have every commit that the source has made by now.
 //
 // An asynchronous commit is visible before it is flushed, so that is the WAL's insert position and not its flush
 // position. But only flushed WAL is decoded, and nothing flushes the records of an open transaction or of a query that
@@ -16,13 +23,9 @@ namespace fanlog::pg_source {
 // still is not flushed at the next sample, the origin commits an empty transaction, which has the WAL writer flush it.
 class WalSampler {
  public:
-  explicit WalSampler(FreshnessProver& prover) : prover_(prover) {}
-
-  // Returns the flush position.
-  Lsn sample(pg::Connection& source);
+  WalSample sample(pg::Connection& source);
 
  private:
-  FreshnessProver& prover_;
   std::string snapshot_;
   Lsn goal_ = 0;
   // The oldest goal that is not known to be flushed, and since when it has been waited for.

@@ -7,10 +7,9 @@
 #include <algorithm>
 
 #include "origin/postgres/wal/read_pace.h"
-#include "origin/postgres/wal/synchronous.h"
+#include "origin/postgres/wal/source_poll.h"
 #include "origin/postgres/wal/unsendable_row.h"
 #include "origin/quorum_gate.h"
-#include "origin/status.h"
 #include "support/runtime/pacing.h"
 #include "support/text/text.h"
 
@@ -25,6 +24,18 @@ constexpr uint64_t kBacklogToLeave = uint64_t{64} << 20U;
 // larger backlog.
 constexpr uint64_t kBacklogToLeaveOpenTransactions = uint64_t{512} << 20U;
 constexpr size_t kMostMessagesInBurst = size_t{1} << 20U;
+// Each confirmation wakes the walsender, so they are rare unless commits may be waiting for them.
+constexpr std::chrono::milliseconds kTimeBetweenConfirmations{100};
+
+ReadPace::Time take_time(ByteReader& message) { return ReadPace::Time(message.big_endian<int64_t>()); }
+
+// Only the message that begins a committed transaction has one.
+std::optional<ReadPace::Time> commit_time_in(std::string_view message) {
+  if (!message.starts_with('B')) return std::nullopt;
+  ByteReader reader(message);
+  reader.take(1 + sizeof(Lsn));
+  return take_time(reader);
+}
 
 class Walsender {
  public:
@@ -35,43 +46,43 @@ class Walsender {
         queue_(slot.origin().queue),
         connection_(start_walsender(slot, RowFormat::Text)),
         messages_(slot.begin_read()),
-        pace_(connection_.narrow_local_window(ReadPace::kNarrowWindowBytes)) {}
+        pace_(connection_.narrow_local_window(ReadPace::kNarrowWindowBytes)),
+        poll_(slot) {}
 
   void follow(const WantsBulkRead& wants_bulk_read) {
-    Every look_up(500ms);
     Every idle_progress(5s);
     bool is_far_behind = false;
     while (!slot_.stop().stop_requested() && !(is_far_behind && messages_.is_at_rest())) {
       await_room();
       const FrameNumber frame = live_.lane().next_frame();
       const Burst burst = read_burst();
-      pace_.count(burst.messages, steady_now());
-      const bool looks_up = look_up.due();
-      if (looks_up) find_duty();
+      const std::optional<Lsn> wal_end = poll_source();
+      const bool has_polled = wal_end.has_value();
       const bool is_standby = duty_ == Duty::PossibleStandby;
       // A bundle never gathers while the source's commits may be waiting for it.
       const bool gathers = !is_standby && live_.bundle_wait() > 0ms;
       const bool has_news =
           (live_.lane().has_bundle() && !gathers) || live_.lane().next_frame() != frame || quorum_.has_news();
-      if (looks_up || burst.asks_for_reply || is_standby || has_news) {
-        const bool moves_when_idle = burst.asks_for_reply || is_standby || (looks_up && idle_progress.due());
+      if (has_polled || burst.asks_for_reply || is_standby || has_news || (owes_confirmation_ && burst.messages == 0)) {
+        const bool moves_when_idle = burst.asks_for_reply || is_standby || (has_polled && idle_progress.due());
         confirm(gathers ? live_.sync_written() : (moves_when_idle ? sync_all_progress() : live_.sync_what_fits()),
-                reply_after(burst, looks_up));
+                reply_after(burst, has_polled));
       }
-      if (looks_up) {
-        is_far_behind = wants_bulk_read(std::max(slot_.position(), decoded_),
-                                        messages_.any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeave);
+      if (has_polled) {
+        const uint64_t least = messages_.any() ? kBacklogToLeaveOpenTransactions : kBacklogToLeave;
+        is_far_behind = *wal_end >= read_to() + least && wants_bulk_read(read_to(), *wal_end);
       }
       slot_.prove();
       // A new walsender gives back the memory of a huge value.
       if (connection_.is_bloated() && messages_.is_at_rest() && !messages_.any()) break;
-      if (burst.end == Burst::End::Drained && !is_standby) {
-        if (const auto nap = pace_.nap(messages_.any()); nap > 0ms) sleep_for(nap);
+      if (burst.end == Burst::End::Drained && burst.messages > 0 && !is_standby) {
+        if (const auto nap = pace_.begin_nap(messages_.any()); nap > 0ms) rest(slot_.stop(), nap);
       }
     }
     slot_.end_read();
     confirm(live_.sync(), Reply::Always);
     connection_.end_replication();
+    poll_.finish();
   }
 
  private:
@@ -95,15 +106,21 @@ class Walsender {
     bool asks_for_reply = false;
   };
 
-  static Reply reply_after(const Burst& burst, bool looks_up) {
-    if (looks_up && burst.messages == 0) return Reply::Asking;
-    return looks_up || burst.asks_for_reply ? Reply::Always : Reply::IfNew;
+  static Reply reply_after(const Burst& burst, bool has_polled) {
+    if (has_polled && burst.messages == 0) return Reply::Asking;
+    return has_polled || burst.asks_for_reply ? Reply::Always : Reply::IfNew;
   }
 
-  void find_duty() {
-    const bool is_listed = may_be_synchronous_standby(slot_.source(), slot_.name());
-    duty_ = is_listed ? Duty::PossibleStandby : Duty::Follower;
-    quorum_.set_holds_commits(is_listed && is_synchronous_standby(slot_.source(), slot_.name()));
+  Lsn read_to() const { return std::max(slot_.position(), decoded_); }
+
+  // Returns how far the source has flushed its log, if an answer has come.
+  std::optional<Lsn> poll_source() {
+    const std::optional<SourcePoll::Answer> answer = poll_.step();
+    if (!answer) return std::nullopt;
+    duty_ = answer->may_be_standby ? Duty::PossibleStandby : Duty::Follower;
+    quorum_.set_holds_commits(answer->holds_commits);
+    slot_.note_progress(read_to(), answer->wal);
+    return answer->wal.flushed;
   }
 
   // Reads until the walsender has no more for now, or a frame is full.
@@ -114,7 +131,7 @@ class Walsender {
     while (burst.messages < kMostMessagesInBurst) {
       if (messages_.is_replaying()) {
         messages_.replay_one_message();
-      } else if (const auto message = connection_.poll_copy(burst.messages == 0 ? await_copies() : 0ms)) {
+      } else if (const auto message = connection_.poll_copy(patience_within(burst))) {
         read_message(*message, burst);
       } else {
         burst.end = Burst::End::Drained;
@@ -134,14 +151,23 @@ class Walsender {
     if (kind != 'w' && kind != 'k') throw Error("the source sent a replication message of the unknown kind {}", kind);
     const auto sent = reader.big_endian<Lsn>();
     if (kind == 'w') {
-      reader.take(2 * sizeof(uint64_t));
+      reader.take(sizeof(Lsn));
+      const ReadPace::Time sent_at = take_time(reader);
+      pace_.note_data(sent_at, commit_time_in(reader.rest()));
       messages_.read(reader.rest(), sent);
       if (messages_.any()) decoded_ = std::max(decoded_, sent);
       return;
     }
     if (messages_.is_at_rest()) slot_.pgoutput().advance(sent);
-    reader.take(sizeof(uint64_t));
+    pace_.note_keepalive(take_time(reader));
     burst.asks_for_reply |= reader.byte() != 0;
+  }
+
+  // The first message is waited for, and so are those that have queued up behind a full window during a nap.
+  std::chrono::milliseconds patience_within(const Burst& burst) {
+    if (burst.messages > 0) return pace_.is_catching_up() ? 1ms : 0ms;
+    const std::chrono::milliseconds patience = await_copies();
+    return poll_.is_under_way() ? std::min(patience, 10ms) : patience;
   }
 
   // Returns how long to wait for the walsender's next message. The socket and the queue cannot be waited for together,
@@ -171,7 +197,13 @@ class Walsender {
     // slot's present position.
     const Lsn confirmed = slot_.pgoutput().is_checking_history() || copied.empty() ? Lsn() : to_lsn(copied);
     const bool needs_others = quorum_.needs_others();
-    if (confirmed == std::exchange(confirmed_, confirmed) && needs_others && reply == Reply::IfNew) return;
+    if (reply == Reply::IfNew) {
+      if (confirmed == confirmed_ && needs_others) return;
+      owes_confirmation_ = duty_ == Duty::Follower && !confirmation_.due();
+      if (owes_confirmation_) return;
+    }
+    owes_confirmation_ = false;
+    confirmed_ = confirmed;
     std::string status = "r";
     // The three positions are written, flushed and applied. The written one releases commits under synchronous_commit =
     // remote_write, so it too must wait for the other nodes' copies, and for a full disk that keeps frames in memory.
@@ -184,11 +216,10 @@ class Walsender {
 
   // Leaves the log on the source while the queue is full.
   void await_room() {
-    Every look_up(500ms);
     while (!slot_.stop().stop_requested() && !queue_.has_room(kLiveLane)) {
       // Children and the queue's own deletion can only go on with what is synced.
       confirm(live_.sync_what_fits(), Reply::Always);
-      if (look_up.due()) slot_.output().status.set_progress(slot_.position(), slot_.sample_log_end());
+      poll_source();
       slot_.prove();
       queue_.signals().await_activity(queue_.signals().activity(), 50ms);
     }
@@ -201,10 +232,13 @@ class Walsender {
   pg::Connection connection_;
   StreamedTransactions& messages_;
   ReadPace pace_;
+  SourcePoll poll_;
   Duty duty_ = Duty::Follower;
   // How far the log is read within open transactions, which do not move the lane's position.
   Lsn decoded_ = 0;
   Lsn confirmed_ = 0;
+  Every confirmation_{kTimeBetweenConfirmations};
+  bool owes_confirmation_ = false;
 };
 
 }  // namespace

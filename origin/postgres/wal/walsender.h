@@ -17,8 +17,8 @@ enum class RowFormat : uint8_t {
 // Opens a replication connection that is sending the slot's messages.
 pg::Connection start_walsender(SlotDecoder& slot, RowFormat format);
 
-// Says whether a bulk read should take over, given how far the log is read and the least backlog that is worth it.
-using WantsBulkRead = std::function<bool(Lsn read, uint64_t least_backlog)>;
+// Says whether a bulk read should take over, given how far the log is read and where it ends.
+using WantsBulkRead = std::function<bool(Lsn read, Lsn end)>;
 
 // Reads the slot through a walsender. It returns on a stop, or between two transactions once `wants_bulk_read` says so
 // or a huge value has come.
