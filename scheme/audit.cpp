@@ -66,14 +66,17 @@ AuditOutcome read_outcome(wire::AuditReport::Outcome::Reader in) {
 
 }  // namespace
 
-// A float counts as its number, since targets spell one in their own ways.
 void RowHasher::add(std::span<const Cell> cells, size_t index) {
-  const Cell cell = cells[index];
-  if (cell.state == Cell::State::Value &&
-      (kinds_[index] == ValueKind::Float32 || kinds_[index] == ValueKind::Float64)) {
+  Cell cell = cells[index];
+  const Match match = cell.state == Cell::State::Value ? matches_[index] : Match::Text;
+  if (match == Match::Decimal && cell.bytes.find('.') != std::string_view::npos) {
+    while (cell.bytes.ends_with('0')) cell.bytes.remove_suffix(1);
+    if (cell.bytes.ends_with('.')) cell.bytes.remove_suffix(1);
+  } else if (match == Match::Float || match == Match::NearestDouble) {
     if (const std::optional<double> number = value::parse_number<double>(cell.bytes); number && !std::isnan(*number)) {
       bytes_.push_back('n');
-      return put_big_endian(bytes_, std::bit_cast<uint64_t>(*number));
+      return put_big_endian(bytes_,
+                            std::bit_cast<uint64_t>(match == Match::NearestDouble && *number == 0 ? 0.0 : *number));
     }
     bytes_.push_back('t');
   }
@@ -81,14 +84,14 @@ void RowHasher::add(std::span<const Cell> cells, size_t index) {
 }
 
 uint64_t RowHasher::row_hash(std::span<const Cell> cells) {
-  if (cells.size() != kinds_.size()) throw Error("a row has {} cells instead of {}", cells.size(), kinds_.size());
+  if (cells.size() != matches_.size()) throw Error("a row has {} cells instead of {}", cells.size(), matches_.size());
   bytes_.clear();
   for (size_t index = 0; index < cells.size(); ++index) add(cells, index);
   return XXH3_64bits(bytes_.data(), bytes_.size());
 }
 
 uint64_t RowHasher::key_hash(std::span<const Cell> cells) {
-  if (key_.empty() || cells.size() != kinds_.size()) return row_hash(cells);
+  if (key_.empty() || cells.size() != matches_.size()) return row_hash(cells);
   bytes_.clear();
   for (const size_t index : key_) add(cells, index);
   return XXH3_64bits(bytes_.data(), bytes_.size());

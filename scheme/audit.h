@@ -20,17 +20,29 @@ constexpr size_t kMostAuditedRowBytes = size_t{64} << 20U;
 // the source's collation, and its digest is the sum of their row hashes, so that no side needs to sort.
 class RowHasher {
  public:
+  // What two values of a column must have in common to hash alike.
+  enum class Match : uint8_t {
+    Text,
+    // The number and its sign, since targets spell a float in their own ways.
+    Float,
+    // The double that is nearest to the number. Both zeros are one.
+    NearestDouble,
+    // The digits, but for zeros at the end of the fraction.
+    Decimal,
+  };
+
   // `key` indexes the cells. Without one, the whole row is the key.
-  RowHasher(std::vector<ValueKind> kinds, std::vector<size_t> key) : kinds_(std::move(kinds)), key_(std::move(key)) {}
+  RowHasher(std::vector<Match> matches, std::vector<size_t> key) : matches_(std::move(matches)), key_(std::move(key)) {}
 
   uint64_t row_hash(std::span<const Cell> cells);
   uint64_t key_hash(std::span<const Cell> cells);
   bool has_key() const { return !key_.empty(); }
+  bool hashes_like(const RowHasher& other) const { return matches_ == other.matches_ && key_ == other.key_; }
 
  private:
   void add(std::span<const Cell> cells, size_t index);
 
-  std::vector<ValueKind> kinds_;
+  std::vector<Match> matches_;
   std::vector<size_t> key_;
   std::string bytes_;
 };

@@ -107,7 +107,7 @@ struct Table {
 struct Definition {
   // The key names the object for as long as it exists.
   std::string key;
-  // The whole definition in the source's own terms. Only a target of `dialect.kind` reads it.
+  // The whole definition in the source's own terms. Only code that knows `dialect.kind` reads it.
   std::string native;
   // This is set if the object is a table that can be replicated.
   std::optional<Table> table;

@@ -33,6 +33,8 @@ class DatabaseKind {
     std::string example;
     // It passes changes on and keeps no rows. Other hosts must know that, so a variable may not hide the URL's scheme.
     bool is_feed = false;
+    // It takes `sqlite_types`. That is a rule and not one of `keys`, as it takes effect at a position of the stream.
+    bool has_column_forms = false;
     // For a feed, an example URL that shows where a variable may be used.
     std::string example_with_variable;
     std::vector<ConnectorKey> keys;

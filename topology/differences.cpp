@@ -37,11 +37,14 @@ std::string spell(const Follow& follow) {
   return fmt::format("{{ table = {}, columns = {} }}", in_quotes(follow.table), spell(follow.columns));
 }
 
+std::string spell(ColumnForm form) { return in_quotes(kColumnFormNames.at(static_cast<size_t>(form))); }
+
 void spell_rules(const Rules& rules, Spelling& out) {
   if (!rules.tables.empty()) out["tables"] = spell(rules.tables);
   if (!rules.exclude.empty()) out["exclude"] = spell(rules.exclude);
   if (!rules.rename_schemas.empty()) out["rename_schemas"] = spell(rules.rename_schemas);
   if (rules.feed) out["target"] = "Kafka or JSON Lines";
+  if (rules.column_form != ColumnForm::Exact) out["sqlite_types"] = spell(rules.column_form);
   if (rules.privileges) out["privileges"] = "true";
   for (const auto& [table, rule] : rules.table_rules) {
     const std::string prefix = "table." + in_quotes(table) + ".";
@@ -50,6 +53,8 @@ void spell_rules(const Rules& rules, Spelling& out) {
     if (!rule.exclude_columns.empty()) out[prefix + "exclude_columns"] = spell(rule.exclude_columns);
     if (!rule.rename_columns.empty()) out[prefix + "rename_columns"] = spell(rule.rename_columns);
     if (!rule.follow.table.empty()) out[prefix + "follow"] = spell(rule.follow);
+    for (const auto& [column, form] : rule.column_forms)
+      out[prefix + "sqlite_types." + in_quotes(column)] = spell(form);
     for (const auto& [column, mask] : rule.mask) out[prefix + "mask." + in_quotes(column)] = spell(mask);
   }
 }

@@ -77,6 +77,7 @@ struct TopologyBody {
     renameSchemas @3 :List(Rename);
     privileges @4 :Bool;
     feed @5 :Bool;
+    columnForm @6 :UInt8;
   }
 
   struct TableRule {
@@ -88,6 +89,12 @@ struct TopologyBody {
     masks @5 :List(Mask);
     followTable @6 :Text;
     followColumns @7 :List(Text);
+    columnForms @8 :List(ColumnForm);
+  }
+
+  struct ColumnForm {
+    column @0 :Text;
+    form @1 :UInt8;
   }
 
   struct Mask {

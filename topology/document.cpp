@@ -72,12 +72,22 @@ void write_masks(const std::map<std::string, Mask>& masks, capnp::List<Body::Mas
   }
 }
 
+void write_forms(const std::map<std::string, ColumnForm>& forms, capnp::List<Body::ColumnForm>::Builder out) {
+  unsigned index = 0;
+  for (const auto& [column, form] : forms) {
+    auto entry = out[index++];
+    entry.setColumn(as_text(column));
+    entry.setForm(static_cast<uint8_t>(form));
+  }
+}
+
 void write_rules(const Rules& rules, Body::Rules::Builder out) {
   write_texts(out.initTables(rules.tables.size()), rules.tables);
   write_texts(out.initExclude(rules.exclude.size()), rules.exclude);
   write_renames(rules.rename_schemas, out.initRenameSchemas(rules.rename_schemas.size()));
   out.setPrivileges(rules.privileges);
   out.setFeed(rules.feed);
+  out.setColumnForm(static_cast<uint8_t>(rules.column_form));
   auto entries = out.initTableRules(rules.table_rules.size());
   unsigned index = 0;
   for (const auto& [table, rule] : rules.table_rules) {
@@ -87,6 +97,7 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
     entry.setWhere(as_text(rule.where));
     write_texts(entry.initExcludeColumns(rule.exclude_columns.size()), rule.exclude_columns);
     write_renames(rule.rename_columns, entry.initRenameColumns(rule.rename_columns.size()));
+    if (!rule.column_forms.empty()) write_forms(rule.column_forms, entry.initColumnForms(rule.column_forms.size()));
     if (!rule.mask.empty()) write_masks(rule.mask, entry.initMasks(rule.mask.size()));
     if (rule.follow.table.empty()) continue;
     entry.setFollowTable(as_text(rule.follow.table));
@@ -187,6 +198,13 @@ std::map<std::string, Mask> read_masks(capnp::List<Body::Mask>::Reader in) {
   return masks;
 }
 
+ColumnForm read_form(uint8_t number) {
+  if (number >= kColumnFormNames.size()) {
+    throw Error("a topology document has the unknown form of a column {}. Upgrade Fanlog here.", number);
+  }
+  return static_cast<ColumnForm>(number);
+}
+
 Rules read_rules(Body::Rules::Reader in) {
   Rules rules{.tables = read_texts(in.getTables()),
               .exclude = read_texts(in.getExclude()),
@@ -201,7 +219,12 @@ Rules read_rules(Body::Rules::Reader in) {
         .rename_columns = read_renames(entry.getRenameColumns()),
         .mask = read_masks(entry.getMasks()),
         .follow = {to_string(entry.getFollowTable()), read_texts(entry.getFollowColumns())}};
+    for (const auto chosen : entry.getColumnForms()) {
+      rules.table_rules[to_string(entry.getTable())].column_forms[to_string(chosen.getColumn())] =
+          read_form(chosen.getForm());
+    }
   }
+  rules.column_form = read_form(in.getColumnForm());
   return rules;
 }
 

@@ -58,21 +58,28 @@ AuditTally::Question AuditTally::question_of(SinkId sink) const {
   return question;
 }
 
-AuditTally::Sum& AuditTally::sum_of(const Route& route) {
+std::vector<AuditTally::Sum>& AuditTally::sums_of(const Route& route) {
   auto found = sums_.find(&route);
   if (found != sums_.end()) return found->second;
-  Sum& sum = sums_.emplace(&route, Sum{.hasher = hasher_for(view_of(route.audience.front()))}).first->second;
+  std::vector<Sum>& sums = sums_[&route];
   for (const SinkId sink : route.audience) {
-    Share& share = sum.shares[question_of(sink)];
+    RowHasher hasher = hasher_for(view_of(sink));
+    auto sum = std::find_if(sums.begin(), sums.end(), [&](const Sum& one) { return one.hasher.hashes_like(hasher); });
+    if (sum == sums.end()) sum = sums.insert(sums.end(), Sum{.hasher = std::move(hasher)});
+    Share& share = sum->shares[question_of(sink)];
     share.audience.push_back(sink);
     if (job_.range_count == 0) share.result.digests.resize(range_count_);
   }
-  return sum;
+  return sums;
 }
 
 void AuditTally::put(const Route& route, const Change& change) {
-  Sum& sum = sum_of(route);
   unpack(change.after, cells_);
+  for (Sum& sum : sums_of(route)) add_to(sum, change.after);
+}
+
+// `cells_` has the row's cells.
+void AuditTally::add_to(Sum& sum, Row row) {
   const auto range = static_cast<uint32_t>(sum.hasher.key_hash(cells_) & (range_count_ - 1));
   ++sum.rows;
   for (auto& [question, share] : sum.shares) {
@@ -82,7 +89,7 @@ void AuditTally::put(const Route& route, const Change& change) {
       for (const size_t index : question.generated)
         share.generated[generated_[index].id] += generated_hash(row_hash, generated_values_->at(index));
     } else if (std::binary_search(question.ranges.begin(), question.ranges.end(), range)) {
-      add_row(share, change.after);
+      add_row(share, row);
     }
   }
 }
@@ -101,11 +108,12 @@ void AuditTally::add_row(Share& share, Row row) {
 AuditAnswers AuditTally::take(const std::vector<Route>& routes) {
   AuditAnswers answers;
   for (const Route& route : routes) {
-    Sum& sum = sum_of(route);
-    for (auto& [question, share] : sum.shares) {
-      fold(share.result.digests, sum.rows);
-      if (!share.generated.empty()) share.result.rows = encode_generated_digests(share.generated);
-      if (!share.put_off) answers.emplace_back(std::move(share.audience), std::move(share.result));
+    for (Sum& sum : sums_of(route)) {
+      for (auto& [question, share] : sum.shares) {
+        fold(share.result.digests, sum.rows);
+        if (!share.generated.empty()) share.result.rows = encode_generated_digests(share.generated);
+        if (!share.put_off) answers.emplace_back(std::move(share.audience), std::move(share.result));
+      }
     }
   }
   return answers;

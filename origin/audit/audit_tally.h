@@ -46,6 +46,7 @@ class AuditTally final : public RouteOutput {
     }
   };
 
+  // The sinks of one route whose rows are hashed alike.
   struct Sum {
     RowHasher hasher;
     uint64_t rows = 0;
@@ -54,7 +55,8 @@ class AuditTally final : public RouteOutput {
 
   const TableView& view_of(SinkId sink) const;
   Question question_of(SinkId sink) const;
-  Sum& sum_of(const Route& route);
+  std::vector<Sum>& sums_of(const Route& route);
+  void add_to(Sum& sum, Row row);
   void add_row(Share& share, Row row);
 
   const AuditJob& job_;
@@ -62,7 +64,7 @@ class AuditTally final : public RouteOutput {
   size_t range_count_;
   size_t most_bytes_;
   size_t held_bytes_ = 0;
-  std::map<const Route*, Sum> sums_;
+  std::map<const Route*, std::vector<Sum>> sums_;
   std::vector<Cell> cells_;
   std::vector<GeneratedColumn> generated_;
   const std::vector<Cell>* generated_values_ = nullptr;

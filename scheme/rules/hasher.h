@@ -5,12 +5,21 @@
 
 namespace fanlog {
 
+// An audit compares just as much of a value as the column's form keeps.
+inline RowHasher::Match match_of(const TableView::Kept& cell) {
+  const Column& column = *cell.column;
+  if (cell.form == ColumnForm::Real) return RowHasher::Match::NearestDouble;
+  if (column.kind == ValueKind::Float32 || column.kind == ValueKind::Float64) return RowHasher::Match::Float;
+  const bool drops_zeros = column.kind == ValueKind::Decimal && cell.form != ColumnForm::Exact && !column.details.scale;
+  return drops_zeros ? RowHasher::Match::Decimal : RowHasher::Match::Text;
+}
+
 // Returns a hasher for rows that have the view's cells.
 inline RowHasher hasher_for(const TableView& view) {
-  std::vector<ValueKind> kinds;
-  kinds.reserve(view.cells.size());
-  for (const TableView::Kept& cell : view.cells) kinds.push_back(cell.column->kind);
-  return {std::move(kinds), view.key};
+  std::vector<RowHasher::Match> matches;
+  matches.reserve(view.cells.size());
+  for (const TableView::Kept& cell : view.cells) matches.push_back(match_of(cell));
+  return {std::move(matches), view.key};
 }
 
 }  // namespace fanlog

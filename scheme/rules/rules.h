@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace fanlog {
@@ -28,6 +30,22 @@ struct Follow {
   bool operator==(const Follow&) const = default;
 };
 
+// How a target whose types are poorer than the source's keeps a column. docs/sqlite-target.md has the table of forms.
+// The numbers are stored, so they must not change.
+enum class ColumnForm : uint8_t {
+  // The source's own text, wherever the target has no type that holds every value.
+  Exact = 0,
+  // What the target's functions compare and sum.
+  Native = 1,
+  // The same, but times always have six digits after the point.
+  Sqlalchemy = 2,
+  // A number is kept as the nearest double.
+  Real = 3,
+};
+
+// What the topology file calls each form, by its number.
+constexpr std::array<std::string_view, 4> kColumnFormNames{"exact", "native", "sqlalchemy", "real"};
+
 // What the topology file says of one table. All but `rename` also holds for the table's partitions.
 struct TableRule {
   // This is "name" or "schema.name", or empty to keep the name.
@@ -38,6 +56,8 @@ struct TableRule {
   // The key is a column's name on the source.
   std::map<std::string, Mask> mask;
   Follow follow;
+  // The columns, by their names on the source, that do not have the sink's own form.
+  std::map<std::string, ColumnForm> column_forms;
 
   bool filters_rows() const { return !where.empty() || !follow.table.empty(); }
   bool operator==(const TableRule&) const = default;
@@ -55,6 +75,7 @@ struct Rules {
   bool privileges = false;
   // The target passes changes on and keeps no rows. It gets whole old rows where the source logs them.
   bool feed = false;
+  ColumnForm column_form = ColumnForm::Exact;
 
   bool operator==(const Rules&) const = default;
 };

@@ -87,6 +87,28 @@ void name_columns(TableView& view, const Lineage& lineage, const Matches& matche
   }
 }
 
+void choose_forms(TableView& view, const Lineage& lineage, const Matches& matches) {
+  for (const Lineage::Match& match : matches) {
+    for (const auto& [name, form] : match.rule->column_forms) {
+      const Column* chosen = lineage.first_holder(*match.owner, name);
+      for (TableView::Kept& kept : view.columns) {
+        if (kept.column == chosen) kept.form = form;
+      }
+    }
+  }
+  for (const TableView::Kept& kept : view.columns) {
+    if (kept.form != ColumnForm::Real) continue;
+    const Column& column = *kept.column;
+    if (column.kind != ValueKind::Decimal && column.kind != ValueKind::Float32 && column.kind != ValueKind::Float64) {
+      throw Error(R"("real" is for decimals and floats, and column {} is {}; choose another form)", column.name,
+                  column.type);
+    }
+    if (std::count(view.table().key.begin(), view.table().key.end(), column.id) > 0) {
+      throw Error(R"("real" might round two values of the key's column {} to one; choose another form)", column.name);
+    }
+  }
+}
+
 void find_cells(TableView& view) {
   for (const TableView::Kept& kept : view.columns) {
     if (kept.column->sent) view.cells.push_back(kept);
@@ -157,8 +179,10 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
   const Lineage lineage(catalog, table);
   const Matches matches = lineage.matches(rules);
   for (const Column& column : table.columns) {
-    if (!is_excluded(column, lineage, matches)) view.columns.push_back({&column, column.name});
+    if (!is_excluded(column, lineage, matches)) view.columns.push_back({&column, column.name, rules.column_form});
   }
+  view.has_native_declarations = rules.column_form != ColumnForm::Exact;
+  attempt("sqlite_types", choose_forms, view, lineage, matches);
   attempt("rename_columns", name_columns, view, lineage, matches);
   find_cells(view);
   add_filter(view, lineage, matches);
@@ -174,7 +198,7 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
 
 bool is_same(const TableView& one, const TableView& other) {
   const auto same_column = [](const TableView::Kept& left, const TableView::Kept& right) {
-    return left.column == right.column && left.name == right.name;
+    return left.column == right.column && left.name == right.name && left.form == right.form;
   };
   return one.definition == other.definition && one.name == other.name && one.problem == other.problem &&
          one.filter_identity == other.filter_identity &&

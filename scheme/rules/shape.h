@@ -20,6 +20,7 @@ struct TableView {
     const Column* column = nullptr;
     // The column's name on the target.
     std::string name;
+    ColumnForm form = ColumnForm::Exact;
   };
 
   DefinitionPtr definition;
@@ -41,6 +42,8 @@ struct TableView {
   bool awaits_old_rows = false;
   // Updates and deletes carry the whole old row, though the key would identify it.
   bool keeps_old_rows = false;
+  // The sink's own form is not Exact, so its target declares NOT NULL, defaults and generated columns where it can.
+  bool has_native_declarations = false;
   // Why the rules cannot hold for this table, with the remedy. No rows are sent while there is a reason.
   std::string problem;
 

@@ -44,6 +44,7 @@ void warn_of_columns(const std::string& name, const TableRule& rule, const std::
   };
   for (const std::string& column : rule.exclude_columns) check("exclude_columns", column);
   for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
+  for (const auto& [column, form] : rule.column_forms) check("sqlite_types", column);
 }
 
 void collect_columns(const Expression& expression, std::set<std::string>& names) {
@@ -56,6 +57,7 @@ void collect_columns(const Expression& expression, std::set<std::string>& names)
 void warn_of_reused_names(const Lineage::Match& match, std::set<std::string>& warnings) {
   std::set<std::string> names;
   for (const auto& [column, renamed] : match.rule->rename_columns) names.insert(column);
+  for (const auto& [column, form] : match.rule->column_forms) names.insert(column);
   if (!match.rule->where.empty()) collect_columns(parse_where(match.rule->where), names);
   for (const Column& present : match.owner->columns) {
     if (!names.contains(present.name)) continue;

@@ -17,8 +17,12 @@ bool misses_rows(const TableView& before, const TableView& after) {
 }
 
 bool has_same_cells(const TableView& before, const TableView& after) {
-  return before.key == after.key && before.table().key == after.table().key &&
-         before.columns.size() == after.columns.size() && source_forms(before) == source_forms(after);
+  const auto has_same_form = [](const TableView::Kept& one, const TableView::Kept& other) {
+    return one.form == other.form;
+  };
+  return std::ranges::equal(before.cells, after.cells, has_same_form) && before.key == after.key &&
+         before.table().key == after.table().key && before.columns.size() == after.columns.size() &&
+         source_forms(before) == source_forms(after);
 }
 
 }  // namespace fanlog

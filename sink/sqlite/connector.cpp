@@ -9,7 +9,7 @@ namespace {
 
 class SqliteConnector final : public TargetConnector {
  public:
-  SqliteConnector() : TargetConnector({.name = "SQLite", .example = "sqlite:copy.db"}) {}
+  SqliteConnector() : TargetConnector({.name = "SQLite", .example = "sqlite:copy.db", .has_column_forms = true}) {}
 
   bool recognises(std::string_view url) const override { return url.starts_with(kScheme); }
 

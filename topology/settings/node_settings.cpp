@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "support/text/units.h"
 #include "topology/names.h"
@@ -99,7 +100,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 29> kKeys{{
+constexpr std::array<Key, 30> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -144,6 +145,7 @@ constexpr std::array<Key, 29> kKeys{{
     {"max_rate", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.spec.max_rate = read_rate(s); }},
     {"copies", kOrigins, read_copies},
     {"delay", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.delay = read_duration(s); }},
+    {"sqlite_types", kSinks, [](const Setting& s, NodeDraft& node) { read_column_form(s, node.spec.rules); }},
 }};
 
 const ConnectorKey* key_of(const DatabaseKind& kind, std::string_view name) {
@@ -244,6 +246,26 @@ void check_together(NodeDraft& node, const std::string& title) {
   if (!queue.linear) queue = {.max_bytes = queue.max_bytes, .blocks = queue.blocks};
 }
 
+void refuse_column_forms(const Setting& setting) {
+  if (setting.key != "sqlite_types") return;
+  setting.refuse(R"(`sqlite_types` is for a SQLite target. Remove it, or write target = "sqlite:copy.db".)");
+}
+
+// The forms that a target of another kind has from [defaults] are left out, and its own are refused.
+void drop_column_forms(NodeDraft& node) {
+  for (const Setting& setting : node.section->items) {
+    refuse_column_forms(setting);
+    if (setting.key != "table") continue;
+    for (const Setting& table : setting.items) std::ranges::for_each(table.items, refuse_column_forms);
+  }
+  Rules& rules = node.spec.rules;
+  rules.column_form = ColumnForm::Exact;
+  for (auto rule = rules.table_rules.begin(); rule != rules.table_rules.end();) {
+    const bool had_forms = !std::exchange(rule->second.column_forms, {}).empty();
+    rule = had_forms && rule->second == TableRule() ? rules.table_rules.erase(rule) : std::next(rule);
+  }
+}
+
 // Refuses the node's own keys that mean nothing for its kind of database.
 void check_fits_database(NodeDraft& node, const std::string& title) {
   const Role role = node.spec.role;
@@ -263,6 +285,7 @@ void check_fits_database(NodeDraft& node, const std::string& title) {
     }
   }
   if (node.spec.rules.feed) node.spec.policy = {};
+  if (kind != nullptr && !kind->description.has_column_forms) drop_column_forms(node);
   if (kind != nullptr) kind->check_node(node, title);
 }
 

@@ -1,5 +1,7 @@
 #include "topology/settings/rule_settings.h"
 
+#include <algorithm>
+#include <optional>
 #include <set>
 
 #include "scheme/rules/where.h"
@@ -98,6 +100,22 @@ void read_masks(const Setting& setting, TableRule& rule) {
   }
 }
 
+constexpr std::string_view kColumnFormsExample = R"(sqlite_types = { price = "exact" })";
+
+std::optional<ColumnForm> form_named(const Setting& setting) {
+  const auto* found = std::find(kColumnFormNames.begin(), kColumnFormNames.end(), setting.text);
+  if (setting.type != Setting::Type::Text || found == kColumnFormNames.end()) return std::nullopt;
+  return static_cast<ColumnForm>(found - kColumnFormNames.begin());
+}
+
+void read_column_forms(const Setting& setting, TableRule& rule) {
+  for (const Setting& column : setting.as_section(kColumnFormsExample)) {
+    const std::optional<ColumnForm> form = form_named(column);
+    if (!form) column.refuse(R"(the form of {} must be "exact", "native", "sqlalchemy" or "real".)", shown(column.key));
+    rule.column_forms[column.key] = *form;
+  }
+}
+
 void read_table_rule_key(const Setting& setting, TableRule& rule) {
   if (setting.key == "rename") {
     rule.rename = setting.as_text(R"("sales")");
@@ -110,13 +128,16 @@ void read_table_rule_key(const Setting& setting, TableRule& rule) {
     rule.exclude_columns = setting.as_texts(R"(["card_number"])");
   } else if (setting.key == "rename_columns") {
     read_rename_columns(setting, rule);
+  } else if (setting.key == "sqlite_types") {
+    read_column_forms(setting, rule);
   } else if (setting.key == "mask") {
     read_masks(setting, rule);
   } else if (setting.key == "follow") {
     rule.follow = read_follow(setting);
   } else {
     setting.refuse("unknown key {} in a table's rule. {}", shown(setting.key),
-                   suggestion(setting.key, {"rename", "where", "exclude_columns", "rename_columns", "mask", "follow"}));
+                   suggestion(setting.key, {"rename", "where", "exclude_columns", "rename_columns", "mask", "follow",
+                                            "sqlite_types"}));
   }
 }
 
@@ -134,6 +155,15 @@ void read_rename_schemas(const Setting& setting, Rules& rules) {
   for (const auto& [from, to] : rules.rename_schemas) {
     if (to == "fanlog") setting.refuse("the schema \"fanlog\" holds Fanlog's own objects. Choose another name.");
   }
+}
+
+void read_column_form(const Setting& setting, Rules& rules) {
+  const std::optional<ColumnForm> form = form_named(setting);
+  if (!form || form == ColumnForm::Real) {
+    setting.refuse(R"(`sqlite_types` takes "exact", "native" or "sqlalchemy". For one column, write {} under {}.)",
+                   kColumnFormsExample, kTableRuleForm);
+  }
+  rules.column_form = *form;
 }
 
 void read_table_rules(const Setting& setting, Rules& rules) {
