@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "scheme/rules/literal.h"
+#include "scheme/value.h"
 #include "support/error.h"
 #include "support/text/text.h"
 
@@ -16,6 +17,9 @@ using Kind = Predicate::Kind;
 bool is_float(ValueKind kind) { return kind == ValueKind::Float32 || kind == ValueKind::Float64; }
 bool is_exact(ValueKind kind) { return kind == ValueKind::Integer || kind == ValueKind::Decimal; }
 bool is_local_moment(ValueKind kind) { return kind == ValueKind::Date || kind == ValueKind::Timestamp; }
+bool is_textual(ValueKind kind) { return kind == ValueKind::Text || kind == ValueKind::PaddedText; }
+// PostgreSQL has no other unsigned integer.
+bool is_oid(const Column& column) { return column.kind == ValueKind::Integer && column.details.is_unsigned; }
 bool is_ordering(Relation relation) { return relation != Relation::Equal && relation != Relation::Unequal; }
 
 Reading reading_of(ValueKind kind) {
@@ -84,7 +88,15 @@ std::optional<std::string> literal_text(const Column& column, const Expression& 
   if (column.kind == ValueKind::Enum && std::count(column.labels.begin(), column.labels.end(), literal.text) == 0) {
     return std::nullopt;
   }
-  return literal.kind == Syntax::String ? normalize_literal(column.kind, literal.text) : literal.text;
+  std::optional<std::string> text =
+      literal.kind == Syntax::String ? normalize_literal(column.kind, literal.text) : literal.text;
+  const std::optional<int64_t> oid = text && is_oid(column) ? value::parse_number<int64_t>(*text) : std::nullopt;
+  return oid ? std::to_string(as_oid(*oid)) : text;
+}
+
+[[noreturn]] void refuse_literal(const Column& column, const Expression& literal) {
+  throw Error("{} does not suit column {} ({}); write {}", spelling(literal), column.name, column.type,
+              literal_advice(column));
 }
 
 // A number stays a double against a Float32 column, but the literals of a longer list take the column's type.
@@ -97,8 +109,15 @@ std::string literal_key(Field field, const Expression& literal, bool in_longer_l
   if (const std::optional<std::string> text = literal_text(column, literal)) {
     if (const std::optional<std::string_view> key = field.key_of(*text, scratch)) return std::string(*key);
   }
-  throw Error("{} does not suit column {} ({}); write {}", spelling(literal), column.name, column.type,
-              literal_advice(column));
+  refuse_literal(column, literal);
+}
+
+// What a string means as the pattern or the escape of a LIKE on this column.
+std::string pattern_part(const Column& column, const Expression& literal) {
+  if (column.kind != ValueKind::Bytes) return literal.text;
+  const std::optional<std::string> bytes = read_bytes_literal(literal.text);
+  if (!bytes) refuse_literal(column, literal);
+  return *bytes;
 }
 
 Relation mirrored(Relation relation) {
@@ -145,7 +164,22 @@ Predicate compare_fields(Field left, Relation relation, Field right) {
     throw Error("column {} ({}) cannot be compared with column {} ({}); compare columns of one type", one.name,
                 one.type, other.name, other.type);
   }
+  if (one.kind == other.kind && is_oid(one) != is_oid(other)) (is_oid(one) ? right : left).is_cast_to_oid = true;
   return {.kind = Kind::CompareFields, .relation = relation, .fields = {left, right}};
+}
+
+void check_comparable(const Column& column, Relation relation) {
+  const bool is_text = is_textual(column.kind);
+  if (column.kind == ValueKind::Other || column.kind == ValueKind::Json) {
+    throw Error("values of column {} ({}) cannot be compared; filter on another column", column.name, column.type);
+  }
+  if (is_text && column.order == TextOrder::Opaque) {
+    throw Error("column {} takes different texts as equal; filter on another column", column.name);
+  }
+  if (is_text && column.order == TextOrder::Collated && is_ordering(relation)) {
+    throw Error("the order of column {} depends on its collation; use =, IN or LIKE, or give it COLLATE \"C\"",
+                column.name);
+  }
 }
 
 class Binder {
@@ -158,6 +192,8 @@ class Binder {
         return compare(expression.parts[0], expression.relation, expression.parts[1]);
       case Syntax::In:
         return membership(expression.parts[0], std::span(expression.parts).subspan(1));
+      case Syntax::Like:
+        return like(expression.parts);
       case Syntax::IsNull:
         return null_test(expression.parts[0]);
       case Syntax::Not:
@@ -232,20 +268,27 @@ class Binder {
     return any;
   }
 
+  Predicate like(const std::vector<Expression>& parts) const {
+    if (!parts[0].is_column()) throw Error("LIKE takes a column on its left; name one, in double quotes or none");
+    const Field tested = field(parts[0]);
+    const Column& column = *tested.column;
+    const bool is_bytes = column.kind == ValueKind::Bytes;
+    if (!is_textual(column.kind) && !is_bytes) {
+      throw Error("LIKE takes text or bytea, and column {} is {}; use =, IN or BETWEEN", column.name, column.type);
+    }
+    check_comparable(column, Relation::Equal);
+    if (parts[1].kind == Syntax::Null || parts.back().kind == Syntax::Null) return unknown();
+    const auto pattern = std::make_shared<const LikePattern>(pattern_part(column, parts[1]),
+                                                             parts.size() > 2 ? pattern_part(column, parts[2]) : "\\",
+                                                             is_bytes || column.details.has_byte_characters);
+    const std::string text = is_bytes ? value::bytes_text(pattern->spelling()) : pattern->spelling();
+    return {.kind = Kind::Like, .fields = {tested}, .keys = {text}, .literals = {text}, .pattern = pattern};
+  }
+
   Field comparable(const Expression& name, Relation relation) const {
     Field result = field(name);
     const Column& column = *result.column;
-    const bool is_text = column.kind == ValueKind::Text || column.kind == ValueKind::PaddedText;
-    if (column.kind == ValueKind::Other || column.kind == ValueKind::Json) {
-      throw Error("values of column {} ({}) cannot be compared; filter on another column", column.name, column.type);
-    }
-    if (is_text && column.order == TextOrder::Opaque) {
-      throw Error("column {} takes different texts as equal; filter on another column", column.name);
-    }
-    if (is_text && column.order == TextOrder::Collated && is_ordering(relation)) {
-      throw Error("the order of column {} depends on its collation; use = or IN, or give it COLLATE \"C\"",
-                  column.name);
-    }
+    check_comparable(column, relation);
     result.by_label_order = column.kind == ValueKind::Enum && is_ordering(relation);
     return result;
   }
@@ -258,7 +301,14 @@ class Binder {
                   column->name);
     }
     const auto cell = std::count_if(table_.columns.data(), column, [](const Column& each) { return each.sent; });
-    return {column, static_cast<size_t>(cell), reading_of(column->kind)};
+    if (name.modulus != 0 && (column->kind != ValueKind::Integer || is_oid(*column))) {
+      throw Error("% takes a smallint, integer or bigint, and column {} is {}; filter on another column", column->name,
+                  column->type);
+    }
+    return {.column = column,
+            .cell = static_cast<size_t>(cell),
+            .reading = reading_of(column->kind),
+            .modulus = name.modulus};
   }
 
   const Table& table_;

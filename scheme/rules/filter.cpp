@@ -1,8 +1,11 @@
 #include "scheme/rules/filter.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <utility>
 
+#include "scheme/value.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
 #include "support/error.h"
@@ -23,6 +26,31 @@ size_t label_place(const Column& column, std::string_view label) {
   return std::find(column.labels.begin(), column.labels.end(), label) - column.labels.begin();
 }
 
+[[noreturn]] void refuse_value(const Column& column) {
+  throw Error("column {} has a value that does not read as {}", column.name, column.type);
+}
+
+std::optional<std::string_view> key_after_arithmetic(const Field& field, std::string_view text, std::string& scratch) {
+  std::optional<int64_t> number = value::parse_number<int64_t>(text);
+  if (!number) return std::nullopt;
+  if (field.modulus != 0) *number %= field.modulus;
+  if (field.is_cast_to_oid) number = as_oid(*number);
+  std::array<char, 24> digits{};
+  const char* end = std::to_chars(digits.begin(), digits.end(), *number).ptr;
+  // The key of a number is in `scratch`, and never points into its text.
+  return sort_key(field.reading, std::string_view(digits.data(), end - digits.data()), scratch);
+}
+
+// The trailing spaces of a char(n) count here, unlike in comparisons.
+Truth test_pattern(const Predicate& condition, std::span<const Cell> row, std::string& scratch) {
+  const Field& field = condition.fields[0];
+  const Cell cell = known_cell(field, row);
+  if (cell.is_null()) return Truth::Unknown;
+  if (field.column->kind != ValueKind::Bytes) return truth_of(condition.pattern->matches(cell.bytes));
+  if (!value::parse_bytes(cell.bytes, scratch)) refuse_value(*field.column);
+  return truth_of(condition.pattern->matches(scratch));
+}
+
 Truth test_values(const Predicate& condition, std::span<const Cell> row, Filter::Scratch& scratch) {
   const std::optional<std::string_view> left = condition.fields[0].key(row, scratch.left);
   if (!left) return Truth::Unknown;
@@ -41,6 +69,8 @@ Truth evaluate(const Predicate& condition, std::span<const Cell> row, Filter::Sc
       return condition.truth;
     case Kind::IsNull:
       return truth_of(known_cell(condition.fields[0], row).is_null());
+    case Kind::Like:
+      return test_pattern(condition, row, scratch.left);
     case Kind::Not: {
       const Truth inner = evaluate(condition.parts[0], row, scratch);
       return inner == Truth::Unknown ? inner : truth_of(inner == Truth::False);
@@ -104,7 +134,10 @@ void describe(const Predicate& condition, std::string& out) {
   put_varint(out, condition.fields.size());
   for (const Field& field : condition.fields) {
     put_varint(out, field.column->id);
-    put_varint(out, static_cast<uint64_t>(field.column->kind));
+    const uint64_t traits = (field.modulus != 0 ? 1U : 0U) | (field.is_cast_to_oid ? 2U : 0U) |
+                            (condition.kind == Kind::Like && field.column->details.has_byte_characters ? 4U : 0U);
+    put_varint(out, static_cast<uint64_t>(field.column->kind) | traits << 16U);
+    if (field.modulus != 0) put_varint(out, static_cast<uint64_t>(field.modulus));
     put_sized(out, field.column->text_form);
   }
   put_varint(out, condition.keys.size());
@@ -131,8 +164,9 @@ std::optional<std::string_view> Field::key_of(std::string_view text, std::string
 std::optional<std::string_view> Field::key(std::span<const Cell> row, std::string& scratch) const {
   const Cell value = known_cell(*this, row);
   if (value.is_null()) return std::nullopt;
-  const std::optional<std::string_view> result = key_of(value.bytes, scratch);
-  if (!result) throw Error("column {} has a value that does not read as {}", column->name, column->type);
+  const std::optional<std::string_view> result =
+      modulus != 0 || is_cast_to_oid ? key_after_arithmetic(*this, value.bytes, scratch) : key_of(value.bytes, scratch);
+  if (!result) refuse_value(*column);
   return result;
 }
 

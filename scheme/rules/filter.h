@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,7 @@
 #include "scheme/change.h"
 #include "scheme/definition.h"
 #include "scheme/rules/expression.h"
+#include "scheme/rules/like.h"
 #include "scheme/rules/sort_key.h"
 
 namespace fanlog {
@@ -25,6 +27,10 @@ struct Field {
   Reading reading = Reading::Verbatim;
   // If this is set, the key is the label's place in its enum, whatever the reading is.
   bool by_label_order = false;
+  // If this is not 0, an integer cell stands for its remainder, which has the cell's sign.
+  int64_t modulus = 0;
+  // The cell is a signed integer that is compared with an oid. See `as_oid`.
+  bool is_cast_to_oid = false;
 
   // Returns the sort key of the row's cell, or nothing for NULL. Throws an Error if the cell is unchanged or malformed.
   std::optional<std::string_view> key(std::span<const Cell> row, std::string& scratch) const;
@@ -36,6 +42,7 @@ struct Field {
 
 // An Expression that is tied to a table.
 struct Predicate {
+  // The numbers are part of a filter's identity, so they must not change.
   enum class Kind : uint8_t {
     Constant,       // It is `truth`.
     Among,          // It is true if the field is one of `keys`, which are sorted, and else `truth`.
@@ -45,6 +52,7 @@ struct Predicate {
     Not,
     And,
     Or,
+    Like,  // It matches the field with `pattern`, whose spelling is the one key and the one literal.
   };
 
   Kind kind = Kind::Constant;
@@ -55,7 +63,13 @@ struct Predicate {
   std::vector<Predicate> parts;
   // The values that `keys` stand for, as text and in no order.
   std::vector<std::string> literals;
+  std::shared_ptr<const LikePattern> pattern;
 };
+
+// PostgreSQL compares an integer with an oid as an oid, and so takes a negative one of 32 bits as unsigned.
+inline int64_t as_oid(int64_t number) {
+  return number < 0 && number >= INT32_MIN ? number + (int64_t{1} << 32U) : number;
+}
 
 // Whether `relation` holds between two values whose comparison gave `order`.
 bool holds(Relation relation, int order);

@@ -2,23 +2,25 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 namespace fanlog {
 
 FilterSet::FilterSet(std::vector<const Filter*> filters) : filters_(std::move(filters)) {
   std::vector<std::vector<Filter::Lookup>> lookups(filters_.size());
-  std::map<std::pair<size_t, std::string>, size_t> demand;
+  std::map<std::tuple<size_t, int64_t, std::string>, size_t> demand;
   for (size_t i = 0; i < filters_.size(); ++i) {
     if (filters_[i] != nullptr) lookups[i] = filters_[i]->lookups();
     for (const Filter::Lookup& lookup : lookups[i]) {
-      for (const std::string& key : lookup.keys) ++demand[{lookup.field.cell, key}];
+      for (const std::string& key : lookup.keys) ++demand[{lookup.field.cell, lookup.field.modulus, key}];
     }
   }
   // A filter such as `region = 'eu' AND store = 7` is filed under the term that the fewest other filters share.
   const auto crowd = [&](const Filter::Lookup& lookup) {
     size_t most = 0;
-    for (const std::string& key : lookup.keys) most = std::max(most, demand[{lookup.field.cell, key}]);
+    for (const std::string& key : lookup.keys)
+      most = std::max(most, demand[{lookup.field.cell, lookup.field.modulus, key}]);
     return most;
   };
   for (uint32_t i = 0; i < filters_.size(); ++i) {
@@ -32,8 +34,9 @@ FilterSet::FilterSet(std::vector<const Filter*> filters) : filters_(std::move(fi
 }
 
 void FilterSet::add(uint32_t index, const Filter::Lookup& lookup) {
-  auto dispatch = std::find_if(dispatches_.begin(), dispatches_.end(),
-                               [&](const Dispatch& each) { return each.field.cell == lookup.field.cell; });
+  auto dispatch = std::find_if(dispatches_.begin(), dispatches_.end(), [&](const Dispatch& each) {
+    return each.field.cell == lookup.field.cell && each.field.modulus == lookup.field.modulus;
+  });
   if (dispatch == dispatches_.end()) dispatch = dispatches_.insert(dispatch, {lookup.field});
   for (const std::string& key : lookup.keys) {
     std::vector<uint32_t>& indexes = dispatch->filters[key];

@@ -11,8 +11,8 @@
 
 namespace fanlog {
 
-// Finds the filters of one table that a row passes. A filter that demands certain values of a column is found by
-// hash, and tested only on rows that have one. Only one thread may use it at a time.
+// Finds the filters of one table that a row passes. A filter that demands certain values of a column, or of its
+// remainder, is found by hash, and tested only on rows that have one. Only one thread may use it at a time.
 class FilterSet {
  public:
   // A null filter passes every row. The filters must outlive the set.

@@ -26,10 +26,35 @@ std::optional<std::string> normalize_number(ValueKind kind, std::string_view wor
   return sign + std::string(word);
 }
 
+// White space may stand between the pairs of digits.
+std::optional<std::string> read_hex_bytes(std::string_view text) {
+  std::string bytes;
+  for (size_t at = 0; (at = text.find_first_not_of(" \t\n\r", at)) != std::string_view::npos; at += 2) {
+    if (!ascii::decode_hex(text.substr(at, 2), &*bytes.insert(bytes.end(), '\0'))) return std::nullopt;
+  }
+  return bytes;
+}
+
+// A backslash is followed by another, or by three octal digits.
+std::optional<std::string> read_escaped_bytes(std::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    if (!ascii::skip(text, '\\') || text.starts_with('\\')) {
+      bytes += text.front();
+      text.remove_prefix(1);
+      continue;
+    }
+    if (text.size() < 3 || text.find_first_not_of("01234567") < 3 || text[0] > '3') return std::nullopt;
+    bytes += static_cast<char>((text[0] - '0') * 64 + (text[1] - '0') * 8 + (text[2] - '0'));
+    text.remove_prefix(3);
+  }
+  return bytes;
+}
+
 std::optional<std::string> normalize_bytes(std::string_view text) {
-  std::string bytes(text);
-  if (text.find('\\') != std::string_view::npos && !value::parse_bytes(text, bytes)) return std::nullopt;
-  return value::bytes_text(bytes);
+  const std::optional<std::string> bytes = read_bytes_literal(text);
+  if (!bytes) return std::nullopt;
+  return value::bytes_text(*bytes);
 }
 
 // A hyphen may follow any group of four digits.
@@ -76,6 +101,10 @@ std::optional<std::string> normalize_moment(ValueKind kind, std::string word) {
 }
 
 }  // namespace
+
+std::optional<std::string> read_bytes_literal(std::string_view text) {
+  return ascii::skip(text, "\\x") ? read_hex_bytes(text) : read_escaped_bytes(text);
+}
 
 std::optional<std::string> normalize_literal(ValueKind kind, std::string_view text) {
   const std::string word = ascii::lower(ascii::trim(text));

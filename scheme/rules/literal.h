@@ -12,4 +12,7 @@ namespace fanlog {
 // it like a cell of `kind`. It gives nothing if the text is no such value.
 std::optional<std::string> normalize_literal(ValueKind kind, std::string_view text);
 
+// The bytes of a literal in either of PostgreSQL's formats for bytea, or nothing if it is in neither.
+std::optional<std::string> read_bytes_literal(std::string_view text);
+
 }  // namespace fanlog

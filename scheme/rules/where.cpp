@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "scheme/rules/expression.h"
+#include "scheme/value.h"
 #include "support/error.h"
 #include "support/text/ascii.h"
 #include "support/text/text.h"
@@ -49,9 +50,19 @@ constexpr std::array<std::pair<std::string_view, Relation>, 7> kRelations = {{{"
                                                                               {"<", Relation::Less},
                                                                               {">", Relation::Greater}}};
 
+constexpr std::string_view kNoSubqueries =
+    "a subquery is not supported; to keep the rows whose foreign key points to a row that the sink keeps, give the "
+    "table `follow = \"schema.table\"`";
+constexpr std::string_view kNoCasts = "a cast is not supported; a literal in single quotes takes its column's type";
+
 bool is_word_letter(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || ascii::is_digit(letter) ||
          letter == '_' || letter == '$' || static_cast<unsigned char>(letter) >= 0x80;
+}
+
+std::string word_at(std::string_view text) {
+  const auto* end = std::find_if_not(text.begin(), text.end(), is_word_letter);
+  return ascii::lower(text.substr(0, end - text.begin()));
 }
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; }
@@ -62,6 +73,34 @@ Expression wrap(Syntax kind, Expression part) {
   return result;
 }
 
+Expression negated_if(bool negated, Expression part) {
+  return negated ? wrap(Syntax::Not, std::move(part)) : std::move(part);
+}
+
+Expression comparison(const Expression& left, Relation relation, const Expression& right) {
+  return {.kind = Syntax::Compare, .relation = relation, .parts = {left, right}};
+}
+
+Expression within(const Expression& tested, const Expression& low, const Expression& high) {
+  return {.kind = Syntax::And,
+          .parts = {comparison(tested, Relation::AtLeast, low), comparison(tested, Relation::AtMost, high)}};
+}
+
+// IS NOT DISTINCT FROM, which is never unknown. Against a literal it stays a plain AND, so that it is found by hash.
+Expression sameness(const Expression& left, const Expression& right) {
+  if (left.kind == Syntax::Null) return wrap(Syntax::IsNull, right);
+  if (right.kind == Syntax::Null) return wrap(Syntax::IsNull, left);
+  Expression equal = wrap(Syntax::And, comparison(left, Relation::Equal, right));
+  Expression both_null{.kind = Syntax::And};
+  for (const Expression* side : {&left, &right}) {
+    if (!side->is_column()) continue;
+    equal.parts.push_back(wrap(Syntax::Not, wrap(Syntax::IsNull, *side)));
+    both_null.parts.push_back(wrap(Syntax::IsNull, *side));
+  }
+  if (both_null.parts.size() < 2) return equal;
+  return {.kind = Syntax::Or, .parts = {std::move(equal), std::move(both_null)}};
+}
+
 // Recursive descent, with PostgreSQL's precedence. `rest_` never starts with a space.
 class Parser {
  public:
@@ -69,7 +108,7 @@ class Parser {
 
   Expression whole() {
     Expression result = disjunction();
-    if (!rest_.empty()) fail("expected a comparison, IN, IS NULL, AND, OR or the end");
+    if (!rest_.empty()) fail("expected a comparison, BETWEEN, IN, LIKE, IS, AND, OR or the end");
     return result;
   }
 
@@ -94,25 +133,51 @@ class Parser {
   Expression negation() { return take_word("not") ? wrap(Syntax::Not, nested(&Parser::negation)) : test(); }
 
   Expression test() {
-    Expression left = primary();
+    Expression left = term();
     if (!left.is_operand()) return left;
-    if (const std::optional<Relation> relation = take_relation()) {
-      Expression result = wrap(Syntax::Compare, std::move(left));
-      result.relation = *relation;
-      result.parts.push_back(operand());
-      return result;
+    if (const std::optional<Relation> relation = take_relation()) return comparison(left, *relation, operand());
+    if (take_word("is")) return after_is(left);
+    const bool negated = take_word("not");
+    if (take_word("in")) return negated_if(negated, list(std::move(left)));
+    if (take_word("between")) return negated_if(negated, range(left));
+    if (take_word("like")) return negated_if(negated, like(std::move(left)));
+    if (next_word() == "ilike" || next_word() == "similar" || rest_.starts_with('~') || rest_.starts_with("!~")) {
+      fail("this kind of pattern is not supported; use LIKE");
     }
-    if (take_word("is")) {
-      const bool negated = take_word("not");
-      if (!take_word("null")) fail("expected NULL");
-      Expression result = wrap(Syntax::IsNull, std::move(left));
-      return negated ? wrap(Syntax::Not, std::move(result)) : result;
-    }
-    if (take_word("not")) {
-      if (!take_word("in")) fail("expected IN");
-      return wrap(Syntax::Not, list(std::move(left)));
-    }
-    return take_word("in") ? list(std::move(left)) : left;
+    if (negated) fail("expected IN, BETWEEN or LIKE");
+    return left;
+  }
+
+  Expression after_is(const Expression& left) {
+    const bool negated = take_word("not");
+    if (take_word("null")) return negated_if(negated, wrap(Syntax::IsNull, left));
+    if (!take_word("distinct") || !take_word("from")) fail("expected NULL or DISTINCT FROM");
+    return negated_if(!negated, sameness(left, operand()));
+  }
+
+  Expression range(const Expression& tested) {
+    const bool is_symmetric = take_word("symmetric");
+    if (!is_symmetric) take_word("asymmetric");
+    const Expression one = operand();
+    if (!take_word("and")) fail("expected AND");
+    const Expression other = operand();
+    if (!is_symmetric) return within(tested, one, other);
+    return {.kind = Syntax::Or, .parts = {within(tested, one, other), within(tested, other, one)}};
+  }
+
+  Expression like(Expression left) {
+    Expression result = wrap(Syntax::Like, std::move(left));
+    result.parts.push_back(string_or_null());
+    if (take_word("escape")) result.parts.push_back(string_or_null());
+    return result;
+  }
+
+  Expression string_or_null() {
+    const std::string_view start = rest_;
+    Expression result = operand();
+    if (result.kind == Syntax::String || result.kind == Syntax::Null) return result;
+    rest_ = start;
+    fail("expected a string in single quotes");
   }
 
   Expression list(Expression left) {
@@ -127,10 +192,36 @@ class Parser {
 
   Expression operand() {
     const std::string_view start = rest_;
-    Expression result = primary();
+    Expression result = term();
     if (result.is_operand()) return result;
     rest_ = start;
     fail("expected a column or a literal");
+  }
+
+  Expression term() {
+    Expression result = primary();
+    while (rest_.starts_with('%')) {
+      if (!result.is_column() || result.modulus != 0) fail("% takes a column on its left, as in `id % 100`");
+      take("%");
+      result.modulus = modulus();
+    }
+    if (rest_.starts_with("::")) fail(kNoCasts);
+    if (rest_.starts_with('.')) {
+      fail("name a column of this table, with nothing before it; to filter by another table, use `follow`");
+    }
+    if (rest_.find_first_of("+-*/^|&") == 0) fail("this operator is not supported; the only arithmetic is %");
+    return result;
+  }
+
+  int64_t modulus() {
+    const std::string_view start = rest_;
+    const Expression divisor = primary();
+    std::string_view digits = divisor.text;
+    ascii::skip(digits, '-');
+    const int64_t magnitude = divisor.kind == Syntax::Number ? value::parse_number<int64_t>(digits).value_or(0) : 0;
+    if (magnitude != 0) return magnitude;
+    rest_ = start;
+    fail("% takes a whole number of at most 64 bits on its right, and not 0");
   }
 
   Expression primary() {
@@ -151,11 +242,28 @@ class Parser {
   std::string name() {
     std::string word = next_word();
     if (word.empty() || word.front() == '$') fail("expected a column or a literal");
+    refuse_other_uses(word);
     if (std::find(kReservedWords.begin(), kReservedWords.end(), word) != kReservedWords.end()) {
-      fail(fmt::format("expected a column or a literal; for a column of this name, write \"{}\" in quotes", word));
+      const bool is_function = word.starts_with("current_") || word.starts_with("local") || word.ends_with("user");
+      fail(fmt::format("{}; for a column of this name, write \"{}\" in quotes",
+                       is_function ? "a function is not supported" : "expected a column or a literal", word));
     }
     advance(word.size());
     return word;
+  }
+
+  // Explains what is SQL, but more than a row's own values can decide. `word` comes next.
+  void refuse_other_uses(std::string_view word) const {
+    const std::string_view after = ascii::trim(rest_.substr(word.size()));
+    const bool is_call = after.starts_with('(');
+    const std::string inner = word_at(ascii::trim(after.substr(is_call ? 1 : 0)));
+    if (word == "select" || (is_call && (word == "exists" || inner == "select"))) fail(kNoSubqueries);
+    if (is_call && (word == "any" || word == "some" || word == "all")) fail("this is not supported; use IN or NOT IN");
+    if (is_call && word == "cast") fail(kNoCasts);
+    if (is_call && word != "and" && word != "or" && word != "in") {
+      fail("a function is not supported; filter on a column that holds its result");
+    }
+    if (after.starts_with('\'') && word.size() > 1 && word != "like") fail(kNoCasts);
   }
 
   std::string quoted() {
@@ -196,10 +304,7 @@ class Parser {
     return std::nullopt;
   }
 
-  std::string next_word() const {
-    const auto* end = std::find_if_not(rest_.begin(), rest_.end(), is_word_letter);
-    return ascii::lower(rest_.substr(0, end - rest_.begin()));
-  }
+  std::string next_word() const { return word_at(rest_); }
 
   bool take_word(std::string_view word) {
     if (next_word() != word) return false;

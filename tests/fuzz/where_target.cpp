@@ -45,12 +45,16 @@ void evaluate(std::string_view text) {
 }  // namespace
 
 Target where_target() {
-  std::vector<std::string> seeds{"flag AND NOT (int IN (1, -2, NULL) OR \"text\" IS NOT NULL)",
-                                 "real < 1.5e3 or double >= '-Infinity' or dec <> -.01 or int = dec",
-                                 "text = 'it''s' and pad != 'a' and bytes = '\\x00ff'",
-                                 "day > '2030-01-31' or hour <= '24:00' or stamp < '2030-02-01T00:00'",
-                                 "instant >= '2030-01-31 00:00+01:30'",
-                                 "uuid = '123e4567-e89b-12d3-a456-426614174000' and mood > 'sad'"};
+  std::vector<std::string> seeds{
+      "flag AND NOT (int IN (1, -2, NULL) OR \"text\" IS NOT NULL)",
+      "real < 1.5e3 or double >= '-Infinity' or dec <> -.01 or int = dec",
+      "text = 'it''s' and pad != 'a' and bytes = '\\x00ff'",
+      "day > '2030-01-31' or hour <= '24:00' or stamp < '2030-02-01T00:00'",
+      "int % -3 in (1, 2) and int % 7 <> dec or day not between symmetric '2030-01-31' and null",
+      "text like '%i_''#%é' escape '#' or pad not like '_ %' or bytes like '\\000%\\\\\\\\'",
+      "int is distinct from dec and 'glad' is not distinct from mood",
+      "instant >= '2030-01-31 00:00+01:30'",
+      "uuid = '123e4567-e89b-12d3-a456-426614174000' and mood > 'sad'"};
   for (std::string& seed : seeds) seed += kRow;
   return {{"where", evaluate, seeds}};
 }

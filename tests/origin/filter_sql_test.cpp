@@ -35,11 +35,16 @@ TEST_CASE("what the source cannot be asked only widens a filter's condition") {
   CHECK(condition_of({"store not in (1, null)"}) == "false");
   CHECK(condition_of({"store < 1.5"}) == "all rows");
   CHECK(condition_of({"region = '東京'"}, false) == "all rows");
+  CHECK(condition_of({"store between 1 and 5"}) == "(s >= 1 and s <= 5)");
+  CHECK(condition_of({"store is distinct from 1"}) == "(not (s in (1)) or s is null)");
+  CHECK(condition_of({"region not like 'e#_\\%' escape '#'"}) == R"(r not like 'e\_\\%')");
+  CHECK(condition_of({"region like 'e_'"}, false) == "all rows");
 }
 
 TEST_CASE("the filters of many sinks become one list, and never a long disjunction") {
   CHECK(condition_of({"store = 1", "store in (2, 3) and weight > 1", "region = 'eu'"}) ==
         "(s in (1, 2, 3) or r in ('eu'))");
+  CHECK(condition_of({"store % 100 = 1", "store % -100 = 2", "store = 3"}) == "(s in (3) or s % 100 in (1, 2))");
   CHECK(condition_of({"store = 1", ""}) == "all rows");
   std::vector<std::string> stores;
   std::vector<std::string> ranges;

@@ -14,11 +14,18 @@ namespace fanlog::pg_source {
 namespace {
 
 using Sql = std::optional<std::string>;
-// For some columns, by their cell, the literals of which a row must have one.
-using Demands = std::map<size_t, std::set<std::string>>;
+// A field's cell and modulus.
+using Operand = std::pair<size_t, int64_t>;
+// For some operands, the literals of which a row must have one.
+using Demands = std::map<Operand, std::set<std::string>>;
 
 // The source tests each of these on every row of a scan, so more of them would cost more than they save.
 constexpr size_t kMostAlternatives = 16;
+
+// PostgreSQL recurses at each % of a pattern, and gives up when its stack is full.
+constexpr size_t kLongestPattern = 1000;
+
+Operand operand_of(const Predicate& predicate) { return {predicate.fields[0].cell, predicate.fields[0].modulus}; }
 
 bool is_plain_decimal(std::string_view text) {
   return text.size() < 100 && text.find_first_not_of("+-.0123456789") == std::string_view::npos;
@@ -75,7 +82,7 @@ class Translator {
       case Predicate::Kind::Constant:
         return predicate.truth == (outcome ? Truth::True : Truth::False) ? std::nullopt : Sql("false");
       case Predicate::Kind::IsNull:
-        return name_in(predicate) + (outcome ? " is null" : " is not null");
+        return sql_of(operand_of(predicate)) + (outcome ? " is null" : " is not null");
       case Predicate::Kind::Not:
         return rows_where(predicate.parts[0], !outcome);
       case Predicate::Kind::And:
@@ -84,6 +91,8 @@ class Translator {
       case Predicate::Kind::Among:
       case Predicate::Kind::CompareKey:
         return comparison(predicate, outcome);
+      case Predicate::Kind::Like:
+        return like(predicate, outcome);
       default:
         return std::nullopt;
     }
@@ -92,7 +101,7 @@ class Translator {
   Demands demands_of(const Predicate& predicate) const {
     if (predicate.kind == Predicate::Kind::Among) {
       const std::optional<std::set<std::string>> literals = literals_of(predicate);
-      return literals && !literals->empty() ? Demands{{predicate.fields[0].cell, *literals}} : Demands();
+      return literals && !literals->empty() ? Demands{{operand_of(predicate), *literals}} : Demands();
     }
     if (predicate.kind != Predicate::Kind::And && predicate.kind != Predicate::Kind::Or) return {};
     Demands demands = demands_of(predicate.parts[0]);
@@ -109,20 +118,23 @@ class Translator {
 
   static void allow_also(Demands& demands, const Demands& others) {
     std::erase_if(demands, [&](const auto& demand) { return !others.contains(demand.first); });
-    for (auto& [cell, literals] : demands) literals.insert(others.at(cell).begin(), others.at(cell).end());
+    for (auto& [operand, literals] : demands) literals.insert(others.at(operand).begin(), others.at(operand).end());
   }
 
   std::string rows_meeting(const Demands& demands) const {
     std::vector<std::string> parts;
-    for (const auto& [cell, literals] : demands) {
+    for (const auto& [operand, literals] : demands) {
       const std::vector<std::string> list(literals.begin(), literals.end());
-      parts.push_back(fmt::format("{} in ({})", table_.columns[cell].name, join(list, ", ")));
+      parts.push_back(fmt::format("{} in ({})", sql_of(operand), join(list, ", ")));
     }
     return joined(parts, " and ");
   }
 
  private:
-  const std::string& name_in(const Predicate& predicate) const { return table_.columns[predicate.fields[0].cell].name; }
+  std::string sql_of(const Operand& operand) const {
+    const std::string& name = table_.columns[operand.first].name;
+    return operand.second == 0 ? name : fmt::format("{} % {}", name, operand.second);
+  }
 
   std::optional<std::set<std::string>> literals_of(const Predicate& predicate) const {
     const Field& field = predicate.fields[0];
@@ -146,14 +158,22 @@ class Translator {
     if (predicate.kind == Predicate::Kind::Among) {
       // A list with a NULL in it is never false.
       if (literals->empty() || (!outcome && predicate.truth == Truth::Unknown)) return "false";
-      sql = rows_meeting({{field.cell, *literals}});
+      sql = rows_meeting({{operand_of(predicate), *literals}});
     } else {
       const bool is_text = field.column->kind == ValueKind::Text || field.column->kind == ValueKind::PaddedText;
       if (is_text && !table_.is_utf8) return std::nullopt;
-      sql = fmt::format("{} {} {}", name_in(predicate), kOperators.at(static_cast<size_t>(predicate.relation)),
-                        *literals->begin());
+      sql = fmt::format("{} {} {}", sql_of(operand_of(predicate)),
+                        kOperators.at(static_cast<size_t>(predicate.relation)), *literals->begin());
     }
     return outcome ? sql : "not (" + sql + ")";
+  }
+
+  // What is one character in another encoding need not be one in UTF-8.
+  Sql like(const Predicate& predicate, bool outcome) const {
+    const std::optional<std::set<std::string>> literals = literals_of(predicate);
+    if (!literals || literals->begin()->size() > kLongestPattern) return std::nullopt;
+    if (predicate.pattern->counts_characters() && !table_.is_utf8) return std::nullopt;
+    return fmt::format("{} {} {}", sql_of(operand_of(predicate)), outcome ? "like" : "not like", *literals->begin());
   }
 
   Sql combination(const Predicate& predicate, bool outcome) const {
@@ -182,19 +202,19 @@ std::optional<std::string> condition_for(const std::vector<const Filter*>& filte
     std::vector<const Filter*> filters;
   };
   const Translator translator(table);
-  std::map<std::vector<size_t>, Family> families;
+  std::map<std::vector<Operand>, Family> families;
   for (const Filter* filter : filters) {
     if (filter == nullptr) return std::nullopt;
     const Demands demands = translator.demands_of(filter->condition());
-    std::vector<size_t> cells;
-    for (const auto& [cell, literals] : demands) cells.push_back(cell);
-    Family& family = families.try_emplace(cells, Family{demands}).first->second;
+    std::vector<Operand> operands;
+    for (const auto& [operand, literals] : demands) operands.push_back(operand);
+    Family& family = families.try_emplace(operands, Family{demands}).first->second;
     Translator::allow_also(family.demands, demands);
     family.filters.push_back(filter);
   }
   std::vector<std::string> alternatives;
-  for (const auto& [cells, family] : families) {
-    if (!cells.empty() && family.filters.size() > 1) {
+  for (const auto& [operands, family] : families) {
+    if (!operands.empty() && family.filters.size() > 1) {
       alternatives.push_back(translator.rows_meeting(family.demands));
       continue;
     }

@@ -26,18 +26,28 @@ TEST_CASE_METHOD(SmallTree, "the source leaves out no row that a sink's filter p
                                         "flag",
                                         "not flag",
                                         "bytes = '\\x31'",
-                                        "object < 3"};
+                                        "object < 3",
+                                        "object < -1 and object > small",
+                                        "large_object < -1",
+                                        "bytes <> '\\\\' and bytes like '\\063%'",
+                                        "small % 2 = -1 or small % -3 in (1, 2)",
+                                        "amount not between symmetric 3 and 1",
+                                        "code is distinct from 'a'",
+                                        "code like '_' and code not like 'a%'",
+                                        "padded like 'a__' or padded like 'b'",
+                                        "word like 'éé' escape 'é'"};
   source.sql(R"(
     CREATE TYPE mood AS ENUM ('sad', 'glad', 'calm'); CREATE DOMAIN wrapped AS mood;
     CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+    CREATE DOMAIN large_object AS oid;
     CREATE SCHEMA hidden;
     CREATE TABLE hidden.sample (id int, small smallint, ratio real, amount numeric(5, 2), code varchar(2), padded char(3),
       word text COLLATE "C", mood mood, wrapped wrapped, positive positive, day date, moment timestamptz(0), flag bool,
-      bytes bytea, object oid);
+      bytes bytea, object oid, large_object large_object);
     INSERT INTO hidden.sample
     SELECT g, g - 3, g / 7.0, g / 2.0, ('{a,é,B}'::text[])[g], ('{a,b}'::text[])[g], ('{a,B,é}'::text[])[g],
            ('{sad,glad,calm}'::mood[])[g], ('{sad,glad}'::mood[])[g], g, date '2030-01-01' + g - 1,
-           timestamptz '2030-01-01 00:00+00' + g * interval '12 hours', g % 2 = 0, g::text::bytea, g
+           timestamptz '2030-01-01 00:00+00' + g * interval '12 hours', g % 2 = 0, g::text::bytea, g, g
     FROM generate_series(1, 7) g;
     INSERT INTO hidden.sample (id) VALUES (8))");
   std::string rules = "tables = ['public.*']\n";
@@ -55,6 +65,19 @@ TEST_CASE_METHOD(SmallTree, "the source leaves out no row that a sink's filter p
           source.sql(fmt::format("SELECT id FROM t{} WHERE {} ORDER BY id", i, where)));
   }
   CHECK_THAT(contents_of(tree.log_of("hq")), !Catch::Contains("cannot read"));
+}
+
+TEST_CASE("LIKE counts characters as the source's encoding does", "[load]") {
+  const auto [encoding, chosen] =
+      GENERATE(table<std::string, std::string>({{"SQL_ASCII", "1\n3"}, {"LATIN1", "2\n4"}}));
+  SmallTree small(PostgresServer::shared(), target_server(), encoding);
+  small.set_sink_rules("table.'public.word'.where = \"text LIKE 'caf__'\"");
+  small.start_with(R"(SET client_encoding = 'UTF8'; CREATE TABLE word (id int PRIMARY KEY, text text);
+                      INSERT INTO word VALUES (1, 'café'), (2, 'cafés'))");
+  small.source.sql("SET client_encoding = 'UTF8'; INSERT INTO word VALUES (3, 'café'), (4, 'cafés')");
+  small.tree.wait();
+  CHECK(small.source.sql("SELECT id FROM word WHERE text LIKE 'caf__' ORDER BY id") == chosen);
+  CHECK(small.on_targets("SELECT id FROM word ORDER BY id") == chosen);
 }
 
 TEST_CASE_METHOD(SmallTree, "a filtered load reads by the source's index, and counts the sink's own rows",
