@@ -81,6 +81,7 @@ void spell_policies(const NodeSpec& spec, Spelling& out) {
   if (spec.policy.max_conflict_bytes != SinkPolicy().max_conflict_bytes) {
     out["max_conflicts"] = std::to_string(spec.policy.max_conflict_bytes);
   }
+  if (spec.policy.apply_connections != 0) out["apply_connections"] = std::to_string(spec.policy.apply_connections);
   if (spec.seal) out["seal"] = "true";
   if (spec.compression == Compression::Zstd) out["compression"] = in_quotes("zstd");
   if (spec.max_bundle_delay != NodeSpec().max_bundle_delay) {

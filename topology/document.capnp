@@ -39,6 +39,7 @@ struct TopologyBody {
     stallAfterSeconds @28 :Int64 = 15;
     keepConflictsSeconds @29 :Int64 = 2592000;
     maxConflictBytes @30 :UInt64 = 67108864;
+    applyConnections @31 :UInt32;  # 0 if the sink chooses
   }
 
   struct Address {

@@ -152,6 +152,7 @@ void write_node(const NodeSpec& spec, Body::Node::Builder out) {
   out.setAuditRepairs(spec.policy.audit_repairs);
   out.setKeepConflictsSeconds(spec.policy.keep_conflicts.count());
   out.setMaxConflictBytes(spec.policy.max_conflict_bytes);
+  out.setApplyConnections(spec.policy.apply_connections);
   out.setSeal(spec.seal);
   out.setZstd(spec.compression == Compression::Zstd);
   out.setMaxBundleDelayMilliseconds(static_cast<uint32_t>(spec.max_bundle_delay.count()));
@@ -263,7 +264,7 @@ NodeSpec read_node(Body::Node::Reader in) {
       .queue = {in.getMaxQueueBytes(), in.getBlocks(), in.getLinear(), std::chrono::seconds(in.getKeepSeconds()),
                 to_string(in.getArchive())},
       .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs(),
-                 std::chrono::seconds(in.getKeepConflictsSeconds()), in.getMaxConflictBytes()},
+                 std::chrono::seconds(in.getKeepConflictsSeconds()), in.getMaxConflictBytes(), in.getApplyConnections()},
       .seal = in.getSeal(),
       .compression = in.getZstd() ? Compression::Zstd : Compression::Lz4,
       .max_bundle_delay = std::chrono::milliseconds(in.getMaxBundleDelayMilliseconds()),

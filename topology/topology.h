@@ -54,6 +54,8 @@ struct SinkPolicy {
   // For how long, and up to what size, the target keeps the rows that the sink has overwritten or deleted.
   std::chrono::seconds keep_conflicts = std::chrono::days(30);
   uint64_t max_conflict_bytes = uint64_t{64} << 20U;
+  // Over how many connections a backlog may be applied. With 0, the sink chooses by its host's cores.
+  uint32_t apply_connections = 0;
 
   bool operator==(const SinkPolicy&) const = default;
 };

@@ -51,6 +51,17 @@ void read_copies(const Setting& setting, NodeDraft& node) {
   node.spec.copies = static_cast<uint32_t>(setting.text[0] - '0');
 }
 
+void read_apply_connections(const Setting& setting, NodeDraft& node) {
+  constexpr uint32_t kMostConnections = 32;
+  const bool is_number = setting.type == Setting::Type::Integer && setting.text.size() <= 2 && setting.text[0] != '-';
+  const uint32_t count = is_number ? static_cast<uint32_t>(std::stoul(setting.text)) : 0;
+  if (count == 0 || count > kMostConnections) {
+    setting.refuse("`apply_connections` takes a number from 1 to {}, without quotes. Write how many cores the target has.",
+                   kMostConnections);
+  }
+  node.spec.policy.apply_connections = count;
+}
+
 void read_bundle_delay(const Setting& setting, NodeDraft& node) {
   const std::optional<std::chrono::milliseconds> delay = parse_duration(setting.as_text(R"("1s")"));
   if (!delay || *delay > std::chrono::seconds(3)) {
@@ -100,7 +111,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 30> kKeys{{
+constexpr std::array<Key, 31> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -136,6 +147,7 @@ constexpr std::array<Key, 30> kKeys{{
      [](const Setting& s, NodeDraft& node) { node.spec.policy.keep_conflicts = read_duration(s); }},
     {"max_conflicts", kSinks,
      [](const Setting& s, NodeDraft& node) { node.spec.policy.max_conflict_bytes = read_size(s); }},
+    {"apply_connections", kSinks, read_apply_connections},
     {"seal", kOrigins, [](const Setting& s, NodeDraft& node) { node.spec.seal = s.as_flag(); }},
     {"compression", kOrigins,
      [](const Setting& s, NodeDraft& node) {
@@ -279,7 +291,7 @@ void check_fits_database(NodeDraft& node, const std::string& title) {
                      role == Role::Origin ? "source" : "target", owner->description.example);
     }
     const bool needs_rows = key == "on_conflict" || key == "audit_every" || key == "audit_repair" ||
-                            key == "privileges" || key == "keep_conflicts" || key == "max_conflicts";
+                            key == "privileges" || key == "keep_conflicts" || key == "max_conflicts" || key == "apply_connections";
     if (node.spec.rules.feed && needs_rows) {
       setting.refuse("`{}` is for a database, and this target keeps no rows. Remove it.", key);
     }
