@@ -9,6 +9,7 @@
 #include "sink/backlog_keeper.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sink/load/load_merger.h"
 #include "support/log.h"
@@ -49,10 +50,27 @@ FrameNumber BacklogKeeper::first_for_loads_and_audits() const {
   return std::min(first_for_loads(), auditor_.oldest_needed_frame().value_or(kNoFrame));
 }
 
+bool BacklogKeeper::needs_only_its_position() const {
+  return live_.has_joined() && state_.loads.empty() && !auditor_.oldest_needed_frame() &&
+         state_.session.progress()->oldest_open >= live_.first_kept();
+}
+
+void BacklogKeeper::release_without_waiting() {
+  if (!needed_before_ || !needs_only_its_position() || !queue_.has_room(kLiveLane)) return release();
+  state_.flush_earlier();
+  const FrameNumber oldest_open = state_.session.progress()->oldest_open;
+  const FrameNumber needed = std::min(*std::exchange(needed_before_, oldest_open), oldest_open);
+  queue_.need_from(needed);
+  queue_.release(kLiveLane, std::max(needed, apply_memory_.given_up_before));
+  loads_.release_lanes();
+}
+
 void BacklogKeeper::release() {
+  needed_before_.reset();
   if (!live_.has_joined()) return queue_.release(kLiveLane, *apply_memory_.join_from);
   state_.flush();
   const FrameNumber oldest_open = state_.session.progress()->oldest_open;
+  if (needs_only_its_position()) needed_before_ = oldest_open;
   queue_.need_from(oldest_open);
   // The further pieces of a transaction are of no use once its first is gone.
   if (oldest_open < live_.first_kept()) {

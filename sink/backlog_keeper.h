@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 
 #include "sink/apply/live_applier.h"
 #include "sink/load/load_receiver.h"
@@ -26,12 +27,16 @@ class BacklogKeeper {
   // Flushes the target, and releases what neither a crash of it nor a load or an audit will need. Call it between the
   // source's transactions.
   void release();
+  // The same for a sink that is busy with changes, which should not wait for the target's disk. Where nothing needs the
+  // room, it releases only what the previous call could have.
+  void release_without_waiting();
   // Call it after each round. `idle` says that the round found nothing to do. Returns true if there is more to do now.
   // May throw Rollback.
   bool make_room(bool idle, bool loaded);
 
  private:
   bool waits_for(FrameNumber frame) const { return queue_.waits_for_release(kLiveLane, frame); }
+  bool needs_only_its_position() const;
   FrameNumber first_for_loads() const;
   FrameNumber first_for_loads_and_audits() const;
   void note_load_progress();
@@ -49,6 +54,8 @@ class BacklogKeeper {
   ApplyMemory& apply_memory_;
   BacklogMemory& memory_;
 
+  // The oldest frame that the target needed at the previous release, if only its position mattered then.
+  std::optional<FrameNumber> needed_before_;
   // When a load last made progress, or none was under way, and where the live lane stood then.
   Instant loaded_at_;
   FrameNumber loaded_at_frame_ = 0;

@@ -19,6 +19,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A sink that has run out of changes reports that after this long, unless somebody waits for the report.
+constexpr std::chrono::milliseconds kQuietBeforeReport = 20ms;
+
 class Sink {
  public:
   Sink(Node& node, const SinkOptions& options, std::stop_token stop)
@@ -114,6 +117,7 @@ class Sink {
     BacklogKeeper backlog(context, live, workers.loads, workers.auditor, memory_.apply, memory_.backlog);
     Every flush(1s);
     Every publication(200ms);
+    Instant applied_at;
     while (!stop_.stop_requested()) {
       const uint64_t activity = queue_.signals().activity();
       const std::shared_ptr<const ActiveTopology> active = node_.active_topology();
@@ -121,20 +125,26 @@ class Sink {
       if (!live.in_pieces()) limit_conflicts(state, active->topology.node(options_.name).policy);
       const Round round = take_turns(context, workers);
       const bool awaited = live.last_batch().passed_marker || round.loaded || round.audited;
-      if (!live.in_pieces() && (flush.due() || (awaited && state.loads.empty()))) backlog.release();
+      if (!live.in_pieces() && awaited && state.loads.empty()) {
+        backlog.release();
+      } else if (!live.in_pieces() && flush.due()) {
+        round.applied ? backlog.release_without_waiting() : backlog.release();
+      }
       if (setback_.is_over(state, live)) {
         recovery_.note_success();
         activity_.forget_wait();
       }
-      if (publication.due() || awaited || !round.applied || !state.loads.empty()) {
-        reporter_.publish(state, live, workers.loads, workers.auditor, awaited);
-      }
+      // A steady trickle of commits would otherwise cost a report each.
+      const bool expects_more = round.applied || steady_now() < applied_at + kQuietBeforeReport;
+      if (round.applied) applied_at = steady_now();
+      const bool publishes = publication.due() || awaited || !expects_more || !state.loads.empty();
+      if (publishes) reporter_.publish(state, live, workers.loads, workers.auditor, awaited);
       const bool idle = !round.applied && !round.loaded && !round.audited;
       if (backlog.make_room(idle, round.loaded) || !idle) continue;
       // A delayed or paused sink keeps its queue, which may hold the very past that the operator wants.
       const std::string gap = recovery_.lasting_gap();
       if (!gap.empty() && !live.gate().awaits_its_time()) throw Gap("{}", gap);
-      queue_.signals().await_activity(activity, 250ms);
+      queue_.signals().await_activity(activity, publishes ? 250ms : kQuietBeforeReport);
     }
     if (!live.in_pieces()) state.flush();
   }

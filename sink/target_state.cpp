@@ -19,10 +19,19 @@ TargetState::TargetState(std::unique_ptr<Target> target, std::string sink, std::
   commit();
 }
 
-void TargetState::commit() {
+void TargetState::save_ledgers() {
   drift.save(notes);
   loads.save();
+}
+
+void TargetState::commit() {
+  save_ledgers();
   session.commit();
+}
+
+bool TargetState::has_only_progress() {
+  save_ledgers();
+  return !session.in_transaction();
 }
 
 FrameNumber TargetState::oldest_needed_frame() const {

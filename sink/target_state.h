@@ -25,6 +25,10 @@ class TargetState {
   void commit();
   // Makes the commits so far durable, between transactions.
   void flush() { session.flush(); }
+  // The same for the commits before the previous call of either, which seldom has to wait.
+  void flush_earlier() { session.flush_earlier(); }
+  // Whether the next commit would hold nothing but the progress, so far. If not, a transaction is open afterwards.
+  bool has_only_progress();
   // The position's frame, or an earlier one of an open transaction or that a load has yet to merge.
   FrameNumber oldest_needed_frame() const;
 
@@ -33,6 +37,9 @@ class TargetState {
   AppliedScheme scheme;
   LoadLedger loads{session};
   DriftLedger drift;
+
+ private:
+  void save_ledgers();
 };
 
 }  // namespace fanlog

@@ -253,25 +253,25 @@ NodeSpec read_node(Body::Node::Reader in) {
   if (in.getRole() > static_cast<uint16_t>(Role::Sink)) {
     throw Error("a topology document has the unknown role {}. Upgrade Fanlog here.", in.getRole());
   }
-  NodeSpec spec{
-      .name = read_name(in.getName()),
-      .role = static_cast<Role>(in.getRole()),
-      .parents = read_parents(in.getParents()),
-      .former_parents = read_parents(in.getFormerParents()),
-      .rules = read_rules(in.getRules()),
-      .offline_ok = std::chrono::seconds(in.getOfflineOkSeconds()),
-      .stall_after = std::chrono::seconds(in.getStallAfterSeconds()),
-      .queue = {in.getMaxQueueBytes(), in.getBlocks(), in.getLinear(), std::chrono::seconds(in.getKeepSeconds()),
-                to_string(in.getArchive())},
-      .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()), in.getAuditRepairs(),
-                 std::chrono::seconds(in.getKeepConflictsSeconds()), in.getMaxConflictBytes(), in.getApplyConnections()},
-      .seal = in.getSeal(),
-      .compression = in.getZstd() ? Compression::Zstd : Compression::Lz4,
-      .max_bundle_delay = std::chrono::milliseconds(in.getMaxBundleDelayMilliseconds()),
-      .max_rate = in.getMaxRate(),
-      .copies = in.getCopies(),
-      .delay = std::chrono::seconds(in.getDelaySeconds()),
-      .key = read_key(in.getKey())};
+  NodeSpec spec{.name = read_name(in.getName()),
+                .role = static_cast<Role>(in.getRole()),
+                .parents = read_parents(in.getParents()),
+                .former_parents = read_parents(in.getFormerParents()),
+                .rules = read_rules(in.getRules()),
+                .offline_ok = std::chrono::seconds(in.getOfflineOkSeconds()),
+                .stall_after = std::chrono::seconds(in.getStallAfterSeconds()),
+                .queue = {in.getMaxQueueBytes(), in.getBlocks(), in.getLinear(),
+                          std::chrono::seconds(in.getKeepSeconds()), to_string(in.getArchive())},
+                .policy = {in.getHaltsOnConflict(), std::chrono::seconds(in.getAuditEverySeconds()),
+                           in.getAuditRepairs(), std::chrono::seconds(in.getKeepConflictsSeconds()),
+                           in.getMaxConflictBytes(), in.getApplyConnections()},
+                .seal = in.getSeal(),
+                .compression = in.getZstd() ? Compression::Zstd : Compression::Lz4,
+                .max_bundle_delay = std::chrono::milliseconds(in.getMaxBundleDelayMilliseconds()),
+                .max_rate = in.getMaxRate(),
+                .copies = in.getCopies(),
+                .delay = std::chrono::seconds(in.getDelaySeconds()),
+                .key = read_key(in.getKey())};
   if (std::string host = to_string(in.getHost()); !host.empty()) spec.address = Address{std::move(host), in.getPort()};
   for (const auto spare : in.getSpareAddresses()) {
     spec.spare_addresses.push_back({to_string(spare.getHost()), spare.getPort()});

@@ -14,6 +14,16 @@ void require_fit(const RowSection& section, const TableView* view) {
   }
 }
 
+void ChangeBatch::commit_by_fast_path() {
+  ChangesByTable* gathered = writer_->by_table();
+  if (gathered == nullptr || !state_.has_only_progress()) return;
+  std::vector<TableChanges> tables;
+  for (const auto& [table, changes] : *gathered) {
+    if (!changes.empty()) tables.push_back({state_.scheme.view(table), changes});
+  }
+  if (state_.session.try_commit(tables)) gathered->clear();
+}
+
 std::map<TableId, Drift> ChangeBatch::write() {
   if (writer_->has_changes()) state_.session.begin();
   return writer_->write(state_.scheme.tables());

@@ -23,6 +23,9 @@ class ChangeBatch {
   void add(const Position& start, std::vector<RowSection> sections) { writer_->add(start, std::move(sections)); }
   bool is_full() const { return writer_->bytes() >= full_bytes_; }
 
+  // Commits the batch with the session's progress by a faster way than `write` and a commit, if one suits it. Those
+  // two must follow all the same, for whatever is left.
+  void commit_by_fast_path();
   // Writes and forgets the changes. Returns the tables whose rows disagreed with them.
   std::map<TableId, Drift> write();
   // Writes one change at once, at the sink's present position. The batch must be empty.

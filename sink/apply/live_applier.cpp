@@ -89,7 +89,7 @@ bool LiveApplier::work() {
       break;
     }
   }
-  in_pieces() ? rows_.flush() : commit();
+  in_pieces() ? rows_.flush() : rows_.commit();
   const Instant now = steady_now();
   if (frames > 0) last_frame_at_ = now;
   watch_open_transaction(now - last_frame_at_);
@@ -232,11 +232,6 @@ void LiveApplier::check_continuity(const Frame& frame) const {
   require_cover(frame, recipient_);
 }
 
-void LiveApplier::commit() {
-  rows_.flush();
-  state_.commit();
-}
-
 void LiveApplier::read_frame(const Frame& frame) {
   const FrameHeader& header = frame.header();
   check_continuity(frame);
@@ -250,7 +245,7 @@ void LiveApplier::read_frame(const Frame& frame) {
   footprints_.note(frame, recipient_);
   if (header.part == Part::First) {
     // Earlier transactions are committed first, so that a rollback of this one does not undo them.
-    commit();
+    rows_.commit();
     enter(place_ == Place::InAbortedPieces ? place_ : Place::InPieces, header);
   }
   if (header.part == Part::Abort && place_ == Place::InPieces) {
@@ -279,7 +274,7 @@ void LiveApplier::defer_open_transaction(const char* reason) {
 
 void LiveApplier::read_early_commit(const Frame& frame) {
   const FrameHeader& header = frame.header();
-  commit();
+  rows_.commit();
   const bool is_applied = early_.commit(frame);
   early_.keep_open_ones(header);
   // A keeper may not empty its queue to fetch again, as the origin counts on those frames.
@@ -318,7 +313,7 @@ void LiveApplier::do_without_pieces(const Frame& frame) {
   restart_loads();
   reload_tables(state_, tables);
   state_.session.set_progress(*read_);
-  commit();
+  rows_.commit();
 }
 
 // Returns false if the next piece has yet to come.
@@ -421,7 +416,7 @@ void LiveApplier::end_transactions(const Frame& frame) {
   if (lacks_frames) restart_loads();
   // What DDL made, such as an enum's label, may be usable only after a commit.
   if (!had_event && !lacks_frames && !rows_.is_searching(frame.header().number)) return;
-  commit();
+  rows_.commit();
   memory_.join_from.reset();
 }
 

@@ -116,7 +116,6 @@ class LiveApplier {
   void join(const FullScheme& full_scheme);
   void restart_loads();
   void end_transactions(const Frame& frame);
-  void commit();
 
   TargetState& state_;
   StreamQueue& queue_;

@@ -53,6 +53,12 @@ void RowApplier::flush() {
   }
 }
 
+void RowApplier::commit() {
+  batch_.commit_by_fast_path();
+  flush();
+  state_.commit();
+}
+
 std::vector<RowApplier::Step> RowApplier::in_source_order(const std::vector<RowSection>& sections) {
   std::multimap<uint32_t, Step> by_order;
   for (const RowSection& section : sections) {

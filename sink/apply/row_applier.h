@@ -40,6 +40,8 @@ class RowApplier {
   void add(const FrameHeader& header, std::vector<RowSection> sections);
   // Writes the batch into the target's transaction. Throws Rollback if the target refuses it.
   void flush();
+  // Commits the batch, between the source's transactions. Throws as `flush` does.
+  void commit();
 
   // Whether each frame is to be committed by itself.
   bool is_searching(FrameNumber frame) const { return frame < search_.until; }

@@ -18,6 +18,7 @@
 #include "sink/postgres/withholding.h"
 #include "sink/postgres/write/side_transaction.h"
 #include "sink/postgres/write/table_writer.h"
+#include "sink/target/cooldown.h"
 #include "support/log.h"
 #include "support/text/text.h"
 
@@ -29,6 +30,21 @@ constexpr const char* kAllKindsRecord = "all kinds";
 
 // After a side connection fails, no other is tried for this long, because each failed try holds up all changes.
 constexpr std::chrono::minutes kPauseAfterNoConnection{30};
+
+// Beyond either of these, arrays cost the server less than a statement for each change.
+constexpr size_t kMostChangesInRoundTrip = 64;
+constexpr size_t kMostBytesInRoundTrip = size_t{256} << 10U;
+
+bool suits_one_round_trip(std::span<const TableChanges> batch) {
+  size_t changes = 0;
+  size_t bytes = 0;
+  for (const TableChanges& table : batch) {
+    changes += table.changes.size();
+    if (changes > kMostChangesInRoundTrip) return false;
+    for (const Change& change : table.changes) bytes += change.before.size() + change.after.size();
+  }
+  return bytes <= kMostBytesInRoundTrip;
+}
 
 // Runs `work`, and says in any refusal what was being done, and to which table if there is one.
 template <typename Work>
@@ -125,6 +141,10 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
     flushed_ = true;
   }
 
+  void flush_earlier() override {
+    if (!flushed_ && !session_.has_flushed_earlier_commits()) flush();
+  }
+
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
     const TargetStep step(options_.observer, "changing the scheme");
     return doing("change the scheme", nullptr, [&] {
@@ -166,6 +186,34 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
       step.count(view, changes.size());
       return drift;
     });
+  }
+
+  bool try_commit(std::span<const TableChanges> batch, const std::string& key, const std::string& former,
+                  const std::string& value) override {
+    if (!suits_one_round_trip(batch) || strict_cooldown_.is_active()) return false;
+    std::vector<pg::Statement> statements;
+    if (sides_.use_count() > 1) statements.push_back({&impatience_, {}});
+    for (const auto& [view, changes] : batch) {
+      // A table's first batch goes the other way, which reads its layout.
+      const auto writer = writers_.find(view->id());
+      if (writer == writers_.end() || !writer->second || !writer->second->add_strictly(changes, statements))
+        return false;
+    }
+    const TargetStep step(options_.observer, "applying changes", batch.size() == 1 ? batch.front().view : nullptr);
+    try {
+      locks_.watch([&] { records_.commit_after(std::move(statements), key, former, value); });
+    } catch (const Unavailable&) {
+      throw;
+    } catch (const Error& refusal) {
+      log::debug("a small batch is repeated step by step: {}", refusal.what());
+      strict_cooldown_.note_failure();
+      for (const TableChanges& table : batch) writers_.at(table.view->id())->doubt_layout();
+      return false;
+    }
+    for (const auto& [view, changes] : batch) step.count(*view, changes.size());
+    locks_.on_commit();
+    flushed_ = false;
+    return true;
   }
 
   void repair(const TableView& view, std::span<const Change> changes) override {
@@ -334,6 +382,8 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   bool has_all_kinds_ = false;
   Reducer reducer_;
   std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
+  Cooldown strict_cooldown_;
+  const std::string impatience_ = pg::kImpatience;
   // An earlier instance may have left commits that are not on disk.
   bool flushed_ = false;
   std::chrono::steady_clock::time_point no_sides_until_;

@@ -1,5 +1,7 @@
 #include "sink/postgres/records.h"
 
+#include <utility>
+
 #include "sink/sql/format_check.h"
 #include "support/bytes.h"
 #include "support/formats.h"
@@ -83,6 +85,29 @@ void Records::replace(const std::string& key, const std::optional<std::string>& 
       on conflict (sink, key) do update set value = case when stored.value = $4 then $3 end)");
   session_.defer(fmt::format("execute {}({}, {}, {}, {})", statement, quote_text(sink_), quote_text(key),
                              bytes_literal(value), bytes_literal(former)));
+}
+
+// While a reader holds an old snapshot, every former version of the record stays, and a search by key passes them all.
+// So the row is found by its place where that is known. The primary key is named for the same reason as in `replace`.
+void Records::commit_after(std::vector<Statement> statements, const std::string& key, const std::string& former,
+                           const std::string& value) {
+  const auto replace_where = [](std::string_view condition) {
+    return fmt::format(
+        "with written as (update fanlog.sink_record set value = $1 where value = $2 and {} and "
+        "'fanlog.sink_record_pkey'::regclass is not null returning ctid) "
+        "select coalesce((table written)::text, 'Fanlog''s position has moved')::tid",
+        condition);
+  };
+  static const std::string by_place = replace_where("ctid = $3");
+  static const std::string by_key = replace_where("sink = $3 and key = $4");
+  FANLOG_ASSERT(unwritten_.empty());
+  if (std::exchange(last_value_, {}) == former) {
+    statements.push_back({&by_place, {Parameter::borrowed(value), Parameter::borrowed(former), last_place_}});
+  } else {
+    statements.push_back({&by_key, {Parameter::borrowed(value), Parameter::borrowed(former), sink_, key}});
+  }
+  last_place_ = session_.connection().execute_atomically(statements).string();
+  last_value_ = value;
 }
 
 bool Records::is_failed_replace(const SqlError& error) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "sink/postgres/session.h"
 
@@ -25,6 +26,10 @@ class Records {
   void replace(const std::string& key, const std::optional<std::string>& former, const std::string& value);
   // Whether `error` is that failure.
   static bool is_failed_replace(const SqlError& error);
+  // Runs `statements` and `replace` as a transaction of their own, in one round trip. Throws SqlError if one of them
+  // fails, or if the record is not `former`.
+  void commit_after(std::vector<Statement> statements, const std::string& key, const std::string& former,
+                    const std::string& value);
   // Hands what was put to the session, to go with its next statement.
   void write();
 
@@ -35,6 +40,9 @@ class Records {
   Session& session_;
   std::string sink_;
   std::map<std::string, std::optional<std::string>> unwritten_;
+  // What `commit_after` wrote last, and the ctid of that row.
+  std::string last_value_;
+  std::string last_place_;
 };
 
 }  // namespace fanlog::pg

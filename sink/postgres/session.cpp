@@ -75,6 +75,25 @@ void Session::commit_durably(const std::string& write) {
   defer("set local synchronous_commit = " + quote_text(durable_commit_));
   defer(write);
   commit();
+  wal_end_ = "0/0";
+}
+
+// The server's WAL writer flushes asynchronous commits by itself within a fraction of a second. Only a commit can wait
+// for a synchronous standby, however. Some hosted services refuse these functions.
+bool Session::has_flushed_earlier_commits() {
+  FANLOG_ASSERT(!in_transaction_);
+  if (!may_look_at_wal_) return false;
+  try {
+    const Result found = connection_.execute_prepared(
+        "select pg_current_wal_flush_lsn() >= $1::pg_lsn and "
+        "($2::text = 'local' or current_setting('synchronous_standby_names') = ''), pg_current_wal_insert_lsn()",
+        {wal_end_.empty() ? Parameter() : Parameter(wal_end_), durable_commit_});
+    wal_end_ = found.string(0, 1);
+    return found.boolean();
+  } catch (const SqlError&) {
+    may_look_at_wal_ = false;
+    return false;
+  }
 }
 
 void Session::defer(std::string_view sql) {

@@ -37,6 +37,10 @@ class Session {
   // Returns when the commits so far are on disk. `write` is a statement that changes a row.
   void commit_durably(const std::string& write);
 
+  // Returns whether the commits before the previous call of this or of `commit_durably` are as durable as that would
+  // make them. It does not wait for that, and is called between transactions.
+  bool has_flushed_earlier_commits();
+
   // Call this before DDL or TRUNCATE, which refuse a table whose deferred constraints have yet to be checked.
   void check_deferred_constraints();
 
@@ -71,6 +75,9 @@ class Session {
   Connection& connection_;
   bool has_quiet_triggers_;
   std::string durable_commit_;
+  // Where the WAL ended at the last look, or its start after a durable commit. It is empty if that is not known.
+  std::string wal_end_;
+  bool may_look_at_wal_ = true;
   std::string deferred_;
   std::function<std::string()> guard_;
   std::optional<Planner> planner_ = Planner::ByIndex;

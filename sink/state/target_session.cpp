@@ -50,17 +50,42 @@ void TargetSession::commit() {
 }
 
 void TargetSession::commit_with(SideWork& side, Progress progress) {
-  FANLOG_ASSERT(!in_transaction_ && !progress_changed_);
+  FANLOG_ASSERT(!progress_changed_);
+  commit_front_with(side, std::move(progress));
+  progress_ = committed_progress_;
+}
+
+void TargetSession::commit_front_with(SideWork& side, Progress progress) {
+  FANLOG_ASSERT(!in_transaction_);
   progress.stamp = runtime().random_id();
   const std::string record = encode_progress(progress);
   side.commit(kProgressRecord, std::exchange(progress_record_, record).value(), record);
-  progress_ = committed_progress_ = std::move(progress);
+  committed_progress_ = std::move(progress);
   unflushed_ = true;
+}
+
+bool TargetSession::try_commit(std::span<const TableChanges> batch) {
+  FANLOG_ASSERT(!in_transaction_);
+  StoredRows* rows = target_->stored_rows();
+  if (rows == nullptr || !progress_changed_ || !progress_record_) return false;
+  progress_->stamp = runtime().random_id();
+  std::string record = encode_progress(*progress_);
+  if (!rows->try_commit(batch, kProgressRecord, *progress_record_, record)) return false;
+  progress_record_ = std::move(record);
+  committed_progress_ = *progress_;
+  progress_changed_ = false;
+  unflushed_ = true;
+  return true;
 }
 
 void TargetSession::flush() {
   FANLOG_ASSERT(!in_transaction_);
   if (std::exchange(unflushed_, false)) target_->flush();
+}
+
+void TargetSession::flush_earlier() {
+  FANLOG_ASSERT(!in_transaction_);
+  if (unflushed_) target_->flush_earlier();
 }
 
 }  // namespace fanlog

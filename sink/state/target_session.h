@@ -7,6 +7,7 @@
 
 #include "sink/records.h"
 #include "sink/target/side_writer.h"
+#include "sink/target/stored_rows.h"
 #include "sink/target/target.h"
 
 namespace fanlog {
@@ -42,12 +43,17 @@ class TargetSession {
 
   // Commits a side transaction with `progress`, between the session's own transactions.
   void commit_with(SideWork& side, Progress progress);
+  // The same for a side transaction with the front of what the present progress covers. The rest is still to come.
+  void commit_front_with(SideWork& side, Progress progress);
+  // Commits a batch with the present progress by StoredRows::try_commit, and returns what that does.
+  bool try_commit(std::span<const TableChanges> batch);
 
  private:
   // Only the whole state may commit, as its other parts have records to write first.
   friend class TargetState;
   void commit();
   void flush();
+  void flush_earlier();
 
   std::unique_ptr<Target> target_;
   bool in_transaction_ = false;

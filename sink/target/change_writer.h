@@ -9,6 +9,8 @@
 
 namespace fanlog {
 
+using ChangesByTable = std::map<TableId, std::vector<Change>>;
+
 // Gathers the changes of many frames in the order that suits its target, and writes them as one batch. Connectors do
 // not implement this: DatabaseTarget and FeedTarget each bring their own.
 class ChangeWriter {
@@ -21,6 +23,8 @@ class ChangeWriter {
   // About how much memory the batch takes.
   virtual size_t bytes() const = 0;
   virtual bool has_changes() const = 0;
+  // Gives the batch, or null unless the order between tables is free. The caller removes what it applies by itself.
+  virtual ChangesByTable* by_table() { return nullptr; }
 
   // Writes the batch and forgets it. That needs an open transaction only if it has changes. Returns the tables whose
   // rows disagreed with them.

@@ -32,6 +32,8 @@ class ByTableWriter final : public ChangeWriter {
                        [](const auto& table) { return !table.second.empty(); });
   }
 
+  ChangesByTable* by_table() override { return &batch_.changes; }
+
   std::map<TableId, Drift> write(const TableViews& views) override {
     std::map<TableId, Drift> drifts;
     for (const auto& [table, changes] : batch_.changes) {
@@ -50,7 +52,7 @@ class ByTableWriter final : public ChangeWriter {
 
  private:
   struct Batch {
-    std::map<TableId, std::vector<Change>> changes;
+    ChangesByTable changes;
     // The changes point into these.
     std::vector<std::unique_ptr<const std::string>> storage;
     size_t bytes = 0;

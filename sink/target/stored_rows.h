@@ -33,6 +33,11 @@ class RowScan {
   virtual std::vector<Cell> generate(std::span<const Cell> /*cells*/) { return {}; }
 };
 
+struct TableChanges {
+  const TableView* view = nullptr;
+  std::span<const Change> changes;
+};
+
 // The part of a target that keeps rows, which an audit can read back and repair.
 class StoredRows {
  public:
@@ -40,6 +45,13 @@ class StoredRows {
   // same key, and an update of a missing row inserts it if it has every cell. During a load, this acts on the loaded
   // rows. At other times, a row that is in a change's way is kept as a conflict, in the same transaction.
   virtual Drift apply(const TableView& view, std::span<const Change> changes) = 0;
+  // Applies a batch, replaces the record `key`, and commits, all in fewer steps than the separate calls take. It is
+  // called between transactions. It returns false and changes nothing if the batch does not suit that way, if a change
+  // meets a conflict or is refused, or if the record is not `former`. The separate calls then deal with that.
+  virtual bool try_commit(std::span<const TableChanges> /*batch*/, const std::string& /*key*/,
+                          const std::string& /*former*/, const std::string& /*value*/) {
+    return false;
+  }
   // Works like `apply`, but keeps every row that the changes leave different or remove. None changes a key.
   virtual void repair(const TableView& view, std::span<const Change> changes) { apply(view, changes); }
   // Keeps the rows that `finish_load` is about to change or remove.

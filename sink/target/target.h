@@ -93,6 +93,8 @@ class Target {
   virtual void commit() = 0;
   // Returns when no crash can undo the commits so far. It is called between transactions.
   virtual void flush() = 0;
+  // The same for the commits before the previous call of either. A target that gets them there by itself need not wait.
+  virtual void flush_earlier() { flush(); }
 
   // Creates, alters and drops objects until the target has `shape`. The target remembers what it has built, by id.
   //  - A table that is new in the shape and exists on the target is used if it has the columns.

@@ -198,6 +198,8 @@ struct Connection::State {
 
   PGconn* handle() const { return owner.get(); }
 
+  std::string new_statement_name() { return "s" + std::to_string(++statements_named); }
+
   void require(bool succeeded) const {
     if (!succeeded) throw Unavailable("{}", one_line(PQerrorMessage(handle())));
   }
@@ -278,6 +280,34 @@ struct Connection::State {
     }
     if (refusal != nullptr) throw_refusal(refusal);
     return last;
+  }
+
+  // Reads a pipeline's results up to its first refusal, which is then the last one, and leaves that mode.
+  std::vector<Result> collect_pipeline(const PGresult*& refusal) const {
+    flush();
+    std::vector<Result> results;
+    for (bool expects_result = true;;) {
+      while (PQisBusy(handle()) != 0) {
+        if (refusal != nullptr && PQconsumeInput(handle()) == 0) throw_refusal(refusal);
+        if (PQisBusy(handle()) != 0) receive();
+      }
+      PGresult* next = PQgetResult(handle());
+      // A null follows each command's result. A second one means that the rest will never come.
+      require(next != nullptr || !expects_result);
+      expects_result = next == nullptr;
+      if (next == nullptr) continue;
+      Result result(next);
+      const ExecStatusType status = PQresultStatus(next);
+      if (status == PGRES_PIPELINE_SYNC) break;
+      if (refusal != nullptr) {
+        if (PQstatus(handle()) != CONNECTION_OK) throw_refusal(refusal);
+        continue;
+      }
+      if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE) refusal = next;
+      results.push_back(std::move(result));
+    }
+    require(PQexitPipelineMode(handle()) != 0);
+    return results;
   }
 
   // The length of the message that it puts in `message`; 0 if none is whole yet, and -1 at the end.
@@ -363,7 +393,7 @@ Result Connection::execute_prepared(const std::string& sql, const Parameters& pa
   const Arguments arguments(parameters);
   auto found = state_->prepared.find(sql);
   if (found == state_->prepared.end()) {
-    const std::string name = "s" + std::to_string(++state_->statements_named);
+    const std::string name = state_->new_statement_name();
     state_->require(PQsendPrepare(state_->handle(), name.c_str(), sql.c_str(), arguments.count, nullptr) != 0);
     state_->collect();
     found = state_->prepared.emplace(sql, name).first;
@@ -373,6 +403,39 @@ Result Connection::execute_prepared(const std::string& sql, const Parameters& pa
   state_->flush();
   if (meanwhile) meanwhile();
   return state_->collect();
+}
+
+// The server runs a pipeline in one implicit transaction, which it commits at the pipeline's end.
+Result Connection::execute_atomically(std::span<const Statement> statements) {
+  FANLOG_ASSERT(!statements.empty() && !in_transaction());
+  std::vector<Arguments> arguments;
+  arguments.reserve(statements.size());
+  for (const Statement& statement : statements) arguments.emplace_back(statement.parameters);
+
+  PGconn* const handle = state_->handle();
+  state_->require(PQenterPipelineMode(handle) != 0);
+  // The statements that this pipeline prepares, each with the place of that command.
+  std::vector<std::pair<size_t, const std::string*>> added;
+  for (size_t i = 0; i < statements.size(); ++i) {
+    const std::string& sql = *statements[i].sql;
+    const auto [known, is_new] = state_->prepared.try_emplace(sql);
+    if (is_new) {
+      known->second = state_->new_statement_name();
+      added.emplace_back(i + added.size(), &sql);
+      state_->require(PQsendPrepare(handle, known->second.c_str(), sql.c_str(), arguments[i].count, nullptr) != 0);
+    }
+    state_->require(PQsendQueryPrepared(handle, known->second.c_str(), arguments[i].count, arguments[i].values.data(),
+                                        arguments[i].lengths.data(), arguments[i].formats.data(), 0) != 0);
+  }
+  state_->require(PQpipelineSync(handle) != 0);
+
+  const PGresult* refusal = nullptr;
+  const std::vector<Result> results = state_->collect_pipeline(refusal);
+  if (refusal == nullptr) return results.back();
+  for (const auto& [place, sql] : added) {
+    if (place + 1 >= results.size()) state_->prepared.erase(*sql);
+  }
+  throw_refusal(refusal);
 }
 
 void Connection::forget_prepared() {

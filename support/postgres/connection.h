@@ -79,6 +79,12 @@ struct Parameter {
 };
 using Parameters = std::vector<Parameter>;
 
+// One of several statements that travel together. Its text must last until they have run.
+struct Statement {
+  const std::string* sql = nullptr;
+  Parameters parameters;
+};
+
 struct ConnectionOptions {
   std::string application_name = "fanlog";
   // A walsender for logical replication.
@@ -105,6 +111,9 @@ class Connection {
   // server works. It must not use the connection, which is of no more use if it throws.
   Result execute_prepared(const std::string& sql, const Parameters& parameters,
                           const std::function<void()>& meanwhile = {});
+  // Runs statements as a transaction of their own, in one round trip, and returns the last one's result. If one is
+  // refused, none takes effect. They are prepared as by `execute_prepared`. No transaction may be open.
+  Result execute_atomically(std::span<const Statement> statements);
   void forget_prepared();
 
   // Runs a statement that starts a COPY in either direction, or replication.

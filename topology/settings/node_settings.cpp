@@ -56,8 +56,9 @@ void read_apply_connections(const Setting& setting, NodeDraft& node) {
   const bool is_number = setting.type == Setting::Type::Integer && setting.text.size() <= 2 && setting.text[0] != '-';
   const uint32_t count = is_number ? static_cast<uint32_t>(std::stoul(setting.text)) : 0;
   if (count == 0 || count > kMostConnections) {
-    setting.refuse("`apply_connections` takes a number from 1 to {}, without quotes. Write how many cores the target has.",
-                   kMostConnections);
+    setting.refuse(
+        "`apply_connections` takes a number from 1 to {}, without quotes. Write how many cores the target has.",
+        kMostConnections);
   }
   node.spec.policy.apply_connections = count;
 }
@@ -291,7 +292,8 @@ void check_fits_database(NodeDraft& node, const std::string& title) {
                      role == Role::Origin ? "source" : "target", owner->description.example);
     }
     const bool needs_rows = key == "on_conflict" || key == "audit_every" || key == "audit_repair" ||
-                            key == "privileges" || key == "keep_conflicts" || key == "max_conflicts" || key == "apply_connections";
+                            key == "privileges" || key == "keep_conflicts" || key == "max_conflicts" ||
+                            key == "apply_connections";
     if (node.spec.rules.feed && needs_rows) {
       setting.refuse("`{}` is for a database, and this target keeps no rows. Remove it.", key);
     }

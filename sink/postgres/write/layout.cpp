@@ -106,6 +106,7 @@ void note_index(const Result& found, int first, int end, const Numbers& numbers,
                       std::is_permutation(cells.begin(), cells.end(), layout.key.begin(), layout.key.end());
   if (on_key && layout.index.empty()) {
     layout.index = std::move(parts);
+    layout.index_oid = found.integer(first, 0);
     layout.key_is_enforced = found.boolean(first, kEnforced);
     layout.key_is_bytewise = bytewise;
     // Under an exclusion constraint, rows with different keys can still conflict, so the order of changes matters.
@@ -142,9 +143,7 @@ Layout read_layout(Session& session, const Destination& destination) {
 
 std::string read_fingerprint(Session& session, const std::string& table) {
   session.plan(Planner::ByIndex);
-  const std::string& statement = session.prepare({"regclass"}, R"(
-    select array(select (attname, atttypid, atttypmod) from pg_attribute where attrelid = $1 and attnum > 0)::text ||
-           array(select (indexrelid, indisvalid) from pg_index where indrelid = $1)::text)");
+  const std::string& statement = session.prepare({"regclass"}, std::string("select") + kFingerprint);
   return session.execute(fmt::format("execute {}({})", statement, quote_text(table))).string();
 }
 

@@ -59,6 +59,7 @@ struct Layout {
   std::vector<size_t> key;
   // The index on the key, in its order. Without one, keys are matched by their text.
   std::vector<KeyPart> index;
+  int64_t index_oid = 0;
   // Whether the target refuses a second row of a key.
   bool key_is_enforced = false;
   // Whether keys that the target holds equal have the same text.
@@ -78,5 +79,9 @@ Layout read_layout(Session& session, const Destination& destination);
 
 // A fingerprint is cheap to read, and changes when a user adds or drops a column or an index.
 std::string read_fingerprint(Session& session, const std::string& table);
+// The expression that it evaluates, of the table $1.
+constexpr const char* kFingerprint = R"(
+    array(select (attname, atttypid, atttypmod) from pg_attribute where attrelid = $1::regclass and attnum > 0)::text ||
+    array(select (indexrelid, indisvalid) from pg_index where indrelid = $1::regclass)::text)";
 
 }  // namespace fanlog::pg

@@ -10,7 +10,7 @@
 namespace fanlog::pg {
 
 // Ends a wait for a lock in the open transaction before it can be felt as a stall.
-constexpr const char* kImpatience = "set local lock_timeout = '500ms'";
+constexpr const char* kImpatience = "select set_config('lock_timeout', '500ms', true)";
 
 // A further connection of a sink to its target. It runs one transaction after another.
 class SideConnection {

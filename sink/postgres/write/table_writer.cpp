@@ -33,6 +33,7 @@ TableWriter::TableWriter(Session& session, Reducer& reducer, Destination destina
 void TableWriter::read_table() {
   layout_ = read_layout(session_, destination_);
   ordered_.emplace(session_, layout_, lost_);
+  strict_.emplace(layout_);
   if (!layout_.key.empty()) keyed_.emplace(session_, layout_, lost_);
 }
 
@@ -43,14 +44,23 @@ void TableWriter::repair(std::span<const Change> changes) {
   lost_.watch_repair(changes, find, [&] { apply(changes); });
 }
 
+bool TableWriter::add_strictly(std::span<const Change> changes, std::vector<Statement>& statements) {
+  if (doubts_layout_) return false;
+  if (depends_on_layout(changes)) strict_->add_layout_check(statements);
+  return strict_->add(changes, statements);
+}
+
+// Users may have added columns or indexes since the layout was read. The check for that is skipped for single
+// statements that update in place, which are correct either way.
+bool TableWriter::depends_on_layout(std::span<const Change> changes) const {
+  return !suits_one_by_one(changes) || std::any_of(changes.begin(), changes.end(), [&](const Change& change) {
+    return change.operation == Operation::Update && reinserts(layout_, changes_key(change, layout_.key));
+  });
+}
+
 void TableWriter::prepare(std::span<const Change> changes) {
-  // Users may have added columns or indexes since the layout was read. The check for that is skipped for single
-  // statements that update in place, which are correct either way.
-  const bool in_place =
-      suits_one_by_one(changes) && std::none_of(changes.begin(), changes.end(), [&](const Change& change) {
-        return change.operation == Operation::Update && reinserts(layout_, changes_key(change, layout_.key));
-      });
-  if (!in_place && read_fingerprint(session_, layout_.table) != layout_.fingerprint) read_table();
+  if (!std::exchange(doubts_layout_, false) && !depends_on_layout(changes)) return;
+  if (read_fingerprint(session_, layout_.table) != layout_.fingerprint) read_table();
 }
 
 Drift TableWriter::finish() {

@@ -6,6 +6,7 @@
 #include "sink/postgres/write/keyed_writer.h"
 #include "sink/postgres/write/layout.h"
 #include "sink/postgres/write/ordered_writer.h"
+#include "sink/postgres/write/strict_writer.h"
 #include "sink/sql/write/batch.h"
 #include "sink/target/net_changes.h"
 
@@ -25,7 +26,11 @@ class TableWriter final : private sql::BatchTable {
   // Brings the table to where `changes`, applied one by one, would.
   Drift apply(std::span<const Change> changes);
   void repair(std::span<const Change> changes);
-  // The rows that those calls have destroyed.
+  // Adds statements that do what `apply` would, and fail at any conflict. Returns false if these changes have none.
+  bool add_strictly(std::span<const Change> changes, std::vector<Statement>& statements);
+  // Has the next `apply` look whether the table has changed, as such statements have failed.
+  void doubt_layout() { doubts_layout_ = true; }
+  // The rows that `apply` and `repair` have destroyed.
   sql::LostRows& lost() { return lost_; }
 
  private:
@@ -37,6 +42,7 @@ class TableWriter final : private sql::BatchTable {
   void truncate() override;
 
   void read_table();
+  bool depends_on_layout(std::span<const Change> changes) const;
   bool suits_one_by_one(std::span<const Change> changes) const;
   bool try_arrays(std::span<const Change> changes);
 
@@ -47,6 +53,8 @@ class TableWriter final : private sql::BatchTable {
   Layout layout_;
   std::optional<OrderedWriter> ordered_;
   std::optional<KeyedWriter> keyed_;
+  std::optional<StrictWriter> strict_;
+  bool doubts_layout_ = false;
   Drift drift_;
   // Once arrays have broken a constraint, some batches go in order. Their number doubles with each further failure.
   unsigned batches_in_order_ = 0;
