@@ -23,6 +23,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
       stream_(std::move(stream)),
       queue_(node.queue(stream_)),
       checkpoint_path_(checkpoint_in(folder)),
+      checkpoint_room_(checkpoint_path_),
       recovery_path_(folder / "recovering"),
       limits_(limits),
       view_(folder / "scheme.history", std::move(change_text)),
@@ -175,6 +176,7 @@ bool LiveWriter::sync_queue() {
   if (!newest || (!is_all_synced && newest->header().number >= queue_.state(kLiveLane)->synced)) return false;
   synced_position_ = newest->header().source_position;
   checkpoint(newest->header());
+  checkpoint_room_.take_back();
   return is_all_synced;
 }
 
@@ -209,7 +211,7 @@ void LiveWriter::save() {
 }
 
 void LiveWriter::write_checkpoint(const FrameHeader& newest) {
-  on_checkpoint(newest.number + 1, save_checkpoint(checkpoint_path_, scheme_, {newest.epoch, newest.number + 1}));
+  on_checkpoint(newest.number + 1, checkpoint_room_.save(checkpoint_path_, scheme_, {newest.epoch, newest.number + 1}));
   saved_generation_ = generation_;
   saved_total_bytes_ = newest.total_bytes;
   saved_at_ = steady_now();
@@ -245,8 +247,8 @@ void LiveWriter::checkpoint_between_changes(const FrameHeader& newest) {
 void LiveWriter::checkpoint_within_change(const FrameHeader& newest) {
   if (saved_uncommitted_generation_ != generation_) {
     if (!is_checkpoint_due()) return;
-    save_checkpoint(checkpoint_path_, *before_change_, {newest.epoch, newest.first_piece});
-    save_checkpoint(uncommitted_checkpoint_of(checkpoint_path_), scheme_, {newest.epoch, newest.number + 1});
+    checkpoint_room_.save(checkpoint_path_, *before_change_, {newest.epoch, newest.first_piece});
+    checkpoint_room_.save(uncommitted_checkpoint_of(checkpoint_path_), scheme_, {newest.epoch, newest.number + 1});
     saved_uncommitted_generation_ = generation_;
     saved_at_ = steady_now();
   }

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "origin/limits.h"
+#include "origin/stream/checkpoint_room.h"
 #include "origin/stream/fleet_pace.h"
 #include "origin/stream/lane_writer.h"
 #include "origin/stream/live_view.h"
@@ -98,6 +99,7 @@ class LiveWriter {
   std::string stream_;
   StreamQueue& queue_;
   std::filesystem::path checkpoint_path_;
+  CheckpointRoom checkpoint_room_;
   std::filesystem::path recovery_path_;
   bool recovering_ = false;
   OriginLimits limits_;

@@ -2,7 +2,9 @@
 
 #include <catch2/catch.hpp>
 
+#include "origin/stream/checkpoint_room.h"
 #include "origin/stream/lane_writer.h"
+#include "support/runtime/disk_full.h"
 #include "tests/harness/temp_dir.h"
 #include "tests/simulation/fakes/cluster.h"
 #include "topology/document.h"
@@ -32,6 +34,22 @@ unsigned lost_checkpoints(bool syncs_folder) {
 TEST_CASE("a checkpoint survives a power cut, as the frames before it are deleted next") {
   CHECK(lost_checkpoints(true) == 0);
   CHECK(lost_checkpoints(false) > 0);
+}
+
+TEST_CASE("a checkpoint can be saved on a full disk, again and again, and after a restart") {
+  MemoryDisk disk;
+  disk.make_folder("/hq");
+  const std::filesystem::path path = checkpoint_in("/hq");
+  save_checkpoint(path, {}, {1, 10}, disk);
+  CheckpointRoom(path, disk).take_back();
+  disk.capacity = disk.used_bytes();
+  CheckpointRoom room(path, disk);
+  for (const FrameNumber frame : {FrameNumber(20), FrameNumber(30)}) {
+    REQUIRE_THROWS_AS(save_checkpoint(path, {}, {1, frame}, disk), DiskFull);
+    room.save(path, {}, {1, frame});
+    CHECK(load_checkpoint(path, disk).value().position.frame == frame);
+    room.take_back();
+  }
 }
 
 TEST_CASE("a checkpoint within a transaction counts only if that commits, though its events are deleted") {
