@@ -59,6 +59,14 @@ class FrameWorkload final : public Workload {
     if (FrameSink* sink = find_sink(name)) sink->allow_loss_of(lane);
   }
 
+  uint64_t bytes_to_come() override {
+    uint64_t written = 0;
+    for (const auto& [id, lane] : source_.lanes()) {
+      for (const Frame& frame : lane.frames) written += frame.bytes().size();
+    }
+    return written - std::min(written, world_.bytes_from_origin);
+  }
+
   std::string unsettled() override {
     for (const auto& entry : sinks_) {
       if (const std::string lack = find_sink(entry.first)->lacks(); !lack.empty())

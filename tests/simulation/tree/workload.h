@@ -44,7 +44,7 @@ class Workload {
   // The node may never get the rest of this lane.
   virtual void allow_loss_of(const std::string& /*name*/, LaneId /*lane*/) {}
 
-  // About how many bytes of frames the origin has yet to make once the faults have ended, if every sink loads again.
+  // About how many bytes of frames the origin has yet to send once the faults have ended, if every sink loads again.
   virtual uint64_t bytes_to_come() { return 0; }
   // Asked once the faults have ended. Empty when there is nothing more to wait for.
   virtual std::string unsettled() = 0;
