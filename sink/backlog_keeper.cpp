@@ -3,7 +3,8 @@
 //   changes since an audit's point     The table is audited again from a new point.
 //   changes since a load began         Tables that have all their rows go live, even before the rest of their group.
 //                                      The others start again under one snapshot. That needs no later live frame, so
-//                                      the changes can wait on the parent until it has ended.
+//                                      the changes can wait on the parent until it has ended. A sink that is still
+//                                      behind the last snapshot catches up before it asks for another.
 //   pieces of the next transaction     It passes through: each piece is dropped once the target's open transaction has
 //                                      it. After a failure the pieces are fetched again, or every table is loaded.
 #include "sink/backlog_keeper.h"
@@ -90,9 +91,9 @@ void BacklogKeeper::note_load_progress() {
 // the end.
 bool BacklogKeeper::loads_may_still_end() const {
   if (state_.loads.empty()) return false;
-  const unsigned factor = 1U << std::min(memory_.restarts, kMostDoublings);
-  return steady_now() - loaded_at_ <
-         (loads_.expects_rows() ? context_.limits.patience_with_rows * factor : kPatienceWithOrigin);
+  const auto waited = steady_now() - loaded_at_;
+  if (!loads_.expects_rows()) return !loads_.defers_requests() && waited < kPatienceWithOrigin;
+  return waited < context_.limits.patience_with_rows * (1U << std::min(memory_.restarts, kMostDoublings));
 }
 
 bool BacklogKeeper::make_room(bool idle, bool loaded) {
@@ -122,6 +123,7 @@ bool BacklogKeeper::make_room(bool idle, bool loaded) {
 bool BacklogKeeper::pass_transaction_through() {
   if (!waits_for(kNoFrame)) return false;
   // Loads get no turn inside a transaction, and they would have to start again after one that has passed through.
+  loads_.defer_requests();
   if (!state_.loads.empty() && live_.can_defer()) live_.defer_open_transaction("the disk is full while tables load");
   auditor_.give_way();
   live_.give_up_pieces_read();
@@ -154,6 +156,7 @@ bool BacklogKeeper::give_way_between_transactions() {
 
 void BacklogKeeper::let_loads_give_way(bool in_one_snapshot) {
   if (loads_.expects_rows()) ++memory_.restarts;
+  loads_.defer_requests();
   const FrameNumber position = live_.first_unapplied();
   const bool can_merge = queue_.state(kLiveLane).value_or(LaneState()).next >= position;
   std::vector<TableId> complete;

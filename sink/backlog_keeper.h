@@ -12,6 +12,7 @@ namespace fanlog {
 struct BacklogMemory {
   // How often the present loads have started again for lack of room, though rows were under way.
   unsigned restarts = 0;
+  LoadDeferral deferral;
 };
 
 // Tells the queue which frames a sink still needs, for one opening of the target.

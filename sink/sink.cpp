@@ -61,7 +61,7 @@ class Sink {
   // The three that take turns on one opening of the target.
   struct Workers {
     Workers(const SinkContext& context, SinkMemory& memory, const std::filesystem::path& folder)
-        : auditor(context, memory.audit), live(context, auditor, memory.apply, folder), loads(context) {}
+        : auditor(context, memory.audit), live(context, auditor, memory.apply, folder), loads(context, memory.backlog.deferral) {}
 
     Auditor auditor;
     LiveApplier live;

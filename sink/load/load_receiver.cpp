@@ -24,10 +24,11 @@ bool awaits_rows_from(LaneId lane, const TableLoad& load) {
 }  // namespace
 
 // The origin cancels the load of a sink that does not report its lane, so the very first report must have it.
-LoadReceiver::LoadReceiver(const SinkContext& context)
+LoadReceiver::LoadReceiver(const SinkContext& context, LoadDeferral& deferral)
     : state_(context.state),
       queue_(context.queue),
       recipient_(context.recipient),
+      deferral_(deferral),
       steps_in_turn_(context.limits.load_steps_in_turn),
       pipeline_(context) {
   find_lanes();
@@ -264,6 +265,18 @@ bool LoadReceiver::expects_rows() const {
   });
 }
 
+void LoadReceiver::defer_requests() {
+  for (const auto& [id, lane] : lanes_) {
+    if (lane.ended || lane.in_step || !lane.step) continue;
+    if (lane.epoch != deferral_.epoch || deferral_.until < lane.step->anchor) deferral_ = {lane.epoch, lane.step->anchor};
+  }
+}
+
+bool LoadReceiver::defers_requests() const {
+  const std::optional<Progress>& progress = state_.session.progress();
+  return progress && progress->position.epoch == deferral_.epoch && progress->source_position < deferral_.until;
+}
+
 void LoadReceiver::release_lanes() {
   for (const auto& [id, lane] : lanes_) {
     // A step that does not fit on the disk is kept only in memory, and is asked for again if that is lost.
@@ -281,7 +294,7 @@ void LoadReceiver::describe(RoleReport& report) const {
     const auto refusal = refusals_.find(table);
     if (refusal != refusals_.end()) report.error = refusal->second.reason;
     const bool pauses = refusal != refusals_.end() && now - refusal->second.at < kPauseAfterRefusal;
-    if (load.lane == 0 && !pauses && !held_until_.contains(table) && can_load(table)) {
+    if (load.lane == 0 && !pauses && !held_until_.contains(table) && !defers_requests() && can_load(table)) {
       // A table without a key is read in one snapshot, because replaying a change that a range already holds would
       // apply it twice.
       const bool in_one_snapshot = load.in_one_snapshot || state_.scheme.view(table)->key.empty();

@@ -15,11 +15,17 @@
 
 namespace fanlog {
 
+// The point of the live lane before which a sink asks for no rows. It outlives a rollback.
+struct LoadDeferral {
+  Epoch epoch = 0;
+  SourcePosition until;
+};
+
 // Asks for the rows of loading tables, and takes them from the load lanes into the target. A step is applied only when
 // the live lane has passed its anchor, so the target already has every type and column that the step's read saw.
 class LoadReceiver {
  public:
-  explicit LoadReceiver(const SinkContext& context);
+  LoadReceiver(const SinkContext& context, LoadDeferral& deferral);
 
   // Applies and commits a bounded number of steps, between live transactions. Returns false if there was none.
   bool work();
@@ -29,6 +35,11 @@ class LoadReceiver {
 
   // Whether rows are under way that can be applied with no further live frame.
   bool expects_rows() const;
+
+  // Call it when the sink cannot hold the changes up to the anchors of the steps that wait. A new read would lie further
+  // ahead still, so no rows are asked for until the live lane has passed those anchors.
+  void defer_requests();
+  bool defers_requests() const;
 
   // Lets the queue delete the steps that were applied, so all commits must be durable.
   void release_lanes();
@@ -74,6 +85,7 @@ class LoadReceiver {
   TargetState& state_;
   StreamQueue& queue_;
   Recipient& recipient_;
+  LoadDeferral& deferral_;
   size_t steps_in_turn_;
   LoadPipeline pipeline_;
   std::map<LaneId, Lane> lanes_;

@@ -91,6 +91,12 @@ TEST_CASE("seeds beyond the usual ones, with a lost activation, a holed archive,
   CHECK(simulate(seed, engines_scenario()).violation == "");
 }
 
+TEST_CASE("seeds beyond the usual ones, with no room for a checkpoint or a load that is far ahead of its sink") {
+  const uint32_t seed = GENERATE(1001U, 1111U, 1691U);
+  CAPTURE(seed);
+  CHECK(simulate(seed, engines_scenario()).violation == "");
+}
+
 TEST_CASE("a seed gives the same run twice") {
   for (const Scenario& scenario : {frames_scenario(), engines_scenario()}) {
     for (uint32_t seed = 1; seed <= 5; ++seed) {
