@@ -61,7 +61,9 @@ class Sink {
   // The three that take turns on one opening of the target.
   struct Workers {
     Workers(const SinkContext& context, SinkMemory& memory, const std::filesystem::path& folder)
-        : auditor(context, memory.audit), live(context, auditor, memory.apply, folder), loads(context, memory.backlog.deferral) {}
+        : auditor(context, memory.audit),
+          live(context, auditor, memory.apply, folder),
+          loads(context, memory.backlog.deferral) {}
 
     Auditor auditor;
     LiveApplier live;

@@ -29,7 +29,7 @@ std::string spell(const std::map<std::string, std::string>& renames) {
 
 std::string spell(const Mask& mask) {
   if (mask.kind == Mask::Kind::Value) return "{ value = " + in_quotes(mask.value) + " }";
-  return in_quotes(mask.kind == Mask::Kind::Hash ? "hash" : "null");
+  return in_quotes(mask.kind == Mask::Kind::Hashed ? "hash" : "null");
 }
 
 std::string spell(const Follow& follow) {

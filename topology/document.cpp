@@ -191,7 +191,7 @@ RenameMap read_renames(capnp::List<Body::Rename>::Reader in) {
 std::map<std::string, Mask> read_masks(capnp::List<Body::Mask>::Reader in) {
   std::map<std::string, Mask> masks;
   for (const auto entry : in) {
-    if (entry.getKind() > static_cast<uint8_t>(Mask::Kind::Hash)) {
+    if (entry.getKind() > static_cast<uint8_t>(Mask::Kind::Hashed)) {
       throw Error("a topology document has the unknown kind of mask {}. Upgrade Fanlog here.", entry.getKind());
     }
     masks[to_string(entry.getColumn())] = {static_cast<Mask::Kind>(entry.getKind()), to_string(entry.getValue())};

@@ -7,8 +7,8 @@
 
 namespace fanlog {
 
-// Keeps room on the disk for an origin's next checkpoints, as a file of zeros. No frame may be deleted before its events
-// are in a checkpoint, so a disk that had no room for one would stay full.
+// Keeps room on the disk for an origin's next checkpoints, as a file of zeros. No frame may be deleted before its
+// events are in a checkpoint, so a disk that had no room for one would stay full.
 class CheckpointRoom {
  public:
   explicit CheckpointRoom(const std::filesystem::path& checkpoint, FileSystem& disk = runtime().disk());

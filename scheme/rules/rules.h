@@ -11,7 +11,7 @@ namespace fanlog {
 
 // What a sink gets in place of a column's values.
 struct Mask {
-  enum class Kind : uint8_t { Null = 0, Value = 1, Hash = 2 };
+  enum class Kind : uint8_t { Null = 0, Value = 1, Hashed = 2 };
 
   Kind kind = Kind::Null;
   // The fixed value, as the topology file spells it.

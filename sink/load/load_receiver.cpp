@@ -268,7 +268,8 @@ bool LoadReceiver::expects_rows() const {
 void LoadReceiver::defer_requests() {
   for (const auto& [id, lane] : lanes_) {
     if (lane.ended || lane.in_step || !lane.step) continue;
-    if (lane.epoch != deferral_.epoch || deferral_.until < lane.step->anchor) deferral_ = {lane.epoch, lane.step->anchor};
+    if (lane.epoch != deferral_.epoch || deferral_.until < lane.step->anchor)
+      deferral_ = {lane.epoch, lane.step->anchor};
   }
 }
 

@@ -36,8 +36,8 @@ class LoadReceiver {
   // Whether rows are under way that can be applied with no further live frame.
   bool expects_rows() const;
 
-  // Call it when the sink cannot hold the changes up to the anchors of the steps that wait. A new read would lie further
-  // ahead still, so no rows are asked for until the live lane has passed those anchors.
+  // Call it when the sink cannot hold the changes up to the anchors of the steps that wait. A new read would lie
+  // further ahead still, so no rows are asked for until the live lane has passed those anchors.
   void defer_requests();
   bool defers_requests() const;
 

@@ -80,7 +80,7 @@ Follow read_follow(const Setting& setting) {
 
 Mask read_mask(const Setting& column) {
   if (column.type == Setting::Type::Text && column.text == "null") return {.kind = Mask::Kind::Null};
-  if (column.type == Setting::Type::Text && column.text == "hash") return {.kind = Mask::Kind::Hash};
+  if (column.type == Setting::Type::Text && column.text == "hash") return {.kind = Mask::Kind::Hashed};
   if (column.type != Setting::Type::Section || column.items.size() != 1 || column.items[0].key != "value") {
     column.refuse(R"(the mask of {} is none that Fanlog knows. Write "hash", "null" or {{ value = "n/a" }}.)",
                   shown(column.key));
