@@ -109,6 +109,8 @@ struct Event {
       stale @6 :List(UInt64);
       marksCatalogFresh @7 :Bool;
       marksCatalogStale @8 :Bool;
+      maskKeyId @49 :Data;
+      unmaskedChange @50 :Data;
     }
     activation @9 :Data;
     fullScheme :group {

@@ -188,13 +188,17 @@ void write(wire::Event::Builder event, const SchemeChange& scheme) {
   out.setStale(as_list(scheme.stale));
   out.setMarksCatalogFresh(scheme.marks_catalog_fresh);
   out.setMarksCatalogStale(scheme.marks_catalog_stale);
+  if (!scheme.mask_key_id.empty()) out.setMaskKeyId(as_data(scheme.mask_key_id));
+  if (!scheme.unmasked_change.empty()) out.setUnmaskedChange(as_data(scheme.unmasked_change));
 }
 
 SchemeChange read(wire::Event::SchemeChange::Reader in) {
   return {.change = read_change(in.getChange()),
           .stale = read_numbers<TableId>(in.getStale()),
           .marks_catalog_fresh = in.getMarksCatalogFresh(),
-          .marks_catalog_stale = in.getMarksCatalogStale()};
+          .marks_catalog_stale = in.getMarksCatalogStale(),
+          .mask_key_id = to_string(in.getMaskKeyId()),
+          .unmasked_change = to_string(in.getUnmaskedChange())};
 }
 
 void write(wire::Event::Builder event, const Activation& activation) {

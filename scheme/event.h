@@ -40,6 +40,10 @@ struct SchemeChange {
   bool marks_catalog_fresh = false;
   // The source changed in some way that it could not describe.
   bool marks_catalog_stale = false;
+  // Only an origin reads these two. The first is set when the origin begins to hash with another key, and is that
+  // key's id. The second is a whole SchemeChange that only the origin can decrypt, of which sinks got masked versions.
+  std::string mask_key_id;
+  std::string unmasked_change;
 };
 
 // New rules: a topology.

@@ -6,8 +6,10 @@
 #include <optional>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "scheme/rules/filter_set.h"
+#include "scheme/rules/row_masker.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -85,12 +87,26 @@ std::string concatenate(const std::vector<std::string_view>& parts) {
   return whole;
 }
 
-// A distinct choice of columns.
+// The rows of a change under one view's masks, made at most once a change however many routes take them.
+struct MaskedRows {
+  explicit MaskedRows(const TableViewPtr& view) : identity(view->mask_identity), old_masker(view), new_masker(view) {}
+
+  std::string identity;
+  RowMasker old_masker;
+  RowMasker new_masker;
+  uint64_t change = 0;
+  Cells before;
+  Cells after;
+};
+
+// A distinct choice of columns and masks.
 struct Projection {
   // The chosen columns, as indexes into the table's cells.
   std::vector<size_t> places;
   bool keyed = false;
   bool keeps_old_rows = false;
+  // This is null if no cell is masked.
+  std::unique_ptr<MaskedRows> masked;
   PackedRow before;
   PackedRow after;
   PackedRow difference;
@@ -109,6 +125,8 @@ struct TableRouter::State {
   void fill_unchanged();
   void route_filtered_update(RouteOutput& out);
   void put(size_t index, Operation operation, RouteOutput& out);
+  void put_masked(size_t index, Operation operation, RouteOutput& out);
+  void put_rows(size_t index, Operation operation, RouteOutput& out);
   const PackedRow& old_row(Projection& projection);
   const PackedRow& new_row(Projection& projection, bool must_be_whole);
   bool repeats_old_cell(size_t place) const { return in_key[place] == 0 && before[place] == after[place]; }
@@ -144,13 +162,13 @@ struct TableRouter::State {
 };
 
 TableRouter::State::State(const std::vector<std::pair<SinkId, TableViewPtr>>& all_views) {
-  std::map<std::tuple<std::vector<ColumnId>, std::string, bool>, size_t> known;
+  std::map<std::tuple<std::vector<ColumnId>, std::string, std::string, bool>, size_t> known;
   for (const auto& [sink, view] : all_views) {
     if (!view->flows()) continue;
     std::vector<ColumnId> columns;
     for (const TableView::Kept& kept : view->cells) columns.push_back(kept.column->id);
     const auto [entry, is_new] =
-        known.try_emplace({columns, view->filter_identity, view->keeps_old_rows}, routes.size());
+        known.try_emplace({columns, view->filter_identity, view->mask_identity, view->keeps_old_rows}, routes.size());
     if (is_new) add_route(view, std::move(columns));
     routes[entry->second].audience.push_back(sink);
   }
@@ -188,10 +206,14 @@ void TableRouter::State::add_route(const TableViewPtr& view, std::vector<ColumnI
   }
   FANLOG_ASSERT(places.size() == columns.size());
   const auto same = std::find_if(projections.begin(), projections.end(), [&](const Projection& projection) {
-    return projection.places == places && projection.keeps_old_rows == view->keeps_old_rows;
+    return projection.places == places && projection.keeps_old_rows == view->keeps_old_rows &&
+           (projection.masked ? projection.masked->identity : "") == view->mask_identity;
   });
   projection_of.push_back(same - projections.begin());
-  if (same == projections.end()) projections.push_back({std::move(places), !view->key.empty(), view->keeps_old_rows});
+  if (same == projections.end()) {
+    projections.push_back({std::move(places), !view->key.empty(), view->keeps_old_rows,
+                           view->mask_identity.empty() ? nullptr : std::make_unique<MaskedRows>(view)});
+  }
   routes.push_back({view->id(), {}, std::move(columns)});
 }
 
@@ -203,6 +225,8 @@ void TableRouter::State::route(Operation operation, RouteOutput& out) {
     throw Error("table {} has {} columns, but the source gave a row of another width", table().name.text(),
                 sent.size());
   }
+  if (!has_before) before = {};
+  if (!has_after) after = {};
   if (operation == Operation::Update) {
     if (has_before) fill_unchanged();
     key_changed = has_before && std::any_of(key_places.begin(), key_places.end(),
@@ -248,6 +272,26 @@ void TableRouter::State::route_filtered_update(RouteOutput& out) {
 }
 
 void TableRouter::State::put(size_t index, Operation operation, RouteOutput& out) {
+  projections[projection_of[index]].masked ? put_masked(index, operation, out) : put_rows(index, operation, out);
+}
+
+// Filters have seen the source's values by now. All that follows sees only the masked ones, so that not even a cell
+// which is left out as unchanged tells of a hidden value.
+void TableRouter::State::put_masked(size_t index, Operation operation, RouteOutput& out) {
+  MaskedRows& masked = *projections[projection_of[index]].masked;
+  if (masked.change != change) {
+    masked.before = masked.old_masker.mask(before);
+    masked.after = masked.new_masker.mask(after);
+    masked.change = change;
+  }
+  const Cells clear_before = std::exchange(before, masked.before);
+  const Cells clear_after = std::exchange(after, masked.after);
+  put_rows(index, operation, out);
+  before = clear_before;
+  after = clear_after;
+}
+
+void TableRouter::State::put_rows(size_t index, Operation operation, RouteOutput& out) {
   Projection& projection = projections[projection_of[index]];
   const PackedRow* old_cells = &no_row;
   const PackedRow* new_cells = &no_row;

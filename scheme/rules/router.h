@@ -10,7 +10,7 @@
 
 namespace fanlog {
 
-// A distinct choice of one table's rows and columns, and the sinks that made it.
+// A distinct choice of one table's rows, columns and masks, and the sinks that made it.
 struct Route {
   TableId table = 0;
   Audience audience;

@@ -5,6 +5,8 @@
 
 #include "scheme/rules/bind.h"
 #include "scheme/rules/lineage.h"
+#include "scheme/rules/mask.h"
+#include "support/bytes.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -109,6 +111,22 @@ void choose_forms(TableView& view, const Lineage& lineage, const Matches& matche
   }
 }
 
+// A mask that cannot hold still hides its column, as the view may be shown.
+void mask_columns(TableView& view, const Lineage& lineage, const Matches& matches) {
+  const TableMasks masks = find_masks(lineage, matches);
+  const std::string* problem = nullptr;
+  for (TableView::Kept& kept : view.columns) {
+    const ColumnId id = kept.column->id;
+    if (!masks.columns.contains(id)) continue;
+    kept.mask = masks.columns.at(id);
+    put_varint(view.mask_identity, id);
+    put_varint(view.mask_identity, static_cast<uint64_t>(kept.mask->kind));
+    put_sized(view.mask_identity, kept.mask->value);
+    if (problem == nullptr && masks.problems.contains(id)) problem = &masks.problems.at(id);
+  }
+  if (problem != nullptr) throw Error("{}", *problem);
+}
+
 void find_cells(TableView& view) {
   for (const TableView::Kept& kept : view.columns) {
     if (kept.column->sent) view.cells.push_back(kept);
@@ -184,6 +202,7 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
   view.has_native_declarations = rules.column_form != ColumnForm::Exact;
   attempt("sqlite_types", choose_forms, view, lineage, matches);
   attempt("rename_columns", name_columns, view, lineage, matches);
+  attempt("mask", mask_columns, view, lineage, matches);
   find_cells(view);
   add_filter(view, lineage, matches);
   if (candidate.rival != nullptr) {
@@ -201,7 +220,7 @@ bool is_same(const TableView& one, const TableView& other) {
     return left.column == right.column && left.name == right.name && left.form == right.form;
   };
   return one.definition == other.definition && one.name == other.name && one.problem == other.problem &&
-         one.filter_identity == other.filter_identity &&
+         one.filter_identity == other.filter_identity && one.mask_identity == other.mask_identity &&
          std::equal(one.columns.begin(), one.columns.end(), other.columns.begin(), other.columns.end(), same_column);
 }
 

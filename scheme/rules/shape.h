@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 namespace fanlog {
 
 class Filter;
+class MaskKey;
 
 // A table as one sink keeps it. The origin and the sink each work it out from the same catalog and rules.
 struct TableView {
@@ -21,6 +23,8 @@ struct TableView {
     // The column's name on the target.
     std::string name;
     ColumnForm form = ColumnForm::Exact;
+    // What the sink gets in place of the column's values. A fixed value is spelt as a cell of the column.
+    std::optional<Mask> mask;
   };
 
   DefinitionPtr definition;
@@ -38,6 +42,10 @@ struct TableView {
   // Two views whose filters choose the same rows have the same identity, whatever the columns are called. It is empty
   // without a filter.
   std::string filter_identity;
+  // Two views that mask the same cells alike have the same identity. It is empty if no cell is masked.
+  std::string mask_identity;
+  // Only the origin sets this, and only if a cell is masked.
+  std::shared_ptr<const MaskKey> mask_key;
   // The rules need whole old rows and the source does not log them yet. No rows are sent until it does.
   bool awaits_old_rows = false;
   // Updates and deletes carry the whole old row, though the key would identify it.

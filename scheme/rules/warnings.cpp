@@ -43,6 +43,7 @@ void warn_of_columns(const std::string& name, const TableRule& rule, const std::
         fmt::format("`{}` of table {} has {}, which matches no column; check its spelling", key, name, column_name));
   };
   for (const std::string& column : rule.exclude_columns) check("exclude_columns", column);
+  for (const auto& [column, mask] : rule.mask) check("mask", column);
   for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
   for (const auto& [column, form] : rule.column_forms) check("sqlite_types", column);
 }

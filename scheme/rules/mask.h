@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "scheme/rules/lineage.h"
+
+namespace fanlog {
+
+// The masks that a sink's rules put on the columns of one table.
+struct TableMasks {
+  // A fixed value is spelt here as a cell of its column. A mask that cannot hold is listed as "null", so that it still
+  // hides the column.
+  std::map<ColumnId, Mask> columns;
+  // For each mask that cannot hold, the reason and the remedy.
+  std::map<ColumnId, std::string> problems;
+};
+
+// A mask holds for every column that has ever had its name. Of several, the one that reveals least wins.
+TableMasks find_masks(const Lineage& lineage, const std::vector<Lineage::Match>& matches);
+
+}  // namespace fanlog

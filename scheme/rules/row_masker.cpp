@@ -1,0 +1,42 @@
+#include "scheme/rules/row_masker.h"
+
+#include <algorithm>
+
+#include "scheme/rules/mask_hash.h"
+#include "support/error.h"
+
+namespace fanlog {
+
+Cell mask_cell(const Mask& mask, ValueKind kind, const MaskKey* key, Cell cell, std::string& storage) {
+  if (mask.kind == Mask::Kind::Null) return Cell::null();
+  if (mask.kind == Mask::Kind::Value) return Cell::value(mask.value);
+  if (cell.state != Cell::State::Value) return cell;
+  FANLOG_ASSERT(key != nullptr);
+  storage = hash_value(*key, kind, cell.bytes);
+  return Cell::value(storage);
+}
+
+RowMasker::RowMasker(TableViewPtr view) : view_(std::move(view)) {
+  const std::vector<Column>& columns = view_->table().columns;
+  for (const TableView::Kept& kept : view_->cells) {
+    if (!kept.mask) continue;
+    const auto place = std::count_if(columns.data(), kept.column, [](const Column& column) { return column.sent; });
+    masked_.push_back({static_cast<size_t>(place), &kept});
+  }
+}
+
+std::span<const Cell> RowMasker::mask(std::span<const Cell> row) {
+  if (row.empty()) return row;
+  cells_.assign(row.begin(), row.end());
+  for (auto& [place, kept, storage] : masked_) {
+    try {
+      cells_.at(place) = mask_cell(*kept->mask, kept->column->kind, view_->mask_key.get(), row[place], storage);
+    } catch (Error& failure) {
+      failure.add_context(fmt::format("column {} of table {}", kept->column->name, view_->table().name.text()));
+      throw;
+    }
+  }
+  return cells_;
+}
+
+}  // namespace fanlog
