@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 #include <cstdlib>
+#include <numeric>
 
 #include "support/error.h"
 
@@ -12,12 +13,18 @@ std::string chosen_seeds(const std::string& usual) {
   return setting != nullptr ? setting : usual;
 }
 
-void for_each_seed(const std::string& seeds, const std::function<void(uint32_t)>& run) {
+std::vector<uint32_t> seeds_in(const std::string& seeds) {
   const size_t dash = seeds.find('-');
   const auto first = static_cast<uint32_t>(std::stoul(seeds));
   const auto last = dash == std::string::npos ? first : static_cast<uint32_t>(std::stoul(seeds.substr(dash + 1)));
   REQUIRE(first <= last);
-  for (uint32_t seed = first; seed <= last; ++seed) {
+  std::vector<uint32_t> numbers(last - first + 1);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+void for_each_seed(const std::string& seeds, const std::function<void(uint32_t)>& run) {
+  for (const uint32_t seed : seeds_in(seeds)) {
     DYNAMIC_SECTION("seed " << seed) { CHECK_NOTHROW(run(seed)); }
   }
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "tests/e2e/rig/small_tree.h"
 
@@ -11,6 +12,9 @@ namespace fanlog::test {
 
 // What FANLOG_SEEDS says, as in "7" or "1-200", or else `usual`.
 std::string chosen_seeds(const std::string& usual);
+
+// The numbers that a text such as "1-200" stands for.
+std::vector<uint32_t> seeds_in(const std::string& seeds);
 
 // Runs each of `seeds` as a section of the present test.
 void for_each_seed(const std::string& seeds, const std::function<void(uint32_t)>& run);
