@@ -64,7 +64,7 @@ class Coordinator {
         rest(stop_, backoff.next());
       }
       status_.publish();
-      // Every frame wakes the coordinator, so this pause limits how often a busy origin runs a round.
+      // Each frame of a load or a large transaction wakes the coordinator, so this pause limits how often it runs a round.
       rest(stop_, 15ms);
       if (!has_work_soon()) origin_.queue.signals().await_activity(activity, 250ms);
     }

@@ -46,7 +46,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
 // in format 1. So no old node holds a position in a lane that is new, or that ends in a later format.
 void LiveWriter::open_lane(FrameHeader next) {
   node_.await_unheard_nodes(stream_, next.format_1_from != next.number);
-  lane_.emplace(std::move(next), queue_output(node_, stream_, limits_.lanes));
+  lane_.emplace(std::move(next), queue_output(node_, stream_, limits_.lanes, [this] { return synced_by_; }));
 }
 
 void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_position) {
@@ -157,13 +157,16 @@ void LiveWriter::require_no_fence() const {
   if (const std::optional<Fence> fence = queue_.signals().fence()) throw Halt("{}", fence->message);
 }
 
+// The caller must sync next.
 void LiveWriter::flush() {
   require_no_fence();
   // An old node cannot start until there is a frame that it reads, so a step back does not wait for a change.
   const bool steps_back = lane_->ends_in_later_format() && node_.frame_format(stream_) == kOldestFrameFormat;
   if (steps_back) lane_->mark_soon();
   if (bundle_interval().count() > 0) paced_at_ = steady_now();
+  synced_by_ = SyncedBy::Caller;
   lane_->flush();
+  synced_by_ = SyncedBy::Queue;
 }
 
 // Returns false if some frames are not on the disk yet.

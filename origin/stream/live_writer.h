@@ -105,6 +105,7 @@ class LiveWriter {
   OriginLimits limits_;
   LiveView view_;
   std::optional<LaneWriter> lane_;
+  SyncedBy synced_by_ = SyncedBy::Queue;
   FleetPace pace_;
   // When `sync` last wrote a bundle that left many sinks out.
   std::optional<Instant> paced_at_;

@@ -13,6 +13,12 @@ namespace {
 // for every large transaction, and few queues could hold one that is larger still.
 constexpr uint64_t kAmpleDiskBytes = uint64_t{16} << 30U;
 
+bool has_only_live_rows(const FrameHeader& header) {
+  const auto has_rows = [](const SectionInfo& section) { return section.kind == SectionKind::Rows; };
+  return header.lane == kLiveLane && header.part == Part::Whole && !header.sections.empty() &&
+         std::ranges::all_of(header.sections, has_rows);
+}
+
 class DiskLaneReader final : public LaneReader {
  public:
   DiskLaneReader(const LaneSet& lanes, LaneId id, FrameNumber from) : lanes_(lanes), id_(id), cursor_{.number = from} {}
@@ -60,23 +66,25 @@ std::unique_ptr<LaneReader> DiskQueue::read(LaneId lane, FrameNumber from) {
   return std::make_unique<DiskLaneReader>(lanes_, lane, from);
 }
 
-bool DiskQueue::add(const Frame& frame) {
+bool DiskQueue::add(const Frame& frame, SyncedBy synced_by) {
   if (!lanes_.append(frame)) return false;
   if (was_refused_) was_refused_ = false;
-  (frame.header().lane == kLiveLane ? options_.wants_sync_live : options_.wants_tidy)();
-  signals_.wake();
+  const FrameHeader& header = frame.header();
+  if (synced_by == SyncedBy::Queue) (header.lane == kLiveLane ? options_.wants_sync_live : options_.wants_tidy)();
+  // No other thread of an origin has anything to do about the rows that capture writes.
+  if (!options_.is_origin || !has_only_live_rows(header)) signals_.wake();
   return true;
 }
 
 // Returns false if the disk has no room for the frame.
-bool DiskQueue::try_to_add_own(const Frame& frame) try {
+bool DiskQueue::try_to_add_own(const Frame& frame, SyncedBy synced_by) try {
   const FrameHeader& header = frame.header();
   // A large row is cut into many frames at once. It must leave the disk's last room to the origin's checkpoint, without
   // which no frame may be deleted.
   const bool may_be_of_large_row = (header.is_continued() || header.part == Part::Early) &&
                                    header.sections.size() == 1 && header.sections[0].kind == SectionKind::Rows;
   if (may_be_of_large_row && room_.is_at_ceiling(header.lane)) return false;
-  if (add(frame)) return true;
+  if (add(frame, synced_by)) return true;
   throw Error("frame {} does not follow the newest of lane {} in {}", header.number, header.lane,
               lanes_.folder().native());
 } catch (const DiskFull& full) {
@@ -84,10 +92,10 @@ bool DiskQueue::try_to_add_own(const Frame& frame) try {
   return false;
 }
 
-void DiskQueue::append(const Frame& frame) {
+void DiskQueue::append(const Frame& frame, SyncedBy synced_by) {
   const LaneId lane = frame.header().lane;
   if (lanes_.has_ended(lane)) throw Error("lane {} of {} has ended", lane, lanes_.folder().native());
-  if (!has_unwritten(lane) && try_to_add_own(frame)) return;
+  if (!has_unwritten(lane) && try_to_add_own(frame, synced_by)) return;
   const std::lock_guard lock(unwritten_mutex_);
   unwritten_[lane].push_back(frame);
   any_unwritten_ = true;

@@ -41,7 +41,8 @@ class DiskQueue final : public StreamQueue {
   std::optional<Frame> newest(LaneId lane) const override;
   FrameNumber first_unarchived() const override;
   std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) override;
-  void append(const Frame& frame) override;
+  using StreamQueue::append;
+  void append(const Frame& frame, SyncedBy synced_by) override;
   bool has_room(LaneId lane) const override { return !has_unwritten(lane) && room_.has_room(lane); }
   bool sync(LaneId lane) override;
   void release(LaneId lane, FrameNumber frame) override { lanes_.release(lane, frame); }
@@ -82,8 +83,8 @@ class DiskQueue final : public StreamQueue {
   void throw_if_failed() const;
 
  private:
-  bool add(const Frame& frame);
-  bool try_to_add_own(const Frame& frame);
+  bool add(const Frame& frame, SyncedBy synced_by = SyncedBy::Queue);
+  bool try_to_add_own(const Frame& frame, SyncedBy synced_by = SyncedBy::Queue);
   bool has_unwritten(LaneId lane) const;
   void write_unwritten();
   void sync_written(LaneId lane);

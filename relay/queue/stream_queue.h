@@ -22,6 +22,9 @@ struct LaneState {
   bool abandoned = false;
 };
 
+// Who syncs a frame that an origin appends. A caller that is about to do so spares the queue's thread a wake-up.
+enum class SyncedBy : uint8_t { Queue, Caller };
+
 // Reads one lane in order. Only one thread may use it at a time.
 class LaneReader {
  public:
@@ -48,9 +51,10 @@ class StreamQueue {
   virtual FrameNumber first_unarchived() const = 0;
   virtual std::unique_ptr<LaneReader> read(LaneId lane, FrameNumber from) = 0;
 
-  // An origin calls this. It adds the next frame of the lane that the header names, and has it synced in the
-  // background. Children get it only then.
-  virtual void append(const Frame& frame) = 0;
+  // An origin calls this. It adds the next frame of the lane that the header names. Children get it only once it is
+  // synced.
+  virtual void append(const Frame& frame, SyncedBy synced_by) = 0;
+  void append(const Frame& frame) { append(frame, SyncedBy::Queue); }
   // Whether the lane should take another frame now. `append` never refuses for lack of room, so an origin waits for
   // this between frames. The signals' `activity` changes when it turns true.
   virtual bool has_room(LaneId lane) const = 0;

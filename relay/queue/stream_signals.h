@@ -36,6 +36,7 @@ struct Fence {
 class StreamSignals {
  public:
   // Counts each frame that arrives, each change of the gap, the fence, the room or a lane's fate, and each `wake`.
+  // On an origin it leaves out the live frames that hold only whole transactions of rows.
   // Read it before looking for work and pass it to `await_activity`, so that nothing in between is missed.
   uint64_t activity() const;
   // Returns when `activity` is no longer `seen`, or after `patience`.
