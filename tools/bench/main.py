@@ -34,13 +34,15 @@ def print_races(names: list[str], rounds: int) -> None:
     kinds = all_contenders()
     print_head("course", "cost", *(kind.name for kind in kinds), "best peer / Fanlog")
     for name in names:
-        costs: list[list[float]] = [[] for _ in kinds]
+        course = COURSES[name]
+        runs: list[list[list[float]]] = [[] for _ in kinds]
         for _ in range(rounds):
-            for kind, its_costs in zip(kinds, costs, strict=True):
+            for kind, its_runs in zip(kinds, runs, strict=True):
                 with scratch_folder() as folder:
-                    its_costs.append(run_course(COURSES[name], kind, folder))
-        ours, *theirs = map(median, costs)
-        print_row(name, COURSES[name].cost, *(f"{cost:.2f}" for cost in (ours, *theirs)), f"{min(theirs) / ours:.1f}")
+                    its_runs.append(run_course(course, kind, folder))
+        for index, title in enumerate((course.cost, *course.further_costs)):
+            ours, *theirs = (median(run[index] for run in its_runs) for its_runs in runs)
+            print_row(name, title, *(f"{cost:.2f}" for cost in (ours, *theirs)), f"{min(theirs) / ours:.1f}")
 
 
 def print_measures(names: list[str], sinks: int) -> None:

@@ -21,7 +21,8 @@ from rig.workloads import (
     transfers,
 )
 
-Measure = Callable[[Contender, Postgres], float]
+# A course has one cost, or several that come from the same run.
+Measure = Callable[[Contender, Postgres], float | list[float]]
 
 
 class Course(NamedTuple):
@@ -29,6 +30,7 @@ class Course(NamedTuple):
     setup: str
     measure: Measure
     targets: int = 1
+    further_costs: tuple[str, ...] = ()
 
 
 def seconds_to_finish(contender: Contender, start: float) -> float:
@@ -68,15 +70,14 @@ def after_slow_transaction(contender: Contender, _: Postgres) -> float:
     return seconds_to_finish(contender, time.monotonic())
 
 
-def lag_percentile(contender: Contender, _: Postgres) -> float:
+def lag_percentiles(contender: Contender, _: Postgres) -> list[float]:
     contender.load()
     script = contender.folder / "tick.sql"
     script.write_text("INSERT INTO reading (id, taken_at) VALUES (nextval('tick'), clock_timestamp())")
     pgbench: Words = [postgres_program("pgbench"), "-n", "-R1000", "-t10000", "-f", script, contender.source.url]
     with subprocess.Popen(pgbench, stdout=subprocess.DEVNULL):
         # The first second warms up.
-        return float(
-            contender.targets[0].sql("""
+        percentiles = contender.targets[0].sql("""
                 SET enable_seqscan = off; SET statement_timeout = '2min';
                 CREATE TEMP TABLE sighting (id bigint, lag interval);
                 DO $$ DECLARE newest bigint := 0; row record; BEGIN
@@ -88,9 +89,9 @@ def lag_percentile(contender: Contender, _: Postgres) -> float:
                     PERFORM pg_sleep(0.001);
                   END LOOP;
                 END $$;
-                SELECT 1000 * extract(epoch FROM percentile_cont(0.99) WITHIN GROUP (ORDER BY lag))
+                SELECT 1000 * extract(epoch FROM unnest(percentile_cont(ARRAY[0.99, 0.5]) WITHIN GROUP (ORDER BY lag)))
                 FROM sighting WHERE id > 1000""")
-        )
+    return [float(line) for line in percentiles.splitlines()]
 
 
 def cpu_beside_the_source(contender: Contender, sources: Postgres) -> float:
@@ -116,12 +117,17 @@ COURSES = {
     "live": Course("s to run and replicate 200,000 transactions", BANK, keeping_up),
     "load": Course("s to load 4,000,000 rows", BANK + readings(0, 3_000_000), first_load),
     "long": Course("s after the commit of a slow insert of 2,000,000 rows", "", after_slow_transaction),
-    "lag": Course("ms of lag, 99th percentile at 1,000 commits/s", "CREATE SEQUENCE tick;", lag_percentile),
+    "lag": Course(
+        "ms of lag, 99th percentile at 1,000 commits/s",
+        "CREATE SEQUENCE tick;",
+        lag_percentiles,
+        further_costs=("ms of lag, median of the same commits",),
+    ),
     "fan-out": Course("s of CPU on the source's host for 8 targets", "", cpu_beside_the_source, targets=8),
 }
 
 
-def run_course(course: Course, kind: type[Contender], folder: Path) -> float:
+def run_course(course: Course, kind: type[Contender], folder: Path) -> list[float]:
     """On servers of its own. It counts only if every target ends equal to the source."""
     settings = [*PRODUCTION, *kind.settings()]
     with Postgres(folder, settings, "sources") as sources, Postgres(folder, settings, "targets") as servers:
@@ -133,4 +139,4 @@ def run_course(course: Course, kind: type[Contender], folder: Path) -> float:
         expected = fingerprint(source)
         if any(fingerprint(target) != expected for target in targets):
             raise RuntimeError(f"{kind.name} left a target that differs from the source")
-        return cost
+        return cost if isinstance(cost, list) else [cost]
