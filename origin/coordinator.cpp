@@ -23,6 +23,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Each frame of a load or of a large transaction wakes the coordinator, so rounds need a limit.
+constexpr auto kPauseBetweenRounds = 15ms;
 constexpr auto kHealthInterval = 2s;
 // A scan usually reads a changed table within a second.
 constexpr auto kPatienceWithStaleTables = 10s;
@@ -64,9 +66,9 @@ class Coordinator {
         rest(stop_, backoff.next());
       }
       status_.publish();
-      // Each frame of a load or a large transaction wakes the coordinator, so this pause limits how often it runs a round.
-      rest(stop_, 15ms);
+      const Instant rested_at = steady_now() + kPauseBetweenRounds;
       if (!has_work_soon()) origin_.queue.signals().await_activity(activity, 250ms);
+      rest(stop_, rested_at - steady_now());
     }
   }
 

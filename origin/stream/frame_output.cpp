@@ -51,10 +51,12 @@ void log_change_of_format(FrameFormat previous, const Frame& frame) {
 
 }  // namespace
 
-LaneWriter::Output queue_output(Node& node, const std::string& stream, const LaneLimits& limits, std::function<SyncedBy()> synced_by) {
+LaneWriter::Output queue_output(Node& node, const std::string& stream, const LaneLimits& limits,
+                                std::function<SyncedBy()> synced_by) {
   return {.key = [&node] { return node.key(); },
           .take =
-              [&queue = node.queue(stream), syncer = std::move(synced_by), previous = FrameFormat()](const Frame& frame) mutable {
+              [&queue = node.queue(stream), syncer = std::move(synced_by),
+               previous = FrameFormat()](const Frame& frame) mutable {
                 if (frame.header().lane == kLiveLane)
                   log_change_of_format(std::exchange(previous, frame.format()), frame);
                 log::or_die([&] { queue.append(frame, syncer()); });

@@ -10,8 +10,8 @@
 namespace fanlog::link {
 namespace {
 
-// Acknowledgements, deletion and the detection of silent peers run at this interval. Frames are forwarded without
-// waiting for a tick.
+// Acknowledgements, deletion and the detection of silent peers run at this interval unless the node is idle. Frames are
+// forwarded without waiting for a tick.
 constexpr std::chrono::milliseconds kTickInterval{200};
 constexpr std::chrono::seconds kAskOthersAfter{1};
 
@@ -238,14 +238,19 @@ void Protocol::choose_uplinks() {
 }
 
 Instant Protocol::advance() {
-  if (!dismissed_ && clock_.now() >= tick_at_) tick();
+  if (!dismissed_ && clock_.now() >= (is_idle() ? look_at_files_at_ : tick_at_)) tick();
   if (dismissed_) return Instant::max();
   const Tunnels::Closed closed = network_.take_closed();
   for (const RoutingId& routing_id : closed.accepted) downlinks_.on_closed(routing_id);
   for (const LinkId link : closed.dialled) uplinks_.on_closed(link, "it has no address, and has not dialled this node");
-  Instant next = std::min(tick_at_, uplinks_.advance());
+  Instant next = uplinks_.advance();
   for (auto& [name, stream] : streams_) next = std::min(next, stream->advance());
-  return next;
+  // An idle node does not wake up for a tick. It ticks when its streams wake it for their reports.
+  return is_idle() ? next : std::min(next, tick_at_);
+}
+
+bool Protocol::is_idle() const {
+  return std::ranges::all_of(streams_, [](const auto& entry) { return entry.second->is_idle(); });
 }
 
 void Protocol::tick() {

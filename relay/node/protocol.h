@@ -59,6 +59,7 @@ class Protocol final : public NetworkEvents {
   void follow_topology();
   void renew_key();
   void choose_uplinks();
+  bool is_idle() const;
   void tick();
   void tick_streams();
   ControlReply answer(const ControlRequest& request);

@@ -20,6 +20,14 @@ constexpr const char* kFenceNote = "fenced";
 // Parents may all say no for a moment while a new topology spreads, and children need time to connect.
 constexpr std::chrono::seconds kPatienceWithGap{3};
 constexpr std::chrono::minutes kMemoryOfStartingOver{10};
+// This leaves time for the sync, the acknowledgement and the deletion that follow the last frame.
+constexpr std::chrono::seconds kIdleAfter{5};
+
+bool is_heartbeat(const Body& body) {
+  return std::holds_alternative<Ping>(body) || std::holds_alternative<Offer>(body) ||
+         std::holds_alternative<Reports>(body) || std::holds_alternative<Keep>(body) ||
+         std::holds_alternative<Copies>(body);
+}
 
 }  // namespace
 
@@ -70,6 +78,7 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
 }
 
 void Stream::on_topology_changed() {
+  note_activity();
   const Topology& topology = topology_store_.topology();
   carried_ = topology.node(topology_store_.name()).parents.contains(name_);
   peers_ = Peers::of(topology, topology_store_.name(), name_);
@@ -95,6 +104,7 @@ void Stream::on_topology_changed() {
 }
 
 void Stream::on_parent_message(const std::string& parent, const Body& body) {
+  if (!is_heartbeat(body)) note_activity();
   const bool is_offer = std::holds_alternative<Offer>(body);
   const size_t connected = is_offer ? fetcher_.connected().size() : 0;
   fetcher_.on_message(parent, body);
@@ -125,6 +135,7 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
     }
     return;
   }
+  if (!is_heartbeat(body)) note_activity();
   watch_for_successor(child, body);
   if (!is_fenced()) sender_.on_message(child, body);
   copies_.on_child_message(child, body);
@@ -148,11 +159,13 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
 }
 
 void Stream::on_parent_closed(const std::string& parent) {
+  note_activity();
   fetcher_.on_closed(parent);
   report_pacers_.erase(parent);
 }
 
 void Stream::on_child_closed(const std::string& child) {
+  note_activity();
   sender_.on_closed(child);
   origin_recovery_.on_closed(child);
   board_.on_closed(child);
@@ -166,6 +179,8 @@ Instant Stream::advance() {
   const std::optional<Instant> more = sender_.advance(peers_.role == Role::Origin ? settled_ : fetcher_.settled());
 
   const Instant now = clock_.now();
+  const FrameNumber next = queue_.state(kLiveLane).value_or(LaneState{}).next;
+  if (std::exchange(seen_next_, next) != next || (is_idle() && has_work_for_ticks())) note_activity();
   const Fetcher::Status status = fetcher_.status();
   if (status.positioned != reported_.positioned || status.parent != reported_.parent) refresh_report();
   if (now >= report_at_) {
@@ -188,6 +203,14 @@ void Stream::tick(const QueueSizeLimit::Others& others) {
   if (clock_.now() >= store_times_at_) store_times_heard();
   last_known_.tick(board_);
   if (clock_.now() >= store_proofs_at_) store_proofs();
+}
+
+bool Stream::is_idle() const { return clock_.now() >= active_at_ + kIdleAfter; }
+
+bool Stream::has_work_for_ticks() const {
+  const bool lacks_frames =
+      peers_.role == Role::Origin ? origin_recovery_.is_active() : reported_.behind || reported_.parent.empty();
+  return lacks_frames || !queue_.side_lanes().empty() || !queue_.has_room(kLiveLane);
 }
 
 // Whether a child's `epoch` shows that another origin has taken the stream over. It does not while this origin is
@@ -240,8 +263,8 @@ std::string Stream::gap_or_fence() const {
 // Only a relay starts over here, as a sink's apply decides that for itself.
 void Stream::watch_for_gap() {
   const std::string gap = gap_or_fence();
+  if (gap.empty() || logged_gap_.empty()) unbroken_at_ = clock_.now();
   if (gap != std::exchange(logged_gap_, gap) && !gap.empty()) log::error("{}", gap);
-  if (gap.empty()) unbroken_at_ = clock_.now();
   if (peers_.role != Role::Relay || clock_.now() < unbroken_at_ + kPatienceWithGap || !retention_.is_drained()) return;
   started_over_for_ = gap;
   log::error("starting the queue of {} over, as {}. The sinks beneath this relay load again", name_, gap);

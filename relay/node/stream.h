@@ -33,6 +33,9 @@ class Stream {
   // Returns when it next has something to do, ticks aside. Throws an Error if the disk has failed.
   Instant advance();
   void tick(const QueueSizeLimit::Others& others);
+  // Whether nothing but heartbeats has happened for a while, so that a tick a second is enough. `advance` is then still
+  // due once a second.
+  bool is_idle() const;
   void refresh_report();
   void store_notes();
 
@@ -52,6 +55,8 @@ class Stream {
   CopyCount copies() const { return copies_.count(); }
 
  private:
+  void note_activity() { active_at_ = clock_.now(); }
+  bool has_work_for_ticks() const;
   std::string link_error() const;
   void collect_reports(bool all);
   void send_reports();
@@ -88,6 +93,9 @@ class Stream {
   Settled settled_;
   uint64_t fenced_by_ = 0;
   Instant report_at_;
+  Instant active_at_;
+  // How far the live lane was at the last `advance`.
+  FrameNumber seen_next_ = 0;
   Fetcher::Status reported_;
   bool ever_connected_ = false;
   std::string logged_gap_;
