@@ -69,6 +69,7 @@ class Capture {
     if (const std::string gap = session->find_gap(live_.lane().source_position()); !gap.empty()) {
       throw gap_error(origin_.name, gap);
     }
+    live_.follow_mask_key();
     session->capture(output_);
   }
 

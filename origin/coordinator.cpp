@@ -168,6 +168,7 @@ class Coordinator {
       const bool goes_whole = node.frame_format(live.stream()) == kOldestFrameFormat;
       live.announce(goes_whole ? Activation{active->document}
                                : activation_after(live.scheme().topology, active->document));
+      live.follow_mask_key();
       log::info("topology {} is in the stream", active->topology.version);
     });
     ordered_version_ = version;

@@ -20,7 +20,8 @@ class Origin::Parts {
   Parts(Node& node, std::unique_ptr<Source> source, OriginOptions options, const std::string& stream)
       : source_(std::move(source)),
         past_(std::move(options.past)),
-        live_(node, stream, options.folder, options.limits, source_->traits().change_text),
+        live_(node, stream, options.folder, options.limits, source_->traits().change_text,
+              source_->traits().mask_native),
         origin_{node,         options.name, stream,         options.folder, options.limits, node.queue(stream),
                 live_.view(), markers_,     recent_commits_},
         quorum_(node, stream),

@@ -51,7 +51,8 @@ Recovered rebuild_scheme(const OriginContext& origin, std::string_view checkpoin
     runtime().disk().replace_file(path, reader.rest());
   }
   const FrameNumber oldest = origin.queue.state(kLiveLane).value().first;
-  recovered.scheme = recover_scheme(path, origin.queue, oldest);
+  const SecretKey key = origin.node.key();
+  recovered.scheme = recover_scheme(path, origin.queue, oldest, &key);
   const FrameHeader first = origin.queue.read(kLiveLane, oldest)->next().value().header();
   const FrameNumber saved = load_checkpoint(path).value_or(Checkpoint()).position.frame;
   recovered.is_exact = first.number <= saved || first.scheme_frame < saved;

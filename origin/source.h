@@ -10,6 +10,7 @@
 #include "origin/context.h"
 #include "origin/load/table_reader.h"
 #include "origin/markers.h"
+#include "origin/stream/masked_scheme.h"
 #include "origin/swap/swap_sessions.h"
 #include "relay/control/report.h"
 
@@ -139,6 +140,8 @@ struct SourceTraits {
   std::string reservation_name;
   // It words the lines of the monitor's timeline, which without it has only the changes of the topology.
   ChangeText change_text;
+  // Without it, a sink gets no native definition of a table that it masks.
+  NativeMasker mask_native;
 };
 
 // Any thread may call it. The `origin` that it is given outlives the session.

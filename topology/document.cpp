@@ -19,11 +19,12 @@ using ParentMap = std::map<std::string, std::vector<std::string>>;
 using RenameMap = std::map<std::string, std::string>;
 
 // An origin's key signs frames too, so the signed bytes say what they are.
-std::string signed_bytes(std::string_view body) {
-  return fmt::format("fanlog topology document, format {}\n{}", kTopologyFormat, body);
+std::string signed_bytes(uint8_t format, std::string_view body) {
+  return fmt::format("fanlog topology document, format {}\n{}", format, body);
 }
 
 struct Envelope {
+  uint8_t format = 0;
   std::string_view signature;
   std::string_view body;
 };
@@ -36,12 +37,13 @@ Envelope open_envelope(std::string_view document) {
     throw Error("a topology document of {} bytes is malformed", document.size());
   }
   ByteReader reader(document);
-  if (const uint8_t format = reader.byte(); format != kTopologyFormat) {
+  const uint8_t format = reader.byte();
+  if (format < kOldestTopologyFormat || format > kTopologyFormat) {
     throw Error("a topology document has format {}, and this version reads {}. Upgrade Fanlog here.", format,
                 kTopologyFormat);
   }
   const std::string_view signature = reader.take(sizeof(Signature));
-  return {signature, reader.rest()};
+  return {format, signature, reader.rest()};
 }
 
 void write_parents(const ParentMap& parents, capnp::List<Body::Parents>::Builder out) {
@@ -310,15 +312,26 @@ std::string body_of(const Topology& topology) {
 
 }  // namespace
 
+uint8_t document_format(const Topology& topology) {
+  for (const auto& [name, node] : topology.nodes) {
+    if (node.rules.column_form != ColumnForm::Exact) return kTopologyFormat;
+    for (const auto& [table, rule] : node.rules.table_rules) {
+      if (!rule.mask.empty() || !rule.follow.table.empty() || !rule.column_forms.empty()) return kTopologyFormat;
+    }
+  }
+  return kOldestTopologyFormat;
+}
+
 void require_signable(const Topology& topology) { body_of(topology); }
 
 std::string sign_topology(const Topology& topology, const SecretKey& key) {
   const std::string body = body_of(topology);
-  return static_cast<char>(kTopologyFormat) + std::string(view(key.sign(signed_bytes(body)))) + body;
+  const uint8_t format = document_format(topology);
+  return static_cast<char>(format) + std::string(view(key.sign(signed_bytes(format, body)))) + body;
 }
 
 std::string unsigned_document(const Topology& topology) {
-  return static_cast<char>(kTopologyFormat) + std::string(sizeof(Signature), '\0') + body_of(topology);
+  return static_cast<char>(document_format(topology)) + std::string(sizeof(Signature), '\0') + body_of(topology);
 }
 
 Topology read_document(std::string_view document) {
@@ -337,7 +350,7 @@ Topology read_document(std::string_view document) {
 bool is_authentic(std::string_view document, const Topology& known) {
   try {
     const Envelope envelope = open_envelope(document);
-    const std::string message = signed_bytes(envelope.body);
+    const std::string message = signed_bytes(envelope.format, envelope.body);
     if (known.operator_key && known.operator_key->verifies(message, envelope.signature)) return true;
     return signed_by_an_origin(known, message, envelope.signature) && read_document(document).version == 1;
   } catch (const Error&) {

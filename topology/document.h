@@ -43,4 +43,8 @@ Topology next_version(const Topology& running, const Topology& wanted);
 // keys that `wanted` lacks do not count. Lines that start with "warning: " follow the changes that they are about.
 std::vector<std::string> differences(const Topology& running, const Topology& wanted);
 
+// The oldest format that can hold the topology. A node of release 0.1.0 refuses any but the first, so it cannot pass
+// over a `mask`, a `follow` or `sqlite_types`.
+uint8_t document_format(const Topology& topology);
+
 }  // namespace fanlog

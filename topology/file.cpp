@@ -5,10 +5,12 @@
 #include <climits>
 #include <set>
 
+#include "support/formats.h"
 #include "support/runtime/file_system.h"
 #include "support/text/text.h"
 #include "topology/document.h"
 #include "topology/keys.h"
+#include "topology/masks.h"
 #include "topology/names.h"
 #include "topology/settings/database.h"
 #include "topology/settings/parents.h"
@@ -174,6 +176,17 @@ void refuse_too_few_keepers(const Topology& topology, const Drafts& nodes) {
   }
 }
 
+void refuse_mask_bypasses(const Topology& topology, const Drafts& nodes) {
+  if (document_format(topology) == kOldestTopologyFormat) return;
+  for (const auto& [name, node] : topology.nodes) {
+    if (node.role != Role::Sink) continue;
+    for (const std::string& parent : node.parents.at(node.stream())) {
+      const std::string bypass = mask_bypass(topology, name, parent, node.stream());
+      if (!bypass.empty()) nodes.at(name).section->refuse("{}", bypass);
+    }
+  }
+}
+
 // Links tell nodes apart by their keys.
 void read_public_keys(TopologyFile& file) {
   std::map<Bytes32, std::string> owners;
@@ -236,6 +249,7 @@ TopologyFile parse_topology_file(std::string_view text, const fs::path& path, co
     throw;
   }
   refuse_too_few_keepers(file.topology, nodes);
+  refuse_mask_bypasses(file.topology, nodes);
   return file;
 }
 

@@ -3,6 +3,7 @@
 #include "support/error.h"
 #include "topology/document.h"
 #include "topology/keys.h"
+#include "topology/masks.h"
 
 namespace fanlog {
 namespace {
@@ -43,6 +44,15 @@ void carry_keys(const NodeSpec& before, NodeSpec& after) {
   if (after.former_keys.size() > kMaxFormerKeys) after.former_keys.resize(kMaxFormerKeys);
 }
 
+// A former parent goes on fetching the rows of the sinks that it served.
+bool would_bypass_mask(const Topology& next, const std::string& node, const std::string& parent,
+                       const std::string& stream) {
+  const std::vector<std::string> beneath = next.subtree(node, stream);
+  return std::any_of(beneath.begin(), beneath.end(), [&](const std::string& name) {
+    return next.node(name).role == Role::Sink && !mask_bypass(next, name, parent, stream).empty();
+  });
+}
+
 // The parents that `before` has had for `stream`, newest first, that can still serve it in `next`.
 std::vector<std::string> former_parents(const NodeSpec& before, const std::string& stream, const Topology& next) {
   const std::vector<std::string>& present = next.nodes.at(before.name).parents.at(stream);
@@ -55,6 +65,7 @@ std::vector<std::string> former_parents(const NodeSpec& before, const std::strin
       if (parent == nullptr || !parent->parents.contains(stream)) continue;
       if (!parent->address && !next.nodes.at(before.name).address) continue;
       if (contains(present, name) || contains(kept, name) || kept.size() == kMaxFormerParents) continue;
+      if (would_bypass_mask(next, before.name, name, stream)) continue;
       if (!contains(next.subtree(before.name, stream), name)) kept.push_back(name);
     }
   }

@@ -175,7 +175,8 @@ void require_promotable(const Topology& topology, const std::string& sink) {
                        (!rules.exclude.empty() && rules.exclude != captured.exclude);
   if (narrows || !rules.table_rules.empty() || !rules.rename_schemas.empty()) {
     throw UsageError(
-        "{} is filtered: its rules leave out or rename tables, rows or columns, so its database cannot be the source. "
+        "{} is filtered: its rules leave out, mask or rename tables, rows or columns, so its database cannot be the "
+        "source. "
         "Promote a sink without rules.",
         sink);
   }

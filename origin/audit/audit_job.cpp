@@ -10,6 +10,7 @@
 #include "origin/audit/audit_tally.h"
 #include "origin/load/visibility.h"
 #include "origin/stream/live_writer.h"
+#include "scheme/rules/row_masker.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 #include "support/runtime/threads.h"
@@ -62,7 +63,10 @@ class Audit {
       throw;
     } catch (const Error& refusal) {
       session_->reset();
-      return {{audience, AuditResult{.failure = fmt::format("the source cannot read it: {}", refusal.what())}}};
+      const std::string failure = fmt::format("the source cannot read it: {}", refusal.what());
+      const std::string told = failure_for_sinks(views, failure);
+      if (told != failure) log::warning("audit of {}: {}", views.front().second->table().name.text(), failure);
+      return {{audience, AuditResult{.failure = told}}};
     }
     if (!left_out.empty()) answers.emplace_back(left_out, AuditResult{.failure = "its rows no longer go to this sink"});
     return answers;

@@ -48,7 +48,8 @@ AuditTally::Question AuditTally::question_of(SinkId sink) const {
   // Even a digest would tell something of a column that a rule keeps from the sink.
   const std::vector<TableView::Kept>& columns = view_of(sink).columns;
   const auto is_kept = [&](ColumnId id) {
-    return std::any_of(columns.begin(), columns.end(), [&](const auto& kept) { return kept.column->id == id; });
+    return std::any_of(columns.begin(), columns.end(),
+                       [&](const auto& kept) { return kept.column->id == id && !kept.mask; });
   };
   for (size_t index = 0; index < generated_.size(); ++index) {
     const GeneratedColumn& column = generated_[index];

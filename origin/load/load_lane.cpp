@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "origin/stream/frame_output.h"
+#include "scheme/rules/row_masker.h"
 #include "support/runtime/pacing.h"
 
 namespace fanlog {
@@ -181,7 +182,7 @@ void LoadLane::send_failure(std::string failure, const SourcePosition& anchor) {
   writer_.abort();
   spool_.clear();
   writer_.begin({});
-  write_step({.anchor = anchor, .failure = std::move(failure)});
+  write_step({.anchor = anchor, .failure = failure_for_sinks(views_, std::move(failure))});
 }
 
 // The token of a step in the key's order is all that its sinks need.

@@ -2,6 +2,7 @@
 
 #include "origin/postgres/capture_session.h"
 #include "origin/postgres/catalog/change_text.h"
+#include "origin/postgres/catalog/masked_table.h"
 #include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/promotion/demotion_session.h"
 #include "origin/postgres/setup.h"
@@ -24,7 +25,8 @@ class PostgresSource final : public Source {
   SourceTraits traits() const override {
     return {.dialect = {.kind = SourceKind::Postgres, .default_schema = "public"},
             .reservation_name = "slot",
-            .change_text = catalog::change_text};
+            .change_text = catalog::change_text,
+            .mask_native = catalog::mask_native};
   }
   std::string position_text(const SourcePosition& position) const override { return lsn_text(to_lsn(position)); }
   std::string old_rows_action(const Table& table) const override {

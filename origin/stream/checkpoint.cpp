@@ -1,5 +1,6 @@
 #include "origin/stream/checkpoint.h"
 
+#include "origin/stream/masked_scheme.h"
 #include "scheme/frames/epoch.h"
 #include "scheme/frames/section.h"
 #include "support/error.h"
@@ -36,7 +37,8 @@ std::string save_checkpoint(const std::filesystem::path& path, const StreamSchem
   return bytes;
 }
 
-StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue, FrameNumber oldest) {
+StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue, FrameNumber oldest,
+                            const SecretKey* key) {
   Checkpoint checkpoint = load_checkpoint(path).value_or(Checkpoint());
   if (!is_same_stream(checkpoint.position.epoch, queue.newest(kLiveLane).value().header().epoch)) checkpoint = {};
   StreamScheme scheme = std::move(checkpoint.scheme);
@@ -63,7 +65,7 @@ StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queu
           header.epoch == uncommitted.position.epoch && header.first_piece < middle && middle <= header.number;
       if (has_checkpoint) scheme = uncommitted.scheme;
       for (const auto& [number, event] : open) {
-        if (!has_checkpoint || number >= middle) scheme.apply(event);
+        if (!has_checkpoint || number >= middle) scheme.apply(unmasked_version(event, scheme, key));
       }
     }
     if (header.part == Part::Last || header.part == Part::Abort) open.clear();

@@ -33,7 +33,8 @@ std::string save_checkpoint(const std::filesystem::path& path, const StreamSchem
                             FileSystem& disk = runtime().disk());
 
 // The checkpoint, and on top of it the events of the transactions that the live lane has completed since. It reads
-// no frame before `oldest`.
-StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue, FrameNumber oldest);
+// no frame before `oldest`. `key` is the origin's, and opens the events of which sinks got masked versions.
+StreamScheme recover_scheme(const std::filesystem::path& path, StreamQueue& queue, FrameNumber oldest,
+                            const SecretKey* key = nullptr);
 
 }  // namespace fanlog

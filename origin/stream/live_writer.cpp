@@ -4,6 +4,7 @@
 #include "origin/stream/frame_output.h"
 #include "scheme/frames/epoch.h"
 #include "scheme/handover_state.h"
+#include "scheme/rules/mask_key.h"
 #include "support/log.h"
 #include "support/runtime/disk_full.h"
 #include "support/runtime/file_system.h"
@@ -18,7 +19,7 @@ constexpr std::chrono::milliseconds kPauseForRoom{50};
 }  // namespace
 
 LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits,
-                       ChangeText change_text)
+                       ChangeText change_text, NativeMasker mask_native)
     : node_(node),
       stream_(std::move(stream)),
       queue_(node.queue(stream_)),
@@ -27,6 +28,8 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
       recovery_path_(folder / "recovering"),
       limits_(limits),
       view_(folder / "scheme.history", std::move(change_text)),
+      mask_native_(std::move(mask_native)),
+      mask_key_(std::make_shared<const MaskKey>(node.key())),
       routing_(stream_) {
   if (runtime().disk().open(recovery_path_)) queue_.start_over();
   std::optional<Frame> newest = queue_.newest(kLiveLane);
@@ -36,8 +39,9 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
           promotions_before(promoted_at())) {
     newest.reset();
   }
+  const SecretKey key = node.key();
   // A frame is deleted or archived only once it is released, and so has no event that the checkpoint lacks.
-  adopt(newest ? recover_scheme(checkpoint_path_, queue_, queue_.first_unarchived()) : StreamScheme());
+  adopt(newest ? recover_scheme(checkpoint_path_, queue_, queue_.first_unarchived(), &key) : StreamScheme());
   if (newest) view_.history_.load(newest->header().number + 1);
   if (newest) open_lane(header_after(*newest));
 }
@@ -99,6 +103,7 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
 
 void LiveWriter::adopt(StreamScheme scheme) {
   scheme_ = std::move(scheme);
+  scheme_.mask_key = mask_key_;
   scheme_uncommitted_ = false;
   pace_ = FleetPace(scheme_.topology, stream_);
   view_.set_committed_scheme(std::make_shared<const StreamScheme>(scheme_));
@@ -111,7 +116,10 @@ TableRouter& LiveWriter::router(TableId table) {
 }
 
 void LiveWriter::put_event(const Event& event, const Audience& audience) {
-  lane_->put_event(event, audience);
+  const std::vector<AddressedEvent> versions =
+      masked_versions(event, audience, scheme_, stream_, mask_native_, node_.key());
+  if (versions.empty()) lane_->put_event(event, audience);
+  for (const AddressedEvent& version : versions) lane_->put_event(version.event, version.audience);
   if (!StreamScheme::is_changed_by(event)) return;
   scheme_.apply(event);
   changed_at_ = lane_->next_frame() - 1;
@@ -140,6 +148,20 @@ void LiveWriter::announce(const Event& event, const Audience& audience) {
   lane_->begin({.source_position = position});
   put_event(event, audience);
   commit(position);
+}
+
+void LiveWriter::follow_mask_key() {
+  if (auto key = std::make_shared<const MaskKey>(node_.key()); key->id() != mask_key_->id()) {
+    mask_key_ = std::move(key);
+    adopt(scheme_);
+    ++generation_;
+  }
+  const std::vector<AddressedEvent> events = events_for_new_mask_key(scheme_, stream_);
+  if (events.size() > 1 && (!scheme_.mask_key_id.empty() || promoted_at() != 0)) {
+    log::warning(
+        "the origin's key is not the one that made the sinks' hashes, so tables with hashed columns load again");
+  }
+  for (const AddressedEvent& next : events) announce(next.event, next.audience);
 }
 
 std::chrono::milliseconds LiveWriter::bundle_interval() {

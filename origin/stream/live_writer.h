@@ -13,6 +13,7 @@
 #include "origin/stream/fleet_pace.h"
 #include "origin/stream/lane_writer.h"
 #include "origin/stream/live_view.h"
+#include "origin/stream/masked_scheme.h"
 #include "origin/stream/routing.h"
 #include "relay/node/node.h"
 #include "support/error.h"
@@ -29,7 +30,7 @@ class LiveWriter {
   // Recovers the scheme from the node's folder and queue, and aborts a transaction that was left open. It has not begun
   // if the queue is empty, or if the frames in it await a `fork`.
   LiveWriter(Node& node, std::string stream, const std::filesystem::path& folder, const OriginLimits& limits = {},
-             ChangeText change_text = {});
+             ChangeText change_text = {}, NativeMasker mask_native = {});
 
   bool has_begun() const { return !scheme_.document.empty(); }
   bool has_lane() const { return lane_.has_value(); }
@@ -61,6 +62,9 @@ class LiveWriter {
   void abort();
   // Writes an event in a transaction of its own. No other may be open.
   void announce(const Event& event, const Audience& audience = {});
+  // Hashes with the node's present key from here on. If sinks hold the hashes of another, it first has them load those
+  // tables again. Call it before capture begins and after an activation, with no transaction open.
+  void follow_mask_key();
 
   // Flushes and syncs. The source may forget its log before the position that this returns. If the disk is too full for
   // the newest frames, it waits for room, and throws Unavailable on a stop.
@@ -104,6 +108,8 @@ class LiveWriter {
   bool recovering_ = false;
   OriginLimits limits_;
   LiveView view_;
+  NativeMasker mask_native_;
+  std::shared_ptr<const MaskKey> mask_key_;
   std::optional<LaneWriter> lane_;
   SyncedBy synced_by_ = SyncedBy::Queue;
   FleetPace pace_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scheme/rules/row_masker.h"
+
 namespace fanlog {
 
 void Routing::regroup(const Topology& topology) {
@@ -28,6 +30,7 @@ void Routing::forget(TableId table) {
 void Routing::update(const StreamScheme& scheme) {
   if (document_ != scheme.document || groups_.empty()) regroup(scheme.topology);
   document_ = scheme.document;
+  if (std::exchange(mask_key_, scheme.mask_key) != scheme.mask_key) routers_.clear();
   // A partition's filter can change with an ancestor alone, which its unfiltered view does not show.
   for (const TableId id : scheme.catalog.tables().differing_keys(catalog_.tables())) {
     for (const TableId partition : scheme.catalog.partitions_below(id)) forget(partition);
@@ -51,6 +54,7 @@ Routing::Views Routing::views_of(TableId table, const Wanted& is_wanted) const {
       for (const SinkId sink : member.sinks) {
         if (!is_wanted(sink)) continue;
         if (!view) view = with_filter(unfiltered, catalog_, member.rules);
+        view = with_mask_key(view, mask_key_);
         views.emplace_back(sink, view);
       }
     }

@@ -55,6 +55,7 @@ class Routing {
   std::string stream_;
   std::string document_;
   Catalog catalog_;
+  std::shared_ptr<const MaskKey> mask_key_;
   std::vector<Group> groups_;
   // The tables of which some view awaits old rows, and those that have changed since that was looked up.
   std::set<TableId> awaiting_;

@@ -25,6 +25,7 @@ void StreamScheme::apply(const Event& event) {
     topology = read_document(document);
   } else if (const auto* scheme = std::get_if<SchemeChange>(&event)) {
     catalog.apply(scheme->change);
+    if (!scheme->mask_key_id.empty()) mask_key_id = scheme->mask_key_id;
     if (scheme->marks_catalog_fresh) stale.clear();
     stale.insert(scheme->stale.begin(), scheme->stale.end());
     is_catalog_stale = (is_catalog_stale && !scheme->marks_catalog_fresh) || scheme->marks_catalog_stale;
@@ -37,7 +38,8 @@ std::vector<Event> StreamScheme::as_events() const {
           SchemeChange{.change = catalog.as_change(),
                        .stale = {stale.begin(), stale.end()},
                        .marks_catalog_fresh = true,
-                       .marks_catalog_stale = is_catalog_stale}};
+                       .marks_catalog_stale = is_catalog_stale,
+                       .mask_key_id = mask_key_id}};
 }
 
 FullScheme StreamScheme::full_scheme_for(const Audience& sinks) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
 
@@ -7,6 +8,8 @@
 #include "topology/topology.h"
 
 namespace fanlog {
+
+class MaskKey;
 
 // What an origin's events add up to at one position of its stream.
 struct StreamScheme {
@@ -20,6 +23,10 @@ struct StreamScheme {
   // The catalog may be wrong until the source's catalog has been read.
   bool is_catalog_stale = true;
   std::set<TableId> stale;
+  // The id of the key whose hashes the sinks hold. It is empty if the origin does not know of one.
+  std::string mask_key_id;
+  // The key that the origin hashes with. No event carries it.
+  std::shared_ptr<const MaskKey> mask_key;
 
   static bool is_changed_by(const Event& event);
   void apply(const Event& event);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -15,6 +16,11 @@ struct TableMasks {
   // For each mask that cannot hold, the reason and the remedy.
   std::map<ColumnId, std::string> problems;
 };
+
+inline bool has_masks(const Rules& rules) {
+  return std::any_of(rules.table_rules.begin(), rules.table_rules.end(),
+                     [](const auto& rule) { return !rule.second.mask.empty(); });
+}
 
 // A mask holds for every column that has ever had its name. Of several, the one that reveals least wins.
 TableMasks find_masks(const Lineage& lineage, const std::vector<Lineage::Match>& matches);

@@ -16,6 +16,22 @@ Cell mask_cell(const Mask& mask, ValueKind kind, const MaskKey* key, Cell cell, 
   return Cell::value(storage);
 }
 
+TableViewPtr with_mask_key(const TableViewPtr& view, const std::shared_ptr<const MaskKey>& key) {
+  if (view->mask_identity.empty() || view->mask_key == key) return view;
+  TableView keyed = *view;
+  keyed.mask_key = key;
+  return std::make_shared<const TableView>(std::move(keyed));
+}
+
+std::string failure_for_sinks(const std::vector<std::pair<SinkId, TableViewPtr>>& views, std::string failure) {
+  for (const auto& [sink, view] : views) {
+    if (view->mask_identity.empty()) continue;
+    return fmt::format("the source cannot read {}; the origin's log has the reason, which may quote a masked value",
+                       view->table().name.text());
+  }
+  return failure;
+}
+
 RowMasker::RowMasker(TableViewPtr view) : view_(std::move(view)) {
   const std::vector<Column>& columns = view_->table().columns;
   for (const TableView::Kept& kept : view_->cells) {

@@ -13,6 +13,12 @@ namespace fanlog {
 // mask is no hash.
 Cell mask_cell(const Mask& mask, ValueKind kind, const MaskKey* key, Cell cell, std::string& storage);
 
+// A view that masks cells needs the origin's key before a router can use it. Any other is returned as it is.
+TableViewPtr with_mask_key(const TableViewPtr& view, const std::shared_ptr<const MaskKey>& key);
+
+// What sinks may be told of a failed read of a table. The source's own words can quote any value of it.
+std::string failure_for_sinks(const std::vector<std::pair<SinkId, TableViewPtr>>& views, std::string failure);
+
 // Applies a view's masks to rows of the source.
 class RowMasker {
  public:

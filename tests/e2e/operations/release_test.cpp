@@ -81,7 +81,7 @@ TEST_CASE("the keys, queues and targets of every release are still read", "[fixt
 
 TEST_CASE("the version names the formats", "[usage]") {
   REQUIRE_THAT(fanlog({"--version"}).out,
-               Catch::Matches(R"(fanlog [0-9.]+\nformats: frame 2, queue 1, link 1, topology 1, key 1, target 1\n)"));
+               Catch::Matches(R"(fanlog [0-9.]+\nformats: frame 2, queue 1, link 1, topology 2, key 1, target 1\n)"));
 }
 
 TEST_CASE("every command has an example that parses, and is in the man page and the manual", "[usage]") {

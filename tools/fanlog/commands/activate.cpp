@@ -2,6 +2,8 @@
 #include <thread>
 
 #include "support/error.h"
+#include "support/formats.h"
+#include "support/text/text.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/client/drop_topology.h"
@@ -33,6 +35,7 @@ class ActivateCommand {
     const std::string document = sign_topology(next, client_.operator_key());
     say("From version {} to {}:", running.topology->version, next.version);
     for (const std::string& line : lines) say("  {}", line);
+    if (document_format(next) != kOldestTopologyFormat) refuse_old_nodes(next);
     preview(document);
     if (dry_run_) {
       say("Nothing was changed. Leave out --dry-run to activate it.");
@@ -74,6 +77,23 @@ class ActivateCommand {
     for (const std::string& origin : newest().topology->origins()) {
       if (file_.topology.find(origin) != nullptr) insist_on(origin);
     }
+  }
+
+  // Such a node would refuse the document, and a sink would halt at it.
+  void refuse_old_nodes(const Topology& next) const {
+    std::vector<std::string> names;
+    for (const auto& [origin, answer] : origins_) {
+      for (const NodeReport& report : answer.reply.reports) {
+        const bool is_old = report.frame_format == 0 && report.topology_version != 0;
+        if (is_old && next.find(report.name) != nullptr) names.push_back(report.name);
+      }
+    }
+    if (names.empty()) return;
+    throw UsageError(
+        "`mask`, `follow` and `sqlite_types` need a release after 0.1.0 on every node, so nothing was changed. These "
+        "run 0.1.0, or lie "
+        "beneath a node that does: {}. Upgrade them, and run `fanlog activate` again.",
+        join(names, ", "));
   }
 
   void preview(const std::string& document) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <tuple>
 #include <utility>
 
 #include "sink/postgres/ddl/object.h"
@@ -19,6 +20,10 @@ bool Feasibility::all_possible(const std::vector<std::string>& needs) {
   return std::all_of(needs.begin(), needs.end(), [this](const std::string& need) { return is_possible(need); });
 }
 
+bool Feasibility::can_compute(const std::vector<std::string>& needs) {
+  return all_possible(needs) && !names_.needs_masked_column(needs);
+}
+
 bool Feasibility::work_out_possible(const std::string& need) {
   const std::string key = definition_key(need);
   const SourceObject* object = source_objects_.find(key);
@@ -29,7 +34,9 @@ bool Feasibility::work_out_possible(const std::string& need) {
     if (flag(json, "extension")) return names_.view_of(key) != nullptr && all_possible(texts(json, "needs"));
     const Json& columns = list(json, "partitioning_columns");
     return names_.view_of(key) != nullptr && std::all_of(columns.begin(), columns.end(), [&](const Json& id) {
-             return names_.kept_column(key, id.get<uint64_t>()) != nullptr;
+             // A masked value may lie outside its partition's bounds.
+             const TableView::Kept* kept = names_.kept_column(key, id.get<uint64_t>());
+             return kept != nullptr && !kept->mask;
            });
   }
   if (kind == "table") {
@@ -40,11 +47,15 @@ bool Feasibility::work_out_possible(const std::string& need) {
     const Json& columns = list(json, "columns");
     const Json& column =
         *std::find_if(columns.begin(), columns.end(), [id](const Json& c) { return c.at("id") == id; });
-    return all_possible(texts(column, "needs")) && all_possible(texts(column.at("default"), "needs"));
+    return can_compute(texts(column, "needs")) && can_compute(texts(column.at("default"), "needs"));
   }
   if (need != key) return is_possible(key);
   const std::vector<std::string> needs = texts(json, "needs");
-  if (kind == "sequence") return !flag(json, "identity") || all_possible(needs);
+  if (kind == "sequence") {
+    if (!flag(json, "identity")) return true;
+    const TableView::Kept* kept = names_.kept_column(text(json, "table"), json.value("column", uint64_t{0}));
+    return all_possible(needs) && (kept == nullptr || !is_nulled(*kept));
+  }
   if ((kind == "view" || kind == "materialized view") && names_.names_renamed_relation(needs)) return false;
   if (kind == "operator" && names_.renames_schema(text(json, "schema"))) return false;
   return all_possible(needs);
@@ -53,8 +64,10 @@ bool Feasibility::work_out_possible(const std::string& need) {
 bool Feasibility::fits_parent(const std::string& key, const std::string& parent, bool exactly) {
   if (!is_possible(parent)) return false;
   const auto names_of = [this](const std::string& table) {
-    std::set<std::pair<std::string, std::string>> names;
-    for (const TableView::Kept& kept : names_.view_of(table)->columns) names.emplace(kept.column->name, kept.name);
+    std::set<std::tuple<std::string, std::string, std::optional<Mask::Kind>>> names;
+    for (const TableView::Kept& kept : names_.view_of(table)->columns) {
+      names.emplace(kept.column->name, kept.name, kept.mask ? std::optional(kept.mask->kind) : std::nullopt);
+    }
     return names;
   };
   const auto ours = names_of(key);

@@ -18,7 +18,10 @@ class Feasibility {
   // A need is the key of a definition, or "key.number" for a column.
   bool is_possible(const std::string& need);
   bool all_possible(const std::vector<std::string>& needs);
-  // Whether the table keeps all of its parent's kept columns under the same names, and if `exactly`, no others.
+  // Whether the target can evaluate an expression with these needs on its rows. It might fail on a masked value.
+  bool can_compute(const std::vector<std::string>& needs);
+  // Whether the table keeps all of its parent's kept columns under the same names and masks, and if `exactly`, no
+  // others.
   bool fits_parent(const std::string& key, const std::string& parent, bool exactly);
   // Whether the target has all of the table's rows, as a foreign key to it needs.
   bool is_whole(const std::string& key);

@@ -59,7 +59,7 @@ void plan_rules(Draft& draft, const Object& host, const Json& json) {
 void plan_statistics(Draft& draft, const Object& host, const Json& json) {
   for (const Json& statistics : list(json, "statistics")) {
     Object part = part_of(host, Kind::Statistics, "statistics:" + statistics.at("id").dump(), statistics);
-    if (!draft.feasibility.all_possible(part.needs)) continue;
+    if (!draft.feasibility.can_compute(part.needs)) continue;
     part.schema = draft.names.target_schema(text(statistics, "schema"));
     if (host.kind == Kind::Table) part.name = draft.names.name_within(host.key, part.name);
     part.text = rewrite_names(text(statistics, "text"), draft.changes);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
+#include "sink/postgres/ddl/plan/masks.h"
 #include "sink/postgres/ddl/plan/operator_families.h"
 #include "sink/postgres/ddl/plan/parts.h"
 #include "sink/postgres/ddl/plan/privileges.h"
@@ -31,8 +32,10 @@ void plan_columns(Draft& draft, Object& table, const Json& json) {
   for (const Json& column : list(json, "columns")) {
     Field field = plan_field(draft, column);
     if (!draft.feasibility.is_possible(fmt::format("{}.{}", table.key, field.id))) continue;
-    field.name = draft.names.kept_column(table.key, field.id)->name;
-    field.not_null = flag(column, "not_null");
+    const TableView::Kept& kept = *draft.names.kept_column(table.key, field.id);
+    field.name = kept.name;
+    field.not_null = flag(column, "not_null") && !is_nulled(kept);
+    if (kept.mask) unwrap_domain(draft, column, field);
     field.essential = in_key(*draft.names.view_of(table.key), field.id) || column.contains("identity");
     field.storage = text(column, "storage");
     field.compression = text(column, "compression");
@@ -91,7 +94,7 @@ void plan_indexes(Draft& draft, const Object& table, const Json& json, bool atta
     const std::string id = index.at("id").dump();
     Object part =
         part_of(table, is_constraint ? Kind::Key : Kind::Index, (is_constraint ? "key:" : "index:") + id, index);
-    if (!draft.feasibility.all_possible(part.needs)) continue;
+    if (!draft.feasibility.all_possible(part.needs) || !index_survives_masks(draft, table.key, index)) continue;
     part.name = draft.names.name_within(table.key, part.name);
     part.text = rewrite_names(text(index, is_constraint ? "constraint" : "text"), draft.changes);
     if (flag(index, "unique")) part.traits["unique"] = "";
@@ -130,7 +133,8 @@ void plan_constraints(Draft& draft, const Object& table, const Json& json, bool 
     const std::string referenced = text(constraint, "references");
     Object part = part_of(table, referenced.empty() ? Kind::Check : Kind::ForeignKey,
                           "constraint:" + constraint.at("id").dump(), constraint);
-    if (!draft.feasibility.all_possible(part.needs)) continue;
+    if (!draft.feasibility.all_possible(part.needs) || !constraint_survives_masks(draft, table.key, constraint))
+      continue;
     if (!referenced.empty()) {
       if ((attached && flag(constraint, "inherited")) || !draft.feasibility.is_whole(referenced)) continue;
       draft.changes.referenced_columns = draft.names.column_names(referenced);

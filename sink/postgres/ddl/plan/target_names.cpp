@@ -36,6 +36,16 @@ const TableView::Kept* TargetNames::kept_column(const std::string& key, uint64_t
   return nullptr;
 }
 
+bool TargetNames::needs_masked_column(const std::vector<std::string>& needs) const {
+  return std::any_of(needs.begin(), needs.end(), [this](const std::string& need) {
+    const std::string key = definition_key(need);
+    const TableView* view = view_of(key);
+    if (need == key || view == nullptr || view->mask_identity.empty()) return false;
+    const TableView::Kept* kept = kept_column(key, std::stoull(need.substr(key.size() + 1)));
+    return kept != nullptr && kept->mask;
+  });
+}
+
 std::string TargetNames::target_schema(const std::string& schema) const {
   const auto found = rename_schemas_.find(schema);
   return found == rename_schemas_.end() ? schema : found->second;

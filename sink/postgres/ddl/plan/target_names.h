@@ -13,6 +13,8 @@ namespace fanlog::ddl {
 // The kept tables, by their definitions' keys.
 using Views = std::map<std::string, TableViewPtr>;
 
+inline bool is_nulled(const TableView::Kept& kept) { return kept.mask && kept.mask->kind == Mask::Kind::Null; }
+
 // Tells what the source's objects are called on the target, under the sink's rules. Keys are those of definitions.
 class TargetNames {
  public:
@@ -23,6 +25,9 @@ class TargetNames {
   // These two return null for a table or a column that the sink does not keep.
   const TableView* view_of(const std::string& key) const;
   const TableView::Kept* kept_column(const std::string& key, uint64_t id) const;
+
+  // Whether one of the needs is a column that the sink masks.
+  bool needs_masked_column(const std::vector<std::string>& needs) const;
 
   bool renames_schema(const std::string& schema) const { return rename_schemas_.contains(schema); }
   std::string target_schema(const std::string& schema) const;

@@ -1,0 +1,36 @@
+#include "origin/postgres/catalog/masked_table.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "origin/postgres/catalog/bodies.h"
+
+namespace fanlog::pg_source::catalog {
+namespace {
+
+// Whether a default only draws from a sequence, or calls a function with no arguments, as now() does.
+bool holds_no_value(std::string_view expression) {
+  if (expression == "CURRENT_DATE" || expression == "CURRENT_TIMESTAMP") return true;
+  constexpr std::string_view kNextValue = "nextval('";
+  if (expression.starts_with(kNextValue)) {
+    return expression.substr(std::min(expression.find('\'', kNextValue.size()), expression.size())) == "'::regclass)";
+  }
+  return expression.ends_with("()") && expression.find_first_of("(' ") == expression.size() - 2;
+}
+
+}  // namespace
+
+std::string mask_native(const Definition& masked, const std::vector<ColumnId>& columns) {
+  Json body = Json::parse(masked.native);
+  const Json before = body;
+  for (Json& column : body.at("columns")) {
+    const auto id = column.at("id").get<ColumnId>();
+    if (std::count(columns.begin(), columns.end(), id) == 0) continue;
+    column.erase("missing");
+    if (const auto& missing = masked.table->column(id)->missing_value) column["missing"] = *missing;
+    if (column.contains("default") && !holds_no_value(column.at("default").value("text", ""))) column.erase("default");
+  }
+  return body == before ? masked.native : body.dump();
+}
+
+}  // namespace fanlog::pg_source::catalog
