@@ -13,6 +13,8 @@ struct SinkContext {
   StreamQueue& queue;
   Recipient& recipient;
   SinkLimits limits;
+  // This is the target's, and may be null.
+  TargetObserver* observer = nullptr;
 };
 
 }  // namespace fanlog

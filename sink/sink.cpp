@@ -91,7 +91,7 @@ class Sink {
         state.notes.set_flag(Note::Lost, true);
         state.commit();
       }
-      const SinkContext context{state, queue_, recipient_, options_.limits};
+      const SinkContext context{state, queue_, recipient_, options_.limits, &activity_};
       Workers workers(context, memory_, options_.folder);
       resume(state, workers);
       follow(context, workers);

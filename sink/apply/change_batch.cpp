@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sink/apply/parallel_applier.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -14,9 +15,15 @@ void require_fit(const RowSection& section, const TableView* view) {
   }
 }
 
+void ChangeBatch::note_commit() {
+  const ChangesByTable* gathered = writer_->by_table();
+  if (parallel_ != nullptr && gathered != nullptr) parallel_->note_commit(*gathered, bytes());
+}
+
 void ChangeBatch::commit_by_fast_path() {
   ChangesByTable* gathered = writer_->by_table();
   if (gathered == nullptr || !state_.has_only_progress()) return;
+  if (parallel_ != nullptr) parallel_->commit(*gathered, bytes());
   std::vector<TableChanges> tables;
   for (const auto& [table, changes] : *gathered) {
     if (!changes.empty()) tables.push_back({state_.scheme.view(table), changes});
@@ -25,6 +32,7 @@ void ChangeBatch::commit_by_fast_path() {
 }
 
 std::map<TableId, Drift> ChangeBatch::write() {
+  if (parallel_ != nullptr) parallel_->forget_cuts();
   if (writer_->has_changes()) state_.session.begin();
   return writer_->write(state_.scheme.tables());
 }

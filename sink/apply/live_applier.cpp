@@ -17,6 +17,7 @@
 //   place                frame        what happens                                                next place
 //   BetweenTransactions  Whole        Its rows join the batch.                                    the same
 //                        First        The batch is committed, and the piece is applied.           InPieces
+//                        First        It is small and has committed, so it joins the batch.       InPieces
 //                        First        It was deferred, and its end is an abort.                   InAbortedPieces
 //                        Early        It is left to the EarlyApplier.                             the same
 //                        EarlyCommit  A side transaction has its rows, and commits.               the same
@@ -57,12 +58,13 @@ LiveApplier::LiveApplier(const SinkContext& context, Auditor& auditor, ApplyMemo
     : state_(context.state),
       queue_(context.queue),
       recipient_(context.recipient),
-      frames_in_batch_(context.limits.frames_in_batch),
+      limits_(context.limits),
       auditor_(auditor),
       memory_(memory),
       standing_(must_join(state_, memory) ? Standing::Joining : Standing::Following),
       decoder_(&recipient_),
-      rows_(state_, auditor, memory.search, folder),
+      parallel_(context, memory.parallel_cooldown),
+      rows_(state_, auditor, memory.search, parallel_, folder),
       early_(context, memory.early_untried_from),
       gate_(context) {
   if (has_joined()) {
@@ -79,15 +81,11 @@ LiveApplier::~LiveApplier() { queue_.signals().troubles().cure(Activity::Apply, 
 bool LiveApplier::work() {
   last_batch_ = {};
   if (memory_.around_aborted_transaction && !reader_) pass_aborted_transaction();
-  size_t frames = 0;
-  for (; frames < frames_in_batch_ && !rows_.is_full(); ++frames) {
-    if (place_ == Place::InEarlyPieces) {
-      if (!read_early_piece()) break;
-    } else if (const std::optional<Frame> frame = next_frame()) {
-      read_frame(*frame);
-    } else {
-      break;
-    }
+  parallel_.disconnect_if_unused();
+  const size_t frames = gather_batch();
+  // Which sections are needed can change from one batch to the next while tables load.
+  if (rows_.bytes() >= limits_.slice_bytes && state_.loads.empty() && !held_back_ && place_ != Place::InEarlyPieces) {
+    reader_->start(limits_.read_ahead_bytes);
   }
   in_pieces() ? rows_.flush() : rows_.commit();
   const Instant now = steady_now();
@@ -97,6 +95,23 @@ bool LiveApplier::work() {
   if (gate_.holds()) early_.drop_all();
   const bool applied_early = has_joined() && !in_pieces() && !gate_.holds() && early_.work();
   return frames > 0 || applied_early;
+}
+
+// Returns the number of frames that it has read.
+size_t LiveApplier::gather_batch() {
+  const auto must_go_on = [&] { return in_pieces() && open_.shares_batch; };
+  size_t frames = 0;
+  for (; must_go_on() || (frames < limits_.frames_in_batch && !rows_.is_full()); ++frames) {
+    if (place_ == Place::InEarlyPieces) {
+      if (!read_early_piece()) break;
+    } else if (const std::optional<Frame> frame = next_frame()) {
+      read_frame(*frame);
+    } else {
+      break;
+    }
+  }
+  if (must_go_on()) throw Rollback("the end of a transaction is no longer in the queue");
+  return frames;
 }
 
 bool LiveApplier::is_oversized() const {
@@ -166,6 +181,7 @@ void LiveApplier::pass_aborted_transaction() {
 }
 
 void LiveApplier::obey(const NodeSpec& sink, uint64_t version) {
+  parallel_.set_connections(sink.policy.apply_connections);
   const bool is_newly_paused = gate_.obey(sink, version);
   if (is_newly_paused && in_pieces() && state_.session.target().traits().can_take_back_writes) {
     throw Rollback("a pause has come in the middle of a transaction");
@@ -177,7 +193,7 @@ bool LiveApplier::open_reader() {
   const std::optional<Frame> newest = queue_.newest(kLiveLane);
   if (!lane || !newest) return false;
   if (!has_joined()) {
-    reader_ = queue_.read(kLiveLane, std::max(*memory_.join_from, lane->first));
+    reader_.emplace(queue_.read(kLiveLane, std::max(*memory_.join_from, lane->first)), recipient_);
     return true;
   }
   require_same_stream(read_->position.epoch, newest->header().epoch);
@@ -190,7 +206,7 @@ bool LiveApplier::open_reader() {
         "backup, files of the queue were deleted, or a transaction that did not fit on the disk was interrupted",
         needed, first_kept());
   }
-  reader_ = queue_.read(kLiveLane, read_->position.frame);
+  reader_.emplace(queue_.read(kLiveLane, read_->position.frame), recipient_);
   return true;
 }
 
@@ -243,11 +259,7 @@ void LiveApplier::read_frame(const Frame& frame) {
   if (header.part == Part::EarlyCommit && has_joined()) return read_early_commit(frame);
   early_.keep_open_ones(header);
   footprints_.note(frame, recipient_);
-  if (header.part == Part::First) {
-    // Earlier transactions are committed first, so that a rollback of this one does not undo them.
-    rows_.commit();
-    enter(place_ == Place::InAbortedPieces ? place_ : Place::InPieces, header);
-  }
+  if (header.part == Part::First) begin_pieces(header);
   if (header.part == Part::Abort && place_ == Place::InPieces) {
     const Progress& before = state_.session.committed_progress();
     if (passes_through() && before.position.frame == open_.first_frame) {
@@ -259,6 +271,18 @@ void LiveApplier::read_frame(const Frame& frame) {
   if (!header.is_continued()) return end_transactions(frame);
   // A joining sink that has begun to read in the middle of a transaction needs none of it, however large it is.
   if (!in_pieces() && !has_joined()) memory_.join_from = read_->position.frame;
+}
+
+// Earlier transactions are committed first, so that a rollback of this one does not undo them. That is not needed if it
+// is known to end well and soon.
+void LiveApplier::begin_pieces(const FrameHeader& first) {
+  const bool shares_batch = has_joined() && place_ != Place::InAbortedPieces && parallel_.is_on() &&
+                            !rows_.has_skips() && !rows_.is_searching(first.number) &&
+                            first.number != memory_.oversized_transaction &&
+                            is_plain_and_small(queue_, first.number, limits_.batched_transaction_bytes);
+  if (!shares_batch) rows_.commit();
+  enter(place_ == Place::InAbortedPieces ? place_ : Place::InPieces, first);
+  open_.shares_batch = shares_batch;
 }
 
 void LiveApplier::enter(Place place, const FrameHeader& first) {
@@ -344,7 +368,9 @@ void LiveApplier::read_sections(const Frame& frame) {
     if (header.sections[i].kind != SectionKind::Rows) {
       if (const std::optional<Event> event = decoder_.event(frame, i)) read_event(*event);
     } else if (has_joined() && !state_.loads.contains(header.sections[i].table)) {
-      if (std::optional<RowSection> section = decoder_.rows(frame, i)) sections.push_back(std::move(*section));
+      std::optional<RowSection> section = reader_->take_rows(frame, i);
+      if (!section) section = decoder_.rows(frame, i);
+      if (section) sections.push_back(std::move(*section));
     }
   }
   if (sections.empty()) return;
@@ -379,6 +405,7 @@ void LiveApplier::read_event(const Event& event) {
   // Events come only in pieces. A joining sink that has begun to read in the middle of a transaction passes over them.
   if (!in_pieces() || (!has_joined() && !std::holds_alternative<FullScheme>(event))) return;
   rows_.flush();
+  parallel_.disconnect();
   open_.had_event = true;
   if (const auto* full_scheme = std::get_if<FullScheme>(&event)) {
     join(*full_scheme);
@@ -413,6 +440,7 @@ void LiveApplier::end_transactions(const Frame& frame) {
     return;
   }
   state_.session.set_progress(*read_);
+  rows_.note_commit();
   if (lacks_frames) restart_loads();
   // What DDL made, such as an enum's label, may be usable only after a commit.
   if (!had_event && !lacks_frames && !rows_.is_searching(frame.header().number)) return;

@@ -8,6 +8,8 @@
 #include "sink/apply/apply_gate.h"
 #include "sink/apply/early_applier.h"
 #include "sink/apply/early_footprints.h"
+#include "sink/apply/parallel_applier.h"
+#include "sink/apply/read_ahead.h"
 #include "sink/apply/row_applier.h"
 #include "sink/audit/auditor.h"
 #include "sink/context.h"
@@ -24,6 +26,7 @@ struct ApplyMemory {
   // Early transactions that begin before this frame have had their one try in a side transaction.
   FrameNumber early_untried_from = 0;
   RefusalSearch search;
+  Cooldown parallel_cooldown;
   // The first piece of a transaction that is begun before its end is in the queue, as the disk cannot hold it.
   std::optional<FrameNumber> oversized_transaction;
   // The frames before this one were released for lack of room, though some may be needed.
@@ -43,7 +46,7 @@ class LiveApplier {
   // the queue lacks a frame that the target needs, and may throw Rollback.
   bool work();
 
-  // Takes the sink's delay and pause from the active topology. May throw Rollback.
+  // Takes the sink's delay, pause and connections from the active topology. May throw Rollback.
   void obey(const NodeSpec& sink, uint64_t version);
   const ApplyGate& gate() const { return gate_; }
 
@@ -94,16 +97,20 @@ class LiveApplier {
     FrameNumber first_piece = 0;
     bool is_fetched_again = false;
     bool had_event = false;
+    // Whether earlier transactions are in the batch with it, uncommitted, so that it must be read to its end at once.
+    bool shares_batch = false;
     // These two are set in Place::InEarlyPieces.
     std::optional<Frame> early_commit;
     std::optional<EarlyPieces> early_pieces;
   };
 
+  size_t gather_batch();
   bool open_reader();
   std::optional<Frame> next_frame();
   void stop_at(const Frame& frame);
   void check_continuity(const Frame& frame) const;
   void read_frame(const Frame& frame);
+  void begin_pieces(const FrameHeader& first);
   void enter(Place place, const FrameHeader& first);
   bool is_oversized() const;
   void watch_open_transaction(Instant::duration idle);
@@ -120,7 +127,7 @@ class LiveApplier {
   TargetState& state_;
   StreamQueue& queue_;
   Recipient& recipient_;
-  size_t frames_in_batch_;
+  SinkLimits limits_;
   Auditor& auditor_;
   ApplyMemory& memory_;
 
@@ -128,7 +135,7 @@ class LiveApplier {
   Place place_ = Place::BetweenTransactions;
   OpenTransaction open_;
 
-  std::unique_ptr<LaneReader> reader_;
+  std::optional<ReadAhead> reader_;
   // A frame that was taken from the reader and has to wait.
   std::optional<Frame> held_back_;
   // The progress after the last frame that was read, which inside a transaction is ahead of the target's.
@@ -141,6 +148,7 @@ class LiveApplier {
   EarlyFootprints footprints_;
 
   SectionDecoder decoder_;
+  ParallelApplier parallel_;
   RowApplier rows_;
   EarlyApplier early_;
   ApplyGate gate_;

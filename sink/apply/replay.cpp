@@ -33,6 +33,20 @@ std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first) {
   return part == Part::Abort;
 }
 
+bool is_plain_and_small(StreamQueue& queue, FrameNumber first, size_t most_bytes) {
+  if (end_of_whole_transactions(queue) <= first) return false;
+  const std::unique_ptr<LaneReader> reader = queue.read(kLiveLane, first);
+  size_t bytes = 0;
+  while (const std::optional<Frame> piece = reader->next()) {
+    for (const SectionInfo& section : piece->header().sections) {
+      bytes += section.raw_size;
+      if (section.kind != SectionKind::Rows || bytes > most_bytes) return false;
+    }
+    if (!piece->header().is_continued()) return piece->header().part == Part::Last;
+  }
+  return false;
+}
+
 std::vector<RowSection> Replay::read(const std::function<bool(TableId)>& wanted) {
   if (early_commit_) return read_early_piece(wanted);
   const Frame frame = require_next(*reader_);

@@ -17,6 +17,10 @@ FrameNumber end_of_whole_transactions(const StreamQueue& queue);
 // Says whether the transaction whose first piece is frame `first` was aborted, or nothing if its end has not come yet.
 std::optional<bool> was_aborted(StreamQueue& queue, FrameNumber first);
 
+// Whether the transaction whose first piece is frame `first` has its commit in the queue, and has nothing but rows, of
+// at most `most_bytes`.
+bool is_plain_and_small(StreamQueue& queue, FrameNumber first, size_t most_bytes);
+
 // Reads again what the sink has passed of the live lane, in the order of the commits and without the aborted
 // transactions. Loads and audits use it to bring a snapshot up to date.
 class Replay {

@@ -30,14 +30,17 @@ struct RefusalSearch {
 // that all before the guilty transaction is committed and the error names the table and the key.
 class RowApplier {
  public:
-  RowApplier(TargetState& state, Auditor& auditor, RefusalSearch& search, std::filesystem::path folder)
-      : state_(state), auditor_(auditor), search_(search), folder_(std::move(folder)), batch_(state) {}
+  RowApplier(TargetState& state, Auditor& auditor, RefusalSearch& search, ParallelApplier& parallel,
+             std::filesystem::path folder)
+      : state_(state), auditor_(auditor), search_(search), folder_(std::move(folder)), batch_(state, &parallel) {}
 
   // These two enclose the pieces of one transaction.
   void begin_transaction(const Position& position);
   void end_transaction();
   // Takes all of a frame's rows for tables that are not loading.
   void add(const FrameHeader& header, std::vector<RowSection> sections);
+  // Says that all that was added ends at the session's progress.
+  void note_commit() { batch_.note_commit(); }
   // Writes the batch into the target's transaction. Throws Rollback if the target refuses it.
   void flush();
   // Commits the batch, between the source's transactions. Throws as `flush` does.
@@ -45,6 +48,8 @@ class RowApplier {
 
   // Whether each frame is to be committed by itself.
   bool is_searching(FrameNumber frame) const { return frame < search_.until; }
+  bool has_skips() const { return !search_.skips.empty(); }
+  size_t bytes() const { return batch_.bytes(); }
   bool is_full() const { return batch_.is_full(); }
 
  private:

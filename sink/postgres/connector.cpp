@@ -24,7 +24,7 @@ class PostgresTargetConnector final : public TargetConnector {
   }
 
   std::vector<std::string> advice(const TopologyFile& file, const std::string& sink) const override {
-    return advise_on_postgres_target(options_of(file, sink));
+    return advise_on_postgres_target(options_of(file, sink), file.topology.node(sink).policy.apply_connections);
   }
 
   std::optional<DatabaseLocale> locale(const TopologyFile& file, const std::string& sink) const override {

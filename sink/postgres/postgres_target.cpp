@@ -308,16 +308,38 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
 
   // A side transaction needs no flush of its own, as flushing a later commit on the main connection covers it.
   std::unique_ptr<SideTransaction> open_side_transaction() override {
-    if (std::chrono::steady_clock::now() < no_sides_until_) return nullptr;
+    return open_side(options_, no_sides_until_, [this, alive = sides_] { flushed_ = false; });
+  }
+
+  // A user's trigger may read other rows, and would miss those of the slices that are open beside its own.
+  bool allows_slices(std::span<const TableChanges> batch) override {
+    std::vector<std::string> tables;
+    for (const TableChanges& table : batch) {
+      if (reshaper_.is_left_out(*table.view)) return false;
+      tables.push_back(ddl::quoted_name(*table.view));
+    }
+    return doing("look for triggers", nullptr, [&] { return !pg::has_active_triggers(session_.connection(), tables); });
+  }
+
+  std::unique_ptr<SideTransaction> open_slice_connection() override {
+    TargetOptions unobserved = options_;
+    unobserved.observer = nullptr;
+    return open_side(unobserved, no_slices_until_, [this] { flushed_ = false; });
+  }
+
+ private:
+  static std::unique_ptr<SideTransaction> open_side(const TargetOptions& options,
+                                                    std::chrono::steady_clock::time_point& not_before,
+                                                    std::function<void()> on_commit) {
+    if (std::chrono::steady_clock::now() < not_before) return nullptr;
     try {
-      return pg::open_side_transaction(options_, [this, alive = sides_] { flushed_ = false; });
+      return pg::open_side_transaction(options, std::move(on_commit));
     } catch (const Unavailable&) {
-      no_sides_until_ = std::chrono::steady_clock::now() + kPauseAfterNoConnection;
+      not_before = std::chrono::steady_clock::now() + kPauseAfterNoConnection;
       throw;
     }
   }
 
- private:
   // As the free function, but it also watches the waits for locks.
   template <typename Work>
   std::invoke_result_t<Work> doing(std::string_view what, const TableView* view, const Work& work) {
@@ -387,6 +409,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   // An earlier instance may have left commits that are not on disk.
   bool flushed_ = false;
   std::chrono::steady_clock::time_point no_sides_until_;
+  std::chrono::steady_clock::time_point no_slices_until_;
   // Each open side transaction holds a copy, so the use count tells whether there is one.
   std::shared_ptr<const bool> sides_ = std::make_shared<const bool>();
 };
@@ -411,9 +434,11 @@ std::vector<std::string> check_postgres_target(const TargetOptions& options) {
   return findings;
 }
 
-std::vector<std::string> advise_on_postgres_target(const TargetOptions& options) {
+std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections) {
   pg::Connection connection = pg::connect_sink(options);
-  return pg::find_advice(connection);
+  std::vector<std::string> advice = pg::find_advice(connection);
+  if (auto shortage = pg::advise_on_connections(connection, apply_connections)) advice.push_back(std::move(*shortage));
+  return advice;
 }
 
 bool postgres_target_awaits_objects(const TargetOptions& options) {

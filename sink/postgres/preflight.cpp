@@ -94,6 +94,21 @@ std::vector<std::string> find_advice(Connection& connection) {
       role_of(connection), replica_role_grant(connection))};
 }
 
+std::optional<std::string> advise_on_connections(Connection& connection, uint32_t apply_connections) {
+  const Result tightest = connection.execute(R"(
+    select most, name from pg_roles r, pg_database d, lateral (values
+      (current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int,
+       'max_connections'),
+      (case when not rolsuper then rolconnlimit end, 'the CONNECTION LIMIT of its role'),
+      (case when not rolsuper then datconnlimit end, 'the CONNECTION LIMIT of its database')) limits (most, name)
+    where rolname = session_user and datname = current_database() and most >= 0 order by most limit 1)");
+  if (apply_connections < 2 || tightest.integer() > int64_t{apply_connections}) return std::nullopt;
+  return fmt::format(
+      "with apply_connections = {} the sink needs {} connections, and the target allows it {}. It will apply backlogs "
+      "over fewer. Raise {}, or lower apply_connections",
+      apply_connections, apply_connections + 1, tightest.integer(), tightest.text(0, 1));
+}
+
 std::string setup_script(Connection& connection, const std::string& sink) {
   const std::string role = role_of(connection);
   std::string script = script_opening(connection, fmt::format("Prepares the target of the Fanlog sink {}.", sink));

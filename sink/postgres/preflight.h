@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Obstacle {
 std::vector<Obstacle> find_obstacles(Connection& connection, const std::string& sink);
 // Says what the sink can do without, and at what price.
 std::vector<std::string> find_advice(Connection& connection);
+// Says so if the server's limits leave the role no room for this many connections beside its main one.
+std::optional<std::string> advise_on_connections(Connection& connection, uint32_t apply_connections);
 // Returns the grants that the connection's role needs, as a script for psql.
 std::string setup_script(Connection& connection, const std::string& sink);
 

@@ -6,7 +6,7 @@
 
 #include "scheme/change.h"
 #include "scheme/rules/shape.h"
-#include "sink/target/drift.h"
+#include "sink/target/stored_rows.h"
 
 // Work on further connections to a target. It is only ever a head start: the engine can do all of it on the main one.
 namespace fanlog {
@@ -37,13 +37,19 @@ class SideLoad : public SideWork {
   virtual void put_record(const std::string& key, const std::string& value) = 0;
 };
 
-// The part of a target that opens further connections. Both calls are made between the target's own transactions, and
-// return null if it has no room for another one now.
+// The part of a target that opens further connections. All calls are made between the target's own transactions. Those
+// that open one return null if it has no room for another one now.
 class SideWriter {
  public:
   virtual std::unique_ptr<SideTransaction> open_side_transaction() = 0;
   // Takes the place of TableLoader::load_rows.
   virtual std::unique_ptr<SideLoad> start_side_load(const TableView& view, std::span<const Row> rows) = 0;
+
+  // Whether changes of different keys in this batch may be written at the same time, on slice connections.
+  virtual bool allows_slices(std::span<const TableChanges> batch) = 0;
+  // Opens a side transaction that begins anew after each commit, and must be destroyed before a change of shape. Its
+  // `apply` may be called on any one thread at a time, and tells the observer nothing.
+  virtual std::unique_ptr<SideTransaction> open_slice_connection() = 0;
 
  protected:
   ~SideWriter() = default;

@@ -57,10 +57,11 @@ TEST_CASE("every sink gets the origin's frames through random faults, and all no
 TEST_CASE("every target equals the source at each commit through random faults, and all converge", "[seeds][engines]") {
   const Counts counts = run_seeds(engines_scenario(), 300);
   if (counts.empty()) return;
-  for (const char* path : {"merge into a load", "load resumed", "batch loaded on a side", "transaction applied early",
-                           "difference found", "difference repaired", "sink starts over", "stream recovered",
-                           "thin link", "long link", "early pieces given up", "early pieces fetched again",
-                           "tables loaded for lost pieces", "transaction passed through", "load restarted for room"}) {
+  for (const char* path :
+       {"merge into a load", "load resumed", "batch loaded on a side", "transaction applied early", "difference found",
+        "difference repaired", "sink starts over", "stream recovered", "thin link", "long link",
+        "early pieces given up", "early pieces fetched again", "tables loaded for lost pieces",
+        "transaction passed through", "load restarted for room", "slice committed"}) {
     CAPTURE(path);
     CHECK(counts.contains(path));
   }

@@ -1,12 +1,14 @@
 #include "sink/postgres/write/side_transaction.h"
 
 #include <unordered_map>
+#include <utility>
 
 #include "sink/postgres/load/staging.h"
 #include "sink/postgres/preflight.h"
 #include "sink/postgres/withholding.h"
 #include "sink/postgres/write/table_writer.h"
 #include "sink/target/observer.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {
@@ -14,12 +16,11 @@ namespace {
 class PostgresSideTransaction final : public SideTransaction {
  public:
   PostgresSideTransaction(const TargetOptions& options, std::function<void()> on_commit)
-      : on_commit_(std::move(on_commit)), observer_(options.observer), side_(options) {
-    side_.begin();
-  }
+      : on_commit_(std::move(on_commit)), observer_(options.observer), side_(options) {}
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     const TargetStep step(observer_, "applying changes", &view);
+    begin();
     std::unique_ptr<TableWriter>& writer = writers_[view.id()];
     if (!writer) writer = std::make_unique<TableWriter>(side_.session(), reducer_, destination_of(view));
     // A side transaction that meets a conflict is rolled back, and the main connection then keeps the row.
@@ -31,13 +32,20 @@ class PostgresSideTransaction final : public SideTransaction {
 
   void commit(const std::string& key, const std::string& before, const std::string& after) override {
     on_commit_();
+    begin();
     side_.commit(key, before, after);
+    is_open_ = false;
   }
 
  private:
+  void begin() {
+    if (!std::exchange(is_open_, true)) side_.begin();
+  }
+
   std::function<void()> on_commit_;
   TargetObserver* observer_;
   SideConnection side_;
+  bool is_open_ = false;
   Reducer reducer_;
   std::unordered_map<TableId, std::unique_ptr<TableWriter>> writers_;
 };
@@ -68,6 +76,19 @@ void SideConnection::commit(const std::string& key, const std::string& before, c
 
 std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, std::function<void()> on_commit) {
   return std::make_unique<PostgresSideTransaction>(options, std::move(on_commit));
+}
+
+bool has_active_triggers(Connection& connection, const std::vector<std::string>& tables) {
+  std::vector<std::string> oids;
+  oids.reserve(tables.size());
+  for (const std::string& table : tables) oids.push_back(fmt::format("to_regclass({})", quote_text(table)));
+  return connection
+      .execute(fmt::format(R"(
+        select exists (select from unnest(array[{}]::oid[]) as written (id)
+                       where id in (select tgrelid from pg_trigger where tgenabled in ('A', 'R') and not tgisinternal)
+                          or id in (select ev_class from pg_rewrite where ev_enabled in ('A', 'R'))))",
+                           join(oids, ", ")))
+      .boolean();
 }
 
 }  // namespace fanlog::pg

@@ -32,7 +32,11 @@ class SideConnection {
   Records records_;
 };
 
-// `on_commit` is called before the commit is sent, and is destroyed with the transaction.
+// It begins anew after each commit. `on_commit` is called before a commit is sent, and is destroyed with the
+// transaction.
 std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, std::function<void()> on_commit);
+
+// Whether one of these quoted tables has a trigger or a rule that acts on the sink's writes.
+bool has_active_triggers(Connection& connection, const std::vector<std::string>& tables);
 
 }  // namespace fanlog::pg

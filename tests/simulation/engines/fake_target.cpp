@@ -113,8 +113,10 @@ class SideWrites {
     return contents;
   }
 
-  void commit(const std::string& key, const std::string& before, const std::string& after) const {
+  void commit(const std::string& key, const std::string& before, const std::string& after) {
     TargetContents next = contents();
+    writes_.clear();
+    rows_.clear();
     if (next.records.get(key) != before) throw TargetRestored();
     next.records.set(key, after);
     commit_over(access_, connection_, std::move(next));
@@ -129,11 +131,12 @@ class SideWrites {
 
 class FakeSideTransaction final : public SideTransaction {
  public:
-  FakeSideTransaction(const TargetAccess& access, Connection connection)
-      : access_(access), writes_(access, std::move(connection)) {}
+  FakeSideTransaction(const TargetAccess& access, Connection connection, bool has_slices)
+      : access_(access), writes_(access, std::move(connection)), has_slices_(has_slices) {}
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     TargetContents contents = writes_.contents();
+    if (has_slices_ && access_.dice.one_in(50)) throw Unavailable("a slice has waited too long for a lock");
     require(access_, !table_for(access_, contents, view).is_loading, "applies early to a loading table", view.id());
     std::vector<Change> kept;
     for (const Change& change : changes) {
@@ -145,12 +148,13 @@ class FakeSideTransaction final : public SideTransaction {
 
   void commit(const std::string& key, const std::string& before, const std::string& after) override {
     writes_.commit(key, before, after);
-    access_.trace.count("transaction applied early");
+    access_.trace.count(has_slices_ ? "slice committed" : "transaction applied early");
   }
 
  private:
   const TargetAccess& access_;
   SideWrites writes_;
+  bool has_slices_;
 };
 
 class FakeSideLoad final : public SideLoad {
@@ -227,6 +231,13 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
   void flush() override {
     connection_.call();
     if (access_.flaw != Flaw::NoFlush) database_.flush();
+    commits_at_flush_ = database_.commit_count();
+  }
+
+  void flush_earlier() override {
+    connection_.call();
+    const size_t earlier = std::exchange(commits_at_flush_, database_.commit_count());
+    if (access_.flaw != Flaw::NoFlush) database_.flush_up_to(earlier);
   }
 
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
@@ -250,6 +261,21 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
     }
     if (table_for(access_, open(), view).is_loading) access_.trace.count("merge into a load");
     return apply_to(access_, open(), view, changes);
+  }
+
+  bool try_commit(std::span<const TableChanges> batch, const std::string& key, const std::string& former,
+                  const std::string& value) override {
+    FANLOG_ASSERT(!open_);
+    if (database_.refusals > 0 || access_.flaw == Flaw::PositionApartFromRows || access_.dice.one_in(2)) return false;
+    connection_.call();
+    TargetContents contents = database_.committed();
+    if (contents.records.get(key) != former) return false;
+    for (const auto& [view, changes] : batch) {
+      if (apply_to(access_, contents, *view, changes).total() != 0) return false;
+    }
+    contents.records.set(key, value);
+    commit_over(access_, connection_, std::move(contents));
+    return true;
   }
 
   void begin_load(const TableView& view) override {
@@ -287,7 +313,14 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
 
   std::unique_ptr<SideTransaction> open_side_transaction() override {
     if (access_.dice.one_in(10)) return nullptr;
-    return std::make_unique<FakeSideTransaction>(access_, connect());
+    return std::make_unique<FakeSideTransaction>(access_, connect(), false);
+  }
+
+  bool allows_slices(std::span<const TableChanges> /*batch*/) override { return !access_.dice.one_in(10); }
+
+  std::unique_ptr<SideTransaction> open_slice_connection() override {
+    if (access_.dice.one_in(10)) return nullptr;
+    return std::make_unique<FakeSideTransaction>(access_, connect(), true);
   }
 
   std::unique_ptr<SideLoad> start_side_load(const TableView& view, std::span<const Row> rows) override {
@@ -309,6 +342,7 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
   const Connection connection_;
   // The contents as the open transaction sees them.
   std::optional<TargetContents> open_;
+  size_t commits_at_flush_ = 0;
 };
 
 }  // namespace

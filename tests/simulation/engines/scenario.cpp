@@ -39,6 +39,11 @@ SinkLimits choose_sink_limits(Dice& dice) {
   limits.frames_in_batch = low_or_usual(dice, 1, 10, limits.frames_in_batch);
   limits.load_steps_in_turn = low_or_usual(dice, 1, 8, limits.load_steps_in_turn);
   limits.load_steps_in_batch = low_or_usual(dice, 1, 2, limits.load_steps_in_batch);
+  limits.apply_connections = 1 + dice.below(4);
+  limits.slice_bytes = low_or_usual(dice, 1, 600, limits.slice_bytes);
+  if (!dice.one_in(4)) limits.most_slicing_cost = 1000;
+  limits.batched_transaction_bytes = low_or_usual(dice, 500, 5000, limits.batched_transaction_bytes);
+  limits.read_ahead_bytes = low_or_usual(dice, 1, 4000, limits.read_ahead_bytes);
   if (dice.one_in(8)) limits.audit_ranges_asked = 0;
   return limits;
 }

@@ -79,7 +79,13 @@ Drift apply_changes(Rows& rows, const std::vector<ColumnId>& columns, bool has_k
 
 void TargetDatabase::commit(TargetContents contents) {
   commits_.push_back(std::move(contents));
+  ++commit_count_;
   on_commit();
+}
+
+void TargetDatabase::flush_up_to(size_t count) {
+  const size_t kept = std::min(commits_.size(), commit_count_ - count + 1);
+  commits_.erase(commits_.begin(), commits_.end() - static_cast<ptrdiff_t>(kept));
 }
 
 void TargetDatabase::crash(Dice& dice) {

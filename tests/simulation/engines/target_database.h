@@ -46,6 +46,10 @@ class TargetDatabase {
   void commit(TargetContents contents);
   void flush() { commits_.erase(commits_.begin(), commits_.end() - 1); }
 
+  // Flushes all but the commits since `commit_count` was `count`.
+  void flush_up_to(size_t count);
+  size_t commit_count() const { return commit_count_; }
+
   // Loses any number of the newest commits that were not flushed.
   void crash(Dice& dice);
   void take_backup() { backup_ = committed(); }
@@ -66,6 +70,7 @@ class TargetDatabase {
  private:
   // The first is durable.
   std::vector<TargetContents> commits_{1};
+  size_t commit_count_ = 0;
   std::optional<TargetContents> backup_;
 };
 
