@@ -1,5 +1,6 @@
 #include "sink/reporter.h"
 
+#include "scheme/rules/mask.h"
 #include "sink/audit/ended_audits.h"
 #include "support/log.h"
 #include "support/text/text.h"
@@ -49,6 +50,15 @@ uint64_t Reporter::join_request() {
     next_join_request_ = now + std::chrono::seconds(1) + join_backoff_.next() * 10;
   }
   return join_request_;
+}
+
+// The topology no longer shows that such a sink holds masked values, so only its state keeps it from being promoted.
+bool Reporter::awaits_unmasking(const TargetState& state) const {
+  const NodeSpec* applied = state.scheme.topology().find(state.scheme.sink());
+  if (applied == nullptr || !has_masks(applied->rules)) return false;
+  const std::shared_ptr<const ActiveTopology> active = node_.active_topology();
+  return active->topology.version > state.scheme.topology_version() &&
+         !has_masks(active->topology.node(applied->name).rules);
 }
 
 void Reporter::describe_tables(const TargetState& state, const LoadReceiver& loads) {
@@ -130,7 +140,7 @@ void Reporter::publish(const TargetState& state, const LiveApplier& live, const 
   const int64_t batch_time = live.last_batch().oldest_commit_time;
   report_.lag_seconds = live.has_backlog() && batch_time != 0 ? seconds_since(batch_time) : 0;
   report_.state = report_.lag_seconds > kLagOfCatchingUp ? NodeState::CatchingUp : NodeState::Streaming;
-  if (report_.tables_loading > 0) report_.state = NodeState::Loading;
+  if (report_.tables_loading > 0 || awaits_unmasking(state)) report_.state = NodeState::Loading;
   if (!report_.error.empty() || !problems_.empty()) report_.state = NodeState::Halted;
   if (report_.join_request != 0 || report_.applied_topology == 0) report_.state = NodeState::Starting;
   describe_gate(live);

@@ -34,6 +34,7 @@ class Reporter {
  private:
   Troubles& troubles() const { return node_.queue(stream_).signals().troubles(); }
   uint64_t join_request();
+  bool awaits_unmasking(const TargetState& state) const;
   void describe_gate(const LiveApplier& live);
   void describe_tables(const TargetState& state, const LoadReceiver& loads);
 

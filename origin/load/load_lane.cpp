@@ -120,7 +120,13 @@ void LoadLane::follow_sinks() {
   if (auto scheme = context_.origin.live.committed_scheme(); scheme != std::exchange(scheme_, scheme)) {
     const Routing::Views flowing = context_.sinks.flowing_views(job_->table, wanting);
     wanting.clear();
-    for (const auto& [sink, view] : flowing) wanting.push_back(sink);
+    // A sink whose masks have changed starts again when it gets there, and must not get rows under the old ones
+    // meanwhile.
+    std::map<SinkId, std::string_view> masks;
+    for (const auto& [sink, view] : views_) masks[sink] = view->mask_identity;
+    for (const auto& [sink, view] : flowing) {
+      if (masks[sink] == view->mask_identity) wanting.push_back(sink);
+    }
     std::sort(wanting.begin(), wanting.end());
   }
   std::vector<uint64_t> attempts = job_->attempts;

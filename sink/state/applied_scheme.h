@@ -18,6 +18,7 @@ class AppliedScheme {
 
   void read(const TargetRecords& records);
 
+  const std::string& sink() const { return sink_; }
   const std::string& stream() const { return stream_; }
   // In a large tree, this lacks most other nodes.
   const Topology& topology() const { return topology_; }

@@ -143,7 +143,7 @@ std::optional<SinkId> Printer::best_reader(TableId table, const std::set<SinkId>
     const auto [shape, is_new] = sink_shapes_.try_emplace(sink);
     if (is_new) shape->second = project(catalog_, topology_.origin_of(stream_).rules, topology_.node(name).rules);
     const auto view = shape->second.tables.find(table);
-    if (view == shape->second.tables.end() || view->second->filter) continue;
+    if (view == shape->second.tables.end() || view->second->filter || !view->second->mask_identity.empty()) continue;
     const std::pair width(view->second->cells.size(), view->second->keeps_old_rows);
     if (best && width <= most) continue;
     best = sink;

@@ -56,7 +56,9 @@ Destination destination_of(const TableView& view) {
   Destination destination{.table = ddl::quoted_name(view), .key = view.key};
   for (const TableView::Kept& cell : view.cells) {
     destination.columns.push_back(cell.name);
-    destination.source_types.push_back(ddl::declared_type(*view.definition, *cell.column));
+    // A type with a schema may be a domain, whose base type a masked column has on the target.
+    const std::string type = ddl::declared_type(*view.definition, *cell.column);
+    destination.source_types.push_back(cell.mask && type.find('.') != std::string::npos ? "" : type);
   }
   return destination;
 }

@@ -29,7 +29,7 @@ Type parse(std::string_view spelling) {
 }  // namespace
 
 bool is_lossy_cast(std::string_view source, std::string_view target) {
-  if (source == target) return false;
+  if (source.empty() || source == target) return false;
   const Type from = parse(source);
   const Type to = parse(target);
   const bool is_small_integer = from.base == "smallint" || from.base == "integer";
