@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "scheme/audit.h"
+#include "scheme/binary_rows.h"
 #include "scheme/change.h"
 #include "scheme/event.h"
 
@@ -33,6 +34,8 @@ struct ReadOptions {
   std::vector<const Filter*> filters;
   // Whether the first range should have `rows_by_filter`.
   bool estimates_each_filter = false;
+  // Unless this is empty, the reader may give binary rows of just these columns, in place of cells.
+  std::vector<ColumnId> binary_columns;
   // If this is set, it is called every few seconds while a range waits for the table's lock. It may throw.
   std::function<void()> on_lock_wait;
 };
@@ -53,6 +56,8 @@ struct TableRange {
   bool ordered = false;
   // Whether the snapshot stays open for a further range, which should therefore follow at once.
   bool keeps_snapshot = false;
+  // Whether its rows come from `next_binary_rows` instead of `next_row`.
+  bool is_binary = false;
   // The columns that `TableReader::generated_values` has values for.
   std::vector<GeneratedColumn> generated;
 };
@@ -66,6 +71,8 @@ class TableReader {
   virtual TableRange begin_range() = 0;
   // A cell for each sent column, valid until the next call. Null at the range's end.
   virtual const std::vector<Cell>* next_row() = 0;
+  // About `bytes` of rows, valid until the next call. Null at the range's end.
+  virtual const BinaryRows* next_binary_rows(size_t /*bytes*/) { return nullptr; }
   // The same vector each time. It holds the values of the row that came last.
   virtual const std::vector<Cell>& generated_values() const = 0;
   // The place of the row that came last, if the range is ordered.

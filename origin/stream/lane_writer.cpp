@@ -67,6 +67,12 @@ void LaneWriter::put_scattered(const Route& route, const ScatteredChange& change
   write_alone({SectionKind::Rows, route.table, route.audience}, contents);
 }
 
+void LaneWriter::put_binary(TableId table, const Audience& audience, const BinaryRows& rows) {
+  if (!piecewise_) go_piecewise();
+  next_.total_changes += rows.count;
+  write_alone({SectionKind::BinaryRows, table, audience}, {binary_section_head(rows), rows.bytes});
+}
+
 void LaneWriter::put_event(const Event& event, const Audience& audience) {
   FANLOG_ASSERT(!in_early_);
   if (!std::holds_alternative<SequenceValues>(event)) early_.clear();
@@ -237,7 +243,9 @@ void LaneWriter::write_alone(SectionDraft section, const std::vector<std::string
   bool is_first = true;
   const auto write_cut = [&](Cut mark) {
     section.bytes[0] = static_cast<char>(mark);
-    write_frame(next_piece(), {section});
+    std::vector<SectionDraft> alone{{section.kind, section.table, section.audience}};
+    alone.front().bytes.swap(section.bytes);
+    write_frame(next_piece(), std::move(alone));
     section.bytes.resize(sizeof(Cut));
     is_first = false;
   };

@@ -47,6 +47,7 @@ class LaneWriter final : public RouteOutput {
   // The route must live until the next event, flush or abort.
   void put(const Route& route, const Change& change) override;
   void put_scattered(const Route& route, const ScatteredChange& change) override;
+  void put_binary(TableId table, const Audience& audience, const BinaryRows& rows);
   void put_event(const Event& event, const Audience& audience);
   // Gives each sink a load step of its own, with many to a frame.
   void put_own_steps(const std::map<SinkId, LoadStep>& steps);

@@ -35,6 +35,8 @@ struct LoadRequest {
   // The token of the last step that the sink applied. An empty one asks for all rows.
   std::string resume_token;
   bool in_one_snapshot = false;
+  // The sink takes these rows in the source's binary form too. A relay of 0.1.0 drops this on the way.
+  bool takes_binary = false;
 
   bool operator==(const LoadRequest&) const = default;
 };

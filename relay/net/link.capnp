@@ -267,6 +267,7 @@ struct Report {
     attempt @1 :UInt64;
     resumeToken @2 :Data;
     inOneSnapshot @3 :Bool;
+    takesBinary @4 :Bool;
   }
 
   struct Lane {

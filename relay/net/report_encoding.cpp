@@ -105,6 +105,7 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
                item.setAttempt(request.attempt);
                item.setResumeToken(as_data(request.resume_token));
                item.setInOneSnapshot(request.in_one_snapshot);
+               item.setTakesBinary(request.takes_binary);
              });
   write_list(out.initLanes(count(role.lanes)), role.lanes, [](auto item, const LaneProgress& lane) {
     item.setId(lane.lane);
@@ -154,7 +155,7 @@ RoleReport get_role(wire::Report::Reader in) {
   role.join_request = in.getJoinRequest();
   role.load_requests = get_each(in.getLoadRequests(), [](auto item) {
     return LoadRequest{TableId(item.getTable()), item.getAttempt(), to_string(item.getResumeToken()),
-                       item.getInOneSnapshot()};
+                       item.getInOneSnapshot(), item.getTakesBinary()};
   });
   role.lanes = get_each(in.getLanes(), [](auto item) {
     return LaneProgress{LaneId(item.getId()), FrameNumber(item.getApplied())};

@@ -82,7 +82,7 @@ bool DiskQueue::try_to_add_own(const Frame& frame, SyncedBy synced_by) try {
   // A large row is cut into many frames at once. It must leave the disk's last room to the origin's checkpoint, without
   // which no frame may be deleted.
   const bool may_be_of_large_row = (header.is_continued() || header.part == Part::Early) &&
-                                   header.sections.size() == 1 && header.sections[0].kind == SectionKind::Rows;
+                                   header.sections.size() == 1 && header.sections[0].kind != SectionKind::Control;
   if (may_be_of_large_row && room_.is_at_ceiling(header.lane)) return false;
   if (add(frame, synced_by)) return true;
   throw Error("frame {} does not follow the newest of lane {} in {}", header.number, header.lane,

@@ -104,7 +104,7 @@ Frame Frame::only_for(const Audience& sinks, Proof proof) const {
 std::string Frame::open_section(size_t index, Recipient* recipient) const {
   FANLOG_ASSERT(has_section(index));
   const SectionInfo& section = header().sections[index];
-  if (section.kind > SectionKind::Control) {
+  if (section.kind > SectionKind::BinaryRows) {
     throw Error(Remedy("Upgrade it"), "frame {} has a section of kind {}, which this program does not know",
                 header().number, static_cast<unsigned>(section.kind));
   }

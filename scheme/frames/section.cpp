@@ -10,6 +10,7 @@ namespace {
 
 // A record starts with this or with an Operation.
 constexpr uint8_t kCommitRecord = 0;
+constexpr uint64_t kLargestRow = uint64_t{1} << 30U;
 
 void read_commit(ByteReader& reader, Commit& commit) {
   commit.index += static_cast<uint32_t>(reader.varint());
@@ -49,7 +50,6 @@ void read_records(ByteReader reader, RowSection& section) {
 // A rows section that is cut holds one change, and its first cut tells the size of at least its first row. Room for
 // that is made at once, as a string that grows is held twice while it moves. Returns 0 if the cut is too short to tell.
 size_t foretold_size(std::string_view first_cut) {
-  constexpr uint64_t kLargestRow = uint64_t{1} << 30U;
   try {
     ByteReader reader(first_cut.substr(1));
     for (uint64_t columns = reader.varint(); columns > 0; --columns) reader.varint();
@@ -105,6 +105,30 @@ void RowSectionWriter::add(const Commit& commit, uint32_t order, const Change& c
   put_sized(bytes_, change.after);
 }
 
+std::string binary_section_head(const BinaryRows& rows) {
+  std::string head;
+  put_varint(head, rows.bytes.size());
+  put_varint(head, rows.count);
+  put_varint(head, rows.columns.size());
+  for (const BinaryColumn& column : rows.columns) {
+    put_varint(head, column.id);
+    put_varint(head, column.form);
+  }
+  return head;
+}
+
+BinaryRows read_binary_rows(std::string_view contents) {
+  ByteReader reader(contents);
+  const uint64_t size = reader.varint();
+  BinaryRows rows{.count = reader.varint()};
+  for (uint64_t left = reader.varint(); left > 0; --left) {
+    rows.columns.push_back({static_cast<ColumnId>(reader.varint()), reader.varint()});
+  }
+  rows.bytes = reader.rest();
+  if (rows.bytes.size() != size) throw Error("a section of binary rows is not of the size that it states");
+  return rows;
+}
+
 void stamp(RowSection& section, const FrameHeader& early_commit) {
   for (RowSection::Transaction& transaction : section.transactions) {
     transaction.commit.time = early_commit.early_commit_time;
@@ -134,6 +158,19 @@ std::optional<RowSection> SectionDecoder::rows(const Frame& frame, size_t index)
   RowSection section{.table = frame.header().sections[index].table,
                      .bytes = std::make_unique<const std::string>(std::move(*bytes))};
   read_records(ByteReader(std::string_view(*section.bytes).substr(1)), section);
+  return section;
+}
+
+std::optional<BinarySection> SectionDecoder::binary_rows(const Frame& frame, size_t index) {
+  std::string opened = frame.open_section(index, recipient_);
+  if (opened.starts_with(static_cast<char>(Cut::First))) {
+    opened.reserve(opened.size() + std::min(ByteReader(std::string_view(opened).substr(1)).varint(), kLargestRow));
+  }
+  std::optional<std::string> bytes = join(std::move(opened));
+  if (!bytes) return std::nullopt;
+  BinarySection section{.table = frame.header().sections[index].table,
+                        .bytes = std::make_unique<const std::string>(std::move(*bytes))};
+  section.rows = read_binary_rows(std::string_view(*section.bytes).substr(1));
   return section;
 }
 

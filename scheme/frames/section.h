@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "scheme/binary_rows.h"
 #include "scheme/change.h"
 #include "scheme/event.h"
 #include "scheme/frames/frame.h"
@@ -73,6 +74,18 @@ struct RowSection {
   }
 };
 
+struct BinarySection {
+  TableId table = 0;
+  BinaryRows rows;
+  // The rows point into these bytes.
+  std::unique_ptr<const std::string> bytes;
+};
+
+// The contents of a section of binary rows are this, followed by the rows' bytes.
+std::string binary_section_head(const BinaryRows& rows);
+// Throws an Error if the contents are malformed.
+BinaryRows read_binary_rows(std::string_view contents);
+
 // Gives a section of an early piece the time and the position from its transaction's EarlyCommit.
 void stamp(RowSection& section, const FrameHeader& early_commit);
 
@@ -83,6 +96,7 @@ class SectionDecoder {
   explicit SectionDecoder(Recipient* recipient = nullptr) : recipient_(recipient) {}
 
   std::optional<RowSection> rows(const Frame& frame, size_t index);
+  std::optional<BinarySection> binary_rows(const Frame& frame, size_t index);
   std::optional<Event> event(const Frame& frame, size_t index);
 
  private:

@@ -25,6 +25,8 @@ struct TableView {
     ColumnForm form = ColumnForm::Exact;
     // What the sink gets in place of the column's values. A fixed value is spelt as a cell of the column.
     std::optional<Mask> mask;
+
+    bool operator==(const Kept&) const = default;
   };
 
   DefinitionPtr definition;
@@ -58,6 +60,7 @@ struct TableView {
   const Table& table() const { return *definition->table; }
   TableId id() const { return table().id; }
   bool flows() const { return table().holds_rows && !awaits_old_rows && problem.empty(); }
+  bool operator==(const TableView&) const = default;
 };
 using TableViewPtr = std::shared_ptr<const TableView>;
 using TableViews = PersistentMap<TableId, TableViewPtr>;

@@ -7,6 +7,8 @@
 
 namespace fanlog {
 
+class BinaryLoader;
+
 // The part of a target that fills a table from a snapshot of the source.
 //
 // A load is `begin_load`, any number of `load_rows`, `end_rows`, any number of changes, and `finish_load`, over any
@@ -21,7 +23,13 @@ class TableLoader {
   virtual void begin_load(const TableView& view) = 0;
   virtual void load_rows(const TableView& view, std::span<const Row> rows) = 0;
   virtual void end_rows(const TableView& view) = 0;
+  // A target may do ahead, outside any transaction, what takes long once these tables' loads finish. It is called
+  // between transactions, when they have all their rows and changes, though their loads may yet go on or start again.
+  virtual void prepare_to_finish(std::span<const TableView* const> /*views*/) {}
   virtual void finish_load(const TableView& view) = 0;
+
+  // Returns null if the target takes only text.
+  virtual BinaryLoader* binary_loader() { return nullptr; }
 
  protected:
   ~TableLoader() = default;

@@ -188,14 +188,14 @@ TEST_CASE("a sink opens its sealed sections, and carries no sibling's key") {
 
 TEST_CASE("sections of later kinds are passed on, and either hidden or refused by name") {
   const Frame frame = sign_frame({{.kind = SectionKind::FirstOptional, .audience = {1}, .bytes = "may be ignored"},
-                                  {.kind = static_cast<SectionKind>(2), .audience = {1}, .bytes = "must be read"},
+                                  {.kind = static_cast<SectionKind>(127), .audience = {1}, .bytes = "must be read"},
                                   {.audience = {2}, .bytes = "rows"}})
                           .only_for({1});
   std::string bytes(frame.bytes());
   REQUIRE(is_accepted(bytes));
   REQUIRE(frame.header().sections.size() == 1);
-  CHECK_THROWS_WITH(SectionDecoder().event(frame, 0), Catch::Contains("kind 2") && Catch::Contains("Upgrade"));
-  CHECK_THROWS_WITH(SectionDecoder().rows(frame, 0), Catch::Contains("kind 2"));
+  CHECK_THROWS_WITH(SectionDecoder().event(frame, 0), Catch::Contains("kind 127") && Catch::Contains("Upgrade"));
+  CHECK_THROWS_WITH(SectionDecoder().rows(frame, 0), Catch::Contains("kind 127"));
   CHECK_FALSE(is_accepted(bytes.replace(bytes.find("ignored"), 7, "changed")));
 }
 
