@@ -31,6 +31,8 @@ class LanePace {
   // Whether to send another step. This allows more, so that a fast sink gets a whole range without a detour to the
   // disk.
   bool takes_step() const { return is_within(2); }
+  // Whether the fastest sink has so little left to apply that it is about to wait for the source.
+  bool has_waiting_sink() const { return sent_.back().next <= sinks_.fastest + most_frames_ahead_ / 16; }
   // Whether the fastest sink spends most of its time waiting for the slowest.
   bool is_held_by_slowest() const;
 

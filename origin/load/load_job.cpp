@@ -135,7 +135,9 @@ class Load {
 
   void resume_parked(Read& read) {
     std::optional<ParkedRead> parked = context_.parked.find(read.job);
-    if (!parked) throw Error("the origin no longer has the rest of its rows, so its load starts again");
+    if (!parked || (parked->spool.has_binary_rows() && !read.job.takes_binary)) {
+      throw Error("the origin no longer has the rest of its rows, so its load starts again");
+    }
     lane_.resume(std::move(*parked));
     read.has_begun = true;
     wait_until([&] { return lane_.has_room(); });
@@ -167,6 +169,7 @@ class Load {
                                                 .may_keep_snapshot = true,
                                                 .filters = read.filters.all(),
                                                 .estimates_each_filter = !read.has_begun,
+                                                .binary_columns = lane_.binary_columns(),
                                                 .on_lock_wait = [this] { note_lock_wait(); }});
     return true;
   }
@@ -181,6 +184,7 @@ class Load {
   }
 
   void read_range(Read& read) {
+    reader_->set_sinks_waiting(lane_.has_waiting_sink());
     const TableRange range = reader_->begin_range();
     const bool goes_on_in_snapshot = std::exchange(holds_snapshot_, true);
     lock_wait_.reset();
@@ -204,16 +208,33 @@ class Load {
     const size_t step_bytes = origin_.limits.load_step_bytes;
     size_t bytes = 0;
     begin_step(0);
-    while (const std::vector<Cell>* row = reader_->next_row()) {
-      lane_.put_row(*row);
-      ++read.rows;
-      for (const Cell& cell : *row) bytes += cell.bytes.size() + 1;
-      if (++bytes < step_bytes) continue;
+    while (const size_t passed = range.is_binary ? pass_binary_rows(read) : pass_row(read)) {
+      bytes += passed;
+      if (bytes < step_bytes) continue;
       end_step();
       begin_step(std::exchange(bytes, 0));
     }
     end_step();
     holds_snapshot_ = range.keeps_snapshot;
+  }
+
+  // These two return the bytes that they have passed from the reader to the lane, which is 0 at the range's end.
+  size_t pass_row(Read& read) {
+    const std::vector<Cell>* row = reader_->next_row();
+    if (row == nullptr) return 0;
+    lane_.put_row(*row);
+    ++read.rows;
+    size_t bytes = 1;
+    for (const Cell& cell : *row) bytes += cell.bytes.size() + 1;
+    return bytes;
+  }
+
+  size_t pass_binary_rows(Read& read) {
+    const BinaryRows* rows = reader_->next_binary_rows(origin_.limits.load_step_bytes);
+    if (rows == nullptr) return 0;
+    lane_.put_binary_rows(*rows);
+    read.rows += rows->count;
+    return rows->bytes.size() + 1;
   }
 
   LoadStep first_step_of(const TableRange& range, Read& read) const {

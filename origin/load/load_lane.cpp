@@ -6,6 +6,7 @@
 
 #include "origin/stream/frame_output.h"
 #include "scheme/rules/row_masker.h"
+#include "scheme/rules/verbatim.h"
 #include "support/runtime/pacing.h"
 
 namespace fanlog {
@@ -157,13 +158,18 @@ bool LoadLane::announce() {
 
 bool LoadLane::send_spooled_step() {
   if (spool_.empty() || !has_room() || !pace_.takes_step()) return false;
+  const bool is_binary = spool_.is_next_binary();
   std::string rows;
   LoadStep step = spool_.take_step(rows);
   writer_.begin({});
   std::vector<Cell> row;
   for (ByteReader reader(rows); !reader.done();) {
-    StepSpool::take_row(reader, row);
-    router_->route(Operation::Insert, {}, row, writer_);
+    if (is_binary) {
+      writer_.put_binary(job_->table, audience_, StepSpool::take_binary_rows(reader));
+    } else {
+      StepSpool::take_row(reader, row);
+      router_->route(Operation::Insert, {}, row, writer_);
+    }
   }
   write_step(std::move(step));
   return true;
@@ -177,6 +183,20 @@ void LoadLane::begin_step() {
 void LoadLane::put_row(const std::vector<Cell>& row) {
   if (is_step_spooled_) return spool_.add_row(row);
   router_->route(Operation::Insert, {}, row, writer_);
+}
+
+// Binary rows bypass the router, so all sinks must get the very same rows, untouched by any rule.
+std::vector<ColumnId> LoadLane::binary_columns() const {
+  const bool has_old_nodes = context_.origin.node.frame_format(context_.origin.stream) == kOldestFrameFormat;
+  const bool is_verbatim =
+      std::all_of(views_.begin(), views_.end(), [](const auto& view) { return keeps_rows_verbatim(*view.second); });
+  if (!job_->takes_binary || has_old_nodes || !is_verbatim || router_->routes().size() != 1) return {};
+  return router_->routes().front().columns;
+}
+
+void LoadLane::put_binary_rows(const BinaryRows& rows) {
+  if (is_step_spooled_) return spool_.add_binary_rows(rows);
+  writer_.put_binary(job_->table, audience_, rows);
 }
 
 void LoadLane::end_step(const LoadStep& step) {

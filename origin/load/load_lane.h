@@ -44,10 +44,15 @@ class LoadLane {
   bool can_take_step() const { return is_ready_for_direct_step() || spool_.has_room(limits_.load_step_bytes); }
   bool has_room() const { return context_.origin.queue.has_room(id_); }
   bool is_held_by_slowest() const { return pace_.is_held_by_slowest(); }
+  bool has_waiting_sink() const { return pace_.has_waiting_sink(); }
   const StepSpool& spool() const { return spool_; }
+  // The columns that `put_binary_rows` takes for this table. With none, every row must go through `put_row`.
+  std::vector<ColumnId> binary_columns() const;
 
   void begin_step();
+  // A step has rows of only one of these two kinds.
   void put_row(const std::vector<Cell>& row);
+  void put_binary_rows(const BinaryRows& rows);
   // The step's `table`, `attempts` and `index` are filled in here.
   void end_step(const LoadStep& step);
   // Voids the open step and the spool, and sends a step that ends the sinks' attempts.

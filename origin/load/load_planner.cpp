@@ -66,6 +66,7 @@ std::vector<LoadJob> LoadPlanner::collect(const std::vector<NodeReport>& reports
       LoadJob& job = jobs.try_emplace({request.table, request.resume_token, request.in_one_snapshot},
                                       LoadJob{request.table, request.resume_token, request.in_one_snapshot})
                          .first->second;
+      job.takes_binary = request.takes_binary && (job.askers.empty() || job.takes_binary);
       job.askers.push_back(sink);
       job.attempts.push_back(request.attempt);
     }

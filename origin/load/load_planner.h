@@ -24,6 +24,8 @@ struct LoadJob {
   // The requests that it serves, and the sink that made each.
   std::vector<uint64_t> attempts;
   std::vector<SinkId> askers;
+  // Whether all of them take binary rows.
+  bool takes_binary = false;
 };
 
 Audience all_sinks(const std::vector<LoadJob>& jobs);

@@ -6,6 +6,7 @@
 #include "relay/queue/disk_reserve.h"
 #include "relay/queue/record.h"
 #include "scheme/frames/compression.h"
+#include "scheme/frames/section.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -38,25 +39,41 @@ void StepSpool::add_row(const std::vector<Cell>& row) {
       put_cell(unwritten_, cell);
       continue;
     }
-    // A large value goes to the disk from where it lies.
     put_varint(unwritten_, static_cast<uint64_t>(cell.state) + cell.bytes.size());
-    write_rows();
-    for (size_t at = 0; at < cell.bytes.size(); at += kStepBlockBytes) {
-      write_block(BlockKind::Rows, cell.bytes.substr(at, kStepBlockBytes));
-    }
+    write_in_place(cell.bytes);
   }
   if (unwritten_.size() >= kStepBlockBytes) write_rows();
+}
+
+void StepSpool::add_binary_rows(const BinaryRows& rows) {
+  open_step_.is_binary = true;
+  const std::string head = binary_section_head(rows);
+  put_varint(unwritten_, head.size() + rows.bytes.size());
+  unwritten_ += head;
+  write_in_place(rows.bytes);
+}
+
+bool StepSpool::has_binary_rows() const {
+  return std::any_of(steps_.begin(), steps_.end(), [](const StepRows& step) { return step.is_binary; });
 }
 
 void StepSpool::end_step(const LoadStep& step) {
   write_rows();
   write_block(BlockKind::Step, encode_event(step));
-  step_sizes_.push_back(std::exchange(open_step_size_, 0));
+  steps_.push_back(std::exchange(open_step_, {}));
 }
 
 void StepSpool::write_rows() {
   if (!unwritten_.empty()) write_block(BlockKind::Rows, unwritten_);
   unwritten_.clear();
+}
+
+// Many bytes go to the disk from where they lie.
+void StepSpool::write_in_place(std::string_view bytes) {
+  write_rows();
+  for (size_t at = 0; at < bytes.size(); at += kStepBlockBytes) {
+    write_block(BlockKind::Rows, bytes.substr(at, kStepBlockBytes));
+  }
 }
 
 void StepSpool::write_block(BlockKind kind, std::string_view raw) {
@@ -82,7 +99,7 @@ void StepSpool::write_block(BlockKind kind, std::string_view raw) {
     throw Unavailable("cannot keep its rows in {}: {}", path_.parent_path().string(), trouble.what());
   }
   bytes_ += head.size() + stored.size();
-  if (kind == BlockKind::Rows) open_step_size_ += raw.size();
+  if (kind == BlockKind::Rows) open_step_.size += raw.size();
 }
 
 StepSpool::BlockKind StepSpool::read_block(std::string& raw) {
@@ -116,14 +133,14 @@ LoadStep StepSpool::take_step(std::string& rows) {
       if (rows.empty()) {
         rows.swap(block);
         // A string that grew would hold a huge value twice while it moves.
-        rows.reserve(step_sizes_.front());
+        rows.reserve(steps_.front().size);
       } else {
         rows.append(block);
       }
     }
     Event event = decode_event(block);
     if (!std::holds_alternative<LoadStep>(event)) throw Error("a step is damaged");
-    step_sizes_.pop_front();
+    steps_.pop_front();
     return std::get<LoadStep>(std::move(event));
   } catch (const Error& trouble) {
     throw Unavailable("cannot read the rows that it kept in {}: {}", path_.parent_path().string(), trouble.what());
@@ -134,6 +151,8 @@ void StepSpool::take_row(ByteReader& rows, std::vector<Cell>& row) {
   row.resize(rows.varint());
   for (Cell& cell : row) cell = take_cell(rows);
 }
+
+BinaryRows StepSpool::take_binary_rows(ByteReader& rows) { return read_binary_rows(rows.sized()); }
 
 void StepSpool::clear() { *this = StepSpool(*disk_, path_); }
 

@@ -68,6 +68,8 @@ class TableReader {
  public:
   virtual ~TableReader() = default;
 
+  // Says whether the sinks have applied nearly all that was read. More effort of the source is only worth it then.
+  virtual void set_sinks_waiting(bool /*are_waiting*/) {}
   virtual TableRange begin_range() = 0;
   // A cell for each sent column, valid until the next call. Null at the range's end.
   virtual const std::vector<Cell>* next_row() = 0;

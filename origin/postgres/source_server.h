@@ -48,6 +48,9 @@ class SourceServer {
   // later server must have that much of the log too.
   void note_read(const pg::Connection& source, Lsn position);
 
+  // See SideReaders.
+  std::mutex& side_readers_turn() { return side_readers_turn_; }
+
  private:
   pg::Connection open(size_t host, bool replication, const std::stop_token& stop) const;
   // `present` is the lineage of the server that `source` is connected to.
@@ -61,6 +64,7 @@ class SourceServer {
   std::atomic<size_t> chosen_ = 0;
   std::atomic<uint64_t> moves_ = 0;
   std::mutex read_mutex_;
+  std::mutex side_readers_turn_;
 };
 
 // A marker is a logical message with this prefix, which holds its id in decimal.

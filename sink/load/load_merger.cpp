@@ -6,6 +6,7 @@
 #include "sink/apply/replay.h"
 #include "sink/state/reshaping.h"
 #include "sink/target/net_changes.h"
+#include "sink/target/table_loader.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -48,8 +49,9 @@ class Merger {
       enough = true;
     }
     batch_.write();
-    replay.done() && !restarted_ ? finish() : note_progress(replay);
+    note_progress(replay);
     state_.commit();
+    if (replay.done() && !restarted_) finish();
   }
 
  private:
@@ -86,8 +88,14 @@ class Merger {
 
   void finish() {
     uint64_t rows = 0;
-    for (const TableId table : tables_) rows += state_.loads.at(table).rows;
+    std::vector<const TableView*> views;
+    for (const TableId table : tables_) {
+      rows += state_.loads.at(table).rows;
+      views.push_back(state_.scheme.view(table));
+    }
+    state_.session.target().loader().prepare_to_finish(views);
     finish_loads(state_, {tables_.begin(), tables_.end()});
+    state_.commit();
     const TableView& first = *state_.scheme.view(*tables_.begin());
     log::info("loaded {} rows of {}", rows,
               tables_.size() == 1 ? first.table().name.text() : fmt::format("{} tables", tables_.size()));

@@ -2,9 +2,6 @@
 
 #include <utility>
 
-#include "scheme/huge_rows.h"
-#include "sink/target/table_loader.h"
-
 namespace fanlog {
 namespace {
 
@@ -22,17 +19,12 @@ const TableLoad* LoadPipeline::load_of(TableId table) const {
   return found == state_.loads.all().end() ? nullptr : &found->second;
 }
 
-void LoadPipeline::add(TableId table, const TableLoad& after, std::vector<RowSection> sections) {
-  if (gathering_ && gathering_->table != table) start(true);
+void LoadPipeline::add(TableId table, const TableLoad& after, StepRows rows) {
+  if (gathering_ && (gathering_->table != table || !gathering_->rows.is_like(rows))) start(true);
   if (!gathering_) gathering_ = Batch{.table = table};
   gathering_->after = after;
-  bool has_huge_row = false;
-  for (RowSection& section : sections) {
-    has_huge_row |= section.bytes->size() >= kHugeRowBytes;
-    for (const Change& change : section.changes) gathering_->rows.push_back(change.after);
-    gathering_->sections.push_back(std::move(section));
-  }
-  if (has_huge_row) return settle();
+  gathering_->rows.add(std::move(rows));
+  if (gathering_->rows.has_huge_row()) return settle();
   if (++gathering_->steps == steps_in_batch_) start(true);
 }
 
@@ -48,7 +40,9 @@ void LoadPipeline::start(bool on_side) {
   if (started_.size() == kMostBatchesAtOnce) finish_oldest();
   Batch& batch = started_.emplace_back(*std::exchange(gathering_, std::nullopt));
   SideWriter* sides = on_side ? state_.session.target().side_writer() : nullptr;
-  if (sides != nullptr) batch.side = sides->start_side_load(*state_.scheme.view(batch.table), batch.rows);
+  if (sides != nullptr) {
+    batch.side = batch.rows.start_side_load(*state_.scheme.view(batch.table), state_.session.target().loader(), *sides);
+  }
   while (!started_.empty() && !started_.back().side) finish_oldest();
 }
 
@@ -60,7 +54,7 @@ void LoadPipeline::finish_oldest() {
     // The batch is written on the main connection, where bad rows raise a proper error. The other side loads are
     // dropped first, because they may hold locks that it needs.
     for (Batch& other : started_) other.side.reset();
-    if (!batch.rows.empty()) state_.session.begin().loader().load_rows(*state_.scheme.view(batch.table), batch.rows);
+    batch.rows.load(*state_.scheme.view(batch.table), state_.session.begin().loader());
     state_.loads.edit(batch.table) = batch.after;
     state_.commit();
   }

@@ -3,10 +3,9 @@
 #include <deque>
 #include <memory>
 #include <optional>
-#include <vector>
 
-#include "scheme/frames/section.h"
 #include "sink/context.h"
+#include "sink/load/step_rows.h"
 
 namespace fanlog {
 
@@ -20,7 +19,7 @@ class LoadPipeline {
   // The table's load as it will be when all that was added is in. Null if it is not loading.
   const TableLoad* load_of(TableId table) const;
   // `after` is the table's load with these rows.
-  void add(TableId table, const TableLoad& after, std::vector<RowSection> sections);
+  void add(TableId table, const TableLoad& after, StepRows rows);
   // Commits all that was added. Only then may the target state be used again.
   void settle();
 
@@ -29,8 +28,7 @@ class LoadPipeline {
     TableId table = 0;
     TableLoad after;
     size_t steps = 0;
-    std::vector<RowSection> sections;
-    std::vector<Row> rows;
+    StepRows rows;
     // This comes last, so that it is destroyed before the rows that it reads.
     std::unique_ptr<SideLoad> side;
   };

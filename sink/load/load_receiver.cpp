@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sink/apply/change_batch.h"
 #include "sink/target/table_loader.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -60,7 +59,7 @@ void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
   lane.ended = header.ends_lane;
   if (header.part == Part::First || header.part == Part::Abort) {
     lane.in_step = header.part == Part::First;
-    lane.rows.clear();
+    lane.rows = {};
     lane.step.reset();
   }
   // A step that lacks a part is dropped. The next one then does not follow, and the rows are asked for again.
@@ -68,7 +67,9 @@ void LoadReceiver::read_frame(const Frame& frame, Lane& lane) {
   for (size_t i = 0; lane.in_step && i < header.sections.size(); ++i) {
     if (!recipient_.reads(frame, i)) continue;
     if (header.sections[i].kind == SectionKind::Rows) {
-      if (std::optional<RowSection> rows = lane.decoder.rows(frame, i)) lane.rows.push_back(std::move(*rows));
+      if (std::optional<RowSection> rows = lane.decoder.rows(frame, i)) lane.rows.add(std::move(*rows));
+    } else if (header.sections[i].kind == SectionKind::BinaryRows) {
+      if (std::optional<BinarySection> binary = lane.decoder.binary_rows(frame, i)) lane.rows.add(std::move(*binary));
     } else if (std::optional<Event> event = lane.decoder.event(frame, i)) {
       if (auto* step = std::get_if<LoadStep>(&*event)) lane.step = std::move(*step);
     }
@@ -104,7 +105,13 @@ void LoadReceiver::keep_listed(Lane& lane, const std::vector<TableId>& tables) {
   lane.is_listed = true;
 }
 
-void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows) {
+void LoadReceiver::start_again(Lane& lane, TableId table, bool in_one_snapshot) {
+  lane.attempts.erase(table);
+  pipeline_.settle();
+  state_.loads.restart(table, in_one_snapshot);
+}
+
+void LoadReceiver::apply_step(LaneId id, const LoadStep& step, StepRows rows) {
   Lane& lane = lanes_.at(id);
   if (!step.lane_tables.empty()) return keep_listed(lane, step.lane_tables);
   const TableLoad* known = pipeline_.load_of(step.table);
@@ -116,19 +123,20 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
   if (!is_ours || step.index != load.steps || (load.lane != 0 && load.lane != id)) return;
   if (!step.failure.empty()) {
     refusals_[step.table] = {step.failure, steady_now()};
-    lane.attempts.erase(step.table);
-    pipeline_.settle();
-    return state_.loads.restart(step.table, load.in_one_snapshot);
+    return start_again(lane, step.table, load.in_one_snapshot);
   }
   refusals_.erase(step.table);
 
   const TableView& view = *state_.scheme.view(step.table);
+  if (!rows.suit(view, state_.session.target().loader())) {
+    log::info("asking for {} again as text, as its columns on the target differ from the source's",
+              view.table().name.text());
+    text_only_.insert(step.table);
+    return start_again(lane, step.table, load.in_one_snapshot);
+  }
   const bool is_first = !std::exchange(load.begun, true);
   if (is_first) load.first_snapshot = step.snapshot;
-  for (const RowSection& section : rows) {
-    require_fit(section, &view);
-    load.rows += section.changes.size();
-  }
+  load.rows += rows.count();
   load.lane = id;
   ++load.steps;
   load.resume_token = step.resume_token;
@@ -142,11 +150,7 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, std::vector<RowSe
 
   pipeline_.settle();
   if (is_first) state_.session.begin().loader().begin_load(view);
-  std::vector<Row> all;
-  for (const RowSection& section : rows) {
-    for (const Change& change : section.changes) all.push_back(change.after);
-  }
-  if (!all.empty()) state_.session.begin().loader().load_rows(view, all);
+  rows.load(view, state_.session.begin().loader());
   if (step.ends_table) state_.session.begin().loader().end_rows(view);
   state_.loads.edit(step.table) = std::move(load);
 }
@@ -183,7 +187,7 @@ void LoadReceiver::leave_obsolete_lanes() {
       for (const TableId table : lane.outdated) held_until_[table] = steady_now() + kHeadStartOfOtherTables;
     }
     lane.ended = true;
-    lane.rows.clear();
+    lane.rows = {};
   }
   std::erase_if(held_until_, [](const auto& held) { return held.second <= steady_now(); });
 }
@@ -299,7 +303,9 @@ void LoadReceiver::describe(RoleReport& report) const {
       // A table without a key is read in one snapshot, because replaying a change that a range already holds would
       // apply it twice.
       const bool in_one_snapshot = load.in_one_snapshot || state_.scheme.view(table)->key.empty();
-      report.load_requests.push_back({table, load.attempt, load.resume_token, in_one_snapshot});
+      const bool takes_binary =
+          state_.session.target().loader().binary_loader() != nullptr && !text_only_.contains(table);
+      report.load_requests.push_back({table, load.attempt, load.resume_token, in_one_snapshot, takes_binary});
     }
   }
   for (const auto& [id, lane] : lanes_) {

@@ -61,7 +61,7 @@ class LoadReceiver {
     bool is_listed = false;
     // The step that is being read.
     bool in_step = false;
-    std::vector<RowSection> rows;
+    StepRows rows;
     std::optional<LoadStep> step;
   };
   struct Refusal {
@@ -74,7 +74,8 @@ class LoadReceiver {
   bool read_step(LaneId id, Lane& lane);
   void read_frame(const Frame& frame, Lane& lane);
   static void keep_listed(Lane& lane, const std::vector<TableId>& tables);
-  void apply_step(LaneId id, const LoadStep& step, std::vector<RowSection> rows);
+  void apply_step(LaneId id, const LoadStep& step, StepRows rows);
+  void start_again(Lane& lane, TableId table, bool in_one_snapshot);
   bool is_flowing(LaneId lane) const;
   bool can_load(TableId table) const;
   void leave_obsolete_lanes();
@@ -90,6 +91,8 @@ class LoadReceiver {
   LoadPipeline pipeline_;
   std::map<LaneId, Lane> lanes_;
   std::map<TableId, Refusal> refusals_;
+  // The target's columns of these tables cannot take the source's binary rows.
+  std::set<TableId> text_only_;
   // These tables are not asked for before then.
   std::map<TableId, Instant> held_until_;
   Instant last_sign_of_life_ = steady_now();

@@ -9,6 +9,8 @@
 #include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/reshaper.h"
+#include "sink/postgres/load/index_builds.h"
+#include "sink/postgres/load/pass_through.h"
 #include "sink/postgres/load/side_loader.h"
 #include "sink/postgres/load/staging.h"
 #include "sink/postgres/locks/lock_watch.h"
@@ -18,6 +20,7 @@
 #include "sink/postgres/withholding.h"
 #include "sink/postgres/write/side_transaction.h"
 #include "sink/postgres/write/table_writer.h"
+#include "sink/target/binary_loader.h"
 #include "sink/target/cooldown.h"
 #include "support/log.h"
 #include "support/text/text.h"
@@ -79,7 +82,7 @@ TargetOptions watched_by(pg::LockWatch& locks, TargetOptions options) {
   return options;
 }
 
-class PostgresTarget final : public DatabaseTarget, SideWriter {
+class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
  public:
   explicit PostgresTarget(const TargetOptions& options)
       : options_(options),
@@ -93,6 +96,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
         side_loader_(options, [this] { flushed_ = false; }) {
     if (!conflict_tables_.exists()) conflict_tables_.create();
     pg::unlock_shared_objects(connection_);
+    pg::allow_memory_for_indexes(connection_, 1);
     locks_.attach(connection_);
     // While there are side transactions, every wait is short already.
     session_.on_guard([this] { return sides_.use_count() > 1 ? "" : locks_.guard(); });
@@ -149,6 +153,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
     const TargetStep step(options_.observer, "changing the scheme");
     return doing("change the scheme", nullptr, [&] {
       writers_.clear();
+      accepted_forms_.clear();
       side_loader_.disconnect();
       session_.guard_readers();
       session_.plan(pg::Planner::Free);
@@ -268,8 +273,37 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   }
 
   std::unique_ptr<SideLoad> start_side_load(const TableView& view, std::span<const Row> rows) override {
-    const bool is_loading = doing("load", &view, [&] { return staging_.find(view) || reshaper_.is_bare(view.id()); });
-    return is_loading ? side_loader_.start(destination_of(view), rows) : nullptr;
+    if (!is_loading(view)) return nullptr;
+    return side_loader_.start([to = destination_of(view), rows](pg::Session& side) { pg::load_into(side, to, rows); });
+  }
+
+  BinaryLoader* binary_loader() override { return this; }
+
+  // A load that has yet to begin will replace the staging table with one like the real table, so both must fit.
+  bool reads_forms(const TableView& view, const std::vector<BinaryColumn>& columns) override {
+    if (reshaper_.is_left_out(view) || accepted_forms_[view.id()] == columns) return true;
+    const bool fits = view.definition->dialect.kind == SourceKind::Postgres && doing("load", &view, [&] {
+                        const std::optional<pg::Destination> staged = staging_.find(view);
+                        return pg::has_forms(session_, pg::destination_of(view), columns) &&
+                               (!staged || pg::has_forms(session_, *staged, columns));
+                      });
+    if (fits) accepted_forms_[view.id()] = columns;
+    return fits;
+  }
+
+  void load_binary_rows(const TableView& view, std::span<const BinaryRows> rows) override {
+    if (reshaper_.is_left_out(view)) return;
+    const TargetStep step(options_.observer, "loading", &view);
+    doing("load", &view, [&] {
+      require_load(view);
+      pg::pass_through(session_, destination_of(view), rows);
+    });
+  }
+
+  std::unique_ptr<SideLoad> start_binary_side_load(const TableView& view, std::span<const BinaryRows> rows) override {
+    if (!is_loading(view)) return nullptr;
+    return side_loader_.start(
+        [to = destination_of(view), rows](pg::Session& side) { pg::pass_through(side, to, rows); });
   }
 
   void end_rows(const TableView& view) override {
@@ -287,6 +321,16 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
     });
   }
 
+  void prepare_to_finish(std::span<const TableView* const> views) override {
+    const TargetStep step(options_.observer, "finishing a load", views.size() == 1 ? views.front() : nullptr);
+    doing("build indexes", nullptr, [&] {
+      reshaper_.build_indexes_ahead(views, [this](const std::vector<std::string>& statements) {
+        side_loader_.disconnect();
+        return pg::build_side_by_side(options_, statements);
+      });
+    });
+  }
+
   void finish_load(const TableView& view) override {
     if (reshaper_.is_left_out(view)) return;
     const TargetStep step(options_.observer, "finishing a load", &view);
@@ -294,6 +338,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
       session_.guard_readers();
       require_load(view);
       writers_.erase(view.id());
+      accepted_forms_.erase(view.id());
       if (staging_.find(view)) staging_.move_in(session_, view);
       sample(view);
     });
@@ -373,6 +418,8 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
     return staged ? std::move(*staged) : pg::destination_of(view);
   }
 
+  bool is_loading(const TableView& view) const { return staging_.find(view) || reshaper_.is_bare(view.id()); }
+
   void require_load(const TableView& view) {
     if (staging_.find(view) || ready_reshaper().is_bare(view.id())) return;
     throw Error(Remedy("Run `fanlog reload` for it"), "the rows loaded so far for table {} are gone from the target",
@@ -406,6 +453,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter {
   std::unordered_map<TableId, std::unique_ptr<pg::TableWriter>> writers_;
   Cooldown strict_cooldown_;
   const std::string impatience_ = pg::kImpatience;
+  std::unordered_map<TableId, std::vector<BinaryColumn>> accepted_forms_;
   // An earlier instance may have left commits that are not on disk.
   bool flushed_ = false;
   std::chrono::steady_clock::time_point no_sides_until_;

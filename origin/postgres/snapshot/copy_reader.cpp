@@ -5,11 +5,13 @@
 #include <map>
 
 #include "origin/postgres/catalog/reading.h"
+#include "origin/postgres/snapshot/copy_binary.h"
 #include "origin/postgres/snapshot/copy_text.h"
 #include "origin/postgres/snapshot/filter_plan.h"
 #include "origin/postgres/snapshot/table_lock.h"
 #include "origin/postgres/snapshot/visibility.h"
 #include "origin/postgres/wal/lsn.h"
+#include "support/postgres/binary_format.h"
 #include "support/text/text.h"
 
 namespace fanlog::pg_source {
@@ -24,6 +26,11 @@ uint64_t range_bytes() {
 constexpr uint64_t kGuessedRowBytes = 4096;
 // A smaller table is loaded before anyone sees its progress.
 constexpr uint64_t kSmallestEstimatedTable = uint64_t{1} << 20U;
+// Further connections are not worth opening for a table of fewer ranges. With larger rows they would need much memory.
+constexpr uint64_t kRangesWorthSideReaders = 4;
+constexpr uint64_t kLargestRowForSideReaders = uint64_t{64} << 10U;
+// The source sends rows in blocks of this size, so a look at the clock for each row would be in vain.
+constexpr uint64_t kBytesBetweenLooks = 8192;
 
 constexpr std::chrono::milliseconds kNoGrace{0};
 constexpr std::chrono::milliseconds kGraceOfUnorderedRead{1500};
@@ -52,9 +59,13 @@ auto unless_locked(const Table& table, const Read& read) {
 
 }  // namespace
 
-CopyReader::CopyReader(pg::Connection& source, std::function<pg::Connection&()> second, const Table& table,
-                       ReadOptions options)
-    : source_(source), second_(std::move(second)), table_(table), options_(std::move(options)) {
+CopyReader::CopyReader(pg::Connection& source, std::function<pg::Connection&()> second, SideReaders side_readers,
+                       const Table& table, ReadOptions options)
+    : source_(source),
+      second_(std::move(second)),
+      side_readers_(std::move(side_readers)),
+      table_(table),
+      options_(std::move(options)) {
   for (const Column& column : table.columns) {
     if (column.sent) sent_.push_back(&column);
   }
@@ -169,25 +180,38 @@ void CopyReader::choose_filter(const std::string& name, const FilteredTable& col
   is_filtered_ = plan.uses_index || !range.is_large;
 }
 
-std::string CopyReader::query(const std::string& name, const FilteredTable& table) {
+// In the key's order, it reads `limit` rows after the first `skipped` beyond the bookmark. The index alone can tell
+// where those end.
+std::string CopyReader::copy_statement(const std::string& name, const FilteredTable& table, uint64_t skipped,
+                                       uint64_t limit) {
   std::vector<std::string> columns;
-  for (const FilteredColumn& column : table.columns) columns.push_back(column.name);
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    const auto is_this = [&](const BinaryColumn& column) { return column.id == sent_[i]->id; };
+    if (!binary_ || std::ranges::any_of(binary_->columns(), is_this)) columns.push_back(table.columns[i].name);
+  }
   std::vector<std::string> conditions;
   if (kept_) conditions.push_back(kept_->pages.begin_next());
   if (std::optional<std::string> condition = is_filtered_ ? condition_for(options_.filters, table) : std::nullopt) {
     conditions.push_back(std::move(*condition));
   }
+  const auto select = [&](const std::string& what) {
+    return fmt::format("select {} from only {}{}{}", what, name, conditions.empty() ? "" : " where ",
+                       join(conditions, " and "));
+  };
   std::string order;
   if (order_) {
-    std::vector<std::string> key;
+    std::vector<std::string> parts;
     std::vector<std::string> bound;
-    for (const size_t index : key_) key.push_back(columns[index] + order_->collations[key.size()]);
+    for (const size_t index : key_) parts.push_back(table.columns[index].name + order_->collations[parts.size()]);
     for (const std::string& value : options_.after.key) bound.push_back(quote_text(value));
-    if (!bound.empty()) conditions.push_back(fmt::format("({}) > ({})", join(key, ", "), join(bound, ", ")));
-    order = fmt::format(" order by {} limit {}", join(key, ", "), row_limit_);
+    const std::string key = join(parts, ", ");
+    if (!bound.empty()) conditions.push_back(fmt::format("({}) > ({})", key, join(bound, ", ")));
+    if (skipped > 0) {
+      conditions = {fmt::format("({0}) > ({1} order by {0} offset {2} limit 1)", key, select(key), skipped - 1)};
+    }
+    order = fmt::format(" order by {} limit {}", key, limit);
   }
-  return fmt::format("select {} from only {}{}{}{}", join(columns, ", "), name, conditions.empty() ? "" : " where ",
-                     join(conditions, " and "), order);
+  return fmt::format("copy ({}{}) to stdout{}", select(join(columns, ", ")), order, binary_ ? " (format binary)" : "");
 }
 
 TableRange CopyReader::begin_range() {
@@ -225,7 +249,12 @@ TableRange CopyReader::start_in_new_snapshot() {
     kept_->range.rows_by_filter.clear();
     is_filtered_ = condition_for(options_.filters, columns).has_value();
   }
-  start_copy(name, columns);
+  choose_format(source_, columns);
+  range.is_binary = binary_.has_value();
+  const bool wants_side_readers = are_sinks_waiting_ && order_ && !is_filtered_ && range_rows_ > 0 &&
+                                  row_bytes < kLargestRowForSideReaders &&
+                                  range.table_bytes / kRangesWorthSideReaders > range_bytes();
+  start_copy(name, columns, wants_side_readers ? side_readers_.prepare(source_) : 0);
   range.keeps_snapshot = kept_ && !kept_->pages.is_at_end();
   return range;
 }
@@ -243,12 +272,32 @@ TableRange CopyReader::start_in_kept_snapshot() {
     kept_->range.anchor = to_source_position(static_cast<Lsn>(facts.integer(0, 0)));
   }
   TableRange range = kept_->range;
-  start_copy(name, present_columns(second_(), range.generated));
+  const FilteredTable columns = present_columns(second_(), range.generated);
+  choose_format(second_(), columns);
+  range.is_binary = binary_.has_value();
+  start_copy(name, columns);
   range.keeps_snapshot = !kept_->pages.is_at_end();
   return range;
 }
 
-void CopyReader::start_copy(const std::string& name, const FilteredTable& columns) {
+// A range of the key needs the key's values, for its bookmark.
+void CopyReader::choose_format(pg::Connection& present, const FilteredTable& table) {
+  binary_.reset();
+  const std::vector<ColumnId>& wanted = options_.binary_columns;
+  const auto is_wanted = [&](ColumnId id) { return std::ranges::find(wanted, id) != wanted.end(); };
+  if (wanted.empty() || (order_ && !std::ranges::all_of(table_.key, is_wanted))) return;
+  const std::map<std::string, uint64_t> forms = pg::binary_forms(present, std::to_string(table_.source_id));
+  std::vector<BinaryColumn> columns;
+  for (size_t i = 0; i < sent_.size(); ++i) {
+    if (!is_wanted(sent_[i]->id)) continue;
+    const auto form = forms.find(table.columns[i].name);
+    if (form == forms.end()) return;
+    columns.push_back({sent_[i]->id, form->second});
+  }
+  binary_.emplace(std::move(columns));
+}
+
+void CopyReader::start_copy(const std::string& name, const FilteredTable& columns, size_t side_readers) {
   // Only the rows that a filter's index has found are worth sorting.
   if (order_) source_.execute(fmt::format("set local enable_sort = {}", is_filtered_));
   if (kept_) {
@@ -259,7 +308,15 @@ void CopyReader::start_copy(const std::string& name, const FilteredTable& column
   const bool would_start_again = options_.may_keep_snapshot && !order_;
   lock_watch_.emplace(table_.name.text(), process_, second_, would_start_again ? kGraceOfUnorderedRead : kNoGrace);
   source_.on_silence([this](Instant::duration /*silence*/) { lock_watch_->give_way(); });
-  source_.begin_copy("copy (" + query(name, columns) + ") to stdout");
+  const uint64_t part_rows = (row_limit_ + side_readers) / (side_readers + 1);
+  row_limit_ = part_rows * (side_readers + 1);
+  std::vector<std::string> later_parts;
+  for (size_t part = 1; part <= side_readers; ++part) {
+    later_parts.push_back(copy_statement(name, columns, part * part_rows, part_rows));
+  }
+  if (!later_parts.empty()) side_readers_.start(source_, table_, name, later_parts);
+  source_.begin_copy(copy_statement(name, columns, 0, part_rows));
+  is_copying_ = true;
 }
 
 void CopyReader::end_range() {
@@ -275,12 +332,54 @@ void CopyReader::end_range() {
 
 // The source ends a transaction that is idle for long.
 void CopyReader::give_way() {
-  if (lock_watch_) return lock_watch_->give_way();
-  if (keep_alive_.due()) source_.execute("select");
+  if (lock_watch_) lock_watch_->give_way();
+  if (!is_copying_ && keep_alive_.due()) source_.execute("select");
+}
+
+std::optional<std::span<char>> CopyReader::next_message() {
+  const std::optional<std::span<char>> message = unless_locked(table_, [this] {
+    const std::optional<std::span<char>> own = is_copying_ ? source_.get_writable_copy() : std::nullopt;
+    is_copying_ = own.has_value();
+    return own ? own : side_readers_.next([this] { give_way(); });
+  });
+  if (!message) return std::nullopt;
+  range_bytes_ += message->size();
+  if ((bytes_since_look_ += message->size()) >= kBytesBetweenLooks) {
+    bytes_since_look_ = 0;
+    give_way();
+  }
+  return message;
+}
+
+const BinaryRows* CopyReader::next_binary_rows(size_t bytes) {
+  const BinaryRows* rows = binary_->next(bytes, [this] { return next_message(); });
+  if (rows == nullptr) {
+    end_range();
+    return nullptr;
+  }
+  range_rows_ += rows->count;
+  if (order_) move_bookmark_to_binary_row();
+  return rows;
+}
+
+// A bookmark is text, so that a read in either format can go on from it. The source knows how to write each type.
+void CopyReader::move_bookmark_to_binary_row() {
+  const std::vector<std::string_view> values = split_binary_row(binary_->last_row());
+  const std::vector<BinaryColumn>& columns = binary_->columns();
+  pg::Parameters key;
+  std::vector<std::string> casts;
+  for (const ColumnId id : table_.key) {
+    const auto column = std::ranges::find(columns, id, &BinaryColumn::id);
+    key.push_back(pg::Parameter::borrowed(values.at(static_cast<size_t>(column - columns.begin()))));
+    casts.push_back(fmt::format("${}::{}", key.size(), pg::type_for_form(column->form)));
+  }
+  const pg::Result texts = second_().execute("select " + join(casts, ", "), key);
+  options_.after.key.clear();
+  for (int i = 0; i < texts.columns(); ++i) options_.after.key.push_back(texts.string(0, i));
 }
 
 const std::vector<Cell>* CopyReader::next_row() {
-  const std::optional<std::span<char>> line = unless_locked(table_, [this] { return source_.get_writable_copy(); });
+  const std::optional<std::span<char>> line = next_message();
   if (!line) {
     end_range();
     return nullptr;
@@ -289,12 +388,10 @@ const std::vector<Cell>* CopyReader::next_row() {
   std::copy(cells_.begin() + std::ssize(sent_), cells_.end(), generated_values_.begin());
   cells_.resize(sent_.size());
   ++range_rows_;
-  range_bytes_ += line->size();
   if (order_) {
     options_.after.key.resize(key_.size());
     for (size_t i = 0; i < key_.size(); ++i) options_.after.key[i] = cells_[key_[i]].bytes;
   }
-  lock_watch_->give_way();
   return &cells_;
 }
 

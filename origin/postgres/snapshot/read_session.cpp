@@ -40,7 +40,9 @@ class PostgresReadSession final : public ReadSession {
 
   std::unique_ptr<TableReader> read_table(const Table& table, ReadOptions options) override {
     return std::make_unique<CopyReader>(
-        source_, [this]() -> pg::Connection& { return second(); }, table, std::move(options));
+        source_, [this]() -> pg::Connection& { return second(); },
+        SideReaders([this] { return server_.connect_with_timeouts(stop_); }, server_.side_readers_turn()), table,
+        std::move(options));
   }
 
   bool is_captured(const Table& table) override {

@@ -1,5 +1,7 @@
 #include "origin/postgres/snapshot/table_lock.h"
 
+#include "support/text/text.h"
+
 namespace fanlog::pg_source {
 namespace {
 
@@ -43,6 +45,23 @@ std::string begin_and_lock(pg::Connection& source, const Table& table, const std
     if (lock_in_time(source, table, name, "3s")) return name;
     source.execute("rollback");
     if (on_wait) on_wait();
+  }
+}
+
+// A snapshot cannot be exported under a savepoint.
+std::string export_snapshot(pg::Connection& source) {
+  return source.execute("release unlocked; select pg_export_snapshot()").string();
+}
+
+void begin_in_snapshot(pg::Connection& source, const std::string& snapshot, const Table& table,
+                       const std::string& name) {
+  try {
+    source.execute("begin isolation level repeatable read read only; set transaction snapshot " + quote_text(snapshot));
+  } catch (const pg::SqlError& error) {
+    throw Unavailable("a further connection cannot share its snapshot: {}", error.what());
+  }
+  if (!lock_in_time(source, table, name, "500ms")) {
+    throw Unavailable("the read of {} gave way to a statement that locks the table", table.name.text());
   }
 }
 

@@ -21,4 +21,11 @@ void unlock(pg::Connection& source);
 std::string lock_again(pg::Connection& source, pg::Connection& present, const Table& table,
                        const std::function<void()>& on_wait);
 
+// Returns the name of the snapshot of `begin_and_lock`. The table then stays locked until the transaction ends.
+std::string export_snapshot(pg::Connection& source);
+// Begins a transaction in such a snapshot, and locks the table that its maker knows as `name`. Throws Unavailable if a
+// statement is in the way.
+void begin_in_snapshot(pg::Connection& source, const std::string& snapshot, const Table& table,
+                       const std::string& name);
+
 }  // namespace fanlog::pg_source

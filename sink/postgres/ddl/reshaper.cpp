@@ -10,12 +10,16 @@
 #include "sink/postgres/ddl/ledger.h"
 #include "sink/postgres/ddl/migration.h"
 #include "sink/postgres/ddl/plan/planner.h"
+#include "sink/postgres/ddl/steps/part_builder.h"
 #include "support/text/text.h"
 
 namespace fanlog {
 namespace {
 
 using ddl::Keys;
+
+// The index of a smaller table is built in less time than it takes to connect.
+constexpr int64_t kSmallestTableIndexedAhead = int64_t{4} << 20U;
 
 template <typename Set>
 Set in_just_one(const Set& some, const Set& others) {
@@ -109,6 +113,20 @@ struct Reshaper::State {
       if (is_unwanted) std::erase_if(objects, is_unwanted);
       std::move(objects.begin(), objects.end(), std::back_inserter(goal.wanted));
     }
+  }
+
+  // Unique indexes are left out, because the rows of a load that starts again could break them.
+  std::vector<ddl::Object> missing_plain_indexes(const TableView& view) {
+    ddl::Planner planner(source_objects, views, rename_schemas, false);
+    std::vector<ddl::Object> indexes = planner.plan(ddl::key_of(*view.definition));
+    std::erase_if(indexes, [&](const ddl::Object& index) {
+      if (index.kind != ddl::Kind::Index || index.has("unique") || ledger.find(index.key) != nullptr) return true;
+      return !connection
+                  .execute("select to_regclass($1) is null and pg_relation_size(to_regclass($2)) >= $3",
+                           {index.path(), index.host, std::to_string(kSmallestTableIndexedAhead)})
+                  .boolean();
+    });
+    return indexes;
   }
 
   // Sets the sequences that the target has. The other values are kept for when it does.
@@ -225,6 +243,28 @@ void Reshaper::build_key(const TableView& view) {
   for (const ddl::Object& object : planner.plan(key)) {
     if (object.has("is_key")) ddl::build_part_now(state_->connection, state_->ledger, state_->sink, object);
   }
+}
+
+// The ledger gets the indexes first, so that no crash leaves one that the sink does not know of. The shape that ends a
+// load looks for each part of its table, and builds those that are missing after all.
+void Reshaper::build_indexes_ahead(std::span<const TableView* const> views, const IndexBuilder& build) {
+  if (!state_->begun) return;
+  std::vector<ddl::Object> indexes;
+  for (const TableView* view : views) {
+    if (is_bare(view->id())) std::ranges::move(state_->missing_plain_indexes(*view), std::back_inserter(indexes));
+  }
+  if (indexes.size() < 2) return;
+  std::vector<std::string> statements;
+  for (const ddl::Object& index : indexes) {
+    state_->ledger.put({index});
+    statements.push_back(ddl::index_statement(index));
+  }
+  state_->ledger.save();
+  const std::vector<bool> is_built = build(statements);
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    if (!is_built.at(i)) state_->ledger.erase(indexes[i].key);
+  }
+  state_->ledger.save();
 }
 
 void Reshaper::teardown(pg::Connection& connection, const std::string& sink) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,10 @@ class Reshaper {
   bool is_bare(TableId table) const;
   // Gives a bare table the constraint or index of its key, if it has a key and lacks that.
   void build_key(const TableView& view);
+  // Call it between transactions. It gives the large bare tables among `views` their plain indexes ahead of the shape
+  // that ends their loads, if there are several. `build` runs the statements, and says which have committed.
+  using IndexBuilder = std::function<std::vector<bool>(const std::vector<std::string>& statements)>;
+  void build_indexes_ahead(std::span<const TableView* const> views, const IndexBuilder& build);
 
   // Removes the sink's notes, and the table fanlog.built with the last sink's.
   static void teardown(pg::Connection& connection, const std::string& sink);

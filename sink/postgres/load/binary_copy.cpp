@@ -6,12 +6,11 @@
 #include "scheme/huge_rows.h"
 #include "sink/postgres/load/binary_values.h"
 #include "sink/postgres/write/row_encoding.h"
+#include "support/postgres/binary_format.h"
 #include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {
-
-constexpr std::string_view kBinaryCopyHeader("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
 
 // The types are read under the lock that COPY will take, as a value in the form of another type could pass for a wrong
 // one.
@@ -60,7 +59,7 @@ std::span<const Row> copy_in_binary(Session& session, const std::string& table, 
     connection.put_copy(chunk.bytes());
     chunk.shorten_to(0);
   }
-  chunk.add_short(UINT16_MAX);
+  chunk.add_bytes(kBinaryCopyTrailer);
   connection.put_copy(chunk.bytes());
   connection.end_copy();
   return rows;

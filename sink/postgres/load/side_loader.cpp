@@ -10,12 +10,11 @@ namespace fanlog::pg {
 
 class SideLoader::Running final : public SideLoad {
  public:
-  Running(SideLoader& loader, std::unique_ptr<SideConnection> side, const Destination& destination,
-          std::span<const Row> rows)
+  Running(SideLoader& loader, std::unique_ptr<SideConnection> side, std::function<void(Session&)> copy)
       : loader_(loader), side_(std::move(side)) {
-    copied_ = std::async(std::launch::async, [this, destination, rows] {
+    copied_ = std::async(std::launch::async, [this, write = std::move(copy)] {
       side_->begin();
-      load_into(side_->session(), destination, rows);
+      write(side_->session());
     });
   }
 
@@ -44,7 +43,7 @@ class SideLoader::Running final : public SideLoad {
   std::future<void> copied_;
 };
 
-std::unique_ptr<SideLoad> SideLoader::start(const Destination& destination, std::span<const Row> rows) {
+std::unique_ptr<SideLoad> SideLoader::start(std::function<void(Session&)> copy) {
   if (has_failed_) return nullptr;
   try {
     if (idle_.empty()) idle_.push_back(std::make_unique<SideConnection>(options_));
@@ -52,7 +51,7 @@ std::unique_ptr<SideLoad> SideLoader::start(const Destination& destination, std:
     give_up(trouble);
     return nullptr;
   }
-  auto running = std::make_unique<Running>(*this, std::move(idle_.back()), destination, rows);
+  auto running = std::make_unique<Running>(*this, std::move(idle_.back()), std::move(copy));
   idle_.pop_back();
   return running;
 }

@@ -19,8 +19,9 @@ class SideLoader {
   SideLoader(TargetOptions options, std::function<void()> on_commit)
       : options_(std::move(options)), on_commit_(std::move(on_commit)) {}
 
-  // Returns null once the server has refused a connection or a side load has failed, until `disconnect`.
-  std::unique_ptr<SideLoad> start(const Destination& destination, std::span<const Row> rows);
+  // `copy` writes the rows, on the side load's thread. This returns null once the server has refused a connection or a
+  // side load has failed, until `disconnect`.
+  std::unique_ptr<SideLoad> start(std::function<void(Session&)> copy);
   void disconnect();
 
  private:

@@ -13,6 +13,11 @@
 
 namespace fanlog::ddl {
 
+std::string index_statement(const Object& index) {
+  return fmt::format("CREATE {}INDEX {} ON ONLY {} {}", index.has("unique") ? "UNIQUE " : "", quote_name(index.name),
+                     index.host, index.text);
+}
+
 void PartBuilder::build(const Object& part) {
   if (part.kind == Kind::Privileges) {
     grant(target_, ledger_, part);
@@ -102,8 +107,7 @@ bool PartBuilder::create(const Object& part) {
       return warnings_.attempt(
           part, fmt::format("ALTER TABLE ONLY {} ALTER {} SET DEFAULT {}", part.host, column, part.text));
     case Kind::Index:
-      return add_index(part, fmt::format("CREATE {}INDEX {} ON ONLY {} {}", part.has("unique") ? "UNIQUE " : "", name,
-                                         part.host, part.text));
+      return add_index(part, index_statement(part));
     case Kind::Key:
       return add_index(part, fmt::format("ALTER TABLE ONLY {} ADD CONSTRAINT {} {}", part.host, name, part.text));
     case Kind::Attachment:

@@ -12,6 +12,8 @@
 
 namespace fanlog::ddl {
 
+std::string index_statement(const Object& index);
+
 // Creates and alters the parts of tables, views and domains: defaults, indexes, constraints, triggers and the like.
 //
 // The target may have a part already, from a parent or from before the sink. Building it again would read the whole
