@@ -46,8 +46,8 @@ TEST_CASE("a checkpoint can be saved on a full disk, again and again, and after 
   CheckpointRoom room(path, disk);
   for (const FrameNumber frame : {FrameNumber(20), FrameNumber(30)}) {
     REQUIRE_THROWS_AS(save_checkpoint(path, {}, {1, frame}, disk), DiskFull);
-    room.save(path, {}, {1, frame});
-    CHECK(load_checkpoint(path, disk).value().position.frame == frame);
+    const std::string saved = room.save(path, {}, {1, frame});
+    CHECK(disk.read_file(path) == saved);
     room.take_back();
   }
 }

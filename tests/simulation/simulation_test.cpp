@@ -67,8 +67,8 @@ TEST_CASE("every target equals the source at each commit through random faults, 
   }
 }
 
-TEST_CASE("seeds beyond the usual ones, with an empty node or a power cut during recovery") {
-  const uint32_t seed = GENERATE(2019U, 3836U, 5254U, 5970U, 6164U, 9469U);
+TEST_CASE("seeds beyond the usual ones, with an empty node, a silent origin or a power cut during recovery") {
+  const uint32_t seed = GENERATE(1308U, 2019U, 3836U, 5254U, 5970U, 6164U, 9469U);
   CAPTURE(seed);
   CHECK(simulate(seed, frames_scenario()).violation == "");
 }
