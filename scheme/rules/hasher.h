@@ -5,12 +5,12 @@
 
 namespace fanlog {
 
-// An audit compares just as much of a value as the column's form keeps.
+// An audit compares a number that is stored as one by its value, and all else by its text.
 inline RowHasher::Match match_of(const TableView::Kept& cell) {
   const Column& column = *cell.column;
   if (cell.form == ColumnForm::Real) return RowHasher::Match::NearestDouble;
   if (column.kind == ValueKind::Float32 || column.kind == ValueKind::Float64) return RowHasher::Match::Float;
-  const bool drops_zeros = column.kind == ValueKind::Decimal && cell.form != ColumnForm::Exact && !column.details.scale;
+  const bool drops_zeros = column.kind == ValueKind::Decimal && cell.form != ColumnForm::Exact;
   return drops_zeros ? RowHasher::Match::Decimal : RowHasher::Match::Text;
 }
 

@@ -2,6 +2,7 @@
 
 #include "sink/sqlite/rehearsal.h"
 #include "sink/sqlite/sqlite_target.h"
+#include "sink/sqlite/values.h"
 #include "topology/settings/database.h"
 
 namespace fanlog {
@@ -32,6 +33,18 @@ class SqliteConnector final : public TargetConnector {
 
   Rehearsal rehearse(const TopologyFile& file, const std::string& sink, const ExpectedLoad& load) const override {
     return sqlite::rehearse(path_of(file, sink), sink, load);
+  }
+
+  std::optional<Declaration> declare(const TopologyFile& /*file*/, const std::string& /*sink*/,
+                                     const TableView& view) const override {
+    const sql::Layout layout = sql::declared_layout(sqlite::dialect(), view);
+    Declaration declaration{.name = layout.name};
+    for (const std::vector<sql::StoredColumn>* columns : {&layout.columns, &layout.generated}) {
+      for (const sql::StoredColumn& column : *columns) {
+        declaration.columns.push_back({column.id, column.name, sqlite::declared_type(column)});
+      }
+    }
+    return declaration;
   }
 
   bool knows(const TopologyFile& file, const std::string& sink) const override {

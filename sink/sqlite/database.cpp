@@ -36,14 +36,23 @@ Statement& Statement::checked(int code) {
   return *this;
 }
 
-Statement& Statement::bind_null(int parameter) { return checked(sqlite3_bind_null(statement_.get(), parameter)); }
+Statement& Statement::bind(int parameter, const Value& value) {
+  switch (value.storage) {
+    case Storage::Integer:
+      return bind_integer(parameter, value.integer);
+    case Storage::Real:
+      return checked(sqlite3_bind_double(statement_.get(), parameter, value.real));
+    case Storage::Text:
+      return bind_text(parameter, value.bytes);
+    case Storage::Blob:
+      return bind_blob(parameter, value.bytes);
+    default:
+      return checked(sqlite3_bind_null(statement_.get(), parameter));
+  }
+}
 
 Statement& Statement::bind_integer(int parameter, int64_t value) {
   return checked(sqlite3_bind_int64(statement_.get(), parameter, value));
-}
-
-Statement& Statement::bind_real(int parameter, double value) {
-  return checked(sqlite3_bind_double(statement_.get(), parameter, value));
 }
 
 Statement& Statement::bind_text(int parameter, std::string_view text) {
@@ -77,24 +86,21 @@ std::string Statement::name(int column) const {
   return text;
 }
 
-Statement::Storage Statement::storage(int column) const {
-  switch (sqlite3_column_type(statement_.get(), column)) {
-    case SQLITE_INTEGER:
-      return Storage::Integer;
-    case SQLITE_FLOAT:
-      return Storage::Real;
-    case SQLITE_TEXT:
-      return Storage::Text;
-    case SQLITE_BLOB:
-      return Storage::Blob;
-    default:
-      return Storage::Null;
-  }
+Value Statement::value(int column) const {
+  const int type = sqlite3_column_type(statement_.get(), column);
+  if (type == SQLITE_NULL) return {};
+  if (type == SQLITE_INTEGER) return Value::of_integer(integer(column));
+  if (type == SQLITE_FLOAT) return Value::of_real(sqlite3_column_double(statement_.get(), column));
+  // A file that another program made may keep its text in UTF-16, which only sqlite3_column_text converts.
+  const void* data = type == SQLITE_TEXT ? sqlite3_column_text(statement_.get(), column)
+                                         : sqlite3_column_blob(statement_.get(), column);
+  const auto size = static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column));
+  if (data == nullptr && (type == SQLITE_TEXT || size > 0)) database_->fail(SQLITE_NOMEM);
+  return {.storage = type == SQLITE_TEXT ? Storage::Text : Storage::Blob,
+          .bytes = {static_cast<const char*>(data), size}};
 }
 
 int64_t Statement::integer(int column) const { return sqlite3_column_int64(statement_.get(), column); }
-
-double Statement::real(int column) const { return sqlite3_column_double(statement_.get(), column); }
 
 std::string Statement::text(int column) const {
   const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column));

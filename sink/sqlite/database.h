@@ -20,6 +20,22 @@ namespace fanlog::sqlite {
 
 class Database;
 
+enum class Storage { Null, Integer, Real, Text, Blob };
+
+// A value as SQLite stores it. It does not own its bytes.
+struct Value {
+  Storage storage = Storage::Null;
+  int64_t integer = 0;
+  double real = 0;
+  std::string_view bytes;
+
+  static Value of_integer(int64_t number) { return {.storage = Storage::Integer, .integer = number}; }
+  static Value of_real(double number) { return {.storage = Storage::Real, .real = number}; }
+  static Value of_text(std::string_view text) { return {.storage = Storage::Text, .bytes = text}; }
+  static Value of_blob(std::string_view blob) { return {.storage = Storage::Blob, .bytes = blob}; }
+  bool operator==(const Value&) const = default;
+};
+
 // A prepared statement. Parameters count from 1 and columns from 0. Bound bytes are not copied, and must last until
 // the statement has run.
 class Statement {
@@ -29,9 +45,8 @@ class Statement {
 
   explicit operator bool() const { return statement_ != nullptr; }
 
-  Statement& bind_null(int parameter);
+  Statement& bind(int parameter, const Value& value);
   Statement& bind_integer(int parameter, int64_t value);
-  Statement& bind_real(int parameter, double value);
   Statement& bind_text(int parameter, std::string_view text);
   Statement& bind_blob(int parameter, std::string_view bytes);
 
@@ -45,10 +60,9 @@ class Statement {
   int columns() const;
   std::string name(int column) const;
 
-  enum class Storage { Null, Integer, Real, Text, Blob };
-  Storage storage(int column) const;
+  // The result is valid until the statement moves on.
+  Value value(int column) const;
   int64_t integer(int column) const;
-  double real(int column) const;
   std::string text(int column) const;
   std::string blob(int column) const;
 

@@ -50,6 +50,7 @@ std::string creation_of(Database& database, const std::string& table) {
 std::vector<AddedColumn> added_columns(Database& database, const Layout& layout) {
   std::set<std::string> own = {std::string(kPlaceholder)};
   for (const StoredColumn& column : layout.columns) own.insert(dialect().fold(column.name));
+  for (const StoredColumn& column : layout.generated) own.insert(dialect().fold(column.name));
   const std::string table = quote_text(layout.name);
   std::vector<std::string> definitions;
   std::vector<AddedColumn> added;
@@ -72,13 +73,18 @@ bool has_own_declaration(Database& database, const Layout& layout) {
   std::set<std::string> columns;
   for (size_t i = 0; i < defaults.size(); ++i) {
     const std::string& definition = definitions.at(i);
+    columns.insert(definition);
     if (definition.ends_with(defaults[i])) columns.insert(definition.substr(0, definition.size() - defaults[i].size()));
   }
   const auto is_there = [&](const StoredColumn& column) { return columns.contains(definition_of(column)); };
+  const auto is_generated = [&](const StoredColumn& column) {
+    return columns.contains(definition_of_generated(column));
+  };
   std::vector<std::string> key;
   if (!layout.key.empty()) key.push_back(fmt::format("PRIMARY KEY ({})", layout.names(layout.key)));
   return sql.ends_with(')') && !layout.columns.empty() &&
          std::all_of(layout.columns.begin(), layout.columns.end(), is_there) &&
+         std::ranges::all_of(layout.generated, is_generated) &&
          std::equal(key.begin(), key.end(), definitions.begin() + std::ssize(defaults), definitions.end());
 }
 

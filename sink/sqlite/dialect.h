@@ -16,7 +16,8 @@ constexpr std::string_view kPlaceholder = "_fanlog_row";
 
 const sql::Dialect& dialect();
 
-// Returns the column's part of a CREATE TABLE.
+// These return the column's part of a CREATE TABLE.
 std::string definition_of(const StoredColumn& column);
+std::string definition_of_generated(const StoredColumn& column);
 
 }  // namespace fanlog::sqlite

@@ -21,7 +21,7 @@ constexpr const char* kCreateTables = R"(
 bool OwnTables::is_installed(Database& database) {
   if (database.integer("SELECT 1 FROM sqlite_schema WHERE name = '_fanlog_version'") == 0) return false;
   sql::require_known_format("Fanlog's tables in " + database.path(),
-                            database.integer("SELECT format FROM _fanlog_version"));
+                            database.integer("SELECT format FROM _fanlog_version"), sql::kFormatWithForms);
   return true;
 }
 
@@ -82,6 +82,9 @@ std::vector<OwnTables::Entry> OwnTables::read_entries() {
 }
 
 void OwnTables::put_entry(const Entry& entry) {
+  if (entry.has_forms) {
+    database_.execute(fmt::format("UPDATE _fanlog_version SET format = {0} WHERE format < {0}", sql::kFormatWithForms));
+  }
   Statement(database_, "REPLACE INTO _fanlog_tables VALUES (?, ?, ?, ?, ?)")
       .bind_text(1, sink_)
       .bind_integer(2, static_cast<int64_t>(entry.table))

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "sink/sqlite/row_index.h"
+#include "sink/sqlite/unfit_value.h"
 #include "sink/sqlite/values.h"
 #include "sink/sqlite/whole_rows.h"
 #include "support/error.h"
@@ -30,7 +32,7 @@ RowStore::RowStore(Database& database, Layout layout, std::string row_index)
     const StoredColumn& column = layout_.columns[place];
     all_.push_back(place);
     (std::count(layout_.key.begin(), layout_.key.end(), column.id) > 0 ? key_ : outside_key_).push_back(place);
-    if (is_float(column.kind) && layout_.key.empty()) floats_.push_back(place);
+    if (is_float(column.kind) && column.form != ColumnForm::Real && layout_.key.empty()) floats_.push_back(place);
   }
 }
 
@@ -49,18 +51,25 @@ std::string RowStore::names(const std::vector<size_t>& places) const {
   return join(quoted, ", ");
 }
 
-// The columns are compared as one row value, since a chain of ANDs is limited to a thousand terms.
 std::string RowStore::match(const std::vector<size_t>& places) const {
   if (places.empty()) return "1";
-  return fmt::format("({}) {} ({})", names(places), key_.empty() ? "IS" : "=", parameters(places.size()));
+  if (key_.empty()) return whole_row_condition(layout_);
+  return fmt::format("({}) = ({})", names(places), parameters(places.size()));
 }
 
 int RowStore::bind(Statement& statement, int first, const Cells& row, const std::vector<size_t>& places) {
   for (const size_t place : places) {
-    bind_cell(statement, first, layout_.columns[place].kind, row[place], buffers_[first - 1]);
+    statement.bind(first, stored_value(layout_.columns[place], row[place], buffers_[first - 1]));
     ++first;
   }
   return first;
+}
+
+bool RowStore::bind_sought(Statement& statement, const Cells& row, const std::vector<size_t>& places) try {
+  bind(statement, 1, row, places);
+  return true;
+} catch (const UnfitValue&) {
+  return false;
 }
 
 bool RowStore::insert(Row packed) {
@@ -73,8 +82,13 @@ bool RowStore::insert(Row packed) {
   }
   // SQLite would make up a rowid in place of the NULL.
   if (key_.size() == 1 && row[key_[0]].is_null()) throw Error("the source sent a row whose key is NULL");
-  bind(insert_, 1, row, all_);
-  return insert_.run() > 0;
+  try {
+    bind(insert_, 1, row, all_);
+    return insert_.run() > 0;
+  } catch (Error& refusal) {
+    if (names_refused_rows_ && refusal.kind() == ErrorKind::Failure) refusal.add_context(describe_row(layout_, row));
+    throw;
+  }
 }
 
 Statement RowStore::prepare_update(const std::vector<size_t>& places, bool by_rowid) {
@@ -129,10 +143,11 @@ std::vector<sql::NamedRow> RowStore::find_whole(Row packed) {
   // Preparing that statement builds the index which a table without a key needs.
   if (!find_) find_ = prepare_find();
   if (!find_whole_) {
-    find_whole_ = Statement(database_, fmt::format("SELECT * FROM {} WHERE ({}) IS ({})", table_, names(places),
-                                                   parameters(places.size())));
+    const std::string condition =
+        key_.empty() ? match(all_) : fmt::format("({}) IS ({})", names(key_), parameters(key_.size()));
+    find_whole_ = Statement(database_, fmt::format("SELECT * FROM {} WHERE {}", table_, condition));
   }
-  bind(find_whole_, 1, cells_of(packed), places);
+  if (!bind_sought(find_whole_, cells_of(packed), places)) return {};
   std::vector<sql::NamedRow> rows;
   while (find_whole_.next()) rows.push_back(read_whole_row(find_whole_, 0, layout_));
   return rows;
@@ -159,8 +174,7 @@ bool RowStore::remove(Row packed) {
     return remove.run() > 0;
   }
   if (!remove_) remove_ = Statement(database_, fmt::format("DELETE FROM {} WHERE {}", table_, match(key_)));
-  bind(remove_, 1, row, key_);
-  return remove_.run() > 0;
+  return bind_sought(remove_, row, key_) && remove_.run() > 0;
 }
 
 void RowStore::remove_at(int64_t rowid) {
@@ -173,7 +187,7 @@ void RowStore::clear() { database_.execute("DELETE FROM " + table_); }
 Statement RowStore::prepare_find() {
   std::string source = table_;
   if (key_.empty() && !all_.empty()) {
-    database_.execute(fmt::format("CREATE INDEX IF NOT EXISTS {} ON {} ({})", row_index_, table_, names(all_)));
+    ensure_row_index(database_, row_index_, layout_);
     source += " INDEXED BY " + row_index_;
   }
   return {database_, fmt::format("SELECT _rowid_{}{} FROM {} WHERE {}", floats_.empty() ? "" : ", ", names(floats_),
@@ -185,17 +199,15 @@ bool RowStore::has_same_floats(const Cells& row) const {
   int column = 0;
   return std::all_of(floats_.begin(), floats_.end(), [&](size_t place) {
     std::string buffer;
-    ++column;
-    if (is_foreign_value(row[place]))
-      return read_cell(find_, column, layout_.columns[place].kind, buffer) == row[place];
-    return find_.storage(column) != Statement::Storage::Integer &&
-           std::signbit(find_.real(column)) == row[place].bytes.starts_with('-');
+    const Value stored = find_.value(++column);
+    if (is_foreign_value(row[place])) return read_cell(layout_.columns[place], stored, buffer) == row[place];
+    return stored.storage != Storage::Integer && std::signbit(stored.real) == row[place].bytes.starts_with('-');
   });
 }
 
 std::optional<int64_t> RowStore::find(const Cells& row) {
   if (!find_) find_ = prepare_find();
-  bind(find_, 1, row, key_.empty() ? all_ : key_);
+  if (!bind_sought(find_, row, key_.empty() ? all_ : key_)) return std::nullopt;
   while (find_.next()) {
     if (!has_same_floats(row)) continue;
     const int64_t rowid = find_.integer(0);

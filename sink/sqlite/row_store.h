@@ -31,6 +31,9 @@ class RowStore final : public sql::RowStore {
   std::vector<sql::NamedRow> find_whole(Row packed);
   sql::LostRows& lost() { return lost_; }
 
+  // Whether the error of an insert says which row it is. The engine does that for live changes.
+  void name_refused_rows(bool does) { names_refused_rows_ = does; }
+
   // Frees the copies that large values needed.
   void trim();
 
@@ -47,6 +50,8 @@ class RowStore final : public sql::RowStore {
 
   // Binds the cells at `places` from parameter `first` on, and returns the next parameter.
   int bind(Statement& statement, int first, const Cells& row, const std::vector<size_t>& places);
+  // Binds from parameter 1 on. Returns false if a column cannot hold its cell, so that no stored row has it.
+  bool bind_sought(Statement& statement, const Cells& row, const std::vector<size_t>& places);
   // Prepares an update of the cells at `places` that are not unchanged, and leaves those in `changed_`.
   Statement& partial_update(const Cells& row, const std::vector<size_t>& places, bool by_rowid);
   Statement prepare_update(const std::vector<size_t>& places, bool by_rowid);
@@ -60,6 +65,7 @@ class RowStore final : public sql::RowStore {
   std::string table_;
   std::string row_index_;
   sql::LostRows lost_;
+  bool names_refused_rows_ = false;
   // These are places in a row's cells.
   std::vector<size_t> all_;
   std::vector<size_t> key_;

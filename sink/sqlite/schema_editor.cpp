@@ -3,6 +3,8 @@
 #include <map>
 
 #include "sink/sqlite/declarations.h"
+#include "sink/sqlite/table_copy.h"
+#include "sink/sqlite/unfit_value.h"
 #include "sink/sqlite/values.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -17,14 +19,37 @@ constexpr const char* kSuccessor = "_fanlog_successor";
 // Renaming a table makes SQLite parse the whole schema, so with many tables it is cheaper to copy this many rows.
 constexpr int64_t kFewRows = 10'000;
 
-void create_as(Database& database, const std::string& name, const Layout& layout,
-               const std::vector<AddedColumn>& added) {
+std::string creation_sql(const std::string& name, const Layout& layout, const std::vector<AddedColumn>& added) {
   std::vector<std::string> parts;
-  for (const StoredColumn& column : layout.columns) parts.push_back(definition_of(column));
+  // Ids tell where the generated columns stand among the others at the source.
+  auto generated = layout.generated.begin();
+  for (const StoredColumn& column : layout.columns) {
+    for (; generated != layout.generated.end() && generated->id < column.id; ++generated) {
+      parts.push_back(definition_of_generated(*generated));
+    }
+    parts.push_back(definition_of(column));
+  }
+  for (; generated != layout.generated.end(); ++generated) parts.push_back(definition_of_generated(*generated));
   if (parts.empty()) parts.emplace_back(kPlaceholder);
   for (const AddedColumn& column : added) parts.push_back(column.definition);
   if (!layout.key.empty()) parts.push_back(fmt::format("PRIMARY KEY ({})", layout.names(layout.key)));
-  database.execute(fmt::format("CREATE TABLE {} ({})", quote_name(name), join(parts, ", ")));
+  return fmt::format("CREATE TABLE {} ({})", quote_name(name), join(parts, ", "));
+}
+
+// Creates the successor, and returns its layout.
+Layout create_successor(Database& database, Layout layout, const std::vector<AddedColumn>& added) {
+  layout.name = kSuccessor;
+  database.execute(creation_sql(layout.name, layout, added));
+  return layout;
+}
+
+// Gives a load's table the NOT NULL and defaults of `declared` without copying its rows, in the way that
+// https://www.sqlite.org/lang_altertable.html describes. That is safe only as no row breaks them or lacks a column.
+void redeclare(Database& database, const std::string& table, const Layout& declared) {
+  database.execute(fmt::format(
+      "PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = {} WHERE type = 'table' AND name = {};"
+      "PRAGMA schema_version = {}; PRAGMA writable_schema = RESET",
+      quote_text(creation_sql(table, declared, {})), quote_text(table), database.integer("PRAGMA schema_version") + 1));
 }
 
 // Without `writable_schema`, one broken view anywhere in the file would fail every rename.
@@ -39,25 +64,6 @@ std::vector<std::string> stored_names(const std::vector<AddedColumn>& added) {
     if (!column.generated) names.push_back(quote_name(column.name));
   }
   return names;
-}
-
-// Returns an INSERT from its INTO on, for the columns of `to`, which `from` has too, and for `further` ones.
-std::string copy_sql(const std::string& table, const Layout& to, const Layout& from, std::vector<std::string> further) {
-  std::vector<std::string> values = further;
-  further.push_back(to.columns.empty() ? std::string(kPlaceholder) : to.names(to.ids()));
-  values.push_back(to.columns.empty() ? "NULL" : from.names(to.ids()));
-  return fmt::format("INTO {} ({}) SELECT {} FROM {}", quote_name(table), join(further, ", "), join(values, ", "),
-                     quote_name(from.name));
-}
-
-// A primary key in SQLite takes NULL, and one that is the rowid makes up a number for it and fails on all else.
-std::string fits_key_sql(const Layout& layout) {
-  std::vector<std::string> terms;
-  for (const ColumnId id : layout.key) {
-    const bool is_integer = declared_type(layout.column(id)->kind) == "INTEGER";
-    terms.push_back(fmt::format("typeof({}) {}", layout.names({id}), is_integer ? "= 'integer'" : "<> 'null'"));
-  }
-  return join(terms, " AND ");
 }
 
 void carry_added_values(Database& database, const Layout& old, const std::vector<std::string>& names) {
@@ -92,6 +98,21 @@ std::map<std::string, std::string> SchemaEditor::find_objects(const std::vector<
 
 bool SchemaEditor::has_rows(const std::string& table) { return has_more_rows(database_, table, 0); }
 
+std::set<ColumnId> SchemaEditor::find_nulls(const Layout& table, const std::vector<ColumnId>& columns) {
+  std::vector<std::string> tests;
+  tests.reserve(columns.size());
+  // Unlike IS NULL, typeof() does not read a long value.
+  for (const ColumnId id : columns) tests.push_back(fmt::format("max(typeof({}) = 'null')", table.names({id})));
+  Statement query(database_, fmt::format("SELECT {} FROM {}", join(tests, ", "), quote_name(table.name)));
+  std::set<ColumnId> found;
+  while (query.next()) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (query.integer(static_cast<int>(i)) != 0) found.insert(columns[i]);
+    }
+  }
+  return found;
+}
+
 std::vector<std::string> SchemaEditor::column_names(const std::string& table) {
   return database_.texts(fmt::format("SELECT name FROM pragma_table_xinfo({})", quote_text(table)));
 }
@@ -117,7 +138,7 @@ std::vector<std::string> SchemaEditor::find_indexes(const Layout& table, const s
   return found;
 }
 
-void SchemaEditor::create_table(const Layout& table) { create_as(database_, table.name, table, {}); }
+void SchemaEditor::create_table(const Layout& table) { database_.execute(creation_sql(table.name, table, {})); }
 
 void SchemaEditor::create_index(const std::string& name, const Layout& table, const std::vector<ColumnId>& columns) {
   database_.execute(
@@ -147,17 +168,28 @@ void SchemaEditor::rename_column(const std::string& table, const std::string& fr
   alter(database_, table, fmt::format("RENAME COLUMN {} TO {}", quote_name(from), quote_name(to)));
 }
 
-void SchemaEditor::add_column(const std::string& table, const StoredColumn& column,
-                              const std::optional<std::string>& value) {
-  // A default reaches the existing rows without touching them.
-  const bool by_default = value && !is_float(column.kind);
-  database_.execute(fmt::format("ALTER TABLE {} ADD COLUMN {}{}", quote_name(table), definition_of(column),
-                                by_default ? " DEFAULT " + literal_of(column.kind, *value) : ""));
-  if (!value || by_default) return;
-  Statement fill(database_, fmt::format("UPDATE {} SET {} = ?", quote_name(table), quote_name(column.name)));
+StoredColumn SchemaEditor::add_column(const std::string& table, const StoredColumn& column,
+                                      const std::optional<std::string>& value, sql::Rows rows) {
   std::string buffer;
-  bind_cell(fill, 1, column.kind, Cell::value(*value), buffer);
-  fill.run();
+  Value stored;
+  try {
+    if (value) stored = stored_value(column, Cell::value(*value), buffer);
+  } catch (UnfitValue& unfit) {
+    unfit.table = table;
+    if (rows == sql::Rows::Current && has_rows(table)) throw;
+  }
+  // A default reaches the existing rows without touching them, but SQLite does not parse a real exactly.
+  const bool by_default = stored.storage != Storage::Null && stored.storage != Storage::Real;
+  StoredColumn declared = column;
+  declared.not_null = column.not_null && by_default;
+  declared.expression = by_default ? literal_of(stored) : "";
+  database_.execute(fmt::format("ALTER TABLE {} ADD COLUMN {}", quote_name(table), definition_of(declared)));
+  if (stored.storage == Storage::Real) {
+    Statement(database_, fmt::format("UPDATE {} SET {} = ?", quote_name(table), quote_name(column.name)))
+        .bind(1, stored)
+        .run();
+  }
+  return declared;
 }
 
 // `successor` takes the place of `table`, with its indexes and triggers. Whatever refers to the name stays as it is.
@@ -196,42 +228,44 @@ void SchemaEditor::replace_table(const std::string& table, const std::string& su
   }
 }
 
-bool SchemaEditor::rebuild(const Layout& table, const Layout& wanted) {
+bool SchemaEditor::rebuild(const Layout& table, const Layout& wanted, sql::Rows rows) try {
   const std::vector<AddedColumn> added = added_columns(database_, table);
-  const std::string copy = copy_sql(kSuccessor, wanted, table, stored_names(added));
   Layout result = wanted;
   if (!result.key.empty()) {
-    create_as(database_, kSuccessor, result, added);
-    const int64_t copied =
-        Statement(database_, fmt::format("INSERT OR IGNORE {} WHERE {}", copy, fits_key_sql(result))).run();
+    const Layout successor = create_successor(database_, result, added);
+    const int64_t copied = TableCopy{table, successor, stored_names(added), rows, true}.run(database_);
     if (has_more_rows(database_, table.name, copied)) {
       drop_table(kSuccessor);
       result.key.clear();
     }
   }
   if (result.key.empty()) {
-    create_as(database_, kSuccessor, result, added);
-    database_.execute("INSERT OR ABORT " + copy);
+    const Layout successor = create_successor(database_, result, added);
+    TableCopy{table, successor, stored_names(added), rows}.run(database_);
   }
   replace_table(table.name, kSuccessor);
   return result.key == wanted.key;
+} catch (UnfitValue& unfit) {
+  unfit.table = table.name;
+  throw;
 }
 
 void SchemaEditor::take_rows(const Layout& table, const Layout& staging, const Layout& result) {
   const std::vector<AddedColumn> added = added_columns(database_, table);
   const bool same_key = table.key == staging.key;
-  if (!added.empty()) {
-    create_as(database_, kSuccessor, result, added);
-    database_.execute("INSERT OR ABORT " + copy_sql(kSuccessor, result, staging, {}));
+  if (!added.empty() || staging.generated != result.generated) {
+    const Layout successor = create_successor(database_, result, added);
+    TableCopy{staging, successor}.run(database_);
     const std::vector<std::string> names = stored_names(added);
     if (same_key && !table.key.empty() && !names.empty()) carry_added_values(database_, table, names);
     replace_table(table.name, kSuccessor);
-  } else if (same_key && !has_more_rows(database_, staging.name, kFewRows)) {
-    database_.execute(
-        fmt::format("DELETE FROM {}; INSERT {}", quote_name(table.name), copy_sql(table.name, result, staging, {})));
+  } else if (same_key && declare_alike(dialect(), table, result) && !has_more_rows(database_, staging.name, kFewRows)) {
+    database_.execute("DELETE FROM " + quote_name(table.name));
+    TableCopy{staging, result}.run(database_);
   } else {
     Layout renamed = staging;
     sql::rename_columns(*this, renamed, result);
+    if (!declare_alike(dialect(), renamed, result)) redeclare(database_, staging.name, result);
     replace_table(table.name, staging.name);
   }
   drop_table(staging.name);

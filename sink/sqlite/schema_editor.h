@@ -20,6 +20,7 @@ class SchemaEditor final : public sql::SchemaEditor {
 
   std::map<std::string, std::string> find_objects(const std::vector<std::string>& names) override;
   bool has_rows(const std::string& table) override;
+  std::set<ColumnId> find_nulls(const Layout& table, const std::vector<ColumnId>& columns) override;
   std::vector<std::string> column_names(const std::string& table) override;
   std::vector<std::string> added_column_names(const Layout& table) override;
   bool is_declared_as(const Layout& table) override;
@@ -34,10 +35,10 @@ class SchemaEditor final : public sql::SchemaEditor {
 
   void rename_table(const std::string& from, const std::string& to) override;
   void rename_column(const std::string& table, const std::string& from, const std::string& to) override;
-  void add_column(const std::string& table, const StoredColumn& column,
-                  const std::optional<std::string>& value) override;
+  StoredColumn add_column(const std::string& table, const StoredColumn& column, const std::optional<std::string>& value,
+                          sql::Rows rows) override;
 
-  bool rebuild(const Layout& table, const Layout& wanted) override;
+  bool rebuild(const Layout& table, const Layout& wanted, sql::Rows rows) override;
   void take_rows(const Layout& table, const Layout& staging, const Layout& result) override;
 
  private:

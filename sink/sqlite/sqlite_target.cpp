@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <type_traits>
 
 #include "sink/sql/ddl/reshaper.h"
 #include "sink/sql/ddl/table_builder.h"
@@ -15,6 +16,7 @@
 #include "sink/sqlite/sink_lock.h"
 #include "sink/sqlite/table_scan.h"
 #include "sink/sqlite/table_writer.h"
+#include "sink/sqlite/unfit_value.h"
 #include "sink/sqlite/whole_rows.h"
 #include "sink/target/observer.h"
 
@@ -103,13 +105,20 @@ class SqliteTarget : public DatabaseTarget {
     const TargetStep step(observer_, "changing the scheme");
     const std::set<TableId> scope = reshaper_.find_scope(shape, context);
     for (const TableId id : scope) writers_.erase(id);
-    return reshaper_.reshape(shape, context, scope);
+    try {
+      return reshaper_.reshape(shape, context, scope);
+    } catch (const sqlite::UnfitValue& unfit) {
+      for (const auto& [id, view] : shape.tables) {
+        if (sql::table_name(*view) == unfit.table) unfit.advise(*view, ledger_.sink());
+      }
+      throw;
+    }
   }
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (changes.empty()) return {};
     const TargetStep step(observer_, "applying changes", &view);
-    return on_table(view, [&] {
+    return write_rows(view, [&] {
       TableWriter& table = writer(view);
       const Drift drift = table.apply(changes);
       conflicts_.keep(view, table.lost());
@@ -120,7 +129,7 @@ class SqliteTarget : public DatabaseTarget {
 
   void repair(const TableView& view, std::span<const Change> changes) override {
     const TargetStep step(observer_, "repairing", &view);
-    on_table(view, [&] {
+    write_rows(view, [&] {
       TableWriter& table = writer(view);
       table.repair(changes);
       conflicts_.keep(view, table.lost());
@@ -141,7 +150,7 @@ class SqliteTarget : public DatabaseTarget {
 
   void load_rows(const TableView& view, std::span<const Row> rows) override {
     const TargetStep step(observer_, "loading", &view);
-    on_table(view, [&] {
+    write_rows(view, [&] {
       if (!ledger_.writable(view.id()).staging) throw Error("rows came for a load that has not begun");
       writer(view).load(rows);
     });
@@ -152,7 +161,7 @@ class SqliteTarget : public DatabaseTarget {
 
   void finish_load(const TableView& view) override {
     const TargetStep step(observer_, "finishing a load", &view);
-    on_table(view, [&] { builder(view).finish_load(); });
+    on_table(view, [&] { builder(view).finish_load(view); });
     reshaper_.mark_stale(view.id());
   }
 
@@ -162,6 +171,15 @@ class SqliteTarget : public DatabaseTarget {
 
  private:
   int64_t schema_version() { return database_.integer("PRAGMA schema_version"); }
+
+  template <typename Work>
+  std::invoke_result_t<Work> write_rows(const TableView& view, const Work& work) {
+    try {
+      return on_table(view, work);
+    } catch (const sqlite::UnfitValue& unfit) {
+      unfit.advise(view, ledger_.sink());
+    }
+  }
 
   TableBuilder builder(const TableView& view) {
     ledger_.writable(view.id());

@@ -28,7 +28,7 @@ class TableScan final : public RowScan {
     std::vector<Cell> cells(layout.columns.size());
     while (rows.next()) {
       for (size_t place = 0; place < cells.size(); ++place) {
-        cells[place] = read_cell(rows, static_cast<int>(place), layout.columns[place].kind, buffers[place]);
+        cells[place] = read_cell(layout.columns[place], rows.value(static_cast<int>(place)), buffers[place]);
       }
       take(cells);
     }

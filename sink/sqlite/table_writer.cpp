@@ -17,22 +17,30 @@ TableWriter::TableWriter(Database& database, Reducer& reducer, const TableView& 
       has_added_columns_(!added_columns(database, stored).empty()) {
   // Changes are applied one by one, and not as net changes, in four cases. Without a key, net changes save nothing
   // here. With a user's unique index, reordered changes could violate it. With a user's columns, a key change would
-  // lose their values, as it becomes a delete and an insert. With a float in the key, the reducer would take 0 and -0
-  // for two keys, while SQLite takes them for one.
-  needs_order_ =
-      key_.empty() || has_unique_index(database, stored.name) || has_added_columns_ ||
-      std::any_of(key_.begin(), key_.end(), [&](size_t place) { return is_float(view.cells[place].column->kind); });
+  // lose their values, as it becomes a delete and an insert. With a float or a native decimal in the key, the reducer
+  // would take 0 and -0, or 1.0 and 1.00, for two keys, while SQLite takes them for one.
+  const auto has_spellings = [&](size_t place) {
+    const StoredColumn& column = store_.layout().columns[place];
+    return is_float(column.kind) ||
+           (column.kind == ValueKind::Decimal && column.form != ColumnForm::Exact && !column.scale);
+  };
+  needs_order_ = key_.empty() || has_unique_index(database, stored.name) || has_added_columns_ ||
+                 std::any_of(key_.begin(), key_.end(), has_spellings);
 }
 
 bool TableWriter::suits(const TableView& view) const {
   const std::vector<StoredColumn>& columns = store_.layout().columns;
   return key_ == view.key && std::equal(columns.begin(), columns.end(), view.cells.begin(), view.cells.end(),
                                         [](const StoredColumn& column, const TableView::Kept& cell) {
-                                          return column.id == cell.column->id && column.kind == cell.column->kind;
+                                          return column.id == cell.column->id && column.kind == cell.column->kind &&
+                                                 column.form == dialect().column_form(*cell.column, cell.form);
                                         });
 }
 
-Drift TableWriter::apply(std::span<const Change> changes) { return sql::apply_batch(*this, key_, changes); }
+Drift TableWriter::apply(std::span<const Change> changes) {
+  store_.name_refused_rows(false);
+  return sql::apply_batch(*this, key_, changes);
+}
 
 void TableWriter::repair(std::span<const Change> changes) {
   const auto find = [&](const std::vector<Row>& rows) {
@@ -41,10 +49,12 @@ void TableWriter::repair(std::span<const Change> changes) {
     for (const Row row : rows) found.push_back(store_.find_whole(row));
     return found;
   };
-  lost().watch_repair(changes, find, [&] { apply(changes); });
+  store_.name_refused_rows(true);
+  lost().watch_repair(changes, find, [&] { sql::apply_batch(*this, key_, changes); });
 }
 
 void TableWriter::load(std::span<const Row> rows) {
+  store_.name_refused_rows(true);
   for (const Row row : rows) sql::overwrite(store_, row);
   store_.trim();
 }

@@ -13,12 +13,12 @@ namespace {
 constexpr size_t kRowsKeptAtOnce = 100;
 
 std::optional<std::string> whole_value(const Statement& statement, int column, const StoredColumn* known) {
-  const Statement::Storage storage = statement.storage(column);
-  if (storage == Statement::Storage::Null) return std::nullopt;
+  const Value stored = statement.value(column);
+  if (stored.storage == Storage::Null) return std::nullopt;
   std::string text;
-  if (known != nullptr && !is_foreign_value(read_cell(statement, column, known->kind, text))) return text;
-  if (storage == Statement::Storage::Real) return value::float_text(statement.real(column));
-  return storage == Statement::Storage::Blob ? value::bytes_text(statement.blob(column)) : statement.text(column);
+  if (known != nullptr && !is_foreign_value(read_cell(*known, stored, text))) return text;
+  if (stored.storage == Storage::Real) return value::float_text(stored.real);
+  return stored.storage == Storage::Blob ? value::bytes_text(stored.bytes) : statement.text(column);
 }
 
 // The plus keeps the live column's affinity, which may be a user's choice, from ruling out the staged table's index.
@@ -38,6 +38,7 @@ sql::NamedRow read_whole_row(const Statement& statement, int first, const Layout
   sql::NamedRow row;
   for (int column = first; column < statement.columns(); ++column) {
     std::string name = statement.name(column);
+    if (std::ranges::count(layout.generated, name, &StoredColumn::name) > 0) continue;
     const auto known = std::find_if(layout.columns.begin(), layout.columns.end(),
                                     [&](const StoredColumn& stored) { return stored.name == name; });
     row.emplace_back(std::move(name),
@@ -77,10 +78,10 @@ void keep_rows_unlike(Database& database, const TableView& view, const sql::Buil
       continue;
     }
     std::string by;
-    if (rows.storage(0) != Statement::Storage::Null && successor.bind_integer(1, rows.integer(0)).next()) {
+    if (rows.value(0).storage != Storage::Null && successor.bind_integer(1, rows.integer(0)).next()) {
       for (size_t place = 0; place < live.columns.size(); ++place) {
         std::string buffer;
-        put_cell(by, read_cell(successor, static_cast<int>(place), live.columns[place].kind, buffer));
+        put_cell(by, read_cell(live.columns[place], successor.value(static_cast<int>(place)), buffer));
       }
       successor.reset();
     }

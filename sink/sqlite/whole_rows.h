@@ -5,7 +5,7 @@
 #include "sink/sqlite/database.h"
 #include "sink/sqlite/dialect.h"
 
-// Reads stored rows with all their columns, also those that users have added.
+// Reads stored rows with all their columns, also those that users have added, but not the sink's generated ones.
 namespace fanlog::sqlite {
 
 // Reads the statement's columns from `first` on. A value of one of the layout's columns is the source's text for it, if

@@ -102,6 +102,21 @@ TEST_CASE("without a key, one equal row is touched, whatever the columns are cal
   CHECK_FALSE(rig.objects("_fanlog_rows*").empty());
 }
 
+TEST_CASE("without a key, long values are told apart, and an index of whole rows is replaced") {
+  Rig rig;
+  rig.reshape({sketch_table(1, "t", {{"n", Kind::Integer}, {"body", Kind::Text}}, {})});
+  const std::string start(5000, 'x');
+  rig.insert(1, {{"1", start + "a"}, {"1", start + "b"}, {"1", ""}, {"1", "NULL"}});
+  CHECK(rig.change(1, Operation::Delete, {"1", start + "c"}, {}).total() == 1);
+  const std::string index = rig.objects("_fanlog_rows*");
+  rig.sql(fmt::format("DROP INDEX {0}; CREATE INDEX {0} ON t (n, body)", index));
+  rig.change(1, Operation::Update, {"1", start + "b"}, {"2", start + "b"});
+  rig.change(1, Operation::Update, {"1", "NULL"}, {"3", "NULL"});
+  rig.change(1, Operation::Update, {"1", ""}, {"4", ""});
+  CHECK(rig.sql("SELECT group_concat(n) FROM (SELECT n FROM t ORDER BY _rowid_)") == "1,2,4,3");
+  CHECK_THAT(rig.sql("SELECT sql FROM sqlite_schema WHERE name = " + quote_text(index)), Contains("substr"));
+}
+
 TEST_CASE("a table may have 1,600 columns") {
   Rig rig;
   std::vector<std::pair<std::string, Kind>> columns;
@@ -223,9 +238,9 @@ TEST_CASE("check finds what is in the way, and changes nothing") {
 
   Rig rig;
   CHECK(check_sqlite_target(rig.options).empty());
-  rig.sql("UPDATE _fanlog_version SET format = 2");
+  rig.sql("UPDATE _fanlog_version SET format = 3");
   CHECK_THAT(join(check_sqlite_target(rig.options), "\n"), Contains("Upgrade Fanlog"));
-  CHECK_THROWS_WITH(rig.reopen(), Contains("format 2"));
+  CHECK_THROWS_WITH(rig.reopen(), Contains("format 3"));
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 namespace fanlog::test {
 namespace {
 
+const sql::StoredColumn kTextColumn{.kind = ValueKind::Text};
+
 TEST_CASE("text with a zero byte is stored as that text, and never as a foreign value", "[value]") {
   using namespace std::string_literals;
   const TempDir folder;
@@ -15,12 +17,11 @@ TEST_CASE("text with a zero byte is stored as that text, and never as a foreign 
     CAPTURE(to_hex(text));
     sqlite::Statement echo(database, "SELECT ?");
     std::string buffer;
-    sqlite::bind_cell(echo, 1, ValueKind::Text, Cell::value(text), buffer);
+    echo.bind(1, sqlite::stored_value(kTextColumn, Cell::value(text), buffer));
     REQUIRE(echo.next());
-    CHECK(echo.storage(0) == sqlite::Statement::Storage::Text);
-    CHECK(echo.text(0) == text);
-    CHECK(sqlite::read_cell(echo, 0, ValueKind::Text, buffer) == Cell::value(text));
-    CHECK_THROWS_WITH(sqlite::literal_of(ValueKind::Text, text), Catch::Contains("zero byte"));
+    CHECK(echo.value(0) == sqlite::Value::of_text(text));
+    CHECK(sqlite::read_cell(kTextColumn, echo.value(0), buffer) == Cell::value(text));
+    CHECK_THROWS_WITH(sqlite::literal_of(echo.value(0)), Catch::Contains("zero byte"));
   }
 }
 
@@ -32,11 +33,11 @@ TEST_CASE("a foreign value is bound as it was stored", "[value]") {
     sqlite::Statement read(database, "SELECT " + stored);
     REQUIRE(read.next());
     std::string text;
-    const Cell cell = sqlite::read_cell(read, 0, ValueKind::Text, text);
+    const Cell cell = sqlite::read_cell(kTextColumn, read.value(0), text);
     CHECK(sqlite::is_foreign_value(cell));
     sqlite::Statement same(database, "SELECT ? IS " + stored);
     std::string buffer;
-    sqlite::bind_cell(same, 1, ValueKind::Text, cell, buffer);
+    same.bind(1, sqlite::stored_value(kTextColumn, cell, buffer));
     REQUIRE(same.next());
     CHECK(same.integer(0) == 1);
   }

@@ -28,7 +28,9 @@ TEST_CASE("a document holds all of a topology and none of its secrets") {
     exclude = ['public.é']
     privileges = true
     rename_schemas = { public = 'hq' }
-    table.'public.t' = { rename = 'u', where = 'a = 1', exclude_columns = ['b'], rename_columns = { c = 'd' } })");
+    table.'public.t' = { rename = 'u', where = 'a = 1', exclude_columns = ['b'], rename_columns = { c = 'd' } }
+    table.'public.v'.sqlite_types = { price = 'real' }
+    sqlite_types = 'sqlalchemy')");
   topology.nodes.at("s").former_parents["hq"] = {"b"};
   topology.nodes.at("hq").former_keys = {SecretKey::generate().public_key()};
   topology.nodes.at("hq").compression = Compression::Zstd;

@@ -12,6 +12,9 @@ namespace fanlog::sql {
 // The names of all of Fanlog's own tables, columns and indexes begin with this.
 constexpr std::string_view kOwnPrefix = "_fanlog_";
 
+struct Layout;
+struct StoredColumn;
+
 // How a kind of database names and declares things. It has no state, so any thread may ask it. Names are quoted as
 // standard SQL does, in double quotes.
 class Dialect {
@@ -29,7 +32,12 @@ class Dialect {
   virtual bool reserves_column_name(std::string_view folded) const = 0;
 
   // The type with which a column is declared. A table is rebuilt when this changes for one of its columns.
-  virtual std::string_view column_type(ValueKind kind) const = 0;
+  virtual std::string column_type(const StoredColumn& column) const = 0;
+  // The form that a column gets if the rules ask for `chosen`. Of two forms that would store it alike, it is the
+  // plainer.
+  virtual ColumnForm column_form(const Column& column, ColumnForm chosen) const = 0;
+  // Gives a view's layout the NOT NULL, defaults and generated columns that the database is to have.
+  virtual void add_declarations(const TableView& view, Layout& layout) const = 0;
   // How many queries a UNION may join.
   virtual size_t most_union_terms() const = 0;
 };

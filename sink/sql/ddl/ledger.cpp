@@ -1,5 +1,6 @@
 #include "sink/sql/ddl/ledger.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/bytes.h"
@@ -9,6 +10,7 @@ namespace fanlog::sql {
 namespace {
 
 // An entry's description outlives the release that wrote it. Its version is kTargetFormat, in support/formats.h.
+// kFormatWithForms adds the forms at its end.
 
 void put_ids(std::string& out, const std::vector<ColumnId>& ids) {
   put_varint(out, ids.size());
@@ -43,6 +45,45 @@ Layout take_layout(ByteReader& in) {
   return layout;
 }
 
+bool has_forms(const Layout& layout) {
+  return !layout.generated.empty() || std::ranges::any_of(layout.columns, [](const StoredColumn& column) {
+    return column.form != ColumnForm::Exact || column.not_null || !column.expression.empty();
+  });
+}
+
+bool has_forms(const Built& built) { return has_forms(built.live) || (built.staging && has_forms(*built.staging)); }
+
+void put_form(std::string& out, const StoredColumn& column) {
+  put_varint(out, static_cast<uint64_t>(column.form));
+  put_varint(out, column.precision);
+  put_varint(out, column.scale ? 1 : 0);
+  if (column.scale) put_varint(out, static_cast<uint16_t>(*column.scale));
+  put_varint(out, static_cast<uint64_t>(column.element));
+  put_varint(out, column.not_null ? 1 : 0);
+  put_sized(out, column.expression);
+}
+
+void take_form(ByteReader& in, StoredColumn& column) {
+  column.form = static_cast<ColumnForm>(in.varint());
+  column.precision = static_cast<uint16_t>(in.varint());
+  if (in.varint() != 0) column.scale = static_cast<int16_t>(in.varint());
+  column.element = static_cast<ValueKind>(in.varint());
+  column.not_null = in.varint() != 0;
+  column.expression = in.sized();
+}
+
+void put_forms(std::string& out, const Layout& layout) {
+  put_layout(out, {.columns = layout.generated});
+  for (const StoredColumn& column : layout.columns) put_form(out, column);
+  for (const StoredColumn& column : layout.generated) put_form(out, column);
+}
+
+void take_forms(ByteReader& in, Layout& layout) {
+  layout.generated = take_layout(in).columns;
+  for (StoredColumn& column : layout.columns) take_form(in, column);
+  for (StoredColumn& column : layout.generated) take_form(in, column);
+}
+
 std::string encode(const Built& built) {
   std::string out;
   put_layout(out, built.live);
@@ -52,6 +93,9 @@ std::string encode(const Built& built) {
   put_varint(out, built.indexes.size());
   for (const std::string& index : built.indexes) put_sized(out, index);
   put_sized(out, built.view_query);
+  if (!has_forms(built)) return out;
+  put_forms(out, built.live);
+  if (built.staging) put_forms(out, *built.staging);
   return out;
 }
 
@@ -62,6 +106,9 @@ Built decode(std::string_view description, bool released) {
   built.omitted = take_ids(in);
   for (uint64_t left = in.varint(); left > 0; --left) built.indexes.emplace(in.sized());
   built.view_query = in.sized();
+  if (in.done()) return built;
+  take_forms(in, built.live);
+  if (built.staging) take_forms(in, *built.staging);
   return built;
 }
 
@@ -87,7 +134,7 @@ const Built& Ledger::writable(TableId id) const {
 void Ledger::put(TableId id, const Built& built) {
   FANLOG_ASSERT(id != 0);
   if (const Built* known = find(id); known != nullptr && *known == built) return;
-  store_.put_entry({id, built.live.name, built.released, encode(built)});
+  store_.put_entry({id, built.live.name, built.released, encode(built), has_forms(built)});
   tables_[id] = built;
 }
 

@@ -10,6 +10,10 @@
 
 namespace fanlog::sql {
 
+// The format of a ledger that has forms other than Exact, or their declarations. A release that knows only
+// kTargetFormat would write exact values into such tables, so it has to refuse the database.
+constexpr int kFormatWithForms = 2;
+
 // What a sink has built for one table of the source.
 struct Built {
   // The table that users see. A view has only a name here.
@@ -39,6 +43,8 @@ class LedgerStore {
     bool released = false;
     // These bytes mean something only to Ledger.
     std::string description;
+    // The database is to be marked as having kFormatWithForms.
+    bool has_forms = false;
   };
 
   virtual ~LedgerStore() = default;

@@ -1,6 +1,7 @@
 #include "sink/sql/ddl/partition_view.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -11,36 +12,42 @@
 namespace fanlog::sql {
 namespace {
 
-// A partition's columns have the names of its parent's at the source, but their own ids and order.
-std::optional<std::string> select_from(const Dialect& dialect, const TableView& partition, const TableView& parent,
-                                       const Layout& whole) {
-  const Layout part = layout_of(dialect, partition);
-  std::vector<std::string> items;
-  for (size_t i = 0; i < parent.cells.size(); ++i) {
-    const auto cell = std::find_if(partition.cells.begin(), partition.cells.end(), [&](const TableView::Kept& kept) {
-      return kept.column->name == parent.cells[i].column->name;
-    });
-    if (cell == partition.cells.end()) return std::nullopt;
-    items.push_back(fmt::format("{} AS {}", part.names({cell->column->id}), quote_name(whole.columns[i].name)));
+// Returns the quoted names of a table's columns on the target, generated ones too, by their names at the source. Those
+// are the same in a partition and in its parent, whereas ids and order are not.
+std::map<std::string, std::string> names_by_source(const Dialect& dialect, const TableView& view) {
+  const Layout layout = declared_layout(dialect, view);
+  std::map<std::string, std::string> names;
+  for (const std::vector<StoredColumn>* columns : {&layout.columns, &layout.generated}) {
+    for (const StoredColumn& column : *columns) names[view.table().column(column.id)->name] = quote_name(column.name);
   }
-  return fmt::format("SELECT {} FROM {}", join(items, ", "), quote_name(part.name));
+  return names;
 }
 
 std::optional<std::string> query_of(const Dialect& dialect, const TableView& parent,
                                     const std::vector<const TableView*>& partitions) {
   if (parent.cells.empty() || partitions.size() > dialect.most_union_terms()) return std::nullopt;
-  const Layout whole = layout_of(dialect, parent);
-  std::vector<std::string> parts;
-  if (partitions.empty()) {
-    for (const StoredColumn& column : whole.columns) parts.push_back("NULL AS " + quote_name(column.name));
-    return fmt::format("SELECT {} LIMIT 0", join(parts, ", "));
+  const std::map<std::string, std::string> whole = names_by_source(dialect, parent);
+  std::vector<std::map<std::string, std::string>> parts;
+  parts.reserve(partitions.size());
+  for (const TableView* partition : partitions) parts.push_back(names_by_source(dialect, *partition));
+  std::vector<std::vector<std::string>> items(std::max<size_t>(parts.size(), 1));
+  for (const TableView::Kept& kept : parent.columns) {
+    const std::string& name = kept.column->name;
+    if (!whole.contains(name) || !std::ranges::all_of(parts, [&](const auto& part) { return part.contains(name); })) {
+      if (kept.column->sent) return std::nullopt;
+      continue;
+    }
+    for (size_t i = 0; i < items.size(); ++i) {
+      items[i].push_back(fmt::format("{} AS {}", parts.empty() ? "NULL" : parts[i].at(name), whole.at(name)));
+    }
   }
-  for (const TableView* partition : partitions) {
-    const std::optional<std::string> select = select_from(dialect, *partition, parent, whole);
-    if (!select) return std::nullopt;
-    parts.push_back(*select);
+  if (parts.empty()) return fmt::format("SELECT {} LIMIT 0", join(items[0], ", "));
+  std::vector<std::string> selects;
+  selects.reserve(parts.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    selects.push_back(fmt::format("SELECT {} FROM {}", join(items[i], ", "), quote_name(table_name(*partitions[i]))));
   }
-  return join(parts, " UNION ALL ");
+  return join(selects, " UNION ALL ");
 }
 
 }  // namespace

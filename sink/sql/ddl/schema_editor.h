@@ -2,12 +2,18 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "sink/sql/ddl/layout.h"
 
 namespace fanlog::sql {
+
+// What a table's rows are, when DDL meets a value that its column's form cannot hold. With current rows that is an
+// error. Unproven ones await a load or an audit, so the value may no longer be the source's, and must not be in the
+// way.
+enum class Rows { Current, Unproven };
 
 // Looks at and changes the tables of one database. It decides nothing: TableBuilder and Reshaper say what to do. Every
 // change keeps the columns, indexes and triggers that users added.
@@ -23,6 +29,8 @@ class SchemaEditor {
   // Free names are left out.
   virtual std::map<std::string, std::string> find_objects(const std::vector<std::string>& names) = 0;
   virtual bool has_rows(const std::string& table) = 0;
+  // Returns those of `columns` that are NULL in some row.
+  virtual std::set<ColumnId> find_nulls(const Layout& table, const std::vector<ColumnId>& columns) = 0;
   virtual std::vector<std::string> column_names(const std::string& table) = 0;
   // Returns the names of the columns that users added to the table.
   virtual std::vector<std::string> added_column_names(const Layout& table) = 0;
@@ -41,15 +49,16 @@ class SchemaEditor {
 
   virtual void rename_table(const std::string& from, const std::string& to) = 0;
   virtual void rename_column(const std::string& table, const std::string& from, const std::string& to) = 0;
-  // The rows that are there get `value`, or else NULL.
-  virtual void add_column(const std::string& table, const StoredColumn& column,
-                          const std::optional<std::string>& value) = 0;
+  // The rows that are there get `value`, or else NULL. Returns the column as it was declared, which may be without its
+  // NOT NULL, and with the value as its default.
+  virtual StoredColumn add_column(const std::string& table, const StoredColumn& column,
+                                  const std::optional<std::string>& value, Rows rows) = 0;
 
-  // Makes the table anew as `wanted`, whose columns it already has under the same names. If its rows do not fit that
-  // key, it gets none, and this returns false.
-  virtual bool rebuild(const Layout& table, const Layout& wanted) = 0;
+  // Makes the table anew as `wanted`, whose columns it already has under the same names. Values are converted to
+  // their new forms. If the rows do not fit the key, the table gets none, and this returns false.
+  virtual bool rebuild(const Layout& table, const Layout& wanted, Rows rows) = 0;
   // Gives the table the rows of `staging`, which stores alike, in place of its own, and drops `staging`. The table ends
-  // up as `result`, which is `staging` with the table's names.
+  // up as `result`, which is `staging` with the table's names and declarations, which the rows must satisfy.
   virtual void take_rows(const Layout& table, const Layout& staging, const Layout& result) = 0;
 };
 

@@ -32,7 +32,7 @@ class TableBuilder {
 
   // A load gathers its rows in a staging table, so that the old rows stay readable until it is finished.
   void begin_load(const TableView& view);
-  void finish_load();
+  void finish_load(const TableView& view);
 
  private:
   using Indexes = std::map<std::string, std::vector<ColumnId>>;
@@ -41,10 +41,12 @@ class TableBuilder {
   void drop_row_index();
   void forget_load();
   bool forget_missing_columns();
-  void refuse_taken_names(const Layout& wanted);
-  bool add_columns(const TableView& view, const Layout& wanted);
+  void settle_taken_names(Layout& wanted);
+  bool lacks_values_of(const Layout& wanted) const;
+  void add_columns(const TableView& view, const Layout& wanted, Rows rows);
+  void allow_present_nulls(const Layout& table, Layout& wanted);
   Indexes wanted_indexes(const TableView& view, const Layout& wanted);
-  void follow_key_and_indexes(const TableView& view, const Layout& wanted, bool must_rebuild);
+  void follow_key_and_indexes(const TableView& view, const Layout& wanted, bool must_rebuild, Rows rows);
 
   SchemaEditor& editor_;
   const Dialect& dialect_;

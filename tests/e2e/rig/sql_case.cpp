@@ -24,6 +24,11 @@ SqlCase read_case(const std::filesystem::path& file) {
   constexpr std::string_view kVersion = "-- version: ";
   if (const size_t line = text.find(kVersion); line < setup)
     result.version = std::stoi(text.substr(line + kVersion.size()));
+  constexpr std::string_view kNative = "-- native: ";
+  if (const size_t line = text.find(kNative); line < setup) {
+    const size_t start = line + kNative.size();
+    result.native_rules = text.substr(start, text.find('\n', start) - start);
+  }
   result.rows_only = text.find("-- compare: rows") < setup;
   return result;
 }

@@ -14,6 +14,8 @@ struct SqlCase {
   int version = 0;
   // From `-- compare: rows`: the target is not expected to have the source's definitions.
   bool rows_only = false;
+  // From `-- native: `: the rules that a sink with native SQLite types needs for the case's values.
+  std::string native_rules;
   std::string setup;
   std::string changes;
 };

@@ -35,6 +35,19 @@ void with_sinks_down(SmallTree& small, const SqlCase& sql) {
   small.tree.start();
 }
 
+// The audit reads each stored value back, and accepts none but the one that the source's text would be stored as.
+void audit_native_sink(SmallTree& small, const SqlCase& sql, Way way) {
+  small.tree.add_sink("native", "hub", small.sqlite_file("native").url()).settings =
+      "sqlite_types = 'native'\n" + sql.native_rules;
+  way(small, sql);
+  small.tree.wait({"native"}, std::chrono::seconds(20));
+  REQUIRE_THAT(small.tree.run({"compare", "native"}), Catch::Contains("native: equal"));
+  REQUIRE(small.sqlite_file("native").sql("PRAGMA integrity_check") == "ok");
+}
+
+void streamed_natively_too(SmallTree& small, const SqlCase& sql) { audit_native_sink(small, sql, streamed); }
+void loaded_natively_too(SmallTree& small, const SqlCase& sql) { audit_native_sink(small, sql, loaded); }
+
 void run_cases(const std::vector<std::string>& folders, Way way,
                std::chrono::seconds timeout = std::chrono::seconds(20)) {
   static const int version = std::stoi(PostgresServer::shared().admin().sql("SHOW server_version"));
@@ -52,7 +65,7 @@ void run_cases(const std::vector<std::string>& folders, Way way,
   }
 }
 
-TEST_CASE("row cases streamed", "[rows]") { run_cases({"rows"}, streamed); }
+TEST_CASE("row cases streamed", "[rows]") { run_cases({"rows"}, streamed_natively_too); }
 TEST_CASE("row cases loaded", "[rows]") { run_cases({"rows"}, loaded); }
 TEST_CASE("scheme cases streamed", "[scheme]") { run_cases({"scheme"}, streamed); }
 TEST_CASE("scheme cases loaded", "[scheme]") { run_cases({"scheme"}, loaded); }
@@ -60,6 +73,11 @@ TEST_CASE("scheme cases loaded", "[scheme]") { run_cases({"scheme"}, loaded); }
 TEST_CASE("field cases streamed", "[rows][field]") { run_cases({"field"}, streamed); }
 TEST_CASE("field cases on PostgreSQL 18", "[.][pg18]") { run_cases({"field"}, streamed); }
 TEST_CASE("field cases loaded", "[rows][field][slow]") { run_cases({"field"}, loaded); }
+
+TEST_CASE("scheme cases with native types", "[scheme][slow]") { run_cases({"scheme"}, streamed_natively_too); }
+TEST_CASE("cases loaded with native types", "[rows][scheme][slow]") {
+  run_cases({"rows", "scheme"}, loaded_natively_too);
+}
 
 TEST_CASE("cases with the origin down", "[rows][scheme][slow]") { run_cases({"rows", "scheme"}, with_origin_down); }
 TEST_CASE("cases with the sinks down", "[scheme][slow]") { run_cases({"scheme"}, with_sinks_down); }

@@ -96,8 +96,6 @@ TEST_CASE_METHOD(HugeValueTree, "a huge row of a table without a key is found", 
   start_for("text", "");
   insert(1);
   check("an insert");
-  // SQLite finds such a row through an index of whole rows, whose entries are further copies.
-  at_rest.erase("lite");
   update(1, 2);
   check("an update, which has the old row too", 2);
   source.sql("DELETE FROM film");

@@ -151,6 +151,8 @@ TEST_CASE_METHOD(TwoTables, "two origins share a relay and a database", "[setup]
 TEST_CASE_METHOD(TwoTables, "init and up are enough to replicate", "[commands]") {
   tree.run({"init", "--source", source.url(), "--target", pg.url(), "--target", lite.url()});
   const std::string written = contents_of(tree.file());
+  CHECK(written.find("# sqlite_types = \"native\"") > written.find(lite.url()));
+  CHECK(contains(written, "sqlite_types"));
   REQUIRE(tree.call({"init", "--source", source.url(), "--target", pg.url()}).status == 2);
   REQUIRE(contents_of(tree.file()) == written);
   tree.run({"check"});

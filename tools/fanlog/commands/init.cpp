@@ -45,7 +45,13 @@ source  = {source}
 constexpr std::string_view kSinkText = R"([sink.{sink}]
 from   = "{origin}"
 target = {target}
+{choices}
+)";
 
+constexpr std::string_view kFormsText =
+    R"(# "exact" keeps decimals, times, UUIDs and arrays as the source's text. For SQLite's own functions and Django to
+# compare, sort and sum them, choose "native". For SQLAlchemy, choose "sqlalchemy".
+# sqlite_types = "native"
 )";
 
 constexpr std::string_view kRuleText = R"(# A sink may keep only part of a table.
@@ -110,13 +116,19 @@ void check_urls(const InitOptions& options) {
   }
 }
 
+bool has_column_forms(const std::string& target) {
+  const DatabaseKind* kind = find_kind(database_kinds(), Role::Sink, target);
+  return kind != nullptr && kind->description.has_column_forms;
+}
+
 std::string topology_text(const InitOptions& options) {
   const std::string origin = name_origin(options.source);
   std::string text = fmt::format(fmt::runtime(kOriginText), fmt::arg("origin", origin), fmt::arg("port", choose_port()),
                                  fmt::arg("source", toml_string(options.source)));
   for (size_t i = 0; i < options.targets.size(); ++i) {
     text += fmt::format(fmt::runtime(kSinkText), fmt::arg("sink", name_sink(i)), fmt::arg("origin", origin),
-                        fmt::arg("target", toml_string(options.targets[i])));
+                        fmt::arg("target", toml_string(options.targets[i])),
+                        fmt::arg("choices", has_column_forms(options.targets[i]) ? kFormsText : ""));
   }
   return text + fmt::format(fmt::runtime(kRuleText), fmt::arg("sink", name_sink(0)));
 }
@@ -140,6 +152,9 @@ int init_command(const InitOptions& options) {
   }
   say("Wrote {}{}.", options.config.string(), is_secret ? ", for your user only, as it holds a password" : "");
   keys_command({.config = options.config});
+  if (std::ranges::any_of(options.targets, has_column_forms)) {
+    say("SQLite gets decimals and times as exact text. To compare and sum them, set sqlite_types = \"native\" there.");
+  }
   const std::string flag = options.config == "fanlog.toml" ? "" : " -c " + options.config.string();
   say("Next: `fanlog check{0}`, then `fanlog up{0}`.", flag);
   return 0;
