@@ -68,6 +68,16 @@ struct Index {
   bool operator==(const Index&) const = default;
 };
 
+struct ForeignKey {
+  std::string name;
+  std::vector<ColumnId> columns;
+  TableId parent = 0;
+  // The parent's column for each of `columns`. No two of its rows have the same values in these at any moment.
+  std::vector<ColumnId> parent_columns;
+
+  bool operator==(const ForeignKey&) const = default;
+};
+
 struct TableName {
   std::string schema;
   std::string name;
@@ -97,6 +107,8 @@ struct Table {
   // Every name of the tables that it was once a partition of, at any depth. Their rules go on holding for it, and its
   // columns keep their columns' former names.
   std::vector<TableName> former_ancestors;
+  // Version 0.1.0 neither describes nor stores these.
+  std::vector<ForeignKey> foreign_keys;
 
   // Returns null if the table has no such column.
   const Column* column(ColumnId wanted) const;

@@ -53,6 +53,13 @@ struct Index {
   unique @2 :Bool;
 }
 
+struct ForeignKey {
+  name @0 :Text;
+  columns @1 :List(UInt32);
+  parent @2 :UInt64;
+  parentColumns @3 :List(UInt32);
+}
+
 struct TableName {
   schema @0 :Text;
   name @1 :Text;
@@ -70,6 +77,7 @@ struct Table {
   logsOldRows @8 :Bool;
   partitionOf @9 :UInt64;
   formerAncestors @10 :List(TableName);
+  foreignKeys @11 :List(ForeignKey);
 }
 
 struct Definition {

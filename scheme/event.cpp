@@ -98,6 +98,20 @@ Index read_index(wire::Index::Reader in) {
       .name = to_string(in.getName()), .columns = read_numbers<ColumnId>(in.getColumns()), .unique = in.getUnique()};
 }
 
+void write_foreign_key(wire::ForeignKey::Builder out, const ForeignKey& key) {
+  out.setName(as_text(key.name));
+  out.setColumns(as_list(key.columns));
+  out.setParent(key.parent);
+  out.setParentColumns(as_list(key.parent_columns));
+}
+
+ForeignKey read_foreign_key(wire::ForeignKey::Reader in) {
+  return {.name = to_string(in.getName()),
+          .columns = read_numbers<ColumnId>(in.getColumns()),
+          .parent = TableId(in.getParent()),
+          .parent_columns = read_numbers<ColumnId>(in.getParentColumns())};
+}
+
 void write_name(wire::TableName::Builder out, const TableName& name) {
   out.setSchema(as_text(name.schema));
   out.setName(as_text(name.name));
@@ -117,6 +131,7 @@ void write_table(wire::Table::Builder out, const Table& table) {
   out.setLogsOldRows(table.logs_old_rows);
   out.setPartitionOf(table.partition_of);
   write_list(out.initFormerAncestors(table.former_ancestors.size()), table.former_ancestors, write_name);
+  write_list(out.initForeignKeys(table.foreign_keys.size()), table.foreign_keys, write_foreign_key);
 }
 
 Table read_table(wire::Table::Reader in) {
@@ -130,7 +145,8 @@ Table read_table(wire::Table::Reader in) {
           .holds_rows = in.getHoldsRows(),
           .logs_old_rows = in.getLogsOldRows(),
           .partition_of = TableId(in.getPartitionOf()),
-          .former_ancestors = read_list(in.getFormerAncestors(), read_name)};
+          .former_ancestors = read_list(in.getFormerAncestors(), read_name),
+          .foreign_keys = read_list(in.getForeignKeys(), read_foreign_key)};
 }
 
 void write_definition(wire::Definition::Builder out, const Definition& definition) {

@@ -79,6 +79,9 @@ struct Snapshot {
   // The read did not see these either, though they are below `first_unseen`. They are in ascending order.
   std::vector<TransactionId> open;
 
+  // A read of the origin's own rows, as for `follow`, has no snapshot of the source. It saw exactly the commits that
+  // the stream has before its anchor.
+  bool is_of_stream() const { return first_unseen == 0; }
   bool saw(TransactionId transaction) const;
   bool operator==(const Snapshot&) const = default;
 };

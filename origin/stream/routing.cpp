@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheme/rules/row_masker.h"
+#include "scheme/rules/follow.h"
 
 namespace fanlog {
 
@@ -39,8 +40,26 @@ void Routing::update(const StreamScheme& scheme) {
   for (Group& group : groups_) {
     Shape shape = project(catalog_, scheme.topology.origin_of(stream_).rules, group.rules, &group.shape);
     for (const TableId id : shape.tables.differing_keys(group.shape.tables)) forget(id);
+    for (const auto& entry : group.shape.unlinked) forget(entry.first);
+    for (const auto& entry : shape.unlinked) forget(entry.first);
+    const bool had_links = !group.shape.unlinked.empty();
     group.shape = std::move(shape);
+    if (!had_links && group.shape.unlinked.empty()) continue;
+    for (auto& [filters, member] : group.members) member.linked = linked_views(group.shape, member.rules);
   }
+}
+
+Routing::Views Routing::following_views() const {
+  Views views;
+  for (const Group& group : groups_) {
+    for (const auto& [filters, member] : group.members) {
+      for (const auto& [table, view] : member.linked) {
+        if (!view->follow || !view->flows()) continue;
+        for (const SinkId sink : member.sinks) views.emplace_back(sink, view);
+      }
+    }
+  }
+  return views;
 }
 
 template <typename Wanted>
@@ -50,7 +69,8 @@ Routing::Views Routing::views_of(TableId table, const Wanted& is_wanted) const {
     const TableViewPtr unfiltered = group.shape.tables.get(table);
     if (!unfiltered) continue;
     for (const auto& [filters, member] : group.members) {
-      TableViewPtr view;
+      const auto linked = member.linked.find(table);
+      TableViewPtr view = linked == member.linked.end() ? nullptr : linked->second;
       for (const SinkId sink : member.sinks) {
         if (!is_wanted(sink)) continue;
         if (!view) view = with_filter(unfiltered, catalog_, member.rules);

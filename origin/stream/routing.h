@@ -28,6 +28,8 @@ class Routing {
   Views views(TableId table) const;
   // Those of `sinks` to which its rows flow.
   Views flowing_views(TableId table, const Audience& sinks) const;
+  // The flowing views that have a `follow`, of all tables.
+  Views following_views() const;
   TableRouter& router(TableId table);
   // The tables of which some rule needs old rows that the source does not log yet.
   std::vector<DefinitionPtr> awaiting_old_rows();
@@ -37,6 +39,8 @@ class Routing {
   struct Member {
     Rules rules;
     Audience sinks;
+    // Its views of the tables that follow or are followed.
+    std::map<TableId, TableViewPtr> linked;
   };
 
   // Sinks with the same rules but for `where`.

@@ -10,6 +10,7 @@
 
 #include "scheme/rules/filter_set.h"
 #include "scheme/rules/row_masker.h"
+#include "support/crypto.h"
 #include "support/error.h"
 
 namespace fanlog {
@@ -121,7 +122,11 @@ struct TableRouter::State {
   void describe_table();
   void add_route(const TableViewPtr& view, std::vector<ColumnId> columns);
 
+  void begin_change(Operation operation);
   void route(Operation operation, RouteOutput& out);
+  void route_followers(Operation operation, std::span<const SelectionId> held, std::span<const SelectionId> holding,
+                       RouteOutput& out);
+  void route_read_row(RouteOutput& out);
   void fill_unchanged();
   void route_filtered_update(RouteOutput& out);
   void put(size_t index, Operation operation, RouteOutput& out);
@@ -145,6 +150,10 @@ struct TableRouter::State {
   // This is set if any route has a filter.
   std::optional<FilterSet> filters;
   bool filters_read_only_key = true;
+  // The routes of the views that have a `follow`.
+  std::multimap<SelectionId, uint32_t> followers;
+  std::vector<SelectionId> read_selections;
+  Observer observer;
   // These two have an entry for each cell of the table.
   std::vector<ColumnId> sent;
   std::vector<char> in_key;
@@ -195,7 +204,8 @@ void TableRouter::State::describe_table() {
 }
 
 void TableRouter::State::add_route(const TableViewPtr& view, std::vector<ColumnId> columns) {
-  filter_of.push_back(view->filter);
+  if (view->follow) followers.emplace(selection_of(*view), static_cast<uint32_t>(routes.size()));
+  filter_of.push_back(view->follow ? std::make_shared<const Filter>(Predicate{.truth = Truth::False}) : view->filter);
   if (!first_view) {
     first_view = view;
     describe_table();
@@ -217,7 +227,7 @@ void TableRouter::State::add_route(const TableViewPtr& view, std::vector<ColumnI
   routes.push_back({view->id(), {}, std::move(columns)});
 }
 
-void TableRouter::State::route(Operation operation, RouteOutput& out) {
+void TableRouter::State::begin_change(Operation operation) {
   ++change;
   const bool has_before = operation == Operation::Delete || (operation == Operation::Update && !before.empty());
   const bool has_after = operation == Operation::Insert || operation == Operation::Update;
@@ -233,14 +243,41 @@ void TableRouter::State::route(Operation operation, RouteOutput& out) {
                                             [&](size_t place) { return before[place] != after[place]; });
     require_key(after);
   }
+}
+
+void TableRouter::State::route(Operation operation, RouteOutput& out) {
+  if (!followers.empty() && after.size() == sent.size() + 1) return route_read_row(out);
+  begin_change(operation);
+  if (operation != Operation::Truncate && followers.size() == routes.size()) return;
   if (!filters || operation == Operation::Truncate) {
     for (size_t i = 0; i < routes.size(); ++i) put(i, operation, out);
   } else if (operation == Operation::Update) {
     route_filtered_update(out);
   } else {
-    filters->select(has_after ? after : before, new_routes);
+    filters->select(operation == Operation::Insert ? after : before, new_routes);
     for (const uint32_t index : new_routes) put(index, operation, out);
   }
+}
+
+void TableRouter::State::route_followers(Operation operation, std::span<const SelectionId> held,
+                                         std::span<const SelectionId> holding, RouteOutput& out) {
+  begin_change(operation);
+  const auto put_all = [&](SelectionId selection, Operation routed) {
+    for (auto [route, end] = followers.equal_range(selection); route != end; ++route) put(route->second, routed, out);
+  };
+  for (const SelectionId selection : held) {
+    if (!std::binary_search(holding.begin(), holding.end(), selection)) put_all(selection, Operation::Delete);
+  }
+  for (const SelectionId selection : holding) {
+    put_all(selection, std::binary_search(held.begin(), held.end(), selection) ? Operation::Update : Operation::Insert);
+  }
+}
+
+void TableRouter::State::route_read_row(RouteOutput& out) {
+  read_selections.clear();
+  for (ByteReader bytes(after.back().bytes); !bytes.done();) read_selections.push_back(bytes.big_endian<SelectionId>());
+  after = after.first(sent.size());
+  route_followers(Operation::Insert, {}, read_selections, out);
 }
 
 void TableRouter::State::fill_unchanged() {
@@ -367,6 +404,30 @@ void TableRouter::route(Operation operation, const std::vector<Cell>& before, co
   state_->before = before;
   state_->after = after;
   state_->route(operation, out);
+  if (state_->observer) state_->observer(operation, state_->before, state_->after, out);
+}
+
+void TableRouter::route_followers(Operation operation, Cells before, Cells after, std::span<const SelectionId> held,
+                                  std::span<const SelectionId> holding, RouteOutput& out) {
+  if (state_->followers.empty()) return;
+  state_->before = before;
+  state_->after = after;
+  state_->route_followers(operation, held, holding, out);
+}
+
+Cell TableRouter::pack_selections(std::span<const SelectionId> selections, std::string& bytes) {
+  bytes.clear();
+  for (const SelectionId selection : selections) put_big_endian(bytes, selection);
+  return Cell::value(bytes);
+}
+
+void TableRouter::set_observer(Observer observer) { state_->observer = std::move(observer); }
+
+bool TableRouter::is_observed() const { return static_cast<bool>(state_->observer); }
+
+SelectionId selection_of(const TableView& table) {
+  const Hash hash = hash_of(fmt::format("{} {}", table.id(), table.filter_identity));
+  return ByteReader(view(hash)).big_endian<SelectionId>();
 }
 
 }  // namespace fanlog

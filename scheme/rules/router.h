@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -40,6 +42,10 @@ class RouteOutput {
   virtual void put_scattered(const Route& route, const ScatteredChange& change);
 };
 
+// Stands for the rows that a view chooses of its table. Views that choose the same rows have the same one.
+using SelectionId = uint64_t;
+SelectionId selection_of(const TableView& table);
+
 // Sends each change of one table to the routes that want it. Only one thread may use it at a time.
 class TableRouter {
  public:
@@ -54,6 +60,19 @@ class TableRouter {
   // filled in from `before` where it has them, old rows are cut down to the key, and an update that crosses a filter
   // is an insert or a delete. Throws an Error if a route needs a cell that is not there.
   void route(Operation operation, const std::vector<Cell>& before, const std::vector<Cell>& after, RouteOutput& out);
+
+  // A row alone does not tell whether a view with a `follow` keeps it, so `route` leaves those routes out. They get a
+  // change from this call, which names in ascending order the selections that held the old row and that hold the new.
+  void route_followers(Operation operation, std::span<const Cell> before, std::span<const Cell> after,
+                       std::span<const SelectionId> held, std::span<const SelectionId> holding, RouteOutput& out);
+  // A row that is read for such views has one more cell at its end, with the selections that hold it. `route` takes
+  // that cell into account.
+  static Cell pack_selections(std::span<const SelectionId> selections, std::string& bytes);
+
+  // It is called at the end of `route`, with the unchanged cells filled in. What it does cannot be sent early.
+  using Observer = std::function<void(Operation, std::span<const Cell>, std::span<const Cell>, RouteOutput&)>;
+  void set_observer(Observer observer);
+  bool is_observed() const;
 
  private:
   struct State;

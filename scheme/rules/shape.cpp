@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "scheme/rules/bind.h"
+#include "scheme/rules/follow.h"
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/mask.h"
 #include "support/bytes.h"
@@ -319,7 +320,9 @@ Shape project(const Catalog& catalog, const Rules& origin, const Rules& sink, co
   shape.rename_schemas = sink.rename_schemas;
   shape.privileges = sink.privileges;
   shape.partial = narrows(origin) || narrows(sink);
+  for (const auto& [id, view] : std::exchange(shape.unlinked, {})) shape.tables.set(id, view);
   ShapeBuilder(shape, origin, sink).move_to(catalog);
+  link_tables(shape, sink, previous);
   return shape;
 }
 

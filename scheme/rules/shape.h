@@ -14,6 +14,7 @@ namespace fanlog {
 
 class Filter;
 class MaskKey;
+struct ParentLink;
 
 // A table as one sink keeps it. The origin and the sink each work it out from the same catalog and rules.
 struct TableView {
@@ -41,6 +42,10 @@ struct TableView {
   std::vector<size_t> key;
   // This is null if every row is kept.
   std::shared_ptr<const Filter> filter;
+  // With a `follow`, a row must also point to a kept parent. `filter` is then never null, though it may pass every row.
+  std::shared_ptr<const ParentLink> follow;
+  // Whether another of the sink's tables follows this one.
+  bool is_followed = false;
   // Two views whose filters choose the same rows have the same identity, whatever the columns are called. It is empty
   // without a filter.
   std::string filter_identity;
@@ -80,6 +85,8 @@ struct Shape {
   // their name on the target, and the second the tables that have or had the name in a `rename` rule.
   PersistentMap<std::string, std::set<TableId>> name_holders;
   std::set<TableId> rename_claimants;
+  // The views of the tables that follow or are followed, as they would be without `follow`.
+  std::map<TableId, TableViewPtr> unlinked;
 };
 
 // With a `previous` that was made with the same rules, this looks only at what has changed since, and a view that did

@@ -12,6 +12,11 @@
 namespace fanlog {
 namespace {
 
+bool was_read(const Commit& commit, const TableLoad& load) {
+  const Snapshot& snapshot = load.first_snapshot;
+  return snapshot.is_of_stream() ? commit.source_position < load.anchor : snapshot.saw(commit.transaction);
+}
+
 bool moves_unchanged_cell(const Change& change) {
   return change.operation == Operation::Update && !change.before.empty() && has_unchanged_cell(change.after);
 }
@@ -58,8 +63,8 @@ class Merger {
   void gather(const Position& start, std::vector<RowSection> sections) {
     std::erase_if(sections, [&](const RowSection& section) { return !admit(section); });
     for (RowSection& section : sections) {
-      const Snapshot& known = state_.loads.at(section.table).first_snapshot;
-      std::erase_if(section.transactions, [&](const auto& run) { return known.saw(run.commit.transaction); });
+      const TableLoad& load = state_.loads.at(section.table);
+      std::erase_if(section.transactions, [&](const auto& run) { return was_read(run.commit, load); });
     }
     batch_.add(start, std::move(sections));
   }

@@ -84,6 +84,15 @@ Table read_table(const Json& json) {
       if (std::find(table.key.begin(), table.key.end(), column) == table.key.end()) table.key.push_back(column);
     }
   }
+  for (const Json& constraint : list(json, "constraints")) {
+    if (!constraint.contains("referenced_columns")) continue;
+    const auto parent = constraint.at("references").get<std::string>();
+    table.foreign_keys.push_back(
+        {.name = constraint.at("name").get<std::string>(),
+         .columns = constraint.at("own_columns").get<std::vector<ColumnId>>(),
+         .parent = TableId(leading_number(std::string_view(parent).substr(parent.find(':') + 1))),
+         .parent_columns = constraint.at("referenced_columns").get<std::vector<ColumnId>>()});
+  }
   table.holds_rows = !json.contains("partitioning");
   table.logs_old_rows = json.at("logs_old_rows").get<bool>();
   if (json.contains("bound")) table.partition_of = json.at("parents").at(0).get<TableId>();

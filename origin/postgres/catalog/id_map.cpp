@@ -141,6 +141,10 @@ class IdMap::Pairs {
       each(index, "columns", own_column);
       each(index, "parent", relation);
     });
+    each(body, "constraints", [&](Json& constraint) {
+      each(constraint, "own_columns", own_column);
+      each(constraint, "referenced_columns", [&](Json& number) { number = column(constraint.at("references"), number); });
+    });
     for (const auto& parts : kParts) {
       each(body, parts.first, [&](Json& part) { part["id"] = id(parts.second, part.at("id")); });
     }

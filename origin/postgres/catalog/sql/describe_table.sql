@@ -158,6 +158,7 @@ begin
     select jsonb_agg(jsonb_build_object(
       'id', k.oid::int8, 'name', k.conname, 'text', pg_get_constraintdef(k.oid), 'valid', k.convalidated,
       'references', 'pg_class:' || nullif(k.confrelid, 0)::text, 'inherited', k.conparentid <> 0,
+      'own_columns', case when k.contype = 'f' then k.conkey end, 'referenced_columns', k.confkey,
       'timing', case when k.condeferred then 'DEFERRABLE INITIALLY DEFERRED'
                      when k.condeferrable then 'DEFERRABLE INITIALLY IMMEDIATE' else 'NOT DEFERRABLE' end,
       'needs', fanlog.ddl_needs('pg_constraint'::regclass, k.oid, 0, relation)) order by k.oid)
