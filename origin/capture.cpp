@@ -70,6 +70,7 @@ class Capture {
       throw gap_error(origin_.name, gap);
     }
     live_.follow_mask_key();
+    live_.resume_following();
     session->capture(output_);
   }
 

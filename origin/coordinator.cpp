@@ -166,6 +166,9 @@ class Coordinator {
     order([active, &node = origin_.node](LiveWriter& live) {
       // A node that reads only the oldest frame format knows no excerpts either.
       const bool goes_whole = node.frame_format(live.stream()) == kOldestFrameFormat;
+      // A sink that has run version 0.1.0 has stored its definitions without their foreign keys.
+      const SchemeChange keys{.change = definitions_that_follow(live.scheme().catalog, active->topology)};
+      if (!keys.change.empty()) live.announce(keys);
       live.announce(goes_whole ? Activation{active->document}
                                : activation_after(live.scheme().topology, active->document));
       live.follow_mask_key();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "origin/audit/audit_job.h"
+#include "origin/follow/followed_reads.h"
 #include "origin/load/load_job.h"
 #include "relay/queue/notice_lane.h"
 #include "support/log.h"
@@ -13,9 +14,14 @@ namespace fanlog {
 void TableReads::start_load(const std::vector<NodeReport>& reports, const StreamScheme& scheme,
                             const SourceWatch& watch) {
   forget_finished(loads_);
+  index_builder_.step(watch);
+  std::vector<NodeReport> without_waiting;
+  const std::shared_ptr<const FollowState> follow = origin_.live.follow().state();
+  if (!follow->waiting.empty()) withhold_waiting_loads(*follow, without_waiting = reports);
+  const std::vector<NodeReport>& asking = follow->waiting.empty() ? reports : without_waiting;
   const Instant now = steady_now();
   const bool has_newcomer = load_context_.turns.has_newcomer();
-  std::vector<LoadJob> jobs = load_context_.planner.plan(reports, scheme, now, [&](const Table& table) {
+  std::vector<LoadJob> jobs = load_context_.planner.plan(asking, scheme, now, [&](const Table& table) {
     return !has_newcomer && !watch.withholds(table) && load_context_.failures.allows_try(table.id, now);
   });
   load_context_.failures.forget_unwanted(load_context_.planner.wanted_tables(), now);

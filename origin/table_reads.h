@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "origin/audit/audit_planner.h"
+#include "origin/follow/index_builder.h"
 #include "origin/load/load_context.h"
 #include "origin/source.h"
 #include "support/runtime/threads.h"
@@ -18,7 +19,11 @@ namespace fanlog {
 class TableReads {
  public:
   TableReads(const OriginContext& origin, Source& source, std::stop_token stop)
-      : origin_(origin), source_(source), stop_(std::move(stop)), load_context_(origin) {}
+      : origin_(origin),
+        source_(source),
+        stop_(std::move(stop)),
+        load_context_(origin),
+        index_builder_(origin, source, stop_) {}
 
   void start_load(const std::vector<NodeReport>& reports, const StreamScheme& scheme, const SourceWatch& watch);
   void start_audit(const std::vector<NodeReport>& reports);
@@ -44,6 +49,7 @@ class TableReads {
   AuditPlanner audit_planner_;
   LaneId last_lane_ = 0;
   // These come last, so that their threads end before what they use.
+  IndexBuilder index_builder_;
   std::list<Read> loads_;
   std::list<Read> audits_;
 };

@@ -8,12 +8,13 @@
 #include <algorithm>
 
 #include "origin/audit/audit_tally.h"
+#include "origin/follow/followed_reads.h"
+#include "origin/follow/index_check.h"
 #include "origin/load/visibility.h"
 #include "origin/stream/live_writer.h"
 #include "scheme/rules/row_masker.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
-#include "support/runtime/threads.h"
 
 namespace fanlog {
 namespace {
@@ -27,9 +28,8 @@ class Audit {
  public:
   Audit(const OriginContext& origin, Source& source, const std::stop_token& stop)
       : origin_(origin),
-        source_(source),
         stop_(stop),
-        moves_(source.moves()),
+        markers_(origin, source, stop),
         session_(source.connect_for_reading(origin, ReadPurpose::Audit, stop)),
         routing_(origin.stream) {}
 
@@ -41,21 +41,23 @@ class Audit {
       audience.push_back(sink);
       point.attempts.push_back(request.attempt);
     }
-    if (auto scheme = announce(point, audience); scheme != scheme_) routing_.update(*(scheme_ = scheme));
+    announce_point(point, audience);
     await_visible_commits(*session_, origin_, stop_);
-    for (auto& [sinks, result] : answer(job, audience)) {
-      result.point = point.id;
-      result.table = job.table;
-      announce(std::move(result), sinks);
-      for (const SinkId sink : sinks) job.requests.erase(sink);
+    for (auto& answered : answer(job, audience)) {
+      answered.second.point = point.id;
+      answered.second.table = job.table;
+      markers_.run(*session_, [&](LiveWriter& live) { live.announce(std::move(answered.second), answered.first); });
+      for (const SinkId sink : answered.first) job.requests.erase(sink);
     }
   }
 
  private:
   AuditAnswers answer(const AuditJob& job, const Audience& audience) {
-    const Routing::Views views = routing_.flowing_views(job.table, audience);
+    Routing::Views views = routing_.flowing_views(job.table, audience);
     Audience left_out = audience;
     for (const auto& view : views) std::erase(left_out, view.first);
+    // The sinks that this leaves without an answer get another read.
+    keep_views_of_one_read(views);
     AuditAnswers answers;
     try {
       if (!views.empty()) answers = read(job, views);
@@ -72,37 +74,40 @@ class Audit {
     return answers;
   }
 
-  // Returns once the event is in the live lane, with the scheme that holds there.
-  std::shared_ptr<const StreamScheme> announce(Event event, const Audience& audience) {
-    // The outcome is shared, because the marker's action may run after this audit has given up.
-    struct Outcome {
-      std::mutex mutex;
-      Condition written;
-      std::shared_ptr<const StreamScheme> scheme;
-    };
-    const auto outcome = std::make_shared<Outcome>();
-    origin_.markers.order(*session_, [outcome, audience, announced = std::move(event)](LiveWriter& live) {
-      live.announce(announced, audience);
-      const std::lock_guard lock(outcome->mutex);
-      outcome->scheme = live.view().committed_scheme();
-      outcome->written.notify_all();
+  // Returns once the sinks' point is in the live lane, with the scheme and the origin's own rows as they are there.
+  void announce_point(const AuditPoint& point, const Audience& audience) {
+    std::shared_ptr<const StreamScheme> scheme;
+    markers_.run(*session_, [&](LiveWriter& live) {
+      own_rows_ = live.follow_snapshot();
+      live.announce(point, audience);
+      scheme = live.view().committed_scheme();
     });
-    std::unique_lock lock(outcome->mutex);
-    while (!outcome->written.wait_for(lock, 100ms, [&] { return outcome->scheme != nullptr; })) {
-      if (stop_.stop_requested()) throw Unavailable("interrupted");
-      if (source_.moves() != moves_) throw Unavailable("the source has moved to another server");
-    }
-    return outcome->scheme;
+    if (scheme != scheme_) routing_.update(*(scheme_ = scheme));
+  }
+
+  static AuditAnswers refuse_own_rows(const Routing::Views& views, const std::string& table) {
+    Audience sinks;
+    for (const auto& [sink, view] : views) sinks.push_back(sink);
+    std::sort(sinks.begin(), sinks.end());
+    const std::string failure = fmt::format("the origin's rows of {} for `follow` differed from the source's", table);
+    return {{sinks, AuditResult{.failure = failure + ", so it is loaded again"}}};
   }
 
   AuditAnswers read(const AuditJob& job, const Routing::Views& views) {
+    FollowSnapshot own_rows = std::move(own_rows_);
+    const TableView& first = *views.front().second;
+    IndexVerdict verdict;
+    if (first.follow && job.range_count == 0) verdict = check_indexes(views, origin_, *session_, markers_, stop_);
+    if (verdict.wrong_table) return refuse_own_rows(views, *verdict.wrong_table);
     TableRouter router(views);
     const bool wants_generated = std::any_of(job.requests.begin(), job.requests.end(),
                                              [](const auto& request) { return request.second.wants_generated; });
-    const std::unique_ptr<TableReader> reader = session_->read_table(
-        views.front().second->table(), {.in_one_snapshot = true, .with_generated = wants_generated});
+    const std::unique_ptr<TableReader> reader =
+        first.follow
+            ? read_followed_rows(std::move(own_rows), views)
+            : session_->read_table(first.table(), {.in_one_snapshot = true, .with_generated = wants_generated});
     const TableRange range = reader->begin_range();
-    AuditTally tally(job, views, std::max(range.rows_expected, range.table_bytes / kGuessedRowBytes),
+    AuditTally tally(job, views, std::max({range.rows_expected, range.table_bytes / kGuessedRowBytes, verdict.rows}),
                      origin_.limits.audited_row_bytes);
     tally.add_generated(range.generated, reader->generated_values());
     while (const std::vector<Cell>* row = reader->next_row()) {
@@ -115,12 +120,12 @@ class Audit {
   }
 
   const OriginContext& origin_;
-  const Source& source_;
   const std::stop_token stop_;
-  const uint64_t moves_;
+  const MarkerWait markers_;
   const std::unique_ptr<ReadSession> session_;
   std::shared_ptr<const StreamScheme> scheme_;
   Routing routing_;
+  FollowSnapshot own_rows_;
 };
 
 }  // namespace

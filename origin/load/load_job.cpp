@@ -10,10 +10,12 @@
 #include <algorithm>
 #include <deque>
 
+#include "origin/follow/followed_reads.h"
 #include "origin/load/load_lane.h"
 #include "origin/load/resume_token.h"
 #include "origin/load/sink_filters.h"
 #include "origin/load/visibility.h"
+#include "origin/marker_wait.h"
 #include "origin/stream/frame_output.h"
 #include "origin/stream/live_writer.h"
 #include "scheme/huge_rows.h"
@@ -63,7 +65,9 @@ class Load {
     for (bool goes_on = true; goes_on && !later_jobs_.empty();) {
       const LoadJob job = std::move(later_jobs_.front());
       later_jobs_.pop_front();
-      const Routing::Views views = context_.sinks.flowing_views(job.table, job.audience);
+      Routing::Views views = context_.sinks.flowing_views(job.table, job.audience);
+      // The planner makes another job for the sinks that this leaves out.
+      keep_views_of_one_read(views);
       if (!views.empty()) goes_on = serve(job, views);
       lock_wait_.reset();
       const Audience sent_to = lane_.end_table();
@@ -80,6 +84,7 @@ class Load {
   // The reading of one table.
   struct Read {
     const LoadJob& job;
+    const Routing::Views& views;
     const Table& table;
     SinkFilters filters;
     Bookmark place;
@@ -92,7 +97,7 @@ class Load {
 
   // Returns false if the lane has to end.
   bool serve(const LoadJob& job, const Routing::Views& views) {
-    Read read{job, views.front().second->table(), SinkFilters(views)};
+    Read read{job, views, views.front().second->table(), SinkFilters(views)};
     name_ = read.table.name.text();
     lane_.begin_table(job, views);
     try {
@@ -164,6 +169,12 @@ class Load {
     open_session();
     if (!read.has_begun && !session_->is_captured(read.table)) return false;
     if (lane_.announce()) log::info("loading {} tables for {} sinks", later_jobs_.size() + 1, sinks_.size());
+    if (read.views.front().second->follow) {
+      FollowSnapshot snapshot;
+      markers_->run(*session_, [&](LiveWriter& live) { snapshot = live.follow_snapshot(); });
+      reader_ = read_followed_rows(std::move(snapshot), read.views);
+      return true;
+    }
     reader_ = session_->read_table(read.table, {.after = read.place,
                                                 .in_one_snapshot = read.job.in_one_snapshot,
                                                 .may_keep_snapshot = true,
@@ -344,6 +355,7 @@ class Load {
     turn_began_ = steady_now();
     wait.reset();
     try {
+      markers_.emplace(origin_, source_, stop_);
       session_ = source_.connect_for_reading(origin_, ReadPurpose::Load, stop_);
       context_.failures.note_success(LoadFailures::kEveryTable);
     } catch (const Error& trouble) {
@@ -406,6 +418,7 @@ class Load {
   std::optional<TroubleScope> lock_wait_;
   std::optional<TroubleScope> disk_wait_;
 
+  std::optional<MarkerWait> markers_;
   // Each of these three needs the one before it.
   ReadTurns::Turn turn_;
   std::unique_ptr<ReadSession> session_;

@@ -81,6 +81,8 @@ class LaneWriter final : public RouteOutput {
   void end_lane();
 
   bool in_transaction() const { return open_.has_value(); }
+  // A transaction must be open.
+  const Commit& open_commit() const { return *open_; }
   // Whether `flush` would write a frame.
   bool has_bundle() const { return !piecewise_ && (!sections_.empty() || owes_frame_); }
   // How many sinks have rows in the bundle. It may stop counting at `enough`.

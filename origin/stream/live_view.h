@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "origin/follow/follow_view.h"
 #include "origin/stream/scheme_history.h"
 #include "origin/stream/stream_scheme.h"
 
@@ -21,6 +22,7 @@ class LiveView {
     return committed_;
   }
   const SchemeHistory& history() const { return history_; }
+  const FollowView& follow() const { return follow_; }
 
  private:
   friend class LiveWriter;
@@ -31,6 +33,7 @@ class LiveView {
   }
 
   SchemeHistory history_;
+  FollowView follow_;
   mutable std::mutex mutex_;
   std::shared_ptr<const StreamScheme> committed_;
 };

@@ -30,7 +30,10 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
       view_(folder / "scheme.history", std::move(change_text)),
       mask_native_(std::move(mask_native)),
       mask_key_(std::make_shared<const MaskKey>(node.key())),
-      routing_(stream_) {
+      routing_(stream_),
+      follower_(folder / "follow", view_.follow_, queue_.signals().troubles(),
+                {.router = [this](TableId table) -> TableRouter& { return router(table); },
+                 .pace = [this] { await_room_in_transaction(); }}) {
   if (runtime().disk().open(recovery_path_)) queue_.start_over();
   std::optional<Frame> newest = queue_.newest(kLiveLane);
   // A promoted node's queue holds the frames that it got as a sink, until the checkpoint of its fork is saved.
@@ -43,6 +46,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
   // A frame is deleted or archived only once it is released, and so has no event that the checkpoint lacks.
   adopt(newest ? recover_scheme(checkpoint_path_, queue_, queue_.first_unarchived(), &key) : StreamScheme());
   if (newest) view_.history_.load(newest->header().number + 1);
+  newest ? follower_.recover(newest->header().number + 1, scheme_) : follower_.start_over();
   if (newest) open_lane(header_after(*newest));
 }
 
@@ -50,7 +54,12 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
 // in format 1. So no old node holds a position in a lane that is new, or that ends in a later format.
 void LiveWriter::open_lane(FrameHeader next) {
   node_.await_unheard_nodes(stream_, next.format_1_from != next.number);
-  lane_.emplace(std::move(next), queue_output(node_, stream_, limits_.lanes, [this] { return synced_by_; }));
+  LaneWriter::Output output = queue_output(node_, stream_, limits_.lanes, [this] { return synced_by_; });
+  output.take = [this, append = std::move(output.take)](const Frame& frame) {
+    follower_.sync_commits();
+    append(frame);
+  };
+  lane_.emplace(std::move(next), std::move(output));
 }
 
 void LiveWriter::begin_stream(EpochStart start, const SourcePosition& source_position) {
@@ -90,6 +99,7 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
   // A failure ends the process, because a fork that is half done would leave a lane in memory that looks as if it had
   // begun.
   log::or_die([&] {
+    follower_.start_over();
     adopt(std::move(scheme));
     open_lane(std::move(next));
     lane_->begin({.source_position = position});
@@ -109,10 +119,55 @@ void LiveWriter::adopt(StreamScheme scheme) {
   view_.set_committed_scheme(std::make_shared<const StreamScheme>(scheme_));
 }
 
-TableRouter& LiveWriter::router(TableId table) {
-  if (routed_generation_ != generation_) routing_.update(scheme_);
+Routing& LiveWriter::routing() {
+  if (routed_generation_ == generation_) return routing_;
+  follower_.forget_routers();
+  routing_.update(scheme_);
   routed_generation_ = generation_;
-  return routing_.router(table);
+  return routing_;
+}
+
+TableRouter& LiveWriter::router(TableId table) {
+  TableRouter& router = routing().router(table);
+  if (router.is_observed() || !follower_.observes(table)) return router;
+  router.set_observer([this, table](Operation operation, auto before, auto after, RouteOutput& out) {
+    follower_.change(table, lane_->open_commit().transaction, operation, before, after, out);
+  });
+  return router;
+}
+
+void LiveWriter::put_reloads(const Follower::Reloads& reloads) {
+  for (const auto& [sinks, reload] : reloads) put_event(reload, sinks);
+}
+
+void LiveWriter::announce_reloads(const Follower::Reloads& reloads) {
+  const SourcePosition position = lane_->source_position();
+  lane_->begin({.source_position = position});
+  put_reloads(reloads);
+  commit(position);
+}
+
+void LiveWriter::resume_following() {
+  follower_.set_stop(stop);
+  if (!follower_.is_concerned_by(scheme_)) return;
+  const Follower::Reloads reloads = follower_.take_scheme(scheme_, routing().following_views(), {});
+  if (!reloads.empty())
+    log::warning("the origin lacks the rows of some tables for `follow`, so sinks load those again");
+  announce_reloads(reloads);
+}
+
+bool LiveWriter::catch_up_index(IndexCatchUp& progress) {
+  const bool is_done = follower_.catch_up(progress);
+  follower_.commit(lane_->next_frame());
+  lane_->mark_soon();
+  return is_done;
+}
+
+void LiveWriter::rebuild_index(IndexId index) { announce_reloads(follower_.rebuild(index)); }
+
+// The queue can only delete what a sync has released.
+void LiveWriter::await_room_in_transaction() {
+  for (; !queue_.has_room(kLiveLane); await_room()) sync_what_fits();
 }
 
 void LiveWriter::put_event(const Event& event, const Audience& audience) {
@@ -125,17 +180,24 @@ void LiveWriter::put_event(const Event& event, const Audience& audience) {
   changed_at_ = lane_->next_frame() - 1;
   if (!std::exchange(scheme_uncommitted_, true)) before_change_ = view_.committed_scheme();
   ++generation_;
+  if (!follower_.is_concerned_by(scheme_)) return;
+  const auto* change = std::get_if<SchemeChange>(&event);
+  put_reloads(follower_.take_scheme(scheme_, routing().following_views(),
+                                    change != nullptr ? change->change.rewritten : std::vector<TableId>()));
 }
 
 void LiveWriter::commit(const SourcePosition& end) {
   const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? view_.committed_scheme() : nullptr;
   if (before) adopt(std::move(scheme_));
+  last_commit_ = lane_->open_commit().source_position;
+  follower_.commit(lane_->next_frame());
   lane_->commit(end);
   if (before) view_.history_.note(*before, scheme_, lane_->next_frame());
 }
 
 void LiveWriter::abort() {
   if (!lane_) return;
+  follower_.abort();
   lane_->abort();
   lane_->void_all_early();
   if (!scheme_uncommitted_) return;
@@ -200,6 +262,7 @@ bool LiveWriter::sync_queue() {
   // Another thread may have written one of those frames since.
   if (!newest || (!is_all_synced && newest->header().number >= queue_.state(kLiveLane)->synced)) return false;
   synced_position_ = newest->header().source_position;
+  follower_.forget_before(newest->header().number + 1);
   checkpoint(newest->header());
   checkpoint_room_.take_back();
   return is_all_synced;

@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 
+#include "origin/follow/follower.h"
 #include "origin/limits.h"
 #include "origin/stream/checkpoint_room.h"
 #include "origin/stream/fleet_pace.h"
@@ -66,6 +67,14 @@ class LiveWriter {
   // tables again. Call it before capture begins and after an activation, with no transaction open.
   void follow_mask_key();
 
+  // Call this before capture begins. It has the sinks load again the tables for which `follow` has lost its rows.
+  void resume_following();
+  // These four are for the actions of markers, and are described in Follower. The first must come before any event.
+  FollowSnapshot follow_snapshot() { return follower_.snapshot(last_commit_); }
+  bool catch_up_index(IndexCatchUp& progress);
+  std::shared_ptr<const uint64_t> keep_index_journal(IndexId index) { return follower_.keep_journal(index); }
+  void rebuild_index(IndexId index);
+
   // Flushes and syncs. The source may forget its log before the position that this returns. If the disk is too full for
   // the newest frames, it waits for room, and throws Unavailable on a stop.
   SourcePosition sync();
@@ -86,6 +95,10 @@ class LiveWriter {
  private:
   Epoch promoted_at() const { return node_.active_topology()->topology.origin_of(stream_).promoted_at(); }
   void open_lane(FrameHeader next);
+  Routing& routing();
+  void put_reloads(const Follower::Reloads& reloads);
+  void announce_reloads(const Follower::Reloads& reloads);
+  void await_room_in_transaction();
   std::chrono::milliseconds bundle_interval();
   void require_no_fence() const;
   void end_recovery();
@@ -124,6 +137,9 @@ class LiveWriter {
   uint64_t generation_ = 1;
   Routing routing_;
   uint64_t routed_generation_ = 0;
+  Follower follower_;
+  // The position that the last commit came with.
+  SourcePosition last_commit_;
 
   SourcePosition synced_position_;
   uint64_t saved_generation_ = 0;

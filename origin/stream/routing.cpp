@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scheme/rules/row_masker.h"
 #include "scheme/rules/follow.h"
+#include "scheme/rules/row_masker.h"
 
 namespace fanlog {
 

@@ -195,9 +195,10 @@ class Linker {
       Field& own = fields.emplace_back(key_field(table, table.column(key.columns[i])));
       const Field other = key_field(parent, parent.column(key.parent_columns[i]));
       if (key_family(own.column->kind) != key_family(other.column->kind)) {
-        throw Error("its column {} is {} and the column {} of {} is {}, which cannot be compared as the source does; "
-                    "give them one type, or use a `where` instead",
-                    own.column->name, own.column->type, other.column->name, parent.name.text(), other.column->type);
+        throw Error(
+            "its column {} is {} and the column {} of {} is {}, which cannot be compared as the source does; "
+            "give them one type, or use a `where` instead",
+            own.column->name, own.column->type, other.column->name, parent.name.text(), other.column->type);
       }
       // The source casts the key to the parent's type.
       if (other.reading == Reading::Trimmed) own.reading = Reading::Trimmed;
@@ -220,10 +221,12 @@ class Linker {
   void link(TableView& view, const ForeignKey& key) {
     const Table& parent = *catalog_.table(key.parent);
     const TableViewPtr parent_view = usable(key.parent);
-    if (!parent_view) throw Error("the sink does not keep {}; add it to `tables`, or do not exclude it", parent.name.text());
+    if (!parent_view)
+      throw Error("the sink does not keep {}; add it to `tables`, or do not exclude it", parent.name.text());
     ParentLink link{.parent = key.parent, .key = own_key(view.table(), key, parent)};
     std::string identity = fmt::format("{} {} {}", view.filter_identity, key.parent, parent_view->filter_identity);
-    for (size_t i = 0; i < link.key.size(); ++i) identity += fmt::format(" {}>{}", key.columns[i], key.parent_columns[i]);
+    for (size_t i = 0; i < link.key.size(); ++i)
+      identity += fmt::format(" {}>{}", key.columns[i], key.parent_columns[i]);
 
     std::vector<TableId> holders = catalog_.partitions_below(key.parent);
     holders.push_back(key.parent);

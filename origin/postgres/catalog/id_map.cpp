@@ -143,7 +143,8 @@ class IdMap::Pairs {
     });
     each(body, "constraints", [&](Json& constraint) {
       each(constraint, "own_columns", own_column);
-      each(constraint, "referenced_columns", [&](Json& number) { number = column(constraint.at("references"), number); });
+      each(constraint, "referenced_columns",
+           [&](Json& number) { number = column(constraint.at("references"), number); });
     });
     for (const auto& parts : kParts) {
       each(body, parts.first, [&](Json& part) { part["id"] = id(parts.second, part.at("id")); });

@@ -331,10 +331,13 @@ void PgOutput::truncate(ByteReader message) {
 }
 
 void PgOutput::route(uint32_t oid, const Relation& relation, Operation operation) {
+  // What `follow` makes of a row depends on the commits before it.
+  if (relation.router->is_observed()) refuse_if_early();
   has_output_ = true;
   try {
     relation.router->route(operation, before_, after_, live_.lane());
   } catch (const Error& misfit) {
+    if (misfit.kind() != ErrorKind::Failure) throw;
     mark_stale(ids_.table(oid), misfit.what());
   }
 }

@@ -1,0 +1,156 @@
+#include "origin/follow/store_editor.h"
+
+#include <utility>
+
+#include "support/bytes.h"
+#include "support/error.h"
+
+namespace fanlog {
+namespace {
+
+constexpr size_t kMostGatheredBytes = size_t{2} << 20U;
+// Roughly what an entry of the map takes beside its bytes.
+constexpr size_t kEntryOverhead = 128;
+
+constexpr uint64_t kStoreFormat = 1;
+constexpr std::string_view kHeadKey = "h";
+
+std::string chunk_key(uint64_t number) {
+  std::string key = "u";
+  put_big_endian(key, number);
+  return key;
+}
+
+}  // namespace
+
+bool StoreEditor::get(std::string_view key, std::string& value) {
+  const auto changed = changes_.find(key);
+  if (changed == changes_.end()) return store_->get(key, value);
+  if (changed->second) value = *changed->second;
+  return changed->second.has_value();
+}
+
+std::vector<StoreEntry> StoreEditor::take(KeyRange& range) {
+  std::vector<StoreEntry> merged;
+  while (merged.empty() && range.first < range.end) {
+    auto changed = changes_.lower_bound(range.first);
+    // Returns whether `key` itself has changed.
+    const auto take_changes_to = [&](const std::string& key, bool takes_key) {
+      bool has_key = false;
+      for (; changed != changes_.end() && (changed->first < key || (takes_key && changed->first == key)); ++changed) {
+        has_key = changed->first == key;
+        if (changed->second) merged.push_back({changed->first, *changed->second});
+      }
+      return has_key;
+    };
+    for (StoreEntry& stored : store_->take(range)) {
+      if (!take_changes_to(stored.key, true)) merged.push_back(std::move(stored));
+    }
+    take_changes_to(range.first, false);
+  }
+  return merged;
+}
+
+void StoreEditor::put(std::string_view key, StoredValue value, StoredValue former) {
+  note(key, value);
+  bytes_ += former.value_or("").size();
+  if (bytes_ >= kMostGatheredBytes) flush();
+}
+
+void StoreEditor::note(std::string_view key, StoredValue value) {
+  changes_.insert_or_assign(std::string(key), std::optional<std::string>(value));
+  bytes_ += key.size() + value.value_or("").size() + kEntryOverhead;
+}
+
+void StoreEditor::write(Store::Sync sync) {
+  store_->write(changes_, sync);
+  changes_.clear();
+  bytes_ = 0;
+}
+
+LaneStoreEditor::LaneStoreEditor(std::shared_ptr<Store> store, FrameNumber next_frame) : StoreEditor(std::move(store)) {
+  if (std::string head; StoreEditor::get(kHeadKey, head)) {
+    ByteReader reader(head);
+    if (reader.varint() != kStoreFormat) throw Error("another version of Fanlog wrote them");
+    oldest_frame_ = FrameNumber(reader.varint());
+    first_chunk_ = reader.varint();
+    next_chunk_ = reader.varint();
+  }
+  if (oldest_frame_ > next_frame) throw Error("they are newer than the queue");
+  roll_back_to(next_frame);
+  if (first_chunk_ < next_chunk_) commits_.push_back({next_frame - 1, next_chunk_});
+  write_with_undo(Store::Sync::Yes);
+}
+
+void LaneStoreEditor::put(std::string_view key, StoredValue value, StoredValue former) {
+  put_sized(open_records_, key);
+  open_records_ += static_cast<char>(former.has_value());
+  if (former) put_sized(open_records_, *former);
+  is_open_ = true;
+  StoreEditor::put(key, value, former);
+}
+
+void LaneStoreEditor::commit(FrameNumber frame) {
+  if (!std::exchange(is_open_, false)) return;
+  FANLOG_ASSERT(committed_in_.value_or(frame) == frame);
+  committed_records_ += open_records_;
+  open_records_.clear();
+  committed_in_ = frame;
+  owes_sync_ = true;
+}
+
+void LaneStoreEditor::abort() {
+  if (!std::exchange(is_open_, false)) return;
+  write_with_undo(Store::Sync::No);
+  roll_back_to(kNoFrame);
+}
+
+void LaneStoreEditor::sync_commits() {
+  if (std::exchange(owes_sync_, false)) write_with_undo(Store::Sync::Yes);
+}
+
+void LaneStoreEditor::forget_before(FrameNumber frame) {
+  for (; !commits_.empty() && commits_.front().frame < frame; commits_.pop_front()) {
+    for (; first_chunk_ < commits_.front().end_chunk; ++first_chunk_) note(chunk_key(first_chunk_), std::nullopt);
+    oldest_frame_ = commits_.front().frame + 1;
+  }
+}
+
+void LaneStoreEditor::add_chunk(std::optional<FrameNumber> committed_in, std::string_view records) {
+  std::string chunk;
+  put_varint(chunk, committed_in ? committed_in->value() + 1 : 0);
+  note(chunk_key(next_chunk_++), chunk.append(records));
+  if (committed_in) commits_.push_back({*committed_in, next_chunk_});
+}
+
+void LaneStoreEditor::write_with_undo(Store::Sync sync) {
+  if (committed_in_) add_chunk(std::exchange(committed_in_, std::nullopt), std::exchange(committed_records_, {}));
+  if (!open_records_.empty()) add_chunk(std::nullopt, std::exchange(open_records_, {}));
+  std::string head;
+  for (const uint64_t number : {kStoreFormat, oldest_frame_.value(), first_chunk_, next_chunk_})
+    put_varint(head, number);
+  note(kHeadKey, head);
+  write(sync);
+}
+
+// Each chunk goes in one write with what it restores, so a crash in between only leaves more to roll back.
+void LaneStoreEditor::roll_back_to(FrameNumber next_frame) {
+  while (next_chunk_ > first_chunk_) {
+    const std::string key = chunk_key(next_chunk_ - 1);
+    std::string chunk;
+    if (!store().get(key, chunk)) throw Error("a part of their undo log is missing");
+    ByteReader reader(chunk);
+    if (const uint64_t after_commit = reader.varint(); after_commit != 0 && after_commit <= next_frame.value()) return;
+    std::vector<std::pair<std::string_view, StoredValue>> records;
+    while (!reader.done()) {
+      const std::string_view restored = reader.sized();
+      records.emplace_back(restored, reader.byte() != 0 ? StoredValue(reader.sized()) : std::nullopt);
+    }
+    for (auto record = records.rbegin(); record != records.rend(); ++record) note(record->first, record->second);
+    note(key, std::nullopt);
+    --next_chunk_;
+    write_with_undo(Store::Sync::No);
+  }
+}
+
+}  // namespace fanlog
