@@ -193,6 +193,11 @@ class Program {
         .add_option("--sql", given_.node, "Print the SQL that lets this node run without a superuser, for psql")
         ->type_name("NODE");
 
+    CLI::App& plan = add("plan", "Show the tables, columns and rows that a sink would get under the file's rules",
+                         "fanlog plan paris", [this] { return plan_command({given_.config, given_.node, given_.json}); });
+    plan.add_option("SINK", given_.node, "A sink of the file; it need not be running or activated")->required();
+    plan.add_flag("--json", given_.json, "Print one line of JSON");
+
     CLI::App& run_node = add("run", "Run one node in the foreground", "fanlog run paris",
                              [this] { return run_command(given_.config, given_.node, given_.standby); });
     run_node.add_option("NODE", given_.node, "The node's name in the file")->required();

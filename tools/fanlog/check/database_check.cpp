@@ -1,6 +1,6 @@
 #include "tools/fanlog/check/database_check.h"
 
-#include "scheme/event.h"
+#include "tools/fanlog/client/running_catalog.h"
 #include "tools/fanlog/node/connectors.h"
 
 namespace fanlog {
@@ -49,12 +49,7 @@ void DatabaseCheck::look_at_target(const std::string& sink, NodeFindings& findin
 // If this host does not reach the source, a running origin may tell.
 const std::optional<Catalog>& DatabaseCheck::catalog_of(const std::string& origin) {
   const auto [entry, is_new] = catalogs_.try_emplace(origin);
-  if (!is_new || client_ == nullptr) return entry->second;
-  const std::optional<Answer> answer = client_->ask(origin, {.kind = ControlRequest::Kind::Describe});
-  if (!answer || !answer->reply.error.empty()) return entry->second;
-  const Event event = decode_event(answer->reply.event);
-  const auto* scheme = std::get_if<FullScheme>(&event);
-  if (scheme != nullptr && !scheme->catalog.defined.empty()) entry->second.emplace().apply(scheme->catalog);
+  if (is_new && client_ != nullptr) entry->second = running_catalog(*client_, origin);
   return entry->second;
 }
 

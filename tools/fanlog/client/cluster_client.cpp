@@ -1,5 +1,7 @@
 #include "tools/fanlog/client/cluster_client.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <future>
 #include <set>
@@ -30,6 +32,10 @@ size_t most_calls_at_once() {
 }
 
 }  // namespace
+
+bool is_operator(const TopologyFile& file) {
+  return ::access((file.keys_dir / (kOperator + ".key")).c_str(), R_OK) == 0;
+}
 
 ClusterClient::ClusterClient(const TopologyFile& file)
     : file_(file), operator_key_(read_secret_key(file.keys_dir, kOperator)) {

@@ -21,6 +21,9 @@ struct Answer {
   TopologyPtr topology;
 };
 
+// Whether this user can read the operator's key. A service's user may well not, though it lies beside the node's.
+bool is_operator(const TopologyFile& file);
+
 // The operator's links to all nodes. The file may be ahead of what runs, or behind it, so a node is tried at each
 // address and key that it has in the file, in the documents stored on this host, and in those of earlier replies.
 // A node with no address is asked through its children and parents.

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -52,11 +50,6 @@ class Checklist {
 
 bool runs_here(const TopologyFile& file, const std::string& name) {
   return std::filesystem::exists(file.keys_dir / (name + ".key"));
-}
-
-// A service's user checks its node, and may well not read the operator's key beside it.
-bool is_operator(const TopologyFile& file) {
-  return ::access((file.keys_dir / (kOperator + ".key")).c_str(), R_OK) == 0;
 }
 
 std::vector<std::string> key_findings(const TopologyFile& file) {

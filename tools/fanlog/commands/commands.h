@@ -26,6 +26,13 @@ int keys_command(const KeysOptions& options);
 int check_command(const std::filesystem::path& config);
 int check_sql_command(const std::filesystem::path& config, const std::string& node);
 
+struct PlanOptions {
+  std::filesystem::path config;
+  std::string sink;
+  bool json = false;
+};
+int plan_command(const PlanOptions& options);
+
 int run_command(const std::filesystem::path& config, const std::string& node, bool standby);
 
 struct UpOptions {
