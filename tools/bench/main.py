@@ -8,6 +8,7 @@ from statistics import median
 import kafka
 from contenders import all_contenders
 from fleet import fleet
+from follow import follow
 from migrations import MIGRATION_MEASURES
 from races import COURSES, run_course
 from rig.nodes import Postgres
@@ -17,7 +18,7 @@ from scale import SCALE_MEASURES
 from thin_link import THIN_LINK_MEASURES
 
 MEASURES = SCALE_MEASURES | MIGRATION_MEASURES | THIN_LINK_MEASURES
-ALL_PARTS = [*COURSES, *MEASURES, "fleet", "kafka"]
+ALL_PARTS = [*COURSES, *MEASURES, "fleet", "follow", "kafka"]
 
 
 def print_row(*cells: str) -> None:
@@ -45,8 +46,11 @@ def print_races(names: list[str], rounds: int) -> None:
             print_row(name, title, *(f"{cost:.2f}" for cost in (ours, *theirs)), f"{min(theirs) / ours:.1f}")
 
 
-def print_measures(names: list[str], sinks: int) -> None:
-    measures = MEASURES | {"fleet": partial(fleet, shops=sinks)}
+def print_measures(names: list[str], sinks: int | None, parents: int) -> None:
+    measures = MEASURES | {
+        "fleet": partial(fleet, shops=sinks or 1000),
+        "follow": partial(follow, parents=parents, shops=sinks or 100),
+    }
     print_head("part", "what", "measured")
     for name in names:
         with scratch_folder() as folder, Postgres(folder, PRODUCTION) as server:
@@ -58,19 +62,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(ALL_PARTS)} (default: all)")
     parser.add_argument("--rounds", type=int, default=1, help="give each course the median of this many")
-    parser.add_argument("--sinks", type=int, default=1000, help="the size of the fleet (default: 1000)")
+    parser.add_argument("--sinks", type=int, help="the sinks of fleet (default: 1000) and of follow (default: 100)")
+    parser.add_argument("--parents", type=int, default=10_000_000, help="the parent rows of follow (default: 10000000)")
     options = parser.parse_args()
     parts = options.parts or ALL_PARTS
     if unknown := [part for part in parts if part not in ALL_PARTS]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(ALL_PARTS)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if options.sinks <= 3:
+    if options.sinks is not None and options.sinks <= 3:
         parser.error("--sinks must be more than the 3 with which the fleet is compared")
+    if "follow" in parts and options.parents < 100 * (options.sinks or 100):
+        parser.error("--parents must be at least 100 for each sink")
     if courses := [part for part in parts if part in COURSES]:
         print_races(courses, options.rounds)
-    if measures := [part for part in parts if part in MEASURES or part == "fleet"]:
-        print_measures(measures, options.sinks)
+    if measures := [part for part in parts if part in [*MEASURES, "fleet", "follow"]]:
+        print_measures(measures, options.sinks, options.parents)
     if "kafka" in parts:
         print()
         with scratch_folder() as folder:

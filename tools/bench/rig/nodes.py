@@ -136,7 +136,10 @@ class Tree:
     def wait(self, *sinks: str) -> None:
         self.run("wait", *sinks, "--timeout", "5m")
 
-    def status_of(self, name: str) -> dict[str, Any]:
+    def statuses(self) -> list[dict[str, Any]]:
         done = subprocess.run([FANLOG, "status", "--json", "-c", self.file], capture_output=True, check=False)
         nodes: list[dict[str, Any]] = json.loads(done.stdout)["nodes"]
-        return next(node for node in nodes if node["name"] == name)
+        return nodes
+
+    def status_of(self, name: str) -> dict[str, Any]:
+        return next(node for node in self.statuses() if node["name"] == name)
