@@ -194,7 +194,9 @@ class Program {
         ->type_name("NODE");
 
     CLI::App& plan = add("plan", "Show the tables, columns and rows that a sink would get under the file's rules",
-                         "fanlog plan paris", [this] { return plan_command({given_.config, given_.node, given_.json}); });
+                         "fanlog plan paris", [this] {
+                           return plan_command({given_.config, given_.node, given_.json});
+                         });
     plan.add_option("SINK", given_.node, "A sink of the file; it need not be running or activated")->required();
     plan.add_flag("--json", given_.json, "Print one line of JSON");
 

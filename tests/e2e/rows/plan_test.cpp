@@ -73,7 +73,8 @@ TEST_CASE_METHOD(SmallTree, "plan foretells a sink's tables with a role that may
     const std::string name = table.at("target");
     std::string columns;
     for (const nlohmann::json& column : table.at("columns")) {
-      columns += fmt::format("{}|{}\n", column.at("target").get<std::string>(), column.at("target_type").get<std::string>());
+      columns +=
+          fmt::format("{}|{}\n", column.at("target").get<std::string>(), column.at("target_type").get<std::string>());
     }
     CHECK(lite.sql(fmt::format("SELECT name, type FROM pragma_table_xinfo('{}')", name)) + '\n' == columns);
     CHECK(lite.sql("SELECT count(*) FROM " + name) == table.at("rows").dump());

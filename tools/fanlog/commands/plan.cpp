@@ -31,24 +31,26 @@ JsonValue planned_table_json(const PlannedTable& table) {
   }
   const Follow& follow = table.follow;
   const std::optional<RowEstimate>& rows = table.rows;
-  return {{"source", table.view->table().name.text()},
-          {"target", table.name},
-          {"partitioned", !table.view->table().holds_rows},
-          {"columns", columns},
-          {"left_out", table.left_out},
-          {"where", table.wheres},
-          {"follow", follow.table.empty() ? JsonValue() : JsonValue{{"table", follow.table}, {"columns", follow.columns}}},
-          {"rows", rows ? JsonValue(rows->passing) : JsonValue()},
-          {"source_rows", rows ? JsonValue(rows->all) : JsonValue()},
-          {"rows_are_exact", rows && rows->is_exact},
-          {"awaits_old_rows", table.view->awaits_old_rows},
-          {"problem", text_or_null(table.problem)}};
+  return {
+      {"source", table.view->table().name.text()},
+      {"target", table.name},
+      {"partitioned", !table.view->table().holds_rows},
+      {"columns", columns},
+      {"left_out", table.left_out},
+      {"where", table.wheres},
+      {"follow", follow.table.empty() ? JsonValue() : JsonValue{{"table", follow.table}, {"columns", follow.columns}}},
+      {"rows", rows ? JsonValue(rows->passing) : JsonValue()},
+      {"source_rows", rows ? JsonValue(rows->all) : JsonValue()},
+      {"rows_are_exact", rows && rows->is_exact},
+      {"awaits_old_rows", table.view->awaits_old_rows},
+      {"problem", text_or_null(table.problem)}};
 }
 
 void print_plan_json(const SinkPlan& plan) {
   JsonValue tables = JsonValue::array();
   for (const PlannedTable& table : plan.tables) tables.push_back(planned_table_json(table));
-  fmt::print("{}", json_line({{"sink", plan.sink}, {"origin", plan.origin}, {"tables", tables}, {"warnings", plan.warnings}}));
+  fmt::print(
+      "{}", json_line({{"sink", plan.sink}, {"origin", plan.origin}, {"tables", tables}, {"warnings", plan.warnings}}));
 }
 
 std::string planned_rows_text(const PlannedTable& table) {
@@ -67,7 +69,8 @@ std::string remarks_on(const PlannedColumn& column) {
   if (column.is_key) remarks.emplace_back("key");
   if (!column.kept->column->sent) remarks.emplace_back("generated");
   if (const std::optional<Mask>& mask = column.kept->mask) {
-    remarks.push_back("masked: " + (mask->kind == Mask::Kind::Value ? quote_text(mask->value) : mask_json(mask).get<std::string>()));
+    remarks.push_back("masked: " +
+                      (mask->kind == Mask::Kind::Value ? quote_text(mask->value) : mask_json(mask).get<std::string>()));
   }
   return join(remarks, ", ");
 }
@@ -86,8 +89,8 @@ void print_planned_columns(const PlannedTable& table) {
   }
   const char* label = "columns";
   for (const auto& [name, type, remarks] : lines) {
-    const std::string line =
-        fmt::format("  {:<9} {:<{}}  {:<{}}  {}", std::exchange(label, ""), name, name_width, type, type_width, remarks);
+    const std::string line = fmt::format("  {:<9} {:<{}}  {:<{}}  {}", std::exchange(label, ""), name, name_width, type,
+                                         type_width, remarks);
     say("{}", line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }

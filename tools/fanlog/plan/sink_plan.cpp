@@ -29,7 +29,8 @@ void plan_columns(PlannedTable& table, const std::optional<Declaration>& declare
   }
 }
 
-PlannedTable plan_table(const TopologyFile& file, const NodeSpec& sink, const Catalog& catalog, const TableViewPtr& view) {
+PlannedTable plan_table(const TopologyFile& file, const NodeSpec& sink, const Catalog& catalog,
+                        const TableViewPtr& view) {
   // The URL is as the file spells it, as this host need not have the variables of the sink's.
   const std::optional<Declaration> declared =
       target_connector(file.local.at(sink.name).database).declare(file, sink.name, *view);
@@ -83,20 +84,23 @@ class RowEstimator {
     return sum;
   }
 
-  // A table that follows another is taken to keep the same share of its rows. A join could keep the source busy for long.
+  // A table that follows another is taken to keep the same share of its rows. A join could keep the source busy for
+  // long.
   std::optional<RowEstimate> of_own_rows(const PlannedTable& table) {
     const TableView& view = *table.view;
     RowEstimate rows;
     try {
       rows = survey_.estimate(view.table(), table.wheres.empty() ? nullptr : view.filter.get());
     } catch (const Error& failure) {
-      warnings_.push_back(fmt::format("the rows of {} were not estimated: {}", view.table().name.text(), failure.what()));
+      warnings_.push_back(
+          fmt::format("the rows of {} were not estimated: {}", view.table().name.text(), failure.what()));
       return std::nullopt;
     }
     if (!view.follow) return rows;
     const std::optional<RowEstimate>& parents = estimate(*tables_.at(view.follow->parent));
     if (!parents) return std::nullopt;
-    const double share = static_cast<double>(parents->passing) / static_cast<double>(std::max<uint64_t>(1, parents->all));
+    const double share =
+        static_cast<double>(parents->passing) / static_cast<double>(std::max<uint64_t>(1, parents->all));
     return RowEstimate{rows.all, static_cast<uint64_t>(std::llround(static_cast<double>(rows.passing) * share))};
   }
 
@@ -129,7 +133,8 @@ SinkPlan plan_sink(const TopologyFile& file, const std::string& sink) {
       throw Error(Remedy("Correct that, or run this where operator.key is while {} runs", origin.name),
                   "cannot read the tables of the source of {}: {}", origin.name, failure.what());
     }
-    plan.warnings.push_back(fmt::format("no rows were estimated, as this host cannot read the source: {}", failure.what()));
+    plan.warnings.push_back(
+        fmt::format("no rows were estimated, as this host cannot read the source: {}", failure.what()));
   }
 
   const Shape shape = project(*catalog, origin.rules, spec.rules);
