@@ -7,6 +7,7 @@
 #include "origin/postgres/wal/synchronous.h"
 #include "origin/postgres/wal/temp_file_limit.h"
 #include "origin/postgres/wal/unsendable_row.h"
+#include "origin/postgres/wal/x.h"
 #include "origin/quorum_gate.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
@@ -18,24 +19,24 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint64_t kMiB = uint64_t{1} << 20U;
-constexpr uint64_t kFirstStretch = 32 * kMiB;
+const uint64_t kFirstStretch = x_switch("FIRST", 32) * kMiB;
 // The source builds a stretch's whole result in a temporary file.
-constexpr uint64_t kLongestStretch = 512 * kMiB;
+const uint64_t kLongestStretch = x_switch("LONGEST", 512) * kMiB;
 // A transaction that a stretch cuts is decoded again, so a stretch should hold this many.
-constexpr uint64_t kTransactionsInStretch = 256;
+const uint64_t kTransactionsInStretch = x_switch("TIS", 256);
 constexpr uint64_t kLongestRedecoding = 1024 * kMiB;
 // A bulk read hands over nothing until its end. So that sinks have work meanwhile, this part of a backlog of large
 // transactions is read first, and then once more with the rest.
-constexpr uint64_t kHeadsInBacklog = 3;
+const uint64_t kHeadsInBacklog = x_switch("HEADS", 3);
 // A backlog up to this size is read in halves, and sinks apply the first while the source decodes the second.
-constexpr uint64_t kLongestHalvedBacklog = 256 * kMiB;
+const uint64_t kLongestHalvedBacklog = x_switch("HALVED", 256) * kMiB;
 constexpr size_t kCopyHeaderBytes = 19;
 
 }  // namespace
 
 std::optional<Backlog> BulkReader::find_backlog(Lsn read, Lsn end) {
   pg::Connection& source = slot_.source();
-  if (end < read + kLeastBacklog || read < resumes_at_) return std::nullopt;
+  if (end < read + x_switch("LEAST", 4) * kMiB || read < resumes_at_) return std::nullopt;
   const std::optional<Slot> found = find_slot(source, slot_.name());
   // Only a walsender releases the commits that wait for a synchronous standby, and reads on beyond what is confirmed.
   if (!found || slot_.output().quorum.needs_others() || may_be_synchronous_standby(source, slot_.name()))
@@ -55,23 +56,24 @@ std::optional<Backlog> BulkReader::find_backlog(Lsn read, Lsn end) {
 BulkReader::Stretch BulkReader::plan(const Backlog& backlog) {
   const uint64_t bytes = backlog.end - slot_.position();
   const bool is_first = stretch_bytes_ == 0;
-  const uint64_t grown = is_first && bytes <= kLongestHalvedBacklog ? bytes / 2 : stretch_bytes_ * 4;
+  const uint64_t grown = is_first && bytes <= kLongestHalvedBacklog ? bytes / 2 : stretch_bytes_ * x_switch("GROW", 4);
   stretch_bytes_ =
       std::clamp(std::max({grown, backlog.redecoding * 2, backlog.mean_transaction_bytes * kTransactionsInStretch}),
                  kFirstStretch, kLongestStretch);
   // A short remainder is not worth a call of its own, so the last stretch may be up to half as long again.
-  if (bytes >= stretch_bytes_ * 3 / 2) {
+  if (bytes >= stretch_bytes_ * x_switch("REST", 15) / 10) {
     return {Stretch::Kind::Partial, slot_.position() + stretch_bytes_, backlog.redecoding};
   }
-  const bool has_head = is_first && bytes > kFirstStretch * 3 / 2 && backlog.redecoding < bytes / 4;
+  const bool has_head =
+      kHeadsInBacklog != 0 && is_first && bytes > kFirstStretch * 3 / 2 && backlog.redecoding < bytes / 4;
   return {has_head ? Stretch::Kind::WholeWithHeadFirst : Stretch::Kind::Last, backlog.end, backlog.redecoding};
 }
 
 void BulkReader::read(const Backlog& backlog) {
   pg::Connection& source = slot_.source();
   Stretch stretch = plan(backlog);
-  const bool logs_restart_point =
-      stretch.kind != Stretch::Kind::Partial && stretch.end - slot_.position() >= kFirstStretch / 2;
+  const bool logs_restart_point = x_switch("POINT", 1) != 0 && stretch.kind != Stretch::Kind::Partial &&
+                                  stretch.end - slot_.position() >= kFirstStretch / 2;
   if (logs_restart_point) {
     log_restart_point(source, slot_.name());
     stretch.end = flushed_lsn(source);
@@ -82,11 +84,14 @@ void BulkReader::read(const Backlog& backlog) {
   if (outcome == Outcome::MustBeReadAgain) {
     log::info("the source decoded its log in another way the second time: reading it again");
   }
+  log::debug("the read has ended");
   if (outcome != Outcome::Read) return;
   LiveWriter& live = slot_.output().live;
   slot_.pgoutput().advance(stretch.end);
   live.lane().mark();
-  advance_slot(source, slot_.name(), to_lsn(live.sync()), logs_restart_point && !slot_.left_transactions_open());
+  advance_slot(source, slot_.name(), to_lsn(live.sync()),
+               x_switch("PASS", 1) != 0 && logs_restart_point && !slot_.left_transactions_open());
+  log::debug("the slot has been advanced");
   slot_.prove();
 }
 

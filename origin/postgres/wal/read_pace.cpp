@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "origin/postgres/wal/x.h"
+
 namespace fanlog::pg_source {
 namespace {
 
@@ -18,9 +20,9 @@ constexpr ReadPace::Time kMostForCommit = 2ms;
 // A burst of work that leaves less debt than this brings no nap.
 constexpr ReadPace::Time kFreeDebt = 100ms;
 constexpr int kDebtForNap = 4;
-constexpr ReadPace::Time kLongestNap = 100ms;
+const ReadPace::Time kLongestNap = 1ms * x_switch("LONG", 100);
 // This is enough to share the cost of a frame. A longer nap only serves to keep a narrow window full.
-constexpr ReadPace::Time kShortNap = 10ms;
+const ReadPace::Time kShortNap = 1ms * x_switch("SHORT", 10);
 
 }  // namespace
 
