@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <iterator>
 
+#include "origin/follow/store_keys.h"
 #include "support/error.h"
 
 namespace fanlog {
 namespace {
 
-using Cells = std::span<const Cell>;
-
-bool is_whole(Cells row) { return !row.empty() && std::ranges::none_of(row, &Cell::is_unchanged); }
+bool is_whole(std::span<const Cell> row) { return !row.empty() && std::ranges::none_of(row, &Cell::is_unchanged); }
 
 std::vector<SelectionId> without(const std::vector<SelectionId>& some, const std::vector<SelectionId>& others) {
   std::vector<SelectionId> rest;
@@ -20,17 +19,23 @@ std::vector<SelectionId> without(const std::vector<SelectionId>& some, const std
 
 }  // namespace
 
-Cascade::Cascade(FollowIndexes indexes, const std::vector<TableViewPtr>& views, std::map<IndexId, uint64_t>& journals,
+Cascade::Cascade(FollowIndexes indexes, const Routing::Views& views, std::map<IndexId, uint64_t>& journals,
                  StoreEditor& store, Outlets outlets)
     : indexes_(std::move(indexes)), store_(store), outlets_(std::move(outlets)) {
   for (const auto& [spec, index] : indexes_) {
     TableNode& table = tables_[spec.table];
     const auto journal = journals.find(index.id);
-    table.indexes.push_back(
-        {&rows_.try_emplace(index.id, index).first->second, journal == journals.end() ? nullptr : &journal->second});
-    table.has_parent_index = table.has_parent_index || spec.kind == IndexSpec::Kind::Parents;
+    const KeptIndex kept{&rows_.try_emplace(index.id, index).first->second,
+                         journal == journals.end() ? nullptr : &journal->second};
+    if (spec.kind == IndexSpec::Kind::Children) {
+      table.child_indexes.push_back(kept);
+      continue;
+    }
+    const auto [key, is_new] = table.keys.try_emplace(spec.key, ParentKey{static_cast<uint32_t>(keys_.size()), &table});
+    if (is_new) keys_.push_back(&key->second);
+    key->second.indexes.push_back(kept);
   }
-  for (const TableViewPtr& view : views) add_view(view);
+  for (const auto& [sink, view] : views) add_view(view);
   for (auto& [id, table] : tables_) {
     table.router = &outlets_.router(id);
     table.selector = &selectors_.of(table.views);
@@ -44,9 +49,13 @@ void Cascade::add_view(const TableViewPtr& view) {
   const IndexId children = indexes_.at(IndexSpec::of_children(*view)).id;
   for (const ParentLink::Parent& parent : view->follow->parents) {
     add_view(parent.view);
-    Edge& edge = tables_.at(parent.view->id()).edges[{children, parent.key.front().column->id}];
-    if (edge.child == nullptr) edge = {parent.key, &table, &rows_.at(children)};
-    edge.dependants[selection_of(*parent.view)].push_back({selection, view->filter.get()});
+    const IndexSpec parents = IndexSpec::of_parents(parent);
+    const SelectionId of_parent = selection_of(*parent.view);
+    Edge& edge = tables_.at(parents.table).keys.at(parents.key).edges[children];
+    edge.child = &table;
+    edge.children = &rows_.at(children);
+    edge.dependants[of_parent].push_back({selection, view->filter.get()});
+    edge.parent_views[indexes_.at(parents).id].emplace(of_parent, parent.view);
   }
 }
 
@@ -60,24 +69,25 @@ void Cascade::change(TableId table_id, TransactionId transaction, Operation oper
   if ((operation != Operation::Insert && !is_whole(before)) || (operation != Operation::Delete && !is_whole(after))) {
     throw Error("the source did not log a whole row, which `follow` needs");
   }
+  transaction_ = transaction;
   held_.clear();
   holding_.clear();
   if (!before.empty()) table.selector->select(before, store_, version_, held_);
   if (!after.empty()) table.selector->select(after, store_, version_, holding_);
-  for (const Kept& kept : table.indexes) update_index(kept, transaction, before, after);
-  if (table.has_parent_index) ++version_;
+  for (const KeptIndex& kept : table.child_indexes) update_index(kept, before, after);
   table.router->route_followers(operation, before, after, held_, holding_, out);
-  move_beneath(table, before, after, out);
+  for (auto& [columns, key] : table.keys) change_parent(key, before, after, out);
 }
 
-void Cascade::update_index(const Kept& kept, TransactionId transaction, Cells before, Cells after) {
+void Cascade::update_index(const KeptIndex& kept, Cells before, Cells after) {
   IndexRows& rows = *kept.rows;
   const bool had = !before.empty() && rows.make_entry(before, old_entry_);
   const bool has = !after.empty() && rows.make_entry(after, new_entry_);
   if (had && has && old_entry_.key == new_entry_.key && old_entry_.record == new_entry_.record) return;
+  if (rows.index().spec.kind == IndexSpec::Kind::Parents) ++version_;
   const auto note = [&](bool adds, const IndexEntry& entry) {
-    store_.put(rows.index().journal((*kept.next_journal_entry)++).first, encode_journal_entry(transaction, adds, entry),
-               std::nullopt);
+    store_.put(rows.index().journal((*kept.next_journal_entry)++).first,
+               encode_journal_entry(transaction_, adds, entry), std::nullopt);
   };
   if (kept.next_journal_entry != nullptr && had) note(false, old_entry_);
   if (kept.next_journal_entry != nullptr && has) note(true, new_entry_);
@@ -91,33 +101,97 @@ void Cascade::update_index(const Kept& kept, TransactionId transaction, Cells be
   }
 }
 
-void Cascade::move_beneath(TableNode& table, Cells before, Cells after, RouteOutput& out) {
-  std::string old_key;
-  std::string new_key;
-  for (auto& [name, edge] : table.edges) {
-    const bool had = !held_.empty() && read_key(edge.parent_key, before, old_key);
-    const bool has = !holding_.empty() && read_key(edge.parent_key, after, new_key);
-    if (had && has && old_key == new_key) {
-      if (held_ == holding_) continue;
-      move_family(edge, old_key, without(held_, holding_), Operation::Delete, out);
-      move_family(edge, new_key, without(holding_, held_), Operation::Insert, out);
-    } else {
-      if (had) move_family(edge, old_key, held_, Operation::Delete, out);
-      if (has) move_family(edge, new_key, holding_, Operation::Insert, out);
+void Cascade::change_parent(ParentKey& key, Cells before, Cells after, RouteOutput& out) {
+  const bool had = !before.empty() && read_key(key.fields(), before, old_value_);
+  const bool has = !after.empty() && read_key(key.fields(), after, new_value_);
+  const bool keeps_key = had && has && old_value_ == new_value_;
+  std::string row;
+  const bool was_deferred = had && find_deferred(key, old_value_, row);
+  const bool is_deferred = keeps_key ? was_deferred : has && has_children(key, new_value_);
+  if (was_deferred) store_.put(deferred_key(key, old_value_), std::nullopt, row);
+  if (is_deferred) {
+    if (!deferring_) put_big_endian(deferring_.emplace(1, store_keys::kDeferredParents), transaction_.value());
+    row.clear();
+    for (const Cell cell : after) put_cell(row, cell);
+    store_.put(deferred_key(key, new_value_), row, std::nullopt);
+  }
+  for (const KeptIndex& kept : key.indexes) {
+    update_index(kept, was_deferred ? Cells() : before, is_deferred ? Cells() : after);
+  }
+  if (!had || was_deferred) return;
+  if (!keeps_key) return move_families(key, old_value_, held_, Operation::Delete, out);
+  if (held_ == holding_) return;
+  move_families(key, old_value_, without(held_, holding_), Operation::Delete, out);
+  move_families(key, old_value_, without(holding_, held_), Operation::Insert, out);
+}
+
+bool Cascade::has_children(ParentKey& key, std::string_view value) {
+  return std::ranges::any_of(key.edges,
+                             [&](auto& edge) { return edge.second.children->find_family(store_, value).has_value(); });
+}
+
+std::string Cascade::deferred_key(const ParentKey& key, std::string_view value) const {
+  std::string bytes = deferring_.value();
+  put_big_endian(bytes, key.number);
+  return bytes.append(value);
+}
+
+bool Cascade::find_deferred(const ParentKey& key, std::string_view value, std::string& row) {
+  return deferring_ && store_.get(deferred_key(key, value), row);
+}
+
+void Cascade::admit_deferred_parents(RouteOutput& out) {
+  if (!deferring_) return;
+  std::vector<Cell> row;
+  for (KeyRange rest{*deferring_, *deferring_ + '\xff'}; rest.first < rest.end;) {
+    for (const StoreEntry& entry : store_.take(rest)) {
+      ByteReader name(std::string_view(entry.key).substr(deferring_->size()));
+      ParentKey& key = *keys_.at(name.big_endian<uint32_t>());
+      store_.put(entry.key, std::nullopt, entry.value);
+      unpack(entry.value, row);
+      key.table->selector->select(row, store_, version_, holding_);
+      for (const KeptIndex& kept : key.indexes) update_index(kept, {}, row);
+      move_families(key, name.rest(), holding_, Operation::Insert, out);
+    }
+  }
+  deferring_.reset();
+}
+
+void Cascade::admit_all_parents(TableId table, RouteOutput& out) {
+  std::vector<Cell> row;
+  const auto admit = [&](Edge& edge, const IndexRows& parents, Selector& selector) {
+    const KeyRange all = parents.index().rows();
+    for (KeyRange rest = all; rest.first < rest.end;) {
+      for (const StoreEntry& entry : store_.take(rest)) {
+        parents.unpack(entry.value, row);
+        selector.select(row, store_, version_, holding_);
+        move_family(edge, std::string_view(entry.key).substr(all.first.size()), holding_, Operation::Insert, out);
+      }
+    }
+  };
+  for (auto& [columns, key] : tables_.at(table).keys) {
+    for (auto& [children, edge] : key.edges) {
+      for (const auto& [index, views] : edge.parent_views) admit(edge, rows_.at(index), selectors_.of(views));
     }
   }
 }
 
-// The parent with this key has entered or left the selections `parents`.
-void Cascade::move_family(Edge& edge, const std::string& key, std::span<const SelectionId> parents, Operation operation,
+void Cascade::move_families(ParentKey& key, std::string_view value, std::span<const SelectionId> parents,
+                            Operation operation, RouteOutput& out) {
+  for (auto& [children, edge] : key.edges) move_family(edge, value, parents, operation, out);
+}
+
+// The parent whose key has this value has entered or left the selections `parents`.
+void Cascade::move_family(Edge& edge, std::string_view value, std::span<const SelectionId> parents, Operation operation,
                           RouteOutput& out) {
   std::vector<Dependant> dependants;
   find_dependants(edge.dependants, parents, dependants);
   if (dependants.empty()) return;
-  std::optional<KeyRange> family = edge.children->find_family(store_, key);
+  std::optional<KeyRange> family = edge.children->find_family(store_, value);
   std::vector<Cell> row;
   std::vector<SelectionId> moved;
-  std::string own_key;
+  std::string own_value;
+  std::string deferred;
   while (family && family->first < family->end) {
     for (const StoreEntry& entry : store_.take(*family)) {
       uint64_t copies = edge.children->unpack(entry.value, row);
@@ -129,8 +203,9 @@ void Cascade::move_family(Edge& edge, const std::string& key, std::span<const Se
         operation == Operation::Insert ? router.route_followers(operation, {}, row, {}, moved, out)
                                        : router.route_followers(operation, row, {}, moved, {}, out);
       }
-      for (auto& [name, next] : edge.child->edges) {
-        if (read_key(next.parent_key, row, own_key)) move_family(next, own_key, moved, operation, out);
+      for (auto& [columns, key] : edge.child->keys) {
+        if (!read_key(key.fields(), row, own_value) || find_deferred(key, own_value, deferred)) continue;
+        move_families(key, own_value, moved, operation, out);
       }
     }
     outlets_.pace();

@@ -4,14 +4,12 @@
 #include <set>
 #include <tuple>
 
+#include "origin/follow/store_keys.h"
 #include "support/error.h"
 
 namespace fanlog {
 namespace {
 
-// The first byte of a key in the store. The undo log has "h" and "u".
-constexpr char kDescriptions = 'd';
-constexpr char kContents = 'i';
 // The byte after an index's id.
 constexpr char kJournal = 'j';
 constexpr char kRows = 'r';
@@ -88,20 +86,20 @@ bool FollowIndex::adopt(DefinitionPtr next) {
   return true;
 }
 
-KeyRange FollowIndex::descriptions() { return keys_after("", kDescriptions); }
+KeyRange FollowIndex::descriptions() { return keys_after("", store_keys::kDescriptions); }
 
-KeyRange FollowIndex::all_contents() { return keys_after("", kContents); }
+KeyRange FollowIndex::all_contents() { return keys_after("", store_keys::kContents); }
 
 IndexId FollowIndex::id_in(std::string_view key) { return IndexId(ByteReader(key.substr(1)).big_endian<uint32_t>()); }
 
-KeyRange FollowIndex::contents(IndexId id) { return {key_with_id(kContents, id), key_with_id(kContents, id + 1)}; }
+KeyRange FollowIndex::contents(IndexId id) { return {key_with_id(store_keys::kContents, id), key_with_id(store_keys::kContents, id + 1)}; }
 
-std::string FollowIndex::description_key() const { return key_with_id(kDescriptions, id); }
+std::string FollowIndex::description_key() const { return key_with_id(store_keys::kDescriptions, id); }
 
-KeyRange FollowIndex::rows() const { return keys_after(key_with_id(kContents, id), kRows); }
+KeyRange FollowIndex::rows() const { return keys_after(key_with_id(store_keys::kContents, id), kRows); }
 
 KeyRange FollowIndex::journal(uint64_t first, uint64_t end) const {
-  const std::string prefix = key_with_id(kContents, id) + kJournal;
+  const std::string prefix = key_with_id(store_keys::kContents, id) + kJournal;
   KeyRange range{prefix, prefix};
   put_big_endian(range.first, first);
   put_big_endian(range.end, end);
@@ -151,6 +149,7 @@ FollowIndex decode_index(std::string_view bytes) {
 void add_needed_indexes(const TableView& view, std::map<IndexSpec, DefinitionPtr>& needed) {
   needed.emplace(IndexSpec::of_children(view), view.definition);
   for (const ParentLink::Parent& parent : view.follow->parents) {
+    if (!parent.view->flows()) continue;
     needed.emplace(IndexSpec::of_parents(parent), parent.view->definition);
     if (parent.view->follow) add_needed_indexes(*parent.view, needed);
   }

@@ -74,7 +74,8 @@ using FollowIndexes = std::map<IndexSpec, FollowIndex>;
 std::string encode_index(const FollowIndex& index);
 FollowIndex decode_index(std::string_view bytes);
 
-// Adds each index that a view with a `follow` needs, at any depth, with the definition of its table.
+// Adds each index that a view with a `follow` needs, at any depth, with the definition of its table. It
+// leaves out the tables that do not flow, as the origin does not see their changes.
 void add_needed_indexes(const TableView& view, std::map<IndexSpec, DefinitionPtr>& needed);
 
 // Replaces `key` with bytes that are equal where the source takes the fields' values for equal. Returns false if one

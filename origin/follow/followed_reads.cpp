@@ -16,8 +16,8 @@ std::optional<IndexSpec> index_read_for(const TableView& view) {
 Selections views_at(const FollowState& state, const Routing::Views& asked) {
   const TableView& first = *asked.front().second;
   std::map<SinkId, TableViewPtr> present;
-  for (const auto& [sink, view] : state.views) {
-    if (view->id() == first.id() && !state.waits(first.id(), sink)) present.emplace(sink, view);
+  for (const auto& [sink, view] : state.served()) {
+    if (view->id() == first.id()) present.emplace(sink, view);
   }
   Selections views;
   for (const auto& [sink, view] : asked) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "origin/follow/store_keys.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 
@@ -19,6 +20,12 @@ bool has_follow_rules(const Topology& topology) {
     return std::ranges::any_of(node.second.rules.table_rules,
                                [](const auto& rule) { return !rule.second.follow.table.empty(); });
   });
+}
+
+std::string encode_tables(const std::set<TableId>& tables) {
+  std::string bytes;
+  for (const TableId table : tables) put_varint(bytes, table);
+  return bytes;
 }
 
 }  // namespace
@@ -91,6 +98,9 @@ void Follower::read_indexes() {
     }
   }
   view_.store()->write(unfinished, Store::Sync::No);
+  if (std::string dormant; editor_->get(store_keys::kDormant, dormant)) {
+    for (ByteReader reader(dormant); !reader.done();) state.dormant.emplace(reader.varint());
+  }
   for (KeyRange rest = FollowIndex::all_contents();;) {
     const std::vector<StoreEntry> entries = editor_->take(rest);
     if (entries.empty()) break;
@@ -125,7 +135,7 @@ bool Follower::await_room() {
 }
 
 bool Follower::is_concerned_by(const StreamScheme& scheme) const {
-  return !state_->indexes.empty() || !state_->views.empty() || has_follow_rules(scheme.topology);
+  return !state_->indexes.empty() || !state_->views.empty() || !state_->dormant.empty() || has_follow_rules(scheme.topology);
 }
 
 FollowIndex Follower::make_index(const IndexSpec& spec, DefinitionPtr definition) {
@@ -137,6 +147,8 @@ FollowIndex Follower::make_index(const IndexSpec& spec, DefinitionPtr definition
 Follower::Reloads Follower::take_scheme(const StreamScheme& scheme, Routing::Views following,
                                         const std::vector<TableId>& rewritten) {
   FollowState next{.views = std::move(following)};
+  std::set<TableId> outdated = next.find_dormant(*state_);
+  outdated.insert(rewritten.begin(), rewritten.end());
   std::map<IndexSpec, DefinitionPtr> needed;
   for (const auto& [sink, view] : next.views) add_needed_indexes(*view, needed);
   for (const auto& [spec, definition] : needed) {
@@ -144,7 +156,7 @@ Follower::Reloads Follower::take_scheme(const StreamScheme& scheme, Routing::Vie
     if (scheme.stale.contains(spec.table) || scheme.stale.contains(SchemeChange::kUnknownTables)) continue;
     const auto known = state_->indexes.find(spec);
     std::optional<FollowIndex> index;
-    if (known != state_->indexes.end() && std::ranges::count(rewritten, spec.table) == 0) index = known->second;
+    if (known != state_->indexes.end() && !outdated.contains(spec.table)) index = known->second;
     next.indexes.emplace(spec, index && index->adopt(definition) ? std::move(*index) : make_index(spec, definition));
   }
   return move_to(std::move(next));
@@ -153,7 +165,7 @@ Follower::Reloads Follower::take_scheme(const StreamScheme& scheme, Routing::Vie
 Follower::Reloads Follower::move_to(FollowState next) {
   cascade_.reset();
   // A new store has nothing to roll back.
-  if (!editor_ && !next.indexes.empty()) log::or_die([&] { open(0); });
+  if (!editor_ && !next.views.empty()) log::or_die([&] { open(0); });
   for (const auto& [spec, index] : state_->indexes) {
     if (next.index(index.id) != nullptr) continue;
     editor_->put(index.description_key(), std::nullopt, encode_index(index));
@@ -165,6 +177,10 @@ Follower::Reloads Follower::move_to(FollowState next) {
     if (const std::string now = encode_index(index); now != former) editor_->put(index.description_key(), now, former);
     if (!index.is_ready) journals_.try_emplace(index.id, 0);
   }
+  if (next.dormant != state_->dormant) {
+    editor_->put(store_keys::kDormant, encode_tables(next.dormant), encode_tables(state_->dormant));
+  }
+  may_wake_ = !next.dormant.empty();
   next.find_waiting();
   std::map<TableId, Audience> newly_waiting;
   for (const auto& [table, sink] : next.waiting) {
@@ -184,15 +200,26 @@ bool Follower::observes(TableId table) const {
 
 void Follower::change(TableId table, TransactionId transaction, Operation operation, std::span<const Cell> before,
                       std::span<const Cell> after, RouteOutput& out) {
-  if (operation == Operation::Truncate) return truncate(table);
-  if (!cascade_) {
-    std::vector<TableViewPtr> served;
-    for (const auto& [sink, view] : state_->views) {
-      if (!state_->waits(view->id(), sink)) served.push_back(view);
-    }
-    cascade_.emplace(state_->indexes, served, journals_, *editor_, outlets_);
+  if (operation != Operation::Truncate) return cascade().change(table, transaction, operation, before, after, out);
+  settle(out);
+  truncate(table);
+}
+
+Cascade& Follower::cascade() {
+  if (!cascade_) cascade_.emplace(state_->indexes, state_->served(), journals_, *editor_, outlets_);
+  return *cascade_;
+}
+
+// Tables wake one at a time, or the rows beneath two of them would be sent twice.
+void Follower::settle(RouteOutput& out) {
+  if (cascade_) cascade_->admit_deferred_parents(out);
+  while (const std::optional<TableId> table = may_wake_ ? state_->find_waking() : std::nullopt) {
+    FollowState next = *state_;
+    next.dormant.erase(*table);
+    move_to(std::move(next));
+    cascade().admit_all_parents(*table, out);
   }
-  cascade_->change(table, transaction, operation, before, after, out);
+  may_wake_ = false;
 }
 
 // The source truncates a table only together with all whose foreign keys point to it, so no row has to move.
@@ -222,7 +249,7 @@ void Follower::abort() {
   cascade_.reset();
   if (editor_) log::or_die([&] { editor_->abort(); });
   state_ = view_.state();
-  is_state_uncommitted_ = false;
+  is_state_uncommitted_ = may_wake_ = false;
   dropped_.clear();
   std::erase_if(journals_, [&](const auto& journal) { return state_->index(journal.first) == nullptr; });
 }

@@ -50,6 +50,12 @@ class Follower {
   void change(TableId table, TransactionId transaction, Operation operation, std::span<const Cell> before,
               std::span<const Cell> after, RouteOutput& out);
 
+  // Whether `settle` has anything to do.
+  bool is_unsettled() const { return may_wake_ || (cascade_ && cascade_->has_deferred_parents()); }
+  // Sends the rows beneath the parents that have had to wait. Call it before a commit, and before an event that changes
+  // the scheme.
+  void settle(RouteOutput& out);
+
   // See LaneStoreEditor for these four.
   void commit(FrameNumber frame);
   void abort();
@@ -77,6 +83,7 @@ class Follower {
   bool await_room();
   FollowIndex make_index(const IndexSpec& spec, DefinitionPtr definition);
   Reloads move_to(FollowState next);
+  Cascade& cascade();
   void truncate(TableId table);
   void end_unwanted_journals();
   void discard(KeyRange keys);
@@ -95,6 +102,7 @@ class Follower {
   // It includes the open transaction's changes, as the view's does not.
   std::shared_ptr<const FollowState> state_;
   bool is_state_uncommitted_ = false;
+  bool may_wake_ = false;
   // The indexes that the open transaction has dropped.
   std::vector<IndexId> dropped_;
   // What a crash may still bring back.

@@ -4,6 +4,8 @@
 
 #include "origin/follow/index_check.h"
 
+#include <algorithm>
+
 #include "origin/load/visibility.h"
 #include "origin/stream/live_writer.h"
 #include "support/log.h"
@@ -99,7 +101,12 @@ class IndexCheck {
 IndexVerdict check_indexes(const Routing::Views& views, const OriginContext& origin, ReadSession& session,
                            const MarkerWait& markers, const std::stop_token& stop) {
   std::map<IndexSpec, DefinitionPtr> needed;
-  for (const auto& [sink, view] : views) add_needed_indexes(*view, needed);
+  for (const auto& [sink, view] : origin.live.follow().state()->served()) {
+    const auto is_asked = [&, id = view->id(), own = sink](const auto& asked) {
+      return asked.first == own && asked.second->id() == id;
+    };
+    if (std::ranges::any_of(views, is_asked)) add_needed_indexes(*view, needed);
+  }
   IndexCheck check(origin, session, markers, stop);
   IndexVerdict verdict;
   for (const auto& [spec, definition] : needed) {

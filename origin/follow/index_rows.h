@@ -41,6 +41,7 @@ class IndexRows {
   IndexRows& operator=(const IndexRows&) = delete;
 
   const FollowIndex& index() const { return index_; }
+  const std::vector<Field>& key() const { return key_; }
 
   // Returns false if the row's key has a NULL, so that the index leaves it out.
   bool make_entry(std::span<const Cell> row, IndexEntry& entry);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "origin/follow/store_keys.h"
 #include "support/bytes.h"
 #include "support/error.h"
 
@@ -13,10 +14,9 @@ constexpr size_t kMostGatheredBytes = size_t{2} << 20U;
 constexpr size_t kEntryOverhead = 128;
 
 constexpr uint64_t kStoreFormat = 1;
-constexpr std::string_view kHeadKey = "h";
 
 std::string chunk_key(uint64_t number) {
-  std::string key = "u";
+  std::string key(1, store_keys::kUndoLog);
   put_big_endian(key, number);
   return key;
 }
@@ -69,7 +69,7 @@ void StoreEditor::write(Store::Sync sync) {
 }
 
 LaneStoreEditor::LaneStoreEditor(std::shared_ptr<Store> store, FrameNumber next_frame) : StoreEditor(std::move(store)) {
-  if (std::string head; StoreEditor::get(kHeadKey, head)) {
+  if (std::string head; StoreEditor::get(store_keys::kHead, head)) {
     ByteReader reader(head);
     if (reader.varint() != kStoreFormat) throw Error("another version of Fanlog wrote them");
     oldest_frame_ = FrameNumber(reader.varint());
@@ -129,7 +129,7 @@ void LaneStoreEditor::write_with_undo(Store::Sync sync) {
   std::string head;
   for (const uint64_t number : {kStoreFormat, oldest_frame_.value(), first_chunk_, next_chunk_})
     put_varint(head, number);
-  note(kHeadKey, head);
+  note(store_keys::kHead, head);
   write(sync);
 }
 

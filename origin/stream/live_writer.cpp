@@ -136,6 +136,13 @@ TableRouter& LiveWriter::router(TableId table) {
   return router;
 }
 
+void LiveWriter::settle_following() {
+  if (!follower_.is_unsettled()) return;
+  // This must not end the routers' lives in the middle of the follower's work.
+  routing();
+  follower_.settle(*lane_);
+}
+
 void LiveWriter::put_reloads(const Follower::Reloads& reloads) {
   for (const auto& [sinks, reload] : reloads) put_event(reload, sinks);
 }
@@ -158,7 +165,9 @@ void LiveWriter::resume_following() {
 
 bool LiveWriter::catch_up_index(IndexCatchUp& progress) {
   const bool is_done = follower_.catch_up(progress);
-  follower_.commit(lane_->next_frame());
+  // The rows beneath a table that wakes count as the marker's own, which places them for loads.
+  lane_->begin(last_commit_);
+  commit(SourcePosition(lane_->source_position()));
   lane_->mark_soon();
   return is_done;
 }
@@ -171,6 +180,7 @@ void LiveWriter::await_room_in_transaction() {
 }
 
 void LiveWriter::put_event(const Event& event, const Audience& audience) {
+  if (StreamScheme::is_changed_by(event)) settle_following();
   const std::vector<AddressedEvent> versions =
       masked_versions(event, audience, scheme_, stream_, mask_native_, node_.key());
   if (versions.empty()) lane_->put_event(event, audience);
@@ -187,9 +197,10 @@ void LiveWriter::put_event(const Event& event, const Audience& audience) {
 }
 
 void LiveWriter::commit(const SourcePosition& end) {
+  settle_following();
   const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? view_.committed_scheme() : nullptr;
   if (before) adopt(std::move(scheme_));
-  last_commit_ = lane_->open_commit().source_position;
+  last_commit_ = lane_->open_commit();
   follower_.commit(lane_->next_frame());
   lane_->commit(end);
   if (before) view_.history_.note(*before, scheme_, lane_->next_frame());

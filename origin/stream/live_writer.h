@@ -70,7 +70,7 @@ class LiveWriter {
   // Call this before capture begins. It has the sinks load again the tables for which `follow` has lost its rows.
   void resume_following();
   // These four are for the actions of markers, and are described in Follower. The first must come before any event.
-  FollowSnapshot follow_snapshot() { return follower_.snapshot(last_commit_); }
+  FollowSnapshot follow_snapshot() { return follower_.snapshot(last_commit_.source_position); }
   bool catch_up_index(IndexCatchUp& progress);
   std::shared_ptr<const uint64_t> keep_index_journal(IndexId index) { return follower_.keep_journal(index); }
   void rebuild_index(IndexId index);
@@ -96,6 +96,7 @@ class LiveWriter {
   Epoch promoted_at() const { return node_.active_topology()->topology.origin_of(stream_).promoted_at(); }
   void open_lane(FrameHeader next);
   Routing& routing();
+  void settle_following();
   void put_reloads(const Follower::Reloads& reloads);
   void announce_reloads(const Follower::Reloads& reloads);
   void await_room_in_transaction();
@@ -138,8 +139,7 @@ class LiveWriter {
   Routing routing_;
   uint64_t routed_generation_ = 0;
   Follower follower_;
-  // The position that the last commit came with.
-  SourcePosition last_commit_;
+  Commit last_commit_;
 
   SourcePosition synced_position_;
   uint64_t saved_generation_ = 0;

@@ -120,6 +120,12 @@ std::vector<const TableRule*> row_rules(const Catalog& catalog, const Table& tab
   return found;
 }
 
+TableViewPtr as_followed(TableView view) {
+  view.is_followed = true;
+  view.awaits_old_rows = !view.table().logs_old_rows;
+  return std::make_shared<const TableView>(std::move(view));
+}
+
 // Works out the views of one sink, each after those of the tables that it follows.
 class Linker {
  public:
@@ -152,12 +158,7 @@ class Linker {
 
   // The views that differ from the unlinked ones.
   LinkedViews take() {
-    for (const TableId id : followed_) {
-      TableView view = *resolve(id);
-      view.is_followed = true;
-      view.awaits_old_rows = view.awaits_old_rows || !view.table().logs_old_rows;
-      linked_[id] = std::make_shared<const TableView>(std::move(view));
-    }
+    for (const TableId id : followed_) linked_[id] = as_followed(*resolve(id));
     return std::move(linked_);
   }
 
@@ -232,7 +233,6 @@ class Linker {
     holders.push_back(key.parent);
     std::ranges::sort(holders);
     const std::vector<const TableRule*> parent_rules = row_rules(catalog_, parent, rules_);
-    bool awaits_old_rows = !view.table().logs_old_rows;
     for (const TableId id : holders) {
       const Table& table = *catalog_.table(id);
       if (!table.holds_rows) continue;
@@ -242,12 +242,11 @@ class Linker {
         identity += fmt::format(" {}:{}", id, holder ? holder->filter_identity : "none");
       }
       if (!holder) continue;
-      link.parents.push_back({holder, key_in(table, key, parent)});
-      awaits_old_rows = awaits_old_rows || holder->awaits_old_rows || !table.logs_old_rows;
+      link.parents.push_back({as_followed(*holder), key_in(table, key, parent)});
     }
 
     for (const ParentLink::Parent& holder : link.parents) followed_.insert(holder.view->id());
-    view.awaits_old_rows = view.table().holds_rows && awaits_old_rows;
+    view.awaits_old_rows = view.table().holds_rows && !view.table().logs_old_rows;
     if (!view.filter) view.filter = std::make_shared<const Filter>(Predicate{.truth = Truth::True});
     // Sinks load a table again if this changes, so it must stay as it is.
     const Hash hash = hash_of(identity);

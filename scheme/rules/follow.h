@@ -20,7 +20,7 @@ struct ParentLink {
   // The table that the foreign key names.
   TableId parent = 0;
   std::vector<Field> key;
-  // The kept tables that hold the parent's rows: itself, or its partitions.
+  // The kept tables that hold the parent's rows: itself, or its partitions. They may not flow yet.
   std::vector<Parent> parents;
 };
 
