@@ -27,8 +27,8 @@ class Cascade {
 
   // `views` are those that get rows, and `indexes` has ready ones for them all. `journals` has the number of the next
   // entry for each index whose changes go into its journal, and must outlive this.
-  Cascade(FollowIndexes indexes, const Routing::Views& views, std::map<IndexId, uint64_t>& journals,
-          StoreEditor& store, Outlets outlets);
+  Cascade(FollowIndexes indexes, const Routing::Views& views, std::map<IndexId, uint64_t>& journals, StoreEditor& store,
+          Outlets outlets);
 
   // `before` and `after` are as for `TableRouter::route`. Throws an Error if they are not whole rows.
   void change(TableId table, TransactionId transaction, Operation operation, std::span<const Cell> before,

@@ -92,7 +92,9 @@ KeyRange FollowIndex::all_contents() { return keys_after("", store_keys::kConten
 
 IndexId FollowIndex::id_in(std::string_view key) { return IndexId(ByteReader(key.substr(1)).big_endian<uint32_t>()); }
 
-KeyRange FollowIndex::contents(IndexId id) { return {key_with_id(store_keys::kContents, id), key_with_id(store_keys::kContents, id + 1)}; }
+KeyRange FollowIndex::contents(IndexId id) {
+  return {key_with_id(store_keys::kContents, id), key_with_id(store_keys::kContents, id + 1)};
+}
 
 std::string FollowIndex::description_key() const { return key_with_id(store_keys::kDescriptions, id); }
 

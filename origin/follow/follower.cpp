@@ -135,7 +135,8 @@ bool Follower::await_room() {
 }
 
 bool Follower::is_concerned_by(const StreamScheme& scheme) const {
-  return !state_->indexes.empty() || !state_->views.empty() || !state_->dormant.empty() || has_follow_rules(scheme.topology);
+  return !state_->indexes.empty() || !state_->views.empty() || !state_->dormant.empty() ||
+         has_follow_rules(scheme.topology);
 }
 
 FollowIndex Follower::make_index(const IndexSpec& spec, DefinitionPtr definition) {
