@@ -12,7 +12,7 @@
 namespace fanlog {
 
 // Returns the native text of a table whose neutral definition has been masked in `columns`. Those columns have the
-// neutral `missing_value` there, and no default that could tell of a value.
+// neutral `missing_value` there, and no default or check that could tell of a value.
 using NativeMasker = std::function<std::string(const Definition& masked, const std::vector<ColumnId>& columns)>;
 
 struct AddressedEvent {

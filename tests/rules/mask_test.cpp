@@ -96,7 +96,9 @@ TEST_CASE("hashes stay as they are, and depend on the key") {
               hashed(ValueKind::Text, "東京都千代田区千代田一番"), hashed(ValueKind::Bytes, "\\x00ff"),
               hashed(ValueKind::Uuid, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
               hashed(ValueKind::Timestamp, "2030-01-31 09:30:00.5")},
-             "|") == "PINNED");
+             "|") ==
+        "8189|tZpM63K-VqfnYNY|EtaugIoM5rUgEYBNhqfwplyy|冑銥窶佑膢姥瘳鷚肔啊馗哙|\\xb7ab|"
+        "95a46c1c-6a7c-459a-aef6-b670a381ee2a|2059-05-02 16:03:01.8");
   const MaskKey other{SecretKey(Bytes32{2})};
   CHECK(other.id() != test_mask_key().id());
   CHECK(hash_value(other, ValueKind::Text, "ann@example.org") != hashed(ValueKind::Text, "ann@example.org"));

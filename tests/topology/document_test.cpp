@@ -64,7 +64,7 @@ TEST_CASE("a damaged document is never believed") {
     CHECK_FALSE(is_authentic(document.substr(0, i), known));
   }
   CHECK_THROWS_AS(read_document(document.substr(0, document.size() / 2)), Error);
-  CHECK_THROWS_WITH(read_document('\2' + document.substr(1)), Contains("Upgrade"));
+  CHECK_THROWS_WITH(read_document('\3' + document.substr(1)), Contains("Upgrade"));
 }
 
 TEST_CASE("a document's names and size are bounded") {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
 
 #include "support/text/text.h"
 #include "tests/e2e/rig/queue_witness.h"
@@ -18,6 +19,7 @@ constexpr const char* kCustomerTables = R"(
     id int PRIMARY KEY, region text, mail address UNIQUE, phone text NOT NULL UNIQUE CHECK (phone LIKE 'SECRET%'),
     name char(12) UNIQUE DEFAULT 'SECRET name', notes text, born date, score numeric(6,2) CHECK (score > 0),
     host text GENERATED ALWAYS AS (split_part(mail, '@', 2)) STORED, loud text GENERATED ALWAYS AS (upper(region)) STORED);
+  CREATE INDEX ON customer (region) WHERE mail <> 'SECRET1@shop';
   ALTER TABLE customer ALTER notes SET STORAGE EXTERNAL;
   CREATE TABLE sale (id int PRIMARY KEY, customer bigint REFERENCES customer, mail text REFERENCES customer (mail),
                      phone text REFERENCES customer (phone));
@@ -175,14 +177,22 @@ TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", 
     REQUIRE_THROWS_WITH(tree.activate(), Contains(refusal));
   }
 
-  // The filter reads the source's values.
-  set_masks(
-      "[sink.SINK.table.'public.customer']\nmask = { mail = 'hash', mial = 'null' }\nwhere = \"mail = "
-      "'SECRET7@shop'\"");
+  // Filters read the source's values.
+  set_masks(R"(
+    [sink.SINK.table."public.customer"]
+    mask = { mail = "hash", mial = "null" }
+    where = "mail = 'SECRET7@shop'"
+    [sink.SINK.table."public.sale"]
+    mask = { mail = "hash", customer = "null" }
+    follow = { table = "public.customer", columns = ["customer"] })");
   REQUIRE_THAT(tree.activate(),
                Contains(R"(mask."mail" (not set) -> "hash")") && Contains("mial, which matches no column"));
   tree.wait();
   REQUIRE(on_targets("SELECT id, length(mail) FROM customer WHERE mail <> 'SECRET7@shop'") == "7|12");
+  change("UPDATE sale SET customer = 7, mail = 'SECRET7@shop' WHERE id = 8");
+  REQUIRE(on_targets("SELECT s.id, customer, c.id FROM sale s LEFT JOIN customer c USING (mail) ORDER BY 1") ==
+          "7||7\n8||7");
+  require_audits_pass();
 
   set_masks(kCustomerMasks);
   tree.activate();
@@ -205,8 +215,8 @@ TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", 
 }
 
 TEST_CASE_METHOD(MaskedTree, "hashes outlive the origin's folder, and are made anew under another key",
-                 "[rules][mask]") {
-  // A masked key in a table that is partitioned by it.
+                 "[rules][mask][slow]") {
+  // The partition of `card` becomes a plain table, as its hashed rows lie outside its bounds.
   set_masks(std::string(kCustomerMasks) + "\n[sink.SINK.table.'public.card']\nmask = { number = 'hash' }");
   tree.node("hq").settings = "copies = 2";
   start_with(std::string(kCustomerTables) + R"(;
@@ -239,6 +249,43 @@ TEST_CASE_METHOD(MaskedTree, "hashes outlive the origin's folder, and are made a
   tree.run({"compare", "pg", "lite"});
 }
 
+TEST_CASE_METHOD(SmallTree, "every type that can be hashed keeps its limits and its rows", "[rules][mask]") {
+  tree.node("hq").settings = "seal = true";
+  std::string masks = "[sink.SINK.table.'public.kinds']\n";
+  for (const char column : std::string_view("abcdefghijklmnopqr")) masks += fmt::format("mask.{} = 'hash'\n", column);
+  set_sink_rules(masks + R"(
+    mask.s.value = "0.1"
+    mask.t.value = "2000-01-01 01:00:00.5+01"
+    mask.u.value = "{}"
+    mask.v.value = "{}"
+    mask.w.value = "calm"
+    mask.x.value = false
+    mask.y = "null"
+    mask.z = "null")");
+  const std::string rows = R"(
+    INSERT INTO kinds SELECT n, n::bigint * 4000000, 9223372036854775807 - n, n, -n, chr(n), 'é' || n, repeat('語', n % 30) || n,
+                             'x' || n, decode(repeat('ab', n % 40) || to_hex(4096 + n), 'hex'), gen_random_uuid(),
+                             date '4714-11-24 BC' + n * 4000000, time '24:00' - n * interval '1.25 s',
+                             timestamp '294276-12-31 23:59:59' - n * interval '700 years',
+                             timestamptz '2000-01-01' + n * interval '1.001 s', n, lpad(n::text, 63, 'n'), date '2000-01-01' + n,
+                             n, now(), '{"a": 1}', ARRAY[n], 'cross', true, n, DEFAULT FROM generate_series)";
+  start_with(R"(
+    CREATE TYPE mood AS ENUM ('calm', 'cross');
+    CREATE DOMAIN small AS smallint CHECK (VALUE < 501); CREATE DOMAIN smaller AS small;
+    CREATE DOMAIN recent AS date CHECK (VALUE >= '2000-01-01'); CREATE DOMAIN price AS numeric(6,2) NOT NULL;
+    CREATE TABLE kinds (a smallint PRIMARY KEY, b int UNIQUE, c bigint UNIQUE, d oid UNIQUE, e numeric(4) UNIQUE,
+                        f varchar(1) UNIQUE, g varchar(4) UNIQUE, h char(40) UNIQUE, i text UNIQUE, j bytea UNIQUE,
+                        k uuid UNIQUE, l date UNIQUE, m time(2) UNIQUE, n timestamp(0) UNIQUE, o timestamptz(3) UNIQUE,
+                        p smaller UNIQUE, q name UNIQUE, r recent UNIQUE, s real, t timestamptz(1), u jsonb, v int[], w mood,
+                        x boolean, y price, z int GENERATED ALWAYS AS IDENTITY);)" +
+             rows + "(1, 250) n");
+  source.sql(rows + "(251, 500) n; UPDATE kinds SET a = -a WHERE a % 7 = 0");
+  tree.wait();
+  REQUIRE(on_targets("SELECT count(*), count(DISTINCT f), count(y), count(z) FROM kinds") == "500|500|0|0");
+  REQUIRE(pg.sql("SELECT count(*) FROM pg_index WHERE indrelid = 'kinds'::regclass AND indisunique") == "18");
+  tree.run({"compare"});
+}
+
 struct BytesTree : SmallTree {
   BytesTree() : SmallTree(PostgresServer::shared(), target_server(), "SQL_ASCII") {}
 };
@@ -248,9 +295,18 @@ TEST_CASE_METHOD(BytesTree, "the source's words for a failed read are kept from 
   source.sql(R"(CREATE TABLE item (id int PRIMARY KEY, code text); INSERT INTO item VALUES (1, E'\xe9AB'))");
   set_sink_rules("[sink.SINK.table.'public.item']\nmask = { code = 'null' }");
   tree.start();
-  eventually([&] { return contains(contents_of(tree.log_of("pg")), "the origin's log has the reason"); }, "a refusal");
+  std::string report;
+  const auto shows_refusal = [&] {
+    const auto status = nlohmann::json::parse(tree.call({"status", "--json"}).out, nullptr, false);
+    if (!status.contains("nodes")) return false;
+    for (const nlohmann::json& node : status.at("nodes")) {
+      if (node.at("name") == "pg") report = node.dump();
+    }
+    return contains(report, "the origin's log has the reason");
+  };
+  eventually(shows_refusal, "the sink to show the refusal");
   CHECK_THAT(contents_of(tree.log_of("hq")), Contains("0xe9 0x41 0x42"));
-  CHECK_THAT(contents_of(tree.log_of("pg")), !Contains("0xe9"));
+  CHECK_THAT(report + contents_of(tree.log_of("pg")), !Contains("0xe9"));
 }
 
 }  // namespace
