@@ -136,17 +136,17 @@ class Dice {
                                " IS DISTINCT FROM " + other, " IS NULL"});
   }
 
-  // The samples 5, 6 and 7 are text, char(4) and bytea.
+  // The samples 5, 6 and 7 are text, char(4) and bytea. PostgreSQL takes an ESCAPE for bytea only with a cast.
   std::string like_test() {
     const size_t sample = 5 + below(3);
     const std::string backslash = sample == 7 ? "\\\\" : "\\";
-    const std::string escape = pick({backslash, backslash, "#", "", "%", sample == 7 ? "a" : "é"});
+    const std::string escape = sample == 7 ? backslash : pick({backslash, backslash, "#", "", "%", "é"});
     std::string pattern;
     for (size_t left = below(5); left > 0; --left) {
       const std::string next = pick({"%", "%", "%", "_", "_", "_", "a", "a", "b", " ", "é", "京", backslash});
       pattern += next == escape || below(8) == 0 ? escape + next : next;
     }
-    const bool names_escape = escape != backslash || below(2) == 0;
+    const bool names_escape = sample != 7 && (escape != backslash || below(2) == 0);
     return column(sample) + pick({" LIKE ", " not like "}) + (below(30) == 0 ? "NULL" : "'" + pattern + "'") +
            (names_escape ? " ESCAPE " + (below(30) == 0 ? "NULL" : "'" + escape + "'") : "");
   }
