@@ -53,13 +53,14 @@ class PostgresSurvey final : public SourceSurvey {
     const pg::Result facts = source_.execute(fmt::format(R"(
       set statement_timeout = '3s';
       select oid::regclass, pg_relation_size(oid) / current_setting('block_size')::int,
-             greatest(reltuples, pg_stat_get_live_tuples(oid), 0)::int8
+             case when relpages > 0 and reltuples > 0 then reltuples / relpages else 0 end
       from pg_class where oid = {})",
                                                          table.source_id));
     if (facts.rows() == 0 || facts.is_null(0, 1)) throw Error("it is no longer on the source");
     const std::string name = facts.string(0, 0);
     const int64_t pages = facts.integer(0, 1);
-    const auto known_rows = static_cast<uint64_t>(facts.integer(0, 2));
+    // As the planner does, this takes the table to have grown since it was analysed, with as many rows a page.
+    const uint64_t known_rows = scaled(static_cast<uint64_t>(pages), std::stod(facts.string(0, 2)));
     if (filter == nullptr && known_rows > 0 && pages > kCountedPages) return {known_rows, known_rows};
 
     FilteredTable columns{.is_utf8 = true};
@@ -70,15 +71,14 @@ class PostgresSurvey final : public SourceSurvey {
     const PageSample sample = read_sample(name, columns, filter, share);
     if (pages <= kSampledPages) return {sample.rows, sample.passing, true};
 
-    const uint64_t all = known_rows > 0 ? known_rows : scaled(sample.rows, 1 / share);
+    const uint64_t all = scaled(sample.rows, 1 / share);
     const std::optional<std::string> condition = condition_for({filter}, columns);
     if (condition && sample.passing_pages.size() < kFewestTellingPages) {
       // The planner guesses where it has no statistics, and the sample has shown that the rows are few.
       const uint64_t most = scaled(all, static_cast<double>(kFewestTellingPages) / kSampledPages);
       return {all, std::min(most, plan_filter(source_, name, *condition).rows)};
     }
-    return {all,
-            sample.rows == 0 ? 0 : scaled(all, static_cast<double>(sample.passing) / static_cast<double>(sample.rows))};
+    return {all, scaled(sample.passing, 1 / share)};
   }
 
  private:
