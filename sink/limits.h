@@ -12,8 +12,8 @@ struct SinkLimits {
   size_t frames_in_batch = 20'000;
   // Over how many connections a backlog is applied, unless the topology says so.
   size_t apply_connections = 1;
-  // A batch is cut into slices of about this size for them. Smaller ones cost more round trips and commits, and larger
-  // ones have more keys in common.
+  // A batch is cut into slices of at least this size for them. Smaller ones cost more round trips and commits, and
+  // larger ones have more keys in common.
   size_t slice_bytes = size_t{1} << 20U;
   // A batch stays whole if its slices would be more than so many times its own work.
   double most_slicing_cost = 1.4;

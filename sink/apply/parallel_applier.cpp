@@ -22,6 +22,9 @@ namespace fanlog {
 namespace {
 
 constexpr std::chrono::seconds kKeepUnusedFor{10};
+// Larger slices cost the target less for each row. So with few connections they are joined, until those that are open
+// together hold about this many of the smallest.
+constexpr size_t kSlicesInWindow = 8;
 // The round trips for one table in one transaction take about as long as writing this many keys.
 constexpr size_t kKeysForTable = 40;
 // A key that waits holds up every later slice, so it counts as this many.
@@ -73,8 +76,20 @@ void ParallelApplier::commit(ChangesByTable& batch, size_t bytes) {
   if (2 * (bytes - cuts_.back().bytes) < limits_.slice_bytes) cuts_.pop_back();
   if (cuts_.empty()) return;
   cut(batch, bytes);
-  const std::vector<Table> tables = plan(batch);
-  const size_t width = tables.empty() ? 0 : connect(std::min(connections_, cuts_.size()));
+  std::vector<TableChanges> whole;
+  for (const auto& [table, changes] : batch) {
+    if (!changes.empty()) whole.push_back({state_.scheme.view(table), changes});
+  }
+  if (!std::all_of(whole.begin(), whole.end(), can_be_sliced)) return;
+  size_t width = std::min(connections_, cuts_.size());
+  join_slices(std::min(kSlicesInWindow, cuts_.size()) / width);
+  const Instant x0 = steady_now();
+  // Fewer open slices have fewer keys in common.
+  std::vector<Table> tables = plan(whole, width);
+  while (tables.empty() && width >= 4) tables = plan(whole, width /= 2);
+  if (getenv("FANLOG_X_SERIAL")) log::debug("X plan {}", (steady_now() - x0).count() / 1000);
+  if (tables.empty() || !state_.session.target().side_writer()->allows_slices(whole)) return;
+  width = connect(width);
   if (width < 2) return;
   const size_t committed = run(tables, width);
   log::debug("applied {} of {} slices over {} connections", committed, cuts_.size(), width);
@@ -86,13 +101,17 @@ void ParallelApplier::commit(ChangesByTable& batch, size_t bytes) {
   used_at_ = steady_now();
 }
 
+// Makes one slice of every `count`. The last takes the rest too.
+void ParallelApplier::join_slices(size_t count) {
+  if (count < 2) return;
+  std::vector<Cut> kept;
+  for (size_t end = count; end + count <= cuts_.size(); end += count) kept.push_back(std::move(cuts_[end - 1]));
+  kept.push_back(std::move(cuts_.back()));
+  cuts_ = std::move(kept);
+}
+
 // Returns nothing if the batch is better applied whole, as when it changes the same rows again and again.
-std::vector<ParallelApplier::Table> ParallelApplier::plan(const ChangesByTable& batch) const {
-  std::vector<TableChanges> whole;
-  for (const auto& [table, changes] : batch) {
-    if (!changes.empty()) whole.push_back({state_.scheme.view(table), changes});
-  }
-  if (!std::all_of(whole.begin(), whole.end(), can_be_sliced)) return {};
+std::vector<ParallelApplier::Table> ParallelApplier::plan(std::span<const TableChanges> whole, size_t width) const {
   std::vector<Table> tables;
   SlicingCost cost;
   for (const auto& [view, changes] : whole) {
@@ -103,13 +122,13 @@ std::vector<ParallelApplier::Table> ParallelApplier::plan(const ChangesByTable& 
       table.ends.push_back(found == slice.changes.end() ? 0 : found->second);
       if (table.ends.back() > table.begin_of(table.ends.size() - 1)) cost.parallel += kKeysForTable;
     }
-    table.waiting = find_waiting_changes(changes, view->key, table.ends, connections_, cost);
+    table.waiting = find_waiting_changes(changes, view->key, table.ends, width, cost);
   }
   log::debug("a batch of {} keys has slices with {} that go at once and {} that wait", cost.whole, cost.parallel,
              cost.serial);
   const bool pays = static_cast<double>(cost.parallel + kWeightOfWaiting * cost.serial) <=
                     limits_.most_slicing_cost * static_cast<double>(cost.whole);
-  if (!pays || !state_.session.target().side_writer()->allows_slices(whole)) return {};
+  if (!pays) return {};
   return tables;
 }
 
@@ -139,12 +158,18 @@ size_t ParallelApplier::run(const std::vector<Table>& tables, size_t width) {
       SideTransaction& side = *open.emplace_back(OpenSlice{.side = std::move(idle_.back())}).side;
       idle_.pop_back();
       open.back().written = Task<bool>([&tables, slice, &side] { return write(tables, slice, false, side); });
+      if (const Instant x0 = steady_now(); getenv("FANLOG_X_SERIAL")) {
+        open.back().written.wait();
+        log::debug("X head {}", (steady_now() - x0).count() / 1000);
+      }
     }
+    const Instant x1 = steady_now();
     if (!finish(tables, committed, open.front())) {
       // A later slice may be waiting for this one's locks.
       open.front().side.reset();
       return committed;
     }
+    if (getenv("FANLOG_X_SERIAL")) log::debug("X tail {}", (steady_now() - x1).count() / 1000);
     idle_.push_back(std::move(open.front().side));
     open.pop_front();
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "sink/context.h"
@@ -59,7 +60,8 @@ class ParallelApplier {
   };
 
   void cut(const ChangesByTable& batch, size_t bytes);
-  std::vector<Table> plan(const ChangesByTable& batch) const;
+  void join_slices(size_t count);
+  std::vector<Table> plan(std::span<const TableChanges> whole, size_t width) const;
   size_t connect(size_t wanted);
   size_t run(const std::vector<Table>& tables, size_t width);
   bool finish(const std::vector<Table>& tables, size_t slice, OpenSlice& open);
