@@ -15,19 +15,23 @@ constexpr char kBundleMark = 0;
 constexpr size_t kFullBundleBytes = size_t{32} << 10U;
 // A message that is alone and smaller than this gains nothing.
 constexpr size_t kSmallestBundleOfOne = 512;
+// Copying a chunk of this size into a bundle costs less than encrypting it as a part of its own.
+constexpr size_t kSmallChunkBytes = size_t{2} << 10U;
 
 }  // namespace
 
 void Bundler::send(const Message& message) {
   const auto* chunk = std::get_if<Chunk>(&message.body);
   const std::string bytes = encode(message);
-  if (!peer_reads_bundles_ || (chunk != nullptr && !chunk->may_be_bundled) || bytes.size() > kMaxMessageBytes / 2) {
+  const bool saves_bytes = chunk == nullptr || chunk->is_worth_compressing;
+  if (!peer_reads_bundles_ || (!saves_bytes && chunk->bytes.size() > kSmallChunkBytes) || bytes.size() > kMaxMessageBytes / 2) {
     flush();
     return transmit_(bytes, chunk);
   }
   put_sized(gathered_, bytes);
   put_sized(gathered_, chunk != nullptr ? chunk->bytes : "");
   ++count_;
+  if (saves_bytes) compression_ = Compression::Zstd;
   // The child can give credit only once the whole bundle is there.
   if (gathered_.size() >= kFullBundleBytes || (chunk != nullptr && chunk->wants_credit)) flush();
 }
@@ -35,6 +39,7 @@ void Bundler::send(const Message& message) {
 void Bundler::flush() {
   if (count_ == 0) return;
   const std::string raw = std::exchange(gathered_, {});
+  const Compression wanted = std::exchange(compression_, Compression::None);
   if (std::exchange(count_, 0) == 1 && raw.size() < kSmallestBundleOfOne) {
     ByteReader reader(raw);
     const std::string only(reader.sized());
@@ -42,7 +47,7 @@ void Bundler::flush() {
   }
   std::string bundle{kBundleMark, 0};
   put_varint(bundle, raw.size());
-  const Compression compression = append_compressed(raw, Compression::Zstd, bundle);
+  const Compression compression = append_compressed(raw, wanted, bundle);
   bundle[1] = static_cast<char>(compression);
   transmit_(bundle, nullptr);
 }

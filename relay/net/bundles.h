@@ -8,7 +8,7 @@
 #include "relay/net/message.h"
 
 // Each message costs about 100 bytes of framing and encryption, and the headers of neighbours are much alike. So the
-// messages that a node sends in one turn of its loop travel as one compressed bundle, if the peer reads those. Nothing
+// messages that a node sends in one turn of its loop travel as one bundle, if the peer reads those. Nothing
 // waits for company: bundles grow only with a backlog.
 namespace fanlog::link {
 
@@ -31,6 +31,8 @@ class Bundler {
   bool peer_reads_bundles_ = false;
   std::string gathered_;
   size_t count_ = 0;
+  // A bundle of nothing but a fast link's chunks is not compressed, which would only delay them.
+  Compression compression_ = Compression::None;
 };
 
 // Gives the messages in what has come over the wire, one at a time, so that a bundle takes no more memory than a

@@ -126,8 +126,8 @@ struct Chunk {
   uint32_t offset = 0;
   // The child is to give credit at once.
   bool wants_credit = false;
-  // On the sending side, says that saving bytes is worth a copy.
-  bool may_be_bundled = false;
+  // On the sending side, says that the link is so thin that saving bytes is worth a copy and its CPU.
+  bool is_worth_compressing = false;
 
   // What the chunk counts against the window. The fixed part stands for a message's memory, so that a window also
   // bounds the number of small frames.

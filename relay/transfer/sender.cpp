@@ -293,7 +293,7 @@ void Sender::send_chunk(const Turn& turn) {
   // The bytes of a frame that is kept have been counted already.
   in_flight_ += chunk.cost() - (begun.frame ? bytes : 0);
   chunk.wants_credit = child.window.on_sent({chunk.pull, open_pull.sent}, bytes, chunk.lane == kLiveLane, now);
-  chunk.may_be_bundled = child.window.is_thin(now);
+  chunk.is_worth_compressing = child.window.is_thin(now);
   if (rate != 0) {
     child.paid_at =
         std::max(child.paid_at, now - kSavedUpRate) + std::chrono::microseconds(chunk.cost() * 1'000'000 / rate);

@@ -345,5 +345,27 @@ TEST_CASE("only a peer that reads bundles gets them, and a malformed one is refu
   CHECK_THROWS_WITH(link::Unbundler({"\0\2\xff\xff\xff\x7f", 6}, "").next(), Catch::Contains("limit"));
 }
 
+TEST_CASE("the small chunks of one turn share a message, which only a thin link compresses") {
+  std::vector<std::string> wire;
+  link::Bundler bundler([&](const std::string& bytes, const link::Chunk* /*chunk*/) { wire.push_back(bytes); });
+  bundler.on_received({});
+  const std::string small(300, 'a');
+  const std::string large(30'000, 'b');
+  const auto send = [&](const std::string& bytes, bool is_thin) {
+    bundler.send({1, 1, "hq", link::Chunk{.frame_size = 1, .bytes = bytes, .is_worth_compressing = is_thin}});
+  };
+  const bool is_thin = GENERATE(false, true);
+  send(small, is_thin);
+  send(small, is_thin);
+  send(large, false);
+
+  REQUIRE(wire.size() == 2);
+  CHECK((wire[0].size() < 2 * small.size()) == is_thin);
+  link::Unbundler messages(wire[0], "");
+  for (int i = 0; i < 2; ++i) CHECK(std::get<link::Chunk>(messages.next().value().body).bytes == small);
+  CHECK_FALSE(messages.next());
+  CHECK(std::get<link::Chunk>(link::decode(wire[1], large).body).bytes == large);
+}
+
 }  // namespace
 }  // namespace fanlog::test
