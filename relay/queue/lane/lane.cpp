@@ -3,6 +3,7 @@
 #include "relay/queue/lane/lane.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "relay/queue/record.h"
@@ -21,6 +22,14 @@ constexpr size_t kSmallFrameBytes = size_t{16} << 10U;
 // first frames far longer than `keep`.
 constexpr int64_t kSegmentsPerKeep = 8;
 constexpr int64_t kShortestSegmentLife = 1'000'000;
+
+// The zeros are constant, since faulting fresh memory in for them would hold a frame up longer than writing them does.
+void write_zeros(File& file, uint64_t offset, uint64_t count) {
+  static constexpr std::array<char, size_t{64} << 10U> kZeros{};
+  for (uint64_t done = 0; done < count; done += kZeros.size()) {
+    file.write(offset + done, view(kZeros).substr(0, count - done));
+  }
+}
 
 // A mark only helps recovery to tell damage from a torn write, so a full disk may go without it.
 void put_mark(File& file, uint64_t offset, FrameNumber next, FrameNumber synced) {
@@ -193,15 +202,17 @@ uint64_t Lane::write_record(File& file, uint64_t offset, uint64_t file_size, con
   const uint64_t end = offset + kRecordHeaderBytes + bytes.size();
   std::string record = encode_record_header(
       {static_cast<uint32_t>(bytes.size()), frame.header().number, summary_.synced, checksum_of(bytes)}, offset);
+  uint64_t zeros = 0;
   if (bytes.size() < kSmallFrameBytes) {
     record.append(bytes);
     const bool grows = end + kRecordHeaderBytes > file_size;
-    if (grows) record.append(std::min(limits_.zeros_ahead, limits_.segment_bytes / 4), '\0');
+    if (grows) zeros = std::min(limits_.zeros_ahead, limits_.segment_bytes / 4);
   } else {
     file.write(offset + kRecordHeaderBytes, bytes);
   }
   file.write(offset, record);
-  return std::max({file_size, end, offset + record.size()});
+  write_zeros(file, end, zeros);
+  return std::max(file_size, end + zeros);
 }
 
 void Lane::note_record(const Frame& frame, uint64_t file_size) {
