@@ -24,7 +24,8 @@ void Bundler::send(const Message& message) {
   const auto* chunk = std::get_if<Chunk>(&message.body);
   const std::string bytes = encode(message);
   const bool saves_bytes = chunk == nullptr || chunk->is_worth_compressing;
-  if (!peer_reads_bundles_ || (!saves_bytes && chunk->bytes.size() > kSmallChunkBytes) || bytes.size() > kMaxMessageBytes / 2) {
+  if (!peer_reads_bundles_ || (!saves_bytes && chunk->bytes.size() > kSmallChunkBytes) ||
+      bytes.size() > kMaxMessageBytes / 2) {
     flush();
     return transmit_(bytes, chunk);
   }

@@ -28,7 +28,8 @@ class FrameCache {
   void add(Entry entry) {
     bytes_ += size_of(entry);
     entries_.push_back(std::move(entry));
-    for (; bytes_ > most_bytes_ || entries_.size() > kMostFrames; entries_.pop_front()) bytes_ -= size_of(entries_.front());
+    for (; bytes_ > most_bytes_ || entries_.size() > kMostFrames; entries_.pop_front())
+      bytes_ -= size_of(entries_.front());
   }
 
   void clear() {
@@ -39,7 +40,8 @@ class FrameCache {
  private:
   // About what a parsed frame takes in memory beside its bytes.
   static constexpr size_t kOverhead = 1024;
-  // Small frames then reuse memory that is still in the processor's cache. A reader that is further behind is in no hurry.
+  // Small frames then reuse memory that is still in the processor's cache. A reader that is further behind is in no
+  // hurry.
   static constexpr size_t kMostFrames = 256;
 
   static size_t size_of(const Entry& entry) { return entry.frame.bytes().size() + kOverhead; }
