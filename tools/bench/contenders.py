@@ -1,5 +1,7 @@
 """Fanlog and its peers, driven alike."""
 
+import os
+import shutil
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
@@ -25,6 +27,10 @@ class Contender(ABC):
     @staticmethod
     def settings() -> list[str]:
         return []
+
+    @staticmethod
+    def runs(course: str) -> bool:
+        return True
 
     @abstractmethod
     def load(self) -> None:
@@ -150,5 +156,35 @@ class Pglogical(Peer):
         self.await_readers("> 0")
 
 
+class Pgcopydb(Contender):
+    """It only copies, so it is spared the slot that the others make. It is given jobs for every core, and splits large
+    tables among them."""
+
+    name = "pgcopydb"
+
+    @staticmethod
+    def is_installed() -> bool:
+        """Debian's release supports servers up to version 15, which is Debian's too."""
+        return shutil.which("pgcopydb") is not None and "PG_BIN" not in os.environ
+
+    @staticmethod
+    def runs(course: str) -> bool:
+        return course == "load"
+
+    def load(self) -> None:
+        jobs = max(4, os.cpu_count() or 1)
+        options = [f"--table-jobs={jobs}", f"--index-jobs={jobs}", "--split-tables-larger-than=100MB"]
+        path = f"{postgres_program('pg_dump').parent}{os.pathsep}{os.environ['PATH']}"
+        for target in self.targets:
+            places = [f"--source={self.source.url}", f"--target={target.url}", f"--dir={self.folder / target.name}"]
+            output_of(["pgcopydb", "clone", *places, *options], environment={"PATH": path})
+
+    def halt(self) -> None:
+        raise NotImplementedError("pgcopydb runs only the course `load`")
+
+    def go_on(self) -> None:
+        raise NotImplementedError("pgcopydb runs only the course `load`")
+
+
 def all_contenders() -> list[type[Contender]]:
-    return [Fanlog, BuiltIn, Streaming, *([Pglogical] if Pglogical.is_installed() else [])]
+    return [Fanlog, BuiltIn, Streaming, *(peer for peer in (Pglogical, Pgcopydb) if peer.is_installed())]

@@ -6,7 +6,7 @@ from functools import partial
 from statistics import median
 
 import kafka
-from contenders import all_contenders
+from contenders import Contender, all_contenders
 from fleet import fleet
 from follow import follow
 from migrations import MIGRATION_MEASURES
@@ -36,14 +36,16 @@ def print_races(names: list[str], rounds: int) -> None:
     print_head("course", "cost", *(kind.name for kind in kinds), "best peer / Fanlog")
     for name in names:
         course = COURSES[name]
-        runs: list[list[list[float]]] = [[] for _ in kinds]
+        runs: dict[type[Contender], list[list[float]]] = {kind: [] for kind in kinds if kind.runs(name)}
         for _ in range(rounds):
-            for kind, its_runs in zip(kinds, runs, strict=True):
+            for kind, its_runs in runs.items():
                 with scratch_folder() as folder:
                     its_runs.append(run_course(course, kind, folder))
         for index, title in enumerate((course.cost, *course.further_costs)):
-            ours, *theirs = (median(run[index] for run in its_runs) for its_runs in runs)
-            print_row(name, title, *(f"{cost:.2f}" for cost in (ours, *theirs)), f"{min(theirs) / ours:.1f}")
+            costs = {kind: median(run[index] for run in its_runs) for kind, its_runs in runs.items()}
+            ours, *theirs = costs.values()
+            cells = (f"{costs[kind]:.2f}" if kind in costs else "" for kind in kinds)
+            print_row(name, title, *cells, f"{min(theirs) / ours:.1f}")
 
 
 def print_measures(names: list[str], sinks: int | None, parents: int) -> None:
