@@ -19,6 +19,8 @@ void read_sections(const Frame& frame) {
     if (!frame.has_section(i)) continue;
     if (frame.header().sections[i].kind == SectionKind::Control) {
       decoder.event(frame, i);
+    } else if (frame.header().sections[i].kind == SectionKind::BinaryRows) {
+      decoder.binary_rows(frame, i);
     } else if (const std::optional<RowSection> rows = decoder.rows(frame, i)) {
       for (const RowSection::Transaction& transaction : rows->transactions) {
         for (const Change& change : rows->changes_of(transaction)) {
@@ -107,6 +109,8 @@ std::vector<std::string> sample_frames(const std::string& rows, const std::strin
       samples.emplace_back(frame.bytes());
     }
   }
+  const std::string binary = '\0' + binary_section_head({{{1, 23}}, 1, "row"}) + "row";
+  samples.emplace_back(Frame::sign({}, {{.kind = SectionKind::BinaryRows, .bytes = binary}}, sample_key()).bytes());
   samples.emplace_back(Frame::sign({}, {{.kind = SectionKind::FirstOptional, .bytes = "later"}}, sample_key()).bytes());
   return samples;
 }

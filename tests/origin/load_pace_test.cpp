@@ -82,6 +82,28 @@ TEST_CASE("a spool gives its steps back in order, and so does a copy of it") {
   }
 }
 
+TEST_CASE("a spool keeps binary rows apart from text") {
+  const test::TempDir folder;
+  StepSpool spool(real_file_system(), folder.path() / "spool");
+  const std::string large(2 * kMebibyte + 7, 'x');
+  const std::vector<BinaryRows> batches{{{{1, 23}, {4, 25}}, 2, "two rows"}, {{{1, 23}, {4, 25}}, 1, large}};
+  for (const BinaryRows& rows : batches) spool.add_binary_rows(rows);
+  spool.end_step({});
+  spool.add_row({Cell::value("a")});
+  spool.end_step({});
+  REQUIRE(spool.is_next_binary());
+  std::string bytes;
+  spool.take_step(bytes);
+  ByteReader packed(bytes);
+  for (const BinaryRows& rows : batches) {
+    const BinaryRows taken = StepSpool::take_binary_rows(packed);
+    CHECK((taken.columns == rows.columns && taken.count == rows.count && taken.bytes == rows.bytes));
+  }
+  CHECK(packed.done());
+  CHECK_FALSE(spool.is_next_binary());
+  CHECK_FALSE(spool.has_binary_rows());
+}
+
 TEST_CASE("a failing load is tried ever more rarely, and shown until it has come further") {
   Troubles troubles;
   LoadFailures failures(troubles);

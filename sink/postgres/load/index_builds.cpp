@@ -5,6 +5,7 @@
 #include <future>
 
 #include "sink/postgres/preflight.h"
+#include "sink/postgres/session.h"
 #include "support/log.h"
 
 namespace fanlog::pg {
@@ -38,6 +39,7 @@ std::vector<bool> build_side_by_side(const TargetOptions& options, const std::ve
   const auto build = [&] {
     try {
       Connection connection = connect_sink(options);
+      quiet_triggers(connection);
       connection.execute(kBuildSettings);
       allow_memory_for_indexes(connection, at_once);
       for (size_t i = next++; i < statements.size(); i = next++) {

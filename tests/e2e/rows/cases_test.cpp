@@ -20,6 +20,16 @@ void loaded(SmallTree& small, const SqlCase& sql) {
   small.tree.start();
 }
 
+// The SQLite sink comes later, as a read that it shared would be in text.
+void loaded_in_binary(SmallTree& small, const SqlCase& sql) {
+  small.tree.remove("lite");
+  loaded(small, sql);
+  small.tree.wait();
+  small.tree.add_sink("lite", "hub", small.lite.url());
+  small.tree.activate();
+  small.tree.start();
+}
+
 void with_origin_down(SmallTree& small, const SqlCase& sql) {
   small.start_with(sql.setup);
   small.tree.stop("hq");
@@ -73,6 +83,8 @@ TEST_CASE("scheme cases loaded", "[scheme]") { run_cases({"scheme"}, loaded); }
 TEST_CASE("field cases streamed", "[rows][field]") { run_cases({"field"}, streamed); }
 TEST_CASE("field cases on PostgreSQL 18", "[.][pg18]") { run_cases({"field"}, streamed); }
 TEST_CASE("field cases loaded", "[rows][field][slow]") { run_cases({"field"}, loaded); }
+
+TEST_CASE("cases loaded in binary", "[rows][field][slow]") { run_cases({"rows", "field"}, loaded_in_binary); }
 
 TEST_CASE("scheme cases with native types", "[scheme][slow]") { run_cases({"scheme"}, streamed_natively_too); }
 TEST_CASE("cases loaded with native types", "[rows][scheme][slow]") {
