@@ -88,16 +88,12 @@ std::optional<Slot> find_slot(pg::Connection& source, const std::string& name) {
     select coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0),
            database is not distinct from current_database() and plugin = 'pgoutput',
            wal_status = 'lost' or restart_lsn is null or to_jsonb(s) ->> 'invalidation_reason' is not null,
-           greatest(age(catalog_xmin), 1), to_jsonb(s) ->> 'invalidation_reason'
+           to_jsonb(s) ->> 'invalidation_reason'
     from pg_replication_slots s where slot_name = $1)",
                                          {name});
   if (slot.rows() == 0) return std::nullopt;
-  return Slot{static_cast<Lsn>(slot.integer(0, 0)),
-              static_cast<Lsn>(slot.integer(0, 1)),
-              slot.boolean(0, 2),
-              slot.boolean(0, 3),
-              static_cast<uint64_t>(slot.integer(0, 4)),
-              slot.string(0, 5)};
+  return Slot{static_cast<Lsn>(slot.integer(0, 0)), static_cast<Lsn>(slot.integer(0, 1)), slot.boolean(0, 2),
+              slot.boolean(0, 3), slot.string(0, 4)};
 }
 
 Lsn flushed_lsn(pg::Connection& source) {

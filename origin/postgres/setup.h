@@ -19,8 +19,6 @@ struct Slot {
   Lsn confirmed = 0;
   bool is_ours = false;
   bool is_lost = false;
-  // About this many transactions have begun since its restart position.
-  uint64_t transactions = 0;
   // Why it is lost, as PostgreSQL 17 and later say. It is empty on older servers.
   std::string invalidation_reason;
 };

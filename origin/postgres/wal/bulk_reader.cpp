@@ -1,6 +1,7 @@
 #include "origin/postgres/wal/bulk_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "origin/postgres/setup.h"
 #include "origin/postgres/wal/restart_point.h"
@@ -19,24 +20,21 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint64_t kMiB = uint64_t{1} << 20U;
-const uint64_t kFirstStretch = x_switch("FIRST", 32) * kMiB;
+// A walsender reads less than this about as soon as a bulk read has begun and ended.
+const uint64_t kLeastBacklog = x_switch("LEAST", 4) * kMiB;
+// From this length on, a stretch is worth a head and a restart point.
+constexpr uint64_t kLongStretch = 16 * kMiB;
+const uint64_t kHeadsInStretch = x_switch("HEADS", 3);
 // The source builds a stretch's whole result in a temporary file.
 const uint64_t kLongestStretch = x_switch("LONGEST", 512) * kMiB;
-// A transaction that a stretch cuts is decoded again, so a stretch should hold this many.
-const uint64_t kTransactionsInStretch = x_switch("TIS", 256);
 constexpr uint64_t kLongestRedecoding = 1024 * kMiB;
-// A bulk read hands over nothing until its end. So that sinks have work meanwhile, this part of a backlog of large
-// transactions is read first, and then once more with the rest.
-const uint64_t kHeadsInBacklog = x_switch("HEADS", 3);
-// A backlog up to this size is read in halves, and sinks apply the first while the source decodes the second.
-const uint64_t kLongestHalvedBacklog = x_switch("HALVED", 256) * kMiB;
 constexpr size_t kCopyHeaderBytes = 19;
 
 }  // namespace
 
 std::optional<Backlog> BulkReader::find_backlog(Lsn read, Lsn end) {
   pg::Connection& source = slot_.source();
-  if (end < read + x_switch("LEAST", 4) * kMiB || read < resumes_at_) return std::nullopt;
+  if (end < read + kLeastBacklog || read < resumes_at_) return std::nullopt;
   const std::optional<Slot> found = find_slot(source, slot_.name());
   // Only a walsender releases the commits that wait for a synchronous standby, and reads on beyond what is confirmed.
   if (!found || slot_.output().quorum.needs_others() || may_be_synchronous_standby(source, slot_.name()))
@@ -50,35 +48,23 @@ std::optional<Backlog> BulkReader::find_backlog(Lsn read, Lsn end) {
   const Lsn position = slot_.position();
   const uint64_t redecoding = position - std::min(position, found->restart);
   if (redecoding > kLongestRedecoding || redecoding > 16 * (end - position)) return std::nullopt;
-  return Backlog{end, redecoding, (end - std::min(end, found->restart)) / found->transactions};
+  return Backlog{end, redecoding};
 }
 
 BulkReader::Stretch BulkReader::plan(const Backlog& backlog) {
   const uint64_t bytes = backlog.end - slot_.position();
-  const bool is_first = stretch_bytes_ == 0;
-  const uint64_t grown = is_first && bytes <= kLongestHalvedBacklog ? bytes / 2 : stretch_bytes_ * x_switch("GROW", 4);
-  stretch_bytes_ =
-      std::clamp(std::max({grown, backlog.redecoding * 2, backlog.mean_transaction_bytes * kTransactionsInStretch}),
-                 kFirstStretch, kLongestStretch);
-  // A short remainder is not worth a call of its own, so the last stretch may be up to half as long again.
-  if (bytes >= stretch_bytes_ * x_switch("REST", 15) / 10) {
-    return {Stretch::Kind::Partial, slot_.position() + stretch_bytes_, backlog.redecoding};
+  // Equal stretches leave no short remainder, which would cost a call of its own.
+  const uint64_t length = bytes / (bytes / kLongestStretch + 1);
+  Stretch stretch{.end = slot_.position() + length, .is_last = length == bytes, .redecoding = backlog.redecoding};
+  const uint64_t head = kHeadsInStretch == 0 ? 0 : length / kHeadsInStretch;
+  if (std::exchange(is_new_backlog_, false) && length >= kLongStretch && backlog.redecoding < head) {
+    stretch.head_end = slot_.position() + head;
   }
-  const bool has_head =
-      kHeadsInBacklog != 0 && is_first && bytes > kFirstStretch * 3 / 2 && backlog.redecoding < bytes / 4;
-  return {has_head ? Stretch::Kind::WholeWithHeadFirst : Stretch::Kind::Last, backlog.end, backlog.redecoding};
+  return stretch;
 }
 
 void BulkReader::read(const Backlog& backlog) {
-  pg::Connection& source = slot_.source();
   Stretch stretch = plan(backlog);
-  const bool logs_restart_point = x_switch("POINT", 1) != 0 && stretch.kind != Stretch::Kind::Partial &&
-                                  stretch.end - slot_.position() >= kFirstStretch / 2;
-  if (logs_restart_point) {
-    log_restart_point(source, slot_.name());
-    stretch.end = flushed_lsn(source);
-  }
-  log::debug("reading the log in bulk from {} to {}", lsn_text(slot_.position()), lsn_text(stretch.end));
   const Outcome outcome = fetch_or_give_up(stretch, slot_.begin_read());
   slot_.end_read();
   if (outcome == Outcome::MustBeReadAgain) {
@@ -89,13 +75,13 @@ void BulkReader::read(const Backlog& backlog) {
   LiveWriter& live = slot_.output().live;
   slot_.pgoutput().advance(stretch.end);
   live.lane().mark();
-  advance_slot(source, slot_.name(), to_lsn(live.sync()),
-               x_switch("PASS", 1) != 0 && logs_restart_point && !slot_.left_transactions_open());
+  advance_slot(slot_.source(), slot_.name(), to_lsn(live.sync()),
+               x_switch("PASS", 1) != 0 && stretch.has_restart_point && !slot_.left_transactions_open());
   log::debug("the slot has been advanced");
   slot_.prove();
 }
 
-BulkReader::Outcome BulkReader::fetch_or_give_up(const Stretch& stretch, StreamedTransactions& messages) {
+BulkReader::Outcome BulkReader::fetch_or_give_up(Stretch& stretch, StreamedTransactions& messages) {
   try {
     return fetch(stretch, messages);
   } catch (const pg::SqlError& refusal) {
@@ -112,33 +98,47 @@ BulkReader::Outcome BulkReader::fetch_or_give_up(const Stretch& stretch, Streame
   }
 }
 
-BulkReader::Outcome BulkReader::fetch(const Stretch& stretch, StreamedTransactions& messages) {
+BulkReader::Outcome BulkReader::fetch(Stretch& stretch, StreamedTransactions& messages) {
   pg::Connection& source = slot_.source();
   const Lsn start = slot_.position();
-  const uint64_t bytes = stretch.end - start;
-  const bool sends_early = stretch.kind != Stretch::Kind::Partial && !slot_.left_transactions_open();
+  const bool sends_early = stretch.is_last && !slot_.left_transactions_open();
   if (!sends_early) messages.send_none_early();
   source.execute(slot_.decoding_memory_statement());
-  limit_temp_files(source, bytes + stretch.redecoding);
-  // The sample decodes from the slot's restart position too.
-  if (stretch.redecoding <= std::max(kLeastBacklog, bytes / 16) &&
-      sample_outgrows_its_log(source, slot_.name(), start, stretch.redecoding)) {
+  limit_temp_files(source, stretch.end - start + stretch.redecoding);
+  if (foresees_large_file(stretch)) {
     log::info("the backlog begins with values that are far larger than their log, so the origin streams it");
     resumes_at_ = flushed_lsn(source);
     return Outcome::LeftToWalsender;
   }
-  RepeatedHead head;
-  if (sends_early && stretch.kind == Stretch::Kind::WholeWithHeadFirst && slot_.streams_open_transactions()) {
-    log::debug("reading the head of the backlog first");
-    peek(start + bytes / kHeadsInBacklog, head, messages);
+  std::optional<RepeatedHead> head;
+  if (stretch.head_end != 0) {
+    peek(stretch.head_end, &head.emplace(), messages);
+    if (!sends_early || !messages.any()) {
+      stretch.end = stretch.head_end;
+      return Outcome::Read;
+    }
+    log::debug("the head of the backlog ends inside a transaction, so it is read again with the rest");
     slot_.output().live.sync();
-    head.begin_second_read();
+    head->begin_second_read();
   }
-  peek(stretch.end, head, messages);
-  return head.agrees() ? Outcome::Read : Outcome::MustBeReadAgain;
+  if (x_switch("POINT", 1) != 0 && stretch.is_last && stretch.end - start + stretch.redecoding >= kLongStretch) {
+    log_restart_point(source, slot_.name());
+    stretch.has_restart_point = true;
+    stretch.end = flushed_lsn(source);
+    limit_temp_files(source, stretch.end - start + stretch.redecoding);
+  }
+  peek(stretch.end, head ? &*head : nullptr, messages);
+  return !head || head->agrees() ? Outcome::Read : Outcome::MustBeReadAgain;
 }
 
-void BulkReader::peek(Lsn until, RepeatedHead& head, StreamedTransactions& messages) {
+// The sample decodes from the slot's restart position too, so it is left out where that is far back.
+bool BulkReader::foresees_large_file(const Stretch& stretch) {
+  return stretch.redecoding <= std::max(kLeastBacklog, (stretch.end - slot_.position()) / 16) &&
+         sample_outgrows_its_log(slot_.source(), slot_.name(), slot_.position(), stretch.redecoding);
+}
+
+void BulkReader::peek(Lsn until, RepeatedHead* head, StreamedTransactions& messages) {
+  log::debug("reading the log in bulk up to {}", lsn_text(until));
   pg::Connection& source = slot_.source();
   LiveWriter& live = slot_.output().live;
   source.begin_copy(fmt::format(
@@ -169,7 +169,7 @@ void BulkReader::peek(Lsn until, RepeatedHead& head, StreamedTransactions& messa
     reader.take(sizeof(uint32_t));
     const auto lsn = reader.big_endian<Lsn>();
     const std::string_view message = reader.take(reader.big_endian<uint32_t>());
-    if (head.judge(message) == RepeatedHead::Verdict::New) messages.read(message, lsn);
+    if (head == nullptr || head->judge(message) == RepeatedHead::Verdict::New) messages.read(message, lsn);
   }
 }
 

@@ -13,17 +13,17 @@ struct Backlog {
   Lsn end = 0;
   // How many bytes of log before the lane's position a read has to decode again.
   uint64_t redecoding = 0;
-  uint64_t mean_transaction_bytes = 0;
 };
 
 // Reads a backlog through a function that returns a stretch of the log as one result.
 //
 // Each such call decodes again from the slot's restart position, and builds its result in a temporary file on the
-// source. So the stretches grow with that distance, and the walsender takes over when either cost is too high.
+// source. So the stretches are long, and the walsender takes over when either cost is too high.
+//
+// A call hands over nothing until its end. So that sinks have work meanwhile, the head of a backlog is read first by
+// itself. If that ends inside a large transaction, the next call has to repeat it, and the repeat is passed over.
 class BulkReader {
  public:
-  static constexpr uint64_t kLeastBacklog = uint64_t{4} << 20U;
-
   explicit BulkReader(SlotDecoder& slot) : slot_(slot) {}
 
   // Returns the backlog from `read` to `end`, if reading it in bulk is safe and would pay.
@@ -31,21 +31,16 @@ class BulkReader {
   // Reads the next stretch of the backlog. If the source cannot give that, `find_backlog` leaves it to the walsender.
   void read(const Backlog& backlog);
   // Makes the next stretch the first of a new backlog.
-  void start_small() { stretch_bytes_ = 0; }
+  void expect_new_backlog() { is_new_backlog_ = true; }
 
  private:
   struct Stretch {
-    enum class Kind : uint8_t {
-      // More of the backlog follows, so its open transactions may be cut off, and do not travel early.
-      Partial,
-      // It reaches the backlog's end.
-      Last,
-      // It is a whole, large backlog. Sinks would idle until its end, so its head is read first by itself.
-      WholeWithHeadFirst,
-    };
-
-    Kind kind = Kind::Partial;
+    // It is 0 if the stretch has no head that is read first.
+    Lsn head_end = 0;
     Lsn end = 0;
+    // Whether it reaches the backlog's end. If not, its open transactions may be cut off, and do not travel early.
+    bool is_last = false;
+    bool has_restart_point = false;
     uint64_t redecoding = 0;
   };
 
@@ -54,14 +49,16 @@ class BulkReader {
   static constexpr Lsn kNever{UINT64_MAX};
 
   Stretch plan(const Backlog& backlog);
-  Outcome fetch(const Stretch& stretch, StreamedTransactions& messages);
-  Outcome fetch_or_give_up(const Stretch& stretch, StreamedTransactions& messages);
-  void peek(Lsn until, RepeatedHead& head, StreamedTransactions& messages);
+  // These two change the stretch to what they have read.
+  Outcome fetch(Stretch& stretch, StreamedTransactions& messages);
+  Outcome fetch_or_give_up(Stretch& stretch, StreamedTransactions& messages);
+  bool foresees_large_file(const Stretch& stretch);
+  // `head` is null if no message will be repeated.
+  void peek(Lsn until, RepeatedHead* head, StreamedTransactions& messages);
   void await_room();
 
   SlotDecoder& slot_;
-  // The length of the last stretch of this backlog, or 0 before the first.
-  uint64_t stretch_bytes_ = 0;
+  bool is_new_backlog_ = true;
   // The log before this is left to the walsender.
   Lsn resumes_at_ = 0;
 };

@@ -25,7 +25,11 @@ inline SourcePosition to_source_position(Lsn lsn) {
 
 // A frame's position: how far the log is read, then where the last commit in it ended.
 inline SourcePosition to_source_position(Lsn read, Lsn last_commit) {
-  return {to_source_position(read).bytes + to_source_position(last_commit).bytes};
+  SourcePosition position;
+  position.bytes.reserve(2 * sizeof(Lsn));
+  put_big_endian(position.bytes, read.value());
+  put_big_endian(position.bytes, last_commit.value());
+  return position;
 }
 
 // Returns 0 if the position does not say.

@@ -53,7 +53,7 @@ void read_wal(SlotDecoder& slot) {
         slot.source().execute("select pg_advisory_unlock_all()");
         return;
       } else {
-        bulk.start_small();
+        bulk.expect_new_backlog();
         follow_walsender(slot, [&](Lsn read, Lsn end) { return bulk.find_backlog(read, end).has_value(); });
       }
     } catch (const SpoolFull& full) {

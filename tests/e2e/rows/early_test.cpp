@@ -144,7 +144,7 @@ TEST_CASE_METHOD(EarlyTree, "a backlog whose head is read twice arrives once", "
   require_copies_equal(std::chrono::minutes(2));
   require_no_conflict();
   const std::string log = contents_of(tree.log_of("hq"));
-  CHECK(contains(log, "reading the head of the backlog first"));
+  CHECK(contains(log, "it is read again with the rest"));
   CHECK_FALSE(contains(log, "in another way"));
 }
 
