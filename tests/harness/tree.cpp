@@ -58,7 +58,9 @@ void Tree::save() {
     if (!node.from.empty()) text += fmt::format("from = {}\n", node.from);
     text += node.settings + "\n\n";
   }
-  put_contents(file(), text);
+  // A node that has just been launched may be reading the file.
+  put_contents(folder() / "next.toml", text);
+  std::filesystem::rename(folder() / "next.toml", file());
   run({"keys"});
 }
 
