@@ -18,6 +18,12 @@ Audience audience_of(const std::vector<SinkId>& sinks) {
   return {distinct.begin(), distinct.end()};
 }
 
+bool has_every_sink(const std::vector<LoadJob>& jobs, const Topology& topology) {
+  const auto sinks =
+      std::ranges::count_if(topology.nodes, [](const auto& node) { return node.second.role == Role::Sink; });
+  return std::ranges::all_of(jobs, [&](const LoadJob& job) { return std::ssize(job.askers) == sinks; });
+}
+
 }  // namespace
 
 Audience all_sinks(const std::vector<LoadJob>& jobs) {
@@ -31,7 +37,7 @@ std::vector<LoadJob> LoadPlanner::plan(const std::vector<NodeReport>& reports, c
   const std::lock_guard lock(mutex_);
   std::vector<LoadJob> jobs = collect(reports, scheme, is_ready);
   if (!jobs.empty()) leave_out_busy_sinks(jobs, reports);
-  if (!has_gathered(jobs, now)) return {};
+  if (!has_gathered(jobs, scheme.topology, now)) return {};
   for (LoadJob& job : jobs) {
     job.audience = audience_of(job.askers);
     served_.insert(job.attempts.begin(), job.attempts.end());
@@ -98,10 +104,10 @@ void LoadPlanner::leave_out_busy_sinks(std::vector<LoadJob>& jobs, const std::ve
   }
 }
 
-bool LoadPlanner::has_gathered(const std::vector<LoadJob>& jobs, Instant now) {
+bool LoadPlanner::has_gathered(const std::vector<LoadJob>& jobs, const Topology& topology, Instant now) {
   const size_t sinks = all_sinks(jobs).size();
   if (sinks > std::exchange(gathered_sinks_, sinks)) last_joined_at_ = now;
-  if (sinks != 0) {
+  if (sinks != 0 && !has_every_sink(jobs, topology)) {
     if (!gathering_since_) gathering_since_ = now;
     if (now < std::min(last_joined_at_ + kGatherTime, *gathering_since_ + kLongestGatherTime)) return false;
   }

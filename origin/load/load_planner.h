@@ -39,8 +39,8 @@ class LoadPlanner {
   // A sink that is taking `lanes_per_sink` lanes gets no further one for its own sake.
   explicit LoadPlanner(size_t lanes_per_sink) : lanes_per_sink_(lanes_per_sink) {}
 
-  // The jobs of the next lane. New requests wait a moment, so that sinks which ask together share a read. Each job must
-  // be handed to `settle` or `give_back`, and the sinks of all of them to `end_lane`.
+  // The jobs of the next lane. Unless every sink has asked, new requests wait a moment for others to share their read.
+  // Each job must be handed to `settle` or `give_back`, and the sinks of all of them to `end_lane`.
   std::vector<LoadJob> plan(const std::vector<NodeReport>& reports, const StreamScheme& scheme, Instant now,
                             const Readiness& is_ready);
   bool is_gathering() const;
@@ -59,7 +59,7 @@ class LoadPlanner {
   std::vector<LoadJob> collect(const std::vector<NodeReport>& reports, const StreamScheme& scheme,
                                const Readiness& is_ready);
   void leave_out_busy_sinks(std::vector<LoadJob>& jobs, const std::vector<NodeReport>& reports) const;
-  bool has_gathered(const std::vector<LoadJob>& jobs, Instant now);
+  bool has_gathered(const std::vector<LoadJob>& jobs, const Topology& topology, Instant now);
 
   const size_t lanes_per_sink_;
   mutable std::mutex mutex_;

@@ -1,8 +1,11 @@
 #include <catch2/catch.hpp>
 
 #include "origin/load/load_planner.h"
+#include "origin/postgres/snapshot/binary_row_batcher.h"
+#include "origin/postgres/snapshot/copy_binary.h"
 #include "origin/postgres/snapshot/copy_text.h"
 #include "support/error.h"
+#include "support/postgres/binary_format.h"
 
 namespace fanlog {
 
@@ -42,6 +45,45 @@ TEST_CASE("sinks that ask together share one read, and a wish is served once") {
   CHECK(plan_later().empty());
   planner.give_back(jobs[1]);
   CHECK(plan_later().size() == 1);
+}
+
+TEST_CASE("a read begins at once if every sink has asked, and is binary only if all take that") {
+  StreamScheme scheme;
+  scheme.catalog.apply({.defined = {{.key = "t", .table = Table{.id = 1}}}});
+  scheme.topology.nodes["a"].role = scheme.topology.nodes["b"].role = Role::Sink;
+  const bool first_takes_binary = GENERATE(false, true);
+  std::vector<NodeReport> reports{{.name = "a", .role = {.load_requests = {{1, 101, "", false, first_takes_binary}}}}};
+  LoadPlanner planner(4);
+  CHECK(planner.plan(reports, scheme, Instant(), is_always_ready).empty());
+  reports.push_back({.name = "b", .role = {.load_requests = {{1, 102, "", false, true}}}});
+  const std::vector<LoadJob> jobs = planner.plan(reports, scheme, Instant(), is_always_ready);
+  REQUIRE(jobs.size() == 1);
+  CHECK(jobs[0].takes_binary == first_takes_binary);
+}
+
+TEST_CASE("binary rows are batched without COPY's header and trailer, and a large one goes alone") {
+  const auto row_of = [](const std::string& value) {
+    std::string row;
+    put_big_endian(row, uint16_t{1});
+    put_big_endian(row, static_cast<uint32_t>(value.size()));
+    return row + value;
+  };
+  const std::string header(pg::kBinaryCopyHeader);
+  const std::string trailer(pg::kBinaryCopyTrailer);
+  const std::string large = row_of(std::string(200'000, 'x'));
+  // Each of the three connections that share this range sends a header and a trailer, and the last has no row.
+  std::vector<std::string> messages{header + row_of("a"), trailer, header + row_of("b"), large, trailer,
+                                    header + trailer};
+  size_t taken = 0;
+  const auto next = [&] {
+    return taken < messages.size() ? std::optional(std::span(messages[taken++])) : std::nullopt;
+  };
+  pg_source::BinaryRowBatcher batcher({{1, 25}});
+  CHECK(batcher.next(1000, next)->bytes == row_of("a") + row_of("b"));
+  CHECK(pg_source::split_binary_row(batcher.last_row()) == std::vector<std::string_view>{"b"});
+  CHECK((batcher.next(1000, next)->bytes == large));
+  CHECK(batcher.next(1000, next) == nullptr);
+  CHECK_THROWS_AS(pg_source::binary_row_in(row_of("a"), 2), Error);
 }
 
 TEST_CASE("a sink that asks twice for one table is in the audience once") {
