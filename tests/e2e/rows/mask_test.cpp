@@ -266,9 +266,9 @@ TEST_CASE_METHOD(SmallTree, "every type that can be hashed keeps its limits and 
     INSERT INTO kinds SELECT n, n::bigint * 4000000, 9223372036854775807 - n, n, -n, chr(n), 'é' || n, repeat('語', n % 30) || n,
                              'x' || n, decode(repeat('ab', n % 40) || to_hex(4096 + n), 'hex'), gen_random_uuid(),
                              date '4714-11-24 BC' + n * 4000000, time '24:00' - n * interval '1.25 s',
-                             timestamp '294276-12-31 23:59:59' - n * interval '700 years',
+                             timestamp '294276-12-31 23:59:59' - n * interval '500 years',
                              timestamptz '2000-01-01' + n * interval '1.001 s', n, lpad(n::text, 63, 'n'), date '2000-01-01' + n,
-                             n, now(), '{"a": 1}', ARRAY[n], 'cross', true, n, DEFAULT FROM generate_series)";
+                             n, now(), '{"a": 1}', ARRAY[n], 'cross', true, n FROM generate_series)";
   start_with(R"(
     CREATE TYPE mood AS ENUM ('calm', 'cross');
     CREATE DOMAIN small AS smallint CHECK (VALUE < 501); CREATE DOMAIN smaller AS small;
