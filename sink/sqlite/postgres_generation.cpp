@@ -228,7 +228,8 @@ std::string decimal_generation(const Term& computed, const Column& column, const
   if (may_round) return clause;
   // SQLite's error has nothing but the constraint's name.
   const std::string name = fmt::format(
-      "column {} needs more than {} digits. In the table's sqlite_types, 'real' rounds it and 'exact' leaves it out",
+      "column {} needs more than {} digits. In the table's sqlite_types, 'real' rounds it and 'exact' leaves it out; "
+      "then run `fanlog activate` and `fanlog reload`",
       column.name, kMostDecimalDigits);
   return fmt::format("{} CONSTRAINT {} CHECK (abs({}) < 1e{})", clause, quote_name(name), quote_name(stored.name),
                      kMostDecimalDigits - term.scale);

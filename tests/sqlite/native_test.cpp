@@ -132,17 +132,16 @@ TEST_CASE_METHOD(NativeRig, "a value that does not fit is refused with its row a
   Table source = typed_table("some type", kind);
   const std::string cause = "column v has " + text.substr(0, 20);
   const std::string rule = R"([sink.till.table."public.t"], write sqlite_types = { "v" = "exact" })";
-  const auto names_it = Catch::Contains("table public.t") && Catch::Contains(cause) && Catch::Contains(rule);
-  const auto names_its_row = Catch::Contains("row (id)=(7): " + cause) && Catch::Contains(rule);
+  const std::string cause_in_row = "table public.t: row (id)=(7): " + cause;
   reshape({source});
-  CHECK_THROWS_WITH(insert(1, {{"7", text}}), names_it);
-  CHECK_THROWS_WITH(begin_load(1, {{"7", text}}), names_its_row);
+  CHECK_THROWS_WITH(insert(1, {{"7", text}}), Catch::Contains("table public.t: " + cause) && Catch::Contains(rule));
+  CHECK_THROWS_WITH(begin_load(1, {{"7", text}}), Catch::Contains(cause_in_row) && Catch::Contains(rule));
 
   choose(ColumnForm::Exact);
   reshape({source});
   insert(1, {{"7", text}});
   choose(ColumnForm::Native);
-  CHECK_THROWS_WITH(reshape({source}), names_its_row);
+  CHECK_THROWS_WITH(reshape({source}), Catch::Contains(cause_in_row) && Catch::Contains(rule));
   CHECK(declared() == "TEXT");
   // The source may have mended the value that a load is about to replace.
   reshape({source}, {.loading = {1}});

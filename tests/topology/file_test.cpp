@@ -291,5 +291,15 @@ TEST_CASE("a password that is spelt out is noticed") {
   }
 }
 
+TEST_CASE("sqlite_types in the defaults reaches only SQLite sinks") {
+  const Folder folder;
+  const std::string defaults = "[defaults]\nsqlite_types = 'native'\ntable.'public.t'.sqlite_types.a = 'real'\n";
+  const std::string others = "[sink.pg]\nfrom = 'hq'\ntarget = 'postgresql:///copy'\n";
+  const Topology topology = folder.read_with_keys(defaults + kOrigin + sink("till", "'hq'") + others);
+  CHECK(topology.node("till").rules.column_form == ColumnForm::Native);
+  CHECK(topology.node("till").rules.table_rules.at("public.t").column_forms.at("a") == ColumnForm::Real);
+  CHECK(topology.node("pg").rules == Rules());
+}
+
 }  // namespace
 }  // namespace fanlog::test

@@ -177,6 +177,15 @@ TEST_CASE_METHOD(NativeTree, "defaults and NOT NULL are kept where they mean the
                  Catch::Matches(R"(.*"at":"[-0-9]{10} [:0-9]{8}\+00","token":"[-0-9a-f]{14}4[0-9a-f]{3}-[89ab].*)"));
 }
 
+TEST_CASE_METHOD(NativeTree, "a polled source's NULL meets no NOT NULL that was dropped before it", "[native]") {
+  tree.node("hq").settings = "ddl = 'poll'";
+  start_with("CREATE TABLE item (id int PRIMARY KEY, name text NOT NULL)");
+  source.sql(R"(BEGIN; ALTER TABLE item ALTER name DROP NOT NULL; INSERT INTO item VALUES (1, NULL);
+                UPDATE item SET name = 'late'; ALTER TABLE item ALTER name SET NOT NULL; COMMIT)");
+  require_audit_equal();
+  CHECK(lite.sql(R"(SELECT group_concat(name) FROM pragma_table_info('item') WHERE "notnull")") == "id,name");
+}
+
 TEST_CASE_METHOD(NativeTree, "a native sink adopts a file in another form without a repair", "[native]") {
   choose(GENERATE("exact", "native"));
   start_with(R"(
