@@ -58,6 +58,13 @@ TEST_CASE_METHOD(PacedWalsender, "a nap that stalls the walsender is halved") {
   pace.note_data(now += 100ms);
   CHECK_FALSE(pace.is_catching_up());
   CHECK(pace.begin_nap(false) == 50ms);
+
+  // One that only waited for a processor has gone on before the nap's end.
+  REQUIRE(commit(5s, 100us, 100us) == 100ms);
+  pace.note_data(now += 1ms);
+  pace.note_data(now += 40ms);
+  for (int i = 0; i < 10'000; ++i) pace.note_data(now += 10us);
+  CHECK(pace.begin_nap(false) == 100ms);
 }
 
 TEST_CASE("a second bulk read goes on only after the very messages of the first") {

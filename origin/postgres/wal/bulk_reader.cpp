@@ -8,7 +8,6 @@
 #include "origin/postgres/wal/synchronous.h"
 #include "origin/postgres/wal/temp_file_limit.h"
 #include "origin/postgres/wal/unsendable_row.h"
-#include "origin/postgres/wal/x.h"
 #include "origin/quorum_gate.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
@@ -21,12 +20,12 @@ using namespace std::chrono_literals;
 
 constexpr uint64_t kMiB = uint64_t{1} << 20U;
 // A walsender reads less than this about as soon as a bulk read has begun and ended.
-const uint64_t kLeastBacklog = x_switch("LEAST", 4) * kMiB;
+constexpr uint64_t kLeastBacklog = 4 * kMiB;
 // From this length on, a stretch is worth a head and a restart point.
 constexpr uint64_t kLongStretch = 16 * kMiB;
-const uint64_t kHeadsInStretch = x_switch("HEADS", 3);
+constexpr uint64_t kHeadsInStretch = 3;
 // The source builds a stretch's whole result in a temporary file.
-const uint64_t kLongestStretch = x_switch("LONGEST", 512) * kMiB;
+constexpr uint64_t kLongestStretch = 768 * kMiB;
 constexpr uint64_t kLongestRedecoding = 1024 * kMiB;
 constexpr size_t kCopyHeaderBytes = 19;
 
@@ -56,7 +55,7 @@ BulkReader::Stretch BulkReader::plan(const Backlog& backlog) {
   // Equal stretches leave no short remainder, which would cost a call of its own.
   const uint64_t length = bytes / (bytes / kLongestStretch + 1);
   Stretch stretch{.end = slot_.position() + length, .is_last = length == bytes, .redecoding = backlog.redecoding};
-  const uint64_t head = kHeadsInStretch == 0 ? 0 : length / kHeadsInStretch;
+  const uint64_t head = length / kHeadsInStretch;
   if (std::exchange(is_new_backlog_, false) && length >= kLongStretch && backlog.redecoding < head) {
     stretch.head_end = slot_.position() + head;
   }
@@ -70,14 +69,12 @@ void BulkReader::read(const Backlog& backlog) {
   if (outcome == Outcome::MustBeReadAgain) {
     log::info("the source decoded its log in another way the second time: reading it again");
   }
-  log::debug("the read has ended");
   if (outcome != Outcome::Read) return;
   LiveWriter& live = slot_.output().live;
   slot_.pgoutput().advance(stretch.end);
   live.lane().mark();
   advance_slot(slot_.source(), slot_.name(), to_lsn(live.sync()),
-               x_switch("PASS", 1) != 0 && stretch.has_restart_point && !slot_.left_transactions_open());
-  log::debug("the slot has been advanced");
+               stretch.has_restart_point && !slot_.left_transactions_open());
   slot_.prove();
 }
 
@@ -121,7 +118,7 @@ BulkReader::Outcome BulkReader::fetch(Stretch& stretch, StreamedTransactions& me
     slot_.output().live.sync();
     head->begin_second_read();
   }
-  if (x_switch("POINT", 1) != 0 && stretch.is_last && stretch.end - start + stretch.redecoding >= kLongStretch) {
+  if (stretch.is_last && stretch.end - start + stretch.redecoding >= kLongStretch) {
     log_restart_point(source, slot_.name());
     stretch.has_restart_point = true;
     stretch.end = flushed_lsn(source);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "origin/postgres/wal/x.h"
-
 namespace fanlog::pg_source {
 namespace {
 
@@ -20,17 +18,17 @@ constexpr ReadPace::Time kMostForCommit = 2ms;
 // A burst of work that leaves less debt than this brings no nap.
 constexpr ReadPace::Time kFreeDebt = 100ms;
 constexpr int kDebtForNap = 4;
-const ReadPace::Time kLongestNap = 1ms * x_switch("LONG", 100);
+constexpr ReadPace::Time kLongestNap = 100ms;
 // This is enough to share the cost of a frame. A longer nap only serves to keep a narrow window full.
-const ReadPace::Time kShortNap = 1ms * x_switch("SHORT", 10);
+constexpr ReadPace::Time kShortNap = 10ms;
 
 }  // namespace
 
 // The debt falls while the source is busy for less than two thirds of the time.
 void ReadPace::pass_time(Time now) {
+  if (is_sending_ && now_ < nap_end_ && now >= nap_end_) stall_ = nap_end_ - now_;
   const Time passed = std::max(now - std::exchange(now_, now), Time::zero());
   debt_ = std::clamp(debt_ - passed / 3 * 2, Time::zero(), kFreeDebt + kDebtForNap * kLongestNap);
-  if (is_sending_) longest_stall_ = std::max(longest_stall_, passed);
 }
 
 void ReadPace::note_data(Time sent, std::optional<Time> committed) {
@@ -50,8 +48,7 @@ void ReadPace::note_keepalive(Time sent) {
 
 ReadPace::Time ReadPace::begin_nap(bool in_large_transaction) {
   // A walsender stalls when the socket's buffers are full. A nap that long would bound the throughput.
-  const bool has_stalled = std::exchange(longest_stall_, Time::zero()) > nap_ / 4;
-  if (has_stalled && nap_ > Time::zero()) debt_ = std::min(debt_, kFreeDebt + kDebtForNap * nap_ / 2);
+  if (std::exchange(stall_, Time::zero()) > nap_ / 4) debt_ = std::min(debt_, kFreeDebt + kDebtForNap * nap_ / 2);
   // A large transaction fills the window at once, and its commit may be the next message.
   const Time longest = window_is_narrow_ && !in_large_transaction ? kLongestNap : kShortNap;
   nap_ = std::clamp((debt_ - kFreeDebt) / kDebtForNap, Time::zero(), longest);

@@ -45,8 +45,8 @@ class ReadPace {
   Time nap_{};
   Time nap_end_{};
   bool is_sending_ = false;
-  // The longest silence since the last nap began, of a walsender that had not run out of WAL.
-  Time longest_stall_{};
+  // For how long before the last nap's end the walsender was silent, though it had not run out of WAL.
+  Time stall_{};
 };
 
 }  // namespace fanlog::pg_source

@@ -10,7 +10,6 @@
 #include "origin/postgres/wal/source_poll.h"
 #include "origin/postgres/wal/unsendable_row.h"
 #include "origin/quorum_gate.h"
-#include "support/log.h"
 #include "support/runtime/pacing.h"
 #include "support/text/text.h"
 
@@ -52,7 +51,6 @@ class Walsender {
 
   void follow(const WantsBulkRead& wants_bulk_read) {
     Every idle_progress(5s);
-    Every nap_note(500ms);
     bool is_far_behind = false;
     while (!slot_.stop().stop_requested() && !(is_far_behind && messages_.is_at_rest())) {
       await_room();
@@ -78,10 +76,7 @@ class Walsender {
       // A new walsender gives back the memory of a huge value.
       if (connection_.is_bloated() && messages_.is_at_rest() && !messages_.any()) break;
       if (burst.end == Burst::End::Drained && burst.messages > 0 && !is_standby) {
-        if (const auto nap = pace_.begin_nap(messages_.any()); nap > 0ms) {
-          if (nap_note.due()) log::debug("napping for {} us", nap.count());
-          rest(slot_.stop(), nap);
-        }
+        if (const auto nap = pace_.begin_nap(messages_.any()); nap > 0ms) rest(slot_.stop(), nap);
       }
     }
     slot_.end_read();
