@@ -290,13 +290,8 @@ SourcePosition LiveWriter::sync() {
 }
 
 SourcePosition LiveWriter::sync_what_fits() {
-  static const char* const gap = getenv("FANLOG_X_GAP");
-  const Instant began = steady_now();
-  const bool had = lane_->has_bundle();
   flush();
-  SourcePosition synced = sync_written();
-  if (gap != nullptr && had) sleep_for(began + std::chrono::microseconds(atoi(gap)) - steady_now());
-  return synced;
+  return sync_written();
 }
 
 SourcePosition LiveWriter::sync_written() {
