@@ -100,7 +100,7 @@ std::string RowMover::any_parent(size_t level) {
 
 // A large one is stored out of line, so that an update which leaves it alone does not log it.
 std::string RowMover::any_body() {
-  return fmt::format("repeat('{}.', {})", stamp_, below(5) == 0 ? 1000 + below(4000) : below(3));
+  return fmt::format("repeat('{}.', {})", stamp_, below(8) == 0 ? 700 + below(1500) : below(3));
 }
 
 std::string RowMover::new_rows(size_t level, const std::string& parent, size_t count) {

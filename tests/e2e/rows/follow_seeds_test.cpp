@@ -18,7 +18,7 @@
 namespace fanlog::test {
 namespace {
 
-constexpr size_t kShopsOnPostgres = 3;
+constexpr size_t kShopsOnPostgres = 2;
 constexpr size_t kShopCopies = 20;
 // A copy shows only what it holds at the moment of a look. A feed shows every row that its rules ever let through.
 constexpr size_t kShopFeeds = 2;
@@ -30,7 +30,7 @@ std::string shop_sink(size_t index) { return fmt::format("shop{}", index); }
 // The origin `hq`, the relay `hub`, and the sinks beneath either.
 struct ShopTree {
   ShopTree() {
-    tree.add_origin("hq", source.url()).environment = {"FANLOG_LOAD_PIECE_BYTES=16000"};
+    tree.add_origin("hq", source.url()).environment = {"FANLOG_LOAD_PIECE_BYTES=60000"};
     tree.add_relay("hub", "hq");
     for (size_t i = 0; i < kShopCopies + kShopFeeds; ++i) {
       std::string target = i < kShopCopies ? file_of(i).url() : "jsonl:" + shop_sink(i);
@@ -274,7 +274,7 @@ class FollowSeed {
 TEST_CASE("rows move at random beneath `follow`: each sink ends equal to its join and gets no other rows",
           "[rules][follow]") {
   std::unique_ptr<ShopTree> spare;
-  for (const uint32_t seed : seeds_in(chosen_seeds("1-3"))) {
+  for (const uint32_t seed : seeds_in(chosen_seeds("1-4"))) {
     // A failure ends the tree, which then prints its logs, and the next seed starts another.
     const auto run = [&] {
       std::unique_ptr<ShopTree> shops = spare ? std::move(spare) : std::make_unique<ShopTree>();
