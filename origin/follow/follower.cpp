@@ -93,7 +93,7 @@ void Follower::read_indexes() {
       if (index.is_ready) {
         state.indexes.emplace(index.spec, std::move(index));
       } else {
-        unfinished[entry.key] = std::nullopt;
+        unfinished.set(entry.key, std::nullopt);
       }
     }
   }

@@ -35,6 +35,21 @@ leveldb::ReadOptions reading(const leveldb::Snapshot* snapshot) {
 
 }  // namespace
 
+void StoreChanges::set(std::string_view key, StoredValue value) {
+  entries_.insert_or_assign(keep(key), value ? StoredValue(keep(*value)) : std::nullopt);
+}
+
+void StoreChanges::clear() {
+  entries_.clear();
+  memory_.release();
+}
+
+std::string_view StoreChanges::keep(std::string_view bytes) {
+  if (bytes.empty()) return "";
+  char* const copy = static_cast<char*>(memory_.allocate(bytes.size(), 1));
+  return {copy, bytes.copy(copy, bytes.size())};
+}
+
 struct Store::Database {
   void require(const leveldb::Status& status) const {
     if (status.ok()) return;
@@ -139,7 +154,8 @@ std::vector<StoreEntry> Store::take(KeyRange& range) { return database_->take(ra
 
 void Store::write(const StoreChanges& changes, Sync sync) {
   leveldb::WriteBatch batch;
-  for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
+  for (const auto& [key, value] : changes.entries())
+    value ? batch.Put(slice(key), slice(*value)) : batch.Delete(slice(key));
   leveldb::WriteOptions options;
   options.sync = sync == Sync::Yes;
   database_->require(database_->db->Write(options, &batch));

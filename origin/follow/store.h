@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -26,8 +27,25 @@ struct KeyRange {
   std::string end;
 };
 
-// Keys with their new values, or with none if they are erased.
-using StoreChanges = std::map<std::string, std::optional<std::string>, std::less<>>;
+// A key's value, or nothing if it has none.
+using StoredValue = std::optional<std::string_view>;
+
+// Keys with their new values. Capture makes several of these a row, so their memory is taken and given back in bulk.
+class StoreChanges {
+ public:
+  using Entries = std::pmr::map<std::string_view, StoredValue>;
+
+  const Entries& entries() const { return entries_; }
+  // It copies both.
+  void set(std::string_view key, StoredValue value);
+  void clear();
+
+ private:
+  std::string_view keep(std::string_view bytes);
+
+  std::pmr::monotonic_buffer_resource memory_;
+  Entries entries_{&memory_};
+};
 
 class StoreReader {
  public:

@@ -24,8 +24,8 @@ std::string chunk_key(uint64_t number) {
 }  // namespace
 
 bool StoreEditor::get(std::string_view key, std::string& value) {
-  const auto changed = changes_.find(key);
-  if (changed == changes_.end()) return store_->get(key, value);
+  const auto changed = changes_.entries().find(key);
+  if (changed == changes_.entries().end()) return store_->get(key, value);
   if (changed->second) value = *changed->second;
   return changed->second.has_value();
 }
@@ -33,13 +33,14 @@ bool StoreEditor::get(std::string_view key, std::string& value) {
 std::vector<StoreEntry> StoreEditor::take(KeyRange& range) {
   std::vector<StoreEntry> merged;
   while (merged.empty() && range.first < range.end) {
-    auto changed = changes_.lower_bound(range.first);
+    const StoreChanges::Entries& changes = changes_.entries();
+    auto changed = changes.lower_bound(range.first);
     // Returns whether `key` itself has changed.
     const auto take_changes_to = [&](const std::string& key, bool takes_key) {
       bool has_key = false;
-      for (; changed != changes_.end() && (changed->first < key || (takes_key && changed->first == key)); ++changed) {
+      for (; changed != changes.end() && (changed->first < key || (takes_key && changed->first == key)); ++changed) {
         has_key = changed->first == key;
-        if (changed->second) merged.push_back({changed->first, *changed->second});
+        if (changed->second) merged.push_back({std::string(changed->first), std::string(*changed->second)});
       }
       return has_key;
     };
@@ -58,7 +59,7 @@ void StoreEditor::put(std::string_view key, StoredValue value, StoredValue forme
 }
 
 void StoreEditor::note(std::string_view key, StoredValue value) {
-  changes_.insert_or_assign(std::string(key), std::optional<std::string>(value));
+  changes_.set(key, value);
   bytes_ += key.size() + value.value_or("").size() + kEntryOverhead;
 }
 

@@ -7,9 +7,6 @@
 
 namespace fanlog {
 
-// A key's value, or nothing if it has none.
-using StoredValue = std::optional<std::string_view>;
-
 // Gathers changes of a store in memory, and shows them to its own reads. Only one thread may use it.
 class StoreEditor : public StoreReader {
  public:

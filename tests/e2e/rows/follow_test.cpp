@@ -192,6 +192,25 @@ TEST_CASE_METHOD(FollowingShop, "an origin that loses its rows for follow reads 
   change("UPDATE sale SET store = 15 - store");
 }
 
+TEST_CASE_METHOD(FollowingShop, "follow goes on after a role swap", "[rules][follow]") {
+  PostgresServer other_server;
+  const Database successor = other_server.create_database();
+  tree.add_sink("next", "hub", successor.url());
+  // The successor numbers its columns differently.
+  start_with(
+      std::string(kSalesWithLines) +
+      "; ALTER TABLE line ADD gone int, ADD other int; ALTER TABLE line DROP gone; "
+      "UPDATE line SET other = sale_id; ALTER TABLE line DROP sale_id; ALTER TABLE line RENAME other TO sale_id; "
+      "ALTER TABLE line ADD FOREIGN KEY (sale_id) REFERENCES sale");
+  tree.run({"promote", "next"});
+  successor.sql("UPDATE sale SET store = 15 - store");
+  tree.wait({"pg", "lite"});
+  REQUIRE(on_targets("SELECT id FROM line ORDER BY 1") == "20\n21");
+  successor.sql("UPDATE sale SET store = 15 - store");
+  tree.wait({"pg", "lite"});
+  REQUIRE(on_targets("SELECT line_id, words FROM note") == "10|x");
+}
+
 TEST_CASE_METHOD(FollowingShop, "audits compare following tables with the source", "[rules][follow]") {
   start_with(kSalesWithLines);
   tree.run({"compare"});
