@@ -46,8 +46,7 @@ std::string mask_bypass(const Topology& topology, const std::string& sink, const
         if (hides_as_well(topology.node(sink).rules, table, column, mask)) continue;
         return fmt::format(
             "{0} masks {2} of {3}, and its queue would hold that column for {1}, which lacks the mask. Give {1} the "
-            "same "
-            "mask or another parent, or set seal = true for {4}.",
+            "same mask or another parent, or set seal = true for {4}.",
             above->name, sink, shown(column), shown(table), origin->name);
       }
     }

@@ -99,6 +99,10 @@ bool Lineage::has_had(const Column& column, const std::string& name) const {
   });
 }
 
+bool Lineage::has_column(const std::string& name) const {
+  return std::ranges::any_of(table().columns, [&](const Column& column) { return has_had(column, name); });
+}
+
 const Column* Lineage::first_holder(const Table& owner, const std::string& name) const {
   const Column* holder = first_holder_in(owner, name);
   return holder == nullptr ? nullptr : column_named(table(), holder->name);

@@ -30,6 +30,8 @@ class Lineage {
 
   // Whether a column of the table, or its counterpart in an ancestor, has ever had `name`.
   bool has_had(const Column& column, const std::string& name) const;
+  // Whether that is so of any of its columns.
+  bool has_column(const std::string& name) const;
   // The table's column that had `name` first, as `owner` knows it. See `first_holder_in`.
   const Column* first_holder(const Table& owner, const std::string& name) const;
 

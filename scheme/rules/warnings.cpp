@@ -34,11 +34,7 @@ void warn_of_patterns(const Shape& shape, const Rules& sink, std::vector<std::st
 void warn_of_columns(const std::string& name, const TableRule& rule, const std::vector<Lineage>& tables,
                      std::vector<std::string>& warnings) {
   const auto check = [&](std::string_view key, const std::string& column_name) {
-    for (const Lineage& lineage : tables) {
-      for (const Column& column : lineage.table().columns) {
-        if (lineage.has_had(column, column_name)) return;
-      }
-    }
+    if (std::ranges::any_of(tables, [&](const Lineage& lineage) { return lineage.has_column(column_name); })) return;
     warnings.push_back(
         fmt::format("`{}` of table {} has {}, which matches no column; check its spelling", key, name, column_name));
   };

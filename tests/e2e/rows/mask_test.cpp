@@ -57,6 +57,12 @@ struct MaskedTree : SmallTree {
     tree.wait();
   }
 
+  // Some of `kCustomerMasks` are ahead of their columns.
+  void activate_ahead() {
+    tree.save();
+    tree.run({"activate", "--masks-ahead"});
+  }
+
   void require_audits_pass() const { tree.run({"compare", "pg", "lite", "clear"}); }
 
   std::string mails() const { return on_targets("SELECT mail FROM customer ORDER BY id"); }
@@ -172,21 +178,27 @@ TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", 
        std::map<std::string, std::string>{{"id = 'null'", "column id is in the key"},
                                           {"host = 'null'", "column host is generated"},
                                           {"score = 'hash'", "column score is numeric(6,2), which cannot be hashed"},
-                                          {"name = { value = 'longer than twelve' }", "does not fit column name"}}) {
+                                          {"name = { value = 'longer than twelve' }", "does not fit column name"},
+                                          {"mial = 'null'", "masks mial of public.customer, but the source has no such column"}}) {
     set_masks(fmt::format("[sink.SINK.table.'public.customer']\nmask = {{ {} }}", mask));
     REQUIRE_THROWS_WITH(tree.activate(), Contains(refusal));
   }
+  set_masks("[sink.SINK.table.'public.custmer']\nmask = { mail = 'null' }");
+  REQUIRE_THROWS_WITH(tree.activate(), Contains("no such table") && Contains("--masks-ahead"));
+  const Outcome checked = tree.call({"check"});
+  REQUIRE(checked.status == 1);
+  REQUIRE_THAT(checked.out, Contains("pg masks mail of public.custmer"));
 
   // Filters read the source's values.
   set_masks(R"(
     [sink.SINK.table."public.customer"]
-    mask = { mail = "hash", mial = "null" }
+    mask = { mail = "hash" }
     where = "mail = 'SECRET7@shop'"
     [sink.SINK.table."public.sale"]
     mask = { mail = "hash", customer = "null" }
     follow = { table = "public.customer", columns = ["customer"] })");
   REQUIRE_THAT(tree.activate(),
-               Contains(R"(mask."mail" (not set) -> "hash")") && Contains("mial, which matches no column"));
+               Contains(R"(mask."mail" (not set) -> "hash")"));
   tree.wait();
   REQUIRE(on_targets("SELECT id, length(mail) FROM customer WHERE mail <> 'SECRET7@shop'") == "7|12");
   change("UPDATE sale SET customer = 7, mail = 'SECRET7@shop' WHERE id = 8");
@@ -195,8 +207,9 @@ TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", 
   require_audits_pass();
 
   set_masks(kCustomerMasks);
-  tree.activate();
+  activate_ahead();
   tree.wait();
+  REQUIRE_THAT(tree.call({"check"}).out, !Contains("hides nothing"));
   require_no_secret(pg.sql("SELECT * FROM customer, sale, visit LIMIT 500"));
   require_audits_pass();
   REQUIRE_THAT(tree.call({"promote", "pg"}).err, Contains("pg is filtered"));
@@ -234,7 +247,7 @@ TEST_CASE_METHOD(MaskedTree, "hashes outlive the origin's folder, and are made a
   require_audits_pass();
 
   for (const char* file : {"keys/hq.key", "keys/hq.pub"}) std::filesystem::remove(tree.folder() / file);
-  tree.activate();
+  activate_ahead();
   change("UPDATE sale SET mail = 'SECRET8@shop'");
   const std::string second = mails();
   REQUIRE(second != first);
@@ -284,6 +297,31 @@ TEST_CASE_METHOD(SmallTree, "every type that can be hashed keeps its limits and 
   REQUIRE(on_targets("SELECT count(*), count(DISTINCT f), count(y), count(z) FROM kinds") == "500|500|0|0");
   REQUIRE(pg.sql("SELECT count(*) FROM pg_index WHERE indrelid = 'kinds'::regclass AND indisunique") == "18");
   tree.run({"compare"});
+}
+
+TEST_CASE_METHOD(SmallTree, "a fixed value is kept whole beyond the limits of its column's domain", "[rules][mask]") {
+  const auto mask_with = [&](const std::string& code) {
+    set_sink_rules(fmt::format(R"(
+      [sink.SINK.table."public.item"]
+      mask = {{ code.value = "{}", size.value = 100000, price.value = "0.125", seen.value = "2000-01-01 00:00:00.5" }})",
+                               code));
+  };
+  mask_with("withheld");
+  start_with(R"(
+    CREATE DOMAIN code AS varchar(3); CREATE DOMAIN size AS smallint; CREATE DOMAIN price AS numeric(6,2);
+    CREATE DOMAIN seen AS timestamp(0);
+    CREATE TABLE item (id int PRIMARY KEY, code code, size size, price price, seen seen); INSERT INTO item VALUES (1))");
+  REQUIRE(on_targets("SELECT code, size, price, seen FROM item") == "withheld|100000|0.125|2000-01-01 00:00:00.5");
+  tree.run({"compare"});
+
+  mask_with("n/a");
+  tree.activate();
+  tree.wait();
+  REQUIRE(pg.sql("SELECT code, pg_typeof(code) FROM item") == "n/a|character varying");
+  set_sink_rules("");
+  tree.activate();
+  tree.wait();
+  require_equal(source, pg);
 }
 
 struct BytesTree : SmallTree {

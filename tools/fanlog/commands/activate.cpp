@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <thread>
 
+#include "scheme/rules/mask.h"
 #include "support/error.h"
 #include "support/formats.h"
 #include "support/text/text.h"
+#include "tools/fanlog/check/mask_check.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/client/drop_topology.h"
+#include "tools/fanlog/client/running_catalog.h"
 #include "tools/fanlog/commands/commands.h"
 #include "tools/fanlog/node/connectors.h"
 #include "topology/document.h"
@@ -22,6 +25,7 @@ class ActivateCommand {
   ActivateCommand(const TopologyFile& file, const ActivateOptions& options)
       : file_(file),
         dry_run_(options.dry_run),
+        masks_ahead_(options.masks_ahead),
         deadline_(std::chrono::steady_clock::now() + options.timeout),
         client_(file) {}
 
@@ -36,6 +40,7 @@ class ActivateCommand {
     say("From version {} to {}:", running.topology->version, next.version);
     for (const std::string& line : lines) say("  {}", line);
     if (document_format(next) != kOldestTopologyFormat) refuse_old_nodes(next);
+    if (!masks_ahead_) refuse_unmatched_masks(next, *running.topology);
     preview(document);
     if (dry_run_) {
       say("Nothing was changed. Leave out --dry-run to activate it.");
@@ -91,9 +96,22 @@ class ActivateCommand {
     if (names.empty()) return;
     throw UsageError(
         "`mask`, `follow` and `sqlite_types` need a release after 0.1.0 on every node, so nothing was changed. These "
-        "run 0.1.0, or lie "
-        "beneath a node that does: {}. Upgrade them, and run `fanlog activate` again.",
+        "run 0.1.0, or lie beneath a node that does: {}. Upgrade them, and run `fanlog activate` again.",
         join(names, ", "));
+  }
+
+  void refuse_unmatched_masks(const Topology& next, const Topology& running) {
+    if (std::ranges::none_of(next.nodes, [](const auto& node) { return has_masks(node.second.rules); })) return;
+    for (const auto& entry : origins_) {
+      const std::string& origin = entry.first;
+      if (next.find(origin) == nullptr) continue;
+      const std::optional<Catalog> catalog = running_catalog(client_, origin);
+      if (!catalog) continue;
+      const std::vector<std::string> unmatched = find_unmatched_masks(next, origin, *catalog, &running);
+      if (unmatched.empty()) continue;
+      throw UsageError("{}. Nothing was changed. Correct the name, or add --masks-ahead if it is yet to come.",
+                       join(unmatched, "; "));
+    }
   }
 
   void preview(const std::string& document) {
@@ -151,6 +169,7 @@ class ActivateCommand {
 
   const TopologyFile& file_;
   bool dry_run_;
+  bool masks_ahead_;
   Deadline deadline_;
   ClusterClient client_;
   // The origins that have answered, each with a topology.

@@ -135,6 +135,8 @@ struct ActivateOptions {
   std::filesystem::path config;
   bool dry_run = false;
   std::chrono::milliseconds timeout{};
+  // Accept masks of columns that the source has yet to get.
+  bool masks_ahead = false;
 };
 int activate_command(const ActivateOptions& options);
 
