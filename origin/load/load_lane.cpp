@@ -68,6 +68,8 @@ void LoadLane::resume(ParkedRead read) {
   std::erase_if(read.views,
                 [&](const auto& view) { return !std::binary_search(audience_.begin(), audience_.end(), view.first); });
   route_to(std::move(read.views));
+  // These views may be older than the scheme that `follow_sinks` has last compared the masks with.
+  scheme_.reset();
   last_step_ = std::move(read.last_step);
   spool_ = std::move(read.spool);
 }

@@ -157,6 +157,8 @@ const Mask* strictest_mask(const Column& column, const Lineage& lineage, const s
 
 }  // namespace
 
+bool holds_as_spelt(const Column& column, const std::string& value) { return fixed_value(column, value) == value; }
+
 TableMasks find_masks(const Lineage& lineage, const std::vector<Lineage::Match>& matches) {
   TableMasks masks;
   for (const Column& column : lineage.table().columns) {

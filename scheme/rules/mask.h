@@ -22,6 +22,9 @@ inline bool has_masks(const Rules& rules) {
                      [](const auto& rule) { return !rule.second.mask.empty(); });
 }
 
+// Whether the column can hold a fixed value that is spelt as a cell, and prints it in the same way.
+bool holds_as_spelt(const Column& column, const std::string& value);
+
 // A mask holds for every column that has ever had its name. Of several, the one that reveals least wins.
 TableMasks find_masks(const Lineage& lineage, const std::vector<Lineage::Match>& matches);
 

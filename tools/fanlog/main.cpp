@@ -255,11 +255,11 @@ class Program {
   }
 
   void add_commands_to_change() {
-    CLI::App& activate =
-        add("activate", "Show how the file differs from the running scheme, and put it into the stream",
-            "fanlog activate --dry-run", [this] {
-              return activate_command({given_.config, given_.dry_run, parse_timeout(given_.timeout), given_.masks_ahead});
-            });
+    CLI::App& activate = add(
+        "activate", "Show how the file differs from the running scheme, and put it into the stream",
+        "fanlog activate --dry-run", [this] {
+          return activate_command({given_.config, given_.dry_run, parse_timeout(given_.timeout), given_.masks_ahead});
+        });
     activate.add_flag("--dry-run", given_.dry_run, "Only show the differences");
     activate.add_flag("--masks-ahead", given_.masks_ahead, "Accept masks of columns that the source has yet to get");
     add_timeout(activate);

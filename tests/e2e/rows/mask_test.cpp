@@ -174,12 +174,12 @@ TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", 
   set_masks("");
   start_with(kCustomerTables);
   const std::string untouched = row_versions(clear, "customer");
-  for (const auto& [mask, refusal] :
-       std::map<std::string, std::string>{{"id = 'null'", "column id is in the key"},
-                                          {"host = 'null'", "column host is generated"},
-                                          {"score = 'hash'", "column score is numeric(6,2), which cannot be hashed"},
-                                          {"name = { value = 'longer than twelve' }", "does not fit column name"},
-                                          {"mial = 'null'", "masks mial of public.customer, but the source has no such column"}}) {
+  for (const auto& [mask, refusal] : std::map<std::string, std::string>{
+           {"id = 'null'", "column id is in the key"},
+           {"host = 'null'", "column host is generated"},
+           {"score = 'hash'", "column score is numeric(6,2), which cannot be hashed"},
+           {"name = { value = 'longer than twelve' }", "does not fit column name"},
+           {"mial = 'null'", "masks mial of public.customer, but the source has no such column"}}) {
     set_masks(fmt::format("[sink.SINK.table.'public.customer']\nmask = {{ {} }}", mask));
     REQUIRE_THROWS_WITH(tree.activate(), Contains(refusal));
   }
@@ -197,8 +197,7 @@ TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", 
     [sink.SINK.table."public.sale"]
     mask = { mail = "hash", customer = "null" }
     follow = { table = "public.customer", columns = ["customer"] })");
-  REQUIRE_THAT(tree.activate(),
-               Contains(R"(mask."mail" (not set) -> "hash")"));
+  REQUIRE_THAT(tree.activate(), Contains(R"(mask."mail" (not set) -> "hash")"));
   tree.wait();
   REQUIRE(on_targets("SELECT id, length(mail) FROM customer WHERE mail <> 'SECRET7@shop'") == "7|12");
   change("UPDATE sale SET customer = 7, mail = 'SECRET7@shop' WHERE id = 8");

@@ -1,7 +1,10 @@
 #include "sink/postgres/ddl/plan/masks.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
+
+#include "scheme/rules/mask.h"
 
 namespace fanlog::ddl {
 namespace {
@@ -53,10 +56,28 @@ std::string domain_in(const Draft& draft, const Json& json, std::string_view typ
   return "";
 }
 
+// A column's definition does not tell the limits of its domain, so the rules could not check the value against them.
+void widen_for_fixed_value(const TableView::Kept& kept, Field& field) {
+  static const std::map<ValueKind, std::string_view> widest = {{ValueKind::Integer, "bigint"},
+                                                               {ValueKind::Decimal, "numeric"},
+                                                               {ValueKind::Text, "text"},
+                                                               {ValueKind::Time, "time without time zone"},
+                                                               {ValueKind::Timestamp, "timestamp without time zone"},
+                                                               {ValueKind::UtcTimestamp, "timestamp with time zone"}};
+  Column base = *kept.column;
+  if (!kept.mask || kept.mask->kind != Mask::Kind::Value || !widest.contains(base.kind)) return;
+  base.details = details_of_postgres_type(field.type, base.kind);
+  if (holds_as_spelt(base, kept.mask->value)) return;
+  field.type = widest.at(base.kind);
+  field.type_id += " widened";
+}
+
 }  // namespace
 
-void unwrap_domain(const Draft& draft, const Json& column, Field& field) {
-  for (std::string key = domain_in(draft, column, field.type); !key.empty();) {
+void unwrap_domain(const Draft& draft, const Json& column, const TableView::Kept& kept, Field& field) {
+  std::string key = domain_in(draft, column, field.type);
+  if (key.empty()) return;
+  while (!key.empty()) {
     const Json& domain = draft.source.json_of(key);
     const std::string base = rewrite_names(text(domain, "text"), draft.names.paths_in(key));
     constexpr std::string_view kCollate = " COLLATE ";
@@ -67,6 +88,7 @@ void unwrap_domain(const Draft& draft, const Json& column, Field& field) {
     field.type_id += " unwrapped";
     key = domain_in(draft, domain, field.type);
   }
+  widen_for_fixed_value(kept, field);
 }
 
 bool index_survives_masks(const Draft& draft, const std::string& key, const Json& index) {

@@ -8,8 +8,9 @@
 // masks, and the planner leaves out the rest. Keys are those of tables.
 namespace fanlog::ddl {
 
-// Gives a masked column its domain's base type, as the domain's checks and NOT NULL might refuse the masked values.
-void unwrap_domain(const Draft& draft, const Json& column, Field& field);
+// Gives a masked column its domain's base type, as the domain's checks and NOT NULL might refuse the masked values. If
+// that type would cut or round the fixed value, the column gets the widest type of its kind.
+void unwrap_domain(const Draft& draft, const Json& column, const TableView::Kept& kept, Field& field);
 
 // An index holds if it lists plain columns, and is not unique or has only hashes among its masked ones.
 bool index_survives_masks(const Draft& draft, const std::string& key, const Json& index);

@@ -35,7 +35,7 @@ void plan_columns(Draft& draft, Object& table, const Json& json) {
     const TableView::Kept& kept = *draft.names.kept_column(table.key, field.id);
     field.name = kept.name;
     field.not_null = flag(column, "not_null") && !is_nulled(kept);
-    if (kept.mask) unwrap_domain(draft, column, field);
+    if (kept.mask) unwrap_domain(draft, column, kept, field);
     field.essential = in_key(*draft.names.view_of(table.key), field.id) || column.contains("identity");
     field.storage = text(column, "storage");
     field.compression = text(column, "compression");
