@@ -82,9 +82,7 @@ bool LiveApplier::work() {
   last_batch_ = {};
   if (memory_.around_aborted_transaction && !reader_) pass_aborted_transaction();
   parallel_.disconnect_if_unused();
-  const Instant x0 = steady_now();
   const size_t frames = gather_batch();
-  if (frames > 0 && getenv("FANLOG_X_SERIAL")) log::debug("X gather {}", (steady_now() - x0).count() / 1000);
   // Which sections are needed can change from one batch to the next while tables load.
   if (rows_.bytes() >= limits_.slice_bytes && state_.loads.empty() && !held_back_ && place_ != Place::InEarlyPieces) {
     reader_->start(limits_.read_ahead_bytes);

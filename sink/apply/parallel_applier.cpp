@@ -83,11 +83,9 @@ void ParallelApplier::commit(ChangesByTable& batch, size_t bytes) {
   if (!std::all_of(whole.begin(), whole.end(), can_be_sliced)) return;
   size_t width = std::min(connections_, cuts_.size());
   join_slices(std::min(kSlicesInWindow, cuts_.size()) / width);
-  const Instant x0 = steady_now();
   // Fewer open slices have fewer keys in common.
   std::vector<Table> tables = plan(whole, width);
   while (tables.empty() && width >= 4) tables = plan(whole, width /= 2);
-  if (getenv("FANLOG_X_SERIAL")) log::debug("X plan {}", (steady_now() - x0).count() / 1000);
   if (tables.empty() || !state_.session.target().side_writer()->allows_slices(whole)) return;
   width = connect(width);
   if (width < 2) return;
@@ -158,18 +156,12 @@ size_t ParallelApplier::run(const std::vector<Table>& tables, size_t width) {
       SideTransaction& side = *open.emplace_back(OpenSlice{.side = std::move(idle_.back())}).side;
       idle_.pop_back();
       open.back().written = Task<bool>([&tables, slice, &side] { return write(tables, slice, false, side); });
-      if (const Instant x0 = steady_now(); getenv("FANLOG_X_SERIAL")) {
-        open.back().written.wait();
-        log::debug("X head {}", (steady_now() - x0).count() / 1000);
-      }
     }
-    const Instant x1 = steady_now();
     if (!finish(tables, committed, open.front())) {
       // A later slice may be waiting for this one's locks.
       open.front().side.reset();
       return committed;
     }
-    if (getenv("FANLOG_X_SERIAL")) log::debug("X tail {}", (steady_now() - x1).count() / 1000);
     idle_.push_back(std::move(open.front().side));
     open.pop_front();
   }

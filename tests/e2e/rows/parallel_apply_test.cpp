@@ -42,6 +42,8 @@ class SlicedTree : public SmallTree {
     tree.remove("lite");
     tree.node("pg").settings = "apply_connections = 4";
     tree.node("pg").environment = {"FANLOG_LOG_LEVEL=debug"};
+    // With the servers' small setting, transactions of several frames would all travel early.
+    source.sql(fmt::format("ALTER DATABASE {} SET logical_decoding_work_mem = '64MB'", source.name()));
     start_with(kLedger);
   }
 

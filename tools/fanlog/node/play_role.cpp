@@ -18,9 +18,6 @@ SinkOptions options_for_roles(const TopologyFile& file, const std::string& name)
   SinkOptions options{.name = name, .folder = file.node_dir(name)};
   // SQL does not tell how many cores a server has, and a sink mostly runs beside its target.
   options.limits.apply_connections = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
-  if (const char* x = getenv("FANLOG_X_CONN")) options.limits.apply_connections = std::stoul(x);
-  if (const char* x = getenv("FANLOG_X_SLICE")) options.limits.slice_bytes = std::stoul(x) << 10U;
-  if (const char* x = getenv("FANLOG_X_AHEAD")) options.limits.read_ahead_bytes = std::stoul(x) << 20U;
   if (file.topology.node(name).role == Role::Relay) return options;
   options.url = file.database_of(name);
   options.open = target_connector(options.url).opener(file, name);
