@@ -367,6 +367,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   }
 
   std::unique_ptr<SideTransaction> open_slice_connection() override {
+    pg::require_spare_connection(session_.connection());
     TargetOptions unobserved = options_;
     unobserved.observer = nullptr;
     return open_side(unobserved, no_slices_until_, [this] { flushed_ = false; });

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 #include <future>
 
+#include "sink/target/side_writer.h"
 #include "tests/harness/poll.h"
 #include "tests/targets/rig.h"
 
@@ -402,6 +403,18 @@ TEST_CASE("records of a later format are refused") {
   rig.open();
   rig.query("update fanlog.sink set format = format + 1");
   CHECK_THROWS_WITH(rig.open(), Catch::Contains("Upgrade Fanlog"));
+}
+
+TEST_CASE("slices leave a quarter of the target's connections to its applications") {
+  PostgresServer server("max_connections = 20");
+  Rig rig(Kind::Postgres, server);
+  std::vector<std::unique_ptr<SideTransaction>> slices;
+  const auto open_many = [&] {
+    while (slices.size() < 20) slices.push_back(rig.target().side_writer()->open_slice_connection());
+  };
+  CHECK_THROWS_WITH(open_many(), Catch::Contains("three quarters"));
+  CHECK(slices.size() >= 8);
+  CHECK(slices.size() <= 14);
 }
 
 }  // namespace

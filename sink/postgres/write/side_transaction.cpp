@@ -78,6 +78,12 @@ std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& opti
   return std::make_unique<PostgresSideTransaction>(options, std::move(on_commit));
 }
 
+void require_spare_connection(Connection& connection) {
+  const Result has_spare = connection.execute(
+      "select sum(numbackends) < current_setting('max_connections')::int * 0.75 from pg_stat_database");
+  if (!has_spare.boolean()) throw Unavailable("three quarters of the target's max_connections are in use");
+}
+
 bool has_active_triggers(Connection& connection, const std::vector<std::string>& tables) {
   std::vector<std::string> oids;
   oids.reserve(tables.size());

@@ -36,6 +36,9 @@ class SideConnection {
 // transaction.
 std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, std::function<void()> on_commit);
 
+// Throws Unavailable if so many of the server's connections are in use that the rest must be left to its applications.
+void require_spare_connection(Connection& connection);
+
 // Whether one of these quoted tables has a trigger or a rule that acts on the sink's writes.
 bool has_active_triggers(Connection& connection, const std::vector<std::string>& tables);
 
