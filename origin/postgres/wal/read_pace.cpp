@@ -17,7 +17,7 @@ constexpr ReadPace::Time kMostForCommit = 2ms;
 
 // A burst of work that leaves less debt than this brings no nap.
 constexpr ReadPace::Time kFreeDebt = 100ms;
-constexpr int kDebtForNap = 4;
+constexpr int kDebtForNap = 2;
 constexpr ReadPace::Time kLongestNap = 100ms;
 // This is enough to share the cost of a frame. A longer nap only serves to keep a narrow window full.
 constexpr ReadPace::Time kShortNap = 10ms;
