@@ -35,7 +35,7 @@ class IndexBuild {
     if (!session->is_captured(table_)) return false;
     await_visible_commits(*session, origin_, stop_);
     IndexCatchUp progress{.index = rows_.index().id};
-    if (!read(*session, StoreEditor(store), progress)) return true;
+    if (!read(*session, progress)) return true;
     for (bool is_done = false; !is_done;) {
       markers.run(*session, [&](LiveWriter& live) { is_done = live.catch_up_index(progress); });
     }
@@ -45,7 +45,8 @@ class IndexBuild {
 
  private:
   // Returns false if the index is no longer wanted.
-  bool read(ReadSession& session, StoreEditor editor, IndexCatchUp& progress) {
+  bool read(ReadSession& session, IndexCatchUp& progress) {
+    StoreEditor editor(origin_.live.follow().store());
     const std::unique_ptr<TableReader> reader =
         session.read_table(table_, {.in_one_snapshot = rows_.index().spec.counts_copies(), .may_keep_snapshot = true});
     IndexEntry entry;

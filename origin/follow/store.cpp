@@ -16,7 +16,9 @@ namespace {
 constexpr size_t kMemoryTableBytes = size_t{16} << 20U;
 constexpr size_t kCacheBytes = size_t{32} << 20U;
 constexpr size_t kFileBytes = size_t{8} << 20U;
-constexpr int kMostOpenFiles = 128;
+constexpr int kMostOpenFiles = 112;
+// A look-up reads, checks and unpacks one block.
+constexpr size_t kBlockBytes = 2048;
 constexpr int kFilterBitsPerKey = 8;
 
 constexpr size_t kMostEntriesTaken = 1024;
@@ -125,6 +127,7 @@ Store::Store(FileSystem& disk, std::filesystem::path folder, std::function<bool(
   options.env = database_->env.get();
   options.write_buffer_size = kMemoryTableBytes;
   options.block_cache = database_->cache.get();
+  options.block_size = kBlockBytes;
   options.max_file_size = kFileBytes;
   options.max_open_files = kMostOpenFiles;
   options.filter_policy = database_->filter.get();

@@ -1,5 +1,6 @@
 #include "origin/follow/store_editor.h"
 
+#include <iterator>
 #include <utility>
 
 #include "origin/follow/store_keys.h"
@@ -9,7 +10,7 @@
 namespace fanlog {
 namespace {
 
-constexpr size_t kMostGatheredBytes = size_t{2} << 20U;
+constexpr size_t kMostGatheredBytes = size_t{1} << 20U;
 // Roughly what an entry of the map takes beside its bytes.
 constexpr size_t kEntryOverhead = 128;
 
@@ -21,51 +22,81 @@ std::string chunk_key(uint64_t number) {
   return key;
 }
 
+// `entries` are all that lay in `range` before the changes.
+std::vector<StoreEntry> with_changes(std::vector<StoreEntry> entries, const StoreChanges& changes,
+                                     const KeyRange& range) {
+  auto changed = changes.entries().lower_bound(range.first);
+  const auto end = changes.entries().lower_bound(range.end);
+  if (changed == end) return entries;
+  std::vector<StoreEntry> merged;
+  auto entry = entries.begin();
+  for (; changed != end; ++changed) {
+    for (; entry != entries.end() && entry->key < changed->first; ++entry) merged.push_back(std::move(*entry));
+    if (entry != entries.end() && entry->key == changed->first) ++entry;
+    if (changed->second) merged.push_back({std::string(changed->first), std::string(*changed->second)});
+  }
+  std::move(entry, entries.end(), std::back_inserter(merged));
+  return merged;
+}
+
 }  // namespace
 
 bool StoreEditor::get(std::string_view key, std::string& value) {
-  const auto changed = changes_.entries().find(key);
-  if (changed == changes_.entries().end()) return store_->get(key, value);
-  if (changed->second) value = *changed->second;
-  return changed->second.has_value();
+  for (const StoreChanges* changes : {changes_.get(), outgoing_.get()}) {
+    const auto changed = changes->entries().find(key);
+    if (changed == changes->entries().end()) continue;
+    if (changed->second) value = *changed->second;
+    return changed->second.has_value();
+  }
+  if (key != last_missing_ && store_->get(key, value)) return true;
+  last_missing_ = key;
+  return false;
 }
 
 std::vector<StoreEntry> StoreEditor::take(KeyRange& range) {
-  std::vector<StoreEntry> merged;
-  while (merged.empty() && range.first < range.end) {
-    const StoreChanges::Entries& changes = changes_.entries();
-    auto changed = changes.lower_bound(range.first);
-    // Returns whether `key` itself has changed.
-    const auto take_changes_to = [&](const std::string& key, bool takes_key) {
-      bool has_key = false;
-      for (; changed != changes.end() && (changed->first < key || (takes_key && changed->first == key)); ++changed) {
-        has_key = changed->first == key;
-        if (changed->second) merged.push_back({std::string(changed->first), std::string(*changed->second)});
-      }
-      return has_key;
-    };
-    for (StoreEntry& stored : store_->take(range)) {
-      if (!take_changes_to(stored.key, true)) merged.push_back(std::move(stored));
-    }
-    take_changes_to(range.first, false);
+  std::vector<StoreEntry> entries;
+  while (entries.empty() && range.first < range.end) {
+    KeyRange taken = range;
+    entries = store_->take(range);
+    taken.end = range.first;
+    entries = with_changes(with_changes(std::move(entries), *outgoing_, taken), *changes_, taken);
   }
-  return merged;
+  return entries;
 }
 
 void StoreEditor::put(std::string_view key, StoredValue value, StoredValue former) {
   note(key, value);
   bytes_ += former.value_or("").size();
-  if (bytes_ >= kMostGatheredBytes) flush();
+  if (bytes_ >= kMostGatheredBytes) write_behind();
 }
 
 void StoreEditor::note(std::string_view key, StoredValue value) {
-  changes_.set(key, value);
+  changes_->set(key, value);
   bytes_ += key.size() + value.value_or("").size() + kEntryOverhead;
 }
 
+void StoreEditor::await_write() {
+  if (writing_.valid()) writing_.get();
+  outgoing_->clear();
+  last_missing_.clear();
+}
+
+void StoreEditor::write_behind() {
+  complete_changes();
+  await_write();
+  std::swap(changes_, outgoing_);
+  bytes_ = 0;
+  writing_ = Task<bool>([this] {
+    store_->write(*outgoing_, Store::Sync::No);
+    return true;
+  });
+}
+
 void StoreEditor::write(Store::Sync sync) {
-  store_->write(changes_, sync);
-  changes_.clear();
+  complete_changes();
+  await_write();
+  store_->write(*changes_, sync);
+  changes_->clear();
   bytes_ = 0;
 }
 
@@ -80,7 +111,7 @@ LaneStoreEditor::LaneStoreEditor(std::shared_ptr<Store> store, FrameNumber next_
   if (oldest_frame_ > next_frame) throw Error("they are newer than the queue");
   roll_back_to(next_frame);
   if (first_chunk_ < next_chunk_) commits_.push_back({next_frame - 1, next_chunk_});
-  write_with_undo(Store::Sync::Yes);
+  write(Store::Sync::Yes);
 }
 
 void LaneStoreEditor::put(std::string_view key, StoredValue value, StoredValue former) {
@@ -102,12 +133,12 @@ void LaneStoreEditor::commit(FrameNumber frame) {
 
 void LaneStoreEditor::abort() {
   if (!std::exchange(is_open_, false)) return;
-  write_with_undo(Store::Sync::No);
+  flush();
   roll_back_to(kNoFrame);
 }
 
 void LaneStoreEditor::sync_commits() {
-  if (std::exchange(owes_sync_, false)) write_with_undo(Store::Sync::Yes);
+  if (std::exchange(owes_sync_, false)) write(Store::Sync::Yes);
 }
 
 void LaneStoreEditor::forget_before(FrameNumber frame) {
@@ -124,14 +155,13 @@ void LaneStoreEditor::add_chunk(std::optional<FrameNumber> committed_in, std::st
   if (committed_in) commits_.push_back({*committed_in, next_chunk_});
 }
 
-void LaneStoreEditor::write_with_undo(Store::Sync sync) {
+void LaneStoreEditor::complete_changes() {
   if (committed_in_) add_chunk(std::exchange(committed_in_, std::nullopt), std::exchange(committed_records_, {}));
   if (!open_records_.empty()) add_chunk(std::nullopt, std::exchange(open_records_, {}));
   std::string head;
   for (const uint64_t number : {kStoreFormat, oldest_frame_.value(), first_chunk_, next_chunk_})
     put_varint(head, number);
   note(store_keys::kHead, head);
-  write(sync);
 }
 
 // Each chunk goes in one write with what it restores, so a crash in between only leaves more to roll back.
@@ -150,7 +180,7 @@ void LaneStoreEditor::roll_back_to(FrameNumber next_frame) {
     for (auto record = records.rbegin(); record != records.rend(); ++record) note(record->first, record->second);
     note(key, std::nullopt);
     --next_chunk_;
-    write_with_undo(Store::Sync::No);
+    flush();
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "origin/follow/store.h"
 #include "scheme/ids.h"
+#include "support/runtime/threads.h"
 
 namespace fanlog {
 
@@ -16,18 +17,28 @@ class StoreEditor : public StoreReader {
   std::vector<StoreEntry> take(KeyRange& range) override;
   // `former` is what the key has now. The caller nearly always knows that, which spares a read.
   virtual void put(std::string_view key, StoredValue value, StoredValue former);
-  // Hands the changes to the store, without a sync. `put` does so when they are many.
-  virtual void flush() { write(Store::Sync::No); }
+  // Returns when the store has all changes, without a sync.
+  void flush() { write(Store::Sync::No); }
 
  protected:
   Store& store() { return *store_; }
   void note(std::string_view key, StoredValue value);
   void write(Store::Sync sync);
+  // It may `note` what has to go into the same write as the changes.
+  virtual void complete_changes() {}
 
  private:
+  void write_behind();
+  void await_write();
+
   const std::shared_ptr<Store> store_;
-  StoreChanges changes_;
+  std::unique_ptr<StoreChanges> changes_ = std::make_unique<StoreChanges>();
   size_t bytes_ = 0;
+  // A key that the store lacks. A new parent and its first child ask for the same one.
+  std::string last_missing_;
+  // When the changes are many, another thread writes them, and they are read here until it has.
+  std::unique_ptr<StoreChanges> outgoing_ = std::make_unique<StoreChanges>();
+  Task<bool> writing_;
 };
 
 // Keeps a store in step with the live lane, whose transactions can be aborted, or lost in a crash. Each commit is on
@@ -40,7 +51,6 @@ class LaneStoreEditor final : public StoreEditor {
   LaneStoreEditor(std::shared_ptr<Store> store, FrameNumber next_frame);
 
   void put(std::string_view key, StoredValue value, StoredValue former) override;
-  void flush() override { write_with_undo(Store::Sync::No); }
 
   // Ends the open transaction, which is in the lane once `frame` is.
   void commit(FrameNumber frame);
@@ -58,7 +68,7 @@ class LaneStoreEditor final : public StoreEditor {
   };
 
   void add_chunk(std::optional<FrameNumber> committed_in, std::string_view records);
-  void write_with_undo(Store::Sync sync);
+  void complete_changes() override;
   void roll_back_to(FrameNumber next_frame);
 
   // The store cannot be rolled back to before this frame.

@@ -2,6 +2,7 @@
 
 #include "origin/follow/store_editor.h"
 #include "support/error.h"
+#include "tests/harness/temp_dir.h"
 #include "tests/simulation/fakes/memory_disk.h"
 
 namespace fanlog::test {
@@ -115,10 +116,12 @@ TEST_CASE_METHOD(StoreOnDisk, "the follow store waits for room on a full disk") 
 }
 
 TEST_CASE_METHOD(StoreOnDisk, "a search of the follow store merges what is stored with what is gathered") {
-  open(0);
+  // These are enough changes to be written by another thread.
+  const TempDir folder;
+  editor.emplace(std::make_shared<Store>(real_file_system(), folder.path() / "follow", on_full_disk), 0);
   std::map<std::string, std::string> wanted;
   std::mt19937 random(1);
-  for (int step = 0; step < 9000; ++step) {
+  for (int step = 0; step < 30000; ++step) {
     const std::string key = "i" + std::to_string(random() % 4000);
     const bool erases = random() % 4 == 0;
     wanted[key] = std::to_string(step);
@@ -129,6 +132,9 @@ TEST_CASE_METHOD(StoreOnDisk, "a search of the follow store merges what is store
   std::string text;
   for (const auto& [key, value] : wanted) text.append(key).append("=").append(value).append(" ");
   CHECK(contents() == text);
+  editor->abort();
+  CHECK(contents().empty());
+  editor.reset();
 }
 
 }  // namespace
