@@ -339,6 +339,27 @@ TEST_CASE_METHOD(SmallQueue, "damaged cursors count as none") {
   CHECK(queue->notes().load("children").empty());
 }
 
+TEST_CASE("an origin's rows wake no other thread when their writer syncs them") {
+  MemoryDisk disk;
+  int syncs_wanted = 0;
+  DiskQueue queue(disk, "/q", {.is_origin = true, .wants_sync_live = [&] { ++syncs_wanted; }});
+  const SecretKey key = SecretKey::generate();
+  FrameMaker live(key);
+  const uint64_t activity = queue.signals().activity();
+  queue.append(live.next(), SyncedBy::Caller);
+  CHECK(syncs_wanted == 0);
+  CHECK(queue.sync(kLiveLane));
+  CHECK(queue.state(kLiveLane)->synced == live.count());
+
+  const Frame rows = live.next();
+  queue.append(rows);
+  CHECK(syncs_wanted == 1);
+  CHECK(queue.signals().activity() == activity);
+
+  queue.append(Frame::sign(header_after(rows), {{.kind = SectionKind::Control, .bytes = "event"}}, key));
+  CHECK(queue.signals().activity() != activity);
+}
+
 TEST_CASE("a reader on another thread follows a writer on a real disk") {
   const TempDir folder;
   DiskQueue queue(real_file_system(), folder.path() / "a/b", {.segment_bytes = 100'000, .cache_bytes = 20'000});
