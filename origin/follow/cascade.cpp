@@ -83,7 +83,10 @@ void Cascade::update_index(const KeptIndex& kept, Cells before, Cells after) {
   IndexRows& rows = *kept.rows;
   const bool had = !before.empty() && rows.make_entry(before, old_entry_);
   const bool has = !after.empty() && rows.make_entry(after, new_entry_);
-  if (had && has && old_entry_.key == new_entry_.key && old_entry_.record == new_entry_.record) return;
+  const bool is_same = had && has && old_entry_.key == new_entry_.key && old_entry_.record == new_entry_.record;
+  // A build reads in the order of the table's own key, which a parent's entry may lack. So even this change may take
+  // the row to where the read has already been.
+  if (is_same && rows.index().is_ready) return;
   if (rows.index().spec.kind == IndexSpec::Kind::Parents) ++version_;
   const auto note = [&](bool adds, const IndexEntry& entry) {
     store_.put(rows.index().journal((*kept.next_journal_entry)++).first,

@@ -69,6 +69,18 @@ class FollowerRig final : public RouteOutput {
     routers_.at(TableId(level + 1))->route(operation, cells_of(before), cells_of(after), *this);
   }
 
+  // Builds the index of the shops anew, from a read that meets no row, while one of them changes.
+  void rebuild_shops(const FamilyRow& before, const FamilyRow& after) {
+    const auto shops = [this] { return view_->state()->indexes.begin()->second.id; };
+    follower_->rebuild(shops());
+    commit();
+    change(0, before, after);
+    commit();
+    IndexCatchUp progress{.index = shops()};
+    REQUIRE(follower_->catch_up(progress));
+    commit();
+  }
+
   void change_at_random() {
     const size_t level = below(kFamilyLevels);
     const FamilyRows& rows = world.source.at(level);
@@ -201,6 +213,16 @@ TEST_CASE("a follower keeps each sink equal to its join, through aborts and rest
     if (rig.below(30) == 0) rig.sync();
   }
   for (const std::set<FamilyRow>& sent : rig.ever_sent) CHECK(sent.size() > 20);
+}
+
+TEST_CASE("a parent that dodges the read of its index is not lost") {
+  FollowerRig rig(1);
+  rig.change(0, {}, {"1", "0", "0"});
+  rig.commit();
+  rig.rebuild_shops({"1", "0", "0"}, {"1", "0", "1"});
+  rig.change(1, {}, {"5", "1", "0"});
+  rig.commit();
+  CHECK(rig.world.sinks[0][1] == FamilyRows{{"5", "1", "0"}});
 }
 
 TEST_CASE("a renumbering of parents passes no row through another's sink") {
