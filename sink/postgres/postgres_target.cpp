@@ -353,7 +353,8 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
 
   // A side transaction needs no flush of its own, as flushing a later commit on the main connection covers it.
   std::unique_ptr<SideTransaction> open_side_transaction() override {
-    return open_side(options_, no_sides_until_, [this, alive = sides_] { flushed_ = false; });
+    return open_side(options_, pg::SideUse::EarlyTransaction, no_sides_until_,
+                     [this, alive = sides_] { flushed_ = false; });
   }
 
   // A user's trigger may read other rows, and would miss those of the slices that are open beside its own.
@@ -370,16 +371,16 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
     pg::require_spare_connection(session_.connection());
     TargetOptions unobserved = options_;
     unobserved.observer = nullptr;
-    return open_side(unobserved, no_slices_until_, [this] { flushed_ = false; });
+    return open_side(unobserved, pg::SideUse::Slices, no_slices_until_, [this] { flushed_ = false; });
   }
 
  private:
-  static std::unique_ptr<SideTransaction> open_side(const TargetOptions& options,
+  static std::unique_ptr<SideTransaction> open_side(const TargetOptions& options, pg::SideUse use,
                                                     std::chrono::steady_clock::time_point& not_before,
                                                     std::function<void()> on_commit) {
     if (std::chrono::steady_clock::now() < not_before) return nullptr;
     try {
-      return pg::open_side_transaction(options, std::move(on_commit));
+      return pg::open_side_transaction(options, use, std::move(on_commit));
     } catch (const Unavailable&) {
       not_before = std::chrono::steady_clock::now() + kPauseAfterNoConnection;
       throw;

@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "sink/target/side_writer.h"
 #include "tests/targets/rig.h"
 
 namespace fanlog::test {
@@ -117,6 +118,16 @@ TEST_CASE(
   server.crash();
   server.start();
   CHECK(rig.database().sql("select count(*) from t where id = 1") == "1");
+}
+
+TEST_CASE("a slice refuses a table that may hold one key in two spellings") {
+  RoundTripRig rig("create table t (id numeric primary key)");
+  const auto insert_in_slice = [&] {
+    return rig.target().side_writer()->open_slice_connection()->apply(rig.view(), Script().insert({"1.0"}).changes());
+  };
+  CHECK(insert_in_slice().total() == 0);
+  rig.database().sql("alter table t drop constraint t_pkey; create index on t (id)");
+  CHECK_THROWS_WITH(insert_in_slice(), Catch::Contains("needs its changes in order"));
 }
 
 }  // namespace

@@ -15,8 +15,8 @@ namespace {
 
 class PostgresSideTransaction final : public SideTransaction {
  public:
-  PostgresSideTransaction(const TargetOptions& options, std::function<void()> on_commit)
-      : on_commit_(std::move(on_commit)), observer_(options.observer), side_(options) {}
+  PostgresSideTransaction(const TargetOptions& options, SideUse use, std::function<void()> on_commit)
+      : use_(use), on_commit_(std::move(on_commit)), observer_(options.observer), side_(options) {}
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     const TargetStep step(observer_, "applying changes", &view);
@@ -26,6 +26,11 @@ class PostgresSideTransaction final : public SideTransaction {
     // A side transaction that meets a conflict is rolled back, and the main connection then keeps the row.
     writer->lost().set_wanted(false);
     const Drift drift = writer->apply(changes);
+    // A slice's changes are reordered by the text of their keys, so a delete could take the row of another spelling
+    // too.
+    if (use_ == SideUse::Slices && writer->may_confuse_keys()) {
+      throw Error("{} needs its changes in order, as no unique index guards its key", view.name.text());
+    }
     step.count(view, changes.size());
     return drift;
   }
@@ -42,6 +47,7 @@ class PostgresSideTransaction final : public SideTransaction {
     if (!std::exchange(is_open_, true)) side_.begin();
   }
 
+  SideUse use_;
   std::function<void()> on_commit_;
   TargetObserver* observer_;
   SideConnection side_;
@@ -74,8 +80,9 @@ void SideConnection::commit(const std::string& key, const std::string& before, c
   }
 }
 
-std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, std::function<void()> on_commit) {
-  return std::make_unique<PostgresSideTransaction>(options, std::move(on_commit));
+std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, SideUse use,
+                                                       std::function<void()> on_commit) {
+  return std::make_unique<PostgresSideTransaction>(options, use, std::move(on_commit));
 }
 
 void require_spare_connection(Connection& connection) {

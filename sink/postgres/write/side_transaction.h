@@ -32,9 +32,12 @@ class SideConnection {
   Records records_;
 };
 
+enum class SideUse { EarlyTransaction, Slices };
+
 // It begins anew after each commit. `on_commit` is called before a commit is sent, and is destroyed with the
 // transaction.
-std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, std::function<void()> on_commit);
+std::unique_ptr<SideTransaction> open_side_transaction(const TargetOptions& options, SideUse use,
+                                                       std::function<void()> on_commit);
 
 // Throws Unavailable if so many of the server's connections are in use that the rest must be left to its applications.
 void require_spare_connection(Connection& connection);

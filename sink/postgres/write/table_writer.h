@@ -30,6 +30,8 @@ class TableWriter final : private sql::BatchTable {
   bool add_strictly(std::span<const Change> changes, std::vector<Statement>& statements);
   // Has the next `apply` look whether the table has changed, as such statements have failed.
   void doubt_layout() { doubts_layout_ = true; }
+  // Whether the target may hold two rows of keys that it finds equal and that differ in text, such as 1.0 and 1.00.
+  bool may_confuse_keys() const { return !layout_.key_is_bytewise && !layout_.key_is_enforced; }
   // The rows that `apply` and `repair` have destroyed.
   sql::LostRows& lost() { return lost_; }
 
