@@ -29,6 +29,8 @@ class SendWindow {
   // Says whether the child should give credit as soon as it has this chunk.
   bool on_sent(Mark mark, size_t bytes, bool is_live, Instant now);
   void on_credit(Mark mark, Instant now);
+  // A pull that the child has cancelled gets no more credit, so the window must not wait to drain.
+  void on_cancel() { drains_until_ = {}; }
 
   uint64_t size() const;
   size_t chunk_bytes() const;

@@ -75,6 +75,7 @@ void Sender::on_message(const std::string& child_name, const Body& body) {
     open_pull.pull.window = std::max(pull->window, pull->wide_window);
   } else if (const auto* cancel = std::get_if<Cancel>(&body)) {
     child.open_pulls.erase(cancel->lane);
+    child.window.on_cancel();
   } else if (const auto* credit = std::get_if<Credit>(&body)) {
     on_credit(child_name, child, *credit);
   } else if (const auto* progress = std::get_if<Progress>(&body)) {
