@@ -49,6 +49,7 @@ void Follower::recover(FrameNumber next_frame, const StreamScheme& scheme) {
   if (!has_follow_rules(scheme.topology) || !Store::exists(runtime().disk(), folder_)) return start_over();
   try {
     open(next_frame);
+    if (editor_->syncs() < sync_count_.read()) throw Error("they are older than the queue");
     read_indexes();
   } catch (const Error& flaw) {
     log::warning("the rows for `follow` in {} are read anew, and their sinks load them again: {}", folder_.string(),
@@ -166,7 +167,12 @@ Follower::Reloads Follower::take_scheme(const StreamScheme& scheme, Routing::Vie
 Follower::Reloads Follower::move_to(FollowState next) {
   cascade_.reset();
   // A new store has nothing to roll back.
-  if (!editor_ && !next.views.empty()) log::or_die([&] { open(0); });
+  if (!editor_ && !next.views.empty()) {
+    log::or_die([&] {
+      open(0);
+      editor_->count_syncs_from(sync_count_.read());
+    });
+  }
   for (const auto& [spec, index] : state_->indexes) {
     if (next.index(index.id) != nullptr) continue;
     editor_->put(index.description_key(), std::nullopt, encode_index(index));
@@ -256,7 +262,7 @@ void Follower::abort() {
 }
 
 void Follower::sync_commits() {
-  if (editor_) editor_->sync_commits();
+  if (editor_ && editor_->sync_commits()) sync_count_.write(editor_->syncs());
 }
 
 void Follower::forget_before(FrameNumber frame) {

@@ -5,6 +5,7 @@
 
 #include "origin/follow/cascade.h"
 #include "origin/follow/follow_view.h"
+#include "origin/follow/sync_count.h"
 #include "relay/control/trouble.h"
 
 namespace fanlog {
@@ -98,6 +99,7 @@ class Follower {
   std::atomic<bool> lacks_room_ = false;
 
   std::optional<LaneStoreEditor> editor_;
+  SyncCount sync_count_{std::filesystem::path(folder_).replace_extension("syncs")};
   IndexId next_index_ = 1;
   // It includes the open transaction's changes, as the view's does not.
   std::shared_ptr<const FollowState> state_;

@@ -107,6 +107,7 @@ LaneStoreEditor::LaneStoreEditor(std::shared_ptr<Store> store, FrameNumber next_
     oldest_frame_ = FrameNumber(reader.varint());
     first_chunk_ = reader.varint();
     next_chunk_ = reader.varint();
+    syncs_ = reader.varint();
   }
   if (oldest_frame_ > next_frame) throw Error("they are newer than the queue");
   roll_back_to(next_frame);
@@ -137,8 +138,11 @@ void LaneStoreEditor::abort() {
   roll_back_to(kNoFrame);
 }
 
-void LaneStoreEditor::sync_commits() {
-  if (std::exchange(owes_sync_, false)) write(Store::Sync::Yes);
+bool LaneStoreEditor::sync_commits() {
+  if (!std::exchange(owes_sync_, false)) return false;
+  ++syncs_;
+  write(Store::Sync::Yes);
+  return true;
 }
 
 void LaneStoreEditor::forget_before(FrameNumber frame) {
@@ -159,8 +163,9 @@ void LaneStoreEditor::complete_changes() {
   if (committed_in_) add_chunk(std::exchange(committed_in_, std::nullopt), std::exchange(committed_records_, {}));
   if (!open_records_.empty()) add_chunk(std::nullopt, std::exchange(open_records_, {}));
   std::string head;
-  for (const uint64_t number : {kStoreFormat, oldest_frame_.value(), first_chunk_, next_chunk_})
+  for (const uint64_t number : {kStoreFormat, oldest_frame_.value(), first_chunk_, next_chunk_, syncs_}) {
     put_varint(head, number);
+  }
   note(store_keys::kHead, head);
 }
 

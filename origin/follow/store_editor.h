@@ -55,8 +55,11 @@ class LaneStoreEditor final : public StoreEditor {
   // Ends the open transaction, which is in the lane once `frame` is.
   void commit(FrameNumber frame);
   void abort();
-  // Call this before any frame goes into the queue.
-  void sync_commits();
+  // Call this before any frame goes into the queue. Returns whether there was anything to sync.
+  bool sync_commits();
+  // How often that was so. A new store goes on from the count of the last, so that no older one can pass for it.
+  uint64_t syncs() const { return syncs_; }
+  void count_syncs_from(uint64_t syncs) { syncs_ = syncs; }
   // No crash can take the frames before `frame` back any more.
   void forget_before(FrameNumber frame);
 
@@ -75,6 +78,7 @@ class LaneStoreEditor final : public StoreEditor {
   FrameNumber oldest_frame_ = 0;
   uint64_t first_chunk_ = 0;
   uint64_t next_chunk_ = 0;
+  uint64_t syncs_ = 0;
   std::deque<Commit> commits_;
 
   // The undo records that are not in a chunk yet.

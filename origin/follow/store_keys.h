@@ -12,7 +12,7 @@ constexpr std::string_view kDormant = "e";
 // The parents that wait for their transaction's end. The key that sorts next always exists, so a search here never has
 // to pass over erased keys of another kind.
 constexpr char kDeferredParents = 'g';
-// The one key with the store's format and the bounds of its undo log.
+// The one key with the store's format, the bounds of its undo log, and the count of its syncs.
 constexpr std::string_view kHead = "h";
 // The rows and the journal of each index.
 constexpr char kContents = 'i';

@@ -122,6 +122,20 @@ class FollowerRig final : public RouteOutput {
     commit();
   }
 
+  // Puts the store back to where it was before `changes`, and returns what the next start has sinks load again.
+  Follower::Reloads restart_without(const std::function<void()>& changes) {
+    const std::filesystem::path store = folder_.path() / "follow";
+    const std::filesystem::path backup = folder_.path() / "backup";
+    follower_.reset();
+    std::filesystem::copy(store, backup);
+    REQUIRE(start().empty());
+    changes();
+    follower_.reset();
+    std::filesystem::remove_all(store);
+    std::filesystem::rename(backup, store);
+    return start();
+  }
+
   void require_joins() const {
     for (size_t sink = 0; sink < kFamilySinks; ++sink) {
       std::set<int> parents{static_cast<int>(sink)};
@@ -223,6 +237,17 @@ TEST_CASE("a parent that dodges the read of its index is not lost") {
   rig.change(1, {}, {"5", "1", "0"});
   rig.commit();
   CHECK(rig.world.sinks[0][1] == FamilyRows{{"5", "1", "0"}});
+}
+
+TEST_CASE("a store that is older than the queue is read anew") {
+  FollowerRig rig(1);
+  const Follower::Reloads reloads = rig.restart_without([&] {
+    rig.change(0, {}, {"1", "0", "0"});
+    rig.commit();
+    rig.end_frame();
+  });
+  REQUIRE(reloads.size() == 1);
+  CHECK(reloads.begin()->second.tables.size() == 2);
 }
 
 TEST_CASE("a renumbering of parents passes no row through another's sink") {
