@@ -19,6 +19,8 @@ class SourceSurvey {
  public:
   virtual ~SourceSurvey() = default;
 
+  // Whether this origin has read the source before, even if it has lost its folder since.
+  virtual bool knows_origin() = 0;
   virtual Catalog read_catalog() = 0;
   // `filter` may be null. It throws an Error if the table cannot be read, and the survey can go on after that.
   virtual RowEstimate estimate(const Table& table, const Filter* filter) = 0;

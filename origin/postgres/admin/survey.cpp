@@ -6,6 +6,7 @@
 
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/setup.h"
+#include "origin/postgres/slot_name.h"
 #include "origin/postgres/snapshot/copy_text.h"
 #include "origin/postgres/snapshot/filter_plan.h"
 #include "support/text/text.h"
@@ -37,9 +38,14 @@ uint64_t scaled(uint64_t count, double factor) {
 
 class PostgresSurvey final : public SourceSurvey {
  public:
-  explicit PostgresSurvey(const SourceOptions& options) : source_(options.url, {.application_name = "fanlog plan"}) {
+  explicit PostgresSurvey(const SourceOptions& options)
+      : source_(options.url, {.application_name = "fanlog plan"}), slot_(slot_name(options.name)) {
     // The application's statements queue behind DDL that waits for this session, so no statement here may take long.
     source_.execute("set lock_timeout = '500ms'; set jit = off; set max_parallel_workers_per_gather = 0");
+  }
+
+  bool knows_origin() override {
+    return source_.execute("select from pg_replication_slots where slot_name = $1", {slot_}).rows() > 0;
   }
 
   Catalog read_catalog() override {
@@ -107,6 +113,7 @@ class PostgresSurvey final : public SourceSurvey {
   }
 
   pg::Connection source_;
+  std::string slot_;
 };
 
 }  // namespace

@@ -43,7 +43,6 @@ struct MaskedTree : SmallTree {
   MaskedTree() {
     tree.add_sink("clear", "hq", clear.url());
     tree.add_sink("lines", "hub", "jsonl:lines");
-    set_masks(kCustomerMasks);
   }
 
   void set_masks(const std::string& rules) {
@@ -54,6 +53,16 @@ struct MaskedTree : SmallTree {
 
   void change(const std::string& sql) const {
     source.sql(sql);
+    tree.wait();
+  }
+
+  // A first start refuses the masks that are ahead of their columns.
+  void start_masked(const std::string& tables, const std::string& masks) {
+    const std::string ahead = R"(, pin = "hash", hint = "null", tier = { value = "none" })";
+    set_masks(std::string(masks).erase(masks.find(ahead), ahead.size()));
+    start_with(tables);
+    set_masks(masks);
+    activate_ahead();
     tree.wait();
   }
 
@@ -79,7 +88,7 @@ void require_no_secret(const std::string& bytes) {
 TEST_CASE_METHOD(MaskedTree, "no masked value reaches a sink's queue, target, log or status", "[rules][mask]") {
   std::map<std::string, QueueWitness> witnesses;
   for (const char* node : {"pg", "lite", "lines", "clear"}) witnesses.try_emplace(node, tree.data_of(node));
-  start_with(kCustomerTables);
+  start_masked(kCustomerTables, kCustomerMasks);
   const std::string joins =
       "SELECT count(*) FROM sale s JOIN customer c ON c.id = s.customer AND c.mail = s.mail "
       "UNION ALL SELECT count(*) FROM visit JOIN customer USING (mail)";
@@ -171,8 +180,15 @@ TEST_CASE_METHOD(MaskedTree, "no masked value reaches a sink's queue, target, lo
 }
 
 TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", "[rules][mask]") {
+  source.sql(kCustomerTables);
+  set_masks("[sink.SINK.table.'public.customer']\nmask = { mial = 'null' }");
+  tree.save();
+  const Outcome first_start = tree.call({"run", "hq"});
+  REQUIRE(first_start.status == 2);
+  REQUIRE_THAT(first_start.err, Contains("masks mial of public.customer"));
   set_masks("");
-  start_with(kCustomerTables);
+  tree.start();
+  tree.wait();
   const std::string untouched = row_versions(clear, "customer");
   for (const auto& [mask, refusal] : std::map<std::string, std::string>{
            {"id = 'null'", "column id is in the key"},
@@ -229,11 +245,13 @@ TEST_CASE_METHOD(MaskedTree, "masks are set, refused and lifted by activation", 
 TEST_CASE_METHOD(MaskedTree, "hashes outlive the origin's folder, and are made anew under another key",
                  "[rules][mask][slow]") {
   // The partition of `card` becomes a plain table, as its hashed rows lie outside its bounds.
-  set_masks(std::string(kCustomerMasks) + "\n[sink.SINK.table.'public.card']\nmask = { number = 'hash' }");
+  const std::string masks =
+      std::string(kCustomerMasks) + "\n[sink.SINK.table.'public.card']\nmask = { number = 'hash' }";
   tree.node("hq").settings = "copies = 2";
-  start_with(std::string(kCustomerTables) + R"(;
+  start_masked(std::string(kCustomerTables) + R"(;
     CREATE TABLE card (number int PRIMARY KEY) PARTITION BY RANGE (number);
-    CREATE TABLE card_1 PARTITION OF card FOR VALUES FROM (0) TO (10); INSERT INTO card VALUES (1), (2))");
+    CREATE TABLE card_1 PARTITION OF card FOR VALUES FROM (0) TO (10); INSERT INTO card VALUES (1), (2))",
+               masks);
   REQUIRE(on_targets("SELECT count(*) FROM card_1") == "2");
   const std::string first = mails();
   const std::string versions = row_versions(pg, "customer");

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "scheme/rules/mask.h"
 #include "tools/fanlog/check/mask_check.h"
 #include "tools/fanlog/client/running_catalog.h"
 #include "tools/fanlog/node/connectors.h"
@@ -39,7 +38,7 @@ void DatabaseCheck::look_at_source(const std::string& origin, NodeFindings& find
 
 // Masks follow columns by their former names, which only a running origin knows.
 void DatabaseCheck::look_at_masks(const std::string& origin, NodeFindings& findings) {
-  if (std::ranges::none_of(file_.topology.nodes, [](const auto& node) { return has_masks(node.second.rules); })) return;
+  if (!has_any_mask(file_.topology)) return;
   std::optional<Answer> status;
   if (client_ != nullptr) status = client_->ask(origin, {.kind = ControlRequest::Kind::Status});
   std::optional<Catalog> catalog = status ? running_catalog(*client_, origin) : std::nullopt;
@@ -47,9 +46,7 @@ void DatabaseCheck::look_at_masks(const std::string& origin, NodeFindings& findi
   if (!catalog) return;
   const Topology* running = status ? status->topology.get() : nullptr;
   for (const std::string& unmatched : find_unmatched_masks(file_.topology, origin, *catalog, running)) {
-    findings.obstacles.push_back(unmatched +
-                                 ". Correct the name. If it is yet to come, start without that mask, and add it with "
-                                 "`fanlog activate --masks-ahead`");
+    findings.obstacles.push_back(fmt::format("{}. {}", unmatched, kRemedyForUnmatchedMask));
   }
 }
 

@@ -32,6 +32,10 @@ std::map<std::string, std::vector<Lineage>> tables_by_rule(const Catalog& catalo
 
 }  // namespace
 
+bool has_any_mask(const Topology& topology) {
+  return std::ranges::any_of(topology.nodes, [](const auto& node) { return has_masks(node.second.rules); });
+}
+
 std::vector<std::string> find_unmatched_masks(const Topology& wanted, const std::string& origin, const Catalog& catalog,
                                               const Topology* running) {
   std::vector<std::string> findings;

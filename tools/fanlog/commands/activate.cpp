@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "scheme/rules/mask.h"
 #include "support/error.h"
 #include "support/formats.h"
 #include "support/text/text.h"
@@ -101,7 +100,7 @@ class ActivateCommand {
   }
 
   void refuse_unmatched_masks(const Topology& next, const Topology& running) {
-    if (std::ranges::none_of(next.nodes, [](const auto& node) { return has_masks(node.second.rules); })) return;
+    if (!has_any_mask(next)) return;
     for (const auto& entry : origins_) {
       const std::string& origin = entry.first;
       if (next.find(origin) == nullptr) continue;
