@@ -82,6 +82,16 @@ bool is_same_link(const ForeignKey& one, const ForeignKey& other) {
   return one.parent == other.parent && one.columns == other.columns && one.parent_columns == other.parent_columns;
 }
 
+// Names where the table's keys do lead, which shows a misspelt parent, or one that lies a level further up.
+std::string other_keys(const Catalog& catalog, const Table& table) {
+  std::vector<std::string> keys;
+  for (const ForeignKey& key : table.foreign_keys) {
+    const Table* parent = catalog.table(key.parent);
+    if (parent != nullptr) keys.push_back(parent->name.text() + " from " + quoted_names(table, key.columns));
+  }
+  return keys.empty() ? "" : ", only to " + join(keys, " and ");
+}
+
 const ForeignKey& find_foreign_key(const Catalog& catalog, const Lineage& lineage, const Lineage::Match& match) {
   const Follow& rule = match.rule->follow;
   const Table& table = lineage.table();
@@ -101,8 +111,8 @@ const ForeignKey& find_foreign_key(const Catalog& catalog, const Lineage& lineag
     }
   }
   if (found.empty()) {
-    throw Error("it has no foreign key to {}{}; add that key on the source, or change the rule", rule.table,
-                wanted.empty() ? "" : " from " + join(rule.columns, ", "));
+    throw Error("it has no foreign key to {}{}{}; add that key on the source, or change the rule", rule.table,
+                wanted.empty() ? "" : " from " + join(rule.columns, ", "), other_keys(catalog, table));
   }
   if (found.size() == 1) return *found.front();
   std::vector<std::string> keys;

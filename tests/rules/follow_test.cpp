@@ -103,6 +103,10 @@ TEST_CASE_METHOD(Chain, "a follow that cannot hold is refused by name") {
     CHECK_THAT(view(3)->problem, Contains("it follows public.sale, whose rules cannot hold"));
     CHECK(view(1)->flows());
   }
+  SECTION("a misspelt parent") {
+    rules.table_rules["public.line"].follow = {"public.sales"};
+    CHECK_THAT(view(3)->problem, Contains(R"(no foreign key to public.sales, only to public.sale from ["parent"];)"));
+  }
   SECTION("two keys") {
     tables[2].foreign_keys.push_back({"line_other", {3}, 2, {1}});
     CHECK_THAT(view(3)->problem, Contains(R"(line_parent ["parent"] and line_other ["other"])"));
