@@ -1,4 +1,6 @@
 // A real application's migrations, and real ORMs' queries. `tools/dev test --application` fetches them and runs these.
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 #include <cstdlib>
 #include <sstream>
