@@ -219,7 +219,8 @@ TEST_CASE_METHOD(FollowingShop, "audits compare following tables with the source
   tree.run({"compare", "pg", "--repair"});
   require_joins();
 
-  // An older copy of the origin's rows is put back, which nothing but the source can show to be wrong.
+  // An older copy of the origin's rows is put back without the count of syncs, so only the source can show it to be
+  // wrong.
   const std::filesystem::path rows = tree.data_of("hq") / "follow";
   tree.stop("hq");
   std::filesystem::copy(rows, tree.folder() / "older");
@@ -228,6 +229,7 @@ TEST_CASE_METHOD(FollowingShop, "audits compare following tables with the source
   tree.stop("hq");
   std::filesystem::remove_all(rows);
   std::filesystem::rename(tree.folder() / "older", rows);
+  REQUIRE(std::filesystem::remove(tree.data_of("hq") / "follow.syncs"));
   tree.launch("hq");
   tree.wait();
   tree.call({"compare", "pg"});
