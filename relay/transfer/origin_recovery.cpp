@@ -89,6 +89,7 @@ void OriginRecovery::end() {
   const std::lock_guard lock(mutex_);
   recovery_.reset();
   answers_.clear();
+  holes_.clear();
   cut_at_.reset();
   for (auto& [child, session] : sessions_) session.first_asked_at.reset();
 }
@@ -202,7 +203,7 @@ void OriginRecovery::choose_child() {
   for (const auto& [child, answer] : answers_) {
     if (answer.epoch != 0) next_ = std::min(next_, answer.next);
   }
-  next_ = std::max(next_, held.first);
+  next_ = std::max({next_, held.first, std::min(holes_[best->first].next_try, held.next - 1)});
   recovery_ = {.hindrance = "the frames of " + best->first,
                .chosen_child = best->first,
                .checkpoint_copy = held.checkpoint_copy.bytes};
@@ -212,7 +213,10 @@ void OriginRecovery::choose_child() {
 
 void OriginRecovery::take_frames(const Recalled& recalled) {
   try {
-    if (recalled.frames.empty()) throw Error("it no longer has frame {}", next_);
+    if (recalled.frames.empty()) {
+      pass_hole(recalled);
+      throw Error("it no longer has frame {}", next_);
+    }
     for (const std::string& bytes : recalled.frames) {
       const Frame frame = Frame::parse(bytes);
       const bool fits = frame.header().lane == kLiveLane && frame.header().number == next_ && verify_(frame);
@@ -233,14 +237,27 @@ void OriginRecovery::take_frames(const Recalled& recalled) {
   if (!recovery_->is_done) ask(recovery_->chosen_child);
 }
 
+void OriginRecovery::pass_hole(const Recalled& recalled) {
+  if (next_ < recalled.first || next_ + 1 >= recalled.next) return;
+  Hole& hole = holes_[recovery_->chosen_child];
+  hole.next_try = next_ + hole.step;
+  hole.step *= 2;
+  sessions_.at(recovery_->chosen_child).first_asked_at.reset();
+}
+
 void OriginRecovery::begin_anew() {
   queue_.start_over();
-  recovery_.emplace();
+  recovery_ = {.hindrance = "its children"};
   cut_at_.reset();
 }
 
 void help_origin(DiskQueue& queue, CheckpointKeeper& keeper, const Body& body, const std::function<void(Body)>& send) {
-  if (const auto* request = std::get_if<Recall>(&body)) send(recall(queue, keeper, *request));
+  try {
+    if (const auto* request = std::get_if<Recall>(&body)) send(recall(queue, keeper, *request));
+  } catch (const FrameLost& loss) {
+    // The origin asks again, and by then the queue has been cut back to what can be read.
+    log::debug("{}", loss.what());
+  }
   if (const auto* checkpoint_copy = std::get_if<CheckpointCopy>(&body)) {
     if (const std::optional<CheckpointHeld> held = keeper.take(*checkpoint_copy)) send(*held);
   }

@@ -55,10 +55,17 @@ class OriginRecovery {
     std::optional<uint16_t> revision;
   };
 
+  // A child does not know where a hole in its queue ends, so each try starts twice as far behind the last failure.
+  struct Hole {
+    FrameNumber next_try = 0;
+    uint64_t step = 1;
+  };
+
   bool may_be_answering(const std::string& child) const;
   void ask(const std::string& child);
   void choose_child();
   void take_frames(const Recalled& recalled);
+  void pass_hole(const Recalled& recalled);
   void begin_anew();
 
   DiskQueue& queue_;
@@ -77,6 +84,7 @@ class OriginRecovery {
   std::optional<RecoveryProgress> recovery_;
   SourcePosition needed_;
   std::map<std::string, Recalled> answers_;
+  std::map<std::string, Hole> holes_;
   Instant first_answer_at_;
   FrameNumber next_ = 0;
   PieceSize recall_size_{uint64_t{64} << 10U};

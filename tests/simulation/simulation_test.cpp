@@ -98,6 +98,12 @@ TEST_CASE("seeds beyond the usual ones, with no room for a checkpoint or a load 
   CHECK(simulate(seed, engines_scenario()).violation == "");
 }
 
+TEST_CASE("seeds beyond the usual ones, with a lost origin whose child has lost frames too") {
+  const uint32_t seed = GENERATE(1747U, 2128U);
+  CAPTURE(seed);
+  CHECK(simulate(seed, engines_scenario()).violation == "");
+}
+
 TEST_CASE("a seed gives the same run twice") {
   for (const Scenario& scenario : {frames_scenario(), engines_scenario()}) {
     for (uint32_t seed = 1; seed <= 5; ++seed) {
