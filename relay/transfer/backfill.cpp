@@ -1,11 +1,14 @@
 #include "relay/transfer/backfill.h"
 
+#include <utility>
+
 #include "support/log.h"
 
 namespace fanlog::link {
 namespace {
 
 constexpr std::chrono::seconds kMemoryOfLoss{10};
+constexpr std::chrono::seconds kPatienceWithFullDisk{60};
 
 }  // namespace
 
@@ -24,12 +27,21 @@ void Backfill::take(const Frame& frame, uint64_t generation) {
   if (!live->can_fill_hole(frames_)) return;
   if (queue_.fill_hole(frames_, generation)) {
     log::info("fetched frames {} to {} again", frames_.front().header().number, frame.header().number);
+  } else {
+    note_no_room();
   }
   reset();
 }
 
+void Backfill::note_no_room() {
+  if (std::exchange(blocked_, first()) != first()) blocked_since_ = clock_.now();
+  if (clock_.now() < blocked_since_ + kPatienceWithFullDisk) return;
+  log::warning("frame {} cannot be fetched again, as the disk has no room for it", first());
+  give_up();
+}
+
 void Backfill::give_up() {
-  lost_[next() - frames_.size()] = clock_.now() + kMemoryOfLoss;
+  lost_[first()] = clock_.now() + kMemoryOfLoss;
   reset();
 }
 

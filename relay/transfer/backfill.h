@@ -26,10 +26,15 @@ class Backfill {
   // The frame to fetch, while it is `busy`.
   FrameNumber next() const { return next_.value(); }
   void take(const Frame& frame, uint64_t generation);
+  // The frames cannot be stored now. The child that waits for them may be what keeps the disk full, so if that lasts
+  // they count as lost.
+  void note_no_room();
   void give_up();
   void reset();
 
  private:
+  FrameNumber first() const { return next() - frames_.size(); }
+
   DiskQueue& queue_;
   const Clock& clock_;
   std::optional<FrameNumber> reach_;
@@ -37,6 +42,9 @@ class Backfill {
   std::vector<Frame> frames_;
   // Frames that no parent had, and until when that is believed.
   std::map<FrameNumber, Instant> lost_;
+  // The last hole for which there was no room, and since when.
+  std::optional<FrameNumber> blocked_;
+  Instant blocked_since_;
 };
 
 }  // namespace fanlog::link

@@ -37,6 +37,11 @@ void read_some(DiskQueue& queue, FrameNumber from, const std::function<bool(cons
   }
 }
 
+bool fills_its_disk(const DiskQueue& queue) {
+  const std::optional<DiskSpace> space = queue.lanes().disk_space();
+  return space && queue.lanes().usage().all > space->capacity / 2;
+}
+
 Recalled recall(DiskQueue& queue, const CheckpointKeeper& keeper, const Recall& request) {
   const std::optional<LaneSummary> live = queue.lanes().summary(kLiveLane);
   const std::optional<Frame> newest = queue.newest(kLiveLane);
@@ -223,8 +228,12 @@ void OriginRecovery::take_frames(const Recalled& recalled) {
       using Receipt = DiskQueue::Receipt;
       const Receipt receipt =
           fits ? queue_.receive(frame, queue_.signals().intake().generation) : Receipt::DoesNotFollow;
-      // The child is asked again after a while.
-      if (receipt == Receipt::DiskIsFull) return;
+      if (receipt == Receipt::DiskIsFull) {
+        // If something else fills the disk, the child is asked again after a while.
+        if (!fills_its_disk(queue_)) return;
+        holes_[recovery_->chosen_child].next_try = next_;
+        throw Error("the frames before {} fill the disk, and are left out", next_);
+      }
       if (receipt != Receipt::Taken) throw Error("its frame {} is not of this stream", next_);
       ++next_;
     }

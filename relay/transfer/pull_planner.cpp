@@ -127,7 +127,11 @@ void PullPlanner::plan() {
 // Pulls the lost frames that Backfill asks for, and returns whether such a pull is under way. New frames wait
 // meanwhile, because a parent serves only one pull of a lane.
 bool PullPlanner::plan_backfill() {
-  if (!backfill_.busy() || queue_.room().is_at_ceiling()) return false;
+  if (!backfill_.busy()) return false;
+  if (queue_.room().is_at_ceiling()) {
+    backfill_.note_no_room();
+    return false;
+  }
   const Need need{.next = backfill_.next(), .epoch = need_of(kLiveLane).epoch};
   bool has_hope = false;
   for (ParentState& parent_state : parents_.all()) {

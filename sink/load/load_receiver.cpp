@@ -39,7 +39,14 @@ void LoadReceiver::find_lanes() {
                 [&](const auto& lane) { return !std::binary_search(present.begin(), present.end(), lane.first); });
   for (const LaneId id : present) {
     if (lanes_.contains(id)) continue;
-    const std::optional<Frame> newest = queue_.newest(id);
+    std::optional<Frame> newest;
+    try {
+      newest = queue_.newest(id);
+    } catch (const FrameLost& damage) {
+      // Only this lane is lost, and its rows are asked for again.
+      log::debug("{}", damage.what());
+      queue_.release(id, kNoFrame);
+    }
     const std::optional<LaneState> queued = queue_.state(id);
     if (!newest || !queued || !intersects(newest->header().addressees, recipient_.self())) continue;
     lanes_[id] = {.reader = queue_.read(id, queued->first),
