@@ -108,21 +108,27 @@ class SideWrites {
 
   TargetContents contents() const {
     connection_.call();
-    TargetContents contents = access_.database.committed();
-    for (const auto& write : writes_) write(contents);
-    return contents;
+    return written_contents();
   }
 
   void commit(const std::string& key, const std::string& before, const std::string& after) {
-    TargetContents next = contents();
+    // A crash may have taken the commits that these writes build on, so they are tried only if the record is there.
+    connection_.call();
+    if (access_.database.committed().records.get(key) != before) throw TargetRestored();
+    TargetContents next = written_contents();
     writes_.clear();
     rows_.clear();
-    if (next.records.get(key) != before) throw TargetRestored();
     next.records.set(key, after);
     commit_over(access_, connection_, std::move(next));
   }
 
  private:
+  TargetContents written_contents() const {
+    TargetContents contents = access_.database.committed();
+    for (const auto& write : writes_) write(contents);
+    return contents;
+  }
+
   const TargetAccess& access_;
   const Connection connection_;
   std::vector<std::function<void(TargetContents&)>> writes_;

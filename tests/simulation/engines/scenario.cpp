@@ -203,6 +203,8 @@ class EngineWorkload final : public Workload {
     if (has("Changes are missing")) trace_.count("sink starts over");
     if (level != log::Level::Error && !has("Fetching the frames again")) return;
     if (has("without being archived") && cluster_.disk(name).capacity != UINT64_MAX) return;
+    // A halted sink with a full queue deletes the changes before an order to load everything.
+    if (has("the target needs frame") && told_to_reload_.contains(name)) return;
     const World::Member& node = world_.members.at(name);
     trace_.expect(node.may_have_gaps || node.may_fail || has(kRefusalOfAChange) || has("the source cannot read"),
                   "is in trouble that no fault explains: {}", line);
@@ -249,6 +251,7 @@ class EngineWorkload final : public Workload {
   void order_reload(const std::string& name) {
     std::vector<std::string> tables;
     if (dice_.one_in(2)) tables = {dice_.pick(source_.visible()).second->definition->name.text()};
+    if (tables.empty()) told_to_reload_.insert(name);
     operator_.order(ControlRequest::Kind::Reload, name, std::move(tables));
   }
 
@@ -323,6 +326,7 @@ class EngineWorkload final : public Workload {
   const OriginLimits origin_limits_;
   const unsigned audit_rarity_ = 60 + dice_.below(400);
   const bool has_old_nodes_ = dice_.one_in(3);
+  std::set<std::string> told_to_reload_;
   std::optional<Origin> origin_;
   std::map<std::string, SinkSite> sinks_;
   Operator operator_;
