@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "relay/queue/record.h"
 #include "sink/target/table_loader.h"
 #include "support/error.h"
 #include "support/log.h"

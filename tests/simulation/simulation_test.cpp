@@ -104,6 +104,12 @@ TEST_CASE("seeds beyond the usual ones, with a lost origin whose child has lost 
   CHECK(simulate(seed, engines_scenario()).violation == "");
 }
 
+TEST_CASE("seeds beyond the usual ones, with frames to fetch again and no room for them, or a damaged load lane") {
+  const uint32_t seed = GENERATE(2685U, 2893U, 3205U, 3604U, 4117U, 4266U);
+  CAPTURE(seed);
+  CHECK(simulate(seed, engines_scenario()).violation == "");
+}
+
 TEST_CASE("a seed gives the same run twice") {
   for (const Scenario& scenario : {frames_scenario(), engines_scenario()}) {
     for (uint32_t seed = 1; seed <= 5; ++seed) {
