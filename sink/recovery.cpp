@@ -154,7 +154,10 @@ void SinkRecovery::halt(Error reason, Backlog backlog) {
     if (has_pause()) continue;
     // The order to reload comes through the queue, and would never get into a full one. Once it is known to be on its
     // way, another try would only find frames missing.
-    if (expects_rejoin_ && drop_searched_frames()) deadline = steady_now() + kLongestPause;
+    if (expects_rejoin_ && drop_searched_frames()) {
+      log::debug("deleting the changes before an order to reload");
+      deadline = steady_now() + kLongestPause;
+    }
     // These frames are left to `keep`, as they are while the sink runs.
     if (backlog == Backlog::OnlyForANewerBackup) drop_searched_frames();
   } while (rest(stop_, kPollInterval) && steady_now() < deadline);

@@ -195,6 +195,7 @@ class EngineWorkload final : public Workload {
   void on_log(const std::string& name, log::Level level, std::string_view line) override {
     if (!world_.scheduler.is_in_thread()) return;
     const auto has = [&](std::string_view words) { return line.find(words) != std::string_view::npos; };
+    if (line.starts_with("deleting the changes before an order")) world_.allow_gaps(name);
     if (line.starts_with("resuming the load")) trace_.count("load resumed");
     if (line.starts_with("recovered the stream")) trace_.count("stream recovered");
     if (line.starts_with("fetching a transaction again")) trace_.count("early pieces fetched again");
@@ -203,8 +204,6 @@ class EngineWorkload final : public Workload {
     if (has("Changes are missing")) trace_.count("sink starts over");
     if (level != log::Level::Error && !has("Fetching the frames again")) return;
     if (has("without being archived") && cluster_.disk(name).capacity != UINT64_MAX) return;
-    // A halted sink with a full queue deletes the changes before an order to load everything.
-    if (has("the target needs frame") && told_to_reload_.contains(name)) return;
     const World::Member& node = world_.members.at(name);
     trace_.expect(node.may_have_gaps || node.may_fail || has(kRefusalOfAChange) || has("the source cannot read"),
                   "is in trouble that no fault explains: {}", line);
@@ -251,7 +250,6 @@ class EngineWorkload final : public Workload {
   void order_reload(const std::string& name) {
     std::vector<std::string> tables;
     if (dice_.one_in(2)) tables = {dice_.pick(source_.visible()).second->definition->name.text()};
-    if (tables.empty()) told_to_reload_.insert(name);
     operator_.order(ControlRequest::Kind::Reload, name, std::move(tables));
   }
 
@@ -326,7 +324,6 @@ class EngineWorkload final : public Workload {
   const OriginLimits origin_limits_;
   const unsigned audit_rarity_ = 60 + dice_.below(400);
   const bool has_old_nodes_ = dice_.one_in(3);
-  std::set<std::string> told_to_reload_;
   std::optional<Origin> origin_;
   std::map<std::string, SinkSite> sinks_;
   Operator operator_;
