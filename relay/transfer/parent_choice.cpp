@@ -39,7 +39,8 @@ Fitness fitness_at(FrameNumber from, const OfferedLane& lane, const Need& need, 
   if (failure != nullptr && failure->frame == from) return fitness_after(failure->kind, need);
   if (lane.next <= from && lane.next < need.earlier_head) return Fitness::Behind;
   const bool settled = need.settled_from && from >= *need.settled_from;
-  return failure != nullptr && !settled ? Fitness::Doubtful : Fitness::Good;
+  return failure != nullptr && (!settled || failure->kind == FetchFailure::Kind::Invalid) ? Fitness::Doubtful
+                                                                                          : Fitness::Good;
 }
 
 }  // namespace

@@ -64,9 +64,17 @@ void PullPlanner::note_heads() {
   earlier_head_ = recent_head_;
   const Need need = need_of(kLiveLane);
   recent_head_ = need.next;
+  // A parent that is working off a backlog is not left for one that has failed. On a long link, each change of parent
+  // would otherwise come before the first frame.
+  const Pulls::Fetch* fetch = pulls_.of(kLiveLane);
+  const ParentState* serving = fetch != nullptr && !fetch->is_backfill ? parents_.find(fetch->parent) : nullptr;
+  const OfferedLane* backlog = serving != nullptr && serving->offer ? serving->offer->find(kLiveLane) : nullptr;
+  const bool is_served = backlog != nullptr && backlog->next > need.next;
   for (ParentState& parent_state : parents_.all()) {
-    std::erase_if(parent_state.failures,
-                  [](const auto& failure) { return failure.second.kind == FetchFailure::Kind::Invalid; });
+    std::erase_if(parent_state.failures, [&](const auto& failure) {
+      const bool stays = is_served && failure.first == kLiveLane && &parent_state != serving;
+      return failure.second.kind == FetchFailure::Kind::Invalid && !stays;
+    });
     const OfferedLane* live = parent_state.offer ? parent_state.offer->find(kLiveLane) : nullptr;
     if (live != nullptr && assess(parent_state, need).fitness < Fitness::Unable) {
       recent_head_ = std::max(recent_head_, live->next);
