@@ -22,30 +22,6 @@ bool is_textual(ValueKind kind) { return kind == ValueKind::Text || kind == Valu
 bool is_oid(const Column& column) { return column.kind == ValueKind::Integer && column.details.is_unsigned; }
 bool is_ordering(Relation relation) { return relation != Relation::Equal && relation != Relation::Unequal; }
 
-Reading reading_of(ValueKind kind) {
-  switch (kind) {
-    case ValueKind::Integer:
-    case ValueKind::Decimal:
-      return Reading::Exact;
-    case ValueKind::Float32:
-      return Reading::Float32;
-    case ValueKind::Float64:
-      return Reading::Float64;
-    case ValueKind::PaddedText:
-      return Reading::Trimmed;
-    case ValueKind::Date:
-      return Reading::Date;
-    case ValueKind::Time:
-      return Reading::Time;
-    case ValueKind::Timestamp:
-      return Reading::Timestamp;
-    case ValueKind::UtcTimestamp:
-      return Reading::UtcTimestamp;
-    default:
-      return Reading::Verbatim;
-  }
-}
-
 std::string literal_advice(const Column& column) {
   switch (column.kind) {
     case ValueKind::Boolean:
@@ -316,6 +292,30 @@ class Binder {
 };
 
 }  // namespace
+
+Reading reading_of(ValueKind kind) {
+  switch (kind) {
+    case ValueKind::Integer:
+    case ValueKind::Decimal:
+      return Reading::Exact;
+    case ValueKind::Float32:
+      return Reading::Float32;
+    case ValueKind::Float64:
+      return Reading::Float64;
+    case ValueKind::PaddedText:
+      return Reading::Trimmed;
+    case ValueKind::Date:
+      return Reading::Date;
+    case ValueKind::Time:
+      return Reading::Time;
+    case ValueKind::Timestamp:
+      return Reading::Timestamp;
+    case ValueKind::UtcTimestamp:
+      return Reading::UtcTimestamp;
+    default:
+      return Reading::Verbatim;
+  }
+}
 
 Predicate bind_where(const Expression& expression, const Table& table, const ColumnFinder& find) {
   return Binder(table, find).condition(expression);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "scheme/rules/bind.h"
 #include "scheme/rules/lineage.h"
 #include "support/crypto.h"
 #include "support/error.h"
@@ -19,24 +20,15 @@ using LinkedViews = std::map<TableId, TableViewPtr>;
 std::optional<Reading> key_reading(const Column& column) {
   if (column.order == TextOrder::Opaque) return std::nullopt;
   switch (column.kind) {
-    case ValueKind::Integer:
-    case ValueKind::Decimal:
-      return Reading::Exact;
-    case ValueKind::Float32:
-      return Reading::Float32;
-    case ValueKind::Float64:
-      return Reading::Float64;
-    case ValueKind::PaddedText:
-      return Reading::Trimmed;
-    case ValueKind::Date:
-      return Reading::Date;
-    case ValueKind::Timestamp:
-      return Reading::Timestamp;
+    // Keys need no order, and equal values of these kinds already have equal text.
+    case ValueKind::Time:
+    case ValueKind::UtcTimestamp:
+      return Reading::Verbatim;
     case ValueKind::Json:
     case ValueKind::Other:
       return std::nullopt;
     default:
-      return Reading::Verbatim;
+      return reading_of(column.kind);
   }
 }
 
