@@ -28,6 +28,9 @@ struct LogReservation {
   SourcePosition position;
   // What `Source::recovery_note` would be if the source had been set up as it is now.
   std::string recovery_note;
+  // The source remembers nothing of its readers, so the origin may as well be new. It then asks its children for their
+  // frames only briefly.
+  bool is_presumed = false;
 };
 
 // The capture thread's connection. While it lives, no other process can capture as this origin.

@@ -15,7 +15,9 @@ namespace fanlog {
 
 // The kind of database that a stream comes from. The numbers are stored, and a later version may send one that is not
 // listed here. Such a source is read through the neutral definitions alone.
-enum class SourceKind : uint16_t { Postgres = 0 };
+enum class SourceKind : uint16_t { Postgres = 0, Mysql = 1, MariaDb = 2 };
+
+inline bool is_mysql_family(SourceKind kind) { return kind == SourceKind::Mysql || kind == SourceKind::MariaDb; }
 
 // What a reader of the stream must know of its source. The defaults hold for all that version 0.1.0 wrote.
 struct SourceDialect {

@@ -192,6 +192,7 @@ void OriginRecovery::choose_child() {
     if (answer == answers_.end() || answer->second.epoch == 0) continue;
     if (best == nullptr || rank(*answer) > rank(*best)) best = &*answer;
   }
+  recovery_->has_offer = best != nullptr;
   if (!silent.empty()) {
     recovery_->hindrance = "an answer from " + join(silent, ", ");
     if (best == nullptr) return;
@@ -210,6 +211,7 @@ void OriginRecovery::choose_child() {
   }
   next_ = std::max({next_, held.first, std::min(holes_[best->first].next_try, held.next - 1)});
   recovery_ = {.hindrance = "the frames of " + best->first,
+               .has_offer = true,
                .chosen_child = best->first,
                .checkpoint_copy = held.checkpoint_copy.bytes};
   chosen_at_ = clock_.now();
