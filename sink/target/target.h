@@ -18,6 +18,7 @@
 namespace fanlog {
 
 class ChangeWriter;
+class LocalWrites;
 class SideWriter;
 class StoredRows;
 class TableLoader;
@@ -118,6 +119,8 @@ class Target {
   virtual StoredRows* stored_rows() { return nullptr; }
   // Returns null if the target takes one transaction at a time.
   virtual SideWriter* side_writer() { return nullptr; }
+  // Returns null if the target cannot capture applications' changes, so that the sink can have no `writes`.
+  virtual LocalWrites* local_writes() { return nullptr; }
 };
 
 }  // namespace fanlog
