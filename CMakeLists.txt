@@ -35,7 +35,7 @@ endforeach()
 set_target_properties(PkgConfig::libzmq PROPERTIES INTERFACE_COMPILE_OPTIONS ""
                                                    INTERFACE_INCLUDE_DIRECTORIES "${libzmq_INCLUDEDIR}")
 
-foreach(package rdkafka avro-c libcurl)
+foreach(package rdkafka avro-c libcurl libmariadb libssl zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -57,12 +57,14 @@ target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-miss
 # The subfolders that are libraries of their own. Any other belongs to the library of the folder above it.
 set(FANLOG_LIBRARIES support/postgres scheme/rules relay/queue origin/postgres origin/postgres/catalog sink/target
     sink/sql sink/postgres sink/postgres/ddl sink/sqlite sink/feed/envelope sink/feed/jsonl sink/feed/kafka sink/tail
-    tools/fanlog/node tests/simulation/fakes)
+    support/mysql origin/mysql sink/mysql tools/fanlog/node tests/harness/mysql tests/simulation/fakes)
 file(MAKE_DIRECTORY ${FANLOG_GENERATED})
 
 # Each library uses only those above it.
 fanlog_library(support Threads::Threads fmt::fmt spdlog::spdlog PkgConfig::libsodium)
 fanlog_library(support/postgres fanlog_support PkgConfig::libpq)
+fanlog_library(support/mysql fanlog_support)
+target_link_libraries(fanlog_support_mysql PRIVATE PkgConfig::libmariadb PkgConfig::libssl)
 target_link_libraries(fanlog_support PRIVATE nlohmann_json::nlohmann_json)
 fanlog_library(scheme fanlog_support PkgConfig::capnp PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::libxxhash)
 fanlog_library(scheme/rules fanlog_scheme)
@@ -72,11 +74,13 @@ fanlog_library(relay fanlog_relay_queue fanlog_topology Boost::headers PkgConfig
 fanlog_library(origin fanlog_relay ${LEVELDB_LIBRARY})
 fanlog_library(origin/postgres/catalog fanlog_scheme_rules fanlog_support_postgres nlohmann_json::nlohmann_json)
 fanlog_library(origin/postgres fanlog_origin fanlog_origin_postgres_catalog)
+fanlog_library(origin/mysql fanlog_origin fanlog_support_mysql nlohmann_json::nlohmann_json PkgConfig::zlib)
 fanlog_library(sink/target fanlog_scheme_rules PkgConfig::libxxhash)
 fanlog_library(sink fanlog_sink_target fanlog_relay nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres/ddl fanlog_scheme_rules fanlog_support_postgres nlohmann_json::nlohmann_json)
 fanlog_library(sink/sql fanlog_sink_target nlohmann_json::nlohmann_json)
 fanlog_library(sink/postgres fanlog_sink_sql fanlog_sink_postgres_ddl fanlog_topology)
+fanlog_library(sink/mysql fanlog_sink_sql fanlog_support_mysql fanlog_topology)
 fanlog_library(sink/sqlite fanlog_sink_sql fanlog_topology PkgConfig::sqlite3)
 fanlog_library(sink/feed/envelope fanlog_sink_target)
 target_compile_definitions(fanlog_sink_feed_envelope PRIVATE FANLOG_VERSION="${PROJECT_VERSION}")
@@ -84,8 +88,8 @@ fanlog_library(sink/feed/jsonl fanlog_sink_feed_envelope fanlog_topology)
 fanlog_library(sink/tail fanlog_sink fanlog_sink_feed_envelope)
 fanlog_library(sink/feed/kafka fanlog_sink_feed_envelope fanlog_topology nlohmann_json::nlohmann_json PkgConfig::rdkafka
                PkgConfig::avro-c PkgConfig::libcurl)
-fanlog_library(tools/fanlog/node fanlog_origin_postgres fanlog_sink fanlog_sink_postgres fanlog_sink_sqlite
-               fanlog_sink_feed_jsonl fanlog_sink_feed_kafka)
+fanlog_library(tools/fanlog/node fanlog_origin_postgres fanlog_origin_mysql fanlog_sink fanlog_sink_postgres
+               fanlog_sink_mysql fanlog_sink_sqlite fanlog_sink_feed_jsonl fanlog_sink_feed_kafka)
 
 fanlog_sources(tools/fanlog program_sources)
 add_executable(fanlog ${program_sources})

@@ -18,6 +18,8 @@ set_property(SOURCE harness/paths.cpp PROPERTY COMPILE_DEFINITIONS
 # This file holds all of Catch2, which has to be included first.
 set_property(SOURCE harness/main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
+fanlog_library(tests/harness/mysql fanlog_tests_harness)
+target_link_libraries(fanlog_tests_harness_mysql PRIVATE PkgConfig::libmariadb)
 fanlog_library(tests/simulation/fakes fanlog_relay)
 
 fanlog_tests(support)
@@ -32,6 +34,23 @@ fanlog_tests(batch fanlog_sink_target)
 fanlog_tests(sqlite fanlog_sink_sqlite)
 fanlog_tests(targets fanlog_origin_postgres_catalog fanlog_sink_postgres fanlog_sink_sqlite)
 fanlog_tests(feeds fanlog_sink_feed_jsonl fanlog_tests_simulation_fakes)
+
+# These two run on MariaDB, or on MySQL if MYSQL_BIN names the folder of its programs.
+function(fanlog_mysql_tests folder)
+  fanlog_sources(tests/${folder} sources)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  set_target_properties(${folder}_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+  target_link_libraries(${folder}_tests PRIVATE fanlog_tests_harness_mysql ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_tests "~[slow]~[.]")
+  add_test(NAME ${folder}_slow COMMAND ${folder}_tests "[slow]~[.]")
+  set_tests_properties(${folder}_slow PROPERTIES LABELS slow)
+endfunction()
+
+fanlog_mysql_tests(mysql fanlog_origin_mysql fanlog_sink_mysql)
+fanlog_mysql_tests(mysql_e2e)
 
 add_subdirectory(fuzz)
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test)

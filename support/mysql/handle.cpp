@@ -1,0 +1,246 @@
+#include "support/mysql/handle.h"
+
+#include <fcntl.h>
+#include <mysql.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <cstring>
+#include <utility>
+
+// These need mysql.h before them. Without the macro, they leave the type of the TLS state out.
+#define HAVE_TLS
+using uchar = unsigned char;
+#include <errmsg.h>
+#include <ma_pvio.h>
+
+namespace fanlog::mysql {
+namespace {
+
+constexpr std::chrono::milliseconds kInterruptInterval{100};
+constexpr std::chrono::seconds kKillPatience{1};
+
+thread_local Handle* handle_in_use = nullptr;
+
+MYSQL* new_mysql() {
+  static const bool is_initialised = mysql_library_init(0, nullptr, nullptr) == 0;
+  MYSQL* mysql = is_initialised ? mysql_init(nullptr) : nullptr;
+  if (mysql == nullptr) throw Error("MariaDB Connector/C could not be initialised");
+  return mysql;
+}
+
+// A peer that vanishes is noticed within half a minute. On a Unix socket these calls fail, and are not needed.
+void keep_alive(int socket) {
+  const auto set = [&](int level, int name, int value) { setsockopt(socket, level, name, &value, sizeof value); };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 15);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+bool uses_openssl() {
+  const char* library = nullptr;
+  mariadb_get_infov(nullptr, MARIADB_TLS_LIBRARY, &library);
+  return library != nullptr && std::strstr(library, "OpenSSL") != nullptr;
+}
+
+}  // namespace
+
+Handle::Handle(Url url, ConnectionOptions options, Clock::duration patience)
+    : url_(std::move(url)),
+      options_(std::move(options)),
+      deadline_(Clock::now() + patience),
+      mysql_(new_mysql(), mysql_close) {
+  set_options();
+  set_tls_options();
+  set_upload_handler();
+  log_in();
+}
+
+Handle::~Handle() {
+  // Closing says goodbye to the server, which must not wait.
+  handle_in_use = nullptr;
+}
+
+MYSQL* Handle::use() {
+  handle_in_use = this;
+  // Data may arrive between two waits, so a silence that a poll has noted ends with the read that follows.
+  end_silence();
+  return get();
+}
+
+void Handle::set_options() {
+  const unsigned protocol = url_.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
+  const unsigned connect_seconds = 10;
+  const unsigned allows_upload = options_.loads_data ? 1 : 0;
+  const size_t largest_packet = size_t{1} << 30U;
+  mysql_optionsv(get(), MYSQL_OPT_PROTOCOL, &protocol);
+  mysql_optionsv(get(), MYSQL_OPT_CONNECT_TIMEOUT, &connect_seconds);
+  mysql_optionsv(get(), MYSQL_OPT_LOCAL_INFILE, &allows_upload);
+  mysql_optionsv(get(), MYSQL_OPT_MAX_ALLOWED_PACKET, &largest_packet);
+  mysql_optionsv(get(), MYSQL_SET_CHARSET_NAME, "utf8mb4");
+  mysql_optionsv(get(), MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", options_.application_name.c_str());
+  mysql_optionsv(get(), MARIADB_OPT_IO_WAIT, &wait_for_socket);
+}
+
+void Handle::set_tls_options() {
+  const bool verifies = url_.tls_mode >= TlsMode::VerifyCa;
+  // The other ways to log in hand over the password itself, so they are only for a server that has proved who it is.
+  if (!verifies && url_.socket.empty()) {
+    mysql_optionsv(get(), MARIADB_OPT_RESTRICTED_AUTH,
+                   "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec");
+  }
+  const my_bool checks_name = url_.tls_mode == TlsMode::VerifyIdentity ? 1 : 0;
+  mysql_optionsv(get(), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &checks_name);
+  if (url_.tls_mode == TlsMode::Disabled || (url_.tls_mode == TlsMode::Preferred && !url_.socket.empty())) return;
+  const my_bool yes = 1;
+  mysql_optionsv(get(), MYSQL_OPT_SSL_ENFORCE, &yes);
+  if (verifies && !url_.tls_ca.empty()) mysql_optionsv(get(), MYSQL_OPT_SSL_CA, url_.tls_ca.c_str());
+  if (!url_.tls_cert.empty()) mysql_optionsv(get(), MYSQL_OPT_SSL_CERT, url_.tls_cert.c_str());
+  if (!url_.tls_key.empty()) mysql_optionsv(get(), MYSQL_OPT_SSL_KEY, url_.tls_key.c_str());
+}
+
+void Handle::set_upload_handler() {
+  const auto open = [](void** state, const char* /*file*/, void* self) {
+    *state = self;
+    static_cast<Handle*>(self)->unsent_upload_ = {};
+    return static_cast<Handle*>(self)->upload == nullptr ? 1 : 0;
+  };
+  const auto read = [](void* state, char* buffer, unsigned size) {
+    Handle& self = *static_cast<Handle*>(state);
+    try {
+      if (self.unsent_upload_.empty()) self.unsent_upload_ = (*self.upload)();
+    } catch (...) {
+      // The library would end the file in the usual way, and the server would then keep the rows that it has.
+      self.failure_ = std::current_exception();
+      self.hang_up();
+      return -1;
+    }
+    const size_t count = self.unsent_upload_.copy(buffer, size);
+    self.unsent_upload_.remove_prefix(count);
+    return static_cast<int>(count);
+  };
+  const auto explain = [](void* /*state*/, char* message, unsigned size) {
+    std::snprintf(message, size, "the server asked for a file that was not offered");
+    return CR_UNKNOWN_ERROR;
+  };
+  mysql_set_local_infile_handler(
+      get(), open, read, [](void* /*state*/) {}, explain, this);
+}
+
+void Handle::log_in() {
+  const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
+  const Host& host = url_.hosts.at(options_.host);
+  const char* database = options_.uses_database ? or_null(url_.database) : nullptr;
+  try {
+    if (mysql_real_connect(use(), url_.socket.empty() ? host.name.c_str() : nullptr, or_null(url_.user),
+                           or_null(url_.password), database, host.port, or_null(url_.socket),
+                           CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_FOUND_ROWS) == nullptr) {
+      fail();
+    }
+  } catch (Error& error) {
+    error.add_context("cannot connect to " + server());
+    throw;
+  }
+  if (url_.tls_mode >= TlsMode::Required && mysql_get_ssl_cipher(get()) == nullptr) {
+    throw Unavailable(Remedy("Give the server a certificate, or lower ssl-mode in the URL"), "{} does not offer TLS",
+                      server());
+  }
+  // On a blocking socket, TLS would wait inside the library, where nothing can interrupt it.
+  const int socket = mysql_get_socket(get());
+  fcntl(socket, F_SETFL, fcntl(socket, F_GETFL) | O_NONBLOCK);
+  keep_alive(socket);
+}
+
+void Handle::fail() { fail(mysql_errno(get()), mysql_sqlstate(get()), mysql_error(get())); }
+
+void Handle::fail(unsigned number, const char* sqlstate, const char* message) {
+  if (std::exchange(was_interrupted_, false) && deadline_ == Clock::time_point::max()) kill();
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  if (number == 0) throw Unavailable("the connection to {} was lost", server());
+  throw_error(number, sqlstate, message);
+}
+
+void Handle::end_silence() {
+  if (std::exchange(silent_since_, std::nullopt) && silence_listener) silence_listener({});
+}
+
+bool Handle::await(int socket, bool reading, std::chrono::milliseconds patience) {
+  pollfd waited{.fd = socket, .events = static_cast<short>(reading ? POLLIN : POLLOUT), .revents = 0};
+  if (poll(&waited, 1, static_cast<int>(patience.count())) > 0) {
+    end_silence();
+    return true;
+  }
+  if (options_.interrupted && options_.interrupted()) {
+    was_interrupted_ = true;
+    throw Unavailable("interrupted");
+  }
+  const Clock::time_point now = Clock::now();
+  if (now > deadline_) throw Unavailable("the server did not answer");
+  if (!silent_since_) silent_since_ = now;
+  if (now - *silent_since_ > silence_limit) throw Unavailable("{} has stopped answering", server());
+  if (silence_listener && now > *silent_since_) silence_listener(now - *silent_since_);
+  return false;
+}
+
+int Handle::wait_for_socket(int socket, char reading, int /*timeout*/) noexcept {
+  Handle* self = handle_in_use;
+  if (self == nullptr || self->failure_) return 0;
+  try {
+    while (!self->await(socket, reading != 0, kInterruptInterval)) {
+    }
+    return 1;
+  } catch (...) {
+    self->failure_ = std::current_exception();
+    errno = ETIMEDOUT;
+    return 0;
+  }
+}
+
+bool Handle::has_input(std::chrono::milliseconds patience) {
+  const MARIADB_PVIO* io = get()->net.pvio;
+  // A read of a closed connection does not wait either.
+  if (io == nullptr) return true;
+  // The library has no call that tells whether it has read ahead, so its buffers are looked at.
+  if (io->cache != nullptr && io->cache_pos < io->cache + io->cache_size) return true;
+  if (io->ctls != nullptr) {
+    static const bool is_openssl = uses_openssl();
+    if (!is_openssl)
+      throw Error("reading a binary log over TLS needs a MariaDB Connector/C that is built with OpenSSL");
+    if (SSL_pending(static_cast<SSL*>(io->ctls->ssl)) > 0) return true;
+  }
+  const Clock::time_point end = Clock::now() + patience;
+  do {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now());
+    if (await(mysql_get_socket(get()), true, std::clamp(left, {}, kInterruptInterval))) return true;
+  } while (Clock::now() < end);
+  return false;
+}
+
+void Handle::hang_up() {
+  if (get()->net.pvio != nullptr) shutdown(mysql_get_socket(get()), SHUT_RDWR);
+}
+
+void Handle::kill() noexcept {
+  try {
+    Handle other(url_, {.application_name = options_.application_name, .host = options_.host, .uses_database = false},
+                 kKillPatience);
+    // After a restart or a failover, the number may be that of somebody else's session.
+    const std::string sql = fmt::format("select {} from information_schema.processlist where id = {}", kSessionIdentity,
+                                        mysql_thread_id(get()));
+    if (mysql_query(other.use(), sql.c_str()) != 0) return;
+    const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> rows(mysql_store_result(other.use()),
+                                                                        mysql_free_result);
+    MYSQL_ROW row = rows ? mysql_fetch_row(rows.get()) : nullptr;
+    if (row == nullptr || row[0] == nullptr || session_identity != row[0]) return;
+    mysql_query(other.use(), fmt::format("kill {}", mysql_thread_id(get())).c_str());
+  } catch (const std::exception&) {
+    // The server ends the session itself once it notices that the connection is closed.
+    return;
+  }
+}
+
+}  // namespace fanlog::mysql

@@ -1,0 +1,139 @@
+#include "support/mysql/connection.h"
+
+#include <catch2/catch.hpp>
+#include <cstring>
+
+#include "tests/harness/mysql/mysql_server.h"
+#include "tests/harness/mysql/mysql_session.h"
+#include "tests/harness/poll.h"
+#include "tests/harness/process.h"
+
+namespace fanlog::test {
+namespace {
+
+using Catch::Contains;
+using namespace std::string_literals;
+
+TEST_CASE("a MySQL URL is taken apart, and a bad one is refused without its password", "[client]") {
+  const mysql::Url url = mysql::parse_url("mysql://a%40b:p%2Fw:x@[::1]:3307/my%20shop?ssl-ca=ca.pem");
+  CHECK(url.user == "a@b");
+  CHECK(url.password == "p/w:x");
+  CHECK(url.server() == "[::1]:3307");
+  CHECK(url.database == "my shop");
+  CHECK(url.tls_mode == mysql::TlsMode::VerifyCa);
+  CHECK(mysql::parse_url("mariadb://").server() == "localhost:3306");
+  CHECK(mysql::parse_url("mysql://a,b:2/shop").server(1) == "b:2");
+  for (const char* bad :
+       {"mysql://u:se/cret@h/d", "mysql://u:se@cret@h", "mysql://u:secret", "mysql://u:secret%2@h", "mysql://h:70000",
+        "mysql://h?password=secret", "mysql://h?ssl-mode=secret", "mysql://h?ssl-mode=verify_ca", "mysql://[::1/d"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(mysql::parse_url(bad), UsageError);
+    CHECK_THROWS_WITH(mysql::parse_url(bad), !Contains("cret"));
+  }
+}
+
+TEST_CASE("quoted names and values reach the server unchanged, and errors leave values out", "[client]") {
+  mysql::Connection connection(MysqlServer::shared().create_database().url());
+  const std::string table = mysql::quote_name("a`b");
+  const std::string text = "it's \\ \0 é"s;
+  const std::string bytes = "\xbf'\xff\\\0"s;
+  const std::string insert =
+      fmt::format("insert into {} values ({}, {})", table, mysql::quote_text(text), mysql::quote_bytes(bytes));
+  connection.execute("create table " + table + " (t varchar(20) primary key, b blob); " + insert);
+  const mysql::Result stored = connection.execute("select * from " + table);
+  CHECK(stored.text(0, 0) == text);
+  CHECK(stored.text(0, 1) == bytes);
+
+  std::vector<mysql::Result> results;
+  connection.send("select 1; " + insert + "; select 2");
+  CHECK_THROWS_WITH(connection.receive(results), Contains("Duplicate entry '...' for key"));
+  CHECK(results.size() == 1);
+  CHECK(connection.execute("select 3").integer() == 3);
+}
+
+TEST_CASE("rows stream in both protocols, and a connection may end amid them", "[client]") {
+  mysql::Connection connection(MysqlServer::shared().create_database().url());
+  connection.execute("create table t (f float, n mediumint, s text); insert into t values (1.2345678, null, '')");
+  CHECK(connection.begin_binary_rows("select * from t").size() == 3);
+  const mysql::RowCells row = connection.next_row().value();
+  float number = 0;
+  REQUIRE(row[0].value().size() == sizeof number);
+  std::memcpy(&number, row[0]->data(), sizeof number);
+  CHECK(number == 1.2345678F);
+  CHECK(!row[1]);
+  CHECK(row[2] == "");
+  CHECK(!connection.next_row());
+  CHECK_THROWS_AS(connection.begin_binary_rows("select * from missing"), mysql::SqlError);
+
+  connection.begin_rows("select repeat('x', 70000), null");
+  CHECK(connection.next_row().value()[0] == std::string(70000, 'x'));
+  CHECK(!connection.next_row());
+  CHECK(connection.execute("select 1").boolean());
+  connection.begin_binary_rows("select repeat('x', 1000000) from information_schema.collations");
+  CHECK(connection.next_row());
+}
+
+TEST_CASE("LOAD DATA takes its bytes from memory and never from a file", "[client]") {
+  const MysqlDatabase database = MysqlServer::shared().create_database();
+  database.sql("SET GLOBAL local_infile = 1; CREATE TABLE t (a text)");
+  const TempDir folder;
+  put_contents(folder.path() / "rows", "from the disk\n");
+  const std::string load = fmt::format("load data local infile '{}/rows' into table t", folder.path().string());
+  mysql::Connection connection(database.url(), {.loads_data = true});
+  int calls = 0;
+  CHECK(connection.load_data(load, [&]() -> std::string_view { return ++calls < 3 ? "row\n" : ""; }).affected == 2);
+  CHECK_THROWS(connection.execute(load));
+  CHECK(database.sql("SELECT a FROM t") == "row\nrow");
+}
+
+TEST_CASE("an interrupted statement ends on the server too", "[client]") {
+  const MysqlDatabase database = MysqlServer::shared().create_database();
+  MysqlSession holder(database);
+  holder.sql("CREATE TABLE t (a int); LOCK TABLES t WRITE");
+  MysqlSession observer(database);
+  const auto is_waiting = [&] {
+    return observer.number("SELECT count(*) FROM information_schema.processlist WHERE info = 'select a from t'") > 0;
+  };
+  mysql::Connection connection(database.url(), {.interrupted = is_waiting});
+  CHECK_THROWS_AS(connection.execute("select a from t"), Unavailable);
+  eventually([&] { return !is_waiting(); }, "the statement to end");
+}
+
+TEST_CASE("a password and TLS work with the server's default login", "[client]") {
+  const TempDir folder;
+  const auto make_certificate = [&](const std::string& name) {
+    output_of({.words = {"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                         "-subj", "/CN=" + name, "-keyout", name + ".key", "-out", name + ".pem"},
+               .folder = folder.path()});
+    return (folder.path() / name).string();
+  };
+  const std::string own = make_certificate("db.example");
+  const std::string other = make_certificate("other.example");
+  MysqlServer server({"--ssl-cert=" + own + ".pem", "--ssl-key=" + own + ".key"});
+  const MysqlDatabase database = server.create_database();
+  database.sql("CREATE USER ann IDENTIFIED BY 'se@cret'; GRANT SELECT ON *.* TO ann");
+  const std::string url = database.url("ann:se%40cret");
+
+  CHECK(!mysql::Connection(url + "?ssl-mode=DISABLED").is_encrypted());
+  CHECK(mysql::Connection(url).is_encrypted());
+  CHECK(mysql::Connection(url + "?ssl-ca=" + own + ".pem").is_encrypted());
+  CHECK_THROWS_AS(mysql::Connection(url + "?ssl-ca=" + other + ".pem"), Unavailable);
+  CHECK_THROWS_AS(mysql::Connection(url + "?ssl-mode=VERIFY_IDENTITY&ssl-ca=" + own + ".pem"), Unavailable);
+  CHECK_THROWS_WITH(mysql::Connection(database.url("ann:wrong")), Contains("Access denied") && !Contains("wrong"));
+
+  // TLS and the library both read ahead, and neither may hide a packet from a poll.
+  mysql::Connection connection(url);
+  CHECK(!connection.poll_packet({}));
+  constexpr uint8_t kQuery = 3;
+  connection.send_command(kQuery, "select repeat('x', 3000) union all select repeat('y', 20000) union all select 'z'");
+  std::string_view packet;
+  while (packet != "\1z") packet = connection.poll_packet(std::chrono::seconds(30)).value();
+
+  if (is_mariadb()) {
+    const std::string plain = MysqlServer::shared().admin().url();
+    CHECK_THROWS_WITH(mysql::Connection(plain + "?ssl-mode=REQUIRED"), Contains("TLS") || Contains("SSL"));
+  }
+}
+
+}  // namespace
+}  // namespace fanlog::test
