@@ -92,9 +92,15 @@ uint64_t RowHasher::row_hash(std::span<const Cell> cells) {
 
 uint64_t RowHasher::key_hash(std::span<const Cell> cells) {
   if (key_.empty() || cells.size() != matches_.size()) return row_hash(cells);
+  const std::string_view bytes = key_bytes(cells);
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+std::string_view RowHasher::key_bytes(std::span<const Cell> cells) {
+  if (cells.size() != matches_.size()) throw Error("a row has {} cells instead of {}", cells.size(), matches_.size());
   bytes_.clear();
   for (const size_t index : key_) add(cells, index);
-  return XXH3_64bits(bytes_.data(), bytes_.size());
+  return bytes_;
 }
 
 uint64_t generated_hash(uint64_t row_hash, Cell value) {

@@ -36,6 +36,8 @@ class RowHasher {
 
   uint64_t row_hash(std::span<const Cell> cells);
   uint64_t key_hash(std::span<const Cell> cells);
+  // The bytes of which that is the hash. They are valid until the next call.
+  std::string_view key_bytes(std::span<const Cell> cells);
   bool has_key() const { return !key_.empty(); }
   bool hashes_like(const RowHasher& other) const { return matches_ == other.matches_ && key_ == other.key_; }
 

@@ -39,8 +39,14 @@ struct LocalChange {
 // The changes of one local transaction in their order, or of several if the target cannot see where each ends.
 struct LocalCommit {
   std::vector<LocalChange> changes;
-  // If this is false, the engine may propose apart those changes that share no row and no foreign key.
+  // If this is false, the source may decide apart those changes that share no row and no foreign key.
   bool is_one_transaction = true;
+};
+
+struct TakenCommits {
+  std::vector<LocalCommit> commits;
+  // Whether the outbox may still have some that had committed when the call began.
+  bool has_more = false;
 };
 
 // One entry of the table in which the engine keeps what is under way. Keys and values are bytes.
@@ -56,9 +62,9 @@ class LocalWrites {
  public:
   // Whether the outbox has anything. It is asked many times a second between transactions, and must be cheap.
   virtual bool has_commits() = 0;
-  // Removes the oldest commits from the outbox and returns them: whole ones, of about `most_bytes`, and none only if no
-  // commit is left. Two that touch one row come in the order in which they did.
-  virtual std::vector<LocalCommit> take_commits(size_t most_bytes) = 0;
+  // Removes the oldest commits from the outbox and returns them: whole ones, of about `most_bytes`. Two that touch one
+  // row come in the order in which they did.
+  virtual TakenCommits take_commits(size_t most_bytes) = 0;
 
   // Keeps applications from changing these rows until the transaction ends, so that the outbox has all changes of them
   // so far. A key without a row need not be locked. The wait is short, and ends in LockBusy rather than in a deadlock.
@@ -85,7 +91,7 @@ class LocalWrites {
   // that the next is due. It is asked about once a second, between transactions.
   virtual std::vector<std::string> wanted_blocks() = 0;
   // The source has reserved the values from `first` to `last` for this sink. An unknown sequence is ignored.
-  virtual void add_block(const std::string& sequence, int64_t first, int64_t last) = 0;
+  virtual void add_block(const std::string& sequence, int64_t first, int64_t last, int64_t increment) = 0;
   // The target was restored from a backup, so the values that it has in hand may have been used already.
   virtual void forget_blocks() = 0;
 
