@@ -35,6 +35,16 @@ enum class TextOrder : uint16_t {
   Opaque = 2,    // Neither equality nor order is bytewise.
 };
 
+// What a new row gets in a column that its statement does not name. The numbers are stored.
+enum class DefaultKind : uint16_t {
+  // It gets NULL, or something that only the native definition tells. A PostgreSQL source says no more than this.
+  None = 0,
+  Constant = 1,
+  CurrentTime = 2,
+  // The next value of a counter, which the stream carries as a SequenceValue with the key of the table's definition.
+  AutoIncrement = 3,
+};
+
 struct Column {
   ColumnId id = 0;
   // What the source's own log calls the column.
@@ -57,6 +67,12 @@ struct Column {
   std::string text_form;
   // An Enum lists its labels here, in the order in which they sort.
   std::vector<std::string> labels;
+  DefaultKind default_kind = DefaultKind::None;
+  // A Constant, as the text of a cell.
+  std::string default_value;
+  // The column may hold the values of those that had these names: it is computed from them, or it appeared while the
+  // source's DDL could not be followed. A sink that excludes or masks one of them does not get this column.
+  std::vector<std::string> possible_sources;
 
   bool operator==(const Column&) const = default;
 };
@@ -78,6 +94,35 @@ struct ForeignKey {
   std::vector<ColumnId> parent_columns;
 
   bool operator==(const ForeignKey&) const = default;
+};
+
+// What a foreign key does to the rows that point to a parent. The numbers are stored.
+enum class ReferentialAction : uint8_t { None = 0, Cascade = 1, SetNull = 2 };
+
+// Which values of a key's column the source takes for equal. The numbers are stored.
+enum class KeyMatch : uint8_t {
+  Exact = 0,
+  // The same but for spaces at the end.
+  Unpadded = 1,
+  // These four hold only between texts of printable ASCII. Of other texts nothing is known.
+  Ascii = 2,
+  AsciiUnpadded = 3,
+  AsciiCaseless = 4,
+  AsciiCaselessUnpadded = 5,
+  Unknown = 6,
+};
+
+// A foreign key whose actions change this table's rows with no trace in the source's log. The origin works those
+// changes out, so no other node reads this.
+struct CascadingKey {
+  // Its parent is 0 if the stream lacks that table, and its parent's columns need not be unique.
+  ForeignKey key;
+  ReferentialAction on_delete = ReferentialAction::None;
+  ReferentialAction on_update = ReferentialAction::None;
+  // One for each of the key's columns.
+  std::vector<KeyMatch> matches;
+
+  bool operator==(const CascadingKey&) const = default;
 };
 
 struct TableName {
@@ -111,6 +156,7 @@ struct Table {
   std::vector<TableName> former_ancestors;
   // Version 0.1.0 neither describes nor stores these.
   std::vector<ForeignKey> foreign_keys;
+  std::vector<CascadingKey> cascading_keys;
 
   // Returns null if the table has no such column.
   const Column* column(ColumnId wanted) const;

@@ -40,6 +40,9 @@ struct Column {
   labels @11 :List(Text);
   encoding @12 :Encoding;
   details @13 :TypeDetails;  # absent: written by version 0.1.0
+  defaultKind @14 :UInt16;
+  defaultValue @15 :Data;
+  possibleSources @16 :List(Text);
 
   enum Encoding {
     text @0;
@@ -60,6 +63,13 @@ struct ForeignKey {
   parentColumns @3 :List(UInt32);
 }
 
+struct CascadingKey {
+  key @0 :ForeignKey;
+  onDelete @1 :UInt8;
+  onUpdate @2 :UInt8;
+  matches @3 :List(UInt8);
+}
+
 struct TableName {
   schema @0 :Text;
   name @1 :Text;
@@ -78,6 +88,7 @@ struct Table {
   partitionOf @9 :UInt64;
   formerAncestors @10 :List(TableName);
   foreignKeys @11 :List(ForeignKey);
+  cascadingKeys @12 :List(CascadingKey);
 }
 
 struct Definition {

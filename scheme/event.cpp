@@ -63,6 +63,10 @@ void write_column(wire::Column::Builder out, const Column& column) {
   if (column.missing_value) out.setMissingValue(as_data(*column.missing_value));
   out.setTextForm(as_text(column.text_form));
   write_texts(out.initLabels(column.labels.size()), column.labels);
+  out.setDefaultKind(static_cast<uint16_t>(column.default_kind));
+  if (!column.default_value.empty()) out.setDefaultValue(as_data(column.default_value));
+  if (column.possible_sources.empty()) return;
+  write_texts(out.initPossibleSources(column.possible_sources.size()), column.possible_sources);
 }
 
 Column read_column(wire::Column::Reader in) {
@@ -80,7 +84,10 @@ Column read_column(wire::Column::Reader in) {
                 .not_null = in.getNotNull(),
                 .sent = in.getSent(),
                 .text_form = to_string(in.getTextForm()),
-                .labels = read_texts(in.getLabels())};
+                .labels = read_texts(in.getLabels()),
+                .default_kind = static_cast<DefaultKind>(in.getDefaultKind()),
+                .default_value = to_string(in.getDefaultValue()),
+                .possible_sources = read_texts(in.getPossibleSources())};
   // Only version 0.1.0 leaves the details out, and its only source is PostgreSQL.
   column.details = in.hasDetails() ? read_details(in.getDetails()) : details_of_postgres_type(column.type, column.kind);
   if (in.hasMissingValue()) column.missing_value = to_string(in.getMissingValue());
@@ -112,6 +119,21 @@ ForeignKey read_foreign_key(wire::ForeignKey::Reader in) {
           .parent_columns = read_numbers<ColumnId>(in.getParentColumns())};
 }
 
+void write_cascading_key(wire::CascadingKey::Builder out, const CascadingKey& cascading) {
+  write_foreign_key(out.initKey(), cascading.key);
+  out.setOnDelete(static_cast<uint8_t>(cascading.on_delete));
+  out.setOnUpdate(static_cast<uint8_t>(cascading.on_update));
+  auto matches = out.initMatches(cascading.matches.size());
+  for (unsigned i = 0; i < matches.size(); ++i) matches.set(i, static_cast<uint8_t>(cascading.matches[i]));
+}
+
+CascadingKey read_cascading_key(wire::CascadingKey::Reader in) {
+  return {.key = read_foreign_key(in.getKey()),
+          .on_delete = static_cast<ReferentialAction>(in.getOnDelete()),
+          .on_update = static_cast<ReferentialAction>(in.getOnUpdate()),
+          .matches = read_numbers<KeyMatch>(in.getMatches())};
+}
+
 void write_name(wire::TableName::Builder out, const TableName& name) {
   out.setSchema(as_text(name.schema));
   out.setName(as_text(name.name));
@@ -132,6 +154,8 @@ void write_table(wire::Table::Builder out, const Table& table) {
   out.setPartitionOf(table.partition_of);
   write_list(out.initFormerAncestors(table.former_ancestors.size()), table.former_ancestors, write_name);
   write_list(out.initForeignKeys(table.foreign_keys.size()), table.foreign_keys, write_foreign_key);
+  if (table.cascading_keys.empty()) return;
+  write_list(out.initCascadingKeys(table.cascading_keys.size()), table.cascading_keys, write_cascading_key);
 }
 
 Table read_table(wire::Table::Reader in) {
@@ -146,7 +170,8 @@ Table read_table(wire::Table::Reader in) {
           .logs_old_rows = in.getLogsOldRows(),
           .partition_of = TableId(in.getPartitionOf()),
           .former_ancestors = read_list(in.getFormerAncestors(), read_name),
-          .foreign_keys = read_list(in.getForeignKeys(), read_foreign_key)};
+          .foreign_keys = read_list(in.getForeignKeys(), read_foreign_key),
+          .cascading_keys = read_list(in.getCascadingKeys(), read_cascading_key)};
 }
 
 void write_definition(wire::Definition::Builder out, const Definition& definition) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "origin/cascade/cascade_view.h"
 #include "origin/follow/follow_view.h"
 #include "origin/stream/scheme_history.h"
 #include "origin/stream/stream_scheme.h"
@@ -23,6 +24,7 @@ class LiveView {
   }
   const SchemeHistory& history() const { return history_; }
   const FollowView& follow() const { return follow_; }
+  const CascadeView& cascades() const { return cascades_; }
 
  private:
   friend class LiveWriter;
@@ -34,6 +36,7 @@ class LiveView {
 
   SchemeHistory history_;
   FollowView follow_;
+  CascadeView cascades_;
   mutable std::mutex mutex_;
   std::shared_ptr<const StreamScheme> committed_;
 };

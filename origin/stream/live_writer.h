@@ -22,6 +22,8 @@
 
 namespace fanlog {
 
+class CascadeTracker;
+
 // The origin may not go on until the operator acts. The error's text is complete, with its remedy.
 using Halt = ErrorOf<ErrorKind::Halt>;
 
@@ -74,6 +76,11 @@ class LiveWriter {
   bool catch_up_index(IndexCatchUp& progress);
   std::shared_ptr<const uint64_t> keep_index_journal(IndexId index) { return follower_.keep_journal(index); }
   void rebuild_index(IndexId index);
+
+  // Works out the changes that foreign keys make without a trace in the source's log.
+  CascadeTracker& cascades() { return *cascades_; }
+  // Call this before capture begins.
+  void resume_cascades();
 
   // Flushes and syncs. The source may forget its log before the position that this returns. If the disk is too full for
   // the newest frames, it waits for room, and throws Unavailable on a stop.
@@ -139,6 +146,7 @@ class LiveWriter {
   Routing routing_;
   uint64_t routed_generation_ = 0;
   Follower follower_;
+  std::shared_ptr<CascadeTracker> cascades_;
   Commit last_commit_;
 
   SourcePosition synced_position_;

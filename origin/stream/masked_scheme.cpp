@@ -113,6 +113,8 @@ class EventMasker {
       const Cell missing = mask_cell(mask, column.kind, scheme_.mask_key.get(),
                                      column.missing_value ? Cell::value(*column.missing_value) : Cell::null(), storage);
       column.missing_value = missing.is_null() ? std::nullopt : std::optional(std::string(missing.bytes));
+      if (column.default_kind == DefaultKind::Constant) column.default_kind = DefaultKind::None;
+      column.default_value.clear();
       if (mask.kind == Mask::Kind::Null) column.not_null = false;
       ids.push_back(column.id);
     }
