@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
 
 #include "scheme/rules/shape.h"
 
@@ -24,6 +27,13 @@ class SourceSurvey {
   virtual Catalog read_catalog() = 0;
   // `filter` may be null. It throws an Error if the table cannot be read, and the survey can go on after that.
   virtual RowEstimate estimate(const Table& table, const Filter* filter) = 0;
+  // Returns those of `columns` that have an unfit value in some row, as scheme/rules/unfit.h defines it. A column whose
+  // number is not 0 is searched for values of more characters or bytes than that instead. This reads the table for a
+  // few seconds at most, and returns nothing if that was not enough.
+  virtual std::optional<std::set<ColumnId>> find_unfit(const Table& /*table*/,
+                                                       const std::map<ColumnId, size_t>& /*columns*/) {
+    return std::nullopt;
+  }
 };
 
 }  // namespace fanlog

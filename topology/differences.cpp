@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "scheme/rules/unfit.h"
 #include "support/bytes.h"
 #include "support/text/text.h"
 #include "topology/document.h"
@@ -27,11 +28,6 @@ std::string spell(const std::map<std::string, std::string>& renames) {
   return "{ " + join(parts, ", ") + " }";
 }
 
-std::string spell(const Mask& mask) {
-  if (mask.kind == Mask::Kind::Value) return "{ value = " + in_quotes(mask.value) + " }";
-  return in_quotes(mask.kind == Mask::Kind::Hashed ? "hash" : "null");
-}
-
 std::string spell(const Follow& follow) {
   if (follow.columns.empty()) return in_quotes(follow.table);
   return fmt::format("{{ table = {}, columns = {} }}", in_quotes(follow.table), spell(follow.columns));
@@ -55,7 +51,8 @@ void spell_rules(const Rules& rules, Spelling& out) {
     if (!rule.follow.table.empty()) out[prefix + "follow"] = spell(rule.follow);
     for (const auto& [column, form] : rule.column_forms)
       out[prefix + "sqlite_types." + in_quotes(column)] = spell(form);
-    for (const auto& [column, mask] : rule.mask) out[prefix + "mask." + in_quotes(column)] = spell(mask);
+    for (const auto& [column, mask] : rule.mask) out[prefix + "mask." + in_quotes(column)] = spell_mask(mask);
+    for (const auto& [column, mapping] : rule.unfit) out[prefix + "unfit." + in_quotes(column)] = spell_mask(mapping);
   }
 }
 

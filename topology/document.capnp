@@ -91,6 +91,7 @@ struct TopologyBody {
     followTable @6 :Text;
     followColumns @7 :List(Text);
     columnForms @8 :List(ColumnForm);
+    unfit @9 :List(Mask);
   }
 
   struct ColumnForm {

@@ -101,6 +101,7 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
     write_renames(rule.rename_columns, entry.initRenameColumns(rule.rename_columns.size()));
     if (!rule.column_forms.empty()) write_forms(rule.column_forms, entry.initColumnForms(rule.column_forms.size()));
     if (!rule.mask.empty()) write_masks(rule.mask, entry.initMasks(rule.mask.size()));
+    if (!rule.unfit.empty()) write_masks(rule.unfit, entry.initUnfit(rule.unfit.size()));
     if (rule.follow.table.empty()) continue;
     entry.setFollowTable(as_text(rule.follow.table));
     write_texts(entry.initFollowColumns(rule.follow.columns.size()), rule.follow.columns);
@@ -190,13 +191,14 @@ RenameMap read_renames(capnp::List<Body::Rename>::Reader in) {
   return renames;
 }
 
-std::map<std::string, Mask> read_masks(capnp::List<Body::Mask>::Reader in) {
+std::map<std::string, Mask> read_masks(capnp::List<Body::Mask>::Reader in, bool is_for_unfit = false) {
   std::map<std::string, Mask> masks;
   for (const auto entry : in) {
-    if (entry.getKind() > static_cast<uint8_t>(Mask::Kind::Hashed)) {
+    const auto kind = static_cast<Mask::Kind>(entry.getKind());
+    if (is_for_unfit ? kind > Mask::Kind::Text || kind == Mask::Kind::Hashed : kind > Mask::Kind::Hashed) {
       throw Error("a topology document has the unknown kind of mask {}. Upgrade Fanlog here.", entry.getKind());
     }
-    masks[to_string(entry.getColumn())] = {static_cast<Mask::Kind>(entry.getKind()), to_string(entry.getValue())};
+    masks[to_string(entry.getColumn())] = {kind, to_string(entry.getValue()), is_for_unfit};
   }
   return masks;
 }
@@ -222,6 +224,7 @@ Rules read_rules(Body::Rules::Reader in) {
         .rename_columns = read_renames(entry.getRenameColumns()),
         .mask = read_masks(entry.getMasks()),
         .follow = {to_string(entry.getFollowTable()), read_texts(entry.getFollowColumns())}};
+    rules.table_rules[to_string(entry.getTable())].unfit = read_masks(entry.getUnfit(), true);
     for (const auto chosen : entry.getColumnForms()) {
       rules.table_rules[to_string(entry.getTable())].column_forms[to_string(chosen.getColumn())] =
           read_form(chosen.getForm());
@@ -317,6 +320,7 @@ uint8_t document_format(const Topology& topology) {
     if (node.rules.column_form != ColumnForm::Exact) return kTopologyFormat;
     for (const auto& [table, rule] : node.rules.table_rules) {
       if (!rule.mask.empty() || !rule.follow.table.empty() || !rule.column_forms.empty()) return kTopologyFormat;
+      if (!rule.unfit.empty()) return kTopologyFormat;
     }
   }
   return kOldestTopologyFormat;

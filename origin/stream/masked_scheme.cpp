@@ -21,6 +21,7 @@ Rules masks_alone(const Rules& rules) {
   Rules masks;
   for (const auto& [table, rule] : rules.table_rules) {
     if (!rule.mask.empty()) masks.table_rules[table].mask = rule.mask;
+    if (!rule.unfit.empty()) masks.table_rules[table].unfit = rule.unfit;
   }
   return masks;
 }

@@ -6,6 +6,7 @@
 
 #include "scheme/rules/literal.h"
 #include "scheme/rules/mask_hash.h"
+#include "scheme/rules/unfit.h"
 #include "scheme/value.h"
 #include "support/error.h"
 #include "support/text/calendar.h"
@@ -145,6 +146,43 @@ Mask fit_mask(Mask mask, const Column& column, const Table& table) {
   return mask;
 }
 
+// Throws an Error with the remedy if the rule cannot hold.
+Mask fit_unfit_rule(Mask rule, const Column& column, const Table& table) {
+  if (!column.sent || !may_be_unfit(column.kind)) {
+    throw Error("column {} is {}, which has no unfit values; take it out of the rule", column.name,
+                column.sent ? column.type : "generated");
+  }
+  const bool is_text = column.kind == ValueKind::Text || column.kind == ValueKind::PaddedText;
+  if (rule.kind == Mask::Kind::Escaped && !is_text) {
+    throw Error(R"("escape" is for text, and column {} is {}; write "text")", column.name, column.type);
+  }
+  if (rule.kind == Mask::Kind::Escaped || rule.kind == Mask::Kind::Text) return rule;
+  if (std::count(table.key.begin(), table.key.end(), column.id) > 0) {
+    throw Error(R"(column {} is in the key, whose rows must stay distinct; write "{}")", column.name,
+                is_text ? "escape" : "text");
+  }
+  if (rule.kind == Mask::Kind::Null) return rule;
+  const FixedText text = fixed_value(column, rule.value);
+  if (!text || is_unfit(column.kind, *text)) {
+    throw Error(R"(the value {} does not fit column {}, which is {}; write {}, or "null")", quote_text(rule.value),
+                column.name, column.type,
+                column.kind == ValueKind::UtcTimestamp ? R"(one such as "2000-01-01 00:00Z")" : "one that does");
+  }
+  rule.value = *text;
+  return rule;
+}
+
+const Mask* newest_unfit_rule(const Column& column, const Lineage& lineage,
+                              const std::vector<Lineage::Match>& matches) {
+  const Mask* newest = nullptr;
+  for (const Lineage::Match& match : matches) {
+    for (const auto& [name, rule] : match.rule->unfit) {
+      if (lineage.has_had(column, name)) newest = &rule;
+    }
+  }
+  return newest;
+}
+
 const Mask* strictest_mask(const Column& column, const Lineage& lineage, const std::vector<Lineage::Match>& matches) {
   const Mask* strictest = nullptr;
   for (const Lineage::Match& match : matches) {
@@ -163,11 +201,12 @@ TableMasks find_masks(const Lineage& lineage, const std::vector<Lineage::Match>&
   TableMasks masks;
   for (const Column& column : lineage.table().columns) {
     const Mask* mask = strictest_mask(column, lineage, matches);
+    if (mask == nullptr) mask = newest_unfit_rule(column, lineage, matches);
     if (mask == nullptr) continue;
     try {
-      masks.columns[column.id] = fit_mask(*mask, column, lineage.table());
+      masks.columns[column.id] = (mask->is_for_unfit ? fit_unfit_rule : fit_mask)(*mask, column, lineage.table());
     } catch (const Error& misfit) {
-      masks.columns[column.id] = {.kind = Mask::Kind::Null};
+      masks.columns[column.id] = {.kind = Mask::Kind::Null, .is_for_unfit = mask->is_for_unfit};
       masks.problems[column.id] = misfit.what();
     }
   }

@@ -19,13 +19,14 @@ struct TableMasks {
 
 inline bool has_masks(const Rules& rules) {
   return std::any_of(rules.table_rules.begin(), rules.table_rules.end(),
-                     [](const auto& rule) { return !rule.second.mask.empty(); });
+                     [](const auto& rule) { return !rule.second.mask.empty() || !rule.second.unfit.empty(); });
 }
 
 // Whether the column can hold a fixed value that is spelt as a cell, and prints it in the same way.
 bool holds_as_spelt(const Column& column, const std::string& value);
 
-// A mask holds for every column that has ever had its name. Of several, the one that reveals least wins.
+// A mask holds for every column that has ever had its name. Of several, the one that reveals least wins. An
+// `unfit` rule counts as a mask of a column that has no other.
 TableMasks find_masks(const Lineage& lineage, const std::vector<Lineage::Match>& matches);
 
 }  // namespace fanlog

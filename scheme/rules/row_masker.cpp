@@ -3,11 +3,17 @@
 #include <algorithm>
 
 #include "scheme/rules/mask_hash.h"
+#include "scheme/rules/unfit.h"
 #include "support/error.h"
 
 namespace fanlog {
 
 Cell mask_cell(const Mask& mask, ValueKind kind, const MaskKey* key, Cell cell, std::string& storage) {
+  if (mask.is_for_unfit) {
+    if (cell.state != Cell::State::Value || mask.kind == Mask::Kind::Text) return cell;
+    if (mask.kind == Mask::Kind::Escaped) return Cell::value(storage = escape_zero_bytes(cell.bytes));
+    if (!is_unfit(kind, cell.bytes)) return cell;
+  }
   if (mask.kind == Mask::Kind::Null) return Cell::null();
   if (mask.kind == Mask::Kind::Value) return Cell::value(mask.value);
   if (cell.state != Cell::State::Value) return cell;
@@ -25,7 +31,8 @@ TableViewPtr with_mask_key(const TableViewPtr& view, const std::shared_ptr<const
 
 std::string failure_for_sinks(const std::vector<std::pair<SinkId, TableViewPtr>>& views, std::string failure) {
   for (const auto& [sink, view] : views) {
-    if (view->mask_identity.empty()) continue;
+    const auto is_hidden = [](const TableView::Kept& kept) { return kept.mask && !kept.mask->is_for_unfit; };
+    if (std::ranges::none_of(view->columns, is_hidden)) continue;
     return fmt::format("the source cannot read {}; the origin's log has the reason, which may quote a masked value",
                        view->table().name.text());
   }

@@ -11,11 +11,14 @@ namespace fanlog {
 
 // What a sink gets in place of a column's values.
 struct Mask {
-  enum class Kind : uint8_t { Null = 0, Value = 1, Hashed = 2 };
+  // The last two are only for unfit values. `Text` changes no value, but has the target declare the column as text.
+  enum class Kind : uint8_t { Null = 0, Value = 1, Hashed = 2, Escaped = 3, Text = 4 };
 
   Kind kind = Kind::Null;
   // The fixed value, as the topology file spells it.
   std::string value;
+  // It hides nothing, and maps only the values that scheme/rules/unfit.h names.
+  bool is_for_unfit = false;
 
   bool operator==(const Mask&) const = default;
 };
@@ -58,6 +61,8 @@ struct TableRule {
   Follow follow;
   // The columns, by their names on the source, that do not have the sink's own form.
   std::map<std::string, ColumnForm> column_forms;
+  // What becomes of the values that another vendor's database cannot hold, by the column's name on the source.
+  std::map<std::string, Mask> unfit;
 
   bool filters_rows() const { return !where.empty() || !follow.table.empty(); }
   bool operator==(const TableRule&) const = default;

@@ -113,15 +113,17 @@ void choose_forms(TableView& view, const Lineage& lineage, const Matches& matche
 }
 
 // A mask that cannot hold still hides its column, as the view may be shown.
+template <bool IsForUnfit>
 void mask_columns(TableView& view, const Lineage& lineage, const Matches& matches) {
   const TableMasks masks = find_masks(lineage, matches);
   const std::string* problem = nullptr;
   for (TableView::Kept& kept : view.columns) {
     const ColumnId id = kept.column->id;
-    if (!masks.columns.contains(id)) continue;
+    if (!masks.columns.contains(id) || masks.columns.at(id).is_for_unfit != IsForUnfit) continue;
     kept.mask = masks.columns.at(id);
+    if (kept.mask->kind == Mask::Kind::Text) kept.form = ColumnForm::Exact;
     put_varint(view.mask_identity, id);
-    put_varint(view.mask_identity, static_cast<uint64_t>(kept.mask->kind));
+    put_varint(view.mask_identity, static_cast<uint64_t>(kept.mask->kind) | (IsForUnfit ? 0x40U : 0U));
     put_sized(view.mask_identity, kept.mask->value);
     if (problem == nullptr && masks.problems.contains(id)) problem = &masks.problems.at(id);
   }
@@ -203,7 +205,8 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
   view.has_native_declarations = rules.column_form != ColumnForm::Exact;
   attempt("sqlite_types", choose_forms, view, lineage, matches);
   attempt("rename_columns", name_columns, view, lineage, matches);
-  attempt("mask", mask_columns, view, lineage, matches);
+  attempt("unfit", mask_columns<true>, view, lineage, matches);
+  attempt("mask", mask_columns<false>, view, lineage, matches);
   find_cells(view);
   add_filter(view, lineage, matches);
   if (candidate.rival != nullptr) {

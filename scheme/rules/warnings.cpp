@@ -40,6 +40,7 @@ void warn_of_columns(const std::string& name, const TableRule& rule, const std::
   };
   for (const std::string& column : rule.exclude_columns) check("exclude_columns", column);
   for (const auto& [column, mask] : rule.mask) check("mask", column);
+  for (const auto& [column, mapping] : rule.unfit) check("unfit", column);
   for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
   for (const auto& [column, form] : rule.column_forms) check("sqlite_types", column);
 }

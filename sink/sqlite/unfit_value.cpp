@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "scheme/rules/unfit.h"
 #include "sink/sqlite/native_forms.h"
 #include "sink/sqlite/values.h"
 #include "support/text/text.h"
@@ -10,16 +11,12 @@
 namespace fanlog::sqlite {
 namespace {
 
-constexpr size_t kLongestShownValue = 60;
 constexpr size_t kMostShownColumns = 8;
 
 std::string shown_value(Cell cell) {
   if (cell.is_null()) return "NULL";
   if (is_foreign_value(cell)) return "?";
-  if (cell.bytes.size() <= kLongestShownValue) return std::string(cell.bytes);
-  size_t end = kLongestShownValue;
-  while (end > 0 && (static_cast<unsigned char>(cell.bytes[end]) & 0xc0U) == 0x80) --end;
-  return std::string(cell.bytes.substr(0, end)) + "...";
+  return abridged(cell.bytes);
 }
 
 std::string limit_of(const StoredColumn& column) {

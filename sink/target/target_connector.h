@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,6 +36,9 @@ class TargetConnector : public DatabaseKind {
                              const ExpectedLoad& /*load*/) const {
     return {};
   }
+  // Returns the columns in which the source may have values that this kind of target refuses, in the form that
+  // SourceSurvey::find_unfit takes.
+  virtual std::map<ColumnId, size_t> narrow_columns(const TableView& /*view*/) const { return {}; }
   // Returns nothing if the target computes nothing under a locale.
   virtual std::optional<DatabaseLocale> locale(const TopologyFile& /*file*/, const std::string& /*sink*/) const {
     return {};

@@ -100,6 +100,24 @@ void read_masks(const Setting& setting, TableRule& rule) {
   }
 }
 
+Mask read_unfit_rule(const Setting& column) {
+  if (column.type == Setting::Type::Text && column.text == "text") return {.kind = Mask::Kind::Text};
+  if (column.type == Setting::Type::Text && column.text == "escape") return {.kind = Mask::Kind::Escaped};
+  const bool is_value =
+      column.type == Setting::Type::Section && column.items.size() == 1 && column.items[0].key == "value";
+  if (!is_value && (column.type != Setting::Type::Text || column.text != "null")) {
+    column.refuse(R"(`unfit` does not know that choice for {}. Write "text", "escape", "null" or {{ value = "0" }}.)",
+                  shown(column.key));
+  }
+  return read_mask(column);
+}
+
+void read_unfit_rules(const Setting& setting, TableRule& rule) {
+  for (const Setting& column : setting.as_section(R"(unfit = { born = "null", note = "escape" })")) {
+    (rule.unfit[column.key] = read_unfit_rule(column)).is_for_unfit = true;
+  }
+}
+
 constexpr std::string_view kColumnFormsExample = R"(sqlite_types = { price = "exact" })";
 
 std::optional<ColumnForm> form_named(const Setting& setting) {
@@ -132,12 +150,14 @@ void read_table_rule_key(const Setting& setting, TableRule& rule) {
     read_column_forms(setting, rule);
   } else if (setting.key == "mask") {
     read_masks(setting, rule);
+  } else if (setting.key == "unfit") {
+    read_unfit_rules(setting, rule);
   } else if (setting.key == "follow") {
     rule.follow = read_follow(setting);
   } else {
     setting.refuse("unknown key {} in a table's rule. {}", shown(setting.key),
                    suggestion(setting.key, {"rename", "where", "exclude_columns", "rename_columns", "mask", "follow",
-                                            "sqlite_types"}));
+                                            "unfit", "sqlite_types"}));
   }
 }
 

@@ -16,18 +16,23 @@ namespace {
 JsonValue mask_json(const std::optional<Mask>& mask) {
   if (!mask) return nullptr;
   if (mask->kind == Mask::Kind::Value) return {{"value", mask->value}};
+  if (mask->kind == Mask::Kind::Escaped) return "escape";
+  if (mask->kind == Mask::Kind::Text) return "text";
   return mask->kind == Mask::Kind::Hashed ? "hash" : "null";
 }
 
 JsonValue planned_table_json(const PlannedTable& table) {
   JsonValue columns = JsonValue::array();
   for (const PlannedColumn& column : table.columns) {
+    const std::optional<Mask>& mask = column.kept->mask;
+    const bool is_for_unfit = mask && mask->is_for_unfit;
     columns.push_back({{"source", column.kept->column->name},
                        {"source_type", column.kept->column->type},
                        {"target", column.name},
                        {"target_type", column.type ? JsonValue(*column.type) : JsonValue()},
                        {"key", column.is_key},
-                       {"mask", mask_json(column.kept->mask)}});
+                       {"mask", is_for_unfit ? JsonValue() : mask_json(mask)}});
+    if (is_for_unfit) columns.back()["unfit"] = mask_json(mask);
   }
   const Follow& follow = table.follow;
   const std::optional<RowEstimate>& rows = table.rows;
@@ -69,7 +74,7 @@ std::string remarks_on(const PlannedColumn& column) {
   if (column.is_key) remarks.emplace_back("key");
   if (!column.kept->column->sent) remarks.emplace_back("generated");
   if (const std::optional<Mask>& mask = column.kept->mask) {
-    remarks.push_back("masked: " +
+    remarks.push_back((mask->is_for_unfit ? "unfit: " : "masked: ") +
                       (mask->kind == Mask::Kind::Value ? quote_text(mask->value) : mask_json(mask).get<std::string>()));
   }
   return join(remarks, ", ");
