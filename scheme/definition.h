@@ -73,6 +73,8 @@ struct Column {
   // The column may hold the values of those that had these names: it is computed from them, or it appeared while the
   // source's DDL could not be followed. A sink that excludes or masks one of them does not get this column.
   std::vector<std::string> possible_sources;
+  // The key of the definition of the sequence from which its default draws, or empty.
+  std::string sequence;
 
   bool operator==(const Column&) const = default;
 };

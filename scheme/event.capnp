@@ -43,6 +43,7 @@ struct Column {
   defaultKind @14 :UInt16;
   defaultValue @15 :Data;
   possibleSources @16 :List(Text);
+  sequence @17 :Text;
 
   enum Encoding {
     text @0;
@@ -112,6 +113,23 @@ struct SequenceValue {
   called @2 :Bool;
 }
 
+struct Receipt {
+  sink @0 :Text;
+  number @1 :UInt64;
+  chain @2 :UInt64;
+  refused @3 :List(UInt64);
+}
+
+struct SequenceBlock {
+  sink @0 :Text;
+  sequence @1 :Text;
+  attempt @2 :UInt64;
+  first @3 :Int64;
+  last @4 :Int64;
+  increment @5 :Int64;
+  failure @6 :Text;
+}
+
 struct Event {
   union {
     epochStart :group {
@@ -178,6 +196,10 @@ struct Event {
       epoch @40 :UInt64;
       frame @41 :UInt64;
       commit @42 :UInt32;
+    }
+    receipts :group {
+      receipts @51 :List(Receipt);
+      blocks @52 :List(SequenceBlock);
     }
   }
   # These two belong to an activation. They lie outside the union, where a node of 0.1.0 passes over them.

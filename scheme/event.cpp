@@ -61,6 +61,7 @@ void write_column(wire::Column::Builder out, const Column& column) {
   out.setNotNull(column.not_null);
   out.setSent(column.sent);
   if (column.missing_value) out.setMissingValue(as_data(*column.missing_value));
+  if (!column.sequence.empty()) out.setSequence(as_text(column.sequence));
   out.setTextForm(as_text(column.text_form));
   write_texts(out.initLabels(column.labels.size()), column.labels);
   out.setDefaultKind(static_cast<uint16_t>(column.default_kind));
@@ -90,6 +91,7 @@ Column read_column(wire::Column::Reader in) {
                 .possible_sources = read_texts(in.getPossibleSources())};
   // Only version 0.1.0 leaves the details out, and its only source is PostgreSQL.
   column.details = in.hasDetails() ? read_details(in.getDetails()) : details_of_postgres_type(column.type, column.kind);
+  column.sequence = to_string(in.getSequence());
   if (in.hasMissingValue()) column.missing_value = to_string(in.getMissingValue());
   return column;
 }
@@ -363,6 +365,43 @@ SkipOrder read(wire::Event::SkipOrder::Reader in) {
   return {{Epoch(in.getEpoch()), FrameNumber(in.getFrame()), in.getCommit()}};
 }
 
+void write(wire::Event::Builder event, const Receipts& receipts) {
+  auto out = event.initReceipts();
+  write_list(out.initReceipts(receipts.receipts.size()), receipts.receipts, [](auto item, const Receipt& receipt) {
+    item.setSink(as_text(receipt.sink));
+    item.setNumber(receipt.id.number);
+    item.setChain(receipt.id.chain);
+    item.setRefused(as_list(receipt.refused));
+  });
+  write_list(out.initBlocks(receipts.blocks.size()), receipts.blocks, [](auto item, const SequenceBlock& block) {
+    item.setSink(as_text(block.sink));
+    item.setSequence(as_text(block.sequence));
+    item.setAttempt(block.attempt);
+    item.setFirst(block.first);
+    item.setLast(block.last);
+    item.setIncrement(block.increment);
+    item.setFailure(as_text(block.failure));
+  });
+}
+
+Receipt read_receipt(wire::Receipt::Reader in) {
+  return {to_string(in.getSink()), {in.getNumber(), in.getChain()}, read_numbers(in.getRefused())};
+}
+
+SequenceBlock read_block(wire::SequenceBlock::Reader in) {
+  return {.sink = to_string(in.getSink()),
+          .sequence = to_string(in.getSequence()),
+          .attempt = in.getAttempt(),
+          .first = in.getFirst(),
+          .last = in.getLast(),
+          .increment = in.getIncrement(),
+          .failure = to_string(in.getFailure())};
+}
+
+Receipts read(wire::Event::Receipts::Reader in) {
+  return {read_list(in.getReceipts(), read_receipt), read_list(in.getBlocks(), read_block)};
+}
+
 Event read_event(wire::Event::Reader in) {
   switch (in.which()) {
     case wire::Event::EPOCH_START:
@@ -387,6 +426,8 @@ Event read_event(wire::Event::Reader in) {
       return read(in.getAuditResult());
     case wire::Event::SKIP_ORDER:
       return read(in.getSkipOrder());
+    case wire::Event::RECEIPTS:
+      return read(in.getReceipts());
   }
   throw Error(Remedy("Upgrade it"), "the stream holds an event that this program does not know");
 }

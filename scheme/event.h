@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "scheme/definition.h"
+#include "scheme/writes/receipt.h"
 #include "support/crypto.h"
 
 // What a stream says besides rows. An event takes effect at its position, with the transaction that holds it.
@@ -142,7 +143,7 @@ struct SkipOrder {
 };
 
 using Event = std::variant<EpochStart, SchemeChange, Activation, FullScheme, TableReload, SequenceValues, LoadStep,
-                           AuditOrder, AuditPoint, AuditResult, SkipOrder>;
+                           AuditOrder, AuditPoint, AuditResult, SkipOrder, Receipts>;
 
 std::string encode_event(const Event& event);
 // Throws an Error if the bytes are malformed, or an event of a later version.

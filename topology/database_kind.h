@@ -35,6 +35,8 @@ class DatabaseKind {
     bool is_feed = false;
     // It takes `sqlite_types`. That is a rule and not one of `keys`, as it takes effect at a position of the stream.
     bool has_column_forms = false;
+    // It takes `writes` and `read_only`.
+    bool is_writable = false;
     // For a feed, an example URL that shows where a variable may be used.
     std::string example_with_variable;
     std::vector<ConnectorKey> keys;

@@ -41,6 +41,9 @@ void spell_rules(const Rules& rules, Spelling& out) {
   if (!rules.rename_schemas.empty()) out["rename_schemas"] = spell(rules.rename_schemas);
   if (rules.feed) out["target"] = "Kafka or JSON Lines";
   if (rules.column_form != ColumnForm::Exact) out["sqlite_types"] = spell(rules.column_form);
+  if (!rules.writes.empty()) out["writes"] = spell(rules.writes);
+  if (rules.copy_wins) out["on_write_conflict"] = in_quotes("copy-wins");
+  if (rules.read_only) out["read_only"] = "true";
   if (rules.privileges) out["privileges"] = "true";
   for (const auto& [table, rule] : rules.table_rules) {
     const std::string prefix = "table." + in_quotes(table) + ".";
@@ -48,6 +51,7 @@ void spell_rules(const Rules& rules, Spelling& out) {
     if (!rule.where.empty()) out[prefix + "where"] = in_quotes(rule.where);
     if (!rule.exclude_columns.empty()) out[prefix + "exclude_columns"] = spell(rule.exclude_columns);
     if (!rule.rename_columns.empty()) out[prefix + "rename_columns"] = spell(rule.rename_columns);
+    if (!rule.counters.empty()) out[prefix + "counters"] = spell(rule.counters);
     if (!rule.follow.table.empty()) out[prefix + "follow"] = spell(rule.follow);
     for (const auto& [column, form] : rule.column_forms)
       out[prefix + "sqlite_types." + in_quotes(column)] = spell(form);

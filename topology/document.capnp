@@ -79,6 +79,9 @@ struct TopologyBody {
     privileges @4 :Bool;
     feed @5 :Bool;
     columnForm @6 :UInt8;
+    writes @7 :List(Text);
+    copyWins @8 :Bool;
+    readOnly @9 :Bool;
   }
 
   struct TableRule {
@@ -92,6 +95,7 @@ struct TopologyBody {
     followColumns @7 :List(Text);
     columnForms @8 :List(ColumnForm);
     unfit @9 :List(Mask);
+    counters @10 :List(Text);
   }
 
   struct ColumnForm {

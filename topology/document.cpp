@@ -90,6 +90,9 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
   out.setPrivileges(rules.privileges);
   out.setFeed(rules.feed);
   out.setColumnForm(static_cast<uint8_t>(rules.column_form));
+  if (!rules.writes.empty()) write_texts(out.initWrites(rules.writes.size()), rules.writes);
+  out.setCopyWins(rules.copy_wins);
+  out.setReadOnly(rules.read_only);
   auto entries = out.initTableRules(rules.table_rules.size());
   unsigned index = 0;
   for (const auto& [table, rule] : rules.table_rules) {
@@ -102,6 +105,7 @@ void write_rules(const Rules& rules, Body::Rules::Builder out) {
     if (!rule.column_forms.empty()) write_forms(rule.column_forms, entry.initColumnForms(rule.column_forms.size()));
     if (!rule.mask.empty()) write_masks(rule.mask, entry.initMasks(rule.mask.size()));
     if (!rule.unfit.empty()) write_masks(rule.unfit, entry.initUnfit(rule.unfit.size()));
+    if (!rule.counters.empty()) write_texts(entry.initCounters(rule.counters.size()), rule.counters);
     if (rule.follow.table.empty()) continue;
     entry.setFollowTable(as_text(rule.follow.table));
     write_texts(entry.initFollowColumns(rule.follow.columns.size()), rule.follow.columns);
@@ -215,7 +219,10 @@ Rules read_rules(Body::Rules::Reader in) {
               .exclude = read_texts(in.getExclude()),
               .rename_schemas = read_renames(in.getRenameSchemas()),
               .privileges = in.getPrivileges(),
-              .feed = in.getFeed()};
+              .feed = in.getFeed(),
+              .writes = read_texts(in.getWrites()),
+              .copy_wins = in.getCopyWins(),
+              .read_only = in.getReadOnly()};
   for (const auto entry : in.getTableRules()) {
     rules.table_rules[to_string(entry.getTable())] = {
         .rename = to_string(entry.getRename()),
@@ -225,6 +232,7 @@ Rules read_rules(Body::Rules::Reader in) {
         .mask = read_masks(entry.getMasks()),
         .follow = {to_string(entry.getFollowTable()), read_texts(entry.getFollowColumns())}};
     rules.table_rules[to_string(entry.getTable())].unfit = read_masks(entry.getUnfit(), true);
+    rules.table_rules[to_string(entry.getTable())].counters = read_texts(entry.getCounters());
     for (const auto chosen : entry.getColumnForms()) {
       rules.table_rules[to_string(entry.getTable())].column_forms[to_string(chosen.getColumn())] =
           read_form(chosen.getForm());
@@ -318,6 +326,7 @@ std::string body_of(const Topology& topology) {
 uint8_t document_format(const Topology& topology) {
   for (const auto& [name, node] : topology.nodes) {
     if (node.rules.column_form != ColumnForm::Exact) return kTopologyFormat;
+    if (!node.rules.writes.empty() || node.rules.read_only) return kTopologyFormat;
     for (const auto& [table, rule] : node.rules.table_rules) {
       if (!rule.mask.empty() || !rule.follow.table.empty() || !rule.column_forms.empty()) return kTopologyFormat;
       if (!rule.unfit.empty()) return kTopologyFormat;

@@ -51,6 +51,13 @@ struct ControlRequest {
     // A sink: `event` is up to `length` bytes, from `offset` on, of the page of its conflicts that follow the number
     // `after`. The page has `total_bytes`, and is encrypted for the public key in `document`.
     Conflicts = 24,
+    // An origin: as Conflicts, for the page of the refused writes of `sinks` whose ids follow `after`.
+    RefusedWrites = 25,
+    // An origin: apply the refused writes of `sinks` that have the ids in `writes` again, or all of theirs if there are
+    // none. Those that succeed leave the record. `total_bytes` counts them, and `lines` has one for each other.
+    RetryWrites = 26,
+    // An origin: the same, but they are only taken off the record.
+    DismissWrites = 27,
   };
 
   Kind kind = Kind::Status;
@@ -65,6 +72,7 @@ struct ControlRequest {
   uint64_t after = 0;
   uint64_t offset = 0;
   uint64_t length = 0;
+  std::vector<uint64_t> writes;
 };
 
 // A reply does not say which kind of request it answers. Only `error` and `pending` mean the same for all.

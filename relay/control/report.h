@@ -8,6 +8,7 @@
 
 #include "relay/control/apply_activity.h"
 #include "relay/control/trouble.h"
+#include "relay/control/write_report.h"
 #include "scheme/frames/format.h"
 #include "scheme/ids.h"
 
@@ -146,6 +147,7 @@ struct RoleReport {
   std::optional<RetainedLog> retained_log;
   // The links fill this in from the stream's ApplyTracker, as a sink that is blocked publishes nothing.
   ApplyActivity apply;
+  WriteReport writes;
 
   bool operator==(const RoleReport&) const = default;
 };

@@ -42,6 +42,8 @@ std::string_view to_string(Activity activity) {
       return "audit";
     case Activity::Link:
       return "link";
+    case Activity::Writes:
+      return "writes";
     case Activity::Queue:
       return "queue";
     case Activity::Apply:

@@ -18,7 +18,16 @@
 namespace fanlog {
 
 // The work that a trouble holds up. These numbers go over the wire, so they must not change.
-enum class Activity : uint8_t { Capture = 0, Catalog = 1, Load = 2, Audit = 3, Link = 4, Queue = 5, Apply = 6 };
+enum class Activity : uint8_t {
+  Capture = 0,
+  Catalog = 1,
+  Load = 2,
+  Audit = 3,
+  Link = 4,
+  Queue = 5,
+  Apply = 6,
+  Writes = 7
+};
 std::string_view to_string(Activity activity);
 
 // These numbers go over the wire too, and a larger one is worse.

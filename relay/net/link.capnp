@@ -31,6 +31,8 @@ struct Message {
     recall @23 :Recall;
     recalled @24 :Recalled;
     checkpointHeld @29 :CheckpointHeld;
+    proposalChunk @30 :ProposalChunk;
+    proposalAck @31 :ProposalAck;
   }
   reversed @18 :Bool;
   revision @25 :UInt16;
@@ -137,6 +139,22 @@ struct CheckpointHeld {
   bytes @1 :UInt64;
 }
 
+struct ProposalChunk {
+  sink @0 :Text;
+  run @1 :UInt64;
+  first @2 :UInt64;
+  offset @3 :UInt64;
+  bytes @4 :Data;
+}
+
+struct ProposalAck {
+  sink @0 :Text;
+  run @1 :UInt64;
+  released @2 :UInt64;
+  next @3 :UInt64;
+  isFull @4 :Bool;
+}
+
 struct Recall {
   wantsFrames @0 :Bool;
   from @1 :UInt64;
@@ -206,6 +224,27 @@ struct Report {
   freshness @47 :Freshness;
   loadingNames @48 :List(Text);
   apply @49 :ApplyActivity;  # null while there is nothing to say
+  writes @50 :Writes;  # the same
+
+  struct Writes {
+    newest @0 :UInt64;
+    settled @1 :UInt64;
+    oldestSeconds @2 :Float32;
+    lookedFrom @3 :UInt64;
+    blockRequests @4 :List(BlockRequest);
+    refused @5 :List(RefusedCount);
+  }
+
+  struct BlockRequest {
+    sequence @0 :Text;
+    attempt @1 :UInt64;
+    count @2 :UInt64;
+  }
+
+  struct RefusedCount {
+    sink @0 :Text;
+    count @1 :UInt64;
+  }
 
   # An age that is not known is negative.
   struct Freshness {
@@ -296,6 +335,7 @@ struct Request {
   after @10 :UInt64;
   offset @11 :UInt64;
   length @12 :UInt64;
+  writes @13 :List(UInt64);
 }
 
 struct ProxiedRequest {

@@ -192,6 +192,7 @@ void put(Out message, const ControlRequest& request) {
   out.setAfter(request.after);
   out.setOffset(request.offset);
   out.setLength(request.length);
+  if (!request.writes.empty()) out.setWrites(as_list(request.writes));
 }
 
 ControlRequest get(wire::Request::Reader in) {
@@ -205,7 +206,8 @@ ControlRequest get(wire::Request::Reader in) {
           .position = {Epoch(in.getEpoch()), FrameNumber(in.getFrame()), in.getCommit()},
           .after = in.getAfter(),
           .offset = in.getOffset(),
-          .length = in.getLength()};
+          .length = in.getLength(),
+          .writes = get_each(in.getWrites(), [](uint64_t id) { return id; })};
 }
 
 void put(Out message, const ControlReply& reply) {
@@ -306,6 +308,34 @@ Recalled get(wire::Recalled::Reader in) {
           .frames = get_each(in.getFrames(), [](capnp::Data::Reader frame) { return to_string(frame); })};
 }
 
+void put(Out message, const ProposalChunk& chunk) {
+  auto out = message.initProposalChunk();
+  out.setSink(as_text(chunk.sink));
+  out.setRun(chunk.run);
+  out.setFirst(chunk.first);
+  out.setOffset(chunk.offset);
+  out.setBytes(as_data(chunk.bytes));
+}
+
+ProposalChunk get(wire::ProposalChunk::Reader in) {
+  const size_t size = in.getBytes().size();
+  if (size > ProposalChunk::kMaxBytes) throw Error("a chunk of {} bytes is over the limit", size);
+  return {to_string(in.getSink()), in.getRun(), in.getFirst(), in.getOffset(), to_string(in.getBytes())};
+}
+
+void put(Out message, const ProposalAck& ack) {
+  auto out = message.initProposalAck();
+  out.setSink(as_text(ack.sink));
+  out.setRun(ack.run);
+  out.setReleased(ack.released);
+  out.setNext(ack.next);
+  out.setIsFull(ack.is_full);
+}
+
+ProposalAck get(wire::ProposalAck::Reader in) {
+  return {to_string(in.getSink()), in.getRun(), in.getReleased(), in.getNext(), in.getIsFull()};
+}
+
 std::string signed_part(const ProxiedRequest& proxied) {
   std::string bytes = "fanlog errand, format 1\n";
   put_sized(bytes, proxied.node);
@@ -360,6 +390,10 @@ Body get_body(wire::Message::Reader in, std::string_view attachment) {
       return get(in.getRecall());
     case wire::Message::RECALLED:
       return get(in.getRecalled());
+    case wire::Message::PROPOSAL_CHUNK:
+      return get(in.getProposalChunk());
+    case wire::Message::PROPOSAL_ACK:
+      return get(in.getProposalAck());
   }
   throw Error(Remedy("Run the same release of Fanlog on both ends"), "a message of an unknown kind");
 }

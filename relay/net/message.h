@@ -19,7 +19,8 @@ namespace fanlog::link {
 constexpr uint16_t kProtocol = 1;
 // Says which additions to the protocol a sender understands, so that its peer can do without the others. The release
 // 0.1.0 says 0. Revision 1 has bundles, checkpoint copies in pieces, and pings to a waiting operator.
-constexpr uint16_t kRevision = 1;
+// Revision 2 carries proposals.
+constexpr uint16_t kRevision = 2;
 constexpr size_t kMaxMessageBytes = size_t{32} << 20U;
 
 // Starts a session.
@@ -228,6 +229,30 @@ struct Recalled {
   std::vector<std::string> frames;
 };
 
+// Bytes of a sink's proposals on their way up. See relay/proposals/spool.h. Each is answered by one ProposalAck, in
+// order, and one without bytes only asks for that.
+struct ProposalChunk {
+  static constexpr size_t kMaxBytes = size_t{64} << 10U;
+
+  std::string sink;
+  uint64_t run = 0;
+  // The child no longer has the run's bytes before this offset.
+  uint64_t first = 0;
+  uint64_t offset = 0;
+  std::string bytes;
+};
+
+struct ProposalAck {
+  std::string sink;
+  // If this is later than the child's run, that one is void.
+  uint64_t run = 0;
+  // The origin has the bytes before `released`, and the parent those before `next`.
+  uint64_t released = 0;
+  uint64_t next = 0;
+  // The parent has no room for more of this sink now.
+  bool is_full = false;
+};
+
 struct PassedReport {
   NodeReport report;
   // Rises with each report of its node.
@@ -259,7 +284,7 @@ struct ProxiedRequest {
 
 using Body = std::variant<Ping, Hello, Reset, Document, Offer, Pull, Cancel, Credit, Chunk, Refusal, Progress, Reports,
                           ControlRequest, ControlReply, ProxiedRequest, Copies, Keep, CheckpointCopy, Recall, Recalled,
-                          CheckpointHeld>;
+                          CheckpointHeld, ProposalChunk, ProposalAck>;
 
 struct Message {
   // Chosen by the dialling end for each connection; the operator chooses one for each request.

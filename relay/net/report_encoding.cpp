@@ -87,6 +87,35 @@ ApplyActivity get_activity(wire::Report::ApplyActivity::Reader in) {
   return activity;
 }
 
+void put_writes(wire::Report::Writes::Builder out, const WriteReport& writes) {
+  out.setNewest(writes.newest);
+  out.setSettled(writes.settled);
+  out.setOldestSeconds(static_cast<float>(writes.oldest_seconds));
+  out.setLookedFrom(writes.looked_from);
+  write_list(out.initBlockRequests(count(writes.block_requests)), writes.block_requests,
+             [](auto item, const BlockRequest& request) {
+               item.setSequence(as_text(request.sequence));
+               item.setAttempt(request.attempt);
+               item.setCount(request.count);
+             });
+  write_list(out.initRefused(count(writes.refused)), writes.refused, [](auto item, const auto& entry) {
+    item.setSink(as_text(entry.first));
+    item.setCount(entry.second);
+  });
+}
+
+WriteReport get_writes(wire::Report::Writes::Reader in) {
+  WriteReport writes{in.getNewest(), in.getSettled(), get_age(in.getOldestSeconds()).value_or(0),
+                     FrameNumber(in.getLookedFrom())};
+  writes.block_requests = get_each(in.getBlockRequests(), [](auto item) {
+    return BlockRequest{to_string(item.getSequence()), item.getAttempt(), item.getCount()};
+  });
+  const auto refused =
+      get_each(in.getRefused(), [](auto item) { return std::pair(to_string(item.getSink()), item.getCount()); });
+  writes.refused.insert(refused.begin(), refused.end());
+  return writes;
+}
+
 void put_role(wire::Report::Builder out, const RoleReport& role) {
   out.setState(static_cast<uint16_t>(role.state));
   out.setError(as_text(role.error));
@@ -132,6 +161,7 @@ void put_role(wire::Report::Builder out, const RoleReport& role) {
     item.setRowsExpected(load.rows_expected);
   });
   if (role.apply != ApplyActivity()) put_activity(out.initApply(), role.apply);
+  if (role.writes != WriteReport()) put_writes(out.initWrites(), role.writes);
   if (role.retained_log) {
     auto log = out.initRetainedLog();
     log.setBytes(role.retained_log->bytes);
@@ -172,6 +202,7 @@ RoleReport get_role(wire::Report::Reader in) {
   role.copy_wait = {in.getHoldsCommits(), in.getCopyWaitSeconds(), get_texts(in.getCopyWaitNodes())};
   role.obeyed_version = in.getObeyedVersion();
   role.apply = get_activity(in.getApply());
+  role.writes = get_writes(in.getWrites());
   role.audited_at = in.getAuditedAt();
   role.audit_due_by = in.getAuditDueBy();
   role.loads = get_each(in.getLoads(), [](auto item) {

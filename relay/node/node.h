@@ -20,6 +20,7 @@ class Protocol;
 class TopologyStore;
 }  // namespace link
 
+class ProposalSpool;
 struct FreshnessProof;
 
 struct ActiveTopology {
@@ -55,6 +56,8 @@ class Node {
   link::Protocol& links() const;
 
   StreamQueue& queue(const std::string& stream);
+  // The proposals that pass through this node. A role uses OutgoingProposals or IncomingProposals instead.
+  ProposalSpool& proposals(const std::string& stream);
   std::shared_ptr<const ActiveTopology> active_topology() const;
   CopyCount copies(const std::string& stream) const;
   // The newest format that this node and all beneath it are known to read. It may change at any time.

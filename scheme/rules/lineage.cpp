@@ -76,6 +76,10 @@ bool Lineage::is_kept(const Rules& rules) const {
   return wanted;
 }
 
+bool Lineage::is_named_by(const std::vector<std::string>& patterns) const {
+  return !patterns.empty() && is_kept({.tables = patterns});
+}
+
 std::vector<Lineage::Match> Lineage::matches(const Rules& rules) const {
   std::vector<Match> found;
   if (rules.table_rules.empty()) return found;

@@ -25,6 +25,8 @@ class Lineage {
   const Table& table() const { return *tables_.front(); }
   // Whether `tables` and `exclude` keep the table.
   bool is_kept(const Rules& rules) const;
+  // Whether one of the patterns matches a name that the table or an ancestor has had.
+  bool is_named_by(const std::vector<std::string>& patterns) const;
   // The table rules that hold, from the root's oldest name to the table's present one.
   std::vector<Match> matches(const Rules& rules) const;
 

@@ -63,6 +63,8 @@ struct TableRule {
   std::map<std::string, ColumnForm> column_forms;
   // What becomes of the values that another vendor's database cannot hold, by the column's name on the source.
   std::map<std::string, Mask> unfit;
+  // The columns, by their names on the source, whose local changes are added to the source's value.
+  std::vector<std::string> counters;
 
   bool filters_rows() const { return !where.empty() || !follow.table.empty(); }
   bool operator==(const TableRule&) const = default;
@@ -81,6 +83,12 @@ struct Rules {
   // The target passes changes on and keeps no rows. It gets whole old rows where the source logs them.
   bool feed = false;
   ColumnForm column_form = ColumnForm::Exact;
+  // Patterns of the tables whose local changes travel back to the source. If it is empty, none do.
+  std::vector<std::string> writes;
+  // A local change overwrites a value that the source has changed meanwhile, instead of being refused.
+  bool copy_wins = false;
+  // The tables outside `writes` refuse local changes.
+  bool read_only = false;
 
   bool operator==(const Rules&) const = default;
 };

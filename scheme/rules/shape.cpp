@@ -7,6 +7,7 @@
 #include "scheme/rules/follow.h"
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/mask.h"
+#include "scheme/rules/writes.h"
 #include "support/bytes.h"
 #include "support/error.h"
 
@@ -208,6 +209,7 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
   attempt("unfit", mask_columns<true>, view, lineage, matches);
   attempt("mask", mask_columns<false>, view, lineage, matches);
   find_cells(view);
+  choose_writes(view, lineage, rules);
   add_filter(view, lineage, matches);
   if (candidate.rival != nullptr) {
     view.problem = fmt::format(
@@ -221,9 +223,11 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
 
 bool is_same(const TableView& one, const TableView& other) {
   const auto same_column = [](const TableView::Kept& left, const TableView::Kept& right) {
-    return left.column == right.column && left.name == right.name && left.form == right.form;
+    return left.column == right.column && left.name == right.name && left.form == right.form &&
+           left.is_counter == right.is_counter;
   };
   return one.definition == other.definition && one.name == other.name && one.problem == other.problem &&
+         one.is_written == other.is_written && one.write_problem == other.write_problem &&
          one.filter_identity == other.filter_identity && one.mask_identity == other.mask_identity &&
          std::equal(one.columns.begin(), one.columns.end(), other.columns.begin(), other.columns.end(), same_column);
 }

@@ -26,6 +26,8 @@ struct TableView {
     ColumnForm form = ColumnForm::Exact;
     // What the sink gets in place of the column's values. A fixed value is spelt as a cell of the column.
     std::optional<Mask> mask;
+    // A local change of it is added to the source's value.
+    bool is_counter = false;
 
     bool operator==(const Kept&) const = default;
   };
@@ -61,6 +63,12 @@ struct TableView {
   bool has_native_declarations = false;
   // Why the rules cannot hold for this table, with the remedy. No rows are sent while there is a reason.
   std::string problem;
+  // Local changes travel back to the source. If the table holds rows, it then has a `key`.
+  bool is_written = false;
+  // The target must refuse local changes: by `read_only`, or because there is a `write_problem`.
+  bool refuses_writes = false;
+  // Why a table in `writes` cannot be written, with the remedy. Its rows still flow.
+  std::string write_problem;
 
   const Table& table() const { return *definition->table; }
   TableId id() const { return table().id; }

@@ -11,6 +11,7 @@ namespace fanlog {
 // makes it false without being named here.
 inline bool keeps_rows_verbatim(const TableView& view) {
   TableView plain{.definition = view.definition, .name = view.name, .key = view.key};
+  plain.refuses_writes = view.refuses_writes;
   for (const TableView::Kept& kept : view.columns) plain.columns.push_back({.column = kept.column, .name = kept.name});
   for (const TableView::Kept& kept : view.cells) plain.cells.push_back({.column = kept.column, .name = kept.name});
   return view == plain;

@@ -25,6 +25,14 @@ void warn_of_patterns(const Shape& shape, const Rules& sink, std::vector<std::st
   };
   for (const std::string& pattern : sink.tables) check("tables", pattern);
   for (const std::string& pattern : sink.exclude) check("exclude", pattern);
+  for (const std::string& pattern : sink.writes) {
+    const auto is_named = [&](const auto& entry) {
+      return Lineage(shape.catalog, entry.second->table()).is_named_by({pattern});
+    };
+    if (std::any_of(shape.tables.begin(), shape.tables.end(), is_named)) continue;
+    warnings.push_back(
+        fmt::format("`writes` has {}, which matches no table that the sink keeps; check its spelling", pattern));
+  }
   for (const auto& [schema, renamed] : sink.rename_schemas) {
     if (schemas.contains(schema)) continue;
     warnings.push_back(fmt::format("schema {} is renamed, but has no table; check its spelling", schema));
@@ -43,6 +51,7 @@ void warn_of_columns(const std::string& name, const TableRule& rule, const std::
   for (const auto& [column, mapping] : rule.unfit) check("unfit", column);
   for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
   for (const auto& [column, form] : rule.column_forms) check("sqlite_types", column);
+  for (const std::string& column : rule.counters) check("counters", column);
 }
 
 void collect_columns(const Expression& expression, std::set<std::string>& names) {
@@ -56,6 +65,7 @@ void warn_of_reused_names(const Lineage::Match& match, std::set<std::string>& wa
   std::set<std::string> names;
   for (const auto& [column, renamed] : match.rule->rename_columns) names.insert(column);
   for (const auto& [column, form] : match.rule->column_forms) names.insert(column);
+  names.insert(match.rule->counters.begin(), match.rule->counters.end());
   if (!match.rule->where.empty()) collect_columns(parse_where(match.rule->where), names);
   for (const Column& present : match.owner->columns) {
     if (!names.contains(present.name)) continue;

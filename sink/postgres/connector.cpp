@@ -10,7 +10,8 @@ namespace {
 
 class PostgresTargetConnector final : public TargetConnector {
  public:
-  PostgresTargetConnector() : TargetConnector({.name = "PostgreSQL", .example = "postgresql://host/database"}) {}
+  PostgresTargetConnector()
+      : TargetConnector({.name = "PostgreSQL", .example = "postgresql://host/database", .is_writable = true}) {}
 
   bool recognises(std::string_view url) const override { return pg::is_connection_string(url); }
   void check_url(std::string_view url) const override { pg::check_connection_string(url); }

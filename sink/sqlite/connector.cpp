@@ -10,7 +10,9 @@ namespace {
 
 class SqliteConnector final : public TargetConnector {
  public:
-  SqliteConnector() : TargetConnector({.name = "SQLite", .example = "sqlite:copy.db", .has_column_forms = true}) {}
+  SqliteConnector()
+      : TargetConnector(
+            {.name = "SQLite", .example = "sqlite:copy.db", .has_column_forms = true, .is_writable = true}) {}
 
   bool recognises(std::string_view url) const override { return url.starts_with(kScheme); }
 

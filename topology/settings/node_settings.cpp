@@ -112,7 +112,7 @@ struct Key {
   void (*read)(const Setting&, NodeDraft&);
 };
 
-constexpr std::array<Key, 31> kKeys{{
+constexpr std::array<Key, 34> kKeys{{
     {"address", kAllRoles, read_address},
     {"listen", kAllRoles, read_listen},
     {"from", kRelays | kSinks, [](const Setting& s, NodeDraft& node) { node.from = &s; }},
@@ -159,6 +159,10 @@ constexpr std::array<Key, 31> kKeys{{
     {"copies", kOrigins, read_copies},
     {"delay", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.delay = read_duration(s); }},
     {"sqlite_types", kSinks, [](const Setting& s, NodeDraft& node) { read_column_form(s, node.spec.rules); }},
+    {"writes", kSinks, [](const Setting& s, NodeDraft& node) { read_writes(s, node.spec.rules); }},
+    {"on_write_conflict", kSinks,
+     [](const Setting& s, NodeDraft& node) { node.spec.rules.copy_wins = read_choice(s, "source-wins", "copy-wins"); }},
+    {"read_only", kSinks, [](const Setting& s, NodeDraft& node) { node.spec.rules.read_only = s.as_flag(); }},
 }};
 
 const ConnectorKey* key_of(const DatabaseKind& kind, std::string_view name) {
@@ -279,6 +283,29 @@ void drop_column_forms(NodeDraft& node) {
   }
 }
 
+// Refuses the node's own keys about local writes that cannot hold, and leaves out such keys from [defaults].
+void check_writes(NodeDraft& node, const DatabaseKind* kind, const std::string& title) {
+  Rules& rules = node.spec.rules;
+  const bool is_writable = kind == nullptr || kind->description.is_writable;
+  if (!is_writable) {
+    rules.writes.clear();
+    rules.read_only = false;
+  }
+  for (const Setting& setting : node.section->items) {
+    if (!is_writable && (setting.key == "writes" || setting.key == "read_only")) {
+      setting.refuse("`{}` is for a PostgreSQL or SQLite target. Remove it.", setting.key);
+    }
+    if (setting.key == "on_write_conflict" && rules.writes.empty()) {
+      setting.refuse("`on_write_conflict` is for local writes. Add writes = [\"public.sale\"] to {}.", title);
+    }
+  }
+  if (rules.writes.empty()) {
+    rules.copy_wins = false;
+  } else if (node.spec.delay.count() != 0) {
+    node.section->refuse("{} has `writes` and a `delay`, so it would write over old rows. Remove one of them.", title);
+  }
+}
+
 // Refuses the node's own keys that mean nothing for its kind of database.
 void check_fits_database(NodeDraft& node, const std::string& title) {
   const Role role = node.spec.role;
@@ -300,6 +327,7 @@ void check_fits_database(NodeDraft& node, const std::string& title) {
   }
   if (node.spec.rules.feed) node.spec.policy = {};
   if (kind != nullptr && !kind->description.has_column_forms) drop_column_forms(node);
+  if (role == Role::Sink) check_writes(node, kind, title);
   if (kind != nullptr) kind->check_node(node, title);
 }
 

@@ -152,12 +152,14 @@ void read_table_rule_key(const Setting& setting, TableRule& rule) {
     read_masks(setting, rule);
   } else if (setting.key == "unfit") {
     read_unfit_rules(setting, rule);
+  } else if (setting.key == "counters") {
+    rule.counters = setting.as_texts(R"(["quantity"])");
   } else if (setting.key == "follow") {
     rule.follow = read_follow(setting);
   } else {
     setting.refuse("unknown key {} in a table's rule. {}", shown(setting.key),
                    suggestion(setting.key, {"rename", "where", "exclude_columns", "rename_columns", "mask", "follow",
-                                            "unfit", "sqlite_types"}));
+                                            "unfit", "counters", "sqlite_types"}));
   }
 }
 
@@ -169,6 +171,8 @@ void read_tables(const Setting& setting, Rules& rules) {
 }
 
 void read_exclude(const Setting& setting, Rules& rules) { rules.exclude = read_patterns(setting); }
+
+void read_writes(const Setting& setting, Rules& rules) { rules.writes = read_patterns(setting); }
 
 void read_rename_schemas(const Setting& setting, Rules& rules) {
   rules.rename_schemas = read_renames(setting, R"(rename_schemas = { public = "hq" })");

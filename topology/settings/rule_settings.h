@@ -8,6 +8,7 @@ namespace fanlog {
 
 void read_tables(const Setting& setting, Rules& rules);
 void read_exclude(const Setting& setting, Rules& rules);
+void read_writes(const Setting& setting, Rules& rules);
 void read_rename_schemas(const Setting& setting, Rules& rules);
 // Adds to the table rules that are there, so that a sink's own rule for one table keeps the defaults for the others.
 void read_column_form(const Setting& setting, Rules& rules);
