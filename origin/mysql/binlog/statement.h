@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "scheme/binlog_position.h"
@@ -23,6 +24,10 @@ struct Statement {
   uint32_t connection_collation = 0;
   uint32_t server_collation = 0;
   uint32_t database_collation = 0;
+  // MySQL's default_collation_for_utf8mb4.
+  uint32_t utf8mb4_collation = 0;
+  // The session's explicit_defaults_for_timestamp, if the event tells it.
+  std::optional<bool> has_explicit_timestamp_defaults;
   // Empty unless the statement made use of it.
   std::string time_zone;
   bool checks_foreign_keys = true;

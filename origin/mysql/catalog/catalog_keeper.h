@@ -24,7 +24,8 @@ struct TableBinding {
   // For each sent column of the table, in order: its index in the map's columns, and its format.
   std::vector<size_t> logged_columns;
   std::vector<ValueFormat> formats;
-  // Whether `LogCatalog::cascade` is to be told of its updates and deletes.
+  // Whether all its changes go to `LogCatalog::route` in place of its router, which may have no routes. It can be set
+  // where `table` is 0: capture then calls `LogCatalog::pass_over` for each event of updates or deletes with checks on.
   bool has_cascades = false;
 };
 
@@ -45,12 +46,13 @@ class LogCatalog {
   // Checks a table map against the table's definition, and marks the table as stale if they differ. Capture keeps the
   // result for as long as the map and `live.generation()` stay the same.
   virtual TableBinding bind(const TableMap& map, LiveWriter& live) = 0;
-  // Called after an update or a delete has been routed, unless its session had foreign key checks off. Cells that the
-  // log lacks are unchanged.
-  virtual void cascade(TableId parent, Operation operation, const std::vector<Cell>& before,
-                       const std::vector<Cell>& after, LiveWriter& live) = 0;
-  // Called in place of `cascade` when such changes of `parent` could not be read, and the table loads again.
+  // Routes a change of a table that `has_cascades`, and then the changes that foreign keys made of it. It takes
+  // inserts too. Cells that the log lacks are unchanged.
+  virtual void route(TableId table, Operation operation, const std::vector<Cell>& before,
+                     const std::vector<Cell>& after, bool checks_foreign_keys, LiveWriter& live) = 0;
+  // Called in place of `route` when changes of `parent` could not be read, and the table loads again.
   virtual void lose_cascades(TableId parent, LiveWriter& live) = 0;
+  virtual void pass_over(const TableMap& map, Operation operation, LiveWriter& live) = 0;
   virtual void before_commit(LiveWriter& live) = 0;
   // The open transaction was rolled back. An exception ends this object's life instead.
   virtual void abort() = 0;
