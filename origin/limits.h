@@ -21,6 +21,11 @@ struct OriginLimits {
   size_t audited_row_bytes = kMostAuditedRowBytes;
   // At a start the origin reads the queue from the last checkpoint on, so this bounds how long a start takes.
   uint64_t bytes_between_checkpoints = uint64_t{128} << 20U;
+  // One source transaction takes about this many bytes of proposals, and writes at most so many changes at once.
+  uint64_t proposal_bytes = uint64_t{2} << 20U;
+  size_t changes_at_once = 8192;
+  // The ledger knows at least this many of each sink's latest proposals.
+  uint64_t ledger_length = 1'000'000;
   LaneLimits lanes;
 };
 

@@ -22,6 +22,8 @@
 // the trouble in the node's report and tries again. A session's calls end soon after a stop, by throwing Unavailable.
 namespace fanlog {
 
+class WriteSession;
+
 // What the source remembers of an origin. For PostgreSQL, that is a replication slot.
 struct LogReservation {
   // The source has been told that it may forget its log before this.
@@ -145,6 +147,8 @@ struct SourceTraits {
   ChangeText change_text;
   // Without it, a sink gets no native definition of a table that it masks.
   NativeMasker mask_native;
+  // Whether it has a WriteSession. A sink's `writes` is refused otherwise.
+  bool takes_writes = false;
 };
 
 // Any thread may call it. The `origin` that it is given outlives the session.
@@ -165,6 +169,8 @@ class Source {
                                                            std::stop_token stop) = 0;
   // Null if this kind of source cannot take part in a role swap.
   virtual std::unique_ptr<DemotionSession> connect_for_demotion(std::stop_token /*stop*/) { return nullptr; }
+  // A source that `takes_writes` overrides this, which otherwise throws. See origin/writes/write_session.h.
+  virtual std::unique_ptr<WriteSession> connect_for_writing(const OriginContext& origin, std::stop_token stop);
 
   // Counts the moves to another server, after each of which a marker that was written before may never come back.
   virtual uint64_t moves() const { return 0; }

@@ -7,6 +7,7 @@
 #include "origin/source.h"
 #include "origin/source_options.h"
 #include "origin/source_survey.h"
+#include "scheme/writes/refused_write.h"
 #include "support/database_locale.h"
 #include "topology/database_kind.h"
 
@@ -34,6 +35,12 @@ class SourceConnector : public DatabaseKind {
   // Removes what the origin put into the source. Returns the text to print: what was removed, or else a script with
   // which an administrator removes the rest.
   virtual std::string tear_down(const SourceOptions& options) const = 0;
+
+  // Reads about a megabyte of the writes that the source has refused of `sinks`, whose ids follow `after`.
+  virtual RefusedWritePage read_refused_writes(const SourceOptions& /*options*/,
+                                               const std::vector<std::string>& /*sinks*/, uint64_t /*after*/) const {
+    return {};
+  }
 
   // Where the last commit before a frame's position ended, as the source's own tools spell it.
   virtual std::string last_commit_text(const SourcePosition& position) const = 0;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "scheme/definition.h"
 #include "scheme/frames/frame.h"
+#include "scheme/writes/receipt.h"
 
 namespace fanlog {
 
@@ -15,6 +17,8 @@ struct HandoverState {
   std::string document;
   // What the next live frame's header takes over from the last.
   FrameHeader next;
+  // The newest receipt of each sink with `writes`, as far as a sink's database has seen them.
+  std::vector<Receipt> receipts;
 };
 
 inline FrameHeader header_after(const Frame& frame) {

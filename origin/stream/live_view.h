@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <mutex>
@@ -22,6 +23,8 @@ class LiveView {
     const std::lock_guard lock(mutex_);
     return committed_;
   }
+  // Counts the events after which a sink may lack the receipts that the stream has given so far.
+  uint64_t fresh_starts() const { return fresh_starts_; }
   const SchemeHistory& history() const { return history_; }
   const FollowView& follow() const { return follow_; }
   const CascadeView& cascades() const { return cascades_; }
@@ -37,6 +40,7 @@ class LiveView {
   SchemeHistory history_;
   FollowView follow_;
   CascadeView cascades_;
+  std::atomic<uint64_t> fresh_starts_ = 0;
   mutable std::mutex mutex_;
   std::shared_ptr<const StreamScheme> committed_;
 };
