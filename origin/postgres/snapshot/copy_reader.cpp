@@ -1,9 +1,9 @@
 #include "origin/postgres/snapshot/copy_reader.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
+#include "origin/load/range_size.h"
 #include "origin/postgres/catalog/reading.h"
 #include "origin/postgres/snapshot/copy_binary.h"
 #include "origin/postgres/snapshot/copy_text.h"
@@ -16,11 +16,6 @@
 
 namespace fanlog::pg_source {
 namespace {
-
-uint64_t range_bytes() {
-  const char* chosen = std::getenv("FANLOG_LOAD_PIECE_BYTES");
-  return std::max<uint64_t>(1, chosen != nullptr ? std::strtoull(chosen, nullptr, 10) : uint64_t{32} << 20U);
-}
 
 // The assumed size of a row until some have been read.
 constexpr uint64_t kGuessedRowBytes = 4096;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "origin/mysql/snapshot/read_connections.h"
+
+namespace fanlog::mysql_source {
+
+// What a range of a table is read under, in terms of the binary log.
+struct RangeSnapshot {
+  // The read sees every change of the table before this place. An exact one sees none after it.
+  BinlogPlace seen;
+  // It sees nothing after this place, and no DDL of the table can come after it until the range ends.
+  BinlogPlace anchor;
+};
+
+enum class Isolation : uint8_t {
+  // A later replay of the log puts the rows right, so the read may see some changes after `seen`.
+  Bounded,
+  Exact,
+  // The table's engine has no snapshots, so its writers wait until the range ends.
+  Locked,
+};
+
+// Begins a range on the reading connection. It gives nothing, and holds nothing, if a lock or DDL was in its way.
+// `visible` is from `await_capture`, and `failures` counts the tries that have given nothing.
+std::optional<RangeSnapshot> try_snapshot(ReadConnections& connections, const Table& table, Isolation isolation,
+                                          BinlogPlace visible, unsigned failures);
+
+void end_snapshot(ReadConnections& connections);
+
+}  // namespace fanlog::mysql_source

@@ -1,0 +1,177 @@
+// The server knows a table only by its name, and the stream may be behind it. After two tables have swapped names, a
+// read would then give the rows of one as those of the other. So once a range holds its table against DDL, it waits for
+// capture to come that far, and goes on only if the stream still describes the table as before.
+
+#include "origin/mysql/snapshot/select_reader.h"
+
+#include <algorithm>
+
+#include "origin/load/range_size.h"
+#include "origin/load/visibility.h"
+#include "origin/mysql/snapshot/indexed_filter.h"
+#include "origin/stream/live_view.h"
+#include "support/text/text.h"
+
+namespace fanlog::mysql_source {
+namespace {
+
+// Until some rows have been read, each is taken to have at least so many bytes.
+constexpr uint64_t kLeastRowBytes = 128;
+// Rows arrive in blocks, so a look at the clock for each row would be in vain.
+constexpr uint64_t kBytesBetweenLooks = 16384;
+constexpr std::chrono::milliseconds kGraceOfWholeRead{1500};
+
+bool has_same_cells(const Table& one, const Table& other) {
+  return one.name == other.name && one.key == other.key &&
+         std::ranges::equal(one.columns, other.columns, [](const Column& left, const Column& right) {
+           return left.id == right.id && left.sent == right.sent && left.type == right.type;
+         });
+}
+
+}  // namespace
+
+SelectReader::SelectReader(ReadConnections& connections, const Table& table, ReadOptions options)
+    : connections_(connections), table_(table), options_(std::move(options)) {}
+
+SelectReader::~SelectReader() { connections_.reading().on_silence({}); }
+
+DefinitionPtr SelectReader::current_definition() const {
+  const std::shared_ptr<const StreamScheme> scheme = connections_.origin().live.committed_scheme();
+  const auto found = scheme->catalog.tables().find(table_.id);
+  if (found == scheme->catalog.tables().end()) throw Unavailable("{} has just been dropped", table_.name.text());
+  if (!has_same_cells(*found->second->table, table_)) throw Unavailable("{} has just been altered", table_.name.text());
+  return found->second;
+}
+
+std::optional<RangeSnapshot> SelectReader::try_range(unsigned failures) {
+  const auto catch_up = [this] {
+    return connections_.await_capture(connections_.server().log_end(connections_.asking()));
+  };
+  std::optional<RangeSnapshot> snapshot;
+  // This comes first so that the second wait, with the table held, is short.
+  const BinlogPlace visible = catch_up();
+  definition_ = current_definition();
+  facts_ = read_table_facts(connections_.asking(), table_);
+  const bool must_be_exact = options_.in_one_snapshot || table_.key.empty();
+  const Isolation isolation = !facts_.has_snapshots ? Isolation::Locked
+                              : must_be_exact       ? Isolation::Exact
+                                                    : Isolation::Bounded;
+  try {
+    snapshot = try_snapshot(connections_, table_, isolation, visible, failures);
+  } catch (const mysql::SqlError& refusal) {
+    if (refusal.number() != mysql::code::kNoSuchTable) throw;
+    catch_up();
+    if (current_definition() == definition_) throw;
+  }
+  if (!snapshot) return std::nullopt;
+  // Under a table lock every writer waits, and a read that gave way to those would never end.
+  if (facts_.has_snapshots) lock_watch_.emplace(table_, connections_.asking(), std::chrono::milliseconds(0));
+  connections_.await_capture(snapshot->anchor, [this] { give_way(); });
+  lock_watch_.reset();
+  if (current_definition() == definition_) return snapshot;
+  end_snapshot(connections_);
+  return std::nullopt;
+}
+
+TableRange SelectReader::begin_range() {
+  std::optional<RangeSnapshot> snapshot;
+  unsigned failures = 0;
+  const auto hindrance = [&]() -> std::string {
+    snapshot = try_range(failures++);
+    if (snapshot) return "";
+    if (options_.on_lock_wait) options_.on_lock_wait();
+    return fmt::format("a lock on {} in the source", table_.name.text());
+  };
+  await_before_reading(connections_.origin().queue.signals().troubles(), hindrance, connections_.stop());
+
+  TableRange range{.snapshot = {.first_unseen = transaction_at(snapshot->seen)},
+                   .anchor = position_at(snapshot->anchor),
+                   .rows_expected = facts_.rows,
+                   .table_bytes = facts_.bytes,
+                   .is_large = facts_.bytes > range_bytes() || rows_read_ > 0};
+  plan_query(range);
+  range.ordered = order_.has_value();
+  rows_read_ = bytes_read_ = bytes_at_last_look_ = 0;
+  if (facts_.has_snapshots) {
+    const bool would_start_again = options_.may_keep_snapshot && !order_;
+    lock_watch_.emplace(table_, connections_.asking(),
+                        would_start_again ? kGraceOfWholeRead : std::chrono::milliseconds(0));
+  }
+  return range;
+}
+
+// A key's type or collation can change between two ranges. In the new order, rows that have yet to be read might come
+// before the bookmark.
+void SelectReader::choose_order(const mysql::NativeTable& native) {
+  const bool goes_on = !options_.after.key.empty();
+  order_ = goes_on || !options_.in_one_snapshot ? KeyOrder::find(table_, native) : std::nullopt;
+  if (goes_on && (!order_ || order_->identity() != options_.after.order)) {
+    throw Error("the order of its key changed during its load, which starts again");
+  }
+  if (order_) options_.after.order = order_->identity();
+}
+
+void SelectReader::plan_query(TableRange& range) {
+  const mysql::NativeTable native = mysql::decode_native_table(definition_->native);
+  selection_.emplace(*definition_, connections_.charsets());
+  choose_order(native);
+  const uint64_t row_bytes = rows_read_ > 0
+                                 ? bytes_read_ / rows_read_ + 1
+                                 : std::max(kLeastRowBytes, facts_.bytes / std::max<uint64_t>(1, facts_.rows));
+  row_limit_ = range_bytes() / row_bytes + 1;
+
+  std::vector<std::string> conditions;
+  if (const std::optional<IndexedFilter> filter = find_indexed_filter(options_.filters, native)) {
+    // Through the key's index, a range would have to scan until it had found enough rows, which may be the whole table.
+    // So another index is used only for rows that fit one range.
+    if (options_.after.key.empty()) {
+      const auto found = static_cast<uint64_t>(
+          connections_.reading()
+              .execute(fmt::format("select count(*) from (select 1 from {} where {} limit {}) kept", sql_name(table_),
+                                   filter->condition, row_limit_))
+              .integer());
+      if (found < row_limit_) {
+        order_.reset();
+        range.is_large = false;
+        range.rows_expected = found;
+      }
+    }
+    if (!order_ || order_->first_column() == filter->column) conditions.push_back(filter->condition);
+  }
+  if (order_ && !options_.after.key.empty()) conditions.push_back(order_->beyond(options_.after));
+  query_ =
+      fmt::format("select {} from {} {}", selection_->list(), sql_name(table_), order_ ? order_->index_hint() : "");
+  if (!conditions.empty()) query_ += " where " + join(conditions, " and ");
+  if (order_) query_ += fmt::format(" order by {} limit {}", order_->order_by(), row_limit_);
+}
+
+void SelectReader::give_way() {
+  if (lock_watch_) lock_watch_->give_way();
+}
+
+const std::vector<Cell>* SelectReader::next_row() {
+  mysql::Connection& reading = connections_.reading();
+  if (!query_.empty()) {
+    reading.on_silence([this](Instant::duration silence) {
+      if (silence.count() > 0) give_way();
+    });
+    reading.begin_rows(std::exchange(query_, {}));
+  }
+  const std::optional<mysql::RowCells> row = reading.next_row();
+  if (!row) {
+    lock_watch_.reset();
+    end_snapshot(connections_);
+    done_ = !order_ || rows_read_ < row_limit_;
+    return nullptr;
+  }
+  ++rows_read_;
+  for (const std::optional<std::string_view>& value : *row) bytes_read_ += 1 + (value ? value->size() : 0);
+  if (bytes_read_ >= bytes_at_last_look_ + kBytesBetweenLooks) {
+    bytes_at_last_look_ = bytes_read_;
+    give_way();
+  }
+  if (order_) order_->move_to(*row, options_.after);
+  return &selection_->cells_of(*row);
+}
+
+}  // namespace fanlog::mysql_source
