@@ -77,6 +77,7 @@ std::optional<std::string> Uplinks::on_message(LinkId id, const Message& message
     return std::nullopt;
   }
   const Instant now = clock_.now();
+  link.revision = message.revision;
   if (!std::exchange(link.answered, true)) {
     if (link.is_needed) log::info("connected to {}", with_address(peer, link.endpoint));
     link.timed_out = false;
@@ -219,6 +220,11 @@ const Liveness* Uplinks::liveness(const std::string& peer) const {
 const RoundTrips* Uplinks::round_trips(const std::string& peer) const {
   const Link* link = session(peer);
   return link != nullptr ? &link->round_trips : nullptr;
+}
+
+uint16_t Uplinks::revision(const std::string& peer) const {
+  const Link* link = session(peer);
+  return link != nullptr ? link->revision : 0;
 }
 
 Instant Uplinks::expected_until(const std::string& peer) const {

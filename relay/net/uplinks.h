@@ -38,6 +38,8 @@ class Uplinks {
   // These two are null unless the peer has a session.
   const Liveness* liveness(const std::string& peer) const;
   const RoundTrips* round_trips(const std::string& peer) const;
+  // The revision of the protocol that the peer speaks, or 0 if it has no session.
+  uint16_t revision(const std::string& peer) const;
   // A peer that has no session may just be far away. This says until when that would explain it.
   Instant expected_until(const std::string& peer) const;
   void send(const std::string& peer, const std::string& stream, Body body);
@@ -56,6 +58,7 @@ class Uplinks {
     size_t attempts = 0;
     bool answered = false;
     uint64_t peer_version = 0;
+    uint16_t revision = 0;
     Instant dialled_at;
     Liveness liveness;
     RoundTrips round_trips;

@@ -73,6 +73,8 @@ link::Protocol& Node::links() const { return state_->protocol; }
 
 StreamQueue& Node::queue(const std::string& stream) { return links().stream(stream).queue(); }
 
+ProposalSpool& Node::proposals(const std::string& stream) { return links().stream(stream).proposals(); }
+
 std::shared_ptr<const ActiveTopology> Node::active_topology() const { return state_->topology_store.active_topology(); }
 
 CopyCount Node::copies(const std::string& stream) const { return links().stream(stream).copies(); }

@@ -64,6 +64,7 @@ Stream::Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store
       board_(clock, queue.signals().troubles()),
       link_watch_(name_, uplinks, downlinks, {peers_, fetcher_, sender_, origin_recovery_, board_, queue.signals()},
                   clock),
+      proposals_(topology_store.name(), name_, {queue, peers_, fetcher_, uplinks, downlinks, refusals}, clock),
       unbroken_at_(clock.now()),
       stored_times_(queue.notes().load(kTimesNote)),
       stored_formats_(queue.notes().load(kFormatsNote)) {
@@ -96,6 +97,7 @@ void Stream::on_topology_changed() {
   fetcher_.on_peers_changed();
   sender_.on_peers_changed();
   copies_.on_peers_changed();
+  proposals_.on_peers_changed(topology);
   const std::string fenced = queue_.notes().load(kFenceNote);
   if (const Epoch epoch(fenced.empty() ? 0 : ByteReader(fenced).varint()); is_overtaken_by(epoch)) fence(epoch);
   report_at_ = {};
@@ -109,6 +111,7 @@ void Stream::on_parent_message(const std::string& parent, const Body& body) {
   const size_t connected = is_offer ? fetcher_.connected().size() : 0;
   fetcher_.on_message(parent, body);
   copies_.on_parent_message(parent, body);
+  proposals_.on_parent_message(parent, body);
   if (const auto pacer = report_pacers_.find(parent);
       pacer != report_pacers_.end() && std::holds_alternative<Chunk>(body)) {
     pacer->second.on_chunk(clock_.now());
@@ -138,6 +141,7 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
   if (!is_heartbeat(body)) note_activity();
   watch_for_successor(child, body);
   if (!is_fenced()) sender_.on_message(child, body);
+  if (!is_fenced()) proposals_.on_child_message(child, body);
   copies_.on_child_message(child, body);
   if (peers_.role == Role::Origin) origin_recovery_.on_message(child, body);
   const auto* reports = std::get_if<Reports>(&body);
@@ -161,12 +165,14 @@ void Stream::on_child_message(const std::string& child, const Body& body) {
 void Stream::on_parent_closed(const std::string& parent) {
   note_activity();
   fetcher_.on_closed(parent);
+  proposals_.on_parent_closed(parent);
   report_pacers_.erase(parent);
 }
 
 void Stream::on_child_closed(const std::string& child) {
   note_activity();
   sender_.on_closed(child);
+  proposals_.on_child_closed(child);
   origin_recovery_.on_closed(child);
   board_.on_closed(child);
   link_watch_.on_child_closed(child);
@@ -176,6 +182,7 @@ Instant Stream::advance() {
   queue_.throw_if_failed();
   if (peers_.role != Role::Origin) fetcher_.advance();
   copies_.advance();
+  if (proposals_.advance()) note_activity();
   const std::optional<Instant> more = sender_.advance(peers_.role == Role::Origin ? settled_ : fetcher_.settled());
 
   const Instant now = clock_.now();
@@ -198,6 +205,7 @@ void Stream::tick(const QueueSizeLimit::Others& others) {
   retention_.keep_copies_from(copies_.needed_from());
   retention_.tick(others, board_.own_role());
   peers_.role == Role::Origin ? origin_recovery_.tick() : fetcher_.tick();
+  proposals_.tick();
   watch_for_gap();
   refresh_report();
   if (clock_.now() >= store_times_at_) store_times_heard();
@@ -288,6 +296,7 @@ void Stream::store_proofs() {
 }
 
 void Stream::store_notes() {
+  proposals_.spool().write();
   store_proofs();
   cursors_.store();
   store_times_heard();

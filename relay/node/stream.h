@@ -10,6 +10,7 @@
 #include "relay/node/link_watch.h"
 #include "relay/node/peers.h"
 #include "relay/node/topology_store.h"
+#include "relay/proposals/proposal_link.h"
 #include "relay/transfer/fetcher.h"
 #include "relay/transfer/origin_recovery.h"
 #include "relay/transfer/quorum.h"
@@ -17,7 +18,7 @@
 
 namespace fanlog::link {
 
-// One stream on one node: frames from a parent, frames to the children, and reports the other way.
+// One stream on one node: frames from a parent, frames to the children, and reports and proposals the other way.
 class Stream {
  public:
   Stream(std::string name, DiskQueue& queue, TopologyStore& topology_store, Uplinks& uplinks, Downlinks& downlinks,
@@ -48,9 +49,10 @@ class Stream {
   // Whether this is an origin whose stream has gone on in a later epoch without it. It then serves nothing.
   bool is_fenced() const { return fenced_by_ != 0; }
 
-  // Any thread may call these four.
+  // Any thread may call these five.
   OriginRecovery& origin_recovery() { return origin_recovery_; }
   DiskQueue& queue() { return queue_; }
+  ProposalSpool& proposals() { return proposals_.spool(); }
   ReportBoard& board() { return board_; }
   CopyCount copies() const { return copies_.count(); }
 
@@ -85,6 +87,7 @@ class Stream {
   ReportBoard board_;
   LastKnown last_known_{queue_.notes(), clock_};
   LinkWatch link_watch_;
+  ProposalLink proposals_;
   CheckpointKeeper checkpoint_keeper_{queue_.notes()};
   // There is one for each parent that has been sent a report in its present session.
   std::map<std::string, ReportPacer> report_pacers_;

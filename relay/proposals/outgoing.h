@@ -37,9 +37,12 @@ class OutgoingProposals {
   const std::string stream_;
   ProposalSpool& spool_;
   uint64_t run_ = 0;
+  uint64_t offset_ = 0;
   ProposalId settled_;
   uint64_t newest_ = 0;
   std::string gathered_;
+  // Whether `gathered_` begins inside a proposal, and whether it ends inside one.
+  bool continues_ = false;
   bool is_continued_ = false;
 };
 

@@ -60,6 +60,7 @@ class DiskQueue final : public StreamQueue {
   QueueRoom& room() { return room_; }
   Trimmer& trimmer() { return trimmer_; }
   NoteStore& notes() { return notes_; }
+  void wake_links() const { options_.wants_links(); }
 
   // Appends a frame from a parent.
   Receipt receive(const Frame& frame, uint64_t generation);

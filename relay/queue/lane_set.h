@@ -28,6 +28,7 @@ class LaneSet {
   LaneSet(FileSystem& disk, FileSystem::Path folder, Lane::Limits live_limits, OnDamage on_damage, NoteStore& notes,
           StreamSignals& signals);
 
+  FileSystem& disk() const { return disk_; }
   const FileSystem::Path& folder() const { return folder_; }
   // Null if the lane has no frame.
   std::shared_ptr<Lane> find(LaneId lane) const;
