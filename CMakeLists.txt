@@ -57,7 +57,8 @@ target_compile_options(fanlog_options INTERFACE -Wall -Wextra -Wshadow -Wno-miss
 # The subfolders that are libraries of their own. Any other belongs to the library of the folder above it.
 set(FANLOG_LIBRARIES support/postgres scheme/rules relay/queue origin/postgres origin/postgres/catalog sink/target
     sink/sql sink/postgres sink/postgres/ddl sink/sqlite sink/feed/envelope sink/feed/jsonl sink/feed/kafka sink/tail
-    support/mysql origin/mysql sink/mysql tools/fanlog/node tests/harness/mysql tests/simulation/fakes)
+    support/mysql origin/mysql sink/mysql tools/fanlog/node tests/harness/mysql
+    tests/e2e/rig tests/simulation/fakes)
 file(MAKE_DIRECTORY ${FANLOG_GENERATED})
 
 # Each library uses only those above it.

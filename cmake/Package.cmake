@@ -34,9 +34,9 @@ fanlog_install_output("completion fish" ${CMAKE_INSTALL_DATADIR}/fish/vendor_com
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME fanlog)
 set(CPACK_PACKAGE_CONTACT "The Fanlog project <fanlog@example.org>" CACHE STRING "The package's maintainer")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "replication router for many copies of a PostgreSQL database")
-set(CPACK_PACKAGE_DESCRIPTION "Fanlog reads a database's log through one slot, queues it on disk in a tree
-of relays, and applies it to PostgreSQL, SQLite, Kafka or JSON Lines.")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "replication router for many copies of a PostgreSQL or MySQL database")
+set(CPACK_PACKAGE_DESCRIPTION "Fanlog reads a database's log once, queues it on disk in a tree
+of relays, and applies it to PostgreSQL, MySQL, MariaDB, SQLite, Kafka or JSON Lines.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
@@ -45,7 +45,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The SQLite target uses SQL of 3.38, which the library's symbols do not show.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, libsqlite3-0 (>= 3.38)")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "postgresql-client, sqlite3")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "postgresql-client, default-mysql-client, sqlite3")
 foreach(script postinst prerm postrm)
   list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/debian/${script})
 endforeach()

@@ -20,6 +20,7 @@ set_property(SOURCE harness/main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 fanlog_library(tests/harness/mysql fanlog_tests_harness)
 target_link_libraries(fanlog_tests_harness_mysql PRIVATE PkgConfig::libmariadb)
+fanlog_library(tests/e2e/rig fanlog_tests_harness fanlog_relay_queue)
 fanlog_library(tests/simulation/fakes fanlog_relay)
 
 fanlog_tests(support)
@@ -50,7 +51,7 @@ function(fanlog_mysql_tests folder)
 endfunction()
 
 fanlog_mysql_tests(mysql fanlog_origin_mysql fanlog_sink_mysql)
-fanlog_mysql_tests(mysql_e2e)
+fanlog_mysql_tests(mysql_e2e fanlog_tests_e2e_rig)
 
 add_subdirectory(fuzz)
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test)
@@ -73,7 +74,7 @@ endforeach()
 fanlog_sources(tests/e2e e2e_sources)
 add_executable(e2e_tests ${e2e_sources})
 set_target_properties(e2e_tests PROPERTIES UNITY_BUILD_MODE GROUP)
-target_link_libraries(e2e_tests PRIVATE fanlog_tests_harness fanlog_relay_queue)
+target_link_libraries(e2e_tests PRIVATE fanlog_tests_e2e_rig)
 
 # A part has the tests of the given tier that match any of its filters. Catch2 runs a hidden test whenever a filter
 # matches it, even one that only excludes, so each filter has to exclude those too.

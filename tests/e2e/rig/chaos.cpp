@@ -86,7 +86,7 @@ void Chaos::strike() {
   while (!try_any_fault()) {
   }
   // Time is part of the fault. A long pause outlasts the silence after which a link is given up.
-  std::this_thread::sleep_for(below(12) == 0 ? 5000ms : 50ms + 1ms * static_cast<int64_t>(below(1400)));
+  std::this_thread::sleep_for(below(12) == 0 ? 5000ms : victims_.pace * (50ms + 1ms * static_cast<int64_t>(below(1400))));
   end_faults_up_to(diary_.size());
 }
 
@@ -116,11 +116,14 @@ bool Chaos::try_any_fault() {
   return try_fault(node == victims_.origin ? Kind::FreezeWalsender : Kind::LockTarget, node);
 }
 
+bool Chaos::is_in_server(Kind kind) {
+  return kind == Kind::CrashServer || kind == Kind::RefuseLogins || kind == Kind::FreezeWalsender ||
+         kind == Kind::LockTarget;
+}
+
 // A fault inside a server counts as that server's, as a crash would keep it from being undone.
 bool Chaos::try_fault(Kind kind, const std::string& victim) {
-  const bool is_in_server = kind == Kind::CrashServer || kind == Kind::RefuseLogins || kind == Kind::FreezeWalsender ||
-                            kind == Kind::LockTarget;
-  const std::string& place = is_in_server ? victims_.logins.at(victim).server : victim;
+  const std::string& place = is_in_server(kind) ? victims_.logins.at(victim).server : victim;
   if (faults_.contains(place)) return false;
   Blow blow = deal(kind, victim);
   begin(place, blow.what, std::move(blow.end));
@@ -128,6 +131,7 @@ bool Chaos::try_fault(Kind kind, const std::string& victim) {
 }
 
 Chaos::Blow Chaos::deal(Kind kind, const std::string& victim) {
+  if (is_in_server(kind) && victims_.logins.at(victim).deal) return victims_.logins.at(victim).deal(kind, victim);
   switch (kind) {
     case Kind::Kill:
       tree_.kill(victim);

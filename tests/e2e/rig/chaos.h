@@ -37,10 +37,32 @@ class FragileServer : public PostgresServer {
 // ended, and the caller chooses such faults so that none hides another.
 class Chaos {
  public:
+  // The victim of `CrashServer` is a node with a login, that of `SilenceLink` a link, and that of all others a node.
+  enum class Kind {
+    Kill,
+    Freeze,
+    CrashServer,
+    SilenceLink,
+    FillDisk,
+    RefuseLogins,
+    FreezeWalsender,
+    LockTarget,
+    StallReload,
+  };
+
+  // What was done, how it shows, and how it is undone.
+  struct Blow {
+    std::string what;
+    Observer::Symptom symptom;
+    std::function<void()> end;
+  };
+
   // A node's database, to which it logs in as a role of its own name.
   struct Login {
     std::string server;
-    Database database;
+    Database database{0, ""};
+    // For another kind of server than PostgreSQL, this takes the place of `database`, and deals the faults inside it.
+    std::function<Blow(Kind, const std::string& node)> deal;
   };
 
   struct Link {
@@ -57,19 +79,8 @@ class Chaos {
     std::map<std::string, FragileServer*> servers;
     std::map<std::string, Login> logins;
     std::map<std::string, Link> links;
-  };
-
-  // The victim of `CrashServer` is a node with a login, that of `SilenceLink` a link, and that of all others a node.
-  enum class Kind {
-    Kill,
-    Freeze,
-    CrashServer,
-    SilenceLink,
-    FillDisk,
-    RefuseLogins,
-    FreezeWalsender,
-    LockTarget,
-    StallReload,
+    // The pauses between brief faults are multiplied by this.
+    double pace = 1;
   };
 
   Chaos(Tree& tree, Victims victims, uint64_t seed) : tree_(tree), victims_(std::move(victims)), random_(seed) {}
@@ -83,13 +94,6 @@ class Chaos {
   const std::vector<std::string>& diary() const { return diary_; }
 
  private:
-  // What was done, how it shows, and how it is undone.
-  struct Blow {
-    std::string what;
-    Observer::Symptom symptom;
-    std::function<void()> end;
-  };
-
   struct Fault {
     size_t last_strike;
     std::chrono::steady_clock::time_point began;
@@ -109,6 +113,7 @@ class Chaos {
   bool damage_disk();
 
   Blow deal(Kind kind, const std::string& victim);
+  static bool is_in_server(Kind kind);
   Blow refuse_logins(const std::string& node);
   Blow freeze_walsender();
   Blow lock_target(const std::string& sink);

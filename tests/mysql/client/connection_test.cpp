@@ -99,7 +99,7 @@ TEST_CASE("an interrupted statement ends on the server too", "[client]") {
   eventually([&] { return !is_waiting(); }, "the statement to end");
 }
 
-TEST_CASE("a password and TLS work with the server's default login", "[client]") {
+TEST_CASE("a password and TLS work with the server's default login", "[client][sample]") {
   const TempDir folder;
   const auto make_certificate = [&](const std::string& name) {
     output_of({.words = {"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
