@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/given_name.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
@@ -39,15 +40,16 @@ std::vector<TableId> tables_named(const std::vector<std::string>& names, const s
   for (const std::string& sink : names.empty() ? std::vector<std::string>() : sinks) {
     for (const auto& [id, view] : shape_of(sink, stream, scheme.topology, scheme.catalog).tables) {
       for (const std::string& name : names) {
-        if (!is_or_lies_within(&view->table(), name, scheme.catalog)) continue;
+        if (!is_or_lies_within(&view->table(), meant_table_name(name, scheme.catalog.dialect()), scheme.catalog))
+          continue;
         found.insert(id);
         missing.erase(name);
       }
     }
   }
   if (!missing.empty()) {
-    throw UsageError("no table {} is kept by {}; name it as the source does, as schema.name", *missing.begin(),
-                     join(sinks, ", "));
+    throw UsageError("no table {} is kept by {}; name it as the source does, as schema.name",
+                     meant_table_name(*missing.begin(), scheme.catalog.dialect()), join(sinks, ", "));
   }
   return {found.begin(), found.end()};
 }

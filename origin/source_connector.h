@@ -19,6 +19,9 @@ class SourceConnector : public DatabaseKind {
  public:
   using DatabaseKind::DatabaseKind;
 
+  // The schema that `fanlog init` writes into its examples. The URL may still hold ${NAME}.
+  virtual std::string sample_schema(std::string_view /*url*/) const { return "public"; }
+
   // It does not connect yet.
   virtual std::unique_ptr<Source> open(const SourceOptions& options) const = 0;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/given_name.h"
 #include "sink/feed/envelope/json_encoder.h"
 #include "sink/target/source_order.h"
 #include "support/error.h"
@@ -126,9 +127,11 @@ bool Printer::is_wanted(TableId table) {
   bool wanted = tables_.empty();
   const Table* member = catalog_.table(table);
   for (size_t depth = 0; member != nullptr && depth < catalog_.tables().size(); ++depth) {
-    const std::string name = member->name.text();
-    wanted |= std::find(tables_.begin(), tables_.end(), name) != tables_.end();
-    unseen_.erase(name);
+    for (const std::string& given : tables_) {
+      if (meant_table_name(given, catalog_.dialect()) != member->name.text()) continue;
+      wanted = true;
+      unseen_.erase(given);
+    }
     member = catalog_.table(member->partition_of);
   }
   return wanted;

@@ -177,9 +177,12 @@ class Program {
                          "fanlog init --source postgresql://localhost/shop --target sqlite:copy.db", [this] {
                            return init_command({given_.config, given_.source, given_.targets});
                          });
-    init.add_option("--source", given_.source, "The PostgreSQL database to replicate")->required()->type_name("URL");
+    init.add_option("--source", given_.source, "The PostgreSQL, MySQL or MariaDB database to replicate")
+        ->required()
+        ->type_name("URL");
     init.add_option("--target", given_.targets,
-                    "postgresql://host/database, sqlite:FILE, kafka://HOST:PORT or jsonl:FOLDER; one sink each")
+                    "postgresql://HOST/DATABASE, mysql://HOST/DATABASE, sqlite:FILE, kafka://HOST:PORT or "
+                    "jsonl:FOLDER; one sink each")
         ->required()
         ->type_name("URL");
 
@@ -191,7 +194,8 @@ class Program {
         [this] {
           return given_.node.empty() ? check_command(given_.config) : check_sql_command(given_.config, given_.node);
         })
-        .add_option("--sql", given_.node, "Print the SQL that lets this node run without a superuser, for psql")
+        .add_option("--sql", given_.node,
+                    "Print the SQL that lets this node run without a superuser, for psql or mysql")
         ->type_name("NODE");
 
     CLI::App& plan = add("plan", "Show the tables, columns and rows that a sink would get under the file's rules",
@@ -358,8 +362,9 @@ class Program {
     add("man", "Print the man page", "fanlog man | man -l -", [this] { return man_command(usage()); });
   }
 
-  CLI::App app_{"Fanlog replicates PostgreSQL through a tree of relays into PostgreSQL, SQLite, Kafka and JSON Lines.",
-                "fanlog"};
+  CLI::App app_{
+      "Fanlog replicates PostgreSQL and MySQL through a tree of relays into either, SQLite, Kafka and JSON Lines.",
+      "fanlog"};
   Arguments given_;
   std::map<std::string, std::function<int()>> actions_;
 };

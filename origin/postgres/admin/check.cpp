@@ -9,7 +9,7 @@
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
 #include "origin/postgres/wal/synchronous.h"
-#include "scheme/rules/shape.h"
+#include "origin/rule_check.h"
 #include "support/text/units.h"
 
 namespace fanlog::pg_source {
@@ -62,18 +62,6 @@ void advise_on_left_behind(pg::Connection& source, const Catalog& catalog, Sourc
                                   ? "a PostgreSQL target gets these only if the sink's role is a superuser: " +
                                         left.names
                                   : fmt::format("targets will not get {}: {}", left.kind, left.names));
-  }
-}
-
-void check_rules(const Catalog& catalog, const Topology& topology, const std::string& name, SourceFindings& findings) {
-  for (const std::string& sink : topology.sinks_of(topology.node(name).stream())) {
-    const Shape shape = project(catalog, topology.node(name).rules, topology.node(sink).rules);
-    for (const auto& [id, view] : shape.tables) {
-      if (!view->problem.empty()) findings.obstacles.push_back(fmt::format("for {}: {}", sink, view->problem));
-    }
-    for (const std::string& warning : rule_warnings(shape, topology.node(sink).rules)) {
-      findings.advice.push_back(fmt::format("for {}: {}", sink, warning));
-    }
   }
 }
 

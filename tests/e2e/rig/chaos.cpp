@@ -86,7 +86,8 @@ void Chaos::strike() {
   while (!try_any_fault()) {
   }
   // Time is part of the fault. A long pause outlasts the silence after which a link is given up.
-  std::this_thread::sleep_for(below(12) == 0 ? 5000ms : victims_.pace * (50ms + 1ms * static_cast<int64_t>(below(1400))));
+  std::this_thread::sleep_for(below(12) == 0 ? 5000ms
+                                             : victims_.pace * (50ms + 1ms * static_cast<int64_t>(below(1400))));
   end_faults_up_to(diary_.size());
 }
 

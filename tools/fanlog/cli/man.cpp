@@ -10,14 +10,14 @@ constexpr std::string_view kOpening = R"(.TH FANLOG 1 "" "fanlog {}" "User Comma
 .ad l
 .nh
 .SH NAME
-fanlog \- replicate PostgreSQL through a tree of relays
+fanlog \- replicate PostgreSQL and MySQL through a tree of relays
 .SH SYNOPSIS
 \fBfanlog\fR \fICOMMAND\fR [\fIARGUMENT\fR...] [\fB\-c\fR \fIFILE\fR]
 .br
 \fBfanlog \-\-version\fR
 .SH DESCRIPTION
-An origin reads the log of a PostgreSQL database, relays queue it on disk and pass it on, and sinks apply it to
-PostgreSQL, SQLite, Kafka or JSON Lines.
+An origin reads the log of a PostgreSQL, MySQL or MariaDB database, relays queue it on disk and pass it on, and sinks apply it to
+any of those, SQLite, Kafka or JSON Lines.
 One topology file describes all nodes, and every host holds the same.
 .PP
 Every command takes \fB\-\-help\fR, and \fB\-c\fR or \fB\-\-config\fR with that file.

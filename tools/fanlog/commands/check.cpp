@@ -186,8 +186,7 @@ int check_sql_command(const std::filesystem::path& config, const std::string& no
   } else if (spec.role == Role::Sink && !spec.rules.feed) {
     script = target_connector(file.database_of(node)).setup_script(file, node);
   }
-  if (!script)
-    throw UsageError("{} has no PostgreSQL database to prepare; name an origin, or a sink that has one", node);
+  if (!script) throw UsageError("{} has no database server to prepare; name an origin, or a sink that has one", node);
   fmt::print("{}", *script);
   return 0;
 }

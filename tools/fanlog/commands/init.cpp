@@ -31,8 +31,8 @@ constexpr std::string_view kOriginText =
 [origin.{origin}]
 address = "127.0.0.1:{port}"  # where its children dial it; for other hosts, use this host's name
 source  = {source}
-# tables  = ["public.*"]  # default: every table, present and future
-# exclude = ["public.tmp_*"]
+# tables  = ["{schema}.*"]  # default: every table, present and future
+# exclude = ["{schema}.tmp_*"]
 
 # A relay queues the stream and passes it on to the nodes that name it in `from`.
 # [relay.hub]
@@ -55,7 +55,7 @@ constexpr std::string_view kFormsText =
 )";
 
 constexpr std::string_view kRuleText = R"(# A sink may keep only part of a table.
-# [sink.{sink}.table."public.orders"]
+# [sink.{sink}.table."{schema}.orders"]
 # where           = "region = 'eu'"
 # exclude_columns = ["card_number"]
 )";
@@ -123,14 +123,15 @@ bool has_column_forms(const std::string& target) {
 
 std::string topology_text(const InitOptions& options) {
   const std::string origin = name_origin(options.source);
-  std::string text = fmt::format(fmt::runtime(kOriginText), fmt::arg("origin", origin), fmt::arg("port", choose_port()),
-                                 fmt::arg("source", toml_string(options.source)));
+  const std::string schema = source_connector(options.source).sample_schema(options.source);
+  std::string text = fmt::format(fmt::runtime(kOriginText), fmt::arg("schema", schema), fmt::arg("origin", origin),
+                                 fmt::arg("port", choose_port()), fmt::arg("source", toml_string(options.source)));
   for (size_t i = 0; i < options.targets.size(); ++i) {
     text += fmt::format(fmt::runtime(kSinkText), fmt::arg("sink", name_sink(i)), fmt::arg("origin", origin),
                         fmt::arg("target", toml_string(options.targets[i])),
                         fmt::arg("choices", has_column_forms(options.targets[i]) ? kFormsText : ""));
   }
-  return text + fmt::format(fmt::runtime(kRuleText), fmt::arg("sink", name_sink(0)));
+  return text + fmt::format(fmt::runtime(kRuleText), fmt::arg("sink", name_sink(0)), fmt::arg("schema", schema));
 }
 
 }  // namespace

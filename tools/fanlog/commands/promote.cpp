@@ -44,6 +44,7 @@ class Promotion {
     if (promotion_.running.node(sink_).role == Role::Origin) return finish_earlier_call();
     require_promotable(promotion_.running, sink_);
     origin_ = promotion_.running.origin_of(promotion_.stream).name;
+    require_swappable_databases();
     forced_ = options_.force && is_source_lost();
     if (options_.force && !forced_)
       remark("{} has its source, so the swap is a planned one and loses nothing.", origin_);
@@ -78,6 +79,19 @@ class Promotion {
   }
 
  private:
+  // The URLs are not expanded, as this host need not have their variables. The two nodes refuse what those hide.
+  void require_swappable_databases() const {
+    for (const std::string& node : {origin_, sink_}) {
+      const auto local = file_.local.find(node);
+      if (local == file_.local.end() || swap_connector(local->second.database) != nullptr) continue;
+      const std::string& url = local->second.database;
+      throw UsageError("only a PostgreSQL target can become the source, and only in place of PostgreSQL. {} has {}.",
+                       node,
+                       node == origin_ ? "a " + source_connector(url).description.name + " source"
+                                       : "a " + target_connector(url).description.name + " target");
+    }
+  }
+
   // --force also accepts roles that would be locked out. An operator who means only that must not lose commits because
   // capture happens to be interrupted, so a source that still answers is never given up.
   bool is_source_lost() {

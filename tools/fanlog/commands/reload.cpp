@@ -12,7 +12,7 @@ int reload_command(const ReloadOptions& options) {
     orders.give(orders.origin_of(sink),
                 {.kind = ControlRequest::Kind::Reload, .id = random_id(), .sink = sink, .tables = tables});
     say("{0} loads {1} again. `fanlog wait {0}` returns when it is done.", sink,
-        tables.empty() ? "every table" : join(tables, ", "));
+        tables.empty() ? "every table" : join(options.tables, ", "));
   }
   return 0;
 }

@@ -38,7 +38,9 @@ pg::Connection connect_to_postgres(const SourceOptions& database, const std::sto
 
 Catalog postgres_stored_catalog(const SourceOptions& database, const std::stop_token& stop) {
   pg::Connection target = connect_to_postgres(database, stop);
-  return read_stored_catalog(target, database.name);
+  Catalog catalog = read_stored_catalog(target, database.name);
+  if (catalog.dialect().kind != SourceKind::Postgres) throw Error("a role swap needs a stream from PostgreSQL");
+  return catalog;
 }
 
 void postgres_claim_adopted_objects(const SourceOptions& database, const std::stop_token& stop) {
