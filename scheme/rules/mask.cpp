@@ -195,6 +195,10 @@ const Mask* strictest_mask(const Column& column, const Lineage& lineage, const s
 
 }  // namespace
 
+std::optional<std::string> spell_as_cell(const Column& column, const std::string& literal) {
+  return fixed_value(column, literal);
+}
+
 bool holds_as_spelt(const Column& column, const std::string& value) { return fixed_value(column, value) == value; }
 
 TableMasks find_masks(const Lineage& lineage, const std::vector<Lineage::Match>& matches) {

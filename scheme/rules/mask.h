@@ -22,6 +22,9 @@ inline bool has_masks(const Rules& rules) {
                      [](const auto& rule) { return !rule.second.mask.empty() || !rule.second.unfit.empty(); });
 }
 
+// Returns a literal as the text that a cell of the column has for it, or nothing if the column would not hold it as it
+// is.
+std::optional<std::string> spell_as_cell(const Column& column, const std::string& literal);
 // Whether the column can hold a fixed value that is spelt as a cell, and prints it in the same way.
 bool holds_as_spelt(const Column& column, const std::string& value);
 

@@ -1,32 +1,15 @@
 #include "sink/sqlite/native_declarations.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 
+#include "sink/sql/ddl/source_defaults.h"
 #include "sink/sqlite/postgres_expressions.h"
 
 namespace fanlog::sqlite {
-namespace {
-
-// Returns the expression of each column's default or generation. The neutral definitions have none.
-std::map<ColumnId, std::string> expressions_of(const Definition& definition) {
-  std::map<ColumnId, std::string> expressions;
-  if (definition.dialect.kind != SourceKind::Postgres) return expressions;
-  const nlohmann::json body = nlohmann::json::parse(definition.native, nullptr, false);
-  if (!body.contains("columns")) return expressions;
-  const nlohmann::json::json_pointer text("/default/text");
-  for (const nlohmann::json& column : body.at("columns")) {
-    if (!column.contains(text) || !column.at(text).is_string()) continue;
-    expressions[ColumnId(column.at("id").get<uint32_t>())] = column.at(text).get<std::string>();
-  }
-  return expressions;
-}
-
-}  // namespace
 
 void add_native_declarations(const TableView& view, Layout& layout) {
-  std::map<ColumnId, std::string> expressions = expressions_of(*view.definition);
+  std::map<ColumnId, std::string> expressions = sql::expressions_of(*view.definition);
   std::map<std::string, const StoredColumn*> inputs;
   std::set<std::string> taken;
   for (size_t place = 0; place < view.cells.size(); ++place) {
@@ -37,7 +20,10 @@ void add_native_declarations(const TableView& view, Layout& layout) {
     stored.not_null = column.not_null && (!mask || mask->kind != Mask::Kind::Null);
     // Neither a default nor what is computed from a masked value would be the source's.
     if (mask) continue;
-    stored.expression = translate_default(expressions[column.id], column, stored).value_or("");
+    stored.expression =
+        (column.default_kind != DefaultKind::None ? translate_neutral_default(column, stored)
+                                                  : translate_default(expressions[column.id], column, stored))
+            .value_or("");
     inputs[column.name] = &stored;
   }
   for (const TableView::Kept& kept : view.columns) {

@@ -1,43 +1,19 @@
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "sink/sql/ddl/postgres_text.h"
+#include "sink/sql/ddl/source_defaults.h"
 #include "sink/sqlite/postgres_expressions.h"
-#include "sink/sqlite/postgres_text.h"
 #include "sink/sqlite/values.h"
 #include "support/error.h"
-#include "support/text/ascii.h"
 
 namespace fanlog::sqlite {
 namespace {
 
-constexpr std::array<std::string_view, 5> kClocks{"now()", "CURRENT_TIMESTAMP", "transaction_timestamp()",
-                                                  "statement_timestamp()", "clock_timestamp()"};
-
-struct Constant {
-  std::string text;
-  std::string type;
-};
-
-// Reads 1.5, true, 'a'::text or (0)::numeric.
-std::optional<Constant> read_constant(std::string_view expression) {
-  if (expression == "true" || expression == "false") return Constant{expression == "true" ? "t" : "f", "boolean"};
-  if (std::optional<std::string> text = take_in_quotes(expression, '\'')) {
-    if (!ascii::skip(expression, "::")) return std::nullopt;
-    return Constant{std::move(*text), std::string(expression)};
-  }
-  const bool is_cast = ascii::skip(expression, '(');
-  const std::string numeral(take_numeral(expression));
-  if (numeral.empty() || (is_cast ? !ascii::skip(expression, ")::") : !expression.empty())) return std::nullopt;
-  // A cast might round a fraction.
-  if (is_cast && numeral.find('.') != std::string::npos) return std::nullopt;
-  return Constant{numeral, is_cast ? std::string(expression) : "numeric"};
-}
-
 // Whether the source stores the constant just as it is written. A type's modifiers might round or pad it.
-bool is_stored_unchanged(const Constant& constant, const Column& column, const StoredColumn& stored) {
-  const std::string type = without_modifiers(column.type);
-  const bool is_number = constant.type == "numeric" || is_integer_type(constant.type);
+bool is_stored_unchanged(const sql::PostgresConstant& constant, const Column& column, const StoredColumn& stored) {
+  const std::string type = sql::without_modifiers(column.type);
+  const bool is_number = constant.type == "numeric" || sql::is_integer_type(constant.type);
   const size_t point = constant.text.find('.');
   const size_t fraction = point == std::string::npos ? 0 : constant.text.size() - point - 1;
   switch (column.kind) {
@@ -51,7 +27,7 @@ bool is_stored_unchanged(const Constant& constant, const Column& column, const S
              (stored.form == ColumnForm::Native || !column.details.scale ||
               std::cmp_equal(fraction, *column.details.scale));
     case ValueKind::Text:
-      return is_text_type(constant.type);
+      return sql::is_text_type(constant.type);
     case ValueKind::PaddedText:
       return constant.type == "bpchar" && column.details.length == constant.text.size() &&
              std::ranges::all_of(constant.text, [](unsigned char byte) { return byte < 0x80; });
@@ -75,23 +51,34 @@ std::string random_uuid(ColumnForm form) {
       form == ColumnForm::Exact ? " || '-'" : "");
 }
 
-}  // namespace
-
-std::optional<std::string> translate_default(std::string_view expression, const Column& column,
-                                             const StoredColumn& stored) {
-  if (column.kind == ValueKind::UtcTimestamp && std::ranges::count(kClocks, expression) > 0) {
-    return present_time(stored.form);
-  }
-  if (column.kind == ValueKind::Uuid && expression == "gen_random_uuid()") return random_uuid(stored.form);
-  const std::optional<Constant> constant = read_constant(expression);
-  if (!constant || !is_stored_unchanged(*constant, column, stored)) return std::nullopt;
+std::optional<std::string> stored_constant(const StoredColumn& stored, const std::string& text) {
   try {
     std::string buffer;
-    return literal_of(stored_value(stored, Cell::value(constant->text), buffer));
+    return literal_of(stored_value(stored, Cell::value(text), buffer));
   } catch (const Error&) {
     // The source would round it, or the column's form cannot hold it.
     return std::nullopt;
   }
+}
+
+}  // namespace
+
+std::optional<std::string> translate_default(std::string_view expression, const Column& column,
+                                             const StoredColumn& stored) {
+  if (column.kind == ValueKind::UtcTimestamp && sql::is_present_time(expression)) {
+    return present_time(stored.form);
+  }
+  if (column.kind == ValueKind::Uuid && expression == "gen_random_uuid()") return random_uuid(stored.form);
+  const std::optional<sql::PostgresConstant> constant = sql::read_constant(expression);
+  if (!constant || !is_stored_unchanged(*constant, column, stored)) return std::nullopt;
+  return stored_constant(stored, constant->text);
+}
+
+std::optional<std::string> translate_neutral_default(const Column& column, const StoredColumn& stored) {
+  if (column.default_kind == DefaultKind::Constant) return stored_constant(stored, column.default_value);
+  if (column.default_kind != DefaultKind::CurrentTime) return std::nullopt;
+  const bool has_no_zone = column.kind == ValueKind::Timestamp && stored.form == ColumnForm::Exact;
+  return present_time(has_no_zone ? ColumnForm::Native : stored.form);
 }
 
 }  // namespace fanlog::sqlite

@@ -19,6 +19,9 @@ namespace fanlog::sqlite {
 std::optional<std::string> translate_default(std::string_view expression, const Column& column,
                                              const StoredColumn& stored);
 
+// The same for a source that describes its defaults in the neutral definition.
+std::optional<std::string> translate_neutral_default(const Column& column, const StoredColumn& stored);
+
 // Returns what follows a generated column's type. `inputs` has the columns that it may read, by their source's names.
 std::optional<std::string> translate_generation(std::string_view expression, const Column& column,
                                                 const StoredColumn& stored,

@@ -5,9 +5,9 @@
 #include <exception>
 
 #include "scheme/value.h"
+#include "sink/sql/ddl/postgres_text.h"
 #include "sink/sqlite/native_forms.h"
 #include "sink/sqlite/postgres_expressions.h"
-#include "sink/sqlite/postgres_text.h"
 #include "support/text/ascii.h"
 #include "support/text/text.h"
 
@@ -78,8 +78,9 @@ Term column_term(const StoredColumn& column) {
 
 Term cast_term(Term term, std::string_view type) {
   if (type == "numeric") return at_scale(term, term.scale);
-  if (is_text_type(type) && term.kind == ValueKind::Integer) return {ValueKind::Text, "CAST(" + term.sql + " AS TEXT)"};
-  require(term.kind == (is_text_type(type) ? ValueKind::Text : ValueKind::Integer));
+  if (sql::is_text_type(type) && term.kind == ValueKind::Integer)
+    return {ValueKind::Text, "CAST(" + term.sql + " AS TEXT)"};
+  require(term.kind == (sql::is_text_type(type) ? ValueKind::Text : ValueKind::Integer));
   return term;
 }
 
@@ -154,15 +155,15 @@ class TermReader {
       require(take(")"));
       return result;
     }
-    if (const std::optional<std::string> text = take_in_quotes(rest_, '\'')) {
+    if (const std::optional<std::string> text = sql::take_in_quotes(rest_, '\'')) {
       require(take("::"));
       const std::string_view name = type();
-      return is_text_type(name) ? Term{ValueKind::Text, quote_text(*text)} : cast_term(numeral_term(*text), name);
+      return sql::is_text_type(name) ? Term{ValueKind::Text, quote_text(*text)} : cast_term(numeral_term(*text), name);
     }
-    if (const std::string_view numeral = take_numeral(rest_); !numeral.empty()) {
+    if (const std::string_view numeral = sql::take_numeral(rest_); !numeral.empty()) {
       return numeral_term(std::string(numeral));
     }
-    if (const std::optional<std::string> name = take_in_quotes(rest_, '"')) return input(*name);
+    if (const std::optional<std::string> name = sql::take_in_quotes(rest_, '"')) return input(*name);
     const std::string word(rest_.substr(0, rest_.find_first_of(" (),:")));
     rest_.remove_prefix(word.size());
     if (take("(")) return call(word);
@@ -216,7 +217,7 @@ std::string generated_as(const std::string& sql) { return fmt::format("GENERATED
 
 std::string decimal_generation(const Term& computed, const Column& column, const StoredColumn& stored) {
   // A domain does not tell its scale.
-  require(stored.form != ColumnForm::Exact && without_modifiers(column.type) == "numeric");
+  require(stored.form != ColumnForm::Exact && sql::without_modifiers(column.type) == "numeric");
   const Term term = at_scale(computed, column.details.scale ? *column.details.scale : computed.scale);
   require(term.scale <= kMostDecimalDigits);
   const bool may_round = stored.form == ColumnForm::Real;
@@ -242,7 +243,8 @@ std::optional<std::string> translate_generation(std::string_view expression, con
                                                 const std::map<std::string, const StoredColumn*>& inputs) try {
   const Term term = TermReader(expression, inputs).whole();
   if (column.kind == ValueKind::Decimal) return decimal_generation(term, column, stored);
-  require(term.kind == column.kind && (term.kind != ValueKind::Text || is_text_type(without_modifiers(column.type))));
+  require(term.kind == column.kind &&
+          (term.kind != ValueKind::Text || sql::is_text_type(sql::without_modifiers(column.type))));
   // The source cuts off spaces beyond the column's length, and refuses anything else there.
   const std::optional<uint32_t> length = column.details.length;
   return generated_as(length ? fmt::format("substr({}, 1, {})", term.sql, *length) : term.sql);

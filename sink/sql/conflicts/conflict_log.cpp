@@ -16,8 +16,6 @@ constexpr uint64_t kPageBytes = uint64_t{1} << 20U;
 constexpr size_t kMostRowsInPage = 10'000;
 // About what a row takes in the table and its index, beside its texts.
 constexpr uint64_t kRowOverheadBytes = 100;
-// PostgreSQL refuses a literal of 512 MiB.
-constexpr uint64_t kLargestRowBytes = uint64_t{256} << 20U;
 
 uint64_t size_of(const KeptConflict& row) {
   return kRowOverheadBytes + row.table.size() + row.key.size() + row.lost.size() + row.replacement.size();
@@ -29,8 +27,10 @@ std::string time_literal(int64_t microseconds) { return quote_text(format_timest
 
 }  // namespace
 
+std::string ConflictStore::literal(std::string_view text) const { return quote_text(text); }
+
 ConflictLog::ConflictLog(ConflictStore& store, const std::string& sink)
-    : store_(store), table_(store.table()), sink_(quote_text(sink)) {}
+    : store_(store), table_(store.table()), sink_(store.literal(sink)) {}
 
 ConflictCounts ConflictLog::read_counts() {
   const auto found = store_.query(
@@ -41,10 +41,10 @@ ConflictCounts ConflictLog::read_counts() {
 
 void ConflictLog::save_counts() {
   const ConflictCounts& counts = contents_->counts;
-  store_.run(
-      fmt::format("insert into {0}_count values ({1}, {2}, {3}, {4}) on conflict (sink) do update "
-                  "set recorded = {2}, dropped_for_size = {3}, dropped_for_age = {4}",
-                  table_, sink_, counts.recorded, counts.dropped_for_size, counts.dropped_for_age));
+  store_.run(fmt::format(
+      "insert into {0}_count values ({1}, {2}, {3}, {4}) {5} "
+      "recorded = {2}, dropped_for_size = {3}, dropped_for_age = {4}",
+      table_, sink_, counts.recorded, counts.dropped_for_size, counts.dropped_for_age, store_.overwrite_clause()));
 }
 
 void ConflictLog::measure() {
@@ -99,20 +99,20 @@ void ConflictLog::trim() {
   save_counts();
 }
 
-uint64_t ConflictLog::keep(const TableView& view, LostRows& lost) {
+uint64_t ConflictLog::keep(const std::string& table, LostRows& lost) {
   if (lost.size() == 0) return 0;
   if (!store_.exists()) store_.create();
   Contents& kept = contents();
   const int64_t now = microseconds_since_1970();
   const std::string time = time_literal(now);
-  const uint64_t largest = std::min(kLargestRowBytes, limits_ ? limits_->max_bytes : UINT64_MAX);
+  const uint64_t largest = std::min(store_.largest_row_bytes(), limits_ ? limits_->max_bytes : UINT64_MAX);
   uint64_t added_bytes = 0;
   std::string values;
   const auto send = [&] {
     if (!values.empty()) store_.run(fmt::format("insert into {} values {}", table_, std::exchange(values, {})));
   };
   for (KeptConflict& row : lost.take()) {
-    row.table = view.table().name.text();
+    row.table = table;
     row.number = ++kept.counts.recorded;
     // A row that cannot fit must not push all others out.
     if (size_of(row) > largest) {
@@ -120,8 +120,9 @@ uint64_t ConflictLog::keep(const TableView& view, LostRows& lost) {
       continue;
     }
     values += fmt::format("{}({}, {}, {}, {}, {}, {}, {}, {}, {})", values.empty() ? "" : ", ", sink_, row.number, time,
-                          quote_text(row.table), quote_text(row.reason), quote_text(row.key), quote_text(row.lost),
-                          row.replacement.empty() ? "null" : quote_text(row.replacement), size_of(row));
+                          store_.literal(row.table), store_.literal(row.reason), store_.literal(row.key),
+                          store_.literal(row.lost), row.replacement.empty() ? "null" : store_.literal(row.replacement),
+                          size_of(row));
     added_bytes += size_of(row);
     if (values.size() >= kStatementBytes) send();
   }
@@ -142,7 +143,7 @@ void ConflictLog::count_unkept(uint64_t rows) {
 ConflictPage ConflictLog::read(uint64_t after) {
   if (!store_.exists()) return {};
   ConflictPage page{.counts = read_counts()};
-  const std::string rest = fmt::format("from {} where sink = {} and number > {}", table_, sink_, after);
+  const std::string rest = fmt::format("from {} c where sink = {} and number > {}", table_, sink_, after);
   uint64_t last = after;
   uint64_t bytes = 0;
   for (const auto& row :
@@ -152,7 +153,7 @@ ConflictPage ConflictLog::read(uint64_t after) {
     bytes += to_count(row[1]);
   }
   for (auto& row : store_.query(fmt::format(
-           "select number, at, table_name, reason, key, lost, replacement {} and number <= {} order by number", rest,
+           "select number, at, table_name, reason, c.key, lost, replacement {} and number <= {} order by number", rest,
            last))) {
     page.conflicts.push_back({to_count(row[0]), parse_timestamp(row[1]).value_or(0), std::move(row[2]),
                               std::move(row[3]), std::move(row[4]), std::move(row[5]), std::move(row[6])});

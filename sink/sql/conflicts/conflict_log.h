@@ -25,6 +25,13 @@ class ConflictStore {
   virtual uint64_t run(const std::string& sql) = 0;
   // A NULL is returned as empty text.
   virtual std::vector<std::vector<std::string>> query(const std::string& sql) = 0;
+
+  // The defaults suit PostgreSQL and SQLite.
+  virtual std::string literal(std::string_view text) const;
+  // What comes before the assignments with which an INSERT overwrites the row of its `sink`.
+  virtual std::string_view overwrite_clause() const { return "on conflict (sink) do update set"; }
+  // PostgreSQL refuses a literal of 512 MiB.
+  virtual uint64_t largest_row_bytes() const { return uint64_t{256} << 20U; }
 };
 
 // One sink's kept rows. It writes in the target's open transaction, so they commit together with their loss. The oldest
@@ -39,7 +46,10 @@ class ConflictLog {
   void trim();
 
   // Takes the rows, if there are any, and returns their size.
-  uint64_t keep(const TableView& view, LostRows& lost);
+  uint64_t keep(const TableView& view, LostRows& lost) {
+    return lost.size() == 0 ? 0 : keep(view.table().name.text(), lost);
+  }
+  uint64_t keep(const std::string& table, LostRows& lost);
   // Whether rows of this size fill the log by themselves.
   bool is_filled_by(uint64_t bytes) const { return limits_ && bytes >= limits_->max_bytes; }
   // Counts rows that were lost when there was no room for them.

@@ -27,6 +27,7 @@ class Dialect {
 
   // The database takes two names as equal if this makes them so.
   virtual std::string fold(std::string_view name) const = 0;
+  virtual std::string fold_column(std::string_view name) const { return fold(name); }
   // These say whether the database needs a folded name for itself.
   virtual bool reserves_table_name(std::string_view folded) const = 0;
   virtual bool reserves_column_name(std::string_view folded) const = 0;

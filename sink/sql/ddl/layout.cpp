@@ -14,14 +14,14 @@ void tell_names_apart(const Dialect& dialect, std::vector<StoredColumn>& columns
   std::set<std::string> taken;
   std::vector<StoredColumn*> clashing;
   for (StoredColumn& column : columns) {
-    const std::string name = dialect.fold(column.name);
+    const std::string name = dialect.fold_column(column.name);
     const bool is_reserved = dialect.reserves_column_name(name) || name.starts_with(kOwnPrefix);
     if (!taken.insert(name).second || is_reserved) clashing.push_back(&column);
   }
   for (StoredColumn* column : clashing) {
     do {
       column->name += '_' + std::to_string(column->id);
-    } while (!taken.insert(dialect.fold(column->name)).second);
+    } while (!taken.insert(dialect.fold_column(column->name)).second);
   }
 }
 

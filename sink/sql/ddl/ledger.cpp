@@ -93,9 +93,10 @@ std::string encode(const Built& built) {
   put_varint(out, built.indexes.size());
   for (const std::string& index : built.indexes) put_sized(out, index);
   put_sized(out, built.view_query);
-  if (!has_forms(built)) return out;
+  if (!has_forms(built) && built.details.empty()) return out;
   put_forms(out, built.live);
   if (built.staging) put_forms(out, *built.staging);
+  out += built.details;
   return out;
 }
 
@@ -109,6 +110,7 @@ Built decode(std::string_view description, bool released) {
   if (in.done()) return built;
   take_forms(in, built.live);
   if (built.staging) take_forms(in, *built.staging);
+  built.details = in.rest();
   return built;
 }
 

@@ -27,6 +27,8 @@ struct Built {
   std::string view_query;
   // The table has left the shape, and stays as it was.
   bool released = false;
+  // A target that does without TableBuilder describes the table here in its own terms, and gives `live` only a name.
+  std::string details;
 
   bool is_view() const { return !view_query.empty(); }
   bool operator==(const Built&) const = default;

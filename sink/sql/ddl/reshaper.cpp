@@ -8,6 +8,57 @@
 #include "sink/sql/on_table.h"
 
 namespace fanlog::sql {
+namespace {
+
+class TableBuilderRunner final : public StepRunner {
+ public:
+  TableBuilderRunner(SchemaEditor& editor, Ledger& ledger) : editor_(editor), ledger_(ledger) {}
+
+  const Dialect& dialect() const override { return editor_.dialect(); }
+  const std::string& place() const override { return editor_.place(); }
+
+  std::map<std::string, std::string> find_objects(const std::vector<std::string>& names) override {
+    return editor_.find_objects(names);
+  }
+
+  bool run(const Step& step, const TableView* view, const ShapeContext& context) override {
+    TableBuilder builder(editor_, ledger_, step.table);
+    switch (step.action) {
+      case Step::Action::Drop:
+        builder.drop();
+        break;
+      case Step::Action::Release:
+        builder.release();
+        break;
+      case Step::Action::Forget:
+        ledger_.erase(step.table);
+        break;
+      case Step::Action::Rename:
+        builder.rename(step.text);
+        break;
+      case Step::Action::Create:
+        builder.create(*view);
+        break;
+      case Step::Action::Adopt:
+        return builder.adopt(*view, context);
+      case Step::Action::Follow:
+        return builder.follow(*view, context.loading.contains(step.table));
+      case Step::Action::CreateView:
+        builder.create_view(table_name(*view), step.text);
+        break;
+    }
+    return false;
+  }
+
+ private:
+  SchemaEditor& editor_;
+  Ledger& ledger_;
+};
+
+}  // namespace
+
+Reshaper::Reshaper(SchemaEditor& editor, Ledger& ledger)
+    : own_runner_(std::make_unique<TableBuilderRunner>(editor, ledger)), runner_(*own_runner_), ledger_(ledger) {}
 
 std::set<TableId> Reshaper::find_scope(const Shape& shape, const ShapeContext& context) const {
   std::set<TableId> scope = stale_;
@@ -33,7 +84,7 @@ std::set<TableId> Reshaper::find_scope(const Shape& shape, const ShapeContext& c
 }
 
 void Reshaper::claim_names(const Shape& shape, const std::set<TableId>& scope) {
-  const Dialect& dialect = editor_.dialect();
+  const Dialect& dialect = runner_.dialect();
   for (const TableId id : scope) {
     if (const TableViewPtr view = shaped_.tables.get(id)) claims_.erase(dialect.fold(table_name(*view)));
   }
@@ -59,43 +110,13 @@ TargetFacts Reshaper::gather_facts(const Shape& shape, const std::set<TableId>& 
     if (const TableViewPtr view = shape.tables.get(id)) names.push_back(table_name(*view));
     if (const Built* built = ledger_.find(id)) names.push_back(built->live.name);
   }
-  return {.dialect = editor_.dialect(),
-          .place = editor_.place(),
+  return {.dialect = runner_.dialect(),
+          .place = runner_.place(),
           .sink = ledger_.sink(),
           .built = ledger_.tables(),
           .claims = claims_,
-          .objects = editor_.find_objects(names),
+          .objects = runner_.find_objects(names),
           .others = ledger_.others_tables()};
-}
-
-// Returns whether the step leaves rows that only a load can make right. `view` is null if the table has left the shape.
-bool Reshaper::run(const Step& step, const TableView* view, const ShapeContext& context) {
-  TableBuilder builder(editor_, ledger_, step.table);
-  switch (step.action) {
-    case Step::Action::Drop:
-      builder.drop();
-      break;
-    case Step::Action::Release:
-      builder.release();
-      break;
-    case Step::Action::Forget:
-      ledger_.erase(step.table);
-      break;
-    case Step::Action::Rename:
-      builder.rename(step.text);
-      break;
-    case Step::Action::Create:
-      builder.create(*view);
-      break;
-    case Step::Action::Adopt:
-      return builder.adopt(*view, context);
-    case Step::Action::Follow:
-      return builder.follow(*view, context.loading.contains(step.table));
-    case Step::Action::CreateView:
-      builder.create_view(table_name(*view), step.text);
-      break;
-  }
-  return false;
 }
 
 std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& context, const std::set<TableId>& scope) {
@@ -105,7 +126,7 @@ std::set<TableId> Reshaper::reshape(const Shape& shape, const ShapeContext& cont
   std::set<TableId> needing_load;
   for (const Step& step : steps) {
     const TableViewPtr view = shape.tables.get(step.table);
-    const auto work = [&] { return run(step, view.get(), context); };
+    const auto work = [&] { return runner_.run(step, view.get(), context); };
     const bool needs_load = (view ? on_table(*view, work) : work()) || step.has_lost_rows;
     if (needs_load && !context.loading.contains(step.table)) needing_load.insert(step.table);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 
@@ -11,12 +12,28 @@
 
 namespace fanlog::sql {
 
+// Carries out the steps of a plan, and notes them in the ledger.
+class StepRunner {
+ public:
+  virtual ~StepRunner() = default;
+
+  // These three are as in SchemaEditor.
+  virtual const Dialect& dialect() const = 0;
+  virtual const std::string& place() const = 0;
+  virtual std::map<std::string, std::string> find_objects(const std::vector<std::string>& names) = 0;
+
+  // Returns whether the step leaves rows that only a load can make right. `view` is null if the table has left the
+  // shape.
+  virtual bool run(const Step& step, const TableView* view, const ShapeContext& context) = 0;
+};
+
 // Plans and runs a target's DDL. A source may have thousands of tables, so it remembers the last shape and looks only
 // at the tables that differ from it, which are the scope.
 class Reshaper {
  public:
-  // Both must outlive this object.
-  Reshaper(SchemaEditor& editor, Ledger& ledger) : editor_(editor), ledger_(ledger) {}
+  // The arguments must outlive this object. With an editor, TableBuilder runs the steps.
+  Reshaper(SchemaEditor& editor, Ledger& ledger);
+  Reshaper(StepRunner& runner, Ledger& ledger) : runner_(runner), ledger_(ledger) {}
 
   // Returns the tables that may have to change for `shape`.
   std::set<TableId> find_scope(const Shape& shape, const ShapeContext& context) const;
@@ -29,9 +46,9 @@ class Reshaper {
  private:
   void claim_names(const Shape& shape, const std::set<TableId>& scope);
   TargetFacts gather_facts(const Shape& shape, const std::set<TableId>& scope);
-  bool run(const Step& step, const TableView* view, const ShapeContext& context);
 
-  SchemaEditor& editor_;
+  std::unique_ptr<StepRunner> own_runner_;
+  StepRunner& runner_;
   Ledger& ledger_;
   Shape shaped_;
   std::set<TableId> loading_;

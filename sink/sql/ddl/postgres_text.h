@@ -5,7 +5,7 @@
 #include <string_view>
 
 // The words of an expression that PostgreSQL has printed.
-namespace fanlog::sqlite {
+namespace fanlog::sql {
 
 // Removes a string or a name that `text` starts with, in these quotes, and returns its content.
 inline std::optional<std::string> take_in_quotes(std::string_view& text, char quote) {
@@ -40,4 +40,4 @@ inline std::string without_modifiers(std::string type) {
   return open == std::string::npos ? type : type.erase(open, type.find(')', open) - open + 1);
 }
 
-}  // namespace fanlog::sqlite
+}  // namespace fanlog::sql
