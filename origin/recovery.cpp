@@ -17,18 +17,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// An origin that may be new waits this long for a child that holds frames. Children that hold none end the wait at
+// once.
+constexpr auto kPatienceIfPresumed = 5s;
+
 RecoveryProgress await_frames(const OriginContext& origin, OriginStatus& status, const Source& source,
-                              const SourcePosition& needed, const std::stop_token& stop) {
+                              const LogReservation& reserved, const std::stop_token& stop) {
   Every remark(2s);
   remark.due();
-  while (true) {
-    RecoveryProgress progress = origin.node.recover(origin.stream, needed);
+  const Instant began = steady_now();
+  for (bool may_be_new = reserved.is_presumed;;) {
+    RecoveryProgress progress = origin.node.recover(origin.stream, reserved.position);
     if (progress.is_done) return progress;
-    if (remark.due()) {
+    may_be_new = may_be_new && !progress.has_offer;
+    if (may_be_new && steady_now() >= began + kPatienceIfPresumed) return {};
+    if (!may_be_new && remark.due()) {
+      const std::string evidence =
+          reserved.is_presumed ? "a child has frames" : "the source has a " + source.traits().reservation_name;
       status.set_capture_trouble(
           Error(Remedy("To start a new stream instead, stop it and run `fanlog teardown {}`", origin.name),
-                "the source has a {} and this folder has no stream, so the origin recovers it, and waits for {}",
-                source.traits().reservation_name, progress.hindrance),
+                "{} and this folder has no stream, so the origin recovers it, and waits for {}", evidence,
+                progress.hindrance),
           false);
     }
     if (!rest(stop, 20ms)) throw Unavailable("interrupted");
@@ -89,7 +98,7 @@ bool recover_from_children(const OriginContext& origin, const CaptureOutput& out
   const std::optional<LogReservation> reserved = session.find_reservation();
   if (!reserved) return false;
   output.live.set_recovering();
-  const RecoveryProgress progress = await_frames(origin, output.status, source, reserved->position, stop);
+  const RecoveryProgress progress = await_frames(origin, output.status, source, *reserved, stop);
   std::optional<Recovered> recovered = try_to_rebuild_scheme(origin, progress, start.source_identity);
   if (!recovered) {
     origin.queue.start_over();

@@ -37,7 +37,8 @@ class SourceServer {
   BinlogPlace log_end(mysql::Connection& connection) const;
   // The place for what the server calls `file` and `offset`.
   BinlogPlace place_of(mysql::Connection& connection, std::string_view file, uint64_t offset) const;
-  // Waits until every later snapshot will see all that the stream holds now, and returns the stream's place.
+  // Waits until every later snapshot will see all that the stream holds now, and returns a place up to which the
+  // stream is committed.
   BinlogPlace await_visible(mysql::Connection& connection, const std::stop_token& stop) const;
 
   // Writes nothing: capture reaches the marker once it has passed the present end of the log.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "origin/mysql/binlog/log_event.h"
 #include "scheme/binlog_position.h"
 
 namespace fanlog::mysql_source {
@@ -43,5 +44,8 @@ struct Statement {
   // Where its transaction begins.
   BinlogPlace place;
 };
+
+// Reads a Query or a CompressedQuery. The text is left in the client's character set, and `place` is not set.
+Statement parse_statement(const LogEvent& event, const LogFormat& format);
 
 }  // namespace fanlog::mysql_source

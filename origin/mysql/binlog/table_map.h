@@ -39,6 +39,8 @@ enum class LoggedType : uint8_t {
 };
 
 constexpr uint32_t kBinaryCollation = 63;
+// A table map and a rows event both begin with the number of the map.
+constexpr size_t kTableNumberBytes = 6;
 
 struct LoggedColumn {
   std::string name;

@@ -24,16 +24,15 @@ class Charset {
 // Unicode encodings come from the source itself, a page at a time, when text first needs them. One thread may use it.
 class Charsets {
  public:
-  // Runs a query on the source, and returns the one value that it gives. It is called from within `append_utf8`, so its
-  // connection must not be in the middle of a result.
+  // Runs a query on the source, and returns the one value that it gives. It is also called from within `append_utf8`,
+  // so its connection must not be in the middle of a result.
   using Ask = std::function<std::string(const std::string& query)>;
 
   explicit Charsets(Ask ask) : ask_(std::move(ask)) {}
 
   // The results live as long as this object.
   Charset& named(const std::string& name);
-  // Null for the collation `binary`.
-  Charset* of_collation(uint32_t collation);
+  Charset& of_collation(uint32_t collation);
 
  private:
   Ask ask_;
