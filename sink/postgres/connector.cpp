@@ -25,7 +25,8 @@ class PostgresTargetConnector final : public TargetConnector {
   }
 
   std::vector<std::string> advice(const TopologyFile& file, const std::string& sink) const override {
-    return advise_on_postgres_target(options_of(file, sink), file.topology.node(sink).policy.apply_connections);
+    const NodeSpec& node = file.topology.node(sink);
+    return advise_on_postgres_target(options_of(file, sink), node.policy.apply_connections, node.rules);
   }
 
   std::optional<DatabaseLocale> locale(const TopologyFile& file, const std::string& sink) const override {

@@ -20,6 +20,8 @@
 #include "sink/postgres/withholding.h"
 #include "sink/postgres/write/side_transaction.h"
 #include "sink/postgres/write/table_writer.h"
+#include "sink/postgres/writes/advice.h"
+#include "sink/postgres/writes/postgres_writes.h"
 #include "sink/target/binary_loader.h"
 #include "sink/target/cooldown.h"
 #include "support/log.h"
@@ -92,6 +94,10 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
         staging_(connection_, options.sink),
         session_(connection_),
         records_(session_, options.sink),
+        writes_(
+            session_, records_, options.sink,
+            [this](std::string_view what, const TableView* view, const auto& work) { doing(what, view, work); },
+            [this] { return locks_.guard_rows(); }),
         conflicts_(conflict_tables_, options.sink),
         side_loader_(options, [this] { flushed_ = false; }) {
     if (!conflict_tables_.exists()) conflict_tables_.create();
@@ -109,6 +115,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   std::map<std::string, std::string> records() override {
     auto found = doing("read the sink's records", nullptr, [&] { return records_.read(); });
     has_all_kinds_ = found.erase(kAllKindsRecord) > 0;
+    found.erase(pg::kTriggersRecord);
     return found;
   }
 
@@ -130,6 +137,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   void commit() override {
     const TargetStep step(options_.observer, "committing");
     doing("commit", nullptr, [&] {
+      writes_.acquire_locks();
       records_.write();
       session_.commit();
     });
@@ -152,6 +160,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
     const TargetStep step(options_.observer, "changing the scheme");
     return doing("change the scheme", nullptr, [&] {
+      writes_.begin_reshape();
       writers_.clear();
       accepted_forms_.clear();
       side_loader_.disconnect();
@@ -163,6 +172,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
       to_load.merge(reshaper_.reshape(shape, context));
       if (withholding_) withholding_->clear_the_way(connection_, shape);
       note_withholding();
+      options_.is_leaving ? writes_.stop_capture() : writes_.end_reshape(shape, reshaper_);
       if (!std::exchange(has_all_kinds_, true)) records_.put(kAllKindsRecord, "yes");
       session_.forget_prepared();
       return to_load;
@@ -172,14 +182,21 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   // At each start the sink tries again to build the objects that were left out, and those of kinds that an older
   // version did not replicate.
   bool awaits_reshape() override {
-    return !has_all_kinds_ || withholding_ || was_withholding_ || !reshaper_.warnings().empty();
+    return !has_all_kinds_ || withholding_ || was_withholding_ || !reshaper_.warnings().empty() ||
+           writes_.awaits_reshape() || (options_.is_leaving && writes_.is_set_up());
   }
 
   void set_sequences(const std::vector<SequenceValue>& values) override {
-    doing("set sequences", nullptr, [&] { ready_reshaper().set_sequences(values); });
+    doing("set sequences", nullptr, [&] { ready_reshaper().set_sequences(writes_.divert(values)); });
   }
 
-  std::vector<std::string> warnings() const override { return reshaper_.warnings(); }
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> texts = reshaper_.warnings();
+    for (std::string& text : writes_.warnings()) texts.push_back(std::move(text));
+    return texts;
+  }
+
+  LocalWrites* local_writes() override { return &writes_; }
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (reshaper_.is_left_out(view)) return {};
@@ -335,6 +352,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
     if (reshaper_.is_left_out(view)) return;
     const TargetStep step(options_.observer, "finishing a load", &view);
     doing("finish the load of", &view, [&] {
+      writes_.acquire_locks();
       session_.guard_readers();
       require_load(view);
       writers_.erase(view.id());
@@ -394,6 +412,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   }
 
   pg::TableWriter& writer_of(const TableView& view) {
+    writes_.acquire_locks();
     std::unique_ptr<pg::TableWriter>& writer = writers_[view.id()];
     if (writer) return *writer;
     writer = std::make_unique<pg::TableWriter>(session_, reducer_, destination_of(view));
@@ -444,6 +463,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   pg::Staging staging_;
   pg::Session session_;
   pg::Records records_;
+  pg::PostgresWrites writes_;
   pg::ConflictTables conflict_tables_{session_};
   sql::ConflictLog conflicts_;
   pg::SideLoader side_loader_;
@@ -484,10 +504,12 @@ std::vector<std::string> check_postgres_target(const TargetOptions& options) {
   return findings;
 }
 
-std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections) {
+std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections,
+                                                   const Rules& rules) {
   pg::Connection connection = pg::connect_sink(options);
   std::vector<std::string> advice = pg::find_advice(connection);
   if (auto shortage = pg::advise_on_connections(connection, apply_connections)) advice.push_back(std::move(*shortage));
+  for (std::string& note : pg::advise_on_writes(connection, rules)) advice.push_back(std::move(note));
   return advice;
 }
 
@@ -515,6 +537,7 @@ void teardown_postgres_target(const TargetOptions& options) {
     pg::lock_shared_objects(connection);
     if (!pg::has_own_schema(connection)) return;
     connection.execute("begin");
+    pg::tear_down_writes(connection, options.sink);
     pg::Staging(connection, options.sink).drop_stale(connection, Shape{});
     Reshaper::teardown(connection, options.sink);
     pg::ConflictTables conflict_tables(connection);

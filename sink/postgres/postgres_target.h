@@ -28,7 +28,8 @@ ConflictPage read_postgres_conflicts(const TargetOptions& options, uint64_t afte
 void teardown_postgres_target(const TargetOptions& options);
 
 // Returns what `fanlog check` notes of a target, beside its obstacles.
-std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections);
+std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections,
+                                                   const Rules& rules);
 
 // Whether the sink has withheld objects. A reshape with `is_leaving` builds them, and must come before the teardown.
 bool postgres_target_awaits_objects(const TargetOptions& options);

@@ -40,9 +40,9 @@ Session::Session(Connection& connection) : connection_(connection), has_quiet_tr
   durable_commit_ = connection_.execute("show synchronous_commit").string();
   if (durable_commit_ == "off") durable_commit_ = "local";
   connection_.execute(
-      "set synchronous_commit = off; set jit = off; "
-      "set enable_indexscan = on; set enable_tidscan = on; " +
-      planner_settings(Planner::ByIndex, "session"));
+      fmt::format("set {} = 'on'; set synchronous_commit = off; set jit = off; "
+                  "set enable_indexscan = on; set enable_tidscan = on; {}",
+                  kApplyingSetting, planner_settings(Planner::ByIndex, "session")));
 }
 
 void Session::begin() {
@@ -139,15 +139,15 @@ void Session::forget_prepared() {
   prepared_.clear();
 }
 
-void Session::set_savepoint() {
+void Session::set_savepoint(std::string_view name) {
   ++savepoints_;
-  defer("savepoint batch");
+  defer(fmt::format("savepoint {}", name));
 }
 
-void Session::release_savepoint() { defer("release batch"); }
+void Session::release_savepoint(std::string_view name) { defer(fmt::format("release {}", name)); }
 
-void Session::roll_back_savepoint() {
-  execute("rollback to batch; release batch");
+void Session::roll_back_savepoint(std::string_view name) {
+  execute(fmt::format("rollback to {0}; release {0}", name));
   planner_.reset();
 }
 

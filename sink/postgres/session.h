@@ -20,6 +20,9 @@ enum class Planner {
   Free,     // as the server is set up
 };
 
+// This is "on" in the sink's sessions, whose writes the triggers of a writable copy pass over.
+constexpr const char* kApplyingSetting = "fanlog.applying";
+
 // Keeps triggers, rules and foreign keys from acting on the connection's writes. Returns false if the role may not.
 bool quiet_triggers(Connection& connection);
 
@@ -32,6 +35,7 @@ class Session {
   // Whether `quiet_triggers` succeeded on this connection.
   bool has_quiet_triggers() const { return has_quiet_triggers_; }
 
+  bool is_in_transaction() const { return in_transaction_; }
   void begin();
   void commit();
   // Returns when the commits so far are on disk. `write` is a statement that changes a row.
@@ -64,10 +68,10 @@ class Session {
   const std::string& prepare(const std::vector<std::string>& parameter_types, const std::string& sql);
   void forget_prepared();
 
-  // Savepoints do not nest.
-  void set_savepoint();
-  void release_savepoint();
-  void roll_back_savepoint();
+  // Savepoints nest only if their names differ.
+  void set_savepoint(std::string_view name = "batch");
+  void release_savepoint(std::string_view name = "batch");
+  void roll_back_savepoint(std::string_view name = "batch");
   // Whether this transaction is near the number of savepoints at which every reader of the server slows down.
   bool has_many_savepoints() const;
 

@@ -389,10 +389,10 @@ TEST_CASE("check names each missing right, and its remedies are enough") {
   }
   std::vector<std::string> findings = check_postgres_target(options);
   REQUIRE(findings.size() == 1);
-  findings.push_back(advise_on_postgres_target(options, 0).at(0));
+  findings.push_back(advise_on_postgres_target(options, 0, {}).at(0));
   for (const std::string& finding : findings) rig.query(finding.substr(finding.rfind(": ") + 2));
   CHECK(check_postgres_target(options).empty());
-  CHECK(advise_on_postgres_target(options, 0).empty());
+  CHECK(advise_on_postgres_target(options, 0, {}).empty());
   CHECK(open_postgres_target(options)->records().empty());
 
   CHECK(check_postgres_target({.url = rig.database().url() + "_missing", .sink = "till"}).size() == 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sink/postgres/record_text.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/postgres/write/row_encoding.h"
 #include "support/text/text.h"
@@ -11,22 +12,6 @@ namespace {
 
 constexpr size_t kBytesPerSearch = size_t{16} << 20U;
 constexpr int kRowsPerFetch = 100;
-
-// Reads up to the comma or parenthesis that ends a field of a record's text. Only a NULL is written as nothing.
-std::optional<std::string> take_field(std::string_view record, size_t& at) {
-  if (record.at(at) != '"') {
-    const size_t start = std::exchange(at, record.find_first_of(",)", at));
-    return at == start ? std::nullopt : std::optional(std::string(record.substr(start, at - start)));
-  }
-  std::string text;
-  // Between quotes, a quote or a backslash is doubled.
-  for (++at; record.at(at) != '"' || record.at(at + 1) == '"'; ++at) {
-    if (record[at] == '"' || record[at] == '\\') ++at;
-    text += record.at(at);
-  }
-  ++at;
-  return text;
-}
 
 // Returns a query for those rows, each followed by whether a staged row has its key, and by that row's cells.
 std::string unlike_rows_sql(const Layout& layout, const Destination& staged) {
@@ -52,8 +37,12 @@ sql::NamedRow WholeRowParser::parse(std::string_view record) {
     for (int row = 0; row < found.rows(); ++row) names_.push_back(found.string(row));
   }
   sql::NamedRow row;
-  size_t at = 0;
-  for (const std::string& name : names_) row.emplace_back(name, take_field(record, ++at));
+  const std::string cells = row_of_record(record);
+  ByteReader reader(cells);
+  for (const std::string& name : names_) {
+    const Cell cell = take_cell(reader);
+    row.emplace_back(name, cell.is_null() ? std::nullopt : std::optional(std::string(cell.bytes)));
+  }
   return row;
 }
 

@@ -211,6 +211,8 @@ std::vector<std::string> Reshaper::warnings() const {
   return texts;
 }
 
+const std::map<std::string, ddl::Built>& Reshaper::built() const { return state_->ledger.entries(); }
+
 bool Reshaper::is_left_out(const TableView& view) const {
   return state_->ledger.warning(ddl::key_of(*view.definition)) != nullptr;
 }

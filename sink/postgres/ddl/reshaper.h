@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
@@ -12,8 +13,9 @@
 
 namespace fanlog {
 namespace ddl {
+struct Built;
 struct Object;
-}
+}  // namespace ddl
 
 // The DDL of a PostgreSQL target. It works inside the caller's transaction, and keeps what it has built in the table
 // fanlog.built.
@@ -36,6 +38,8 @@ class Reshaper {
   void set_sequences(const std::vector<SequenceValue>& values);
 
   std::vector<std::string> warnings() const;
+  // The source's objects that the target has, by their keys in the ledger.
+  const std::map<std::string, ddl::Built>& built() const;
 
   // Whether it is an extension's table that the sink cannot write. There is a warning about it then.
   bool is_left_out(const TableView& view) const;

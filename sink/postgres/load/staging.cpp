@@ -3,19 +3,14 @@
 #include <cstdlib>
 
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
+#include "sink/postgres/short_hash.h"
 #include "sink/postgres/write/clauses.h"
 #include "sink/target/stored_form.h"
 #include "support/bytes.h"
-#include "support/crypto.h"
 #include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {
-
-std::string short_hash(std::string_view bytes) {
-  const Hash hash = hash_of(bytes);
-  return to_hex(view(hash).substr(0, 7));
-}
 
 std::string staged_column(size_t cell) { return fmt::format("c{}", cell); }
 

@@ -70,12 +70,19 @@ void LockWatch::pause(Steady::duration time) const {
 }
 
 std::string LockWatch::guard() {
-  if (pid_.empty() || guard_ != Guard::None) return "";
+  if (pid_.empty() || (guard_ != Guard::None && guard_ != Guard::ForRows)) return "";
   const LockRetry& retry = options_.observer->lock_retry();
   const bool wants_probe = retry.failed_tries > 0 || Steady::now() - began_at_ > kCostlyAfter;
   guard_ = wants_probe && open_probe() ? Guard::ByProbe : Guard::ByTimeout;
   look_again_soon();
-  return guard_ == Guard::ByProbe ? "" : fmt::format("set local lock_timeout = {}", retry.patience.count());
+  return fmt::format("set local lock_timeout = {}", guard_ == Guard::ByProbe ? 0 : retry.patience.count());
+}
+
+std::string LockWatch::guard_rows() {
+  if (pid_.empty() || guard_ != Guard::None) return "";
+  guard_ = Guard::ForRows;
+  look_again_soon();
+  return "set local lock_timeout = '300ms'";
 }
 
 void LockWatch::on_commit() {
@@ -140,7 +147,8 @@ bool LockWatch::look() {
 
 void LockWatch::throw_if_busy(const Error& failure) {
   const auto* refusal = dynamic_cast<const SqlError*>(&failure);
-  const bool timed_out = guard_ == Guard::ByTimeout && refusal != nullptr && refusal->sqlstate() == "55P03";
+  const bool has_timeout = guard_ == Guard::ByTimeout || guard_ == Guard::ForRows;
+  const bool timed_out = has_timeout && refusal != nullptr && refusal->sqlstate() == "55P03";
   if (!timed_out && !has_given_up_) return;
   LockRetry& retry = options_.observer->lock_retry();
   ++retry.failed_tries;

@@ -34,6 +34,9 @@ class LockWatch {
   void on_begin() { began_at_ = Steady::now(); }
   // Guards the open transaction. Returns the statement that does so, or nothing if none is needed.
   std::string guard();
+  // The same for a transaction that has locked rows which applications write. Its waits end well before they could
+  // make one of those the victim of a deadlock. A later `guard` replaces this.
+  std::string guard_rows();
   void on_commit();
 
   // Runs statements on the main connection. Throws LockBusy if a guarded transaction gives up a wait.
@@ -50,7 +53,7 @@ class LockWatch {
 
  private:
   using Steady = std::chrono::steady_clock;
-  enum class Guard { None, ByTimeout, ByProbe };
+  enum class Guard { None, ForRows, ByTimeout, ByProbe };
 
   void wait_for_blockers(Connection& connection, LockRetry& retry);
   void pause(Steady::duration time) const;

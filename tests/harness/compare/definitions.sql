@@ -1,5 +1,5 @@
 -- One line for each object of a user. Replica identities are left out, as Fanlog sets them on the source. So
--- are the search paths that a sink gives to functions, and what it makes to hash an enum.
+-- are the search paths that a sink gives to functions, what it makes to hash an enum, and its triggers.
 WITH space AS (
   SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$|fanlog$)'
 ), member AS (
@@ -49,9 +49,10 @@ FROM pg_index WHERE indrelid IN (SELECT oid FROM relation)
 UNION ALL
 SELECT format('constraint %I of %s %s %s', conname, conrelid::regclass, contypid::regtype, pg_get_constraintdef(oid))
 FROM pg_constraint
-WHERE contype <> 'n' AND (conrelid IN (SELECT oid FROM relation) OR contypid IN (SELECT oid FROM own_type))
+WHERE contype <> 'n' AND conname !~ '^_fanlog_'
+  AND (conrelid IN (SELECT oid FROM relation) OR contypid IN (SELECT oid FROM own_type))
 UNION ALL
 SELECT format('view %s %s', oid::regclass, pg_get_viewdef(oid)) FROM relation WHERE relkind = 'v'
 UNION ALL
 SELECT format('trigger %s', pg_get_triggerdef(oid))
-FROM pg_trigger WHERE NOT tgisinternal AND tgrelid IN (SELECT oid FROM relation)
+FROM pg_trigger WHERE NOT tgisinternal AND tgname !~ '^_fanlog_' AND tgrelid IN (SELECT oid FROM relation)

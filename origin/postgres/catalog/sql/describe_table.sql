@@ -183,7 +183,9 @@ begin
     select jsonb_agg(jsonb_build_object(
       'id', oid::int8, 'name', tgname, 'text', pg_get_triggerdef(oid), 'enabled', tgenabled::text,
       'inherited', tgparentid <> 0, 'needs', fanlog.ddl_needs('pg_trigger'::regclass, oid)) order by oid)
-    from pg_trigger where tgrelid = id and not tgisinternal);
+    from pg_trigger where tgrelid = id and not tgisinternal
+      -- These are a sink's, if this database is a writable copy too.
+      and not starts_with(tgname, '_fanlog_'));
 end $$;
 
 create function fanlog.ddl_policies(id oid) returns jsonb language plpgsql stable as $$

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "sink/postgres/session.h"
+#include "sink/target/local_writes.h"
+
+// The table into which triggers put what applications change.
+//
+// A replication slot would cost their commits less. But it shows a change only some time after its row does, and the
+// sink could overwrite the row in between. It also needs settings and rights, and is lost in a failover or a restore.
+//
+// A table does not know the order of commits. Transactions are therefore ordered by the number of their last change,
+// which a deferred trigger draws at the commit. If one depends on another, through a row, a unique value or a foreign
+// key, the other had committed by then, so it is visible too and has the lower number.
+namespace fanlog::pg {
+
+class Outbox {
+ public:
+  // `session` must outlive this object.
+  Outbox(Session& session, const std::string& sink);
+
+  // The name is qualified, and needs no quotes.
+  static std::string table_of(const std::string& sink);
+  const std::string& table() const { return table_; }
+  // The statements that create the table if it is missing.
+  std::string creation() const;
+
+  // These two have the contracts of LocalWrites.
+  bool has_commits();
+  TakenCommits take(size_t most_bytes);
+
+ private:
+  struct Listed {
+    uint64_t transaction = 0;
+    size_t bytes = 0;
+  };
+
+  void list_new_transactions();
+  void take_listed(size_t most_bytes, size_t& bytes, std::vector<LocalCommit>& commits);
+
+  Session& session_;
+  std::string table_;
+  std::string listing_;
+  std::string taking_;
+  std::deque<Listed> listed_;
+  // Every transaction that this snapshot sees is listed or taken. A search starts there, and so passes over the rows
+  // that were taken and are yet to be vacuumed.
+  std::string covered_ = "1:1:";
+};
+
+}  // namespace fanlog::pg

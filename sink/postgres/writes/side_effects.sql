@@ -1,0 +1,23 @@
+-- What a write of the tables $1 may set off beside itself. $2 and $3 are the tables and names of the source's triggers.
+-- The rows are ('function', the name of such a trigger's function), ('cascade', a table that a foreign key's action may
+-- change), and ('anywhere', '') if one of those triggers may fire.
+with recursive written (id) as (
+  select coalesce(a.relid, to_regclass(name))::oid
+  from unnest($1::text[]) as name left join pg_partition_ancestors(to_regclass(name)) a on true
+), acting (child, parent) as (
+  select conrelid, confrelid from pg_constraint
+  where contype = 'f' and (confdeltype in ('c', 'n', 'd') or confupdtype in ('c', 'n', 'd'))
+), cascaded (id) as (
+  select child from acting where parent in (table written)
+  union select child from acting join cascaded on parent = id
+), source_trigger (host, function) as (
+  select tgrelid, proname::text
+  from unnest($2::text[], $3::text[]) as built (host, name)
+  join pg_trigger on tgrelid = to_regclass(host) and tgname = name::name and tgenabled <> 'D'
+  join pg_class c on c.oid = tgrelid and relkind in ('r', 'p')
+  join pg_proc p on p.oid = tgfoid
+)
+select 'function', function from source_trigger
+union select 'cascade', id::text from cascaded
+union select 'anywhere', '' from source_trigger where host in (table written union table cascaded)
+order by 1, 2
