@@ -31,7 +31,9 @@ class Origin::Parts {
     live_.on_checkpoint = [this](FrameNumber frame, const std::string& checkpoint) {
       leave_checkpoint_copy(origin_, *source_, frame, checkpoint);
     };
-    node.on_request([this](const ControlRequest& request) { return answer(request); });
+    node.on_request([this, list = std::move(options.list_refused_writes)](const ControlRequest& request) {
+      return request.kind == ControlRequest::Kind::RefusedWrites && list ? list(request) : answer(request);
+    });
     capture_ = Thread([this](const std::stop_token& stop) {
       const CaptureOutput output{live_, recent_commits_, quorum_, status_, requests_};
       log::or_die([&] { run_capture(origin_, *source_, output, past_, stop); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -17,6 +18,8 @@ struct OriginOptions {
   // It is used only if the topology says that this origin was promoted.
   SinkPast past;
   OriginLimits limits;
+  // Answers a request for the refused writes, whatever the origin's threads are doing. It must not block.
+  std::function<ControlReply(const ControlRequest&)> list_refused_writes;
 };
 
 // Captures a source into a node's queue for as long as it lives, and serves the loads, audits and orders of its stream.

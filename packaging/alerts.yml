@@ -164,3 +164,18 @@ groups:
         annotations:
           summary: "No audit of {{ $labels.node }} has ended for twice its audit_every."
           remedy: "See its log, and run `fanlog compare {{ $labels.node }}`."
+
+      - alert: FanlogWritesPending
+        expr: fanlog_writes_oldest_pending_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A local commit of {{ $labels.node }} has waited {{ $value | humanizeDuration }} for the source."
+          remedy: See `fanlog status` for what holds it up.
+
+      - alert: FanlogWritesRefused
+        expr: fanlog_writes_refused > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The source has refused {{ $value }} local commits of {{ $labels.node }}."
+          remedy: "`fanlog conflicts {{ $labels.node }}` lists them, and can try them again or dismiss them."

@@ -152,6 +152,20 @@ void refuse_clashes(const Drafts& nodes) {
   }
 }
 
+void refuse_writes_to_unwritable_sources(const Drafts& nodes) {
+  for (const auto& [name, origin] : nodes) {
+    if (origin.spec.role != Role::Origin) continue;
+    const DatabaseKind* kind = find_kind(*origin.kinds, Role::Origin, origin.local.database);
+    if (kind == nullptr || kind->description.is_writable) continue;
+    for (const auto& entry : nodes) {
+      const NodeDraft& sink = entry.second;
+      if (sink.spec.rules.writes.empty() || sink.spec.stream() != origin.spec.stream()) continue;
+      sink.section->refuse("{} has `writes`, which a {} source such as that of {} cannot take. Remove the key.",
+                           sink.spec.name, kind->description.name, name);
+    }
+  }
+}
+
 void gather_connector_warnings(const Drafts& nodes, TopologyFile& file) {
   for (const Role role : {Role::Origin, Role::Sink}) {
     for (const DatabaseKind* kind : file.kinds->of(role)) {
@@ -236,6 +250,7 @@ TopologyFile parse_topology_file(std::string_view text, const fs::path& path, co
   if (nodes.empty()) root.refuse("the file has no nodes. Start with [origin.NAME], its `address` and its `source`.");
   refuse_clashes(nodes);
   resolve_parents(nodes);
+  refuse_writes_to_unwritable_sources(nodes);
   gather_connector_warnings(nodes, file);
   for (auto& [name, node] : nodes) {
     file.topology.nodes.emplace(name, std::move(node.spec));

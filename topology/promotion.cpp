@@ -97,6 +97,18 @@ class Editor {
     if (const size_t at = line.find(word); at != std::string::npos) line.replace(at, word.size(), other);
   }
 
+  // Changes the start of each section's header that has it, and says whether there was one.
+  bool replace_headers(const std::string& start, const std::string& other) {
+    bool found = false;
+    for (std::string& line : lines_) {
+      const size_t indent = line.find_first_not_of(" \t");
+      if (indent == std::string::npos || line.compare(indent, start.size(), start) != 0) continue;
+      line.replace(indent, start.size(), other);
+      found = true;
+    }
+    return found;
+  }
+
   std::string cut(const Setting& setting) {
     std::string taken;
     for (size_t line = setting.first_line; line <= setting.last_line; ++line) {
@@ -133,6 +145,14 @@ class Editor {
   Names additions_;
 };
 
+// The rules of tables are sections of their own, or keys in the sink's section.
+void pass_table_rules_on(Editor& editor, const Setting& rules, const NodeSpec& sink, const NodeSpec& successor) {
+  if (editor.replace_headers("[sink." + sink.name + ".table", "[sink." + successor.name + ".table")) return;
+  for (const Setting& table : rules.items) {
+    for (const Setting& rule : table.items) editor.add(editor.section_of(successor), editor.cut(rule));
+  }
+}
+
 // A node keeps its database and what suits any role. The other keys go with the role.
 void pass_role_on(Editor& editor, const NodeSpec& node, const NodeSpec& successor) {
   const Setting& section = editor.section_of(node);
@@ -142,6 +162,8 @@ void pass_role_on(Editor& editor, const NodeSpec& node, const NodeSpec& successo
       editor.replace_word(setting, setting.key, setting.key == "source" ? "target" : "source");
     } else if (setting.key == "from" || setting.key == "stream") {
       editor.cut(setting);
+    } else if (setting.key == "table") {
+      pass_table_rules_on(editor, setting, node, successor);
     } else if (!suits_every_role(setting.key) && setting.key != "template" && setting.key != "vars") {
       editor.add(editor.section_of(successor), editor.cut(setting));
     }
@@ -173,7 +195,10 @@ void require_promotable(const Topology& topology, const std::string& sink) {
   const Rules& captured = topology.origin_of(spec.stream()).rules;
   const bool narrows = (!rules.tables.empty() && rules.tables != captured.tables) ||
                        (!rules.exclude.empty() && rules.exclude != captured.exclude);
-  if (narrows || !rules.table_rules.empty() || !rules.rename_schemas.empty()) {
+  const bool changes_tables = std::ranges::any_of(rules.table_rules, [](const auto& entry) {
+    return entry.second != TableRule{.counters = entry.second.counters};
+  });
+  if (narrows || changes_tables || !rules.rename_schemas.empty()) {
     throw UsageError(
         "{} is filtered: its rules leave out, mask or rename tables, rows or columns, so its database cannot be the "
         "source. "

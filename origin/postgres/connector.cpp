@@ -12,8 +12,10 @@ namespace {
 class PostgresSourceConnector final : public SourceConnector {
  public:
   PostgresSourceConnector()
-      : SourceConnector(
-            {.name = "PostgreSQL", .example = "postgresql://user@host/database", .keys = {pg_source::ddl_key()}}) {}
+      : SourceConnector({.name = "PostgreSQL",
+                         .example = "postgresql://user@host/database",
+                         .is_writable = true,
+                         .keys = {pg_source::ddl_key()}}) {}
 
   bool recognises(std::string_view url) const override { return pg::is_connection_string(url); }
   void check_url(std::string_view url) const override { pg::check_connection_string(url); }

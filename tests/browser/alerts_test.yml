@@ -171,3 +171,18 @@ tests:
           - {labels: '{alertname="FanlogAuditFailed", node="differs"}', value: 1}
           - {labels: '{alertname="FanlogOutOfSync", node="conflicted"}', value: 1}
           - {labels: '{alertname="FanlogAuditSilent", node="stuck"}', value: 1}
+
+  - name: local writes
+    interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'fanlog_writes_oldest_pending_seconds{node="stuck"}', values: 300+60x20}
+      - {series: 'fanlog_writes_oldest_pending_seconds{node="busy"}', values: 1x20}
+      - {series: 'fanlog_writes_refused{node="refused"}', values: 2x20}
+      - {series: 'fanlog_writes_refused{node="busy"}', values: 0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="FanlogWritesPending", node="stuck"}', value: 1}
+          - {labels: '{alertname="FanlogWritesRefused", node="refused"}', value: 1}

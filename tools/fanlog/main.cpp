@@ -44,6 +44,8 @@ struct Arguments {
   std::string position;
   std::string stream;
   bool follow = false;
+  std::vector<std::string> retry;
+  std::vector<std::string> dismiss;
   std::string audit_timeout = "24h";
 };
 
@@ -311,12 +313,22 @@ class Program {
     compare.add_flag("--repair", given_.repair, "Mend the rows that differ");
     add_audit_timeout(compare);
 
-    CLI::App& conflicts = add("conflicts", "List the rows that sinks have overwritten or deleted on their targets",
-                              "fanlog conflicts 'shop*' --json", [this] {
-                                return conflicts_command({given_.config, given_.nodes, given_.json});
-                              });
+    CLI::App& conflicts =
+        add("conflicts", "List refused local writes, and the rows that sinks have overwritten",
+            "fanlog conflicts 'shop*' --json", [this] {
+              return conflicts_command({given_.config, given_.nodes, given_.json, given_.retry, given_.dismiss});
+            });
     conflicts.add_option("SINK", given_.nodes, "Names or patterns (default: every sink)");
-    conflicts.add_flag("--json", given_.json, "Print one line of JSON, with whole values");
+    CLI::Option* as_json = conflicts.add_flag("--json", given_.json, "Print one line of JSON, with whole values");
+    const auto add_ids = [&](const char* name, std::vector<std::string>& ids, const char* summary) {
+      return conflicts.add_option(name, ids, summary)
+          ->type_name("ID")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->excludes(as_json);
+    };
+    CLI::Option* retry = add_ids("--retry", given_.retry, "Try these refused writes again on the source, or `all`");
+    add_ids("--dismiss", given_.dismiss, "Drop these refused writes for good, or `all`")->excludes(retry);
 
     CLI::App& adopt =
         add("adopt", "Take over a target that already holds the data: audit and repair it instead of loading it",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/fanlog/check/mask_check.h"
+#include "tools/fanlog/check/write_check.h"
 #include "tools/fanlog/client/running_catalog.h"
 #include "tools/fanlog/node/connectors.h"
 
@@ -34,6 +35,16 @@ void DatabaseCheck::look_at_source(const std::string& origin, NodeFindings& find
   if (found.catalog) catalogs_[origin] = std::move(found.catalog);
   if (const auto locale = connector.locale(options)) locales_[origin] = *locale;
   look_at_masks(origin, findings);
+  look_at_written_tables(origin, findings);
+}
+
+void DatabaseCheck::look_at_written_tables(const std::string& origin, NodeFindings& findings) {
+  for (const std::string& sink : file_.topology.sinks_of(file_.topology.node(origin).stream())) {
+    if (file_.topology.node(sink).rules.writes.empty() || !catalog_of(origin)) continue;
+    const WriteFindings found = look_at_writes(file_, sink, *catalog_of(origin));
+    for (const std::string& problem : found.problems) findings.obstacles.push_back("for " + sink + ": " + problem);
+    for (const std::string& warning : found.warnings) findings.advice.push_back("for " + sink + ": " + warning);
+  }
 }
 
 // Masks follow columns by their former names, which only a running origin knows.

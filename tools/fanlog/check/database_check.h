@@ -36,6 +36,7 @@ class DatabaseCheck {
 
  private:
   const std::optional<Catalog>& catalog_of(const std::string& origin);
+  void look_at_written_tables(const std::string& origin, NodeFindings& findings);
   void look_at_masks(const std::string& origin, NodeFindings& findings);
   void rehearse(const NodeSpec& sink, NodeFindings& findings);
   void claim_tables(const NodeSpec& sink, const Shape& shape, NodeFindings& findings);

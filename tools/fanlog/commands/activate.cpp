@@ -5,6 +5,7 @@
 #include "support/formats.h"
 #include "support/text/text.h"
 #include "tools/fanlog/check/mask_check.h"
+#include "tools/fanlog/check/write_check.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/client/cluster_status.h"
 #include "tools/fanlog/client/drop_topology.h"
@@ -40,6 +41,7 @@ class ActivateCommand {
     for (const std::string& line : lines) say("  {}", line);
     if (document_format(next) != kOldestTopologyFormat) refuse_old_nodes(next);
     if (!masks_ahead_) refuse_unmatched_masks(next, *running.topology);
+    review_writes(*running.topology);
     preview(document);
     if (dry_run_) {
       say("Nothing was changed. Leave out --dry-run to activate it.");
@@ -94,8 +96,9 @@ class ActivateCommand {
     }
     if (names.empty()) return;
     throw UsageError(
-        "`mask`, `follow` and `sqlite_types` need a release after 0.1.0 on every node, so nothing was changed. These "
-        "run 0.1.0, or lie beneath a node that does: {}. Upgrade them, and run `fanlog activate` again.",
+        "`mask`, `follow`, `sqlite_types`, `writes` and `read_only` need a release after 0.1.0 on every node, "
+        "so nothing was changed. These run 0.1.0, or lie beneath a node that does: {}. Upgrade them, and run `fanlog "
+        "activate` again.",
         join(names, ", "));
   }
 
@@ -110,6 +113,27 @@ class ActivateCommand {
       if (unmatched.empty()) continue;
       throw UsageError("{}. Nothing was changed. Correct the name, or add --masks-ahead if it is yet to come.",
                        join(unmatched, "; "));
+    }
+  }
+
+  // A fleet's shops have the same findings, so each is told once.
+  void review_writes(const Topology& running) {
+    std::map<std::string, std::optional<Catalog>> catalogs;
+    std::map<std::string, std::vector<std::string>> sinks_by_warning;
+    for (const auto& [name, spec] : file_.topology.nodes) {
+      const NodeSpec* before = running.find(name);
+      if (spec.rules.writes.empty() || (before != nullptr && before->rules == spec.rules)) continue;
+      const std::string& origin = file_.topology.origin_of(spec.stream()).name;
+      if (!origins_.contains(origin)) continue;
+      if (!catalogs.contains(origin)) catalogs[origin] = running_catalog(client_, origin);
+      const std::optional<Catalog>& catalog = catalogs[origin];
+      const WriteFindings found = catalog ? look_at_writes(file_, name, *catalog) : WriteFindings();
+      if (!found.problems.empty()) throw UsageError("{}: {}. Nothing was changed.", name, join(found.problems, "; "));
+      for (const std::string& warning : found.warnings) sinks_by_warning[warning].push_back(name);
+    }
+    for (const auto& [warning, sinks] : sinks_by_warning) {
+      say("  warning: {}{}: {}.", sinks.front(), sinks.size() == 1 ? "" : fmt::format(" and {} more", sinks.size() - 1),
+          warning);
     }
   }
 

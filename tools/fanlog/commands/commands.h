@@ -103,6 +103,9 @@ struct ConflictsOptions {
   // These are names or patterns. An empty list means every sink.
   std::vector<std::string> sinks;
   bool json = false;
+  // The ids of refused writes, or "all". At most one of the two has any.
+  std::vector<std::string> retry;
+  std::vector<std::string> dismiss;
 };
 int conflicts_command(const ConflictsOptions& options);
 

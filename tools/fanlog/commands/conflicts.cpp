@@ -3,15 +3,15 @@
 #include "support/text/timestamps.h"
 #include "tools/fanlog/cli/json_values.h"
 #include "tools/fanlog/cli/output.h"
+#include "tools/fanlog/cli/shown_rows.h"
 #include "tools/fanlog/client/conflict_client.h"
 #include "tools/fanlog/client/order_client.h"
 #include "tools/fanlog/commands/commands.h"
+#include "tools/fanlog/commands/refused_writes.h"
 #include "tools/fanlog/node/connectors.h"
 
 namespace fanlog {
 namespace {
-
-constexpr size_t kLongestShownValue = 200;
 
 struct ListedSink {
   std::string name;
@@ -27,20 +27,7 @@ JsonValue columns_of(const std::string& json) {
   return parsed.is_object() ? parsed : JsonValue(json);
 }
 
-std::string shown_value(const JsonValue& value) {
-  if (value.is_null()) return "NULL";
-  const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  size_t end = std::min(text.size(), kLongestShownValue);
-  while (end < text.size() && end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;
-  return quote_text(text.substr(0, end)) + (end < text.size() ? fmt::format("... ({} bytes)", text.size()) : "");
-}
-
-std::string shown_columns(const std::string& json) {
-  const JsonValue columns = columns_of(json);
-  std::vector<std::string> parts;
-  for (const auto& column : columns.items()) parts.push_back(column.key() + '=' + shown_value(column.value()));
-  return join(parts, ", ");
-}
+std::string shown_columns(const std::string& json) { return shown_row(columns_of(json)); }
 
 std::string_view explain_reason(const KeptConflict& conflict) {
   const bool is_replaced = !conflict.replacement.empty();
@@ -91,7 +78,7 @@ class JsonListing {
     fmt::print("{}{}", std::exchange(is_empty_, false) ? "" : ",", line);
   }
 
-  static void finish(const std::vector<ListedSink>& sinks) {
+  static void add_sinks(const std::vector<ListedSink>& sinks) {
     JsonValue list = JsonValue::array();
     for (const ListedSink& sink : sinks) {
       list.push_back({{"name", sink.name},
@@ -102,7 +89,7 @@ class JsonListing {
     }
     std::string line = json_line(list);
     line.pop_back();
-    fmt::print("],\"sinks\":{}}}\n", line);
+    fmt::print("],\"sinks\":{}", line);
   }
 
  private:
@@ -145,6 +132,7 @@ std::vector<std::string> sinks_that_keep_rows(const Topology& topology, const st
 }  // namespace
 
 int conflicts_command(const ConflictsOptions& options) {
+  if (!options.retry.empty() || !options.dismiss.empty()) return settle_refused_writes(options);
   const TopologyFile file = read_topology_file(options.config);
   const std::vector<std::string> sinks = sinks_that_keep_rows(file.topology, options.sinks);
   std::optional<JsonListing> json;
@@ -158,8 +146,13 @@ int conflicts_command(const ConflictsOptions& options) {
     ConflictClient client(file, group);
     for (const std::string& sink : group) listed.push_back(list_conflicts(client, sink, json));
   }
-  if (json) JsonListing::finish(listed);
-  return std::all_of(listed.begin(), listed.end(), [](const ListedSink& sink) { return sink.error.empty(); }) ? 0 : 1;
+  if (json) JsonListing::add_sinks(listed);
+  const bool has_all_refused = list_refused_writes(file, sinks, options.json);
+  if (json) fmt::print("}}\n");
+  return has_all_refused &&
+                 std::all_of(listed.begin(), listed.end(), [](const ListedSink& sink) { return sink.error.empty(); })
+             ? 0
+             : 1;
 }
 
 }  // namespace fanlog

@@ -21,6 +21,11 @@ JsonValue mask_json(const std::optional<Mask>& mask) {
   return mask->kind == Mask::Kind::Hashed ? "hash" : "null";
 }
 
+std::string_view local_writes_word(const TableView& view) {
+  if (view.is_written) return "sent";
+  return view.refuses_writes ? "refused" : "unguarded";
+}
+
 JsonValue planned_table_json(const PlannedTable& table) {
   JsonValue columns = JsonValue::array();
   for (const PlannedColumn& column : table.columns) {
@@ -31,6 +36,7 @@ JsonValue planned_table_json(const PlannedTable& table) {
                        {"target", column.name},
                        {"target_type", column.type ? JsonValue(*column.type) : JsonValue()},
                        {"key", column.is_key},
+                       {"counter", column.kept->is_counter},
                        {"mask", is_for_unfit ? JsonValue() : mask_json(mask)}});
     if (is_for_unfit) columns.back()["unfit"] = mask_json(mask);
   }
@@ -48,6 +54,8 @@ JsonValue planned_table_json(const PlannedTable& table) {
       {"source_rows", rows ? JsonValue(rows->all) : JsonValue()},
       {"rows_are_exact", rows && rows->is_exact},
       {"awaits_old_rows", table.view->awaits_old_rows},
+      {"local_writes", local_writes_word(*table.view)},
+      {"write_problem", text_or_null(table.view->write_problem)},
       {"problem", text_or_null(table.problem)}};
 }
 
@@ -72,6 +80,7 @@ std::string planned_rows_text(const PlannedTable& table) {
 std::string remarks_on(const PlannedColumn& column) {
   std::vector<std::string> remarks;
   if (column.is_key) remarks.emplace_back("key");
+  if (column.kept->is_counter) remarks.emplace_back("counter");
   if (!column.kept->column->sent) remarks.emplace_back("generated");
   if (const std::optional<Mask>& mask = column.kept->mask) {
     remarks.push_back((mask->is_for_unfit ? "unfit: " : "masked: ") +
@@ -106,6 +115,9 @@ void print_planned_table(const PlannedTable& table) {
   say("");
   say("{}{}: {}", source, table.name == source ? "" : " -> " + table.name, planned_rows_text(table));
   if (!table.problem.empty()) say_item("PROBLEM", table.problem);
+  if (!table.view->write_problem.empty()) say_item("PROBLEM", table.view->write_problem);
+  if (table.view->is_written) say_item("writes", "local changes travel to the source");
+  if (table.view->refuses_writes) say_item("writes", "local changes are refused");
   for (const std::string& where : table.wheres) say_item("where", where);
   if (const Follow& follow = table.follow; !follow.table.empty()) {
     say_item("follow", follow.table + (follow.columns.empty() ? "" : " by " + join(follow.columns, ", ")));
@@ -126,7 +138,8 @@ int plan_command(const PlanOptions& options) {
   }
   for (const std::string& warning : file.warnings) remark("warning: {}", warning);
   const SinkPlan plan = plan_sink(file, options.sink);
-  const auto problems = std::ranges::count_if(plan.tables, [](const auto& table) { return !table.problem.empty(); });
+  const auto problems = std::ranges::count_if(
+      plan.tables, [](const auto& table) { return !table.problem.empty() || !table.view->write_problem.empty(); });
   if (options.json) {
     print_plan_json(plan);
   } else {

@@ -28,6 +28,10 @@ struct Barrier {
   std::optional<FrameNumber> frame;
   Steady::time_point placed;
   std::string error;
+  // It was placed after the sinks' local commits had their outcomes, so that those reach the other nodes too.
+  bool follows_writes = false;
+  // For each writable sink that has looked, its newest proposal at that time.
+  std::map<std::string, uint64_t> awaited_writes;
 };
 
 // A node and a stream that it carries.
@@ -53,7 +57,9 @@ class Waiter {
       look();
       const std::vector<Goal> goals = choose_goals();
       place_barriers(goals);
+      note_local_commits(goals);
       if (std::all_of(goals.begin(), goals.end(), [this](const Goal& goal) { return obstacle(goal).empty(); })) {
+        if (renew_barriers_after_writes(goals)) continue;
         progress.erase();
         return succeed(goals);
       }
@@ -110,7 +116,8 @@ class Waiter {
     for (auto& [stream, barrier] : barriers_) {
       const NodeReport* origin = cluster_.report(cluster_.origin_of(stream), stream);
       if (origin == nullptr) continue;
-      if (barrier.frame && origin->role.epoch != 0 && origin->role.epoch != barrier.epoch) barrier = Barrier();
+      if (barrier.frame && origin->role.epoch != 0 && origin->role.epoch != barrier.epoch)
+        barrier = {.follows_writes = barrier.follows_writes};
       // The barrier is requested only once the origin has put its newest topology into the stream, so the wait covers
       // that too.
       if (barrier.frame || origin->role.applied_topology < origin->topology_version) continue;
@@ -123,6 +130,43 @@ class Waiter {
       barrier.frame = answer->reply.frame;
       barrier.placed = Steady::now();
     }
+  }
+
+  // A sink that has looked for local commits since it passed the barrier has seen all from before this wait.
+  void note_local_commits(const std::vector<Goal>& goals) {
+    for (const auto& [spec, stream] : goals) {
+      Barrier& barrier = barriers_.at(stream);
+      if (spec->role != Role::Sink || !barrier.frame || barrier.follows_writes) continue;
+      if (!cluster_.is_reachable(spec->name, stream)) continue;
+      const RoleReport& role = cluster_.report(spec->name, stream)->role;
+      const bool has_looked = spec->rules.writes.empty() || role.writes.looked_from > *barrier.frame;
+      if (has_looked && sink_obstacle(role, barrier, *barrier.frame).empty()) {
+        barrier.awaited_writes.try_emplace(spec->name, role.writes.newest);
+      }
+    }
+  }
+
+  // Says whether any stream needs a second barrier.
+  bool renew_barriers_after_writes(const std::vector<Goal>& goals) {
+    bool is_renewed = false;
+    for (auto& [stream, barrier] : barriers_) {
+      const auto has_written = [](const auto& entry) { return entry.second != 0; };
+      if (goals.size() == 1 || std::ranges::none_of(barrier.awaited_writes, has_written)) continue;
+      barrier = {.follows_writes = true};
+      is_renewed = true;
+    }
+    return is_renewed;
+  }
+
+  static std::string write_obstacle(const std::string& sink, const WriteReport& writes, const Barrier& barrier) {
+    if (barrier.follows_writes) return "";
+    if (!writes.block_requests.empty()) return "waits for a block of keys";
+    const auto awaited = barrier.awaited_writes.find(sink);
+    if (awaited == barrier.awaited_writes.end()) return "has not looked for its local commits";
+    // A target that was replaced counts from 1 again.
+    const uint64_t newest = std::min(awaited->second, writes.newest);
+    if (writes.settled >= newest) return "";
+    return fmt::format("has {} local commits pending", newest - writes.settled);
   }
 
   bool is_passed_over(const Goal& goal) const {
@@ -169,7 +213,10 @@ class Waiter {
     if (spec->role == Role::Origin || is_passed_over(goal)) return "";
     if (!cluster_.is_reachable(spec->name, stream)) return "is unreachable";
     const NodeReport& report = *cluster_.report(spec->name, stream);
-    if (spec->role == Role::Sink && !is_held_back(goal)) return sink_obstacle(report.role, barrier, *barrier.frame);
+    if (spec->role == Role::Sink && !is_held_back(goal)) {
+      const std::string what = sink_obstacle(report.role, barrier, *barrier.frame);
+      return what.empty() ? write_obstacle(spec->name, report.role.writes, barrier) : what;
+    }
     if (report.received > *barrier.frame && report.received_epoch == barrier.epoch) return "";
     return fmt::format("has received {} of {} frames of {}", report.received, *barrier.frame + 1, stream);
   }

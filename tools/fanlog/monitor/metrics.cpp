@@ -227,6 +227,15 @@ void add_targets(Page& page) {
                 [](Row row) { return only_if(row.report->role.audit_due_by != 0, row.report->role.audit_due_by); });
 }
 
+void add_writes(Page& page) {
+  page.of_sinks("writes_pending", "The sink's local commits whose outcome has not come back.",
+                [](Row row) { return row.writes ? Value(row.writes->pending) : std::nullopt; });
+  page.of_sinks("writes_oldest_pending_seconds", "The age of the oldest of those, or 0.",
+                [](Row row) { return row.writes ? row.writes->oldest_seconds : std::nullopt; });
+  page.of_all("writes_refused", "The sink's local commits that the source has refused, and keeps on record.",
+              [](Row row) { return row.writes ? Value(row.writes->refused) : std::nullopt; });
+}
+
 // A report names one step and a few tables, which bounds the labels.
 void add_apply(Page& page) {
   std::vector<std::pair<Row, const ApplyActivity&>> sinks;
@@ -268,6 +277,7 @@ std::string to_metrics(const Sight& sight) {
   add_space(page);
   add_safeguards(page);
   add_targets(page);
+  add_writes(page);
   add_apply(page);
   return page.take();
 }

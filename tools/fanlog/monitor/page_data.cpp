@@ -79,7 +79,7 @@ JsonValue table_json(const TableView& view, const StatusRow& row, const Rules& r
           {"columns", view.columns.size()},
           {"where", rule == rules.table_rules.end() ? JsonValue() : text_or_null(rule->second.where)},
           {"state", state_of(view, row)},
-          {"problem", text_or_null(view.problem)},
+          {"problem", text_or_null(view.problem.empty() ? view.write_problem : view.problem)},
           {"load",
            load ? JsonValue{{"rows_loaded", load->rows_loaded}, {"rows_expected", load->rows_expected}} : JsonValue()}};
 }

@@ -20,12 +20,19 @@ ConflictServer::Page* ConflictServer::begin_page(const ControlRequest& request) 
     pages_.pop_front();
   }
   const PublicKey reader{to_bytes32(request.document)};
-  const TargetOptions target{options_.url, options_.name, [stop = stop_.get_token()] { return stop.stop_requested(); }};
-  pages_.push_back({request.id, Task<std::string>([reader, target, after = request.after] {
-                      const ConflictPage page = target_connector(target.url).read_conflicts(target, after);
-                      return seal_for(reader, encode_conflict_page(page));
-                    })});
+  pages_.push_back(
+      {request.id, Task<std::string>([this, reader, request] { return seal_for(reader, read_page(request)); })});
   return &pages_.back();
+}
+
+std::string ConflictServer::read_page(const ControlRequest& request) const {
+  if (request.kind == ControlRequest::Kind::RefusedWrites) {
+    const SourceOptions source{.name = options_.name, .folder = options_.folder, .url = options_.url};
+    return encode_refused_writes(
+        source_connector(source.url).read_refused_writes(source, request.sinks, request.after));
+  }
+  const TargetOptions target{options_.url, options_.name, [stop = stop_.get_token()] { return stop.stop_requested(); }};
+  return encode_conflict_page(target_connector(target.url).read_conflicts(target, request.after));
 }
 
 ControlReply ConflictServer::answer(const ControlRequest& request) {
@@ -37,7 +44,7 @@ ControlReply ConflictServer::answer(const ControlRequest& request) {
   try {
     if (page->task.valid()) page->box = page->task.get();
   } catch (const Error& failure) {
-    page->error = fmt::format("it cannot read its target: {}", failure.what());
+    page->error = fmt::format("it cannot read its database: {}", failure.what());
   }
   if (!page->error.empty()) return {.error = page->error};
   return {.event = page->box.substr(std::min<uint64_t>(request.offset, page->box.size()),

@@ -11,9 +11,9 @@
 
 namespace fanlog {
 
-// Answers the operator's requests for a sink's conflicts, whatever its apply is doing. A page is read on a thread and a
-// connection of its own, and is handed out in slices that suit the link. It is encrypted for the operator, as a relay
-// may pass it on and must not see rows.
+// Answers the operator's requests for a sink's conflicts or an origin's refused writes, whatever the node is doing. A
+// page is read on a thread and a connection of its own, and is handed out in slices that suit the link. It is encrypted
+// for the operator, as a relay may pass it on and must not see rows.
 class ConflictServer {
  public:
   // `options` must outlive this object.
@@ -35,6 +35,7 @@ class ConflictServer {
 
   // Returns null if there is no room for it now.
   Page* begin_page(const ControlRequest& request);
+  std::string read_page(const ControlRequest& request) const;
 
   const SinkOptions& options_;
   std::stop_source stop_;

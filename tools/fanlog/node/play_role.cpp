@@ -32,15 +32,19 @@ void play_role(NodeHost& host, const TopologyFile& file, const SinkOptions& opti
                      file.path.string());
   }
   const LocalStatus local_status(node, options.name, options.folder);
+  ConflictServer conflicts(options);
   std::optional<Origin> origin;
   SlowRequests slow;
-  ConflictServer conflicts(options);
   Thread sink;
   if (role == Role::Origin) {
     const SourceOptions source{options.name, options.folder, options.url,
                                file.local.at(options.name).connector_settings};
-    origin.emplace(node, source_connector(source.url).open(source),
-                   OriginOptions{options.name, options.folder, past_as_sink(node, options)});
+    origin.emplace(
+        node, source_connector(source.url).open(source),
+        OriginOptions{.name = options.name,
+                      .folder = options.folder,
+                      .past = past_as_sink(node, options),
+                      .list_refused_writes = [&](const ControlRequest& request) { return conflicts.answer(request); }});
   }
   if (role == Role::Sink) {
     node.on_request([&](const ControlRequest& request) {

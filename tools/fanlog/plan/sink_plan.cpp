@@ -7,6 +7,7 @@
 
 #include "scheme/rules/follow.h"
 #include "scheme/rules/lineage.h"
+#include "tools/fanlog/check/write_check.h"
 #include "tools/fanlog/client/running_catalog.h"
 #include "tools/fanlog/node/connectors.h"
 
@@ -142,6 +143,8 @@ SinkPlan plan_sink(const TopologyFile& file, const std::string& sink) {
   std::ranges::sort(plan.tables, {}, [](const PlannedTable& table) { return table.view->table().name.text(); });
   find_name_clashes(plan.tables);
   for (std::string& warning : rule_warnings(shape, spec.rules)) plan.warnings.push_back(std::move(warning));
+  for (std::string& warning : look_at_writes(file, sink, *catalog).warnings)
+    plan.warnings.push_back(std::move(warning));
   if (survey) {
     RowEstimator estimator(*survey, *catalog, plan);
     for (PlannedTable& table : plan.tables) estimator.estimate(table);

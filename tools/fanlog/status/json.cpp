@@ -2,6 +2,7 @@
 #include "tools/fanlog/status/activity.h"
 #include "tools/fanlog/status/formats.h"
 #include "tools/fanlog/status/rows.h"
+#include "tools/fanlog/status/writes.h"
 
 namespace fanlog {
 namespace {
@@ -48,6 +49,15 @@ JsonValue cut_off_json(const std::optional<CutOff>& cut_off) {
   return {{"by", cut_off->by}, {"cause", cut_off->cause}};
 }
 
+JsonValue writes_json(const StatusRow& row) {
+  if (!row.writes) return nullptr;
+  const WriteFigures& writes = *row.writes;
+  return {{"pending", writes.pending ? JsonValue(*writes.pending) : JsonValue()},
+          {"oldest_seconds", in_thousandths(writes.oldest_seconds)},
+          {"overdue", has_overdue_writes(row)},
+          {"refused", writes.refused ? JsonValue(*writes.refused) : JsonValue()}};
+}
+
 JsonValue row_json(const StatusRow& row) {
   const NodeReport* report = row.has_figures() ? &*row.report : nullptr;
   return {
@@ -79,6 +89,7 @@ JsonValue row_json(const StatusRow& row) {
       {"keeps_rows", row.role == Role::Sink && !row.is_feed},
       {"conflicts", row.conflicts},
       {"out_of_sync", row.out_of_sync},
+      {"writes", writes_json(row)},
       {"audited_at", row.report ? null_if_zero(row.report->role.audited_at) : JsonValue()},
       {"load", report ? load_json(row) : JsonValue()},
       {"retained_log", report ? log_json(report->role.retained_log) : JsonValue()},

@@ -8,6 +8,7 @@
 #include "support/text/units.h"
 #include "tools/fanlog/status/activity.h"
 #include "tools/fanlog/status/formats.h"
+#include "tools/fanlog/status/writes.h"
 
 namespace fanlog {
 namespace {
@@ -65,6 +66,7 @@ std::vector<std::string> notes_on(const StatusRow& row) {
     if (row.report->role.tables_loading > 0) notes.push_back(note_on_load(row));
   }
   for (std::string& line : describe_activity(row)) notes.push_back(std::move(line));
+  if (has_overdue_writes(row)) notes.push_back(describe_pending_writes(row));
   if (!row.out_of_sync.empty()) {
     notes.push_back(fmt::format("out of sync: {} (conflicts: {}). Run `fanlog {}`.", join(row.out_of_sync, ", "),
                                 row.conflicts,

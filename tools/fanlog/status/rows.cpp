@@ -8,6 +8,7 @@
 #include "tools/fanlog/status/cut_off.h"
 #include "tools/fanlog/status/formats.h"
 #include "tools/fanlog/status/lag.h"
+#include "tools/fanlog/status/writes.h"
 
 namespace fanlog {
 namespace {
@@ -93,8 +94,9 @@ class RowBuilder {
       row.frame_format = format_read_by(row, above);
       measure(row, origin_, above);
     }
+    if (row.state != NodeState::Unreachable) row.warnings = warnings_of(*row.report);
+    measure_writes(row, spec, origin_);
     if (row.state != NodeState::Unreachable) {
-      row.warnings = warnings_of(*row.report);
       row.troubles = row.report->troubles;
       row.healthy = row.state != NodeState::Halted && row.error.empty() && row.out_of_sync.empty();
       judge_lag(row, origin_, above);

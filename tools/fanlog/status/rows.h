@@ -27,6 +27,15 @@ struct CutOff {
   std::string cause;
 };
 
+// The commits of a writable copy.
+struct WriteFigures {
+  // Those whose outcome has not come back, and the age of the oldest.
+  std::optional<uint64_t> pending;
+  std::optional<double> oldest_seconds;
+  // Those that the source has on record as refused.
+  std::optional<uint64_t> refused;
+};
+
 // One node's part in one stream, as status shows it. What is not known is missing.
 struct StatusRow {
   std::string name;
@@ -58,6 +67,7 @@ struct StatusRow {
   std::optional<CutOff> cut_off;
   uint64_t conflicts = 0;
   std::vector<std::string> out_of_sync;
+  std::optional<WriteFigures> writes;
   uint32_t copies = 1;
   std::chrono::seconds delay{0};
   std::optional<Pause> pause;

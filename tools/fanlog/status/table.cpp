@@ -9,6 +9,7 @@
 
 #include "support/text/units.h"
 #include "tools/fanlog/status/notes.h"
+#include "tools/fanlog/status/writes.h"
 
 namespace fanlog {
 namespace {
@@ -40,7 +41,7 @@ struct Entry {
 std::string_view colour_of(const StatusRow& row) {
   if (!row.healthy) return kRed;
   if (row.state == NodeState::Unreachable || row.state == NodeState::Paused) return kFaint;
-  if (row.bottleneck || !row.warnings.empty()) return kYellow;
+  if (row.bottleneck || !row.warnings.empty() || has_overdue_writes(row)) return kYellow;
   return row.state == NodeState::Streaming && row.lag_seconds ? kGreen : kCyan;
 }
 
@@ -54,7 +55,7 @@ bool may_fold(const std::vector<StatusRow>& rows, size_t index) {
   const StatusRow& row = rows[index];
   const bool is_leaf = index + 1 == rows.size() || rows[index + 1].depth <= row.depth;
   return is_leaf && row.role == Role::Sink && row.error.empty() && row.warnings.empty() && row.out_of_sync.empty() &&
-         row.stall.empty() && describe_safeguards(row).empty();
+         row.stall.empty() && !has_overdue_writes(row) && describe_safeguards(row).empty();
 }
 
 // Keeps the worst of each figure, and adds the loads up.

@@ -71,7 +71,17 @@ function drawTiles(node, details) {
     tile("Topology", version, lastKnown(node.scheme_version, "")),
     node.role === "origin" && drawRetainedLog(current(node, node.retained_log)),
     node.keeps_rows && tile("Conflicts", conflicts, lastKnown(details.is_target_known, "since it joined")),
+    node.writes && drawWrites(node, node.writes),
   );
+}
+
+function drawWrites(node, { pending, oldest_seconds: seconds, overdue, refused }) {
+  const figure = (number) => (number === null ? UNKNOWN : count(number));
+  const age = pending > 0 ? `the oldest for ${duration(seconds)}` : "local commits";
+  return [
+    tile("Pending", figure(pending), isSilent(node) ? "when last heard of" : age, overdue ? "warn" : "plain"),
+    tile("Refused", figure(refused), "on record at the source", refused > 0 ? "warn" : "plain"),
+  ];
 }
 
 function drawRetainedLog(log) {

@@ -35,7 +35,7 @@ export function largest(nodes, field) {
 export function toneOf(node) {
   if (!node.healthy) return "bad";
   if (isSilent(node) || node.cut_off || node.state === "paused") return "idle";
-  if (node.bottleneck || lacksCopies(node) || node.warnings.length > 0) return "warn";
+  if (node.bottleneck || lacksCopies(node) || node.writes?.overdue || node.warnings.length > 0) return "warn";
   return node.state === "streaming" || node.state === "standby" ? "good" : "busy";
 }
 

@@ -27,9 +27,10 @@ function silenceProblems(node) {
   // A node beneath a silent one cannot be heard, and may well be running.
   if (node.above && isSilent(node.above) && node.cut_off) return [];
   const text = sentence(silenceOf(node));
-  if (node.healthy) return [{ tone: "idle", text: `${text} That is within its offline_ok.` }];
+  const warnings = node.warnings.map((warning) => ({ tone: "warn", text: warning }));
+  if (node.healthy) return [{ tone: "idle", text: `${text} That is within its offline_ok.` }, ...warnings];
   const remedy = node.error ?? `Start it with \`fanlog run ${node.name}\`, or mend its link to ${node.parent}.`;
-  return [{ tone: "bad", text, remedy }];
+  return [{ tone: "bad", text, remedy }, ...warnings];
 }
 
 // Each trouble is also the node's error or one of its warnings, which are all that a node of 0.1.0 passes on.
@@ -49,8 +50,13 @@ function reportedProblems(node) {
     isOther(node.error) && { tone: "bad", text: node.error, follows: Boolean(node.cut_off) && node.state !== "halted" },
     node.stalled && !node.error && { tone: "bad", text: sentence(node.stalled), follows: isHeldUp },
     lacksCopies(node) && copiesProblem(node.copies),
+    node.writes?.overdue && pendingProblem(node.writes),
     ...node.warnings.filter(isOther).map((text) => ({ tone: "warn", text })),
   ].filter(Boolean);
+}
+
+function pendingProblem({ pending, oldest_seconds: seconds }) {
+  return { tone: "warn", text: `${plural(pending, "local commit")} pending, the oldest for ${duration(seconds)}.` };
 }
 
 function copiesProblem({ wanted, waiting_seconds: seconds, waiting_for: names, commits_wait: holds }) {
