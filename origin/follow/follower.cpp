@@ -4,16 +4,12 @@
 
 #include "origin/follow/store_keys.h"
 #include "support/log.h"
-#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {
 
-using namespace std::chrono_literals;
-
 // A step of catching up holds capture up, so it takes only this many entries more than have come since the last.
 constexpr uint64_t kEntriesInStep = 50'000;
-constexpr const char* kRoomSubject = "follow";
 
 bool has_follow_rules(const Topology& topology) {
   return std::ranges::any_of(topology.nodes, [](const auto& node) {
@@ -31,28 +27,25 @@ std::string encode_tables(const std::set<TableId>& tables) {
 }  // namespace
 
 Follower::Follower(std::filesystem::path folder, FollowView& view, Troubles& troubles, Cascade::Outlets outlets)
-    : folder_(std::move(folder)),
-      view_(view),
-      troubles_(troubles),
+    : view_(view),
       outlets_(std::move(outlets)),
+      store_(std::move(folder), "the rows that `follow` keeps", troubles),
       state_(view.state()) {}
 
-// The store may call `await_room` until it is closed.
+// The store must not outlive its LaneStore.
 Follower::~Follower() {
-  cascade_.reset();
-  editor_.reset();
   const std::lock_guard lock(view_.mutex_);
   view_.store_.reset();
 }
 
 void Follower::recover(FrameNumber next_frame, const StreamScheme& scheme) {
-  if (!has_follow_rules(scheme.topology) || !Store::exists(runtime().disk(), folder_)) return start_over();
+  if (!has_follow_rules(scheme.topology) || !store_.exists()) return start_over();
   try {
-    open(next_frame);
-    if (editor_->syncs() < sync_count_.read()) throw Error("they are older than the queue");
+    store_.recover(next_frame);
+    share_store();
     read_indexes();
   } catch (const Error& flaw) {
-    log::warning("the rows for `follow` in {} are read anew, and their sinks load them again: {}", folder_.string(),
+    log::warning("the rows for `follow` in {} are read anew, and their sinks load them again: {}", store_.folder().string(),
                  flaw.what());
     start_over();
   }
@@ -60,7 +53,6 @@ void Follower::recover(FrameNumber next_frame, const StreamScheme& scheme) {
 
 void Follower::start_over() {
   cascade_.reset();
-  editor_.reset();
   state_ = std::make_shared<const FollowState>();
   is_state_uncommitted_ = false;
   dropped_.clear();
@@ -73,14 +65,12 @@ void Follower::start_over() {
     view_.store_.reset();
     view_.garbage_.clear();
   }
-  Store::remove(runtime().disk(), folder_);
+  store_.remove();
 }
 
-void Follower::open(FrameNumber next_frame) {
-  auto store = std::make_shared<Store>(runtime().disk(), folder_, [this] { return await_room(); });
-  editor_.emplace(store, next_frame);
+void Follower::share_store() {
   const std::lock_guard lock(view_.mutex_);
-  view_.store_ = std::move(store);
+  view_.store_ = store_.store();
 }
 
 // An index that was being built is left out, and so begins again.
@@ -88,7 +78,7 @@ void Follower::read_indexes() {
   FollowState state;
   StoreChanges unfinished;
   for (KeyRange rest = FollowIndex::descriptions(); rest.first < rest.end;) {
-    for (const StoreEntry& entry : editor_->take(rest)) {
+    for (const StoreEntry& entry : store_.editor().take(rest)) {
       FollowIndex index = decode_index(entry.value);
       next_index_ = std::max(next_index_, index.id + 1);
       if (index.is_ready) {
@@ -99,11 +89,11 @@ void Follower::read_indexes() {
     }
   }
   view_.store()->write(unfinished, Store::Sync::No);
-  if (std::string dormant; editor_->get(store_keys::kDormant, dormant)) {
+  if (std::string dormant; store_.editor().get(store_keys::kDormant, dormant)) {
     for (ByteReader reader(dormant); !reader.done();) state.dormant.emplace(reader.varint());
   }
   for (KeyRange rest = FollowIndex::all_contents();;) {
-    const std::vector<StoreEntry> entries = editor_->take(rest);
+    const std::vector<StoreEntry> entries = store_.editor().take(rest);
     if (entries.empty()) break;
     const IndexId id = FollowIndex::id_in(entries.front().key);
     next_index_ = std::max(next_index_, id + 1);
@@ -115,24 +105,6 @@ void Follower::read_indexes() {
   state_ = std::make_shared<const FollowState>(std::move(state));
   const std::lock_guard lock(view_.mutex_);
   view_.state_ = state_;
-}
-
-void Follower::set_stop(std::stop_token stop) {
-  const std::lock_guard lock(stop_mutex_);
-  stop_ = std::move(stop);
-}
-
-bool Follower::await_room() {
-  std::unique_lock lock(stop_mutex_);
-  const std::optional<std::stop_token> stop = stop_;
-  lock.unlock();
-  // Nothing could end a wait while the node starts.
-  if (!stop) return false;
-  troubles_.raise({Activity::Queue, kRoomSubject, Severity::Error,
-                   "the disk has no room for the rows that `follow` keeps",
-                   fmt::format("Free space in {}", folder_.parent_path().string())});
-  lacks_room_ = true;
-  return rest(*stop, 250ms);
 }
 
 bool Follower::is_concerned_by(const StreamScheme& scheme) const {
@@ -166,26 +138,23 @@ Follower::Reloads Follower::take_scheme(const StreamScheme& scheme, Routing::Vie
 
 Follower::Reloads Follower::move_to(FollowState next) {
   cascade_.reset();
-  // A new store has nothing to roll back.
-  if (!editor_ && !next.views.empty()) {
-    log::or_die([&] {
-      open(0);
-      editor_->count_syncs_from(sync_count_.read());
-    });
+  if (!store_.is_open() && !next.views.empty()) {
+    store_.create();
+    share_store();
   }
   for (const auto& [spec, index] : state_->indexes) {
     if (next.index(index.id) != nullptr) continue;
-    editor_->put(index.description_key(), std::nullopt, encode_index(index));
+    store_.editor().put(index.description_key(), std::nullopt, encode_index(index));
     dropped_.push_back(index.id);
   }
   for (const auto& [spec, index] : next.indexes) {
     const FollowIndex* known = state_->index(index.id);
     const std::optional<std::string> former = known != nullptr ? std::optional(encode_index(*known)) : std::nullopt;
-    if (const std::string now = encode_index(index); now != former) editor_->put(index.description_key(), now, former);
+    if (const std::string now = encode_index(index); now != former) store_.editor().put(index.description_key(), now, former);
     if (!index.is_ready) journals_.try_emplace(index.id, 0);
   }
   if (next.dormant != state_->dormant) {
-    editor_->put(store_keys::kDormant, encode_tables(next.dormant), encode_tables(state_->dormant));
+    store_.editor().put(store_keys::kDormant, encode_tables(next.dormant), encode_tables(state_->dormant));
   }
   may_wake_ = !next.dormant.empty();
   next.find_waiting();
@@ -213,7 +182,7 @@ void Follower::change(TableId table, TransactionId transaction, Operation operat
 }
 
 Cascade& Follower::cascade() {
-  if (!cascade_) cascade_.emplace(state_->indexes, state_->served(), journals_, *editor_, outlets_);
+  if (!cascade_) cascade_.emplace(state_->indexes, state_->served(), journals_, store_.editor(), outlets_);
   return *cascade_;
 }
 
@@ -241,7 +210,7 @@ void Follower::truncate(TableId table) {
 }
 
 void Follower::commit(FrameNumber frame) {
-  if (editor_) editor_->commit(frame);
+  store_.commit(frame);
   if (!journal_readers_.empty()) end_unwanted_journals();
   if (!std::exchange(is_state_uncommitted_, false)) return;
   for (const IndexId id : std::exchange(dropped_, {})) {
@@ -254,22 +223,16 @@ void Follower::commit(FrameNumber frame) {
 
 void Follower::abort() {
   cascade_.reset();
-  if (editor_) log::or_die([&] { editor_->abort(); });
+  store_.abort();
   state_ = view_.state();
   is_state_uncommitted_ = may_wake_ = false;
   dropped_.clear();
   std::erase_if(journals_, [&](const auto& journal) { return state_->index(journal.first) == nullptr; });
 }
 
-void Follower::sync_commits() {
-  if (editor_ && editor_->sync_commits()) sync_count_.write(editor_->syncs());
-}
-
 void Follower::forget_before(FrameNumber frame) {
-  if (!editor_) return;
-  editor_->forget_before(frame);
+  store_.forget_before(frame);
   for (; !retired_.empty() && retired_.front().frame < frame; retired_.pop_front()) discard(retired_.front().keys);
-  if (lacks_room_.exchange(false)) troubles_.cure(Activity::Queue, kRoomSubject);
 }
 
 void Follower::discard(KeyRange keys) {
@@ -278,8 +241,8 @@ void Follower::discard(KeyRange keys) {
 }
 
 FollowSnapshot Follower::snapshot(SourcePosition anchor) {
-  if (!editor_) return {state_, nullptr, std::move(anchor)};
-  editor_->flush();
+  if (!store_.is_open()) return {state_, nullptr, std::move(anchor)};
+  store_.editor().flush();
   return {state_, view_.store()->snapshot(), std::move(anchor)};
 }
 
@@ -293,15 +256,15 @@ bool Follower::catch_up(IndexCatchUp& progress) {
   const uint64_t step = kEntriesInStep + end - std::exchange(progress.last_end, end).value_or(end);
   const uint64_t step_end = std::min(end, progress.next_entry + step);
   for (KeyRange rest = index->journal(progress.next_entry, step_end); rest.first < rest.end;) {
-    for (const StoreEntry& stored : editor_->take(rest)) {
+    for (const StoreEntry& stored : store_.editor().take(rest)) {
       const JournalEntry change = decode_journal_entry(stored.value);
       if (index->spec.counts_copies() && progress.snapshot.saw(change.transaction)) continue;
-      change.adds ? rows.add(*editor_, change.entry, IndexRows::Doubt::Yes)
-                  : rows.remove(*editor_, change.entry, IndexRows::Doubt::Yes);
+      change.adds ? rows.add(store_.editor(), change.entry, IndexRows::Doubt::Yes)
+                  : rows.remove(store_.editor(), change.entry, IndexRows::Doubt::Yes);
     }
   }
   // A builder that starts again erases the rows, and must find all of them.
-  editor_->flush();
+  store_.editor().flush();
   progress.next_entry = step_end;
   if (step_end < end) return false;
   FollowState next = *state_;
@@ -327,7 +290,7 @@ void Follower::end_unwanted_journals() {
     const auto journal = journals_.find(id);
     if (journal_readers_.contains(id) || journal == journals_.end()) continue;
     cascade_.reset();
-    editor_->flush();
+    store_.editor().flush();
     discard(FollowIndex{.id = id}.journal(0, journal->second));
     first_free_entry_ = std::max(first_free_entry_, journal->second);
     journals_.erase(journal);

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <atomic>
-#include <mutex>
-
 #include "origin/follow/cascade.h"
 #include "origin/follow/follow_view.h"
-#include "origin/follow/sync_count.h"
-#include "relay/control/trouble.h"
+#include "origin/follow/lane_store.h"
 
 namespace fanlog {
 
@@ -38,7 +34,7 @@ class Follower {
   void recover(FrameNumber next_frame, const StreamScheme& scheme);
   void start_over();
   // Ends the waits for room on the disk.
-  void set_stop(std::stop_token stop);
+  void set_stop(std::stop_token stop) { store_.set_stop(std::move(stop)); }
 
   // Whether `take_scheme` has anything to do.
   bool is_concerned_by(const StreamScheme& scheme) const;
@@ -60,7 +56,7 @@ class Follower {
   // See LaneStoreEditor for these four.
   void commit(FrameNumber frame);
   void abort();
-  void sync_commits();
+  void sync_commits() { store_.sync_commits(); }
   void forget_before(FrameNumber frame);
 
   // The rest is for the actions of markers, between two transactions. Those that change anything need a `commit`.
@@ -79,9 +75,8 @@ class Follower {
     KeyRange keys;
   };
 
-  void open(FrameNumber next_frame);
+  void share_store();
   void read_indexes();
-  bool await_room();
   FollowIndex make_index(const IndexSpec& spec, DefinitionPtr definition);
   Reloads move_to(FollowState next);
   Cascade& cascade();
@@ -89,17 +84,9 @@ class Follower {
   void end_unwanted_journals();
   void discard(KeyRange keys);
 
-  const std::filesystem::path folder_;
   FollowView& view_;
-  Troubles& troubles_;
   const Cascade::Outlets outlets_;
-  // The store's own thread reads these too.
-  std::mutex stop_mutex_;
-  std::optional<std::stop_token> stop_;
-  std::atomic<bool> lacks_room_ = false;
-
-  std::optional<LaneStoreEditor> editor_;
-  SyncCount sync_count_{std::filesystem::path(folder_).replace_extension("syncs")};
+  LaneStore store_;
   IndexId next_index_ = 1;
   // It includes the open transaction's changes, as the view's does not.
   std::shared_ptr<const FollowState> state_;

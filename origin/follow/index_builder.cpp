@@ -12,8 +12,6 @@
 namespace fanlog {
 namespace {
 
-// The queue comes first: a build gives up when less than this is free, or a tenth of a small disk.
-constexpr uint64_t kSpaceLeftToQueue = uint64_t{256} << 20U;
 constexpr uint64_t kRowsBetweenChecks = 4096;
 constexpr std::chrono::seconds kBuildWorthShowing{10};
 constexpr std::string_view kBuildSubject = "follow ";
@@ -29,7 +27,7 @@ class IndexBuild {
   bool run() {
     const std::shared_ptr<Store> store = origin_.live.follow().store();
     if (!store->erase(rows_.index().rows(), stop_)) throw Unavailable("interrupted");
-    require_room();
+    require_room_for_index(origin_.folder);
     const MarkerWait markers(origin_, source_, stop_);
     const std::unique_ptr<ReadSession> session = source_.connect_for_reading(origin_, ReadPurpose::Load, stop_);
     if (!session->is_captured(table_)) return false;
@@ -59,17 +57,11 @@ class IndexBuild {
         if (++count_ % kRowsBetweenChecks != 0) continue;
         if (stop_.stop_requested()) throw Unavailable("interrupted");
         if (origin_.live.follow().state()->index(progress.index) == nullptr) return false;
-        require_room();
+        require_room_for_index(origin_.folder);
       }
     }
     editor.flush();
     return true;
-  }
-
-  void require_room() const {
-    const std::optional<DiskSpace> space = runtime().disk().space(origin_.folder);
-    if (!space || space->free >= std::min(kSpaceLeftToQueue, space->capacity / 10)) return;
-    throw Error(Remedy("Free space in {}", origin_.folder.string()), "the origin's disk has no room for its rows");
   }
 
   const OriginContext& origin_;

@@ -57,7 +57,7 @@ struct Store::Database {
     if (status.ok()) return;
     if (status.IsCorruption()) log::or_die([&] { disk.remove(folder / kRootFile); });
     const std::string reason =
-        fmt::format("cannot use the rows for `follow` in {}: {}. {}", folder.string(), status.ToString(),
+        fmt::format("cannot use the rows that the origin keeps in {}: {}. {}", folder.string(), status.ToString(),
                     status.IsCorruption() ? "Start the origin again, and it reads them anew from the source"
                                           : "Mend the disk, and start the origin again");
     log::die(reason);
