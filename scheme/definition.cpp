@@ -45,7 +45,7 @@ void carry_names(const Catalog& before, const Table& from, Table& to) {
       column.former_names = names_before(column.name, old->name, old->former_names);
     }
   }
-  to.former_ancestors = from.former_ancestors;
+  put_before(from.former_ancestors, to.former_ancestors);
   if (to.partition_of == from.partition_of) return;
   const Table* ancestor = before.table(from.partition_of);
   for (size_t depth = 0; ancestor != nullptr && depth < before.tables().size(); ++depth) {

@@ -5,6 +5,7 @@
 
 #include "scheme/rules/bind.h"
 #include "scheme/rules/follow.h"
+#include "scheme/rules/hidden_source.h"
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/mask.h"
 #include "scheme/rules/writes.h"
@@ -201,7 +202,8 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
   const Lineage lineage(catalog, table);
   const Matches matches = lineage.matches(rules);
   for (const Column& column : table.columns) {
-    if (!is_excluded(column, lineage, matches)) view.columns.push_back({&column, column.name, rules.column_form});
+    if (is_excluded(column, lineage, matches) || !hidden_source(column, matches).empty()) continue;
+    view.columns.push_back({&column, column.name, rules.column_form});
   }
   view.has_native_declarations = rules.column_form != ColumnForm::Exact;
   attempt("sqlite_types", choose_forms, view, lineage, matches);

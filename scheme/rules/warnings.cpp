@@ -2,6 +2,7 @@
 #include <set>
 
 #include "scheme/rules/expression.h"
+#include "scheme/rules/hidden_source.h"
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/shape.h"
 #include "support/error.h"
@@ -85,6 +86,7 @@ std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink) {
   std::set<std::string> reuses;
   for (const auto& [id, view] : shape.tables) {
     const Lineage lineage(shape.catalog, view->table());
+    for (std::string& sentence : withheld_columns(lineage, sink)) warnings.push_back(std::move(sentence));
     for (const Lineage::Match& match : lineage.matches(sink)) {
       governed[*match.name].push_back(lineage);
       if (view->problem.empty()) warn_of_reused_names(match, reuses);
