@@ -71,6 +71,7 @@ class Capture {
     }
     live_.follow_mask_key();
     live_.resume_following();
+    live_.resume_cascades();
     session->capture(output_);
   }
 

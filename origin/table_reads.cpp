@@ -15,6 +15,7 @@ void TableReads::start_load(const std::vector<NodeReport>& reports, const Stream
                             const SourceWatch& watch) {
   forget_finished(loads_);
   index_builder_.step(watch);
+  cascade_builder_.step(scheme);
   std::vector<NodeReport> without_waiting;
   const std::shared_ptr<const FollowState> follow = origin_.live.follow().state();
   if (!follow->waiting.empty()) withhold_waiting_loads(*follow, without_waiting = reports);

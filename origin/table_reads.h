@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "origin/audit/audit_planner.h"
+#include "origin/cascade/cascade_builder.h"
 #include "origin/follow/index_builder.h"
 #include "origin/load/load_context.h"
 #include "origin/source.h"
@@ -23,7 +24,8 @@ class TableReads {
         source_(source),
         stop_(std::move(stop)),
         load_context_(origin),
-        index_builder_(origin, source, stop_) {}
+        index_builder_(origin, source, stop_),
+        cascade_builder_(origin, source, stop_) {}
 
   void start_load(const std::vector<NodeReport>& reports, const StreamScheme& scheme, const SourceWatch& watch);
   void start_audit(const std::vector<NodeReport>& reports);
@@ -50,6 +52,7 @@ class TableReads {
   LaneId last_lane_ = 0;
   // These come last, so that their threads end before what they use.
   IndexBuilder index_builder_;
+  CascadeBuilder cascade_builder_;
   std::list<Read> loads_;
   std::list<Read> audits_;
 };

@@ -45,8 +45,8 @@ void Follower::recover(FrameNumber next_frame, const StreamScheme& scheme) {
     share_store();
     read_indexes();
   } catch (const Error& flaw) {
-    log::warning("the rows for `follow` in {} are read anew, and their sinks load them again: {}", store_.folder().string(),
-                 flaw.what());
+    log::warning("the rows for `follow` in {} are read anew, and their sinks load them again: {}",
+                 store_.folder().string(), flaw.what());
     start_over();
   }
 }
@@ -150,7 +150,8 @@ Follower::Reloads Follower::move_to(FollowState next) {
   for (const auto& [spec, index] : next.indexes) {
     const FollowIndex* known = state_->index(index.id);
     const std::optional<std::string> former = known != nullptr ? std::optional(encode_index(*known)) : std::nullopt;
-    if (const std::string now = encode_index(index); now != former) store_.editor().put(index.description_key(), now, former);
+    if (const std::string now = encode_index(index); now != former)
+      store_.editor().put(index.description_key(), now, former);
     if (!index.is_ready) journals_.try_emplace(index.id, 0);
   }
   if (next.dormant != state_->dormant) {

@@ -10,8 +10,8 @@
 
 namespace fanlog {
 
-// A store in the origin's folder that commits, aborts and recovers with the live lane. It belongs to the capture thread,
-// and touches no file until it is opened.
+// A store in the origin's folder that commits, aborts and recovers with the live lane. It belongs to the capture
+// thread, and touches no file until it is opened.
 class LaneStore {
  public:
   // `contents` names what it holds, for messages.
@@ -57,8 +57,8 @@ class LaneStore {
   std::optional<LaneStoreEditor> editor_;
 };
 
-// The queue comes first, so whoever fills a store from the source calls this from time to time. It throws an Error if the
-// disk of `folder` is nearly full.
+// The queue comes first, so whoever fills a store from the source calls this from time to time. It throws an Error if
+// the disk of `folder` is nearly full.
 void require_room_for_index(const std::filesystem::path& folder);
 
 }  // namespace fanlog

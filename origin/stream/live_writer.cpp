@@ -1,5 +1,6 @@
 #include "origin/stream/live_writer.h"
 
+#include "origin/cascade/cascade_tracker.h"
 #include "origin/stream/checkpoint.h"
 #include "origin/stream/frame_output.h"
 #include "scheme/frames/epoch.h"
@@ -33,7 +34,10 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
       routing_(stream_),
       follower_(folder / "follow", view_.follow_, queue_.signals().troubles(),
                 {.router = [this](TableId table) -> TableRouter& { return router(table); },
-                 .pace = [this] { await_room_in_transaction(); }}) {
+                 .pace = [this] { await_room_in_transaction(); }}),
+      cascades_(std::make_shared<CascadeTracker>(*this, folder / "cascades", view_.cascades_,
+                                                 queue_.signals().troubles(),
+                                                 [this] { await_room_in_transaction(); })) {
   if (runtime().disk().open(recovery_path_)) queue_.start_over();
   std::optional<Frame> newest = queue_.newest(kLiveLane);
   // A promoted node's queue holds the frames that it got as a sink, until the checkpoint of its fork is saved.
@@ -47,6 +51,7 @@ LiveWriter::LiveWriter(Node& node, std::string stream, const std::filesystem::pa
   adopt(newest ? recover_scheme(checkpoint_path_, queue_, queue_.first_unarchived(), &key) : StreamScheme());
   if (newest) view_.history_.load(newest->header().number + 1);
   newest ? follower_.recover(newest->header().number + 1, scheme_) : follower_.start_over();
+  newest ? cascades_->recover(newest->header().number + 1) : cascades_->start_over();
   if (newest) open_lane(header_after(*newest));
 }
 
@@ -57,6 +62,7 @@ void LiveWriter::open_lane(FrameHeader next) {
   LaneWriter::Output output = queue_output(node_, stream_, limits_.lanes, [this] { return synced_by_; });
   output.take = [this, append = std::move(output.take)](const Frame& frame) {
     follower_.sync_commits();
+    cascades_->sync_commits();
     append(frame);
   };
   lane_.emplace(std::move(next), std::move(output));
@@ -100,6 +106,7 @@ void LiveWriter::fork(StreamScheme scheme, FrameHeader next, Epoch epoch, EpochS
   // begun.
   log::or_die([&] {
     follower_.start_over();
+    cascades_->start_over();
     adopt(std::move(scheme));
     open_lane(std::move(next));
     lane_->begin({.source_position = position});
@@ -163,6 +170,15 @@ void LiveWriter::resume_following() {
   announce_reloads(reloads);
 }
 
+void LiveWriter::resume_cascades() {
+  cascades_->set_stop(stop);
+  if (!cascades_->is_concerned_by(scheme_.catalog)) return;
+  const SourcePosition position = lane_->source_position();
+  lane_->begin({.source_position = position});
+  cascades_->take_scheme(scheme_.catalog, routing(), {});
+  commit(position);
+}
+
 bool LiveWriter::catch_up_index(IndexCatchUp& progress) {
   const bool is_done = follower_.catch_up(progress);
   // The rows beneath a table that wakes count as the marker's own, which places them for loads.
@@ -185,15 +201,19 @@ void LiveWriter::put_event(const Event& event, const Audience& audience) {
       masked_versions(event, audience, scheme_, stream_, mask_native_, node_.key());
   if (versions.empty()) lane_->put_event(event, audience);
   for (const AddressedEvent& version : versions) lane_->put_event(version.event, version.audience);
+  const auto* audit = std::get_if<AuditResult>(&event);
+  if (audit != nullptr && (!audit->rows.empty() || audit->too_many_rows)) cascades_->distrust(audit->table);
   if (!StreamScheme::is_changed_by(event)) return;
   scheme_.apply(event);
   changed_at_ = lane_->next_frame() - 1;
   if (!std::exchange(scheme_uncommitted_, true)) before_change_ = view_.committed_scheme();
   ++generation_;
+  const CatalogChange none;
+  const auto* scheme_change = std::get_if<SchemeChange>(&event);
+  const CatalogChange& change = scheme_change != nullptr ? scheme_change->change : none;
+  if (cascades_->is_concerned_by(scheme_.catalog)) cascades_->take_scheme(scheme_.catalog, routing(), change);
   if (!follower_.is_concerned_by(scheme_)) return;
-  const auto* change = std::get_if<SchemeChange>(&event);
-  put_reloads(follower_.take_scheme(scheme_, routing().following_views(),
-                                    change != nullptr ? change->change.rewritten : std::vector<TableId>()));
+  put_reloads(follower_.take_scheme(scheme_, routing().following_views(), change.rewritten));
 }
 
 void LiveWriter::commit(const SourcePosition& end) {
@@ -201,6 +221,8 @@ void LiveWriter::commit(const SourcePosition& end) {
   const std::shared_ptr<const StreamScheme> before = scheme_uncommitted_ ? view_.committed_scheme() : nullptr;
   if (before) adopt(std::move(scheme_));
   last_commit_ = lane_->open_commit();
+  // The order matters: an index for `follow` is not read while its table waits for one of the others.
+  cascades_->commit(lane_->next_frame());
   follower_.commit(lane_->next_frame());
   lane_->commit(end);
   if (before) view_.history_.note(*before, scheme_, lane_->next_frame());
@@ -209,6 +231,7 @@ void LiveWriter::commit(const SourcePosition& end) {
 void LiveWriter::abort() {
   if (!lane_) return;
   follower_.abort();
+  cascades_->abort();
   lane_->abort();
   lane_->void_all_early();
   if (!scheme_uncommitted_) return;
@@ -274,6 +297,7 @@ bool LiveWriter::sync_queue() {
   if (!newest || (!is_all_synced && newest->header().number >= queue_.state(kLiveLane)->synced)) return false;
   synced_position_ = newest->header().source_position;
   follower_.forget_before(newest->header().number + 1);
+  cascades_->forget_before(newest->header().number + 1);
   checkpoint(newest->header());
   checkpoint_room_.take_back();
   return is_all_synced;

@@ -230,7 +230,10 @@ class Linker {
     for (const Field& field : link.key) {
       // These servers' collations take texts for equal that differ in case or accents.
       if (!is_mysql_family(view.definition->dialect.kind) || field.column->order != TextOrder::Collated) continue;
-      throw Error("its column {} may equal its parent's in other letters; give both a binary collation, or use a `where` instead", field.column->name);
+      throw Error(
+          "its column {} may equal its parent's in other letters; give both a binary collation, or use a `where` "
+          "instead",
+          field.column->name);
     }
     std::string identity = fmt::format("{} {} {}", view.filter_identity, key.parent, parent_view->filter_identity);
     for (size_t i = 0; i < link.key.size(); ++i)

@@ -75,9 +75,7 @@ void parse_rename(Cursor at, const std::string& default_database, AlterClauses& 
   at.expect_end();
 }
 
-bool is_partition_clause(const Cursor& at) {
-  return at.peek(1).keyword == "partition" || at.is_at("convert table");
-}
+bool is_partition_clause(const Cursor& at) { return at.peek(1).keyword == "partition" || at.is_at("convert table"); }
 
 // The list of partitions has commas of its own, so such a clause is the last that is read.
 void parse_partition_clause(Cursor at, const std::string& default_database, AlterClauses& clauses) {

@@ -135,7 +135,8 @@ class Alteration {
   }
 
   bool is_defined(const std::string& name) const {
-    return std::ranges::any_of(placements_, [&](const ColumnClause& each) { return is_same_name(each.column.name, name); });
+    return std::ranges::any_of(placements_,
+                               [&](const ColumnClause& each) { return is_same_name(each.column.name, name); });
   }
 
   // AFTER means a column by its new name, among those that have been placed so far.
@@ -171,7 +172,8 @@ class Alteration {
     }
     for (const std::string& name : clauses_.dropped_unique_keys) {
       const NativeIndex* index = find_named(before_.indexes, name);
-      const bool is_unique = index != nullptr && (index->kind == NativeIndex::Kind::Unique || index == before_.primary_key());
+      const bool is_unique =
+          index != nullptr && (index->kind == NativeIndex::Kind::Unique || index == before_.primary_key());
       if (is_unique && find_named(before_.foreign_keys, name) == nullptr) dropped.insert(index->name);
     }
     std::erase_if(table_.indexes, [&](const NativeIndex& index) { return dropped.contains(index.name); });
@@ -257,8 +259,13 @@ void follow_partner(const TableName& name, const AlterClauses& clauses, SchemaEd
   const NativeTablePtr known = edit.find(partner);
   if (source && edit.scope().covers(partner)) {
     NativeTable table = known ? *known : *source;
-    if (!known) table = {.id = edit.new_id(partner), .name = partner, .columns = table.columns, .engine = table.engine,
-                         .collation = table.collation, .next_column_id = table.next_column_id};
+    if (!known)
+      table = {.id = edit.new_id(partner),
+               .name = partner,
+               .columns = table.columns,
+               .engine = table.engine,
+               .collation = table.collation,
+               .next_column_id = table.next_column_id};
     add_name(table.possible_names, name);
     add_names(table.possible_names, source->former_names);
     for (NativeColumn& column : table.columns) {

@@ -45,7 +45,8 @@ KeyMatch match_of_collation(std::string_view collation) {
   }
   const bool is_unicode = is_among(charset, "utf8mb3 utf8mb4 ucs2 utf16 utf16le utf32");
   // The collations of single languages are left out, as some take ASCII letters for equal that others tell apart.
-  if (!is_unicode && !is_among(charset, "ascii latin1")) return rules == "bin" && pads ? KeyMatch::AsciiUnpadded : KeyMatch::Unknown;
+  if (!is_unicode && !is_among(charset, "ascii latin1"))
+    return rules == "bin" && pads ? KeyMatch::AsciiUnpadded : KeyMatch::Unknown;
   if (is_among(rules, "bin 0900_bin")) return pads ? KeyMatch::Unpadded : KeyMatch::Exact;
   if (is_among(rules, "general_cs 0900_as_cs uca1400_as_cs uca1400_ai_cs")) {
     return pads ? KeyMatch::AsciiUnpadded : KeyMatch::Ascii;

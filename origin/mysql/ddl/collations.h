@@ -24,7 +24,8 @@ struct CollationClause {
   bool empty() const { return charset.empty() && collation.empty() && !is_binary; }
   // Takes CHARACTER SET or COLLATE with its value. Returns false if neither comes next.
   bool accept(Cursor& at);
-  // The collation that it means, where its owner would otherwise have `inherited`. Throws an Error if that is not known.
+  // The collation that it means, where its owner would otherwise have `inherited`. Throws an Error if that is not
+  // known.
   std::string resolve(const std::string& inherited, const DdlContext& context) const;
 };
 

@@ -128,9 +128,9 @@ class ColumnParser {
   }
 
   void settle_default() {
-    const bool is_old_timestamp = column_.type.name == "timestamp" && column_.generated == NativeColumn::Generated::No &&
-                                  !context_.statement.has_explicit_timestamp_defaults.value_or(
-                                      context_.server.has_explicit_timestamp_defaults);
+    const bool is_old_timestamp =
+        column_.type.name == "timestamp" && column_.generated == NativeColumn::Generated::No &&
+        !context_.statement.has_explicit_timestamp_defaults.value_or(context_.server.has_explicit_timestamp_defaults);
     if (is_old_timestamp && !says_null_) column_.not_null = true;
     if (is_counter_) {
       column_.default_kind = DefaultKind::AutoIncrement;

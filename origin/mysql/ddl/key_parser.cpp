@@ -30,7 +30,10 @@ std::optional<NativeIndex::Kind> accept_index_kind(Cursor& at) {
   if (!is_vector && !at.is_at_any("unique fulltext spatial")) return std::nullopt;
   const std::string& word = at.take().keyword;
   at.accept_any("index key");
-  return is_vector ? Kind::Vector : word == "unique" ? Kind::Unique : word == "fulltext" ? Kind::Fulltext : Kind::Spatial;
+  return is_vector            ? Kind::Vector
+         : word == "unique"   ? Kind::Unique
+         : word == "fulltext" ? Kind::Fulltext
+                              : Kind::Spatial;
 }
 
 // Takes what lies between the kind of a key and its columns.
@@ -162,7 +165,8 @@ bool parse_key(Cursor at, KeyClauses& keys) {
     at.expect("references");
     parse_reference(at, clause.key);
     at.expect_end();
-    if (clause.columns.size() != clause.key.parent_columns.size()) throw Error("a foreign key's columns do not pair up");
+    if (clause.columns.size() != clause.key.parent_columns.size())
+      throw Error("a foreign key's columns do not pair up");
     keys.foreign_keys.push_back(std::move(clause));
     return true;
   }

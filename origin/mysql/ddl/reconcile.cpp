@@ -18,7 +18,8 @@ std::set<std::string> acting_keys(const NativeTable& table, const NameScope& sco
   std::set<std::string> keys;
   for (const NativeForeignKey& key : table.foreign_keys) {
     if (key.on_delete == ReferentialAction::None && key.on_update == ReferentialAction::None) continue;
-    std::string text = fmt::format("{} {} {}", static_cast<int>(key.on_delete), static_cast<int>(key.on_update), scope.key(key.parent));
+    std::string text = fmt::format("{} {} {}", static_cast<int>(key.on_delete), static_cast<int>(key.on_update),
+                                   scope.key(key.parent));
     for (const ColumnId id : key.columns) text += fmt::format(" {}", id);
     for (const std::string& name : key.parent_columns) text += '\0' + ascii::lower(name);
     keys.insert(std::move(text));
@@ -79,7 +80,8 @@ std::string column_difference(const NativeTable& known, const NativeTable& shown
   for (size_t i = 0; i < std::min(known.columns.size(), shown.columns.size()); ++i) {
     const NativeColumn& one = known.columns[i];
     const NativeColumn& other = shown.columns[i];
-    if (!is_same_name(one.name, other.name)) return fmt::format("column {} stands in place of {}", other.name, one.name);
+    if (!is_same_name(one.name, other.name))
+      return fmt::format("column {} stands in place of {}", other.name, one.name);
     if (!stores_alike(one.type, other.type) || one.not_null != other.not_null || one.generated != other.generated) {
       return fmt::format("column {} differs", one.name);
     }

@@ -34,7 +34,8 @@ std::string migrated_table(const TableName& name, const SchemaEdit& edit) {
   while (ascii::skip(stem, '_') && !stem.empty()) {
     for (const auto& [id, table] : edit.schema().by_id) {
       const std::string& own = table->shadow_of.empty() ? table->name.name : table->shadow_of;
-      const bool fits = own == stem || (may_be_cut && ((own + "_new").starts_with(stem) || (own + "_old").starts_with(stem)));
+      const bool fits =
+          own == stem || (may_be_cut && ((own + "_new").starts_with(stem) || (own + "_old").starts_with(stem)));
       if (fits && table->name.schema == name.schema) return own;
     }
   }

@@ -38,7 +38,8 @@ bool may_compute_otherwise(const NativeColumn& column, const NativeTable& before
 std::string unlogged_change(const NativeTable& before, const NativeTable& after,
                             const std::vector<ColumnClause>& defined, const DdlContext& context) {
   constexpr std::string_view kPlainEngines = "innodb myisam aria";
-  if (before.engine != after.engine && !(is_among(before.engine, kPlainEngines) && is_among(after.engine, kPlainEngines))) {
+  if (before.engine != after.engine &&
+      !(is_among(before.engine, kPlainEngines) && is_among(after.engine, kPlainEngines))) {
     return "its engine has changed";
   }
   if (before.is_system_versioned != after.is_system_versioned) return "its system versioning has changed";

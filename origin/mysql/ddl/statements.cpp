@@ -26,7 +26,8 @@ class StatementFollower {
       tokens = tokenize(statement_);
       at_ = Cursor(tokens);
       if (at_.accept("set statement")) skip_settings();
-      if (at_.is_at_any(kRowStatements)) return writes_server_table() ? StatementKind::Definition : StatementKind::RowChange;
+      if (at_.is_at_any(kRowStatements))
+        return writes_server_table() ? StatementKind::Definition : StatementKind::RowChange;
       follow();
       if (!doubt_.empty()) {
         for (const auto& [key, name] : TableNames(edit_.notes().touched)) edit_.doubt(name, doubt_);
@@ -97,7 +98,8 @@ class StatementFollower {
   void change_database(const std::string& verb, bool replaces) {
     const bool is_optional = at_.accept("if not exists");
     at_.accept("if exists");
-    const bool has_name = verb != "alter" || !at_.is_at_any("default character char charset collate comment read encryption");
+    const bool has_name =
+        verb != "alter" || !at_.is_at_any("default character char charset collate comment read encryption");
     const std::string name = edit_.scope().stored({has_name ? at_.name() : statement_.database, ""}).schema;
     if (!edit_.scope().covers({name, ""})) return;
     if (verb == "drop" || replaces) {
@@ -151,7 +153,8 @@ class StatementFollower {
     for (const Token& token : at_.rest()) {
       if (token.keyword == "select") return true;
     }
-    return options.has("table") || options.has("values row") || options.has("values (") || options.has("union") || options.has("connection");
+    return options.has("table") || options.has("values row") || options.has("values (") || options.has("union") ||
+           options.has("connection");
   }
 
   // The copy keeps the columns' former names, as it may later take the original's name and rules.
@@ -234,7 +237,8 @@ class StatementFollower {
       const Token& token = at.take();
       if (!token.is_name()) continue;
       const bool is_qualified = at.is_at(".") && at.peek(1).is_name();
-      const TableName name = is_qualified ? TableName{token.text, at.peek(1).text} : TableName{statement_.database, token.text};
+      const TableName name =
+          is_qualified ? TableName{token.text, at.peek(1).text} : TableName{statement_.database, token.text};
       if (edit_.find(name)) edit_.doubt(name, reason);
     }
     for (const auto& [id, table] : tokens.empty() ? edit_.schema().by_id : Schema().by_id) {

@@ -1,0 +1,53 @@
+#include <algorithm>
+
+#include "origin/mysql/catalog/catalog_reading.h"
+#include "origin/mysql/catalog/definitions.h"
+#include "origin/mysql/catalog/describe.h"
+#include "support/text/some_of.h"
+
+namespace fanlog::mysql_source {
+
+std::string shadow_notice(const Catalog& catalog) {
+  std::vector<std::string> names;
+  for (const auto& [key, definition] : catalog.definitions()) {
+    if (is_shadow(*definition)) names.push_back(mysql::decode_native_table(definition->native).name.text());
+  }
+  if (names.empty()) return "";
+  return fmt::format(
+      "these tables have the names of an online migration's helpers, and are not replicated: {}. Drop them once the "
+      "migration is over, or rename any that is an ordinary table",
+      some_of(names));
+}
+
+std::vector<std::string> catalog_advice(const Catalog& catalog) {
+  std::vector<std::string> advice;
+  std::vector<std::string> children;
+  for (const auto& [id, definition] : catalog.tables()) {
+    const std::string name = definition->table->name.text();
+    if (const std::string obstacle = obstacle_of(mysql::decode_native_table(definition->native)); !obstacle.empty()) {
+      advice.push_back(
+          fmt::format("table {} cannot be replicated: {}. Add it to the origin's `exclude`", name, obstacle));
+    }
+    if (!definition->table->cascading_keys.empty()) children.push_back(name);
+    for (const CascadingKey& cascading : definition->table->cascading_keys) {
+      const bool is_outside = cascading.key.parent == 0;
+      if (!is_outside && std::ranges::count(cascading.matches, KeyMatch::Unknown) == 0) continue;
+      advice.push_back(fmt::format(
+          "table {} loads again whenever its foreign key {} may have cascaded, because {}", name, cascading.key.name,
+          is_outside
+              ? "its parent is not among the source's tables. A URL without a database takes all of the server's"
+              : "only the server can compare or compute its columns. docs/mysql-scheme-changes.md says which keys "
+                "the origin can follow"));
+    }
+  }
+  if (!children.empty()) {
+    advice.push_back(fmt::format(
+        "the binary log lacks the rows that foreign keys change in {}, so the origin keeps the keys of those tables' "
+        "rows on its disk. Leave room for them",
+        some_of(children)));
+  }
+  if (std::string notice = shadow_notice(catalog); !notice.empty()) advice.push_back(std::move(notice));
+  return advice;
+}
+
+}  // namespace fanlog::mysql_source

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "origin/mysql/ddl/schema_edit.h"
+
+namespace fanlog::mysql_source {
+
+// The table in the stream's neutral terms, but for its columns' missing values. `edit` has the parents of its keys.
+Table describe_table(const NativeTable& table, const SchemaEdit& edit, const ServerFacts& server);
+
+// Why the table's rows cannot be replicated, or empty if they can.
+std::string obstacle_of(const NativeTable& table);
+
+}  // namespace fanlog::mysql_source
