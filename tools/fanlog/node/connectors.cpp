@@ -5,6 +5,7 @@
 #include "origin/postgres/promotion/review.h"
 #include "sink/feed/jsonl/connector.h"
 #include "sink/feed/kafka/connector.h"
+#include "sink/mysql/connector.h"
 #include "sink/postgres/connector.h"
 #include "sink/postgres/postgres_target.h"
 #include "sink/postgres/stored_catalog.h"
@@ -18,7 +19,7 @@ std::vector<const SourceConnector*> source_connectors() { return {&postgres_sour
 
 std::vector<const TargetConnector*> target_connectors() {
   return {&postgres_target_connector(), &sqlite_target_connector(), &kafka_target_connector(),
-          &jsonl_target_connector()};
+          &jsonl_target_connector(), &mysql_target_connector()};
 }
 
 template <typename Connector>
