@@ -19,13 +19,14 @@ constexpr std::chrono::milliseconds kPollInterval{50};
 }  // namespace
 
 SinkRecovery::SinkRecovery(const Node& node, const SinkOptions& options, StreamQueue& queue, Recipient& recipient,
-                           Reporter& reporter, SinkMemory& memory, std::stop_token stop)
+                           Reporter& reporter, SinkMemory& memory, std::function<void()> while_halted, std::stop_token stop)
     : node_(node),
       options_(options),
       queue_(queue),
       recipient_(recipient),
       reporter_(reporter),
       memory_(memory),
+      while_halted_(std::move(while_halted)),
       stop_(std::move(stop)) {}
 
 void SinkRecovery::note_success() {
@@ -151,6 +152,7 @@ void SinkRecovery::halt(Error reason, Backlog backlog) {
   do {
     if (const std::string gap = lasting_gap(); !gap.empty() && !has_pause()) return start_over(gap);
     if (take_orders()) return;
+    while_halted_();
     if (has_pause()) continue;
     // The order to reload comes through the queue, and would never get into a full one. Once it is known to be on its
     // way, another try would only find frames missing.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <stop_token>
@@ -11,6 +12,7 @@
 #include "sink/backlog_keeper.h"
 #include "sink/reporter.h"
 #include "sink/sink.h"
+#include "sink/writes/write_memory.h"
 #include "support/runtime/pacing.h"
 
 namespace fanlog {
@@ -20,6 +22,7 @@ struct SinkMemory {
   ApplyMemory apply;
   AuditMemory audit;
   BacklogMemory backlog;
+  WriteMemory writes;
   // The queue was emptied, which the target has yet to note.
   bool started_over = false;
   // The operator ordered these while the sink was halted.
@@ -34,8 +37,9 @@ struct SinkMemory {
 //   any other     It halts: it reports the error with a remedy, looks ahead for orders, and tries again now and then.
 class SinkRecovery {
  public:
+  // `while_halted` is called many times a second during a halt.
   SinkRecovery(const Node& node, const SinkOptions& options, StreamQueue& queue, Recipient& recipient,
-               Reporter& reporter, SinkMemory& memory, std::stop_token stop);
+               Reporter& reporter, SinkMemory& memory, std::function<void()> while_halted, std::stop_token stop);
 
   // The sink begins a try. A halt's pause grows with the time that has been spent in vain since this or `note_success`.
   void note_try() { last_success_ = steady_now(); }
@@ -67,6 +71,7 @@ class SinkRecovery {
   Recipient& recipient_;
   Reporter& reporter_;
   SinkMemory& memory_;
+  std::function<void()> while_halted_;
   std::stop_token stop_;
 
   Backoff backoff_{std::chrono::seconds(3)};

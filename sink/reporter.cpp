@@ -144,10 +144,16 @@ void Reporter::publish(const TargetState& state, const LiveApplier& live, const 
   if (!report_.error.empty() || !problems_.empty()) report_.state = NodeState::Halted;
   if (report_.join_request != 0 || report_.applied_topology == 0) report_.state = NodeState::Starting;
   describe_gate(live);
+  report_.writes = writes_;
   if (has_trouble_ && report_.state == NodeState::Streaming) report_.state = NodeState::CatchingUp;
   if (report_.state == NodeState::Paused && before != NodeState::Paused)
     log::info("paused at {}", to_string(position()));
   node_.publish(stream_, report_, urgent || has_new_orders || report_.state != before);
+}
+
+void Reporter::publish_writes() {
+  report_.writes = writes_;
+  node_.publish(stream_, report_, false);
 }
 
 void Reporter::set_hindrance(std::string cause, std::chrono::milliseconds grace) {

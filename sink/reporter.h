@@ -23,6 +23,9 @@ class Reporter {
 
   void publish(const TargetState& state, const LiveApplier& live, const LoadReceiver& loads, const Auditor& auditor,
                bool urgent);
+  // The next report carries this. A halted sink makes none, so for that there is `publish_writes`.
+  void set_writes(WriteReport writes) { writes_ = std::move(writes); }
+  void publish_writes();
   // The trouble stays in the report until `clear_trouble`. `halts` says that waiting will not mend it.
   void set_trouble(const Error& trouble, bool halts);
   // Warns of what the sink is mending by itself, if `clear_trouble` does not come within `grace`.
@@ -41,6 +44,7 @@ class Reporter {
   Node& node_;
   std::string stream_;
   RoleReport report_;
+  WriteReport writes_;
   bool has_trouble_ = false;
   bool has_hindrance_ = false;
   std::string problems_;

@@ -60,6 +60,7 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
   }
   const Progress& progress = *state.session.progress();
   HandoverState handover_state{state.scheme.catalog().as_change(), state.scheme.document()};
+  handover_state.receipts = state.writes.newest_receipts();
   if (newest && newest->header().number + 1 >= progress.position.frame) {
     handover_state.next = header_after(*newest);
     return handover_state;

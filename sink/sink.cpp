@@ -12,6 +12,7 @@
 #include "sink/rollback.h"
 #include "sink/setback.h"
 #include "sink/state/reshaping.h"
+#include "sink/writes/proposer.h"
 #include "support/log.h"
 
 namespace fanlog {
@@ -33,7 +34,8 @@ class Sink {
         recipient_(options.name, [&node] { return node.key(); }),
         reporter_(node, stream_),
         activity_(queue_.signals()),
-        recovery_(node, options, queue_, recipient_, reporter_, memory_, stop_) {}
+        proposer_(node, options.name, stream_, memory_.writes),
+        recovery_(node, options, queue_, recipient_, reporter_, memory_, [this] { propose_while_halted(); }, stop_) {}
 
   void run() {
     const std::stop_callback wake(stop_, [&] { queue_.signals().wake(); });
@@ -52,7 +54,9 @@ class Sink {
       } catch (const Error& trouble) {
         setback_.note_failure(trouble.kind() == ErrorKind::Unavailable);
         activity_.forget_wait();
+        may_open_while_halted_ = true;
         if (!stop_.stop_requested()) recovery_.recover_from(trouble);
+        halted_state_.reset();
       }
     }
   }
@@ -77,20 +81,46 @@ class Sink {
     bool audited = false;
   };
 
+  std::unique_ptr<Target> open_target() {
+    return options_.open({.url = options_.url,
+                          .sink = options_.name,
+                          .interrupted = [this] { return stop_.stop_requested(); },
+                          .observer = &activity_});
+  }
+
+  // Local commits go on reaching the source while apply is halted. The next try at apply shows any trouble with that.
+  void propose_while_halted() try {
+    if (std::exchange(may_open_while_halted_, false) && proposer_.is_in_use()) {
+      halted_state_.emplace(open_target(), options_.name, stream_, &memory_.writes);
+      proposer_.note_opening(*halted_state_);
+    }
+    if (!halted_state_) return;
+    propose(*halted_state_, false);
+    reporter_.publish_writes();
+  } catch (const std::runtime_error& trouble) {
+    log::debug("cannot send local commits during the halt: {}", trouble.what());
+    halted_state_.reset();
+  }
+
+  // Returns whether there is more to do at once.
+  bool propose(TargetState& state, bool is_current) {
+    const bool has_more = proposer_.work(state, is_current);
+    reporter_.set_writes(proposer_.report());
+    return has_more;
+  }
+
   void open_and_follow() {
     recovery_.note_try();
     setback_.begin_opening();
-    TargetState state(options_.open({.url = options_.url,
-                                     .sink = options_.name,
-                                     .interrupted = [this] { return stop_.stop_requested(); },
-                                     .observer = &activity_}),
-                      options_.name, stream_);
+    TargetState state(open_target(), options_.name, stream_, &memory_.writes);
     try {
       reporter_.note_opening(state);
       if (std::exchange(memory_.started_over, false) && state.session.progress()) {
         state.notes.set_flag(Note::Lost, true);
         state.commit();
       }
+      proposer_.note_opening(state);
+      propose(state, false);
       const SinkContext context{state, queue_, recipient_, options_.limits, &activity_};
       Workers workers(context, memory_, options_.folder);
       resume(state, workers);
@@ -127,6 +157,8 @@ class Sink {
       if (!live.in_pieces()) limit_conflicts(state, active->topology.node(options_.name).policy);
       const Round round = take_turns(context, workers);
       const bool awaited = live.last_batch().passed_marker || round.loaded || round.audited;
+      const bool has_commits = state.writes.log() != nullptr && !live.in_pieces() &&
+                               propose(state, live.has_joined() && !live.has_backlog() && !live.gate().holds());
       if (!live.in_pieces() && awaited && state.loads.empty()) {
         backlog.release();
       } else if (!live.in_pieces() && flush.due()) {
@@ -139,14 +171,15 @@ class Sink {
       // A steady trickle of commits would otherwise cost a report each.
       const bool expects_more = round.applied || steady_now() < applied_at + kQuietBeforeReport;
       if (round.applied) applied_at = steady_now();
-      const bool publishes = publication.due() || awaited || !expects_more || !state.loads.empty();
-      if (publishes) reporter_.publish(state, live, workers.loads, workers.auditor, awaited);
+      const bool urgent = proposer_.has_news() || awaited;
+      const bool publishes = publication.due() || urgent || !expects_more || !state.loads.empty();
+      if (publishes) reporter_.publish(state, live, workers.loads, workers.auditor, urgent);
       const bool idle = !round.applied && !round.loaded && !round.audited;
-      if (backlog.make_room(idle, round.loaded) || !idle) continue;
+      if (backlog.make_room(idle, round.loaded) || !idle || has_commits) continue;
       // A delayed or paused sink keeps its queue, which may hold the very past that the operator wants.
       const std::string gap = recovery_.lasting_gap();
       if (!gap.empty() && !live.gate().awaits_its_time()) throw Gap("{}", gap);
-      queue_.signals().await_activity(activity, publishes ? 250ms : kQuietBeforeReport);
+      proposer_.await_activity(state, activity, publishes ? 250ms : kQuietBeforeReport, !live.in_pieces());
     }
     if (!live.in_pieces()) state.flush();
   }
@@ -198,7 +231,10 @@ class Sink {
   ActivityReporter activity_;
   SinkMemory memory_;
   Setback setback_;
+  Proposer proposer_;
   SinkRecovery recovery_;
+  bool may_open_while_halted_ = false;
+  std::optional<TargetState> halted_state_;
 };
 
 }  // namespace

@@ -6,14 +6,15 @@
 
 namespace fanlog {
 
-TargetState::TargetState(std::unique_ptr<Target> target, std::string sink, std::string stream)
-    : session(std::move(target)), scheme(session, std::move(sink), std::move(stream)) {
+TargetState::TargetState(std::unique_ptr<Target> target, std::string sink, std::string stream, WriteMemory* memory)
+    : session(std::move(target)), scheme(session, std::move(sink), std::move(stream)), writes(session, scheme, loads, notes, memory) {
   const TargetRecords records = session.read_records();
   if (!session.progress()) return;
   scheme.read(records);
   loads.read(records);
   notes.read(records);
   drift.read(notes);
+  writes.read(records);
   if (!session.target().awaits_reshape()) return;
   reshape_target(*this);
   commit();
@@ -22,6 +23,7 @@ TargetState::TargetState(std::unique_ptr<Target> target, std::string sink, std::
 void TargetState::save_ledgers() {
   drift.save(notes);
   loads.save();
+  writes.save();
 }
 
 void TargetState::commit() {

@@ -8,6 +8,7 @@
 #include "sink/state/load_ledger.h"
 #include "sink/state/notes.h"
 #include "sink/state/target_session.h"
+#include "sink/writes/write_ledger.h"
 
 namespace fanlog {
 
@@ -17,7 +18,7 @@ namespace fanlog {
 class TargetState {
  public:
   // Reads the records. A target that awaits a reshape gets it, in a transaction of its own.
-  TargetState(std::unique_ptr<Target> target, std::string sink, std::string stream);
+  TargetState(std::unique_ptr<Target> target, std::string sink, std::string stream, WriteMemory* memory = nullptr);
   TargetState(const TargetState&) = delete;
   TargetState& operator=(const TargetState&) = delete;
 
@@ -37,6 +38,7 @@ class TargetState {
   AppliedScheme scheme;
   LoadLedger loads{session};
   DriftLedger drift;
+  WriteLedger writes;
 
  private:
   void save_ledgers();

@@ -39,6 +39,9 @@ class ChangeBatch {
   Drift write_one(const TableView& view, const Commit& commit, const Change& change);
 
  private:
+  // The changes of the tables that applications write too.
+  std::vector<TableChanges> guarded_changes();
+
   TargetState& state_;
   ParallelApplier* parallel_;
   std::unique_ptr<ChangeWriter> writer_;

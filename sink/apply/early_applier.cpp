@@ -74,6 +74,7 @@ EarlyApplier::Outcome EarlyApplier::apply_piece(Open& open, FrameNumber until) {
 void EarlyApplier::apply_section(Open& open, const RowSection& section) {
   const TableView* view = state_.scheme.view(section.table);
   require_fit(section, view);
+  if (state_.writes.guards(section.table)) throw Error("applications write {} too", view->table().name.text());
   const auto truncates = [](const Change& change) { return change.operation == Operation::Truncate; };
   if (std::any_of(section.changes.begin(), section.changes.end(), truncates)) {
     throw Error("it truncates {}, which would block readers", view->table().name.text());

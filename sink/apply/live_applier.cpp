@@ -404,6 +404,7 @@ void LiveApplier::restart_loads() {
 void LiveApplier::read_event(const Event& event) {
   // Events come only in pieces. A joining sink that has begun to read in the middle of a transaction passes over them.
   if (!in_pieces() || (!has_joined() && !std::holds_alternative<FullScheme>(event))) return;
+  if (const auto* receipts = std::get_if<Receipts>(&event)) return state_.writes.note(*receipts);
   rows_.flush();
   parallel_.disconnect();
   open_.had_event = true;
@@ -414,6 +415,7 @@ void LiveApplier::read_event(const Event& event) {
   } else if (std::holds_alternative<EpochStart>(event)) {
     // A new epoch may come from another database, in which the snapshots of the loads so far mean nothing.
     restart_loads();
+    state_.writes.note_gap();
   } else if (const auto* activation = std::get_if<Activation>(&event)) {
     activate_topology(state_, *activation);
   } else if (const auto* reload = std::get_if<TableReload>(&event)) {
@@ -431,6 +433,8 @@ void LiveApplier::read_event(const Event& event) {
 
 void LiveApplier::end_transactions(const Frame& frame) {
   rows_.end_transaction();
+  if (state_.writes.has_own_receipts()) rows_.flush();
+  state_.writes.end_transaction();
   const bool had_event = in_pieces() && open_.had_event;
   const bool lacks_frames = passes_through() || (in_pieces() && open_.is_fetched_again);
   place_ = Place::BetweenTransactions;

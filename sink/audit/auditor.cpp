@@ -113,6 +113,8 @@ void Auditor::take(const AuditPoint& point, FrameNumber frame) {
   check.drift = state_.drift.of(point.table);
   FANLOG_ASSERT(!state_.session.in_transaction());
   check.scan = stored_rows_->open_scan(*check.view, [stop = check.stop.get_token()] { return stop.stop_requested(); });
+  check.scan = state_.writes.hide_writes_from(std::move(check.scan), point.table);
+  if (state_.session.in_transaction()) state_.commit();
 }
 
 std::optional<std::vector<RowSection>> Auditor::changes_since_point(const Check& check, FrameNumber until) {
@@ -201,14 +203,16 @@ void Auditor::repair(TableId table, const Difference& difference, const std::vec
   if (!trail.finding) trail.finding = describe_difference(*check.view, difference);
   try {
     state_.session.begin();
-    stored_rows_->repair(*check.view, plan_repair(*check.view, difference, since_point, check.snapshot));
+    const std::vector<Change> changes = plan_repair(*check.view, difference, since_point, check.snapshot);
+    state_.writes.guards(table) ? state_.writes.repair(table, changes) : stored_rows_->repair(*check.view, changes);
     state_.commit();
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& refusal) {
     // The refusal may be temporary if the table has changed since the point, as a unique value of the repaired row may
     // now belong to another row. In that case the audit tries again, for a limited number of rounds.
-    const bool may_pass = !since_point.empty() && trail.rounds < kMostRounds && !state_.drift.is_unverified(table);
+    const bool has_changed = !since_point.empty() || state_.writes.holds_rows_of(table);
+    const bool may_pass = has_changed && trail.rounds < kMostRounds && !state_.drift.is_unverified(table);
     if (!may_pass) note_refusal(table, refusal.what());
     throw Rollback("the target refuses a repair");
   }

@@ -9,6 +9,7 @@
 
 #include "scheme/rules/hasher.h"
 #include "sink/apply/row_text.h"
+#include "sink/target/net_changes.h"
 #include "support/text/text.h"
 
 namespace fanlog {
@@ -153,18 +154,6 @@ class GeneratedBalance {
   std::vector<Cell> cells_;
 };
 
-// Returns `after` with its unchanged cells taken from `old`.
-std::string completed(Row after, const std::optional<std::string>& old) {
-  if (!old) return std::string(after);
-  std::string row;
-  for (ByteReader fresh(after), stale(*old); !fresh.done();) {
-    const Cell earlier = take_cell(stale);
-    const Cell cell = take_cell(fresh);
-    put_cell(row, cell.is_unchanged() ? earlier : cell);
-  }
-  return row;
-}
-
 }  // namespace
 
 Difference compare_table(const TableView& view, RowScan& scan, const std::vector<RowSection>& since_point,
@@ -202,7 +191,7 @@ Difference compare_table(const TableView& view, RowScan& scan, const std::vector
     }
     if (change.operation == Operation::Delete) continue;
     if (hasher.has_key()) touched[after].clear();
-    touched[after].push_back(completed(change.after, old));
+    touched[after].push_back(old ? fill_unchanged_cells(change.after, *old) : std::string(change.after));
   }
   for (const auto& [key, rows] : touched) {
     for (const std::string& row : rows) balance.count(row, 1);

@@ -22,8 +22,8 @@ size_t token_length(std::string_view sql) {
 }
 
 // Splits a CREATE TABLE into its columns and then its constraints. SQLite tells a column's collation, checks and
-// generating expression in no other way.
-std::vector<std::string> split_definitions(std::string_view sql) {
+// generating expression in no other way. It splits a CREATE INDEX into its terms, and leaves what follows in `sql`.
+std::vector<std::string> take_definitions(std::string_view& sql) {
   std::vector<std::string> definitions;
   int depth = 0;
   while (!sql.empty()) {
@@ -37,6 +37,34 @@ std::vector<std::string> split_definitions(std::string_view sql) {
     }
   }
   return definitions;
+}
+
+std::vector<std::string> split_definitions(std::string_view sql) { return take_definitions(sql); }
+
+std::string without_comments(std::string_view sql) {
+  std::string plain;
+  for (size_t length = 0; !sql.empty(); sql.remove_prefix(length)) {
+    length = token_length(sql);
+    const bool is_blank = sql.starts_with("--") || sql.starts_with("/*") || sql.find_first_of("\t\r\n") == 0;
+    plain += is_blank ? " " : sql.substr(0, length);
+  }
+  return plain;
+}
+
+UniqueIndex parse_index(const std::string& creation) {
+  const std::string plain = without_comments(creation);
+  std::string_view rest = plain;
+  UniqueIndex index{take_definitions(rest)};
+  for (std::string& term : index.terms) {
+    term.erase(term.find_last_not_of(' ') + 1);
+    for (const std::string_view order : {" asc", " desc"}) {
+      if (dialect().fold(term).ends_with(order)) term.resize(term.size() - order.size());
+    }
+  }
+  constexpr std::string_view kWhere = "where";
+  const size_t where = dialect().fold(rest).find(kWhere);
+  if (where != std::string::npos) index.condition = rest.substr(where + kWhere.size());
+  return index;
 }
 
 std::string creation_of(Database& database, const std::string& table) {
@@ -86,6 +114,18 @@ bool has_own_declaration(Database& database, const Layout& layout) {
          std::all_of(layout.columns.begin(), layout.columns.end(), is_there) &&
          std::ranges::all_of(layout.generated, is_generated) &&
          std::equal(key.begin(), key.end(), definitions.begin() + std::ssize(defaults), definitions.end());
+}
+
+std::vector<UniqueIndex> unique_indexes(Database& database, const std::string& table) {
+  // Every table is declared by the sink, and SQLite cannot add a UNIQUE column, so each such index has a statement.
+  std::vector<UniqueIndex> indexes;
+  for (const std::string& creation : database.texts(fmt::format(
+           R"(SELECT sql FROM pragma_index_list({}) JOIN sqlite_schema USING (name)
+              WHERE "unique" AND type = 'index' AND sql NOT NULL ORDER BY name)",
+           quote_text(table)))) {
+    indexes.push_back(parse_index(creation));
+  }
+  return indexes;
 }
 
 bool has_unique_index(Database& database, const std::string& table) {

@@ -25,4 +25,13 @@ bool has_own_declaration(Database& database, const Layout& layout);
 // Whether the table has a unique index other than its primary key.
 bool has_unique_index(Database& database, const std::string& table);
 
+struct UniqueIndex {
+  // Its columns or expressions, each with its collation, and the WHERE of a partial index, in SQL.
+  std::vector<std::string> terms;
+  std::string condition;
+};
+
+// Returns the table's unique indexes other than its primary key.
+std::vector<UniqueIndex> unique_indexes(Database& database, const std::string& table);
+
 }  // namespace fanlog::sqlite

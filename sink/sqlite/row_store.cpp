@@ -153,6 +153,21 @@ std::vector<sql::NamedRow> RowStore::find_whole(Row packed) {
   return rows;
 }
 
+std::optional<std::string> RowStore::read(Row packed) {
+  if (!read_) {
+    read_ = Statement(database_, fmt::format("SELECT {} FROM {} WHERE ({}) IS ({})", names(all_), table_, names(key_),
+                                             parameters(key_.size())));
+  }
+  if (!bind_sought(read_, cells_of(packed), key_) || !read_.next()) return std::nullopt;
+  std::string row;
+  std::string buffer;
+  for (const size_t place : all_) {
+    put_cell(row, read_cell(layout_.columns[place], read_.value(static_cast<int>(place)), buffer));
+  }
+  read_.reset();
+  return row;
+}
+
 void RowStore::update_at(int64_t rowid, const Cells& row) {
   if (all_.empty()) return;
   Statement& statement = partial_update(row, all_, true);

@@ -29,6 +29,8 @@ class RowStore final : public sql::RowStore {
 
   // Returns, with all their columns, the rows that `remove` could remove.
   std::vector<sql::NamedRow> find_whole(Row packed);
+  // Returns the row of this key as a scan would give it. The table must have a key.
+  std::optional<std::string> read(Row packed);
   sql::LostRows& lost() { return lost_; }
 
   // Whether the error of an insert says which row it is. The engine does that for live changes.
@@ -81,6 +83,7 @@ class RowStore final : public sql::RowStore {
   Statement remove_;
   Statement find_;
   Statement find_whole_;
+  Statement read_;
   Statement remove_at_;
   std::map<std::vector<size_t>, Statement> updates_by_key_;
   std::map<std::vector<size_t>, Statement> updates_by_rowid_;

@@ -18,6 +18,7 @@
 #include "sink/sqlite/table_writer.h"
 #include "sink/sqlite/unfit_value.h"
 #include "sink/sqlite/whole_rows.h"
+#include "sink/sqlite/writes/sqlite_writes.h"
 #include "sink/target/observer.h"
 
 namespace fanlog {
@@ -106,7 +107,9 @@ class SqliteTarget : public DatabaseTarget {
     const std::set<TableId> scope = reshaper_.find_scope(shape, context);
     for (const TableId id : scope) writers_.erase(id);
     try {
-      return reshaper_.reshape(shape, context, scope);
+      std::set<TableId> needing_load = reshaper_.reshape(shape, context, scope);
+      writes_.follow(shape, scope);
+      return needing_load;
     } catch (const sqlite::UnfitValue& unfit) {
       for (const auto& [id, view] : shape.tables) {
         if (sql::table_name(*view) == unfit.table) unfit.advise(*view, ledger_.sink());
@@ -114,6 +117,9 @@ class SqliteTarget : public DatabaseTarget {
       throw;
     }
   }
+
+  bool awaits_reshape() override { return writes_.is_installed(); }
+  LocalWrites* local_writes() override { return &writes_; }
 
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (changes.empty()) return {};
@@ -216,6 +222,7 @@ class SqliteTarget : public DatabaseTarget {
   int64_t committed_schema_ = -1;
   Reducer reducer_;
   std::map<TableId, TableWriter> writers_;
+  sqlite::SqliteWrites writes_{database_, ledger_, [this](const TableView& view) -> TableWriter& { return writer(view); }};
 };
 
 std::string find_obstacle(const TargetOptions& options) {
@@ -269,6 +276,7 @@ void teardown_sqlite_target(const TargetOptions& options) {
   sql::Ledger ledger(own_tables, options.sink);
   sqlite::SchemaEditor editor(database);
   database.begin();
+  sqlite::SqliteWrites(database, ledger, nullptr).uninstall();
   sql::dismantle(editor, ledger);
   sqlite::ConflictTables conflict_tables(database);
   sql::ConflictLog(conflict_tables, options.sink).remove();

@@ -42,6 +42,27 @@ Drift TableWriter::apply(std::span<const Change> changes) {
   return sql::apply_batch(*this, key_, changes);
 }
 
+bool TableWriter::try_apply(std::span<const Change> changes) {
+  lost().set_wanted(false);
+  bool fits = false;
+  try {
+    fits = apply(changes).total() == 0;
+  } catch (const Error& refusal) {
+    if (refusal.kind() == ErrorKind::Unavailable || refusal.kind() == ErrorKind::Mismatch) throw;
+    finish();
+  }
+  lost().set_wanted(true);
+  return fits;
+}
+
+std::vector<std::string> TableWriter::read(std::span<const Row> keys) {
+  std::vector<std::string> rows;
+  for (const Row key : keys) {
+    if (std::optional<std::string> row = store_.read(key)) rows.push_back(std::move(*row));
+  }
+  return rows;
+}
+
 void TableWriter::repair(std::span<const Change> changes) {
   const auto find = [&](const std::vector<Row>& rows) {
     std::vector<std::vector<sql::NamedRow>> found;

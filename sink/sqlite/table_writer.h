@@ -22,8 +22,12 @@ class TableWriter final : private sql::BatchTable, private sql::BulkStore {
   Drift apply(std::span<const Change> changes);
   void repair(std::span<const Change> changes);
   void load(std::span<const Row> rows);
+  // Returns false if a change met a conflict or was refused. The caller must then undo what was written.
+  bool try_apply(std::span<const Change> changes);
   // The rows that those calls have destroyed.
   sql::LostRows& lost() { return store_.lost(); }
+  // Returns the rows that have these keys.
+  std::vector<std::string> read(std::span<const Row> keys);
 
  private:
   bool has_added_columns() const override { return has_added_columns_; }

@@ -12,6 +12,7 @@ const std::map<Note, std::string> kNoteRecords{
     {Note::AuditsFrom, "note/audits_from"},
     {Note::AuditStartedAt, "note/audit_started_at"},
     {Note::AuditedAt, "note/audited_at"},
+    {Note::Writes, "note/writes"},
 };
 
 }  // namespace

@@ -21,6 +21,8 @@ enum class Note {
   AuditsFrom,
   AuditStartedAt,
   AuditedAt,
+  // The sink has had `writes`, so its target has a journal of them.
+  Writes,
 };
 
 class Notes {

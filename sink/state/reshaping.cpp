@@ -53,6 +53,7 @@ void join_stream(TargetState& state, const FullScheme& full_scheme, bool vouched
   state.scheme.change_catalog(full_scheme.catalog);
   state.notes.set_flag(Note::Lost, false);
   state.drift.forget_tables();
+  state.writes.note_gap();
   state.scheme.set_shape({});
   Shape shape = state.scheme.project_anew(false);
   std::set<TableId> adopted;
@@ -95,6 +96,7 @@ void reload_tables(TargetState& state, const std::vector<TableId>& tables) {
 }
 
 void finish_loads(TargetState& state, const std::vector<TableId>& tables) {
+  state.writes.note_finishing_loads(tables);
   for (const TableId table : tables) {
     // A repair or an adoption may end in a load. Other loads replace rows that are only out of date.
     StoredRows* rows = state.session.begin().stored_rows();
@@ -112,7 +114,8 @@ void reshape_target(TargetState& state, bool may_overwrite) {
   ShapeContext context{.may_overwrite = may_overwrite,
                        .position = state.session.progress().value_or(Progress()).position};
   for (const auto& [id, load] : state.loads.all()) context.loading.insert(id);
-  for (const TableId id : state.session.begin().reshape(state.scheme.usable_shape(), context)) {
+  const Shape shape = state.scheme.usable_shape();
+  for (const TableId id : state.writes.reshape(shape, [&] { return state.session.begin().reshape(shape, context); })) {
     restart_if_kept(state, id);
   }
 }

@@ -56,6 +56,10 @@ struct JournalEntry {
   std::optional<std::string> value;
 };
 
+// A journal that has keys in this range holds writes that the source has not answered, so `tear_down` must refuse.
+constexpr std::string_view kFirstProposalKey = "p";
+constexpr std::string_view kEndOfProposalKeys = "q";
+
 // The calls need the target's open transaction unless they say otherwise. A key is a row of the view's cells, of which
 // only those of the key count. Views are written ones, or were so when their rows were changed, and have a key.
 class LocalWrites {

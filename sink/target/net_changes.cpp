@@ -15,6 +15,16 @@ bool has_unchanged_cell(Row row) {
   return false;
 }
 
+std::string fill_unchanged_cells(Row row, Row old) {
+  std::string filled;
+  for (ByteReader fresh(row), stale(old); !fresh.done();) {
+    const Cell earlier = take_cell(stale);
+    const Cell cell = take_cell(fresh);
+    put_cell(filled, cell.is_unchanged() ? earlier : cell);
+  }
+  return filled;
+}
+
 bool changes_key(const Change& change, const std::vector<size_t>& key) {
   if (change.operation != Operation::Update || change.before.empty() || key.empty()) return false;
   ByteReader before(change.before);

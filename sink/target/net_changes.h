@@ -24,6 +24,8 @@
 namespace fanlog {
 
 bool has_unchanged_cell(Row row);
+// Returns `row` with its unchanged cells taken from `old`.
+std::string fill_unchanged_cells(Row row, Row old);
 
 // Whether `change` is an update that gives a row another key. `key` is as in TableView.
 bool changes_key(const Change& change, const std::vector<size_t>& key);
