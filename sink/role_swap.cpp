@@ -53,13 +53,21 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
 
   TargetState state = open_target_state(node, options, stop, true);
   if (!state.session.progress()) return std::nullopt;
+  const std::vector<TableId> written = state.writes.find_changed_tables();
+  state.commit();
   state.flush();
+  for (const TableId table : written) {
+    log::error("{} has local writes that the former source never answered. Its rows stand as they are here, over any "
+               "change of them at that source, and every sink loads it again",
+               state.scheme.view(table)->name.text());
+  }
   for (const auto& [table, load] : state.loads.all()) {
     log::error("{} was waiting for a load, and goes on with the rows that it has here",
                state.scheme.view(table)->name.text());
   }
   const Progress& progress = *state.session.progress();
   HandoverState handover_state{state.scheme.catalog().as_change(), state.scheme.document()};
+  handover_state.catalog.rewritten = written;
   handover_state.receipts = state.writes.newest_receipts();
   if (newest && newest->header().number + 1 >= progress.position.frame) {
     handover_state.next = header_after(*newest);

@@ -36,6 +36,11 @@ bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& se
   database.prepare(scheme.catalog, self.predecessors.front().forced);
   handover->next.source_position = set_up();
   Succession succession = database.succeed(scheme.catalog, promotions_before(self.promoted_at()));
+  // A writable copy may have rows of its own, which the stream has not.
+  std::vector<TableId>& rewritten = succession.catalog.rewritten;
+  for (const TableId table : handover->catalog.rewritten) {
+    if (std::find(rewritten.begin(), rewritten.end(), table) == rewritten.end()) rewritten.push_back(table);
+  }
   const SchemeChange change{.change = scheme.catalog.refine(std::move(succession.catalog))};
   start.source_ids = std::move(succession.source_ids);
 

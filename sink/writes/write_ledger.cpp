@@ -186,6 +186,16 @@ std::vector<Receipt> WriteLedger::newest_receipts() const {
   return receipts;
 }
 
+std::vector<TableId> WriteLedger::find_changed_tables() {
+  std::vector<TableId> changed;
+  if (!held_) return changed;
+  if (session_.target().local_writes()->has_commits()) held_->take_all();
+  for (const auto& [id, table] : held_->tables()) {
+    if (table.holds_any()) changed.push_back(id);
+  }
+  return changed;
+}
+
 void WriteLedger::lock_and_take(const std::function<bool(TableId)>& is_concerned) {
   std::vector<const TableView*> views;
   for (const auto& [id, table] : held_->tables()) {

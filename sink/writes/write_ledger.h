@@ -60,6 +60,9 @@ class WriteLedger {
   // The newest receipt of each sink that the stream has brought.
   std::vector<Receipt> newest_receipts() const;
 
+  // Takes the outbox, and returns the tables whose rows differ from the stream's by local writes.
+  std::vector<TableId> find_changed_tables();
+
   // Call this before the tables get the rows of their loads. `reshape` must follow in the same transaction.
   void note_finishing_loads(const std::vector<TableId>& tables);
   // Has `work` give the target this shape. Returns the tables that need a load, with those of `work`. May throw
