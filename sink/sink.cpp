@@ -157,6 +157,7 @@ class Sink {
       if (!live.in_pieces()) limit_conflicts(state, active->topology.node(options_.name).policy);
       const Round round = take_turns(context, workers);
       const bool awaited = live.last_batch().passed_marker || round.loaded || round.audited;
+      if (live.last_batch().passed_marker) proposer_.note_marker();
       const bool has_commits = state.writes.log() != nullptr && !live.in_pieces() &&
                                propose(state, live.has_joined() && !live.has_backlog() && !live.gate().holds());
       if (!live.in_pieces() && awaited && state.loads.empty()) {

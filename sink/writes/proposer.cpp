@@ -79,11 +79,17 @@ bool Proposer::take(TargetState& state) {
     state.commit();
     taken_at_ = steady_now();
   }
-  if (!has_more) report_.looked_from = state.session.committed_progress().position.frame;
-  return has_more;
+  if (has_more) return true;
+  report_.looked_from = state.session.committed_progress().position.frame;
+  if (std::exchange(has_passed_marker_, false)) {
+    awaited_ = state.writes.log()->newest().number;
+    has_news_ = true;
+  }
+  return false;
 }
 
 void Proposer::watch_receipts(const ProposalLog& log, bool is_current) {
+  has_news_ |= report_.settled < awaited_ && log.settled().number >= awaited_;
   const bool has_settled = std::exchange(report_.settled, log.settled().number) != log.settled().number;
   const bool was_empty = std::exchange(oldest_time_, log.empty() ? 0 : log.oldest_time()) == 0;
   report_.newest = log.newest().number;

@@ -22,6 +22,8 @@ class Proposer {
   bool is_in_use() const { return outgoing_.has_value(); }
   // Call this first for each opening of the target.
   void note_opening(const TargetState& state);
+  // The sink has passed a frame that a command may be waiting for, as it then is for the commits so far.
+  void note_marker() { has_passed_marker_ = true; }
   // Takes one turn, between the source's transactions. `is_current` says that the sink has applied all that has come.
   // Returns whether there is more to do at once.
   bool work(TargetState& state, bool is_current);
@@ -57,6 +59,9 @@ class Proposer {
   WriteReport report_;
   int64_t oldest_time_ = 0;
   bool has_news_ = false;
+  bool has_passed_marker_ = false;
+  // A command may be waiting for the receipts up to this number.
+  uint64_t awaited_ = 0;
   Instant taken_at_;
   // Since when receipts are overdue, and how long the proposer waits before it sends all again.
   std::optional<Instant> delivered_at_;
