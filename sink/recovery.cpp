@@ -19,7 +19,8 @@ constexpr std::chrono::milliseconds kPollInterval{50};
 }  // namespace
 
 SinkRecovery::SinkRecovery(const Node& node, const SinkOptions& options, StreamQueue& queue, Recipient& recipient,
-                           Reporter& reporter, SinkMemory& memory, std::function<void()> while_halted, std::stop_token stop)
+                           Reporter& reporter, SinkMemory& memory, std::function<void()> while_halted,
+                           std::stop_token stop)
     : node_(node),
       options_(options),
       queue_(queue),

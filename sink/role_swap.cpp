@@ -53,13 +53,14 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
 
   TargetState state = open_target_state(node, options, stop, true);
   if (!state.session.progress()) return std::nullopt;
-  const std::vector<TableId> written = state.writes.find_changed_tables();
+  const std::vector<TableId> written = state.writes.keep_writes_for_good();
   state.commit();
   state.flush();
   for (const TableId table : written) {
-    log::error("{} has local writes that the former source never answered. Its rows stand as they are here, over any "
-               "change of them at that source, and every sink loads it again",
-               state.scheme.view(table)->name.text());
+    log::error(
+        "{} has local writes that the former source never answered. Its rows stand as they are here, over any "
+        "change of them at that source, and every sink loads it again",
+        state.scheme.view(table)->name.text());
   }
   for (const auto& [table, load] : state.loads.all()) {
     log::error("{} was waiting for a load, and goes on with the rows that it has here",

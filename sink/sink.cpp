@@ -35,7 +35,8 @@ class Sink {
         reporter_(node, stream_),
         activity_(queue_.signals()),
         proposer_(node, options.name, stream_, memory_.writes),
-        recovery_(node, options, queue_, recipient_, reporter_, memory_, [this] { propose_while_halted(); }, stop_) {}
+        recovery_(
+            node, options, queue_, recipient_, reporter_, memory_, [this] { propose_while_halted(); }, stop_) {}
 
   void run() {
     const std::stop_callback wake(stop_, [&] { queue_.signals().wake(); });

@@ -7,7 +7,9 @@
 namespace fanlog {
 
 TargetState::TargetState(std::unique_ptr<Target> target, std::string sink, std::string stream, WriteMemory* memory)
-    : session(std::move(target)), scheme(session, std::move(sink), std::move(stream)), writes(session, scheme, loads, notes, memory) {
+    : session(std::move(target)),
+      scheme(session, std::move(sink), std::move(stream)),
+      writes(session, scheme, loads, notes, memory) {
   const TargetRecords records = session.read_records();
   if (!session.progress()) return;
   scheme.read(records);

@@ -222,7 +222,8 @@ class SqliteTarget : public DatabaseTarget {
   int64_t committed_schema_ = -1;
   Reducer reducer_;
   std::map<TableId, TableWriter> writers_;
-  sqlite::SqliteWrites writes_{database_, ledger_, [this](const TableView& view) -> TableWriter& { return writer(view); }};
+  sqlite::SqliteWrites writes_{database_, ledger_,
+                               [this](const TableView& view) -> TableWriter& { return writer(view); }};
 };
 
 std::string find_obstacle(const TargetOptions& options) {

@@ -13,6 +13,7 @@ const std::map<Note, std::string> kNoteRecords{
     {Note::AuditStartedAt, "note/audit_started_at"},
     {Note::AuditedAt, "note/audited_at"},
     {Note::Writes, "note/writes"},
+    {Note::TablesWithOwnRows, "note/tables_with_own_rows"},
 };
 
 }  // namespace

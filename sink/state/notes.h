@@ -23,6 +23,8 @@ enum class Note {
   AuditedAt,
   // The sink has had `writes`, so its target has a journal of them.
   Writes,
+  // The tables that had unanswered local writes when the sink was promoted.
+  TablesWithOwnRows,
 };
 
 class Notes {

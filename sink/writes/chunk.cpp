@@ -79,8 +79,8 @@ class Narrower {
     unpack(change.proposed_after.empty() ? change.after : change.proposed_after, after_);
     const bool is_update = !before_.empty() && !after_.empty();
     const std::vector<Use>& uses = change.layout->uses;
-    ProposedChange sent{.operation = is_update ? Operation::Update
-                                               : (before_.empty() ? Operation::Insert : Operation::Delete)};
+    ProposedChange sent{.operation =
+                            is_update ? Operation::Update : (before_.empty() ? Operation::Insert : Operation::Delete)};
     places_.clear();
     for (size_t place = 0; place < uses.size(); ++place) {
       const bool is_sent =

@@ -10,7 +10,8 @@
 
 namespace fanlog {
 
-// The proposals that have no receipt, and the rows that they hold. This keeps the books, and changes no row of a user's.
+// The proposals that have no receipt, and the rows that they hold. This keeps the books, and changes no row of a
+// user's.
 class HeldRows {
  public:
   using KeyTest = std::function<void(const HeldTable&, const std::string& key)>;

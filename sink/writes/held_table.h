@@ -32,8 +32,8 @@ class RowKeys {
   std::vector<Cell> cells_;
 };
 
-// The *held* rows of one table, which the stream may not write. A row is held while it is *pending*, that is, changed by
-// a proposal that has no receipt, and while the source's version of it is kept *aside*.
+// The *held* rows of one table, which the stream may not write. A row is held while it is *pending*, that is, changed
+// by a proposal that has no receipt, and while the source's version of it is kept *aside*.
 //
 // The source's version of a pending row that is not aside is what its oldest pending change found. So a write that
 // merely comes back from the source costs the target nothing but the proposal.

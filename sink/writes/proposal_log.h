@@ -36,8 +36,8 @@ class ProposalLog {
   // Forgets the proposals up to this one.
   void settle(const ProposalId& id);
 
-  // Returns the first chunk after `cursor` that reaches the number `needed`, and moves the cursor to it. It returns null
-  // if there is none. A cursor begins empty.
+  // Returns the first chunk after `cursor` that reaches the number `needed`, and moves the cursor to it. It returns
+  // null if there is none. A cursor begins empty.
   std::unique_ptr<Chunk> next_chunk(std::string& cursor, uint64_t needed);
 
  private:

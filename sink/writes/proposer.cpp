@@ -181,7 +181,8 @@ void Proposer::show_troubles(const TargetState& state) {
                  kShowWaitingRowsAfter);
 }
 
-void Proposer::await_activity(const TargetState& state, uint64_t activity, std::chrono::milliseconds patience, bool may_poll) {
+void Proposer::await_activity(const TargetState& state, uint64_t activity, std::chrono::milliseconds patience,
+                              bool may_poll) {
   if (!state.writes.has_written_tables() || !may_poll) {
     signals_.await_activity(activity, patience);
     return;

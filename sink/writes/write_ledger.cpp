@@ -34,9 +34,9 @@ void WriteLedger::read(const TargetRecords& records) {
 
 void WriteLedger::open(const TableViews& views) {
   if (session_.target().local_writes() == nullptr) {
-    throw Error(Remedy("Take the key out of its section, and run `fanlog activate` and `fanlog reload {}`",
-                       scheme_.sink()),
-                "this kind of target cannot have `writes`");
+    throw Error(
+        Remedy("Take the key out of its section, and run `fanlog activate` and `fanlog reload {}`", scheme_.sink()),
+        "this kind of target cannot have `writes`");
   }
   held_ = std::make_unique<HeldRows>(session_);
   held_->read(views);
@@ -145,9 +145,10 @@ void WriteLedger::settle(const Receipt& receipt) {
     return note_gap();
   }
   if (!receipt.refused.empty()) {
-    log::warning("the source has refused {} of this copy's transactions, which are undone here. `fanlog conflicts {}` "
-                 "lists them",
-                 receipt.refused.size(), scheme_.sink());
+    log::warning(
+        "the source has refused {} of this copy's transactions, which are undone here. `fanlog conflicts {}` "
+        "lists them",
+        receipt.refused.size(), scheme_.sink());
   }
   held_->settle(receipt.id);
   for (auto& [id, table] : held_->tables()) {
@@ -186,13 +187,18 @@ std::vector<Receipt> WriteLedger::newest_receipts() const {
   return receipts;
 }
 
-std::vector<TableId> WriteLedger::find_changed_tables() {
+std::vector<TableId> WriteLedger::keep_writes_for_good() {
   std::vector<TableId> changed;
   if (!held_) return changed;
   if (session_.target().local_writes()->has_commits()) held_->take_all();
-  for (const auto& [id, table] : held_->tables()) {
-    if (table.holds_any()) changed.push_back(id);
+  std::string noted = notes_.get(Note::TablesWithOwnRows);
+  for (auto& [id, table] : held_->tables()) {
+    if (table.holds_any()) put_varint(noted, id);
+    table.drop_all_aside();
   }
+  notes_.set(Note::TablesWithOwnRows, noted);
+  if (ProposalLog& proposals = held_->log(); !proposals.empty()) proposals.settle(proposals.newest());
+  for (ByteReader in(noted); !in.done();) changed.emplace_back(in.varint());
   return changed;
 }
 

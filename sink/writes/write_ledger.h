@@ -60,8 +60,9 @@ class WriteLedger {
   // The newest receipt of each sink that the stream has brought.
   std::vector<Receipt> newest_receipts() const;
 
-  // Takes the outbox, and returns the tables whose rows differ from the stream's by local writes.
-  std::vector<TableId> find_changed_tables();
+  // The target is about to become the source, so the local writes stand and need no receipt. Returns the tables whose
+  // rows differ from the stream's by them, also when it is called again after a crash.
+  std::vector<TableId> keep_writes_for_good();
 
   // Call this before the tables get the rows of their loads. `reshape` must follow in the same transaction.
   void note_finishing_loads(const std::vector<TableId>& tables);

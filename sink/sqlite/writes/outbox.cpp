@@ -137,9 +137,10 @@ bool Outbox::is_installed() {
 
 void Outbox::install(size_t values) {
   for (const std::string& table : {name_, scratch_}) {
-    database_.execute(fmt::format("CREATE TABLE IF NOT EXISTS {} (seq INTEGER PRIMARY KEY, time INTEGER, "
-                                  "nonce INTEGER, image INTEGER, table_id INTEGER)",
-                                  table));
+    database_.execute(
+        fmt::format("CREATE TABLE IF NOT EXISTS {} (seq INTEGER PRIMARY KEY, time INTEGER, "
+                    "nonce INTEGER, image INTEGER, table_id INTEGER)",
+                    table));
     const int64_t present = database_.integer(fmt::format("SELECT count(*) FROM pragma_table_info('{}')", table));
     for (auto next = static_cast<size_t>(present - kFirstValue + 1); next <= values; ++next) {
       database_.execute(fmt::format("ALTER TABLE {} ADD COLUMN v{}", table, next));

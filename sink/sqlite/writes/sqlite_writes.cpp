@@ -53,8 +53,7 @@ void SqliteWrites::follow(const Shape& shape, const std::set<TableId>& scope) {
     }
   }
   outbox_.install(values);
-  database_.execute(
-      fmt::format("CREATE TABLE IF NOT EXISTS {} (key BLOB PRIMARY KEY, value BLOB NOT NULL)", journal_));
+  database_.execute(fmt::format("CREATE TABLE IF NOT EXISTS {} (key BLOB PRIMARY KEY, value BLOB NOT NULL)", journal_));
   is_installed_ = true;
   keys_.follow(sequences);
   follow_duties();
@@ -77,8 +76,7 @@ bool SqliteWrites::has_new_schema() { return !duties_.empty() && schema_version(
 
 void SqliteWrites::uninstall() {
   if (!is_installed_) return;
-  if (!outbox_.take(1).commits.empty() ||
-      !read_journal(kFirstProposalKey, kEndOfProposalKeys, 1).empty()) {
+  if (!outbox_.take(1).commits.empty() || !read_journal(kFirstProposalKey, kEndOfProposalKeys, 1).empty()) {
     throw Error(Remedy("Run the sink until `fanlog wait {}` returns. To give them up instead, run `DELETE FROM {}; "
                        "DELETE FROM {}` in that file",
                        ledger_.sink(), outbox_.name(), journal_),
@@ -122,7 +120,8 @@ void SqliteWrites::write_journal(std::span<const JournalEntry> entries) {
 std::vector<JournalEntry> SqliteWrites::read_journal(std::string_view first, std::string_view end, size_t most_bytes) {
   std::vector<JournalEntry> entries;
   if (!is_installed_) return entries;
-  Statement query(database_, fmt::format("SELECT key, value FROM {} WHERE key >= ? AND key < ? ORDER BY key", journal_));
+  Statement query(database_,
+                  fmt::format("SELECT key, value FROM {} WHERE key >= ? AND key < ? ORDER BY key", journal_));
   query.bind_blob(1, first).bind_blob(2, end);
   for (size_t bytes = 0; bytes < most_bytes && query.next();) {
     const JournalEntry& entry = entries.emplace_back(JournalEntry{query.blob(0), query.blob(1)});

@@ -74,12 +74,11 @@ void WriteTriggers::add_capture(TableId table, const Layout& layout, Statements&
   const auto note_collisions = [&](const std::string& condition) {
     std::string body = fmt::format("DELETE {}; ", in_scratch);
     for (const std::string& collision : collisions) {
-      body += fmt::format("INSERT INTO {} (table_id, {}) SELECT {}, {} FROM {} AS stored WHERE {}{}", scratch, all("{1}"),
-                          static_cast<int64_t>(table), all("{0}"), target, collision, condition);
+      body += fmt::format("INSERT INTO {} (table_id, {}) SELECT {}, {} FROM {} AS stored WHERE {}{}", scratch,
+                          all("{1}"), static_cast<int64_t>(table), all("{0}"), target, collision, condition);
       body += &collision == &collisions.front()
                   ? "; "
-                  : fmt::format(" AND NOT EXISTS (SELECT 1 {} AND {}); ", in_scratch,
-                                key("{1} IS stored.{0}"));
+                  : fmt::format(" AND NOT EXISTS (SELECT 1 {} AND {}); ", in_scratch, key("{1} IS stored.{0}"));
     }
     return body;
   };
@@ -152,8 +151,8 @@ void WriteTriggers::follow(const Duties& duties) {
   }
   for (const std::string& name : stale) database_.execute("DROP TRIGGER " + quote_name(name));
   for (const auto& [name, statement] : wanted) database_.execute(statement);
-  if (database_.integer(fmt::format("SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = '{}'",
-                                    kBoundaryView)) == 0) {
+  if (database_.integer(
+          fmt::format("SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = '{}'", kBoundaryView)) == 0) {
     database_.execute(fmt::format("DROP VIEW IF EXISTS {}", kBoundaryView));
   }
 }
