@@ -106,9 +106,10 @@ def print_table(results: list[Result]) -> None:
     print(f"{'':16}{'seconds':>9}{'changes/s':>11}{'peak MiB':>10}{'bytes/message':>15}")
     for name, seconds, rate, peak, size in results:
         print(f"{name:16}{seconds:9.1f}{rate:11,.0f}{peak / 2**20:10.0f}{size:15.0f}")
-    in_json, in_avro, debezium = results
+    in_json, *others, debezium = results
     print(
         f"In JSON, Fanlog is {debezium.seconds / in_json.seconds:.1f} times as fast as Debezium, in "
-        f"{in_json.peak_bytes / debezium.peak_bytes:.0%} of its memory. "
-        f"Avro has {in_avro.bytes_a_message / in_json.bytes_a_message:.0%} of JSON's size."
+        f"{in_json.peak_bytes / debezium.peak_bytes:.0%} of its memory."
     )
+    for in_avro in others:
+        print(f"Avro has {in_avro.bytes_a_message / in_json.bytes_a_message:.0%} of JSON's size.")

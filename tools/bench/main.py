@@ -2,10 +2,14 @@
 """Measures Fanlog beside its peers and by itself, and prints the tables of docs/performance.md."""
 
 import argparse
+import os
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import kafka
+import mysql_kafka
+import mysql_load
 from contenders import Contender, all_contenders
 from fleet import fleet
 from follow import follow
@@ -18,7 +22,7 @@ from scale import SCALE_MEASURES
 from thin_link import THIN_LINK_MEASURES
 
 MEASURES = SCALE_MEASURES | MIGRATION_MEASURES | THIN_LINK_MEASURES
-ALL_PARTS = [*COURSES, *MEASURES, "fleet", "follow", "kafka"]
+ALL_PARTS = [*COURSES, *MEASURES, "fleet", "follow", "kafka", "mysql-load", "mysql-kafka"]
 
 
 def print_row(*cells: str) -> None:
@@ -66,6 +70,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1, help="give each course the median of this many")
     parser.add_argument("--sinks", type=int, help="the sinks of fleet (default: 1000) and of follow (default: 100)")
     parser.add_argument("--parents", type=int, default=10_000_000, help="the parent rows of follow (default: 10000000)")
+    parser.add_argument("--rows", type=int, default=4_000_000, help="the rows of mysql-load (default: 4000000)")
+    parser.add_argument("--transactions", type=int, default=200_000, help="of both Kafka parts (default: 200000)")
     options = parser.parse_args()
     parts = options.parts or ALL_PARTS
     if unknown := [part for part in parts if part not in ALL_PARTS]:
@@ -76,6 +82,10 @@ def main() -> None:
         parser.error("--sinks must be more than the 3 with which the fleet is compared")
     if "follow" in parts and options.parents < 100 * (options.sinks or 100):
         parser.error("--parents must be at least 100 for each sink")
+    if options.rows < 4 or options.transactions < 1:
+        parser.error("--rows must be at least 4, and --transactions at least 1")
+    if "mysql-kafka" in parts and not os.environ.get("MYSQL_BIN"):
+        parser.error("mysql-kafka needs MySQL. Set MYSQL_BIN to the folder of its mysqld and mysql")
     if courses := [part for part in parts if part in COURSES]:
         print_races(courses, options.rounds)
     if measures := [part for part in parts if part in [*MEASURES, "fleet", "follow"]]:
@@ -83,7 +93,15 @@ def main() -> None:
     if "kafka" in parts:
         print()
         with scratch_folder() as folder:
-            kafka.print_table(kafka.run(folder, 200_000))
+            kafka.print_table(kafka.run(folder, options.transactions))
+    if "mysql-load" in parts:
+        print()
+        with scratch_folder() as folder:
+            mysql_load.print_result(options.rows, mysql_load.run(folder, options.rows, options.rounds))
+    if "mysql-kafka" in parts:
+        print()
+        with scratch_folder() as folder:
+            kafka.print_table(mysql_kafka.run(folder, Path(os.environ["MYSQL_BIN"]), options.transactions))
 
 
 if __name__ == "__main__":

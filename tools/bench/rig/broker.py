@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from .mysql import Mysql
 from .nodes import Database
 from .processes import ROOT, Process, Words, free_port, output_of
 
@@ -156,12 +157,10 @@ class Broker:
         self._ask("configure", topic, name, str(value))
 
 
-class Debezium(Process):
-    """Debezium's PostgreSQL connector in a standalone Kafka Connect. Its slot and its topics' prefix are `name`."""
+class Connect(Process):
+    """A standalone Kafka Connect that runs one of Debezium's connectors. Its topics' prefix is `name`."""
 
-    def __init__(
-        self, folder: Path, name: str, broker: Broker, source: Database, jvm: list[str], more: Mapping[str, object]
-    ) -> None:
+    def __init__(self, folder: Path, name: str, broker: Broker, jvm: list[str], settings: Mapping[str, object]) -> None:
         worker = write_properties(
             folder / f"{name}-worker.properties",
             {
@@ -178,25 +177,57 @@ class Debezium(Process):
                 "producer.batch.size": 524288,
             },
         )
-        connector = write_properties(
-            folder / f"{name}.properties",
-            {
-                "name": name,
-                "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-                "database.hostname": "127.0.0.1",
-                "database.port": source.port,
-                "database.user": "postgres",
-                "database.dbname": source.name,
-                "plugin.name": "pgoutput",
-                "slot.name": name,
-                "topic.prefix": name,
-                "schema.include.list": "public",
-                "decimal.handling.mode": "string",
-                **more,
-            },
-        )
+        common = {
+            "name": name,
+            "topic.prefix": name,
+            "database.hostname": "127.0.0.1",
+            "decimal.handling.mode": "string",
+        }
+        connector = write_properties(folder / f"{name}.properties", {**common, **settings})
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
         super().__init__(java(jvm, main, worker, connector), folder / f"{name}-connect.log")
+
+
+class Debezium(Connect):
+    """Debezium's PostgreSQL connector. Its slot is `name`."""
+
+    def __init__(
+        self, folder: Path, name: str, broker: Broker, source: Database, jvm: list[str], more: Mapping[str, object]
+    ) -> None:
+        settings = {
+            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            "database.port": source.port,
+            "database.user": "postgres",
+            "database.dbname": source.name,
+            "plugin.name": "pgoutput",
+            "slot.name": name,
+            "schema.include.list": "public",
+        }
+        super().__init__(folder, name, broker, jvm, {**settings, **more})
         streams = f"""SELECT 1 FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
                       WHERE slot_name = '{name}' AND state IN ('catchup', 'streaming')"""
         self.await_that(lambda: source.sql(streams), "Debezium to read its slot")
+
+
+class MysqlDebezium(Connect):
+    """Debezium's MySQL connector."""
+
+    def __init__(
+        self, folder: Path, name: str, broker: Broker, source: Mysql, jvm: list[str], more: Mapping[str, object]
+    ) -> None:
+        settings = {
+            "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+            "database.port": source.port,
+            "database.user": "debezium",
+            "database.password": "debezium",
+            "database.server.id": 2,
+            "database.include.list": "shop",
+            "schema.history.internal.kafka.bootstrap.servers": broker.address,
+            "schema.history.internal.kafka.topic": f"{name}-history",
+        }
+        source.sql("CREATE USER IF NOT EXISTS debezium IDENTIFIED BY 'debezium'; GRANT ALL ON *.* TO debezium")
+        dumps = "SELECT id FROM information_schema.processlist WHERE user = 'debezium' AND command LIKE 'Binlog Dump%'"
+        # The server notices late that an earlier reader has gone.
+        earlier = set(source.sql(dumps).split())
+        super().__init__(folder, name, broker, jvm, {**settings, **more})
+        self.await_that(lambda: set(source.sql(dumps).split()) - earlier, "Debezium to read the binary log")

@@ -9,6 +9,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any, Self
 
+from .mysql import Mysql
 from .processes import ROOT, Process, Words, free_port, output_of
 
 FANLOG = Path(os.environ.get("FANLOG", ROOT / "build/fanlog")).resolve()
@@ -73,7 +74,7 @@ class Tree:
     """The origin `stream` and its sinks, each given as the TOML of its section. They are dealt out to any `relays`."""
 
     def __init__(
-        self, folder: Path, stream: str, source: Database, sinks: Mapping[str, str], relays: Sequence[str] = ()
+        self, folder: Path, stream: str, source: Database | Mysql, sinks: Mapping[str, str], relays: Sequence[str] = ()
     ) -> None:
         self.folder = folder / stream
         self.folder.mkdir()

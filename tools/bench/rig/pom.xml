@@ -1,4 +1,4 @@
-<!-- What the tests and the benchmark run against: a broker, Kafka Connect and Debezium's PostgreSQL connector. -->
+<!-- What the tests and the benchmark run against: a broker, Kafka Connect and two of Debezium's connectors. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>fanlog</groupId>
@@ -19,6 +19,11 @@
     <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-postgres</artifactId>
+      <version>3.1.3.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-mysql</artifactId>
       <version>3.1.3.Final</version>
     </dependency>
     <dependency>
