@@ -16,7 +16,8 @@ constexpr int kSecondsInSnapshot = 660;
 constexpr int kSecondsUnderTableLock = 30;
 constexpr int kSecondsUnderBriefLock = 3;
 constexpr unsigned kTriesBetweenWriteLocks = 3;
-constexpr std::chrono::milliseconds kPatienceWithWriteLock{100};
+// A connection looks at the clock ten times a second, so this ends the wait after 0.2 s.
+constexpr std::chrono::milliseconds kPatienceWithWriteLock{50};
 
 std::string limit_waits(int seconds) { return fmt::format("set wait_timeout = {0}, net_write_timeout = {0}", seconds); }
 

@@ -15,6 +15,9 @@ ReadConnections::ReadConnections(const OriginContext& origin, SourceServer& serv
       charsets_([this](const std::string& query) { return asking().execute(query).string(); }) {
   prepare_to_select(reading());
   asking().execute("set lock_wait_timeout = 1");
+  // A scan may find no row for long. A server that has stopped is noticed sooner, by the questions beside the scan.
+  reading().limit_silence(std::chrono::minutes(10));
+  asking().limit_silence(std::chrono::seconds(30));
 }
 
 BinlogPlace ReadConnections::await_capture(BinlogPlace place, const std::function<void()>& meanwhile) {

@@ -1,5 +1,6 @@
 #include "tools/fanlog/node/connectors.h"
 
+#include "origin/mysql/connector.h"
 #include "origin/postgres/connector.h"
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/promotion/review.h"
@@ -15,7 +16,7 @@ namespace fanlog {
 namespace {
 
 // A new kind is added to one of these two lists. Messages name the kinds in this order.
-std::vector<const SourceConnector*> source_connectors() { return {&postgres_source_connector()}; }
+std::vector<const SourceConnector*> source_connectors() { return {&postgres_source_connector(), &mysql_source_connector()}; }
 
 std::vector<const TargetConnector*> target_connectors() {
   return {&postgres_target_connector(), &sqlite_target_connector(), &kafka_target_connector(),
