@@ -24,7 +24,8 @@ mysql::Connection connect_to_first(const std::string& url, size_t& host) {
       if (hosts == 1) throw;
       failures.emplace_back(failure.what());
     } catch (const mysql::SqlError& refusal) {
-      throw Error(Remedy("Create that user on the server, or correct the URL's user and password"), "{}", refusal.what());
+      throw Error(Remedy("Create that user on the server, or correct the URL's user and password"), "{}",
+                  refusal.what());
     }
   }
   throw Unavailable("{}", join(failures, "; "));
@@ -32,7 +33,8 @@ mysql::Connection connect_to_first(const std::string& url, size_t& host) {
 
 }  // namespace
 
-AdminConnection::AdminConnection(const std::string& source_url) : url(source_url), source(connect_to_first(url, host)) {}
+AdminConnection::AdminConnection(const std::string& source_url)
+    : url(source_url), source(connect_to_first(url, host)) {}
 
 mysql::Connection AdminConnection::connect_again() const { return connect_to_host(url, host); }
 

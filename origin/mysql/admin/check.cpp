@@ -26,7 +26,8 @@ void refuse_unsupported(const Topology& topology, const NodeSpec& origin, Source
 
 void check_privileges(mysql::Connection& source, const Privileges& has, const Rules& rules, SourceFindings& findings) {
   if (!has.reads_log) {
-    findings.obstacles.push_back("the user may not read the binary log: " + grant_on_server(source, "REPLICATION SLAVE"));
+    findings.obstacles.push_back("the user may not read the binary log: " +
+                                 grant_on_server(source, "REPLICATION SLAVE"));
   }
   if (!has.sees_log_position) {
     findings.obstacles.push_back("the user may not see where the binary log ends: " +

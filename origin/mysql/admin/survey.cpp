@@ -95,6 +95,8 @@ class MysqlSurvey final : public SourceSurvey {
 
 }  // namespace
 
-std::unique_ptr<SourceSurvey> open_survey(const SourceOptions& options) { return std::make_unique<MysqlSurvey>(options); }
+std::unique_ptr<SourceSurvey> open_survey(const SourceOptions& options) {
+  return std::make_unique<MysqlSurvey>(options);
+}
 
 }  // namespace fanlog::mysql_source

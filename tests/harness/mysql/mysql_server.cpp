@@ -157,7 +157,9 @@ void MysqlServer::restart() {
   start();
 }
 
-void MysqlServer::send(int signal) const { process_->send(signal); }
+void MysqlServer::send(int signal) const {
+  if (process_) process_->send(signal);
+}
 
 void MysqlServer::back_up() const {
   FANLOG_ASSERT(!process_);

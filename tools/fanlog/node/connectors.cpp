@@ -16,7 +16,9 @@ namespace fanlog {
 namespace {
 
 // A new kind is added to one of these two lists. Messages name the kinds in this order.
-std::vector<const SourceConnector*> source_connectors() { return {&postgres_source_connector(), &mysql_source_connector()}; }
+std::vector<const SourceConnector*> source_connectors() {
+  return {&postgres_source_connector(), &mysql_source_connector()};
+}
 
 std::vector<const TargetConnector*> target_connectors() {
   return {&postgres_target_connector(), &sqlite_target_connector(), &kafka_target_connector(),
