@@ -258,7 +258,7 @@ bool Follower::catch_up(IndexCatchUp& progress) {
   const uint64_t step_end = std::min(end, progress.next_entry + step);
   for (KeyRange rest = index->journal(progress.next_entry, step_end); rest.first < rest.end;) {
     for (const StoreEntry& stored : store_.editor().take(rest)) {
-      const JournalEntry change = decode_journal_entry(stored.value);
+      const IndexChange change = decode_journal_entry(stored.value);
       if (index->spec.counts_copies() && progress.snapshot.saw(change.transaction)) continue;
       change.adds ? rows.add(store_.editor(), change.entry, IndexRows::Doubt::Yes)
                   : rows.remove(store_.editor(), change.entry, IndexRows::Doubt::Yes);

@@ -74,7 +74,7 @@ class IndexCheck {
     uint64_t sum = 0;
     for (KeyRange rest = rows.index().journal(first_entry); rest.first < rest.end; require_no_stop()) {
       for (const StoreEntry& stored : store.take(rest)) {
-        const JournalEntry change = decode_journal_entry(stored.value);
+        const IndexChange change = decode_journal_entry(stored.value);
         if (snapshot.saw(change.transaction)) continue;
         rows.unpack_record(change.entry.record, cells_);
         const uint64_t hash = rows.hash(change.entry.key, cells_);

@@ -29,9 +29,9 @@ std::string encode_journal_entry(TransactionId transaction, bool adds, const Ind
   return bytes.append(entry.record);
 }
 
-JournalEntry decode_journal_entry(std::string_view bytes) {
+IndexChange decode_journal_entry(std::string_view bytes) {
   ByteReader reader(bytes);
-  JournalEntry change{TransactionId(reader.varint()), reader.byte() != 0};
+  IndexChange change{TransactionId(reader.varint()), reader.byte() != 0};
   change.entry.family_size = reader.varint();
   change.entry.key = reader.sized();
   change.entry.record = reader.rest();

@@ -14,14 +14,14 @@ struct IndexEntry {
 };
 
 // A change of an index that has yet to be made or checked.
-struct JournalEntry {
+struct IndexChange {
   TransactionId transaction = 0;
   bool adds = false;
   IndexEntry entry;
 };
 
 std::string encode_journal_entry(TransactionId transaction, bool adds, const IndexEntry& entry);
-JournalEntry decode_journal_entry(std::string_view bytes);
+IndexChange decode_journal_entry(std::string_view bytes);
 
 // Reads and writes the rows of one index, as cells of its table's present definition.
 //
