@@ -59,13 +59,13 @@ void append_json_time(std::string& out, Form form, std::string_view bytes) {
   out += '"';
 }
 
-// The server breaks the line after 76 letters, though that makes the text invalid JSON.
+// The server breaks the line after 76 letters.
 void append_base64(std::string& out, std::string_view bytes) {
   constexpr size_t kBytesInLine = 57;
   for (size_t at = 0; at < bytes.size(); at += kBytesInLine) {
     const std::string_view part = bytes.substr(at, kBytesInLine);
     std::array<char, 80> line;
-    if (at > 0) out += '\n';
+    if (at > 0) out += "\\n";
     out += sodium_bin2base64(line.data(), line.size(), reinterpret_cast<const unsigned char*>(part.data()), part.size(),
                              sodium_base64_VARIANT_ORIGINAL);
   }
@@ -89,6 +89,8 @@ void append_opaque(std::string& out, ByteReader reader) {
     case 7:
     case 12:
       return append_json_time(out, Form::DateTime, bytes);
+    case 253:
+      return append_json_string(out, bytes);
     default:
       out += fmt::format("\"base64:type{}:", type);
       append_base64(out, bytes);
