@@ -13,6 +13,7 @@
 #include "origin/status.h"
 #include "origin/stream/live_writer.h"
 #include "origin/table_reads.h"
+#include "origin/writes/written_tables.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 #include "support/text/some_of.h"
@@ -166,8 +167,13 @@ class Coordinator {
     order([active, &node = origin_.node](LiveWriter& live) {
       // A node that reads only the oldest frame format knows no excerpts either.
       const bool goes_whole = node.frame_format(live.stream()) == kOldestFrameFormat;
-      // A sink that has run version 0.1.0 has stored its definitions without their foreign keys.
-      const SchemeChange keys{.change = definitions_that_follow(live.scheme().catalog, active->topology)};
+      // A sink that has run version 0.1.0 has stored its definitions without their foreign keys and sequences.
+      SchemeChange keys{.change = definitions_that_follow(live.scheme().catalog, active->topology)};
+      for (const DefinitionPtr& table : written_tables(live.scheme().catalog, active->topology, live.stream())) {
+        if (std::ranges::count(keys.change.defined, table->key, &Definition::key) == 0) {
+          keys.change.defined.push_back(*table);
+        }
+      }
       if (!keys.change.empty()) live.announce(keys);
       live.announce(goes_whole ? Activation{active->document}
                                : activation_after(live.scheme().topology, active->document));

@@ -33,6 +33,9 @@ class OriginNotes {
   // Whether the new origin has yet to let applications write.
   bool is_opening() const { return !read("opening").empty(); }
   void set_opening(bool opening) const { write("opening", opening ? "yes" : ""); }
+  // The heads of a ledger of writes that the source has yet to be given, or empty. See origin/writes/ledger.h.
+  std::string ledger_heads() const { return read("ledger-heads"); }
+  void set_ledger_heads(const std::string& heads) const { write("ledger-heads", heads); }
 
  protected:
   // Empty if there is no such note.

@@ -9,6 +9,7 @@
 #include "origin/status.h"
 #include "origin/stream/live_writer.h"
 #include "origin/swap/demotion.h"
+#include "origin/writes/source_writer.h"
 #include "support/log.h"
 #include "support/runtime/threads.h"
 
@@ -41,6 +42,10 @@ class Origin::Parts {
     coordinator_ = Thread([this](const std::stop_token& stop) {
       log::or_die([&] { run_coordinator(origin_, *source_, status_, requests_, demotion_, stop); });
     });
+    source_writer_ = Thread([this](const std::stop_token& stop) {
+      log::or_die(
+          [&] { run_source_writer(origin_, *source_, status_, write_orders_, demotion_.writing_turn(), stop); });
+    });
   }
 
   // Capture is told to stop first, so that it winds down while the coordinator thread is being joined.
@@ -63,6 +68,9 @@ class Origin::Parts {
       }
       case Kind::History:
         return {.history = origin_.live.history().encode()};
+      case Kind::RetryWrites:
+      case Kind::DismissWrites:
+        return write_orders_.ask(request);
       default: {
         ControlReply reply = requests_.ask(request);
         if (reply.pending) origin_.queue.signals().wake();
@@ -80,10 +88,12 @@ class Origin::Parts {
   QuorumGate quorum_;
   OriginStatus status_;
   Requests requests_;
+  Requests write_orders_;
   Demotion demotion_;
   // The threads come last, so that they end before what they use.
   Thread capture_;
   Thread coordinator_;
+  Thread source_writer_;
 };
 
 Origin::Origin(Node& node, std::unique_ptr<Source> source, OriginOptions options) {

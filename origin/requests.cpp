@@ -110,6 +110,11 @@ std::vector<ControlRequest> Requests::take_new() {
   return taken;
 }
 
+bool Requests::has_new() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(entries_, [](const auto& entry) { return !entry.second.under_way; });
+}
+
 void Requests::retry(uint64_t id) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(id);

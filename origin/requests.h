@@ -22,6 +22,7 @@ class Requests {
 
   // The requests that have no marker under way. They count as having one until `retry`.
   std::vector<ControlRequest> take_new();
+  bool has_new();
   void retry(uint64_t id);
   // Call this when markers may have been lost. A request is carried out once, also if both of its markers come.
   void retry_unanswered();

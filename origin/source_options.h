@@ -19,6 +19,8 @@ struct SourceOptions {
   std::string url;
   // The keys of the topology file that belong to connectors. See `LocalSettings`.
   std::vector<Setting> settings;
+  // Whether the topology file gives `writes` to a sink of its stream.
+  bool has_writing_sink = false;
 };
 
 // What `fanlog check` finds.

@@ -61,6 +61,14 @@ void OriginStatus::set_retained_log(const std::optional<RetainedLog>& retained) 
   retained_log_ = retained;
 }
 
+void OriginStatus::set_refused_writes(std::map<std::string, uint64_t> counts) {
+  {
+    const std::lock_guard lock(mutex_);
+    refused_writes_ = std::move(counts);
+  }
+  publish();
+}
+
 void OriginStatus::publish(bool urgent) {
   const std::shared_ptr<const StreamScheme> scheme = origin_.live.committed_scheme();
   RoleReport report{.applied_topology = scheme->topology.version};
@@ -76,6 +84,7 @@ void OriginStatus::publish(bool urgent) {
   const bool behind = backlog_ >= kBacklogThatCounts;
   quorum_.describe(report);
   report.warnings = warnings_;
+  report.writes.refused = refused_writes_;
   if (steady_now() < forget_event_at_) report.warnings.push_back(event_);
   if (capturing_) report.retained_log = retained_log_;
   report.source_backlog_bytes = backlog_;

@@ -28,6 +28,7 @@ class OriginStatus {
   void remember(const std::string& event);
   void set_warnings(std::vector<std::string> warnings);
   void set_retained_log(const std::optional<RetainedLog>& retained);
+  void set_refused_writes(std::map<std::string, uint64_t> counts);
 
   void publish(bool urgent = false);
 
@@ -41,6 +42,7 @@ class OriginStatus {
   std::string event_;
   Instant forget_event_at_;
   std::optional<RetainedLog> retained_log_;
+  std::map<std::string, uint64_t> refused_writes_;
   bool capturing_ = false;
   uint64_t backlog_ = 0;
 };

@@ -188,9 +188,8 @@ std::string flaw_in(const std::string& text, const TopologyFile& file, const std
 
 }  // namespace
 
-void require_promotable(const Topology& topology, const std::string& sink) {
+bool keeps_everything(const Topology& topology, const std::string& sink) {
   const NodeSpec& spec = topology.node(sink);
-  if (spec.role != Role::Sink) throw UsageError("{} is not a sink. `fanlog status` lists the sinks.", sink);
   const Rules& rules = spec.rules;
   const Rules& captured = topology.origin_of(spec.stream()).rules;
   const bool narrows = (!rules.tables.empty() && rules.tables != captured.tables) ||
@@ -198,7 +197,13 @@ void require_promotable(const Topology& topology, const std::string& sink) {
   const bool changes_tables = std::ranges::any_of(rules.table_rules, [](const auto& entry) {
     return entry.second != TableRule{.counters = entry.second.counters};
   });
-  if (narrows || changes_tables || !rules.rename_schemas.empty()) {
+  return !narrows && !changes_tables && rules.rename_schemas.empty();
+}
+
+void require_promotable(const Topology& topology, const std::string& sink) {
+  const NodeSpec& spec = topology.node(sink);
+  if (spec.role != Role::Sink) throw UsageError("{} is not a sink. `fanlog status` lists the sinks.", sink);
+  if (!keeps_everything(topology, sink)) {
     throw UsageError(
         "{} is filtered: its rules leave out, mask or rename tables, rows or columns, so its database cannot be the "
         "source. "

@@ -8,7 +8,10 @@
 // it is `forced`, the origin's other children also get a new parent.
 namespace fanlog {
 
-// Throws a UsageError unless `sink` is a sink that keeps all that its origin captures, under the same names.
+// Whether the sink keeps all that its origin captures, under the same names.
+bool keeps_everything(const Topology& topology, const std::string& sink);
+
+// Throws a UsageError unless `sink` is such a sink, and can catch up.
 void require_promotable(const Topology& topology, const std::string& sink);
 
 // The file's `text` after the swap, with its comments. Throws a UsageError if it is not laid out in sections.

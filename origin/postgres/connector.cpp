@@ -3,6 +3,7 @@
 #include "origin/postgres/admin/survey.h"
 #include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/postgres_source.h"
+#include "origin/postgres/writes/write_tables.h"
 #include "support/postgres/locale.h"
 #include "support/postgres/url.h"
 
@@ -42,9 +43,22 @@ class PostgresSourceConnector final : public SourceConnector {
   std::string tear_down(const SourceOptions& options) const override {
     pg_source::tear_down(options);
     const std::string rest = pg_source::teardown_script(options);
-    return rest.empty()
-               ? fmt::format("Removed the slot of {} and all else that it put into its source.\n", options.name)
-               : rest;
+    if (!rest.empty()) return rest;
+    pg::Connection source(options.url);
+    const uint64_t refused = pg_source::WriteTables(source, pg_source::slot_name(options.name)).total_refused();
+    if (refused == 0)
+      return fmt::format("Removed the slot of {} and all else that it put into its source.\n", options.name);
+    return fmt::format(
+        "Removed the slot of {} and all else that it put into its source, but for {} refused writes. "
+        "To remove those too, run there: DROP TABLE fanlog.conflict_piece, fanlog.conflict;\n",
+        options.name, refused);
+  }
+
+  RefusedWritePage read_refused_writes(const SourceOptions& options, const std::vector<std::string>& sinks,
+                                       uint64_t after) const override {
+    const std::string slot = pg_source::slot_name(options.name);
+    pg::Connection source(options.url, {.application_name = slot});
+    return pg_source::WriteTables(source, slot).read_refused_page(sinks, after);
   }
 
   std::string last_commit_text(const SourcePosition& position) const override {

@@ -9,6 +9,8 @@
 #include "origin/postgres/snapshot/read_session.h"
 #include "origin/postgres/wal/synchronous.h"
 #include "origin/postgres/watch/source_watch.h"
+#include "origin/postgres/writes/postgres_write_session.h"
+#include "origin/postgres/writes/write_objects.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
 
@@ -26,7 +28,8 @@ class PostgresSource final : public Source {
     return {.dialect = {.kind = SourceKind::Postgres, .default_schema = "public"},
             .reservation_name = "slot",
             .change_text = catalog::change_text,
-            .mask_native = catalog::mask_native};
+            .mask_native = catalog::mask_native,
+            .takes_writes = true};
   }
   std::string position_text(const SourcePosition& position) const override { return lsn_text(to_lsn(position)); }
   std::string old_rows_action(const Table& table) const override {
@@ -45,6 +48,10 @@ class PostgresSource final : public Source {
   }
   std::unique_ptr<DemotionSession> connect_for_demotion(std::stop_token stop) override {
     return open_demotion_session(name_, server_, stop);
+  }
+  std::unique_ptr<WriteSession> connect_for_writing(const OriginContext& origin, std::stop_token stop) override {
+    return open_write_session(server_.connect_with_timeouts(stop), name_,
+                              [&origin] { return origin.live.committed_scheme()->source_ids; });
   }
 
   uint64_t moves() const override { return server_.moves(); }
@@ -75,6 +82,7 @@ void tear_down(const SourceOptions& options) {
     log::warning(
         "the source's commits may wait for {} until it runs again or is taken out of synchronous_standby_names", slot);
   }
+  put_ledger_away(source, options);
   tear_down_source(source, slot);
   if (std::filesystem::exists(options.folder)) OriginNotes(options.folder).set_torn_down();
 }

@@ -75,7 +75,7 @@ void LaneWriter::put_binary(TableId table, const Audience& audience, const Binar
 
 void LaneWriter::put_event(const Event& event, const Audience& audience) {
   FANLOG_ASSERT(!in_early_);
-  if (!std::holds_alternative<SequenceValues>(event)) early_.clear();
+  if (!std::holds_alternative<SequenceValues>(event) && !std::holds_alternative<Receipts>(event)) early_.clear();
   if (!piecewise_) go_piecewise();
   if (!sections_.empty()) write_sections(next_piece());
   if (StreamScheme::is_changed_by(event)) next_.scheme_frame = next_.number;

@@ -57,9 +57,10 @@ class LaneWriter final : public RouteOutput {
   void abort();
 
   // An early transaction is sent while it is still open, in blocks between the other transactions. A block is the
-  // `put`s between `resume_early` and `pause_early`. Any event but sequence values voids all early transactions, so
-  // that their pieces belong to one scheme and reach every sink that is there at the commit. Any other frame can void
-  // one too, through `bytes_past_early`. So call `flush` and check `is_early` before `resume_early` and `commit_early`.
+  // `put`s between `resume_early` and `pause_early`. Any event but sequence values and receipts voids all early
+  // transactions, so that their pieces belong to one scheme and reach every sink that is there at the commit. Any other
+  // frame can void one too, through `bytes_past_early`. So call `flush` and check `is_early` before `resume_early` and
+  // `commit_early`.
   void begin_early(TransactionId transaction) { early_[transaction]; }
   bool is_early(TransactionId transaction) const { return early_.contains(transaction); }
   size_t early_count() const { return early_.size(); }

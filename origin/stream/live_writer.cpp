@@ -196,13 +196,15 @@ void LiveWriter::await_room_in_transaction() {
 }
 
 void LiveWriter::put_event(const Event& event, const Audience& audience) {
-  if (StreamScheme::is_changed_by(event)) settle_following();
+  // A receipt comes after all the rows of its transaction, and so after those that follow them.
+  if (StreamScheme::is_changed_by(event) || std::holds_alternative<Receipts>(event)) settle_following();
   const std::vector<AddressedEvent> versions =
       masked_versions(event, audience, scheme_, stream_, mask_native_, node_.key());
   if (versions.empty()) lane_->put_event(event, audience);
   for (const AddressedEvent& version : versions) lane_->put_event(version.event, version.audience);
   const auto* audit = std::get_if<AuditResult>(&event);
   if (audit != nullptr && (!audit->rows.empty() || audit->too_many_rows)) cascades_->distrust(audit->table);
+  if (std::holds_alternative<FullScheme>(event) || std::holds_alternative<Activation>(event)) ++view_.fresh_starts_;
   if (!StreamScheme::is_changed_by(event)) return;
   scheme_.apply(event);
   changed_at_ = lane_->next_frame() - 1;

@@ -74,6 +74,8 @@ ControlReply Demotion::examine(bool takes_inventory, const std::stop_token& stop
 ControlReply Demotion::close(const std::stop_token& stop) {
   const std::unique_ptr<DemotionSession> session = connect(stop);
   notes_.set_closed(true);
+  // The proposals of sinks that are being applied must come before the last frame, and later ones see the note.
+  { const std::lock_guard after_writes(writing_turn_); }
   session->close_to_writes();
   return {};
 }

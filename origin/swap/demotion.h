@@ -24,6 +24,8 @@ class Demotion {
   ControlReply answer(const ControlRequest& request);
   // Writes the last frame at the marker of a Close request, and then throws to end the capture.
   void hand_over(const ControlRequest& request, LiveWriter& live);
+  // The origin's own writes to the source hold this, so that closing the source waits for them.
+  std::mutex& writing_turn() { return writing_turn_; }
 
  private:
   std::unique_ptr<DemotionSession> connect(const std::stop_token& stop);
@@ -37,6 +39,7 @@ class Demotion {
   const OriginNotes notes_;
   // This keeps the writing of the last frame apart from calling the swap off.
   std::mutex mutex_;
+  std::mutex writing_turn_;
   // It comes last, as it waits for work that uses the others.
   SlowRequests slow_;
 };

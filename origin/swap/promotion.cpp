@@ -2,6 +2,7 @@
 
 #include "origin/notes.h"
 #include "origin/stream/live_writer.h"
+#include "origin/writes/ledger.h"
 #include "scheme/frames/epoch.h"
 #include "support/log.h"
 
@@ -49,6 +50,7 @@ bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& se
   notes.set_last_frame(std::nullopt);
   notes.set_closed(false);
   notes.set_opening(true);
+  notes.set_ledger_heads(encode_heads(handover->receipts));
   live.fork(std::move(scheme), handover->next, self.promoted_at(), std::move(start),
             {Activation{active->document}, change}, handover->next.source_position);
   log::info("took the stream {} over from {} at frame {}, in epoch {:x}", origin.stream, self.predecessors.front().name,

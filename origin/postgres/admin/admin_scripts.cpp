@@ -6,6 +6,7 @@
 #include "origin/postgres/ddl_capture.h"
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/setup.h"
+#include "origin/postgres/writes/write_objects.h"
 #include "support/postgres/psql_script.h"
 #include "support/text/text.h"
 
@@ -18,6 +19,7 @@ std::string takeover(const std::string& name) {
   return fmt::format(R"(
 -- What the role has installed by itself is replaced.
 drop table if exists fanlog.scheme_event, fanlog.replica_identity cascade;
+drop function if exists fanlog.write_open_table, fanlog.write_columns, fanlog.write_reserve;
 alter schema fanlog owner to current_user;
 select format('alter publication %I owner to current_user', pubname) from pg_publication where pubname = {} \gexec
 )",
@@ -83,8 +85,10 @@ commit;
 std::string setup_script(const SourceOptions& options) {
   const std::string name = slot_name(options.name);
   pg::Connection source(options.url, {.application_name = name});
+  const bool is_ordinary = !pg::is_superuser(source);
   return pg::script_opening(source, fmt::format("Prepares the source of the Fanlog origin {}.", options.name)) +
-         installation(source, name, ddl_capture_of(options)) + (pg::is_superuser(source) ? "" : grants(source));
+         installation(source, name, ddl_capture_of(options)) + (is_ordinary ? grants(source) : "") +
+         (is_ordinary && options.has_writing_sink ? write_objects_script(source) : "");
 }
 
 std::string teardown_script(const SourceOptions& options) {

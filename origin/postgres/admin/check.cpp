@@ -9,6 +9,7 @@
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
 #include "origin/postgres/wal/synchronous.h"
+#include "origin/postgres/writes/write_objects.h"
 #include "origin/rule_check.h"
 #include "support/text/units.h"
 
@@ -83,6 +84,7 @@ SourceFindings check_source(const SourceOptions& options, const Topology& topolo
     const Catalog& catalog =
         findings.catalog.emplace(check_capture(source, topology, name, ddl_capture_of(options), findings));
     check_rules(catalog, topology, name, findings);
+    check_writes(source, catalog, topology, name, findings);
     advise_on_left_behind(source, catalog, findings);
   }
   advise_on_encoding(source, findings);

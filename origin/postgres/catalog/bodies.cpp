@@ -46,6 +46,18 @@ TextOrder order_of(const Json& column) {
   return order == "collated" ? TextOrder::Collated : TextOrder::Opaque;
 }
 
+std::string sequence_of(const Json& column) {
+  if (!column.contains("default")) return column.value("sequence", "");
+  const Json& needs = list(column.at("default"), "needs");
+  if (!column.at("default").value("text", "").starts_with("nextval(")) return "";
+  // The default also needs its own column, whose key has a dot.
+  for (const Json& need : needs) {
+    const auto& key = need.get_ref<const std::string&>();
+    if (key.starts_with("pg_class:") && key.find('.') == std::string::npos) return key;
+  }
+  return "";
+}
+
 Column read_column(const Json& json) {
   Column column;
   column.id = json.at("id").get<ColumnId>();
@@ -65,6 +77,7 @@ Column read_column(const Json& json) {
   if (json.contains("missing")) column.missing_value = json.at("missing").get<std::string>();
   column.text_form = to_hex(view(hash_of(list(json, "text_facts").dump())).substr(0, 8));
   column.labels = list(json, "labels").get<std::vector<std::string>>();
+  column.sequence = sequence_of(json);
   return column;
 }
 

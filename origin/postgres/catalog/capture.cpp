@@ -9,7 +9,7 @@ namespace fanlog::pg_source::catalog {
 namespace {
 
 // Raise it with any change of the scripts.
-constexpr int kScriptsVersion = 6;
+constexpr int kScriptsVersion = 7;
 // An origin that may not replace the scripts works with these or later ones. Raise it when it needs more of them.
 constexpr int kOldestUsableScripts = 4;
 
@@ -84,7 +84,9 @@ drop event trigger if exists _fanlog_drop;
 drop event trigger if exists _fanlog_rewrite;
 )";
 
-constexpr const char* kDropTables = R"(
+constexpr const char* kDropTables =
+#include "origin/postgres/catalog/sql/drop_write_objects.sql.inc"
+    R"(
 drop table if exists fanlog.scheme_event, fanlog.replica_identity;
 drop sequence if exists fanlog.scheme_event_count;
 do $$ begin drop schema if exists fanlog; exception when dependent_objects_still_exist then null; end $$;

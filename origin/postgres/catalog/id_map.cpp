@@ -163,7 +163,7 @@ class IdMap::Pairs {
       if (member.is_structured()) translate_keys(member);
     }
     if (!json.is_object()) return;
-    for (const char* name : {"needs", "references", "table", "of"})
+    for (const char* name : {"needs", "references", "table", "of", "sequence"})
       each(json, name, [this](Json& text) { text = key(text); });
     if (json.contains("needs")) std::sort(json["needs"].begin(), json["needs"].end());
   }

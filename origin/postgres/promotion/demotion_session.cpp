@@ -3,6 +3,7 @@
 #include "origin/postgres/promotion/inventory.h"
 #include "origin/postgres/promotion/read_only.h"
 #include "origin/postgres/wal/synchronous.h"
+#include "origin/postgres/writes/write_tables.h"
 #include "support/log.h"
 #include "support/postgres/psql_script.h"
 #include "support/runtime/pacing.h"
@@ -30,9 +31,19 @@ class PostgresDemotionSession final : public DemotionSession {
       select setrole::regrole::text from pg_db_role_setting, unnest(setconfig) setting
       where setrole <> 0 and setting ~* '^default_transaction_read_only=(of|f|n|0)'
         and setdatabase in (0, (select oid from pg_database where datname = current_database())))");
-    if (writers.empty()) return {};
-    return {fmt::format("these roles override default_transaction_read_only, so stop their writes to {} yourself: {}",
-                        origin_, writers)};
+    std::vector<std::string> warnings;
+    if (!writers.empty()) {
+      warnings.push_back(
+          fmt::format("these roles override default_transaction_read_only, so stop their writes to {} yourself: {}",
+                      origin_, writers));
+    }
+    if (const uint64_t refused = WriteTables(source_, slot_).total_refused(); refused > 0) {
+      warnings.push_back(
+          fmt::format("{} refused writes stay in the database of {}, where no command reaches them after "
+                      "the swap. Save `fanlog conflicts --json` first",
+                      refused, origin_));
+    }
+    return warnings;
   }
 
   std::string inventory(const Catalog& catalog) override {

@@ -12,6 +12,7 @@
 #include "origin/postgres/setup.h"
 #include "origin/postgres/snapshot/visibility.h"
 #include "origin/postgres/source_server.h"
+#include "origin/postgres/writes/postgres_write_session.h"
 #include "support/log.h"
 
 namespace fanlog::pg_source {
@@ -118,7 +119,7 @@ void PgOutput::read(uint8_t kind, ByteReader reader) {
     case 'T':
       return truncate(reader);
     case 'M':
-      return note_marker(reader);
+      return read_message(reader);
     case 'O':  // the replication origin
     case 'Y':  // a type's name
       return;
@@ -342,13 +343,19 @@ void PgOutput::route(uint32_t oid, const Relation& relation, Operation operation
   }
 }
 
-void PgOutput::note_marker(ByteReader message) {
+void PgOutput::read_message(ByteReader message) {
   message.take(1 + sizeof(Lsn));
-  if (!(in_transaction_ || early_) || message.zero_terminated() != kMarkerPrefix) return;
+  if (!in_transaction_ && !early_) return;
+  const std::string_view prefix = message.zero_terminated();
+  if (prefix != kMarkerPrefix && prefix != kWriteNotePrefix) return;
   refuse_if_early();
-  const std::string_view digits = message.take(message.big_endian<uint32_t>());
+  const std::string_view content = message.take(message.big_endian<uint32_t>());
+  if (prefix == kWriteNotePrefix) {
+    has_output_ = true;
+    return access_.take_write_note(content);
+  }
   uint64_t id = marker_;
-  std::from_chars(digits.begin(), digits.end(), id);
+  std::from_chars(content.begin(), content.end(), id);
   marker_ = MarkerId(id);
 }
 

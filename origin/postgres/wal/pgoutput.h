@@ -33,6 +33,8 @@ struct CatalogAccess {
   const std::atomic<bool>& polls;
   // A connection that is free for questions.
   std::function<pg::Connection&()> source;
+  // Takes the note that a WriteSession left in the open transaction.
+  std::function<void(std::string_view)> take_write_note = [](std::string_view) {};
 };
 
 // Turns the messages of the pgoutput plugin into the live lane. It passes over transactions that the
@@ -114,7 +116,7 @@ class PgOutput {
   void refuse_if_early() const;
   void change(Operation operation, ByteReader message);
   void truncate(ByteReader message);
-  void note_marker(ByteReader message);
+  void read_message(ByteReader message);
   void scheme_event(std::string_view text);
 
   Relation& relation(uint32_t oid);

@@ -3,6 +3,7 @@
 #include "origin/postgres/snapshot/visibility.h"
 #include "origin/postgres/watch/silence_watch.h"
 #include "origin/status.h"
+#include "origin/writes/receipt_note.h"
 
 namespace fanlog::pg_source {
 
@@ -17,7 +18,8 @@ SlotDecoder::SlotDecoder(const OriginContext& origin, const CaptureOutput& outpu
       open_transactions_(open_transactions),
       stop_(std::move(stop)),
       pgoutput_(output.live, origin.markers, output.recent_commits, current_snapshot(source).first_unseen,
-                {server.slot(), ddl.journal, ddl.polls, [this]() -> pg::Connection& { return second(); }}) {
+                {server.slot(), ddl.journal, ddl.polls, [this]() -> pg::Connection& { return second(); },
+                 [this](std::string_view note) { put_receipts(origin_, output_.live, note); }}) {
   source_.execute("set work_mem = '4MB'");
   output.recent_commits.start_at(next_transaction(source));
 }

@@ -4,6 +4,7 @@
 #include "origin/postgres/connector.h"
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/promotion/review.h"
+#include "origin/writes/written_tables.h"
 #include "sink/feed/jsonl/connector.h"
 #include "sink/feed/kafka/connector.h"
 #include "sink/mysql/connector.h"
@@ -92,7 +93,8 @@ const SwapConnector* swap_connector(const std::string& url) {
 }
 
 SourceOptions source_options(const TopologyFile& file, const std::string& origin) {
-  return {origin, file.node_dir(origin), file.database_of(origin), file.local.at(origin).connector_settings};
+  return {origin, file.node_dir(origin), file.database_of(origin), file.local.at(origin).connector_settings,
+          has_writing_sink(file.topology, file.topology.node(origin).stream())};
 }
 
 }  // namespace fanlog

@@ -122,6 +122,12 @@ begin
         'grants', fanlog.ddl_grants(a.attacl, owner),
         'needs', case when a.has_needs then fanlog.ddl_needs('pg_class'::regclass, id, a.attnum) else '[]' end);
     end if;
+    if a.attidentity <> '' then
+      body := body || jsonb_build_object('sequence', (
+        select 'pg_class:' || objid::text from pg_depend
+        where refclassid = 'pg_class'::regclass and refobjid = id and refobjsubid = a.attnum
+          and classid = 'pg_class'::regclass and deptype = 'i' limit 1));
+    end if;
     bodies := bodies || body;
   end loop;
   return to_jsonb(bodies);
