@@ -67,6 +67,17 @@ TEST_CASE("every target equals the source at each commit through random faults, 
   }
 }
 
+TEST_CASE("every local commit is applied once or on record through random faults, and no copy flips back", "[writes]") {
+  const Counts counts = run_seeds(writes_scenario(), 150);
+  if (counts.empty()) return;
+  for (const char* path : {"local commit applied", "local commit beside the sink's", "refusal for constraint",
+                           "row set aside", "collision in a unique index", "index refused over a pending row",
+                           "backup noticed by a receipt", "table loaded", "audit ended"}) {
+    CAPTURE(path);
+    CHECK(counts.contains(path));
+  }
+}
+
 TEST_CASE("seeds beyond the usual ones, with an empty node, a silent origin or a power cut during recovery") {
   const uint32_t seed = GENERATE(1308U, 2019U, 3836U, 5254U, 5970U, 6164U, 9469U);
   CAPTURE(seed);
@@ -111,7 +122,7 @@ TEST_CASE("seeds beyond the usual ones, with frames to fetch again and no room f
 }
 
 TEST_CASE("a seed gives the same run twice") {
-  for (const Scenario& scenario : {frames_scenario(), engines_scenario()}) {
+  for (const Scenario& scenario : {frames_scenario(), engines_scenario(), writes_scenario()}) {
     for (uint32_t seed = 1; seed <= 5; ++seed) {
       const RunResult once = simulate(seed, scenario);
       CHECK(simulate(seed + 1, scenario).digest != once.digest);
@@ -169,6 +180,14 @@ TEST_CASE("the simulator fails when an audit overlooks a difference", "[flaws]")
 
 TEST_CASE("the simulator fails when the source is told of a position before the sync", "[flaws]") {
   CHECK_THAT(first_violation(engines_scenario(Flaw::EarlyConfirmation), 5), Catch::Contains("before it has synced"));
+}
+
+TEST_CASE("the simulator fails when the source's ledger forgets a proposal", "[flaws]") {
+  CHECK_THAT(first_violation(writes_scenario(Flaw::ForgetfulLedger), 20), Catch::Contains("twice"));
+}
+
+TEST_CASE("the simulator fails when applications may change the rows that a sink is about to write", "[flaws]") {
+  CHECK(first_violation(writes_scenario(Flaw::NoRowLocks), 200) != "");
 }
 
 }  // namespace

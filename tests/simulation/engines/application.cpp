@@ -29,9 +29,33 @@ void rename(Column& column) {
   column.name += 'x';
 }
 
+void add_column(Table& table, ColumnId& last_column, Dice& dice) {
+  ++last_column;
+  Column& added = table.columns.emplace_back(make_column(last_column, fmt::format("c{}", last_column)));
+  if (dice.one_in(2)) added.missing_value = "7";
+}
+
 }  // namespace
 
 TableName first_name_of(TableId table) { return {"public", fmt::format("t{}", table)}; }
+
+Table usual_table(TableId id) {
+  return {.id = id,
+          .source_id = id,
+          .name = first_name_of(id),
+          .columns = {make_column(kIdColumn, "id"), make_column(kRegionColumn, "region"),
+                      make_column(kNoteColumn, "note"), make_column(kAmountColumn, "amount")}};
+}
+
+void alter_columns(Table& table, ColumnId& last_column, Dice& dice) {
+  if (const uint32_t choice = dice.below(3); choice == 0 && last_column < kLastColumn) {
+    add_column(table, last_column, dice);
+  } else if (choice == 1 && table.columns.back().id > kAmountColumn) {
+    table.columns.pop_back();
+  } else {
+    dice.one_in(2) ? rename(table) : rename(dice.pick(table.columns));
+  }
+}
 
 Application::Application(SourceDatabase& source, Dice& dice, Trace& trace, bool writes_in_bulk)
     : source_(source),
@@ -51,9 +75,15 @@ Application::Application(SourceDatabase& source, Dice& dice, Trace& trace, bool 
 std::vector<SourceTransaction*> Application::open_transactions() const {
   std::vector<SourceTransaction*> open;
   for (const std::shared_ptr<SourceTransaction>& transaction : source_.open()) {
-    if (!transaction->visible_at) open.push_back(transaction.get());
+    if (transaction->is_applications && !transaction->visible_at) open.push_back(transaction.get());
   }
   return open;
+}
+
+SourceTables Application::own_tables(const SourceTransaction& transaction) const {
+  SourceTables tables = source_.tables_for(transaction);
+  tables.erase(tables.upper_bound(kLastTable), tables.end());
+  return tables;
 }
 
 void Application::step() {
@@ -94,7 +124,7 @@ void Application::abort_all() {
 }
 
 void Application::change_rows(SourceTransaction& transaction, unsigned count) {
-  SourceTables tables = source_.tables_for(transaction);
+  SourceTables tables = own_tables(transaction);
   for (; count > 0; --count) {
     const Write change = choose_change(*dice_.pick(tables).second);
     if ((change.before || change.after) && source_.write(transaction, change)) carry_out(change, tables);
@@ -143,12 +173,7 @@ uint32_t Application::new_value(const Table& table, ColumnId column) {
 void Application::create_table(SourceTransaction& transaction) {
   if (last_table_ == kLastTable) return;
   const TableId id = ++last_table_;
-  auto table = std::make_shared<Table>(
-      Table{.id = id,
-            .source_id = id,
-            .name = first_name_of(id),
-            .columns = {make_column(kIdColumn, "id"), make_column(kRegionColumn, "region"),
-                        make_column(kNoteColumn, "note"), make_column(kAmountColumn, "amount")}});
+  auto table = std::make_shared<Table>(usual_table(id));
   if (!dice_.one_in(4)) table->key = {kIdColumn};
   table->logs_old_rows = table->key.empty() || dice_.one_in(4);
   last_columns_[id] = kAmountColumn;
@@ -161,16 +186,14 @@ void Application::create_table(SourceTransaction& transaction) {
 }
 
 void Application::alter_table(SourceTransaction& transaction) {
-  const SourceTables tables = source_.tables_for(transaction);
+  const SourceTables tables = own_tables(transaction);
   auto table = std::make_shared<Table>(*dice_.pick(tables).second->definition);
   Write write{.kind = Write::Kind::Define, .table = table};
   ColumnId& last_column = last_columns_.at(table->id);
   const char* what = nullptr;
   if (const uint32_t choice = dice_.below(8); choice < 2 && last_column < kLastColumn) {
     what = "adds a column to";
-    ++last_column;
-    Column& added = table->columns.emplace_back(make_column(last_column, fmt::format("c{}", last_column)));
-    if (dice_.one_in(2)) added.missing_value = "7";
+    add_column(*table, last_column, dice_);
   } else if (choice < 4 && table->columns.back().id > kAmountColumn) {
     what = "drops a column of";
     table->columns.pop_back();

@@ -9,6 +9,11 @@ namespace fanlog::test {
 // The name that a table is created with. Rules go on holding for it under later ones.
 TableName first_name_of(TableId table);
 
+// A table with the four first columns and no key.
+Table usual_table(TableId id);
+// Adds a column after `last_column`, drops one that was added, or renames a column or the table.
+void alter_columns(Table& table, ColumnId& last_column, Dice& dice);
+
 // Writes to the source at random: several transactions at once, some large, some rolled back, and some with DDL.
 class Application {
  public:
@@ -25,6 +30,7 @@ class Application {
 
  private:
   std::vector<SourceTransaction*> open_transactions() const;
+  SourceTables own_tables(const SourceTransaction& transaction) const;
   void go_on_with(SourceTransaction& transaction);
   void commit(SourceTransaction& transaction);
   void change_rows(SourceTransaction& transaction, unsigned count);

@@ -1,6 +1,7 @@
 #include "origin/quorum_gate.h"
 #include "origin/status.h"
 #include "origin/stream/live_writer.h"
+#include "origin/writes/receipt_note.h"
 #include "support/runtime/pacing.h"
 #include "tests/simulation/engines/fake_source.h"
 
@@ -95,6 +96,7 @@ class LogReader {
       await_room();
       send(write);
     }
+    if (!transaction.note.empty()) put_receipts(origin_, live_, transaction.note);
     live_.commit(end);
   }
 
@@ -162,7 +164,7 @@ class FakeCapture final : public CaptureSession {
   FakeCapture(const SourceAccess& access, const OriginContext& origin, const std::stop_token& stop)
       : access_(access), database_(access.database), origin_(origin), stop_(stop), connection_(access.connect(stop)) {}
 
-  std::string identity() override { return "the fake source"; }
+  std::string identity() override { return std::string(kFakeSourceIdentity); }
 
   std::optional<LogReservation> find_reservation() override {
     connection_.call();

@@ -2,6 +2,7 @@
 
 #include "origin/stream/live_writer.h"
 #include "scheme/rules/shape.h"
+#include "tests/simulation/engines/writes/fake_write_session.h"
 
 namespace fanlog::test {
 namespace {
@@ -82,7 +83,7 @@ class FakeSource final : public Source {
  public:
   explicit FakeSource(const SourceAccess& access) : access_(access) {}
 
-  SourceTraits traits() const override { return {.dialect = fake_dialect(), .reservation_name = "reservation"}; }
+  SourceTraits traits() const override { return {.dialect = fake_dialect(), .reservation_name = "reservation", .takes_writes = true}; }
   std::string position_text(const SourcePosition& position) const override {
     return std::to_string(index_of(position));
   }
@@ -100,6 +101,10 @@ class FakeSource final : public Source {
   std::unique_ptr<ReadSession> connect_for_reading(const OriginContext& /*origin*/, ReadPurpose /*purpose*/,
                                                    std::stop_token stop) override {
     return open_fake_reads(access_, stop);
+  }
+
+  std::unique_ptr<WriteSession> connect_for_writing(const OriginContext& /*origin*/, std::stop_token stop) override {
+    return open_fake_write_session(access_, stop);
   }
 
  private:

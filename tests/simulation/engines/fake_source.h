@@ -23,6 +23,8 @@ struct SourceAccess {
   std::function<void(LogIndex)> on_confirm;
 };
 
+constexpr std::string_view kFakeSourceIdentity = "the fake source";
+
 // A source of no kind that Fanlog knows.
 SourceDialect fake_dialect();
 Definition definition_of(const Table& table);

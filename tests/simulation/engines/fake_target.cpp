@@ -5,6 +5,8 @@
 
 #include "sink/target/database_target.h"
 #include "sink/target/side_writer.h"
+#include "tests/simulation/engines/writes/fake_local_writes.h"
+#include "tests/simulation/engines/writes/tables.h"
 
 namespace fanlog::test {
 namespace {
@@ -50,6 +52,7 @@ Drift apply_to(const TargetAccess& access, TargetContents& contents, const Table
     if (access.flaw == Flaw::NoMerge) return {};
     return apply_changes(staged_rows(access, table, view.id()), table.columns, table.has_key, changes);
   }
+  if (!keeps_amounts_unique(table, changes)) throw Error("two rows of t{} have the same amount", view.id());
   const Drift drift = apply_changes(table.rows, table.columns, table.has_key, changes);
   access.trace.expect(drift.total() == 0 || table.may_differ,
                       "a change of t{} does not fit its rows, so one was applied twice or left out", view.id());
@@ -192,7 +195,7 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
       : access_(access), database_(access.database), interrupted_(options.interrupted), connection_(connect()) {}
   FakeTarget(const FakeTarget&) = delete;
   FakeTarget& operator=(const FakeTarget&) = delete;
-  ~FakeTarget() override { database_.open_transactions -= open_ ? 1 : 0; }
+  ~FakeTarget() override { close(); }
 
   TargetTraits traits() const override {
     TargetTraits traits = DatabaseTarget::traits();
@@ -222,15 +225,13 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
   void begin() override {
     FANLOG_ASSERT(!open_);
     connection_.call();
-    open_ = database_.committed();
-    ++database_.open_transactions;
+    database_.sinks_transaction = &open_.emplace(SinkTransaction{database_.committed()});
   }
 
   void commit() override {
     connection_.call();
     TargetContents contents = std::move(open());
-    open_.reset();
-    --database_.open_transactions;
+    close();
     commit_over(access_, connection_, std::move(contents));
   }
 
@@ -248,13 +249,18 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
 
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
     connection_.call();
+    for (const auto& [id, table] : open().tables) {
+      if (!shape.tables.contains(id) || table->columns != cells_of(*shape.tables.at(id))) open_->locked_tables.insert(id);
+    }
     std::erase_if(open().tables, [&](const auto& table) { return !shape.tables.contains(table.first); });
+    forget_dropped_rows();
     for (const auto& [id, view] : shape.tables) {
       TargetTable& table = open().edit(id);
       set_columns(table, *view);
       table.is_loading = context.loading.contains(id);
       if (!table.is_loading) table.staged.reset();
       if (!table.is_loading && context.may_overwrite) table.may_differ = true;
+      reshape_for_writes(table, *view);
     }
     return {};
   }
@@ -266,6 +272,7 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
       throw Error("{}", kRefusalOfAChange);
     }
     if (table_for(access_, open(), view).is_loading) access_.trace.count("merge into a load");
+    open_->note_writes(view.id(), changes);
     return apply_to(access_, open(), view, changes);
   }
 
@@ -300,6 +307,7 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
     connection_.call();
     TargetTable& table = table_for(access_, open(), view);
     table.rows = std::move(staged_rows(access_, table, view.id()));
+    open_->locked_tables.insert(view.id());
     table.staged.reset();
     table.may_differ = false;
     access_.trace.count("table loaded");
@@ -315,6 +323,7 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
     return std::make_unique<FakeScan>(std::move(connection), std::move(rows), table.columns);
   }
 
+  LocalWrites* local_writes() override { return &local_writes_; }
   SideWriter* side_writer() override { return access_.has_sides ? this : nullptr; }
 
   std::unique_ptr<SideTransaction> open_side_transaction() override {
@@ -339,15 +348,38 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
 
   TargetContents& open() {
     FANLOG_ASSERT(open_.has_value());
-    return *open_;
+    return open_->contents;
+  }
+
+  void close() {
+    if (open_ && database_.sinks_transaction == &*open_) database_.sinks_transaction = nullptr;
+    open_.reset();
+  }
+
+  void reshape_for_writes(TargetTable& table, const TableView& view) {
+    const bool is_unique = has_unique_amounts(view.table()) && !table.is_loading;
+    if (table.is_written != view.is_written || table.has_unique_amounts != is_unique) {
+      open_->locked_tables.insert(view.id());
+    }
+    table.is_written = view.is_written;
+    table.has_unique_amounts = is_unique;
+    if (!is_unique || table.may_differ || !has_equal_amounts(table.rows)) return;
+    access_.trace.count("index refused over a pending row");
+    throw Error("two rows of t{} have the same amount", view.id());
+  }
+
+  void forget_dropped_rows() {
+    for (const auto& [key, own] : PersistentMap(open().own_rows)) {
+      if (!open().tables.contains(parse_own_row_key(key).first)) open().own_rows.erase(key);
+    }
   }
 
   const TargetAccess& access_;
   TargetDatabase& database_;
   const std::function<bool()> interrupted_;
   const Connection connection_;
-  // The contents as the open transaction sees them.
-  std::optional<TargetContents> open_;
+  FakeLocalWrites local_writes_{access_, connection_};
+  std::optional<SinkTransaction> open_;
   size_t commits_at_flush_ = 0;
 };
 

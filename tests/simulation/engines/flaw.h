@@ -17,6 +17,10 @@ enum class Flaw {
   NoWaitForVisibility,
   // The source is told of positions that the origin has not synced.
   EarlyConfirmation,
+  // The source's ledger of proposals now and then misses a commit that has their rows.
+  ForgetfulLedger,
+  // Applications may change the rows that the sink has locked.
+  NoRowLocks,
 };
 
 }  // namespace fanlog::test

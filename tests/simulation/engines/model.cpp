@@ -43,6 +43,7 @@ bool TargetModel::read_records() {
   if (!records.contains(kPositionRecord)) return false;
   const Progress progress = decode_progress(records.at(kPositionRecord));
   position_ = index_of(progress.source_position);
+  has_writes_under_way_ = target_.committed().has_writes_under_way();
   is_within_frame_ = progress.position.commit != 0;
   if (records.at(kTopologyRecord) != document_) {
     document_ = records.at(kTopologyRecord);
@@ -76,6 +77,8 @@ Rows TargetModel::expected_rows(TableId table) const { return project(*source_.t
 const std::string& TargetModel::difference_of(const std::shared_ptr<const SourceTable>& source, TableId id) {
   const std::shared_ptr<const TargetTable>& target = target_.committed().tables.at(id);
   Verdict& verdict = verdicts_[id];
+  // Books has the checks for that time.
+  if (id > Application::kLastTable && has_writes_under_way_) return (verdict = {}).difference;
   if (verdict.source == source && verdict.target == target) return verdict.difference;
   verdict = {source, target};
   if (target->is_loading) return verdict.difference;
@@ -150,6 +153,7 @@ bool TargetModel::has_differed_since(TableId table, Instant time) const {
 std::string TargetModel::lag() const {
   if (!target_.committed().records.contains(kPositionRecord)) return "has not joined";
   if (has_stale_catalog_) return "has other tables than the source";
+  if (has_writes_under_way_) return "has local writes under way";
   const LogIndex last_write = source_.history().rbegin()->first;
   if (position_ < last_write) return fmt::format("is at {} of the source's {}", position_, last_write);
   for (const auto& [id, table] : target_.committed().tables) {

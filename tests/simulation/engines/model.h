@@ -64,6 +64,7 @@ class TargetModel {
   LogIndex position_ = 0;
   // The target is somewhere among the commits of the frame after its position.
   bool is_within_frame_ = false;
+  bool has_writes_under_way_ = false;
   bool allows_stale_catalog_ = false;
   bool has_stale_catalog_ = false;
   std::map<TableId, Verdict> verdicts_;

@@ -9,6 +9,7 @@
 #include "tests/simulation/engines/fake_source.h"
 #include "tests/simulation/engines/fake_target.h"
 #include "tests/simulation/engines/operator.h"
+#include "tests/simulation/engines/writes/shops.h"
 
 namespace fanlog::test {
 namespace {
@@ -76,7 +77,7 @@ struct SinkSite {
 
 class EngineWorkload final : public Workload {
  public:
-  EngineWorkload(World& world, Flaw flaw)
+  EngineWorkload(World& world, Flaw flaw, bool has_writes)
       : world_(world),
         cluster_(world.cluster),
         dice_(world.dice),
@@ -94,6 +95,7 @@ class EngineWorkload final : public Workload {
         origin_limits_(choose_origin_limits(dice_, world.has_small_disks)),
         operator_(world, source_) {
     cluster_.runs_threads = true;
+    if (has_writes) shops_.emplace(source_, books_.emplace(source_, trace_), cluster_, dice_, trace_);
     world.scheduler.delay_rarity = 10 + dice_.below(100);
     world.scheduler.longest_delay = dice_.up_to(400ms);
     for (const std::string& name : cluster_.file.topology.sinks_of(kOrigin)) add_site(name);
@@ -130,11 +132,11 @@ class EngineWorkload final : public Workload {
         {"lost origin queue", at_source([this] { lose_origin_queue(); }), true},
         {"late sink", at_source([this] { add_late_sink(); })},
         {"target outage", at_sink([this](auto&, SinkSite& site) { site.database.server.go_down(soon()); })},
-        {"target crash", at_sink([this](auto&, SinkSite& site) { crash_target(site); })},
+        {"target crash", at_sink([this](auto& name, SinkSite& site) { crash_target(name, site); })},
         {"lost answer to a commit", at_sink([](auto&, SinkSite& site) { site.database.loses_an_answer = true; })},
         {"refused change", at_sink([this](auto&, SinkSite& site) { site.database.refusals = 1 + dice_.below(4); })},
         {"drift", at_sink([this](auto& name, SinkSite& site) { tamper(name, site); })},
-        {"backup or restore", at_sink([this](auto& name, SinkSite& site) { back_up_or_restore(name, site); }), true},
+        {"backup or restore", at_sink([this](auto& name, SinkSite& site) { back_up_or_restore(name, site); }), !shops_},
         {"new rules", at_sink([this](auto& name, SinkSite&) { change_rules(name); })},
         {"order to reload", at_sink([this](auto& name, SinkSite&) { order_reload(name); })},
         {"order to adopt", at_sink([this](auto& name, SinkSite&) { operator_.order(Kind::Adopt, name); }), true}};
@@ -143,7 +145,8 @@ class EngineWorkload final : public Workload {
   void step() override {
     source_.show_commits(cluster_.now());
     if (world_.has_faults) {
-      application_.step();
+      if (shops_) shops_->step();
+      if (!shops_ || dice_.one_in(8)) application_.step();
       if (!dice_.one_in(audit_rarity_)) return;
       // Compilers evaluate arguments in different orders, so no call may draw the dice in two of them.
       const bool repair = dice_.one_in(2);
@@ -161,7 +164,7 @@ class EngineWorkload final : public Workload {
   void start(const std::string& name) override {
     Node& node = cluster_.node(name);
     // A node of an earlier release makes the whole stream change its format.
-    if (has_old_nodes_ && dice_.one_in(3)) node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
+    if (has_old_nodes_ && !shops_ && dice_.one_in(3)) node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
     if (name == kOrigin) {
       origin_.emplace(node, open_fake_source(source_access_),
                       OriginOptions{.name = name, .folder = cluster_.file.node_dir(name), .limits = origin_limits_});
@@ -202,6 +205,7 @@ class EngineWorkload final : public Workload {
     if (has("cannot be fetched again")) trace_.count("tables loaded for lost pieces");
     if (has("since its load began fill")) trace_.count("load restarted for room");
     if (has("Changes are missing")) trace_.count("sink starts over");
+    if (has("wait for the source's answer")) return;
     if (level != log::Level::Error && !has("Fetching the frames again")) return;
     if (has("without being archived") && cluster_.disk(name).capacity != UINT64_MAX) return;
     const World::Member& node = world_.members.at(name);
@@ -221,14 +225,30 @@ class EngineWorkload final : public Workload {
     return rows * kBytesOfARow;
   }
 
-  std::string unsettled() override { return operator_.finish(); }
+  std::string unsettled() override {
+    std::string reason = operator_.finish();
+    if (reason.empty() && books_) books_->check_end();
+    return reason;
+  }
 
  private:
   Instant soon() { return cluster_.now() + dice_.up_to(dice_.one_in(2) ? 100ms : 3s); }
 
   void add_site(const std::string& name) {
-    cluster_.file.topology.nodes.at(name).rules = choose_rules(dice_);
-    operator_.watch(name, sinks_.try_emplace(name, name, world_, source_, flaw_).first->second.model);
+    set_rules(name);
+    SinkSite& site = sinks_.try_emplace(name, name, world_, source_, flaw_).first->second;
+    operator_.watch(name, site.model);
+    if (!shops_) return;
+    shops_->add_copy(name, site.database);
+    site.database.on_commit = [this, &site] {
+      site.model.check_commit();
+      books_->check_commit(site.database.committed());
+    };
+  }
+
+  void set_rules(const std::string& name) {
+    Rules& rules = cluster_.file.topology.nodes.at(name).rules = choose_rules(dice_);
+    if (shops_) shops_->add_rules(rules);
   }
 
   void add_late_sink() {
@@ -243,7 +263,7 @@ class EngineWorkload final : public Workload {
   // New rules could leave the origin with no node that counts as a copy.
   void change_rules(const std::string& name) {
     if (cluster_.file.topology.node(kOrigin).copies > 1) return;
-    cluster_.file.topology.nodes.at(name).rules = choose_rules(dice_);
+    set_rules(name);
     operator_.activate_file();
   }
 
@@ -269,9 +289,10 @@ class EngineWorkload final : public Workload {
     for (auto& [name, site] : sinks_) site.model.allow_stale_catalog();
   }
 
-  void crash_target(SinkSite& site) {
+  void crash_target(const std::string& name, SinkSite& site) {
     site.database.server.go_down(soon());
     site.database.crash(dice_);
+    if (books_) books_->note_crash(name, site.database.committed());
     site.model.note_change_from_outside();
   }
 
@@ -284,8 +305,11 @@ class EngineWorkload final : public Workload {
   }
 
   void back_up_or_restore(const std::string& name, SinkSite& site) {
+    // A backup with a commit that a crash then undoes would bring that commit back.
+    if (books_) site.database.flush();
     if (!site.database.restore_backup()) return site.database.take_backup();
     trace_.note("its target is restored from a backup");
+    if (books_) books_->note_restore(name, site.database.committed());
     site.database.server.go_down(soon());
     site.model.note_change_from_outside();
     world_.allow_gaps(name);
@@ -324,6 +348,8 @@ class EngineWorkload final : public Workload {
   const OriginLimits origin_limits_;
   const unsigned audit_rarity_ = 60 + dice_.below(400);
   const bool has_old_nodes_ = dice_.one_in(3);
+  std::optional<Books> books_;
+  std::optional<Shops> shops_;
   std::optional<Origin> origin_;
   std::map<std::string, SinkSite> sinks_;
   Operator operator_;
@@ -334,10 +360,19 @@ class EngineWorkload final : public Workload {
 }  // namespace
 
 Scenario engines_scenario(Flaw flaw) {
-  return {.make_workload = [flaw](World& world) { return std::make_unique<EngineWorkload>(world, flaw); },
+  return {.make_workload = [flaw](World& world) { return std::make_unique<EngineWorkload>(world, flaw, false); },
           .most_relays = 2,
           .most_sinks = 2,
           .time_of_faults = 20s,
+          .time_to_settle = 240s,
+          .calm = 2};
+}
+
+Scenario writes_scenario(Flaw flaw) {
+  return {.make_workload = [flaw](World& world) { return std::make_unique<EngineWorkload>(world, flaw, true); },
+          .most_relays = 1,
+          .most_sinks = 3,
+          .time_of_faults = 12s,
           .time_to_settle = 240s,
           .calm = 2};
 }

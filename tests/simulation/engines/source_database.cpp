@@ -25,6 +25,10 @@ SourceTables after_writes(SourceTables tables, const SourceTransaction& transact
 bool conflict(const Write& one, const Write& other) {
   if (one.table->id != other.table->id) return false;
   if (one.kind != Write::Kind::Row || other.kind != Write::Kind::Row) return true;
+  const bool has_unique_amounts = !one.table->indexes.empty();
+  if (has_unique_amounts && one.after && other.after && (*one.after)[kAmountColumn] == (*other.after)[kAmountColumn]) {
+    return true;
+  }
   const auto same_row = [](const std::optional<Values>& a, const std::optional<Values>& b) {
     return a && b && a->front() == b->front();
   };
@@ -72,11 +76,22 @@ SourceTables SourceDatabase::tables_for(const SourceTransaction& transaction) co
   return after_writes(visible_, transaction);
 }
 
+bool SourceDatabase::is_free(const SourceTransaction& transaction, const Write& write) const {
+  const auto is_in_the_way = [&](const Write& made) { return conflict(made, write); };
+  return std::ranges::none_of(open_, [&](const std::shared_ptr<SourceTransaction>& other) {
+    return other->id != transaction.id &&
+           (std::ranges::any_of(other->writes, is_in_the_way) || std::ranges::any_of(other->locks, is_in_the_way));
+  });
+}
+
+bool SourceDatabase::lock(SourceTransaction& transaction, const Write& row) {
+  if (!is_free(transaction, row)) return false;
+  transaction.locks.push_back(row);
+  return true;
+}
+
 bool SourceDatabase::write(SourceTransaction& transaction, const Write& write) {
-  for (const std::shared_ptr<SourceTransaction>& other : open_) {
-    const auto is_in_the_way = [&](const Write& made) { return conflict(made, write); };
-    if (other->id != transaction.id && std::ranges::any_of(other->writes, is_in_the_way)) return false;
-  }
+  if (!is_free(transaction, write)) return false;
   transaction.writes.push_back(write);
   if (write.kind != Write::Kind::Row) ++times_locked_[write.table->id];
   if (transaction.is_large && transaction.writes.size() % 4 == 0) add_to_log(LogEntry::Kind::Progress, transaction);

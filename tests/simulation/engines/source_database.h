@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -7,6 +8,7 @@
 
 #include "origin/markers.h"
 #include "scheme/event.h"
+#include "scheme/writes/refused_write.h"
 #include "tests/simulation/engines/server.h"
 #include "tests/simulation/engines/values.h"
 
@@ -41,7 +43,12 @@ struct SourceTransaction {
   // The log tells of its writes while it is still open.
   bool is_large = false;
   std::vector<Write> writes;
+  // Rows that it has locked and not changed. One with no row keeps only DDL out.
+  std::vector<Write> locks;
   MarkerId marker = 0;
+  // The origin's own transactions have the receipts of their proposals here.
+  std::string note;
+  bool is_applications = true;
   // Set once its commit is logged.
   std::optional<Instant> visible_at;
 };
@@ -54,6 +61,13 @@ struct LogEntry {
   // How many of its writes had been made.
   size_t writes = 0;
   int64_t time = 0;
+};
+
+// What the origin keeps in the source for writable copies. A copy is cheap.
+struct OriginsNotes {
+  PersistentMap<std::string, std::string> records;
+  PersistentMap<uint64_t, std::shared_ptr<const RefusedWrite>> refused;
+  uint64_t last_refusal = 0;
 };
 
 // A place in the log is the number of entries before it.
@@ -72,6 +86,7 @@ class SourceDatabase {
   SourceTables tables_for(const SourceTransaction& transaction) const;
   // Does nothing and returns false if another transaction has a lock that is in the way.
   bool write(SourceTransaction& transaction, const Write& write);
+  bool lock(SourceTransaction& transaction, const Write& row);
   void commit(SourceTransaction& transaction, Instant::duration time_hidden = {});
   void abort(SourceTransaction& transaction);
   // Shows the commits whose time has come.
@@ -97,11 +112,16 @@ class SourceDatabase {
   // The log is gone before this place. Nothing until an origin has set the source up.
   std::optional<LogIndex> confirmed;
   uint64_t failovers = 0;
+  OriginsNotes notes;
+  // Called as the origin commits proposals, with the refusals that are new.
+  std::function<void(const SourceTransaction&, const std::vector<std::shared_ptr<const RefusedWrite>>&)>
+      on_proposals_decided;
   // Faults that lie in wait: for the next read of a table, and for the next marker.
   bool refuses_a_read = false;
   bool loses_an_answer = false;
 
  private:
+  bool is_free(const SourceTransaction& transaction, const Write& write) const;
   void add_to_log(LogEntry::Kind kind, const SourceTransaction& transaction);
 
   const Clock& clock_;

@@ -52,6 +52,23 @@ TargetTable& TargetContents::edit(TableId table) {
   return *own;
 }
 
+bool TargetContents::has_writes_under_way() const {
+  return !outbox.empty() || std::any_of(journal.begin(), journal.end(), [](const auto& entry) {
+    return entry.first >= kFirstProposalKey && entry.first < kEndOfProposalKeys;
+  });
+}
+
+void SinkTransaction::note_writes(TableId table, std::span<const Change> changes) {
+  const TargetTable& written = *contents.tables.at(table);
+  if (!written.is_written || written.is_loading) return;
+  for (const Change& change : changes) {
+    if (change.operation == Operation::Truncate) locked_tables.insert(table);
+    for (const Row row : {change.before, change.after}) {
+      if (!row.empty()) locked_rows.emplace(table, read_row(row, written.columns)[kIdColumn]);
+    }
+  }
+}
+
 Values read_row(Row row, const std::vector<ColumnId>& columns, const Values& old) {
   Values values{};
   ByteReader cells(row);
@@ -99,7 +116,7 @@ bool TargetDatabase::restore_backup() {
 }
 
 std::optional<TableId> TargetDatabase::tamper(Dice& dice) {
-  if (committed().tables.empty() || open_transactions > 0) return std::nullopt;
+  if (committed().tables.empty() || sinks_transaction != nullptr) return std::nullopt;
   const TableId id = dice.pick(committed().tables).first;
   if (committed().tables.at(id)->is_loading || committed().tables.at(id)->rows.empty()) return std::nullopt;
   flush();
