@@ -515,6 +515,7 @@ std::vector<std::string> advise_on_postgres_target(const TargetOptions& options,
 
 bool postgres_target_awaits_objects(const TargetOptions& options) {
   pg::Connection connection = pg::connect_sink(options);
+  pg::require_no_unanswered_writes(connection, options.sink);
   return pg::is_withholding(connection, options.sink);
 }
 

@@ -32,6 +32,7 @@ std::vector<std::string> advise_on_postgres_target(const TargetOptions& options,
                                                    const Rules& rules);
 
 // Whether the sink has withheld objects. A reshape with `is_leaving` builds them, and must come before the teardown.
+// That ends the capture of local writes, so this throws an Error while the teardown would refuse because of those.
 bool postgres_target_awaits_objects(const TargetOptions& options);
 
 }  // namespace fanlog

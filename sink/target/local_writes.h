@@ -94,6 +94,8 @@ class LocalWrites {
   // Returns the definition keys of the written tables' sequences that have no block of values, or have used so much
   // that the next is due. It is asked about once a second, between transactions.
   virtual std::vector<std::string> wanted_blocks() = 0;
+  // How many values to ask for. The origin grants fewer of a sequence that has few left.
+  virtual uint64_t block_size(const std::string& /*sequence*/) { return 100'000; }
   // The source has reserved the values from `first` to `last` for this sink. An unknown sequence is ignored.
   virtual void add_block(const std::string& sequence, int64_t first, int64_t last, int64_t increment) = 0;
   // The target was restored from a backup, so the values that it has in hand may have been used already.

@@ -20,7 +20,6 @@ constexpr std::chrono::seconds kPatienceWithReceipts = 10s;
 constexpr std::chrono::seconds kLongestPatienceWithReceipts = 10min;
 constexpr std::chrono::seconds kPatienceWithBlock = 30s;
 constexpr std::chrono::seconds kShowWaitingRowsAfter = 15s;
-constexpr uint64_t kValuesInBlock = 100'000;
 
 // These are subjects of troubles.
 constexpr const char* kReceiptsSubject = "receipts";
@@ -155,7 +154,7 @@ void Proposer::ask_for_blocks(const TargetState& state, bool is_current) {
       asked.attempt = runtime().random_id();
       asked.made_at = steady_now();
     }
-    requests.push_back({sequence, asked.attempt, kValuesInBlock});
+    requests.push_back({sequence, asked.attempt, state.session.target().local_writes()->block_size(sequence)});
   }
   has_news_ |= std::exchange(report_.block_requests, requests) != requests;
 }

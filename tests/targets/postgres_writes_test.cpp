@@ -248,7 +248,7 @@ TEST_CASE_METHOD(WritableCopy, "a sequence gives the values of its block and no 
   rig.transaction([&](DatabaseTarget&) { writes().forget_blocks(); });
   CHECK_THROWS_WITH(app.sql(insert), Contains("reached maximum value"));
   rig.close();
-  CHECK_THROWS_WITH(teardown_postgres_target(rig.options()), Contains("have not reached the source"));
+  CHECK_THROWS_WITH(teardown_postgres_target(rig.options()), Contains("has not answered"));
   CHECK(take().size() == 4);
   rig.close();
   teardown_postgres_target(rig.options());

@@ -15,7 +15,7 @@ class Journal {
   // `session` must outlive this object.
   Journal(Session& session, const std::string& sink);
 
-  const std::string& table() const { return table_; }
+  static std::string table_of(const std::string& sink);
   // The statements that create the table if it is missing.
   std::string creation() const;
 

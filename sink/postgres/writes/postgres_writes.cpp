@@ -24,6 +24,10 @@ bool is_about_rows(const SqlError& refusal) {
   return refusal.sqlstate().starts_with("22") || refusal.sqlstate().starts_with("23");
 }
 
+bool has_outbox(Connection& connection, const std::string& sink) {
+  return connection.execute("select to_regclass($1) is not null", {Outbox::table_of(sink)}).boolean();
+}
+
 }  // namespace
 
 PostgresWrites::PostgresWrites(Session& session, Records& records, const std::string& sink, Runner run,
@@ -213,22 +217,31 @@ void PostgresWrites::forget_blocks() {
   run_("set sequences", nullptr, [&] { blocks_.forget(); });
 }
 
+void require_no_unanswered_writes(Connection& connection, const std::string& sink) {
+  if (!has_outbox(connection, sink)) return;
+  const std::string outbox = Outbox::table_of(sink);
+  const std::string journal = Journal::table_of(sink);
+  const std::string any = fmt::format(
+      "select exists (table {}) or exists (select from {} where key >= $1::bytea and key < $2::bytea)", outbox, journal);
+  if (!connection.execute(any, {Parameter::borrowed(kFirstProposalKey), Parameter::borrowed(kEndOfProposalKeys)}).boolean())
+    return;
+  throw Error(Remedy("Run the sink until `fanlog wait {}` returns. To give them up instead, run there: TRUNCATE {}, {}",
+                     sink, outbox, journal),
+              "the target has local writes that the source has not answered");
+}
+
 // Dropping the triggers waits for the applications' open transactions, so none can fill the outbox after the look.
 void tear_down_writes(Connection& connection, const std::string& sink) {
   install_triggers(connection, sink, {});
-  if (!connection.execute("select to_regclass($1) is not null", {Outbox::table_of(sink)}).boolean()) return;
+  if (!has_outbox(connection, sink)) return;
+  require_no_unanswered_writes(connection, sink);
   Session session(connection);
   // A session's commits are asynchronous otherwise.
   session.execute("reset synchronous_commit");
-  Outbox outbox(session, sink);
-  if (outbox.has_commits()) {
-    throw Error(Remedy("Start the sink, run `fanlog wait {}`, and try again", sink),
-                "the target has local commits that have not reached the source");
-  }
   SequenceBlocks blocks(session, sink);
   blocks.read();
   blocks.release_all();
-  session.execute(fmt::format("drop table {}, {}, {}", outbox.table(), Journal(session, sink).table(), blocks.table()));
+  session.execute(fmt::format("drop table {}, {}, {}", Outbox::table_of(sink), Journal::table_of(sink), blocks.table()));
 }
 
 }  // namespace fanlog::pg

@@ -52,6 +52,7 @@ class PostgresWrites final : public LocalWrites {
   void write_journal(std::span<const JournalEntry> entries) override;
   std::vector<JournalEntry> read_journal(std::string_view first, std::string_view end, size_t most_bytes) override;
   std::vector<std::string> wanted_blocks() override;
+  uint64_t block_size(const std::string& sequence) override { return blocks_.size_for(sequence); }
   void add_block(const std::string& sequence, int64_t first, int64_t last, int64_t increment) override;
   void forget_blocks() override;
 
@@ -78,8 +79,9 @@ class PostgresWrites final : public LocalWrites {
   std::chrono::steady_clock::time_point next_look_at_triggers_;
 };
 
-// Removes the sink's triggers and the tables above, in the caller's transaction. Throws an Error if the outbox has a
-// commit.
+// Throws an Error if the target has a local commit whose outcome the sink has not seen.
+void require_no_unanswered_writes(Connection& connection, const std::string& sink);
+// Requires that, and removes the sink's triggers and the tables above in the caller's transaction.
 void tear_down_writes(Connection& connection, const std::string& sink);
 
 }  // namespace fanlog::pg

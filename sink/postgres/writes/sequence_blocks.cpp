@@ -181,7 +181,8 @@ std::vector<std::string> SequenceBlocks::wanted() {
   }
   if (keys.empty()) return {};
   const Result found = session_.connection().execute_prepared(R"(
-    select n, left_over < (seqmax::numeric - seqmin) / 2, left_over < abs(seqincrement)
+    select n, left_over < (seqmax::numeric - seqmin) / 2, left_over < abs(seqincrement),
+           seqtypid = 'int8'::regtype
     from unnest($1::text[]) with ordinality as confined (name, n) join pg_sequence on seqrelid = to_regclass(name),
          abs(case when seqincrement > 0 then seqmax else seqmin end - pg_sequence_last_value(seqrelid)::numeric)
            as left_over)",
@@ -191,9 +192,15 @@ std::vector<std::string> SequenceBlocks::wanted() {
     const std::string& key = keys.at(static_cast<size_t>(found.integer(row) - 1));
     Sequence& sequence = sequences_.at(key);
     sequence.is_used_up = found.boolean(row, 2);
+    sequence.is_wide = found.boolean(row, 3);
     if (!sequence.next && (!sequence.block || sequence.is_used_up || found.boolean(row, 1))) due.push_back(key);
   }
   return due;
+}
+
+// Half of a bigint's block lasts over five days at 100 keys a second. An integer has room for 2,000 of its smaller ones.
+uint64_t SequenceBlocks::size_for(const std::string& key) const {
+  return sequences_.at(key).is_wide ? 100'000'000 : 1'000'000;
 }
 
 void SequenceBlocks::add(const std::string& key, int64_t first, int64_t last) {

@@ -33,8 +33,9 @@ class SequenceBlocks {
   // Notes the source's values of the confined sequences, and returns the others.
   std::vector<SequenceValue> divert(std::vector<SequenceValue> values);
 
-  // These three have the contracts of LocalWrites.
+  // These four have the contracts of LocalWrites.
   std::vector<std::string> wanted();
+  uint64_t size_for(const std::string& key) const;
   void add(const std::string& key, int64_t first, int64_t last);
   void forget();
 
@@ -57,7 +58,9 @@ class SequenceBlocks {
     std::optional<Block> block;
     // A block waits here while transactions that have drawn a value keep the sequence locked.
     std::optional<Block> next;
+    // These two are as `wanted` last found them.
     bool is_used_up = false;
+    bool is_wide = false;
   };
 
   void enforce(Sequence& sequence);
