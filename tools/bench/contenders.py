@@ -76,6 +76,23 @@ class Fanlog(Contender):
         return self.tree.nodes["hq"].cpu_seconds()
 
 
+class FanlogWritingBack(Fanlog):
+    """The database that is written is a writable copy, and the one that must get its changes is the stream's source."""
+
+    def __init__(self, folder: Path, source: Database, targets: list[Database]) -> None:
+        Contender.__init__(self, folder, source, targets)
+        keys = f'target = "{source.url}"\nwrites = ["public.*"]\n' + "".join(
+            f'[sink.copy.table."public.{table}"]\ncounters = ["balance"]\n' for table in ("account", "teller", "branch")
+        )
+        self.tree = Tree(folder, "hq", targets[0], {"copy": keys}, relays=["hub"])
+
+    def load(self) -> None:
+        self.targets[0].sql(output_of([postgres_program("pg_dump"), self.source.url]) + "\nVACUUM ANALYZE")
+        self.source.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        super().load()
+        self.source.sql("VACUUM ANALYZE")
+
+
 class Peer(Contender):
     """Each target reads a slot of its own."""
 

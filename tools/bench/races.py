@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from contenders import Contender
+from contenders import Contender, Fanlog, FanlogWritingBack
 from rig.nodes import Postgres, postgres_program
 from rig.processes import Words
 from rig.workloads import (
@@ -31,6 +31,7 @@ class Course(NamedTuple):
     measure: Measure
     targets: int = 1
     further_costs: tuple[str, ...] = ()
+    fanlog: type[Fanlog] = Fanlog
 
 
 def seconds_to_finish(contender: Contender, start: float) -> float:
@@ -46,6 +47,21 @@ def backlog_of(work: str) -> Measure:
         finish(contender.source, work)
         contender.go_on()
         return seconds_to_finish(contender, time.monotonic())
+
+    return measure
+
+
+def local_backlog_of(work: str) -> Measure:
+    """Its second cost is the writer's own, as triggers slow a commit and a slot does not."""
+
+    def measure(contender: Contender, _: Postgres) -> list[float]:
+        contender.load()
+        contender.halt()
+        start = time.monotonic()
+        finish(contender.source, work)
+        writing = time.monotonic() - start
+        contender.go_on()
+        return [seconds_to_finish(contender, time.monotonic()), writing]
 
     return measure
 
@@ -124,6 +140,13 @@ COURSES = {
         further_costs=("ms of lag, median of the same commits",),
     ),
     "fan-out": Course("s of CPU on the source's host for 8 targets", "", cpu_beside_the_source, targets=8),
+    "write-back": Course(
+        "s for 200,000 transactions of four changes on a writable copy to reach the source",
+        BANK,
+        local_backlog_of(transfers(200_000)),
+        further_costs=("s to commit them on the copy",),
+        fanlog=FanlogWritingBack,
+    ),
 }
 
 
@@ -134,7 +157,7 @@ def run_course(course: Course, kind: type[Contender], folder: Path) -> list[floa
         source = sources.create_database("source")
         source.sql(f"{TABLES}{course.setup} VACUUM ANALYZE")
         targets = [servers.create_database(f"target{number}") for number in range(course.targets)]
-        with kind(folder, source, targets) as contender:
+        with (course.fanlog if kind is Fanlog else kind)(folder, source, targets) as contender:
             cost = course.measure(contender, sources)
         expected = fingerprint(source)
         if any(fingerprint(target) != expected for target in targets):
