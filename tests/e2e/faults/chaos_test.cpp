@@ -6,13 +6,13 @@
 
 #include <atomic>
 #include <catch2/catch.hpp>
-#include <cstdlib>
 #include <list>
 #include <thread>
 
 #include "support/error.h"
 #include "support/text/text.h"
 #include "tests/e2e/rig/bank.h"
+#include "tests/e2e/rig/seeds.h"
 #include "tests/e2e/rig/small_tree.h"
 #include "tests/e2e/rig/status_json.h"
 #include "tests/e2e/rig/workload.h"
@@ -21,11 +21,6 @@ namespace fanlog::test {
 namespace {
 
 using namespace std::chrono_literals;
-
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* chosen = std::getenv(name);
-  return chosen != nullptr && *chosen != '\0' ? std::stoull(chosen) : otherwise;
-}
 
 // As with any migration, a sink that alters several tables at once can deadlock with a reader, who then reads again.
 std::string read_despite_deadlocks(Session& session, const std::string& query) {
@@ -130,8 +125,8 @@ struct BankTree {
 TEST_CASE_METHOD(BankTree, "the bank's books hold through faults, and status tells the truth",
                  "[chaos][slow][sample]") {
   constexpr uint64_t kBriefFaultsBetweenSieges = 7;
-  const uint64_t faults = setting("FANLOG_CHAOS_FAULTS", 20);
-  const uint64_t seed = setting("FANLOG_CHAOS_SEED", 1);
+  const uint64_t faults = number_from_environment("FANLOG_CHAOS_FAULTS", 20);
+  const uint64_t seed = number_from_environment("FANLOG_CHAOS_SEED", 1);
   CAPTURE(seed);
 
   Bank bank(source, seed);
@@ -238,7 +233,7 @@ TEST_CASE("the chaos observer catches a status that lies", "[chaos]") {
 TEST_CASE("a backlog crosses a link that is cut every 2 s with little sent twice", "[backlog][slow]") {
   constexpr uint64_t kHundredMegabits = 12'500'000;
   constexpr uint64_t kRowsInMegabyte = 8;
-  const uint64_t megabytes = setting("FANLOG_BACKLOG_MB", 100);
+  const uint64_t megabytes = number_from_environment("FANLOG_BACKLOG_MB", 100);
   const auto patience = 60s + 1s * static_cast<int64_t>(megabytes);
   Proxy proxy(kHundredMegabits);
   const ScratchDatabase source(PostgresServer::shared());

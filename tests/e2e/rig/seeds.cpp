@@ -8,6 +8,11 @@
 
 namespace fanlog::test {
 
+uint64_t number_from_environment(const char* name, uint64_t usual) {
+  const char* chosen = std::getenv(name);
+  return chosen != nullptr && *chosen != '\0' ? std::stoull(chosen) : usual;
+}
+
 std::string chosen_seeds(const std::string& usual) {
   const char* setting = std::getenv("FANLOG_SEEDS");
   return setting != nullptr ? setting : usual;

@@ -10,6 +10,9 @@
 // What the tests of generated statements share.
 namespace fanlog::test {
 
+// What the variable `name` says, or else `usual`.
+uint64_t number_from_environment(const char* name, uint64_t usual);
+
 // What FANLOG_SEEDS says, as in "7" or "1-200", or else `usual`.
 std::string chosen_seeds(const std::string& usual);
 

@@ -1,0 +1,254 @@
+// Applications write PostgreSQL copies.
+#include "tests/e2e/writes/regions.h"
+
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <list>
+
+#include "tests/e2e/rig/seeds.h"
+#include "tests/e2e/rig/status_json.h"
+#include "tests/e2e/rig/workload.h"
+
+namespace fanlog::test {
+namespace {
+
+using Catch::Contains;
+
+constexpr const char* kStockAndCustomers = R"(
+  CREATE TABLE stock (id int PRIMARY KEY, quantity int CHECK (quantity >= 0), place text, price int);
+  CREATE TABLE customer (id serial PRIMARY KEY, mail text UNIQUE);
+  INSERT INTO stock VALUES (1, 100, 'attic', 5), (2, 100, 'cellar', 5);)";
+
+constexpr const char* kCountedStock = R"(
+  writes = ["public.*"]
+  [sink.SINK.table."public.stock"]
+  counters = ["quantity"])";
+
+TEST_CASE_METHOD(Regions, "two regions write while they are cut off, and converge", "[writes]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  tree.stop("hub");
+  tree.stop("west");
+  east.sql("UPDATE stock SET quantity = quantity - 3, place = 'shelf' WHERE id = 1");
+  west.sql("UPDATE stock SET quantity = quantity - 4, price = 6 WHERE id = 1");
+  source.sql("UPDATE stock SET quantity = quantity + 50 WHERE id = 1");
+  for (const auto& [name, copy] : {std::pair("east", &east), std::pair("west", &west)}) {
+    copy->sql(fmt::format(R"(
+      BEGIN; INSERT INTO customer (mail) VALUES ('both@example.org'); UPDATE stock SET quantity = quantity - 1 WHERE id = 2; COMMIT;
+      INSERT INTO customer (mail) VALUES ('{}@example.org'))",
+                          name));
+  }
+  source.sql("INSERT INTO customer (mail) VALUES ('hq@example.org')");
+  CHECK(east.sql("SELECT quantity FROM stock ORDER BY id") == "97\n99");
+
+  tree.start();
+  require_convergence();
+  CHECK(source.sql("TABLE stock ORDER BY id") == "1|143|shelf|6\n2|99|cellar|5");
+  CHECK(source.sql("SELECT string_agg(split_part(mail, '@', 1), ' ' ORDER BY mail) FROM customer") == "both east hq west");
+  CHECK_THAT(conflicts_in(tree), Contains("both@example.org") && !Contains("st@example.org"));
+  for (const char* sink : {"east", "west"}) tree.await_state(sink, "streaming");
+}
+
+TEST_CASE_METHOD(Regions, "the source's triggers and cascades act once for a write on a copy", "[writes]") {
+  start_with(R"(
+    CREATE TABLE stock (id int PRIMARY KEY, quantity int);
+    CREATE TABLE sale (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, day date) ;
+    CREATE TABLE line (sale bigint REFERENCES sale ON DELETE CASCADE, n int, PRIMARY KEY (sale, n)) PARTITION BY HASH (n);
+    CREATE TABLE line_0 PARTITION OF line FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+    CREATE TABLE line_1 PARTITION OF line FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+    CREATE TABLE diary (id serial, note text);
+    CREATE FUNCTION sell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      UPDATE public.stock SET quantity = quantity - 1; INSERT INTO public.diary (note) VALUES ('sold'); RETURN NULL; END $$;
+    CREATE TRIGGER sell AFTER INSERT ON line FOR EACH ROW EXECUTE FUNCTION sell();
+    INSERT INTO stock VALUES (1, 100))",
+             R"(
+    writes = ["public.stock", "public.sale", "public.line"]
+    read_only = true
+    [sink.SINK.table."public.stock"]
+    counters = ["quantity"])");
+  tree.stop("hub");
+  const std::string sale = east.sql("INSERT INTO sale (day) VALUES ('2030-01-02') RETURNING id");
+  east.sql(fmt::format("COPY line FROM STDIN;\n{0}\t1\n{0}\t2\n{0}\t3\n\\.\n", sale));
+  CHECK(east.sql("SELECT quantity FROM stock") == "97");
+  CHECK_THROWS_WITH(east.sql("DELETE FROM diary"), Contains("read-only copy"));
+  CHECK_THROWS_WITH(east.sql("TRUNCATE line"), Contains("Use DELETE"));
+  tree.start();
+  require_convergence();
+  CHECK(source.sql("SELECT quantity, (SELECT count(*) FROM diary), (SELECT count(*) FROM line) FROM stock") == "97|3|3");
+
+  west.sql("DELETE FROM sale");
+  require_convergence();
+  CHECK(source.sql("SELECT count(*) FROM line") == "0");
+}
+
+TEST_CASE_METHOD(Regions, "open transactions on a copy lose nothing to the stream", "[writes]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  Session clerk(east);
+  Session watcher(east);
+  const auto await_sink_waiting = [&] {
+    eventually([&] { return watcher.number("SELECT count(*) FROM pg_locks WHERE NOT granted") > 0; }, "the sink to wait");
+  };
+
+  clerk.sql("BEGIN; UPDATE stock SET quantity = quantity - 1, place = 'shelf' WHERE id = 1");
+  source.sql("UPDATE stock SET quantity = quantity + 10");
+  await_sink_waiting();
+  // This would close a deadlock with a sink that kept its locks while it waits.
+  clerk.sql("UPDATE stock SET quantity = quantity - 1 WHERE id = 2; COMMIT");
+  Repeater reader(std::chrono::milliseconds(1), [session = std::make_shared<Session>(east)] {
+    if (session->sql("SELECT place FROM stock WHERE id = 1") != "shelf") throw std::runtime_error("the row flipped back");
+  });
+  require_convergence();
+  reader.finish();
+  CHECK(source.sql("SELECT quantity FROM stock") == "109\n109");
+
+  clerk.sql("BEGIN; INSERT INTO stock VALUES (3, 1, 'from east', 1)");
+  source.sql("INSERT INTO stock VALUES (3, 2, 'from hq', 2)");
+  await_sink_waiting();
+  clerk.sql("COMMIT");
+  require_convergence();
+  CHECK(source.sql("SELECT place FROM stock WHERE id = 3") == "from hq");
+  CHECK_THAT(conflicts_in(tree), Contains("from east"));
+}
+
+TEST_CASE_METHOD(Regions, "DDL, reloads and audits meet local commits on a PostgreSQL copy", "[writes]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  int sold = 0;
+  Repeater clerk(std::chrono::milliseconds(10), [&sold, session = std::make_shared<Session>(east)] {
+    session->sql("UPDATE stock SET quantity = quantity + 1 WHERE id = 1");
+    ++sold;
+  });
+  source.sql("ALTER TABLE stock ADD colour text DEFAULT 'red'; ALTER TABLE stock RENAME place TO spot");
+  tree.wait();
+  source.sql("ALTER TABLE stock DROP price; ALTER TABLE stock ALTER quantity TYPE bigint");
+  tree.wait();
+  tree.run({"reload", "east"});
+  tree.wait();
+  CHECK(tree.call({"compare"}).status == 0);
+  clerk.finish();
+  require_convergence();
+  CHECK(source.sql("SELECT quantity FROM stock WHERE id = 1") == std::to_string(100 + sold));
+}
+
+TEST_CASE_METHOD(Regions, "teardown keeps local commits from being lost, and then leaves an ordinary database",
+                 "[writes]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  tree.stop("east");
+  east.sql("INSERT INTO customer (mail) VALUES ('late@example.org')");
+  const Outcome refused = tree.call({"teardown", "east"});
+  CHECK(refused.status != 0);
+  CHECK_THAT(refused.said(), Contains("fanlog wait"));
+  east.sql("INSERT INTO customer (mail) VALUES ('later@example.org')");
+  tree.start();
+  require_convergence();
+  CHECK(source.sql("SELECT count(*) FROM customer") == "2");
+
+  tree.stop("east");
+  tree.run({"teardown", "east"});
+  require_equal(source, east);
+  CHECK(east.sql("SELECT to_regnamespace('fanlog') IS NULL") == "t");
+  east.sql("INSERT INTO customer (mail) VALUES ('own@example.org'); TRUNCATE stock");
+}
+
+TEST_CASE_METHOD(Regions, "an adopted dump takes writes from an ordinary role under an ordinary sink", "[writes]") {
+  const std::string role = "owner_" + east.name();
+  const std::string clerk = "clerk_" + east.name();
+  east.sql(fmt::format("CREATE ROLE {0} LOGIN; CREATE ROLE {1} LOGIN; ALTER DATABASE {2} OWNER TO {0}; SET ROLE {0}; {3}"
+                       "GRANT ALL ON stock, customer, customer_id_seq TO {1}",
+                       role, clerk, east.name(), kStockAndCustomers));
+  source.sql(kStockAndCustomers);
+  tree.remove("west");
+  tree.add_sink("east", "hub", east.url(role)).settings = rules_of("east", kCountedStock);
+  tree.start();
+  CHECK_THAT(tree.call({"check"}).said(), Contains("local writes meet neither"));
+  tree.await_error("east", "`fanlog adopt east`");
+  tree.run({"adopt", "east"});
+  tree.wait();
+  east.sql(fmt::format("SET ROLE {}; INSERT INTO customer (mail) VALUES ('a@example.org'); UPDATE stock SET quantity = 1",
+                       clerk));
+  tree.wait();
+  CHECK(source.sql("SELECT sum(quantity), (SELECT mail FROM customer) FROM stock") == "2|a@example.org");
+  require_same_rows(source, east);
+}
+
+TEST_CASE_METHOD(Regions, "a writable copy is promoted, and its sibling's commits follow", "[writes][slow]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  east.sql("INSERT INTO customer (mail) VALUES ('east')");
+  west.sql("INSERT INTO customer (mail) VALUES ('west'); UPDATE stock SET quantity = quantity - 1");
+  require_convergence();
+  tree.stop("west");
+  west.sql("INSERT INTO customer (mail) VALUES ('west, cut off'); UPDATE stock SET quantity = quantity - 1");
+  tree.run({"promote", "east"});
+  CHECK(east.sql("SELECT count(*) FROM pg_trigger WHERE tgname ~ '^_fanlog'") == "0");
+  east.sql("INSERT INTO customer (mail) VALUES ('east, as the source')");
+  tree.launch("west");
+  tree.wait();
+  CHECK(east.sql("SELECT sum(quantity), (SELECT count(*) FROM customer) FROM stock") == "196|4");
+  CHECK(east.sql("SELECT last_value > (SELECT max(id) FROM customer WHERE mail ~ 'west') FROM customer_id_seq") == "t");
+  require_same_rows(east, west);
+  require_same_rows(east, source);
+}
+
+TEST_CASE("a PostgreSQL copy that is restored from a backup doubles no commit and reuses no key", "[writes][slow]") {
+  PostgresServer copies;
+  Regions regions(copies);
+  auto& [source, east, west, tree] = regions;
+  regions.start_with(kStockAndCustomers, kCountedStock);
+  const auto sell = [&regions](const std::string& mail) {
+    regions.east.sql(fmt::format(
+        "BEGIN; UPDATE stock SET quantity = quantity - 1 WHERE id = 1; INSERT INTO customer (mail) VALUES ('{}'); COMMIT",
+        mail));
+  };
+  tree.stop("east");
+  sell("in the backup");
+  copies.stop();
+  copies.back_up();
+  copies.start();
+  tree.start();
+  sell("after the backup");
+  regions.require_convergence();
+
+  tree.stop("east");
+  copies.stop();
+  copies.restore();
+  copies.start();
+  east.sql("UPDATE stock SET quantity = quantity - 1 WHERE id = 1");
+  tree.start();
+  regions.require_convergence();
+  sell("after the restore");
+  regions.require_convergence();
+  CHECK(source.sql("SELECT quantity, (SELECT count(*) FROM customer) FROM stock WHERE id = 1") == "96|3");
+}
+
+// FANLOG_PGBENCH_TRANSACTIONS chooses how many each of the six clients makes.
+TEST_CASE_METHOD(Regions, "pgbench runs on the source and two copies at once, and the books balance", "[writes]") {
+  const uint64_t transactions = number_from_environment("FANLOG_PGBENCH_TRANSACTIONS", 300);
+  Pgbench::create_tables(source);
+  start_with("ALTER TABLE pgbench_history ADD id bigserial PRIMARY KEY", R"(
+    writes = ["public.*"]
+    [sink.SINK.table."public.pgbench_accounts"]
+    counters = ["abalance"]
+    [sink.SINK.table."public.pgbench_tellers"]
+    counters = ["tbalance"]
+    [sink.SINK.table."public.pgbench_branches"]
+    counters = ["bbalance"])");
+  std::list<Process> runs;
+  for (const Database* database : {&source, &east, &west}) {
+    runs.emplace_back(Command{.words = {postgres_program("pgbench"), "--no-vacuum", "--client=2",
+                                        fmt::format("--transactions={}", transactions), database->url()}});
+  }
+  for (const Process& run : runs) {
+    const Outcome outcome = run.wait();
+    REQUIRE_THAT(outcome.said(), Contains(fmt::format("processed: {0}/{0}", 2 * transactions)));
+  }
+  require_convergence();
+  for (const Database* database : {&source, &east, &west}) {
+    CHECK(database->sql(R"(
+      SELECT count(*), sum(delta) - (SELECT sum(abalance) FROM pgbench_accounts),
+             sum(delta) - (SELECT sum(tbalance) FROM pgbench_tellers),
+             sum(delta) - (SELECT sum(bbalance) FROM pgbench_branches)
+      FROM pgbench_history)") == fmt::format("{}|0|0|0", 6 * transactions));
+  }
+}
+
+}  // namespace
+}  // namespace fanlog::test
