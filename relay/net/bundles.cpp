@@ -24,7 +24,10 @@ void Bundler::send(const Message& message) {
   const auto* chunk = std::get_if<Chunk>(&message.body);
   const std::string bytes = encode(message);
   const bool saves_bytes = chunk == nullptr || chunk->is_worth_compressing;
-  if (!peer_reads_bundles_ || (!saves_bytes && chunk->bytes.size() > kSmallChunkBytes) ||
+  // Proposals are compressed already, and in one bundle a whole window of them could only be acknowledged at once.
+  const auto* proposals = std::get_if<ProposalChunk>(&message.body);
+  const bool goes_alone = proposals != nullptr && proposals->bytes.size() >= kSmallestBundleOfOne;
+  if (!peer_reads_bundles_ || goes_alone || (!saves_bytes && chunk->bytes.size() > kSmallChunkBytes) ||
       bytes.size() > kMaxMessageBytes / 2) {
     flush();
     return transmit_(bytes, chunk);
