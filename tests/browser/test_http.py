@@ -12,7 +12,7 @@ from viewers import ALERTS, Monitor, call
 
 TOKEN = "an-example-of-a-token"
 # These have samples only while there is something to tell, which test_troubles.py brings about.
-ONLY_AT_TIMES = re.compile("fanlog_(trouble_|node_cut_off|apply_step_|apply_lock_|table_)")
+ONLY_AT_TIMES = re.compile("fanlog_(trouble_|node_cut_off|apply_step_|apply_lock_|table_|writes_)")
 
 
 def test_the_gate(grow):

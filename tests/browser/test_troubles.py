@@ -1,6 +1,8 @@
 """Why a copy is not current, on the page and in the metrics."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 from rig.nodes import Postgres, postgres_program
 from rig.processes import Process, eventually, output_of
@@ -96,3 +98,21 @@ def test_a_cut_off_sink_names_the_cause_and_never_a_small_lag(grow: Grow, browse
     browser.await_text(".tile", "Lag unknown")
     await_sample(tree, "lag_unknown", "unborn")
     assert tree.monitor.metric("lag_seconds", "unborn") is None
+
+
+def test_pending_and_refused_local_commits_are_shown(grow: Grow, browser: Browser) -> None:
+    tree = grow({"till": 'writes = ["public.orders"]'}, script="ALTER TABLE orders ADD CHECK (note <> 'mine')")
+    browser.get(f"{tree.monitor.url}#/node/{tree.stream}/till")
+    script = "BEGIN; UPDATE orders SET note = 'theirs' WHERE id = 1; SELECT pg_sleep(600)"
+    with Process([postgres_program("psql"), "-Xc", script, tree.source.url], tree.folder / "holder.log"):
+        sleeper = "FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE 'BEGIN; UPDATE orders%'"
+        eventually(lambda: tree.source.sql(f"SELECT pid {sleeper}"), "the row to be locked")
+        with closing(sqlite3.connect(tree.folder / "till.db", timeout=60)) as till, till:
+            till.execute("UPDATE orders SET note = 'mine' WHERE id = 1")
+        assert await_sample(tree, "writes_pending", "till") == 1
+        await_sample(tree, "writes_oldest_pending_seconds", "till")
+        browser.await_text(".problems li", "1 local commit pending")
+        tree.source.sql(f"SELECT pg_terminate_backend(pid) {sleeper}")
+    assert await_sample(tree, "writes_refused", "till") == 1
+    browser.await_text(".problems li", "the source has refused 1 of its local commits")
+    browser.await_text(".tiles", "Refused")
