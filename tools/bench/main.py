@@ -19,10 +19,11 @@ from rig.nodes import Postgres
 from rig.processes import scratch_folder
 from rig.workloads import PRODUCTION
 from scale import SCALE_MEASURES
+from shops import shops
 from thin_link import THIN_LINK_MEASURES
 
 MEASURES = SCALE_MEASURES | MIGRATION_MEASURES | THIN_LINK_MEASURES
-ALL_PARTS = [*COURSES, *MEASURES, "fleet", "follow", "kafka", "mysql-load", "mysql-kafka"]
+ALL_PARTS = [*COURSES, *MEASURES, "fleet", "follow", "shops", "kafka", "mysql-load", "mysql-kafka"]
 
 
 def print_row(*cells: str) -> None:
@@ -56,6 +57,7 @@ def print_measures(names: list[str], sinks: int | None, parents: int) -> None:
     measures = MEASURES | {
         "fleet": partial(fleet, shops=sinks or 1000),
         "follow": partial(follow, parents=parents, shops=sinks or 100),
+        "shops": partial(shops, count=sinks or 100),
     }
     print_head("part", "what", "measured")
     for name in names:
@@ -68,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(ALL_PARTS)} (default: all)")
     parser.add_argument("--rounds", type=int, default=1, help="give each course the median of this many")
-    parser.add_argument("--sinks", type=int, help="the sinks of fleet (default: 1000) and of follow (default: 100)")
+    parser.add_argument("--sinks", type=int, help="the sinks of fleet (default: 1000), follow and shops (100)")
     parser.add_argument("--parents", type=int, default=10_000_000, help="the parent rows of follow (default: 10000000)")
     parser.add_argument("--rows", type=int, default=4_000_000, help="the rows of mysql-load (default: 4000000)")
     parser.add_argument("--transactions", type=int, default=200_000, help="of both Kafka parts (default: 200000)")
@@ -88,7 +90,7 @@ def main() -> None:
         parser.error("mysql-kafka needs MySQL. Set MYSQL_BIN to the folder of its mysqld and mysql")
     if courses := [part for part in parts if part in COURSES]:
         print_races(courses, options.rounds)
-    if measures := [part for part in parts if part in [*MEASURES, "fleet", "follow"]]:
+    if measures := [part for part in parts if part in [*MEASURES, "fleet", "follow", "shops"]]:
         print_measures(measures, options.sinks, options.parents)
     if "kafka" in parts:
         print()

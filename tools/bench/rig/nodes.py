@@ -137,10 +137,10 @@ class Tree:
     def wait(self, *sinks: str) -> None:
         self.run("wait", *sinks, "--timeout", "5m")
 
-    def statuses(self) -> list[dict[str, Any]]:
-        done = subprocess.run([FANLOG, "status", "--json", "-c", self.file], capture_output=True, check=False)
+    def statuses(self, *options: str) -> list[dict[str, Any]]:
+        done = subprocess.run([FANLOG, "status", "--json", *options, "-c", self.file], capture_output=True, check=False)
         nodes: list[dict[str, Any]] = json.loads(done.stdout)["nodes"]
         return nodes
 
-    def status_of(self, name: str) -> dict[str, Any]:
-        return next(node for node in self.statuses() if node["name"] == name)
+    def status_of(self, name: str, *options: str) -> dict[str, Any]:
+        return next(node for node in self.statuses(*options) if node["name"] == name)
