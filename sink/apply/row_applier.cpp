@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sink/apply/row_text.h"
+#include "sink/target/row_text.h"
 #include "sink/audit/auditor.h"
 #include "sink/rollback.h"
 #include "support/error.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "sink/apply/row_text.h"
+#include "sink/target/row_text.h"
 #include "support/runtime/runtime.h"
 
 namespace fanlog {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "scheme/rules/hasher.h"
-#include "sink/apply/row_text.h"
 #include "sink/target/net_changes.h"
+#include "sink/target/row_text.h"
 #include "support/text/text.h"
 
 namespace fanlog {

@@ -2,6 +2,7 @@
 
 #include "sink/postgres/postgres_target.h"
 #include "sink/postgres/rehearsal.h"
+#include "sink/postgres/unfit_values.h"
 #include "support/postgres/locale.h"
 #include "support/postgres/url.h"
 
@@ -52,6 +53,8 @@ class PostgresTargetConnector final : public TargetConnector {
   Rehearsal rehearse(const TopologyFile& file, const std::string& sink, const ExpectedLoad& load) const override {
     return pg::rehearse(options_of(file, sink), load);
   }
+
+  std::map<ColumnId, size_t> narrow_columns(const TableView& view) const override { return pg::narrow_columns(view); }
 
   bool knows(const TopologyFile& file, const std::string& sink) const override {
     return pg::knows_sink(options_of(file, sink));

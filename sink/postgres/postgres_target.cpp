@@ -17,6 +17,7 @@
 #include "sink/postgres/preflight.h"
 #include "sink/postgres/records.h"
 #include "sink/postgres/table_scan.h"
+#include "sink/postgres/unfit_values.h"
 #include "sink/postgres/withholding.h"
 #include "sink/postgres/write/side_transaction.h"
 #include "sink/postgres/write/table_writer.h"
@@ -201,6 +202,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   Drift apply(const TableView& view, std::span<const Change> changes) override {
     if (reshaper_.is_left_out(view)) return {};
     const TargetStep step(options_.observer, "applying changes", &view);
+    pg::require_fit_changes(view, changes, options_.sink);
     return doing("apply changes to", &view, [&] {
       pg::TableWriter& writer = writer_of(view);
       const Drift drift = writer.apply(changes);
@@ -241,6 +243,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   void repair(const TableView& view, std::span<const Change> changes) override {
     if (reshaper_.is_left_out(view)) return;
     const TargetStep step(options_.observer, "repairing", &view);
+    pg::require_fit_changes(view, changes, options_.sink);
     doing("apply changes to", &view, [&] {
       pg::TableWriter& writer = writer_of(view);
       writer.repair(changes);
@@ -283,6 +286,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
   void load_rows(const TableView& view, std::span<const Row> rows) override {
     if (reshaper_.is_left_out(view)) return;
     const TargetStep step(options_.observer, "loading", &view);
+    pg::require_fit_rows(view, rows, options_.sink);
     doing("load", &view, [&] {
       require_load(view);
       pg::load_into(session_, destination_of(view), rows);
@@ -291,6 +295,7 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
 
   std::unique_ptr<SideLoad> start_side_load(const TableView& view, std::span<const Row> rows) override {
     if (!is_loading(view)) return nullptr;
+    pg::require_fit_rows(view, rows, options_.sink);
     return side_loader_.start([to = destination_of(view), rows](pg::Session& side) { pg::load_into(side, to, rows); });
   }
 

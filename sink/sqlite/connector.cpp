@@ -49,6 +49,17 @@ class SqliteConnector final : public TargetConnector {
     return declaration;
   }
 
+  // The exact forms hold every value.
+  std::map<ColumnId, size_t> narrow_columns(const TableView& view) const override {
+    std::map<ColumnId, size_t> narrow;
+    for (const TableView::Kept& cell : view.cells) {
+      const ValueKind kind = cell.column->kind;
+      const bool is_date = kind == ValueKind::Date || kind == ValueKind::Timestamp || kind == ValueKind::UtcTimestamp;
+      if (is_date && cell.column->details.has_extended_values && cell.form != ColumnForm::Exact) narrow[cell.column->id] = 0;
+    }
+    return narrow;
+  }
+
   bool knows(const TopologyFile& file, const std::string& sink) const override {
     return sqlite::knows_sink(path_of(file, sink), sink);
   }

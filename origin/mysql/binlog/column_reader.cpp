@@ -6,6 +6,7 @@
 #include "origin/mysql/values/binary_json.h"
 #include "origin/mysql/values/packed_reader.h"
 #include "origin/mysql/values/print.h"
+#include "scheme/float_text.h"
 
 namespace fanlog::mysql_source {
 namespace {
@@ -125,7 +126,7 @@ std::optional<std::string_view> ColumnReader::print(std::string_view stored, std
       append_number(out, stored[0] == 0 ? 0 : 1900 + little_endian(stored));
       break;
     case Float:
-      append_number(out, std::bit_cast<float>(static_cast<uint32_t>(little_endian(stored))));
+      out += value::float32_text(std::bit_cast<float>(static_cast<uint32_t>(little_endian(stored))));
       break;
     case Double:
       append_number(out, std::bit_cast<double>(little_endian(stored)));

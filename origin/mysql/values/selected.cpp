@@ -1,6 +1,7 @@
 #include "origin/mysql/values/selected.h"
 
 #include "origin/mysql/values/print.h"
+#include "scheme/float_text.h"
 #include "scheme/value.h"
 #include "support/text/ascii.h"
 
@@ -52,7 +53,7 @@ std::string_view format_selected(Form form, Charset* charset, std::string_view s
     case Form::Timestamp:
       return buffer.append(without_trailing_zeros(selected)).append("+00");
     case Form::Float:
-      append_number(buffer, static_cast<float>(selected_number(selected)));
+      buffer = value::float32_text(static_cast<float>(selected_number(selected)));
       break;
     case Form::Double:
       append_number(buffer, selected_number(selected));

@@ -15,14 +15,38 @@ void put_times(std::string& out, int64_t microseconds) {
   if (microseconds != 0) out += "000";
 }
 
+// A MySQL source has no level above its databases, so the table's schema is the `db`.
+std::string source_start(const std::string& stream, const Layout& layout) {
+  const std::string place = is_mysql_family(layout.source)
+                                ? fmt::format(R"("db":{},"table":{},"sequence":null,"thread":null,"query":null)",
+                                              json_string(layout.name.schema), json_string(layout.name.name))
+                                : fmt::format(R"("db":{},"schema":{},"table":{},"sequence":null,"xmin":null)", json_string(stream),
+                                              json_string(layout.name.schema), json_string(layout.name.name));
+  return fmt::format(R"(,"source":{{"version":"{}","connector":"{}","name":{},{},"snapshot":)", kVersion,
+                     connector_name(layout.source), json_string(stream), place);
+}
+
+void put_binlog_place(std::string& out, const Source& source) {
+  out += R"(,"server_id":)";
+  put_json_integer(out, source.server_id);
+  out += R"(,"gtid":)";
+  if (source.gtid.empty()) out += "null";
+  if (!source.gtid.empty()) put_json_string(out, source.gtid);
+  out += R"(,"file":)";
+  put_json_string(out, source.file);
+  out += R"(,"pos":)";
+  put_json_integer(out, source.offset);
+  out += R"(,"row":)";
+  put_json_integer(out, source.index);
+  out += R"(,"index":)";
+  if (!source.is_change) out += "null";
+  if (source.is_change) put_json_integer(out, source.index);
+}
+
 }  // namespace
 
 JsonEncoder::JsonEncoder(const std::string& stream, Layout layout)
-    : layout_(std::move(layout)),
-      source_start_(fmt::format(R"(,"source":{{"version":"{0}","connector":"{4}","name":{1},"db":{1},)"
-                                R"("schema":{2},"table":{3},"sequence":null,"xmin":null,"snapshot":)",
-                                kVersion, json_string(stream), json_string(layout_.name.schema),
-                                json_string(layout_.name.name), connector_name(layout_.source))) {
+    : layout_(std::move(layout)), source_start_(source_start(stream, layout_)) {
   for (const Field& field : layout_.fields) labels_.push_back(',' + json_string(field.name) + ':');
 }
 
@@ -75,7 +99,9 @@ void JsonEncoder::put_ending(std::string& out, Op op, const Source& source) cons
   out += source_start_;
   out += op == Op::Read ? R"("true")" : R"("false")";
   put_times(out, source.committed_at);
-  if (source.is_change) {
+  if (is_mysql_family(layout_.source)) {
+    put_binlog_place(out, source);
+  } else if (source.is_change) {
     out += R"(,"txId":)";
     put_json_integer(out, source.transaction);
     out += R"(,"lsn":)";

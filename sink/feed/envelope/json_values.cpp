@@ -151,6 +151,7 @@ void JsonValues::put_scalar(std::string& out, ValueType type, std::string_view t
       return;
     case Form::Date:
     case Form::Time:
+    case Form::Duration:
     case Form::Timestamp:
       if (const std::optional<int64_t> count = count_time(type, text)) return put_json_integer(out, *count);
       break;

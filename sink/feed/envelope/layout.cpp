@@ -33,7 +33,7 @@ Layout layout_of(const TableView& view) {
   for (const TableView::Kept& kept : view.cells) {
     const Column& column = *kept.column;
     layout.fields.push_back(
-        {column.id, kept.name, type_of(column), column.type, column.text_form, column.not_null, column.missing_value});
+        {column.id, kept.name, type_of(column, layout.source), column.type, column.text_form, column.not_null, column.missing_value});
   }
   return layout;
 }
@@ -81,7 +81,7 @@ Layout decode_layout(std::string_view bytes) {
                 std::string(in.sized()),
                 std::string(in.sized()),
                 in.byte() != 0};
-    if (field.type.form > Form::Instant) throw Error("a later version of Fanlog wrote this target: run that version");
+    if (field.type.form > Form::Duration) throw Error("a later version of Fanlog wrote this target: run that version");
     if (const Cell missing = take_cell(in); !missing.is_null()) field.missing_value = missing.bytes;
     layout.fields.push_back(std::move(field));
   }

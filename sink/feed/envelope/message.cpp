@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/binlog_position.h"
 #include "support/error.h"
 #include "support/runtime/pacing.h"
 
@@ -23,7 +24,10 @@ std::optional<int64_t> lsn_of(SourceKind kind, const SourcePosition& position) {
 
 const std::string_view kVersion = FANLOG_VERSION;
 
-std::string_view connector_name(SourceKind kind) { return kind == SourceKind::Postgres ? "postgresql" : "fanlog"; }
+std::string_view connector_name(SourceKind kind) {
+  if (is_mysql_family(kind)) return kind == SourceKind::Mysql ? "mysql" : "mariadb";
+  return kind == SourceKind::Postgres ? "postgresql" : "fanlog";
+}
 
 void Composer::begin() { position_ = {}; }
 
@@ -37,6 +41,13 @@ void Composer::put_change(Channel& channel, const Layout& layout, const Position
     source_.index = 0;
     source_.transaction = static_cast<int64_t>(commit.transaction);
     source_.lsn = lsn_of(layout.source, commit.source_position);
+    if (is_mysql_family(layout.source)) {
+      const BinlogCommit logged = binlog_commit_of(commit.source_position).value_or(BinlogCommit());
+      source_.server_id = logged.server_id;
+      source_.gtid = logged.gtid;
+      source_.file = logged.file_name;
+      source_.offset = static_cast<int64_t>(logged.place.offset);
+    }
     source_.committed_at = commit.time;
     source_.sent_at = microseconds_since_1970();
   }

@@ -29,6 +29,11 @@ struct Source {
   int64_t transaction = 0;
   // Only a PostgreSQL source has this.
   std::optional<int64_t> lsn;
+  // Only a MySQL or MariaDB source has these. The file and the offset are where the transaction begins.
+  int64_t server_id = 0;
+  std::string gtid;
+  std::string file;
+  int64_t offset = 0;
   int64_t committed_at = 0;
   int64_t sent_at = 0;
 };

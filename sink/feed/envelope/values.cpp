@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "support/text/ascii.h"
 #include "support/text/calendar.h"
 
 namespace fanlog::envelope {
@@ -58,10 +59,21 @@ std::optional<int64_t> count_units(value::Moment moment) {
   return count;
 }
 
+std::optional<int64_t> count_duration(std::string_view text) {
+  const bool is_negative = ascii::skip(text, '-');
+  int32_t hours = 0;
+  if (!ascii::take_number(text, 1, 4, hours)) return std::nullopt;
+  const std::optional<int64_t> rest = value::parse_time("00" + std::string(text));
+  if (!rest) return std::nullopt;
+  const int64_t count = hours * (calendar::kMicrosecondsInDay / 24) + *rest;
+  return is_negative ? -count : count;
+}
+
 }  // namespace
 
 // A feed stores the result, and writes a table again when it differs. So it must stay the same for each column.
-ValueType type_of(const Column& column) {
+ValueType type_of(const Column& column, SourceKind source) {
+  if (column.kind == ValueKind::Time && is_mysql_family(source)) return {.form = Form::Duration};
   const TypeDetails& details = column.details;
   const bool is_array = details.is_array && details.element != ValueKind::Other;
   ValueType type{.form = form_of(is_array ? details.element : column.kind, details), .is_array = is_array};
@@ -73,6 +85,7 @@ ValueType type_of(const Column& column) {
 
 std::optional<int64_t> count_time(ValueType type, std::string_view text) {
   if (type.form == Form::Date) return count_days(text);
+  if (type.form == Form::Duration) return count_duration(text);
   std::optional<value::Moment> moment;
   if (type.form == Form::Timestamp) {
     moment = value::parse_moment(ValueKind::Timestamp, text);

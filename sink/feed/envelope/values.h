@@ -17,7 +17,8 @@ namespace fanlog::envelope {
 constexpr std::string_view kUnchanged = "__debezium_unavailable_value";
 
 // The numbers are stored, so they must not change.
-enum class Form : uint8_t { Text, Boolean, Int32, Int64, Float32, Float64, Bytes, Date, Time, Timestamp, Instant };
+// A Duration is MySQL's TIME, which may be negative or longer than a day.
+enum class Form : uint8_t { Text, Boolean, Int32, Int64, Float32, Float64, Bytes, Date, Time, Timestamp, Instant, Duration };
 
 struct ValueType {
   Form form = Form::Text;
@@ -29,9 +30,9 @@ struct ValueType {
   bool operator==(const ValueType&) const = default;
 };
 
-ValueType type_of(const Column& column);
+ValueType type_of(const Column& column, SourceKind source = SourceKind::Postgres);
 
-// Counts a Date in days since 1970, and a Time since midnight or a Timestamp since 1970 in the type's unit. It gives
+// Counts a Date in days since 1970, and a Time since midnight or a Timestamp since 1970 in the type's unit, and a Duration in microseconds. It gives
 // nothing if no number holds the value exactly.
 std::optional<int64_t> count_time(ValueType type, std::string_view text);
 

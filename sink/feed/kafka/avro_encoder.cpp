@@ -129,7 +129,7 @@ class AvroEncoder final : public envelope::Encoder {
     size_t index = 0;
     for (const std::string_view text :
          std::initializer_list<std::string_view>{envelope::kVersion, envelope::connector_name(layout_.source), stream_,
-                                                 stream_, layout_.name.schema, layout_.name.name}) {
+is_mysql_family(layout_.source) ? layout_.name.schema : stream_, layout_.name.schema, layout_.name.name}) {
       source.field(index++).lend_text(text);
     }
   }
@@ -168,6 +168,14 @@ class AvroEncoder final : public envelope::Encoder {
     }
     Slot position = source.field(index).branch(from.position.empty() ? 0 : 1);
     if (!from.position.empty()) position.lend_text(from.position);
+    if (is_mysql_family(layout_.source)) {
+      source.field(++index).set(from.server_id);
+      Slot gtid = source.field(++index).branch(from.gtid.empty() ? 0 : 1);
+      if (!from.gtid.empty()) gtid.lend_text(from.gtid);
+      source.field(++index).lend_text(from.file);
+      source.field(++index).set(from.offset);
+      source.field(++index).set(static_cast<int32_t>(from.index));
+    }
     const auto op = static_cast<char>(message.op);
     root.field(4).lend_text({&op, 1});
     set_times(root, 5, from.sent_at);
@@ -267,6 +275,7 @@ class AvroEncoder final : public envelope::Encoder {
       }
       case Form::Date:
       case Form::Time:
+      case Form::Duration:
       case Form::Timestamp:
         break;
     }

@@ -23,8 +23,13 @@ constexpr std::string_view kAfterConnector =
     R"({"name":"ts_ms","type":"long"},{"name":"ts_us","type":"long"},{"name":"ts_ns","type":"long"},)"
     R"({"name":"txId","type":["null","long"],"default":null},{"name":"lsn","type":["null","long"],"default":null},)"
     R"({"name":"index","type":["null","long"],"default":null},)"
-    R"({"name":"position","type":["null","string"],"default":null}]}},)"
-    R"({"name":"op","type":"string"},)"
+    R"({"name":"position","type":["null","string"],"default":null})";
+// A MySQL or MariaDB source has these as well.
+constexpr std::string_view kBinlogFields =
+    R"(,{"name":"server_id","type":"long"},{"name":"gtid","type":["null","string"],"default":null},)"
+    R"({"name":"file","type":"string"},{"name":"pos","type":"long"},{"name":"row","type":"int"})";
+constexpr std::string_view kAfterSource =
+    R"(]}},{"name":"op","type":"string"},)"
     R"({"name":"ts_ms","type":"long"},{"name":"ts_us","type":"long"},{"name":"ts_ns","type":"long"})";
 
 // Avro's own logical types would make readers build dates, which fails for infinite and distant ones.
@@ -50,6 +55,8 @@ std::string scalar_type(envelope::ValueType type) {
       return time_type("int", "Date");
     case Form::Time:
       return type.counts_milliseconds() ? time_type("int", "Time") : time_type("long", "MicroTime");
+    case Form::Duration:
+      return time_type("long", "MicroTime");
     case Form::Timestamp:
       return time_type("long", type.counts_milliseconds() ? "Timestamp" : "MicroTimestamp");
     case Form::Instant:
@@ -91,9 +98,10 @@ std::string value_schema(const std::string& stream, const envelope::Layout& layo
     fields.push_back(field_schema(field, false));
   }
   return fmt::format(R"({}{{"name":"before","type":["null",{}{}]}}],"default":null}},)"
-                     R"({{"name":"after","type":["null","Value"],"default":null}},{}{}{}]}})",
+                     R"({{"name":"after","type":["null","Value"],"default":null}},{}{}{}{}{}]}})",
                      record_start("Envelope", stream, layout.name), record_start("Value", stream, layout.name),
-                     join(fields, ","), kBeforeConnector, envelope::connector_name(layout.source), kAfterConnector);
+                     join(fields, ","), kBeforeConnector, envelope::connector_name(layout.source), kAfterConnector,
+ is_mysql_family(layout.source) ? kBinlogFields : "", kAfterSource);
 }
 
 }  // namespace fanlog::kafka

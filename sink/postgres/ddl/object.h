@@ -134,6 +134,9 @@ struct Object {
 // the key of the table referred to, a space, and "FOREIGN KEY (columns)".
 inline constexpr std::string_view kDerivedKey = "derived key ";
 
+// A table has a trait of this prefix and an id for each column whose older rows have a value that PostgreSQL cannot hold.
+inline constexpr std::string_view kUnfitMissing = "unfit missing ";
+
 // There is also a trait for each storage parameter of a table, and for each kind of token that a text search
 // configuration maps.
 inline constexpr std::string_view kOption = "option ";

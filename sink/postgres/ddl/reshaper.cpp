@@ -132,9 +132,17 @@ struct Reshaper::State {
   // Sets the sequences that the target has. The other values are kept for when it does.
   void set_pending_sequences() {
     std::vector<std::string> rows;
+    // Another kind of source sends a table's counter under a key of its own choice.
+    std::map<std::string_view, const ddl::Built*> counters;
+    const auto is_counter = [](const auto& entry) { return !entry.first.starts_with("pg_class:"); };
+    if (std::ranges::any_of(pending_sequences, is_counter)) {
+      for (const auto& [key, built] : ledger.entries()) {
+        if (built.object.has("counter")) counters[built.object.trait("counter")] = &built;
+      }
+    }
     std::erase_if(pending_sequences, [&](const auto& entry) {
-      const ddl::Built* built = ledger.find(entry.first);
-      if (built == nullptr) return source_objects.find(entry.first) == nullptr;
+      const ddl::Built* built = counters.contains(entry.first) ? counters.at(entry.first) : ledger.find(entry.first);
+      if (built == nullptr) return !is_counter(entry) && source_objects.find(entry.first) == nullptr;
       rows.push_back(fmt::format("({}, '{}'::int8, {})", quote_text(built->object.path()), entry.second.value,
                                  entry.second.called));
       return true;

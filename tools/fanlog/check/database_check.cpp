@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/fanlog/check/mask_check.h"
+#include "tools/fanlog/check/unfit_check.h"
 #include "tools/fanlog/check/write_check.h"
 #include "tools/fanlog/client/running_catalog.h"
 #include "tools/fanlog/node/connectors.h"
@@ -92,6 +93,7 @@ void DatabaseCheck::rehearse(const NodeSpec& sink, NodeFindings& findings) {
   const Rehearsal rehearsal = target_connector(file_.database_of(sink.name)).rehearse(file_, sink.name, load);
   append(findings.obstacles, rehearsal.obstacles);
   append(findings.advice, rehearsal.warnings);
+  if (rehearsal.is_first_load) look_for_unfit_values(file_, sink, load.shape, findings);
   findings.is_untried = rehearsal.is_first_load && !catalog;
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "scheme/rules/unfit.h"
 #include "sink/postgres/ddl/object.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
@@ -123,6 +124,7 @@ nlohmann::json describe_index(const Definition& definition, const Index& index, 
   nlohmann::json json = {{"id", digest_number(identity)},
                          {"name", index_name(*definition.table, index.name)},
                          {"unique", index.unique},
+                         {"columns", std::vector<uint64_t>(index.columns.begin(), index.columns.end())},
                          {"needs", needs}};
   json[is_key ? "constraint" : "text"] =
       fmt::format("{} ({})", is_key ? "PRIMARY KEY" : "USING btree", join(names, ", "));
@@ -146,7 +148,29 @@ void describe_indexes(const Definition& definition, nlohmann::json& json) {
   }
 }
 
+// Only an integer can be an identity column, and no counter gets beyond a bigint.
+bool has_identity(const Column& column) {
+  return column.default_kind == DefaultKind::AutoIncrement && (column.kind == ValueKind::Integer || column.details.bits == 64);
+}
+
+// Returns an empty text if PostgreSQL cannot have the default.
+std::string default_expression(const Column& column, const std::string& type) {
+  if (column.default_kind == DefaultKind::CurrentTime) {
+    const int digits = std::min<int>(column.details.scale.value_or(kMostSecondDigits), kMostSecondDigits);
+    return fmt::format("{}({})", column.kind == ValueKind::UtcTimestamp ? "CURRENT_TIMESTAMP" : "LOCALTIMESTAMP", digits);
+  }
+  const bool is_usable = column.default_kind == DefaultKind::Constant && column.default_value.find('\0') == std::string::npos &&
+                         !is_unfit(column.kind, column.default_value);
+  return is_usable ? fmt::format("{}::{}", quote_text(column.default_value), type) : "";
+}
+
 }  // namespace
+
+bool refuses_unfit(const TableView::Kept& kept) {
+  const Column& column = *kept.column;
+  if (column.kind == ValueKind::Text || column.kind == ValueKind::PaddedText) return column.details.has_extended_values;
+  return column.details.has_extended_values && may_be_unfit(column.kind) && !is_kept_as_text(kept);
+}
 
 std::string key_of(const Definition& definition) {
   return is_native(definition) || !definition.table ? definition.key : fmt::format("pg_class:{}", definition.table->id);
@@ -163,6 +187,7 @@ std::string quoted_name(const TableView& view) { return quote_name(name_on_targe
 std::string declared_type(const Definition& table, const Column& column) {
   if (is_native(table)) return column.type;
   const TypeDetails& details = column.details;
+  if (has_identity(column) && column.kind == ValueKind::Decimal) return "bigint";
   if (details.is_array && details.element != ValueKind::Other) return scalar_type(details.element, details) + "[]";
   return scalar_type(column.kind, details);
 }
@@ -184,6 +209,11 @@ nlohmann::json describe_neutral(const Definition& definition) {
                                 {"stored_form", stored_form(column)},
                                 {"not_null", column.not_null || is_in_key}};
     if (column.missing_value) described["missing"] = *column.missing_value;
+    if (const std::string text = default_expression(column, type); !text.empty()) described["default"] = {{"text", text}};
+    if (has_identity(column) && described.at("not_null") == true) {
+      described["identity"] = "d";
+      described["sequence_name"] = index_name(table, fmt::format("{}_seq_{}", column.name, table.id));
+    }
     json["columns"].push_back(std::move(described));
   }
   json["newest_column"] = newest;

@@ -28,6 +28,9 @@ std::string quoted_name(const TableView& view);
 // that the stream has, and refuses a value that it cannot hold.
 std::string declared_type(const Definition& table, const Column& column);
 
+// Whether a neutral table's column may have values that its type on the target lacks.
+bool refuses_unfit(const TableView::Kept& kept);
+
 // Describes a neutral table in the JSON of a PostgreSQL source. Generated columns are left out with their indexes, as
 // the stream has neither their values nor their expressions.
 nlohmann::json describe_neutral(const Definition& definition);

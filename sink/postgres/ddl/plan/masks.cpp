@@ -44,7 +44,9 @@ std::optional<std::vector<std::optional<Mask>>> masks_of(const TableView& view, 
   return masks;
 }
 
-bool keeps_values_apart(const std::optional<Mask>& mask) { return !mask || mask->kind == Mask::Kind::Hashed; }
+bool keeps_values_apart(const std::optional<Mask>& mask) {
+  return !mask || mask->kind == Mask::Kind::Hashed || (mask->is_for_unfit && mask->kind != Mask::Kind::Value);
+}
 
 // Returns the key of the domain that is the type of a column or the base of another domain, or an empty text.
 std::string domain_in(const Draft& draft, const Json& json, std::string_view type) {

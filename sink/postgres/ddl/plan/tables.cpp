@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "scheme/rules/unfit.h"
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/plan/masks.h"
 #include "sink/postgres/ddl/plan/operator_families.h"
@@ -28,6 +29,24 @@ int depth_of(const Draft& draft, const std::string& key) {
   return static_cast<int>(draft.source.lineage({key}).size()) - 1;
 }
 
+// What a column needs that comes from another kind of source.
+void plan_neutral_column(Draft& draft, Object& table, const Json& column, const TableView::Kept& kept, Field& field) {
+  if (field.missing && refuses_unfit(kept) && is_unfit(kept.column->kind, *field.missing)) {
+    field.missing.reset();
+    table.traits[std::string(kUnfitMissing) + std::to_string(field.id)] = "";
+  }
+  if (is_kept_as_text(kept)) {
+    field.type = field.type_id = "text";
+  } else if (column.contains("identity") && field.not_null) {
+    Object identity = part_of(table, Kind::Identity, fmt::format("identity:{}", field.id), Json::object());
+    identity.name = draft.names.name_within(table.key, text(column, "sequence_name"));
+    identity.column = field.name;
+    identity.text = "INCREMENT 1";
+    identity.traits = {{"when", "BY DEFAULT"}, {"counter", draft.names.view_of(table.key)->definition->key}};
+    draft.objects.push_back(std::move(identity));
+  }
+}
+
 void plan_columns(Draft& draft, Object& table, const Json& json) {
   for (const Json& column : list(json, "columns")) {
     Field field = plan_field(draft, column);
@@ -40,6 +59,7 @@ void plan_columns(Draft& draft, Object& table, const Json& json) {
     field.storage = text(column, "storage");
     field.compression = text(column, "compression");
     if (column.contains("missing")) field.missing = text(column, "missing");
+    if (!is_native(*draft.names.view_of(table.key)->definition)) plan_neutral_column(draft, table, column, kept, field);
     std::vector<std::string> needs = texts(column, "needs");
     if (column.contains("default")) {
       const Json& expression = column.at("default");

@@ -55,6 +55,8 @@ void ColumnChanger::alter(const Object& former, const Object& table) {
 void ColumnChanger::add_column(const Object& table, const Field& field) {
   const std::string add = fmt::format("ALTER TABLE {} ADD {}", table.path(), column_text(target_, field));
   if (!field.generation.empty()) return run_or_empty(table, add);
+  // The load halts at a row that really has the value, if there is one.
+  if (table.has(std::string(kUnfitMissing) + std::to_string(field.id))) loads_.mark_stale(table.key);
   // A partitioned table has no value for rows that are older than the column, so it is taken from a partition.
   std::optional<std::string> missing = field.missing;
   for (const Object* below : diff_.attached_below(table.key)) {

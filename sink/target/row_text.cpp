@@ -1,4 +1,4 @@
-#include "sink/apply/row_text.h"
+#include "sink/target/row_text.h"
 
 #include <fmt/core.h>
 
