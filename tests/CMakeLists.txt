@@ -33,7 +33,8 @@ fanlog_tests(origin fanlog_origin_postgres fanlog_tests_simulation_fakes)
 fanlog_tests(ddl fanlog_origin_postgres_catalog fanlog_sink_postgres)
 fanlog_tests(batch fanlog_sink_target)
 fanlog_tests(sqlite fanlog_sink_sqlite)
-fanlog_tests(targets fanlog_origin_postgres_catalog fanlog_sink_postgres fanlog_sink_sqlite)
+fanlog_tests(targets fanlog_origin_postgres_catalog fanlog_sink_postgres fanlog_sink_sqlite fanlog_sink_mysql
+             fanlog_tests_harness_mysql)
 fanlog_tests(feeds fanlog_sink_feed_jsonl fanlog_tests_simulation_fakes)
 
 # These two run on MariaDB, or on MySQL if MYSQL_BIN names the folder of its programs.

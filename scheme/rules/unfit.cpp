@@ -40,7 +40,7 @@ bool is_unfit(ValueKind kind, std::string_view text) {
     case ValueKind::Float32:
     case ValueKind::Float64:
     case ValueKind::Decimal:
-      return text == "NaN" || text.ends_with("Infinity");
+      return text == "NaN" || text == "-0" || text.ends_with("Infinity");
     case ValueKind::Date:
     case ValueKind::Timestamp:
     case ValueKind::UtcTimestamp:

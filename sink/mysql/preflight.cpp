@@ -172,7 +172,7 @@ Rehearsal rehearse(const TargetOptions& options, const ExpectedLoad& load) {
   sql::Reshaper reshaper(runner, ledger);
   const ShapeContext context = load.context();
   reshaper.reshape(load.shape, context, reshaper.find_scope(load.shape, context));
-  return {.is_first_load = true};
+  return {.is_first_load = true, .refuses_negative_zero = session.is_mariadb()};
 }
 
 std::string setup_script(const TargetOptions& options) {

@@ -30,9 +30,12 @@ class TableScan final : public RowScan {
     }
     // The table's lock would otherwise keep DDL waiting for as long as this object lives.
     session_.run("commit");
-  } catch (const mysql::SqlError& error) {
-    if (error.number() != mysql::code::kTableDefinitionChanged && !error.is_about_lock()) throw;
-    throw Unavailable("{} was rebuilt or locked during its audit", name_);
+  } catch (mysql::SqlError& error) {
+    if (error.number() == mysql::code::kTableDefinitionChanged || error.is_about_lock()) {
+      throw Unavailable("{} was rebuilt or locked during its audit", table_.source_name);
+    }
+    error.add_context("table " + table_.source_name);
+    throw;
   }
 
  private:

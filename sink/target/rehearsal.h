@@ -44,6 +44,8 @@ struct Rehearsal {
   std::vector<std::string> obstacles;
   // What the sink would leave out and go on without.
   std::vector<std::string> warnings;
+  // The server would store a float's negative zero as 0.
+  bool refuses_negative_zero = false;
 };
 
 }  // namespace fanlog

@@ -35,8 +35,8 @@ Rows copy_from_source(Rig& rig, const std::string& table = "t") {
   return rows;
 }
 
-TEST_CASE("a scan gives the source's text of the table's own rows") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a scan gives the source's text of the table's own rows", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(R"(
@@ -48,6 +48,7 @@ TEST_CASE("a scan gives the source's text of the table's own rows") {
     insert into t (id) select generate_series(2, 500);
     insert into child (id) values (7);
     insert into bare default values)");
+  if (kind == Kind::Mysql) rig.source_query("update t set at = '9999-12-31 23:59:59.999999Z' where at = 'infinity'");
   copy_from_source(rig, "child");
   for (const std::string table : {"t", "bare"}) {
     const Rows rows = copy_from_source(rig, table);
@@ -55,8 +56,8 @@ TEST_CASE("a scan gives the source's text of the table's own rows") {
   }
 }
 
-TEST_CASE("a scan gives floats that parse to the source's") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a scan gives floats that parse to the source's", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(R"(
@@ -64,7 +65,8 @@ TEST_CASE("a scan gives floats that parse to the source's") {
     select setseed(0.5);
     insert into t select n, x, x from (select n, (0.1 + random()) * 10.0 ^ (n % 80 - 42) from generate_series(1, 8000) n) v(n, x);
     insert into t select -n, x::real, x::float8
-    from unnest('{NaN,Infinity,-Infinity,-0,0,3.4028235e38,1.5e-45,33554448}'::text[]) with ordinality v(x, n))");
+    from unnest('{NaN,Infinity,-Infinity,-0,0,3.4028235e38,1.5e-45,33554448,9e9}'::text[]) with ordinality v(x, n))");
+  if (kind == Kind::Mysql) rig.source_query("delete from t where wide::text in ('NaN', 'Infinity', '-Infinity', '-0')");
   const auto parsed = [](Rows rows) {
     for (Cells& row : rows) {
       for (std::string& text : row) text = fmt::format("{}", std::stod(text));
@@ -75,8 +77,8 @@ TEST_CASE("a scan gives floats that parse to the source's") {
   CHECK(parsed(rows_of(open_scan(rig))) == parsed(rows));
 }
 
-TEST_CASE("a scan sees the moment of its opening, and holds nothing up") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a scan sees the moment of its opening, and holds nothing up", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create("create table t (id int primary key, v text)");
@@ -121,8 +123,8 @@ TEST_CASE("whatever is put into a SQLite cell differs, and a delete of the scann
   }
 }
 
-TEST_CASE("deletes of scanned rows remove just those") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("deletes of scanned rows remove just those", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create("create table t (n numeric, d float8, j json, p point)");

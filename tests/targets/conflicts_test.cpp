@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "sink/mysql/mysql_target.h"
 #include "sink/postgres/postgres_target.h"
 #include "sink/sqlite/sqlite_target.h"
 #include "tests/harness/poll.h"
@@ -16,6 +17,7 @@ constexpr const char* kNotes = "create table t (id int primary key, v text)";
 constexpr ConflictLimits kRoomy{std::chrono::hours(1), uint64_t{1} << 30U};
 
 ConflictPage kept_by(const Rig& rig, Kind kind, uint64_t after = 0, const std::string& sink = "till") {
+  if (kind == Kind::Mysql) return read_mysql_conflicts(rig.options(sink), after);
   return kind == Kind::Postgres ? read_postgres_conflicts(rig.options(sink), after)
                                 : read_sqlite_conflicts(rig.options(sink), after);
 }
@@ -37,8 +39,8 @@ Script& with_padding(Script& script, int rows) {
   return script;
 }
 
-TEST_CASE("a row that is in a change's way is kept, in order and as net changes") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a row that is in a change's way is kept, in order and as net changes", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   const bool in_order = GENERATE(true, false);
   CAPTURE(kind, in_order);
   Rig rig(kind);
@@ -55,17 +57,19 @@ TEST_CASE("a row that is in a change's way is kept, in order and as net changes"
     rig.apply(with_padding(script, 20));
   }
   // Net changes turn a key change into a delete and an insert.
-  const std::string moved = in_order ? "key-change " : "insert ";
+  // The MySQL target goes in order when it finds a row of a key that came and went.
+  const bool is_net = !in_order && kind != Kind::Mysql;
+  const std::string moved = is_net ? "insert " : "key-change ";
   Lines expected{"insert {'id':'1','v':'a'} {'id':'1','v':'A'}", moved + "{'id':'2','v':'b'} {'id':'2','v':'B'}",
                  "insert {'id':'5','v':null} {'id':'5','v':''}", moved + "{'id':'6','v':'f'} {'id':'6','v':'F'}",
-                 fmt::format("insert {{'id':'8','v':'h'}} {{'id':'8','v':'{}'}}", in_order ? "brief" : "H")};
+                 fmt::format("insert {{'id':'8','v':'h'}} {{'id':'8','v':'{}'}}", is_net ? "H" : "brief")};
   std::sort(expected.begin(), expected.end());
   CHECK(losses(rig, kind) == expected);
   CHECK(rig.query("select v from t where id < 9") == std::vector<Cells>{{""}, {"A"}, {"B"}, {"F"}, {"H"}, {"same"}});
 }
 
-TEST_CASE("a lost row is kept whole, with the columns that users added and with any text") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a lost row is kept whole, with the columns that users added and with any text", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(kNotes);
@@ -84,8 +88,8 @@ TEST_CASE("a lost row is kept whole, with the columns that users added and with 
   CHECK(page.conflicts[1].replacement == R"({"id":"2"})");
 }
 
-TEST_CASE("a loss that is rolled back is not kept, and one that is done again is kept once") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a loss that is rolled back is not kept, and one that is done again is kept once", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create("create table t (id int primary key, v text unique)");
@@ -103,8 +107,8 @@ TEST_CASE("a loss that is rolled back is not kept, and one that is done again is
   CHECK_THAT(losses(rig, kind)[0], Catch::StartsWith("insert {'id':'3','v':'mine'}"));
 }
 
-TEST_CASE("a repair keeps the rows that it overwrites or deletes") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a repair keeps the rows that it overwrites or deletes", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(std::string(kNotes) + "; create table bag (n int, v text)");
@@ -123,8 +127,8 @@ TEST_CASE("a repair keeps the rows that it overwrites or deletes") {
   CHECK(rig.rows("bag") == std::vector<Cells>{{"1", kNull}, {"2", "b"}});
 }
 
-TEST_CASE("a load can keep the rows that it replaces, and never keeps those that it merges") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a load can keep the rows that it replaces, and never keeps those that it merges", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   const bool has_key = GENERATE(true, false);
   CAPTURE(kind, has_key);
   Rig rig(kind);
@@ -147,8 +151,8 @@ TEST_CASE("a load can keep the rows that it replaces, and never keeps those that
               "load {'id':'2','v':'extra'} "});
 }
 
-TEST_CASE("kept rows stay within their size and age, and those that are dropped are counted") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("kept rows stay within their size and age, and those that are dropped are counted", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(kNotes);
@@ -182,8 +186,8 @@ TEST_CASE("kept rows stay within their size and age, and those that are dropped 
   CHECK(page.conflicts[0].number == 102);
 }
 
-TEST_CASE("a target of an earlier release gets the tables of conflicts, and teardown removes them with the last sink") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a target of an earlier release gets the tables of conflicts, and teardown removes them with the last sink", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(kNotes);
@@ -196,7 +200,7 @@ TEST_CASE("a target of an earlier release gets the tables of conflicts, and tear
   rig.close();
   CHECK(losses(rig, kind).size() == 1);
   CHECK(kept_by(rig, kind, 0, "other").conflicts.empty());
-  const auto tear_down = kind == Kind::Postgres ? teardown_postgres_target : teardown_sqlite_target;
+  const auto tear_down = kind == Kind::Postgres ? teardown_postgres_target : kind == Kind::Mysql ? teardown_mysql_target : teardown_sqlite_target;
   const std::string count =
       kind == Kind::Postgres ? "select count(*) from fanlog.sink_conflict" : "select count(*) from _fanlog_conflict";
   tear_down(rig.options());

@@ -12,8 +12,8 @@ using Records = std::map<std::string, std::string>;
 
 constexpr const char* kTable = "create table t (id int primary key, v text)";
 
-TEST_CASE("records are bytes, survive reopening and belong to one sink") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("records are bytes, survive reopening and belong to one sink", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   CHECK(rig.target().records().empty());
@@ -31,8 +31,8 @@ TEST_CASE("records are bytes, survive reopening and belong to one sink") {
   CHECK(rig.open("other")->records().empty());
 }
 
-TEST_CASE("a record is replaced only if it is as expected, and else nothing is committed") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a record is replaced only if it is as expected, and else nothing is committed", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   const auto replace = [&](const std::optional<std::string>& former, const std::string& value) {
@@ -51,8 +51,8 @@ TEST_CASE("a record is replaced only if it is as expected, and else nothing is c
   CHECK(rig.target().records() == Records{{"beside", "2"}, {"position", "2"}});
 }
 
-TEST_CASE("rows, records and tables appear together or not at all") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("rows, records and tables appear together or not at all", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(kTable);
@@ -76,8 +76,8 @@ TEST_CASE("rows, records and tables appear together or not at all") {
   CHECK(rig.target().records() == Records{{"position", "1"}});
 }
 
-TEST_CASE("a second instance of a sink is kept out until the first is gone") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a second instance of a sink is kept out until the first is gone", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.target();
@@ -86,8 +86,8 @@ TEST_CASE("a second instance of a sink is kept out until the first is gone") {
   CHECK_NOTHROW(rig.open());
 }
 
-TEST_CASE("a table that holds someone else's rows is refused unless it may be overwritten") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a table that holds someone else's rows is refused unless it may be overwritten", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.query(std::string(kTable) + "; insert into t values (7, 'theirs')");
@@ -111,8 +111,8 @@ TEST_CASE("a table that holds someone else's rows is refused unless it may be ov
   CHECK(rig.rows() == Rows{{"1", "ours"}});
 }
 
-TEST_CASE("a load goes on after reopening, and may break other constraints until it ends") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a load goes on after reopening, and may break other constraints until it ends", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.define("create table t (id int primary key, v text unique)");
@@ -139,8 +139,8 @@ TEST_CASE("a load goes on after reopening, and may break other constraints until
   CHECK(rig.rows() == Rows{{"1", "z"}, {"2", "c"}, {"3", "a"}});
 }
 
-TEST_CASE("a table keeps its rows while it is loaded again, through a rename too") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a table keeps its rows while it is loaded again, through a rename too", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(GENERATE(as<std::string>(), kTable, "create table t (id int, v text)"));
@@ -164,8 +164,8 @@ TEST_CASE("a table keeps its rows while it is loaded again, through a rename too
   CHECK(rig.rows("u") == Rows{{"2", "new"}, {"3", "new"}, {"4", "live"}});
 }
 
-TEST_CASE("the source wins where the target disagrees, and that is counted") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("the source wins where the target disagrees, and that is counted", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(kTable);
@@ -190,18 +190,18 @@ TEST_CASE("the source wins where the target disagrees, and that is counted") {
   CHECK(rig.rows() == expected);
 }
 
-TEST_CASE("a change that the target cannot take names the table") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("a change that the target cannot take names the table", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create("create table ledger (id int primary key, v text)");
-  rig.query("create unique index theirs on ledger (v)");
+  rig.query(kind == Kind::Mysql ? "create unique index theirs on ledger (v(9))" : "create unique index theirs on ledger (v)");
   CHECK_THROWS_WITH(rig.apply(Script().insert({"1", "a"}).insert({"2", "a"}), "ledger"), Catch::Contains("ledger"));
   CHECK(rig.rows("ledger").empty());
 }
 
-TEST_CASE("columns that a user added keep their values when rows are updated") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("columns that a user added keep their values when rows are updated", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(GENERATE(as<std::string>(), kTable, "create table t (id int, v text)"));
@@ -226,8 +226,8 @@ struct Form {
   std::optional<size_t> unique;
 };
 
-TEST_CASE("batched apply equals row-by-row apply") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("batched apply equals row-by-row apply", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   const std::vector<Form> forms{{"one_key", ", primary key (a)", {0}},
@@ -263,8 +263,8 @@ TEST_CASE("batched apply equals row-by-row apply") {
   }
 }
 
-TEST_CASE("drift is reported exactly when a change meets a row that disagrees") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("drift is reported exactly when a change meets a row that disagrees", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   const std::vector<Form> forms{
@@ -296,8 +296,8 @@ TEST_CASE("drift is reported exactly when a change meets a row that disagrees") 
   }
 }
 
-TEST_CASE("later changes of a batch do not hide the drift of earlier ones") {
-  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite);
+TEST_CASE("later changes of a batch do not hide the drift of earlier ones", "[mysql]") {
+  const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
   rig.create(kTable);

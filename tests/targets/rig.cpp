@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "origin/postgres/catalog/capture.h"
+#include "sink/mysql/mysql_target.h"
 #include "sink/postgres/postgres_target.h"
 #include "sink/sqlite/sqlite_target.h"
 
@@ -39,19 +40,34 @@ std::vector<Cells> query_sqlite(const std::string& file, const std::string& sql)
   return rows;
 }
 
+std::vector<Cells> query_mysql(MysqlSession& session, const std::string& sql) {
+  std::vector<Cells> rows;
+  for (const MysqlSession::Record& record : session.query(sql)) {
+    Cells& cells = rows.emplace_back();
+    for (const std::optional<std::string>& value : record) cells.push_back(value.value_or(kNull));
+  }
+  std::sort(rows.begin(), rows.end());
+  return rows;
+}
+
 }  // namespace
 
 Rig::Rig(Kind kind, PostgresServer& server)
     : source_database_(PostgresServer::shared().create_database()), source_(source_database_.url()) {
   pg_source::catalog::install(*source_);
   if (kind == Kind::Postgres) database_ = server.create_database();
+  if (kind != Kind::Mysql) return;
+  mysql_database_ = MysqlServer::shared().create_database();
+  mysql_reader_.emplace(*mysql_database_).query("set sql_mode = 'STRICT_ALL_TABLES,ANSI_QUOTES,NO_BACKSLASH_ESCAPES'");
 }
 
 TargetOptions Rig::options(const std::string& sink) const {
+  if (mysql_database_) return {.url = mysql_database_->url(), .sink = sink};
   return {.url = database_ ? database_->url() : "sqlite:" + (folder_.path() / "target.db").string(), .sink = sink};
 }
 
 std::unique_ptr<DatabaseTarget> Rig::open(const std::string& sink) const {
+  if (mysql_database_) return open_mysql_target(options(sink));
   return database_ ? open_postgres_target(options(sink)) : open_sqlite_target(options(sink));
 }
 
@@ -105,6 +121,7 @@ void Rig::load_rows(const std::vector<Cells>& rows, const std::string& table) {
 }
 
 std::vector<Cells> Rig::query(const std::string& sql) {
+  if (mysql_reader_) return query_mysql(*mysql_reader_, sql);
   if (!database_) return query_sqlite(folder_.path() / "target.db", sql);
   if (!reader_) reader_.emplace(database_->url());
   return query_postgres(*reader_, sql);

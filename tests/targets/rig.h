@@ -9,12 +9,13 @@
 #include "sink/target/database_target.h"
 #include "support/postgres/connection.h"
 #include "tests/batch/row_model.h"
+#include "tests/harness/mysql/mysql_session.h"
 #include "tests/harness/postgres_server.h"
 #include "tests/harness/temp_dir.h"
 
 namespace fanlog::test {
 
-enum class Kind { Postgres, Sqlite };
+enum class Kind { Postgres, Sqlite, Mysql };
 
 // An empty target database, and a source from which the definitions of its tables come.
 class Rig {
@@ -54,6 +55,9 @@ class Rig {
   // Only of a PostgreSQL target.
   std::optional<Database> database_;
   std::optional<pg::Connection> reader_;
+  // Only of a MySQL target. Its reader takes quotes and backslashes as standard SQL does.
+  std::optional<MysqlDatabase> mysql_database_;
+  std::optional<MysqlSession> mysql_reader_;
   Shape shape_;
   std::unique_ptr<DatabaseTarget> target_;
 };

@@ -6,6 +6,8 @@
 #include "origin/mysql/catalog/catalog_reading.h"
 #include "origin/mysql/snapshot/indexed_filter.h"
 #include "origin/mysql/snapshot/selection.h"
+#include "support/mysql/quote.h"
+#include "support/text/text.h"
 
 namespace fanlog::mysql_source {
 namespace {
@@ -16,6 +18,20 @@ constexpr uint64_t kSampledRows = 50'000;
 bool reads_cell(const Predicate& predicate, size_t cell) {
   return std::ranges::any_of(predicate.fields, [&](const Field& field) { return field.cell == cell; }) ||
          std::ranges::any_of(predicate.parts, [&](const Predicate& part) { return reads_cell(part, cell); });
+}
+
+std::string unfit_condition(const Column& column, size_t longest, bool with_negative_zero) {
+  const std::string name = mysql::quote_name(column.name);
+  if (longest != 0) return fmt::format("char_length({}) > {}", name, longest);
+  if (column.kind == ValueKind::Text) return fmt::format("instr(cast(convert({} using utf8mb4) as binary), x'00') > 0", name);
+  if (column.kind == ValueKind::Date || column.kind == ValueKind::Timestamp || column.kind == ValueKind::UtcTimestamp) {
+    // The server's functions give NULL for some of these dates, so this reads their text.
+    return fmt::format(
+        "left({0}, 4) = '0000' or substr({0}, 6, 2) = '00' or substr({0}, 9, 2) = '00' or "
+        "substr({0}, 9, 2) > day(last_day(concat(left({0}, 8), '01')))",
+        name);
+  }
+  return with_negative_zero ? fmt::format("{0} = 0 and atan2({0}, -1) < 0", name) : "false";
 }
 
 class MysqlSurvey final : public SourceSurvey {
@@ -45,6 +61,19 @@ class MysqlSurvey final : public SourceSurvey {
     const RowEstimate found = read_sample(definition, filter, indexed->condition);
     if (found.is_exact) return {all, found.passing};
     return {all, std::clamp(planned_rows(table, indexed->condition), found.all, all) * found.passing / found.all};
+  }
+
+  std::optional<std::set<ColumnId>> find_unfit(const Table& table, const std::map<ColumnId, size_t>& columns, bool with_negative_zero) override {
+    std::vector<std::string> tests;
+    tests.reserve(columns.size());
+    for (const auto& [id, longest] : columns) tests.push_back(fmt::format("max({})", unfit_condition(*table.column(id), longest, with_negative_zero)));
+    const mysql::Result found = reading_.execute(fmt::format("select {} from {}", join(tests, ", "), sql_name(table)));
+    std::set<ColumnId> unfit;
+    int place = 0;
+    for (const auto& [id, longest] : columns) {
+      if (found.text(0, place++) == "1") unfit.insert(id);
+    }
+    return unfit;
   }
 
  private:

@@ -158,6 +158,10 @@ TableSpec declare_table(const TableView& view, const Flavour& flavour) {
     column.source_name = source.name;
     column.kind = source.kind;
     column.text_form = source.text_form;
+    if (column.storage == Storage::Float || column.storage == Storage::Double) {
+      column.has_negative_zero = !flavour.is_mariadb;
+      if (flavour.is_mariadb && view.definition->dialect.kind == SourceKind::Mysql) column.refuses_unfit = true;
+    }
     const bool is_nulled = mask && mask->kind == Mask::Kind::Null;
     column.not_null = (source.not_null && !is_nulled) || std::ranges::count(view.key, place) > 0;
     // The default of a masked column might tell what the mask hides.

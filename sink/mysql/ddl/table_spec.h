@@ -35,6 +35,8 @@ struct ColumnSpec {
   std::string counter;
   // The source's type has values that this one lacks. See scheme/rules/unfit.h.
   bool refuses_unfit = false;
+  // MySQL's floats keep the sign of a zero, and MariaDB's do not.
+  bool has_negative_zero = false;
   // A limit in characters or bytes that the source's column does not have, or 0.
   uint32_t longest = 0;
   // The length to which a Char is padded in the stream.
@@ -53,7 +55,7 @@ struct ColumnSpec {
   template <typename Self, typename Visit>
   static void members(Self& self, Visit& visit) {
     visit(self.id, self.name, self.source_name, self.kind, self.text_form, self.storage, self.type, self.not_null,
-          self.default_sql, self.stamp_sql, self.is_auto_increment, self.is_invisible, self.counter, self.refuses_unfit,
+          self.default_sql, self.stamp_sql, self.is_auto_increment, self.is_invisible, self.counter, self.refuses_unfit, self.has_negative_zero,
           self.longest, self.padded_length, self.is_large, self.is_bytewise, self.lacks_blank_label);
   }
 };

@@ -125,7 +125,9 @@ void append_value(Statement& statement, const ColumnSpec& column, Cell cell) {
   }
   FANLOG_ASSERT(!cell.is_unchanged());
   std::string_view text = cell.bytes;
-  if (column.refuses_unfit && is_unfit(column.kind, text)) throw UnfitValue(column, text, false);
+  if (column.refuses_unfit && is_unfit(column.kind, text) && !(column.has_negative_zero && text == "-0")) {
+    throw UnfitValue(column, text, false);
+  }
   if (is_too_long_for(column, text)) throw UnfitValue(column, text, true);
   if (append_unquoted(statement.sql, column, text)) return;
   if (column.storage == Storage::Char) text = without_padding(text);
@@ -147,6 +149,9 @@ void append_exact_match(Statement& statement, const ColumnSpec& column, Cell cel
   if (column.storage != Storage::Json) {
     sql += is_geometry ? fmt::format("cast({} as binary) = ", name) : name + " = ";
     append_value(statement, column, cell);
+    if (column.has_negative_zero && (cell.bytes == "0" || cell.bytes == "-0")) {
+      sql += fmt::format(" and atan2({}, -1) {} 0", name, cell.bytes == "0" ? '>' : '<');
+    }
     if (column.is_bytewise || is_float) return;
     sql += " and ";
   }
@@ -159,11 +164,12 @@ std::optional<std::string> default_literal(const ColumnSpec& column, std::string
   const bool is_geometry = column.storage == Storage::Bytes && column.is_large && !column.type.ends_with("blob");
   if (literal.blank_labels > 0 || is_geometry) return std::nullopt;
   if (!column.is_large) return literal.sql;
-  if (column.storage != Storage::Text) return '(' + literal.sql + ')';
-  // MySQL stores an expression as text, and loses one level of escapes on the way.
-  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '\'' && letter != '\\'; };
-  return std::ranges::all_of(text, is_plain) ? '(' + literal.sql + ')'
-                                             : fmt::format("(convert({} using utf8mb4))", hex_literal(text));
+  if (column.storage == Storage::Bytes) return '(' + literal.sql + ')';
+  // The servers store an expression as text, and get its escapes wrong when they read that again.
+  const auto is_escaped = [](unsigned char byte) { return byte < ' ' || byte == '\'' || byte == '\\'; };
+  if (std::ranges::any_of(text, is_escaped)) return std::nullopt;
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return '(' + literal.sql + ')';
+  return fmt::format("(convert({} using utf8mb4))", hex_literal(text));
 } catch (const UnfitValue&) {
   return std::nullopt;
 }

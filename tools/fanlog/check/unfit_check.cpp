@@ -12,10 +12,12 @@ constexpr std::chrono::seconds kLongestSearch{30};
 constexpr size_t kMostUnsearchedNamed = 10;
 
 // A masked or mapped column has no such values left.
-std::map<ColumnId, size_t> columns_to_search(const TargetConnector& target, const TableView& view) {
+std::map<ColumnId, size_t> columns_to_search(const TargetConnector& target, const TableView& view, bool with_negative_zero) {
   if (!view.table().holds_rows) return {};
   std::map<ColumnId, size_t> columns = target.narrow_columns(view);
   for (const TableView::Kept& cell : view.cells) {
+    const bool is_float = cell.column->kind == ValueKind::Float32 || cell.column->kind == ValueKind::Float64;
+    if (is_float && with_negative_zero && view.definition->dialect.kind != SourceKind::MariaDb) columns[cell.column->id] = 0;
     if (cell.mask) columns.erase(cell.column->id);
   }
   return columns;
@@ -28,7 +30,7 @@ std::string describe_unfit_values(const Table& table, const Column& column, size
   const bool is_number = column.kind == ValueKind::Float32 || column.kind == ValueKind::Float64 || column.kind == ValueKind::Decimal;
   const std::string what = longest != 0 ? fmt::format("values longer than {}", longest)
                            : is_text    ? "zero bytes"
-                           : is_number  ? "NaN or an infinity"
+                           : is_number  ? "NaN, an infinity or a negative zero"
                                         : "dates outside the calendar of the years 1 to 9999";
   return fmt::format("column {} of {} has {}, which the target cannot hold{}. {}", column.name, table.name.text(), what,
                      longest != 0 ? " in a key" : "", suggest_unfit_rule(unfit, sink));
@@ -39,13 +41,13 @@ class UnfitSearch {
  public:
   UnfitSearch(const TopologyFile& file, const std::string& origin) : file_(file), origin_(origin) {}
 
-  std::optional<std::set<ColumnId>> run(const Table& table, const std::map<ColumnId, size_t>& columns) try {
+  std::optional<std::set<ColumnId>> run(const Table& table, const std::map<ColumnId, size_t>& columns, bool with_negative_zero) try {
     if (steady_now() > deadline_) return std::nullopt;
     if (!survey_) {
       const SourceOptions options = source_options(file_, origin_);
       survey_ = source_connector(options.url).survey(options);
     }
-    return survey_->find_unfit(table, columns);
+    return survey_->find_unfit(table, columns, with_negative_zero);
   } catch (const Error&) {
     // This host need not reach the source, and the look at the origin says what else is wrong there.
     if (!survey_) deadline_ = {};
@@ -61,15 +63,15 @@ class UnfitSearch {
 
 }  // namespace
 
-void look_for_unfit_values(const TopologyFile& file, const NodeSpec& sink, const Shape& shape, NodeFindings& findings) {
+void look_for_unfit_values(const TopologyFile& file, const NodeSpec& sink, const Shape& shape, bool with_negative_zero, NodeFindings& findings) {
   const TargetConnector& target = target_connector(file.database_of(sink.name));
   UnfitSearch search(file, file.topology.origin_of(sink.stream()).name);
   std::vector<std::string> unsearched;
   for (const auto& [id, view] : shape.tables) {
-    const std::map<ColumnId, size_t> columns = columns_to_search(target, *view);
+    const std::map<ColumnId, size_t> columns = columns_to_search(target, *view, with_negative_zero);
     if (columns.empty()) continue;
     const Table& table = view->table();
-    const std::optional<std::set<ColumnId>> found = search.run(table, columns);
+    const std::optional<std::set<ColumnId>> found = search.run(table, columns, with_negative_zero);
     std::vector<std::string> names;
     for (const auto& [column, longest] : columns) {
       names.push_back(table.column(column)->name);
