@@ -11,6 +11,8 @@
 #include "sink/mysql/write/table_writer.h"
 #include "sink/sql/on_table.h"
 #include "sink/target/observer.h"
+#include "sink/target/row_text.h"
+#include "support/text/text.h"
 
 namespace fanlog {
 namespace mysql_sink {
@@ -202,9 +204,23 @@ class MysqlTarget final : public DatabaseTarget {
         work(writer);
         conflicts_.keep(view, writer.lost());
       } catch (const UnfitValue& unfit) {
-        unfit.advise(arranged_for(view, *to.table), options_.sink);
+        const TableSpec layout = arranged_for(view, *to.table);
+        // The engine names a single change of the stream by itself.
+        if (to.is_staging || changes.size() > 1) name_unfit_row(view, layout, changes);
+        unfit.advise(layout, options_.sink);
       }
     });
+  }
+
+  void name_unfit_row(const TableView& view, const TableSpec& layout, std::span<const Change> changes) const {
+    for (const Change& change : changes) {
+      try {
+        require_fit_row(layout, change.after);
+      } catch (UnfitValue& unfit) {
+        unfit.add_context("row " + printable(describe_key(view, change.after)));
+        unfit.advise(layout, options_.sink);
+      }
+    }
   }
 
   void defer(const TableView& view, const TableChanger::Destination& to, std::span<const Change> changes) {

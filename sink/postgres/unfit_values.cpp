@@ -3,6 +3,7 @@
 #include "scheme/rules/unfit.h"
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/target/row_text.h"
+#include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {
@@ -48,7 +49,7 @@ void require_fit_rows(const TableView& view, std::span<const Row> rows, const st
     try {
       require_fit_row(view, is_narrow, row, sink);
     } catch (Error& unfit) {
-      unfit.add_context(fmt::format("table {}: row {}", view.table().name.text(), describe_key(view, row)));
+      unfit.add_context(fmt::format("table {}: row {}", view.table().name.text(), printable(describe_key(view, row))));
       throw;
     }
   }

@@ -48,7 +48,8 @@ std::string describe_key(const TableView& view, Row row) {
 std::string describe_change(const TableView& view, const Change& change) {
   const std::string text = fmt::format("the {} of {}", to_string(change.operation), view.table().name.text());
   if (change.operation == Operation::Truncate) return text;
-  return text + ' ' + describe_key(view, change.before.empty() ? change.after : change.before);
+  // A zero byte would end an Error's text.
+  return text + ' ' + printable(describe_key(view, change.before.empty() ? change.after : change.before));
 }
 
 std::string_view to_string(Operation operation) {

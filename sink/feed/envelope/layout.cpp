@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/rules/unfit.h"
 #include "sink/target/stored_form.h"
 #include "support/error.h"
 
@@ -33,7 +34,7 @@ Layout layout_of(const TableView& view) {
   for (const TableView::Kept& kept : view.cells) {
     const Column& column = *kept.column;
     layout.fields.push_back(
-        {column.id, kept.name, type_of(column, layout.source), column.type, column.text_form, column.not_null, column.missing_value});
+        {column.id, kept.name, is_kept_as_text(kept) ? ValueType() : type_of(column, layout.source), column.type, column.text_form, column.not_null, column.missing_value});
   }
   return layout;
 }

@@ -1,11 +1,9 @@
 #include "sink/mysql/write/table_writer.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "sink/sql/write/conflict.h"
 #include "sink/sql/write/key_order.h"
-#include "support/text/text.h"
 
 namespace fanlog::mysql_sink {
 namespace {
@@ -14,40 +12,8 @@ using sql::Conflict;
 
 // So few changes take no more statements one by one than net changes would, with their look at the table.
 constexpr size_t kMostChangesInOrder = 3;
-constexpr size_t kMostShownColumns = 8;
-
-std::string describe_row(const TableSpec& table, const std::vector<Cell>& cells) {
-  std::vector<size_t> shown = table.key_places();
-  if (shown.empty()) {
-    shown.resize(std::min(cells.size(), kMostShownColumns));
-    std::iota(shown.begin(), shown.end(), 0);
-  }
-  std::vector<std::string> names;
-  std::vector<std::string> values;
-  for (const size_t place : shown) {
-    names.push_back(table.columns[place].source_name);
-    values.push_back(cells[place].is_null() ? "NULL" : abridged(cells[place].bytes));
-  }
-  return fmt::format("row ({})=({})", join(names, ", "), join(values, ", "));
-}
 
 }  // namespace
-
-void require_fit_row(const TableSpec& table, Row row) {
-  std::vector<Cell> cells;
-  unpack(row, cells);
-  try {
-    for (size_t place = 0; place < cells.size(); ++place) {
-      const ColumnSpec& column = table.columns.at(place);
-      Statement unused;
-      if (!cells[place].is_unchanged() && (column.refuses_unfit || column.longest != 0))
-        append_value(unused, column, cells[place]);
-    }
-  } catch (UnfitValue& unfit) {
-    unfit.add_context(describe_row(table, cells));
-    throw;
-  }
-}
 
 TableWriter::TableWriter(Session& session, Reducer& reducer, std::string name, TableSpec table, bool is_staging)
     : store_(session, std::move(name), std::move(table)), reducer_(reducer), is_staging_(is_staging) {
@@ -64,18 +30,8 @@ void TableWriter::repair(std::span<const Change> changes) {
     for (const Row row : rows) found.push_back(store_.find_whole(row));
     return found;
   };
-  for (const Change& change : changes) require_fit_row(table(), change.after);
   store_.doubt_facts();
   lost().watch_repair(changes, find, [&] { apply(changes); });
-}
-
-void TableWriter::load(std::span<const Row> rows) {
-  try {
-    bulk_.insert(rows);
-  } catch (const UnfitValue&) {
-    for (const Row row : rows) require_fit_row(table(), row);
-    throw;
-  }
 }
 
 void TableWriter::prepare(std::span<const Change> changes) {

@@ -19,7 +19,7 @@ class TableWriter final : sql::BatchTable {
 
   Drift apply(std::span<const Change> changes);
   void repair(std::span<const Change> changes);
-  void load(std::span<const Row> rows);
+  void load(std::span<const Row> rows) { bulk_.insert(rows); }
 
   const TableSpec& table() const { return store_.table(); }
   sql::LostRows& lost() { return store_.lost(); }
@@ -42,8 +42,5 @@ class TableWriter final : sql::BatchTable {
   Every look_at_table_{std::chrono::seconds(1)};
   Drift drift_;
 };
-
-// Throws the UnfitValue that writing the row would, with the row's key before its cause.
-void require_fit_row(const TableSpec& table, Row row);
 
 }  // namespace fanlog::mysql_sink

@@ -94,6 +94,13 @@ std::string_view without_blank_fraction(std::string_view text) {
   return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
 }
 
+void require_fit_value(const ColumnSpec& column, std::string_view text) {
+  if (column.refuses_unfit && is_unfit(column.kind, text) && !(column.has_negative_zero && text == "-0")) {
+    throw UnfitValue(column, text, false);
+  }
+  if (is_too_long_for(column, text)) throw UnfitValue(column, text, true);
+}
+
 std::string fault_of_value(const ColumnSpec& column, std::string_view text, bool is_too_long) {
   if (!is_too_long) return fmt::format("{}, which the target's {} cannot hold", abridged(text), column.type);
   return fmt::format("a value of more than the {} {} that fit into the target's key", column.longest,
@@ -118,6 +125,14 @@ size_t count_characters(std::string_view text) {
   return static_cast<size_t>(std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0U) != 0x80; }));
 }
 
+void require_fit_row(const TableSpec& table, Row row) {
+  size_t place = 0;
+  for (ByteReader reader(row); !reader.done(); ++place) {
+    const Cell cell = take_cell(reader);
+    if (cell.state == Cell::State::Value) require_fit_value(table.columns.at(place), cell.bytes);
+  }
+}
+
 void append_value(Statement& statement, const ColumnSpec& column, Cell cell) {
   if (cell.is_null()) {
     statement.sql += "NULL";
@@ -125,10 +140,7 @@ void append_value(Statement& statement, const ColumnSpec& column, Cell cell) {
   }
   FANLOG_ASSERT(!cell.is_unchanged());
   std::string_view text = cell.bytes;
-  if (column.refuses_unfit && is_unfit(column.kind, text) && !(column.has_negative_zero && text == "-0")) {
-    throw UnfitValue(column, text, false);
-  }
-  if (is_too_long_for(column, text)) throw UnfitValue(column, text, true);
+  require_fit_value(column, text);
   if (append_unquoted(statement.sql, column, text)) return;
   if (column.storage == Storage::Char) text = without_padding(text);
   if (column.storage == Storage::Clock && text.ends_with("+00")) text.remove_suffix(3);

@@ -27,6 +27,9 @@ class UnfitValue : public Error {
 
 size_t count_characters(std::string_view text);
 
+// Throws the UnfitValue that writing the row would.
+void require_fit_row(const TableSpec& table, Row row);
+
 // The cell is not unchanged. Throws an UnfitValue.
 void append_value(Statement& statement, const ColumnSpec& column, Cell cell);
 // Appends a condition that holds for the column's values that have just this cell.
