@@ -96,7 +96,7 @@ class ActivateCommand {
     }
     if (names.empty()) return;
     throw UsageError(
-        "`mask`, `follow`, `sqlite_types`, `writes` and `read_only` need a release after 0.1.0 on every node, "
+        "`mask`, `follow`, `sqlite_types`, `unfit`, `writes` and `read_only` need a release after 0.1.0 on every node, "
         "so nothing was changed. These run 0.1.0, or lie beneath a node that does: {}. Upgrade them, and run `fanlog "
         "activate` again.",
         join(names, ", "));
