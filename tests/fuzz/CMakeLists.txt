@@ -1,10 +1,11 @@
 # Each target is a libFuzzer program in the `fuzz` preset. Every other build runs the targets on their seeds.
-set(targets frames link topology where source)
+set(targets frames link topology where source binlog)
 set(frames_uses fanlog_sink)
 set(link_uses fanlog_relay)
 set(topology_uses fanlog_tools_fanlog_node)
 set(where_uses fanlog_scheme_rules)
 set(source_uses fanlog_origin_postgres)
+set(binlog_uses fanlog_origin_mysql)
 
 if(FANLOG_FUZZERS)
   add_library(fuzz_samples STATIC samples.cpp ../harness/temp_dir.cpp ../simulation/fakes/memory_disk.cpp)

@@ -22,5 +22,6 @@ Target link_target();
 Target topology_target();
 Target where_target();
 Target source_target();
+Target binlog_target();
 
 }  // namespace fanlog::fuzz
