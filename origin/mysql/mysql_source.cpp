@@ -49,8 +49,7 @@ std::unique_ptr<Source> open_source(const SourceOptions& options) { return std::
 void tear_down(const SourceOptions& options) {
   const HostConnection source = choose_host(options, 0, {});
   if (!try_lock_origin(*source.connection, options.name)) throw Error("{} is running: stop it first", options.name);
-  std::filesystem::create_directories(options.folder);
-  OriginNotes(options.folder).set_torn_down();
+  if (std::filesystem::exists(options.folder)) OriginNotes(options.folder).set_torn_down();
 }
 
 std::string last_commit_text(const SourcePosition& position) {

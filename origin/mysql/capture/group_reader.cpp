@@ -157,7 +157,7 @@ void GroupReader::read_statement(const LogEvent& event) {
 void GroupReader::prepare_xa(const LogEvent& event) {
   XaPrepare prepare = parse_xa_prepare(event);
   if (!prepare.is_one_phase) {
-    if (!group_->held) throw Unfollowable("the PREPARE of an XA transaction that has not begun");
+    if (!group_->held) throw Error("an XA transaction is prepared that has not begun, at {}", describe_place());
     progress_.keep_prepared(std::move(prepare.xid), std::move(group_->held), group_->landmark.place,
                             group_->start.time);
   }
