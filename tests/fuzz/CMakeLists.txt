@@ -1,5 +1,6 @@
 # Each target is a libFuzzer program in the `fuzz` preset. Every other build runs the targets on their seeds.
-set(targets frames link topology where source binlog)
+set(targets frames link topology where source binlog ddl)
+set(ddl_uses fanlog_origin_mysql)
 set(frames_uses fanlog_sink)
 set(link_uses fanlog_relay)
 set(topology_uses fanlog_tools_fanlog_node)

@@ -6,7 +6,8 @@
 namespace fanlog::fuzz {
 
 TEST_CASE("each parser accepts its seeds, and throws only an Error when they are cut short") {
-  for (const Target& target : {frames_target(), link_target(), topology_target(), where_target(), source_target(), binlog_target()}) {
+  for (const Target& target : {frames_target(), link_target(), topology_target(), where_target(), source_target(),
+                               binlog_target(), ddl_target()}) {
     for (const Parser& parser : target) {
       for (const std::string& seed : parser.seeds) {
         CAPTURE(parser.name, seed);

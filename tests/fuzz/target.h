@@ -17,6 +17,7 @@ struct Parser {
 // The parsers of one fuzzing program. An input's first byte chooses among them.
 using Target = std::vector<Parser>;
 
+Target ddl_target();
 Target frames_target();
 Target link_target();
 Target topology_target();
