@@ -1,10 +1,13 @@
 #include "origin/mysql/admin/check.h"
 
+#include <algorithm>
+
 #include "origin/mysql/admin/grants.h"
 #include "origin/mysql/capture/settings.h"
 #include "origin/mysql/catalog/catalog_reading.h"
 #include "origin/rule_check.h"
 #include "scheme/mysql/native_table.h"
+#include "scheme/rules/follow.h"
 #include "scheme/rules/shape.h"
 #include "support/text/some_of.h"
 
@@ -15,6 +18,7 @@ void add_all(std::vector<std::string>& all, const std::vector<std::string>& more
   all.insert(all.end(), more.begin(), more.end());
 }
 
+// Reading the file refuses these already, unless a variable hides the kind of source.
 void refuse_unsupported(const Topology& topology, const NodeSpec& origin, SourceFindings& findings) {
   if (origin.copies > 1) findings.obstacles.emplace_back(kNoZeroLossCommits);
   for (const std::string& sink : topology.sinks_of(origin.stream())) {
@@ -70,6 +74,18 @@ void check_engines(mysql::Connection& source, const Privileges& has, const Shape
   }
 }
 
+// The server may take texts for equal that `follow` tells apart, and an audit goes by the same rule as `follow`.
+void advise_on_text_keys(const Shape& shape, const std::string& sink, SourceFindings& findings) {
+  for (const auto& [id, view] : shape.tables) {
+    const auto is_collated = [](const Field& field) { return field.column->order == TextOrder::Collated; };
+    if (!view->follow || std::ranges::none_of(view->follow->key, is_collated)) continue;
+    findings.advice.push_back(
+        fmt::format("for {}: {} follows a key of text, and a row is kept only if it spells that key exactly as its "
+                    "parent does, in the same case",
+                    sink, view->table().name.text()));
+  }
+}
+
 }  // namespace
 
 SourceFindings check_source(const SourceOptions& options, const Topology& topology) {
@@ -88,6 +104,9 @@ SourceFindings check_source(const SourceOptions& options, const Topology& topolo
   if (!findings.obstacles.empty()) return findings;
   const Catalog& catalog = findings.catalog.emplace(read_source_catalog(source, admin.dialect()));
   check_rules(catalog, topology, options.name, findings);
+  for (const std::string& sink : topology.sinks_of(origin.stream())) {
+    advise_on_text_keys(project(catalog, origin.rules, topology.node(sink).rules), sink, findings);
+  }
   check_engines(source, privileges, project(catalog, origin.rules, {}), findings);
   add_all(findings.advice, catalog_advice(catalog));
   return findings;

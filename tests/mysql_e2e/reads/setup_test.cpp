@@ -75,9 +75,7 @@ TEST_CASE_METHOD(ReadingTree, "what a MySQL source cannot do is refused by name"
   CHECK_THAT(tree.call({"promote", "lite"}).err, Contains("hq has a MySQL source"));
 
   tree.node("lite").settings = fmt::format(R"(writes = ["{}.t"])", source.name());
-  tree.save();
-  CHECK_THAT(tree.call({"check"}).out, Contains("only a PostgreSQL source takes writes"));
-  CHECK_THAT(tree.call({"activate"}).err, Contains("writes"));
+  CHECK_THROWS_WITH(tree.save(), Contains("has `writes`, which a MySQL source"));
 
   tree.node("hq").settings = "copies = 2";
   CHECK_THROWS_WITH(tree.save(), Contains("zero-loss commits need a PostgreSQL source"));
