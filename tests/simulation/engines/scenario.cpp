@@ -164,7 +164,8 @@ class EngineWorkload final : public Workload {
   void start(const std::string& name) override {
     Node& node = cluster_.node(name);
     // A node of an earlier release makes the whole stream change its format.
-    if (has_old_nodes_ && !shops_ && dice_.one_in(3)) node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
+    if (has_old_nodes_ && !shops_ && dice_.one_in(3))
+      node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
     if (name == kOrigin) {
       origin_.emplace(node, open_fake_source(source_access_),
                       OriginOptions{.name = name, .folder = cluster_.file.node_dir(name), .limits = origin_limits_});
@@ -205,7 +206,6 @@ class EngineWorkload final : public Workload {
     if (has("cannot be fetched again")) trace_.count("tables loaded for lost pieces");
     if (has("since its load began fill")) trace_.count("load restarted for room");
     if (has("Changes are missing")) trace_.count("sink starts over");
-    if (has("wait for the source's answer")) return;
     if (level != log::Level::Error && !has("Fetching the frames again")) return;
     if (has("without being archived") && cluster_.disk(name).capacity != UINT64_MAX) return;
     const World::Member& node = world_.members.at(name);

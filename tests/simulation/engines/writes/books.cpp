@@ -2,7 +2,6 @@
 
 #include "sink/records.h"
 #include "tests/simulation/engines/fake_target.h"
-#include "tests/simulation/engines/writes/fake_write_session.h"
 #include "tests/simulation/engines/writes/tables.h"
 
 namespace fanlog::test {
@@ -50,7 +49,7 @@ void Books::note_refusal(const RefusedWrite& refused) {
     if (layout.table != kSaleTable) continue;
     const uint32_t token = read_row(change.after, layout.columns)[kIdColumn];
     Commit& commit = decide(token);
-    const bool was_tried = refused.detail.find(kKeyIsTaken) != std::string::npos;
+    const bool was_tried = refused.reason != "restored";
     trace_.expect((!commit.is_applied && !commit.is_refused) || (commit.was_restored && !was_tried),
                   "decides token {} twice", token);
     commit.is_refused = true;
@@ -73,7 +72,7 @@ void Books::note_decisions(const SourceTransaction& transaction,
     if (write.table->id != kItemTable || !write.after) continue;
     const uint32_t note = (*write.after)[kNoteColumn];
     if (note == 0 || (write.before && (*write.before)[kNoteColumn] == note)) continue;
-    const auto setter = commits_.find(note >= kFirstLargeNote ? note - kFirstLargeNote : note);
+    const auto setter = commits_.find(note % 2 == 0 ? note - kFirstLargeNote : note);
     // A note that an insert brings may be an older one, if the origin has made a key change of a delete and an insert.
     if (setter == commits_.end() || !write.before) continue;
     trace_.expect(setter->second.is_applied || !setter->second.is_apart, "applies a part of token {}", setter->first);

@@ -203,7 +203,7 @@ class FakeWriteSession final : public WriteSession {
   static void check_constraints(const SourceTable& table, const Write& write) {
     const uint32_t id = (*write.after)[kIdColumn];
     const uint32_t old_id = write.before ? (*write.before)[kIdColumn] : 0;
-    if (id != old_id && find_row(table.rows, id) != nullptr) throw WriteRefused("constraint", kKeyIsTaken);
+    if (id != old_id && find_row(table.rows, id) != nullptr) throw WriteRefused("constraint", "the key is taken");
     const auto is_in_the_way = [&](const Values& row) {
       return row[kIdColumn] != old_id && have_same_amount(row, *write.after);
     };

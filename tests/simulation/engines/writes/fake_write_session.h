@@ -5,9 +5,6 @@
 
 namespace fanlog::test {
 
-// What the source says when an insert meets a row.
-constexpr std::string_view kKeyIsTaken = "the key is taken";
-
 std::unique_ptr<WriteSession> open_fake_write_session(const SourceAccess& access, const std::stop_token& stop);
 
 }  // namespace fanlog::test
