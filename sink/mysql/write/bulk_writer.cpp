@@ -26,6 +26,17 @@ std::span<const Row> take_chunk(std::span<const Row>& rest, size_t most_rows) {
   return chunk;
 }
 
+// In a list of rows, MariaDB compares text without converting it to the column's character set, and so misses rows.
+bool is_found_in_list_of_rows(const ColumnSpec& column) {
+  if (column.storage != Storage::Text && column.storage != Storage::Char && column.storage != Storage::Enum) return true;
+  constexpr std::string_view kCollate = " COLLATE ";
+  const size_t mark = column.type.rfind(kCollate);
+  if (mark == std::string::npos) return !column.type.empty();
+  std::string_view collation = std::string_view(column.type).substr(mark + kCollate.size());
+  if (collation.starts_with('`')) collation.remove_prefix(1);
+  return collation.starts_with("utf8") || collation.starts_with("ascii");
+}
+
 std::string unchanged_cells_of(Row row) {
   std::string mask;
   for (ByteReader reader(row); !reader.done();) mask += take_cell(reader).is_unchanged() ? 'u' : 'v';
@@ -65,8 +76,16 @@ Statement BulkWriter::inserting(std::span<const Row> rows) {
 
 void BulkWriter::append_keys(Statement& statement, std::span<const Row> rows) {
   statement.sql += " where ";
+  const std::vector<size_t>& key = store_.key();
+  const auto is_listable = [&](size_t place) { return is_found_in_list_of_rows(store_.table().columns[place]); };
   // MariaDB finds a single row of several columns in no index if it is given as a list.
-  if (rows.size() == 1) return store_.append_match(statement, rows[0]);
+  if (rows.size() == 1 || (key.size() > 1 && !std::ranges::all_of(key, is_listable))) {
+    for (const Row& row : rows) {
+      if (&row != rows.data()) statement.sql += " or ";
+      store_.append_match(statement, row);
+    }
+    return;
+  }
   const unsigned blank_labels = statement.blank_labels;
   statement.sql.append(key_list_) += " in (";
   for (const Row& row : rows) {
