@@ -28,7 +28,8 @@ std::span<const Row> take_chunk(std::span<const Row>& rest, size_t most_rows) {
 
 // In a list of rows, MariaDB compares text without converting it to the column's character set, and so misses rows.
 bool is_found_in_list_of_rows(const ColumnSpec& column) {
-  if (column.storage != Storage::Text && column.storage != Storage::Char && column.storage != Storage::Enum) return true;
+  if (column.storage != Storage::Text && column.storage != Storage::Char && column.storage != Storage::Enum)
+    return true;
   constexpr std::string_view kCollate = " COLLATE ";
   const size_t mark = column.type.rfind(kCollate);
   if (mark == std::string::npos) return !column.type.empty();

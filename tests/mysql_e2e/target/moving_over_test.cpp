@@ -38,9 +38,10 @@ TEST_CASE("an application moves from PostgreSQL to MySQL", "[target][sample]") {
   copy.my.sql(fmt::format("REVOKE ALTER ON {0}.* FROM {0}", copy.my.name()));
   CHECK_THAT(failing_check(copy.tree), Catch::Contains("GRANT ALTER ON"));
   copy.my.sql(copy.tree.run({"check", "--sql", "my"}));
-  CHECK_THAT(failing_check(copy.tree), Catch::Contains("column score of public.item has NaN") && Catch::Contains("unfit = {"));
+  CHECK_THAT(failing_check(copy.tree),
+             Catch::Contains("column score of public.item has NaN") && Catch::Contains("unfit = {"));
   CHECK(copy.my.sql("SHOW TABLES").empty());
-  CHECK_THAT(copy.tree.run({"plan"}), Catch::Contains("decimal(8,2)") && Catch::Contains("datetime(6)"));
+  CHECK_THAT(copy.tree.run({"plan", "my"}), Catch::Contains("decimal(8,2)") && Catch::Contains("datetime(6)"));
 
   copy.tree.node("my").settings = "writes = ['public.item']";
   CHECK_THROWS_WITH((copy.tree.save(), copy.tree.run({"check"})), Catch::Contains("`writes` is for"));
@@ -80,31 +81,40 @@ TEST_CASE("an application moves from MySQL to PostgreSQL and SQLite", "[target][
   const SqliteFile lite(tree.folder() / "lite.db");
   tree.add_origin("hq", source.url());
   tree.add_sink("pg", "hq", pg.url());
-  tree.add_sink("lite", "hq", lite.url()).settings = "sqlite_types = 'native'\ntable.'moving.item'.sqlite_types = { span = 'exact' }\n";
+  tree.add_sink("lite", "hq", lite.url()).settings =
+      "sqlite_types = 'native'\ntable.'moving.item'.sqlite_types = { span = 'exact' }\n";
   CHECK_THAT(failing_check(tree), Catch::Contains("column mail of moving.item has zero bytes") &&
                                       Catch::Contains("column born of moving.item has dates"));
   tree.node("lite").settings += "table.'moving.item'.unfit = { born = 'text', later = 'text' }";
   tree.node("pg").settings = "table.'moving.item'.unfit = { mail = 'escape' }";
   tree.start();
   CHECK_THAT(tree.await_error("pg", "column born has 1990-02-30"),
-             Catch::Contains("moving.item") && Catch::Contains("(id)=(2)") && Catch::Contains(R"(unfit = { "born" = "text" })"));
+             Catch::Contains("moving.item") && Catch::Contains("(id)=(2)") &&
+                 Catch::Contains(R"(unfit = { "born" = "text" })"));
   tree.node("pg").settings = "table.'moving.item'.unfit = { mail = 'escape', born = 'null', later = 'text' }";
   tree.activate();
   tree.run({"reload", "pg", "--table", "moving.item"});
   tree.wait();
-  source.sql("SET sql_mode = ''; ALTER TABLE item ADD later DATETIME NOT NULL; UPDATE item SET born = '0000-00-00' WHERE id = 1");
+  source.sql(
+      "SET sql_mode = ''; ALTER TABLE item ADD later DATETIME NOT NULL; UPDATE item SET born = '0000-00-00' WHERE id = "
+      "1");
   tree.wait();
-  CHECK(pg.sql("SELECT id, mail, born, later FROM item ORDER BY id") == "1|a\u2400b||0000-00-00 00:00:00\n2|c||0000-00-00 00:00:00");
+  CHECK(pg.sql("SELECT id, mail, born, later FROM item ORDER BY id") ==
+        "1|a\u2400b||0000-00-00 00:00:00\n2|c||0000-00-00 00:00:00");
   tree.run({"compare"});
 
   const std::string sequence = pg.sql("SELECT pg_get_serial_sequence('item', 'id')");
   eventually([&] { return pg.sql("SELECT last_value FROM " + sequence) == "4"; }, "the counter");
-  CHECK(pg.sql("INSERT INTO item (mail, later) VALUES ('d', '') RETURNING id, state, price, made > now() - interval '1h'") == "4|new|1.50|t");
+  CHECK(
+      pg.sql(
+          "INSERT INTO item (mail, later) VALUES ('d', '') RETURNING id, state, price, made > now() - interval '1h'") ==
+      "4|new|1.50|t");
   CHECK_THROWS_WITH(pg.sql("INSERT INTO item (mail, later) VALUES ('c', '')"), Catch::Contains("duplicate key"));
   CHECK_THAT(lite.sql("SELECT sql FROM sqlite_schema WHERE name = 'item'"), Catch::Contains("NOT NULL DEFAULT 'new'"));
 }
 
-TEST_CASE("a MySQL copy has its source's columns, indexes and defaults, through a reload and an adoption", "[target][sample]") {
+TEST_CASE("a MySQL copy has its source's columns, indexes and defaults, through a reload and an adoption",
+          "[target][sample]") {
   const MysqlDatabase source = MysqlServer::shared().create_database();
   const MysqlDatabase my = MysqlServer::second().create_database();
   const std::string setup = R"(
@@ -131,7 +141,9 @@ TEST_CASE("a MySQL copy has its source's columns, indexes and defaults, through 
     tree.run({"adopt", "my"});
   }
   tree.wait();
-  source.sql("UPDATE book SET sold = sold + 1, seen = seen; ALTER TABLE book ADD first INT DEFAULT 7 FIRST, RENAME INDEX by_isbn TO isbn");
+  source.sql(
+      "UPDATE book SET sold = sold + 1, seen = seen; ALTER TABLE book ADD first INT DEFAULT 7 FIRST, RENAME INDEX "
+      "by_isbn TO isbn");
   for (int round = 0; round < 2; ++round) {
     if (round == 1) tree.run({"reload", "my"});
     tree.wait();
@@ -152,7 +164,8 @@ TEST_CASE("a feed of a MySQL source has that server's envelope", "[target][sampl
   tree.add_sink("lines", "hq", "jsonl:" + (tree.folder() / "lines").string());
   tree.start();
   tree.wait();
-  const std::string gtid = source.sql(std::string("INSERT INTO lap VALUES (1, '-30:00:01'); SELECT ") + (is_mariadb() ? "@@last_gtid" : "@@server_uuid"));
+  const std::string gtid = source.sql(std::string("INSERT INTO lap VALUES (1, '-30:00:01'); SELECT ") +
+                                      (is_mariadb() ? "@@last_gtid" : "@@server_uuid"));
   tree.wait();
   nlohmann::json created;
   for (const auto& file : std::filesystem::directory_iterator(tree.folder() / "lines")) {
@@ -174,7 +187,9 @@ TEST_CASE("a feed of a MySQL source has that server's envelope", "[target][sampl
 
 TEST_CASE("migrations reach MySQL while its sink is killed and its server crashes", "[target][slow]") {
   PostgresIntoMysql copy;
-  copy.start_with("CREATE TABLE t (id int PRIMARY KEY, a int, b int); CREATE TABLE log (n int); INSERT INTO t SELECT g, g, -g FROM generate_series(1, 3000) g");
+  copy.start_with(
+      "CREATE TABLE t (id int PRIMARY KEY, a int, b int); CREATE TABLE log (n int); INSERT INTO t SELECT g, g, -g FROM "
+      "generate_series(1, 3000) g");
   for (int round = 0; round < 12; ++round) {
     copy.source.sql(fmt::format(R"(
       BEGIN;
@@ -187,9 +202,11 @@ TEST_CASE("migrations reach MySQL while its sink is killed and its server crashe
       INSERT INTO log (n) VALUES ({0});
       COMMIT)",
                                 round));
-    const std::string is_under_way = fmt::format("SELECT coalesce(min(number), 99) >= {} FROM _fanlog_journal", round % 6);
+    const std::string is_under_way =
+        fmt::format("SELECT coalesce(min(number), 99) >= {} FROM _fanlog_journal", round % 6);
     const std::string is_committed = fmt::format("SELECT count(*) FROM log WHERE n = {}", round);
-    eventually([&] { return copy.my.sql(is_committed) != "0" && copy.my.sql(is_under_way) == "1"; }, "the migration's DDL");
+    eventually([&] { return copy.my.sql(is_committed) != "0" && copy.my.sql(is_under_way) == "1"; },
+               "the migration's DDL");
     if (round % 4 == 3) {
       MysqlServer::second().crash();
       MysqlServer::second().start();
