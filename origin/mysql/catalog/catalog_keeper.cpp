@@ -32,9 +32,8 @@ class Keeper final : public CatalogKeeper {
   }
 
   // The read has waited for capture, so only DDL that was misread or kept out of the log can make a difference here.
-  void require_current_definition(const OriginContext& origin, mysql::Connection& connection,
-                                  const Table& table) override {
-    const DefinitionPtr definition = origin.live.committed_scheme()->catalog.tables().get(table.id);
+  void require_current_definition(const OriginContext& origin, mysql::Connection& connection, TableId table) override {
+    const DefinitionPtr definition = origin.live.committed_scheme()->catalog.tables().get(table);
     std::unique_lock lock(mutex_);
     const std::shared_ptr<const ServerFacts> facts = facts_;
     lock.unlock();

@@ -18,15 +18,15 @@ class MysqlReadSession final : public ReadSession {
   }
 
   std::unique_ptr<TableReader> read_table(const Table& table, ReadOptions options) override {
-    table_ = &table;
     return std::make_unique<SelectReader>(*connections_, table, std::move(options));
   }
 
-  void require_current_definition(TableId /*table*/) override {
-    catalog_.require_current_definition(origin_, connections_->reading(), *table_);
+  void require_current_definition(TableId table) override {
+    table_ = table;
+    catalog_.require_current_definition(origin_, connections_->reading(), table);
   }
 
-  void note_read(const SourcePosition& anchor) override { server_.note_read(table_->id, anchor); }
+  void note_read(const SourcePosition& anchor) override { server_.note_read(table_, anchor); }
 
   void reset() override { connections_ = connect(); }
 
@@ -54,8 +54,8 @@ class MysqlReadSession final : public ReadSession {
   CatalogKeeper& catalog_;
   const std::stop_token stop_;
   std::unique_ptr<ReadConnections> connections_;
-  // The table of the reader that is open.
-  const Table* table_ = nullptr;
+  // The table of the range that has begun. It may have no reader here, as `follow` loads from the origin's own index.
+  TableId table_ = 0;
 };
 
 }  // namespace
