@@ -24,6 +24,10 @@ std::string hidden_source(const Column& column, const std::vector<Lineage::Match
   return hidden;
 }
 
+bool may_hold_values_of(const Table& table, const std::string& name) {
+  return std::ranges::any_of(table.columns, [&](const Column& column) { return std::ranges::count(column.possible_sources, name) > 0; });
+}
+
 std::vector<std::string> withheld_columns(const Lineage& lineage, const Rules& sink) {
   std::vector<std::string> sentences;
   const std::vector<Lineage::Match> matches = lineage.matches(sink);

@@ -47,8 +47,13 @@ void warn_of_columns(const std::string& name, const TableRule& rule, const std::
     warnings.push_back(
         fmt::format("`{}` of table {} has {}, which matches no column; check its spelling", key, name, column_name));
   };
-  for (const std::string& column : rule.exclude_columns) check("exclude_columns", column);
-  for (const auto& [column, mask] : rule.mask) check("mask", column);
+  // An operator who took such a name for a misspelling would remove it, and so release the columns that it withholds.
+  const auto check_hidden = [&](std::string_view key, const std::string& column_name) {
+    const auto withholds = [&](const Lineage& lineage) { return may_hold_values_of(lineage.table(), column_name); };
+    if (std::ranges::none_of(tables, withholds)) check(key, column_name);
+  };
+  for (const std::string& column : rule.exclude_columns) check_hidden("exclude_columns", column);
+  for (const auto& [column, mask] : rule.mask) check_hidden("mask", column);
   for (const auto& [column, mapping] : rule.unfit) check("unfit", column);
   for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
   for (const auto& [column, form] : rule.column_forms) check("sqlite_types", column);
