@@ -25,7 +25,8 @@ std::string hidden_source(const Column& column, const std::vector<Lineage::Match
 }
 
 bool may_hold_values_of(const Table& table, const std::string& name) {
-  return std::ranges::any_of(table.columns, [&](const Column& column) { return std::ranges::count(column.possible_sources, name) > 0; });
+  return std::ranges::any_of(
+      table.columns, [&](const Column& column) { return std::ranges::count(column.possible_sources, name) > 0; });
 }
 
 std::vector<std::string> withheld_columns(const Lineage& lineage, const Rules& sink) {

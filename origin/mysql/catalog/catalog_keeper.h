@@ -67,7 +67,8 @@ class CatalogKeeper {
   virtual std::unique_ptr<LogCatalog> follow_log(const OriginContext& origin, std::stop_token stop) = 0;
   virtual std::unique_ptr<SourceWatch> watch(const OriginContext& origin, std::stop_token stop) = 0;
   // See `ReadSession::require_current_definition`. `connection` has the read's snapshot open.
-  virtual void require_current_definition(const OriginContext& origin, mysql::Connection& connection, TableId table) = 0;
+  virtual void require_current_definition(const OriginContext& origin, mysql::Connection& connection,
+                                          TableId table) = 0;
 };
 
 // `server` outlives the result.

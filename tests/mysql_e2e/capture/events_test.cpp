@@ -48,7 +48,8 @@ TEST_CASE_METHOD(CapturingTree, "rows that were undone or compressed need no loa
       {0}; ROLLBACK;
     {1}; INSERT INTO entry VALUES (3, REPEAT('squeeze', 999)); {2};
     SET binlog_row_image = MINIMAL; UPDATE entry SET id = 4 WHERE id = 3; DELETE FROM entry WHERE id = 1)",
-                         lasting, is_mariadb() ? "SET GLOBAL log_bin_compress = 1" : "SET binlog_transaction_compression = 1",
+                         lasting,
+                         is_mariadb() ? "SET GLOBAL log_bin_compress = 1" : "SET binlog_transaction_compression = 1",
                          is_mariadb() ? "SET GLOBAL log_bin_compress = 0" : "DO 0"));
   if (is_mariadb()) {
     source.sql("SET binlog_alter_two_phase = 1; ALTER TABLE entry ADD extra INT");
@@ -58,8 +59,9 @@ TEST_CASE_METHOD(CapturingTree, "rows that were undone or compressed need no loa
   CHECK(ids() == "2,4");
   CHECK(lite.sql("SELECT group_concat(n) FROM twin") == "4,4");
 
-  // The log does not have the default that this row gets.
-  source.sql("ALTER TABLE twin ADD m INT DEFAULT 5; SET binlog_row_image = MINIMAL; INSERT INTO twin (n) VALUES (6)");
+  // The log does not have the default that this row gets. MariaDB would log the whole row of a table without a key.
+  source.sql(
+      "ALTER TABLE entry ADD m INT DEFAULT 5; SET binlog_row_image = MINIMAL; INSERT INTO entry (id) VALUES (6)");
   require_equal_copy();
   CHECK(count_in_log("hq", "binlog_row_image was not FULL") == 1);
 }
@@ -96,7 +98,8 @@ TEST_CASE_METHOD(CapturingTree, "an XA transaction arrives at its commit, across
   CHECK(lite.sql("SELECT count(*) FROM twin") == "4");
 }
 
-TEST_CASE_METHOD(CapturingTree, "a change in statement format halts the origin until it is skipped", "[capture][sample]") {
+TEST_CASE_METHOD(CapturingTree, "a change in statement format halts the origin until it is skipped",
+                 "[capture][sample]") {
   start();
   source.sql(R"(INSERT INTO entry VALUES (2, 'before');
                 SET binlog_format = STATEMENT; UPDATE entry SET note = 'secret'; SET binlog_format = ROW;
@@ -121,7 +124,10 @@ TEST_CASE("an event of an unknown type halts the origin by name", "[capture][sam
   const auto rows = std::ranges::find_if(events, [](const auto& event) { return event[2]->starts_with("Write_rows"); });
   REQUIRE(rows != events.end());
   // An event's type is its fifth byte.
-  std::fstream(server.data() / file, std::ios::in | std::ios::out).seekp(std::stoll((*rows)[1].value()) + 4).put(99).flush();
+  std::fstream(server.data() / file, std::ios::in | std::ios::out)
+      .seekp(std::stoll((*rows)[1].value()) + 4)
+      .put(99)
+      .flush();
 
   rig.tree.launch("hq");
   const std::string error = rig.tree.await_error("hq", "unknown type 99");
@@ -131,11 +137,14 @@ TEST_CASE("an event of an unknown type halts the origin by name", "[capture][sam
 }
 
 TEST_CASE_METHOD(CapturingTree, "a huge transaction passes through the origin in little memory", "[capture][slow]") {
-  source.sql("CREATE TABLE digit (d INT PRIMARY KEY); INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)");
+  source.sql(
+      "CREATE TABLE digit (d INT PRIMARY KEY); INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), "
+      "(9)");
   start();
   const auto insert = [](int first) {
-    return fmt::format("INSERT INTO entry SELECT {} + a.d + 10 * b.d + 100 * c.d, REPEAT(a.d, 60000) FROM digit a, digit b, digit c",
-                       first);
+    return fmt::format(
+        "INSERT INTO entry SELECT {} + a.d + 10 * b.d + 100 * c.d, REPEAT(a.d, 60000) FROM digit a, digit b, digit c",
+        first);
   };
   // Each is 120 MB: plain, held back behind a savepoint, and on MySQL compressed into one event.
   const std::string twice = "; UPDATE entry SET note = '' WHERE id > 1 AND note <> ''; COMMIT";

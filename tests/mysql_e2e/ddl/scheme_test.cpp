@@ -7,14 +7,18 @@ namespace fanlog::test {
 namespace {
 
 std::string columns_in(const SqliteFile& file, const std::string& table) {
-  return file.sql(fmt::format("SELECT group_concat(name, ' ') FROM (SELECT name FROM pragma_table_info('{}') ORDER BY name)", table));
+  return file.sql(fmt::format(
+      "SELECT group_concat(name, ' ') FROM (SELECT name FROM pragma_table_info('{}') ORDER BY name)", table));
 }
 
 // A SQLite file and a feed that must never get the values of `person.secret`, which all begin with "hush".
 struct DiscreetTree : MigratedTree {
   DiscreetTree() {
-    source.sql("CREATE TABLE person (id INT PRIMARY KEY, secret VARCHAR(20), town VARCHAR(20)); INSERT INTO person VALUES (1, 'hush1', 'Oslo')");
-    add_sqlite().settings = fmt::format("[sink.lite.table.\"{}.person\"]\nexclude_columns = ['secret']\n", source.name());
+    source.sql(
+        "CREATE TABLE person (id INT PRIMARY KEY, secret VARCHAR(20), town VARCHAR(20)); INSERT INTO person VALUES (1, "
+        "'hush1', 'Oslo')");
+    add_sqlite().settings =
+        fmt::format("[sink.lite.table.\"{}.person\"]\nexclude_columns = ['secret']\n", source.name());
     add_feed().settings = fmt::format("[sink.feed.table.\"{}.person\"]\nmask = {{ secret = 'null' }}\n", source.name());
     start();
   }
@@ -56,12 +60,15 @@ TEST_CASE("rules follow a hidden column through MySQL's renames and online migra
   rig.require_discretion("id town");
 
   rig.source.sql(R"(CREATE TABLE _person_ghc (id INT, value TEXT); CREATE TABLE _person_gho LIKE person;
-      ALTER TABLE _person_gho CHANGE code word VARCHAR(30) DEFAULT 'hush', ADD age INT DEFAULT 3;
+      ALTER TABLE _person_gho CHANGE code word VARCHAR(30) DEFAULT 'veiled', ADD age INT DEFAULT 3;
       INSERT INTO _person_gho (id, word, town) SELECT * FROM person)");
   rig.require_discretion("id town");
   eventually([&] { return contains(rig.tree.call({"status"}).said(), "_person_gho"); }, "status to name the shadow");
-  rig.source.sql("RENAME TABLE person TO _person_del, _person_gho TO person; INSERT INTO person VALUES (3, 'hush3', 'Riga', 4)");
+  rig.source.sql(
+      "RENAME TABLE person TO _person_del, _person_gho TO person; INSERT INTO person VALUES (3, 'hush3', 'Riga', 4)");
   rig.require_discretion("age id town");
+  // Definitions go to every sink, and only a mask keeps a default back.
+  CHECK(!contains(MigratedTree::contents_under(rig.tree.data_of("feed")) + rig.feed(), "veiled"));
 
   // The tools can also swap in two steps.
   rig.source.sql(R"(CREATE TABLE _person_new (id INT PRIMARY KEY, word VARCHAR(30), town VARCHAR(20), age INT);
@@ -72,10 +79,13 @@ TEST_CASE("rules follow a hidden column through MySQL's renames and online migra
 
 TEST_CASE("DDL that is kept out of MySQL's log is noticed, and leaks nothing", "[ddl][rules]") {
   DiscreetTree rig;
-  rig.source.sql(R"(SET sql_log_bin = 0; ALTER TABLE person CHANGE secret code VARCHAR(20), ADD age INT DEFAULT 3; SET sql_log_bin = 1;
+  rig.source.sql(
+      R"(SET sql_log_bin = 0; ALTER TABLE person CHANGE secret code VARCHAR(20), ADD age INT DEFAULT 3; SET sql_log_bin = 1;
       INSERT INTO person VALUES (2, 'hush2', 'Bern', 4))");
   rig.require_discretion("id town");
-  eventually([&] { return contains(rig.tree.call({"status"}).said(), "column age of table"); }, "status to name the column");
+  eventually([&] { return contains(rig.tree.call({"status"}).said(), "column age of table"); },
+             "status to name the column");
+  CHECK_THAT(rig.tree.call({"status"}).said(), !Catch::Contains("spelling"));
 
   rig.tree.node("lite").settings += "rename_columns = { age = 'age' }\n";
   rig.tree.activate();
@@ -89,25 +99,30 @@ TEST_CASE("MariaDB's ALTER in two phases counts once, and a versioned table is r
   rig.source.sql("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT INTO t VALUES (1, 1, 5), (2, 2, 5)");
   rig.add_sqlite();
   rig.start();
-  rig.source.sql("SET binlog_alter_two_phase = 1; ALTER TABLE t CHANGE a b INT, CHANGE b a INT, ADD c DATETIME(6) DEFAULT NOW(6), FORCE");
+  rig.source.sql(
+      "SET binlog_alter_two_phase = 1; ALTER TABLE t CHANGE a b INT, CHANGE b a INT, ADD c DATETIME(6) DEFAULT NOW(6), "
+      "FORCE");
   CHECK_THROWS(rig.source.sql("SET binlog_alter_two_phase = 1; ALTER TABLE t DROP b, ADD UNIQUE (a)"));
   rig.source.sql("INSERT INTO t (id, a, b) VALUES (3, 4, 5)");
   rig.require_equal();
 
   rig.source.sql("CREATE TABLE past (id INT PRIMARY KEY) WITH SYSTEM VERSIONING; INSERT INTO past VALUES (1)");
   CHECK_THAT(rig.tree.await_error("hq", "system-versioned"), Catch::Contains("exclude"));
-  CHECK(rig.tree.status_of("lite").state == "loading");
+  rig.tree.await_error("lite", "system-versioned");
+  CHECK(rig.tree.status_of("lite").state == "halted");
 }
 
 TEST_CASE("sysbench and pt-online-schema-change run under a rule that excludes a column", "[ddl][slow][sample]") {
   MigratedTree rig;
   const std::string port = std::to_string(rig.source.port());
   const auto sysbench = [&](const std::string& step) {
-    return Command{{"/usr/bin/sysbench", "oltp_write_only", "--mysql-host=127.0.0.1", "--mysql-port=" + port, "--mysql-user=root",
-                    "--mysql-db=" + rig.source.name(), "--table-size=5000", "--threads=2", "--rate=100", "--time=0", "--mysql-ignore-errors=all", step}};
+    return Command{{"/usr/bin/sysbench", "oltp_write_only", "--mysql-host=127.0.0.1", "--mysql-port=" + port,
+                    "--mysql-user=root", "--mysql-db=" + rig.source.name(), "--table-size=5000", "--threads=2",
+                    "--rate=100", "--time=0", "--mysql-ignore-errors=all", step}};
   };
   output_of(sysbench("prepare"));
-  rig.source.sql("ALTER TABLE sbtest1 ADD secret VARCHAR(20) DEFAULT 'none'; UPDATE sbtest1 SET secret = concat('hush', id)");
+  rig.source.sql(
+      "ALTER TABLE sbtest1 ADD secret VARCHAR(20) DEFAULT 'none'; UPDATE sbtest1 SET secret = concat('hush', id)");
   const auto rule = [&](const std::string& sink) {
     return fmt::format("[sink.{}.table.\"{}.sbtest1\"]\nexclude_columns = ['secret']\n", sink, rig.source.name());
   };
@@ -119,8 +134,8 @@ TEST_CASE("sysbench and pt-online-schema-change run under a rule that excludes a
   {
     const Process writers(sysbench("run"));
     for (const std::string change : {"ADD note VARCHAR(9) DEFAULT 'new' AFTER k", "CHANGE secret code VARCHAR(30)"}) {
-      output_of({{"/usr/bin/pt-online-schema-change", "--execute", "--alter", change, "--no-check-alter", "--no-version-check",
-                  "--recursion-method=none", "--chunk-size=500", "--sleep=0.1",
+      output_of({{"/usr/bin/pt-online-schema-change", "--execute", "--alter", change, "--no-check-alter",
+                  "--no-version-check", "--recursion-method=none", "--chunk-size=500", "--sleep=0.1",
                   fmt::format("h=127.0.0.1,P={},u=root,D={},t=sbtest1", port, rig.source.name())}});
     }
     REQUIRE(writers.running());

@@ -50,7 +50,9 @@ std::vector<std::string> find_unmatched_masks(const Topology& wanted, const std:
       if (governed.empty() && wanted.origins().size() > 1) continue;
       for (const auto& entry : rule.mask) {
         const std::string& column = entry.first;
-        const auto has_it = [&](const Lineage& lineage) { return lineage.has_column(column) || may_hold_values_of(lineage.table(), column); };
+        const auto has_it = [&](const Lineage& lineage) {
+          return lineage.has_column(column) || may_hold_values_of(lineage.table(), column);
+        };
         if (std::ranges::any_of(governed, has_it) || was_activated(running, sink, table, column)) continue;
         findings.push_back(fmt::format("{} masks {} of {}, but the source has no such {}, so that mask hides nothing",
                                        sink, column, table, governed.empty() ? "table" : "column"));
