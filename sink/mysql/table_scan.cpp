@@ -31,6 +31,8 @@ class TableScan final : public RowScan {
     // The table's lock would otherwise keep DDL waiting for as long as this object lives.
     session_.run("commit");
   } catch (mysql::SqlError& error) {
+    // A refused statement keeps its lock too.
+    session_.run("rollback");
     if (error.number() == mysql::code::kTableDefinitionChanged || error.is_about_lock()) {
       throw Unavailable("{} was rebuilt or locked during its audit", table_.source_name);
     }

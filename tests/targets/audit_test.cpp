@@ -83,12 +83,20 @@ TEST_CASE("a scan sees the moment of its opening, and holds nothing up", "[mysql
   Rig rig(kind);
   rig.create("create table t (id int primary key, v text)");
   rig.apply(Script().insert({"1", "a"}).insert({"2", "b"}));
+  const Rows before{{"1", "a"}, {"2", "b"}};
   const auto scan = open_scan(rig);
+  auto scan_before_ddl = open_scan(rig);
   rig.apply(Script().update({"1", "z"}).remove({"2", kSame}).insert({"3", "c"}));
+  CHECK(rows_of(std::exchange(scan_before_ddl, nullptr)) == before);
   rig.create("alter table t add w int");
   rig.close();
   rig.target();
-  CHECK(rows_of(scan) == Rows{{"1", "a"}, {"2", "b"}});
+  if (kind == Kind::Mysql && !is_mariadb()) {
+    // MySQL keeps an older snapshot from a table even after an instant ALTER, so the scan has to give up.
+    CHECK_THROWS_AS(rows_of(scan), Unavailable);
+  } else {
+    CHECK(rows_of(scan) == before);
+  }
 
   rig.query("alter table t drop v");
   CHECK_THROWS_WITH(rows_of(open_scan(rig)), Catch::Contains("public.t"));
