@@ -89,7 +89,7 @@ TEST_CASE_METHOD(MemberTills, "an ordinary role applies writes with the grants t
   tree.add_origin("hq", source.url(role));
   tree.save();
   source.sql(tree.run({"check", "--sql", "hq"}));
-  const std::string grant = fmt::format("GRANT INSERT, UPDATE, DELETE ON public.member, public.total TO {};", role);
+  const std::string grant = fmt::format("GRANT INSERT, UPDATE, DELETE ON public.member, public.total TO \"{}\";", role);
   CHECK_THAT(tree.call({"check"}).said(), Catch::Contains(grant));
   source.sql(grant);
   CHECK_THAT(tree.call({"check"}).said(), !Catch::Contains("GRANT INSERT"));
