@@ -1,6 +1,8 @@
 #include "sink/postgres/writes/trigger_plan.h"
 
 #include <algorithm>
+#include <optional>
+#include <set>
 
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/object.h"
@@ -23,6 +25,24 @@ constexpr const char* kRefuse = R"(
   begin
     raise exception 'cannot % table %.%: %', tg_op, tg_table_schema, tg_table_name, tg_argv[0]
       using errcode = 'object_not_in_prerequisite_state', hint = tg_argv[1];
+  end)";
+
+// PostgreSQL tells no trigger that a row leaves its partition, but it then deletes the very version of the row that it
+// was about to update. So the first of these notes that version, and the second is a condition that knows it again.
+constexpr const char* kNoteUpdate = R"(
+  begin
+    perform set_config('fanlog.updating_' || tg_relid::text, old.ctid::text || statement_timestamp()::text, true);
+    return new;
+  end)";
+constexpr const char* kIsMove =
+    " and current_setting('fanlog.updating_' || old.tableoid::text, true) = "
+    "old.ctid::text || statement_timestamp()::text";
+
+constexpr const char* kRefuseMove = R"(
+  begin
+    raise exception 'cannot move a row out of the partition %.%: the source would delete it and insert another, and %',
+                    tg_table_schema, tg_table_name, tg_argv[0]
+      using errcode = 'feature_not_supported', hint = 'Make this change on the source.';
   end)";
 
 constexpr const char* kAnyWrite = "insert or update or delete";
@@ -119,6 +139,7 @@ class TriggerPlanner {
       add(host, {"capture", fmt::format("after {}", kAnyWrite), true, direct, capture(host, false)});
       if (is_reached)
         add(host, {"derived", fmt::format("after {}", kAnyWrite), true, " and " + is_by_source(), capture(host, true)});
+      if (view.table().partition_of != 0) guard_moves(host, direct);
       return;
     }
     if (is_reached && view.table().holds_rows) {
@@ -132,6 +153,35 @@ class TriggerPlanner {
     const TableViewPtr parent = shape_.tables.get(view.table().partition_of);
     if (parent && !parent->refuses_writes && view.table().holds_rows)
       add(host, {"refuse", fmt::format("after {}", kAnyWrite), true, direct, call});
+  }
+
+  // A row that moves to another partition travels as a delete and an insert. That is refused where it would do more on
+  // the source than the move does.
+  void guard_moves(const Host& host, const std::string& direct) {
+    const std::string harm = harm_of_moves(host.view);
+    if (harm.empty()) return;
+    add(host, {"update", "before update", true, "", function("", kNoteUpdate) + "()"});
+    add(host, {"move", "before delete", true, kIsMove + direct,
+               fmt::format("{}({})", function("", kRefuseMove), quote_text(harm))});
+  }
+
+  std::string harm_of_moves(const TableView& view) {
+    for (const Column& column : view.table().columns) {
+      const auto is_shown = [&](const TableView::Kept& cell) { return cell.column->id == column.id && !cell.mask; };
+      if (column.sent && std::ranges::none_of(view.cells, is_shown))
+        return "so lose the columns that this copy excludes or masks";
+    }
+    const Catalog& catalog = shape_.catalog;
+    if (!referenced_) {
+      referenced_.emplace();
+      for (const auto& [id, definition] : catalog.tables()) {
+        for (const ForeignKey& key : definition->table->foreign_keys) referenced_->insert(key.parent);
+      }
+    }
+    for (const Table* table = &view.table(); table != nullptr; table = catalog.table(table->partition_of)) {
+      if (referenced_->contains(table->id)) return "a foreign key would take it for deleted";
+    }
+    return "";
   }
 
   // The columns are named, so that those which users add or drop on the copy cannot shift a value into another's place.
@@ -221,6 +271,8 @@ class TriggerPlanner {
   std::vector<std::string> source_functions_;
   std::set<int64_t> cascaded_;
   bool has_effects_anywhere_ = false;
+  // The tables that any foreign key of the source points to, also one of a table that the sink does not keep.
+  std::optional<std::set<TableId>> referenced_;
   TriggerPlan plan_;
 };
 

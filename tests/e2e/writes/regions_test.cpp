@@ -81,6 +81,35 @@ TEST_CASE_METHOD(Regions, "the source's triggers and cascades act once for a wri
   CHECK(source.sql("SELECT count(*) FROM line") == "0");
 }
 
+TEST_CASE_METHOD(Regions, "a row moves between partitions on a copy only if the source loses nothing by it", "[writes]") {
+  std::string setup;
+  for (const char* table : {"plain", "parent", "secretive"}) {
+    setup += fmt::format(R"(
+      CREATE TABLE {0} (id int PRIMARY KEY, note text) PARTITION BY RANGE (id);
+      CREATE TABLE {0}_low PARTITION OF {0} FOR VALUES FROM (0) TO (10);
+      CREATE TABLE {0}_high PARTITION OF {0} DEFAULT;
+      INSERT INTO {0} VALUES (1, 'kept'), (2, 'kept');)",
+                         table);
+  }
+  start_with(setup + R"(
+    CREATE TABLE child (id int PRIMARY KEY, parent int REFERENCES parent ON UPDATE CASCADE ON DELETE CASCADE);
+    INSERT INTO child VALUES (1, 1))",
+             R"(
+    writes = ["public.*"]
+    [sink.SINK.table."public.secretive"]
+    exclude_columns = ["note"])");
+  CHECK_THROWS_WITH(east.sql("UPDATE parent SET id = 11 WHERE id = 1"),
+                    Contains("cannot move a row out of the partition public.parent_low") && Contains("foreign key"));
+  CHECK_THROWS_WITH(east.sql("UPDATE secretive SET id = 11 WHERE id = 1"), Contains("excludes or masks"));
+  Session(east).sql(R"(
+    UPDATE plain SET id = 11 WHERE id = 1;
+    UPDATE parent SET id = id + 2; DELETE FROM parent WHERE id = 4;
+    UPDATE secretive SET id = id + 2; DELETE FROM secretive WHERE id = 4)");
+  tree.wait();
+  CHECK(source.sql("TABLE plain ORDER BY id; TABLE parent; TABLE child; TABLE secretive") ==
+        "2|kept\n11|kept\n3|kept\n1|3\n3|kept");
+}
+
 TEST_CASE_METHOD(Regions, "open transactions on a copy lose nothing to the stream", "[writes]") {
   start_with(kStockAndCustomers, kCountedStock);
   Session clerk(east);
