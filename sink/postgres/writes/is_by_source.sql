@@ -13,6 +13,12 @@ begin
     continue when strpos(frame, 'PL/') = 0;
     called := coalesce(substring(frame from '("(?:[^"]|"")+"|[^[:space:]."]+)[(][)]'), substring(frame from '"[^"]+"'));
     if starts_with(called, '"') then called := replace(substr(called, 2, length(called) - 2), '""', '"'); end if;
+    -- The source would never hear of a row that is skipped, and so not do what the trigger has done in its place.
+    if called = any (skipping_functions) and pg_trigger_depth() = 1 then
+      raise exception 'the trigger function % changes other rows and may skip its own, so this cannot travel to the source',
+                      quote_ident(called)
+        using errcode = 'feature_not_supported', hint = 'Make this change on the source, or change those rows directly.';
+    end if;
     if called = any (source_functions) then return true; end if;
     if exists (select from pg_proc where proname = called::name and prorettype = 'trigger'::regtype) then
       return false;

@@ -123,6 +123,7 @@ class TriggerPlanner {
     const Result found = connection_.execute(kSideEffects, {text_array(written), text_array(hosts), text_array(names)});
     for (int row = 0; row < found.rows(); ++row) {
       if (found.text(row) == "function") source_functions_.push_back(found.string(row, 1));
+      if (found.text(row) == "skipping") skipping_functions_.push_back(found.string(row, 1));
       if (found.text(row) == "cascade") cascaded_.insert(found.integer(row, 1));
       if (found.text(row) == "anywhere") has_effects_anywhere_ = true;
     }
@@ -213,8 +214,9 @@ class TriggerPlanner {
   std::string is_by_source() {
     const std::string name = function_prefix(sink_) + "is_by_source";
     if (!plan_.functions.contains(name)) {
-      const std::string body = fmt::format("declare source_functions constant text[] := {};\nbegin\n{}end",
-                                           quote_text(text_array(source_functions_)), kIsBySource);
+      const std::string body = fmt::format(
+          "declare source_functions constant text[] := {}; skipping_functions constant text[] := {};\nbegin\n{}end",
+          quote_text(text_array(source_functions_)), quote_text(text_array(skipping_functions_)), kIsBySource);
       plan_.functions[name] = fmt::format(
           "create or replace function fanlog.{0}() returns boolean language plpgsql "
           "set search_path = pg_catalog, pg_temp as {1}; grant execute on function fanlog.{0}() to public",
@@ -269,6 +271,7 @@ class TriggerPlanner {
   const Shape& shape_;
   const Reshaper& reshaper_;
   std::vector<std::string> source_functions_;
+  std::vector<std::string> skipping_functions_;
   std::set<int64_t> cascaded_;
   bool has_effects_anywhere_ = false;
   // The tables that any foreign key of the source points to, also one of a table that the sink does not keep.

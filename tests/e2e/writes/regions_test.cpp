@@ -81,6 +81,28 @@ TEST_CASE_METHOD(Regions, "the source's triggers and cascades act once for a wri
   CHECK(source.sql("SELECT count(*) FROM line") == "0");
 }
 
+TEST_CASE_METHOD(Regions, "a copy refuses a write that the source's trigger turns into another", "[writes]") {
+  start_with(R"(
+    CREATE TABLE card (id int PRIMARY KEY, is_gone boolean DEFAULT false);
+    CREATE TABLE inbox (id int PRIMARY KEY);
+    CREATE TABLE form (id int PRIMARY KEY);
+    CREATE FUNCTION hide() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      UPDATE public.card SET is_gone = true WHERE id = OLD.id; RETURN NULL; END $$;
+    CREATE TRIGGER hide BEFORE DELETE ON card FOR EACH ROW EXECUTE FUNCTION hide();
+    CREATE FUNCTION route() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      IF NEW.id < 0 THEN RETURN NEW; END IF; INSERT INTO public.card VALUES (NEW.id); RETURN NULL; END $$;
+    CREATE TRIGGER route BEFORE INSERT ON inbox FOR EACH ROW EXECUTE FUNCTION route();
+    CREATE FUNCTION hand_in() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      INSERT INTO public.inbox VALUES (NEW.id); RETURN NULL; END $$;
+    CREATE TRIGGER hand_in AFTER INSERT ON form FOR EACH ROW EXECUTE FUNCTION hand_in();
+    INSERT INTO card VALUES (1))");
+  CHECK_THROWS_WITH(east.sql("DELETE FROM card"), Contains("the trigger function hide changes other rows"));
+  CHECK_THROWS_WITH(east.sql("INSERT INTO inbox VALUES (2)"), Contains("the trigger function route"));
+  east.sql("UPDATE card SET is_gone = true; INSERT INTO inbox VALUES (-1); INSERT INTO form VALUES (3)");
+  require_convergence();
+  CHECK(source.sql("TABLE card ORDER BY id; TABLE inbox") == "1|t\n3|f\n-1");
+}
+
 TEST_CASE_METHOD(Regions, "a row moves between partitions on a copy only if the source loses nothing by it", "[writes]") {
   std::string setup;
   for (const char* table : {"plain", "parent", "secretive"}) {
