@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "origin/writes/ledger.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {
@@ -59,6 +60,7 @@ void ProposalRound::examine(SinkWork& work) {
 }
 
 RoundOutcome ProposalRound::decide(const std::vector<std::unique_ptr<ProposalBatch>>& batches, Instant deadline) {
+  const Instant begun = steady_now();
   std::vector<std::string> keys;
   keys.reserve(batches.size());
   for (const auto& batch : batches) keys.push_back(SinkLedger::head_key(batch->sink()));
@@ -80,6 +82,7 @@ RoundOutcome ProposalRound::decide(const std::vector<std::unique_ptr<ProposalBat
     }
   }
 
+  if (deadline != Instant::max()) deadline += steady_now() - begun;
   RoundOutcome outcome;
   outcome.delays = ProposalApplier(session_, rights_, limits_.changes_at_once).decide(fresh, deadline);
   LedgerRecords records;

@@ -30,6 +30,13 @@ struct Tally : WrittenSource {
   }
 };
 
+TEST_CASE_METHOD(Tally, "a backlog that is slow to read is still decided many proposals at a time", "[writes]") {
+  count(3);
+  read_by = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  decide(read_by);
+  CHECK(total() == 3);
+}
+
 TEST_CASE_METHOD(Tally, "what is sent again gets a receipt and is not applied again", "[writes]") {
   count(1100);
   const Outbox backup = outboxes["east"];

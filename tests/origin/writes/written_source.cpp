@@ -1,6 +1,7 @@
 #include "tests/origin/writes/written_source.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "origin/postgres/catalog/capture.h"
 #include "origin/postgres/writes/postgres_write_session.h"
@@ -10,8 +11,8 @@ namespace {
 
 class OutboxBatch final : public ProposalBatch {
  public:
-  OutboxBatch(std::string sink, const WrittenSource::Outbox& outbox, size_t piece_changes)
-      : sink_(std::move(sink)), settled_(outbox.settled), newest_(outbox.pending.back().id.number) {
+  OutboxBatch(std::string sink, const WrittenSource::Outbox& outbox, size_t piece_changes, Instant read_by)
+      : sink_(std::move(sink)), read_by_(read_by), settled_(outbox.settled), newest_(outbox.pending.back().id.number) {
     for (const Proposal& whole : outbox.pending) {
       for (size_t i = 0; i == 0 || i < whole.changes.size(); ++i) {
         if (i % piece_changes == 0) {
@@ -29,6 +30,7 @@ class OutboxBatch final : public ProposalBatch {
   uint64_t newest() const override { return newest_; }
   uint64_t bytes() const override { return 0; }
   std::optional<Proposal> next() override {
+    std::this_thread::sleep_until(read_by_);
     return next_ < pieces_.size() ? std::optional(pieces_[next_++]) : std::nullopt;
   }
   void rewind() override { next_ = 0; }
@@ -37,6 +39,7 @@ class OutboxBatch final : public ProposalBatch {
 
  private:
   std::string sink_;
+  Instant read_by_;
   ProposalId settled_;
   uint64_t newest_;
   std::vector<Proposal> pieces_;
@@ -129,13 +132,13 @@ Proposal& WrittenSource::commit(const std::string& sink, const std::vector<Edit>
   return outbox.pending.emplace_back(std::move(proposal));
 }
 
-RoundOutcome WrittenSource::decide() {
+RoundOutcome WrittenSource::decide(Instant deadline) {
   std::vector<std::unique_ptr<ProposalBatch>> batches;
   for (const auto& [sink, outbox] : outboxes) {
-    if (!outbox.pending.empty()) batches.push_back(std::make_unique<OutboxBatch>(sink, outbox, piece_changes));
+    if (!outbox.pending.empty()) batches.push_back(std::make_unique<OutboxBatch>(sink, outbox, piece_changes, read_by));
   }
   session->begin();
-  RoundOutcome outcome = round_->decide(batches, Instant::max());
+  RoundOutcome outcome = round_->decide(batches, deadline);
   session->commit("");
   for (const Receipt& receipt : outcome.receipts) {
     Outbox& outbox = outboxes.at(receipt.sink);

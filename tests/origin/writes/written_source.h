@@ -41,7 +41,7 @@ class WrittenSource {
   // Makes a sink's next proposal, under the definitions that the origin knows, and adds it to its outbox.
   Proposal& commit(const std::string& sink, const std::vector<Edit>& edits);
   // Sends all outboxes in one transaction, and drops from them what has a receipt.
-  RoundOutcome decide();
+  RoundOutcome decide(Instant deadline = Instant::max());
   // The same for as long as something is decided.
   void decide_all();
 
@@ -59,6 +59,8 @@ class WrittenSource {
   OriginLimits limits;
   // A proposal is sent in pieces of so many changes.
   size_t piece_changes = SIZE_MAX;
+  // Reading a batch ends no sooner than this.
+  Instant read_by;
   std::map<std::string, Outbox> outboxes;
   WriteRights rights{"hq"};
   std::unique_ptr<WriteSession> session;
