@@ -100,6 +100,10 @@ void ProposalRound::conclude(SinkWork& work, LedgerRecords& records, RoundOutcom
     if (standing == Standing::OutOfTurn) outcome.out_of_turn.push_back(&work.batch);
     if (standing == Standing::OutOfTurn || (standing == Standing::New && !candidate.is_decided)) break;
     if (standing == Standing::Deferred) continue;
+    // A sink that is promoted takes the last receipt for all that was decided, so none may go back while the sink has
+    // the later proposals too. Their receipt will cover this one.
+    const uint64_t latest = work.ledger.latest().number;
+    if (standing == Standing::Decided && candidate.first.id.number < latest && latest <= work.batch.newest()) continue;
     receipt.id = candidate.first.id;
     if (standing == Standing::Decided) continue;
     work.ledger.enter(candidate.first);

@@ -33,8 +33,8 @@ class ProposalRound {
   ProposalRound(WriteSession& session, WriteRights& rights, const OriginLimits& limits)
       : session_(session), rights_(rights), limits_(limits) {}
 
-  // The transaction must be open, and is left so. The deadline is put off by the time that reading the batches takes, as
-  // that locks no row, and would else leave a long backlog with one proposal a round.
+  // The transaction must be open, and is left so. The deadline is put off by the time that reading the batches takes,
+  // as that locks no row, and would else leave a long backlog with one proposal a round.
   RoundOutcome decide(const std::vector<std::unique_ptr<ProposalBatch>>& batches, Instant deadline);
 
  private:

@@ -44,7 +44,8 @@ TEST_CASE_METHOD(Regions, "two regions write while they are cut off, and converg
   tree.start();
   require_convergence();
   CHECK(source.sql("TABLE stock ORDER BY id") == "1|143|shelf|6\n2|99|cellar|5");
-  CHECK(source.sql("SELECT string_agg(split_part(mail, '@', 1), ' ' ORDER BY mail) FROM customer") == "both east hq west");
+  CHECK(source.sql("SELECT string_agg(split_part(mail, '@', 1), ' ' ORDER BY mail) FROM customer") ==
+        "both east hq west");
   CHECK_THAT(conflicts_in(tree), Contains("both@example.org") && !Contains("st@example.org"));
   for (const char* sink : {"east", "west"}) tree.await_state(sink, "streaming");
 }
@@ -74,7 +75,8 @@ TEST_CASE_METHOD(Regions, "the source's triggers and cascades act once for a wri
   CHECK_THROWS_WITH(east.sql("TRUNCATE line"), Contains("Use DELETE"));
   tree.start();
   require_convergence();
-  CHECK(source.sql("SELECT quantity, (SELECT count(*) FROM diary), (SELECT count(*) FROM line) FROM stock") == "97|3|3");
+  CHECK(source.sql("SELECT quantity, (SELECT count(*) FROM diary), (SELECT count(*) FROM line) FROM stock") ==
+        "97|3|3");
 
   west.sql("DELETE FROM sale");
   require_convergence();
@@ -103,7 +105,8 @@ TEST_CASE_METHOD(Regions, "a copy refuses a write that the source's trigger turn
   CHECK(source.sql("TABLE card ORDER BY id; TABLE inbox") == "1|t\n3|f\n-1");
 }
 
-TEST_CASE_METHOD(Regions, "a row moves between partitions on a copy only if the source loses nothing by it", "[writes]") {
+TEST_CASE_METHOD(Regions, "a row moves between partitions on a copy only if the source loses nothing by it",
+                 "[writes]") {
   std::string setup;
   for (const char* table : {"plain", "parent", "secretive"}) {
     setup += fmt::format(R"(
@@ -137,7 +140,8 @@ TEST_CASE_METHOD(Regions, "open transactions on a copy lose nothing to the strea
   Session clerk(east);
   Session watcher(east);
   const auto await_sink_waiting = [&] {
-    eventually([&] { return watcher.number("SELECT count(*) FROM pg_locks WHERE NOT granted") > 0; }, "the sink to wait");
+    eventually([&] { return watcher.number("SELECT count(*) FROM pg_locks WHERE NOT granted") > 0; },
+               "the sink to wait");
   };
 
   clerk.sql("BEGIN; UPDATE stock SET quantity = quantity - 1, place = 'shelf' WHERE id = 1");
@@ -146,7 +150,8 @@ TEST_CASE_METHOD(Regions, "open transactions on a copy lose nothing to the strea
   // This would close a deadlock with a sink that kept its locks while it waits.
   clerk.sql("UPDATE stock SET quantity = quantity - 1 WHERE id = 2; COMMIT");
   Repeater reader(std::chrono::milliseconds(1), [session = std::make_shared<Session>(east)] {
-    if (session->sql("SELECT place FROM stock WHERE id = 1") != "shelf") throw std::runtime_error("the row flipped back");
+    if (session->sql("SELECT place FROM stock WHERE id = 1") != "shelf")
+      throw std::runtime_error("the row flipped back");
   });
   require_convergence();
   reader.finish();
@@ -203,9 +208,10 @@ TEST_CASE_METHOD(Regions, "teardown keeps local commits from being lost, and the
 TEST_CASE_METHOD(Regions, "an adopted dump takes writes from an ordinary role under an ordinary sink", "[writes]") {
   const std::string role = "owner_" + east.name();
   const std::string clerk = "clerk_" + east.name();
-  east.sql(fmt::format("CREATE ROLE {0} LOGIN; CREATE ROLE {1} LOGIN; ALTER DATABASE {2} OWNER TO {0}; SET ROLE {0}; {3}"
-                       "GRANT ALL ON stock, customer, customer_id_seq TO {1}",
-                       role, clerk, east.name(), kStockAndCustomers));
+  east.sql(
+      fmt::format("CREATE ROLE {0} LOGIN; CREATE ROLE {1} LOGIN; ALTER DATABASE {2} OWNER TO {0}; SET ROLE {0}; {3}"
+                  "GRANT ALL ON stock, customer, customer_id_seq TO {1}",
+                  role, clerk, east.name(), kStockAndCustomers));
   source.sql(kStockAndCustomers);
   tree.remove("west");
   tree.add_sink("east", "hub", east.url(role)).settings = rules_of("east", kCountedStock);
@@ -214,8 +220,8 @@ TEST_CASE_METHOD(Regions, "an adopted dump takes writes from an ordinary role un
   tree.await_error("east", "`fanlog adopt east`");
   tree.run({"adopt", "east"});
   tree.wait();
-  east.sql(fmt::format("SET ROLE {}; INSERT INTO customer (mail) VALUES ('a@example.org'); UPDATE stock SET quantity = 1",
-                       clerk));
+  east.sql(fmt::format(
+      "SET ROLE {}; INSERT INTO customer (mail) VALUES ('a@example.org'); UPDATE stock SET quantity = 1", clerk));
   tree.wait();
   CHECK(source.sql("SELECT sum(quantity), (SELECT mail FROM customer) FROM stock") == "2|a@example.org");
   require_same_rows(source, east);
@@ -245,9 +251,10 @@ TEST_CASE("a PostgreSQL copy that is restored from a backup doubles no commit an
   auto& [source, east, west, tree] = regions;
   regions.start_with(kStockAndCustomers, kCountedStock);
   const auto sell = [&regions](const std::string& mail) {
-    regions.east.sql(fmt::format(
-        "BEGIN; UPDATE stock SET quantity = quantity - 1 WHERE id = 1; INSERT INTO customer (mail) VALUES ('{}'); COMMIT",
-        mail));
+    regions.east.sql(
+        fmt::format("BEGIN; UPDATE stock SET quantity = quantity - 1 WHERE id = 1; INSERT INTO customer (mail) VALUES "
+                    "('{}'); COMMIT",
+                    mail));
   };
   tree.stop("east");
   sell("in the backup");

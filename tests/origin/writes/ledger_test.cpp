@@ -58,6 +58,19 @@ TEST_CASE_METHOD(Tally, "what is sent again gets a receipt and is not applied ag
   CHECK(total() == 1105);
 }
 
+TEST_CASE_METHOD(Tally, "a receipt does not go back when decided proposals come again in parts", "[writes]") {
+  count(4);
+  const std::vector<Proposal> sent = outboxes["east"].pending;
+  decide();
+  outboxes["east"] = {.pending = {sent[0], sent[1]}, .under_way = 2};
+  const RoundOutcome first_part = decide();
+  CHECK(first_part.receipts.empty());
+  CHECK(first_part.finished.size() == 1);
+  outboxes["east"] = {.pending = {sent[2], sent[3]}};
+  CHECK(decide().receipts.at(0).id == sent[3].id);
+  CHECK(total() == 4);
+}
+
 TEST_CASE_METHOD(Tally, "a restored copy's commits are told from those that were applied", "[writes]") {
   count(4);
   const std::vector<Proposal> old = outboxes["east"].pending;

@@ -12,7 +12,10 @@ namespace {
 class OutboxBatch final : public ProposalBatch {
  public:
   OutboxBatch(std::string sink, const WrittenSource::Outbox& outbox, size_t piece_changes, Instant read_by)
-      : sink_(std::move(sink)), read_by_(read_by), settled_(outbox.settled), newest_(outbox.pending.back().id.number) {
+      : sink_(std::move(sink)),
+        read_by_(read_by),
+        settled_(outbox.settled),
+        newest_(outbox.pending.back().id.number + outbox.under_way) {
     for (const Proposal& whole : outbox.pending) {
       for (size_t i = 0; i == 0 || i < whole.changes.size(); ++i) {
         if (i % piece_changes == 0) {

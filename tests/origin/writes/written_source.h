@@ -52,6 +52,8 @@ class WrittenSource {
   struct Outbox {
     ProposalId settled;
     std::vector<Proposal> pending;
+    // The sink has so many more, which have yet to arrive.
+    uint64_t under_way = 0;
   };
 
   const Database database;
