@@ -179,7 +179,12 @@ TEST_CASE("the simulator fails when an audit overlooks a difference", "[flaws]")
 }
 
 TEST_CASE("the simulator fails when the source is told of a position before the sync", "[flaws]") {
-  CHECK_THAT(first_violation(engines_scenario(Flaw::EarlyConfirmation), 5), Catch::Contains("before it has synced"));
+  // With `copies`, the flaw breaks two promises, and the seed decides which of them first.
+  std::string violations;
+  for (uint32_t seed = 1; seed <= 20; ++seed) {
+    violations += simulate(seed, engines_scenario(Flaw::EarlyConfirmation)).violation + '\n';
+  }
+  CHECK_THAT(violations, Catch::Contains("before it has synced") && Catch::Contains("before another node has synced"));
 }
 
 TEST_CASE("the simulator fails when the source's ledger forgets a proposal", "[flaws]") {
