@@ -21,7 +21,7 @@ size_t low_or_usual(Dice& dice, size_t least, size_t most, size_t usual) {
   return dice.one_in(3) ? usual : least + dice.below(most - least + 1);
 }
 
-OriginLimits choose_origin_limits(Dice& dice, bool has_small_disks) {
+OriginLimits choose_origin_limits(Dice& dice, bool has_small_disks, bool has_writes) {
   OriginLimits limits;
   limits.load_step_bytes = low_or_usual(dice, 100, 600, limits.load_step_bytes);
   limits.load_lead_frames = low_or_usual(dice, 9, 40, limits.load_lead_frames);
@@ -32,6 +32,10 @@ OriginLimits choose_origin_limits(Dice& dice, bool has_small_disks) {
   if (dice.one_in(6)) limits.audited_row_bytes = dice.below(300);
   limits.bytes_between_checkpoints = low_or_usual(dice, 2000, 20'000, limits.bytes_between_checkpoints);
   if (has_small_disks) limits.lanes.frame_bytes = 400 + dice.below(400);
+  if (!has_writes) return limits;
+  limits.proposal_bytes = low_or_usual(dice, 1, 4000, limits.proposal_bytes);
+  limits.changes_at_once = low_or_usual(dice, 1, 12, limits.changes_at_once);
+  if (dice.one_in(3)) limits.ledger_length = 4 + dice.below(40);
   return limits;
 }
 
@@ -92,7 +96,7 @@ class EngineWorkload final : public Workload {
                        .flaw = flaw,
                        .range_rows = low_or_usual(dice_, 3, 15, SIZE_MAX),
                        .on_confirm = [this](LogIndex index) { check_confirmation(index); }},
-        origin_limits_(choose_origin_limits(dice_, world.has_small_disks)),
+        origin_limits_(choose_origin_limits(dice_, world.has_small_disks, has_writes)),
         operator_(world, source_) {
     cluster_.runs_threads = true;
     if (has_writes) shops_.emplace(source_, books_.emplace(source_, trace_), cluster_, dice_, trace_);
