@@ -11,9 +11,10 @@ constexpr std::string_view kLaxMode = "NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUT
 // limits are lifted so that a long list of keys is still looked up in the index.
 constexpr std::string_view kWriterSettings =
     "set session transaction isolation level read committed; set foreign_key_checks = 0, unique_checks = 1, "
-    "sql_notes = 1, max_error_count = 8, lock_wait_timeout = 2, innodb_lock_wait_timeout = 5";
+    "sql_notes = 1, lock_wait_timeout = 2, innodb_lock_wait_timeout = 5";
+// Only an administrator may set max_error_count on MySQL. Warnings are counted whatever it is.
 constexpr std::string_view kWriterOnMariadb =
-    "in_predicate_conversion_threshold = 0, system_versioning_alter_history = keep";
+    "max_error_count = 8, in_predicate_conversion_threshold = 0, system_versioning_alter_history = keep";
 constexpr std::string_view kWriterOnMysql = "range_optimizer_max_mem_size = 0";
 
 std::string set_mode(std::string_view more) { return fmt::format("set sql_mode = '{}{}'", kLaxMode, more); }
