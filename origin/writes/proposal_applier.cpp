@@ -11,10 +11,14 @@ namespace {
 // PostgreSQL slows every session's snapshots while a transaction has more than 64 subtransactions that have written.
 constexpr size_t kMostGroups = 48;
 constexpr size_t kGroupGrowth = 4;
+// With a deadline, groups start at this size, so that little of the time is lost on one that fails.
+constexpr size_t kFirstGroup = 128;
 
 // Chooses how many proposals to try together.
 class GroupSize {
  public:
+  explicit GroupSize(size_t first) : size_(first) {}
+
   size_t get() const { return suspects_ > 0 ? (suspects_ + 1) / 2 : size_; }
   void note_failure(size_t tried) { suspects_ = tried; }
   void note_culprit() {
@@ -27,7 +31,7 @@ class GroupSize {
   }
 
  private:
-  size_t size_ = SIZE_MAX;
+  size_t size_;
   // One of so many next proposals is likely to fail.
   size_t suspects_ = 0;
 };
@@ -37,11 +41,15 @@ class GroupSize {
 ProposalApplier::Delays ProposalApplier::decide(std::span<Candidate* const> candidates, Instant deadline) {
   Delays delays;
   std::vector<Candidate*> waiting(candidates.begin(), candidates.end());
-  GroupSize size;
+  const bool has_deadline = deadline != Instant::max();
+  const Instant::duration time_limit = has_deadline ? deadline - steady_now() : Instant::duration();
+  GroupSize size(has_deadline ? kFirstGroup : SIZE_MAX);
   size_t groups = 0;
   for (size_t next = 0; next < waiting.size();) {
     const bool has_begun = next > 0 || !delays.empty();
-    if (has_begun && deadline != Instant::max() && (groups >= kMostGroups || steady_now() > deadline)) break;
+    // Groups that have failed hold no lock. If their time counted, a slow source would get one proposal a round.
+    if (has_deadline && !has_begun) deadline = steady_now() + time_limit;
+    if (has_begun && has_deadline && (groups >= kMostGroups || steady_now() > deadline)) break;
     std::span<Candidate* const> group = std::span(waiting).subspan(next, std::min(size.get(), waiting.size() - next));
     // A proposal of several pieces is too large to be written again for another's fault.
     const auto large = std::ranges::find_if(group, [](const Candidate* one) { return one->first.is_continued; });

@@ -25,6 +25,7 @@ constexpr auto kPatienceWithDelays = 10s;
 constexpr auto kPatienceWithSource = 5s;
 // With many sinks, each gets at least this part of a transaction's bytes.
 constexpr uint64_t kMostSinksAtOnce = 128;
+constexpr uint64_t kLeastRoundBytes = uint64_t{16} << 10U;
 // The source may send a transaction of so many changes while it is open. A note would have capture send all of it
 // again in order, so the note follows in a transaction of its own.
 constexpr size_t kChangesThatTravelEarly = 4000;
@@ -185,7 +186,7 @@ class SourceWriter {
     if (steady_now() < retry_at_) std::erase_if(sinks, [&](const auto& sink) { return delayed_.contains(sink); });
 
     std::vector<std::unique_ptr<ProposalBatch>> batches;
-    const uint64_t most_bytes = origin_.limits.proposal_bytes;
+    const uint64_t most_bytes = round_bytes_;
     uint64_t bytes = 0;
     for (const std::string& sink : sinks) {
       if (bytes >= most_bytes) break;
@@ -216,9 +217,16 @@ class SourceWriter {
     commit(std::move(outcome.receipts));
     for (ProposalBatch* batch : outcome.finished) batch->release();
     for (ProposalBatch* batch : outcome.out_of_turn) batch->demand_resend();
+    if (outcome.delays.empty()) pace(outcome.finished.size() + outcome.out_of_turn.size() == batches.size());
     note_refusals(outcome.refused);
     note_delays(outcome.delays);
     return true;
+  }
+
+  // A batch that a round does not finish is read again by the next, so rounds take only about what they get through.
+  void pace(bool has_finished) {
+    const uint64_t wanted = has_finished ? 2 * round_bytes_ : round_bytes_ / 2;
+    round_bytes_ = std::min(origin_.limits.proposal_bytes, std::max(kLeastRoundBytes, wanted));
   }
 
   void note_refusals(const std::map<std::string, uint64_t>& added) {
@@ -254,6 +262,7 @@ class SourceWriter {
   std::shared_ptr<const StreamScheme> examined_scheme_;
   bool has_writers_ = false;
   uint64_t rounds_ = 0;
+  uint64_t round_bytes_ = origin_.limits.proposal_bytes;
   std::map<std::string, uint64_t> refused_;
   Every refusal_remark_{10s};
   std::set<std::string> delayed_;
