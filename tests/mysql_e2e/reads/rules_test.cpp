@@ -4,13 +4,15 @@ namespace fanlog::test {
 namespace {
 
 TEST_CASE_METHOD(ReadingTree, "where, follow and masks hold for a MySQL source", "[rules][sample]") {
+  // The statistics of a tiny table make each row seem larger than a range, and the filter's index would go unused.
   source.sql(fmt::format(R"(
     CREATE TABLE sale (id int PRIMARY KEY, store int, region varchar(9), mail varchar(80), card text, KEY (store));
     CREATE TABLE line (id int PRIMARY KEY, sale int, FOREIGN KEY (sale) REFERENCES sale (id));
     CREATE TABLE note (id int PRIMARY KEY, region varchar(9), KEY (region));
     INSERT INTO sale SELECT n, n % 50, 'eu', concat(n, '@example.org'), 'secret' FROM {0};
     INSERT INTO line SELECT n, n FROM {0};
-    INSERT INTO note VALUES (1, 'eu'), (2, 'EU'), (3, 'us'))",
+    INSERT INTO note VALUES (1, 'eu'), (2, 'EU'), (3, 'us');
+      INSERT INTO note SELECT 3 + n, 'us' FROM {0}; ANALYZE TABLE note)",
                          numbers(100)));
   tree.node("lite").settings = fmt::format(R"(
     [sink.lite.table."{0}.sale"]
