@@ -29,17 +29,20 @@ TEST_CASE("cascades reach every kind of target without a load", "[cascade][sampl
   rig.add_sqlite();
   rig.start();
   rig.await_keys(3);
-  rig.source.sql(R"(DELETE FROM fleet WHERE id = 1; UPDATE fleet SET id = 22 WHERE id = 2;
+  // MySQL 8.4 loses track of a foreign key of two columns when the parent's second column is renamed.
+  const std::string number = is_mariadb() ? "plate" : "number";
+  rig.source.sql(fmt::format(R"(DELETE FROM fleet WHERE id = 1; UPDATE fleet SET id = 22 WHERE id = 2;
       SET foreign_key_checks = 0; DELETE FROM fleet WHERE id = 3; SET foreign_key_checks = 1;
-      ALTER TABLE van ADD seats INT DEFAULT 3 FIRST, RENAME COLUMN number TO plate; RENAME TABLE fleet TO depot;
+      ALTER TABLE van ADD seats INT DEFAULT 3 FIRST, RENAME COLUMN {}; RENAME TABLE fleet TO depot;
+      ALTER TABLE trip RENAME COLUMN van TO plate;
       CREATE TABLE boss (id INT PRIMARY KEY, above INT, FOREIGN KEY (above) REFERENCES boss (id) ON DELETE CASCADE);
-      INSERT INTO boss VALUES (1, 1), (2, 1), (3, 2), (4, NULL))");
+      INSERT INTO boss VALUES (1, 1), (2, 1), (3, 2), (4, NULL))", is_mariadb() ? "number TO plate" : "colour TO paint"));
   rig.require_equal();
 
   // The keys outlast a crash, and a minimal image is enough to keep them.
   rig.tree.kill("hq");
-  rig.source.sql(R"(SET binlog_row_image = MINIMAL; UPDATE trip SET fleet = 5 WHERE id = 41; DELETE FROM van WHERE fleet = 22 AND plate = 1;
-      SET binlog_row_image = FULL; REPLACE INTO depot VALUES (4); UPDATE depot SET id = 6 WHERE id = 5; DELETE FROM boss WHERE id = 1)");
+  rig.source.sql(fmt::format(R"(SET binlog_row_image = MINIMAL; UPDATE trip SET fleet = 5 WHERE id = 41; DELETE FROM van WHERE fleet = 22 AND {} = 1;
+      SET binlog_row_image = FULL; REPLACE INTO depot VALUES (4); UPDATE depot SET id = 6 WHERE id = 5; DELETE FROM boss WHERE id = 1)", number));
   rig.tree.start();
   rig.require_equal();
   CHECK_THAT(rig.origin_log(), !Catch::Contains("loads again"));
