@@ -191,18 +191,23 @@ class Alteration {
     }
   }
 
-  // An index passes from a dropped column to a new one of the same name, and otherwise goes on without it.
+  // The server gives an index the first column that had the name or is new under it, even if the old one is still there.
+  const NativeColumn* indexed_in_place_of(const NativeColumn& old) const {
+    const auto found = std::ranges::find_if(table_.columns, [&](const NativeColumn& column) {
+      return column.id == old.id || (before_.column(column.id) == nullptr && is_same_name(column.name, old.name));
+    });
+    return found == table_.columns.end() ? nullptr : &*found;
+  }
+
+  // An index goes on without a column that has no successor.
   void fit_keys_to_columns() {
     for (NativeIndex& index : table_.indexes) {
       std::vector<NativeIndex::Part> parts;
       for (NativeIndex::Part part : index.parts) {
         const NativeColumn* old = before_.column(part.column);
-        const NativeColumn* column = table_.column(part.column);
-        if (old != nullptr && column == nullptr) {
-          column = find_named(table_.columns, old->name);
-          if (column == nullptr || before_.column(column->id) != nullptr) continue;
-          part.column = column->id;
-        }
+        const NativeColumn* column = old != nullptr ? indexed_in_place_of(*old) : nullptr;
+        if (old != nullptr && column == nullptr) continue;
+        if (column != nullptr) part.column = column->id;
         if (column != nullptr && lob_bytes(column->type) == 0 && !is_geometry(column->type) &&
             (part.prefix >= column->type.size || !(is_text(column->type) || is_binary(column->type)))) {
           part.prefix = 0;
