@@ -191,7 +191,8 @@ class Alteration {
     }
   }
 
-  // The server gives an index the first column that had the name or is new under it, even if the old one is still there.
+  // The server gives an index the first column that had the name or is new under it, even if the old one is still
+  // there.
   const NativeColumn* indexed_in_place_of(const NativeColumn& old) const {
     const auto found = std::ranges::find_if(table_.columns, [&](const NativeColumn& column) {
       return column.id == old.id || (before_.column(column.id) == nullptr && is_same_name(column.name, old.name));

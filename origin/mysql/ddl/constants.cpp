@@ -83,7 +83,8 @@ Stored stored_text(std::string text, const NativeType& type) {
   if (!holds_all && !holds_it && (!is_ascii(text) || is_among(type.charset, "swe7 sjis"))) return std::nullopt;
   if (type.name == "char") text.erase(text.find_last_not_of(' ') + 1);
   // The server cuts surplus spaces off without an error.
-  const auto characters = std::ranges::count_if(text, [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; });
+  const auto characters =
+      std::ranges::count_if(text, [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; });
   const bool is_too_long = type.size ? characters > *type.size : text.size() > kMostPaddedSize;
   if (text.ends_with(' ') && is_too_long) return std::nullopt;
   return text;

@@ -5,6 +5,7 @@
 
 #include "origin/mysql/catalog/catalog_reading.h"
 #include "origin/mysql/ddl/statements.h"
+#include "origin/mysql/ddl/tokens.h"
 #include "origin/mysql/values/selected.h"
 
 namespace fanlog::test {
@@ -18,8 +19,9 @@ constexpr int64_t kStatementTime = 1'900'000'000'123'456;
 std::string summary_of(const NativeTable& table) {
   std::string text = fmt::format("{} {}\n", table.engine, table.collation);
   for (const NativeColumn& column : table.columns) {
-    text += fmt::format("{} {} {} null={} generated={} invisible={}\n", column.name, mysql::type_sql(column.type),
-                        column.type.collation, !column.not_null, static_cast<int>(column.generated), column.is_invisible);
+    text +=
+        fmt::format("{} {} {} null={} generated={} invisible={}\n", column.name, mysql::type_sql(column.type),
+                    column.type.collation, !column.not_null, static_cast<int>(column.generated), column.is_invisible);
   }
   std::vector<std::string> keys;
   for (const NativeIndex& index : table.indexes) {
@@ -29,8 +31,9 @@ std::string summary_of(const NativeTable& table) {
     }
   }
   for (const NativeForeignKey& key : table.foreign_keys) {
-    keys.push_back(fmt::format("foreign key {} {} {}.{} {} {}", key.name, table.column(key.columns[0])->name, key.parent.name,
-                               key.parent_columns[0], static_cast<int>(key.on_delete), static_cast<int>(key.on_update)));
+    keys.push_back(fmt::format("foreign key {} {} {}.{} {} {}", key.name, table.column(key.columns[0])->name,
+                               key.parent.name, key.parent_columns[0], static_cast<int>(key.on_delete),
+                               static_cast<int>(key.on_update)));
   }
   std::ranges::sort(keys);
   for (const std::string& line : keys) text += line + '\n';
@@ -60,7 +63,9 @@ Oracle::Oracle()
 
 Oracle::~Oracle() { MysqlServer::shared().drop_database(database_); }
 
-const NativeTable& Oracle::table(const std::string& name) const { return *schema_.by_name.at(scope_.key({database_.name(), name})); }
+const NativeTable& Oracle::table(const std::string& name) const {
+  return *schema_.by_name.at(scope_.key({database_.name(), name}));
+}
 
 Statement Oracle::statement_for(const std::string& sql) {
   const mysql::Result settings = session_.execute("SELECT @@sql_mode, @@time_zone");
@@ -83,13 +88,15 @@ Oracle::Values Oracle::read_values(const Schema& schema) {
       formats.push_back(format_of(mysql::type_sql(column.type), column.type.charset));
       list += (list.empty() ? "" : ", ") + select_expression(formats.back().form, mysql::quote_name(column.name));
     }
-    const mysql::Result rows = reader_.execute(fmt::format("SELECT {} FROM {}", list, mysql::quote_name(table->name.name)));
+    const mysql::Result rows =
+        reader_.execute(fmt::format("SELECT {} FROM {}", list, mysql::quote_name(table->name.name)));
     for (int i = 0; i < rows.columns(); ++i) {
       std::vector<std::string>& texts = values[{id, table->columns[i].id}];
       Charset* charset = formats[i].form == Form::Text ? &charsets_.named(formats[i].charset) : nullptr;
       std::string buffer;
       for (int row = 0; row < rows.rows(); ++row) {
-        texts.emplace_back(rows.is_null(row, i) ? "NULL" : format_selected(formats[i].form, charset, rows.text(row, i), buffer));
+        texts.emplace_back(rows.is_null(row, i) ? "NULL"
+                                                : format_selected(formats[i].form, charset, rows.text(row, i), buffer));
       }
       std::ranges::sort(texts);
     }
@@ -110,7 +117,8 @@ void Oracle::compare_definitions(const SchemaEdit& edit) {
   CHECK(parsed.size() == shown.size());
   // Both sides above went through the parser, so the types are also compared with the server's own list.
   const mysql::Result columns = catalog_.execute(
-      "SELECT table_name, ordinal_position, column_type, collation_name FROM information_schema.columns WHERE table_schema = database()");
+      "SELECT table_name, ordinal_position, column_type, collation_name FROM information_schema.columns WHERE "
+      "table_schema = database()");
   for (int row = 0; row < columns.rows(); ++row) {
     const NativeTablePtr table = edit.find({database_.name(), columns.string(row, 0)});
     if (!table) continue;

@@ -36,13 +36,16 @@ TEST_CASE("cascades reach every kind of target without a load", "[cascade][sampl
       ALTER TABLE van ADD seats INT DEFAULT 3 FIRST, RENAME COLUMN {}; RENAME TABLE fleet TO depot;
       ALTER TABLE trip RENAME COLUMN van TO plate;
       CREATE TABLE boss (id INT PRIMARY KEY, above INT, FOREIGN KEY (above) REFERENCES boss (id) ON DELETE CASCADE);
-      INSERT INTO boss VALUES (1, 1), (2, 1), (3, 2), (4, NULL))", is_mariadb() ? "number TO plate" : "colour TO paint"));
+      INSERT INTO boss VALUES (1, 1), (2, 1), (3, 2), (4, NULL))",
+                             is_mariadb() ? "number TO plate" : "colour TO paint"));
   rig.require_equal();
 
   // The keys outlast a crash, and a minimal image is enough to keep them.
   rig.tree.kill("hq");
-  rig.source.sql(fmt::format(R"(SET binlog_row_image = MINIMAL; UPDATE trip SET fleet = 5 WHERE id = 41; DELETE FROM van WHERE fleet = 22 AND {} = 1;
-      SET binlog_row_image = FULL; REPLACE INTO depot VALUES (4); UPDATE depot SET id = 6 WHERE id = 5; DELETE FROM boss WHERE id = 1)", number));
+  rig.source.sql(fmt::format(
+      R"(SET binlog_row_image = MINIMAL; UPDATE trip SET fleet = 5 WHERE id = 41; DELETE FROM van WHERE fleet = 22 AND {} = 1;
+      SET binlog_row_image = FULL; REPLACE INTO depot VALUES (4); UPDATE depot SET id = 6 WHERE id = 5; DELETE FROM boss WHERE id = 1)",
+      number));
   rig.tree.start();
   rig.require_equal();
   CHECK_THAT(rig.origin_log(), !Catch::Contains("loads again"));
@@ -57,11 +60,15 @@ TEST_CASE("cascades pass through excluded tables, cross filters, and give a feed
   rig.add_feed();
   rig.start();
   rig.await_keys(2);
-  rig.source.sql("UPDATE fleet SET id = 22 WHERE id = 2; ALTER TABLE trip ADD fare INT DEFAULT 9; DELETE FROM fleet WHERE id = 4");
+  rig.source.sql(
+      "UPDATE fleet SET id = 22 WHERE id = 2; ALTER TABLE trip ADD fare INT DEFAULT 9; DELETE FROM fleet WHERE id = 4");
   rig.tree.wait();
   const std::string rows = "SELECT * FROM trip WHERE fleet > 3 ORDER BY id";
   CHECK(rig.lite.sql("SELECT * FROM trip ORDER BY id") == rig.source.sql(rows));
-  CHECK_THAT(rig.feed(), Catch::Contains(R"("before":{"id":41,"fleet":4,"van":1,"miles":5,"fare":9},"after":{"id":41,"fleet":null,"van":null,"miles":5,"fare":9})"));
+  CHECK_THAT(
+      rig.feed(),
+      Catch::Contains(
+          R"("before":{"id":41,"fleet":4,"van":1,"miles":5,"fare":9},"after":{"id":41,"fleet":null,"van":null,"miles":5,"fare":9})"));
   CHECK_THAT(rig.origin_log(), !Catch::Contains("loads again"));
 }
 
@@ -69,10 +76,12 @@ TEST_CASE("a cascade that only the source can work out has its tables loaded aga
   MigratedTree rig;
   const MysqlDatabase other = MysqlServer::shared().create_database();
   other.sql("CREATE TABLE land (id INT PRIMARY KEY); INSERT INTO land VALUES (1), (2)");
-  rig.source.sql(fmt::format(R"(CREATE TABLE town (name VARCHAR(9) PRIMARY KEY, land INT, FOREIGN KEY (land) REFERENCES {}.land (id) ON DELETE CASCADE);
+  rig.source.sql(fmt::format(
+      R"(CREATE TABLE town (name VARCHAR(9) PRIMARY KEY, land INT, FOREIGN KEY (land) REFERENCES {}.land (id) ON DELETE CASCADE);
       CREATE TABLE road (id INT PRIMARY KEY, town VARCHAR(9), FOREIGN KEY (town) REFERENCES town (name) ON DELETE CASCADE ON UPDATE CASCADE);
       INSERT INTO town VALUES ('Oslo', 1), ('Bern', 1), ('Riga', 2), ('Lodz', 1);
-      INSERT INTO road VALUES (1, 'OSLO'), (2, 'bern'), (3, 'Riga'))", other.name()));
+      INSERT INTO road VALUES (1, 'OSLO'), (2, 'bern'), (3, 'Riga'))",
+      other.name()));
   rig.add_sqlite();
   rig.start();
   rig.await_keys(2);
@@ -102,8 +111,10 @@ TEST_CASE("the origin reads its keys anew while cascades go on", "[cascade]") {
     int round = 100;
     Repeater writer(std::chrono::milliseconds(5), [&] {
       ++round;
-      session.query(fmt::format(R"(INSERT INTO fleet VALUES ({0}); INSERT INTO van VALUES ({0}, 1, 'new'); INSERT INTO trip VALUES ({0}, {0}, 1, 0);
-          INSERT INTO scratch VALUES ({0}, 1); UPDATE fleet SET id = -id WHERE id = {0} - 3; DELETE FROM fleet WHERE id = 6 - {0})", round));
+      session.query(fmt::format(
+          R"(INSERT INTO fleet VALUES ({0}); INSERT INTO van VALUES ({0}, 1, 'new'); INSERT INTO trip VALUES ({0}, {0}, 1, 0);
+          INSERT INTO scratch VALUES ({0}, 1); UPDATE fleet SET id = -id WHERE id = {0} - 3; DELETE FROM fleet WHERE id = 6 - {0})",
+          round));
     });
     rig.tree.start();
     rig.await_keys(earlier_reads + 3);
