@@ -156,14 +156,16 @@ void append_exact_match(Statement& statement, const ColumnSpec& column, Cell cel
     sql += name + " <=> NULL";
     return;
   }
+  if (column.has_negative_zero && (cell.bytes == "0" || cell.bytes == "-0")) {
+    // After an equality, the optimiser would put the constant in the column's place, and so hide the sign.
+    sql += fmt::format("{0} >= 0 and {0} <= 0 and atan2({0}, -1) {1} 0", name, cell.bytes == "0" ? '>' : '<');
+    return;
+  }
   const bool is_float = column.storage == Storage::Float || column.storage == Storage::Double;
   const bool is_geometry = column.storage == Storage::Bytes && column.is_large && !column.type.ends_with("blob");
   if (column.storage != Storage::Json) {
     sql += is_geometry ? fmt::format("cast({} as binary) = ", name) : name + " = ";
     append_value(statement, column, cell);
-    if (column.has_negative_zero && (cell.bytes == "0" || cell.bytes == "-0")) {
-      sql += fmt::format(" and atan2({}, -1) {} 0", name, cell.bytes == "0" ? '>' : '<');
-    }
     if (column.is_bytewise || is_float) return;
     sql += " and ";
   }
