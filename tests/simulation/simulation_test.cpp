@@ -72,7 +72,7 @@ TEST_CASE("every local commit is applied once or on record through random faults
   if (counts.empty()) return;
   for (const char* path : {"local commit applied", "local commit beside the sink's", "refusal for constraint",
                            "row set aside", "collision in a unique index", "index refused over a pending row",
-                           "backup noticed by a receipt", "table loaded", "audit ended"}) {
+                           "backup noticed by a receipt", "refusal for restored", "table loaded", "audit ended"}) {
     CAPTURE(path);
     CHECK(counts.contains(path));
   }

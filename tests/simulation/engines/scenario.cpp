@@ -150,6 +150,7 @@ class EngineWorkload final : public Workload {
     source_.show_commits(cluster_.now());
     if (world_.has_faults) {
       if (shops_) shops_->step();
+      if (shops_ && dice_.one_in(8)) back_up_untaken_commits(dice_.pick(sinks_).second.database);
       if (!shops_ || dice_.one_in(8)) application_.step();
       if (!dice_.one_in(audit_rarity_)) return;
       // Compilers evaluate arguments in different orders, so no call may draw the dice in two of them.
@@ -306,6 +307,13 @@ class EngineWorkload final : public Workload {
     trace_.note(fmt::format("a row of t{} is changed by hand", *table));
     site.model.note_change_from_outside();
     if (dice_.one_in(2)) operator_.order_audit(name, dice_.one_in(2));
+  }
+
+  // After a restore, the sink may join and number these otherwise than it did before.
+  static void back_up_untaken_commits(TargetDatabase& database) {
+    if (database.committed().outbox.empty()) return;
+    database.flush();
+    database.take_backup();
   }
 
   void back_up_or_restore(const std::string& name, SinkSite& site) {
