@@ -23,6 +23,8 @@ constexpr auto kTransactionTime = 200ms;
 constexpr auto kIdleInterval = 100ms;
 constexpr auto kPatienceWithDelays = 10s;
 constexpr auto kPatienceWithSource = 5s;
+// An order waits for this long for an origin that has just started, or has just lost its capture.
+constexpr auto kPatienceWithCapture = 10s;
 // With many sinks, each gets at least this part of a transaction's bytes.
 constexpr uint64_t kMostSinksAtOnce = 128;
 constexpr uint64_t kLeastRoundBytes = uint64_t{16} << 10U;
@@ -111,9 +113,11 @@ class SourceWriter {
                           !scheme->stale.contains(SchemeChange::kUnknownTables);
     if (!is_ready || notes_.is_closed()) {
       link_.reset();
+      if (!is_ready && steady_now() < ready_at_ + kPatienceWithCapture) return false;
       refuse_orders(is_ready ? "its source is closed for a role swap" : "it is not capturing; see `fanlog status`");
       return false;
     }
+    ready_at_ = steady_now();
     rights_.update(scheme);
     if (!link_ || link_->moves != source_.moves()) connect(*scheme);
     announce_heads();
@@ -261,6 +265,7 @@ class SourceWriter {
 
   std::shared_ptr<const StreamScheme> examined_scheme_;
   bool has_writers_ = false;
+  Instant ready_at_ = steady_now();
   uint64_t rounds_ = 0;
   uint64_t round_bytes_ = origin_.limits.proposal_bytes;
   std::map<std::string, uint64_t> refused_;
