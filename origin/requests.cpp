@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/given_name.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/runtime/pacing.h"
@@ -39,15 +40,16 @@ std::vector<TableId> tables_named(const std::vector<std::string>& names, const s
   for (const std::string& sink : names.empty() ? std::vector<std::string>() : sinks) {
     for (const auto& [id, view] : shape_of(sink, stream, scheme.topology, scheme.catalog).tables) {
       for (const std::string& name : names) {
-        if (!is_or_lies_within(&view->table(), name, scheme.catalog)) continue;
+        if (!is_or_lies_within(&view->table(), meant_table_name(name, scheme.catalog.dialect()), scheme.catalog))
+          continue;
         found.insert(id);
         missing.erase(name);
       }
     }
   }
   if (!missing.empty()) {
-    throw UsageError("no table {} is kept by {}; name it as the source does, as schema.name", *missing.begin(),
-                     join(sinks, ", "));
+    throw UsageError("no table {} is kept by {}; name it as the source does, as schema.name",
+                     meant_table_name(*missing.begin(), scheme.catalog.dialect()), join(sinks, ", "));
   }
   return {found.begin(), found.end()};
 }
@@ -106,6 +108,11 @@ std::vector<ControlRequest> Requests::take_new() {
     if (!std::exchange(entry.under_way, true)) taken.push_back(entry.request);
   }
   return taken;
+}
+
+bool Requests::has_new() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(entries_, [](const auto& entry) { return !entry.second.under_way; });
 }
 
 void Requests::retry(uint64_t id) {

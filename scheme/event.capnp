@@ -40,6 +40,10 @@ struct Column {
   labels @11 :List(Text);
   encoding @12 :Encoding;
   details @13 :TypeDetails;  # absent: written by version 0.1.0
+  defaultKind @14 :UInt16;
+  defaultValue @15 :Data;
+  possibleSources @16 :List(Text);
+  sequence @17 :Text;
 
   enum Encoding {
     text @0;
@@ -60,6 +64,13 @@ struct ForeignKey {
   parentColumns @3 :List(UInt32);
 }
 
+struct CascadingKey {
+  key @0 :ForeignKey;
+  onDelete @1 :UInt8;
+  onUpdate @2 :UInt8;
+  matches @3 :List(UInt8);
+}
+
 struct TableName {
   schema @0 :Text;
   name @1 :Text;
@@ -78,6 +89,7 @@ struct Table {
   partitionOf @9 :UInt64;
   formerAncestors @10 :List(TableName);
   foreignKeys @11 :List(ForeignKey);
+  cascadingKeys @12 :List(CascadingKey);
 }
 
 struct Definition {
@@ -99,6 +111,23 @@ struct SequenceValue {
   key @0 :Text;
   value @1 :Int64;
   called @2 :Bool;
+}
+
+struct Receipt {
+  sink @0 :Text;
+  number @1 :UInt64;
+  chain @2 :UInt64;
+  refused @3 :List(UInt64);
+}
+
+struct SequenceBlock {
+  sink @0 :Text;
+  sequence @1 :Text;
+  attempt @2 :UInt64;
+  first @3 :Int64;
+  last @4 :Int64;
+  increment @5 :Int64;
+  failure @6 :Text;
 }
 
 struct Event {
@@ -167,6 +196,10 @@ struct Event {
       epoch @40 :UInt64;
       frame @41 :UInt64;
       commit @42 :UInt32;
+    }
+    receipts :group {
+      receipts @51 :List(Receipt);
+      blocks @52 :List(SequenceBlock);
     }
   }
   # These two belong to an activation. They lie outside the union, where a node of 0.1.0 passes over them.

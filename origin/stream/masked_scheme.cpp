@@ -21,6 +21,7 @@ Rules masks_alone(const Rules& rules) {
   Rules masks;
   for (const auto& [table, rule] : rules.table_rules) {
     if (!rule.mask.empty()) masks.table_rules[table].mask = rule.mask;
+    if (!rule.unfit.empty()) masks.table_rules[table].unfit = rule.unfit;
   }
   return masks;
 }
@@ -113,6 +114,8 @@ class EventMasker {
       const Cell missing = mask_cell(mask, column.kind, scheme_.mask_key.get(),
                                      column.missing_value ? Cell::value(*column.missing_value) : Cell::null(), storage);
       column.missing_value = missing.is_null() ? std::nullopt : std::optional(std::string(missing.bytes));
+      if (column.default_kind == DefaultKind::Constant) column.default_kind = DefaultKind::None;
+      column.default_value.clear();
       if (mask.kind == Mask::Kind::Null) column.not_null = false;
       ids.push_back(column.id);
     }

@@ -2,6 +2,7 @@
 
 #include "origin/notes.h"
 #include "origin/stream/live_writer.h"
+#include "origin/writes/ledger.h"
 #include "scheme/frames/epoch.h"
 #include "support/log.h"
 
@@ -36,6 +37,11 @@ bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& se
   database.prepare(scheme.catalog, self.predecessors.front().forced);
   handover->next.source_position = set_up();
   Succession succession = database.succeed(scheme.catalog, promotions_before(self.promoted_at()));
+  // A writable copy may have rows of its own, which the stream has not.
+  std::vector<TableId>& rewritten = succession.catalog.rewritten;
+  for (const TableId table : handover->catalog.rewritten) {
+    if (std::find(rewritten.begin(), rewritten.end(), table) == rewritten.end()) rewritten.push_back(table);
+  }
   const SchemeChange change{.change = scheme.catalog.refine(std::move(succession.catalog))};
   start.source_ids = std::move(succession.source_ids);
 
@@ -44,6 +50,7 @@ bool take_over(const OriginContext& origin, LiveWriter& live, CaptureSession& se
   notes.set_last_frame(std::nullopt);
   notes.set_closed(false);
   notes.set_opening(true);
+  notes.set_ledger_heads(encode_heads(handover->receipts));
   live.fork(std::move(scheme), handover->next, self.promoted_at(), std::move(start),
             {Activation{active->document}, change}, handover->next.source_position);
   log::info("took the stream {} over from {} at frame {}, in epoch {:x}", origin.stream, self.predecessors.front().name,

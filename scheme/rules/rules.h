@@ -11,11 +11,14 @@ namespace fanlog {
 
 // What a sink gets in place of a column's values.
 struct Mask {
-  enum class Kind : uint8_t { Null = 0, Value = 1, Hashed = 2 };
+  // The last two are only for unfit values. `Text` changes no value, but has the target declare the column as text.
+  enum class Kind : uint8_t { Null = 0, Value = 1, Hashed = 2, Escaped = 3, Text = 4 };
 
   Kind kind = Kind::Null;
   // The fixed value, as the topology file spells it.
   std::string value;
+  // It hides nothing, and maps only the values that scheme/rules/unfit.h names.
+  bool is_for_unfit = false;
 
   bool operator==(const Mask&) const = default;
 };
@@ -58,6 +61,10 @@ struct TableRule {
   Follow follow;
   // The columns, by their names on the source, that do not have the sink's own form.
   std::map<std::string, ColumnForm> column_forms;
+  // What becomes of the values that another vendor's database cannot hold, by the column's name on the source.
+  std::map<std::string, Mask> unfit;
+  // The columns, by their names on the source, whose local changes are added to the source's value.
+  std::vector<std::string> counters;
 
   bool filters_rows() const { return !where.empty() || !follow.table.empty(); }
   bool operator==(const TableRule&) const = default;
@@ -76,6 +83,12 @@ struct Rules {
   // The target passes changes on and keeps no rows. It gets whole old rows where the source logs them.
   bool feed = false;
   ColumnForm column_form = ColumnForm::Exact;
+  // Patterns of the tables whose local changes travel back to the source. If it is empty, none do.
+  std::vector<std::string> writes;
+  // A local change overwrites a value that the source has changed meanwhile, instead of being refused.
+  bool copy_wins = false;
+  // The tables outside `writes` refuse local changes.
+  bool read_only = false;
 
   bool operator==(const Rules&) const = default;
 };

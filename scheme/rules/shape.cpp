@@ -5,8 +5,10 @@
 
 #include "scheme/rules/bind.h"
 #include "scheme/rules/follow.h"
+#include "scheme/rules/hidden_source.h"
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/mask.h"
+#include "scheme/rules/writes.h"
 #include "support/bytes.h"
 #include "support/error.h"
 
@@ -113,15 +115,17 @@ void choose_forms(TableView& view, const Lineage& lineage, const Matches& matche
 }
 
 // A mask that cannot hold still hides its column, as the view may be shown.
+template <bool IsForUnfit>
 void mask_columns(TableView& view, const Lineage& lineage, const Matches& matches) {
   const TableMasks masks = find_masks(lineage, matches);
   const std::string* problem = nullptr;
   for (TableView::Kept& kept : view.columns) {
     const ColumnId id = kept.column->id;
-    if (!masks.columns.contains(id)) continue;
+    if (!masks.columns.contains(id) || masks.columns.at(id).is_for_unfit != IsForUnfit) continue;
     kept.mask = masks.columns.at(id);
+    if (kept.mask->kind == Mask::Kind::Text) kept.form = ColumnForm::Exact;
     put_varint(view.mask_identity, id);
-    put_varint(view.mask_identity, static_cast<uint64_t>(kept.mask->kind));
+    put_varint(view.mask_identity, static_cast<uint64_t>(kept.mask->kind) | (IsForUnfit ? 0x40U : 0U));
     put_sized(view.mask_identity, kept.mask->value);
     if (problem == nullptr && masks.problems.contains(id)) problem = &masks.problems.at(id);
   }
@@ -198,13 +202,16 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
   const Lineage lineage(catalog, table);
   const Matches matches = lineage.matches(rules);
   for (const Column& column : table.columns) {
-    if (!is_excluded(column, lineage, matches)) view.columns.push_back({&column, column.name, rules.column_form});
+    if (is_excluded(column, lineage, matches) || !hidden_source(column, matches).empty()) continue;
+    view.columns.push_back({&column, column.name, rules.column_form});
   }
   view.has_native_declarations = rules.column_form != ColumnForm::Exact;
   attempt("sqlite_types", choose_forms, view, lineage, matches);
   attempt("rename_columns", name_columns, view, lineage, matches);
-  attempt("mask", mask_columns, view, lineage, matches);
+  attempt("unfit", mask_columns<true>, view, lineage, matches);
+  attempt("mask", mask_columns<false>, view, lineage, matches);
   find_cells(view);
+  choose_writes(view, lineage, rules);
   add_filter(view, lineage, matches);
   if (candidate.rival != nullptr) {
     view.problem = fmt::format(
@@ -218,9 +225,11 @@ TableView build_view(const Candidate& candidate, const Catalog& catalog, const R
 
 bool is_same(const TableView& one, const TableView& other) {
   const auto same_column = [](const TableView::Kept& left, const TableView::Kept& right) {
-    return left.column == right.column && left.name == right.name && left.form == right.form;
+    return left.column == right.column && left.name == right.name && left.form == right.form &&
+           left.is_counter == right.is_counter;
   };
   return one.definition == other.definition && one.name == other.name && one.problem == other.problem &&
+         one.is_written == other.is_written && one.write_problem == other.write_problem &&
          one.filter_identity == other.filter_identity && one.mask_identity == other.mask_identity &&
          std::equal(one.columns.begin(), one.columns.end(), other.columns.begin(), other.columns.end(), same_column);
 }

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "scheme/rules/expression.h"
+#include "scheme/rules/hidden_source.h"
 #include "scheme/rules/lineage.h"
 #include "scheme/rules/shape.h"
 #include "support/error.h"
@@ -25,6 +26,14 @@ void warn_of_patterns(const Shape& shape, const Rules& sink, std::vector<std::st
   };
   for (const std::string& pattern : sink.tables) check("tables", pattern);
   for (const std::string& pattern : sink.exclude) check("exclude", pattern);
+  for (const std::string& pattern : sink.writes) {
+    const auto is_named = [&](const auto& entry) {
+      return Lineage(shape.catalog, entry.second->table()).is_named_by({pattern});
+    };
+    if (std::any_of(shape.tables.begin(), shape.tables.end(), is_named)) continue;
+    warnings.push_back(
+        fmt::format("`writes` has {}, which matches no table that the sink keeps; check its spelling", pattern));
+  }
   for (const auto& [schema, renamed] : sink.rename_schemas) {
     if (schemas.contains(schema)) continue;
     warnings.push_back(fmt::format("schema {} is renamed, but has no table; check its spelling", schema));
@@ -38,10 +47,17 @@ void warn_of_columns(const std::string& name, const TableRule& rule, const std::
     warnings.push_back(
         fmt::format("`{}` of table {} has {}, which matches no column; check its spelling", key, name, column_name));
   };
-  for (const std::string& column : rule.exclude_columns) check("exclude_columns", column);
-  for (const auto& [column, mask] : rule.mask) check("mask", column);
+  // An operator who took such a name for a misspelling would remove it, and so release the columns that it withholds.
+  const auto check_hidden = [&](std::string_view key, const std::string& column_name) {
+    const auto withholds = [&](const Lineage& lineage) { return may_hold_values_of(lineage.table(), column_name); };
+    if (std::ranges::none_of(tables, withholds)) check(key, column_name);
+  };
+  for (const std::string& column : rule.exclude_columns) check_hidden("exclude_columns", column);
+  for (const auto& [column, mask] : rule.mask) check_hidden("mask", column);
+  for (const auto& [column, mapping] : rule.unfit) check("unfit", column);
   for (const auto& [column, renamed] : rule.rename_columns) check("rename_columns", column);
   for (const auto& [column, form] : rule.column_forms) check("sqlite_types", column);
+  for (const std::string& column : rule.counters) check("counters", column);
 }
 
 void collect_columns(const Expression& expression, std::set<std::string>& names) {
@@ -55,6 +71,7 @@ void warn_of_reused_names(const Lineage::Match& match, std::set<std::string>& wa
   std::set<std::string> names;
   for (const auto& [column, renamed] : match.rule->rename_columns) names.insert(column);
   for (const auto& [column, form] : match.rule->column_forms) names.insert(column);
+  names.insert(match.rule->counters.begin(), match.rule->counters.end());
   if (!match.rule->where.empty()) collect_columns(parse_where(match.rule->where), names);
   for (const Column& present : match.owner->columns) {
     if (!names.contains(present.name)) continue;
@@ -74,6 +91,7 @@ std::vector<std::string> rule_warnings(const Shape& shape, const Rules& sink) {
   std::set<std::string> reuses;
   for (const auto& [id, view] : shape.tables) {
     const Lineage lineage(shape.catalog, view->table());
+    for (std::string& sentence : withheld_columns(lineage, sink)) warnings.push_back(std::move(sentence));
     for (const Lineage::Match& match : lineage.matches(sink)) {
       governed[*match.name].push_back(lineage);
       if (view->problem.empty()) warn_of_reused_names(match, reuses);

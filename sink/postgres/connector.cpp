@@ -2,6 +2,7 @@
 
 #include "sink/postgres/postgres_target.h"
 #include "sink/postgres/rehearsal.h"
+#include "sink/postgres/unfit_values.h"
 #include "support/postgres/locale.h"
 #include "support/postgres/url.h"
 
@@ -10,7 +11,8 @@ namespace {
 
 class PostgresTargetConnector final : public TargetConnector {
  public:
-  PostgresTargetConnector() : TargetConnector({.name = "PostgreSQL", .example = "postgresql://host/database"}) {}
+  PostgresTargetConnector()
+      : TargetConnector({.name = "PostgreSQL", .example = "postgresql://host/database", .is_writable = true}) {}
 
   bool recognises(std::string_view url) const override { return pg::is_connection_string(url); }
   void check_url(std::string_view url) const override { pg::check_connection_string(url); }
@@ -24,7 +26,8 @@ class PostgresTargetConnector final : public TargetConnector {
   }
 
   std::vector<std::string> advice(const TopologyFile& file, const std::string& sink) const override {
-    return advise_on_postgres_target(options_of(file, sink), file.topology.node(sink).policy.apply_connections);
+    const NodeSpec& node = file.topology.node(sink);
+    return advise_on_postgres_target(options_of(file, sink), node.policy.apply_connections, node.rules);
   }
 
   std::optional<DatabaseLocale> locale(const TopologyFile& file, const std::string& sink) const override {
@@ -50,6 +53,8 @@ class PostgresTargetConnector final : public TargetConnector {
   Rehearsal rehearse(const TopologyFile& file, const std::string& sink, const ExpectedLoad& load) const override {
     return pg::rehearse(options_of(file, sink), load);
   }
+
+  std::map<ColumnId, size_t> narrow_columns(const TableView& view) const override { return pg::narrow_columns(view); }
 
   bool knows(const TopologyFile& file, const std::string& sink) const override {
     return pg::knows_sink(options_of(file, sink));

@@ -28,9 +28,11 @@ ConflictPage read_postgres_conflicts(const TargetOptions& options, uint64_t afte
 void teardown_postgres_target(const TargetOptions& options);
 
 // Returns what `fanlog check` notes of a target, beside its obstacles.
-std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections);
+std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections,
+                                                   const Rules& rules);
 
 // Whether the sink has withheld objects. A reshape with `is_leaving` builds them, and must come before the teardown.
+// That ends the capture of local writes, so this throws an Error while the teardown would refuse because of those.
 bool postgres_target_awaits_objects(const TargetOptions& options);
 
 }  // namespace fanlog

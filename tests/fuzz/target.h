@@ -17,10 +17,12 @@ struct Parser {
 // The parsers of one fuzzing program. An input's first byte chooses among them.
 using Target = std::vector<Parser>;
 
+Target ddl_target();
 Target frames_target();
 Target link_target();
 Target topology_target();
 Target where_target();
 Target source_target();
+Target binlog_target();
 
 }  // namespace fanlog::fuzz

@@ -44,6 +44,8 @@ struct Arguments {
   std::string position;
   std::string stream;
   bool follow = false;
+  std::vector<std::string> retry;
+  std::vector<std::string> dismiss;
   std::string audit_timeout = "24h";
 };
 
@@ -177,9 +179,12 @@ class Program {
                          "fanlog init --source postgresql://localhost/shop --target sqlite:copy.db", [this] {
                            return init_command({given_.config, given_.source, given_.targets});
                          });
-    init.add_option("--source", given_.source, "The PostgreSQL database to replicate")->required()->type_name("URL");
+    init.add_option("--source", given_.source, "The PostgreSQL, MySQL or MariaDB database to replicate")
+        ->required()
+        ->type_name("URL");
     init.add_option("--target", given_.targets,
-                    "postgresql://host/database, sqlite:FILE, kafka://HOST:PORT or jsonl:FOLDER; one sink each")
+                    "postgresql://HOST/DATABASE, mysql://HOST/DATABASE, sqlite:FILE, kafka://HOST:PORT or "
+                    "jsonl:FOLDER; one sink each")
         ->required()
         ->type_name("URL");
 
@@ -191,7 +196,8 @@ class Program {
         [this] {
           return given_.node.empty() ? check_command(given_.config) : check_sql_command(given_.config, given_.node);
         })
-        .add_option("--sql", given_.node, "Print the SQL that lets this node run without a superuser, for psql")
+        .add_option("--sql", given_.node,
+                    "Print the SQL that lets this node run without a superuser, for psql or mysql")
         ->type_name("NODE");
 
     CLI::App& plan = add("plan", "Show the tables, columns and rows that a sink would get under the file's rules",
@@ -307,12 +313,22 @@ class Program {
     compare.add_flag("--repair", given_.repair, "Mend the rows that differ");
     add_audit_timeout(compare);
 
-    CLI::App& conflicts = add("conflicts", "List the rows that sinks have overwritten or deleted on their targets",
-                              "fanlog conflicts 'shop*' --json", [this] {
-                                return conflicts_command({given_.config, given_.nodes, given_.json});
-                              });
+    CLI::App& conflicts =
+        add("conflicts", "List refused local writes, and the rows that sinks have overwritten",
+            "fanlog conflicts 'shop*' --json", [this] {
+              return conflicts_command({given_.config, given_.nodes, given_.json, given_.retry, given_.dismiss});
+            });
     conflicts.add_option("SINK", given_.nodes, "Names or patterns (default: every sink)");
-    conflicts.add_flag("--json", given_.json, "Print one line of JSON, with whole values");
+    CLI::Option* as_json = conflicts.add_flag("--json", given_.json, "Print one line of JSON, with whole values");
+    const auto add_ids = [&](const char* name, std::vector<std::string>& ids, const char* summary) {
+      return conflicts.add_option(name, ids, summary)
+          ->type_name("ID")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->excludes(as_json);
+    };
+    CLI::Option* retry = add_ids("--retry", given_.retry, "Try these refused writes again on the source, or `all`");
+    add_ids("--dismiss", given_.dismiss, "Drop these refused writes for good, or `all`")->excludes(retry);
 
     CLI::App& adopt =
         add("adopt", "Take over a target that already holds the data: audit and repair it instead of loading it",
@@ -358,8 +374,9 @@ class Program {
     add("man", "Print the man page", "fanlog man | man -l -", [this] { return man_command(usage()); });
   }
 
-  CLI::App app_{"Fanlog replicates PostgreSQL through a tree of relays into PostgreSQL, SQLite, Kafka and JSON Lines.",
-                "fanlog"};
+  CLI::App app_{
+      "Fanlog replicates PostgreSQL and MySQL through a tree of relays into either, SQLite, Kafka and JSON Lines.",
+      "fanlog"};
   Arguments given_;
   std::map<std::string, std::function<int()>> actions_;
 };

@@ -9,7 +9,8 @@
 #include "origin/postgres/setup.h"
 #include "origin/postgres/source_server.h"
 #include "origin/postgres/wal/synchronous.h"
-#include "scheme/rules/shape.h"
+#include "origin/postgres/writes/write_objects.h"
+#include "origin/rule_check.h"
 #include "support/text/units.h"
 
 namespace fanlog::pg_source {
@@ -65,18 +66,6 @@ void advise_on_left_behind(pg::Connection& source, const Catalog& catalog, Sourc
   }
 }
 
-void check_rules(const Catalog& catalog, const Topology& topology, const std::string& name, SourceFindings& findings) {
-  for (const std::string& sink : topology.sinks_of(topology.node(name).stream())) {
-    const Shape shape = project(catalog, topology.node(name).rules, topology.node(sink).rules);
-    for (const auto& [id, view] : shape.tables) {
-      if (!view->problem.empty()) findings.obstacles.push_back(fmt::format("for {}: {}", sink, view->problem));
-    }
-    for (const std::string& warning : rule_warnings(shape, topology.node(sink).rules)) {
-      findings.advice.push_back(fmt::format("for {}: {}", sink, warning));
-    }
-  }
-}
-
 }  // namespace
 
 SourceFindings check_source(const SourceOptions& options, const Topology& topology) {
@@ -95,6 +84,7 @@ SourceFindings check_source(const SourceOptions& options, const Topology& topolo
     const Catalog& catalog =
         findings.catalog.emplace(check_capture(source, topology, name, ddl_capture_of(options), findings));
     check_rules(catalog, topology, name, findings);
+    check_writes(source, catalog, topology, name, findings);
     advise_on_left_behind(source, catalog, findings);
   }
   advise_on_encoding(source, findings);

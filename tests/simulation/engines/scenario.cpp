@@ -9,6 +9,7 @@
 #include "tests/simulation/engines/fake_source.h"
 #include "tests/simulation/engines/fake_target.h"
 #include "tests/simulation/engines/operator.h"
+#include "tests/simulation/engines/writes/shops.h"
 
 namespace fanlog::test {
 namespace {
@@ -20,7 +21,7 @@ size_t low_or_usual(Dice& dice, size_t least, size_t most, size_t usual) {
   return dice.one_in(3) ? usual : least + dice.below(most - least + 1);
 }
 
-OriginLimits choose_origin_limits(Dice& dice, bool has_small_disks) {
+OriginLimits choose_origin_limits(Dice& dice, bool has_small_disks, bool has_writes) {
   OriginLimits limits;
   limits.load_step_bytes = low_or_usual(dice, 100, 600, limits.load_step_bytes);
   limits.load_lead_frames = low_or_usual(dice, 9, 40, limits.load_lead_frames);
@@ -31,6 +32,10 @@ OriginLimits choose_origin_limits(Dice& dice, bool has_small_disks) {
   if (dice.one_in(6)) limits.audited_row_bytes = dice.below(300);
   limits.bytes_between_checkpoints = low_or_usual(dice, 2000, 20'000, limits.bytes_between_checkpoints);
   if (has_small_disks) limits.lanes.frame_bytes = 400 + dice.below(400);
+  if (!has_writes) return limits;
+  limits.proposal_bytes = low_or_usual(dice, 1, 4000, limits.proposal_bytes);
+  limits.changes_at_once = low_or_usual(dice, 1, 12, limits.changes_at_once);
+  if (dice.one_in(3)) limits.ledger_length = 4 + dice.below(40);
   return limits;
 }
 
@@ -76,7 +81,7 @@ struct SinkSite {
 
 class EngineWorkload final : public Workload {
  public:
-  EngineWorkload(World& world, Flaw flaw)
+  EngineWorkload(World& world, Flaw flaw, bool has_writes)
       : world_(world),
         cluster_(world.cluster),
         dice_(world.dice),
@@ -91,9 +96,10 @@ class EngineWorkload final : public Workload {
                        .flaw = flaw,
                        .range_rows = low_or_usual(dice_, 3, 15, SIZE_MAX),
                        .on_confirm = [this](LogIndex index) { check_confirmation(index); }},
-        origin_limits_(choose_origin_limits(dice_, world.has_small_disks)),
+        origin_limits_(choose_origin_limits(dice_, world.has_small_disks, has_writes)),
         operator_(world, source_) {
     cluster_.runs_threads = true;
+    if (has_writes) shops_.emplace(source_, books_.emplace(source_, trace_), cluster_, dice_, trace_);
     world.scheduler.delay_rarity = 10 + dice_.below(100);
     world.scheduler.longest_delay = dice_.up_to(400ms);
     for (const std::string& name : cluster_.file.topology.sinks_of(kOrigin)) add_site(name);
@@ -130,11 +136,11 @@ class EngineWorkload final : public Workload {
         {"lost origin queue", at_source([this] { lose_origin_queue(); }), true},
         {"late sink", at_source([this] { add_late_sink(); })},
         {"target outage", at_sink([this](auto&, SinkSite& site) { site.database.server.go_down(soon()); })},
-        {"target crash", at_sink([this](auto&, SinkSite& site) { crash_target(site); })},
+        {"target crash", at_sink([this](auto& name, SinkSite& site) { crash_target(name, site); })},
         {"lost answer to a commit", at_sink([](auto&, SinkSite& site) { site.database.loses_an_answer = true; })},
         {"refused change", at_sink([this](auto&, SinkSite& site) { site.database.refusals = 1 + dice_.below(4); })},
         {"drift", at_sink([this](auto& name, SinkSite& site) { tamper(name, site); })},
-        {"backup or restore", at_sink([this](auto& name, SinkSite& site) { back_up_or_restore(name, site); }), true},
+        {"backup or restore", at_sink([this](auto& name, SinkSite& site) { back_up_or_restore(name, site); }), !shops_},
         {"new rules", at_sink([this](auto& name, SinkSite&) { change_rules(name); })},
         {"order to reload", at_sink([this](auto& name, SinkSite&) { order_reload(name); })},
         {"order to adopt", at_sink([this](auto& name, SinkSite&) { operator_.order(Kind::Adopt, name); }), true}};
@@ -143,7 +149,9 @@ class EngineWorkload final : public Workload {
   void step() override {
     source_.show_commits(cluster_.now());
     if (world_.has_faults) {
-      application_.step();
+      if (shops_) shops_->step();
+      if (shops_ && dice_.one_in(8)) back_up_untaken_commits(dice_.pick(sinks_).second.database);
+      if (!shops_ || dice_.one_in(8)) application_.step();
       if (!dice_.one_in(audit_rarity_)) return;
       // Compilers evaluate arguments in different orders, so no call may draw the dice in two of them.
       const bool repair = dice_.one_in(2);
@@ -161,7 +169,8 @@ class EngineWorkload final : public Workload {
   void start(const std::string& name) override {
     Node& node = cluster_.node(name);
     // A node of an earlier release makes the whole stream change its format.
-    if (has_old_nodes_ && dice_.one_in(3)) node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
+    if (has_old_nodes_ && !shops_ && dice_.one_in(3))
+      node.links().stream(kOrigin).board().claim_format(kOldestFrameFormat);
     if (name == kOrigin) {
       origin_.emplace(node, open_fake_source(source_access_),
                       OriginOptions{.name = name, .folder = cluster_.file.node_dir(name), .limits = origin_limits_});
@@ -221,14 +230,30 @@ class EngineWorkload final : public Workload {
     return rows * kBytesOfARow;
   }
 
-  std::string unsettled() override { return operator_.finish(); }
+  std::string unsettled() override {
+    std::string reason = operator_.finish();
+    if (reason.empty() && books_) books_->check_end();
+    return reason;
+  }
 
  private:
   Instant soon() { return cluster_.now() + dice_.up_to(dice_.one_in(2) ? 100ms : 3s); }
 
   void add_site(const std::string& name) {
-    cluster_.file.topology.nodes.at(name).rules = choose_rules(dice_);
-    operator_.watch(name, sinks_.try_emplace(name, name, world_, source_, flaw_).first->second.model);
+    set_rules(name);
+    SinkSite& site = sinks_.try_emplace(name, name, world_, source_, flaw_).first->second;
+    operator_.watch(name, site.model);
+    if (!shops_) return;
+    shops_->add_copy(name, site.database);
+    site.database.on_commit = [this, &site] {
+      site.model.check_commit();
+      books_->check_commit(site.database.committed());
+    };
+  }
+
+  void set_rules(const std::string& name) {
+    Rules& rules = cluster_.file.topology.nodes.at(name).rules = choose_rules(dice_);
+    if (shops_) shops_->add_rules(rules);
   }
 
   void add_late_sink() {
@@ -243,7 +268,7 @@ class EngineWorkload final : public Workload {
   // New rules could leave the origin with no node that counts as a copy.
   void change_rules(const std::string& name) {
     if (cluster_.file.topology.node(kOrigin).copies > 1) return;
-    cluster_.file.topology.nodes.at(name).rules = choose_rules(dice_);
+    set_rules(name);
     operator_.activate_file();
   }
 
@@ -269,9 +294,10 @@ class EngineWorkload final : public Workload {
     for (auto& [name, site] : sinks_) site.model.allow_stale_catalog();
   }
 
-  void crash_target(SinkSite& site) {
+  void crash_target(const std::string& name, SinkSite& site) {
     site.database.server.go_down(soon());
     site.database.crash(dice_);
+    if (books_) books_->note_crash(name, site.database.committed());
     site.model.note_change_from_outside();
   }
 
@@ -283,9 +309,19 @@ class EngineWorkload final : public Workload {
     if (dice_.one_in(2)) operator_.order_audit(name, dice_.one_in(2));
   }
 
+  // After a restore, the sink may join and number these otherwise than it did before.
+  static void back_up_untaken_commits(TargetDatabase& database) {
+    if (database.committed().outbox.empty()) return;
+    database.flush();
+    database.take_backup();
+  }
+
   void back_up_or_restore(const std::string& name, SinkSite& site) {
+    // A backup with a commit that a crash then undoes would bring that commit back.
+    if (books_) site.database.flush();
     if (!site.database.restore_backup()) return site.database.take_backup();
     trace_.note("its target is restored from a backup");
+    if (books_) books_->note_restore(name, site.database.committed());
     site.database.server.go_down(soon());
     site.model.note_change_from_outside();
     world_.allow_gaps(name);
@@ -324,6 +360,8 @@ class EngineWorkload final : public Workload {
   const OriginLimits origin_limits_;
   const unsigned audit_rarity_ = 60 + dice_.below(400);
   const bool has_old_nodes_ = dice_.one_in(3);
+  std::optional<Books> books_;
+  std::optional<Shops> shops_;
   std::optional<Origin> origin_;
   std::map<std::string, SinkSite> sinks_;
   Operator operator_;
@@ -334,10 +372,19 @@ class EngineWorkload final : public Workload {
 }  // namespace
 
 Scenario engines_scenario(Flaw flaw) {
-  return {.make_workload = [flaw](World& world) { return std::make_unique<EngineWorkload>(world, flaw); },
+  return {.make_workload = [flaw](World& world) { return std::make_unique<EngineWorkload>(world, flaw, false); },
           .most_relays = 2,
           .most_sinks = 2,
           .time_of_faults = 20s,
+          .time_to_settle = 240s,
+          .calm = 2};
+}
+
+Scenario writes_scenario(Flaw flaw) {
+  return {.make_workload = [flaw](World& world) { return std::make_unique<EngineWorkload>(world, flaw, true); },
+          .most_relays = 1,
+          .most_sinks = 3,
+          .time_of_faults = 12s,
           .time_to_settle = 240s,
           .calm = 2};
 }

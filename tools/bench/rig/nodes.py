@@ -9,6 +9,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any, Self
 
+from .mysql import Mysql
 from .processes import ROOT, Process, Words, free_port, output_of
 
 FANLOG = Path(os.environ.get("FANLOG", ROOT / "build/fanlog")).resolve()
@@ -73,7 +74,7 @@ class Tree:
     """The origin `stream` and its sinks, each given as the TOML of its section. They are dealt out to any `relays`."""
 
     def __init__(
-        self, folder: Path, stream: str, source: Database, sinks: Mapping[str, str], relays: Sequence[str] = ()
+        self, folder: Path, stream: str, source: Database | Mysql, sinks: Mapping[str, str], relays: Sequence[str] = ()
     ) -> None:
         self.folder = folder / stream
         self.folder.mkdir()
@@ -136,10 +137,10 @@ class Tree:
     def wait(self, *sinks: str) -> None:
         self.run("wait", *sinks, "--timeout", "5m")
 
-    def statuses(self) -> list[dict[str, Any]]:
-        done = subprocess.run([FANLOG, "status", "--json", "-c", self.file], capture_output=True, check=False)
+    def statuses(self, *options: str) -> list[dict[str, Any]]:
+        done = subprocess.run([FANLOG, "status", "--json", *options, "-c", self.file], capture_output=True, check=False)
         nodes: list[dict[str, Any]] = json.loads(done.stdout)["nodes"]
         return nodes
 
-    def status_of(self, name: str) -> dict[str, Any]:
-        return next(node for node in self.statuses() if node["name"] == name)
+    def status_of(self, name: str, *options: str) -> dict[str, Any]:
+        return next(node for node in self.statuses(*options) if node["name"] == name)

@@ -1,10 +1,13 @@
 #include "tools/fanlog/node/connectors.h"
 
+#include "origin/mysql/connector.h"
 #include "origin/postgres/connector.h"
 #include "origin/postgres/postgres_source.h"
 #include "origin/postgres/promotion/review.h"
+#include "origin/writes/written_tables.h"
 #include "sink/feed/jsonl/connector.h"
 #include "sink/feed/kafka/connector.h"
+#include "sink/mysql/connector.h"
 #include "sink/postgres/connector.h"
 #include "sink/postgres/postgres_target.h"
 #include "sink/postgres/stored_catalog.h"
@@ -14,11 +17,13 @@ namespace fanlog {
 namespace {
 
 // A new kind is added to one of these two lists. Messages name the kinds in this order.
-std::vector<const SourceConnector*> source_connectors() { return {&postgres_source_connector()}; }
+std::vector<const SourceConnector*> source_connectors() {
+  return {&postgres_source_connector(), &mysql_source_connector()};
+}
 
 std::vector<const TargetConnector*> target_connectors() {
   return {&postgres_target_connector(), &sqlite_target_connector(), &kafka_target_connector(),
-          &jsonl_target_connector()};
+          &jsonl_target_connector(), &mysql_target_connector()};
 }
 
 template <typename Connector>
@@ -38,7 +43,9 @@ pg::Connection connect_to_postgres(const SourceOptions& database, const std::sto
 
 Catalog postgres_stored_catalog(const SourceOptions& database, const std::stop_token& stop) {
   pg::Connection target = connect_to_postgres(database, stop);
-  return read_stored_catalog(target, database.name);
+  Catalog catalog = read_stored_catalog(target, database.name);
+  if (catalog.dialect().kind != SourceKind::Postgres) throw Error("a role swap needs a stream from PostgreSQL");
+  return catalog;
 }
 
 void postgres_claim_adopted_objects(const SourceOptions& database, const std::stop_token& stop) {
@@ -86,7 +93,8 @@ const SwapConnector* swap_connector(const std::string& url) {
 }
 
 SourceOptions source_options(const TopologyFile& file, const std::string& origin) {
-  return {origin, file.node_dir(origin), file.database_of(origin), file.local.at(origin).connector_settings};
+  return {origin, file.node_dir(origin), file.database_of(origin), file.local.at(origin).connector_settings,
+          has_writing_sink(file.topology, file.topology.node(origin).stream())};
 }
 
 }  // namespace fanlog

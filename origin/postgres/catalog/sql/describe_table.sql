@@ -122,6 +122,12 @@ begin
         'grants', fanlog.ddl_grants(a.attacl, owner),
         'needs', case when a.has_needs then fanlog.ddl_needs('pg_class'::regclass, id, a.attnum) else '[]' end);
     end if;
+    if a.attidentity <> '' then
+      body := body || jsonb_build_object('sequence', (
+        select 'pg_class:' || objid::text from pg_depend
+        where refclassid = 'pg_class'::regclass and refobjid = id and refobjsubid = a.attnum
+          and classid = 'pg_class'::regclass and deptype = 'i' limit 1));
+    end if;
     bodies := bodies || body;
   end loop;
   return to_jsonb(bodies);
@@ -183,7 +189,9 @@ begin
     select jsonb_agg(jsonb_build_object(
       'id', oid::int8, 'name', tgname, 'text', pg_get_triggerdef(oid), 'enabled', tgenabled::text,
       'inherited', tgparentid <> 0, 'needs', fanlog.ddl_needs('pg_trigger'::regclass, oid)) order by oid)
-    from pg_trigger where tgrelid = id and not tgisinternal);
+    from pg_trigger where tgrelid = id and not tgisinternal
+      -- These are a sink's, if this database is a writable copy too.
+      and not starts_with(tgname, '_fanlog_'));
 end $$;
 
 create function fanlog.ddl_policies(id oid) returns jsonb language plpgsql stable as $$
