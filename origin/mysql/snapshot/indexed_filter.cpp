@@ -1,5 +1,7 @@
 #include "origin/mysql/snapshot/indexed_filter.h"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "scheme/value.h"

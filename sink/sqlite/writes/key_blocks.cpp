@@ -1,5 +1,7 @@
 #include "sink/sqlite/writes/key_blocks.h"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "support/text/text.h"

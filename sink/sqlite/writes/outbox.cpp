@@ -1,5 +1,7 @@
 #include "sink/sqlite/writes/outbox.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
