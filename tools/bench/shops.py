@@ -4,6 +4,7 @@ import math
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from fleet import SINKS_A_RELAY
@@ -55,6 +56,13 @@ def has_all_pending(tree: Tree, shop: str) -> bool:
     return bool(status["writes"]["pending"] == SALES_A_SHOP)
 
 
+def cpu_seconds(tree: Tree, server: Postgres) -> list[float]:
+    """That of the source, the origin, the relays that run and the shops."""
+    groups = ([tree.stream], tree.relays, tree.sinks)
+    of_nodes = [sum(tree.nodes[name].cpu_seconds() for name in names if name in tree.nodes) for names in groups]
+    return [server.cpu_seconds(), *of_nodes]
+
+
 def require_exact_books(tree: Tree, source: Database) -> None:
     sales = len(tree.sinks) * SALES_A_SHOP
     totals = "SELECT (SELECT count(*) FROM sale), (SELECT count(*) FROM sale_line), -sum(quantity) FROM stock"
@@ -77,20 +85,26 @@ def shops(folder: Path, server: Postgres, count: int) -> Figures:
             tree.stop(relay)
         for number, shop in enumerate(sinks):
             sell(tree.folder / f"{shop}.db", number)
-        eventually(lambda: has_all_pending(tree, f"shop{count - 1}"), "the last shop to queue its sales")
+        for shop in sinks:
+            eventually(partial(has_all_pending, tree, shop), f"{shop} to queue its sales")
 
+        cpu_before = cpu_seconds(tree, server)
         start = time.monotonic()
         tree.start()
         source.await_that(f"(SELECT -sum(quantity) FROM stock) >= {sales}")
         drained = time.monotonic() - start
         tree.wait()
         settled = time.monotonic() - start
+        cpu = [after - before for before, after in zip(cpu_before, cpu_seconds(tree, server), strict=True)]
         peaks = [max(tree.nodes[name].peak_bytes() for name in names) for names in ([tree.stream], relays, list(sinks))]
         require_exact_books(tree, source)
 
-    rate = sales * CHANGES_A_SALE / drained
+    changes = sales * CHANGES_A_SALE
+    rate = changes / drained
     yield f"{count} shops' {sales:,} offline sales reach the source", f"{drained:.1f} s: {rate:,.0f} changes/s"
     yield "every shop has all outcomes", f"{settled:.1f} s"
+    costs = ", ".join(f"{seconds / changes * 1e6:.1f}" for seconds in cpu)
+    yield "CPU of source, origin, relays and shops for a change", f"{costs} µs"
     yield "memory of origin, relay and sink through that", ", ".join(f"{peak / MIB:.0f}" for peak in peaks) + " MiB"
     if count >= FULL_SIZE and rate < LEAST_RATE:
         raise RuntimeError(f"the sales drain at under {LEAST_RATE:,} changes a second")
