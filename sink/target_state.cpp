@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sink/state/reshaping.h"
+#include "sink/target/local_writes.h"
 
 namespace fanlog {
 
@@ -23,6 +24,9 @@ TargetState::TargetState(std::unique_ptr<Target> target, std::string sink, std::
 }
 
 void TargetState::save_ledgers() {
+  if (writes.log() != nullptr) {
+    for (const TableId table : session.target().local_writes()->take_uncaptured_tables()) drift.mark_out_of_sync(table);
+  }
   drift.save(notes);
   loads.save();
   writes.save();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -69,6 +70,9 @@ class LocalWrites {
   // Removes the oldest commits from the outbox and returns them: whole ones, of about `most_bytes`. Two that touch one
   // row come in the order in which they did.
   virtual TakenCommits take_commits(size_t most_bytes) = 0;
+  // Returns the written tables in which the target has found, and mended, a lapse of the capture since the last call.
+  // They may have changes that the source never gets. This needs no transaction.
+  virtual std::set<TableId> take_uncaptured_tables() { return {}; }
 
   // Keeps applications from changing these rows until the transaction ends, so that the outbox has all changes of them
   // so far. A key without a row need not be locked. The wait is short, and ends in LockBusy rather than in a deadlock.

@@ -39,8 +39,9 @@ TEST_CASE("other programs' commits are captured while the sink is down, and its 
   rig.insert(1, {{"1", "from the source"}});
   CHECK(!rig.writes().has_commits());
   rig.target.reset();
-  rig.sql("INSERT INTO note VALUES (2, 'a'); BEGIN; DELETE FROM note; ROLLBACK;"
-          "UPDATE note SET id = 3, body = NULL WHERE id = 2; DELETE FROM note WHERE id = 1");
+  rig.sql(
+      "INSERT INTO note VALUES (2, 'a'); BEGIN; DELETE FROM note; ROLLBACK;"
+      "UPDATE note SET id = 3, body = NULL WHERE id = 2; DELETE FROM note WHERE id = 1");
   rig.reopen();
   CHECK(rig.target->awaits_reshape());
   CHECK(rig.writes().has_commits());
@@ -82,10 +83,66 @@ TEST_CASE("a REPLACE is an update of its own key and a delete of all else in its
   CHECK(captured("UPDATE OR REPLACE note SET body = 'd' WHERE id = 3") == "4,d> 3,g>3,d");
 }
 
+TEST_CASE("a REPLACE through a unique index that the sink has not seen is refused, and no other statement") {
+  WritableRig rig;
+  rig.insert(1, {{"1", "a"}, {"2", "b"}});
+  rig.target.reset();
+  rig.sql(std::string("CREATE UNIQUE INDEX mine ON note (body);") + GENERATE("", "VACUUM"));
+  for (const char* statement : {"REPLACE INTO note VALUES (3, 'a')", "REPLACE INTO note VALUES (2, 'a')",
+                                "UPDATE OR REPLACE note SET body = 'a' WHERE id = 2"}) {
+    CHECK_THROWS_WITH(rig.sql(statement), Catch::Contains("unique index that its sink has not seen"));
+  }
+  rig.sql(
+      "REPLACE INTO note VALUES (1, 'c'); INSERT OR IGNORE INTO note VALUES (3, 'b'), (4, 'd');"
+      "UPDATE OR REPLACE note SET id = 2 WHERE id = 4; PRAGMA recursive_triggers = ON; REPLACE INTO note VALUES (5, "
+      "'c')");
+  rig.reopen();
+  rig.reshape({});
+  CHECK(rig.take() == Texts{"1,a>1,c >4,d 2,b> 4,d>2,d 1,c> >5,c?"});
+  rig.sql("REPLACE INTO note VALUES (6, 'c')");
+  CHECK(rig.take() == Texts{"5,c> >6,c?"});
+}
+
+TEST_CASE("a user's triggers that update the table hide no REPLACE") {
+  WritableRig rig;
+  rig.insert(1, {{"1", "a"}, {"2", "b"}});
+  rig.sql(
+      "CREATE TRIGGER shout AFTER INSERT ON note BEGIN UPDATE note SET body = upper(body) WHERE id = NEW.id; END;"
+      "REPLACE INTO note VALUES (1, 'c')");
+  CHECK(rig.take() == Texts{"1,a>1,c 1,c>1,C?"});
+  rig.sql(
+      "DROP TRIGGER shout; CREATE TRIGGER clear BEFORE INSERT ON note BEGIN UPDATE note SET body = NULL; END;"
+      "CREATE UNIQUE INDEX mine ON note (body)");
+  CHECK(rig.take().empty());
+  rig.sql("REPLACE INTO note VALUES (2, 'd')");
+  CHECK(rig.take() == Texts{"1,C>1,NULL 2,b>2,NULL 2,NULL>2,d?"});
+}
+
+TEST_CASE("a table that a migration has rebuilt without the sink's triggers is told of, and gets them back") {
+  WritableRig rig;
+  CHECK(rig.writes().take_uncaptured_tables().empty());
+  const bool is_running = GENERATE(false, true);
+  if (!is_running) rig.target.reset();
+  rig.sql(
+      "CREATE TABLE new (id INTEGER, body TEXT, PRIMARY KEY (id)); DROP TABLE note; ALTER TABLE new RENAME TO note");
+  if (!is_running) {
+    rig.reopen();
+    rig.reshape({});
+  }
+  CHECK(rig.take().empty());
+  CHECK(rig.writes().take_uncaptured_tables() == std::set<TableId>{1});
+  rig.sql("INSERT INTO note VALUES (1, 'a')");
+  rig.reopen();
+  rig.reshape({});
+  CHECK(rig.take() == Texts{">1,a?"});
+  CHECK(rig.writes().take_uncaptured_tables().empty());
+}
+
 TEST_CASE("a user's trigger that updates the changed row comes after the change, whenever it was made") {
   WritableRig rig;
-  rig.sql("CREATE TRIGGER shout AFTER INSERT ON note BEGIN UPDATE note SET body = upper(body) WHERE id = NEW.id; END;"
-          "INSERT INTO note VALUES (1, 'a')");
+  rig.sql(
+      "CREATE TRIGGER shout AFTER INSERT ON note BEGIN UPDATE note SET body = upper(body) WHERE id = NEW.id; END;"
+      "INSERT INTO note VALUES (1, 'a')");
   CHECK(rig.take() == Texts{">1,a 1,a>1,A?"});
   rig.sql("INSERT INTO note VALUES (2, 'b'); UPDATE note SET body = 'b' WHERE id = 2");
   CHECK(rig.take() == Texts{">2,b 2,b>2,B 2,B>2,b?"});
@@ -96,7 +153,8 @@ TEST_CASE("capture follows new, renamed and dropped columns, and passes over the
   rig.insert(1, {{"1", "a"}});
   rig.sql("ALTER TABLE note ADD COLUMN mine; UPDATE note SET mine = 1");
   CHECK(rig.take().empty());
-  Table table = sketch_table(1, "note", {{"id", ValueKind::Integer}, {"{te\"xt}", ValueKind::Text}, {"v1", ValueKind::Text}});
+  Table table =
+      sketch_table(1, "note", {{"id", ValueKind::Integer}, {"{te\"xt}", ValueKind::Text}, {"v1", ValueKind::Text}});
   rig.reshape({table});
   rig.sql("UPDATE note SET v1 = 'b'");
   CHECK(rig.take() == Texts{"1,a,NULL>1,a,b?"});
@@ -108,7 +166,8 @@ TEST_CASE("capture follows new, renamed and dropped columns, and passes over the
 }
 
 TEST_CASE("a value in another spelling is proposed as what it means") {
-  WritableRig rig(sketch_table(1, "note", {{"id", ValueKind::Integer}, {"f", ValueKind::Float64}, {"b", ValueKind::Bytes}}));
+  WritableRig rig(
+      sketch_table(1, "note", {{"id", ValueKind::Integer}, {"f", ValueKind::Float64}, {"b", ValueKind::Bytes}}));
   rig.sql("INSERT INTO note VALUES (1, 5, 'ab'), (2, 0.5, x'00')");
   rig.take();
   const std::vector<LocalChange>& changes = rig.taken.commits.at(0).changes;
@@ -148,6 +207,24 @@ TEST_CASE("one statement draws each key of each block once, and fails when none 
   for (const char* key : {"14", "-1", "-2"}) CHECK(rig.sql(kDrawKey) == key);
   rig.transact([&] { rig.writes().forget_blocks(); });
   CHECK_THROWS_WITH(rig.sql(kDrawKey), Catch::Contains("no keys left"));
+}
+
+TEST_CASE("a key that SQLite chooses is never one that the source will give out, and a taken one is not drawn") {
+  Table table = notes();
+  table.columns[0].sequence = "s";
+  WritableRig rig(table);
+  const char* const without_key = "INSERT INTO note (body) VALUES ('a') RETURNING id";
+  CHECK_THROWS_WITH(rig.sql(without_key), Catch::Contains("Draw its id"));
+  rig.transact([&] { rig.writes().add_block("s", 2, 9, 1); });
+  for (const char* key : {"1", "2"}) CHECK(rig.sql(without_key) == key);
+  CHECK(rig.sql(kDrawKey) == "3");
+  rig.take();
+  rig.insert(1, {{"4", "imported"}, {"6", "imported"}, {"10", "from the source"}});
+  CHECK_THROWS_WITH(rig.sql(without_key), Catch::Contains("Draw its id"));
+  rig.writes().wanted_blocks();
+  CHECK(rig.writes().has_commits());
+  rig.take();
+  CHECK(rig.sql(kDrawKey) == "7");
 }
 
 TEST_CASE("other tables refuse writes only under read_only, and a written table without a key always") {

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include "support/text/text.h"
 
@@ -39,7 +41,8 @@ bool KeyBlocks::is_installed() {
 
 void KeyBlocks::show_next_keys() { database_.execute(kShowNextKeys); }
 
-void KeyBlocks::follow(const std::map<std::string, std::string>& sequences) {
+void KeyBlocks::follow(const std::map<std::string, std::string>& sequences, std::vector<KeyedTable> tables) {
+  tables_ = std::move(tables);
   if (sequences == sequences_ && !sequences.empty()) return;
   sequences_ = sequences;
   if (!is_installed()) {
@@ -62,9 +65,57 @@ void KeyBlocks::uninstall() {
   database_.execute("DROP TABLE _fanlog_keys; DROP TABLE _fanlog_key_blocks");
 }
 
+std::string KeyBlocks::blocks_of(const KeyedTable& table) const {
+  return fmt::format("sink = {} AND sequence = {} AND increment > 0", quote_text(sink_), quote_text(table.sequence));
+}
+
+// Returns the statements that give up the keys up to the expression `last_key`.
+std::string KeyBlocks::pass_keys(const KeyedTable& table, const std::string& last_key) const {
+  return fmt::format(
+      "UPDATE _fanlog_key_blocks SET next = next + (({1} - next) / increment + 1) * increment WHERE {0} AND next <= "
+      "{1}; "
+      "DELETE FROM _fanlog_key_blocks WHERE {0} AND next > last; {2};",
+      blocks_of(table), last_key, kShowNextKeys);
+}
+
+// In a trigger that runs before the insert, a rowid that is left to SQLite reads as -1.
+TriggerText KeyBlocks::guard_of(const KeyedTable& table) const {
+  const std::string column = quote_name(table.column);
+  const std::string rowid = fmt::format("(SELECT coalesce(max({}), 0) + 1 FROM {})", column, quote_name(table.name));
+  const std::string refusal = fmt::format(
+      "this row of {} would get a key that the source may give out too. Draw its {} with: UPDATE _fanlog_keys SET key "
+      "= "
+      "next WHERE name = {} RETURNING key",
+      table.name, table.column, quote_text(table.name));
+  return {"key", "BEFORE INSERT",
+          fmt::format("WHEN NEW.{} = -1 BEGIN SELECT RAISE(ABORT, {}) WHERE NOT EXISTS (SELECT 1 FROM "
+                      "_fanlog_key_blocks WHERE {} AND last >= {}); {} END",
+                      column, quote_text(refusal), blocks_of(table), rowid, pass_keys(table, rowid))};
+}
+
+// The query gives no row if no key is taken. A sequence with gaps is left alone, as other rows have the keys in
+// between.
+std::string KeyBlocks::highest_taken_key(const KeyedTable& table) const {
+  return fmt::format(
+      "SELECT taken FROM (SELECT (SELECT max(stored.{0}) FROM {1} AS stored WHERE stored.{0} BETWEEN block.next AND "
+      "block.last) AS taken FROM _fanlog_key_blocks AS block WHERE {2} AND increment = 1) WHERE taken NOT NULL ORDER "
+      "BY "
+      "taken DESC LIMIT 1",
+      quote_name(table.column), quote_name(table.name), blocks_of(table));
+}
+
+void KeyBlocks::pass_taken_keys() {
+  if (!std::exchange(has_taken_keys_, false)) return;
+  for (const KeyedTable& table : tables_) {
+    for (const std::string& key : database_.texts(highest_taken_key(table))) database_.execute(pass_keys(table, key));
+  }
+}
+
 // The next block is due when half of the newest is used.
 std::vector<std::string> KeyBlocks::wanted() {
   if (sequences_.empty()) return {};
+  has_taken_keys_ = std::ranges::any_of(
+      tables_, [&](const KeyedTable& table) { return !database_.texts(highest_taken_key(table)).empty(); });
   std::set<std::string> lacking;
   for (const auto& [name, sequence] : sequences_) lacking.insert(sequence);
   const std::string query =

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sink/sql/on_table.h"
+#include "support/log.h"
 #include "support/text/text.h"
 
 namespace fanlog::sqlite {
@@ -16,6 +17,13 @@ void add_key_names(const TableView& view, const Layout& layout, std::map<std::st
     sequences.try_emplace(layout.name, sequence);
     sequences.try_emplace(layout.name + '.' + layout.column(cell.column->id)->name, sequence);
   }
+}
+
+std::optional<KeyBlocks::KeyedTable> as_keyed_table(const TableView& view, const Layout& layout) {
+  if (view.key.size() != 1) return std::nullopt;
+  const Column& key = *view.cells[view.key.front()].column;
+  if (key.sequence.empty() || key.kind != ValueKind::Integer) return std::nullopt;
+  return KeyBlocks::KeyedTable{layout.name, layout.column(key.id)->name, key.sequence};
 }
 
 }  // namespace
@@ -35,6 +43,7 @@ void SqliteWrites::follow(const Shape& shape, const std::set<TableId>& scope) {
   if (!is_installed_ && std::ranges::none_of(scope, needs_triggers)) return;
   duties_.clear();
   std::map<std::string, std::string> sequences;
+  std::vector<KeyBlocks::KeyedTable> keyed_tables;
   size_t values = 0;
   for (const auto& [id, view] : shape.tables) {
     if (!needs_triggers(id)) continue;
@@ -50,17 +59,29 @@ void SqliteWrites::follow(const Shape& shape, const std::set<TableId>& scope) {
     } else {
       values = std::max(values, layout.columns.size());
       add_key_names(*view, layout, sequences);
+      if (const std::optional<KeyBlocks::KeyedTable> keyed = as_keyed_table(*view, layout)) {
+        keyed_tables.push_back(*keyed);
+        duties_[id].further.push_back(keys_.guard_of(*keyed));
+      }
     }
   }
   outbox_.install(values);
   database_.execute(fmt::format("CREATE TABLE IF NOT EXISTS {} (key BLOB PRIMARY KEY, value BLOB NOT NULL)", journal_));
   is_installed_ = true;
-  keys_.follow(sequences);
-  follow_duties();
+  keys_.follow(sequences, std::move(keyed_tables));
+  follow_duties(!std::exchange(has_inherited_triggers_, false));
 }
 
-void SqliteWrites::follow_duties() {
-  triggers_.follow(duties_);
+// Unless the duties `are_new`, only a user can have removed their triggers, as a migration that rebuilds a table does.
+void SqliteWrites::follow_duties(bool are_new) {
+  for (const TableId id : triggers_.follow(duties_)) {
+    if (are_new) continue;
+    log::warning(
+        "{} had lost the triggers that capture its changes, so the source lacks any that were made meanwhile. "
+        "`fanlog compare {}` finds them",
+        ledger_.writable(id).live.name, ledger_.sink());
+    uncaptured_.insert(id);
+  }
   followed_schema_ = schema_version();
 }
 
@@ -89,11 +110,14 @@ void SqliteWrites::uninstall() {
 }
 
 // A user's new index or trigger calls for new triggers of the sink's, and those are made when the outbox is taken.
-bool SqliteWrites::has_commits() { return is_installed_ && (outbox_.has_rows() || has_new_schema()); }
+bool SqliteWrites::has_commits() {
+  return is_installed_ && (outbox_.has_rows() || has_new_schema() || keys_.has_taken_keys());
+}
 
 TakenCommits SqliteWrites::take_commits(size_t most_bytes) {
   if (!is_installed_) return {};
-  if (has_new_schema()) follow_duties();
+  if (has_new_schema()) follow_duties(false);
+  keys_.pass_taken_keys();
   return outbox_.take(most_bytes);
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "sink/sqlite/table_writer.h"
 #include "sink/sqlite/writes/key_blocks.h"
@@ -34,6 +35,7 @@ class SqliteWrites final : public LocalWrites {
   bool try_apply(const TableView& view, std::span<const Change> changes) override;
   void write_journal(std::span<const JournalEntry> entries) override;
   std::vector<JournalEntry> read_journal(std::string_view first, std::string_view end, size_t most_bytes) override;
+  std::set<TableId> take_uncaptured_tables() override { return std::exchange(uncaptured_, {}); }
   std::vector<std::string> wanted_blocks() override { return keys_.wanted(); }
   void add_block(const std::string& sequence, int64_t first, int64_t last, int64_t increment) override {
     keys_.add(sequence, first, last, increment);
@@ -43,7 +45,7 @@ class SqliteWrites final : public LocalWrites {
  private:
   int64_t schema_version();
   bool has_new_schema();
-  void follow_duties();
+  void follow_duties(bool are_new);
 
   Database& database_;
   const sql::Ledger& ledger_;
@@ -53,7 +55,10 @@ class SqliteWrites final : public LocalWrites {
   KeyBlocks keys_{database_, ledger_.sink()};
   std::string journal_;
   bool is_installed_;
+  // Whether the file's triggers are still those that an earlier opening made.
+  bool has_inherited_triggers_ = is_installed_;
   WriteTriggers::Duties duties_;
+  std::set<TableId> uncaptured_;
   // The version of the schema for which the triggers were made.
   int64_t followed_schema_ = -1;
   Statement schema_version_;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "sink/sql/ddl/ledger.h"
-#include "sink/sqlite/writes/outbox.h"
+#include "sink/sqlite/writes/capture_triggers.h"
 
 namespace fanlog::sqlite {
 
@@ -15,22 +17,33 @@ class WriteTriggers {
   struct Duty {
     // If this is empty, the table's changes are captured. Otherwise they fail with this message.
     std::string refusal;
+    // A table whose changes are captured gets these too.
+    std::vector<TriggerText> further;
   };
   using Duties = std::map<TableId, Duty>;
 
   WriteTriggers(Database& database, const sql::Ledger& ledger, const Outbox& outbox);
 
   // Creates and drops triggers until the tables have those for these duties, and for their present unique indexes.
-  void follow(const Duties& duties);
+  // Returns the tables whose changes are to be captured and were not until now.
+  std::set<TableId> follow(const Duties& duties);
 
  private:
-  // Each trigger's statement, by its name.
-  using Statements = std::map<std::string, std::string>;
+  struct Trigger {
+    std::string name;
+    std::string creation;
 
-  std::string name_of(std::string_view event, TableId table) const;
-  void add_capture(TableId table, const Layout& layout, Statements& wanted);
-  void add_refusal(TableId table, const Layout& layout, const std::string& message, Statements& wanted) const;
-  void add_boundary(Statements& wanted) const;
+    bool operator==(const Trigger&) const = default;
+  };
+  // Each table's triggers from the oldest on, by its folded name.
+  using Triggers = std::map<std::string, std::vector<Trigger>>;
+
+  std::string name_of(std::string_view purpose, TableId table) const;
+  Triggers read_present();
+  std::vector<TriggerText> texts_for(TableId table, const Layout& layout, const Duty& duty);
+  void add_boundary(Triggers& wanted);
+  void replace(const Triggers& present, const Triggers& wanted);
+  void mark_end();
 
   Database& database_;
   const sql::Ledger& ledger_;
