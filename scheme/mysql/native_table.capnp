@@ -42,6 +42,7 @@ struct Index {
   name @0 :Text;
   kind @1 :UInt8;
   parts @2 :List(Part);
+  isImplicit @3 :Bool;
 
   struct Part {
     column @0 :UInt32;
@@ -57,6 +58,7 @@ struct ForeignKey {
   parentColumns @3 :List(Text);
   onDelete @4 :UInt8;
   onUpdate @5 :UInt8;
+  hasRenamedParentColumn @6 :Bool;
 }
 
 struct Table {

@@ -88,10 +88,12 @@ void write_index(wire::Index::Builder out, const NativeIndex& index) {
   out.setName(as_text(index.name));
   out.setKind(static_cast<uint8_t>(index.kind));
   write_list(out.initParts(index.parts.size()), index.parts, write_part);
+  out.setIsImplicit(index.is_implicit);
 }
 
 NativeIndex read_index(wire::Index::Reader in) {
-  return {to_string(in.getName()), static_cast<NativeIndex::Kind>(in.getKind()), read_list(in.getParts(), read_part)};
+  return {to_string(in.getName()), static_cast<NativeIndex::Kind>(in.getKind()), read_list(in.getParts(), read_part),
+          in.getIsImplicit()};
 }
 
 void write_foreign_key(wire::ForeignKey::Builder out, const NativeForeignKey& key) {
@@ -101,6 +103,7 @@ void write_foreign_key(wire::ForeignKey::Builder out, const NativeForeignKey& ke
   write_texts(out.initParentColumns(key.parent_columns.size()), key.parent_columns);
   out.setOnDelete(static_cast<uint8_t>(key.on_delete));
   out.setOnUpdate(static_cast<uint8_t>(key.on_update));
+  out.setHasRenamedParentColumn(key.has_renamed_parent_column);
 }
 
 NativeForeignKey read_foreign_key(wire::ForeignKey::Reader in) {
@@ -109,7 +112,8 @@ NativeForeignKey read_foreign_key(wire::ForeignKey::Reader in) {
           .parent = read_name(in.getParent()),
           .parent_columns = read_texts(in.getParentColumns()),
           .on_delete = static_cast<ReferentialAction>(in.getOnDelete()),
-          .on_update = static_cast<ReferentialAction>(in.getOnUpdate())};
+          .on_update = static_cast<ReferentialAction>(in.getOnUpdate()),
+          .has_renamed_parent_column = in.getHasRenamedParentColumn()};
 }
 
 void append_label(std::string& sql, const std::string& label) {

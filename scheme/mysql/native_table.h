@@ -76,6 +76,8 @@ struct NativeIndex {
   std::string name;
   Kind kind = Kind::Plain;
   std::vector<Part> parts;
+  // The server made it for a foreign key, and drops it once another index serves that. Its catalog does not show this.
+  bool is_implicit = false;
 
   bool operator==(const NativeIndex&) const = default;
 };
@@ -88,6 +90,8 @@ struct NativeForeignKey {
   std::vector<std::string> parent_columns;
   ReferentialAction on_delete = ReferentialAction::None;
   ReferentialAction on_update = ReferentialAction::None;
+  // One of `parent_columns` has been renamed since the key was made.
+  bool has_renamed_parent_column = false;
 
   bool operator==(const NativeForeignKey&) const = default;
 };

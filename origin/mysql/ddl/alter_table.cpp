@@ -181,7 +181,9 @@ class Alteration {
       const auto rename = std::ranges::find_if(clauses_.renamed_indexes, [&](const AlterClauses::Rename& each) {
         return is_same_name(each.from.name, index.name);
       });
-      if (rename != clauses_.renamed_indexes.end()) index.name = rename->to;
+      if (rename == clauses_.renamed_indexes.end()) continue;
+      index.name = rename->to;
+      index.is_implicit = false;
     }
     for (const AlterClauses::Name& name : clauses_.dropped_foreign_keys) {
       const auto is_it = [&](const NativeForeignKey& key) { return is_same_name(key.name, name.name); };

@@ -69,6 +69,14 @@ std::string free_foreign_key_name(const NativeTable& table) {
   return prefix + std::to_string(highest + 1);
 }
 
+bool begins_with(const NativeIndex& index, const std::vector<NativeIndex::Part>& parts) {
+  const auto is_alike = [](const NativeIndex::Part& one, const NativeIndex::Part& other) {
+    return one.column == other.column && one.prefix == other.prefix;
+  };
+  return index.kind <= NativeIndex::Kind::Primary && index.parts.size() >= parts.size() &&
+         std::equal(parts.begin(), parts.end(), index.parts.begin(), is_alike);
+}
+
 void add_index(NativeTable& table, IndexClause clause) {
   NativeIndex& index = clause.index;
   const bool is_primary = index.kind == NativeIndex::Kind::Primary;
@@ -84,6 +92,8 @@ void add_index(NativeTable& table, IndexClause clause) {
     if (i == 0) clause.columns[0] = column.name;
     if (column.type.size == index.parts[i].prefix) index.parts[i].prefix = 0;
   }
+  std::erase_if(table.indexes,
+                [&](const NativeIndex& other) { return other.is_implicit && begins_with(index, other.parts); });
   if (index.name.empty()) index.name = free_index_name(table, clause.columns[0]);
   std::erase_if(table.indexes, [&](const NativeIndex& other) { return is_same_name(other.name, index.name); });
   table.indexes.push_back(std::move(index));
@@ -92,16 +102,15 @@ void add_index(NativeTable& table, IndexClause clause) {
 void add_foreign_key(NativeTable& table, ForeignKeyClause clause) {
   NativeForeignKey& key = clause.key;
   if (clause.is_optional && find_named(table.foreign_keys, key.name) != nullptr) return;
-  for (const std::string& name : clause.columns) key.columns.push_back(id_of(table, name));
-  const auto serves_key = [&](const NativeIndex& index) {
-    return index.parts.size() >= key.columns.size() &&
-           std::equal(key.columns.begin(), key.columns.end(), index.parts.begin(),
-                      [](ColumnId id, const NativeIndex::Part& part) { return part.column == id && part.prefix == 0; });
-  };
-  if (std::ranges::none_of(table.indexes, serves_key)) {
-    const std::string& name = key.name.empty() ? clause.index_name : key.name;
-    add_index(table, {{.name = name, .parts = std::vector<NativeIndex::Part>(key.columns.size())}, clause.columns});
+  NativeIndex wanted{.name = key.name.empty() ? clause.index_name : key.name, .is_implicit = true};
+  for (const std::string& name : clause.columns) {
+    wanted.parts.push_back({.column = key.columns.emplace_back(id_of(table, name))});
   }
+  // The index of an earlier key on the same columns makes way for the new key's.
+  const auto serves_key = [&](const NativeIndex& index) {
+    return begins_with(index, wanted.parts) && (!index.is_implicit || index.parts.size() > wanted.parts.size());
+  };
+  if (std::ranges::none_of(table.indexes, serves_key)) add_index(table, {std::move(wanted), clause.columns});
   // The other engines accept a foreign key, and keep only its index.
   if (table.engine != "innodb" && !table.engine.starts_with("ndb")) return;
   if (key.name.empty()) key.name = free_foreign_key_name(table);

@@ -41,6 +41,14 @@ void keep_what_is_better_known(NativeColumn& shown, const NativeColumn& known) {
   shown.default_value = known.default_value;
 }
 
+// The catalog does not tell how a key came to be as it is.
+void keep_history_of_keys(NativeTable& shown, const NativeTable& known) {
+  for (NativeIndex& index : shown.indexes) {
+    const NativeIndex* earlier = find_named(known.indexes, index.name);
+    index.is_implicit = earlier != nullptr && earlier->is_implicit;
+  }
+}
+
 void reconcile_known(NativeTable table, const NativeTable& known, SchemaEdit& edit) {
   std::string difference = column_difference(known, table);
   table.id = known.id;
@@ -53,6 +61,7 @@ void reconcile_known(NativeTable table, const NativeTable& known, SchemaEdit& ed
   for (NativeColumn& column : table.columns) {
     if (const NativeColumn* earlier = known.column(column.id)) keep_what_is_better_known(column, *earlier);
   }
+  keep_history_of_keys(table, known);
   if (acting_keys(table, edit.scope()) != acting_keys(known, edit.scope())) difference = "its foreign keys differ";
   if (table.is_system_versioned != known.is_system_versioned) difference = "its system versioning differs";
   const TableName name = table.name;

@@ -114,6 +114,9 @@ TEST_CASE("keys get the names that the server gives them", "[ddl][sample]") {
       "ALTER TABLE c ADD r INT, ADD FOREIGN KEY (r) REFERENCES c (id) ON DELETE SET NULL", "ALTER TABLE p RENAME COLUMN id TO number",
       "RENAME TABLE p TO parent, c TO child", "ALTER TABLE child DROP FOREIGN KEY child_ibfk_1, RENAME INDEX one TO two",
       "CREATE UNIQUE INDEX late USING BTREE ON child (p, q)", "ALTER TABLE child DROP CONSTRAINT two",
+      "CREATE TABLE twice (a INT, b INT, c INT, KEY (c), FOREIGN KEY (a) REFERENCES child (id), FOREIGN KEY (b) REFERENCES child (id))",
+      "ALTER TABLE twice ADD CONSTRAINT again FOREIGN KEY (a) REFERENCES parent (number), ADD FOREIGN KEY (c) REFERENCES child (id)",
+      "ALTER TABLE twice RENAME INDEX b TO own", "ALTER TABLE twice ADD KEY (a, b), ADD KEY (b, c), ADD KEY (c, a)",
       "CREATE TABLE k (a INT, b INT)", "ALTER TABLE k ADD PRIMARY KEY (a)", "ALTER TABLE k DROP PRIMARY KEY, ADD PRIMARY KEY (b), ADD INDEX i (a)",
       "DROP INDEX i ON k", "DROP INDEX `PRIMARY` ON k", "CREATE VIEW seen AS SELECT 1", "CREATE TRIGGER fired BEFORE INSERT ON k FOR EACH ROW SET @a = 1"});
 }
