@@ -19,6 +19,23 @@ std::string shadow_notice(const Catalog& catalog) {
       some_of(names));
 }
 
+std::string dormant_key_notice(const Catalog& catalog) {
+  std::vector<std::string> names;
+  for (const auto& [id, definition] : catalog.tables()) {
+    if (definition->table->cascading_keys.empty()) continue;
+    for (const mysql::NativeForeignKey& key : mysql::decode_native_table(definition->native).foreign_keys) {
+      const bool acts = key.on_delete != ReferentialAction::None || key.on_update != ReferentialAction::None;
+      if (!acts || !may_be_dormant(key, definition->dialect.kind == SourceKind::MariaDb)) continue;
+      names.push_back(fmt::format("{} of {}", key.name, definition->table->name.text()));
+    }
+  }
+  if (names.empty()) return "";
+  return fmt::format(
+      "MySQL may have stopped enforcing these foreign keys when a column of their parent was renamed, so their tables "
+      "load again whenever they may have cascaded: {}. Drop each key and add it again",
+      some_of(names));
+}
+
 std::vector<std::string> catalog_advice(const Catalog& catalog) {
   std::vector<std::string> advice;
   std::vector<std::string> children;

@@ -43,5 +43,7 @@ Catalog read_source_catalog(mysql::Connection& connection, const SourceDialect& 
 std::vector<std::string> catalog_advice(const Catalog& catalog);
 // The part of that which tells of the shadows of online migrations. It is empty if there are none.
 std::string shadow_notice(const Catalog& catalog);
+// Names the foreign keys that `may_be_dormant`, which only the stream's catalog knows. It is empty if there are none.
+std::string dormant_key_notice(const Catalog& catalog);
 
 }  // namespace fanlog::mysql_source

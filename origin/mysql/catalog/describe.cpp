@@ -129,6 +129,7 @@ void describe_foreign_key(const NativeTable& native, const NativeForeignKey& key
                           const ServerFacts& server, Table& table) {
   const NativeTablePtr parent = edit.find(key.parent);
   CascadingKey described{{key.name, key.columns}, key.on_delete, key.on_update};
+  const bool is_opaque = changes_generated_column(native, key) || may_be_dormant(key, server.is_mariadb);
   bool is_linked = parent && parent->shadow_of.empty();
   for (size_t i = 0; i < key.columns.size(); ++i) {
     const NativeColumn* own = native.column(key.columns[i]);
@@ -137,7 +138,7 @@ void describe_foreign_key(const NativeTable& native, const NativeForeignKey& key
     if (own == nullptr) return;
     is_linked = is_linked && theirs != nullptr;
     if (is_linked) described.key.parent_columns.push_back(theirs->id);
-    described.matches.push_back(changes_generated_column(native, key)
+    described.matches.push_back(is_opaque
                                     ? KeyMatch::Unknown
                                     : match_between(own->type, theirs != nullptr ? theirs->type : own->type));
   }
@@ -168,6 +169,10 @@ Table describe_table(const NativeTable& table, const SchemaEdit& edit, const Ser
   }
   for (const NativeForeignKey& key : table.foreign_keys) describe_foreign_key(table, key, edit, server, described);
   return described;
+}
+
+bool may_be_dormant(const mysql::NativeForeignKey& key, bool is_mariadb) {
+  return key.has_renamed_parent_column && !is_mariadb;
 }
 
 std::string obstacle_of(const NativeTable& table) {

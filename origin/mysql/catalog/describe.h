@@ -12,4 +12,8 @@ Table describe_table(const NativeTable& table, const SchemaEdit& edit, const Ser
 // Why the table's rows cannot be replicated, or empty if they can.
 std::string obstacle_of(const NativeTable& table);
 
+// After a column that a foreign key points to is renamed, MySQL's InnoDB may stop enforcing the key, and start again
+// whenever it next loads the child's definition. Neither the log nor the catalog shows which is the case.
+bool may_be_dormant(const mysql::NativeForeignKey& key, bool is_mariadb);
+
 }  // namespace fanlog::mysql_source

@@ -21,10 +21,13 @@ constexpr auto kPauseBeforeChecks = 200ms;
 constexpr auto kLongestSilence = 30s;
 constexpr size_t kMostNotices = 4;
 
-// What no copy gets though no rule says so: shadows, and the columns that may hold hidden values.
+// What no copy gets though no rule says so, namely shadows and the columns that may hold hidden values, and the foreign
+// keys that cost loads.
 std::vector<std::string> notices_of(const StreamScheme& scheme, const std::string& stream) {
   std::vector<std::string> notices;
-  if (std::string notice = shadow_notice(scheme.catalog); !notice.empty()) notices.push_back(std::move(notice));
+  for (const std::string& notice : {shadow_notice(scheme.catalog), dormant_key_notice(scheme.catalog)}) {
+    if (!notice.empty()) notices.push_back(notice);
+  }
   const auto has_sources = [](const Column& column) { return !column.possible_sources.empty(); };
   for (const auto& [id, definition] : scheme.catalog.tables()) {
     const Lineage lineage(scheme.catalog, *definition->table);

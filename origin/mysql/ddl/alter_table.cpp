@@ -252,7 +252,9 @@ void follow_renamed_columns(const NativeTable& before, const NativeTable& after,
       if (child->id == before.id && find_named(before.foreign_keys, key.name) == nullptr) continue;
       for (std::string& name : key.parent_columns) {
         const NativeColumn* old = find_named(before.columns, name);
-        if (old != nullptr && !keeps_name(*old)) name = after.column(old->id)->name;
+        if (old == nullptr || keeps_name(*old)) continue;
+        name = after.column(old->id)->name;
+        key.has_renamed_parent_column = true;
       }
     }
     edit.put(std::move(changed));

@@ -47,6 +47,13 @@ void keep_history_of_keys(NativeTable& shown, const NativeTable& known) {
     const NativeIndex* earlier = find_named(known.indexes, index.name);
     index.is_implicit = earlier != nullptr && earlier->is_implicit;
   }
+  for (NativeForeignKey& key : shown.foreign_keys) {
+    key.has_renamed_parent_column = std::ranges::any_of(known.foreign_keys, [&](const NativeForeignKey& earlier) {
+      const bool was_renamed_unseen = is_same_name(earlier.name, key.name) &&
+                                      !std::ranges::equal(earlier.parent_columns, key.parent_columns, is_same_name);
+      return earlier.columns == key.columns && (earlier.has_renamed_parent_column || was_renamed_unseen);
+    });
+  }
 }
 
 void reconcile_known(NativeTable table, const NativeTable& known, SchemaEdit& edit) {

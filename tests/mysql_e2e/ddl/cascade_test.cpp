@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "tests/e2e/rig/status_json.h"
 #include "tests/e2e/rig/workload.h"
 #include "tests/harness/mysql/mysql_session.h"
 #include "tests/mysql_e2e/ddl/migrated_tree.h"
@@ -31,7 +32,7 @@ TEST_CASE("cascades reach every kind of target without a load", "[cascade][sampl
   rig.add_sqlite();
   rig.start();
   rig.await_keys(3);
-  // MySQL 8.4 loses track of a foreign key of two columns when the parent's second column is renamed.
+  // On MySQL the rename of a column that a key points to costs loads, as the next test shows.
   const std::string number = is_mariadb() ? "plate" : "number";
   rig.source.sql(fmt::format(R"(DELETE FROM fleet WHERE id = 1; UPDATE fleet SET id = 22 WHERE id = 2;
       SET foreign_key_checks = 0; DELETE FROM fleet WHERE id = 3; SET foreign_key_checks = 1;
@@ -52,6 +53,34 @@ TEST_CASE("cascades reach every kind of target without a load", "[cascade][sampl
   rig.require_equal();
   CHECK_THAT(rig.origin_log(), !Catch::Contains("loads again"));
   CHECK(count_in(rig.origin_log(), "for its foreign keys") == 3);
+}
+
+TEST_CASE("copies keep the rows that a foreign key spares after its parent's column is renamed", "[cascade][sample]") {
+  MigratedTree rig;
+  rig.source.sql(R"(CREATE TABLE van (fleet INT, number INT, PRIMARY KEY (fleet, number));
+      CREATE TABLE trip (id INT PRIMARY KEY, fleet INT, van INT,
+                         CONSTRAINT by_van FOREIGN KEY (fleet, van) REFERENCES van (fleet, number) ON DELETE CASCADE);
+      INSERT INTO van VALUES (1, 1), (1, 2), (1, 3), (1, 4); INSERT INTO trip SELECT number, fleet, number FROM van)");
+  rig.add_sqlite();
+  rig.start();
+  rig.await_keys(1);
+  // MySQL 8.4 stops enforcing the key here, and starts again when the child is rebuilt.
+  rig.source.sql("ALTER TABLE van RENAME COLUMN number TO plate, FORCE; DELETE FROM van WHERE plate = 1");
+  rig.require_equal();
+  rig.source.sql("ALTER TABLE trip FORCE; DELETE FROM van WHERE plate = 2");
+  rig.require_equal();
+  if (!is_mariadb()) CHECK_THAT(await_words(rig.tree, "hq", "by_van of"), Catch::Contains("add it again"));
+
+  const size_t reads = count_in(rig.origin_log(), "for its foreign keys");
+  rig.source.sql(R"(SET foreign_key_checks = 0; ALTER TABLE trip DROP FOREIGN KEY by_van;
+      ALTER TABLE trip ADD CONSTRAINT by_van FOREIGN KEY (fleet, van) REFERENCES van (fleet, plate) ON DELETE CASCADE)");
+  rig.await_keys(reads + 1);
+  rig.require_equal();
+  const size_t reloads = count_in(rig.origin_log(), "loads again");
+  rig.source.sql("DELETE FROM van WHERE plate = 3");
+  rig.require_equal();
+  CHECK(rig.lite.sql("SELECT id FROM trip WHERE id > 1") == "4");
+  CHECK(count_in(rig.origin_log(), "loads again") == reloads);
 }
 
 TEST_CASE("cascades pass through excluded tables, cross filters, and give a feed whole rows", "[cascade]") {
