@@ -17,6 +17,9 @@ using uchar = unsigned char;
 #include <errmsg.h>
 #include <ma_pvio.h>
 
+// The library exports this, and its headers do not declare it. It has `callback` called after each read and write.
+extern "C" int ma_pvio_register_callback(my_bool adds, void (*callback)(int, MYSQL*, const uchar*, size_t));
+
 namespace fanlog::mysql {
 namespace {
 
@@ -25,8 +28,53 @@ constexpr std::chrono::seconds kKillPatience{1};
 
 thread_local Handle* handle_in_use = nullptr;
 
+// Unless it checks the server's name, the library logs in without TLS where the server offers none, whatever it was
+// told. So this reads the server's greeting along with it, and hangs up before any form of the password is sent.
+class TlsDemand {
+ public:
+  explicit TlsDemand(bool is_required) { awaited = is_required ? this : nullptr; }
+  TlsDemand(const TlsDemand&) = delete;
+  TlsDemand& operator=(const TlsDemand&) = delete;
+  ~TlsDemand() { awaited = nullptr; }
+
+  bool is_refused() const { return is_refused_; }
+
+  static void overhear(int operation, MYSQL* mysql, const uchar* bytes, size_t size) noexcept {
+    if (awaited == nullptr || operation != PVIO_READ || static_cast<ssize_t>(size) <= 0) return;
+    awaited->greeting_.append(reinterpret_cast<const char*>(bytes), size);
+    const std::string_view packet = awaited->greeting_;
+    if (packet.size() < kHeaderBytes || packet.size() < kHeaderBytes + number_at(packet, 0, 3)) return;
+    const std::string_view greeting = packet.substr(kHeaderBytes, number_at(packet, 0, 3));
+    // A server that turns the client away sends an error instead, which ends the login too.
+    awaited->is_refused_ = !greeting.starts_with('\xff') && !offers_tls(greeting);
+    if (std::exchange(awaited, nullptr)->is_refused_) shutdown(mysql_get_socket(mysql), SHUT_RDWR);
+  }
+
+ private:
+  static constexpr size_t kHeaderBytes = 4;
+
+  static size_t number_at(std::string_view bytes, size_t place, size_t width) {
+    size_t number = 0;
+    for (size_t i = 0; i < width; ++i) number |= size_t{static_cast<uint8_t>(bytes[place + i])} << (8 * i);
+    return number;
+  }
+
+  // The capabilities follow the server's version, the session's number, and a first part of the challenge.
+  static bool offers_tls(std::string_view greeting) {
+    constexpr size_t kBytesAfterVersion = 14;
+    const size_t version_end = greeting.find('\0', 1);
+    if (version_end == std::string_view::npos || greeting.size() < version_end + kBytesAfterVersion + 2) return false;
+    return (number_at(greeting, version_end + kBytesAfterVersion, 2) & CLIENT_SSL) != 0;
+  }
+
+  static inline thread_local TlsDemand* awaited = nullptr;
+  std::string greeting_;
+  bool is_refused_ = false;
+};
+
 MYSQL* new_mysql() {
-  static const bool is_initialised = mysql_library_init(0, nullptr, nullptr) == 0;
+  static const bool is_initialised =
+      mysql_library_init(0, nullptr, nullptr) == 0 && ma_pvio_register_callback(1, &TlsDemand::overhear) == 0;
   MYSQL* mysql = is_initialised ? mysql_init(nullptr) : nullptr;
   if (mysql == nullptr) throw Error("MariaDB Connector/C could not be initialised");
   return mysql;
@@ -135,19 +183,21 @@ void Handle::log_in() {
   const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
   const Host& host = url_.hosts.at(options_.host);
   const char* database = options_.uses_database ? or_null(url_.database) : nullptr;
+  const bool needs_tls = url_.tls_mode >= TlsMode::Required;
+  const TlsDemand demand(needs_tls);
+  const bool is_in =
+      mysql_real_connect(use(), url_.socket.empty() ? host.name.c_str() : nullptr, or_null(url_.user),
+                         or_null(url_.password), database, host.port, or_null(url_.socket),
+                         CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_FOUND_ROWS) != nullptr;
+  if (demand.is_refused() || (is_in && needs_tls && mysql_get_ssl_cipher(get()) == nullptr)) {
+    throw Unavailable(Remedy("Give the server a certificate, or lower ssl-mode in the URL"), "{} does not offer TLS",
+                      server());
+  }
   try {
-    if (mysql_real_connect(use(), url_.socket.empty() ? host.name.c_str() : nullptr, or_null(url_.user),
-                           or_null(url_.password), database, host.port, or_null(url_.socket),
-                           CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_FOUND_ROWS) == nullptr) {
-      fail();
-    }
+    if (!is_in) fail();
   } catch (Error& error) {
     error.add_context("cannot connect to " + server());
     throw;
-  }
-  if (url_.tls_mode >= TlsMode::Required && mysql_get_ssl_cipher(get()) == nullptr) {
-    throw Unavailable(Remedy("Give the server a certificate, or lower ssl-mode in the URL"), "{} does not offer TLS",
-                      server());
   }
   // On a blocking socket, TLS would wait inside the library, where nothing can interrupt it.
   const int socket = mysql_get_socket(get());

@@ -128,10 +128,19 @@ TEST_CASE("a password and TLS work with the server's default login", "[client][s
   connection.send_command(kQuery, "select repeat('x', 3000) union all select repeat('y', 20000) union all select 'z'");
   std::string_view packet;
   while (packet != "\1z") packet = connection.poll_packet(std::chrono::seconds(30)).value();
+}
 
-  if (is_mariadb()) {
-    const std::string plain = MysqlServer::shared().admin().url();
-    CHECK_THROWS_WITH(mysql::Connection(plain + "?ssl-mode=REQUIRED"), Contains("TLS") || Contains("SSL"));
+TEST_CASE("a server without TLS gets no login when the URL demands TLS", "[client][sample]") {
+  const MysqlServer server({is_mariadb() ? "--skip-ssl" : "--tls-version="});
+  const TempDir folder;
+  put_contents(folder.path() / "ca.pem", "");
+  const std::string authority = "&ssl-ca=" + (folder.path() / "ca.pem").string();
+  // The server would answer a login with "Access denied".
+  const std::string url = server.admin().url("root:wrong");
+  CHECK_THROWS_WITH(mysql::Connection(url), Contains("Access denied"));
+  for (const std::string& mode : {"REQUIRED"s, "VERIFY_CA" + authority, "VERIFY_IDENTITY" + authority}) {
+    CAPTURE(mode);
+    CHECK_THROWS_WITH(mysql::Connection(url + "?ssl-mode=" + mode), Contains("does not offer TLS"));
   }
 }
 
