@@ -85,8 +85,12 @@ XaPrepare parse_xa_prepare(const LogEvent& event) {
   const auto format = take_little<int32_t>(reader);
   const auto global_size = take_little<uint32_t>(reader);
   const auto branch_size = take_little<uint32_t>(reader);
-  const std::string global = to_hex(reader.take(global_size));
-  return {is_one_phase, fmt::format("x'{}',x'{}',{}", global, to_hex(reader.take(branch_size)), format)};
+  const std::string_view global = reader.take(global_size);
+  return {is_one_phase, xid_text(global, reader.take(branch_size), format)};
+}
+
+std::string xid_text(std::string_view global, std::string_view branch, int64_t format) {
+  return fmt::format("x'{}',x'{}',{}", to_hex(global), to_hex(branch), format);
 }
 
 }  // namespace fanlog::mysql_source

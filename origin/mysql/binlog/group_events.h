@@ -35,4 +35,7 @@ struct XaPrepare {
 };
 XaPrepare parse_xa_prepare(const LogEvent& event);
 
+// An XA transaction's name as the log's statements spell it, in lower case.
+std::string xid_text(std::string_view global, std::string_view branch, int64_t format);
+
 }  // namespace fanlog::mysql_source

@@ -158,6 +158,7 @@ void GroupReader::prepare_xa(const LogEvent& event) {
   XaPrepare prepare = parse_xa_prepare(event);
   if (!prepare.is_one_phase) {
     if (!group_->held) throw Error("an XA transaction is prepared that has not begun, at {}", describe_place());
+    if (!group_->is_repeat) parts_.tracker.xa_history().note(XaHistory::Step::Prepare, prepare.xid, group_->landmark.place);
     progress_.keep_prepared(std::move(prepare.xid), std::move(group_->held), group_->landmark.place,
                             group_->start.time);
   }
@@ -167,6 +168,7 @@ void GroupReader::prepare_xa(const LogEvent& event) {
 void GroupReader::decide_xa(std::string_view xid, bool commits) {
   const std::unique_ptr<HeldEvents> events = progress_.take_prepared(ascii::lower(xid));
   if (commits && !group_->is_repeat) {
+    parts_.tracker.xa_history().note(XaHistory::Step::Commit, ascii::lower(xid), group_->landmark.place);
     if (events) {
       replay(*events);
     } else {

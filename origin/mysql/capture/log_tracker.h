@@ -9,6 +9,7 @@
 
 #include "origin/markers.h"
 #include "origin/mysql/capture/server_log.h"
+#include "origin/mysql/capture/xa_history.h"
 #include "origin/notes.h"
 #include "scheme/definition.h"
 
@@ -61,6 +62,8 @@ class LogTracker {
   // Takes the next marker that lies at or before `place`.
   std::optional<MarkerId> take_marker(BinlogPlace place);
 
+  XaHistory& xa_history() { return xa_history_; }
+
  private:
   // The file `read-ahead` has a line for each table: its id and the place.
   class Notes : public OriginNotes {
@@ -76,6 +79,7 @@ class LogTracker {
   std::atomic<SourceKind> kind_ = SourceKind::Mysql;
   std::atomic<uint64_t> moves_ = 0;
   std::atomic<bool> has_markers_ = false;
+  XaHistory xa_history_;
 
   // A load holds this while it writes the note, so that it does not hold up capture. It is taken before `mutex_`.
   std::mutex notes_mutex_;

@@ -79,10 +79,14 @@ uint64_t log_identity(mysql::Connection& connection) {
   return identity_in(connection.execute(identity_query(connection)));
 }
 
-LogStatus read_log_status(mysql::Connection& connection) {
+std::string log_status_query(const mysql::Connection& connection) {
   const bool has_new_words = !connection.is_mariadb() && connection.server_version() >= 80200;
-  const std::vector<mysql::Result> results = connection.execute_each(
-      identity_query(connection) + (has_new_words ? "; show binary log status" : "; show master status"));
+  return has_new_words ? "show binary log status" : "show master status";
+}
+
+LogStatus read_log_status(mysql::Connection& connection) {
+  const std::vector<mysql::Result> results =
+      connection.execute_each(identity_query(connection) + "; " + log_status_query(connection));
   const mysql::Result& status = results.at(1);
   if (status.rows() == 0) throw Error("it writes no binary log");
   return {identity_in(results.front()),

@@ -52,6 +52,8 @@ struct LogStatus {
   std::string ignored_databases;
 };
 LogStatus read_log_status(mysql::Connection& connection);
+// The statement whose first two columns are the file and the offset at which the log ends.
+std::string log_status_query(const mysql::Connection& connection);
 
 // The transactions that the server has logged.
 GtidState logged_gtids(mysql::Connection& connection);

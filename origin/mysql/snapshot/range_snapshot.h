@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "origin/mysql/capture/xa_history.h"
 #include "origin/mysql/snapshot/read_connections.h"
 
 namespace fanlog::mysql_source {
@@ -12,6 +13,8 @@ struct RangeSnapshot {
   BinlogPlace seen;
   // It sees nothing after this place, and no DDL of the table can come after it until the range ends.
   BinlogPlace anchor;
+  // Only MariaDB's snapshots have this.
+  std::optional<XaWindow> xa;
 };
 
 enum class Isolation : uint8_t {
@@ -23,9 +26,13 @@ enum class Isolation : uint8_t {
 };
 
 // Begins a range on the reading connection. It gives nothing, and holds nothing, if a lock or DDL was in its way.
-// `visible` is from `await_capture`, and `failures` counts the tries that have given nothing.
+// `visible` is from `await_capture`.
 std::optional<RangeSnapshot> try_snapshot(ReadConnections& connections, const Table& table, Isolation isolation,
-                                          BinlogPlace visible, unsigned failures);
+                                          BinlogPlace visible);
+
+// Call it once capture has passed the anchor. If the snapshot may lack an XA commit, this moves `seen` back before
+// that, or returns false if the range must begin again.
+bool confirm_snapshot(ReadConnections& connections, RangeSnapshot& snapshot, Isolation isolation, BinlogPlace visible);
 
 void end_snapshot(ReadConnections& connections);
 

@@ -43,7 +43,20 @@ DefinitionPtr SelectReader::current_definition() const {
   return found->second;
 }
 
-std::optional<RangeSnapshot> SelectReader::try_range(unsigned failures) {
+Isolation SelectReader::isolation() const {
+  if (!facts_.has_snapshots) return Isolation::Locked;
+  return options_.in_one_snapshot || table_.key.empty() ? Isolation::Exact : Isolation::Bounded;
+}
+
+std::string SelectReader::describe_wait() const {
+  std::string wait = fmt::format("a lock on {} in the source", table_.name.text());
+  if (isolation() != Isolation::Exact) return wait;
+  if (connections_.asking().is_mariadb()) return wait + ", or for a moment without an XA COMMIT";
+  return wait +
+         ". If its writers never pause, SET PERSIST max_write_lock_count = 100 has them wait up to a second for it";
+}
+
+std::optional<RangeSnapshot> SelectReader::try_range() {
   const auto catch_up = [this] {
     return connections_.await_capture(connections_.server().log_end(connections_.asking()));
   };
@@ -52,12 +65,8 @@ std::optional<RangeSnapshot> SelectReader::try_range(unsigned failures) {
   const BinlogPlace visible = catch_up();
   definition_ = current_definition();
   facts_ = read_table_facts(connections_.asking(), table_);
-  const bool must_be_exact = options_.in_one_snapshot || table_.key.empty();
-  const Isolation isolation = !facts_.has_snapshots ? Isolation::Locked
-                              : must_be_exact       ? Isolation::Exact
-                                                    : Isolation::Bounded;
   try {
-    snapshot = try_snapshot(connections_, table_, isolation, visible, failures);
+    snapshot = try_snapshot(connections_, table_, isolation(), visible);
   } catch (const mysql::SqlError& refusal) {
     if (refusal.number() != mysql::code::kNoSuchTable) throw;
     catch_up();
@@ -68,19 +77,20 @@ std::optional<RangeSnapshot> SelectReader::try_range(unsigned failures) {
   if (facts_.has_snapshots) lock_watch_.emplace(table_, connections_.asking(), std::chrono::milliseconds(0));
   connections_.await_capture(snapshot->anchor, [this] { give_way(); });
   lock_watch_.reset();
-  if (current_definition() == definition_) return snapshot;
+  if (current_definition() == definition_ && confirm_snapshot(connections_, *snapshot, isolation(), visible)) {
+    return snapshot;
+  }
   end_snapshot(connections_);
   return std::nullopt;
 }
 
 TableRange SelectReader::begin_range() {
   std::optional<RangeSnapshot> snapshot;
-  unsigned failures = 0;
   const auto hindrance = [&]() -> std::string {
-    snapshot = try_range(failures++);
+    snapshot = try_range();
     if (snapshot) return "";
     if (options_.on_lock_wait) options_.on_lock_wait();
-    return fmt::format("a lock on {} in the source", table_.name.text());
+    return describe_wait();
   };
   await_before_reading(connections_.origin().queue.signals().troubles(), hindrance, connections_.stop());
 

@@ -30,7 +30,9 @@ class SelectReader final : public TableReader {
 
  private:
   DefinitionPtr current_definition() const;
-  std::optional<RangeSnapshot> try_range(unsigned failures);
+  std::optional<RangeSnapshot> try_range();
+  Isolation isolation() const;
+  std::string describe_wait() const;
   void choose_order(const mysql::NativeTable& native);
   void plan_query(TableRange& range);
 

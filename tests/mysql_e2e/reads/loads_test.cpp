@@ -25,7 +25,8 @@ std::function<void()> overlapping_writer(const MysqlDatabase& source, int number
       DELETE FROM keyless WHERE id = {0} LIMIT 1;
       COMMIT;
       UPDATE flat SET v = v + 1 WHERE id = {0};
-      INSERT INTO flat_keyless VALUES ({0}))",
+      INSERT INTO flat_keyless VALUES ({0});
+      XA START '{0}'; INSERT INTO keyless VALUES ({0}, 1); XA END '{0}'; XA PREPARE '{0}'; XA COMMIT '{0}')",
                                id));
   };
 }
@@ -37,6 +38,7 @@ TEST_CASE_METHOD(ReadingTree, "loads and audits are exact while the source is wr
     CREATE TABLE flat (id int PRIMARY KEY, v int) ENGINE = MyISAM; INSERT INTO flat SELECT n, 0 FROM {0};
     CREATE TABLE flat_keyless (id int) ENGINE = MyISAM)",
                          numbers(1000)));
+  QueryLog log(source);
   std::list<Repeater> writers;
   for (int number = 1; number <= 3; ++number) writers.emplace_back(0ms, overlapping_writer(source, number));
   tree.start();
@@ -47,6 +49,7 @@ TEST_CASE_METHOD(ReadingTree, "loads and audits are exact while the source is wr
   tree.run({"compare"});
   for (Repeater& writer : writers) writer.finish();
   require_equal_copy();
+  CHECK(log.count("lock tables%write") == 0);
 }
 
 TEST_CASE_METHOD(ReadingTree, "ranges of any kind of key leave no row out", "[load][sample]") {
