@@ -6,42 +6,6 @@
 #include "support/text/units.h"
 
 namespace fanlog::mysql_source {
-namespace {
-
-constexpr std::chrono::seconds kReplicaLagThatCounts{60};
-
-// The two servers, and their versions, have different words for the same columns.
-std::string_view replica_field(const mysql::Result& status, int row, std::string_view start, std::string_view end) {
-  for (int column = 0; column < status.columns(); ++column) {
-    const std::string& name = status.fields[static_cast<size_t>(column)].name;
-    if (name.starts_with(start) && name.ends_with(end)) return status.text(row, column);
-  }
-  return {};
-}
-
-// Lags count from the source's own commits, so they do not show how far it is behind its primary.
-void warn_of_replication(mysql::Connection& connection, std::vector<std::string>& warnings) try {
-  const bool has_new_words = connection.server_version() >= 80022;
-  const mysql::Result status =
-      connection.execute(connection.is_mariadb() ? "show all slaves status"
-                                                 : (has_new_words ? "show replica status" : "show slave status"));
-  for (int row = 0; row < status.rows(); ++row) {
-    const std::chrono::seconds lag(
-        value::parse_number<int64_t>(replica_field(status, row, "Seconds_Behind_", "")).value_or(0));
-    if (replica_field(status, row, "", "_IO_Running") != "Yes" ||
-        replica_field(status, row, "", "_SQL_Running") != "Yes") {
-      warnings.emplace_back("the source is a replica that is not replicating, so the sinks lack what it lacks");
-    } else if (lag >= kReplicaLagThatCounts) {
-      warnings.push_back(fmt::format("the source is a replica that is {} behind its primary, and the sinks with it",
-                                     format_duration(lag)));
-    }
-  }
-} catch (const mysql::SqlError& refusal) {
-  // On MariaDB this takes the right SLAVE MONITOR, which the origin does not demand.
-  if (refusal.number() != mysql::code::kPrivilegeNeeded) throw;
-}
-
-}  // namespace
 
 SourceHealth inspect_log(mysql::Connection& connection, const Numbering& numbering,
                          const LogTracker::Progress& progress) {
@@ -71,7 +35,6 @@ SourceHealth inspect_log(mysql::Connection& connection, const Numbering& numberi
                                             what, format_size(bytes), format_size(*limit), way_out));
     }
   }
-  warn_of_replication(connection, health.warnings);
   return health;
 }
 

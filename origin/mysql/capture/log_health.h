@@ -6,7 +6,7 @@
 namespace fanlog::mysql_source {
 
 // No slot keeps the server from purging its log, so the operator is told well before that would cost a reload. This
-// also warns of settings that have changed, and of a source that is a replica and has stopped replicating.
+// also warns of settings that have changed.
 SourceHealth inspect_log(mysql::Connection& connection, const Numbering& numbering,
                          const LogTracker::Progress& progress);
 

@@ -6,6 +6,7 @@
 
 #include "origin/mysql/capture/hosts.h"
 #include "origin/mysql/capture/log_reader.h"
+#include "origin/mysql/capture/replica_watch.h"
 #include "support/runtime/pacing.h"
 #include "support/runtime/threads.h"
 
@@ -18,6 +19,7 @@ class LogPoll {
   struct Answer {
     // All that the source had committed by `moment` lies before `end`.
     Instant moment;
+    ReplicaWatch::Finding replica;
     BinlogPlace end;
     // How much of the log lay beyond the place that was asked about, if that was in an earlier file.
     uint64_t backlog_bytes = 0;
@@ -40,7 +42,7 @@ class LogPoll {
  private:
   Answer ask(BinlogPlace read_to) {
     mysql::Connection& source = session_.control;
-    Answer answer{steady_now(), session_.server.log_end(source)};
+    Answer answer{steady_now(), replica_.look(source), session_.server.log_end(source)};
     if (answer.end.file > read_to.file)
       answer.backlog_bytes = bytes_beyond(read_to, list_log_files(source), numbering_);
     answer.has_better_host = source.url().hosts.size() > 1 && search_hosts();
@@ -60,6 +62,7 @@ class LogPoll {
 
   const LogSession& session_;
   const Numbering numbering_;
+  ReplicaWatch replica_;
   Every due_{std::chrono::milliseconds(500)};
   Every search_due_{std::chrono::seconds(2)};
   std::stop_source end_search_;

@@ -26,6 +26,8 @@ constexpr size_t kEventsOfBacklog = 256;
 // Heartbeats come each second, but MariaDB sends none while it looks through a file for the first transaction.
 constexpr auto kLongestSilence = 12s;
 constexpr auto kLongestSearch = 5min;
+// A replica takes a moment to connect to its primary.
+constexpr auto kPatienceWithReplica = 1s;
 // The client library keeps the memory of its largest packet.
 constexpr size_t kEventThatBloats = size_t{32} << 20U;
 
@@ -146,7 +148,7 @@ class LogReader {
     const BinlogPlace read_to = groups_.read_to();
     const std::optional<LogPoll::Answer> answer = poll_.step(read_to);
     if (!answer) return false;
-    prover_.note_log_end(answer->moment, position_at(answer->end));
+    note_freshness(*answer);
     const uint64_t read = rough_distance(read_to);
     const bool is_in_last_file = read_to.file >= answer->end.file;
     const uint64_t backlog =
@@ -155,6 +157,18 @@ class LogReader {
     wants_new_session_ = wants_new_session_ || answer->has_better_host;
     second_.reset();
     return true;
+  }
+
+  // Lags count from the primary's commits, so they grow while the source is a replica that takes none.
+  void note_freshness(const LogPoll::Answer& answer) {
+    const auto& [lag, trouble] = answer.replica;
+    if (lag) {
+      const Instant moment = answer.moment - *lag;
+      current_as_of_ = std::max(current_as_of_.value_or(moment), moment);
+      prover_.note_log_end(*current_as_of_, position_at(answer.end));
+    }
+    Troubles& troubles = session_.origin.troubles();
+    trouble ? troubles.raise(*trouble, kPatienceWithReplica) : troubles.cure(Activity::Capture, ReplicaWatch::kSubject);
   }
 
   // Returns on a stop, or once the transaction has been skipped.
@@ -190,6 +204,7 @@ class LogReader {
 
   FrameNumber synced_frames_;
   BinlogPlace synced_place_;
+  std::optional<Instant> current_as_of_;
   Every idle_progress_{5s};
   std::chrono::milliseconds silence_{};
   bool has_file_ = false;

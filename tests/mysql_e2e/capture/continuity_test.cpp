@@ -17,6 +17,12 @@ void purge_log(const CapturingTree& rig) {
   eventually(is_purged, "the binary log to be purged");
 }
 
+void await_lag(const Tree& tree, bool (*holds)(double)) {
+  await_status(tree, "lite", [holds](const nlohmann::json& node) {
+    return node["lag_seconds"].is_number() && holds(node["lag_seconds"].get<double>());
+  });
+}
+
 std::string url_of_both(const MysqlServer& first, const MysqlServer& second, const MysqlDatabase& database) {
   return fmt::format("mysql://root@127.0.0.1:{},127.0.0.1:{}/{}", first.port(), second.port(), database.name());
 }
@@ -127,9 +133,10 @@ TEST_CASE_METHOD(Replicated, "the origin does not follow to a server that lacks 
 }
 
 TEST_CASE_METHOD(Replicated, "a read-only replica can be the source", "[capture][sample]") {
+  const bool sees_replication = !is_mariadb() || GENERATE(true, false);
   rig.source.sql(fmt::format(R"(CREATE USER reader; GRANT SELECT, LOCK TABLES ON {}.* TO reader;
                                 GRANT REPLICATION SLAVE, REPLICATION CLIENT{} ON *.* TO reader)",
-                             rig.source.name(), is_mariadb() ? ", SLAVE MONITOR" : ""));
+                             rig.source.name(), is_mariadb() && sees_replication ? ", SLAVE MONITOR" : ""));
   replica.catch_up_with(primary);
   if (!is_mariadb()) replica.admin().sql("SET GLOBAL super_read_only = ON");
   rig.tree.add_origin("hq", on_replica.url("reader"));
@@ -138,7 +145,29 @@ TEST_CASE_METHOD(Replicated, "a read-only replica can be the source", "[capture]
   replica.catch_up_with(primary);
   rig.require_streamed_copy();
   replica.admin().sql("STOP REPLICA");
-  await_words(rig.tree, "hq", "replica that is not replicating");
+  rig.tree.await_error("hq", "replica that is not replicating");
+  CHECK(rig.tree.call({"status"}).status == 1);
+  await_lag(rig.tree, [](double lag) { return lag > 2; });
+  replica.admin().sql("START REPLICA");
+  await_lag(rig.tree, [](double lag) { return lag < 2; });
+  eventually([&] { return rig.tree.call({"status"}).status == 0; }, "the tree to be healthy");
+}
+
+TEST_CASE_METHOD(Replicated, "lags count from the primary, until the replica takes writes", "[capture][slow][sample]") {
+  replica.catch_up_with(primary);
+  replica.admin().sql(is_mariadb() ? "STOP REPLICA; CHANGE MASTER TO master_delay = 600; START REPLICA"
+                                   : "STOP REPLICA; CHANGE REPLICATION SOURCE TO source_delay = 600; START REPLICA");
+  rig.tree.add_origin("hq", on_replica.url());
+  rig.start();
+  rig.source.sql("INSERT INTO twin VALUES (1)");
+  await_lag(rig.tree, [](double lag) { return lag > 3; });
+
+  replica.admin().sql("STOP REPLICA; SET GLOBAL read_only = OFF");
+  rig.tree.await_error("hq", "replica that is not replicating");
+  on_replica.sql("INSERT INTO twin VALUES (2)");
+  await_words(rig.tree, "hq", "the source takes writes");
+  await_lag(rig.tree, [](double lag) { return lag < 2; });
+  CHECK(rig.tree.call({"status"}).status == 0);
 }
 
 TEST_CASE_METHOD(CapturingTree, "an origin that has lost its folder goes on from its child's GTIDs", "[capture][sample]") {
@@ -158,16 +187,11 @@ TEST_CASE("the lag is small on an idle source, and grows while the source is fro
   MysqlServer server;
   CapturingTree rig(server);
   rig.start();
-  const auto lag_is = [](auto holds) {
-    return [holds](const nlohmann::json& node) {
-      return node["lag_seconds"].is_number() && holds(node["lag_seconds"].get<double>());
-    };
-  };
   server.send(SIGSTOP);
-  await_status(rig.tree, "lite", lag_is([](double lag) { return lag > 5; }));
+  await_lag(rig.tree, [](double lag) { return lag > 5; });
   rig.tree.await_error("hq", "cannot read the source");
   server.send(SIGCONT);
-  await_status(rig.tree, "lite", lag_is([](double lag) { return lag < 2; }));
+  await_lag(rig.tree, [](double lag) { return lag < 2; });
   rig.require_streamed_copy();
 }
 
