@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "origin/mysql/admin/grants.h"
+#include "origin/mysql/capture/continuity.h"
+#include "origin/mysql/capture/hosts.h"
 #include "origin/mysql/capture/settings.h"
 #include "origin/mysql/catalog/catalog_reading.h"
+#include "origin/notes.h"
 #include "origin/rule_check.h"
+#include "origin/stream_end.h"
 #include "scheme/mysql/native_table.h"
 #include "scheme/rules/follow.h"
 #include "scheme/rules/shape.h"
@@ -58,6 +62,34 @@ void check_database(mysql::Connection& source, SourceFindings& findings) {
   findings.obstacles.push_back(fmt::format("the server has no database {}. Correct the URL", database));
 }
 
+// This follows the steps with which capture begins, on the host that it would choose.
+std::string foresee_gap(const SourceOptions& options, const StreamPosition& at) {
+  const HostConnection chosen = choose_host(options, at.numbering.log, {});
+  mysql::Connection& source = *chosen.connection;
+  const auto connect = [&] { return connect_for_inquiries(options, chosen.host, {}); };
+  const bool is_same_log = log_identity(source) == at.numbering.log;
+  std::string gap = is_same_log ? OriginNotes(options.folder).fork() : find_missing_history(source, at);
+  if (gap.empty() && is_same_log) gap = find_rewritten_log(source, at, connect);
+  return gap.empty() ? find_purged_log(connect(), at) : gap;
+}
+
+void check_continuity(const mysql::Connection& source, const SourceOptions& options, const std::string& stream,
+                      SourceFindings& findings) {
+  const std::optional<StreamEnd> end = read_stream_end(options.folder, stream);
+  if (!end) return;
+  if (!end->source_identity.empty() && end->source_identity != source_identity(source)) {
+    findings.obstacles.push_back(fmt::format("the source: {}", another_database_error(options.folder).what()));
+    return;
+  }
+  if (OriginNotes(options.folder).is_torn_down()) return;
+  const std::string gap = foresee_gap(options, StreamPosition::read(end->position));
+  if (gap.empty()) return;
+  // An origin that runs may have moved past the end that was read here.
+  const std::optional<StreamEnd> later = read_stream_end(options.folder, stream);
+  if (!later || later->position != end->position) return;
+  findings.obstacles.push_back(fmt::format("the source: {}", gap_error(options.name, gap).what()));
+}
+
 void check_engines(mysql::Connection& source, const Privileges& has, const Shape& captured, SourceFindings& findings) {
   std::vector<std::string> names;
   for (const auto& [id, view] : captured.tables) {
@@ -102,6 +134,7 @@ SourceFindings check_source(const SourceOptions& options, const Topology& topolo
     add_all(findings.advice, log_advice(source));
   }
   if (!findings.obstacles.empty()) return findings;
+  check_continuity(source, options, origin.stream(), findings);
   const Catalog& catalog = findings.catalog.emplace(read_source_catalog(source, admin.dialect()));
   check_rules(catalog, topology, options.name, findings);
   for (const std::string& sink : topology.sinks_of(origin.stream())) {

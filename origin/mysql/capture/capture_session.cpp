@@ -41,10 +41,7 @@ class MysqlCaptureSession final : public CaptureSession {
     log_ = log_identity(source_);
   }
 
-  // It must be the same on every replica. The GTIDs tell whether a server has the stream's history.
-  std::string identity() override {
-    return fmt::format("{} {}", source_.is_mariadb() ? "mariadb" : "mysql", source_.url().database);
-  }
+  std::string identity() override { return source_identity(source_); }
 
   std::optional<LogReservation> find_reservation() override {
     if (notes_.is_torn_down()) return std::nullopt;

@@ -14,19 +14,20 @@ std::optional<LogFile> file_at(BinlogPlace place, const std::vector<LogFile>& fi
   return found == files.end() ? std::nullopt : std::optional(*found);
 }
 
+LogEvent next_event(Dump& dump) {
+  const std::optional<LogEvent> event = dump.poll(std::chrono::seconds(12));
+  if (!event) throw Unavailable("it does not send its binary log");
+  return *event;
+}
+
 // A dump begins with the file's name and its first event, wherever it was asked to begin.
 bool has_landmark(Dump dump, const Landmark& landmark) try {
   constexpr uint64_t kStartOfFile = 4;
-  const auto next = [&] {
-    const std::optional<LogEvent> event = dump.poll(std::chrono::seconds(12));
-    if (!event) throw Unavailable("it does not send its binary log");
-    return *event;
-  };
-  LogEvent event = next();
-  while (event.type != EventType::FormatDescription) event = next();
+  LogEvent event = next_event(dump);
+  while (event.type != EventType::FormatDescription) event = next_event(dump);
   if (landmark.place.offset != kStartOfFile) {
-    event = next();
-    if (event.type == EventType::StartEncryption) event = next();
+    event = next_event(dump);
+    if (event.type == EventType::StartEncryption) event = next_event(dump);
     if (!starts_group(event.type)) return false;
   }
   return Landmark::of(event, landmark.place).fingerprint == landmark.fingerprint;
@@ -60,6 +61,26 @@ std::string find_rewritten_log(mysql::Connection& connection, const StreamPositi
   if (!file_at(landmark.place, list_log_files(connection), at.numbering)) return "";
   return fmt::format("its binary log has another event at {}:{} than the origin read there, {}", file->name,
                      landmark.place.offset, kCauses);
+}
+
+std::string describe_purge(const StreamPosition& at, const mysql::SqlError& refusal) {
+  return fmt::format("it cannot give its binary log after the GTIDs \"{}\", which it may have purged ({})",
+                     at.dump_after().text(), refusal.cause());
+}
+
+// The server looks for the GTIDs before it sends a file's first event.
+std::string find_purged_log(std::unique_ptr<mysql::Connection> connection, const StreamPosition& at) try {
+  Dump dump = Dump::after(std::move(connection), at.dump_after());
+  while (next_event(dump).type != EventType::FormatDescription) {
+  }
+  return "";
+} catch (const mysql::SqlError& refusal) {
+  if (refusal.number() != mysql::code::kBinlogUnreadable) throw;
+  return describe_purge(at, refusal);
+}
+
+std::string source_identity(const mysql::Connection& connection) {
+  return fmt::format("{} {}", connection.is_mariadb() ? "mariadb" : "mysql", connection.url().database);
 }
 
 std::string find_missing_history(mysql::Connection& connection, const StreamPosition& at) {

@@ -19,4 +19,12 @@ std::string find_rewritten_log(mysql::Connection& connection, const StreamPositi
 // Why the stream cannot move to this other server, or empty if it can.
 std::string find_missing_history(mysql::Connection& connection, const StreamPosition& at);
 
+// For any server. Capture learns this from its own dump, whose refusal `describe_purge` puts into words.
+std::string find_purged_log(std::unique_ptr<mysql::Connection> connection, const StreamPosition& at);
+std::string describe_purge(const StreamPosition& at, const mysql::SqlError& refusal);
+
+// See `CaptureSession::identity`. It must be the same on every replica, so only the GTIDs tell whether a server has the
+// stream's history.
+std::string source_identity(const mysql::Connection& connection);
+
 }  // namespace fanlog::mysql_source

@@ -4,6 +4,7 @@
 #include "origin/mysql/capture/log_reader.h"
 
 #include "origin/freshness_prover.h"
+#include "origin/mysql/capture/continuity.h"
 #include "origin/mysql/capture/dump.h"
 #include "origin/mysql/capture/group_reader.h"
 #include "origin/mysql/capture/log_poll.h"
@@ -81,9 +82,7 @@ class LogReader {
       return dump_.poll(patience);
     } catch (const mysql::SqlError& refusal) {
       if (refusal.number() != mysql::code::kBinlogUnreadable) throw;
-      throw gap_error(session_.origin.name,
-                      fmt::format("it cannot give its binary log after the GTIDs \"{}\", which it may have purged ({})",
-                                  groups_.position().dump_after().text(), refusal.cause()));
+      throw gap_error(session_.origin.name, describe_purge(groups_.position(), refusal));
     }
   }
 

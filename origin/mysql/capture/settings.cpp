@@ -99,6 +99,12 @@ std::vector<std::string> log_advice(mysql::Connection& connection) {
                     "sinks have, and they then load again: set it to 1",
                     settings.text("sync_binlog")));
   }
+  const LogStatus status = settings.text("log_bin") == "ON" ? read_log_status(connection) : LogStatus();
+  if (!status.only_databases.empty() || !status.ignored_databases.empty()) {
+    advice.emplace_back(
+        "binlog-do-db and binlog-ignore-db judge TRUNCATE and DDL by the session's default database, whichever table "
+        "they name, and only an audit notices a TRUNCATE that the log lacks: remove those options");
+  }
   if (const auto expiry = settings.log_expiry(); expiry && *expiry < std::chrono::days(1)) {
     advice.push_back(
         fmt::format("the binary log expires after {}, so the sinks load again if the origin is down for "

@@ -54,6 +54,7 @@ TEST_CASE("a purged log halts the origin, unless it held nothing for the stream"
   rig.tree.kill("hq");
   purge_log(rig);
   rig.source.sql("INSERT INTO entry VALUES (2, 'kept')");
+  rig.tree.run({"check"});
   rig.tree.launch("hq");
   rig.require_streamed_copy();
 
@@ -61,6 +62,9 @@ TEST_CASE("a purged log halts the origin, unless it held nothing for the stream"
   rig.source.sql("INSERT INTO entry VALUES (3, 'purged')");
   purge_log(rig);
   rig.source.sql("INSERT INTO entry VALUES (4, 'beyond the gap')");
+  const Outcome foreseen = rig.tree.call({"check"});
+  CHECK(foreseen.status == 1);
+  CHECK_THAT(foreseen.out, Catch::Contains("purged") && Catch::Contains("fanlog teardown hq"));
   rig.tree.launch("hq");
   CHECK(contains(rig.tree.await_error("hq", "purged"), "fanlog teardown hq"));
   CHECK(rig.tree.call({"wait", "--timeout", "1s"}).status == 1);
@@ -85,6 +89,7 @@ TEST_CASE("a restored source is noticed, though its log has grown to the same GT
   server.start();
   // MariaDB's events tell the time only in seconds.
   rig.source.sql("SET timestamp = unix_timestamp() + 5; INSERT INTO entry VALUES (3, 'new.'); INSERT INTO entry VALUES (4, '')");
+  CHECK_THAT(rig.tree.call({"check"}).out, Catch::Contains("restored backup"));
   rig.tree.launch("hq");
   rig.tree.await_error("hq", "restored backup");
   CHECK(rig.ids() == "1,2");
