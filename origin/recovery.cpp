@@ -17,20 +17,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// An origin that may be new waits this long for a child that holds frames. Children that hold none end the wait at
-// once.
+// Once any child is there, an origin that may be new waits this long for one that holds frames. Until then nobody needs
+// its stream. If all children hold none, the wait ends at once.
 constexpr auto kPatienceIfPresumed = 5s;
 
 RecoveryProgress await_frames(const OriginContext& origin, OriginStatus& status, const Source& source,
                               const LogReservation& reserved, const std::stop_token& stop) {
   Every remark(2s);
   remark.due();
-  const Instant began = steady_now();
+  Instant alone_until = steady_now();
   for (bool may_be_new = reserved.is_presumed;;) {
     RecoveryProgress progress = origin.node.recover(origin.stream, reserved.position);
     if (progress.is_done) return progress;
     may_be_new = may_be_new && !progress.has_offer;
-    if (may_be_new && steady_now() >= began + kPatienceIfPresumed) return {};
+    if (may_be_new && origin.node.reports(origin.stream).size() == 1) alone_until = steady_now();
+    if (may_be_new && steady_now() >= alone_until + kPatienceIfPresumed) return {};
+    if (may_be_new && remark.due()) {
+      status.set_capture_trouble(
+          Error(Remedy("Start its children"), "this folder has no stream, so the origin asks whether its children hold one, and waits for {}",
+                progress.hindrance),
+          false);
+    }
     if (!may_be_new && remark.due()) {
       const std::string evidence =
           reserved.is_presumed ? "a child has frames" : "the source has a " + source.traits().reservation_name;

@@ -181,9 +181,15 @@ TEST_CASE_METHOD(CapturingTree, "an origin that has lost its folder goes on from
   source.sql("INSERT INTO twin VALUES (1)");
   tree.wait();
   tree.kill("hq");
+  tree.stop("lite");
   std::filesystem::remove_all(tree.data_of("hq"));
   source.sql("INSERT INTO twin VALUES (2); ALTER TABLE twin RENAME COLUMN n TO m; INSERT INTO twin VALUES (3)");
   tree.launch("hq");
+  // The child comes later than an origin would wait for it if it had others.
+  await_status(tree, "hq", [](const nlohmann::json& node) {
+    return std::ranges::any_of(node["troubles"], [](const nlohmann::json& trouble) { return trouble["seconds"] > 4; });
+  });
+  tree.launch("lite");
   require_streamed_copy();
   CHECK(count_in_log("hq", "recovered the stream from lite") == 1);
 }
