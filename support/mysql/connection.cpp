@@ -27,34 +27,8 @@ using ResultSet = std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)>;
 
 std::vector<Field> fields_of(const MYSQL_FIELD* fields, unsigned count) {
   std::vector<Field> result;
-  for (const MYSQL_FIELD& field : std::span(fields, count)) {
-    result.push_back({.name = std::string(field.name, field.name_length),
-                      .type = static_cast<uint8_t>(field.type),
-                      .is_unsigned = (field.flags & UNSIGNED_FLAG) != 0,
-                      .decimals = static_cast<uint8_t>(field.decimals),
-                      .collation = static_cast<uint16_t>(field.charsetnr)});
-  }
+  for (const MYSQL_FIELD& field : std::span(fields, count)) result.push_back({{field.name, field.name_length}});
   return result;
-}
-
-// The width of a type's values in the binary protocol, or 0 if each begins with its length.
-uint8_t binary_width(uint8_t type) {
-  switch (type) {
-    case MYSQL_TYPE_TINY:
-      return 1;
-    case MYSQL_TYPE_SHORT:
-    case MYSQL_TYPE_YEAR:
-      return 2;
-    case MYSQL_TYPE_LONG:
-    case MYSQL_TYPE_INT24:
-    case MYSQL_TYPE_FLOAT:
-      return 4;
-    case MYSQL_TYPE_LONGLONG:
-    case MYSQL_TYPE_DOUBLE:
-      return 8;
-    default:
-      return 0;
-  }
 }
 
 std::optional<std::string_view> take_sized_cell(ByteReader& row) {
@@ -102,50 +76,14 @@ struct Connection::State {
     return result;
   }
 
-  void begin_rows(const std::vector<Field>& fields) {
-    if (fields.empty()) throw Error("a statement that was expected to return rows returned none");
-    is_streaming = true;
-    cells.resize(fields.size());
-    widths.clear();
-    for (const Field& field : fields) widths.push_back(binary_width(field.type));
-  }
-
   // Rows are read as packets, which spares a copy of each value, so the library has to be told that they have ended.
   void end_rows() {
     if (std::exchange(is_streaming, false)) handle.get()->status = MYSQL_STATUS_READY;
-    if (statement == nullptr) return;
-    statement->state = MYSQL_STMT_FETCH_DONE;
-    handle.use();
-    mysql_stmt_close(std::exchange(statement, nullptr));
-  }
-
-  [[noreturn]] void fail_statement() {
-    const unsigned number = mysql_stmt_errno(statement);
-    const std::string sqlstate = mysql_stmt_sqlstate(statement);
-    const std::string message = mysql_stmt_error(statement);
-    end_rows();
-    handle.fail(number, sqlstate.c_str(), message.c_str());
-  }
-
-  void split_binary_row(ByteReader row) {
-    // The row begins with a zero byte, and its bitmap of NULLs with two unused bits.
-    row.byte();
-    const std::string_view nulls = row.take((cells.size() + 9) / 8);
-    for (size_t i = 0; i < cells.size(); ++i) {
-      if ((static_cast<uint8_t>(nulls[(i + 2) / 8]) & (1U << ((i + 2) % 8))) != 0) {
-        cells[i].reset();
-      } else {
-        cells[i] = widths[i] == 0 ? take_sized_cell(row) : row.take(widths[i]);
-      }
-    }
   }
 
   Handle handle;
   size_t max_packet_bytes = 0;
   bool is_streaming = false;
-  // Set while rows come in the binary protocol.
-  MYSQL_STMT* statement = nullptr;
-  std::vector<uint8_t> widths;
   std::vector<std::optional<std::string_view>> cells;
 };
 
@@ -201,25 +139,13 @@ Result Connection::load_data(std::string_view sql, const std::function<std::stri
   return execute(sql);
 }
 
-std::vector<Field> Connection::begin_rows(std::string_view sql) {
+void Connection::begin_rows(std::string_view sql) {
   send(sql);
   MYSQL* mysql = state_->handle.use();
   if (mysql_read_query_result(mysql) != 0) state_->handle.fail();
-  std::vector<Field> fields = fields_of(mysql->fields, mysql->field_count);
-  state_->begin_rows(fields);
-  return fields;
-}
-
-std::vector<Field> Connection::begin_binary_rows(std::string_view sql) {
-  FANLOG_ASSERT(!state_->is_streaming);
-  MYSQL_STMT* statement = state_->statement = mysql_stmt_init(state_->handle.use());
-  if (statement == nullptr) state_->handle.fail();
-  if (mysql_stmt_prepare(statement, sql.data(), sql.size()) != 0 || mysql_stmt_execute(statement) != 0) {
-    state_->fail_statement();
-  }
-  std::vector<Field> fields = fields_of(mariadb_stmt_fetch_fields(statement), mysql_stmt_field_count(statement));
-  state_->begin_rows(fields);
-  return fields;
+  if (mysql->field_count == 0) throw Error("a statement that was expected to return rows returned none");
+  state_->is_streaming = true;
+  state_->cells.resize(mysql->field_count);
 }
 
 std::optional<RowCells> Connection::next_row() {
@@ -238,11 +164,7 @@ std::optional<RowCells> Connection::next_row() {
     return std::nullopt;
   }
   ByteReader row(packet);
-  if (state.statement != nullptr) {
-    state.split_binary_row(row);
-  } else {
-    for (std::optional<std::string_view>& cell : state.cells) cell = take_sized_cell(row);
-  }
+  for (std::optional<std::string_view>& cell : state.cells) cell = take_sized_cell(row);
   return RowCells(state.cells);
 }
 
@@ -265,8 +187,6 @@ std::optional<std::string_view> Connection::poll_packet(std::chrono::millisecond
   if (!state_->handle.has_input(patience)) return std::nullopt;
   return read_packet();
 }
-
-void Connection::kill() { state_->handle.kill(); }
 
 void Connection::limit_silence(std::chrono::steady_clock::duration limit) { state_->handle.silence_limit = limit; }
 

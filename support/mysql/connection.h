@@ -57,10 +57,7 @@ class Connection {
   Result load_data(std::string_view sql, const std::function<std::string_view()>& next);
 
   // Starts one query whose rows are read one by one. Nothing else may run until `next_row` has returned nothing.
-  std::vector<Field> begin_rows(std::string_view sql);
-  // The same in the binary protocol. Integers and floats are little-endian, of their type's width, with four bytes for
-  // MEDIUMINT and two for YEAR. Dates and times are the protocol's structures without their length byte.
-  std::vector<Field> begin_binary_rows(std::string_view sql);
+  void begin_rows(std::string_view sql);
   // The cells are valid until the next call.
   std::optional<RowCells> next_row();
 
@@ -70,9 +67,6 @@ class Connection {
   std::string_view read_packet();
   // The same, or nothing if none has begun to arrive in time. A patience of zero never waits for its beginning.
   std::optional<std::string_view> poll_packet(std::chrono::milliseconds patience);
-
-  // Asks the server, over another connection, to end this one with its statement and its locks. It never throws.
-  void kill();
 
   // From now on, a call throws Unavailable once the server has been silent for so long. At first there is no limit.
   void limit_silence(std::chrono::steady_clock::duration limit);

@@ -41,7 +41,6 @@ class Handle {
   bool has_input(std::chrono::milliseconds patience);
   // Makes every later read and write fail at once.
   void hang_up();
-  void kill() noexcept;
 
   // What tells this session from any other, as an expression over PROCESSLIST and as its value. `host` has the port.
   static constexpr const char* kSessionIdentity = "concat_ws(' ', @@server_id, user, host)";
@@ -56,6 +55,8 @@ class Handle {
   void set_tls_options();
   void set_upload_handler();
   void log_in();
+  // Asks the server, over another connection, to end this one with its statement and its locks.
+  void kill() noexcept;
   void end_silence();
   // Returns false if the socket was not ready in time.
   bool await(int socket, bool reading, std::chrono::milliseconds patience);

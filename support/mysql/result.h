@@ -11,12 +11,6 @@ namespace fanlog::mysql {
 // A column of a result.
 struct Field {
   std::string name;
-  // The protocol's number for the type, such as 3 for INT.
-  uint8_t type = 0;
-  bool is_unsigned = false;
-  uint8_t decimals = 0;
-  // The number of the collation in which values arrive. 63 is `binary`.
-  uint16_t collation = 0;
 };
 
 // The whole outcome of one statement.

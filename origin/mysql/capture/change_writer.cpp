@@ -158,16 +158,6 @@ void ChangeWriter::write_statement(Statement statement) {
   }
 }
 
-void ChangeWriter::before_commit() {
-  catalog_.before_commit(live_);
-  end_transaction();
-}
-
-void ChangeWriter::abort() {
-  catalog_.abort();
-  end_transaction();
-}
-
 void ChangeWriter::end_transaction() {
   reloaded_.clear();
   if (tables_.size() > kMostKeptMaps) tables_.clear();

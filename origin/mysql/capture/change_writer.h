@@ -22,9 +22,8 @@ class ChangeWriter {
   // Has every table loaded again.
   void reload_all();
 
-  // One of these must end each transaction.
-  void before_commit();
-  void abort();
+  // Call it whether the transaction commits or not.
+  void end_transaction();
 
  private:
   struct MappedTable {
@@ -45,7 +44,6 @@ class ChangeWriter {
   void make_decoder(MappedTable& table);
   void reload(const MappedTable& table, const std::string& reason);
   void write_statement(Statement statement);
-  void end_transaction();
 
   LiveWriter& live_;
   LogCatalog& catalog_;

@@ -104,7 +104,7 @@ void GroupReader::begin_file(const LogEvent& event) {
   constexpr uint64_t kStartOfFile = 4;
   if (group_) {
     if (!group_->is_repeat) live_.abort();
-    writer_.abort();
+    writer_.end_transaction();
     group_.reset();
   }
   progress_.note_file(Landmark::of(event, {cursor_.end().file, kStartOfFile}));
@@ -203,7 +203,7 @@ void GroupReader::replay(HeldEvents& events) {
 void GroupReader::commit_group() {
   if (!group_->is_repeat) {
     if (group_->held) replay(*group_->held);
-    writer_.before_commit();
+    writer_.end_transaction();
   }
   end_group();
 }
@@ -213,7 +213,7 @@ void GroupReader::commit_group() {
 void GroupReader::undo_group() {
   if (!group_->is_repeat) {
     live_.abort();
-    writer_.abort();
+    writer_.end_transaction();
     live_.lane().begin(commit_);
   }
   end_group();

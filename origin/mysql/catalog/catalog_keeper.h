@@ -30,7 +30,8 @@ struct TableBinding {
 };
 
 // What the binary log does to the stream's definitions. It belongs to the capture thread and to one of its sessions.
-// Every call but `abort` comes within an open transaction of `live`, and may put events into it.
+// Every call comes within an open transaction of `live`, and may put events into it. All its state is that of `live`,
+// so a commit or a rollback needs no call.
 class LogCatalog {
  public:
   enum class Effect : uint8_t {
@@ -53,9 +54,6 @@ class LogCatalog {
   // Called in place of `route` when changes of `parent` could not be read, and the table loads again.
   virtual void lose_cascades(TableId parent, LiveWriter& live) = 0;
   virtual void pass_over(const TableMap& map, Operation operation, LiveWriter& live) = 0;
-  virtual void before_commit(LiveWriter& live) = 0;
-  // The open transaction was rolled back. An exception ends this object's life instead.
-  virtual void abort() = 0;
 };
 
 // Keeps the stream's definitions equal to the source's. There is one for a Source, and any thread may call it.

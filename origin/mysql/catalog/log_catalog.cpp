@@ -72,9 +72,6 @@ class FollowedCatalog final : public LogCatalog {
     miss_children({map.database, map.table}, operation, live);
   }
 
-  void before_commit(LiveWriter& /*live*/) override {}
-  void abort() override {}
-
  private:
   struct Child {
     TableId table = 0;

@@ -1,7 +1,6 @@
 #include "support/mysql/connection.h"
 
 #include <catch2/catch.hpp>
-#include <cstring>
 
 #include "tests/harness/mysql/mysql_server.h"
 #include "tests/harness/mysql/mysql_session.h"
@@ -51,25 +50,22 @@ TEST_CASE("quoted names and values reach the server unchanged, and errors leave 
   CHECK(connection.execute("select 3").integer() == 3);
 }
 
-TEST_CASE("rows stream in both protocols, and a connection may end amid them", "[client]") {
+TEST_CASE("rows stream one by one, and a connection may end amid them", "[client]") {
   mysql::Connection connection(MysqlServer::shared().create_database().url());
-  connection.execute("create table t (f float, n mediumint, s text); insert into t values (1.2345678, null, '')");
-  CHECK(connection.begin_binary_rows("select * from t").size() == 3);
+  connection.begin_rows("select 1.5, null, ''");
   const mysql::RowCells row = connection.next_row().value();
-  float number = 0;
-  REQUIRE(row[0].value().size() == sizeof number);
-  std::memcpy(&number, row[0]->data(), sizeof number);
-  CHECK(number == 1.2345678F);
+  REQUIRE(row.size() == 3);
+  CHECK(row[0] == "1.5");
   CHECK(!row[1]);
   CHECK(row[2] == "");
   CHECK(!connection.next_row());
-  CHECK_THROWS_AS(connection.begin_binary_rows("select * from missing"), mysql::SqlError);
+  CHECK_THROWS_AS(connection.begin_rows("select * from missing"), mysql::SqlError);
 
   connection.begin_rows("select repeat('x', 70000), null");
   CHECK(connection.next_row().value()[0] == std::string(70000, 'x'));
   CHECK(!connection.next_row());
   CHECK(connection.execute("select 1").boolean());
-  connection.begin_binary_rows("select repeat('x', 1000000) from information_schema.collations");
+  connection.begin_rows("select repeat('x', 1000000) from information_schema.collations");
   CHECK(connection.next_row());
 }
 
