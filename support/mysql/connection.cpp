@@ -127,18 +127,6 @@ void Connection::receive(std::vector<Result>& results) {
   }
 }
 
-Result Connection::load_data(std::string_view sql, const std::function<std::string_view()>& next) {
-  // `next` may use another connection, after which the waits must be this one's again.
-  const std::function<std::string_view()> upload = [&] {
-    const std::string_view bytes = next();
-    state_->handle.use();
-    return bytes;
-  };
-  const std::unique_ptr<Handle, void (*)(Handle*)> offer(&state_->handle, [](Handle* held) { held->upload = nullptr; });
-  offer->upload = &upload;
-  return execute(sql);
-}
-
 void Connection::begin_rows(std::string_view sql) {
   send(sql);
   MYSQL* mysql = state_->handle.use();

@@ -28,8 +28,6 @@ struct ConnectionOptions {
   size_t host = 0;
   // Whether the URL's database becomes the session's. It must then exist.
   bool uses_database = true;
-  // Whether `load_data` will be called.
-  bool loads_data = false;
 };
 
 // The cells of a streamed row. NULL has no value.
@@ -51,10 +49,6 @@ class Connection {
   // therefore tells which statement was refused if it throws.
   void send(std::string_view sql);
   void receive(std::vector<Result>& results);
-
-  // Runs a LOAD DATA LOCAL INFILE, whatever file it names, with the bytes that `next` gives until it gives none. They
-  // must last until its next call. A server's request for a file is never answered from the disk.
-  Result load_data(std::string_view sql, const std::function<std::string_view()>& next);
 
   // Starts one query whose rows are read one by one. Nothing else may run until `next_row` has returned nothing.
   void begin_rows(std::string_view sql);

@@ -104,7 +104,6 @@ Handle::Handle(Url url, ConnectionOptions options, Clock::duration patience)
       mysql_(new_mysql(), mysql_close) {
   set_options();
   set_tls_options();
-  set_upload_handler();
   log_in();
 }
 
@@ -123,7 +122,8 @@ MYSQL* Handle::use() {
 void Handle::set_options() {
   const unsigned protocol = url_.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
   const unsigned connect_seconds = 10;
-  const unsigned allows_upload = options_.loads_data ? 1 : 0;
+  // A server could otherwise ask for any file of this host.
+  const unsigned allows_upload = 0;
   const size_t largest_packet = size_t{1} << 30U;
   mysql_optionsv(get(), MYSQL_OPT_PROTOCOL, &protocol);
   mysql_optionsv(get(), MYSQL_OPT_CONNECT_TIMEOUT, &connect_seconds);
@@ -149,34 +149,6 @@ void Handle::set_tls_options() {
   if (verifies && !url_.tls_ca.empty()) mysql_optionsv(get(), MYSQL_OPT_SSL_CA, url_.tls_ca.c_str());
   if (!url_.tls_cert.empty()) mysql_optionsv(get(), MYSQL_OPT_SSL_CERT, url_.tls_cert.c_str());
   if (!url_.tls_key.empty()) mysql_optionsv(get(), MYSQL_OPT_SSL_KEY, url_.tls_key.c_str());
-}
-
-void Handle::set_upload_handler() {
-  const auto open = [](void** state, const char* /*file*/, void* self) {
-    *state = self;
-    static_cast<Handle*>(self)->unsent_upload_ = {};
-    return static_cast<Handle*>(self)->upload == nullptr ? 1 : 0;
-  };
-  const auto read = [](void* state, char* buffer, unsigned size) {
-    Handle& self = *static_cast<Handle*>(state);
-    try {
-      if (self.unsent_upload_.empty()) self.unsent_upload_ = (*self.upload)();
-    } catch (...) {
-      // The library would end the file in the usual way, and the server would then keep the rows that it has.
-      self.failure_ = std::current_exception();
-      self.hang_up();
-      return -1;
-    }
-    const size_t count = self.unsent_upload_.copy(buffer, size);
-    self.unsent_upload_.remove_prefix(count);
-    return static_cast<int>(count);
-  };
-  const auto explain = [](void* /*state*/, char* message, unsigned size) {
-    std::snprintf(message, size, "the server asked for a file that was not offered");
-    return CR_UNKNOWN_ERROR;
-  };
-  mysql_set_local_infile_handler(
-      get(), open, read, [](void* /*state*/) {}, explain, this);
 }
 
 void Handle::log_in() {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include "support/mysql/connection.h"
 
@@ -47,13 +47,10 @@ class Handle {
   std::string session_identity;
   Clock::duration silence_limit = Clock::duration::max();
   std::function<void(Clock::duration)> silence_listener;
-  // What a LOAD DATA LOCAL reads. While it is null, the server's request for a file is refused.
-  const std::function<std::string_view()>* upload = nullptr;
 
  private:
   void set_options();
   void set_tls_options();
-  void set_upload_handler();
   void log_in();
   // Asks the server, over another connection, to end this one with its statement and its locks.
   void kill() noexcept;
@@ -69,7 +66,6 @@ class Handle {
   // What a callback threw. It must not pass through the library.
   std::exception_ptr failure_;
   bool was_interrupted_ = false;
-  std::string_view unsent_upload_;
   std::unique_ptr<st_mysql, void (*)(st_mysql*)> mysql_;
 };
 

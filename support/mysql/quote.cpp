@@ -26,20 +26,9 @@ void append_text(std::string& sql, std::string_view text) {
   sql += '\'';
 }
 
-void append_bytes(std::string& sql, std::string_view bytes) {
-  sql += "_binary";
-  append_text(sql, bytes);
-}
-
 std::string quote_text(std::string_view text) {
   std::string sql;
   append_text(sql, text);
-  return sql;
-}
-
-std::string quote_bytes(std::string_view bytes) {
-  std::string sql;
-  append_bytes(sql, bytes);
   return sql;
 }
 

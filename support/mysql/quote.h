@@ -15,8 +15,4 @@ std::string quote_name(std::string_view database, std::string_view name);
 std::string quote_text(std::string_view text);
 void append_text(std::string& sql, std::string_view text);
 
-// A string of any bytes, with the character set `binary`.
-std::string quote_bytes(std::string_view bytes);
-void append_bytes(std::string& sql, std::string_view bytes);
-
 }  // namespace fanlog::mysql

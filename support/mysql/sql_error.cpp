@@ -32,12 +32,6 @@ ErrorKind SqlError::kind() const {
   return lacks_right || is_read_only || lacks_room ? ErrorKind::Denied : ErrorKind::Failure;
 }
 
-bool SqlError::is_about_data() const {
-  // These are a cut value, an invalid string, a missing default, a wrong value and a failed CHECK.
-  return sqlstate_.starts_with("22") || sqlstate_.starts_with("23") ||
-         is_among(number_, {1265, 1300, 1364, 1366, 3819});
-}
-
 std::string without_values(unsigned number, std::string message) {
   if (!is_among(number,
                 {code::kDuplicateKey, code::kSyntax, 1292, 1300, 1366, 1367, 1411, 1525, 1586, 1690, 1977, 3854})) {

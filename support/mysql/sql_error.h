@@ -43,8 +43,6 @@ class SqlError : public Error {
   ErrorKind kind() const override;
   unsigned number() const { return number_; }
   const std::string& sqlstate() const { return sqlstate_; }
-  // Whether the server objects to a value or a row, rather than to the statement.
-  bool is_about_data() const;
   // Whether a lock stood in the way, so that the same transaction may succeed later.
   bool is_about_lock() const { return number_ == code::kLockWaitTimeout || number_ == code::kDeadlock; }
 

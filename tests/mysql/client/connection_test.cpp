@@ -35,13 +35,10 @@ TEST_CASE("quoted names and values reach the server unchanged, and errors leave 
   mysql::Connection connection(MysqlServer::shared().create_database().url());
   const std::string table = mysql::quote_name("a`b");
   const std::string text = "it's \\ \0 é"s;
-  const std::string bytes = "\xbf'\xff\\\0"s;
-  const std::string insert =
-      fmt::format("insert into {} values ({}, {})", table, mysql::quote_text(text), mysql::quote_bytes(bytes));
-  connection.execute("create table " + table + " (t varchar(20) primary key, b blob); " + insert);
+  const std::string insert = fmt::format("insert into {} values ({})", table, mysql::quote_text(text));
+  connection.execute("create table " + table + " (t varchar(20) primary key); " + insert);
   const mysql::Result stored = connection.execute("select * from " + table);
   CHECK(stored.text(0, 0) == text);
-  CHECK(stored.text(0, 1) == bytes);
 
   std::vector<mysql::Result> results;
   connection.send("select 1; " + insert + "; select 2");
@@ -69,17 +66,14 @@ TEST_CASE("rows stream one by one, and a connection may end amid them", "[client
   CHECK(connection.next_row());
 }
 
-TEST_CASE("LOAD DATA takes its bytes from memory and never from a file", "[client]") {
+TEST_CASE("a server is never sent a file", "[client]") {
   const MysqlDatabase database = MysqlServer::shared().create_database();
   database.sql("SET GLOBAL local_infile = 1; CREATE TABLE t (a text)");
   const TempDir folder;
   put_contents(folder.path() / "rows", "from the disk\n");
   const std::string load = fmt::format("load data local infile '{}/rows' into table t", folder.path().string());
-  mysql::Connection connection(database.url(), {.loads_data = true});
-  int calls = 0;
-  CHECK(connection.load_data(load, [&]() -> std::string_view { return ++calls < 3 ? "row\n" : ""; }).affected == 2);
-  CHECK_THROWS(connection.execute(load));
-  CHECK(database.sql("SELECT a FROM t") == "row\nrow");
+  CHECK_THROWS(mysql::Connection(database.url()).execute(load));
+  CHECK(database.sql("SELECT count(*) FROM t") == "0");
 }
 
 TEST_CASE("an interrupted statement ends on the server too", "[client]") {
