@@ -13,7 +13,9 @@ constexpr uint16_t kDigitsOfUnsignedBigint = 20;
 
 void describe_text(const NativeType& type, Column& column) {
   const bool is_utf8 = is_among(type.charset, "utf8mb3 utf8mb4 ascii");
-  column.kind = type.name == "enum" && !type.has_doubtful_labels ? ValueKind::Enum : ValueKind::Text;
+  // The labels of a binary ENUM are bytes, which the catalog may show otherwise than a row has them.
+  const bool has_known_labels = !type.has_doubtful_labels && type.charset != "binary";
+  column.kind = type.name == "enum" && has_known_labels ? ValueKind::Enum : ValueKind::Text;
   // Text may hold a zero byte, and an ENUM the empty text that stands for an invalid value.
   column.details.has_extended_values = true;
   if (column.kind == ValueKind::Enum) column.labels = type.labels;
@@ -49,7 +51,7 @@ void describe_type(const NativeType& type, Column& column) {
     column.kind = type.name == "float" ? ValueKind::Float32 : ValueKind::Float64;
   } else if (is_among(type.name, "date time datetime timestamp")) {
     describe_time(type, column);
-  } else if (is_binary(type) || is_geometry(type) || is_among(type.name, "bit vector") || type.charset == "binary") {
+  } else if (is_binary(type) || is_geometry(type) || is_among(type.name, "bit vector")) {
     column.kind = ValueKind::Bytes;
     if (type.name == "bit") details.max_bytes = (type.size.value_or(1) + 7) / 8;
     if (is_binary(type)) details.max_bytes = type.size ? *type.size : lob_bytes(type);
