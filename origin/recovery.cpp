@@ -34,7 +34,8 @@ RecoveryProgress await_frames(const OriginContext& origin, OriginStatus& status,
     if (may_be_new && steady_now() >= alone_until + kPatienceIfPresumed) return {};
     if (may_be_new && remark.due()) {
       status.set_capture_trouble(
-          Error(Remedy("Start its children"), "this folder has no stream, so the origin asks whether its children hold one, and waits for {}",
+          Error(Remedy("Start its children"),
+                "this folder has no stream, so the origin asks whether its children hold one, and waits for {}",
                 progress.hindrance),
           false);
     }

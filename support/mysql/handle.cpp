@@ -157,10 +157,9 @@ void Handle::log_in() {
   const char* database = options_.uses_database ? or_null(url_.database) : nullptr;
   const bool needs_tls = url_.tls_mode >= TlsMode::Required;
   const TlsDemand demand(needs_tls);
-  const bool is_in =
-      mysql_real_connect(use(), url_.socket.empty() ? host.name.c_str() : nullptr, or_null(url_.user),
-                         or_null(url_.password), database, host.port, or_null(url_.socket),
-                         CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_FOUND_ROWS) != nullptr;
+  const bool is_in = mysql_real_connect(use(), url_.socket.empty() ? host.name.c_str() : nullptr, or_null(url_.user),
+                                        or_null(url_.password), database, host.port, or_null(url_.socket),
+                                        CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_FOUND_ROWS) != nullptr;
   if (demand.is_refused() || (is_in && needs_tls && mysql_get_ssl_cipher(get()) == nullptr)) {
     throw Unavailable(Remedy("Give the server a certificate, or lower ssl-mode in the URL"), "{} does not offer TLS",
                       server());

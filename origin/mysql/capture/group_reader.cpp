@@ -158,7 +158,8 @@ void GroupReader::prepare_xa(const LogEvent& event) {
   XaPrepare prepare = parse_xa_prepare(event);
   if (!prepare.is_one_phase) {
     if (!group_->held) throw Error("an XA transaction is prepared that has not begun, at {}", describe_place());
-    if (!group_->is_repeat) parts_.tracker.xa_history().note(XaHistory::Step::Prepare, prepare.xid, group_->landmark.place);
+    if (!group_->is_repeat)
+      parts_.tracker.xa_history().note(XaHistory::Step::Prepare, prepare.xid, group_->landmark.place);
     progress_.keep_prepared(std::move(prepare.xid), std::move(group_->held), group_->landmark.place,
                             group_->start.time);
   }

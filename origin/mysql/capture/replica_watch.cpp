@@ -50,16 +50,19 @@ ReplicaWatch::Finding read_replica_status(mysql::Connection& connection) {
       finding.trouble = replica_trouble(
           Severity::Warning, "the source takes writes, and is also set up as a replica that has stopped", kRemedy);
     } else {
-      return {std::nullopt,
-              replica_trouble(Severity::Error,
-                              "the source is a replica that is not replicating, so the sinks lack what it lacks", kRemedy)};
+      return {
+          std::nullopt,
+          replica_trouble(Severity::Error,
+                          "the source is a replica that is not replicating, so the sinks lack what it lacks", kRemedy)};
     }
   }
   finding.lag = lag;
   if (lag >= kReplicaLagThatCounts) {
-    finding.trouble = replica_trouble(
-        Severity::Warning,
-        fmt::format("the source is a replica that is {} behind its primary, and the sinks with it", format_duration(lag)), "");
+    finding.trouble =
+        replica_trouble(Severity::Warning,
+                        fmt::format("the source is a replica that is {} behind its primary, and the sinks with it",
+                                    format_duration(lag)),
+                        "");
   }
   return finding;
 }
@@ -70,7 +73,8 @@ ReplicaWatch::Finding guess_replica_status(mysql::Connection& connection) {
   constexpr const char* kRemedy = "GRANT SLAVE MONITOR ON *.* to the origin's user, and restart the origin";
   if (connection.execute("show global status like 'slave\\_running'").boolean(0, 1)) {
     return {.trouble = replica_trouble(Severity::Warning,
-                                       "the source is a replica, and lags leave out how far it is behind its primary", kRemedy)};
+                                       "the source is a replica, and lags leave out how far it is behind its primary",
+                                       kRemedy)};
   }
   return {std::nullopt,
           replica_trouble(Severity::Error, "the source seems to be a replica that is not replicating",

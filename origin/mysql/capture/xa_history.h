@@ -19,7 +19,8 @@ struct XaWindow {
 };
 
 // The latest XA statements that capture has read. MariaDB counts an XA COMMIT into a snapshot's place as soon as it has
-// logged it, and shows its rows only later, so a read asks here whether its snapshot may lack some. Any thread may use it.
+// logged it, and shows its rows only later, so a read asks here whether its snapshot may lack some. Any thread may use
+// it.
 class XaHistory {
  public:
   enum class Step : uint8_t { Prepare, Commit };

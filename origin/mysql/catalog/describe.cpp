@@ -140,9 +140,8 @@ void describe_foreign_key(const NativeTable& native, const NativeForeignKey& key
     if (own == nullptr) return;
     is_linked = is_linked && theirs != nullptr;
     if (is_linked) described.key.parent_columns.push_back(theirs->id);
-    described.matches.push_back(is_opaque
-                                    ? KeyMatch::Unknown
-                                    : match_between(own->type, theirs != nullptr ? theirs->type : own->type));
+    described.matches.push_back(is_opaque ? KeyMatch::Unknown
+                                          : match_between(own->type, theirs != nullptr ? theirs->type : own->type));
   }
   if (is_linked) described.key.parent = parent->id;
   if (!is_linked) described.key.parent_columns.clear();

@@ -1,6 +1,6 @@
 // MariaDB tells the place in its log that a snapshot stands for. MySQL does not, and logs a commit before it shows it,
-// so there a snapshot is only known to lie between two places. Where that is not enough, it is begun at a moment when no
-// commit is under way. On a server that has no such moment, the table's writers are held up for the few round trips
+// so there a snapshot is only known to lie between two places. Where that is not enough, it is begun at a moment when
+// no commit is under way. On a server that has no such moment, the table's writers are held up for the few round trips
 // that it takes to read the log's end and begin the snapshot.
 
 #include "origin/mysql/snapshot/range_snapshot.h"

@@ -25,7 +25,6 @@ enum class Meaning : uint8_t { Text, Number, Float, Double, Bytes, Time, Json };
 struct SourceColumn {
   std::string name;
   Meaning meaning = Meaning::Text;
-  bool is_generated = false;
   std::string description;
 };
 using Tables = std::map<std::string, std::vector<SourceColumn>>;
@@ -51,11 +50,11 @@ Tables tables_of(MysqlSession& session) {
     if (!table[0]->starts_with("_fanlog")) tables[*table[0]];
   }
   for (const Record& column : session.query(R"(
-      SELECT table_name, column_name, data_type, coalesce(generation_expression, '') <> '',
+      SELECT table_name, column_name, data_type,
              concat_ws(' ', column_name, column_type, collation_name, is_nullable, if(column_key = 'PRI', 'key', ''))
       FROM information_schema.columns WHERE table_schema = database() ORDER BY column_name)")) {
     if (!tables.contains(*column[0]) || column[1]->starts_with("_fanlog")) continue;
-    tables[*column[0]].push_back({*column[1], meaning_of(*column[2]), column[3] == "1", *column[4]});
+    tables[*column[0]].push_back({*column[1], meaning_of(*column[2]), *column[3]});
   }
   return tables;
 }
@@ -120,14 +119,13 @@ std::string foreign_difference(const MysqlDatabase& source, const std::string& t
                                std::string_view hex_format,
                                const std::function<std::vector<Record>(const std::string&)>& ask_target) {
   MysqlSession original(source);
-  Tables tables = tables_of(original);
+  const Tables tables = tables_of(original);
   if (tables.empty()) throw Error("the source has no table to compare");
   Lines copied;
   for (const Record& table : ask_target(tables_query)) copied.push_back(*table[0]);
   std::string found = line_difference("tables", names_of(tables), copied);
   if (!found.empty()) return found;
-  for (auto& [table, columns] : tables) {
-    std::erase_if(columns, [](const SourceColumn& column) { return column.is_generated; });
+  for (const auto& [table, columns] : tables) {
     Lines ours;
     Lines theirs;
     for (const SourceColumn& column : columns) {

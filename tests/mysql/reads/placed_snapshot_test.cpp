@@ -23,7 +23,9 @@ TEST_CASE("an XA commit is in doubt only if it may have been under way as a snap
   history.note(Prepare, "a", place_at(30));
   history.note(Commit, "a", place_at(40));
   const auto doubt = [&](uint64_t from, std::set<std::string> prepared, uint64_t seen) {
-    return history.first_doubtful_commit({place_at(from), std::move(prepared)}, place_at(seen)).value_or(place_at(0)).offset;
+    return history.first_doubtful_commit({place_at(from), std::move(prepared)}, place_at(seen))
+        .value_or(place_at(0))
+        .offset;
   };
   CHECK(doubt(20, {"a"}, 20) == 0);
   CHECK(doubt(20, {}, 30) == 20);

@@ -88,7 +88,8 @@ TEST_CASE("a restored source is noticed, though its log has grown to the same GT
   server.restore();
   server.start();
   // MariaDB's events tell the time only in seconds.
-  rig.source.sql("SET timestamp = unix_timestamp() + 5; INSERT INTO entry VALUES (3, 'new.'); INSERT INTO entry VALUES (4, '')");
+  rig.source.sql(
+      "SET timestamp = unix_timestamp() + 5; INSERT INTO entry VALUES (3, 'new.'); INSERT INTO entry VALUES (4, '')");
   CHECK_THAT(rig.tree.call({"check"}).out, Catch::Contains("restored backup"));
   rig.tree.launch("hq");
   rig.tree.await_error("hq", "restored backup");
@@ -120,7 +121,8 @@ TEST_CASE_METHOD(Replicated, "the origin follows a failover by GTID", "[capture]
   rig.require_equal_copy();
 }
 
-TEST_CASE_METHOD(Replicated, "the origin does not follow to a server that lacks its transactions", "[capture][sample]") {
+TEST_CASE_METHOD(Replicated, "the origin does not follow to a server that lacks its transactions",
+                 "[capture][sample]") {
   rig.tree.add_origin("hq", url_of_both(primary, replica, rig.source));
   rig.start();
   replica.catch_up_with(primary);
@@ -146,7 +148,8 @@ TEST_CASE_METHOD(Replicated, "a read-only replica can be the source", "[capture]
   if (!is_mariadb()) replica.admin().sql("SET GLOBAL super_read_only = ON");
   rig.tree.add_origin("hq", on_replica.url("reader"));
   rig.start();
-  rig.source.sql("ALTER TABLE entry ADD n INT DEFAULT 3; UPDATE entry SET note = 'changed'; INSERT INTO twin VALUES (1)");
+  rig.source.sql(
+      "ALTER TABLE entry ADD n INT DEFAULT 3; UPDATE entry SET note = 'changed'; INSERT INTO twin VALUES (1)");
   replica.catch_up_with(primary);
   rig.require_streamed_copy();
   replica.admin().sql("STOP REPLICA");
@@ -175,7 +178,8 @@ TEST_CASE_METHOD(Replicated, "lags count from the primary, until the replica tak
   CHECK(rig.tree.call({"status"}).status == 0);
 }
 
-TEST_CASE_METHOD(CapturingTree, "an origin that has lost its folder goes on from its child's GTIDs", "[capture][sample]") {
+TEST_CASE_METHOD(CapturingTree, "an origin that has lost its folder goes on from its child's GTIDs",
+                 "[capture][sample]") {
   source.sql("CREATE TABLE twin (n INT)");
   start();
   source.sql("INSERT INTO twin VALUES (1)");
