@@ -161,6 +161,8 @@ class CaptureText {
 
 std::vector<TriggerText> capture_triggers(Database& database, const Outbox& outbox, TableId table, const Layout& layout,
                                           const std::string& end_mark) {
+  // SQLite makes a trigger that names a missing column, and then fails every write. This throws a Mismatch instead.
+  database.execute(fmt::format("SELECT {} FROM {} LIMIT 0", layout.names(layout.ids()), quote_name(layout.name)));
   const CaptureText text(database, outbox, table, layout, end_mark);
   const auto action = [](const std::string& body) { return "BEGIN " + body + "END"; };
   return {{"before_insert", "BEFORE INSERT", action(text.before_insert())},

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/e2e/rig/small_tree.h"
+#include "tests/e2e/rig/status_json.h"
 
 namespace fanlog::test {
 namespace {
@@ -71,9 +72,11 @@ TEST_CASE("SQLite shops sell while their sinks or the relay are down, and one ba
   CHECK_THROWS_WITH(rig.east.sql("INSERT INTO region VALUES (1)"), Catch::Contains("read-only copy"));
   rig.tree.stop("hub");
   rig.tree.kill("east");
-  rig.source.sql("INSERT INTO sale (stock, code) VALUES (1, 'taken'); UPDATE stock SET quantity = 99, price = 3 WHERE id = 1");
+  rig.source.sql(
+      "INSERT INTO sale (stock, code) VALUES (1, 'taken'); UPDATE stock SET quantity = 99, price = 3 WHERE id = 1");
   rig.east.sql(shop_sale(1, "e1", false) + shop_sale(1, "taken", false) + shop_sale(1, "e2", false));
-  rig.west.sql(shop_sale(1, "w1") + shop_sale(2, "w2") + shop_sale(2, "w3") + "UPDATE stock SET label = 'chai' WHERE id = 1");
+  rig.west.sql(shop_sale(1, "w1") + shop_sale(2, "w2") + shop_sale(2, "w3") +
+               "UPDATE stock SET label = 'chai' WHERE id = 1");
   CHECK(rig.west.sql("SELECT quantity FROM stock WHERE id = 2") == "-1");
   rig.start();
 
@@ -89,10 +92,11 @@ TEST_CASE("a SQLite copy shows its writes through changes, DDL, audits and reloa
   rig.start();
   rig.east.sql("CREATE UNIQUE INDEX mine ON sale (code)");
   // The origin cannot apply a sale while this row is locked, and the writes behind it wait too.
-  rig.source.sql("CREATE TABLE gate (id int PRIMARY KEY); INSERT INTO gate VALUES (1);"
-                 "CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS "
-                 "'BEGIN PERFORM FROM public.gate FOR SHARE; RETURN NEW; END';"
-                 "CREATE TRIGGER pass BEFORE INSERT ON sale FOR EACH ROW WHEN (NEW.id <> 0) EXECUTE FUNCTION pass()");
+  rig.source.sql(
+      "CREATE TABLE gate (id int PRIMARY KEY); INSERT INTO gate VALUES (1);"
+      "CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS "
+      "'BEGIN PERFORM FROM public.gate FOR SHARE; RETURN NEW; END';"
+      "CREATE TRIGGER pass BEFORE INSERT ON sale FOR EACH ROW WHEN (NEW.id <> 0) EXECUTE FUNCTION pass()");
   rig.tree.wait();
   Session gate(rig.source);
   gate.sql("BEGIN; SELECT FROM gate FOR UPDATE");
@@ -106,8 +110,9 @@ TEST_CASE("a SQLite copy shows its writes through changes, DDL, audits and reloa
   eventually([&] { return rig.east.sql("SELECT quantity FROM stock WHERE id = 2") == "11"; }, "the delivery");
   shows_own_writes();
   rig.source.sql("ALTER TABLE stock ADD shelf int DEFAULT 4; ALTER TABLE stock DROP price");
-  eventually([&] { return rig.east.sql("SELECT count(*) FROM pragma_table_info('stock') WHERE name = 'price'") == "0"; },
-             "the DDL");
+  eventually(
+      [&] { return rig.east.sql("SELECT count(*) FROM pragma_table_info('stock') WHERE name = 'price'") == "0"; },
+      "the DDL");
   shows_own_writes();
   rig.tree.kill("east");
   rig.tree.launch("east");
@@ -177,10 +182,31 @@ rename_columns = { seen = "seen_at" }
     INSERT INTO _fanlog_boundary DEFAULT VALUES;
     INSERT INTO cards (id) VALUES (x'00'))");
   tree.wait();
-  CHECK(source.sql("SET timezone = 'UTC'; SELECT right(id::text, 1), paid, price, rate, seen, tags, secret FROM card ORDER BY id") ==
+  CHECK(source.sql("SET timezone = 'UTC'; SELECT right(id::text, 1), paid, price, rate, seen, tags, secret FROM card "
+                   "ORDER BY id") ==
         "2|t|19.90|0.5|2031-01-01 03:00:00.5+00|{1,NULL}|kept\na|f|1.01|5|2031-01-01 03:00:00+00|{1,2}|default");
   CHECK(source.sql("SELECT right(card::text, 1) FROM line") == "2");
   CHECK(tree.call({"compare"}).status == 0);
+}
+
+TEST_CASE("a SQLite copy whose user changes its tables shows what went uncaptured, and takes writes again",
+          "[writes]") {
+  SqliteShops rig;
+  rig.start();
+  rig.east.sql(R"(BEGIN IMMEDIATE; CREATE TABLE new (id INTEGER, stock INTEGER, code TEXT, PRIMARY KEY (id));
+                  DROP TABLE sale; ALTER TABLE new RENAME TO sale; INSERT INTO sale VALUES (0, 1, 'unseen'); COMMIT)");
+  await_status(rig.tree, "east", [](const auto& node) { return node.at("out_of_sync").size() == 1; });
+  rig.tree.run({"compare", "east", "--repair"});
+  CHECK_THAT(rig.tree.run({"conflicts", "east"}), Catch::Contains("unseen"));
+
+  rig.east.sql("ALTER TABLE stock RENAME label TO mine");
+  eventually(
+      [&] { return rig.east.sql("SELECT count(*) FROM pragma_table_info('stock') WHERE name = 'label'") == "1"; },
+      "the sink's column");
+  rig.east.sql(shop_sale(1, "seen"));
+  rig.tree.wait();
+  CHECK(rig.source.sql(kShopCodes) == "seen");
+  CHECK(rig.tree.call({"compare"}).status == 0);
 }
 
 TEST_CASE("a halted SQLite sink goes on sending, and teardown waits for the receipts", "[writes]") {
