@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "origin/mysql/capture/unfollowable.h"
+#include "origin/mysql/ddl/lineage.h"
 #include "origin/stream/live_writer.h"
 #include "support/log.h"
 #include "support/text/ascii.h"
@@ -16,6 +17,7 @@ namespace {
 
 // The server takes a new number whenever it opens a table anew.
 constexpr size_t kMostKeptMaps = 2048;
+constexpr const char* kPartialRow = "a session logged only a part of a row, as its binlog_row_image was not FULL";
 
 // The rest of a statement may hold values that a rule keeps from other nodes.
 std::string first_word(std::string_view text) {
@@ -23,6 +25,25 @@ std::string first_word(std::string_view text) {
   const auto end =
       std::ranges::find_if(text, [](char letter) { return (letter | 0x20) < 'a' || (letter | 0x20) > 'z'; });
   return end == text.begin() ? "a statement" : fmt::format("{:.20} ...", std::string(text.begin(), end));
+}
+
+std::vector<std::pair<size_t, size_t>> computed_cells(const NativeTable& table) {
+  std::vector<std::pair<size_t, size_t>> cells;
+  for (size_t cell = 0; cell < table.columns.size(); ++cell) {
+    for (const ColumnId input : columns_read_by(table.columns[cell], table)) {
+      cells.emplace_back(cell, table.column(input) - table.columns.data());
+    }
+  }
+  return cells;
+}
+
+// A partial image of an update may leave a virtual column out though its value has changed.
+bool hides_computed_change(const RowDecoder& row, const std::vector<std::pair<size_t, size_t>>& computed_from) {
+  return std::ranges::any_of(computed_from, [&](const auto& cells) {
+    const auto& [computed, input] = cells;
+    return row.after()[computed].is_unchanged() && !row.after()[input].is_unchanged() &&
+           row.after()[input] != row.before()[input];
+  });
 }
 
 }  // namespace
@@ -95,6 +116,8 @@ void ChangeWriter::make_decoder(MappedTable& table) {
                             column.name);
     }
   }
+  table.computed_from =
+      computed_cells(mysql::decode_native_table(live_.scheme().catalog.tables().at(binding.table)->native));
   table.decoder.emplace(table.map, binding.logged_columns, binding.formats, charsets_);
 }
 
@@ -110,6 +133,9 @@ std::string ChangeWriter::route_rows(MappedTable& table, const RowsEvent& event)
       return std::string(flaw.cause());
     }
     const RowDecoder& row = *table.decoder;
+    if (!row.is_whole() && event.operation == Operation::Update && hides_computed_change(row, table.computed_from)) {
+      return kPartialRow;
+    }
     try {
       if (router != nullptr) {
         router->route(event.operation, row.before(), row.after(), live_.lane());
@@ -118,7 +144,7 @@ std::string ChangeWriter::route_rows(MappedTable& table, const RowsEvent& event)
       }
     } catch (const Error& refusal) {
       if (row.is_whole() || refusal.kind() != ErrorKind::Failure) throw;
-      return "a session logged only a part of a row, as its binlog_row_image was not FULL";
+      return kPartialRow;
     }
   }
   return "";

@@ -34,6 +34,8 @@ class ChangeWriter {
     uint64_t generation = 0;
     TableBinding binding;
     std::optional<RowDecoder> decoder;
+    // The cell of each generated column, paired with each cell that it is computed from.
+    std::vector<std::pair<size_t, size_t>> computed_from;
   };
 
   void note_map(const LogEvent& event, const LogFormat& format);

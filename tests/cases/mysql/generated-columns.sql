@@ -11,5 +11,3 @@ UPDATE keyed SET note = 'new' WHERE id = 2;
 REPLACE INTO keyed (id, n, note) VALUES (3, 30, 'e');
 UPDATE keyless SET n = 10 WHERE n = 1;
 DELETE FROM keyless WHERE n = 2;
-SET binlog_row_image = MINIMAL;
-UPDATE keyed SET n = 40, note = 'few' WHERE id = 4;
