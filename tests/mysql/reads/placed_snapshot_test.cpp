@@ -35,7 +35,7 @@ TEST_CASE("an XA commit is in doubt only if it may have been under way as a snap
   CHECK(doubt(30, {"a"}, 50) == 20);
 }
 
-TEST_CASE("a snapshot that is taken for exact sees the commits before its place", "[load][sample]") {
+TEST_CASE("a snapshot that is taken for exact sees the commits before its place", "[load][slow][sample]") {
   MysqlServer server({"--innodb-flush-log-at-trx-commit=1"});
   const MysqlDatabase database = server.create_database();
   database.sql("CREATE TABLE counter (n INT); INSERT INTO counter VALUES (0)");

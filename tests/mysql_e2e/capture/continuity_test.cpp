@@ -185,9 +185,19 @@ TEST_CASE_METHOD(CapturingTree, "an origin that has lost its folder goes on from
   source.sql("INSERT INTO twin VALUES (1)");
   tree.wait();
   tree.kill("hq");
-  tree.stop("lite");
   std::filesystem::remove_all(tree.data_of("hq"));
   source.sql("INSERT INTO twin VALUES (2); ALTER TABLE twin RENAME COLUMN n TO m; INSERT INTO twin VALUES (3)");
+  tree.launch("hq");
+  require_streamed_copy();
+  CHECK(count_in_log("hq", "recovered the stream from lite") == 1);
+}
+
+TEST_CASE_METHOD(CapturingTree, "an origin that has lost its folder waits for its first child", "[capture][slow]") {
+  start();
+  tree.kill("hq");
+  tree.stop("lite");
+  std::filesystem::remove_all(tree.data_of("hq"));
+  source.sql("INSERT INTO entry VALUES (2, 'meanwhile')");
   tree.launch("hq");
   // The child comes later than an origin would wait for it if it had others.
   await_status(tree, "hq", [](const nlohmann::json& node) {
@@ -195,7 +205,6 @@ TEST_CASE_METHOD(CapturingTree, "an origin that has lost its folder goes on from
   });
   tree.launch("lite");
   require_streamed_copy();
-  CHECK(count_in_log("hq", "recovered the stream from lite") == 1);
 }
 
 TEST_CASE("the lag is small on an idle source, and grows while the source is frozen", "[capture][slow][sample]") {
