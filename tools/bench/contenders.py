@@ -87,10 +87,9 @@ class FanlogWritingBack(Fanlog):
         self.tree = Tree(folder, "hq", targets[0], {"copy": keys}, relays=["hub"])
 
     def load(self) -> None:
-        self.targets[0].sql(output_of([postgres_program("pg_dump"), self.source.url]) + "\nVACUUM ANALYZE")
+        self.targets[0].sql(output_of([postgres_program("pg_dump"), self.source.url]))
         self.source.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         super().load()
-        self.source.sql("VACUUM ANALYZE")
 
 
 class Peer(Contender):

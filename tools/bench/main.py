@@ -14,7 +14,7 @@ from contenders import Contender, all_contenders
 from fleet import fleet
 from follow import follow
 from migrations import MIGRATION_MEASURES
-from races import COURSES, run_course
+from races import COURSES, run_course, write_back
 from rig.nodes import Postgres
 from rig.processes import scratch_folder
 from rig.workloads import PRODUCTION
@@ -36,11 +36,12 @@ def print_head(*titles: str) -> None:
     print("|---" * len(titles) + "|")
 
 
-def print_races(names: list[str], rounds: int) -> None:
+def print_races(names: list[str], rounds: int, transactions: int) -> None:
+    courses = COURSES | {"write-back": write_back(transactions)}
     kinds = all_contenders()
     print_head("course", "cost", *(kind.name for kind in kinds), "best peer / Fanlog")
     for name in names:
-        course = COURSES[name]
+        course = courses[name]
         runs: dict[type[Contender], list[list[float]]] = {kind: [] for kind in kinds if kind.runs(name)}
         for _ in range(rounds):
             for kind, its_runs in runs.items():
@@ -73,7 +74,7 @@ def main() -> None:
     parser.add_argument("--sinks", type=int, help="the sinks of fleet (default: 1000), follow and shops (100)")
     parser.add_argument("--parents", type=int, default=10_000_000, help="the parent rows of follow (default: 10000000)")
     parser.add_argument("--rows", type=int, default=4_000_000, help="the rows of mysql-load (default: 4000000)")
-    parser.add_argument("--transactions", type=int, default=200_000, help="of both Kafka parts (default: 200000)")
+    parser.add_argument("--transactions", type=int, default=200_000, help="of write-back and Kafka (default: 200000)")
     options = parser.parse_args()
     parts = options.parts or ALL_PARTS
     if unknown := [part for part in parts if part not in ALL_PARTS]:
@@ -89,7 +90,7 @@ def main() -> None:
     if "mysql-kafka" in parts and not os.environ.get("MYSQL_BIN"):
         parser.error("mysql-kafka needs MySQL. Set MYSQL_BIN to the folder of its mysqld and mysql")
     if courses := [part for part in parts if part in COURSES]:
-        print_races(courses, options.rounds)
+        print_races(courses, options.rounds, options.transactions)
     if measures := [part for part in parts if part in [*MEASURES, "fleet", "follow", "shops"]]:
         print_measures(measures, options.sinks, options.parents)
     if "kafka" in parts:

@@ -56,6 +56,8 @@ def local_backlog_of(work: str) -> Measure:
 
     def measure(contender: Contender, _: Postgres) -> list[float]:
         contender.load()
+        for database in [contender.source, *contender.targets]:
+            database.sql("VACUUM ANALYZE")
         contender.halt()
         start = time.monotonic()
         finish(contender.source, work)
@@ -120,6 +122,17 @@ def cpu_beside_the_source(contender: Contender, sources: Postgres) -> float:
     return sources.cpu_seconds() - before + contender.capture_cpu_seconds()
 
 
+def write_back(transactions: int) -> Course:
+    """No amount is 0, as a peer would apply an update that changes nothing and Fanlog would not."""
+    return Course(
+        f"s for {transactions:,} transactions of four changes on a writable copy to reach the source",
+        BANK,
+        local_backlog_of(transfers(transactions, "1 + step % 7")),
+        further_costs=("s to commit them on the copy",),
+        fanlog=FanlogWritingBack,
+    )
+
+
 ONE_ACCOUNT = "UPDATE account SET balance = balance + 1 WHERE id = chosen;"
 COURSES = {
     "oltp": Course("s to drain 200,000 transactions of four changes", BANK, backlog_of(transfers(200_000))),
@@ -140,13 +153,7 @@ COURSES = {
         further_costs=("ms of lag, median of the same commits",),
     ),
     "fan-out": Course("s of CPU on the source's host for 8 targets", "", cpu_beside_the_source, targets=8),
-    "write-back": Course(
-        "s for 200,000 transactions of four changes on a writable copy to reach the source",
-        BANK,
-        local_backlog_of(transfers(200_000)),
-        further_costs=("s to commit them on the copy",),
-        fanlog=FanlogWritingBack,
-    ),
+    "write-back": write_back(200_000),
 }
 
 

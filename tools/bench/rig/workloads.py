@@ -52,9 +52,9 @@ def repeated(count: int, statements: str) -> str:
         RESET synchronous_commit;"""
 
 
-def transfers(count: int) -> str:
+def transfers(count: int, amount: str = "step % 7") -> str:
     updates = "".join(
-        f"UPDATE {table} SET balance = balance + step % 7 WHERE id = chosen % {rows};"
+        f"UPDATE {table} SET balance = balance + {amount} WHERE id = chosen % {rows};"
         for table, rows in (("account", 1_000_000), ("teller", 100), ("branch", 10))
     )
     return repeated(count, updates + "INSERT INTO reading VALUES (step, chosen, step % 7, now(), NULL);")
