@@ -82,6 +82,7 @@ SinkLedger::SinkLedger(WriteSession& session, std::string sink, std::string_view
   highest_number_ = in.varint();
   latest_time_ = in.signed_varint();
   fork_time_ = in.signed_varint();
+  doubt_time_ = in.signed_varint();
   pruned_at_ = in.varint();
   tail_ = Span::decode(in.rest());
 }
@@ -105,6 +106,7 @@ void SinkLedger::save(LedgerRecords& records) {
   put_varint(head, highest_number_);
   put_signed_varint(head, latest_time_);
   put_signed_varint(head, fork_time_);
+  put_signed_varint(head, doubt_time_);
   put_varint(head, pruned_at_);
   records[head_key(sink_)] = head + tail_.encode();
   records.merge(changes_);
@@ -147,6 +149,7 @@ std::vector<Standing> SinkLedger::examine(std::span<const Proposal* const> propo
   // These are as they will be once the proposals so far are entered.
   ProposalId latest = latest_;
   int64_t fork_time = fork_time_;
+  int64_t doubt_time = doubt_time_;
   std::optional<std::vector<std::pair<uint64_t, uint64_t>>> stamps;
 
   const auto standing_of = [&](const Proposal& proposal) {
@@ -163,6 +166,7 @@ std::vector<Standing> SinkLedger::examine(std::span<const Proposal* const> propo
       fork_time = latest_time_;
     }
     latest = proposal.id;
+    if (number <= horizon_.number) doubt_time = horizon_time_;
     if (proposal.time <= fork_time) {
       if (!stamps) stamps = read_stamps();
       if (std::ranges::binary_search(*stamps, std::pair(proposal.stamp, proposal.last_stamp))) {
@@ -171,7 +175,7 @@ std::vector<Standing> SinkLedger::examine(std::span<const Proposal* const> propo
       const auto other = std::ranges::lower_bound(*stamps, std::pair(proposal.stamp, uint64_t{0}));
       if (other != stamps->end() && other->first == proposal.stamp) return Standing::Doubtful;
     }
-    return number <= horizon_.number && proposal.time <= horizon_time_ ? Standing::Doubtful : Standing::New;
+    return proposal.time <= doubt_time ? Standing::Doubtful : Standing::New;
   };
 
   std::vector<Standing> standings;
@@ -185,6 +189,7 @@ std::vector<Standing> SinkLedger::examine(std::span<const Proposal* const> propo
 void SinkLedger::enter(const Proposal& proposal) {
   const bool forks = proposal.previous() != latest_;
   if (forks) fork_time_ = latest_time_;
+  if (proposal.id.number <= horizon_.number) doubt_time_ = horizon_time_;
   if (forks || tail_.entries.size() >= kLongestSpan) close_tail();
   if (tail_.entries.empty()) tail_ = {.first = proposal.id.number, .time = proposal.time};
   tail_.entries.push_back({proposal.id.chain, proposal.stamp, proposal.last_stamp});

@@ -92,6 +92,8 @@ class SinkLedger {
   // The spans up to here are forgotten. Their proposals were made by `horizon_time_`.
   ProposalId horizon_;
   int64_t horizon_time_ = 0;
+  // A branch has left the forgotten part, so a proposal that was made by this time may be there under any number.
+  int64_t doubt_time_ = INT64_MIN;
   uint64_t pruned_at_ = 0;
   Span tail_;
 

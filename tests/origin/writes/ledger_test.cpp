@@ -125,6 +125,26 @@ TEST_CASE_METHOD(Tally, "nothing is doubled once the ledger has forgotten its st
   CHECK(refusals() == "east|restored\neast|restored");
 }
 
+TEST_CASE_METHOD(Tally, "a commit that the ledger has forgotten is not doubled under a later number", "[writes]") {
+  count(1);
+  Proposal again = outboxes["east"].pending.at(0);
+  decide();
+  session->begin();
+  adopt_heads(*session, encode_heads(read_heads(*session)));
+  session->commit("");
+
+  outboxes["east"] = {};
+  const ProposalId first = commit("east", {adding(10)}).id;
+  if (GENERATE(false, true)) decide_all();
+  again.id = next_id(first, again.stamp, again.last_stamp);
+  again.previous_chain = first.chain;
+  outboxes["east"].pending.push_back(again);
+  commit("east", {adding(100)}).time = INT64_MAX;
+  decide_all();
+  CHECK(total() == 101);
+  CHECK(refusals() == "east|restored\neast|restored");
+}
+
 TEST_CASE_METHOD(Tally, "refused writes are kept whole, listed, tried again and dismissed", "[writes]") {
   using Kind = ControlRequest::Kind;
   piece_changes = 2;
