@@ -225,7 +225,12 @@ std::vector<Change> RowPlacer::changes_toward(const RowVersions& wanted, const R
 
 void RowPlacer::write_halves(std::span<const Change> changes, std::vector<Change>& refused) {
   if (changes.empty() || local_.try_apply(view_, changes)) return;
-  if (changes.size() == 1) return refused.push_back(changes.front());
+  // A new constraint may refuse every row, and finding each would keep the table locked for two failed tries a row.
+  constexpr size_t kMostSingledOut = 100;
+  if (changes.size() == 1 || refused.size() >= kMostSingledOut) {
+    refused.insert(refused.end(), changes.begin(), changes.end());
+    return;
+  }
   write_halves(changes.first(changes.size() / 2), refused);
   write_halves(changes.subspan(changes.size() / 2), refused);
 }

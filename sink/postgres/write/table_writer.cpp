@@ -32,6 +32,15 @@ TableWriter::TableWriter(Session& session, Reducer& reducer, Destination destina
 
 void TableWriter::read_table() {
   layout_ = read_layout(session_, destination_);
+  make_writers();
+}
+
+void TableWriter::forget_changes() {
+  drift_ = {};
+  make_writers();
+}
+
+void TableWriter::make_writers() {
   ordered_.emplace(session_, layout_, lost_);
   strict_.emplace(layout_);
   if (!layout_.key.empty()) keyed_.emplace(session_, layout_, lost_);

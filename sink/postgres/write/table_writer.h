@@ -26,6 +26,8 @@ class TableWriter final : private sql::BatchTable {
   // Brings the table to where `changes`, applied one by one, would.
   Drift apply(std::span<const Change> changes);
   void repair(std::span<const Change> changes);
+  // Makes the writer usable again after `apply` has thrown and its work was rolled back.
+  void forget_changes();
   // Adds statements that do what `apply` would, and fail at any conflict. Returns false if these changes have none.
   bool add_strictly(std::span<const Change> changes, std::vector<Statement>& statements);
   // Has the next `apply` look whether the table has changed, as such statements have failed.
@@ -44,6 +46,7 @@ class TableWriter final : private sql::BatchTable {
   void truncate() override;
 
   void read_table();
+  void make_writers();
   bool depends_on_layout(std::span<const Change> changes) const;
   bool suits_one_by_one(std::span<const Change> changes) const;
   bool try_arrays(std::span<const Change> changes);

@@ -175,7 +175,7 @@ bool PostgresWrites::try_apply(const TableView& view, std::span<const Change> ch
     } catch (const SqlError& refusal) {
       if (!is_about_rows(refusal)) throw;
       has_applied = false;
-      writer.reset();
+      writer->forget_changes();
     }
     has_applied ? session_.release_savepoint("attempt") : session_.roll_back_savepoint("attempt");
   });
