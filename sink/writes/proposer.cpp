@@ -12,6 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::chrono::milliseconds kLongestTurn = 500ms;
 // No target tells of a commit, so the outbox is polled: often while applications write, and else more rarely.
 constexpr std::chrono::milliseconds kBusyOutboxPoll = 10ms;
 constexpr std::chrono::milliseconds kIdleOutboxPoll = 100ms;
@@ -56,14 +57,19 @@ bool Proposer::work(TargetState& state, bool is_current) {
   if (log == nullptr) return false;
   if (!outgoing_) outgoing_.emplace(node_, sink_, stream_);
   state.commit();
-  const bool has_more = take(state);
-  // A number that was sent must never stand for another commit, as it could if a crash undid the numbering.
-  if (!log->empty() && durable_ < log->newest().number) {
-    state.flush();
-    durable_ = log->newest().number;
-  }
-  watch_receipts(*log, is_current);
-  send(*log);
+  // A backlog goes before the outcomes of its first commits, so that the origin is not kept waiting for the rest.
+  const Instant end_of_turn = steady_now() + kLongestTurn;
+  bool has_more = false;
+  do {
+    has_more = take(state);
+    // A number that was sent must never stand for another commit, as it could if a crash undid the numbering.
+    if (!log->empty() && durable_ < log->newest().number) {
+      state.flush();
+      durable_ = log->newest().number;
+    }
+    watch_receipts(*log, is_current);
+    send(*log);
+  } while (has_more && outgoing_->has_room() && steady_now() < end_of_turn);
   if (std::exchange(generation_, state.writes.generation()) != state.writes.generation() || block_check_.due()) {
     ask_for_blocks(state, is_current);
     show_troubles(state);
