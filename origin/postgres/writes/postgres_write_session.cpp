@@ -239,6 +239,9 @@ class PostgresWriteSession final : public WriteSession {
         patience_.note_timeout();
         throw WriteDelayed("{}an open transaction on the source holds a lock that they need", place);
       }
+      if (state == "42501" && std::string_view(error.what()).find("row-level security") != std::string_view::npos) {
+        throw WriteDelayed(Remedy("Run on the source: ALTER ROLE {} BYPASSRLS", role_), "{}{}", place, error.what());
+      }
       if (state == "42501") {
         throw WriteDelayed(
             Remedy("Grant that to the role {}; `fanlog check` names what the written tables need", role_), "{}{}",
