@@ -154,7 +154,10 @@ void ChangeRun::judge_update(const Entry& entry, ProposalProgress& progress) {
     }
   }
   if (!contested.empty()) settle_contest(entry, contested, write.cells);
-  if (!std::ranges::all_of(write.cells, &Cell::is_unchanged)) plan_write(entry, std::move(write), progress);
+  // An update that changes nothing is sent for the sake of the source's triggers.
+  const bool is_for_triggers = entry.effects->on_update && entry.change->before == entry.change->after;
+  if (is_for_triggers || !std::ranges::all_of(write.cells, &Cell::is_unchanged))
+    plan_write(entry, std::move(write), progress);
 }
 
 void ChangeRun::judge_delete(const Entry& entry, ProposalProgress& progress) {

@@ -90,7 +90,6 @@ class Narrower {
       if (!before_.empty()) put_cell(sent.before, before_.at(place));
       if (!after_.empty()) put_cell(sent.after, after_.at(place));
     }
-    if (is_update && sent.before == sent.after) return;
     sent.layout = index_of(*change.layout);
     proposal_.changes.push_back(std::move(sent));
   }
@@ -99,13 +98,18 @@ class Narrower {
   uint32_t index_of(const StoredLayout& stored) {
     if (&stored == last_layout_ && places_ == last_places_) return last_index_;
     ProposedLayout layout{.table = stored.names.table, .table_name = stored.names.table_name};
+    layout.columns.reserve(places_.size());
+    layout.column_names.reserve(places_.size());
     for (const size_t place : places_) {
       layout.columns.push_back(stored.names.columns[place]);
       layout.column_names.push_back(stored.names.column_names[place]);
     }
     last_layout_ = &stored;
     last_places_ = places_;
-    return last_index_ = proposal_.index_of(layout);
+    std::vector<ProposedLayout>& layouts = proposal_.layouts;
+    last_index_ = static_cast<uint32_t>(std::ranges::find(layouts, layout) - layouts.begin());
+    if (last_index_ == layouts.size()) layouts.push_back(std::move(layout));
+    return last_index_;
   }
 
   Proposal& proposal_;
@@ -154,6 +158,7 @@ std::string translate_row(Row row, const std::vector<ColumnId>& columns, const T
 
 Proposal StoredPiece::to_proposal() const {
   Proposal proposal = head;
+  proposal.changes.reserve(changes.size());
   Narrower narrower(proposal);
   for (const StoredChange& change : changes) {
     if (!change.is_derived) narrower.add(change);

@@ -161,6 +161,89 @@ TEST_CASE_METHOD(WritableCopy, "what the source will do by itself is told from w
   CHECK_THROWS_WITH(app.sql("insert into tally values (1)"), Contains("it has no key"));
 }
 
+TEST_CASE_METHOD(WritableCopy, "what the source's triggers change without a row that travels is refused", "[writes]") {
+  change(R"(
+    create table t (id int primary key, skips bool) partition by range (id);
+    create table t_all partition of t default;
+    create table tcount (id int primary key, n int);
+    create table tform (id int primary key);
+    create table diary (id int);
+    create function count_up() returns trigger language plpgsql as $$ begin
+      update public.tcount set n = n + 1; return null; end $$;
+    create function "É"() returns trigger language plpgsql as $$ begin
+      if new.id < 10 then update public.tcount set n = n + 1; elsif new.id < 20 then insert into public.diary values (1); end if;
+      if new.skips then new := null; end if;
+      return new; end $$;
+    create trigger "A" before insert on t for each row execute function "É"();
+    create trigger "B" after insert on t for each row execute function count_up();
+    create trigger "é" after insert or delete on tform execute function count_up();
+    create view form as select * from t;
+    create function fill_in() returns trigger language plpgsql as $$ begin
+      insert into public.t values (new.id, new.skips); return new; end $$;
+    create trigger fill_in instead of insert on form for each row execute function fill_in();
+    create table loose (id int);
+    create trigger count_up after insert on loose for each row execute function count_up())");
+  rig.apply(Script().insert({"1", "0"}), "tcount");
+  for (const char* table : {"t", "t_all", "form"}) {
+    for (const char* rows : {"(1, true)", "(11, true)", "(1, true), (2, false)", "(2, false), (1, true)"}) {
+      CAPTURE(table, rows);
+      CHECK_THROWS_WITH(app.sql(fmt::format("insert into {} values {}", table, rows)), Contains("then not written"));
+    }
+  }
+  CHECK_THROWS_WITH(app.sql("insert into t values (1), (1) on conflict do nothing"), Contains("then not written"));
+  CHECK_THROWS_WITH(app.sql("insert into tform values (1); delete from tform where id = 2"), Contains("wrote no row"));
+  CHECK_THROWS_WITH(app.sql("insert into loose values (1)"), Contains("what its triggers and cascades change"));
+  CHECK(take().empty());
+
+  app.sql("insert into t values (21, true), (1, false), (22, true); insert into diary values (2)");
+  app.sql("insert into tform values (1); delete from tform");
+  CHECK(take() == Commits{"~tcount(1,0>1,1) t_all(>1,f) ~tcount(1,1>1,2)",
+                          "tform(>1) ~tcount(1,2>1,3) tform(1>) ~tcount(1,3>1,4)"});
+}
+
+TEST_CASE_METHOD(WritableCopy, "a trigger that the source will not run is not taken for one that it will", "[writes]") {
+  change(R"(
+    create table t (id int primary key) partition by range (id);
+    create table t_all partition of t default;
+    create table tform (id int primary key);
+    create table tlog (id int primary key);
+    create view log as select * from tlog;
+    create function fill_in() returns trigger language plpgsql as $$ begin
+      insert into public.tlog values (new.id); return new; end $$;
+    create trigger fill_in instead of insert on log for each row execute function fill_in();
+    create function note() returns trigger language plpgsql as $$ begin
+      insert into public.log values (new.id); return null; end $$;
+    create trigger note after insert on tform for each row execute function note();
+    create function note_statement() returns trigger language plpgsql as $$ begin
+      insert into public.tlog values (0); return null; end $$;
+    create trigger note after insert on t execute function note_statement())");
+  app.sql("create table own (id int); create trigger mine after insert on own for each row execute function note()");
+  CHECK_THROWS_WITH(app.sql("insert into own values (1)"), Contains("cannot tell the trigger mine on public.own"));
+  app.sql("insert into tform values (2)");
+  app.sql("insert into t values (3)");
+  CHECK(take() == Commits{"tform(>2) ~tlog(>2)", "t_all(>3) tlog(>0)"});
+}
+
+TEST_CASE_METHOD(WritableCopy, "a row's changes come in the order in which they were made", "[writes]") {
+  change("create table t (id int primary key, n int)");
+  app.sql(R"(
+    create function flip() returns trigger language plpgsql as $$ begin
+      update public.t set n = 1 - n where id <> new.id; return new; end $$;
+    create trigger "Early" before insert on t for each row when (new.id = 2) execute function flip();
+    create trigger late after update on t for each row when (new.id = 1 and pg_trigger_depth() = 0) execute function flip();
+    create function revive() returns trigger language plpgsql as $$ begin
+      insert into public.t values (old.id, old.n); return null; end $$;
+    create trigger "Revive" after delete on t for each row execute function revive())");
+  const std::string mode = GENERATE("deferred", "immediate");
+  const auto commit = [&](const std::string& statement) {
+    app.sql(fmt::format("begin; set constraints all {}; {}; commit", mode, statement));
+    return take();
+  };
+  CHECK(commit("insert into t values (1, 0), (2, 1)") == Commits{"t(>1,0) t(1,0>1,1) t(>2,1)"});
+  CHECK(commit("update t set n = 0") == Commits{"t(1,1>1,0) t(2,1>2,0) t(2,0>2,1)"});
+  CHECK(commit("delete from t where id = 1") == Commits{"t(1,0>) t(>1,0)"});
+}
+
 TEST_CASE_METHOD(WritableCopy, "a change that meets a local row is taken back, and the transaction goes on",
                  "[writes]") {
   change("create table t (id int primary key, mail text unique)");

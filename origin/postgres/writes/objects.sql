@@ -73,6 +73,7 @@ begin
 end $$;
 
 -- Each column with the type beneath its domains, and with the equality by which a unique index finds its values.
+-- First come those that can be set to their own value, and among them those for which no trigger watches.
 create function fanlog.write_columns(id oid)
 returns table (number int2, name text, base_type text, stored_type text, equals text, compared_in text)
 language sql stable set search_path = pg_catalog, pg_temp as $$
@@ -100,6 +101,8 @@ language sql stable set search_path = pg_catalog, pg_temp as $$
     where i.indrelid = id and i.indisunique and i.indisvalid and i.indpred is null and i.indkey[n] = a.attnum
     order by i.indisreplident desc, i.indisprimary desc, i.indexrelid limit 1
   ) found on true
+  order by a.attidentity = 'a' or a.attgenerated <> '',
+           exists (select from pg_trigger where tgrelid = id and a.attnum = any (tgattr)), a.attnum
 $$;
 
 -- Moves a sequence past a block of its values. Between reading and setting it, other sessions could draw some of them,
@@ -135,7 +138,6 @@ begin
 end $$;
 
 -- A refused write may hold any value, so PostgreSQL's defaults and ALTER DEFAULT PRIVILEGES must grant it to nobody.
--- The database's owner may read it, as pg_dump reads every table.
 do $$
 declare
   everyone text := (select string_agg(distinct case when grantee = 0 then 'public' else grantee::regrole::text end, ', ')
@@ -147,4 +149,20 @@ begin
   execute format('revoke all on fanlog.write_ledger, fanlog.conflict, fanlog.conflict_piece from %s', everyone);
 end $$;
 grant select on fanlog.write_ledger, fanlog.conflict_id_seq to public;
-grant select on fanlog.conflict, fanlog.conflict_piece to pg_database_owner;
+
+-- But pg_dump reads every table, and must go on working for the roles that can do so now. They learn nothing new.
+do $$
+declare
+  readers text := (
+    select string_agg(r.oid::regrole::text, ', ') from pg_roles r
+    where not rolsuper and not pg_has_role(r.oid, 'pg_read_all_data', 'usage')
+      and has_database_privilege(r.oid, current_database(), 'connect')
+      and (select bool_and(has_schema_privilege(r.oid, relnamespace, 'usage') and has_table_privilege(r.oid, c.oid, 'select')
+                           and (not relrowsecurity or rolbypassrls
+                                or not relforcerowsecurity and pg_has_role(r.oid, relowner, 'usage')))
+           from pg_class c join pg_namespace n on n.oid = relnamespace
+           where relkind in ('r', 'p') and nspname !~ '^(pg_|information_schema$|fanlog$)'));
+begin
+  execute format('grant select on fanlog.conflict, fanlog.conflict_piece to %s',
+                 concat_ws(', ', 'pg_database_owner', readers));
+end $$;

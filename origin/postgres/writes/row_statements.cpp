@@ -24,6 +24,7 @@ RowStatements::RowStatements(std::string name, const pg::Result& columns) : name
                                                             columns.string(row, 3), columns.string(row, 4),
                                                             columns.string(row, 5)};
   }
+  if (columns.rows() > 0) quiet_column_ = columns.string(0, 1);
 }
 
 const RowStatements::Field& RowStatements::field(const Table& table, ColumnId id) const {
@@ -72,6 +73,7 @@ std::string RowStatements::write(const RowsToWrite& change) const {
     return fmt::format("insert into {} ({}) overriding system value select {} from {}", name_, join(names, ", "),
                        join(values, ", "), given);
   }
+  if (values.empty()) values.push_back(fmt::format("{0} = t.{0}", quiet_column_));
   // A join by the key could be planned as a pass over the whole index while the table is small, and that plan be kept
   // while it grows. The rows are locked, so their addresses hold.
   const std::string located =

@@ -44,6 +44,8 @@ class RowStatements {
 
   std::string name_;
   std::map<uint64_t, Field> fields_;
+  // An update that changes nothing must still name a column.
+  std::string quiet_column_;
 };
 
 // Adds an array for each of the rows' `width` cells.

@@ -99,7 +99,7 @@ bool has_active_triggers(Connection& connection, const std::vector<std::string>&
       .execute(fmt::format(R"(
         select exists (select from unnest(array[{}]::oid[]) as written (id)
                        where id in (select tgrelid from pg_trigger where tgenabled in ('A', 'R') and not tgisinternal
-                                    and not starts_with(tgname, '_fanlog_'))
+                                    and tgname !~ '^.?_fanlog_')
                           or id in (select ev_class from pg_rewrite where ev_enabled in ('A', 'R'))))",
                            join(oids, ", ")))
       .boolean();

@@ -1,29 +1,65 @@
 -- The body of a function that says, while a trigger changes a row, whether the source will make that change too. That
--- holds for a cascade and for one of the source's own triggers on a table, but not for a view's trigger or one that
--- only this database has. PostgreSQL tells which of them is running only in its call stack, the innermost call first.
--- The words in that stack are translated, but the names of languages and functions are not.
+-- holds for a cascade and for one of the source's triggers, but not for a trigger that only this database has. One that
+-- the origin's writes bypass, as a view's, is part of whatever has set it off.
+--
+-- PostgreSQL tells which of them is running only in its call stack, the innermost call first. The words in that stack
+-- are translated, but the names of languages and functions are not. A trigger in C leaves no name there.
+--
+-- With `is_change`, it counts the source's changes for require_cause.sql.
 declare
   stack text;
   frame text;
   called text;
+  is_repeated boolean;
+  may_be_other boolean;
+  other record;
 begin
   get diagnostics stack = pg_context;
   foreach frame in array (string_to_array(stack, chr(10)))[2:] loop
-    if strpos(frame, '$1') > 0 and frame ~ '(DELETE FROM|UPDATE) (ONLY )?".* WHERE .*OPERATOR[(]' then return true; end if;
+    if strpos(frame, '$1') > 0 and frame ~ '(DELETE FROM|UPDATE) (ONLY )?".* WHERE .*OPERATOR[(]' then
+      is_repeated := true;
+      may_be_other := false;
+      exit;
+    end if;
     continue when strpos(frame, 'PL/') = 0;
     called := coalesce(substring(frame from '("(?:[^"]|"")+"|[^[:space:]."]+)[(][)]'), substring(frame from '"[^"]+"'));
     if starts_with(called, '"') then called := replace(substr(called, 2, length(called) - 2), '""', '"'); end if;
-    -- The source would never hear of a row that is skipped, and so not do what the trigger has done in its place.
-    if called = any (skipping_functions) and pg_trigger_depth() = 1 then
-      raise exception 'the trigger function % changes other rows and may skip its own, so this cannot travel to the source',
-                      quote_ident(called)
-        using errcode = 'feature_not_supported', hint = 'Make this change on the source, or change those rows directly.';
-    end if;
-    if called = any (source_functions) then return true; end if;
-    if exists (select from pg_proc where proname = called::name and prorettype = 'trigger'::regtype) then
+    if called = any (source_functions) then
+      is_repeated := true;
+      select count(*) <> source_uses[array_position(source_functions, called)] into may_be_other
+      from pg_proc p join pg_depend on refclassid = 'pg_proc'::regclass and refobjid = p.oid
+      where proname = called::name and classid = 'pg_trigger'::regclass;
+      exit;
+    elsif called = any (bypassed_functions) then
+      is_repeated := false;
+    elsif exists (select from pg_proc where proname = called::name and prorettype = 'trigger'::regtype) then
       return false;
     end if;
   end loop;
-  -- A trigger that is written in C leaves no name there.
+  if is_repeated is null then
+    called := null;
+    is_repeated := has_nameless;
+    may_be_other := true;
+  end if;
+  if not is_repeated then return false; end if;
+
+  -- The stack looks the same for any trigger of that function. Another can be running only if this transaction has
+  -- written its table.
+  if may_be_other then
+    select tgname, tgrelid::regclass as host into other
+    from pg_trigger join pg_proc p on p.oid = tgfoid join pg_language l on l.oid = prolang
+    join pg_class c on c.oid = tgrelid
+    where not tgisinternal and tgenabled <> 'D' and coalesce(proname = called::name, lanname !~ '^pl(pgsql|perl|python|tcl)')
+      and format('%s.%I %I', relnamespace::regnamespace, relname, tgname) <> all (source_triggers)
+      and tgrelid in (select relation from pg_locks where pid = pg_backend_pid() and mode ~ '^(Row|Access)Exclusive');
+    if found then
+      raise exception 'cannot tell the trigger % on % from those that the source will run for this transaction',
+                      quote_ident(other.tgname), other.host
+        using errcode = 'feature_not_supported', hint = 'Give it a function in PL/pgSQL with a name of its own.';
+    end if;
+  end if;
+  if is_change then
+    stack := set_config('fanlog.effects', (('0' || coalesce(current_setting('fanlog.effects', true), ''))::int8 + 1)::text, true);
+  end if;
   return true;
 end;

@@ -6,25 +6,49 @@
 #include "scheme/value.h"
 #include "sink/postgres/record_text.h"
 #include "sink/postgres/short_hash.h"
+#include "sink/postgres/writes/change_order.h"
 
 namespace fanlog::pg {
 namespace {
 
 constexpr int kMostListed = 250'000;
 
-std::vector<ColumnId> parse_column_ids(std::string_view list) {
-  std::vector<ColumnId> columns;
-  while (!list.empty()) {
-    const std::string_view first = list.substr(0, list.find(','));
-    columns.emplace_back(value::parse_number<uint32_t>(first).value());
-    list.remove_prefix(std::min(list.size(), first.size() + 1));
-  }
-  return columns;
+// The text of a tid is "(page,item)".
+uint64_t address_of(std::string_view tid) {
+  if (tid.empty()) return 0;
+  const size_t comma = tid.find(',');
+  const uint64_t page = value::parse_number<uint64_t>(tid.substr(1, comma - 1)).value();
+  return page << 16U | value::parse_number<uint64_t>(tid.substr(comma + 1, tid.size() - comma - 2)).value();
 }
 
 }  // namespace
 
 std::string Outbox::table_of(const std::string& sink) { return "fanlog.outbox_" + short_hash(sink); }
+
+// It is the table's id, a letter, and the columns' ids, each after a comma or, if it is of the key, after a star.
+std::string Outbox::layout_of(const TableView& view, bool is_derived, bool has_update_triggers) {
+  const char own = has_update_triggers ? 't' : 'o';
+  std::string layout = fmt::format("{}{}", view.id(), is_derived ? 'd' : own);
+  for (size_t place = 0; place < view.cells.size(); ++place) {
+    layout += fmt::format("{}{}", std::ranges::count(view.key, place) > 0 ? '*' : ',', view.cells[place].column->id);
+  }
+  return layout;
+}
+
+const Outbox::RowLayout& Outbox::read_layout(std::string_view text) {
+  if (const auto known = layouts_.find(text); known != layouts_.end()) return known->second;
+  const size_t letter = text.find_first_of("dot");
+  RowLayout layout{.table = TableId(value::parse_number<uint64_t>(text.substr(0, letter)).value()),
+                   .is_derived = text.at(letter) == 'd',
+                   .has_update_triggers = text.at(letter) == 't'};
+  for (size_t at = letter + 1; at < text.size();) {
+    const size_t end = std::min(text.find_first_of(",*", at + 1), text.size());
+    if (text[at] == '*') layout.key.push_back(layout.columns.size());
+    layout.columns.emplace_back(value::parse_number<uint32_t>(text.substr(at + 1, end - at - 1)).value());
+    at = end;
+  }
+  return layouts_.emplace(text, std::move(layout)).first->second;
+}
 
 Outbox::Outbox(Session& session, const std::string& sink) : session_(session), table_(table_of(sink)) {
   const auto sizes_where = [&](std::string_view condition) {
@@ -41,7 +65,7 @@ Outbox::Outbox(Session& session, const std::string& sink) : session_(session), t
       sizes_where("= any (array(select pg_snapshot_xip($1::pg_snapshot)))"), kMostListed);
   taking_ = fmt::format(
       "delete from {} where transaction = any ($1::xid8[]) returning transaction, id, "
-      "(date_part('epoch', made_at) * 1e6::float8)::int8, table_id, column_ids, is_derived, old_row, new_row",
+      "(date_part('epoch', made_at) * 1e6::float8)::int8, layout, old_address, new_address, old_row, new_row",
       table_);
 }
 
@@ -53,9 +77,9 @@ std::string Outbox::creation() const {
       transaction xid8 not null default pg_current_xact_id(),
       id bigserial,
       made_at timestamptz not null default clock_timestamp(),
-      is_derived boolean not null,
-      table_id text not null,
-      column_ids text not null,
+      layout text not null,
+      old_address tid,
+      new_address tid,
       old_row text,
       new_row text,
       primary key (transaction, id))
@@ -93,38 +117,44 @@ void Outbox::list_new_transactions() {
 }
 
 void Outbox::take_listed(size_t most_bytes, size_t& bytes, std::vector<LocalCommit>& commits) {
-  enum { kTransaction, kId, kTime, kTable, kColumns, kIsDerived, kOldRow, kNewRow };
-  const size_t first = commits.size();
-  std::unordered_map<uint64_t, size_t> places;
-  std::string transactions;
-  for (; !listed_.empty() && (bytes < most_bytes || commits.empty()); listed_.pop_front()) {
+  enum { kTransaction, kId, kTime, kLayout, kOldAddress, kNewAddress, kOldRow, kNewRow };
+  std::vector<uint64_t> transactions;
+  std::string list;
+  for (; !listed_.empty() && (bytes < most_bytes || bytes == 0); listed_.pop_front()) {
     bytes += listed_.front().bytes;
-    places.emplace(listed_.front().transaction, commits.size());
-    commits.emplace_back();
-    transactions += (transactions.empty() ? "" : ",") + std::to_string(listed_.front().transaction);
+    transactions.push_back(listed_.front().transaction);
+    list += (list.empty() ? "" : ",") + std::to_string(transactions.back());
   }
-  if (places.empty()) return;
+  if (transactions.empty()) return;
 
-  const Result taken = session_.connection().execute_prepared(taking_, {"{" + transactions + "}"});
+  const Result taken = session_.connection().execute_prepared(taking_, {"{" + list + "}"});
+  std::unordered_map<uint64_t, std::vector<int>> rows_of;
   for (int row = 0; row < taken.rows(); ++row) {
-    const auto row_in = [&](int column) {
-      return taken.is_null(row, column) ? std::string() : row_of_record(taken.text(row, column));
-    };
-    commits[places.at(static_cast<uint64_t>(taken.integer(row, kTransaction)))].changes.push_back(
-        {.table = TableId(value::parse_number<uint64_t>(taken.text(row, kTable)).value()),
-         .columns = parse_column_ids(taken.text(row, kColumns)),
-         .before = row_in(kOldRow),
-         .after = row_in(kNewRow),
-         .is_derived = taken.boolean(row, kIsDerived),
-         .time = taken.integer(row, kTime),
-         .id = static_cast<uint64_t>(taken.integer(row, kId))});
+    rows_of[static_cast<uint64_t>(taken.integer(row, kTransaction))].push_back(row);
   }
-  for (LocalCommit& commit : std::span(commits).subspan(first)) {
-    std::sort(commit.changes.begin(), commit.changes.end(),
-              [](const LocalChange& one, const LocalChange& other) { return one.id < other.id; });
+  std::vector<CapturedChange> captured;
+  for (const uint64_t transaction : transactions) {
+    captured.clear();
+    for (const int row : rows_of[transaction]) {
+      const auto row_in = [&](int column) {
+        return taken.is_null(row, column) ? std::string() : row_of_record(taken.text(row, column));
+      };
+      const RowLayout& layout = read_layout(taken.text(row, kLayout));
+      captured.push_back({.change = {.table = layout.table,
+                                     .columns = layout.columns,
+                                     .before = row_in(kOldRow),
+                                     .after = row_in(kNewRow),
+                                     .is_derived = layout.is_derived,
+                                     .time = taken.integer(row, kTime),
+                                     .id = static_cast<uint64_t>(taken.integer(row, kId))},
+                          .old_address = address_of(taken.text(row, kOldAddress)),
+                          .new_address = address_of(taken.text(row, kNewAddress)),
+                          .key = layout.key,
+                          .fires_triggers = layout.has_update_triggers});
+    }
+    // Nothing is left of a transaction that changed no value, or whose rows somebody has deleted since it was listed.
+    if (LocalCommit commit{order_changes(captured)}; !commit.changes.empty()) commits.push_back(std::move(commit));
   }
-  // A transaction has no rows left if somebody has deleted them since it was listed.
-  std::erase_if(commits, [](const LocalCommit& commit) { return commit.changes.empty(); });
 }
 
 }  // namespace fanlog::pg

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ class Outbox {
   // The statements that create the table if it is missing.
   std::string creation() const;
 
+  // What a trigger puts into the column `layout` for a row of this table. It needs no escaping.
+  static std::string layout_of(const TableView& view, bool is_derived, bool has_update_triggers);
+
   // These two have the contracts of LocalWrites.
   bool has_commits();
   TakenCommits take(size_t most_bytes);
@@ -38,6 +42,15 @@ class Outbox {
     size_t bytes = 0;
   };
 
+  struct RowLayout {
+    TableId table = 0;
+    bool is_derived = false;
+    bool has_update_triggers = false;
+    std::vector<ColumnId> columns;
+    std::vector<size_t> key;
+  };
+
+  const RowLayout& read_layout(std::string_view text);
   void list_new_transactions();
   void take_listed(size_t most_bytes, size_t& bytes, std::vector<LocalCommit>& commits);
 
@@ -46,6 +59,7 @@ class Outbox {
   std::string listing_;
   std::string taking_;
   std::deque<Listed> listed_;
+  std::map<std::string, RowLayout, std::less<>> layouts_;
   // Every transaction that this snapshot sees is listed or taken. A search starts there, and so passes over the rows
   // that were taken and are yet to be vacuumed.
   std::string covered_ = "1:1:";

@@ -221,9 +221,11 @@ void require_no_unanswered_writes(Connection& connection, const std::string& sin
   if (!has_outbox(connection, sink)) return;
   const std::string outbox = Outbox::table_of(sink);
   const std::string journal = Journal::table_of(sink);
-  const std::string any = fmt::format(
-      "select exists (table {}) or exists (select from {} where key >= $1::bytea and key < $2::bytea)", outbox, journal);
-  if (!connection.execute(any, {Parameter::borrowed(kFirstProposalKey), Parameter::borrowed(kEndOfProposalKeys)}).boolean())
+  const std::string any =
+      fmt::format("select exists (table {}) or exists (select from {} where key >= $1::bytea and key < $2::bytea)",
+                  outbox, journal);
+  if (!connection.execute(any, {Parameter::borrowed(kFirstProposalKey), Parameter::borrowed(kEndOfProposalKeys)})
+           .boolean())
     return;
   throw Error(Remedy("Run the sink until `fanlog wait {}` returns. To give them up instead, run there: TRUNCATE {}, {}",
                      sink, outbox, journal),
@@ -241,7 +243,8 @@ void tear_down_writes(Connection& connection, const std::string& sink) {
   SequenceBlocks blocks(session, sink);
   blocks.read();
   blocks.release_all();
-  session.execute(fmt::format("drop table {}, {}, {}", Outbox::table_of(sink), Journal::table_of(sink), blocks.table()));
+  session.execute(
+      fmt::format("drop table {}, {}, {}", Outbox::table_of(sink), Journal::table_of(sink), blocks.table()));
 }
 
 }  // namespace fanlog::pg

@@ -8,18 +8,21 @@
 #include "sink/postgres/ddl/object.h"
 #include "sink/postgres/session.h"
 #include "sink/postgres/short_hash.h"
+#include "sink/postgres/writes/outbox.h"
+#include "sink/postgres/writes/side_effects.h"
 #include "sink/postgres/writes/text_array.h"
 #include "support/text/text.h"
 
 namespace fanlog::pg {
 namespace {
 
-constexpr const char* kIsBySource =
-#include "sink/postgres/writes/is_by_source.sql.inc"
+constexpr const char* kRequireCause =
+#include "sink/postgres/writes/require_cause.sql.inc"
     ;
-constexpr const char* kSideEffects =
-#include "sink/postgres/writes/side_effects.sql.inc"
-    ;
+// These conditions hold always. They wipe the notes of that function as soon as a row is written.
+constexpr const char* kWipeRowNote = " and set_config('fanlog.row_' || (pg_trigger_depth() + 1)::text, '', true) = ''";
+constexpr const char* kWipeStatementNote =
+    " and set_config('fanlog.statement_{}_' || (pg_trigger_depth() + 1)::text, '', true) = ''";
 
 constexpr const char* kRefuse = R"(
   begin
@@ -46,6 +49,7 @@ constexpr const char* kRefuseMove = R"(
   end)";
 
 constexpr const char* kAnyWrite = "insert or update or delete";
+constexpr std::string_view kFirstPrefix = "!";
 
 // The application's session must not shape the text of a value. Each setting costs time at every change, so a table
 // gets only those that its types heed.
@@ -82,7 +86,7 @@ class TriggerPlanner {
       names.push_back(ddl::quoted_name(*view));
       if (view->is_written) written.push_back(names.back());
     }
-    read_side_effects(written);
+    effects_ = read_side_effects(connection_, written, reshaper_);
     // A session keeps the plans of a function for the types that it first met, so other types need another function.
     const Result found = connection_.execute(R"(
       select c.oid, array(select atttypid from pg_attribute where attrelid = c.oid and attnum > 0 order by attnum)
@@ -110,50 +114,69 @@ class TriggerPlanner {
     // This is empty, or a further condition that begins with " and".
     std::string condition;
     std::string call;
+    // Triggers fire in the order of their names.
+    std::string_view prefix = {};
   };
-
-  void read_side_effects(const std::vector<std::string>& written) {
-    std::vector<std::string> hosts;
-    std::vector<std::string> names;
-    for (const auto& [key, built] : reshaper_.built()) {
-      if (built.object.kind != ddl::Kind::Trigger) continue;
-      hosts.push_back(built.object.host);
-      names.push_back(built.object.name);
-    }
-    const Result found = connection_.execute(kSideEffects, {text_array(written), text_array(hosts), text_array(names)});
-    for (int row = 0; row < found.rows(); ++row) {
-      if (found.text(row) == "function") source_functions_.push_back(found.string(row, 1));
-      if (found.text(row) == "skipping") skipping_functions_.push_back(found.string(row, 1));
-      if (found.text(row) == "cascade") cascaded_.insert(found.integer(row, 1));
-      if (found.text(row) == "anywhere") has_effects_anywhere_ = true;
-    }
-  }
 
   void plan_table(const Host& host) {
     const TableView& view = host.view;
-    const bool is_reached = has_effects_anywhere_ || cascaded_.contains(host.oid);
-    const std::string direct = is_reached ? " and not " + is_by_source() : "";
-    if (view.is_written && !reshaper_.is_bare(view.id())) {
+    const bool is_reached = effects_.reach(host.oid);
+    const std::string direct = is_reached ? " and not " + is_by_source(false) : "";
+    const bool takes_writes = view.is_written && !reshaper_.is_bare(view.id());
+    if (effects_.are_anywhere) require_causes(host, takes_writes, direct);
+    if (takes_writes) {
       add(host, {"truncate", "before truncate", false, "",
                  refusal("its changes travel to the source, and a truncate cannot", "Use DELETE.")});
       if (!view.table().holds_rows) return;
-      add(host, {"capture", fmt::format("after {}", kAnyWrite), true, direct, capture(host, false)});
-      if (is_reached)
-        add(host, {"derived", fmt::format("after {}", kAnyWrite), true, " and " + is_by_source(), capture(host, true)});
+      const std::string events = fmt::format("after {}", kAnyWrite);
+      add(host, {"capture", events, true, direct, capture(host, false)});
+      if (is_reached) add(host, {"derived", events, true, " and " + is_by_source(true), capture(host, true)});
       if (view.table().partition_of != 0) guard_moves(host, direct);
       return;
     }
     if (is_reached && view.table().holds_rows) {
       const std::string skip = function("", "begin return null; end") + "()";
-      add(host, {"suppress", fmt::format("before {}", kAnyWrite), true, " and " + is_by_source(), skip});
+      add(host, {"suppress", fmt::format("before {}", kAnyWrite), true, " and " + is_by_source(true), skip});
     }
-    if (!view.is_written && !view.refuses_writes) return;
+    if (!view.is_written && !view.refuses_writes) return refuse_effects_of_drift(host);
     const std::string call = refusal_of_writes(view);
     add(host, {"refuse", fmt::format("before {} or truncate", kAnyWrite), false, direct, call});
     // A statement on a partitioned table fires only the row triggers of its partitions.
     const TableViewPtr parent = shape_.tables.get(view.table().partition_of);
     if (parent && !parent->refuses_writes && view.table().holds_rows)
-      add(host, {"refuse", fmt::format("after {}", kAnyWrite), true, direct, call});
+      add(host, {"refuse", fmt::format("before {}", kAnyWrite), true, direct, call, kFirstPrefix});
+  }
+
+  void require_causes(const Host& host, bool takes_writes, const std::string& direct) {
+    const bool watches_statements = takes_writes && effects_.of_statements.contains(host.oid);
+    const bool watches_rows = effects_.before_rows.contains(host.oid);
+    if (!watches_statements && !watches_rows) return;
+    const std::string before = fmt::format("before {}", kAnyWrite);
+    const std::string after = fmt::format("after {}", kAnyWrite);
+    const std::string check = function("", kRequireCause);
+    const std::string of_statement = watches_statements ? fmt::format("{}('{}')", check, host.view.id()) : check + "()";
+    if (watches_statements) add(host, {"cause", before, false, direct, of_statement, kFirstPrefix});
+    add(host, {"cause", after, false, direct, of_statement, effects_.last_prefix});
+    if (!takes_writes || !host.view.table().holds_rows) return;
+    std::string wipe = direct + kWipeRowNote;
+    if (watches_statements) wipe += fmt::format(kWipeStatementNote, host.view.id());
+    if (watches_rows) add(host, {"cause", before, true, direct, check + "()", kFirstPrefix});
+    add(host, {"cause", after, true, wipe, check + "()", kFirstPrefix});
+  }
+
+  // The source never hears of a write of this table, so it would not repeat what that sets off in the written ones.
+  void refuse_effects_of_drift(const Host& host) {
+    if (!effects_.reach_any()) return;
+    const auto refuse = [&](std::string events, bool is_for_rows) {
+      add(host, {"refuse", std::move(events), is_for_rows, " and not " + is_by_source(false),
+                 refusal("neither this nor what its triggers and cascades change would travel to the source",
+                         hint_to_write()),
+                 kFirstPrefix});
+    };
+    if (effects_.of_statements.contains(host.oid)) refuse(fmt::format("before {}", kAnyWrite), false);
+    if (effects_.of_truncates.contains(host.oid)) refuse("before truncate", false);
+    if (effects_.of_rows.contains(host.oid) && host.view.table().holds_rows)
+      refuse(fmt::format("before {}", kAnyWrite), true);
   }
 
   // A row that moves to another partition travels as a delete and an insert. That is refused where it would do more on
@@ -187,42 +210,39 @@ class TriggerPlanner {
 
   // The columns are named, so that those which users add or drop on the copy cannot shift a value into another's place.
   std::string capture(const Host& host, bool is_derived) {
-    std::vector<std::string> ids;
     std::vector<std::string> old_values;
     std::vector<std::string> new_values;
     for (const TableView::Kept& cell : host.view.cells) {
-      ids.push_back(std::to_string(cell.column->id));
       old_values.push_back("old." + quote_name(cell.name));
       new_values.push_back("new." + quote_name(cell.name));
     }
+    const std::string layout = Outbox::layout_of(host.view, is_derived, effects_.of_updates.contains(host.oid));
     const std::string body = fmt::format(R"(
   -- The types of the table's columns are {}.
   begin
-    insert into {} (is_derived, table_id, column_ids, old_row, new_row)
-    select {}, '{}', '{}', old_row, new_row
-    from (select case when tg_op <> 'INSERT' then row({})::text end,
-                 case when tg_op <> 'DELETE' then row({})::text end offset 0) as change (old_row, new_row)
-    where old_row is distinct from new_row collate "C";
+    insert into {} (layout, old_address, new_address, old_row, new_row)
+    values ('{}', old.ctid, new.ctid, case when tg_op <> 'INSERT' then row({})::text end,
+            case when tg_op <> 'DELETE' then row({})::text end);
     return null;
   end)",
-                                         host.types, outbox_, is_derived, host.view.id(), join(ids, ","),
-                                         join(old_values, ", "), join(new_values, ", "));
+                                         host.types, outbox_, layout, join(old_values, ", "), join(new_values, ", "));
     return function(" security definer" + text_settings(host.view), body) + "()";
   }
 
   // Only this function's name stays when its body changes, as all triggers would have to be made again otherwise.
-  std::string is_by_source() {
+  std::string is_by_source(bool is_change) {
     const std::string name = function_prefix(sink_) + "is_by_source";
     if (!plan_.functions.contains(name)) {
-      const std::string body = fmt::format(
-          "declare source_functions constant text[] := {}; skipping_functions constant text[] := {};\nbegin\n{}end",
-          quote_text(text_array(source_functions_)), quote_text(text_array(skipping_functions_)), kIsBySource);
       plan_.functions[name] = fmt::format(
-          "create or replace function fanlog.{0}() returns boolean language plpgsql "
-          "set search_path = pg_catalog, pg_temp as {1}; grant execute on function fanlog.{0}() to public",
-          name, quote_text(body));
+          "create or replace function fanlog.{0}(is_change boolean) returns boolean language plpgsql "
+          "set search_path = pg_catalog, pg_temp as {1}; grant execute on function fanlog.{0} to public",
+          name, quote_text(effects_.is_by_source));
     }
-    return fmt::format("(pg_trigger_depth() > 0 and fanlog.{}())", name);
+    return fmt::format("(pg_trigger_depth() > 0 and fanlog.{}({}))", name, is_change);
+  }
+
+  std::string hint_to_write() const {
+    return fmt::format("Change it on the source, or add it to `writes` of the sink {}.", sink_);
   }
 
   std::string refusal_of_writes(const TableView& view) {
@@ -231,8 +251,7 @@ class TriggerPlanner {
                      fmt::format("`fanlog wait {}` waits for that.", sink_));
     }
     if (!view.write_problem.empty()) return refusal("its changes cannot travel to the source", view.write_problem);
-    return refusal("it is a read-only copy",
-                   fmt::format("Change it on the source, or add it to `writes` of the sink {}.", sink_));
+    return refusal("it is a read-only copy", hint_to_write());
   }
 
   std::string refusal(std::string_view reason, std::string_view hint) {
@@ -250,19 +269,19 @@ class TriggerPlanner {
     return "fanlog." + name;
   }
 
-  // Triggers fire in the order of their names. An underscore comes after those of PostgreSQL's own, which check
-  // constraints, and before the usual names of users' triggers. A deferred trigger sees changes in the order in which
-  // they were made, even where one trigger sets off another.
+  // An underscore comes after the names of PostgreSQL's own triggers, which check constraints, and before the usual
+  // names of users' triggers.
   void add(const Host& host, const Trigger& trigger) {
     const bool is_deferred = trigger.kind == "capture" || trigger.kind == "derived";
     const std::string rest =
         fmt::format("{}for each {} when (current_setting('{}', true) is distinct from 'on'{}) execute function {}",
                     is_deferred ? "deferrable initially deferred " : "", trigger.is_for_rows ? "row" : "statement",
                     kApplyingSetting, trigger.condition, trigger.call);
-    const std::string name = fmt::format("_fanlog_{}_{}", trigger.kind, short_hash(trigger.events + rest));
-    plan_.triggers[{host.oid, name}] =
-        fmt::format("create {0}trigger {1} {2} on {3} {4}; alter table only {3} enable always trigger {1}",
-                    is_deferred ? "constraint " : "", name, trigger.events, ddl::quoted_name(host.view), rest);
+    const std::string name =
+        fmt::format("{}_fanlog_{}_{}", trigger.prefix, trigger.kind, short_hash(trigger.events + rest));
+    plan_.triggers[{host.oid, name}] = fmt::format(
+        "create {0}trigger {1} {2} on {3} {4}; alter table only {3} enable always trigger {1}",
+        is_deferred ? "constraint " : "", quote_name(name), trigger.events, ddl::quoted_name(host.view), rest);
   }
 
   Connection& connection_;
@@ -270,10 +289,7 @@ class TriggerPlanner {
   const std::string& outbox_;
   const Shape& shape_;
   const Reshaper& reshaper_;
-  std::vector<std::string> source_functions_;
-  std::vector<std::string> skipping_functions_;
-  std::set<int64_t> cascaded_;
-  bool has_effects_anywhere_ = false;
+  SideEffects effects_;
   // The tables that any foreign key of the source points to, also one of a table that the sink does not keep.
   std::optional<std::set<TableId>> referenced_;
   TriggerPlan plan_;

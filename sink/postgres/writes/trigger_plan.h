@@ -14,6 +14,7 @@
 //   capture   puts each change of a written table into the outbox
 //   derived   does so for a change that the source will make by itself, through a cascade or one of its triggers
 //   suppress  skips such a change in a table that is not written, as nothing would undo it if the source refused
+//   cause     refuses a statement in which such changes are made for a row that is then not written
 //   refuse    raises an error: for TRUNCATE, in a table's first load, and in a table that is read-only
 //
 // All fire whatever a session's `session_replication_role` is, except in the sink's own sessions.

@@ -37,7 +37,7 @@ void install_triggers(Connection& connection, const std::string& sink, const Tri
   for (int row = 0; row < functions.rows(); ++row) {
     const auto wanted = missing_functions.find(functions.string(row));
     if (wanted == missing_functions.end()) {
-      connection.execute(fmt::format("drop function {}()", quote_name("fanlog", functions.text(row))));
+      connection.execute(fmt::format("drop function {}", quote_name("fanlog", functions.text(row))));
     } else if (wanted->second.find(quote_text(functions.text(row, 1))) != std::string::npos) {
       missing_functions.erase(wanted);
     }

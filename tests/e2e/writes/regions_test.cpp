@@ -61,6 +61,10 @@ TEST_CASE_METHOD(Regions, "the source's triggers and cascades act once for a wri
     CREATE FUNCTION sell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
       UPDATE public.stock SET quantity = quantity - 1; INSERT INTO public.diary (note) VALUES ('sold'); RETURN NULL; END $$;
     CREATE TRIGGER sell AFTER INSERT ON line FOR EACH ROW EXECUTE FUNCTION sell();
+    CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      INSERT INTO public.diary (note) VALUES (TG_ARGV[0]); RETURN NULL; END $$;
+    CREATE TRIGGER counted AFTER UPDATE ON stock FOR EACH ROW WHEN (OLD = NEW) EXECUTE FUNCTION note('counted');
+    CREATE TRIGGER renamed AFTER UPDATE OF id ON stock FOR EACH ROW EXECUTE FUNCTION note('renamed');
     INSERT INTO stock VALUES (1, 100))",
              R"(
     writes = ["public.stock", "public.sale", "public.line"]
@@ -78,9 +82,10 @@ TEST_CASE_METHOD(Regions, "the source's triggers and cascades act once for a wri
   CHECK(source.sql("SELECT quantity, (SELECT count(*) FROM diary), (SELECT count(*) FROM line) FROM stock") ==
         "97|3|3");
 
-  west.sql("DELETE FROM sale");
+  west.sql("DELETE FROM sale; UPDATE stock SET quantity = quantity");
   require_convergence();
   CHECK(source.sql("SELECT count(*) FROM line") == "0");
+  CHECK(source.sql("SELECT note FROM diary WHERE note <> 'sold'") == "counted");
 }
 
 TEST_CASE_METHOD(Regions, "a copy refuses a write that the source's trigger turns into another", "[writes]") {
@@ -98,8 +103,8 @@ TEST_CASE_METHOD(Regions, "a copy refuses a write that the source's trigger turn
       INSERT INTO public.inbox VALUES (NEW.id); RETURN NULL; END $$;
     CREATE TRIGGER hand_in AFTER INSERT ON form FOR EACH ROW EXECUTE FUNCTION hand_in();
     INSERT INTO card VALUES (1))");
-  CHECK_THROWS_WITH(east.sql("DELETE FROM card"), Contains("the trigger function hide changes other rows"));
-  CHECK_THROWS_WITH(east.sql("INSERT INTO inbox VALUES (2)"), Contains("the trigger function route"));
+  CHECK_THROWS_WITH(east.sql("DELETE FROM card"), Contains("a row of public.card that was then not written"));
+  CHECK_THROWS_WITH(east.sql("INSERT INTO inbox VALUES (2)"), Contains("a row of public.inbox"));
   east.sql("UPDATE card SET is_gone = true; INSERT INTO inbox VALUES (-1); INSERT INTO form VALUES (3)");
   require_convergence();
   CHECK(source.sql("TABLE card ORDER BY id; TABLE inbox") == "1|t\n3|f\n-1");
@@ -275,6 +280,48 @@ TEST_CASE("a PostgreSQL copy that is restored from a backup doubles no commit an
   sell("after the restore");
   regions.require_convergence();
   CHECK(source.sql("SELECT quantity, (SELECT count(*) FROM customer) FROM stock WHERE id = 1") == "96|3");
+}
+
+TEST_CASE("a restored PostgreSQL copy that numbers two commits in another order doubles neither", "[writes][slow]") {
+  PostgresServer copies;
+  Regions regions(copies);
+  auto& [source, east, west, tree] = regions;
+  regions.start_with(kStockAndCustomers, kCountedStock);
+  // The first is captured first and commits last. The backup has both in its outbox.
+  tree.stop("east");
+  east.sql("BEGIN; UPDATE stock SET quantity = quantity - 1 WHERE id = 1; PREPARE TRANSACTION 'first'");
+  east.sql("UPDATE stock SET quantity = quantity - 10 WHERE id = 2");
+  copies.stop();
+  copies.back_up();
+  copies.start();
+  tree.start();
+  tree.wait();
+  REQUIRE(source.sql("SELECT quantity FROM stock ORDER BY id") == "100\n90");
+  const bool has_applied_both = GENERATE(false, true);
+  if (has_applied_both) east.sql("COMMIT PREPARED 'first'");
+  tree.wait();
+
+  tree.stop("east");
+  copies.stop();
+  copies.restore();
+  copies.start();
+  east.sql("COMMIT PREPARED 'first'");
+  tree.start();
+  regions.require_convergence();
+  CHECK(source.sql("SELECT quantity FROM stock ORDER BY id") == "99\n90");
+  CHECK(source.sql("SELECT count(*) FROM fanlog.conflict") == "0");
+}
+
+TEST_CASE_METHOD(Regions, "a role that could dump the source still can, and no other reads refused writes",
+                 "[writes]") {
+  const std::string reader = "reader_" + source.name();
+  const std::string clerk = "clerk_" + source.name();
+  start_with(fmt::format(R"({0}
+    CREATE ROLE {1} LOGIN; GRANT SELECT ON stock, customer, customer_id_seq TO {1};
+    CREATE ROLE {2} LOGIN; GRANT SELECT ON stock TO {2})",
+                         kStockAndCustomers, reader, clerk));
+  CHECK_THAT(output_of({.words = {postgres_program("pg_dump"), source.url(reader)}}), Contains("COPY fanlog.conflict"));
+  CHECK_THROWS_WITH(source.sql("SET ROLE " + clerk + "; TABLE fanlog.conflict_piece"), Contains("permission denied"));
 }
 
 // FANLOG_PGBENCH_TRANSACTIONS chooses how many each of the six clients makes.

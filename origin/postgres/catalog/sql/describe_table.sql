@@ -191,7 +191,7 @@ begin
       'inherited', tgparentid <> 0, 'needs', fanlog.ddl_needs('pg_trigger'::regclass, oid)) order by oid)
     from pg_trigger where tgrelid = id and not tgisinternal
       -- These are a sink's, if this database is a writable copy too.
-      and not starts_with(tgname, '_fanlog_'));
+      and tgname !~ '^.?_fanlog_');
 end $$;
 
 create function fanlog.ddl_policies(id oid) returns jsonb language plpgsql stable as $$
