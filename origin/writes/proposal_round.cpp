@@ -107,7 +107,6 @@ void ProposalRound::conclude(SinkWork& work, LedgerRecords& records, RoundOutcom
     receipt.id = candidate.first.id;
     if (standing == Standing::Decided) continue;
     work.ledger.enter(candidate.first);
-    outcome.changes += candidate.first.changes.size();
     if (candidate.refusals.empty()) continue;
     for (const Candidate::Refusal& refusal : candidate.refusals) keep(candidate, refusal);
     outcome.refused[candidate.sink] += candidate.refusals.size();

@@ -22,8 +22,6 @@ struct RoundOutcome {
   ProposalApplier::Delays delays;
   // How many refusals it has put on record for each sink.
   std::map<std::string, uint64_t> refused;
-  // The changes in the first pieces of what it has decided.
-  size_t changes = 0;
 };
 
 // Decides batches of several sinks in one transaction of the source: it asks the ledger which proposals are new,

@@ -28,9 +28,6 @@ constexpr auto kPatienceWithCapture = 10s;
 // With many sinks, each gets at least this part of a transaction's bytes.
 constexpr uint64_t kMostSinksAtOnce = 128;
 constexpr uint64_t kLeastRoundBytes = uint64_t{16} << 10U;
-// The source may send a transaction of so many changes while it is open. A note would have capture send all of it
-// again in order, so the note follows in a transaction of its own.
-constexpr size_t kChangesThatTravelEarly = 4000;
 constexpr std::string_view kSinkSubject = "sink ";
 
 class SourceWriter {
@@ -214,10 +211,7 @@ class SourceWriter {
       if (!outcome.delays.contains(receipt.sink)) delayed_.erase(receipt.sink);
       origin_.troubles().cure(Activity::Writes, std::string(kSinkSubject) + receipt.sink);
     }
-    if (outcome.changes >= kChangesThatTravelEarly) {
-      commit({});
-      link_->session->begin();
-    }
+    // The receipts must commit with the rows. A sink that was promoted between the two would apply those again.
     commit(std::move(outcome.receipts));
     for (ProposalBatch* batch : outcome.finished) batch->release();
     for (ProposalBatch* batch : outcome.out_of_turn) batch->demand_resend();
