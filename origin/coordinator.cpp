@@ -97,6 +97,7 @@ class Coordinator {
     if (auto newest = origin_.live.committed_scheme(); newest != scheme_) {
       scheme_ = std::move(newest);
       sent_sequences_.clear();
+      show_unwritable_source();
     }
     if (health_check_.due()) show_health();
     show_stale_tables();
@@ -141,6 +142,16 @@ class Coordinator {
     }
     status_.set_retained_log(health.retained_log);
     status_.set_warnings(std::move(health.warnings));
+  }
+
+  // The topology file cannot refuse `writes` if a variable hides the source's kind.
+  void show_unwritable_source() {
+    constexpr const char* kSubject = "unwritable source";
+    if (source_.traits().takes_writes || !has_writing_sink(scheme_->topology, origin_.stream)) {
+      return origin_.troubles().cure(Activity::Writes, kSubject);
+    }
+    origin_.troubles().raise({Activity::Writes, kSubject, Severity::Error, "this kind of source takes no writes from sinks",
+                              "Take `writes` out of the topology file, and run `fanlog activate`"});
   }
 
   // The rows of a stale table are not sent, so its copies are frozen until a scan has described it.

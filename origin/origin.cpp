@@ -42,6 +42,7 @@ class Origin::Parts {
     coordinator_ = Thread([this](const std::stop_token& stop) {
       log::or_die([&] { run_coordinator(origin_, *source_, status_, requests_, demotion_, stop); });
     });
+    if (!source_->traits().takes_writes) return;
     source_writer_ = Thread([this](const std::stop_token& stop) {
       log::or_die(
           [&] { run_source_writer(origin_, *source_, status_, write_orders_, demotion_.writing_turn(), stop); });
@@ -70,6 +71,7 @@ class Origin::Parts {
         return {.history = origin_.live.history().encode()};
       case Kind::RetryWrites:
       case Kind::DismissWrites:
+        if (!source_->traits().takes_writes) return {.error = "this kind of source takes no writes from sinks"};
         return write_orders_.ask(request);
       default: {
         ControlReply reply = requests_.ask(request);

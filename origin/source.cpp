@@ -5,8 +5,7 @@
 namespace fanlog {
 
 std::unique_ptr<WriteSession> Source::connect_for_writing(const OriginContext& /*origin*/, std::stop_token /*stop*/) {
-  throw Error(Remedy("Take `writes` out of the topology file, and run `fanlog activate`"),
-              "this kind of source takes no writes from sinks");
+  throw Error("this kind of source takes no writes from sinks");
 }
 
 }  // namespace fanlog

@@ -17,6 +17,8 @@ struct SourceAccess {
   Dice& dice;
   Trace& trace;
   Flaw flaw = Flaw::None;
+  // The origin then has one more thread, which changes what a seed does.
+  bool takes_writes = false;
   // The rows in one range of a table.
   size_t range_rows = 0;
   // Called before the source forgets its log up to this place.

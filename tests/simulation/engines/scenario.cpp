@@ -94,6 +94,7 @@ class EngineWorkload final : public Workload {
                        .dice = dice_,
                        .trace = trace_,
                        .flaw = flaw,
+                       .takes_writes = has_writes,
                        .range_rows = low_or_usual(dice_, 3, 15, SIZE_MAX),
                        .on_confirm = [this](LogIndex index) { check_confirmation(index); }},
         origin_limits_(choose_origin_limits(dice_, world.has_small_disks, has_writes)),
