@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "relay/proposals/block_request.h"
 #include "scheme/rules/lineage.h"
 #include "support/runtime/pacing.h"
 
@@ -11,6 +12,8 @@ namespace {
 constexpr uint64_t kLargestBlock = 100'000'000;
 constexpr std::chrono::seconds kRepeatBlockAfter{30};
 constexpr std::chrono::milliseconds kRetryBlockAfter{200};
+// The origin may have yet to learn a sink's new key.
+constexpr std::chrono::seconds kVerifyBlockAgainAfter{1};
 constexpr std::chrono::seconds kPatienceWithSequences{10};
 constexpr std::string_view kSequenceSubject = "sequence ";
 
@@ -18,19 +21,25 @@ constexpr std::string_view kSequenceSubject = "sequence ";
 
 void BlockServer::serve(Instant deadline) {
   sequences_.clear();
-  std::map<std::pair<std::string, uint64_t>, Instant> open;
+  std::map<std::pair<std::string, uint64_t>, Asked> open;
   std::set<std::string> subjects;
   std::set<std::string> busy;
   for (const NodeReport& report : origin_.node.reports(origin_.stream)) {
-    for (const BlockRequest& request : report.role.writes.block_requests) {
-      const std::pair name(report.name, request.attempt);
-      const std::string subject = std::string(kSequenceSubject) + request.sequence;
+    for (const BlockRequest& reported : report.role.writes.block_requests) {
+      const std::pair name(report.name, reported.attempt);
+      Asked& asked = open[name] = asked_[name];
+      if (!asked.request && steady_now() >= asked.due_at && steady_now() <= deadline) {
+        asked.request = verify(report.name, reported);
+        if (!asked.request) asked.due_at = steady_now() + kVerifyBlockAgainAfter;
+      }
+      if (!asked.request) continue;
+      const std::string subject = std::string(kSequenceSubject) + asked.request->sequence;
       subjects.insert(subject);
-      Instant& due_at = open[name] = due_at_[name];
+      Instant& due_at = asked.due_at;
       if (steady_now() < due_at || steady_now() > deadline || busy.contains(subject)) continue;
       session_.begin();
       try {
-        session_.commit(encode_receipt_note(origin_, reserve(report.name, request)));
+        session_.commit(encode_receipt_note(origin_, reserve(report.name, *asked.request)));
         due_at = steady_now() + kRepeatBlockAfter;
         origin_.troubles().cure(Activity::Writes, subject);
       } catch (WriteDelayed& delay) {
@@ -43,10 +52,17 @@ void BlockServer::serve(Instant deadline) {
       }
     }
   }
-  due_at_ = std::move(open);
+  asked_ = std::move(open);
   origin_.troubles().keep_only(Activity::Writes, [&](const std::string& subject) {
     return !subject.starts_with(kSequenceSubject) || subjects.contains(subject);
   });
+}
+
+std::optional<BlockRequest> BlockServer::verify(const std::string& sink, const BlockRequest& request) const {
+  const std::shared_ptr<const ActiveTopology> active = origin_.node.active_topology();
+  const NodeSpec* spec = active->topology.find(sink);
+  if (spec == nullptr || !spec->key) return std::nullopt;
+  return verify_block_request(request, origin_.stream, sink, *spec->key);
 }
 
 bool BlockServer::feeds_written_table(const std::string& sink, const std::string& sequence) {
@@ -63,11 +79,11 @@ bool BlockServer::feeds_written_table(const std::string& sink, const std::string
 }
 
 ReceiptNote BlockServer::reserve(const std::string& sink, const BlockRequest& request) {
-  const std::string key = 'b' + sink + '\0' + request.sequence;
+  std::string key = 'b' + sink + '\0';
+  put_big_endian(key, request.attempt);
   for (const auto& record : session_.read_records({&key, 1})) {
     const Event event = decode_event(record.second);
-    const auto* kept = std::get_if<Receipts>(&event);
-    if (kept != nullptr && kept->blocks.size() == 1 && kept->blocks[0].attempt == request.attempt) return {*kept};
+    if (const auto* kept = std::get_if<Receipts>(&event)) return {*kept};
   }
 
   SequenceBlock block;

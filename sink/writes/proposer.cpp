@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "relay/proposals/block_request.h"
 #include "sink/writes/proposal_log.h"
 #include "support/log.h"
 #include "support/text/text.h"
@@ -19,7 +20,6 @@ constexpr std::chrono::milliseconds kIdleOutboxPoll = 100ms;
 constexpr std::chrono::seconds kBusyOutboxTime = 2s;
 constexpr std::chrono::seconds kPatienceWithReceipts = 10s;
 constexpr std::chrono::seconds kLongestPatienceWithReceipts = 10min;
-constexpr std::chrono::seconds kPatienceWithBlock = 30s;
 constexpr std::chrono::seconds kShowWaitingRowsAfter = 15s;
 
 // These are subjects of troubles.
@@ -71,7 +71,7 @@ bool Proposer::work(TargetState& state, bool is_current) {
     send(*log);
   } while (has_more && outgoing_->has_room() && steady_now() < end_of_turn);
   if (std::exchange(generation_, state.writes.generation()) != state.writes.generation() || block_check_.due()) {
-    ask_for_blocks(state, is_current);
+    ask_for_blocks(state);
     show_troubles(state);
   }
   return has_more;
@@ -148,7 +148,8 @@ void Proposer::send(ProposalLog& log) {
   outgoing_->flush();
 }
 
-void Proposer::ask_for_blocks(const TargetState& state, bool is_current) {
+// A request stands until it is answered, as the origin repeats its answer and each new one would use up another block.
+void Proposer::ask_for_blocks(const TargetState& state) {
   std::vector<std::string> wanted;
   if (state.writes.has_written_tables()) wanted = state.session.target().local_writes()->wanted_blocks();
   auto& attempts = memory_.block_attempts;
@@ -156,11 +157,9 @@ void Proposer::ask_for_blocks(const TargetState& state, bool is_current) {
   std::vector<BlockRequest> requests;
   for (const std::string& sequence : wanted) {
     WriteMemory::BlockAttempt& asked = attempts[sequence];
-    if (asked.attempt == 0 || (is_current && steady_now() - asked.made_at > kPatienceWithBlock)) {
-      asked.attempt = runtime().random_id();
-      asked.made_at = steady_now();
-    }
-    requests.push_back({sequence, asked.attempt, state.session.target().local_writes()->block_size(sequence)});
+    if (asked.attempt == 0) asked.attempt = runtime().random_id();
+    const uint64_t count = state.session.target().local_writes()->block_size(sequence);
+    requests.push_back(sign_block_request({sequence, asked.attempt, count}, stream_, sink_, node_.key()));
   }
   has_news_ |= std::exchange(report_.block_requests, requests) != requests;
 }

@@ -39,7 +39,7 @@ class Proposer {
   void send(ProposalLog& log);
   void restart(const ProposalLog& log);
   void watch_receipts(const ProposalLog& log, bool is_current);
-  void ask_for_blocks(const TargetState& state, bool is_current);
+  void ask_for_blocks(const TargetState& state);
   void show_troubles(const TargetState& state);
 
   Node& node_;

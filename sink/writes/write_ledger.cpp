@@ -175,9 +175,7 @@ void WriteLedger::take_block(const SequenceBlock& block) {
 }
 
 void WriteLedger::note_gap() {
-  if (memory_ == nullptr) return;
-  memory_->must_resend = true;
-  memory_->block_attempts.clear();
+  if (memory_ != nullptr) memory_->must_resend = true;
 }
 
 std::vector<Receipt> WriteLedger::newest_receipts() const {

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "scheme/writes/receipt.h"
-#include "support/runtime/clock.h"
 
 namespace fanlog {
 
@@ -13,7 +12,6 @@ namespace fanlog {
 struct WriteMemory {
   struct BlockAttempt {
     uint64_t attempt = 0;
-    Instant made_at;
     // The origin's answer, if it had no block.
     std::string failure;
   };
