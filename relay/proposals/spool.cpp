@@ -66,7 +66,8 @@ ProposalSpool::Entry& ProposalSpool::entry_of(const std::string& sink) {
 bool ProposalSpool::has_room(const Entry& entry) const {
   if (!entry.failure.empty() && entry.run.unwritten_bytes() >= kLeastShareBytes) return false;
   if (entry.run.size() < kLeastShareBytes) return true;
-  if (entry.run.next() < entry.extended_to) return total_ < disk_limit_;
+  // The queue needs the other half of the disk, not least for the very commit when it comes back from the source.
+  if (entry.run.next() < entry.extended_to) return total_ < disk_limit_ / 2;
   return entry.run.size() + total_ < std::min(limit_, disk_limit_ / 2);
 }
 
