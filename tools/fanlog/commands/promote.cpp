@@ -199,6 +199,9 @@ class Promotion {
     if (forced_) {
       say("  fetch the newest changes that a reachable node holds, and give up any later ones of {}", origin_);
       say("  move the sequences of {} on by a margin", sink_);
+      if (const uint64_t pending = promotion_.first_report(sink_)->role.writes.pending(); pending > 0) {
+        say("  put the {} pending local commits of {} on top of those changes, and load their tables again", pending, sink_);
+      }
     } else {
       say("  make the databases of {} and {} read-only, and end their sessions", sink_, origin_);
       say("  wait until {} has applied every change and sequence value", sink_);
@@ -215,13 +218,29 @@ class Promotion {
     });
   }
 
+  // Waits until the sink has applied the source's commits so far, and has the source's answer to its own.
+  void await_both_ways() {
+    const ControlReply mark = promotion_.ask(origin_, {.kind = Kind::Barrier});
+    await_applied(mark);
+    std::optional<uint64_t> newest;
+    promotion_.await(sink_, [&](const NodeReport& report) -> std::string {
+      const WriteReport& writes = report.role.writes;
+      if (has_writes() && writes.looked_from <= mark.frame) return "has not looked for its local commits";
+      if (!newest) newest = writes.newest;
+      return writes.settled >= *newest ? "" : fmt::format("has {} local commits pending", *newest - writes.settled);
+    });
+  }
+
+  bool has_writes() const { return !promotion_.running.node(sink_).rules.writes.empty(); }
+
   // The sink is closed first, or applications that look for a writable server would move to it too early.
   void drain() {
-    if (!has_handed_over_) await_applied(promotion_.ask(origin_, {.kind = Kind::Barrier}));
+    if (!has_handed_over_) await_both_ways();
     closed_at_ = Steady::now();
     promotion_.deadline = closed_at_ + std::min<Steady::duration>(options_.timeout, kLongestDrain);
     try {
       promotion_.ask(sink_, {.kind = Kind::Close});
+      if (!has_handed_over_ && has_writes()) await_both_ways();
       await_applied(promotion_.ask(origin_, {.kind = Kind::Close}));
       promotion_.ask(origin_, {.kind = Kind::Examine});
     } catch (const Error& failure) {
