@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "origin/writes/change_run.h"
-#include "origin/writes/counter.h"
+#include "scheme/writes/counter.h"
 #include "origin/writes/rewritten_columns.h"
 
 namespace fanlog {
@@ -71,8 +71,9 @@ void ChangeRun::plan_write(const Entry& entry, WritePlan::Write write, ProposalP
     if (!write.cells[cell].is_unchanged()) row.cells[cell] = write.cells[cell];
   }
   const bool is_there = row.state == RowState::Present;
-  if (view.is_followed && (!is_there || row.table->key_of(row.cells) != row.key)) {
-    progress.removed.emplace(view.id(), row.key);
+  if ((view.is_followed || !progress.unproven.empty()) && (!is_there || row.table->key_of(row.cells) != row.key)) {
+    if (view.is_followed) progress.removed.emplace(view.id(), row.key);
+    progress.unproven.erase({view.id(), row.key});
   }
   const Truth is_kept = is_there ? scope_.keeps(view, row.cells) : Truth::True;
   if (is_kept == Truth::False) object_to(entry, "rights", "the new row is outside the sink's `where` or `follow`");

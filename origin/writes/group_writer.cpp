@@ -111,7 +111,8 @@ void GroupWriter::prove_rights() {
   }
   scope.fetch_parents(std::move(questions));
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i]->cells.empty() || scope.keeps(*views[i], rows[i]->cells) == Truth::True) continue;
+    // A row that is not found may lie under another key, as when the source has rounded that.
+    if (!rows[i]->cells.empty() && scope.keeps(*views[i], rows[i]->cells) == Truth::True) continue;
     throw Objection("rights", fmt::format("{}: the new row is outside the sink's `where` or `follow`",
                                           rows[i]->table->describe(rows[i]->key)));
   }

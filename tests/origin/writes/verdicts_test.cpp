@@ -2,7 +2,7 @@
 #include <catch2/catch.hpp>
 #include <random>
 
-#include "origin/writes/counter.h"
+#include "scheme/writes/counter.h"
 #include "tests/origin/writes/written_source.h"
 
 namespace fanlog::test {
@@ -206,6 +206,18 @@ TEST_CASE_METHOD(Store, "a sink writes only its own tables, rows and columns", "
   sql("ALTER TABLE sale ALTER region SET DEFAULT 'us'");
   commit("east", {inserting("sale", {{"id", "6"}, {"shop", "east"}})});
   CHECK(decide().refused.at("east") == 1);
+}
+
+TEST_CASE("a row does not escape the sink's filter under a key that the source stores otherwise", "[writes]") {
+  WrittenSource source("CREATE TABLE sale (id numeric(4, 1) PRIMARY KEY, shop int); ALTER TABLE sale REPLICA IDENTITY FULL");
+  source.rules("east").table_rules["public.sale"].where = "shop = 1";
+  source.describe();
+  source.commit("east", {inserting("sale", {{"id", "1.04"}, {"shop", " 2"}})});
+  source.commit("east", {inserting("sale", {{"id", "2.0"}, {"shop", " 1"}})});
+  source.commit("east", {inserting("sale", {{"id", "3.0"}, {"shop", " 1"}}), deleting("sale", {{"id", "3.0"}})});
+  source.decide_all();
+  CHECK(source.sql("TABLE sale") == "2.0|1");
+  CHECK(source.refusals() == "east|rights");
 }
 
 TEST_CASE_METHOD(Store, "a proposal follows the DDL that came after it", "[writes]") {

@@ -1,4 +1,4 @@
-#include "origin/writes/counter.h"
+#include "scheme/writes/counter.h"
 
 #include <algorithm>
 #include <cmath>
