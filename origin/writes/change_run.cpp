@@ -55,7 +55,11 @@ std::vector<Cell> ChangeRun::proposed_cells(const Entry& entry) const {
   std::vector<Cell> cells(entry.layout->table->columns.size(), Cell::unchanged());
   for (size_t part = 0; part < after_.size(); ++part) {
     const BoundLayout::Part& bound = entry.layout->parts[part];
-    if (bound.cell != CellMap::kNoCell && !bound.is_hidden && changes_cell(part)) cells[bound.cell] = after_[part];
+    if (bound.cell == CellMap::kNoCell || bound.is_hidden || !changes_cell(part)) continue;
+    // A copy that lacks a column's default has NULL where its application left the column out.
+    const bool takes_default =
+        before_.empty() && after_[part].is_null() && !bound.is_key && entry.layout->table->columns[bound.cell]->not_null;
+    if (!takes_default) cells[bound.cell] = after_[part];
   }
   return cells;
 }
@@ -65,7 +69,7 @@ void ChangeRun::fetch() {
   std::vector<CachedRow*> rows;
   for (const Entry& entry : entries_) {
     if (!entry.row->is_expected) rows.push_back(entry.row);
-    const bool compares = entry.change->operation != Operation::Insert;
+    const bool compares = entry.change->operation != Operation::Insert || entry.layout->copy_wins;
     if (!prepared.emplace(entry.layout, compares).second) continue;
     scope_.want_cells(*entry.layout->view);
     for (const BoundLayout::Part& part : entry.layout->parts) {

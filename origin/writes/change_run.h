@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "origin/writes/overwritten.h"
 #include "origin/writes/row_scope.h"
 #include "origin/writes/write_plan.h"
 
@@ -31,6 +32,8 @@ struct ProposalProgress {
   RowNames removed;
   // The rows of which only the source can tell whether they are the sink's, as when their parent has yet to come.
   std::map<std::pair<TableId, std::string>, const BoundLayout*> unproven;
+  // What the run at hand overwrites.
+  OverwrittenValues overwritten;
 };
 
 // A run of changes that are judged against the same reading of the source, and then written together. The source's
@@ -72,7 +75,8 @@ class ChangeRun {
   void lock(CachedRow& row);
   std::vector<Cell> proposed_cells(const Entry& entry) const;
   bool is_same(const CellMap& table, const BoundLayout::Part& part, Cell present, Cell expected);
-  void settle_contest(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells);
+  std::vector<size_t> settle_contest(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells);
+  void note_overwrite(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells, ProposalProgress& progress);
   void require_kept_before(const Entry& entry, const ProposalProgress& progress);
   void plan_write(const Entry& entry, WritePlan::Write write, ProposalProgress& progress);
 

@@ -101,12 +101,21 @@ void ChangeRun::judge_insert(const Entry& entry, ProposalProgress& progress) {
   for (const size_t cell : layout.table->key) write.cells[cell] = Cell::unchanged();
   if (std::ranges::all_of(write.cells, &Cell::is_unchanged)) return;
   if (!entry.effects->checked_columns.empty()) WritePlan::note_trend(write.trend, 0, WritePlan::kNoDirection);
+  std::vector<size_t> contested;
+  for (size_t part = 0; part < layout.parts.size(); ++part) {
+    const BoundLayout::Part& bound = layout.parts[part];
+    if (bound.cell == CellMap::kNoCell || write.cells[bound.cell].is_unchanged()) continue;
+    if (!is_same(*layout.table, bound, entry.row->cells[bound.cell], after_[part])) contested.push_back(part);
+  }
+  note_overwrite(entry, contested, write.cells, progress);
   plan_write(entry, std::move(write), progress);
 }
 
 // The source no longer has the old values of the `contested` parts. `cells` is what the change would set.
-void ChangeRun::settle_contest(const Entry& entry, const std::vector<size_t>& contested,
+// Returns the cells in which the copy wins.
+std::vector<size_t> ChangeRun::settle_contest(const Entry& entry, const std::vector<size_t>& contested,
                                const std::vector<Cell>& cells) {
+  if (contested.empty()) return {};
   const BoundLayout& layout = *entry.layout;
   std::vector<size_t> contested_cells;
   contested_cells.reserve(contested.size());
@@ -114,13 +123,20 @@ void ChangeRun::settle_contest(const Entry& entry, const std::vector<size_t>& co
   const std::vector<size_t> rewritten = entry.effects->rewrites_updates
                                             ? find_rewritten_cells(session_, *entry.row, cells, contested_cells)
                                             : std::vector<size_t>();
+  std::erase_if(contested_cells, [&](size_t cell) { return std::ranges::count(rewritten, cell) > 0; });
   for (const size_t part : contested) {
     const size_t cell = layout.parts[part].cell;
-    if (std::ranges::count(rewritten, cell) > 0) continue;
+    if (layout.copy_wins || std::ranges::count(rewritten, cell) > 0) continue;
     object_to(entry, "conflict",
               fmt::format("{} is {} on the source, and was {} on the copy", layout.table->columns[cell]->name,
                           quote_cell(entry.row->cells[cell]), quote_cell(before_[part])));
   }
+  return contested_cells;
+}
+
+void ChangeRun::note_overwrite(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells, ProposalProgress& progress) {
+  const std::vector<size_t> lost = settle_contest(entry, contested, cells);
+  if (!lost.empty()) progress.overwritten.note_update(*entry.row, cells, lost);
 }
 
 void ChangeRun::judge_update(const Entry& entry, ProposalProgress& progress) {
@@ -149,12 +165,13 @@ void ChangeRun::judge_update(const Entry& entry, ProposalProgress& progress) {
     }
     if (sum) {
       write.cells[bound.cell] = rows_.keep(std::move(sum->value));
-    } else if (!bound.is_key && !layout.copy_wins && !is_same(table, bound, present, before_[part])) {
+    } else if (!bound.is_key && !is_same(table, bound, present, before_[part])) {
       // The source's own trigger or cascade may have made this very change, for an earlier one of the proposal.
-      if (!progress.has_had_effects || !is_same(table, bound, present, after_[part])) contested.push_back(part);
+      const bool may_be_alike = progress.has_had_effects || layout.copy_wins;
+      if (!may_be_alike || !is_same(table, bound, present, after_[part])) contested.push_back(part);
     }
   }
-  if (!contested.empty()) settle_contest(entry, contested, write.cells);
+  note_overwrite(entry, contested, write.cells, progress);
   // An update that changes nothing is sent for the sake of the source's triggers.
   const bool is_for_triggers = entry.effects->on_update && entry.change->before == entry.change->after;
   if (is_for_triggers || !std::ranges::all_of(write.cells, &Cell::is_unchanged))
@@ -170,14 +187,14 @@ void ChangeRun::judge_delete(const Entry& entry, ProposalProgress& progress) {
 
   std::vector<size_t> contested;
   std::vector<Cell> old_cells(row.cells.size(), Cell::unchanged());
-  for (size_t part = 0; part < layout.parts.size() && !layout.copy_wins; ++part) {
+  for (size_t part = 0; part < layout.parts.size(); ++part) {
     const BoundLayout::Part& bound = layout.parts[part];
     if (bound.cell == CellMap::kNoCell || bound.is_hidden || bound.is_key) continue;
     if (is_same(*layout.table, bound, row.cells[bound.cell], before_[part])) continue;
     contested.push_back(part);
     old_cells[bound.cell] = before_[part];
   }
-  if (!contested.empty()) settle_contest(entry, contested, old_cells);
+  if (!settle_contest(entry, contested, old_cells).empty()) progress.overwritten.note_delete(row, layout);
   plan_write(entry, {.operation = Operation::Delete}, progress);
 }
 

@@ -1,7 +1,9 @@
 #include "origin/writes/group_writer.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "scheme/writes/overwritten_reason.h"
 #include "support/runtime/pacing.h"
 
 namespace fanlog {
@@ -87,8 +89,21 @@ void GroupWriter::end_run() {
   for (const size_t proposal : accepted) {
     progress_[proposal].is_partly_written = true;
     progress_[proposal].has_had_effects |= run_->has_effects();
+    keep_overwritten(proposal);
   }
   run_.reset();
+}
+
+// A rollback of the group takes the record back too.
+void GroupWriter::keep_overwritten(size_t proposal) {
+  if (progress_[proposal].overwritten.undoing.changes.empty()) return;
+  OverwrittenValues values = std::exchange(progress_[proposal].overwritten, {});
+  values.undoing.id = group_[proposal]->first.id;
+  values.undoing.time = group_[proposal]->first.time;
+  session_.keep_refused({.sink = group_[proposal]->sink,
+                         .reason = std::string(kOverwrittenReason),
+                         .detail = std::move(values.detail),
+                         .proposal = std::move(values.undoing)});
 }
 
 void GroupWriter::prove_rights() {

@@ -32,6 +32,7 @@ class GroupWriter {
   // Call it while handling the objection.
   void refuse(size_t proposal, const Objection& objection);
   void end_run();
+  void keep_overwritten(size_t proposal);
   void prove_rights();
 
   WriteSession& session_;

@@ -66,12 +66,14 @@ ControlReply order_refused_writes(const ControlRequest& request, WriteSession& s
     if (!request.sinks.empty() && std::ranges::count(request.sinks, entry.second) == 0) return true;
     return !request.writes.empty() && unfound.erase(entry.first) == 0;
   };
+  // Overwritten values are brought back only by their ids.
+  const bool takes_overwritten = !request.writes.empty() || request.kind != ControlRequest::Kind::RetryWrites;
   std::map<uint64_t, std::string> chosen;
   for (uint64_t after = 0;;) {
     session.begin();
     if (chosen.empty() && (request.writes.empty() || unfound.upper_bound(after) != unfound.end())) {
       if (!request.writes.empty()) after = *unfound.upper_bound(after) - 1;
-      chosen = session.list_refused(after, kRefusalsAtOnce);
+      chosen = session.list_refused(after, kRefusalsAtOnce, takes_overwritten);
       if (chosen.empty()) break;
       after = chosen.rbegin()->first;
       std::erase_if(chosen, is_spared);

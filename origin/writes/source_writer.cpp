@@ -79,6 +79,7 @@ class SourceWriter {
     const uint64_t moves;
     std::optional<uint64_t> announced_starts;
     Every count{5s};
+    Every trim{1min};
     Every look_for_blocks{kIdleInterval};
   };
 
@@ -120,6 +121,7 @@ class SourceWriter {
     announce_heads();
     carry_out_orders();
     if (link_->count.due()) show_refused(link_->session->count_refused());
+    if (link_->trim.due()) trim_overwritten(scheme->topology);
     if (link_->look_for_blocks.due()) link_->blocks.serve(steady_now() + kTransactionTime);
     const bool has_decided = decide_proposals();
     if (!is_needed(scheme)) link_.reset();
@@ -167,6 +169,14 @@ class SourceWriter {
       // Those without an answer then get the error.
       orders_.retry_unanswered();
       throw;
+    }
+  }
+
+  void trim_overwritten(const Topology& topology) {
+    for (const std::string& sink : topology.sinks_of(origin_.stream)) {
+      const NodeSpec& spec = topology.node(sink);
+      if (!spec.rules.copy_wins) continue;
+      link_->session->trim_overwritten(sink, spec.policy.keep_conflicts, spec.policy.max_conflict_bytes);
     }
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -74,7 +75,7 @@ struct RowsToWrite {
 // The engine's own notes in the source, in the bytewise order of their keys.
 using LedgerRecords = std::map<std::string, std::string>;
 
-// The connection of the origin's thread for writes. All calls but the first three need an open transaction.
+// The connection of the origin's thread for writes. All calls but the first four need an open transaction.
 //
 // After WriteRefused or WriteDelayed the engine rolls back to a savepoint. After any other Error it drops the session.
 class WriteSession {
@@ -83,8 +84,10 @@ class WriteSession {
 
   // The same as `CaptureSession::identity`.
   virtual std::string identity() = 0;
-  // How many refused writes are on record for each sink that has any.
+  // How many refused writes are on record for each sink that has any. Records of overwritten values do not count.
   virtual std::map<std::string, uint64_t> count_refused() = 0;
+  // Deletes those of the sink's records of overwritten values that are older, or that newer ones leave no room for.
+  virtual void trim_overwritten(const std::string& sink, std::chrono::seconds most_age, uint64_t most_bytes) = 0;
   // Begins a transaction, once every earlier one of this stream's has ended, also one of a session that was lost.
   virtual void begin() = 0;
 
@@ -124,7 +127,7 @@ class WriteSession {
   // Adds a further piece. Pieces count from 0.
   virtual void keep_refused_piece(uint64_t id, uint64_t index, const Proposal& piece) = 0;
   // Gives the sink of each of the first `most` refusals whose ids follow `after`.
-  virtual std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most) = 0;
+  virtual std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most, bool with_overwritten) = 0;
   virtual std::optional<Proposal> read_refused_piece(uint64_t id, uint64_t index) = 0;
   virtual void forget_refused(std::span<const uint64_t> ids) = 0;
 

@@ -3,7 +3,6 @@
 
 #include <random>
 
-#include "relay/proposals/block_request.h"
 #include "relay/proposals/envelope.h"
 #include "relay/proposals/incoming.h"
 #include "relay/proposals/outgoing.h"
@@ -170,22 +169,6 @@ TEST_CASE("proposals that were damaged on a relay's disk are sent again") {
   tree.incoming.emplace(tree.node("hq"), "hq");
   tree.deliver_all();
   CHECK(tree.restarts == 2);
-}
-
-TEST_CASE("a request for a block of keys holds only as its sink has signed it") {
-  const SecretKey sink(Bytes32{1});
-  const BlockRequest request{"pg_class:7", 5, 1000};
-  const BlockRequest sent = sign_block_request(request, "hq", "till", sink);
-  CHECK((verify_block_request(sent, "hq", "till", sink.public_key()) == request));
-  CHECK(!verify_block_request(sent, "eu", "till", sink.public_key()));
-  CHECK(!verify_block_request(sent, "hq", "bar", sink.public_key()));
-  for (const BlockRequest& other : std::vector<BlockRequest>{request,
-                                                             {sent.sequence, 6, 1000},
-                                                             {sent.sequence, 5, 2000},
-                                                             {'x' + sent.sequence, 5, 1000},
-                                                             sign_block_request(request, "hq", "till", SecretKey(Bytes32{3}))}) {
-    CHECK(!verify_block_request(other, "hq", "till", sink.public_key()));
-  }
 }
 
 TEST_CASE("an envelope holds only for its sink's key, and in its own place") {

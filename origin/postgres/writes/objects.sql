@@ -9,7 +9,7 @@ create table if not exists fanlog.write_ledger (
 ) with (fillfactor = 70);
 alter table fanlog.write_ledger alter value set storage external;
 
--- The writes that were refused. Deleting a row dismisses its write.
+-- The writes that were refused, and the values that "copy-wins" overwrote. Deleting a row dismisses its write.
 create table if not exists fanlog.conflict (
   id bigint generated always as identity primary key,
   origin text collate "C" not null,
@@ -19,7 +19,7 @@ create table if not exists fanlog.conflict (
   detail text not null,
   changes bigint not null
 );
-create index if not exists conflict_sink on fanlog.conflict (origin, sink);
+create index if not exists conflict_sink on fanlog.conflict (origin, sink, reason);
 create table if not exists fanlog.conflict_piece (
   id bigint references fanlog.conflict on delete cascade,
   piece bigint,

@@ -55,6 +55,9 @@ class PostgresWriteSession final : public WriteSession {
 
   std::string identity() override { return source_identity(source_); }
   std::map<std::string, uint64_t> count_refused() override { return tables_.count_refused(); }
+  void trim_overwritten(const std::string& sink, std::chrono::seconds most_age, uint64_t most_bytes) override {
+    tables_.trim_overwritten(sink, most_age, most_bytes);
+  }
 
   void begin() override {
     if (row_statements_.size() > kMostRowStatements) {
@@ -138,8 +141,8 @@ class PostgresWriteSession final : public WriteSession {
   void keep_refused_piece(uint64_t id, uint64_t index, const Proposal& piece) override {
     tables_.keep_refused_piece(id, index, piece);
   }
-  std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most) override {
-    return tables_.list_refused(after, most);
+  std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most, bool with_overwritten) override {
+    return tables_.list_refused(after, most, with_overwritten);
   }
   std::optional<Proposal> read_refused_piece(uint64_t id, uint64_t index) override {
     return tables_.read_refused_piece(id, index);

@@ -22,9 +22,10 @@ class WriteTables {
   void write_records(const LedgerRecords& records);
 
   std::map<std::string, uint64_t> count_refused();
+  void trim_overwritten(const std::string& sink, std::chrono::seconds most_age, uint64_t most_bytes);
   uint64_t keep_refused(const RefusedWrite& refused);
   void keep_refused_piece(uint64_t id, uint64_t index, const Proposal& piece);
-  std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most);
+  std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most, bool with_overwritten);
   std::optional<Proposal> read_refused_piece(uint64_t id, uint64_t index);
   void forget_refused(std::span<const uint64_t> ids);
 

@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 #include <random>
 
+#include "origin/writes/refusal_orders.h"
 #include "scheme/writes/counter.h"
 #include "tests/origin/writes/written_source.h"
 
@@ -69,7 +70,40 @@ TEST_CASE_METHOD(Store, "columns merge, counters add up, and a conflict refuses 
   commit("west", {inserting("stock", {{"id", "3"}, {"quantity", "-1"}})});
   decide();
   CHECK(sql("SELECT * FROM stock ORDER BY id") == "1|20|mate|4.00\n2|1|pot|30.00");
-  CHECK(sql("SELECT reason FROM fanlog.conflict WHERE id > 4") == "constraint");
+  CHECK(sql("SELECT reason FROM fanlog.conflict WHERE id > 4 ORDER BY id") == "overwritten\noverwritten\nconstraint");
+}
+
+TEST_CASE_METHOD(Store, "what a copy overwrites is kept within bounds, and can be brought back", "[writes]") {
+  rules("west").copy_wins = true;
+  describe();
+  sql("INSERT INTO sale VALUES (1, 'hq', 'a'), (2, 'hq', 'b')");
+  commit("west", {updating("stock", 1, {{"label", "old", "mate"}, {"price", "2.5", "3"}, {"quantity", "5", "6"}})});
+  commit("west", {deleting("sale", {{"id", "1"}, {"shop", "west"}, {"code", "a"}})});
+  commit("west", {inserting("sale", {{"id", "2"}, {"shop", "west"}, {"code", "b"}})});
+  // Neither of these loses a value, as one sets the same and the other is refused.
+  commit("west", {updating("stock", 2, {{"label", "old", "pot"}})});
+  commit("west", {updating("stock", 2, {{"label", "old", "pan"}, {"quantity", "100", "0"}})});
+  decide();
+  CHECK(session->count_refused() == std::map<std::string, uint64_t>{{"west", 1}});
+  const auto retry = [&](const std::string& id) {
+    ControlRequest request{.kind = ControlRequest::Kind::RetryWrites};
+    if (!id.empty()) request.writes = {std::stoull(id)};
+    return order_refused_writes(request, *session, rights, 100, std::chrono::seconds(1)).total_bytes;
+  };
+  CHECK(retry("") == 0);
+  const std::string overwrites = "FROM fanlog.conflict WHERE reason = 'overwritten'";
+  for (int left = 3; left > 0; --left) CHECK(retry(sql("SELECT min(id) " + overwrites)) == 1);
+  CHECK(sql("TABLE stock ORDER BY id") == "1|11|tea|3.00\n2|10|pot|30.00");
+  CHECK(sql("TABLE sale ORDER BY id") == "1|hq|a\n2|hq|b");
+  CHECK(refusals() == "west|constraint");
+
+  for (const char* label : {"a", "b", "c"}) commit("west", {updating("stock", 1, {{"label", "old", label}})});
+  decide();
+  const std::string newest = sql("SELECT max(id) " + overwrites);
+  session->trim_overwritten("west", std::chrono::hours(1), 200);
+  CHECK(sql("SELECT id " + overwrites) == newest);
+  session->trim_overwritten("west", std::chrono::seconds(0), 200);
+  CHECK(refusals() == "west|constraint");
 }
 
 TEST_CASE_METHOD(Store, "the source's constraints refuse exactly the proposals that break them", "[writes]") {
@@ -218,6 +252,15 @@ TEST_CASE("a row does not escape the sink's filter under a key that the source s
   source.decide_all();
   CHECK(source.sql("TABLE sale") == "2.0|1");
   CHECK(source.refusals() == "east|rights");
+}
+
+TEST_CASE("a new row's NULL in a column that may have none gets the source's default", "[writes]") {
+  WrittenSource source("CREATE TABLE sale (id int PRIMARY KEY, till int NOT NULL DEFAULT 7, note int DEFAULT 8)");
+  source.commit("east", {inserting("sale", {{"id", "1"}, {"till", "NULL"}, {"note", "NULL"}})});
+  source.commit("east", {updating("sale", 1, {{"till", "7", "NULL"}})});
+  source.decide_all();
+  CHECK(source.sql("TABLE sale") == "1|7|");
+  CHECK(source.refusals() == "east|constraint");
 }
 
 TEST_CASE_METHOD(Store, "a proposal follows the DDL that came after it", "[writes]") {

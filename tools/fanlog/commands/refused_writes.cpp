@@ -4,6 +4,7 @@
 #include <charconv>
 #include <map>
 
+#include "scheme/writes/overwritten_reason.h"
 #include "support/text/timestamps.h"
 #include "tools/fanlog/cli/output.h"
 #include "tools/fanlog/cli/shown_rows.h"
@@ -57,8 +58,9 @@ void print_refused_json(const RefusedWrite& refused, bool is_first) {
 
 void print_refused(const RefusedWrite& refused) {
   const Proposal& proposal = refused.proposal;
-  say("{}: refused write {}, committed {}: {}", refused.sink, refused.id, format_timestamp(proposal.time),
-      refused.detail);
+  const bool is_overwrite = refused.reason == kOverwrittenReason;
+  say("{}: {} {}, committed {}: {}{}", refused.sink, is_overwrite ? "overwrite" : "refused write", refused.id,
+      format_timestamp(proposal.time), refused.detail, is_overwrite ? ". This would undo that:" : "");
   const size_t count = std::min(proposal.changes.size(), kMostShownChanges);
   for (size_t i = 0; i < count; ++i) {
     const ProposedChange& change = proposal.changes[i];
@@ -73,6 +75,8 @@ void print_refused(const RefusedWrite& refused) {
 struct ListedOrigin {
   std::string name;
   uint64_t listed = 0;
+  // So many of those are no refusals.
+  uint64_t overwrites = 0;
   std::string error;
 };
 
@@ -80,9 +84,14 @@ void print_origin_summary(const ListedOrigin& origin) {
   if (!origin.error.empty()) {
     return say("{}: refused writes NOT LISTED{}: {}", origin.name, origin.listed == 0 ? "" : " in full", origin.error);
   }
-  if (origin.listed == 0) return say("{}: no refused writes", origin.name);
+  if (origin.overwrites > 0) {
+    say("{}: {} overwrite{} under \"copy-wins\". `fanlog conflicts --retry ID` undoes one.", origin.name, origin.overwrites,
+        origin.overwrites == 1 ? "" : "s");
+  }
+  const uint64_t refused = origin.listed - origin.overwrites;
+  if (refused == 0) return say("{}: no refused writes", origin.name);
   say("{}: {} refused write{}. `fanlog conflicts --retry ID` tries one again, and `--dismiss ID` drops it.",
-      origin.name, origin.listed, origin.listed == 1 ? "" : "s");
+      origin.name, refused, refused == 1 ? "" : "s");
 }
 
 // A sink that has lost its `writes` may still have refusals on record, so the origins are asked about those.
@@ -146,6 +155,7 @@ bool list_refused_writes(const TopologyFile& file, const std::vector<std::string
         if (page.empty() || page.back().id <= after) break;
         for (const RefusedWrite& refused : page) {
           as_json ? print_refused_json(refused, std::exchange(is_first, false)) : print_refused(refused);
+          if (refused.reason == kOverwrittenReason) ++origin.overwrites;
         }
         origin.listed += page.size();
         after = page.back().id;

@@ -1,5 +1,6 @@
 #include "tests/simulation/engines/writes/fake_write_session.h"
 
+#include "scheme/writes/overwritten_reason.h"
 #include "tests/simulation/engines/target_database.h"
 #include "tests/simulation/engines/writes/tables.h"
 
@@ -19,9 +20,14 @@ class FakeWriteSession final : public WriteSession {
   std::map<std::string, uint64_t> count_refused() override {
     connection_.call();
     std::map<std::string, uint64_t> counts;
-    for (const auto& [id, refused] : database_.notes.refused) ++counts[refused->sink];
+    for (const auto& [id, refused] : database_.notes.refused) {
+      if (refused->reason != kOverwrittenReason) ++counts[refused->sink];
+    }
     return counts;
   }
+
+  // No run is long enough for a record to grow old.
+  void trim_overwritten(const std::string& /*sink*/, std::chrono::seconds /*most_age*/, uint64_t /*most_bytes*/) override {}
 
   void begin() override {
     connection_.call();
@@ -151,9 +157,10 @@ class FakeWriteSession final : public WriteSession {
     access_.trace.expect(false, "keeps a further piece of a proposal that has only one");
   }
 
-  std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most) override {
+  std::map<uint64_t, std::string> list_refused(uint64_t after, size_t most, bool with_overwritten) override {
     std::map<uint64_t, std::string> sinks;
     for (const auto& [id, refused] : notes_.refused) {
+      if (!with_overwritten && refused->reason == kOverwrittenReason) continue;
       if (id > after && sinks.size() < most) sinks[id] = refused->sink;
     }
     return sinks;
