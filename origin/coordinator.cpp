@@ -150,7 +150,8 @@ class Coordinator {
     if (source_.traits().takes_writes || !has_writing_sink(scheme_->topology, origin_.stream)) {
       return origin_.troubles().cure(Activity::Writes, kSubject);
     }
-    origin_.troubles().raise({Activity::Writes, kSubject, Severity::Error, "this kind of source takes no writes from sinks",
+    origin_.troubles().raise({Activity::Writes, kSubject, Severity::Error,
+                              "this kind of source takes no writes from sinks",
                               "Take `writes` out of the topology file, and run `fanlog activate`"});
   }
 

@@ -58,8 +58,8 @@ std::optional<HandoverState> drain(Node& node, const SinkOptions& options, const
   state.flush();
   for (const TableId table : written) {
     log::error(
-        "{} has local writes that the former source never answered. Its rows stand as they are here, over any "
-        "change of them at that source, and every sink loads it again",
+        "{} has local writes that the former source never answered. They stand, on top of that source's "
+        "changes, and every sink loads the table again",
         state.scheme.view(table)->name.text());
   }
   for (const auto& [table, load] : state.loads.all()) {

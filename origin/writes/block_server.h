@@ -14,7 +14,8 @@
 namespace fanlog {
 
 // Reserves the blocks of sequences for which sinks ask in their reports. A request stays in the report until its block
-// has arrived, which may take days, and a relay may repeat an old one. So the source keeps each block, and gives it again.
+// has arrived, which may take days, and a relay may repeat an old one. So the source keeps each block, and gives it
+// again.
 class BlockServer {
  public:
   BlockServer(const OriginContext& origin, WriteSession& session, WriteRights& rights)

@@ -57,8 +57,8 @@ std::vector<Cell> ChangeRun::proposed_cells(const Entry& entry) const {
     const BoundLayout::Part& bound = entry.layout->parts[part];
     if (bound.cell == CellMap::kNoCell || bound.is_hidden || !changes_cell(part)) continue;
     // A copy that lacks a column's default has NULL where its application left the column out.
-    const bool takes_default =
-        before_.empty() && after_[part].is_null() && !bound.is_key && entry.layout->table->columns[bound.cell]->not_null;
+    const bool takes_default = before_.empty() && after_[part].is_null() && !bound.is_key &&
+                               entry.layout->table->columns[bound.cell]->not_null;
     if (!takes_default) cells[bound.cell] = after_[part];
   }
   return cells;

@@ -75,8 +75,10 @@ class ChangeRun {
   void lock(CachedRow& row);
   std::vector<Cell> proposed_cells(const Entry& entry) const;
   bool is_same(const CellMap& table, const BoundLayout::Part& part, Cell present, Cell expected);
-  std::vector<size_t> settle_contest(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells);
-  void note_overwrite(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells, ProposalProgress& progress);
+  std::vector<size_t> settle_contest(const Entry& entry, const std::vector<size_t>& contested,
+                                     const std::vector<Cell>& cells);
+  void note_overwrite(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells,
+                      ProposalProgress& progress);
   void require_kept_before(const Entry& entry, const ProposalProgress& progress);
   void plan_write(const Entry& entry, WritePlan::Write write, ProposalProgress& progress);
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "origin/writes/change_run.h"
-#include "scheme/writes/counter.h"
 #include "origin/writes/rewritten_columns.h"
+#include "scheme/writes/counter.h"
 
 namespace fanlog {
 namespace {
@@ -114,7 +114,7 @@ void ChangeRun::judge_insert(const Entry& entry, ProposalProgress& progress) {
 // The source no longer has the old values of the `contested` parts. `cells` is what the change would set.
 // Returns the cells in which the copy wins.
 std::vector<size_t> ChangeRun::settle_contest(const Entry& entry, const std::vector<size_t>& contested,
-                               const std::vector<Cell>& cells) {
+                                              const std::vector<Cell>& cells) {
   if (contested.empty()) return {};
   const BoundLayout& layout = *entry.layout;
   std::vector<size_t> contested_cells;
@@ -134,7 +134,8 @@ std::vector<size_t> ChangeRun::settle_contest(const Entry& entry, const std::vec
   return contested_cells;
 }
 
-void ChangeRun::note_overwrite(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells, ProposalProgress& progress) {
+void ChangeRun::note_overwrite(const Entry& entry, const std::vector<size_t>& contested, const std::vector<Cell>& cells,
+                               ProposalProgress& progress) {
   const std::vector<size_t> lost = settle_contest(entry, contested, cells);
   if (!lost.empty()) progress.overwritten.note_update(*entry.row, cells, lost);
 }

@@ -25,7 +25,8 @@ void OverwrittenValues::note_update(const CachedRow& row, std::span<const Cell> 
   std::vector<size_t> cells = table.key;
   cells.insert(cells.end(), lost_cells.begin(), lost_cells.end());
   ProposedChange change{undoing.index_of(layout_of_cells(table, cells)), Operation::Update};
-  for (const size_t cell : table.key) put_cell(change.before, written[cell].is_unchanged() ? row.cells[cell] : written[cell]);
+  for (const size_t cell : table.key)
+    put_cell(change.before, written[cell].is_unchanged() ? row.cells[cell] : written[cell]);
   change.after = change.before;
   std::vector<std::string> names;
   for (const size_t cell : lost_cells) {

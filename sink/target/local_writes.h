@@ -42,7 +42,13 @@ struct LocalCommit {
   std::vector<LocalChange> changes;
   // If this is false, the source may decide apart those changes that share no row and no foreign key.
   bool is_one_transaction = true;
+  // This is only a part, and the last of its take. The next take, which follows at once, begins with the next part,
+  // even if that has no changes. Only the last part's `is_one_transaction` counts.
+  bool is_continued = false;
 };
+
+// A commit that is larger than this is given in parts of about this size, so that it need not fit into memory.
+constexpr size_t kCommitPartBytes = size_t{2} << 20U;
 
 struct TakenCommits {
   std::vector<LocalCommit> commits;
@@ -67,8 +73,8 @@ class LocalWrites {
  public:
   // Whether the outbox has anything. It is asked many times a second between transactions, and must be cheap.
   virtual bool has_commits() = 0;
-  // Removes the oldest commits from the outbox and returns them: whole ones, of about `most_bytes`. Two that touch one
-  // row come in the order in which they did.
+  // Removes the oldest commits from the outbox and returns them: about `most_bytes`, or a part of a large one. Two that
+  // touch one row come in the order in which they did.
   virtual TakenCommits take_commits(size_t most_bytes) = 0;
   // Returns the written tables in which the target has found, and mended, a lapse of the capture since the last call.
   // They may have changes that the source never gets. This needs no transaction.

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "sink/writes/held_table.h"
+#include "sink/writes/merged_row.h"
 #include "sink/writes/proposal_log.h"
 
 namespace fanlog {
@@ -44,11 +45,25 @@ class HeldRows {
   // applications left it.
   RowVersions source_versions(HeldTable& table);
   RowVersions local_versions(HeldTable& table);
+  // This reads it too. The rows must be aside.
+  std::map<std::string, MergedRow> merged_rows(HeldTable& table, const std::set<std::string>& keys);
+  // Makes `aside` of each table complete.
+  void set_echoes_aside();
 
  private:
-  // One of the rows is empty if there was none. They have the table's present cells.
-  using RowVisitor = std::function<void(HeldTable&, const std::string& key, uint64_t number, Row before, Row after)>;
+  // What a pending change did to the row of one key.
+  struct RowChange {
+    HeldTable& table;
+    const std::string& key;
+    const Proposal& head;
+    bool is_derived = false;
+    // One is empty if there was no row. They have the table's present cells.
+    Row before;
+    Row after;
+  };
+  using RowVisitor = std::function<void(const RowChange&)>;
 
+  void note_commit(LocalCommit& commit, const KeyTest& on_key);
   void for_each_row(uint64_t last, const RowVisitor& visit);
   void find_tables();
 

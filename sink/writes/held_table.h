@@ -37,11 +37,14 @@ class RowKeys {
 //
 // The source's version of a pending row that is not aside is what its oldest pending change found. So a write that
 // merely comes back from the source costs the target nothing but the proposal.
+//
+// The rows of a large commit would not fit into memory when they come back, just before their receipt. One that comes
+// as it was sent is therefore only noted as an *echo*, as the proposal has its values.
 class HeldTable {
  public:
   struct Aside {
     RowVersion version;
-    // The sink has changed the table's rows or columns since a pending change, whose rows therefore prove nothing.
+    // The sink has changed the row or its columns since a pending change, whose rows therefore prove nothing.
     bool is_pinned = false;
   };
 
@@ -60,11 +63,17 @@ class HeldTable {
   // The rows that are aside and not pending, whose source's version should therefore be put in place.
   const std::set<std::string>& due() const { return due_; }
 
-  void note_pending(const std::string& key, uint64_t number);
+  // The proposal `number` left the row as `after`, which is empty for no row.
+  void note_pending(const std::string& key, uint64_t number, Row after, bool is_large);
   // The proposal `number` has its receipt. It found the row as `before` and left it as `after`, which are empty for no
   // row.
   void settle(const std::string& key, uint64_t number, Row before, Row after);
   void set_aside(const std::string& key, RowVersion version, bool pins = false);
+  // The same for a version that the stream has brought, which may be an echo.
+  void note_arrival(const std::string& key, RowVersion version);
+  bool has_echoes() const { return echoes_ > 0; }
+  bool is_echoed_as(const std::string& key, Row row) const;
+  void pin(const std::string& key);
   void drop_aside(const std::string& key);
   void drop_all_aside();
 
@@ -74,14 +83,23 @@ class HeldTable {
   static TableId table_of(const JournalEntry& entry);
 
  private:
+  struct Pending {
+    // The newest proposal that changed the row.
+    uint64_t number = 0;
+    // Digests of the row as that proposal left it, if that is a large one, and of its echo. Each is 0 if there is none.
+    uint64_t written = 0;
+    uint64_t echo = 0;
+  };
+
+  void forget_echo(Pending& pending);
   std::string journal_key(const std::string& key) const;
 
   TableViewPtr view_;
   std::vector<ColumnId> columns_;
   std::string key_identity_;
   RowKeys keys_;
-  // The number of the newest proposal that changed the row.
-  std::unordered_map<std::string, uint64_t> pending_;
+  std::unordered_map<std::string, Pending> pending_;
+  size_t echoes_ = 0;
   std::unordered_map<std::string, Aside> aside_;
   std::set<std::string> due_;
   // The rows that differ from the journal, and whether that has an entry for each.

@@ -2,7 +2,9 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "sink/writes/chunk.h"
@@ -14,7 +16,7 @@ namespace fanlog {
 // megabytes also in memory.
 class ProposalLog {
  public:
-  using Visitor = std::function<void(uint64_t number, const StoredChange&)>;
+  using Visitor = std::function<void(const Proposal& head, const StoredChange&)>;
 
   explicit ProposalLog(Journal& journal) : journal_(journal) {}
 
@@ -29,8 +31,10 @@ class ProposalLog {
   // When the oldest was committed, in microseconds since 1970. The log must not be empty.
   int64_t oldest_time() const { return entries_.front().time; }
 
-  // Numbers and stores the commits, none of which is empty. Their rows have the cells of `views`.
-  void append(const std::vector<LocalCommit>& commits, const TableViews& views);
+  // Numbers a commit, whose rows have the cells of `views`. Only `newest` may be called before `end_appending`, which
+  // needs the last part of each commit.
+  void append(const LocalCommit& commit, const TableViews& views);
+  void end_appending();
   // Visits the changes of the proposals up to the number `last`, in order.
   void for_each_change(uint64_t last, const Visitor& visit);
   // Forgets the proposals up to this one.
@@ -39,6 +43,8 @@ class ProposalLog {
   // Returns the first chunk after `cursor` that reaches the number `needed`, and moves the cursor to it. It returns
   // null if there is none. A cursor begins empty.
   std::unique_ptr<Chunk> next_chunk(std::string& cursor, uint64_t needed);
+  // Gives a piece of such a chunk as it is sent.
+  Proposal proposal_of(const StoredPiece& piece) const;
 
  private:
   struct Entry {
@@ -54,7 +60,9 @@ class ProposalLog {
     std::shared_ptr<const std::string> bytes;
   };
 
-  void store(ChunkWriter& writer, uint64_t first, uint64_t last);
+  void end_piece(const Proposal& head);
+  void enter(const Proposal& head, bool has_pieces);
+  void store();
   std::unique_ptr<Chunk> open(const StoredChunk& chunk);
 
   Journal& journal_;
@@ -64,6 +72,17 @@ class ProposalLog {
   size_t cached_bytes_ = 0;
   // Counts the chunks that end in one proposal.
   uint32_t part_ = 0;
+  // A proposal's chain depends on its last change, which its earlier pieces are stored without knowing. These are the
+  // heads of the last pieces of the proposals that have several.
+  std::map<uint64_t, Proposal> last_heads_;
+
+  // The commit whose last part is still to come, and whether a piece of it has ended.
+  std::optional<Proposal> open_;
+  bool open_has_pieces_ = false;
+  // The chunk that is being filled, and the numbers of its first and last pieces.
+  ChunkWriter writer_;
+  uint64_t writer_first_ = 0;
+  uint64_t writer_last_ = 0;
 };
 
 }  // namespace fanlog

@@ -27,6 +27,7 @@ constexpr const char* kReceiptsSubject = "receipts";
 constexpr const char* kTablesSubject = "tables";
 constexpr const char* kBlocksSubject = "blocks";
 constexpr const char* kWaitingRowsSubject = "waiting rows";
+constexpr const char* kBusyRowsSubject = "busy rows";
 
 void show_problems(Troubles& troubles, const char* subject, const std::vector<std::string>& problems) {
   if (problems.empty()) return troubles.cure(Activity::Writes, subject);
@@ -105,6 +106,7 @@ void Proposer::watch_receipts(const ProposalLog& log, bool is_current) {
   }
   if (log.empty()) {
     memory_.lifts_rows = false;
+    memory_.tables_hiding_changes.clear();
     return;
   }
   if (has_settled || was_empty) {
@@ -140,7 +142,7 @@ void Proposer::send(ProposalLog& log) {
     if (!chunk) break;
     for (const StoredPiece& piece : chunk->pieces()) {
       if (piece.head.id.number <= sent_.number) continue;
-      outgoing_->add(piece.to_proposal(), newest);
+      outgoing_->add(log.proposal_of(piece), newest);
       is_within_proposal_ = piece.head.is_continued;
       if (!is_within_proposal_) sent_ = piece.head.id;
     }
@@ -176,6 +178,16 @@ void Proposer::show_troubles(const TargetState& state) {
     if (!asked.failure.empty()) problems.push_back("it gets no more keys: " + asked.failure);
   }
   show_problems(troubles, kBlocksSubject, problems);
+  if (const std::vector<std::string>& tables = memory_.tables_hiding_changes; tables.empty()) {
+    troubles.cure(Activity::Writes, kBusyRowsSubject);
+  } else {
+    troubles.raise({Activity::Writes, kBusyRowsSubject, Severity::Error,
+                    fmt::format("rows of {} do not show all of the source's changes, as they are written on this copy "
+                                "without a pause",
+                                join(tables, ", ")),
+                    "If a trigger counts in a column of theirs, add that column to `counters`"},
+                   kShowWaitingRowsAfter);
+  }
   const size_t waiting = state.writes.waiting_rows();
   if (waiting == 0) return troubles.cure(Activity::Writes, kWaitingRowsSubject);
   troubles.raise({Activity::Writes, kWaitingRowsSubject, Severity::Error,

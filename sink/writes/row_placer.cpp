@@ -190,11 +190,11 @@ void RowPlacer::put_aside(const Change& change, const Keys& keys) {
   }
   if (change.operation == Operation::Delete || keys.before != keys.after) {
     const Change removal{Operation::Delete, change.before, {}};
-    table_.holds(keys.before) ? table_.set_aside(keys.before, {std::string(change.before), false})
+    table_.holds(keys.before) ? table_.note_arrival(keys.before, {std::string(change.before), false})
                               : write({&removal, 1});
   }
   if (change.operation == Operation::Delete) return;
-  if (table_.holds(keys.after)) return table_.set_aside(keys.after, {std::move(row)});
+  if (table_.holds(keys.after)) return table_.note_arrival(keys.after, {std::move(row)});
   const Change arrival{Operation::Insert, {}, row};
   write({&arrival, 1});
 }
@@ -249,10 +249,11 @@ std::vector<Change> RowPlacer::write_what_fits(std::vector<Change> changes) {
   return changes;
 }
 
-void RowPlacer::lock_due_rows() {
-  if (!has_rivals_) return;
+void RowPlacer::lock_aside_rows(const std::set<std::string>& keys) {
+  if (!has_rivals_ || keys.empty()) return;
   std::vector<Row> rows;
-  for (const std::string& key : table_.due()) rows.emplace_back(table_.aside().at(key).version.row);
+  rows.reserve(keys.size());
+  for (const std::string& key : keys) rows.emplace_back(table_.aside().at(key).version.row);
   local_.lock_rows(view_, rows);
 }
 
@@ -279,6 +280,18 @@ void RowPlacer::place_due_rows() {
     table_.drop_all_aside();
   }
   check_written_keys();
+}
+
+std::set<std::string> RowPlacer::update_pending_rows(RowVersions wanted) {
+  const RowVersions present = read(rows_of(wanted));
+  std::erase_if(wanted, [&](const auto& row) { return !present.contains(row.first); });
+  const std::vector<Change> changes = changes_toward(wanted, present);
+  for (const Change& change : changes) table_.pin(table_.key_of(change.after));
+  std::vector<Change> refused;
+  write_halves(changes, refused);
+  std::set<std::string> keys;
+  for (const Change& change : refused) keys.insert(table_.key_of(change.after));
+  return keys;
 }
 
 void RowPlacer::pin_rows() {

@@ -25,9 +25,11 @@ class RowPlacer {
   // one, as in a unique index, until that has made room.
   Drift apply(std::span<const Change> changes);
   void repair(std::span<const Change> changes);
-  // Together, these put the source's version of the due rows in place, as far as pending rows leave room for that.
-  void lock_due_rows();
+  void lock_aside_rows(const std::set<std::string>& keys);
+  // Puts the source's version of the due rows in place, as far as pending rows leave room for that. Lock them first.
   void place_due_rows();
+  // Gives these values to rows that are pending, aside and locked. Returns the keys of those that the target refuses.
+  std::set<std::string> update_pending_rows(RowVersions wanted);
 
   // For these, the whole table must be locked, and the outbox taken.
   // Keeps the source's version of every pending row aside, ahead of a change of the table's columns.

@@ -5,15 +5,47 @@
 
 #include "sink/load/reload_rules.h"
 #include "sink/rollback.h"
+#include "sink/writes/row_merger.h"
 #include "sink/writes/row_placer.h"
 #include "sink/writes/source_scan.h"
 #include "sink/writes/write_memory.h"
 #include "support/log.h"
+#include "support/runtime/pacing.h"
 
 namespace fanlog {
 namespace {
 
 const std::string kReceiptPrefix = "receipt/";
+// Merging locks the rows that applications keep busy and reads all proposals, so it gets only a small part of the time.
+constexpr std::chrono::milliseconds kLeastTimeBetweenMerges{500};
+constexpr std::chrono::seconds kMostTimeBetweenMerges{5};
+constexpr int kMergePauseFactor = 10;
+
+// Follows a receipt. All rows are locked first, so that the target can choose an order that makes no deadlock.
+void place_rows(TargetSession& session, HeldRows& held, WriteMemory* memory) {
+  const Instant begun = steady_now();
+  const bool merges = memory != nullptr && begun >= memory->merge_at;
+  // If the merge meets a lock and is rolled back, the next try lets the stream get on without it.
+  if (merges) memory->merge_at = begun + kMostTimeBetweenMerges;
+  if (merges) memory->tables_hiding_changes.clear();
+  std::vector<RowMerger> mergers;
+  for (auto& [id, table] : held.tables()) {
+    if (!table.due().empty()) RowPlacer(session, held, table).lock_aside_rows(table.due());
+    if (!merges || table.aside().size() == table.due().size()) continue;
+    memory->tables_hiding_changes.push_back(table.view().table().name.text());
+    mergers.emplace_back(session, held, table);
+  }
+  for (auto& [id, table] : held.tables()) {
+    if (!table.due().empty()) RowPlacer(session, held, table).place_due_rows();
+  }
+  if (!merges) return;
+  for (RowMerger& merger : mergers) {
+    if (merger.merge()) std::erase(memory->tables_hiding_changes, merger.view().table().name.text());
+  }
+  const Instant::duration pause = std::clamp<Instant::duration>(kMergePauseFactor * (steady_now() - begun),
+                                                                kLeastTimeBetweenMerges, kMostTimeBetweenMerges);
+  memory->merge_at = mergers.empty() ? begun : steady_now() + pause;
+}
 
 }  // namespace
 
@@ -153,11 +185,8 @@ void WriteLedger::settle(const Receipt& receipt) {
   held_->settle(receipt.id);
   for (auto& [id, table] : held_->tables()) {
     if (loads_.contains(id)) table.drop_all_aside();
-    if (!table.due().empty()) RowPlacer(session_, *held_, table).lock_due_rows();
   }
-  for (auto& [id, table] : held_->tables()) {
-    if (!table.due().empty()) RowPlacer(session_, *held_, table).place_due_rows();
-  }
+  place_rows(session_, *held_, memory_);
 }
 
 // Only a block that this process has asked for is new. One that the stream brings again may have been used.
@@ -192,6 +221,7 @@ std::vector<TableId> WriteLedger::keep_writes_for_good() {
   std::string noted = notes_.get(Note::TablesWithOwnRows);
   for (auto& [id, table] : held_->tables()) {
     if (table.holds_any()) put_varint(noted, id);
+    if (!table.aside().empty() && !loads_.contains(id)) RowMerger(session_, *held_, table).merge_for_good();
     table.drop_all_aside();
   }
   notes_.set(Note::TablesWithOwnRows, noted);

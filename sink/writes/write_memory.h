@@ -3,8 +3,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "scheme/writes/receipt.h"
+#include "support/runtime/clock.h"
 
 namespace fanlog {
 
@@ -22,6 +24,9 @@ struct WriteMemory {
   bool must_resend = false;
   // A change of shape has failed, perhaps over a pending row. So the next has the source's rows put in place first.
   bool lifts_rows = false;
+  // When pending rows may next get the source's changes, and the names of the tables in which that last left some out.
+  Instant merge_at;
+  std::vector<std::string> tables_hiding_changes;
   // The receipt that last showed the target to be a backup.
   std::optional<ProposalId> unknown_receipt;
 };

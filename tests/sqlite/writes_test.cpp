@@ -60,6 +60,35 @@ TEST_CASE("a take ends only at a boundary or at the end, and a boundary leaves t
   CHECK(!rig.taken.has_more);
 }
 
+TEST_CASE("a large commit is taken in parts, which keep its order and its mark") {
+  WritableRig rig;
+  constexpr size_t kRows = 300;
+  rig.sql(fmt::format(R"(
+    CREATE TRIGGER shout AFTER INSERT ON note BEGIN UPDATE note SET body = upper(body) WHERE id = NEW.id; END;
+    WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})
+    INSERT INTO note SELECT i, printf('%.10000c', 'a') FROM n; {})",
+                      kRows, kBoundary));
+  size_t changes = 0;
+  size_t parts = 0;
+  rig.transact([&] {
+    for (bool goes_on = true; goes_on; ++parts) {
+      const TakenCommits taken = rig.writes().take_commits(SIZE_MAX);
+      REQUIRE(taken.commits.size() == 1);
+      size_t bytes = 0;
+      for (const LocalChange& change : taken.commits[0].changes) {
+        REQUIRE(change.before.empty() == (changes++ % 2 == 0));
+        bytes += change.before.size() + change.after.size();
+      }
+      CHECK(bytes < 2 * kCommitPartBytes);
+      goes_on = taken.commits[0].is_continued;
+      CHECK((goes_on || taken.commits[0].is_one_transaction));
+    }
+  });
+  CHECK(changes == 2 * kRows);
+  CHECK(parts > 2);
+  CHECK(rig.take().empty());
+}
+
 TEST_CASE("a REPLACE is an update of its own key and a delete of all else in its way") {
   WritableRig rig;
   const std::string pragma = GENERATE("", "PRAGMA recursive_triggers = ON;");

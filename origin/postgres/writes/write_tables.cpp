@@ -77,8 +77,9 @@ void WriteTables::write_records(const LedgerRecords& records) {
 }
 
 std::map<std::string, uint64_t> WriteTables::count_refused() {
-  const pg::Result found =
-      source_.execute_prepared("select sink, count(*) from fanlog.conflict where origin = $1 and reason <> 'overwritten' group by sink", {slot_});
+  const pg::Result found = source_.execute_prepared(
+      "select sink, count(*) from fanlog.conflict where origin = $1 and reason <> 'overwritten' group by sink",
+      {slot_});
   std::map<std::string, uint64_t> counts;
   for (int row = 0; row < found.rows(); ++row) counts[found.string(row)] = static_cast<uint64_t>(found.integer(row, 1));
   return counts;
@@ -130,9 +131,11 @@ void WriteTables::keep_refused_piece(uint64_t id, uint64_t index, const Proposal
 
 std::map<uint64_t, std::string> WriteTables::list_refused(uint64_t after, size_t most, bool with_overwritten) {
   const pg::Result found = source_.execute_prepared(
-      "select id, sink from fanlog.conflict where origin = $1 and id > $2::int8 and ($4::bool or reason <> 'overwritten') "
+      "select id, sink from fanlog.conflict where origin = $1 and id > $2::int8 and ($4::bool or reason <> "
+      "'overwritten') "
       "order by id limit $3::int8",
-      {slot_, std::to_string(std::min<uint64_t>(after, INT64_MAX)), std::to_string(most), with_overwritten ? "t" : "f"});
+      {slot_, std::to_string(std::min<uint64_t>(after, INT64_MAX)), std::to_string(most),
+       with_overwritten ? "t" : "f"});
   std::map<uint64_t, std::string> sinks;
   for (int row = 0; row < found.rows(); ++row) sinks[static_cast<uint64_t>(found.integer(row))] = found.string(row, 1);
   return sinks;
@@ -176,7 +179,8 @@ RefusedWritePage WriteTables::read_refused_page(const std::vector<std::string>& 
 uint64_t WriteTables::total_refused() {
   if (!has_table(source_, "conflict_piece")) return 0;
   return static_cast<uint64_t>(
-      source_.execute("select count(*) from fanlog.conflict where origin = $1 and reason <> 'overwritten'", {slot_}).integer());
+      source_.execute("select count(*) from fanlog.conflict where origin = $1 and reason <> 'overwritten'", {slot_})
+          .integer());
 }
 
 }  // namespace fanlog::pg_source

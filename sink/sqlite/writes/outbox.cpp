@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "sink/sqlite/values.h"
 #include "sink/sqlite/writes/proposed_text.h"
@@ -23,6 +26,15 @@ std::string key_cells(const Layout& layout, Row row) {
   }
   return key;
 }
+
+size_t bytes_of(const LocalChange& change) { return sizeof(LocalChange) + change.before.size() + change.after.size(); }
+
+// Such an update has set only columns that the user added.
+void drop_idle_changes(std::vector<LocalChange>& changes) {
+  std::erase_if(changes, [](const LocalChange& change) { return change.before == change.after; });
+}
+
+}  // namespace
 
 // Turns the outbox's rows into the changes of one commit.
 class CommitBuilder {
@@ -44,7 +56,8 @@ class CommitBuilder {
     const bool is_new_row = image == Image::Inserted || image == Image::AfterUpdate;
     is_new_row ? read_row(row, layout, change.after, change.proposed_after)
                : read_row(row, layout, change.before, change.proposed_before);
-    const size_t bytes = sizeof(LocalChange) + change.before.size() + change.after.size();
+    const size_t bytes = bytes_of(change);
+    bytes_ += bytes;
     if (image == Image::Replaced) ++replaced_;
     if (image == Image::Inserted) merge_replaced_row(layout);
     if (image != Image::Replaced) replaced_ = 0;
@@ -52,13 +65,33 @@ class CommitBuilder {
     return bytes;
   }
 
+  bool has_part() const { return bytes_ >= kCommitPartBytes; }
+
+  // The newest changes stay, as the next rows may complete them, merge with them or belong before them.
+  LocalCommit take_part() {
+    constexpr size_t kKeptBytes = kCommitPartBytes / 8;
+    auto kept = changes_.end();
+    std::set<uint64_t> kept_ids;
+    size_t kept_bytes = 0;
+    while (kept != changes_.begin() && (kept_bytes < kKeptBytes || kept_ids.size() < replaced_ + 2)) {
+      kept_bytes += bytes_of(*--kept);
+      kept_ids.insert(kept->id);
+    }
+    LocalCommit part{.changes = {std::make_move_iterator(changes_.begin()), std::make_move_iterator(kept)},
+                     .is_continued = true};
+    changes_.erase(changes_.begin(), kept);
+    std::erase_if(newest_changes_, [&](const auto& newest) { return !kept_ids.contains(newest.second); });
+    drop_idle_changes(part.changes);
+    bytes_ = 0;
+    return part;
+  }
+
   LocalCommit take(bool is_one_transaction) {
-    // Such an update has set only columns that the user added.
-    std::erase_if(changes_, [](const LocalChange& change) { return change.before == change.after; });
+    drop_idle_changes(changes_);
     LocalCommit commit{std::move(changes_), is_one_transaction};
     changes_.clear();
     forget_statement();
-    replaced_ = 0;
+    replaced_ = bytes_ = 0;
     return commit;
   }
 
@@ -117,6 +150,8 @@ class CommitBuilder {
 
   const sql::Ledger& ledger_;
   std::vector<LocalChange> changes_;
+  // How much it has read since the last part.
+  size_t bytes_ = 0;
   // How many of the last changes are rows that a REPLACE has deleted.
   size_t replaced_ = 0;
   // SQLite's clock stands still during a statement. This has the id of each row's newest change at that time.
@@ -125,13 +160,13 @@ class CommitBuilder {
   std::string buffer_;
 };
 
-}  // namespace
-
 Outbox::Outbox(Database& database, const sql::Ledger& ledger)
     : database_(database),
       ledger_(ledger),
       name_(sql::own_name(ledger.sink(), "outbox", 0)),
       scratch_(sql::own_name(ledger.sink(), "replaced", 0)) {}
+
+Outbox::~Outbox() = default;
 
 bool Outbox::is_installed() {
   return database_.integer("SELECT 1 FROM sqlite_schema WHERE name = " + quote_text(name_)) != 0;
@@ -162,14 +197,15 @@ bool Outbox::has_rows() {
   return has_one;
 }
 
-// Only a boundary and the outbox's end are known to lie between two transactions, so a take ends nowhere else.
+// Only a boundary and the outbox's end are known to lie between two transactions, so a commit ends nowhere else.
 TakenCommits Outbox::take(size_t most_bytes) {
   TakenCommits taken;
-  if (!has_rows()) return taken;
-  CommitBuilder builder(ledger_);
+  bool goes_on = builder_ != nullptr;
+  if (!goes_on && !has_rows()) return taken;
+  std::unique_ptr<CommitBuilder> builder = goes_on ? std::move(builder_) : std::make_unique<CommitBuilder>(ledger_);
   const auto end_commit = [&](bool is_marked) {
-    LocalCommit commit = builder.take(is_marked);
-    if (!commit.changes.empty()) taken.commits.push_back(std::move(commit));
+    LocalCommit commit = builder->take(is_marked);
+    if (std::exchange(goes_on, false) || !commit.changes.empty()) taken.commits.push_back(std::move(commit));
   };
   size_t bytes = 0;
   int64_t last = 0;
@@ -177,13 +213,19 @@ TakenCommits Outbox::take(size_t most_bytes) {
        !taken.has_more && rows.next();) {
     last = rows.integer(kSeq);
     if (static_cast<Image>(rows.integer(kImage)) != Image::Boundary) {
-      bytes += builder.add(rows);
+      bytes += builder->add(rows);
+      taken.has_more = builder->has_part();
       continue;
     }
     end_commit(true);
     taken.has_more = bytes >= most_bytes;
   }
-  end_commit(false);
+  if (builder->has_part()) {
+    taken.commits.push_back(builder->take_part());
+    builder_ = std::move(builder);
+  } else {
+    end_commit(false);
+  }
   Statement(database_, fmt::format("DELETE FROM {} WHERE seq <= ?", name_)).bind_integer(1, last).run();
   return taken;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "sink/sql/ddl/ledger.h"
@@ -21,12 +22,15 @@ enum class Image : uint8_t {
   Replaced = 5,
 };
 
+class CommitBuilder;
+
 // The table into which triggers copy the rows that applications change. It has the columns `seq`, `time`, `nonce`,
 // `image` and `table_id`, and then `v1`, `v2` and so on, which have no type and so keep any value as it is. They are in
 // the order of the table's Layout.
 class Outbox {
  public:
   Outbox(Database& database, const sql::Ledger& ledger);
+  ~Outbox();
 
   const std::string& name() const { return name_; }
   // A table like the outbox, with the rows that the running statement may replace.
@@ -46,6 +50,8 @@ class Outbox {
   std::string name_;
   std::string scratch_;
   Statement any_row_;
+  // Between two parts of a large commit, it holds the changes that were read and not given yet.
+  std::unique_ptr<CommitBuilder> builder_;
 };
 
 }  // namespace fanlog::sqlite

@@ -170,6 +170,43 @@ TEST_CASE_METHOD(FailoverTree, "the origin follows a promoted standby with no re
   require_equal(promoted, pg);
 }
 
+TEST_CASE_METHOD(FailoverTree, "a failover of the source loses no local commit and doubles none",
+                 "[failover][writes]") {
+  source.sql(
+      "CREATE TABLE sale (id serial PRIMARY KEY); CREATE TABLE total (id int PRIMARY KEY, n int);"
+      "INSERT INTO total VALUES (1, 0)");
+  tree.node("pg").settings =
+      "writes = ['public.sale', 'public.total']\n[sink.pg.table.'public.total']\ncounters = ['n']";
+  tree.wait();
+  tree.activate();
+  tree.wait();
+  Runbook runbook = prepare();
+  int sold = 0;
+  Repeater clerk(5ms, [&sold, session = std::make_shared<Session>(pg)] {
+    session->sql("INSERT INTO sale DEFAULT VALUES; UPDATE total SET n = n + 1");
+    ++sold;
+  });
+  const auto await_sales = [](const Database& database) {
+    const int before = std::stoi(database.sql("SELECT n FROM total"));
+    eventually([&] { return std::stoi(database.sql("SELECT n FROM total")) > before + 50; }, "sales to arrive");
+  };
+  await_sales(promoted);
+  // The primary takes further sales, which the standby never gets.
+  standby.stop();
+  await_sales(source);
+  primary.crash();
+  standby.start();
+  runbook.run();
+  await_sales(promoted);
+  clerk.finish();
+  promoted.sql("INSERT INTO sale DEFAULT VALUES; UPDATE total SET n = n + 1");
+  tree.wait();
+  for (const Database* database : {&promoted, static_cast<Database*>(&pg)}) {
+    CHECK(database->sql("SELECT count(*), (SELECT n FROM total) FROM sale") == fmt::format("{0}|{0}", sold + 1));
+  }
+  CHECK(promoted.sql("SELECT count(*) FROM fanlog.conflict") == "0");
+}
+
 TEST_CASE_METHOD(FailoverTree, "a promoted standby that lacks what was sent stops the origin", "[failover]") {
   prepare();
   source.sql("ALTER SYSTEM RESET synchronized_standby_slots; SELECT pg_reload_conf()");

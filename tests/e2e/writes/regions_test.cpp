@@ -171,6 +171,26 @@ TEST_CASE_METHOD(Regions, "open transactions on a copy lose nothing to the strea
   CHECK_THAT(conflicts_in(tree), Contains("from east"));
 }
 
+TEST_CASE_METHOD(Regions, "a row that is written without a pause shows the others' changes", "[writes]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  constexpr const char* kSale = "UPDATE stock SET quantity = quantity - 1 WHERE id = 1;";
+  // The source holds the last commit up, so the row is pending at the receipt of the first.
+  Session holder(source);
+  holder.sql("BEGIN; SELECT * FROM stock WHERE id = 2 FOR UPDATE");
+  tree.run({"pause", "east"});
+  tree.await_state("east", "paused");
+  source.sql("UPDATE stock SET quantity = quantity + 50, price = 6 WHERE id = 1");
+  east.sql(kSale);
+  east.sql("UPDATE stock SET quantity = quantity - 2, place = 'shelf'");
+  eventually([&] { return source.sql("SELECT quantity FROM stock WHERE id = 1") == "149"; }, "the first sale");
+  tree.run({"resume", "east"});
+  eventually([&] { return east.sql("TABLE stock ORDER BY id") == "1|147|shelf|6\n2|98|shelf|5"; }, "the merged row");
+  east.sql("UPDATE stock SET quantity = quantity - 1, price = price + 1 WHERE id = 1");
+  holder.sql("COMMIT");
+  require_convergence();
+  CHECK(source.sql("TABLE stock ORDER BY id") == "1|146|shelf|7\n2|98|shelf|5");
+}
+
 TEST_CASE_METHOD(Regions, "DDL, reloads and audits meet local commits on a PostgreSQL copy", "[writes]") {
   start_with(kStockAndCustomers, kCountedStock);
   int sold = 0;
@@ -248,6 +268,52 @@ TEST_CASE_METHOD(Regions, "a writable copy is promoted, and its sibling's commit
   CHECK(east.sql("SELECT last_value > (SELECT max(id) FROM customer WHERE mail ~ 'west') FROM customer_id_seq") == "t");
   require_same_rows(east, west);
   require_same_rows(east, source);
+}
+
+TEST_CASE_METHOD(Regions, "a planned swap waits for the answers to the promoted copy's commits", "[writes][slow]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  Session holder(source);
+  holder.sql("BEGIN; UPDATE stock SET quantity = quantity + 50 WHERE id = 1");
+  east.sql("UPDATE stock SET quantity = quantity - 1 WHERE id = 1");
+  CHECK_THAT(tree.call({"promote", "east", "--timeout", "5s"}).err, Contains("east has 1 local commits pending"));
+  holder.sql("COMMIT");
+  const std::string versions = row_versions(west, "stock", "id = 2");
+  tree.run({"promote", "east"});
+  tree.wait();
+  CHECK(east.sql("SELECT quantity FROM stock WHERE id = 1") == "149");
+  CHECK(row_versions(west, "stock", "id = 2") == versions);
+
+  // The former source has taken over the `writes`.
+  source.sql(fmt::format(R"(SET default_transaction_read_only = off;
+                            ALTER DATABASE {} RESET default_transaction_read_only)",
+                         source.name()));
+  tree.stop("hq");
+  tree.launch("hq");
+  tree.wait();
+  source.sql("UPDATE stock SET quantity = quantity - 1; INSERT INTO customer (mail) VALUES ('hq')");
+  tree.wait();
+  CHECK(east.sql("SELECT sum(quantity), (SELECT mail FROM customer) FROM stock") == "247|hq");
+}
+
+TEST_CASE_METHOD(Regions, "a forced swap puts the promoted copy's commits on top of the source's", "[writes][slow]") {
+  tree.add_sink("east", "hub", east.url()).place += fmt::format("\naddress = '127.0.0.1:{}'\n", free_port());
+  start_with(kStockAndCustomers, kCountedStock);
+  Session holder(source);
+  holder.sql("BEGIN; SELECT * FROM stock WHERE id = 2 FOR UPDATE");
+  east.sql("UPDATE stock SET price = 7 WHERE id = 2");
+  east.sql("UPDATE stock SET quantity = quantity - 1, price = 8 WHERE id = 1");
+  source.sql(
+      "UPDATE stock SET quantity = quantity + 50, place = 'shelf', price = 6 WHERE id = 1;"
+      "INSERT INTO customer (mail) VALUES ('last')");
+  eventually([&] { return east.sql("SELECT count(*) FROM customer") == "1"; }, "the source's last commit");
+  tree.stop("hq");
+  west.sql("UPDATE stock SET quantity = quantity - 2 WHERE id = 1");
+  CHECK_THAT(tree.run({"promote", "east", "--force"}), Contains("the 2 pending local commits"));
+  tree.wait({"west"});
+  CHECK(east.sql("TABLE stock ORDER BY id") == "1|147|shelf|8\n2|100|cellar|7");
+  CHECK_THAT(contents_of(tree.log_of("east")),
+             Contains("That source had id='1', quantity='150', place='shelf', price='6'"));
+  require_same_rows(east, west);
 }
 
 TEST_CASE("a PostgreSQL copy that is restored from a backup doubles no commit and reuses no key", "[writes][slow]") {

@@ -129,6 +129,42 @@ TEST_CASE("a SQLite copy shows its writes through changes, DDL, audits and reloa
   rig.require_no_drift();
 }
 
+std::string stock_import(int first, int rows, int label_bytes) {
+  return fmt::format(
+      "BEGIN IMMEDIATE; WITH RECURSIVE n (i) AS (SELECT {} UNION ALL SELECT i + 1 FROM n WHERE i < {}) "
+      "INSERT INTO stock SELECT i, 1, printf('%.{}c', 'x') || i, NULL FROM n;"
+      "INSERT INTO _fanlog_boundary DEFAULT VALUES; COMMIT;",
+      first, first + rows - 1, label_bytes);
+}
+
+TEST_CASE("large commits on a SQLite copy are applied or refused whole, also after a restart", "[writes]") {
+  SqliteShops rig;
+  rig.start();
+  rig.tree.stop("hub");
+  rig.source.sql("INSERT INTO stock VALUES (1999, 5, 'in the way')");
+  rig.east.sql(stock_import(10, 600, 8000) + stock_import(1400, 600, 8000) +
+               "UPDATE stock SET quantity = 3 WHERE id = 10");
+  await_status(rig.tree, "east", [](const auto& node) { return node.at("writes").at("pending") == 3; },
+               {"--node", "east"});
+  rig.tree.stop("east");
+  rig.tree.start();
+  rig.require_all_equal();
+  CHECK(rig.source.sql("SELECT count(*), sum(quantity) FROM stock WHERE id >= 10") == "601|607");
+  CHECK(rig.refused().at(0).at("change_count") == 600);
+}
+
+TEST_CASE("a local commit need not fit into a sink's memory", "[writes][slow]") {
+  SqliteShops rig;
+  rig.tree.remove("west");
+  rig.start();
+  constexpr int kRows = 4000;
+  constexpr int kLabelBytes = 100'000;
+  rig.east.sql(stock_import(10, kRows, kLabelBytes));
+  rig.tree.wait({}, std::chrono::minutes(5));
+  CHECK(rig.source.sql("SELECT count(*) - 2 FROM stock") == std::to_string(kRows));
+  CHECK(rig.tree.peak_memory_of("east") < uint64_t{kRows} * kLabelBytes / 2);
+}
+
 TEST_CASE("a SQLite copy that is restored from a backup sends no sale twice and loses none", "[writes]") {
   SqliteShops rig;
   rig.start();

@@ -243,7 +243,8 @@ TEST_CASE_METHOD(Store, "a sink writes only its own tables, rows and columns", "
 }
 
 TEST_CASE("a row does not escape the sink's filter under a key that the source stores otherwise", "[writes]") {
-  WrittenSource source("CREATE TABLE sale (id numeric(4, 1) PRIMARY KEY, shop int); ALTER TABLE sale REPLICA IDENTITY FULL");
+  WrittenSource source(
+      "CREATE TABLE sale (id numeric(4, 1) PRIMARY KEY, shop int); ALTER TABLE sale REPLICA IDENTITY FULL");
   source.rules("east").table_rules["public.sale"].where = "shop = 1";
   source.describe();
   source.commit("east", {inserting("sale", {{"id", "1.04"}, {"shop", " 2"}})});

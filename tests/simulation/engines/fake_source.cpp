@@ -83,7 +83,9 @@ class FakeSource final : public Source {
  public:
   explicit FakeSource(const SourceAccess& access) : access_(access) {}
 
-  SourceTraits traits() const override { return {.dialect = fake_dialect(), .reservation_name = "reservation", .takes_writes = access_.takes_writes}; }
+  SourceTraits traits() const override {
+    return {.dialect = fake_dialect(), .reservation_name = "reservation", .takes_writes = access_.takes_writes};
+  }
   std::string position_text(const SourcePosition& position) const override {
     return std::to_string(index_of(position));
   }

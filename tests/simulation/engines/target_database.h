@@ -33,6 +33,8 @@ struct TargetTable {
 struct OwnRow {
   uint32_t token = 0;
   std::optional<Values> row;
+  // The token of the last local transaction that set each column, or 0.
+  Values setters{};
 };
 
 inline uint64_t own_row_key(TableId table, uint32_t id) { return uint64_t{table} << 32U | id; }
@@ -99,6 +101,8 @@ class TargetDatabase {
   // Whether applications cannot commit during the sink's transaction either.
   bool has_one_writer = false;
   size_t commits_in_take = SIZE_MAX;
+  // Whether each commit is taken as if it were a large one.
+  bool gives_parts = false;
   // Faults that lie in wait: for the next commit, and for the next few changes.
   bool loses_an_answer = false;
   unsigned refusals = 0;

@@ -200,7 +200,8 @@ class Promotion {
       say("  fetch the newest changes that a reachable node holds, and give up any later ones of {}", origin_);
       say("  move the sequences of {} on by a margin", sink_);
       if (const uint64_t pending = promotion_.first_report(sink_)->role.writes.pending(); pending > 0) {
-        say("  put the {} pending local commits of {} on top of those changes, and load their tables again", pending, sink_);
+        say("  put the {} pending local commits of {} on top of those changes, and load their tables again", pending,
+            sink_);
       }
     } else {
       say("  make the databases of {} and {} read-only, and end their sessions", sink_, origin_);

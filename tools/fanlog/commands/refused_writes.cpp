@@ -85,8 +85,8 @@ void print_origin_summary(const ListedOrigin& origin) {
     return say("{}: refused writes NOT LISTED{}: {}", origin.name, origin.listed == 0 ? "" : " in full", origin.error);
   }
   if (origin.overwrites > 0) {
-    say("{}: {} overwrite{} under \"copy-wins\". `fanlog conflicts --retry ID` undoes one.", origin.name, origin.overwrites,
-        origin.overwrites == 1 ? "" : "s");
+    say("{}: {} overwrite{} under \"copy-wins\". `fanlog conflicts --retry ID` undoes one.", origin.name,
+        origin.overwrites, origin.overwrites == 1 ? "" : "s");
   }
   const uint64_t refused = origin.listed - origin.overwrites;
   if (refused == 0) return say("{}: no refused writes", origin.name);

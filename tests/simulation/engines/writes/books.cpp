@@ -12,8 +12,8 @@ Books::Books(SourceDatabase& source, Trace& trace) : source_(source), trace_(tra
   };
 }
 
-void Books::note_commit(const std::string& sink, uint32_t token, bool is_apart) {
-  commits_[token] = {.sink = sink, .is_apart = is_apart};
+void Books::note_commit(const std::string& sink, const Values& sale, bool is_apart) {
+  commits_[sale[kIdColumn]] = {.sink = sink, .sale = sale, .is_apart = is_apart};
 }
 
 void Books::note_crash(const std::string& sink, const TargetContents& contents) {
@@ -79,6 +79,25 @@ void Books::note_decisions(const SourceTransaction& transaction,
   }
 }
 
+// A counter may have other writers' sales too, but has each of the copy's own that is applied or still pending, and no
+// sale twice.
+bool Books::shows_own_sales(const TargetContents& contents, const Values& stock, LogIndex position) const {
+  uint32_t least = kFirstStockAmount;
+  uint32_t most = kFirstStockAmount;
+  bool may_be_renumbered = false;
+  for (const auto& [token, commit] : commits_) {
+    if (commit.sale[kRegionColumn] != stock[kIdColumn]) continue;
+    const bool is_own = contents.tokens.contains(token);
+    if (is_own && (commit.is_applied || commit.decided_at > position)) least += commit.sale[kAmountColumn];
+    if (is_own && !commit.is_applied) most += commit.sale[kAmountColumn];
+    may_be_renumbered |= is_own && commit.was_restored;
+  }
+  for (const Values& sale : source_.history().rbegin()->second.at(kSaleTable)->rows) {
+    if (sale[kRegionColumn] == stock[kIdColumn]) most += sale[kAmountColumn];
+  }
+  return stock[kAmountColumn] >= least && (stock[kAmountColumn] <= most || may_be_renumbered);
+}
+
 void Books::check_commit(const TargetContents& contents) const {
   if (!contents.records.contains(kPositionRecord)) return;
   const Progress progress = decode_progress(contents.records.at(kPositionRecord));
@@ -90,6 +109,9 @@ void Books::check_commit(const TargetContents& contents) const {
     const TargetTable& table = *contents.tables.at(id);
     const Values* shown = find_row(table.rows, row_id);
     const auto is_own = [&](ColumnId column) {
+      const uint32_t setter = own.setters[column];
+      if (setter == 0 || commits_.at(setter).decided_at <= position) return true;
+      if (id == kStockTable && column == kAmountColumn) return shows_own_sales(contents, *shown, position);
       // A column that the rules withheld when the row was written has no local value.
       return column > kAmountColumn || (*own.row)[column] == 0 || (*shown)[column] == (*own.row)[column];
     };

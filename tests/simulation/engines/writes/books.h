@@ -20,7 +20,7 @@ class Books {
   Books(SourceDatabase& source, Trace& trace);
 
   // `is_apart` says that the copy marks the ends of all its transactions.
-  void note_commit(const std::string& sink, uint32_t token, bool is_apart);
+  void note_commit(const std::string& sink, const Values& sale, bool is_apart);
   // Call these after a copy has lost commits: by a crash, and by the restore of a backup.
   void note_crash(const std::string& sink, const TargetContents& contents);
   void note_restore(const std::string& sink, const TargetContents& contents);
@@ -33,6 +33,7 @@ class Books {
  private:
   struct Commit {
     std::string sink;
+    Values sale{};
     bool is_apart = false;
     // A crash undid it before its sink could know that it was durable, so the source must never get it.
     bool is_undone = false;
@@ -49,6 +50,7 @@ class Books {
                       const std::vector<std::shared_ptr<const RefusedWrite>>& refusals);
   void note_refusal(const RefusedWrite& refused);
   Commit& decide(uint32_t token);
+  bool shows_own_sales(const TargetContents& contents, const Values& stock, LogIndex position) const;
 
   SourceDatabase& source_;
   Trace& trace_;

@@ -1,5 +1,7 @@
 #include "tests/simulation/engines/writes/fake_local_writes.h"
 
+#include <utility>
+
 #include "tests/simulation/engines/writes/tables.h"
 
 namespace fanlog::test {
@@ -32,12 +34,13 @@ bool FakeLocalWrites::has_commits() {
 
 TakenCommits FakeLocalWrites::take_commits(size_t /*most_bytes*/) {
   PersistentMap<uint32_t, std::shared_ptr<const LocalCommit>>& outbox = open().contents.outbox;
+  if (last_part_) return {{*std::exchange(last_part_, std::nullopt)}, !outbox.empty()};
   TakenCommits taken;
   std::vector<uint32_t> tokens;
   for (const auto& [token, commit] : outbox) {
     // A commit without a boundary joins the next, and no take ends between the two.
     const bool joins = !taken.commits.empty() && !taken.commits.back().is_one_transaction;
-    taken.has_more = !joins && taken.commits.size() >= database_.commits_in_take;
+    taken.has_more = !joins && taken.commits.size() >= (database_.gives_parts ? 1 : database_.commits_in_take);
     if (taken.has_more) break;
     tokens.push_back(token);
     if (!joins) taken.commits.emplace_back();
@@ -46,6 +49,14 @@ TakenCommits FakeLocalWrites::take_commits(size_t /*most_bytes*/) {
     taken.commits.back().is_one_transaction = commit->is_one_transaction;
   }
   for (const uint32_t token : tokens) outbox.erase(token);
+  if (!database_.gives_parts || taken.commits.empty()) return taken;
+  LocalCommit& part = taken.commits.back();
+  last_part_ = LocalCommit{.is_one_transaction = part.is_one_transaction};
+  if (access_.dice.one_in(2)) {
+    last_part_->changes = {part.changes.back()};
+    part.changes.pop_back();
+  }
+  part.is_continued = true;
   return taken;
 }
 

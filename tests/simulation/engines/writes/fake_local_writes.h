@@ -32,6 +32,7 @@ class FakeLocalWrites final : public LocalWrites {
   const TargetAccess& access_;
   TargetDatabase& database_;
   const Connection& connection_;
+  std::optional<LocalCommit> last_part_;
 };
 
 // Applies the changes one by one, and says whether the table's unique index has let each of them through.

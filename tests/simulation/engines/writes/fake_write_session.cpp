@@ -27,7 +27,8 @@ class FakeWriteSession final : public WriteSession {
   }
 
   // No run is long enough for a record to grow old.
-  void trim_overwritten(const std::string& /*sink*/, std::chrono::seconds /*most_age*/, uint64_t /*most_bytes*/) override {}
+  void trim_overwritten(const std::string& /*sink*/, std::chrono::seconds /*most_age*/,
+                        uint64_t /*most_bytes*/) override {}
 
   void begin() override {
     connection_.call();

@@ -54,6 +54,7 @@ void Shops::add_rules(Rules& rules) {
 void Shops::add_copy(const std::string& name, TargetDatabase& database) {
   database.has_one_writer = dice_.one_in(2);
   database.commits_in_take = dice_.one_in(2) ? SIZE_MAX : 1 + dice_.below(4);
+  database.gives_parts = dice_.one_in(3);
   Copy copy{database, 1 + dice_.below(6), UINT32_MAX};
   if (database.has_one_writer && dice_.one_in(2)) copy.unmarked_rarity = 1 + dice_.below(2);
   copies_.emplace(name, copy);
@@ -161,9 +162,15 @@ void Shops::carry_out(const std::vector<RowChange>& changes, uint32_t token, Tar
   contents.tokens.set(token, true);
   for (const RowChange& change : changes) {
     change_rows(contents.edit(change.table).rows, change.before, change.after);
-    if (change.before) contents.own_rows.set(own_row_key(change.table, (*change.before)[kIdColumn]), {token});
+    const bool stays = change.before && change.after && (*change.before)[kIdColumn] == (*change.after)[kIdColumn];
+    if (change.before && !stays) contents.own_rows.set(own_row_key(change.table, (*change.before)[kIdColumn]), {token});
     if (!change.after) continue;
-    contents.own_rows.set(own_row_key(change.table, (*change.after)[kIdColumn]), {token, change.after});
+    const uint64_t key = own_row_key(change.table, (*change.after)[kIdColumn]);
+    OwnRow own{token, change.after, contents.own_rows.contains(key) ? contents.own_rows.at(key).setters : Values()};
+    for (size_t column = 0; column < own.setters.size(); ++column) {
+      if (!stays || (*change.before)[column] != (*change.after)[column]) own.setters[column] = token;
+    }
+    contents.own_rows.set(key, own);
   }
 }
 
@@ -194,7 +201,7 @@ void Shops::write_on(const std::string& name, Copy& copy) {
   }
   trace_.note(fmt::format("{} commits token {}:{}", name, token, described));
   trace_.count(sink != nullptr ? "local commit beside the sink's" : "local commit");
-  books_.note_commit(name, token, copy.unmarked_rarity == UINT32_MAX);
+  books_.note_commit(name, changes.front().after.value(), copy.unmarked_rarity == UINT32_MAX);
 
   TargetContents contents = database.committed();
   for (TargetContents* changed : {&contents, sink != nullptr ? &sink->contents : nullptr}) {
