@@ -108,6 +108,18 @@ bool GtidState::contains(const Gtid& gtid) const {
          });
 }
 
+bool GtidState::contains(const GtidState& other) const {
+  for (const auto& [series, theirs] : other.ranges_) {
+    const auto own = ranges_.find(series);
+    if (own == ranges_.end()) return false;
+    for (const Range wanted : theirs) {
+      const auto found = std::ranges::lower_bound(own->second, wanted.last, {}, &Range::last);
+      if (found == own->second.end() || found->first > wanted.first) return false;
+    }
+  }
+  return true;
+}
+
 std::vector<Gtid> GtidState::last_of_domains() const {
   std::vector<Gtid> gtids;
   for (const auto& [domain, last] : domains_) gtids.push_back({true, {}, domain, last.server, last.number});

@@ -47,6 +47,8 @@ class GtidState {
 
   void add(const Gtid& gtid);
   bool contains(const Gtid& gtid) const;
+  // Whether it has all of MySQL's transactions that `other` has.
+  bool contains(const GtidState& other) const;
   bool empty() const { return ranges_.empty() && domains_.empty(); }
 
   // As the server spells it.

@@ -25,6 +25,8 @@ class LogPoll {
     uint64_t backlog_bytes = 0;
     // Whether another of the URL's hosts takes writes, and this one does not.
     bool has_better_host = false;
+    // MySQL's transactions that its log no longer has, or never had, as of before `end`.
+    GtidState purged;
   };
 
   LogPoll(const LogSession& session, const Numbering& numbering) : session_(session), numbering_(numbering) {}
@@ -42,7 +44,10 @@ class LogPoll {
  private:
   Answer ask(BinlogPlace read_to) {
     mysql::Connection& source = session_.control;
+    GtidState purged;
+    if (!source.is_mariadb()) purged = GtidState::parse(source.execute("select @@global.gtid_purged").text(), false);
     Answer answer{steady_now(), replica_.look(source), session_.server.log_end(source)};
+    answer.purged = std::move(purged);
     if (answer.end.file > read_to.file)
       answer.backlog_bytes = bytes_beyond(read_to, list_log_files(source), numbering_);
     answer.has_better_host = source.url().hosts.size() > 1 && search_hosts();

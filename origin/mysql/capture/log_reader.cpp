@@ -147,6 +147,7 @@ class LogReader {
     const BinlogPlace read_to = groups_.read_to();
     const std::optional<LogPoll::Answer> answer = poll_.step(read_to);
     if (!answer) return false;
+    look_for_unlogged(*answer);
     note_freshness(*answer);
     const uint64_t read = rough_distance(read_to);
     const bool is_in_last_file = read_to.file >= answer->end.file;
@@ -168,6 +169,18 @@ class LogReader {
     }
     Troubles& troubles = session_.origin.troubles();
     trouble ? troubles.raise(*trouble, kPatienceWithReplica) : troubles.cure(Activity::Capture, ReplicaWatch::kSubject);
+  }
+
+  // A restore of mysqldump's output stays out of the log, and only adds the dump's GTIDs to those that count as purged.
+  // The server refuses the next dump for that, but lets a running one go on. A file that is really purged may have been
+  // sent already, so an answer is judged only once the reading has passed its end.
+  void look_for_unlogged(const LogPoll::Answer& answer) {
+    const StreamPosition& at = groups_.position();
+    if (at.passed.contains(answer.purged)) return suspect_until_.reset();
+    if (!suspect_until_) suspect_until_ = {answer.end, answer.purged};
+    if (at.place < suspect_until_->first) return;
+    if (at.passed.contains(suspect_until_->second)) return suspect_until_.reset();
+    throw gap_error(session_.origin.name, "its gtid_purged has transactions that were not in its binary log");
   }
 
   // Returns on a stop, or once the transaction has been skipped.
@@ -204,6 +217,8 @@ class LogReader {
   FrameNumber synced_frames_;
   BinlogPlace synced_place_;
   std::optional<Instant> current_as_of_;
+  // The end and the purged GTIDs of the first answer that had some which the stream lacks.
+  std::optional<std::pair<BinlogPlace, GtidState>> suspect_until_;
   Every idle_progress_{5s};
   std::chrono::milliseconds silence_{};
   bool has_file_ = false;

@@ -73,6 +73,18 @@ TEST_CASE("a purged log halts the origin, unless it held nothing for the stream"
   rig.require_equal_copy();
 }
 
+TEST_CASE("a dump of another MySQL that is restored past the log halts the origin", "[capture][sample]") {
+  if (is_mariadb()) return;
+  MysqlServer server;
+  CapturingTree rig(server);
+  rig.start();
+  rig.source.sql(R"(SET sql_log_bin = 0; SET GLOBAL gtid_purged = '+3e11fa47-71ca-11e1-9e33-c80aa9429562:1-5';
+      UPDATE entry SET note = 'restored')");
+  CHECK(contains(rig.tree.await_error("hq", "purged"), "fanlog teardown hq"));
+  rig.go_on_past_gap();
+  rig.require_equal_copy();
+}
+
 TEST_CASE("a restored source is noticed, though its log has grown to the same GTIDs again", "[capture][sample]") {
   MysqlServer server;
   CapturingTree rig(server);
