@@ -90,6 +90,12 @@ void parse_partition_clause(Cursor at, const std::string& default_database, Alte
   clauses.partner = parse_table_name(at, default_database);
 }
 
+bool may_copy_rows(Cursor clause) {
+  if (clause.accept("algorithm")) return clause.has("copy");
+  return clause.is_at_any("force convert order") || clause.is_at("drop primary key") || clause.has("engine") ||
+         clause.has("check") || clause.has("references");
+}
+
 void parse_clause(Cursor at, const std::string& default_database, AlterClauses& clauses) {
   if (at.accept("add")) {
     parse_addition(at, clauses);
@@ -125,11 +131,13 @@ void parse_clause(Cursor at, const std::string& default_database, AlterClauses& 
 }  // namespace
 
 void AlterClauses::parse(Cursor at, const std::string& default_database) {
+  may_copy = at.has("partition by") || at.has("remove partitioning");
   // These two follow the other clauses without a comma, and change no row.
   at = at.take_until("partition by").take_until("remove partitioning");
   for (bool is_in_order = false; !at.done(); at.accept(",")) {
     if (is_partition_clause(at)) return parse_partition_clause(at, default_database, *this);
     const Cursor clause = at.take_until(",");
+    may_copy = may_copy || may_copy_rows(clause);
     const bool is_sort_key = clause.rest().size() == 1 || is_among(clause.peek(1).keyword, "asc desc");
     is_in_order = clause.is_at("order by") || (is_in_order && is_sort_key);
     try {

@@ -56,6 +56,9 @@ struct AlterClauses {
   std::optional<TableName> partner;
   bool absorbs_partner = false;
 
+  // A clause may have the server copy the rows into a new table, whatever becomes of the columns.
+  bool may_copy = false;
+
   // Why rows change with no row event, and why the clauses may do more than is listed here. Either may be empty.
   std::string rewrite;
   std::string doubt;

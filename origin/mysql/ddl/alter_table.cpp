@@ -113,7 +113,7 @@ class Alteration {
   }
 
   void define_column(const AlterClauses::ColumnDefinition& definition) {
-    const bool is_new = definition.replaces.name.empty();
+    const bool is_new = definition.replaces.name.empty() || withdraw_addition(definition);
     NativeColumn* replaced = is_new ? nullptr : old_column(definition.replaces);
     if (!is_new && replaced == nullptr) return;
     KeyClauses unwanted;
@@ -132,6 +132,21 @@ class Alteration {
       *replaced = clause.column;
     }
     placements_.push_back(std::move(clause));
+  }
+
+  // If MariaDB finds no old column left for a MODIFY, it takes that clause in place of an earlier ADD of the same name.
+  bool withdraw_addition(const AlterClauses::ColumnDefinition& definition) {
+    if (!context_.server.is_mariadb || definition.replaces.is_optional) return false;
+    const NativeColumn* old = find_named(before_.columns, definition.replaces.name);
+    const auto redefines_old = [&](const ColumnClause& each) { return each.column.id == old->id; };
+    if (old != nullptr && table_.column(old->id) != nullptr && std::ranges::none_of(placements_, redefines_old)) {
+      return false;
+    }
+    const std::string name = Cursor(definition.definition).name();
+    const auto adds_it = [&](const ColumnClause& each) {
+      return before_.column(each.column.id) == nullptr && is_same_name(each.column.name, name);
+    };
+    return std::erase_if(placements_, adds_it) > 0;
   }
 
   bool is_defined(const std::string& name) const {
@@ -294,7 +309,9 @@ void alter_table(const TableName& name, AlterClauses clauses, const DdlContext& 
     Alteration alteration(*before, clauses, context);
     NativeTable after = alteration.run(edit.schema().databases.get(before->name.schema));
     if (after.columns.empty()) throw Error("the table would have no column");
-    if (clauses.rewrite.empty()) clauses.rewrite = unlogged_change(*before, after, alteration.defined(), context);
+    if (clauses.rewrite.empty()) {
+      clauses.rewrite = unlogged_change(*before, after, alteration.defined(), clauses.may_copy, context);
+    }
     for (const ColumnClause& clause : alteration.defined()) {
       if (before->column(clause.column.id) != nullptr || !clause.fill) continue;
       edit.notes().missing_values[{before->id, clause.column.id}] = *clause.fill;

@@ -170,6 +170,11 @@ bool parse_default(Cursor& at, ColumnClause& clause, const DdlContext& context) 
   std::optional<uint32_t> digits;
   if (const std::optional<Literal> literal = accept_literal(value)) {
     if (literal->kind == Literal::Kind::Null) return !column.not_null;
+    // Outside a strict mode, MySQL accepts an empty default for these types and then ignores it.
+    if (!context.server.is_mariadb && lob_bytes(column.type) != 0) {
+      if (column.not_null) clause.fill = implicit_value(column.type);
+      return true;
+    }
     clause.fill = stored_value(*literal, column.type, context);
     if (clause.fill) column.default_kind = DefaultKind::Constant;
     column.default_value = clause.fill.value_or("");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "origin/mysql/ddl/collations.h"
 #include "scheme/value.h"
@@ -69,10 +70,12 @@ Stored stored_bits(const Literal& literal, const NativeType& type) {
   return value::bytes_text(std::string(size - bytes.size(), '\0') + bytes);
 }
 
-// Outside ASCII, a string reaches the column unchanged only from a session that speaks UTF-8 throughout.
+// Outside ASCII, a string reaches the column unchanged only from a session that speaks UTF-8 throughout. A few character
+// sets give even ASCII other bytes or other meanings.
 bool is_verbatim(std::string_view text, const DdlContext& context) {
-  if (is_ascii(text)) return true;
   const std::string charset = charset_of(context.server.collation_name(context.statement.connection_collation));
+  if (is_among(charset, "swe7 ucs2 utf16 utf16le utf32 binary")) return text.empty();
+  if (is_ascii(text)) return charset_of(context.server.collation_name(context.statement.client_collation)) != "swe7";
   return context.statement.is_verbatim &&
          (charset == "utf8mb4" || (charset == "utf8mb3" && !has_wide_characters(text)));
 }
@@ -90,8 +93,17 @@ Stored stored_text(std::string text, const NativeType& type) {
   return text;
 }
 
-Stored stored_labels(std::string_view text, const NativeType& type) {
-  if (type.has_doubtful_labels) return std::nullopt;
+// Only a strict mode refuses labels that the collation takes for equal. A value then becomes the first of those.
+bool may_have_equal_labels(const NativeType& type, const DdlContext& context) {
+  if (context.has_mode(sql_mode::kStrictAllTables | sql_mode::kStrictTransTables)) return false;
+  std::set<std::string> seen;
+  return std::ranges::any_of(type.labels, [&](const std::string& label) {
+    return !is_ascii(label) || !seen.insert(ascii::lower(label)).second;
+  });
+}
+
+Stored stored_labels(std::string_view text, const NativeType& type, const DdlContext& context) {
+  if (type.has_doubtful_labels || may_have_equal_labels(type, context)) return std::nullopt;
   if (type.name == "enum") return std::ranges::count(type.labels, text) == 1 ? Stored(text) : std::nullopt;
   const std::string given = ',' + std::string(text) + ',';
   std::string found;
@@ -171,10 +183,11 @@ std::optional<Literal> accept_literal(Cursor& at) {
     return Literal{Kind::Bytes, from_hex(digits.size() % 2 == 0 ? digits : '0' + digits)};
   }
   Cursor ahead = at;
+  const bool is_bytes = ahead.is_at("_binary");
   const bool wants_ascii = ahead.accept_any("_latin1 _ascii _binary");
   if (!wants_ascii) ahead.accept_any("n _utf8 _utf8mb3 _utf8mb4");
   if (ahead.peek().kind != Token::Kind::String) return std::nullopt;
-  Literal literal{Kind::Text};
+  Literal literal{is_bytes ? Kind::Bytes : Kind::Text};
   while (ahead.peek().kind == Token::Kind::String) literal.text += ahead.take().text;
   if (wants_ascii && !is_ascii(literal.text)) return std::nullopt;
   at = ahead;
@@ -197,7 +210,7 @@ std::optional<std::string> stored_value(const Literal& literal, const NativeType
   if (is_text(type) && is_plain_string) return stored_text(text, type);
   if (integer_bits(type) != 0 || type.name == "decimal") return rounded(text, type.scale.value_or(0));
   if (is_among(type.name, "float double")) return stored_float(text, type);
-  if (has_labels(type) && literal.kind == Literal::Kind::Text) return stored_labels(text, type);
+  if (has_labels(type) && literal.kind == Literal::Kind::Text) return stored_labels(text, type, context);
   if (is_among(type.name, "year date time datetime timestamp")) return stored_temporal(literal, type, context);
   return std::nullopt;
 }

@@ -20,6 +20,9 @@ constexpr uint64_t kMaxDb = 1U << 12U;
 constexpr uint64_t kNoBackslashEscapes = 1U << 20U;
 constexpr uint64_t kStrictTransTables = 1U << 21U;
 constexpr uint64_t kStrictAllTables = 1U << 22U;
+constexpr uint64_t kNoZeroInDate = 1U << 23U;
+constexpr uint64_t kNoZeroDate = 1U << 24U;
+constexpr uint64_t kAllowInvalidDates = 1U << 25U;
 constexpr uint64_t kPadCharToFullLength = 1U << 31U;
 // Only MariaDB gives the bit this meaning.
 constexpr uint64_t kEmptyStringIsNull = uint64_t{1} << 32U;

@@ -15,6 +15,8 @@ using namespace mysql_source;
 
 // The session's clock stands still here, as the log would tell.
 constexpr int64_t kStatementTime = 1'900'000'000'123'456;
+constexpr uint32_t kUtf8mb4GeneralCi = 45;
+constexpr uint32_t kUtf16GeneralCi = 54;
 
 std::string summary_of(const NativeTable& table) {
   std::string text = fmt::format("{} {}\n", table.engine, table.collation);
@@ -44,6 +46,9 @@ uint64_t bits_of_mode(const std::string& mode) {
   const std::map<std::string, uint64_t> bits{{"REAL_AS_FLOAT", sql_mode::kRealAsFloat},
                                              {"ANSI_QUOTES", sql_mode::kAnsiQuotes},
                                              {"NO_BACKSLASH_ESCAPES", sql_mode::kNoBackslashEscapes},
+                                             {"NO_ZERO_IN_DATE", sql_mode::kNoZeroInDate},
+                                             {"NO_ZERO_DATE", sql_mode::kNoZeroDate},
+                                             {"ALLOW_INVALID_DATES", sql_mode::kAllowInvalidDates},
                                              {"STRICT_ALL_TABLES", sql_mode::kStrictAllTables}};
   uint64_t sum = 0;
   for (const auto& [name, bit] : bits) sum |= mode.find(name) != std::string::npos ? bit : 0;
@@ -68,11 +73,11 @@ const NativeTable& Oracle::table(const std::string& name) const {
 }
 
 Statement Oracle::statement_for(const std::string& sql) {
-  const mysql::Result settings = session_.execute("SELECT @@sql_mode, @@time_zone");
+  const mysql::Result settings = session_.execute("SELECT @@sql_mode, @@time_zone, @@character_set_connection");
   return {.text = sql,
           .database = database_.name(),
           .sql_mode = bits_of_mode(settings.string(0, 0)),
-          .connection_collation = 45,
+          .connection_collation = settings.text(0, 2) == "utf16" ? kUtf16GeneralCi : kUtf8mb4GeneralCi,
           .time_zone = settings.string(0, 1),
           .time = kStatementTime,
           .server_version = server_.version,
