@@ -3,6 +3,7 @@
 #include "origin/mysql/catalog/catalog_reading.h"
 #include "origin/mysql/catalog/definitions.h"
 #include "origin/mysql/catalog/describe.h"
+#include "origin/mysql/ddl/table_elements.h"
 #include "support/text/some_of.h"
 
 namespace fanlog::mysql_source {
@@ -24,8 +25,7 @@ std::string dormant_key_notice(const Catalog& catalog) {
   for (const auto& [id, definition] : catalog.tables()) {
     if (definition->table->cascading_keys.empty()) continue;
     for (const mysql::NativeForeignKey& key : mysql::decode_native_table(definition->native).foreign_keys) {
-      const bool acts = key.on_delete != ReferentialAction::None || key.on_update != ReferentialAction::None;
-      if (!acts || !may_be_dormant(key, definition->dialect.kind == SourceKind::MariaDb)) continue;
+      if (!changes_children(key) || !may_be_dormant(key, definition->dialect.kind == SourceKind::MariaDb)) continue;
       names.push_back(fmt::format("{} of {}", key.name, definition->table->name.text()));
     }
   }
@@ -34,6 +34,22 @@ std::string dormant_key_notice(const Catalog& catalog) {
       "MySQL may have stopped enforcing these foreign keys when a column of their parent was renamed, so their tables "
       "load again whenever they may have cascaded: {}. Drop each key and add it again",
       some_of(names));
+}
+
+// The origin sees a logged change of such a parent, but does not know the parent's own foreign keys.
+std::string outside_parent_notice(const Definition& definition) {
+  const std::string& database = definition.dialect.default_schema;
+  for (const CascadingKey& cascading : definition.table->cascading_keys) {
+    if (cascading.key.parent != 0 || database.empty()) continue;
+    const NativeTable table = mysql::decode_native_table(definition.native);
+    const NativeForeignKey* key = find_named(table.foreign_keys, cascading.key.name);
+    if (key == nullptr || key->parent.schema == table.name.schema) continue;
+    return fmt::format(
+        "table {0} has a foreign key that cascades from {1}, in another database. If a cascade can change {1} in turn, "
+        "the copies of {0} miss that. Leave the database out of the source's URL, and choose with `tables`",
+        table.name.text(), key->parent.text());
+  }
+  return "";
 }
 
 std::vector<std::string> catalog_advice(const Catalog& catalog) {
@@ -46,6 +62,7 @@ std::vector<std::string> catalog_advice(const Catalog& catalog) {
           fmt::format("table {} cannot be replicated: {}. Add it to the origin's `exclude`", name, obstacle));
     }
     if (!definition->table->cascading_keys.empty()) children.push_back(name);
+    if (std::string notice = outside_parent_notice(*definition); !notice.empty()) advice.push_back(std::move(notice));
     for (const CascadingKey& cascading : definition->table->cascading_keys) {
       const bool is_outside = cascading.key.parent == 0;
       if (!is_outside && std::ranges::count(cascading.matches, KeyMatch::Unknown) == 0) continue;

@@ -28,7 +28,10 @@ void take_shown(const TableName& name, const mysql::Result& result, const Server
 }
 
 void take_refusal(const TableName& name, const mysql::SqlError& error, TableReading& reading) {
-  if (error.number() == mysql::code::kNoSuchTable || error.number() == mysql::code::kNoSuchDatabase) {
+  // The origin is not given this privilege, and the server asks for it only of a view.
+  const bool is_view =
+      error.number() == mysql::code::kTableDenied && error.cause().find("SHOW VIEW") != std::string_view::npos;
+  if (is_view || error.number() == mysql::code::kNoSuchTable || error.number() == mysql::code::kNoSuchDatabase) {
     reading.shown.push_back({name, std::nullopt});
   } else if (error.is_about_lock()) {
     reading.locked.push_back(name);

@@ -45,5 +45,7 @@ std::vector<std::string> catalog_advice(const Catalog& catalog);
 std::string shadow_notice(const Catalog& catalog);
 // Names the foreign keys that `may_be_dormant`, which only the stream's catalog knows. It is empty if there are none.
 std::string dormant_key_notice(const Catalog& catalog);
+// The part that tells of a foreign key through which another database can change the table, or empty.
+std::string outside_parent_notice(const Definition& definition);
 
 }  // namespace fanlog::mysql_source

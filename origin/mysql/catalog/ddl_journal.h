@@ -35,6 +35,13 @@ class DdlJournal {
     return contents_;
   }
 
+  // Whether the server may have a table of this name that the stream has yet to learn of. A restart forgets the names.
+  bool may_lack(const std::string& key) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = contents_.entries.find(key);
+    return !has_listing_ || contents_.lost_at != 0 || (found != contents_.entries.end() && found->second.is_needed);
+  }
+
   void note(const SchemaEdit::Notes& notes) {
     const std::lock_guard lock(mutex_);
     const uint64_t tick = ++contents_.tick;
@@ -61,6 +68,7 @@ class DdlJournal {
   void settle_listing(uint64_t tick) {
     const std::lock_guard lock(mutex_);
     if (contents_.lost_at <= tick) contents_.lost_at = 0;
+    has_listing_ = true;
   }
 
  private:
@@ -73,6 +81,7 @@ class DdlJournal {
 
   mutable std::mutex mutex_;
   Contents contents_;
+  bool has_listing_ = false;
 };
 
 }  // namespace fanlog::mysql_source

@@ -4,7 +4,6 @@
 
 #include "origin/mysql/ddl/lineage.h"
 #include "origin/mysql/ddl/table_elements.h"
-#include "origin/mysql/values/format.h"
 
 namespace fanlog::mysql_source {
 namespace {
@@ -146,8 +145,7 @@ void describe_foreign_key(const NativeTable& native, const NativeForeignKey& key
   if (is_linked) described.key.parent = parent->id;
   if (!is_linked) described.key.parent_columns.clear();
   if (is_linked && is_unique_in(*parent, described.key.parent_columns)) table.foreign_keys.push_back(described.key);
-  const bool acts = key.on_delete != ReferentialAction::None || key.on_update != ReferentialAction::None;
-  if (acts && !server.logs_cascades) table.cascading_keys.push_back(std::move(described));
+  if (changes_children(key) && !server.logs_cascades) table.cascading_keys.push_back(std::move(described));
 }
 
 }  // namespace
@@ -182,9 +180,7 @@ std::string obstacle_of(const NativeTable& table) {
     return fmt::format("its engine is {}, whose rows the binary log does not follow", table.engine);
   }
   for (const NativeColumn& column : table.columns) {
-    try {
-      format_of(mysql::type_sql(column.type), column.type.charset);
-    } catch (const Error&) {
+    if (!is_known(column.type)) {
       return fmt::format("column {} has the type {}, which is not known", column.name, column.type.name);
     }
   }

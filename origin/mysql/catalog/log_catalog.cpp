@@ -1,6 +1,7 @@
 #include "origin/mysql/catalog/log_catalog.h"
 
 #include "origin/cascade/cascade_tracker.h"
+#include "origin/mysql/catalog/child_tables.h"
 #include "origin/mysql/catalog/definitions.h"
 #include "origin/mysql/catalog/describe.h"
 #include "origin/mysql/catalog/map_check.h"
@@ -24,6 +25,10 @@ class FollowedCatalog final : public LogCatalog {
     if (follow_statement({statement, server_}, has_whole_catalog, edit) == StatementKind::RowChange) {
       return Effect::ChangesRows;
     }
+    for (const TableName& name : edit.notes().born_if_missing) {
+      if (journal_.may_lack(scope_.key(name)))
+        edit.rewrite(name, "it may have existed before CREATE TABLE IF NOT EXISTS");
+    }
     put(edit, live);
     for (const TableId table : edit.notes().truncated) {
       if (live.scheme().stale.contains(table)) continue;
@@ -41,7 +46,9 @@ class FollowedCatalog final : public LogCatalog {
         !obstacle_of(*table).empty()) {
       return passed_over(name, live);
     }
-    TableBinding binding{.table = table->id, .has_cascades = live.cascades().concerns(table->id)};
+    TableBinding binding{
+        .table = table->id,
+        .has_cascades = live.cascades().concerns(table->id) || children(live).reaches_shadow(table->id)};
     if (!binding.has_cascades && live.router(table->id).routes().empty()) return {};
     if (const std::string difference = check_table_map(map, *table, server_, binding.logged_columns);
         !difference.empty()) {
@@ -59,6 +66,10 @@ class FollowedCatalog final : public LogCatalog {
   void route(TableId table, Operation operation, const std::vector<Cell>& before, const std::vector<Cell>& after,
              bool checks_foreign_keys, LiveWriter& live) override {
     live.cascades().route(table, operation, before, after, checks_foreign_keys);
+    if (!checks_foreign_keys || !children(live).reaches_shadow(table)) return;
+    for (const TableId child : children(live).beyond_shadows(table, operation)) {
+      live.cascades().miss(child, "its parent is a helper table of an online migration");
+    }
   }
 
   void lose_cascades(TableId parent, LiveWriter& live) override {
@@ -73,12 +84,6 @@ class FollowedCatalog final : public LogCatalog {
   }
 
  private:
-  struct Child {
-    TableId table = 0;
-    bool follows_updates = false;
-    bool follows_deletes = false;
-  };
-
   const Schema& schema(const LiveWriter& live) { return schemas_.of(live.scheme().catalog, scope_); }
   SchemaEdit begin_edit(const LiveWriter& live, uint64_t salt) { return {schema(live), scope_, salt}; }
 
@@ -95,32 +100,20 @@ class FollowedCatalog final : public LogCatalog {
 
   // The rows of a table are passed over, but what they do to other tables must not be.
   TableBinding passed_over(const TableName& name, const LiveWriter& live) {
-    return {.has_cascades = !children_of(name, live).empty()};
+    return {.has_cascades = children(live).has_any(scope_.key(name))};
   }
 
   void miss_children(const TableName& parent, Operation operation, LiveWriter& live) {
-    for (const Child& child : children_of(parent, live)) {
-      const bool may_change = operation == Operation::Update ? child.follows_updates : child.follows_deletes;
-      if (may_change && operation != Operation::Insert)
-        live.cascades().miss(child.table, "its parent's rows are not known");
+    for (const TableId child : children(live).changed_by(scope_.key(parent), operation)) {
+      live.cascades().miss(child, "its parent's rows are not known");
     }
   }
 
-  std::vector<Child> children_of(const TableName& parent, const LiveWriter& live) {
-    if (std::exchange(children_generation_, live.generation()) != live.generation()) find_children(live);
-    const auto found = children_.find(scope_.key(parent));
-    return found == children_.end() ? std::vector<Child>() : found->second;
-  }
-
-  void find_children(const LiveWriter& live) {
-    children_.clear();
-    if (server_.logs_cascades) return;
-    for (const auto& [id, table] : schema(live).by_id) {
-      for (const NativeForeignKey& key : table->foreign_keys) {
-        const Child child{id, key.on_update != ReferentialAction::None, key.on_delete != ReferentialAction::None};
-        if (child.follows_updates || child.follows_deletes) children_[scope_.key(key.parent)].push_back(child);
-      }
+  const ChildTables& children(const LiveWriter& live) {
+    if (std::exchange(children_generation_, live.generation()) != live.generation() && !server_.logs_cascades) {
+      children_ = ChildTables(schema(live), scope_);
     }
+    return children_;
   }
 
   const SourceDialect dialect_;
@@ -128,8 +121,8 @@ class FollowedCatalog final : public LogCatalog {
   const NameScope scope_;
   DdlJournal& journal_;
   SchemaCache schemas_;
-  // The tables with keys that cascade, by the names of their parents, as of one generation of the scheme.
-  std::map<std::string, std::vector<Child>> children_;
+  // They are as of one generation of the scheme.
+  ChildTables children_;
   uint64_t children_generation_ = 0;
 };
 

@@ -101,6 +101,7 @@ class CatalogWatch final : public SourceWatch {
     const std::shared_ptr<const StreamScheme> scheme = origin_.live.committed_scheme();
     if (std::exchange(noticed_, scheme) != scheme) notices_ = notices_of(*scheme, origin_.stream);
     health.warnings.insert(health.warnings.end(), notices_.begin(), notices_.end());
+    warn_of_outside_parent(health.warnings);
     const Rules& rules = scheme->topology.origin_of(origin_.stream).rules;
     for (const auto& [name, reason] : refused_) {
       if (!Lineage(scheme->catalog, Table{.name = name}).is_kept(rules)) continue;
@@ -123,6 +124,16 @@ class CatalogWatch final : public SourceWatch {
   }
 
   NameScope name_scope() const { return {server_.dialect().default_schema, facts_->lower_case_names}; }
+
+  // The tables that have an index are those whose cascades can reach a sink.
+  void warn_of_outside_parent(std::vector<std::string>& warnings) const {
+    const std::shared_ptr<const CascadeState> cascades = origin_.live.cascades().state();
+    if (!cascades) return;
+    for (const auto& [id, index] : cascades->indexes) {
+      std::string notice = index.definition ? outside_parent_notice(*index.definition) : "";
+      if (!notice.empty()) return warnings.push_back(std::move(notice));
+    }
+  }
 
   bool is_due(const StreamScheme& scheme) const {
     const Instant now = steady_now();

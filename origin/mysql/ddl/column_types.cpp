@@ -4,6 +4,8 @@
 #include <array>
 
 #include "origin/mysql/ddl/tokens.h"
+#include "origin/mysql/values/format.h"
+#include "support/error.h"
 
 namespace fanlog::mysql_source {
 namespace {
@@ -65,6 +67,15 @@ std::string lob_for(uint64_t bytes, const std::string& family) {
     if (bytes <= most) return std::string(prefix) + family;
   }
   return "long" + family;
+}
+
+bool is_known(const NativeType& type) {
+  try {
+    format_of(mysql::type_sql(type), type.charset);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool is_text(const NativeType& type) { return is_among(type.name, "char varchar tinytext text mediumtext longtext"); }

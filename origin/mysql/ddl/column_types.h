@@ -23,6 +23,8 @@ uint64_t lob_bytes(const NativeType& type);
 std::string lob_for(uint64_t bytes, const std::string& family);
 
 // CHAR, VARCHAR or a kind of TEXT.
+// Whether the origin can read values of the type.
+bool is_known(const NativeType& type);
 bool is_text(const NativeType& type);
 // BINARY, VARBINARY or a kind of BLOB.
 bool is_binary(const NativeType& type);

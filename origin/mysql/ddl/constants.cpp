@@ -70,8 +70,8 @@ Stored stored_bits(const Literal& literal, const NativeType& type) {
   return value::bytes_text(std::string(size - bytes.size(), '\0') + bytes);
 }
 
-// Outside ASCII, a string reaches the column unchanged only from a session that speaks UTF-8 throughout. A few character
-// sets give even ASCII other bytes or other meanings.
+// Outside ASCII, a string reaches the column unchanged only from a session that speaks UTF-8 throughout. A few
+// character sets give even ASCII other bytes or other meanings.
 bool is_verbatim(std::string_view text, const DdlContext& context) {
   const std::string charset = charset_of(context.server.collation_name(context.statement.connection_collation));
   if (is_among(charset, "swe7 ucs2 utf16 utf16le utf32 binary")) return text.empty();

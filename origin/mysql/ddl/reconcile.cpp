@@ -17,7 +17,7 @@ namespace {
 std::set<std::string> acting_keys(const NativeTable& table, const NameScope& scope) {
   std::set<std::string> keys;
   for (const NativeForeignKey& key : table.foreign_keys) {
-    if (key.on_delete == ReferentialAction::None && key.on_update == ReferentialAction::None) continue;
+    if (!changes_children(key)) continue;
     std::string text = fmt::format("{} {} {}", static_cast<int>(key.on_delete), static_cast<int>(key.on_update),
                                    scope.key(key.parent));
     for (const ColumnId id : key.columns) text += fmt::format(" {}", id);
@@ -56,6 +56,25 @@ void keep_history_of_keys(NativeTable& shown, const NativeTable& known) {
   }
 }
 
+// The stream did not know the keys that change this table, so it has also missed what they did to the tables beneath.
+void rewrite_descendants(const TableName& name, SchemaEdit& edit) {
+  std::set<TableId> seen;
+  for (std::vector<TableName> unvisited{name}; !unvisited.empty();) {
+    const TableName parent = std::move(unvisited.back());
+    unvisited.pop_back();
+    const auto follows_parent = [&](const NativeForeignKey& key) {
+      return changes_children(key) && edit.scope().key(key.parent) == edit.scope().key(parent);
+    };
+    for (const NativeTablePtr& child : edit.children_of(parent)) {
+      if (!edit.before().by_id.contains(child->id) || std::ranges::none_of(child->foreign_keys, follows_parent))
+        continue;
+      if (!seen.insert(child->id).second) continue;
+      edit.rewrite(child->name, fmt::format("foreign keys of {} that were not known may have changed it", name.text()));
+      unvisited.push_back(child->name);
+    }
+  }
+}
+
 void reconcile_known(NativeTable table, const NativeTable& known, SchemaEdit& edit) {
   std::string difference = column_difference(known, table);
   table.id = known.id;
@@ -69,11 +88,13 @@ void reconcile_known(NativeTable table, const NativeTable& known, SchemaEdit& ed
     if (const NativeColumn* earlier = known.column(column.id)) keep_what_is_better_known(column, *earlier);
   }
   keep_history_of_keys(table, known);
-  if (acting_keys(table, edit.scope()) != acting_keys(known, edit.scope())) difference = "its foreign keys differ";
+  const bool has_other_keys = acting_keys(table, edit.scope()) != acting_keys(known, edit.scope());
+  if (has_other_keys) difference = "its foreign keys differ";
   if (table.is_system_versioned != known.is_system_versioned) difference = "its system versioning differs";
   const TableName name = table.name;
   edit.put(std::move(table));
   if (!difference.empty()) edit.rewrite(name, "the server's definition is not what its log told: " + difference);
+  if (has_other_keys) rewrite_descendants(name, edit);
 }
 
 // A table that appears while a similar one vanishes may have been renamed unseen, and so stays under the other's rules.
@@ -124,6 +145,10 @@ void reconcile(std::vector<ShownTable> shown, SchemaEdit& edit) {
     each.table->id = edit.new_id(each.name);
     take_rules_of_vanished(*each.table, vanished);
     hide_if_shadow(*each.table, edit);
+    // In a first scan there is nothing beneath it yet, and the search would be long.
+    if (!edit.before().by_id.empty() && std::ranges::any_of(each.table->foreign_keys, changes_children)) {
+      rewrite_descendants(each.name, edit);
+    }
     edit.put(std::move(*each.table));
   }
 }

@@ -46,6 +46,8 @@ class SchemaEdit {
     std::map<TableId, std::string> rewritten;
     std::map<TableId, std::string> stale;
     std::set<TableId> born;
+    // Those of them that were made with IF NOT EXISTS, and so may have been there unknown to the stream.
+    std::vector<TableName> born_if_missing;
     std::set<TableId> truncated;
     // What the rows that exist get in new columns, unless that is NULL.
     std::map<std::pair<TableId, ColumnId>, std::string> missing_values;

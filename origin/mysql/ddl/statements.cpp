@@ -15,6 +15,16 @@ constexpr std::string_view kOtherObjects =
     "user role view algorithm definer sql trigger procedure function aggregate event server tablespace undo logfile "
     "sequence package instance resource library json temporary prepare";
 
+// Sinks create a new table at once, so one whose types may have been misread must still be one that a target accepts.
+void replace_unknown_types(NativeTable& table) {
+  for (NativeColumn& column : table.columns) {
+    if (is_known(column.type)) continue;
+    column.type = {.name = "longblob"};
+    column.default_kind = DefaultKind::None;
+    table.indexes.clear();
+  }
+}
+
 class StatementFollower {
  public:
   StatementFollower(const DdlContext& context, bool has_whole_catalog, SchemaEdit& edit)
@@ -26,6 +36,9 @@ class StatementFollower {
       tokens = tokenize(statement_);
       at_ = Cursor(tokens);
       if (at_.accept("set statement")) skip_settings();
+      // MariaDB's ANALYZE runs the statement that follows it, as a plain one would.
+      if (at_.is_at("analyze") && (is_among(at_.peek(1).keyword, kRowStatements) || at_.is_at("analyze format")))
+        return StatementKind::RowChange;
       if (at_.is_at_any(kRowStatements))
         return writes_server_table() ? StatementKind::Definition : StatementKind::RowChange;
       follow();
@@ -139,9 +152,11 @@ class StatementFollower {
     if (created->is_sequence) return;
     if (statement_.error_code != 0 || is_filled_by_query()) created->doubt = "its first rows are not in the log";
     NativeTable& table = created->table;
+    if (!doubt_.empty() || !created->doubt.empty()) replace_unknown_types(table);
     table.id = edit_.new_id(name);
     hide_if_shadow(table, edit_);
     edit_.notes().born.insert(table.id);
+    if (is_optional) edit_.notes().born_if_missing.push_back(name);
     edit_.put(std::move(table));
     if (!created->doubt.empty()) edit_.doubt(name, created->doubt);
   }

@@ -73,6 +73,10 @@ TableName parse_table_name(Cursor& at, const std::string& default_database);
 // table lacks one of their columns.
 void add_keys(NativeTable& table, KeyClauses keys);
 
+inline bool changes_children(const NativeForeignKey& key) {
+  return key.on_delete != ReferentialAction::None || key.on_update != ReferentialAction::None;
+}
+
 // The names of columns, indexes and constraints ignore case. These return null if there is none.
 bool is_same_name(std::string_view one, std::string_view other);
 template <typename Items>

@@ -4,6 +4,7 @@
 
 #include "origin/mysql/ddl/lineage.h"
 #include "origin/mysql/ddl/statements.h"
+#include "origin/mysql/ddl/tokens.h"
 
 namespace fanlog::test {
 namespace {
@@ -29,8 +30,9 @@ struct Following {
 
 TEST_CASE_METHOD(Following, "DDL that is not understood puts its table in doubt", "[ddl]") {
   follow({"CREATE TABLE t (a INT, secret INT) CHARSET ascii"});
-  for (const char* sql : {"ALTER TABLE t SHUFFLE ROWS", "ALTER TABLE t ADD b INT SPARKLING", "ALTER TABLE t DROP nothing",
-                          "REPAIR TABLE shop.t", "POLISH t", "ALTER TABLE t COMMENT 'open"}) {
+  for (const char* sql :
+       {"ALTER TABLE t SHUFFLE ROWS", "ALTER TABLE t ADD b INT SPARKLING", "ALTER TABLE t DROP nothing",
+        "REPAIR TABLE shop.t", "POLISH t", "ALTER TABLE t COMMENT 'open"}) {
     CAPTURE(sql);
     CHECK(follow({sql}).stale.size() == 1);
   }
@@ -42,14 +44,25 @@ TEST_CASE_METHOD(Following, "DDL that is not understood puts its table in doubt"
   CHECK(only_table().columns[1].former_names == std::vector<std::string>{"secret"});
 }
 
+TEST_CASE_METHOD(Following, "a new table in doubt has no type that a target would refuse", "[ddl]") {
+  CHECK(follow({.text = "CREATE TABLE t (a NUMBER(5) PRIMARY KEY) CHARSET ascii",
+                .sql_mode = mysql_source::sql_mode::kOracle,
+                .is_mariadb = true})
+            .stale.size() == 1);
+  CHECK(only_table().columns[0].type.name == "longblob");
+  CHECK(only_table().indexes.empty());
+}
+
 TEST_CASE_METHOD(Following, "DML in statement format is told from DDL", "[ddl]") {
   for (const char* sql : {"/* x */ insert into t values (1)", "UPDATE mysql.a, t SET t.b = 1", "SELECT f()",
+                          "ANALYZE DELETE FROM t", "ANALYZE FORMAT = JSON UPDATE t SET b = 1",
                           "SET STATEMENT a = 1 FOR DELETE FROM t", "DELETE FROM mysql.a USING mysql.a JOIN t"}) {
     CAPTURE(sql);
     follow({sql});
     CHECK(kind == mysql_source::StatementKind::RowChange);
   }
-  for (const char* sql : {"INSERT INTO mysql.heartbeat (id) VALUES (1)", "GRANT SELECT ON t TO a", "DROP TEMPORARY TABLE t", "# nothing"}) {
+  for (const char* sql : {"INSERT INTO mysql.heartbeat (id) VALUES (1)", "GRANT SELECT ON t TO a",
+                          "DROP TEMPORARY TABLE t", "ANALYZE TABLE t", "# nothing"}) {
     CAPTURE(sql);
     CHECK(follow({sql}).touched.empty());
     CHECK(kind == mysql_source::StatementKind::Definition);

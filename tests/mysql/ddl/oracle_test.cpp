@@ -108,10 +108,13 @@ TEST_CASE("columns keep their ids through renames, and lose them with a drop", "
        "DROP TABLE IF EXISTS u, nothing"});
   if (!is_mariadb()) return;
   oracle.prepare("INSERT INTO v (id, a) VALUES (1, 2)");
-  expect_followed(oracle, {"ALTER ONLINE TABLE IF EXISTS v WAIT 5 ADD IF NOT EXISTS a INT DEFAULT 9, DROP IF EXISTS z, ADD COLUMN IF NOT EXISTS y INT",
-                           "ALTER TABLE v CHANGE y k INT, ADD y DATE, MODIFY y CHAR(2) NOT NULL DEFAULT 'x' AFTER id",
-                           "ALTER TABLE v DROP y, ADD y DATE FIRST, ADD l INT, MODIFY y INT DEFAULT 3",
-                           "SET STATEMENT lock_wait_timeout = 5 FOR ALTER TABLE v CHANGE IF EXISTS z x INT, CHANGE IF EXISTS a z INT"});
+  expect_followed(
+      oracle,
+      {"ALTER ONLINE TABLE IF EXISTS v WAIT 5 ADD IF NOT EXISTS a INT DEFAULT 9, DROP IF EXISTS z, ADD COLUMN IF NOT "
+       "EXISTS y INT",
+       "ALTER TABLE v CHANGE y k INT, ADD y DATE, MODIFY y CHAR(2) NOT NULL DEFAULT 'x' AFTER id",
+       "ALTER TABLE v DROP y, ADD y DATE FIRST, ADD l INT, MODIFY y INT DEFAULT 3",
+       "SET STATEMENT lock_wait_timeout = 5 FOR ALTER TABLE v CHANGE IF EXISTS z x INT, CHANGE IF EXISTS a z INT"});
 }
 
 TEST_CASE("only a widening spares a table its load", "[ddl][sample]") {
@@ -142,14 +145,16 @@ TEST_CASE("what a lax sql_mode does to rows is foreseen", "[ddl][sample]") {
   for (const std::string mode : {"", "NO_ZERO_IN_DATE", "NO_ZERO_DATE", "ALLOW_INVALID_DATES"}) {
     const auto fill = [&] {
       oracle.prepare(fmt::format(R"(SET sql_mode = 'ALLOW_INVALID_DATES';
-          REPLACE INTO t (id, a, b) VALUES (1, '2031-00-00', '2031-02-31'), (2, '2031-02-30', '2031-02-00'); SET sql_mode = '{}')", mode));
+          REPLACE INTO t (id, a, b) VALUES (1, '2031-00-00', '2031-02-31'), (2, '2031-02-30', '2031-02-00'); SET sql_mode = '{}')",
+                                 mode));
     };
     fill();
     CAPTURE(mode);
     expect_followed(oracle, {"ALTER TABLE t ADD c TEXT DEFAULT '', ADD d BLOB NOT NULL DEFAULT '', ADD KEY (a)",
                              "ALTER TABLE t DISABLE KEYS", "ALTER TABLE t DROP c, DROP d, DROP KEY a"});
-    for (const char* change : {"MODIFY id BIGINT", "MODIFY b DATETIME(3)", "ENGINE = MyISAM", "ADD e INT", "ENGINE = InnoDB",
-                               "DROP e, ALGORITHM = COPY", "ADD CHECK (id > 0)", "MODIFY id INT, MODIFY b DATETIME"}) {
+    for (const char* change :
+         {"MODIFY id BIGINT", "MODIFY b DATETIME(3)", "ENGINE = MyISAM", "ADD e INT", "ENGINE = InnoDB",
+          "DROP e, ALGORITHM = COPY", "ADD CHECK (id > 0)", "MODIFY id INT, MODIFY b DATETIME"}) {
       fill();
       oracle.run(fmt::format("ALTER TABLE t {}", change));
     }
@@ -158,11 +163,14 @@ TEST_CASE("what a lax sql_mode does to rows is foreseen", "[ddl][sample]") {
 
 TEST_CASE("values that depend on the session are left to a load", "[ddl][sample]") {
   Oracle oracle;
-  oracle.run("CREATE TABLE t (a ENUM('x', 'X') COLLATE utf8mb4_bin, b TIMESTAMP NULL, c CHAR(19) AS (concat(b)) STORED)");
+  oracle.run(
+      "CREATE TABLE t (a ENUM('x', 'X') COLLATE utf8mb4_bin, b TIMESTAMP NULL, c CHAR(19) AS (concat(b)) STORED)");
   oracle.prepare("INSERT INTO t (a, b) VALUES ('X', '2031-02-03'); SET time_zone = '+01:00'");
-  expect_rewritten(oracle, {"ALTER TABLE t FORCE, ALGORITHM = COPY", "ALTER TABLE t DROP c, ADD d CHAR(2) CHARSET utf16 DEFAULT _binary'ab'"});
+  expect_rewritten(oracle, {"ALTER TABLE t FORCE, ALGORITHM = COPY",
+                            "ALTER TABLE t DROP c, ADD d CHAR(2) CHARSET utf16 DEFAULT _binary'ab'"});
   oracle.prepare("SET sql_mode = ''");
-  expect_rewritten(oracle, {"ALTER TABLE t MODIFY a ENUM('x', 'X') COLLATE utf8mb4_general_ci", "ALTER TABLE t ADD e ENUM('y', 'Y') DEFAULT 'Y'"});
+  expect_rewritten(oracle, {"ALTER TABLE t MODIFY a ENUM('x', 'X') COLLATE utf8mb4_general_ci",
+                            "ALTER TABLE t ADD e ENUM('y', 'Y') DEFAULT 'Y'"});
   oracle.prepare("SET character_set_connection = utf16");
   expect_rewritten(oracle, {"ALTER TABLE t ADD f VARBINARY(9) DEFAULT 'ab'"});
 }

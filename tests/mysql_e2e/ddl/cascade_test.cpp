@@ -5,6 +5,7 @@
 #include "tests/e2e/rig/status_json.h"
 #include "tests/e2e/rig/workload.h"
 #include "tests/harness/mysql/mysql_session.h"
+#include "tests/harness/poll.h"
 #include "tests/mysql_e2e/ddl/migrated_tree.h"
 
 namespace fanlog::test {
@@ -158,6 +159,41 @@ TEST_CASE("the origin reads its keys anew while cascades go on", "[cascade]") {
   rig.source.sql("DELETE FROM fleet WHERE id < 3; UPDATE fleet SET id = id + 1000000");
   rig.require_equal();
   CHECK(count_in(rig.origin_log(), "loads again") == reloads);
+}
+
+TEST_CASE("a cascade through a table that the origin does not follow leaves no orphans", "[cascade][sample]") {
+  MigratedTree rig;
+  rig.source.sql(kFleets);
+  rig.add_sqlite();
+  rig.start();
+  rig.await_keys(3);
+
+  // An online migration has swapped its tables, and has yet to point the children's keys back.
+  rig.source.sql(
+      "CREATE TABLE _van_new LIKE van; INSERT INTO _van_new SELECT * FROM van; RENAME TABLE van TO _van_old, _van_new "
+      "TO van");
+  const auto require_equal_children = [&] {
+    rig.tree.wait();
+    for (const char* rows : {"SELECT id, coalesce(fleet, 0) FROM trip ORDER BY id", "SELECT count(*) FROM scratch"}) {
+      REQUIRE(rig.lite.sql(rows) == rig.source.sql(rows));
+    }
+  };
+  require_equal_children();
+  rig.source.sql("DELETE FROM fleet WHERE id = 1");
+  require_equal_children();
+
+  // The table in the middle comes back from another database, and its definition is read only after the next delete.
+  const MysqlDatabase other = MysqlServer::shared().create_database();
+  rig.source.sql(fmt::format("RENAME TABLE _van_old TO {}.van", other.name()));
+  eventually(
+      [&] {
+        return contains(rig.tree.call({"status", "--json"}).said(), "in another database");
+      },
+      "status to warn");
+  rig.tree.stop("hq");
+  rig.source.sql(fmt::format("RENAME TABLE {}.van TO lorry; DELETE FROM fleet WHERE id = 2", other.name()));
+  rig.tree.start();
+  require_equal_children();
 }
 
 }  // namespace fanlog::test

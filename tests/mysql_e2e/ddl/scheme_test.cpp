@@ -54,6 +54,20 @@ TEST_CASE("ordinary migrations of MySQL load nothing again", "[ddl][sample]") {
   CHECK_THAT(rig.origin_log(), !Catch::Contains("loads again"));
 }
 
+TEST_CASE("a view is no table whose definition the origin lacks", "[ddl][sample]") {
+  MigratedTree rig;
+  rig.source.sql(fmt::format(R"(CREATE TABLE t (id INT); CREATE VIEW v AS SELECT * FROM t; CREATE USER {0};
+      GRANT SELECT, LOCK TABLES ON {0}.* TO {0}; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {0})",
+                             rig.source.name()));
+  rig.tree.add_origin("hq", rig.source.url(rig.source.name()));
+  rig.add_sqlite();
+  rig.start();
+  // The origin works out all its warnings together, so this one shows that it has done so since its scan.
+  rig.source.sql("CREATE TABLE _t_new LIKE t");
+  eventually([&] { return contains(rig.tree.call({"status"}).said(), "_t_new"); }, "status to name the shadow");
+  CHECK_THAT(rig.tree.call({"status", "--json"}).said(), !Catch::Contains("cannot read"));
+}
+
 TEST_CASE("rules follow a hidden column through MySQL's renames and online migrations", "[ddl][rules][sample]") {
   DiscreetTree rig;
   rig.source.sql("ALTER TABLE person CHANGE secret code VARCHAR(20); INSERT INTO person VALUES (2, 'hush2', 'Bern')");
@@ -146,6 +160,21 @@ TEST_CASE("sysbench and pt-online-schema-change run under a rule that excludes a
   CHECK(rig.tree.call({"compare", "lite"}).status == 0);
   CHECK(!contains(rig.feed(), "hush"));
   CHECK(!contains(rig.feed(), "_sbtest1_"));
+}
+
+TEST_CASE("a table that the stream has yet to learn of is not taken for new", "[ddl][sample]") {
+  MigratedTree rig;
+  const MysqlDatabase other = MysqlServer::shared().create_database();
+  other.sql(
+      "CREATE TABLE moved (id INT PRIMARY KEY, e ENUM('a', 'b') CHARSET binary); INSERT INTO moved VALUES (1, 'a')");
+  rig.source.sql("CREATE TABLE t (id INT)");
+  rig.add_sqlite();
+  rig.start();
+  rig.source.sql(fmt::format(R"(RENAME TABLE {}.moved TO moved;
+      CREATE TABLE IF NOT EXISTS moved (id INT PRIMARY KEY, e ENUM('a', 'b') CHARSET binary); INSERT INTO moved VALUES (2, 'b'))",
+                             other.name()));
+  rig.tree.wait();
+  CHECK(rig.lite.sql("SELECT id, e FROM moved ORDER BY id") == "1|a\n2|b");
 }
 
 }  // namespace fanlog::test
