@@ -4,6 +4,28 @@
 #include "support/log.h"
 
 namespace fanlog::pg_source {
+namespace {
+
+// `begin` starts a transaction and a COPY TO STDOUT, and the transaction is committed at its end.
+Prefetcher::Read copying(pg::Connection& side, std::function<void()> begin) {
+  return [&side, start = std::move(begin)](const Prefetcher::Put& put, const std::stop_token& stop) {
+    side.on_silence([&stop](std::chrono::steady_clock::duration /*silence*/) {
+      if (stop.stop_requested()) throw Unavailable("interrupted");
+    });
+    try {
+      start();
+      while (const std::optional<std::string_view> message = side.get_copy()) put(*message);
+      side.execute("commit");
+    } catch (...) {
+      side.cancel();
+      side.on_silence({});
+      throw;
+    }
+    side.on_silence({});
+  };
+}
+
+}  // namespace
 
 // The source's setting for parallel queries says how many further processes its owner grants to one read. The last
 // connections that it has are left to its applications.
@@ -33,11 +55,11 @@ void SideReaders::start(pg::Connection& first, const Table& table, const std::st
   const std::string snapshot = export_snapshot(first);
   for (size_t i = 0; i < copies.size(); ++i) {
     pg::Connection& side = connections_.at(i);
-    copies_.emplace_back(side, [&side, &table, name, snapshot, copy = copies[i]] {
+    copies_.emplace_back(copying(side, [&side, &table, name, snapshot, copy = copies[i]] {
       begin_in_snapshot(side, snapshot, table, name);
       side.execute("set local enable_sort = off; set local max_parallel_workers_per_gather = 0; set local jit = off");
       side.begin_copy(copy);
-    });
+    }));
   }
 }
 

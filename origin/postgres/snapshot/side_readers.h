@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "origin/postgres/snapshot/side_copy.h"
 #include "scheme/definition.h"
+#include "support/postgres/connection.h"
+#include "support/prefetcher.h"
 
 namespace fanlog::pg_source {
 
@@ -24,7 +25,7 @@ class SideReaders {
   // Has each run one of the `copies`, in the snapshot of `first`, which has locked the table under this `name`.
   void start(pg::Connection& first, const Table& table, const std::string& name,
              const std::vector<std::string>& copies);
-  // The messages of one after another. See SideCopy::next.
+  // The messages of one after another. See Prefetcher::next.
   std::optional<std::span<char>> next(const std::function<void()>& on_wait);
 
  private:
@@ -32,7 +33,8 @@ class SideReaders {
   std::unique_lock<std::mutex> turn_;
   bool has_tried_ = false;
   std::vector<pg::Connection> connections_;
-  std::deque<SideCopy> copies_;
+  // If one is destroyed before its end, its connection is of no more use.
+  std::deque<Prefetcher> copies_;
 };
 
 }  // namespace fanlog::pg_source
