@@ -32,7 +32,7 @@ class MysqlSource final : public Source {
   }
   std::unique_ptr<ReadSession> connect_for_reading(const OriginContext& origin, ReadPurpose purpose,
                                                    std::stop_token stop) override {
-    return open_read_session(origin, server_, *catalog_, purpose, std::move(stop));
+    return open_read_session(origin, server_, *catalog_, side_turn_, purpose, std::move(stop));
   }
 
   uint64_t moves() const override { return server_.moves(); }
@@ -40,6 +40,8 @@ class MysqlSource final : public Source {
  private:
   SourceServer server_;
   const std::unique_ptr<CatalogKeeper> catalog_;
+  // The table that is read over several connections holds this.
+  std::mutex side_turn_;
 };
 
 }  // namespace

@@ -149,8 +149,8 @@ void LoadReceiver::apply_step(LaneId id, const LoadStep& step, StepRows rows) {
   ++load.steps;
   load.resume_token = step.resume_token;
   load.many_snapshots |= step.snapshot != load.first_snapshot;
-  // Unless it is asked for one snapshot, MySQL tells only between which two places each one lies.
-  load.many_snapshots |= !load.in_one_snapshot && view.definition->dialect.kind == SourceKind::Mysql;
+  // Unless it is asked for one snapshot, a MySQL source tells only between which two places a range lies.
+  load.many_snapshots |= !load.in_one_snapshot && is_mysql_family(view.definition->dialect.kind);
   load.anchor = step.anchor;
   load.has_all_rows = step.ends_table;
   if (step.rows_expected != 0) load.rows_expected = step.rows_expected;

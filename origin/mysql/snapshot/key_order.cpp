@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheme/value.h"
 #include "support/text/text.h"
 
 namespace fanlog::mysql_source {
@@ -16,8 +17,9 @@ Literal literal_for(const mysql::NativeType& type) {
     return std::ranges::find(names, type.name) != names.end();
   };
   if (is_among({"tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "year"})) return Literal::Number;
-  if (is_among({"date", "datetime", "timestamp", "time", "uuid", "inet4", "inet6"})) return Literal::Quoted;
-  if (is_among({"binary", "varbinary"})) return Literal::Bytes;
+  if (is_among({"date", "datetime", "timestamp", "time", "uuid"})) return Literal::Quoted;
+  // An address is selected as its bytes.
+  if (is_among({"binary", "varbinary", "inet4", "inet6"})) return Literal::Bytes;
   if (type.name == "char" && type.collation.find("nopad") != std::string::npos) return Literal::None;
   return is_among({"char", "varchar"}) && !type.collation.empty() ? Literal::Text : Literal::None;
 }
@@ -91,6 +93,27 @@ std::string KeyOrder::beyond(const Bookmark& bookmark) const {
   }
   return '(' + join(alternatives, " or ") + ')';
 }
+
+std::vector<std::string> KeyOrder::beyond_steps(const Bookmark& first, const Bookmark& last, double share,
+                                                size_t count) const {
+  // A step over so few values would fall far from where it is meant to.
+  constexpr double kShortestStep = 4;
+  constexpr double kLongestStep = 1e18;
+  const mysql::NativeColumn& column = parts_.front().column;
+  const std::optional<int64_t> from = value::parse_number<int64_t>(first.key.at(0));
+  const std::optional<int64_t> to = value::parse_number<int64_t>(last.key.at(0));
+  if (!column.type.name.ends_with("int") || !from || !to) return {};
+  const double step = (static_cast<double>(*to) - static_cast<double>(*from)) * share;
+  if (step < kShortestStep || step > kLongestStep) return {};
+  std::vector<std::string> conditions;
+  for (int64_t place = *to; conditions.size() < count;) {
+    if (__builtin_add_overflow(place, static_cast<int64_t>(step), &place)) break;
+    conditions.push_back(fmt::format("({} > {})", mysql::quote_name(column.name), place));
+  }
+  return conditions;
+}
+
+bool KeyOrder::has_cell(size_t cell) const { return std::ranges::count(parts_, cell, &Part::cell) > 0; }
 
 void KeyOrder::move_to(mysql::RowCells row, Bookmark& bookmark) const {
   bookmark.key.resize(parts_.size());

@@ -25,6 +25,10 @@ class KeyOrder {
   std::string order_by() const;
   // The condition for the rows beyond a bookmark that has a key.
   std::string beyond(const Bookmark& bookmark) const;
+  // If the key begins with an integer, this returns the conditions for the rows beyond `count` places. They follow
+  // `last` and each other at `share` of the distance from `first` to `last`. It returns none if that is too short.
+  std::vector<std::string> beyond_steps(const Bookmark& first, const Bookmark& last, double share, size_t count) const;
+  bool has_cell(size_t cell) const;
   // `row` has every sent column.
   void move_to(mysql::RowCells row, Bookmark& bookmark) const;
 

@@ -98,6 +98,10 @@ bool confirm_snapshot(ReadConnections& connections, RangeSnapshot& snapshot, Iso
   return isolation == Isolation::Bounded && *doubtful >= visible;
 }
 
+void begin_plain_snapshot(mysql::Connection& connection) {
+  connection.execute(fmt::format("{}; {}", limit_waits(kSecondsInSnapshot), kBeginSnapshot));
+}
+
 void end_snapshot(ReadConnections& connections) {
   connections.reading().execute("commit; unlock tables; " + limit_waits(kSecondsInSnapshot));
 }

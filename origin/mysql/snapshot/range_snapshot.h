@@ -36,4 +36,7 @@ bool confirm_snapshot(ReadConnections& connections, RangeSnapshot& snapshot, Iso
 
 void end_snapshot(ReadConnections& connections);
 
+// Begins a snapshot on a further connection, and takes no lock.
+void begin_plain_snapshot(mysql::Connection& connection);
+
 }  // namespace fanlog::mysql_source

@@ -7,8 +7,8 @@ namespace {
 
 class MysqlReadSession final : public ReadSession {
  public:
-  MysqlReadSession(const OriginContext& origin, SourceServer& server, CatalogKeeper& catalog, std::stop_token stop)
-      : origin_(origin), server_(server), catalog_(catalog), stop_(std::move(stop)), connections_(connect()) {}
+  MysqlReadSession(const OriginContext& origin, SourceServer& server, CatalogKeeper& catalog, std::mutex& side_turn, std::stop_token stop)
+      : origin_(origin), server_(server), catalog_(catalog), side_turn_(side_turn), stop_(std::move(stop)), connections_(connect()) {}
 
   void write_marker(MarkerId id) override { connections_->write_marker(id); }
 
@@ -18,7 +18,7 @@ class MysqlReadSession final : public ReadSession {
   }
 
   std::unique_ptr<TableReader> read_table(const Table& table, ReadOptions options) override {
-    return std::make_unique<SelectReader>(*connections_, table, std::move(options));
+    return std::make_unique<SelectReader>(*connections_, side_turn_, table, std::move(options));
   }
 
   void require_current_definition(TableId table) override {
@@ -52,6 +52,7 @@ class MysqlReadSession final : public ReadSession {
   const OriginContext& origin_;
   SourceServer& server_;
   CatalogKeeper& catalog_;
+  std::mutex& side_turn_;
   const std::stop_token stop_;
   std::unique_ptr<ReadConnections> connections_;
   // The table of the range that has begun. It may have no reader here, as `follow` loads from the origin's own index.
@@ -61,8 +62,8 @@ class MysqlReadSession final : public ReadSession {
 }  // namespace
 
 std::unique_ptr<ReadSession> open_read_session(const OriginContext& origin, SourceServer& server,
-                                               CatalogKeeper& catalog, ReadPurpose /*purpose*/, std::stop_token stop) {
-  return std::make_unique<MysqlReadSession>(origin, server, catalog, std::move(stop));
+                                               CatalogKeeper& catalog, std::mutex& side_turn, ReadPurpose /*purpose*/, std::stop_token stop) {
+  return std::make_unique<MysqlReadSession>(origin, server, catalog, side_turn, std::move(stop));
 }
 
 }  // namespace fanlog::mysql_source

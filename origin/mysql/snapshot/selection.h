@@ -37,6 +37,7 @@ class Selection {
 
   // Leaves out a column, whose cells are then NULL.
   void leave_out(size_t cell) { columns_[cell].expression = "null"; }
+  size_t size() const { return columns_.size(); }
   std::string list() const;
   // The cells last as long as `row` does, and until the next call.
   const std::vector<Cell>& cells_of(mysql::RowCells row);

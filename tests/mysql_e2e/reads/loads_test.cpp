@@ -53,7 +53,7 @@ TEST_CASE_METHOD(ReadingTree, "loads and audits are exact while the source is wr
 }
 
 TEST_CASE_METHOD(ReadingTree, "ranges of any kind of key leave no row out", "[load][sample]") {
-  const std::vector<std::pair<std::string, std::string>> keys = {
+  std::vector<std::pair<std::string, std::string>> keys = {
       {"bigint unsigned", "18446744073709551615 - n"},
       {"int(8) zerofill", "n"},
       {"decimal(40, 20)", "n * 0.00000000000000000001 - 7"},
@@ -66,6 +66,9 @@ TEST_CASE_METHOD(ReadingTree, "ranges of any kind of key leave no row out", "[lo
       {"time", "sec_to_time((n - 100) * 9000)"},
       {"float", "n / 7"},
       {"bit(12)", "n"}};
+  if (is_mariadb()) {
+    keys.insert(keys.begin(), {{"inet6", "concat('2001:db8::', hex(n * 999))"}, {"uuid", "insert(md5(n), 13, 5, '10008')"}});
+  }
   for (size_t i = 0; i < keys.size(); ++i) {
     source.sql(fmt::format(R"(
       SET sql_mode = 'ALLOW_INVALID_DATES,STRICT_ALL_TABLES';
@@ -76,7 +79,34 @@ TEST_CASE_METHOD(ReadingTree, "ranges of any kind of key leave no row out", "[lo
   QueryLog log(source);
   tree.start();
   require_equal_copy();
-  for (int table = 0; table < 10; ++table) CHECK(log.count(fmt::format("%`t{}` force index%where%", table)) > 2);
+  for (size_t table = 0; table + 2 < keys.size(); ++table) CHECK(log.count(fmt::format("%`t{}` force index%where%", table)) > 2);
+}
+
+TEST_CASE_METHOD(ReadingTree, "several connections share a large table's ranges, while its keys change", "[load][sample]") {
+  // The keys of `uneven` lie far apart and then close together, which misleads the estimates of its parts.
+  source.sql(fmt::format(R"(
+    CREATE TABLE keyed (id int PRIMARY KEY, v int, pad text) SELECT n AS id, 0 AS v, repeat('x', 60) AS pad FROM {0};
+    CREATE TABLE uneven (id bigint PRIMARY KEY, pad text)
+    SELECT n DIV 150 * 1000000 + n % 150 * if(n DIV 150 % 2, 1, 1000) AS id, repeat('x', 60) AS pad FROM {0};
+    CREATE TABLE named (shop int, name varchar(32), pad text, PRIMARY KEY (shop, name))
+    SELECT n % 3 AS shop, md5(n) AS name, repeat('x', 60) AS pad FROM {0};
+    ANALYZE TABLE keyed, uneven, named)",
+                         numbers(700)));
+  tree.start();
+  tree.wait();
+  Repeater writer(5ms, [session = std::make_shared<MysqlSession>(source), random = std::mt19937(1)]() mutable {
+    session->query(fmt::format("UPDATE keyed SET v = v + 1, id = -id WHERE id IN ({0}, -{0})", random() % 700));
+  });
+  QueryLog log(source);
+  for (const std::string table : {"keyed", "uneven", "named"}) {
+    tree.run({"reload", "lite", "--table", table});
+    tree.wait();
+    CAPTURE(table);
+    CHECK(log.count(fmt::format("%`{}` force index% and not %", table)) > 1);
+    CHECK((log.count(fmt::format("%`{}` force index% offset %", table)) > 0) == (table == "named"));
+  }
+  writer.finish();
+  require_equal_copy();
 }
 
 TEST_CASE_METHOD(ReadingTree, "a load goes on after its last row when the origin is killed", "[load]") {
