@@ -49,39 +49,39 @@ std::vector<mysql::Result> Session::run_each(std::string_view sql) {
 }
 
 mysql::Result Session::write(const Statement& statement) {
-  const bool is_lax = statement.blank_labels > 0;
-  if (is_lax) run(set_mode(""));
-  std::vector<mysql::Result> results;
-  try {
-    results = run_each(statement.sql);
-  } catch (const mysql::SqlError&) {
-    if (is_lax) run(set_strict_mode());
-    throw;
-  }
+  if (statement.blank_labels == 0) return write_in_present_mode(statement);
+  mysql::Result result;
+  in_mode("", [&] { result = write_in_present_mode(statement); });
+  return result;
+}
+
+mysql::Result Session::write_in_present_mode(const Statement& statement) {
+  std::vector<mysql::Result> results = run_each(statement.sql);
   mysql::Result sum = std::move(results.back());
   results.pop_back();
   for (const mysql::Result& result : results) {
     sum.affected += result.affected;
     sum.warnings += result.warnings;
   }
-  if (sum.warnings > statement.blank_labels) {
-    const mysql::Result warnings = run("show warnings");
-    throw Error(
-        Remedy("Give the target's column the type that `fanlog plan` shows"), "the server would change a value{}",
-        warnings.rows() == 0
-            ? ""
-            : ": " + mysql::without_values(static_cast<unsigned>(warnings.integer(0, 1)), warnings.string(0, 2)));
-  }
-  if (is_lax) run(set_strict_mode());
-  return sum;
+  if (sum.warnings <= statement.blank_labels) return sum;
+  const mysql::Result warnings = run("show warnings");
+  throw Error(Remedy("Give the target's column the type that `fanlog plan` shows"), "the server would change a value{}",
+              warnings.rows() == 0
+                  ? ""
+                  : ": " + mysql::without_values(static_cast<unsigned>(warnings.integer(0, 1)), warnings.string(0, 2)));
 }
 
 void Session::run_standard_sql(std::string_view sql) {
-  run(set_mode(",STRICT_ALL_TABLES,ANSI_QUOTES"));
+  in_mode(",STRICT_ALL_TABLES,ANSI_QUOTES", [&] { run(sql); });
+}
+
+// The journal goes on with this session after a refusal, and its DDL would cut values unless the mode is strict again.
+void Session::in_mode(std::string_view mode, const std::function<void()>& work) {
+  run(set_mode(mode));
   try {
-    run(sql);
-  } catch (const mysql::SqlError&) {
-    run(set_strict_mode());
+    work();
+  } catch (const Error& trouble) {
+    if (trouble.kind() != ErrorKind::Unavailable) run(set_strict_mode());
     throw;
   }
   run(set_strict_mode());

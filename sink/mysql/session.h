@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -47,6 +48,9 @@ class Session {
   const std::string& place() const { return place_; }
 
  private:
+  mysql::Result write_in_present_mode(const Statement& statement);
+  void in_mode(std::string_view mode, const std::function<void()>& work);
+
   TargetOptions options_;
   mysql::Connection connection_;
   std::string place_;

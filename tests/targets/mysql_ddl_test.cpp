@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "sink/mysql/mysql_target.h"
+#include "sink/mysql/session.h"
 #include "tests/targets/rig.h"
 
 namespace fanlog::test {
@@ -73,17 +74,21 @@ TEST_CASE("a transaction of DDL and rows is done once, whichever step a crash fo
       alter table a alter n set default 6; create unique index by_depth on a (depth);
       alter table a rename to c; alter table b rename to a; alter table c rename to b;
       drop table gone; create table gone (id int primary key))");
-    target.apply(rig.view("b"), Script().update({"1", "11", kSame, kSame, "7"}).insert({"4", "40", "400", kNull, "8"}).changes());
+    target.apply(rig.view("b"),
+                 Script().update({"1", "11", kSame, kSame, "7"}).insert({"4", "40", "400", kNull, "8"}).changes());
     target.apply(rig.view("a"), Script().insert({"twice"}).changes());
     target.apply(rig.view("gone"), Script().insert({"9"}).changes());
-    reshape_now(rig, target, "alter table a add id int default 0; alter table b drop constraint a_pkey, add primary key (n, id)");
+    reshape_now(rig, target,
+                "alter table a add id int default 0; alter table b drop constraint a_pkey, add primary key (n, id)");
     target.apply(rig.view("a"), Script().insert({"last", "1"}).changes());
     target.put_record("position", "2");
   };
   std::vector<std::string> definitions;
   for (const bool crashes : {false, true}) {
     Rig rig(Kind::Mysql);
-    rig.create("create table a (id int primary key, width int, depth int, stale text); create table b (v text); create table gone (v text)");
+    rig.create(
+        "create table a (id int primary key, width int, depth int, stale text); create table b (v text); create table "
+        "gone (v text)");
     rig.apply(Script().insert({"1", "10", "100", "x"}).insert({"2", "20", "200", "x"}), "a");
     rig.apply(Script().insert({"twice"}), "b");
     rig.apply(Script().insert({"old"}), "gone");
@@ -101,7 +106,8 @@ TEST_CASE("a transaction of DDL and rows is done once, whichever step a crash fo
     definitions.push_back(definitions_of(rig));
   }
   CHECK(definitions[0] == definitions[1]);
-  CHECK_THAT(definitions[0], Catch::Contains(R"(PRIMARY KEY ("n","id"))") && Catch::Contains(R"(UNIQUE KEY "by_depth" ("depth"))") &&
+  CHECK_THAT(definitions[0], Catch::Contains(R"(PRIMARY KEY ("n","id"))") &&
+                                 Catch::Contains(R"(UNIQUE KEY "by_depth" ("depth"))") &&
                                  !Catch::Contains("_fanlog_new"));
 }
 
@@ -122,7 +128,9 @@ TEST_CASE("DDL that is rolled back leaves nothing, not even the rows before it",
 TEST_CASE("loads go live together after any crash, with what users added", "[mysql]") {
   Rig rig(Kind::Mysql);
   rig.create("create table t (id int primary key, v int unique); create table u (id int primary key)");
-  rig.query("alter table t add note int, add index mine (note); insert into t values (1, 1, 77), (2, 2, 88); insert into u values (1)");
+  rig.query(
+      "alter table t add note int, add index mine (note); insert into t values (1, 1, 77), (2, 2, 88); insert into u "
+      "values (1)");
   const std::string before = definitions_of(rig);
   rig.transaction([&](DatabaseTarget& target) {
     target.reshape(rig.shape(), {.loading = {rig.view().id(), rig.view("u").id()}});
@@ -144,7 +152,9 @@ TEST_CASE("loads go live together after any crash, with what users added", "[mys
 TEST_CASE("a load keeps the foreign keys that users added", "[mysql]") {
   Rig rig(Kind::Mysql);
   rig.create("create table t (id int primary key, v text)");
-  rig.query("insert into t values (1, 'old'); create table mine (t int, foreign key (t) references t (id) on delete cascade); insert into mine values (1)");
+  rig.query(
+      "insert into t values (1, 'old'); create table mine (t int, foreign key (t) references t (id) on delete "
+      "cascade); insert into mine values (1)");
   begin_reload(rig);
   rig.load_rows({{"1", "new"}});
   end_reload(rig);
@@ -163,6 +173,18 @@ TEST_CASE("a load's rows may be older than a NOT NULL", "[mysql]") {
   end_reload(rig);
   CHECK(rig.rows() == Rows{{"1", "1"}, {"2", "2"}});
   CHECK_THROWS(rig.query("update t set v = null"));
+}
+
+TEST_CASE("a load may bring a counter's value twice, as its row has changed its key meanwhile", "[mysql]") {
+  Rig rig(Kind::Mysql);
+  rig.create("create table t (code int primary key, id serial unique)");
+  begin_reload(rig);
+  rig.load_rows({{"1", "7"}, {"9", "7"}});
+  rig.apply(Script().remove({"1", "7"}));
+  end_reload(rig);
+  CHECK(rig.rows() == Rows{{"9", "7"}});
+  CHECK_THAT(definitions_of(rig),
+             Catch::Contains("NOT NULL AUTO_INCREMENT") && Catch::Contains(R"(UNIQUE KEY "t_id_key")"));
 }
 
 TEST_CASE("a table that cannot follow its DDL in place is loaded again", "[mysql]") {
@@ -215,20 +237,53 @@ TEST_CASE("an update of a missing row never changes another through a second uni
 
 TEST_CASE("triggers, other engines and narrowed columns are refused", "[mysql]") {
   Rig rig(Kind::Mysql);
-  rig.create("create table t (id int primary key, price numeric(8, 2))");
+  rig.create(
+      "create table t (id int primary key, price numeric(8, 2), at timestamp(3), ratio float8, note varchar(9))");
   const auto [tampering, refusal] = GENERATE(table<std::string, std::string>(
       {{"create trigger mine before insert on t for each row set new.price = 0", "DROP TRIGGER `mine`"},
        {"alter table t engine = MyISAM", "ENGINE=InnoDB"},
-       {"alter table t modify price decimal(8, 1)", "would change a value"}}));
+       {"alter table t modify price decimal(8, 1)", "would change a value"},
+       {"alter table t modify price int", "MODIFY `price` decimal(8,2)"},
+       {"alter table t modify at datetime", "MODIFY `at` datetime(3)"},
+       {"alter table t modify ratio float", "MODIFY `ratio` double"},
+       {"alter table t modify note char(9)", "MODIFY `note` varchar(9)"}}));
   rig.query(tampering);
-  CHECK_THROWS_WITH(rig.apply(Script().insert({"1", "1.25"})), Catch::Contains(refusal));
+  CHECK_THROWS_WITH(rig.apply(Script().insert({"1", "1.25", "2030-01-01 00:00:00.5", "0.123456789", "a "})),
+                    Catch::Contains(refusal));
   CHECK(rig.rows().empty());
+}
+
+TEST_CASE("the session is strict again after it has refused a row with an ENUM's blank", "[mysql]") {
+  Rig rig(Kind::Mysql);
+  rig.query("create table t (size enum('s', 'l'), code varchar(3))");
+  mysql_sink::Session session(rig.options());
+  CHECK_THROWS_WITH(session.write({"insert into t values ('', 'too long')", 1}), Catch::Contains("would change"));
+  CHECK_THROWS_AS(session.run("alter table t modify code varchar(1)"), mysql::SqlError);
+}
+
+TEST_CASE("users may widen columns", "[mysql]") {
+  Rig rig(Kind::Mysql);
+  rig.create("create table t (id int primary key, at timestamp(3), ratio real, note varchar(9))");
+  rig.query("alter table t modify id bigint, modify at datetime(6), modify ratio double, modify note text");
+  rig.apply(Script().insert({"1", "2030-01-01 00:00:00.5", "0.5", "a "}));
+  CHECK(rig.rows() == Rows{{"1", "2030-01-01 00:00:00.500000", "0.5", "a "}});
+}
+
+TEST_CASE("a new key cuts no spaces off the values that are there", "[mysql]") {
+  Rig rig(Kind::Mysql);
+  rig.create("create table t (k text not null)");
+  const std::string padded = "a" + std::string(800, ' ');
+  rig.apply(Script().insert({padded}));
+  rig.define("alter table t add primary key (k)");
+  rig.transaction([&](DatabaseTarget& target) { CHECK(target.reshape(rig.shape(), {}) == std::set{rig.view().id()}); });
+  CHECK(rig.rows() == Rows{{padded}});
 }
 
 TEST_CASE("a table of other types is adopted with its rows", "[mysql]") {
   Rig rig(Kind::Mysql);
   rig.define("create table t (id bigint primary key, v varchar(9) not null); create index by_v on t (v)");
-  rig.query("create table t (v char(3), id int primary key, mine int, key by_v (id)); insert into t values ('a', 1, 5)");
+  rig.query(
+      "create table t (v char(3), id int primary key, mine int, key by_v (id)); insert into t values ('a', 1, 5)");
   rig.transaction([&](DatabaseTarget& target) { CHECK(target.reshape(rig.shape(), {.may_overwrite = true}).empty()); });
   rig.apply(Script().insert({"9000000000", "longer "}));
   CHECK(rig.query("select id, v, mine from t") == Rows{{"1", "a", "5"}, {"9000000000", "longer ", kNull}});
@@ -237,7 +292,8 @@ TEST_CASE("a table of other types is adopted with its rows", "[mysql]") {
 
 TEST_CASE("teardown leaves the tables with their rows, and nothing of Fanlog's", "[mysql]") {
   Rig rig(Kind::Mysql);
-  rig.create("create table t (v text); create table p (n int) partition by list (n); create table p1 partition of p default");
+  rig.create(
+      "create table t (v text); create table p (n int) partition by list (n); create table p1 partition of p default");
   rig.apply(Script().insert({"a"}));
   rig.apply(Script().insert({"1"}), "p1");
   CHECK(rig.rows("p") == Rows{{"1"}});

@@ -7,8 +7,14 @@ namespace {
 
 class MysqlReadSession final : public ReadSession {
  public:
-  MysqlReadSession(const OriginContext& origin, SourceServer& server, CatalogKeeper& catalog, std::mutex& side_turn, std::stop_token stop)
-      : origin_(origin), server_(server), catalog_(catalog), side_turn_(side_turn), stop_(std::move(stop)), connections_(connect()) {}
+  MysqlReadSession(const OriginContext& origin, SourceServer& server, CatalogKeeper& catalog, std::mutex& side_turn,
+                   std::stop_token stop)
+      : origin_(origin),
+        server_(server),
+        catalog_(catalog),
+        side_turn_(side_turn),
+        stop_(std::move(stop)),
+        connections_(connect()) {}
 
   void write_marker(MarkerId id) override { connections_->write_marker(id); }
 
@@ -62,7 +68,8 @@ class MysqlReadSession final : public ReadSession {
 }  // namespace
 
 std::unique_ptr<ReadSession> open_read_session(const OriginContext& origin, SourceServer& server,
-                                               CatalogKeeper& catalog, std::mutex& side_turn, ReadPurpose /*purpose*/, std::stop_token stop) {
+                                               CatalogKeeper& catalog, std::mutex& side_turn, ReadPurpose /*purpose*/,
+                                               std::stop_token stop) {
   return std::make_unique<MysqlReadSession>(origin, server, catalog, side_turn, std::move(stop));
 }
 

@@ -12,6 +12,7 @@ namespace fanlog::mysql_source {
 
 // All sessions of a source share `side_turn`. See SideReaders::open.
 std::unique_ptr<ReadSession> open_read_session(const OriginContext& origin, SourceServer& server,
-                                               CatalogKeeper& catalog, std::mutex& side_turn, ReadPurpose purpose, std::stop_token stop);
+                                               CatalogKeeper& catalog, std::mutex& side_turn, ReadPurpose purpose,
+                                               std::stop_token stop);
 
 }  // namespace fanlog::mysql_source

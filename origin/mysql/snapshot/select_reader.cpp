@@ -149,7 +149,7 @@ void SelectReader::plan_query(TableRange& range) {
   selection_.emplace(*definition_, connections_.charsets());
   choose_order(native);
   const uint64_t row_bytes = last_range_.rows > 0
- ? last_range_.bytes / last_range_.rows + 1
+                                 ? last_range_.bytes / last_range_.rows + 1
                                  : std::max(kLeastRowBytes, facts_.bytes / std::max<uint64_t>(1, facts_.rows));
   row_limit_ = range_bytes() / row_bytes + 1;
 
@@ -185,7 +185,8 @@ std::string SelectReader::select(const std::string& list, std::vector<std::strin
 // key, so counting off a part reads all its pages. That is done only where the last range allows no estimate.
 std::vector<std::string> SelectReader::find_later_parts(uint64_t part_rows) {
   const double share = static_cast<double>(part_rows) / static_cast<double>(last_range_.rows);
-  std::vector<std::string> starts = order_->beyond_steps(last_range_.first_row, options_.after, share, SideReaders::kCount);
+  std::vector<std::string> starts =
+      order_->beyond_steps(last_range_.first_row, options_.after, share, SideReaders::kCount);
   if (!starts.empty()) return starts;
   Selection keys = *selection_;
   for (size_t cell = 0; cell < keys.size(); ++cell) {
@@ -214,7 +215,8 @@ void SelectReader::start_queries() {
   for (size_t part = 0; part <= starts.size(); ++part) {
     const bool is_last = part == starts.size();
     std::vector<std::string> conditions;
-    if (order_ && !options_.after.key.empty()) conditions.push_back(part == 0 ? order_->beyond(options_.after) : starts[part - 1]);
+    if (order_ && !options_.after.key.empty())
+      conditions.push_back(part == 0 ? order_->beyond(options_.after) : starts[part - 1]);
     if (!is_last) conditions.push_back("not " + starts[part]);
     rows_left_.push_back(order_ ? part_rows * (is_last ? 1 : kSlackOfPart) : UINT64_MAX);
     queries.push_back(select(selection_->list(), std::move(conditions)));

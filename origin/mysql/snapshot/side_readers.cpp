@@ -23,7 +23,8 @@ void prefetch_rows(mysql::Connection& side, const std::string& query, const Pref
   std::string packed;
   while (const std::optional<mysql::RowCells> row = side.next_row()) {
     packed.clear();
-    for (const std::optional<std::string_view>& value : *row) put_cell(packed, value ? Cell::value(*value) : Cell::null());
+    for (const std::optional<std::string_view>& value : *row)
+      put_cell(packed, value ? Cell::value(*value) : Cell::null());
     put(packed);
   }
   side.execute("commit");

@@ -3,23 +3,10 @@
 #include "origin/mysql/values/print.h"
 #include "scheme/float_text.h"
 #include "scheme/value.h"
-#include "support/text/ascii.h"
+#include "support/mysql/printed.h"
 
 namespace fanlog::mysql_source {
 namespace {
-
-// ZEROFILL and YEAR pad their numbers.
-std::string_view without_leading_zeros(std::string_view number) {
-  while (number.size() > 1 && number[0] == '0' && ascii::is_digit(number[1])) number.remove_prefix(1);
-  return number;
-}
-
-std::string_view without_trailing_zeros(std::string_view time) {
-  if (time.rfind('.') == std::string_view::npos) return time;
-  while (time.ends_with('0')) time.remove_suffix(1);
-  if (time.ends_with('.')) time.remove_suffix(1);
-  return time;
-}
 
 double selected_number(std::string_view text) {
   const std::optional<double> number = value::parse_number<double>(text);
@@ -42,16 +29,16 @@ std::string_view format_selected(Form form, Charset* charset, std::string_view s
   switch (form) {
     case Form::Integer:
     case Form::Decimal:
-      return without_leading_zeros(selected);
+      return mysql::without_leading_zeros(selected);
     case Form::Date:
     case Form::Json:
     case Form::Uuid:
       return selected;
     case Form::Time:
     case Form::DateTime:
-      return without_trailing_zeros(selected);
+      return mysql::without_blank_fraction(selected);
     case Form::Timestamp:
-      return buffer.append(without_trailing_zeros(selected)).append("+00");
+      return buffer.append(mysql::without_blank_fraction(selected)).append("+00");
     case Form::Float:
       buffer = value::float32_text(static_cast<float>(selected_number(selected)));
       break;

@@ -15,6 +15,34 @@ std::string show_create(Session& session, const std::string& name) {
   return session.run("show create table " + quote_name(name)).string(0, 1);
 }
 
+// "decimal" and "8,2" for "decimal(8,2) unsigned".
+struct TypeParts {
+  std::string_view name;
+  std::string_view arguments;
+
+  explicit TypeParts(std::string_view type) : name(type.substr(0, type.find_first_of("( "))) {
+    type.remove_prefix(name.size());
+    if (ascii::skip(type, '(')) arguments = type.substr(0, type.find(')'));
+  }
+
+  bool is_float() const { return name == "float" || name == "double"; }
+  bool has_seconds() const { return name == "time" || name == "datetime" || name == "timestamp"; }
+  std::string_view second_digits() const { return arguments.empty() ? "0" : arguments; }
+};
+
+bool changes_in_silence(const TypeParts& declared, const TypeParts& stored) {
+  if (stored.is_float()) {
+    const bool is_wide_enough = declared.name == stored.name || declared.name == "float";
+    return !is_wide_enough || !(stored.arguments.empty() || stored.arguments == declared.arguments);
+  }
+  if (stored.has_seconds()) return !declared.has_seconds() || stored.second_digits() < declared.second_digits();
+  if (stored.name.ends_with("int")) {
+    return declared.is_float() || (declared.name == "decimal" && !declared.arguments.ends_with(",0"));
+  }
+  // A CHAR drops the spaces at the end.
+  return stored.name == "char" && (declared.name == "varchar" || declared.name.ends_with("text"));
+}
+
 }  // namespace
 
 const StoredTable::Column* StoredTable::column(std::string_view name) const {
@@ -41,7 +69,8 @@ StoredTable read_stored_table(Session& session, const std::string& name) {
   StoredTable table;
   for (int row = 0; row < found[0].rows(); ++row) {
     const std::string_view extra = found[0].text(row, 5);
-    table.columns.push_back({found[0].string(row, 0), extra.find(" GENERATED") != std::string_view::npos});
+    table.columns.push_back(
+        {found[0].string(row, 0), found[0].string(row, 1), extra.find(" GENERATED") != std::string_view::npos});
   }
   const mysql::Result& parts = found[1];
   for (int row = 0; row < parts.rows(); ++row) {
@@ -89,6 +118,18 @@ void require_writable(Session& session, const std::string& name) {
     throw ErrorOf<ErrorKind::Denied>(Remedy("Run DROP TRIGGER {} on the target", quote_name(triggers.text(row))),
                                      "{} has the trigger {}, which would fire on the source's changes", name,
                                      triggers.text(row));
+  }
+}
+
+void require_exact_types(const std::string& name, const StoredTable& stored, const TableSpec& own) {
+  for (const ColumnSpec& column : own.columns) {
+    const StoredTable::Column* found = stored.column(column.name);
+    if (found == nullptr || column.type.empty()) continue;
+    if (!changes_in_silence(TypeParts(column.type), TypeParts(found->type))) continue;
+    throw Error(Remedy("Run ALTER TABLE {} MODIFY {} {} on the target, and then `fanlog compare --repair`",
+                       quote_name(name), quote_name(column.name), column.definition()),
+                "column {} is {} on the target, where the server would change a value without a warning", column.name,
+                found->type);
   }
 }
 

@@ -12,6 +12,8 @@ namespace fanlog::mysql_sink {
 struct StoredTable {
   struct Column {
     std::string name;
+    // As the server prints it, without a collation.
+    std::string type;
     bool is_generated = false;
   };
 
@@ -46,5 +48,8 @@ bool has_rows(Session& session, const std::string& name);
 // Throws an Error if the table has a trigger, which no session can keep from firing, or if it is not InnoDB's, so that
 // its rows would not commit with the position.
 void require_writable(Session& session, const std::string& name);
+
+// Throws an Error if a user has given a column a type into which the server rounds or cuts values without a warning.
+void require_exact_types(const std::string& name, const StoredTable& stored, const TableSpec& own);
 
 }  // namespace fanlog::mysql_sink

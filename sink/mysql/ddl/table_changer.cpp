@@ -20,6 +20,14 @@ std::vector<StoredForm<std::pair<ValueKind, bool>>> stored_forms(const TableSpec
   return forms;
 }
 
+// The servers cut the spaces off the end of a value that ALTER TABLE makes too long, even in strict mode.
+bool limits_a_column(const TableSpec& now, const TableSpec& wanted) {
+  return std::ranges::any_of(wanted.columns, [&](const ColumnSpec& column) {
+    const ColumnSpec* former = now.column(column.id);
+    return former != nullptr && column.longest != 0 && (former->longest == 0 || former->longest > column.longest);
+  });
+}
+
 JournalStep renaming(TableId id, const std::string& from, const std::string& to) {
   return {
       .kind = JournalStep::Kind::Rename, .table = id, .name = from, .sql = quote_name(from) + " TO " + quote_name(to)};
@@ -173,7 +181,7 @@ bool TableChanger::follow(const TableView& view, bool is_loading) {
 
 // Returns false, and changes nothing, if only a load can give the table that form.
 bool TableChanger::try_alter(const TableView& view, BuiltTable& table, const TableSpec& wanted) {
-  if (!have_a_column_in_common(table.live, wanted)) return false;
+  if (!have_a_column_in_common(table.live, wanted) || limits_a_column(table.live, wanted)) return false;
   std::map<ColumnId, std::string> missing;
   for (const TableView::Kept& cell : view.cells) {
     if (cell.column->missing_value) missing[cell.column->id] = *cell.column->missing_value;

@@ -19,6 +19,16 @@ JournalStep changing_rows(TableId id, const std::string& name, std::string sql, 
           .before = before};
 }
 
+// A load's rows are of different ages, so two may have the same value even in the column that AUTO_INCREMENT counts.
+TableSpec staging_for(TableSpec table) {
+  std::erase_if(table.indexes, [](const IndexSpec& index) { return !index.is_essential; });
+  for (IndexSpec& index : table.indexes) {
+    const bool is_on_key = std::ranges::is_permutation(index.parts, table.key, {}, &IndexSpec::Part::column);
+    if (index.kind == IndexSpec::Kind::Unique && !is_on_key) index.kind = IndexSpec::Kind::Plain;
+  }
+  return table;
+}
+
 // A refusal leaves the live table as it is, whatever the step has done to the staging table.
 std::vector<JournalStep> plan_on_staging(TableId id, const BuiltTable& table, const TableSpec& wanted) {
   std::vector<JournalStep> steps = plan_alteration(id, table.staging_name, table.staging, wanted);
@@ -55,8 +65,7 @@ void TableChanger::begin_load(const TableView& view) {
         {.table = id, .name = table.staging_name, .sql = "DROP TABLE IF EXISTS " + quote_name(table.staging_name)});
   }
   table.staging_name = tables_.scratch_name("load", id);
-  table.staging = declare_table(view, flavour_);
-  std::erase_if(table.staging.indexes, [](const IndexSpec& index) { return !index.is_essential; });
+  table.staging = staging_for(declare_table(view, flavour_));
 
   TableSpec model = present_spec(id);
   const StoredTable found = read_stored_table(session_, live);

@@ -70,7 +70,11 @@ void RowStore::refresh_facts() {
   if (are_facts_fresh_) return;
   std::string fingerprint = fingerprint_of(session_, name_);
   const bool has_changed = fingerprint != fingerprint_;
-  if (has_changed) facts_ = facts_of(read_stored_table(session_, name_), table_);
+  if (has_changed) {
+    const StoredTable stored = read_stored_table(session_, name_);
+    require_exact_types(name_, stored, table_);
+    facts_ = facts_of(stored, table_);
+  }
   if (trigger_search_.due() || has_changed) require_writable(session_, name_);
   fingerprint_ = std::move(fingerprint);
   are_facts_fresh_ = true;

@@ -8,6 +8,7 @@
 #include "scheme/float_text.h"
 #include "scheme/value.h"
 #include "sink/mysql/write/json_literal.h"
+#include "support/mysql/printed.h"
 #include "support/text/ascii.h"
 
 namespace fanlog::mysql_sink {
@@ -82,16 +83,8 @@ bool is_too_long_for(const ColumnSpec& column, std::string_view text) {
   return (column.storage == Storage::Bytes ? text.size() / 2 - 1 : count_characters(text)) > column.longest;
 }
 
-// ZEROFILL and YEAR print zeros in front.
-std::string_view without_leading_zeros(std::string_view text) {
-  while (text.size() > 1 && text[0] == '0' && ascii::is_digit(text[1])) text.remove_prefix(1);
-  return text;
-}
-
-std::string_view without_blank_fraction(std::string_view text) {
-  if (text.find('.') == std::string_view::npos) return text;
-  text = text.substr(0, text.find_last_not_of('0') + 1);
-  return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
+bool is_geometry(const ColumnSpec& column) {
+  return column.storage == Storage::Bytes && column.is_large && !column.type.ends_with("blob");
 }
 
 void require_fit_value(const ColumnSpec& column, std::string_view text) {
@@ -162,9 +155,8 @@ void append_exact_match(Statement& statement, const ColumnSpec& column, Cell cel
     return;
   }
   const bool is_float = column.storage == Storage::Float || column.storage == Storage::Double;
-  const bool is_geometry = column.storage == Storage::Bytes && column.is_large && !column.type.ends_with("blob");
   if (column.storage != Storage::Json) {
-    sql += is_geometry ? fmt::format("cast({} as binary) = ", name) : name + " = ";
+    sql += is_geometry(column) ? fmt::format("cast({} as binary) = ", name) : name + " = ";
     append_value(statement, column, cell);
     if (column.is_bytewise || is_float) return;
     sql += " and ";
@@ -175,8 +167,7 @@ void append_exact_match(Statement& statement, const ColumnSpec& column, Cell cel
 std::optional<std::string> default_literal(const ColumnSpec& column, std::string_view text) try {
   Statement literal;
   append_value(literal, column, Cell::value(text));
-  const bool is_geometry = column.storage == Storage::Bytes && column.is_large && !column.type.ends_with("blob");
-  if (literal.blank_labels > 0 || is_geometry) return std::nullopt;
+  if (literal.blank_labels > 0 || is_geometry(column)) return std::nullopt;
   if (!column.is_large) return literal.sql;
   if (column.storage == Storage::Bytes) return '(' + literal.sql + ')';
   // The servers store an expression as text, and get its escapes wrong when they read that again.
@@ -199,7 +190,7 @@ Cell read_cell(const ColumnSpec& column, std::optional<std::string_view> selecte
   const std::string_view text = *selected;
   switch (column.storage) {
     case Storage::Number:
-      return Cell::value(without_leading_zeros(text));
+      return Cell::value(mysql::without_leading_zeros(text));
     case Storage::Boolean:
       return Cell::value(text == "1" || text == "0" ? value::boolean_text(text == "1") : text);
     case Storage::Float: {
@@ -215,7 +206,7 @@ Cell read_cell(const ColumnSpec& column, std::optional<std::string_view> selecte
       return Cell::value(
           buffer.append(column.padded_length - std::min<size_t>(column.padded_length, count_characters(text)), ' '));
     case Storage::Clock:
-      buffer = without_blank_fraction(text);
+      buffer = mysql::without_blank_fraction(text);
       return Cell::value(column.kind == ValueKind::UtcTimestamp ? buffer.append("+00") : buffer);
     default:
       return Cell::value(text);

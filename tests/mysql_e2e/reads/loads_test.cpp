@@ -67,7 +67,8 @@ TEST_CASE_METHOD(ReadingTree, "ranges of any kind of key leave no row out", "[lo
       {"float", "n / 7"},
       {"bit(12)", "n"}};
   if (is_mariadb()) {
-    keys.insert(keys.begin(), {{"inet6", "concat('2001:db8::', hex(n * 999))"}, {"uuid", "insert(md5(n), 13, 5, '10008')"}});
+    keys.insert(keys.begin(),
+                {{"inet6", "concat('2001:db8::', hex(n * 999))"}, {"uuid", "insert(md5(n), 13, 5, '10008')"}});
   }
   for (size_t i = 0; i < keys.size(); ++i) {
     source.sql(fmt::format(R"(
@@ -79,10 +80,12 @@ TEST_CASE_METHOD(ReadingTree, "ranges of any kind of key leave no row out", "[lo
   QueryLog log(source);
   tree.start();
   require_equal_copy();
-  for (size_t table = 0; table + 2 < keys.size(); ++table) CHECK(log.count(fmt::format("%`t{}` force index%where%", table)) > 2);
+  for (size_t table = 0; table + 2 < keys.size(); ++table)
+    CHECK(log.count(fmt::format("%`t{}` force index%where%", table)) > 2);
 }
 
-TEST_CASE_METHOD(ReadingTree, "several connections share a large table's ranges, while its keys change", "[load][sample]") {
+TEST_CASE_METHOD(ReadingTree, "several connections share a large table's ranges, while its keys change",
+                 "[load][sample]") {
   // The keys of `uneven` lie far apart and then close together, which misleads the estimates of its parts.
   source.sql(fmt::format(R"(
     CREATE TABLE keyed (id int PRIMARY KEY, v int, pad text) SELECT n AS id, 0 AS v, repeat('x', 60) AS pad FROM {0};
