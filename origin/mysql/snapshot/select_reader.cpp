@@ -58,7 +58,7 @@ std::string SelectReader::describe_wait() const {
   if (isolation() != Isolation::Exact) return wait;
   if (connections_.asking().is_mariadb()) return wait + ", or for a moment without an XA COMMIT";
   return wait +
-         ". If its writers never pause, SET PERSIST max_write_lock_count = 100 has them wait up to a second for it";
+         ". If its writers never pause, SET PERSIST max_write_lock_count = 10 has them wait up to a second for it";
 }
 
 void SelectReader::choose_side_readers() {
