@@ -127,9 +127,9 @@ class AvroEncoder final : public envelope::Encoder {
     value_ = make_datum(topic + "-value", value_schema(stream_, layout_));
     Slot source = value_->root().field(3);
     size_t index = 0;
-    for (const std::string_view text :
-         std::initializer_list<std::string_view>{envelope::kVersion, envelope::connector_name(layout_.source), stream_,
-is_mysql_family(layout_.source) ? layout_.name.schema : stream_, layout_.name.schema, layout_.name.name}) {
+    for (const std::string_view text : std::initializer_list<std::string_view>{
+             envelope::kVersion, envelope::connector_name(layout_.source), stream_,
+             is_mysql_family(layout_.source) ? layout_.name.schema : stream_, layout_.name.schema, layout_.name.name}) {
       source.field(index++).lend_text(text);
     }
   }
@@ -187,8 +187,9 @@ is_mysql_family(layout_.source) ? layout_.name.schema : stream_, layout_.name.sc
     return std::make_unique<Datum>(schema, registry_.register_schema(subject, schema));
   }
 
-  [[noreturn]] void refuse(const envelope::Field& field, std::string_view what) const {
-    throw Error("the Avro type of column {} of {} cannot hold {}", field.name, layout_.name.text(), what.substr(0, 80));
+  [[noreturn]] void refuse(const envelope::Field& field, std::string_view what, std::string_view remedy = "") const {
+    throw Error(Remedy("{}", remedy), "the Avro type of column {} of {} cannot hold {}", field.name,
+                layout_.name.text(), what.substr(0, 80));
   }
 
   // A buffer keeps its bytes until the message is written, and its capacity for the next.
@@ -241,7 +242,9 @@ is_mysql_family(layout_.source) ? layout_.name.schema : stream_, layout_.name.sc
   }
 
   void set_scalar(Slot slot, const envelope::Field& field, std::string_view text) {
-    if (!try_scalar(slot, field.type, text)) refuse(field, text);
+    if (try_scalar(slot, field.type, text)) return;
+    const bool is_date = !field.type.is_array && (field.type.form == Form::Date || field.type.form == Form::Timestamp);
+    refuse(field, text, is_date ? "Map such values with the rule `unfit`, and reload the table" : "");
   }
 
   bool try_scalar(Slot slot, ValueType type, std::string_view text) {
