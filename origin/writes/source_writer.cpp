@@ -216,7 +216,9 @@ class SourceWriter {
     const std::vector<std::unique_ptr<ProposalBatch>> batches = take_batches();
     if (batches.empty()) return false;
     link_->session->begin();
-    RoundOutcome outcome = link_->round.decide(batches, steady_now() + kTransactionTime);
+    const Instant begun = steady_now();
+    RoundOutcome outcome = link_->round.decide(batches, begun + kTransactionTime);
+    const Instant::duration taken = steady_now() - begun;
     for (const Receipt& receipt : outcome.receipts) {
       if (!outcome.delays.contains(receipt.sink)) delayed_.erase(receipt.sink);
       origin_.troubles().cure(Activity::Writes, std::string(kSinkSubject) + receipt.sink);
@@ -225,15 +227,17 @@ class SourceWriter {
     commit(std::move(outcome.receipts));
     for (ProposalBatch* batch : outcome.finished) batch->release();
     for (ProposalBatch* batch : outcome.out_of_turn) batch->demand_resend();
-    if (outcome.delays.empty()) pace(outcome.finished.size() + outcome.out_of_turn.size() == batches.size());
+    if (outcome.delays.empty()) pace(outcome.finished.size() + outcome.out_of_turn.size() == batches.size(), taken);
     note_refusals(outcome.refused);
     note_delays(outcome.delays);
     return true;
   }
 
   // A batch that a round does not finish is read again by the next, so rounds take only about what they get through.
-  void pace(bool has_finished) {
-    const uint64_t wanted = has_finished ? 2 * round_bytes_ : round_bytes_ / 2;
+  void pace(bool has_finished, Instant::duration taken) {
+    // A distant source takes long for any size, so there is always some growth.
+    const uint64_t grown = round_bytes_ + (taken < kTransactionTime / 2 ? round_bytes_ : round_bytes_ / 8);
+    const uint64_t wanted = has_finished ? grown : round_bytes_ / 2;
     round_bytes_ = std::min(origin_.limits.proposal_bytes, std::max(kLeastRoundBytes, wanted));
   }
 
