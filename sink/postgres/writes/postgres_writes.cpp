@@ -73,7 +73,10 @@ void PostgresWrites::end_reshape(const Shape& shape, const Reshaper& reshaper) {
   if (!has_written && !has_refusing && !is_set_up()) return;
   if (has_written) create_tables();
   Connection& connection = session_.connection();
-  install_triggers(connection, sink_, plan_triggers(connection, sink_, outbox_.table(), shape, reshaper));
+  const TriggerPlan plan = plan_triggers(connection, sink_, outbox_.table(), shape, reshaper);
+  for (const int64_t table : install_triggers(connection, sink_, plan)) {
+    if (awaits_reshape_ && plan.captured.contains(table)) uncaptured_.insert(plan.captured.at(table));
+  }
   note_fingerprint(fingerprint_triggers(connection, sink_));
   if (has_tables_) blocks_.confine(shape, reshaper);
 }

@@ -3,7 +3,9 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "sink/postgres/records.h"
 #include "sink/postgres/write/table_writer.h"
@@ -44,6 +46,7 @@ class PostgresWrites final : public LocalWrites {
 
   bool has_commits() override;
   TakenCommits take_commits(size_t most_bytes) override;
+  std::set<TableId> take_uncaptured_tables() override { return std::exchange(uncaptured_, {}); }
   void lock_rows(const TableView& view, std::span<const Row> keys) override;
   void lock_tables(std::span<const TableView* const> views) override;
   bool has_one_writer() const override { return false; }
@@ -74,6 +77,7 @@ class PostgresWrites final : public LocalWrites {
   std::unordered_map<TableId, Layout> layouts_;
   std::unordered_map<TableId, std::unique_ptr<TableWriter>> writers_;
   std::optional<std::string> fingerprint_;
+  std::set<TableId> uncaptured_;
   bool has_tables_ = false;
   bool awaits_reshape_ = false;
   std::chrono::steady_clock::time_point next_look_at_triggers_;

@@ -128,6 +128,7 @@ class TriggerPlanner {
       add(host, {"truncate", "before truncate", false, "",
                  refusal("its changes travel to the source, and a truncate cannot", "Use DELETE.")});
       if (!view.table().holds_rows) return;
+      plan_.captured[host.oid] = view.id();
       const std::string events = fmt::format("after {}", kAnyWrite);
       add(host, {"capture", events, true, direct, capture(host, false)});
       if (is_reached) add(host, {"derived", events, true, " and " + is_by_source(true), capture(host, true)});

@@ -26,6 +26,8 @@ struct TriggerPlan {
   std::map<std::string, std::string> functions;
   // The statements that create each trigger, by its table's oid and its name.
   std::map<std::pair<int64_t, std::string>, std::string> triggers;
+  // The tables whose changes they capture, by their oids.
+  std::map<int64_t, TableId> captured;
 };
 
 // The names of all of the sink's functions begin with this.

@@ -21,7 +21,7 @@ Result read_own_triggers(Connection& connection, const std::string& sink) {
 
 }  // namespace
 
-void install_triggers(Connection& connection, const std::string& sink, const TriggerPlan& plan) {
+std::set<int64_t> install_triggers(Connection& connection, const std::string& sink, const TriggerPlan& plan) {
   auto missing_triggers = plan.triggers;
   const Result triggers = read_own_triggers(connection, sink);
   for (int row = 0; row < triggers.rows(); ++row) {
@@ -43,7 +43,12 @@ void install_triggers(Connection& connection, const std::string& sink, const Tri
     }
   }
   for (const auto& [name, creation] : missing_functions) connection.execute(creation);
-  for (const auto& [place, creation] : missing_triggers) connection.execute(creation);
+  std::set<int64_t> tables;
+  for (const auto& [place, creation] : missing_triggers) {
+    connection.execute(creation);
+    tables.insert(place.first);
+  }
+  return tables;
 }
 
 std::string fingerprint_triggers(Connection& connection, const std::string& sink) {

@@ -210,6 +210,40 @@ TEST_CASE_METHOD(Regions, "DDL, reloads and audits meet local commits on a Postg
   CHECK(source.sql("SELECT quantity FROM stock WHERE id = 1") == std::to_string(100 + sold));
 }
 
+TEST_CASE_METHOD(Regions, "DDL that refuses thousands of pending rows does not try each of them", "[writes][slow]") {
+  start_with(fmt::format("{} CREATE TABLE sale (id int PRIMARY KEY, code int)", kStockAndCustomers));
+  Session holder(source);
+  holder.sql("BEGIN; SELECT FROM stock FOR UPDATE");
+  east.sql("UPDATE stock SET price = 6; INSERT INTO sale SELECT generate_series(1, 3500)");
+  east.sql(R"(
+    CREATE SEQUENCE tries;
+    CREATE FUNCTION count_try() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      PERFORM nextval('public.tries'); RETURN NULL; END $$;
+    CREATE TRIGGER count_try BEFORE INSERT ON sale EXECUTE FUNCTION count_try();
+    ALTER TABLE sale ENABLE ALWAYS TRIGGER count_try)");
+  source.sql("ALTER TABLE sale ALTER code SET NOT NULL");
+  Session watcher(east);
+  eventually([&] { return watcher.number("SELECT count(*) FROM sale") == 0; }, "the rows to make way");
+  const int64_t tries = watcher.number("SELECT last_value FROM tries");
+  CHECK(tries > 1);
+  CHECK(tries < 1000);
+  east.sql("DROP FUNCTION count_try CASCADE; DROP SEQUENCE tries");
+  holder.sql("COMMIT");
+  require_convergence();
+  CHECK(source.sql("SELECT changes FROM fanlog.conflict") == "3500");
+}
+
+TEST_CASE_METHOD(Regions, "a table whose capture was disabled is shown as out of sync", "[writes][slow]") {
+  start_with(kStockAndCustomers);
+  tree.stop("east");
+  east.sql("ALTER TABLE stock DISABLE TRIGGER USER; DELETE FROM stock");
+  tree.start();
+  tree.wait();
+  const Outcome status = tree.call({"status"});
+  CHECK(status.status != 0);
+  CHECK_THAT(status.said(), Contains("public.stock") && !Contains("public.customer"));
+}
+
 TEST_CASE_METHOD(Regions, "teardown keeps local commits from being lost, and then leaves an ordinary database",
                  "[writes]") {
   start_with(kStockAndCustomers, kCountedStock);
