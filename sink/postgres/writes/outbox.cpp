@@ -12,6 +12,12 @@ namespace fanlog::pg {
 namespace {
 
 constexpr int kMostListed = 250'000;
+constexpr int kMostChangesInPart = 10'000;
+constexpr std::string_view kBytesOfChange =
+    "64 + coalesce(octet_length(old_row), 0) + coalesce(octet_length(new_row), 0)";
+constexpr std::string_view kTakenColumns =
+    "transaction, id, (date_part('epoch', made_at) * 1e6::float8)::int8, layout, old_address, new_address, old_row, "
+    "new_row";
 
 // The text of a tid is "(page,item)".
 uint64_t address_of(std::string_view tid) {
@@ -52,10 +58,8 @@ const Outbox::RowLayout& Outbox::read_layout(std::string_view text) {
 
 Outbox::Outbox(Session& session, const std::string& sink) : session_(session), table_(table_of(sink)) {
   const auto sizes_where = [&](std::string_view condition) {
-    return fmt::format(
-        "select transaction, sum(64 + coalesce(octet_length(old_row), 0) + coalesce(octet_length(new_row), 0)), "
-        "max(id) from {} where transaction {} group by transaction",
-        table_, condition);
+    return fmt::format("select transaction, sum({}), max(id) from {} where transaction {} group by transaction",
+                       kBytesOfChange, table_, condition);
   };
   listing_ = fmt::format(
       "select null, null, pg_current_snapshot(), 0 as last union all "
@@ -63,10 +67,7 @@ Outbox::Outbox(Session& session, const std::string& sink) : session_(session), t
       "order by last limit {}) order by last",
       sizes_where(">= pg_snapshot_xmax($1::pg_snapshot)"),
       sizes_where("= any (array(select pg_snapshot_xip($1::pg_snapshot)))"), kMostListed);
-  taking_ = fmt::format(
-      "delete from {} where transaction = any ($1::xid8[]) returning transaction, id, "
-      "(date_part('epoch', made_at) * 1e6::float8)::int8, layout, old_address, new_address, old_row, new_row",
-      table_);
+  taking_ = fmt::format("delete from {} where transaction = any ($1::xid8[]) returning {}", table_, kTakenColumns);
 }
 
 // The table is a queue, so it is vacuumed by its turnover and not by its size. A vacuum that cuts the table short would
@@ -96,6 +97,10 @@ bool Outbox::has_commits() {
 TakenCommits Outbox::take(size_t most_bytes) {
   session_.plan(Planner::ByIndex);
   TakenCommits taken{.has_more = true};
+  if (!listed_.empty() && listed_.front().is_large()) {
+    taken.commits.push_back(take_part());
+    return taken;
+  }
   size_t bytes = 0;
   take_listed(most_bytes, bytes, taken.commits);
   if (!listed_.empty()) return taken;
@@ -117,17 +122,61 @@ void Outbox::list_new_transactions() {
 }
 
 void Outbox::take_listed(size_t most_bytes, size_t& bytes, std::vector<LocalCommit>& commits) {
-  enum { kTransaction, kId, kTime, kLayout, kOldAddress, kNewAddress, kOldRow, kNewRow };
   std::vector<uint64_t> transactions;
   std::string list;
-  for (; !listed_.empty() && (bytes < most_bytes || bytes == 0); listed_.pop_front()) {
+  for (; !listed_.empty() && !listed_.front().is_large() && (bytes < most_bytes || bytes == 0); listed_.pop_front()) {
     bytes += listed_.front().bytes;
     transactions.push_back(listed_.front().transaction);
     list += (list.empty() ? "" : ",") + std::to_string(transactions.back());
   }
   if (transactions.empty()) return;
+  add_commits(session_.connection().execute_prepared(taking_, {"{" + list + "}"}), transactions, commits);
+}
 
-  const Result taken = session_.connection().execute_prepared(taking_, {"{" + list + "}"});
+// Takes the next part of the first listed transaction. The last part is empty.
+LocalCommit Outbox::take_part() {
+  Listed& large = listed_.front();
+  const std::string transaction = std::to_string(large.transaction);
+  const std::optional<int64_t> end = find_end_of_part(transaction);
+  if (!end) {
+    listed_.pop_front();
+    return {};
+  }
+  const Result taken = session_.connection().execute(
+      fmt::format("delete from {} where transaction = $1::xid8 and id > $2::int8 and id <= $3::int8 returning {}",
+                  table_, kTakenColumns),
+      {transaction, std::to_string(large.taken_to), std::to_string(*end)});
+  large.taken_to = *end;
+  std::vector<LocalCommit> parts;
+  add_commits(taken, {large.transaction}, parts);
+  LocalCommit part = parts.empty() ? LocalCommit() : std::move(parts.front());
+  part.is_continued = true;
+  return part;
+}
+
+std::optional<int64_t> Outbox::find_end_of_part(const std::string& transaction) {
+  Connection& connection = session_.connection();
+  const int64_t taken_to = listed_.front().taken_to;
+  // Only inserts are sure to be in the order of their ids. Other changes can be put in order only all together.
+  if (taken_to == 0) {
+    const std::string others =
+        fmt::format("select from {} where transaction = $1::xid8 and old_row is not null limit 1", table_);
+    if (connection.execute(others, {transaction}).rows() > 0) return INT64_MAX;
+  }
+  const Result end = connection.execute(
+      fmt::format(
+          "select max(id) from (select id, sum(bytes) over (order by id) - bytes as ahead from (select id, {} as "
+          "bytes from {} where transaction = $1::xid8 and id > $2::int8 order by id limit {}) as first) as sized "
+          "where ahead < {}",
+          kBytesOfChange, table_, kMostChangesInPart, kCommitPartBytes),
+      {transaction, std::to_string(taken_to)});
+  if (end.is_null(0, 0)) return std::nullopt;
+  return end.integer();
+}
+
+void Outbox::add_commits(const Result& taken, const std::vector<uint64_t>& transactions,
+                         std::vector<LocalCommit>& commits) {
+  enum { kTransaction, kId, kTime, kLayout, kOldAddress, kNewAddress, kOldRow, kNewRow };
   std::unordered_map<uint64_t, std::vector<int>> rows_of;
   for (int row = 0; row < taken.rows(); ++row) {
     rows_of[static_cast<uint64_t>(taken.integer(row, kTransaction))].push_back(row);

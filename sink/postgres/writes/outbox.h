@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,10 @@ class Outbox {
   struct Listed {
     uint64_t transaction = 0;
     size_t bytes = 0;
+    // Its changes up to this id have been taken as parts.
+    int64_t taken_to = 0;
+
+    bool is_large() const { return bytes > kCommitPartBytes; }
   };
 
   struct RowLayout {
@@ -53,6 +58,9 @@ class Outbox {
   const RowLayout& read_layout(std::string_view text);
   void list_new_transactions();
   void take_listed(size_t most_bytes, size_t& bytes, std::vector<LocalCommit>& commits);
+  LocalCommit take_part();
+  std::optional<int64_t> find_end_of_part(const std::string& transaction);
+  void add_commits(const Result& taken, const std::vector<uint64_t>& transactions, std::vector<LocalCommit>& commits);
 
   Session& session_;
   std::string table_;

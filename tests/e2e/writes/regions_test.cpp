@@ -191,6 +191,22 @@ TEST_CASE_METHOD(Regions, "a row that is written without a pause shows the other
   CHECK(source.sql("TABLE stock ORDER BY id") == "1|146|shelf|7\n2|98|shelf|5");
 }
 
+TEST_CASE_METHOD(Regions, "large commits on a PostgreSQL copy are applied or refused whole", "[writes]") {
+  start_with(kStockAndCustomers, kCountedStock);
+  tree.stop("east");
+  source.sql("INSERT INTO stock VALUES (1999, 5, 'in the way')");
+  for (const int first : {10, 1400}) {
+    east.sql(
+        fmt::format("INSERT INTO stock SELECT i, 1, repeat('x', 8000) FROM generate_series({0}, {0} + 599) i", first));
+  }
+  east.sql("UPDATE stock SET quantity = quantity + 1 WHERE id < 1000");
+  east.sql("DELETE FROM stock WHERE id = 10");
+  tree.start();
+  require_convergence();
+  CHECK(source.sql("SELECT count(*), sum(quantity) FROM stock WHERE id >= 10") == "600|1203");
+  CHECK(source.sql("SELECT changes FROM fanlog.conflict") == "600");
+}
+
 TEST_CASE_METHOD(Regions, "DDL, reloads and audits meet local commits on a PostgreSQL copy", "[writes]") {
   start_with(kStockAndCustomers, kCountedStock);
   int sold = 0;
