@@ -208,7 +208,8 @@ class SourceWriter {
       batches.push_back(std::move(batch));
     }
     if (batches.empty()) return batches;
-    std::ranges::rotate(batches, batches.begin() + static_cast<std::ptrdiff_t>(++rounds_ % batches.size()));
+    std::rotate(batches.begin(), batches.begin() + static_cast<std::ptrdiff_t>(++rounds_ % batches.size()),
+                batches.end());
     return batches;
   }
 

@@ -103,9 +103,12 @@ void Books::check_commit(const TargetContents& contents) const {
   const Progress progress = decode_progress(contents.records.at(kPositionRecord));
   if (progress.position.commit != 0) return;
   const LogIndex position = index_of(progress.source_position);
-  for (const auto& [key, own] : contents.own_rows) {
+  for (const auto& entry : contents.own_rows) {
+    const auto& own = entry.second;
     if (commits_.at(own.token).decided_at <= position) continue;
-    const auto [id, row_id] = parse_own_row_key(key);
+    const auto key = parse_own_row_key(entry.first);
+    const auto id = key.first;
+    const auto row_id = key.second;
     const TargetTable& table = *contents.tables.at(id);
     const Values* shown = find_row(table.rows, row_id);
     const auto is_own = [&](ColumnId column) {
