@@ -25,9 +25,9 @@ void require_fit_row(const TableView& view, const std::vector<bool>& is_narrow, 
   for (size_t place = 0; place < is_narrow.size() && !reader.done(); ++place) {
     const Cell cell = take_cell(reader);
     const Column& column = *view.cells[place].column;
-    if (!is_narrow[place] || cell.state != Cell::State::Value || !is_unfit(column.kind, cell.bytes)) continue;
-    throw Error(remedy_for_unfit(unfit_column(view.table(), column), sink), "column {} has {}, which PostgreSQL cannot hold",
-                column.name, abridged(cell.bytes));
+    if (!is_narrow[place] || cell.state != Cell::State::Value || !ddl::cannot_hold(column.kind, cell.bytes)) continue;
+    throw Error(remedy_for_unfit(unfit_column(view.table(), column), sink),
+                "column {} has {}, which PostgreSQL cannot hold", column.name, abridged(cell.bytes));
   }
 }
 

@@ -287,7 +287,8 @@ TEST_CASE_METHOD(NeutralRig, "a value that PostgreSQL cannot hold is refused, an
   CHECK_THROWS_WITH(apply(odd_updates), Contains("shop.t"));
   table.columns.push_back(neutral_column(3, "added", kind, {.has_extended_values = true}));
   table.columns.back().missing_value = value;
-  CHECK_THROWS_WITH(define({table}), Contains("public.t"));
+  // The load that this asks for halts at the first row that still has the value.
+  CHECK(define({table}) == TableIds{table.id});
   CHECK(database.sql("select count(*), count(odd) from t") == fmt::format("{}|0", count));
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "scheme/rules/unfit.h"
+#include "scheme/value.h"
 #include "sink/postgres/ddl/object.h"
 #include "support/bytes.h"
 #include "support/crypto.h"
@@ -150,17 +151,19 @@ void describe_indexes(const Definition& definition, nlohmann::json& json) {
 
 // Only an integer can be an identity column, and no counter gets beyond a bigint.
 bool has_identity(const Column& column) {
-  return column.default_kind == DefaultKind::AutoIncrement && (column.kind == ValueKind::Integer || column.details.bits == 64);
+  return column.default_kind == DefaultKind::AutoIncrement &&
+         (column.kind == ValueKind::Integer || column.details.bits == 64);
 }
 
 // Returns an empty text if PostgreSQL cannot have the default.
 std::string default_expression(const Column& column, const std::string& type) {
   if (column.default_kind == DefaultKind::CurrentTime) {
     const int digits = std::min<int>(column.details.scale.value_or(kMostSecondDigits), kMostSecondDigits);
-    return fmt::format("{}({})", column.kind == ValueKind::UtcTimestamp ? "CURRENT_TIMESTAMP" : "LOCALTIMESTAMP", digits);
+    return fmt::format("{}({})", column.kind == ValueKind::UtcTimestamp ? "CURRENT_TIMESTAMP" : "LOCALTIMESTAMP",
+                       digits);
   }
-  const bool is_usable = column.default_kind == DefaultKind::Constant && column.default_value.find('\0') == std::string::npos &&
-                         !is_unfit(column.kind, column.default_value);
+  const bool is_usable =
+      column.default_kind == DefaultKind::Constant && !cannot_hold(column.kind, column.default_value);
   return is_usable ? fmt::format("{}::{}", quote_text(column.default_value), type) : "";
 }
 
@@ -170,6 +173,13 @@ bool refuses_unfit(const TableView::Kept& kept) {
   const Column& column = *kept.column;
   if (column.kind == ValueKind::Text || column.kind == ValueKind::PaddedText) return column.details.has_extended_values;
   return column.details.has_extended_values && may_be_unfit(column.kind) && !is_kept_as_text(kept);
+}
+
+bool cannot_hold(ValueKind kind, std::string_view text) {
+  if (kind == ValueKind::Date || kind == ValueKind::Timestamp || kind == ValueKind::UtcTimestamp) {
+    return text.starts_with("0000") || !value::parse_moment(kind, text);
+  }
+  return text.find('\0') != std::string_view::npos;
 }
 
 std::string key_of(const Definition& definition) {
@@ -209,7 +219,8 @@ nlohmann::json describe_neutral(const Definition& definition) {
                                 {"stored_form", stored_form(column)},
                                 {"not_null", column.not_null || is_in_key}};
     if (column.missing_value) described["missing"] = *column.missing_value;
-    if (const std::string text = default_expression(column, type); !text.empty()) described["default"] = {{"text", text}};
+    if (const std::string text = default_expression(column, type); !text.empty())
+      described["default"] = {{"text", text}};
     if (has_identity(column) && described.at("not_null") == true) {
       described["identity"] = "d";
       described["sequence_name"] = index_name(table, fmt::format("{}_seq_{}", column.name, table.id));

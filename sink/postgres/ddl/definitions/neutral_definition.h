@@ -30,6 +30,8 @@ std::string declared_type(const Definition& table, const Column& column);
 
 // Whether a neutral table's column may have values that its type on the target lacks.
 bool refuses_unfit(const TableView::Kept& kept);
+// Whether PostgreSQL lacks this value. It has some that other targets lack, such as NaN and the years before Christ.
+bool cannot_hold(ValueKind kind, std::string_view text);
 
 // Describes a neutral table in the JSON of a PostgreSQL source. Generated columns are left out with their indexes, as
 // the stream has neither their values nor their expressions.

@@ -31,7 +31,7 @@ int depth_of(const Draft& draft, const std::string& key) {
 
 // What a column needs that comes from another kind of source.
 void plan_neutral_column(Draft& draft, Object& table, const Json& column, const TableView::Kept& kept, Field& field) {
-  if (field.missing && refuses_unfit(kept) && is_unfit(kept.column->kind, *field.missing)) {
+  if (field.missing && refuses_unfit(kept) && cannot_hold(kept.column->kind, *field.missing)) {
     field.missing.reset();
     table.traits[std::string(kUnfitMissing) + std::to_string(field.id)] = "";
   }
