@@ -128,7 +128,9 @@ class EngineWorkload final : public Workload {
         inject(name, site);
       };
     };
-    return {
+    const Fault restore{"backup or restore",
+                        at_sink([this](auto& name, SinkSite& site) { back_up_or_restore(name, site); }), !shops_};
+    std::vector<Fault> kinds{
         {"source outage", at_source([this] { source_.server.go_down(soon()); })},
         {"source crash", at_source([this] { crash_source(); })},
         {"source failover", at_source([this] { fail_source_over(); })},
@@ -141,10 +143,13 @@ class EngineWorkload final : public Workload {
         {"lost answer to a commit", at_sink([](auto&, SinkSite& site) { site.database.loses_an_answer = true; })},
         {"refused change", at_sink([this](auto&, SinkSite& site) { site.database.refusals = 1 + dice_.below(4); })},
         {"drift", at_sink([this](auto& name, SinkSite& site) { tamper(name, site); })},
-        {"backup or restore", at_sink([this](auto& name, SinkSite& site) { back_up_or_restore(name, site); }), !shops_},
+        restore,
         {"new rules", at_sink([this](auto& name, SinkSite&) { change_rules(name); })},
         {"order to reload", at_sink([this](auto& name, SinkSite&) { order_reload(name); })},
         {"order to adopt", at_sink([this](auto& name, SinkSite&) { operator_.order(Kind::Adopt, name); }), true}};
+    // Only a few of a writable copy's restores leave the origin in doubt, so restores come more often.
+    if (shops_) kinds.insert(kinds.end(), 3, restore);
+    return kinds;
   }
 
   void step() override {
