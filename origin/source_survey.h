@@ -31,7 +31,8 @@ class SourceSurvey {
   // number is not 0 is searched for values of more characters or bytes than that instead. This reads the table for a
   // few seconds at most, and returns nothing if that was not enough.
   virtual std::optional<std::set<ColumnId>> find_unfit(const Table& /*table*/,
-                                                       const std::map<ColumnId, size_t>& /*columns*/, bool /*with_negative_zero*/) {
+                                                       const std::map<ColumnId, size_t>& /*columns*/,
+                                                       bool /*with_negative_zero*/) {
     return std::nullopt;
   }
 };

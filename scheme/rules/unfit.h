@@ -13,7 +13,7 @@ namespace fanlog {
 // Whether some values of the kind are unfit.
 bool may_be_unfit(ValueKind kind);
 
-// Whether the value is NaN, infinite or a negative zero, a date outside the years 1 to 9999 or in no calendar, or text with a zero byte.
+// Whether the value is NaN, infinite, -0, a date outside the calendar of the years 1 to 9999, or text with a zero byte.
 bool is_unfit(ValueKind kind, std::string_view text);
 
 // Writes each zero byte as the sign U+2400. That sign and U+241B get a U+241B before them, so no two texts become one.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "sink/target/row_text.h"
 #include "sink/audit/auditor.h"
 #include "sink/rollback.h"
+#include "sink/target/row_text.h"
 #include "support/error.h"
 #include "support/log.h"
 

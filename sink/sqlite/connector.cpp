@@ -55,7 +55,8 @@ class SqliteConnector final : public TargetConnector {
     for (const TableView::Kept& cell : view.cells) {
       const ValueKind kind = cell.column->kind;
       const bool is_date = kind == ValueKind::Date || kind == ValueKind::Timestamp || kind == ValueKind::UtcTimestamp;
-      if (is_date && cell.column->details.has_extended_values && cell.form != ColumnForm::Exact) narrow[cell.column->id] = 0;
+      if (is_date && cell.column->details.has_extended_values && cell.form != ColumnForm::Exact)
+        narrow[cell.column->id] = 0;
     }
     return narrow;
   }

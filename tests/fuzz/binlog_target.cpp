@@ -133,39 +133,101 @@ std::string deflated(std::string_view raw) {
 
 // {"a": [1, 0.50], "b": "x"}
 std::string sample_binary_json() {
-  return from_hex("0002002600" "1200010013000100" "0214000c2400" "6162" "02001000" "0501000f0a00" "f60403028032" "0178");
+  return from_hex(
+      "0002002600"
+      "1200010013000100"
+      "0214000c2400"
+      "6162"
+      "02001000"
+      "0501000f0a00"
+      "f60403028032"
+      "0178");
 }
 
 // An INT, a DECIMAL(5,2), a DATETIME(3), a TIME(1), a VARCHAR, an ENUM, a BINARY(4) and a JSON.
 std::string sample_table_map() {
-  return from_hex("010000000000" "0100" "016400" "017400" "0803f612130ffefef5" "0b" "0502" "03" "01" "1000" "f701" "fe04" "04" "ff"
-                  "010180" "0302013f" "0b0102" "06040102" "0061" "0410" "0160016101660165016801680169016a" "080100");
+  return from_hex(
+      "010000000000"
+      "0100"
+      "016400"
+      "017400"
+      "0803f612130ffefef5"
+      "0b"
+      "0502"
+      "03"
+      "01"
+      "1000"
+      "f701"
+      "fe04"
+      "04"
+      "ff"
+      "010180"
+      "0302013f"
+      "0b0102"
+      "06040102"
+      "0061"
+      "0410"
+      "0160016101660165016801680169016a"
+      "080100");
 }
 
 std::string sample_row_image(const std::string& json) {
-  return from_hex("00" "07000000" "800105" "99a5a4a0c50064" "7fffff9c" "02e941" "01" "01ff") +
+  return from_hex(
+             "00"
+             "07000000"
+             "800105"
+             "99a5a4a0c50064"
+             "7fffff9c"
+             "02e941"
+             "01"
+             "01ff") +
          static_cast<char>(json.size()) + std::string(3, '\0') + json;
 }
 
 std::string sample_mysql_log() {
   const std::string row = sample_row_image(sample_binary_json());
-  const std::string head = from_hex("010000000000" "0100" "0200" "08" "ff");
+  const std::string head = from_hex(
+      "010000000000"
+      "0100"
+      "0200"
+      "08"
+      "ff");
   const std::string change = '\0' + with_size("$.a[last]") + with_size(from_hex("050200"));
   const std::string inner = binlog_event(19, sample_table_map()) + binlog_event(30, head + row);
   std::string stored(ZSTD_compressBound(inner.size()), '\0');
   stored.resize(ZSTD_compress(stored.data(), stored.size(), inner.data(), inner.size(), 1));
   return format_event("8.4.3") + logged(EventType::Gtid, std::string(49, '\2')) +
-         logged(EventType::TaggedGtid, from_hex("020000" "0000" "02") + std::string(16, '\2') + from_hex("0404" "060262")) +
-         logged(EventType::Query, from_hex("0100000000000000" "01" "0000" "0900" "010000000000000000" "6400") + "BEGIN") +
+         logged(EventType::TaggedGtid, from_hex("020000"
+                                                "0000"
+                                                "02") +
+                                           std::string(16, '\2') +
+                                           from_hex("0404"
+                                                    "060262")) +
+         logged(EventType::Query, from_hex("0100000000000000"
+                                           "01"
+                                           "0000"
+                                           "0900"
+                                           "010000000000000000"
+                                           "6400") +
+                                      "BEGIN") +
          logged(EventType::TransactionPayload, from_hex("02010000") + stored) +
          logged(EventType::PartialUpdateRows, head + '\xff' + row + "\1\1" + sample_row_image(change)) +
-         logged(EventType::XaPrepare, from_hex("00" "01000000" "01000000" "00000000" "78"));
+         logged(EventType::XaPrepare, from_hex("00"
+                                               "01000000"
+                                               "01000000"
+                                               "00000000"
+                                               "78"));
 }
 
 std::string sample_mariadb_log() {
-  const std::string head = from_hex("010000000000" "0100" "08" "ff");
+  const std::string head = from_hex(
+      "010000000000"
+      "0100"
+      "08"
+      "ff");
   return format_event("10.11.19-MariaDB-log") + logged(EventType::MariaDbGtid, std::string(19, '\0')) +
-         logged(EventType::TableMap, sample_table_map()) + logged(EventType::DeleteRowsV1, head + sample_row_image("")) +
+         logged(EventType::TableMap, sample_table_map()) +
+         logged(EventType::DeleteRowsV1, head + sample_row_image("")) +
          logged(EventType::CompressedWriteRowsV1, head + deflated(sample_row_image(""))) +
          logged(EventType::Rotate, std::string(8, '\0') + "binlog.000002");
 }
@@ -178,7 +240,9 @@ Target binlog_target() {
   return {{"binlog", parse_binlog, {sample_mysql_log(), sample_mariadb_log()}},
           {"binary JSON", parse_binary_json, {json, json + '\2' + with_size("$.\"b\"")}},
           {"GTIDs", parse_gtids, {gtids, "0-1-5,2-9-1"}},
-          {"position", parse_binlog_position, {binlog::StreamPosition{.passed = binlog::GtidState::parse(gtids, false)}.written().bytes}}};
+          {"position",
+           parse_binlog_position,
+           {binlog::StreamPosition{.passed = binlog::GtidState::parse(gtids, false)}.written().bytes}}};
 }
 
 }  // namespace fanlog::fuzz

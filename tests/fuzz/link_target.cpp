@@ -3,8 +3,8 @@
 #include "relay/net/bundles.h"
 #include "relay/queue/disk_queue.h"
 #include "relay/queue/record.h"
-#include "support/bytes.h"
 #include "scheme/writes/proposal.h"
+#include "support/bytes.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 #include "tests/queue/frame_maker.h"
@@ -30,8 +30,8 @@ std::vector<std::string> sample_messages() {
                                        link::Refusal{.lane = 4, .pull = 1, .frame = 2},
                                        link::Progress{.epoch = 7, .lanes = {{0, 9}, {4, 2, true}}},
                                        link::Reports{{{report, 1}}},
- link::ProposalChunk{"till", 3, 0, 5, "bytes"},
- link::ProposalAck{"till", 3, 5, 10},
+                                       link::ProposalChunk{"till", 3, 0, 5, "bytes"},
+                                       link::ProposalAck{"till", 3, 5, 10},
                                        ControlRequest{.id = 1, .sink = "till", .tables = {"public.item"}},
                                        ControlReply{.reports = {report}, .lines = {"line"}}};
   std::vector<std::string> messages;
@@ -104,9 +104,8 @@ void parse_small_files(std::string_view bytes) {
 Target link_target() {
   const std::string two_segments{kRecord, 0, 0, kRecord, 1, 0, kSegment, 2, 0, kRecord, 2, 2, kNote, 0, 0, 2, 1, 4};
   const std::string torn{kRecord, 0, 0, kRecord, 1, 1, kMark, 2, 2, 0, 0, 0, 0, kBytes, 0, 0, 3, 'F', 'L', 'Q'};
-  const Proposal proposal{.id = {1, 2},
-                          .layouts = {{7, {1}, "public.item", {"id"}}},
-                          .changes = {{0, Operation::Update, "\3a", "\3b"}}};
+  const Proposal proposal{
+      .id = {1, 2}, .layouts = {{7, {1}, "public.item", {"id"}}}, .changes = {{0, Operation::Update, "\3a", "\3b"}}};
   return {{"message", parse_message, sample_messages()},
           {"proposal", [](std::string_view bytes) { decode_proposal(bytes); }, {encode_proposal(proposal)}},
           {"queue", recover_queue, {two_segments, torn}},

@@ -184,8 +184,8 @@ TEST_CASE("an envelope holds only for its sink's key, and in its own place") {
 
   CHECK_THROWS_AS(verify_envelope(bytes, place, sink.public_key(), relay), Error);
   CHECK_THROWS_AS(verify_envelope(sign_envelope(envelope, place, relay, {}), place, sink.public_key(), origin), Error);
-  for (const EnvelopePlace& other :
-       std::vector<EnvelopePlace>{{"eu", "till", 5, 100}, {"hq", "bar", 5, 100}, {"hq", "till", 6, 100}, {"hq", "till", 5, 0}}) {
+  for (const EnvelopePlace& other : std::vector<EnvelopePlace>{
+           {"eu", "till", 5, 100}, {"hq", "bar", 5, 100}, {"hq", "till", 6, 100}, {"hq", "till", 5, 0}}) {
     CHECK_THROWS_AS(verify_envelope(bytes, other, sink.public_key(), origin), Error);
   }
   for (size_t i = ProposalEnvelope::kHeadBytes; i < bytes.size(); ++i) {

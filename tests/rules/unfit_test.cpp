@@ -11,13 +11,17 @@ namespace {
 
 TableViewPtr view_under_unfit_rule(const std::string& column, Mask rule) {
   Catalog catalog;
-  define(catalog, {sketch_table(1, "t", {{"id", ValueKind::Date}, {"f", ValueKind::Float64}, {"s", ValueKind::Text}, {"n", ValueKind::Integer}})});
+  define(catalog,
+         {sketch_table(
+             1, "t",
+             {{"id", ValueKind::Date}, {"f", ValueKind::Float64}, {"s", ValueKind::Text}, {"n", ValueKind::Integer}})});
   rule.is_for_unfit = true;
   return project(catalog, {}, {.table_rules = {{"public.t", {.unfit = {{column, rule}}}}}}).tables.at(1);
 }
 
 TEST_CASE("the unfit values are those that some vendor lacks") {
-  for (const char* date : {"0000-00-00", "1987-06-00", "1990-02-30", "0000-01-01", "0753-04-21 BC", "10000-01-01", "infinity", "-infinity"}) {
+  for (const char* date : {"0000-00-00", "1987-06-00", "1990-02-30", "0000-01-01", "0753-04-21 BC", "10000-01-01",
+                           "infinity", "-infinity"}) {
     CHECK(is_unfit(ValueKind::Date, date));
   }
   for (const char* date : {"0001-01-01", "2000-02-29", "9999-12-31"}) CHECK_FALSE(is_unfit(ValueKind::Date, date));
@@ -47,7 +51,8 @@ TEST_CASE("no two texts are escaped alike") {
 
 TEST_CASE("an unfit rule leaves all other cells alone") {
   RowMasker masker(view_under_unfit_rule("f", {Mask::Kind::Value, "0"}));
-  for (const auto& [given, sent] : std::vector<std::pair<std::string, std::string>>{{"NaN", "0"}, {"1.5", "1.5"}, {"NULL", "NULL"}, {"=", "="}}) {
+  for (const auto& [given, sent] :
+       std::vector<std::pair<std::string, std::string>>{{"NaN", "0"}, {"1.5", "1.5"}, {"NULL", "NULL"}, {"=", "="}}) {
     const std::vector<std::string> row{"2000-01-01", given, "NaN", "1"};
     const std::vector<std::string> expected{"2000-01-01", sent, "NaN", "1"};
     const std::vector<Cell> cells = cells_of(row);
@@ -56,7 +61,8 @@ TEST_CASE("an unfit rule leaves all other cells alone") {
 }
 
 TEST_CASE("an unfit rule that cannot hold is refused with its remedy") {
-  CHECK_THAT(view_under_unfit_rule("id", {Mask::Kind::Null})->problem, Catch::StartsWith("`unfit`") && Catch::Contains("is in the key"));
+  CHECK_THAT(view_under_unfit_rule("id", {Mask::Kind::Null})->problem,
+             Catch::StartsWith("`unfit`") && Catch::Contains("is in the key"));
   CHECK_THAT(view_under_unfit_rule("f", {Mask::Kind::Value, "NaN"})->problem, Catch::Contains("does not fit"));
   CHECK_THAT(view_under_unfit_rule("f", {Mask::Kind::Escaped})->problem, Catch::Contains("is for text"));
   CHECK_THAT(view_under_unfit_rule("n", {Mask::Kind::Null})->problem, Catch::Contains("has no unfit values"));

@@ -8,7 +8,8 @@ namespace {
 using Catch::Contains;
 
 Table stock_table() {
-  return sketch_table(1, "stock", {{"id", ValueKind::Integer}, {"quantity", ValueKind::Decimal}, {"note", ValueKind::Text}});
+  return sketch_table(1, "stock",
+                      {{"id", ValueKind::Integer}, {"quantity", ValueKind::Decimal}, {"note", ValueKind::Text}});
 }
 
 TableViewPtr written_view(const Table& table, const TableRule& rule) {

@@ -186,7 +186,8 @@ TEST_CASE("kept rows stay within their size and age, and those that are dropped 
   CHECK(page.conflicts[0].number == 102);
 }
 
-TEST_CASE("a target of an earlier release gets the tables of conflicts, and teardown removes them with the last sink", "[mysql]") {
+TEST_CASE("a target of an earlier release gets the tables of conflicts, and teardown removes them with the last sink",
+          "[mysql]") {
   const Kind kind = GENERATE(Kind::Postgres, Kind::Sqlite, Kind::Mysql);
   CAPTURE(kind);
   Rig rig(kind);
@@ -200,7 +201,9 @@ TEST_CASE("a target of an earlier release gets the tables of conflicts, and tear
   rig.close();
   CHECK(losses(rig, kind).size() == 1);
   CHECK(kept_by(rig, kind, 0, "other").conflicts.empty());
-  const auto tear_down = kind == Kind::Postgres ? teardown_postgres_target : kind == Kind::Mysql ? teardown_mysql_target : teardown_sqlite_target;
+  const auto tear_down = kind == Kind::Postgres ? teardown_postgres_target
+                         : kind == Kind::Mysql  ? teardown_mysql_target
+                                                : teardown_sqlite_target;
   const std::string count =
       kind == Kind::Postgres ? "select count(*) from fanlog.sink_conflict" : "select count(*) from _fanlog_conflict";
   tear_down(rig.options());

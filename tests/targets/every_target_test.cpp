@@ -195,7 +195,8 @@ TEST_CASE("a change that the target cannot take names the table", "[mysql]") {
   CAPTURE(kind);
   Rig rig(kind);
   rig.create("create table ledger (id int primary key, v text)");
-  rig.query(kind == Kind::Mysql ? "create unique index theirs on ledger (v(9))" : "create unique index theirs on ledger (v)");
+  rig.query(kind == Kind::Mysql ? "create unique index theirs on ledger (v(9))"
+                                : "create unique index theirs on ledger (v)");
   CHECK_THROWS_WITH(rig.apply(Script().insert({"1", "a"}).insert({"2", "a"}), "ledger"), Catch::Contains("ledger"));
   CHECK(rig.rows("ledger").empty());
 }

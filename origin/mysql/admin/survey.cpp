@@ -23,7 +23,8 @@ bool reads_cell(const Predicate& predicate, size_t cell) {
 std::string unfit_condition(const Column& column, size_t longest, bool with_negative_zero) {
   const std::string name = mysql::quote_name(column.name);
   if (longest != 0) return fmt::format("char_length({}) > {}", name, longest);
-  if (column.kind == ValueKind::Text) return fmt::format("instr(cast(convert({} using utf8mb4) as binary), x'00') > 0", name);
+  if (column.kind == ValueKind::Text)
+    return fmt::format("instr(cast(convert({} using utf8mb4) as binary), x'00') > 0", name);
   if (column.kind == ValueKind::Date || column.kind == ValueKind::Timestamp || column.kind == ValueKind::UtcTimestamp) {
     // The server's functions give NULL for some of these dates, so this reads their text.
     return fmt::format(
@@ -63,10 +64,12 @@ class MysqlSurvey final : public SourceSurvey {
     return {all, std::clamp(planned_rows(table, indexed->condition), found.all, all) * found.passing / found.all};
   }
 
-  std::optional<std::set<ColumnId>> find_unfit(const Table& table, const std::map<ColumnId, size_t>& columns, bool with_negative_zero) override {
+  std::optional<std::set<ColumnId>> find_unfit(const Table& table, const std::map<ColumnId, size_t>& columns,
+                                               bool with_negative_zero) override {
     std::vector<std::string> tests;
     tests.reserve(columns.size());
-    for (const auto& [id, longest] : columns) tests.push_back(fmt::format("max({})", unfit_condition(*table.column(id), longest, with_negative_zero)));
+    for (const auto& [id, longest] : columns)
+      tests.push_back(fmt::format("max({})", unfit_condition(*table.column(id), longest, with_negative_zero)));
     const mysql::Result found = reading_.execute(fmt::format("select {} from {}", join(tests, ", "), sql_name(table)));
     std::set<ColumnId> unfit;
     int place = 0;

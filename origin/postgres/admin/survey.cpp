@@ -39,7 +39,8 @@ uint64_t scaled(uint64_t count, double factor) {
 std::string unfit_condition(const Column& column, size_t longest, bool with_negative_zero) {
   const std::string name = quote_name(column.name);
   if (longest != 0) {
-    return fmt::format(fmt::runtime(column.kind == ValueKind::Bytes ? "length({}) > {}" : "length({}::text) > {}"), name, longest);
+    return fmt::format(fmt::runtime(column.kind == ValueKind::Bytes ? "length({}) > {}" : "length({}::text) > {}"),
+                       name, longest);
   }
   if (column.kind == ValueKind::Date || column.kind == ValueKind::Timestamp || column.kind == ValueKind::UtcTimestamp) {
     return fmt::format("{0} < '0001-01-01' or {0} >= '10000-01-01'", name);
@@ -98,12 +99,15 @@ class PostgresSurvey final : public SourceSurvey {
     return {all, scaled(sample.passing, 1 / share)};
   }
 
-  std::optional<std::set<ColumnId>> find_unfit(const Table& table, const std::map<ColumnId, size_t>& columns, bool with_negative_zero) override {
+  std::optional<std::set<ColumnId>> find_unfit(const Table& table, const std::map<ColumnId, size_t>& columns,
+                                               bool with_negative_zero) override {
     std::vector<std::string> tests;
     tests.reserve(columns.size());
-    for (const auto& [id, longest] : columns) tests.push_back(fmt::format("bool_or({})", unfit_condition(*table.column(id), longest, with_negative_zero)));
-    const pg::Result found = source_.execute(fmt::format("set statement_timeout = '3s'; select {} from only {}", join(tests, ", "),
-                                                         quote_name(table.name.schema, table.name.name)));
+    for (const auto& [id, longest] : columns)
+      tests.push_back(fmt::format("bool_or({})", unfit_condition(*table.column(id), longest, with_negative_zero)));
+    const pg::Result found =
+        source_.execute(fmt::format("set statement_timeout = '3s'; select {} from only {}", join(tests, ", "),
+                                    quote_name(table.name.schema, table.name.name)));
     std::set<ColumnId> unfit;
     int place = 0;
     for (const auto& [id, longest] : columns) {

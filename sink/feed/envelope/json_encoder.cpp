@@ -17,11 +17,12 @@ void put_times(std::string& out, int64_t microseconds) {
 
 // A MySQL source has no level above its databases, so the table's schema is the `db`.
 std::string source_start(const std::string& stream, const Layout& layout) {
-  const std::string place = is_mysql_family(layout.source)
-                                ? fmt::format(R"("db":{},"table":{},"sequence":null,"thread":null,"query":null)",
-                                              json_string(layout.name.schema), json_string(layout.name.name))
-                                : fmt::format(R"("db":{},"schema":{},"table":{},"sequence":null,"xmin":null)", json_string(stream),
-                                              json_string(layout.name.schema), json_string(layout.name.name));
+  const std::string place =
+      is_mysql_family(layout.source)
+          ? fmt::format(R"("db":{},"table":{},"sequence":null,"thread":null,"query":null)",
+                        json_string(layout.name.schema), json_string(layout.name.name))
+          : fmt::format(R"("db":{},"schema":{},"table":{},"sequence":null,"xmin":null)", json_string(stream),
+                        json_string(layout.name.schema), json_string(layout.name.name));
   return fmt::format(R"(,"source":{{"version":"{}","connector":"{}","name":{},{},"snapshot":)", kVersion,
                      connector_name(layout.source), json_string(stream), place);
 }

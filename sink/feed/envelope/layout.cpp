@@ -33,8 +33,8 @@ Layout layout_of(const TableView& view) {
   Layout layout{.id = view.id(), .name = view.name, .key = view.key, .source = view.definition->dialect.kind};
   for (const TableView::Kept& kept : view.cells) {
     const Column& column = *kept.column;
-    layout.fields.push_back(
-        {column.id, kept.name, is_kept_as_text(kept) ? ValueType() : type_of(column, layout.source), column.type, column.text_form, column.not_null, column.missing_value});
+    layout.fields.push_back({column.id, kept.name, is_kept_as_text(kept) ? ValueType() : type_of(column, layout.source),
+                             column.type, column.text_form, column.not_null, column.missing_value});
   }
   return layout;
 }

@@ -18,7 +18,20 @@ constexpr std::string_view kUnchanged = "__debezium_unavailable_value";
 
 // The numbers are stored, so they must not change.
 // A Duration is MySQL's TIME, which may be negative or longer than a day.
-enum class Form : uint8_t { Text, Boolean, Int32, Int64, Float32, Float64, Bytes, Date, Time, Timestamp, Instant, Duration };
+enum class Form : uint8_t {
+  Text,
+  Boolean,
+  Int32,
+  Int64,
+  Float32,
+  Float64,
+  Bytes,
+  Date,
+  Time,
+  Timestamp,
+  Instant,
+  Duration
+};
 
 struct ValueType {
   Form form = Form::Text;
@@ -32,8 +45,8 @@ struct ValueType {
 
 ValueType type_of(const Column& column, SourceKind source = SourceKind::Postgres);
 
-// Counts a Date in days since 1970, and a Time since midnight or a Timestamp since 1970 in the type's unit, and a Duration in microseconds. It gives
-// nothing if no number holds the value exactly.
+// Counts a Date in days since 1970, and a Time since midnight or a Timestamp since 1970 in the type's unit, and a
+// Duration in microseconds. It gives nothing if no number holds the value exactly.
 std::optional<int64_t> count_time(ValueType type, std::string_view text);
 
 // Appends an Instant in ISO 8601. It appends nothing and returns false if the text is no finite instant.

@@ -101,7 +101,7 @@ std::string value_schema(const std::string& stream, const envelope::Layout& layo
                      R"({{"name":"after","type":["null","Value"],"default":null}},{}{}{}{}{}]}})",
                      record_start("Envelope", stream, layout.name), record_start("Value", stream, layout.name),
                      join(fields, ","), kBeforeConnector, envelope::connector_name(layout.source), kAfterConnector,
- is_mysql_family(layout.source) ? kBinlogFields : "", kAfterSource);
+                     is_mysql_family(layout.source) ? kBinlogFields : "", kAfterSource);
 }
 
 }  // namespace fanlog::kafka

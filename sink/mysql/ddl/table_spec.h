@@ -55,8 +55,9 @@ struct ColumnSpec {
   template <typename Self, typename Visit>
   static void members(Self& self, Visit& visit) {
     visit(self.id, self.name, self.source_name, self.kind, self.text_form, self.storage, self.type, self.not_null,
-          self.default_sql, self.stamp_sql, self.is_auto_increment, self.is_invisible, self.counter, self.refuses_unfit, self.has_negative_zero,
-          self.longest, self.padded_length, self.is_large, self.is_bytewise, self.lacks_blank_label);
+          self.default_sql, self.stamp_sql, self.is_auto_increment, self.is_invisible, self.counter, self.refuses_unfit,
+          self.has_negative_zero, self.longest, self.padded_length, self.is_large, self.is_bytewise,
+          self.lacks_blank_label);
   }
 };
 

@@ -134,7 +134,7 @@ struct Object {
 // the key of the table referred to, a space, and "FOREIGN KEY (columns)".
 inline constexpr std::string_view kDerivedKey = "derived key ";
 
-// A table has a trait of this prefix and an id for each column whose older rows have a value that PostgreSQL cannot hold.
+// A table has a trait of this prefix and an id for each column whose older rows have a value that PostgreSQL lacks.
 inline constexpr std::string_view kUnfitMissing = "unfit missing ";
 
 // There is also a trait for each storage parameter of a table, and for each kind of token that a text search

@@ -39,8 +39,7 @@ class ByteaArray {
 
 std::string Journal::table_of(const std::string& sink) { return "fanlog.journal_" + short_hash(sink); }
 
-Journal::Journal(Session& session, const std::string& sink)
-    : session_(session), table_(table_of(sink)) {}
+Journal::Journal(Session& session, const std::string& sink) : session_(session), table_(table_of(sink)) {}
 
 // Most entries last for a moment, so compressing them would be wasted.
 std::string Journal::creation() const {

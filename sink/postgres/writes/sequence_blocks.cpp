@@ -198,7 +198,8 @@ std::vector<std::string> SequenceBlocks::wanted() {
   return due;
 }
 
-// Half of a bigint's block lasts over five days at 100 keys a second. An integer has room for 2,000 of its smaller ones.
+// Half of a bigint's block lasts over five days at 100 keys a second. An integer has room for 2,000 of its smaller
+// ones.
 uint64_t SequenceBlocks::size_for(const std::string& key) const {
   return sequences_.at(key).is_wide ? 100'000'000 : 1'000'000;
 }

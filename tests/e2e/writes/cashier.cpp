@@ -77,7 +77,8 @@ void Cashier::sell() {
 void Cashier::count_up() {
   ++most_count_;
   std::string rows;
-  if (!try_commit(fmt::format("UPDATE ledger SET ticks = ticks + 1 WHERE cashier = {} RETURNING ticks;", number_), rows))
+  if (!try_commit(fmt::format("UPDATE ledger SET ticks = ticks + 1 WHERE cashier = {} RETURNING ticks;", number_),
+                  rows))
     return;
   const int64_t count = rows.empty() ? -1 : std::stoll(rows);
   if (count <= least_count_ || count > most_count_) {

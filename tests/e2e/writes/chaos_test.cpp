@@ -113,13 +113,17 @@ TEST_CASE_METHOD(WrittenTree, "every local commit is applied once or refused on 
   cashiers.emplace_back(4, true, seed, transactions_on(far), crashes_of(targets));
   // A sink that is frozen in a transaction keeps the file locked.
   cashiers.emplace_back(
-      5, false, seed, [&](const std::string& statements) { return lite.sql("BEGIN IMMEDIATE;" + statements + "INSERT INTO _fanlog_boundary DEFAULT VALUES; COMMIT"); },
+      5, false, seed,
+      [&](const std::string& statements) {
+        return lite.sql("BEGIN IMMEDIATE;" + statements + "INSERT INTO _fanlog_boundary DEFAULT VALUES; COMMIT");
+      },
       [](const std::function<void()>& work) { excuse_errors_with("database is locked", work); });
   std::list<Repeater> writers;
   for (Cashier& cashier : cashiers) writers.emplace_back(50ms, [&cashier] { cashier.work(); });
-  writers.emplace_back(2s, [migrate = transactions_on(source), excuse = crashes_of(sources), step = size_t{0}]() mutable {
-    excuse([&] { migrate(kMigrationsUnderWriters[step++ % kMigrationsUnderWriters.size()]); });
-  });
+  writers.emplace_back(2s,
+                       [migrate = transactions_on(source), excuse = crashes_of(sources), step = size_t{0}]() mutable {
+                         excuse([&] { migrate(kMigrationsUnderWriters[step++ % kMigrationsUnderWriters.size()]); });
+                       });
 
   // The faults must end before the writers can, as those may be waiting for a frozen node's locks.
   Chaos chaos(tree, victims, seed);

@@ -11,7 +11,8 @@ namespace {
 
 using Catch::Contains;
 
-constexpr const char* kNotes = "CREATE TABLE note (id int PRIMARY KEY, body text); INSERT INTO note VALUES (1, 'first')";
+constexpr const char* kNotes =
+    "CREATE TABLE note (id int PRIMARY KEY, body text); INSERT INTO note VALUES (1, 'first')";
 
 nlohmann::json await_writes(const Tree& tree, const std::string& sink, const std::string& field, int count) {
   return await_status(tree, sink, [&](const auto& node) { return node.at("writes").at(field) == count; },
@@ -87,8 +88,8 @@ TEST_CASE_METHOD(SmallTree, "conflicts lists refused writes, and retries or dism
   CHECK(refused.at("changes") == nlohmann::json::parse(R"([{"table": "public.note", "operation": "update",
       "before": {"id": "1", "body": "first"}, "after": {"id": "1", "body": "mine\u001b"}}])"));
   const std::string text = tree.run({"conflicts"});
-  CHECK_THAT(text, Contains("insert public.note: id='2', body=NULL") && Contains("hq: 2 refused writes") &&
-                       !Contains("\x1b"));
+  CHECK_THAT(
+      text, Contains("insert public.note: id='2', body=NULL") && Contains("hq: 2 refused writes") && !Contains("\x1b"));
 
   const std::string id = refused.at("id").dump();
   for (const Tree::Words& words : std::vector<Tree::Words>{{"conflicts", "--retry", "first"},

@@ -102,7 +102,8 @@ LoggedTable::Rows LoggedTable::from_select() {
   for (size_t i = 1; i < names_.size(); ++i) {
     expressions.push_back(select_expression(formats_[i].form, mysql::quote_name(names_[i])));
   }
-  const mysql::Result result = connection_.execute(fmt::format("SELECT {} FROM t ORDER BY id", join(expressions, ", ")));
+  const mysql::Result result =
+      connection_.execute(fmt::format("SELECT {} FROM t ORDER BY id", join(expressions, ", ")));
   Rows rows;
   for (int row = 0; row < result.rows(); ++row) {
     std::vector<std::string> cells;
@@ -110,8 +111,9 @@ LoggedTable::Rows LoggedTable::from_select() {
       const ValueFormat& format = formats_[static_cast<size_t>(column) + 1];
       Charset* charset = format.form == Form::Text ? &charsets_.named(format.charset) : nullptr;
       std::string buffer;
-      cells.emplace_back(result.is_null(row, column) ? "NULL"
-                                                     : format_selected(format.form, charset, result.text(row, column), buffer));
+      cells.emplace_back(result.is_null(row, column)
+                             ? "NULL"
+                             : format_selected(format.form, charset, result.text(row, column), buffer));
     }
     rows.push_back(join(cells, "|"));
   }

@@ -19,7 +19,8 @@ TEST_CASE("a set of GTIDs joins its ranges, and is stored whole", "[binlog]") {
   CHECK(gtid.text() == uuid + ":4");
   CHECK(state.text() == fmt::format("{0}:1-5:7:9,{0}:blue:2", uuid));
 
-  const StreamPosition at{.place = {7, 1234}, .passed = state, .before_prepared = GtidState::parse("0-1-5,2-9-1", true)};
+  const StreamPosition at{
+      .place = {7, 1234}, .passed = state, .before_prepared = GtidState::parse("0-1-5,2-9-1", true)};
   const StreamPosition read = StreamPosition::read(at.written());
   CHECK(read.place == at.place);
   CHECK(read.passed == state);
@@ -32,13 +33,14 @@ TEST_CASE("positions sort as the log does, also across a move to another server"
   SourcePosition commit;
   write_position({place, "binlog.000901", 3, "0-3-8"}, commit);
   const BinlogPlace moved = Numbering::beyond(place, 2, "other.000001").place_of("other.000001", 4);
-  const std::vector<SourcePosition> positions{position_at(place),
-                                              StreamPosition{.place = place, .passed = GtidState::parse("0-3-7", true)}.written(),
-                                              StreamPosition{.place = place, .step = 1}.written(),
-                                              commit,
-                                              position_at({place.file, 442}),
-                                              position_at(first.place_of("binlog.001000", 4)),
-                                              position_at(moved)};
+  const std::vector<SourcePosition> positions{
+      position_at(place),
+      StreamPosition{.place = place, .passed = GtidState::parse("0-3-7", true)}.written(),
+      StreamPosition{.place = place, .step = 1}.written(),
+      commit,
+      position_at({place.file, 442}),
+      position_at(first.place_of("binlog.001000", 4)),
+      position_at(moved)};
   for (size_t i = 1; i < positions.size(); ++i) CHECK(positions[i - 1] < positions[i]);
   CHECK(transaction_at(place) < transaction_at({place.file, 442}));
   CHECK(transaction_at({place.file, uint64_t{40} << 30U}) < transaction_at({place.file + 1, 4}));
@@ -50,7 +52,8 @@ TEST_CASE("places go on past 4 GiB, where the events' own offsets begin again", 
   LogCursor cursor({});
   const std::string rotation = std::string("\4\0\0\0\0\0\0\0", 8) + "binlog.000002";
   cursor.pass({.type = EventType::Rotate, .body = rotation}, false);
-  for (const uint32_t end : {0x70000000U, 0xe0000000U, 0x100U}) cursor.pass({.type = EventType::Xid, .size = 31, .end = end}, true);
+  for (const uint32_t end : {0x70000000U, 0xe0000000U, 0x100U})
+    cursor.pass({.type = EventType::Xid, .size = 31, .end = end}, true);
   CHECK(cursor.end() == BinlogPlace{2, 0x100000100});
   CHECK(cursor.start() == BinlogPlace{2, 0x100000100 - 31});
 }

@@ -13,7 +13,8 @@ using Samples = std::vector<std::pair<std::string, std::string>>;
 void require_texts(const std::string& type, const Samples& samples) {
   INFO(type);
   // The columns around it show that its size and its place in each list of the table map are right.
-  LoggedTable table(fmt::format("v {}, n TINYINT UNSIGNED DEFAULT 200, s CHAR(2) CHARACTER SET latin1 DEFAULT 'é'", type));
+  LoggedTable table(
+      fmt::format("v {}, n TINYINT UNSIGNED DEFAULT 200, s CHAR(2) CHARACTER SET latin1 DEFAULT 'é'", type));
   std::string statements = "INSERT INTO t (id, v) VALUES (0, NULL)";
   LoggedTable::Rows expected{"NULL|200|é"};
   for (const auto& [literal, text] : samples) {
@@ -106,11 +107,13 @@ TEST_CASE("MariaDB's own types have one text in the log and in a load", "[binlog
   require_texts("VARBINARY(255) COMPRESSED", {{"REPEAT(x'00', 255)", "\\x" + std::string(510, '0')}});
 
   LoggedTable addresses("v INET6, shown TEXT");
-  for (const char* address : {"::", "::1", "1::", "1:0:2:3:4:5:6:7", "1:0:0:2:0:0:0:3", "::ffff:1.2.3.4", "::1.2.3.4"}) {
+  for (const char* address :
+       {"::", "::1", "1::", "1:0:2:3:4:5:6:7", "1:0:0:2:0:0:0:3", "::ffff:1.2.3.4", "::1.2.3.4"}) {
     addresses.run(fmt::format("INSERT INTO t SELECT count(*), '{0}', CAST('{0}' AS INET6) FROM t", address));
   }
   require_alike(addresses);
-  for (const std::string& row : addresses.from_log()) CHECK(row.substr(0, row.find('|')) == row.substr(row.find('|') + 1));
+  for (const std::string& row : addresses.from_log())
+    CHECK(row.substr(0, row.find('|')) == row.substr(row.find('|') + 1));
 
   MysqlServer::shared().admin().sql("SET GLOBAL mysql56_temporal_format = OFF");
   require_texts("TIME", verbatim({"-838:59:59", "01:02:03"}));
@@ -121,7 +124,8 @@ TEST_CASE("MariaDB's own types have one text in the log and in a load", "[binlog
 
 TEST_CASE("every character set is converted as the server converts it", "[binlog][sample]") {
   const std::string listed = MysqlServer::shared().admin().sql(
-      "SELECT group_concat(character_set_name) FROM information_schema.character_sets WHERE character_set_name <> 'binary'");
+      "SELECT group_concat(character_set_name) FROM information_schema.character_sets WHERE character_set_name <> "
+      "'binary'");
   std::string columns;
   std::string values;
   std::string converted;
@@ -139,7 +143,8 @@ TEST_CASE("every character set is converted as the server converts it", "[binlog
   LoggedTable table(columns);
   table.run(fmt::format("INSERT INTO t VALUES (1{})", values));
   require_alike(table);
-  CHECK(table.from_log().front() == table.connection().execute(fmt::format("SELECT concat_ws('|'{}) FROM t", converted)).text());
+  CHECK(table.from_log().front() ==
+        table.connection().execute(fmt::format("SELECT concat_ws('|'{}) FROM t", converted)).text());
 }
 
 TEST_CASE("a byte that is no character is never replaced", "[binlog][sample]") {
@@ -156,11 +161,12 @@ TEST_CASE("random numbers and times are alike in the log and in a load", "[binlo
   std::vector<std::string> rows;
   for (int id = 0; id < 500; ++id) {
     const char* sign = below(2) == 0 ? "" : "-";
-    rows.push_back(fmt::format("({1}, {0}{2}e{3}, {0}{2}e{4}, {0}{5}.{6}, '{0}{7}:{8}:{8}.{6:05}', "
-                               "'{9:04}-{10}-{11} 01:{8}:00.{12}', from_unixtime({13}.{6}))",
-                               sign, id, dice(), static_cast<int>(below(70)) - 60, static_cast<int>(below(600)) - 330,
-                               dice() >> (5 + below(59)), below(100000), below(838), below(60), below(10000), below(13),
-                               below(32), below(10), 1 + below(INT32_MAX - 1)));
+    rows.push_back(
+        fmt::format("({1}, {0}{2}e{3}, {0}{2}e{4}, {0}{5}.{6}, '{0}{7}:{8}:{8}.{6:05}', "
+                    "'{9:04}-{10}-{11} 01:{8}:00.{12}', from_unixtime({13}.{6}))",
+                    sign, id, dice(), static_cast<int>(below(70)) - 60, static_cast<int>(below(600)) - 330,
+                    dice() >> (5 + below(59)), below(100000), below(838), below(60), below(10000), below(13), below(32),
+                    below(10), 1 + below(INT32_MAX - 1)));
   }
   table.run("INSERT INTO t VALUES " + join(rows, ", "));
   require_alike(table);
@@ -179,7 +185,8 @@ TEST_CASE("binary JSON is printed as MySQL prints it", "[binlog][sample]") {
       "JSON_OBJECT('note', REPEAT('n', 70000), 'n', JSON_ARRAY(-70000, 70000, 1, JSON_OBJECT('k', 2e0)))",
       "JSON_ARRAY(0e0, -0e0, 1.7976931348623157e308, 5e-324, 1234567890123456.7e0)"};
   for (int exponent = -20; exponent <= 20; ++exponent) {
-    documents.push_back(fmt::format("JSON_ARRAY(1e{0}, -1.5e{0}, 1.2345678901234567e{0}, -9.876543210987654e{0})", exponent));
+    documents.push_back(
+        fmt::format("JSON_ARRAY(1e{0}, -1.5e{0}, 1.2345678901234567e{0}, -9.876543210987654e{0})", exponent));
   }
   for (size_t id = 0; id < documents.size(); ++id) documents[id] = fmt::format("({}, {})", id, documents[id]);
   table.run("INSERT INTO t VALUES " + join(documents, ", "));
@@ -189,13 +196,12 @@ TEST_CASE("binary JSON is printed as MySQL prints it", "[binlog][sample]") {
 TEST_CASE("a partial update of JSON is made to the old value", "[binlog][sample]") {
   if (is_mariadb()) return;
   LoggedTable table("other JSON, v JSON");
-  const std::vector<std::string> changes{
-      "JSON_SET(v, '$.pad', 'short')",
-      "JSON_REMOVE(v, '$.list[0]', '$.list[last]')",
-      "JSON_REPLACE(v, '$.list[last-1].k', 7)",
-      R"(JSON_SET(v, '$."a b\\"c"', 2, '$.é', 3))",
-      "JSON_SET(JSON_REMOVE(v, '$.pad'), '$.list[1]', TRUE)",
-      "JSON_SET(v, '$.new', 1, '$.list[9]', 2)"};
+  const std::vector<std::string> changes{"JSON_SET(v, '$.pad', 'short')",
+                                         "JSON_REMOVE(v, '$.list[0]', '$.list[last]')",
+                                         "JSON_REPLACE(v, '$.list[last-1].k', 7)",
+                                         R"(JSON_SET(v, '$."a b\\"c"', 2, '$.é', 3))",
+                                         "JSON_SET(JSON_REMOVE(v, '$.pad'), '$.list[1]', TRUE)",
+                                         "JSON_SET(v, '$.new', 1, '$.list[9]', 2)"};
   for (size_t id = 0; id < changes.size(); ++id) {
     table.run(fmt::format(R"(
       INSERT INTO t VALUES ({0}, '[1]', JSON_OBJECT('pad', REPEAT('p', 300), 'big', REPEAT('b', 300), 'a b"c', 1, 'é', 1,

@@ -24,11 +24,13 @@ struct TypeFamily {
 const std::vector<TypeFamily>& type_families() {
   static const std::vector<TypeFamily> families{
       {" tinyint smallint mediumint int bigint decimal ",
-       {"BOOL", "SMALLINT UNSIGNED", "MEDIUMINT", "INT", "INT(6) ZEROFILL", "BIGINT", "BIGINT UNSIGNED", "DECIMAL(6,2)", "NUMERIC(9,2)", "DEC(7,0)"},
+       {"BOOL", "SMALLINT UNSIGNED", "MEDIUMINT", "INT", "INT(6) ZEROFILL", "BIGINT", "BIGINT UNSIGNED", "DECIMAL(6,2)",
+        "NUMERIC(9,2)", "DEC(7,0)"},
        {"0", "1", "7", "2.5", "'42'", "99.995"}},
       {" float double ", {"FLOAT", "DOUBLE", "REAL"}, {"0", "-1.5", "0.1", "1e10"}},
       {" char varchar tinytext text mediumtext ",
-       {"CHAR(8)", "VARCHAR(8)", "VARCHAR(40)", "VARCHAR(20) CHARACTER SET latin1", "VARCHAR(12) COLLATE utf8mb4_bin", "NVARCHAR(30)", "TEXT"},
+       {"CHAR(8)", "VARCHAR(8)", "VARCHAR(40)", "VARCHAR(20) CHARACTER SET latin1", "VARCHAR(12) COLLATE utf8mb4_bin",
+        "NVARCHAR(30)", "TEXT"},
        {"''", "'a'", "'Ab '", "'é€'", "'it''s'", R"('a\\b')", "'x, y)'"}},
       {" enum ", {"ENUM('x', 'y')", "ENUM('x', 'y', 'z')", "ENUM('y', 'x', 'é')"}, {"'x'", "'y'"}},
       {" set ", {"SET('x', 'y')", "SET('x', 'y', 'z')", "SET('y', 'x')"}, {"''", "'x'", "'y,x'"}},
@@ -83,7 +85,8 @@ std::vector<MysqlGenerator::Column> MysqlGenerator::columns_of(const std::string
   for (const MysqlSession::Record& record : session_.query("SHOW COLUMNS FROM " + table)) {
     if (record[0] == "id" || record[0] == "up") continue;
     const std::string type = ' ' + record[1]->substr(0, record[1]->find_first_of("( ")) + ' ';
-    const auto family = std::ranges::find_if(type_families(), [&](const TypeFamily& each) { return each.names.find(type) != std::string::npos; });
+    const auto family = std::ranges::find_if(
+        type_families(), [&](const TypeFamily& each) { return each.names.find(type) != std::string::npos; });
     columns.push_back({backquoted(*record[0]), static_cast<size_t>(family - type_families().begin()),
                        record[5]->starts_with("VIRTUAL") || record[5]->starts_with("STORED")});
   }
@@ -104,7 +107,8 @@ bool MysqlGenerator::step() {
   if (dice < 90) return migrate_online(table);
   if (dice < 94) return create_table();
   if (dice < 96) return names.size() > 1 && attempt("DROP TABLE " + table);
-  return attempt(any(Texts{"SET time_zone = '+05:30'", "SET time_zone = '+00:00'", "SET binlog_row_image = MINIMAL", "SET binlog_row_image = FULL"}));
+  return attempt(any(Texts{"SET time_zone = '+05:30'", "SET time_zone = '+00:00'", "SET binlog_row_image = MINIMAL",
+                           "SET binlog_row_image = FULL"}));
 }
 
 std::string MysqlGenerator::any_id() { return std::to_string(1 + below(12)); }
@@ -145,7 +149,8 @@ std::string MysqlGenerator::insertion(const std::string& table) {
     names.push_back(column.name);
     values.push_back(chance(10) ? "NULL" : any(type_families().at(column.family).values));
   }
-  return fmt::format("{} INTO {} ({}) VALUES ({})", chance(20) ? "REPLACE" : "INSERT", table, join(names, ", "), join(values, ", "));
+  return fmt::format("{} INTO {} ({}) VALUES ({})", chance(20) ? "REPLACE" : "INSERT", table, join(names, ", "),
+                     join(values, ", "));
 }
 
 bool MysqlGenerator::change_rows(const std::string& table) {
@@ -161,7 +166,8 @@ bool MysqlGenerator::change_rows(const std::string& table) {
     sql = fmt::format("UPDATE {} SET up = {}{}", table, any_id(), rows);
   } else if (dice < 75 && !columns.empty()) {
     const Column& column = any(columns);
-    sql = fmt::format("UPDATE {} SET {} = {}{}", table, column.name, any(type_families().at(column.family).values), rows);
+    sql =
+        fmt::format("UPDATE {} SET {} = {}{}", table, column.name, any(type_families().at(column.family).values), rows);
   }
   if (!chance(20)) return attempt(sql);
   const bool is_unchecked = chance(50);
@@ -176,16 +182,20 @@ std::string MysqlGenerator::clause(const std::string& table, const std::vector<C
   const std::string name = any(column_names());
   const std::string place = any(Texts{"", "", "", " FIRST", " AFTER id", " AFTER up"});
   const size_t dice = below(100);
-  if (dice < 25 || columns.empty()) return "ADD " + name + ' ' + column_definition(below(type_families().size())) + place;
+  if (dice < 25 || columns.empty())
+    return "ADD " + name + ' ' + column_definition(below(type_families().size())) + place;
   const Column& column = any(columns);
   if (dice < 37) return "DROP " + column.name;
   if (dice < 49) return fmt::format("RENAME COLUMN {} TO {}", column.name, name);
   if (dice < 55) return fmt::format("RENAME COLUMN {0} TO {1}, RENAME COLUMN {1} TO {0}", column.name, name);
   if (dice < 62) return fmt::format("CHANGE {} {} {}{}", column.name, name, column_definition(column.family), place);
   if (dice < 76) return fmt::format("MODIFY {} {}{}", column.name, column_definition(column.family), place);
-  if (dice < 80) return fmt::format("ALTER {} SET DEFAULT {}", column.name, any(type_families().at(column.family).values));
+  if (dice < 80)
+    return fmt::format("ALTER {} SET DEFAULT {}", column.name, any(type_families().at(column.family).values));
   if (dice < 84) return fmt::format("ADD INDEX ({}, id)", column.name);
-  if (dice < 88) return fmt::format("ADD {} INT {}", name, any(Texts{"AS (id * 2)", "AS (up + 1)", "AS (id + 3) STORED", "DEFAULT (1 + 2)"}));
+  if (dice < 88)
+    return fmt::format("ADD {} INT {}", name,
+                       any(Texts{"AS (id * 2)", "AS (up + 1)", "AS (id + 3) STORED", "DEFAULT (1 + 2)"}));
   if (dice < 92) return "ADD " + foreign_key();
   return any(Texts{"DROP PRIMARY KEY", "ADD PRIMARY KEY (id)", "DROP FOREIGN KEY " + table + "_ibfk_1", "FORCE",
                    "CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_unicode_ci", "DEFAULT CHARSET latin1"});
@@ -218,7 +228,8 @@ bool MysqlGenerator::migrate_online(const std::string& table) {
   attempt(fmt::format("INSERT INTO _{0}_gho ({1}) SELECT {1} FROM {0}", table, join(names, ", ")));
   attempt(alteration(fmt::format("_{}_gho", table)));
   attempt(fmt::format("RENAME TABLE {0} TO _{0}_del, _{0}_gho TO {0}", table));
-  return attempt(fmt::format("SET foreign_key_checks = 0; DROP TABLE IF EXISTS _{0}_del, _{0}_gho; SET foreign_key_checks = 1", table));
+  return attempt(fmt::format(
+      "SET foreign_key_checks = 0; DROP TABLE IF EXISTS _{0}_del, _{0}_gho; SET foreign_key_checks = 1", table));
 }
 
 }  // namespace fanlog::test

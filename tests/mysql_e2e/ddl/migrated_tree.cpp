@@ -18,7 +18,9 @@ MigratedDatabases::~MigratedDatabases() try {
 
 void MigratedTree::add_mysql() { tree.add_sink("my", "hq", my.emplace(MysqlServer::second().create_database()).url()); }
 
-void MigratedTree::add_postgres() { tree.add_sink("pg", "hq", pg.emplace(PostgresServer::shared().create_database()).url()); }
+void MigratedTree::add_postgres() {
+  tree.add_sink("pg", "hq", pg.emplace(PostgresServer::shared().create_database()).url());
+}
 
 Tree::Node& MigratedTree::add_sqlite() {
   compares_sqlite = true;

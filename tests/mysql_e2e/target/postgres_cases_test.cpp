@@ -18,12 +18,14 @@ struct DocumentedHalt {
 std::optional<DocumentedHalt> halt_of(const std::string& name) {
   const std::string every_type = "unfit = { f4 = 'null', f8 = { value = '0' } }";
   const std::map<std::string, DocumentedHalt> halts{
-      {"built-in-types", {"column f4 has NaN", "table.'public.keyed'." + every_type + "\ntable.'public.whole'." + every_type}},
+      {"built-in-types",
+       {"column f4 has NaN", "table.'public.keyed'." + every_type + "\ntable.'public.whole'." + every_type}},
       {"far-dates", {"column d has 0753-04-21 BC", "table.'public.era'.unfit = { d = 'text', ts = 'null' }"}},
       {"key-out-of-line", {"more than the 768 characters", "table.'public.doc'.unfit = { k = 'text' }"}},
       {"nan-and-infinity", {"column f has NaN", "table.'public.gauge'.unfit = { f = 'text' }"}},
       {"widest-table", {"Too many columns", ""}}};
-  if (name == "equal-but-different" && is_mariadb()) return {{"column f has -0", "table.'public.reading'.unfit = { f = 'text' }"}};
+  if (name == "equal-but-different" && is_mariadb())
+    return {{"column f has -0", "table.'public.reading'.unfit = { f = 'text' }"}};
   return halts.contains(name) ? std::optional(halts.at(name)) : std::nullopt;
 }
 
@@ -36,7 +38,8 @@ void run_postgres_case(const SqlCase& sql, bool is_streamed) {
   copy.source.sql(sql.changes);
   copy.tree.start();
   if (!halt) return copy.require_equal_copy();
-  REQUIRE_THAT(copy.tree.await_error("my", halt->error), Catch::Contains(halt->rules.empty() ? "Exclude" : "unfit = {"));
+  REQUIRE_THAT(copy.tree.await_error("my", halt->error),
+               Catch::Contains(halt->rules.empty() ? "Exclude" : "unfit = {"));
   if (halt->rules.empty()) return;
   copy.tree.node("my").settings = halt->rules;
   copy.tree.activate();

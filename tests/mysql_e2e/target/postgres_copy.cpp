@@ -55,17 +55,22 @@ std::string table_difference(Session& source, const std::string& table, MysqlSes
   const Records columns = copied_columns(source, table);
   Records stored = target.query("SHOW COLUMNS FROM " + backquoted(name));
   std::erase_if(stored, [](const Session::Record& column) { return column[0] == "_fanlog_none"; });
-  if (stored.size() != columns.size()) return fmt::format("{} has {} columns for {}\n", name, stored.size(), columns.size());
+  if (stored.size() != columns.size())
+    return fmt::format("{} has {} columns for {}\n", name, stored.size(), columns.size());
   std::string ours = "1";
   std::string theirs = "1";
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (!stored[i][0]->starts_with(*columns[i][0])) return fmt::format("{} has {} for {}\n", name, *stored[i][0], *columns[i][0]);
+    if (!stored[i][0]->starts_with(*columns[i][0]))
+      return fmt::format("{} has {} for {}\n", name, *stored[i][0], *columns[i][0]);
     const std::string& type = *columns[i][1];
     ours += ',' + quote_name(*columns[i][0]);
-    const char* form = type == "bytea" ? R"(,concat('\\x', lower(hex({}))))" : type.starts_with("float") ? ",{} * 1e0" : ",{}";
+    const char* form = type == "bytea"             ? R"(,concat('\\x', lower(hex({}))))"
+                       : type.starts_with("float") ? ",{} * 1e0"
+                                                   : ",{}";
     theirs += fmt::format(fmt::runtime(form), backquoted(*stored[i][0]));
   }
-  return line_difference("rows of " + name, spelt_rows(columns, source.query(fmt::format("SELECT {} FROM ONLY {}", ours, table))),
+  return line_difference("rows of " + name,
+                         spelt_rows(columns, source.query(fmt::format("SELECT {} FROM ONLY {}", ours, table))),
                          spelt_rows(columns, target.query(fmt::format("SELECT {} FROM {}", theirs, backquoted(name)))));
 }
 
@@ -93,9 +98,10 @@ std::string copy_difference(const Database& source, const MysqlDatabase& target)
 }  // namespace
 
 PostgresIntoMysql::PostgresIntoMysql(const std::string& encoding) : source(PostgresServer::shared(), encoding) {
-  my.sql(fmt::format("CREATE USER {0} IDENTIFIED BY 'secret';"
-                     "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, CREATE VIEW, TRIGGER ON {0}.* TO {0}",
-                     my.name()));
+  my.sql(
+      fmt::format("CREATE USER {0} IDENTIFIED BY 'secret';"
+                  "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, CREATE VIEW, TRIGGER ON {0}.* TO {0}",
+                  my.name()));
   tree.add_origin("hq", source.url());
   tree.add_sink("my", "hq", my.url(my.name() + ":secret"));
 }

@@ -250,7 +250,8 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
   std::set<TableId> reshape(const Shape& shape, const ShapeContext& context) override {
     connection_.call();
     for (const auto& [id, table] : open().tables) {
-      if (!shape.tables.contains(id) || table->columns != cells_of(*shape.tables.at(id))) open_->locked_tables.insert(id);
+      if (!shape.tables.contains(id) || table->columns != cells_of(*shape.tables.at(id)))
+        open_->locked_tables.insert(id);
     }
     std::erase_if(open().tables, [&](const auto& table) { return !shape.tables.contains(table.first); });
     forget_dropped_rows();

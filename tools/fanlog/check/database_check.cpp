@@ -93,7 +93,8 @@ void DatabaseCheck::rehearse(const NodeSpec& sink, NodeFindings& findings) {
   const Rehearsal rehearsal = target_connector(file_.database_of(sink.name)).rehearse(file_, sink.name, load);
   append(findings.obstacles, rehearsal.obstacles);
   append(findings.advice, rehearsal.warnings);
-  if (rehearsal.is_first_load) look_for_unfit_values(file_, sink, load.shape, rehearsal.refuses_negative_zero, findings);
+  if (rehearsal.is_first_load)
+    look_for_unfit_values(file_, sink, load.shape, rehearsal.refuses_negative_zero, findings);
   findings.is_untried = rehearsal.is_first_load && !catalog;
 }
 
