@@ -300,6 +300,20 @@ TEST_CASE_METHOD(WritableCopy, "the journal gives its entries in the order of th
   CHECK(writes().read_journal("k", "l", 1000).size() == 100);
 }
 
+TEST_CASE_METHOD(WritableCopy, "the journal compresses its values, and bounds a read by their full size", "[writes]") {
+  const std::vector<JournalEntry> entries{
+      {"a", std::string(100'000, 'a')}, {"b", std::string(100'000, 'b')}, {"c", std::string(9'000'000, 'c')}};
+  rig.transaction([&](DatabaseTarget&) { writes().write_journal(entries); });
+  const std::vector<JournalEntry> all = writes().read_journal("a", "z", SIZE_MAX);
+  CHECK(std::ranges::equal(all, entries, {}, &JournalEntry::value, &JournalEntry::value));
+  CHECK(writes().read_journal("a", "z", 50'000).size() == 1);
+
+  const std::string journal = app.sql("select oid::regclass from pg_class where relname ~ '^journal_[^_]*$'");
+  CHECK(app.number("select length(value) from " + journal + " where key = 'a'") < 1000);
+  app.sql("update " + journal + " set value = substr(value, 2) where key = 'a'");
+  CHECK_THROWS_WITH(writes().read_journal("a", "z", SIZE_MAX), Contains("is damaged"));
+}
+
 TEST_CASE_METHOD(WritableCopy, "a sequence gives the values of its block and no others", "[writes]") {
   change("create table t (id serial primary key); create table other (id serial primary key); create sequence loose");
   const std::string insert = "insert into t default values returning id";
