@@ -12,6 +12,9 @@ constexpr uint8_t kProposalFormat = 1;
 constexpr uint64_t kJoinedFlag = 1;
 constexpr uint64_t kContinuedFlag = 2;
 
+// Room is made for at most so many items before they are read, as their count comes from another node.
+constexpr uint64_t kMostReservedItems = 64;
+
 void put_layout(std::string& out, const ProposedLayout& layout) {
   put_varint(out, layout.table);
   put_sized(out, layout.table_name);
@@ -25,7 +28,10 @@ void put_layout(std::string& out, const ProposedLayout& layout) {
 ProposedLayout take_layout(ByteReader& in) {
   ProposedLayout layout{.table = TableId(in.varint())};
   layout.table_name = in.sized();
-  for (uint64_t left = in.varint(); left > 0; --left) {
+  const uint64_t count = in.varint();
+  layout.columns.reserve(std::min(count, kMostReservedItems));
+  layout.column_names.reserve(std::min(count, kMostReservedItems));
+  for (uint64_t left = count; left > 0; --left) {
     layout.columns.emplace_back(in.varint());
     layout.column_names.emplace_back(in.sized());
   }
@@ -77,7 +83,10 @@ ProposalId next_id(const ProposalId& previous, uint64_t stamp, uint64_t last_sta
 }
 
 std::string encode_proposal(const Proposal& proposal) {
-  std::string out(1, static_cast<char>(kProposalFormat));
+  constexpr size_t kUsualBytesBesideRows = 512;
+  std::string out;
+  out.reserve(proposal.row_bytes() + kUsualBytesBesideRows);
+  out.push_back(static_cast<char>(kProposalFormat));
   put_varint(out, proposal.id.number);
   for (const uint64_t part : {proposal.id.chain, proposal.previous_chain, proposal.stamp, proposal.last_stamp}) {
     put_big_endian(out, part);
@@ -113,7 +122,11 @@ Proposal decode_proposal(std::string_view bytes) {
   proposal.is_joined = (flags & kJoinedFlag) != 0;
   proposal.is_continued = (flags & kContinuedFlag) != 0;
   proposal.problem = in.sized();
-  for (uint64_t left = in.varint(); left > 0; --left) proposal.layouts.push_back(take_layout(in));
+  const uint64_t layouts = in.varint();
+  proposal.layouts.reserve(std::min(layouts, kMostReservedItems));
+  // Each layout has a change.
+  proposal.changes.reserve(std::min(layouts, kMostReservedItems));
+  for (uint64_t left = layouts; left > 0; --left) proposal.layouts.push_back(take_layout(in));
   while (!in.done()) proposal.changes.push_back(take_proposed_change(in, proposal.layouts));
   return proposal;
 }
