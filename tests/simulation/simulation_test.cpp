@@ -121,6 +121,10 @@ TEST_CASE("seeds beyond the usual ones, with frames to fetch again and no room f
   CHECK(simulate(seed, engines_scenario()).violation == "");
 }
 
+TEST_CASE("a seed beyond the usual ones, with a column that rules take from a pending row and give back") {
+  CHECK(simulate(4840, writes_scenario()).violation == "");
+}
+
 TEST_CASE("a seed gives the same run twice") {
   for (const Scenario& scenario : {frames_scenario(), engines_scenario(), writes_scenario()}) {
     for (uint32_t seed = 1; seed <= 5; ++seed) {

@@ -254,7 +254,7 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
         open_->locked_tables.insert(id);
     }
     std::erase_if(open().tables, [&](const auto& table) { return !shape.tables.contains(table.first); });
-    forget_dropped_rows();
+    forget_dropped_values(shape);
     for (const auto& [id, view] : shape.tables) {
       TargetTable& table = open().edit(id);
       set_columns(table, *view);
@@ -369,9 +369,18 @@ class FakeTarget final : public DatabaseTarget, public SideWriter {
     throw Error("two rows of t{} have the same amount", view.id());
   }
 
-  void forget_dropped_rows() {
+  // What an application wrote leaves the copy with its table or column, even if later rules bring that back.
+  void forget_dropped_values(const Shape& shape) {
     for (const auto& [key, own] : PersistentMap(open().own_rows)) {
-      if (!open().tables.contains(parse_own_row_key(key).first)) open().own_rows.erase(key);
+      const TableViewPtr view = shape.tables.get(parse_own_row_key(key).first);
+      if (!view) {
+        open().own_rows.erase(key);
+      } else if (own.row) {
+        OwnRow kept = own;
+        kept.row = Values{};
+        for (const ColumnId column : cells_of(*view)) (*kept.row)[column] = (*own.row)[column];
+        open().own_rows.set(key, kept);
+      }
     }
   }
 
