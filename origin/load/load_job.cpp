@@ -35,6 +35,9 @@ constexpr auto kPatienceOfLaterTables = 1s;
 // this long and a sink is silent or in trouble, and in any case after the time that a step takes on the thinnest link.
 constexpr auto kPatienceWithAbsentSink = 15s;
 constexpr auto kPatienceInSnapshot = 10min;
+// A node that is short of disk takes only its oldest lane. If that lane's load waits for a turn, the younger loads that
+// hold the turns can send nothing, so they give their snapshots up after this long.
+constexpr auto kPatienceAheadOfOlderLoad = 60s;
 constexpr auto kWaitWorthShowing = 10s;
 // This many steps hold a range of the usual size.
 constexpr uint64_t kStepsInRange = 64;
@@ -320,6 +323,11 @@ class Load {
 
   void require_progress_in_snapshot(Instant::duration idle) const {
     if (idle < kPatienceWithAbsentSink) return;
+    if (idle >= kPatienceAheadOfOlderLoad && context_.turns.is_awaited() && has_older_lane()) {
+      throw Unavailable(Remedy("Free space in {}", origin_.folder.string()),
+                        "its sinks take no rows and the origin's disk has no room for them, so it gives its snapshot "
+                        "up for a load that waits");
+    }
     const std::shared_ptr<const SinkStates> states = context_.sinks.states();
     const bool is_one_absent = std::any_of(sinks_.begin(), sinks_.end(), [&](SinkId sink) {
       const auto found = states->find(sink);
@@ -328,6 +336,15 @@ class Load {
     if (!is_one_absent && idle < kPatienceInSnapshot) return;
     throw Unavailable(Remedy("Free space in {}", origin_.folder.string()),
                       "a sink takes no rows and the origin's disk has no room for them, so its snapshot is given up");
+  }
+
+  // Whether a load that began before this one has yet to end. The oldest keeps its turn, so that loads on a thin
+  // link cannot end each other for ever.
+  bool has_older_lane() const {
+    return std::ranges::any_of(origin_.queue.side_lanes(), [this](LaneId lane) {
+      const std::optional<LaneState> state = origin_.queue.state(lane);
+      return lane < id_ && state && !state->complete && !state->abandoned;
+    });
   }
 
   void note_lock_wait() {

@@ -125,6 +125,10 @@ TEST_CASE("a seed beyond the usual ones, with a column that rules take from a pe
   CHECK(simulate(4840, writes_scenario()).violation == "");
 }
 
+TEST_CASE("a seed beyond the usual ones, with a relay that takes only a lane whose load waits for its turn") {
+  CHECK(simulate(7160, writes_scenario()).violation == "");
+}
+
 TEST_CASE("a seed gives the same run twice") {
   for (const Scenario& scenario : {frames_scenario(), engines_scenario(), writes_scenario()}) {
     for (uint32_t seed = 1; seed <= 5; ++seed) {
