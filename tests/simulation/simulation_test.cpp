@@ -189,7 +189,7 @@ TEST_CASE("the simulator fails when an audit overlooks a difference", "[flaws]")
 TEST_CASE("the simulator fails when the source is told of a position before the sync", "[flaws]") {
   // With `copies`, the flaw breaks two promises, and the seed decides which of them first.
   std::string violations;
-  for (uint32_t seed = 1; seed <= 20; ++seed) {
+  for (uint32_t seed = 1; seed <= 60; ++seed) {
     violations += simulate(seed, engines_scenario(Flaw::EarlyConfirmation)).violation + '\n';
   }
   CHECK_THAT(violations, Catch::Contains("before it has synced") && Catch::Contains("before another node has synced"));
@@ -200,7 +200,7 @@ TEST_CASE("the simulator fails when the source's ledger forgets a proposal", "[f
 }
 
 TEST_CASE("the simulator fails when applications may change the rows that a sink is about to write", "[flaws]") {
-  CHECK(first_violation(writes_scenario(Flaw::NoRowLocks), 200) != "");
+  CHECK(first_violation(writes_scenario(Flaw::NoRowLocks), 1000) != "");
 }
 
 }  // namespace
