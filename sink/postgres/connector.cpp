@@ -1,5 +1,6 @@
 #include "sink/postgres/connector.h"
 
+#include "sink/postgres/admin.h"
 #include "sink/postgres/postgres_target.h"
 #include "sink/postgres/rehearsal.h"
 #include "sink/postgres/unfit_values.h"

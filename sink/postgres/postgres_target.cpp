@@ -6,7 +6,6 @@
 
 #include "sink/postgres/conflicts/conflict_tables.h"
 #include "sink/postgres/conflicts/whole_rows.h"
-#include "sink/postgres/ddl/database.h"
 #include "sink/postgres/ddl/definitions/neutral_definition.h"
 #include "sink/postgres/ddl/reshaper.h"
 #include "sink/postgres/load/index_builds.h"
@@ -16,12 +15,12 @@
 #include "sink/postgres/locks/lock_watch.h"
 #include "sink/postgres/preflight.h"
 #include "sink/postgres/records.h"
+#include "sink/postgres/refusals.h"
 #include "sink/postgres/table_scan.h"
 #include "sink/postgres/unfit_values.h"
 #include "sink/postgres/withholding.h"
 #include "sink/postgres/write/side_transaction.h"
 #include "sink/postgres/write/table_writer.h"
-#include "sink/postgres/writes/advice.h"
 #include "sink/postgres/writes/postgres_writes.h"
 #include "sink/target/binary_loader.h"
 #include "sink/target/cooldown.h"
@@ -50,20 +49,6 @@ bool suits_one_round_trip(std::span<const TableChanges> batch) {
     for (const Change& change : table.changes) bytes += change.before.size() + change.after.size();
   }
   return bytes <= kMostBytesInRoundTrip;
-}
-
-// Runs `work`, and says in any refusal what was being done, and to which table if there is one.
-template <typename Work>
-auto doing(std::string_view what, const TableView* view, const Work& work) {
-  try {
-    return work();
-  } catch (pg::SqlError& error) {
-    if (pg::Records::is_failed_replace(error)) throw TargetRestored();
-    error.add_context(
-        fmt::format("cannot {}{} on the target", what, view == nullptr ? "" : " table " + view->name.text()));
-    if (ddl::may_pass(error)) throw Unavailable("{}", error.what());
-    throw;
-  }
 }
 
 // The returned connection holds the sink's lock and the lock on shared objects, which the caller must release.
@@ -493,65 +478,6 @@ class PostgresTarget final : public DatabaseTarget, SideWriter, BinaryLoader {
 
 std::unique_ptr<DatabaseTarget> open_postgres_target(const TargetOptions& options) {
   return doing("set the sink up", nullptr, [&] { return std::make_unique<PostgresTarget>(options); });
-}
-
-std::vector<std::string> check_postgres_target(const TargetOptions& options) {
-  std::vector<std::string> findings;
-  try {
-    pg::Connection connection = pg::connect_sink(options);
-    for (const pg::Obstacle& obstacle : pg::find_obstacles(connection, options.sink))
-      findings.emplace_back(obstacle.error.what());
-  } catch (const Error& error) {
-    findings.push_back(fmt::format(
-        "cannot reach the target: {}; start its server, create the database, let the role log in or correct `target`",
-        error.what()));
-  }
-  return findings;
-}
-
-std::vector<std::string> advise_on_postgres_target(const TargetOptions& options, uint32_t apply_connections,
-                                                   const Rules& rules) {
-  pg::Connection connection = pg::connect_sink(options);
-  std::vector<std::string> advice = pg::find_advice(connection);
-  if (auto shortage = pg::advise_on_connections(connection, apply_connections)) advice.push_back(std::move(*shortage));
-  for (std::string& note : pg::advise_on_writes(connection, rules)) advice.push_back(std::move(note));
-  return advice;
-}
-
-bool postgres_target_awaits_objects(const TargetOptions& options) {
-  pg::Connection connection = pg::connect_sink(options);
-  pg::require_no_unanswered_writes(connection, options.sink);
-  return pg::is_withholding(connection, options.sink);
-}
-
-std::string target_setup_script(const TargetOptions& options) {
-  pg::Connection connection = pg::connect_sink(options);
-  return pg::setup_script(connection, options.sink);
-}
-
-ConflictPage read_postgres_conflicts(const TargetOptions& options, uint64_t after) {
-  pg::Connection connection = pg::connect_sink(options);
-  connection.execute("begin isolation level repeatable read, read only");
-  pg::ConflictTables tables(connection);
-  return sql::ConflictLog(tables, options.sink).read(after);
-}
-
-void teardown_postgres_target(const TargetOptions& options) {
-  doing("remove the sink's objects", nullptr, [&] {
-    pg::Connection connection = pg::connect_sink(options);
-    pg::lock_sink(connection, options.sink);
-    pg::lock_shared_objects(connection);
-    if (!pg::has_own_schema(connection)) return;
-    connection.execute("begin");
-    pg::tear_down_writes(connection, options.sink);
-    pg::Staging(connection, options.sink).drop_stale(connection, Shape{});
-    Reshaper::teardown(connection, options.sink);
-    pg::ConflictTables conflict_tables(connection);
-    sql::ConflictLog(conflict_tables, options.sink).remove();
-    pg::Records::remove(connection, options.sink);
-    connection.execute("commit");
-    pg::drop_own_schema_if_empty(connection);
-  });
 }
 
 }  // namespace fanlog

@@ -3,7 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "sink/mysql/mysql_target.h"
-#include "sink/postgres/postgres_target.h"
+#include "sink/postgres/admin.h"
 #include "sink/sqlite/sqlite_target.h"
 #include "tests/harness/poll.h"
 #include "tests/targets/rig.h"

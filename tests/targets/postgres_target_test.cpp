@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 #include <future>
 
+#include "sink/postgres/admin.h"
 #include "sink/target/side_writer.h"
 #include "tests/harness/poll.h"
 #include "tests/targets/rig.h"

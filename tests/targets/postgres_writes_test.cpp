@@ -2,7 +2,7 @@
 #include <catch2/catch.hpp>
 #include <future>
 
-#include "sink/postgres/postgres_target.h"
+#include "sink/postgres/admin.h"
 #include "sink/target/local_writes.h"
 #include "support/text/text.h"
 #include "tests/harness/poll.h"

@@ -8,8 +8,8 @@
 #include "sink/feed/jsonl/connector.h"
 #include "sink/feed/kafka/connector.h"
 #include "sink/mysql/connector.h"
+#include "sink/postgres/admin.h"
 #include "sink/postgres/connector.h"
-#include "sink/postgres/postgres_target.h"
 #include "sink/postgres/stored_catalog.h"
 #include "sink/sqlite/connector.h"
 
